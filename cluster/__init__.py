@@ -1,0 +1,1 @@
+"""Runs workloads on Dask. It knows id ranges and partial results, and nothing of trading."""

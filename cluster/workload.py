@@ -1,0 +1,79 @@
+"""What a job gives the cluster, and what each batch gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Partial:
+    """What is known of some ids. Merging is exact, so order and batch size leave no trace.
+
+    `top` is an array of records with at least `id` (int64), `score` (float64, never NaN) and
+    `key` (uint64), and optionally `group` (int64). It is ranked by highest score, then lowest id,
+    and keeps the best row of each key and `top_size` rows of each group. Other fields ride along.
+
+    `totals` holds counts, fixed-point sums and histograms, which merge by adding element-wise.
+    """
+
+    top: NDArray[Any]
+    totals: Mapping[str, list[int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    partial: Partial
+    rows: pa.Table | None = None  # the rows to store, in id order
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A range of ids whose results don't depend on each other, such as one generation."""
+
+    first: int
+    count: int
+    label: str = ""
+    inputs: Any = None  # small; given to `evaluate` with every batch
+
+
+class Evaluator(Protocol):
+    """A workload's buffers on one worker's device. One thread uses it at a time."""
+
+    @property
+    def buffer_bytes(self) -> Mapping[str, int]:
+        """The memory held, by component."""
+
+    def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
+        """A pure function of its arguments. A MemoryError makes the cluster halve the batch."""
+
+    def check(self) -> None:
+        """Raise if a sample computed on this device differs from the CPU's."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the cluster must know of a workload to batch it and show it."""
+
+    name: str  # names the Dask tasks
+    unit: str  # what an id is, in the plural: "bots"
+    total: int  # ids in all stages
+    top_size: int
+    block_size: int = 1024  # batches are whole blocks, counted from the stage's first id
+    bytes_per_id: int = 0  # device memory that a batch needs for each id
+    seconds_per_id: float = 1e-5  # a rough guess for one CPU core; tiny jobs stay on the CPU
+    score_name: str = "score"
+    title: str = ""  # a line for the dashboard
+    histogram_edges: tuple[float, ...] = ()  # of totals["histogram"]; the end bins hold outliers
+
+
+class Workload(Protocol):
+    """Pickled once for each worker, late ones too."""
+
+    @property
+    def plan(self) -> Plan: ...
+
+    def prepare(self, device: str) -> Evaluator:
+        """Build the buffers on "cpu" or "cuda"."""

@@ -1,0 +1,1 @@
+"""Numba code for CPU and CUDA: arrays, scalars and named tuples in, arrays out."""

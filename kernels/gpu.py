@@ -1,0 +1,43 @@
+"""The only lines that need a real GPU."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import cupy
+from numba import cuda
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
+from numpy.typing import NDArray
+
+from orchestrator.kernels.cuda_device import CudaDevice, Records
+
+
+class Gpu(CudaDevice):
+    """CuPy allocates every buffer and Numba borrows them, so there is one pool."""
+
+    xp = cupy
+    threads_a_block = 128
+
+    def __init__(self) -> None:
+        cuda.current_context()
+        if find_spec("rmm"):
+            import rmm
+            from rmm.allocators.cupy import rmm_cupy_allocator
+
+            if not isinstance(rmm.mr.get_current_device_resource(), rmm.mr.PoolMemoryResource):
+                rmm.reinitialize(pool_allocator=True, initial_pool_size=2**28)
+            cupy.cuda.set_allocator(rmm_cupy_allocator)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        host: NDArray[Any] = cupy.asnumpy(array)
+        return host
+
+    def as_argument(self, array: Any) -> Any:
+        # Both libraries queue on the default stream, so nothing has to wait here.
+        if not isinstance(array, Records):
+            return cuda.as_cuda_array(array, sync=False)
+        memory = cuda.as_cuda_array(array.raw, sync=False).gpu_data
+        return DeviceNDArray((len(array),), (array.dtype.itemsize,), array.dtype, gpu_data=memory)
+
+    def free_bytes(self) -> int:
+        free, _ = cupy.cuda.runtime.memGetInfo()
+        return int(free + cupy.get_default_memory_pool().free_bytes())

@@ -1,0 +1,1 @@
+"""Search for trading strategies on GPUs or CPUs."""

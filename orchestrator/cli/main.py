@@ -1,0 +1,80 @@
+"""The `orchestrator` command: its table of commands, and errors turned into exit codes."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from orchestrator.cli.commands import COMMANDS
+from orchestrator.cli.terminal import print_error
+from orchestrator.errors import InputError, RunError, unknown_name
+from orchestrator.version import VERSION
+
+EXAMPLE = """\b
+Start with:
+  orchestrator submit --bots 100k
+  orchestrator submit --bots 10M --data prices.csv"""
+
+
+class Commands(click.Group):
+    """Imports a command only when it is asked for, which keeps `--help` quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in COMMANDS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            if ctx.resilient_parsing:
+                return None
+            raise unknown_name("command", cmd_name, self.list_commands(ctx))
+        command: click.Command = import_module(f"orchestrator.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(9), line) for name, line in section.items()])
+
+
+@click.group(
+    cls=Commands,
+    epilog=EXAMPLE,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(VERSION, prog_name="orchestrator")
+@click.option("--debug", is_flag=True, help="Show the traceback of an error.")
+def commands(debug: bool) -> None:
+    """Search for trading strategies on every GPU of a cluster, or on the CPU."""
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit code."""
+    try:
+        return int(commands.main(arguments, "orchestrator", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort):
+        return 130
+    except BrokenPipeError:
+        # The reader, `head` say, has gone; Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if "--debug" in arguments:
+            import traceback
+
+            traceback.print_exc()
+        print_error(_describe(error))
+        return 2 if isinstance(error, InputError) else 1
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, InputError | RunError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (run again with --debug for the traceback)"

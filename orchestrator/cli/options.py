@@ -1,0 +1,73 @@
+"""Building blocks for commands: flags in titled groups that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+
+class Flag(click.Option):
+    section = "Options"
+
+
+class Command(click.Command):
+    """Lists its flags by section, and takes `--debug`."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        help_line = "Show the traceback of an error."
+        self.params.append(Flag(["--debug"], is_flag=True, expose_value=False, help=help_line))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "section", Flag.section), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+def subcommand(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.Command]:
+    lines = "\n".join(f"  orchestrator {example}" for example in examples)
+    return click.command(name, cls=Command, epilog=f"\b\nExamples:\n{lines}")
+
+
+def flag(usage: str, help_line: str, **settings: Any) -> Flag:
+    """`"--seed N"` takes a value, as text; `"--json"` is a switch. Left out, either is None."""
+    name, _, metavar = usage.partition(" ")
+    shape: dict[str, Any] = {"metavar": metavar} if metavar else {"is_flag": True}
+    return Flag([name], help=help_line, **{"default": None, **shape, **settings})
+
+
+def section(title: str, *flags: Flag) -> Callable[[Decorated], Decorated]:
+    """A decorator that gives a command these flags under one title."""
+    for member in flags:
+        member.section = title
+
+    def decorate(function: Decorated) -> Decorated:
+        vars(function).setdefault("__click_params__", []).extend(reversed(flags))
+        return function
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Only the flags that the user wrote, so that the others don't override a config file."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+json_flag = section("Output", flag("--json", "Print one JSON document."))
+
+reading_flags = section(
+    "Reading the bars",
+    flag("--start TIME", "Drop the bars before this date or time."),
+    flag("--end TIME", "Drop the bars after this date or time."),
+    flag("--timeframe SPAN", "Resample to longer bars, such as 1h or 1d."),
+    flag("--columns NAMES", "Say which column is which, such as time,open,high,low,close."),
+    flag("--date-format FORMAT", "How times are written, such as %d/%m/%Y."),
+    flag("--timezone ZONE", "The zone of times written without one. [default: UTC]"),
+    flag("--symbol NAME", "The market to take from a file that holds several."),
+)

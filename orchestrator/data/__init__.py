@@ -1,0 +1,1 @@
+"""Market data: reading, checking, cutting and fetching bars."""

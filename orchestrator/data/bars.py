@@ -1,0 +1,83 @@
+"""Clean price bars of one market."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+PRICE_COLUMNS = ("open", "high", "low", "close")
+MAX_BARS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Times rise strictly; prices are finite and positive; high and low hold open and close."""
+
+    symbol: str
+    time: NDArray[np.datetime64]  # datetime64[us], UTC
+    open: Floats
+    high: Floats
+    low: Floats
+    close: Floats
+    volume: Floats | None = None
+    extras: Mapping[str, Floats] = field(default_factory=dict)  # the file's other numeric columns
+    warnings: tuple[str, ...] = ()
+    synthetic: bool = False
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(
+            self,
+            time=self.time[rows],
+            open=self.open[rows],
+            high=self.high[rows],
+            low=self.low[rows],
+            close=self.close[rows],
+            volume=None if self.volume is None else self.volume[rows],
+            extras={name: values[rows] for name, values in self.extras.items()},
+        )
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        """Every numeric column by name."""
+        volume = {} if self.volume is None else {"volume": self.volume}
+        return {name: getattr(self, name) for name in PRICE_COLUMNS} | volume | dict(self.extras)
+
+    @property
+    def interval_seconds(self) -> float:
+        """The commonest step between bars; 0 for a single bar."""
+        if len(self) < 2:
+            return 0.0
+        steps, counts = np.unique(np.diff(self.time), return_counts=True)
+        return float(steps[counts.argmax()] / np.timedelta64(1, "s"))
+
+    def time_at(self, bar: int) -> datetime:
+        moment: datetime = self.time[bar].item()
+        return moment.replace(tzinfo=UTC)
+
+    def checksum(self) -> str:
+        digest = hashlib.sha256(self.time.astype("<i8").tobytes())
+        for name, values in self.columns.items():
+            digest.update(name.encode() + np.where(np.isnan(values), np.nan, values).tobytes())
+        return digest.hexdigest()
+
+    def to_arrow(self) -> pa.Table:
+        timestamp = pa.array(self.time, pa.timestamp("us", tz="UTC"))
+        return pa.table({"timestamp": timestamp, **self.columns})
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table, symbol: str, synthetic: bool = False) -> Self:
+        """The inverse of `to_arrow`. Users' tables go through the reader instead."""
+        columns = {name: np.array(table[name]) for name in table.column_names}
+        time = columns.pop("timestamp")
+        prices = {name: columns.pop(name) for name in PRICE_COLUMNS}
+        volume = columns.pop("volume", None)
+        return cls(symbol, time, **prices, volume=volume, extras=columns, synthetic=synthetic)

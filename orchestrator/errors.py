@@ -1,0 +1,22 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the cause and the way out."""
+
+
+class RunError(RuntimeError):
+    """Good input that could not be carried through, for a reason the message names."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """An error for a misspelt name, with the nearest valid spelling."""
+    names = {candidate.lower(): candidate for candidate in known}
+    if nearest := get_close_matches(name.lower(), names, n=1, cutoff=0.5):
+        return InputError(f"unknown {kind} {name!r}; did you mean {names[nearest[0]]!r}?")
+    if 0 < len(names) <= 16:
+        return InputError(f"unknown {kind} {name!r}; choose from {', '.join(names.values())}")
+    return InputError(f"unknown {kind} {name!r}")
