@@ -1,0 +1,1 @@
+"""The definitions of the features, a family to a module."""

@@ -1,0 +1,114 @@
+"""The batched operations that features are written in, the same on every device."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.device import Device
+from orchestrator.kernels.indicators import recursions, windows
+
+Array: TypeAlias = Any  # float64 [series, bars], C-ordered, of NumPy or CuPy
+
+
+class Operations:
+    """Each reads only the present and the past, and returns a new array that is NaN until warm."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.xp = device.xp
+
+    def blank(self, like: Array, warm_up: int = 0) -> Array:
+        """An array to fill in, of which the first bars are already NaN."""
+        out = self.device.empty(like.shape, np.float64)
+        out[:, :warm_up] = np.nan
+        return out
+
+    def shift(self, values: Array, bars: int = 1) -> Array:
+        """The value `bars` bars ago."""
+        out = self.blank(values, bars)
+        out[:, bars:] = values[:, :-bars]
+        return out
+
+    def change(self, values: Array, bars: int = 1) -> Array:
+        out = self.blank(values, bars)
+        self.xp.subtract(values[:, bars:], values[:, :-bars], out=out[:, bars:])
+        return out
+
+    def growth(self, values: Array, bars: int = 1) -> Array:
+        """The change as a fraction of the earlier value."""
+        out = self.change(values, bars)
+        out[:, bars:] /= values[:, :-bars]
+        return out
+
+    def ratio(self, above: Array, below: Array, otherwise: float = np.nan) -> Array:
+        """A quotient that is `otherwise` where a number is divided by zero."""
+        out = above / below
+        undefined = below == 0
+        if undefined.any():
+            self.xp.copyto(out, otherwise, where=undefined & (above == above))
+        return out
+
+    def mean(self, values: Array, period: int) -> Array:
+        return self._roll(windows.mean, values, period)
+
+    def deviation(self, values: Array, period: int, sample: bool = False) -> Array:
+        return self._roll(windows.deviation, values, period, self.blank(values), period - sample)
+
+    def slope(self, values: Array, period: int) -> Array:
+        return self._roll(windows.slope, values, period, self.blank(values))
+
+    def highest(self, values: Array, period: int) -> Array:
+        return self._roll(windows.extreme, values, period, 1.0)
+
+    def lowest(self, values: Array, period: int) -> Array:
+        return self._roll(windows.extreme, values, period, -1.0)
+
+    def bars_since_extreme(self, values: Array, period: int, sign: float) -> Array:
+        return self._roll(windows.extreme_age, values, period, self.blank(values), sign)
+
+    def moments(self, values: Array, period: int) -> Array:
+        """The second, third and fourth central moments, stacked."""
+        rows, bars = values.shape
+        out = self.device.empty((4, rows, bars), np.float64)
+        out[:, :, : period - 1] = np.nan
+        self.device.launch(windows.moments, rows * (bars // period), values, period, out)
+        return out[1:]
+
+    def mean_distance(self, values: Array, centres: Array, period: int) -> Array:
+        rows, bars = values.shape
+        out = self.blank(values, period - 1)
+        tiles = max((bars - period) // windows.TILE + 1, 0)
+        self.device.launch(windows.mean_distance, rows * tiles, values, period, out, centres)
+        return out
+
+    def ema(self, values: Array, period: int, start: int = 0) -> Array:
+        return self._recur(recursions.smooth, values, period, 2 / (period + 1), start)
+
+    def wilder(self, values: Array, period: int, start: int = 0) -> Array:
+        return self._recur(recursions.smooth, values, period, 1 / period, start)
+
+    def running_total(self, values: Array, restarts: Array | None = None) -> Array:
+        if restarts is None:
+            restarts = self.xp.zeros(values.shape, np.bool_)
+        return self._recur(recursions.running_total, values, restarts)
+
+    def parabolic_sar(self, high: Array, low: Array, step: float, limit: float) -> Array:
+        out = self.blank(high, 1)
+        if high.shape[1] > 1:
+            self.device.launch(recursions.parabolic_sar, len(high), high, low, step, limit, out)
+        return out
+
+    def supertrend(self, middle: Array, reach: Array, close: Array) -> Array:
+        return self._recur(recursions.supertrend, middle, reach, close)
+
+    def _roll(self, kernel: Kernel, values: Array, period: int, *more: Any) -> Array:
+        rows, bars = values.shape
+        out = self.blank(values, period - 1)
+        self.device.launch(kernel, rows * (bars // period), values, period, out, *more)
+        return out
+
+    def _recur(self, kernel: Kernel, values: Array, *more: Any) -> Array:
+        out = self.blank(values)
+        self.device.launch(kernel, len(values), values, *more, out)
+        return out
