@@ -1,0 +1,98 @@
+"""What a process started by `children.Child` does: be a worker, or host a LocalCUDACluster."""
+
+import asyncio
+import gc
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK
+from orchestrator.cluster.dask_settings import LEAN, scheduler_settings, stop_serving_pages
+
+JOIN_SECONDS = 30
+
+Orders = dict[str, Any]
+
+
+def main() -> None:
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_follow_parent, args=(inbox,), daemon=True).start()
+    # What a workload prints must not reach the pipe that the parent reads.
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    gc.disable()
+    serve = {"worker": _load_worker, "cuda-cluster": _load_cuda_cluster}[sys.argv[1]]()
+    gc.freeze()
+    gc.enable()
+    asyncio.run(serve(json.loads(inbox.get()), lambda line: print(line, file=answer, flush=True)))
+    os._exit(0)  # A kernel that still runs must not keep the process alive.
+
+
+def _follow_parent(inbox: SimpleQueue[bytes]) -> None:
+    """The system closes the pipe when the parent dies, even by SIGKILL."""
+    received = b""
+    while chunk := os.read(0, 65536):
+        received += chunk
+        if received.endswith(b"\n"):
+            inbox.put(received)
+    os._exit(0)
+
+
+def _load_worker() -> Callable[..., Any]:
+    import dask
+    from distributed import Security, Worker
+
+    import orchestrator.cluster.worker_plugin
+    import orchestrator.kernels.device  # noqa: F401  Numba loads while the scheduler starts.
+
+    async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
+        dask.config.set(LEAN)
+        async with Worker(
+            orders["scheduler"],
+            name=orders["name"],
+            host=orders["host"],
+            security=Security(**orders["security"]),
+            nthreads=1,
+            memory_limit=0,  # A large buffer is no reason to pause.
+            dashboard_address=ANY_LOCAL_PORT,
+            death_timeout=JOIN_SECONDS,
+        ) as worker:
+            stop_serving_pages(worker)
+            announce(worker.address)
+            await worker.finished()
+
+    return serve
+
+
+def _load_cuda_cluster() -> Callable[..., Any]:
+    import dask
+    from dask_cuda import LocalCUDACluster
+
+    import orchestrator.cluster.scheduler_plugin  # noqa: F401
+
+    async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
+        dask.config.set(LEAN)
+        cluster = await asyncio.to_thread(
+            LocalCUDACluster,
+            CUDA_VISIBLE_DEVICES=orders["gpus"],
+            host=LOOPBACK,
+            # Tasks return nothing, so there is nothing to spill, and no reason to pause.
+            memory_limit=0,
+            device_memory_limit=None,
+            data={},
+            **scheduler_settings(orders["dashboard"]),
+        )
+        if orders["dashboard"] == "off":
+            cluster.loop.add_callback(stop_serving_pages, cluster.scheduler)
+        announce(cluster.scheduler_address)
+        await asyncio.Event().wait()
+
+    return serve
+
+
+if __name__ == "__main__":
+    main()

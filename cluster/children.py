@@ -1,0 +1,121 @@
+"""Processes of our own, which end when this one does, however it ends.
+
+They are plain subprocesses. Unlike multiprocessing's, they never import the user's script, so it
+needs no `__main__` guard.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from orchestrator.errors import RunError
+
+# Each worker has one core, and Dask's nanny would set the same.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+STARTS_IN_A_ROW = 2  # that may fail before a worker is given up
+
+
+class Child:
+    """Starts importing at once, and gets its orders later."""
+
+    def __init__(self, role: str, environment: Mapping[str, str]) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        paths = os.pathsep.join(path or os.curdir for path in sys.path)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "orchestrator.cluster.child", role],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={**ONE_THREAD, **os.environ, **environment, "PYTHONPATH": paths},
+            start_new_session=True,  # Ctrl-C is for the client to handle.
+        )
+
+    def order(self, orders: Mapping[str, Any]) -> str:
+        """Wait until it is at work, and return its address."""
+        assert self._process.stdin and self._process.stdout
+        with suppress(OSError, ValueError):
+            self._process.stdin.write(json.dumps(orders).encode() + b"\n")
+            self._process.stdin.flush()
+            if address := self._process.stdout.readline().decode().strip():
+                return address
+        code = self._process.wait()
+        raise RunError(f"the workers could not start: {self._last_words() or f'exit code {code}'}")
+
+    def wait(self) -> None:
+        self._process.wait()
+
+    def stop(self) -> None:
+        """A worker holds nothing that is worth a graceful end."""
+        family = []
+        with suppress(psutil.Error):
+            if self._process.poll() is None:
+                family = psutil.Process(self._process.pid).children(recursive=True)
+        self._process.kill()
+        self._process.wait()
+        # They follow by themselves, and multiprocessing's tracker needs a moment to tidy up.
+        for survivor in psutil.wait_procs(family, timeout=1)[1]:
+            with suppress(psutil.Error):
+                survivor.kill()
+        for stream in (self._process.stdin, self._process.stdout, self._log):
+            with suppress(OSError):
+                assert stream
+                stream.close()
+
+    def _last_words(self) -> str:
+        with suppress(ValueError, IndexError):
+            self._log.seek(0)
+            return self._log.read().decode(errors="replace").strip().splitlines()[-1]
+        return ""
+
+
+class KeptWorker:
+    """A worker process that is started again whenever it dies."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._start: Callable[[], Child] = lambda: Child("worker", environment)
+        self._child = self._start()
+        self._lock = threading.Lock()
+        self._is_stopped = False
+        self._settled = threading.Event()
+        self.error: RunError | None = None  # why it was given up
+
+    def join_cluster(self, orders: Mapping[str, Any]) -> None:
+        threading.Thread(target=self._keep, args=(orders,), name="keeper", daemon=True).start()
+
+    def wait_until_joined(self) -> None:
+        self._settled.wait()
+        if self.error:
+            raise self.error
+
+    def stop(self) -> None:
+        with self._lock:
+            self._is_stopped = True
+            self._child.stop()
+
+    def _keep(self, orders: Mapping[str, Any]) -> None:
+        failures = 0
+        while True:
+            try:
+                self._child.order(orders)
+                failures = 0
+                self._settled.set()
+                self._child.wait()
+            except RunError as error:
+                failures += 1
+                if failures >= STARTS_IN_A_ROW:
+                    self.error = error
+                    self._settled.set()
+                    return
+            with self._lock:
+                if self._is_stopped:
+                    return
+                self._child.stop()
+                self._child = self._start()

@@ -1,0 +1,94 @@
+"""The client's view of a job's workers: who is fit for work, how fast, and what they use."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.cluster.messages import Failure, Readiness, WorkerNews, error_from
+from orchestrator.cluster.planning import Pace
+from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.workload import Plan
+from orchestrator.errors import RunError
+
+NO_WORKERS_SECONDS = 60.0
+FAILURES_IN_A_ROW = 3  # on different batches, after which the worker is at fault
+LOSSES_WHILE_PREPARING = 4  # for each worker, with none ever ready
+
+
+@dataclass
+class Member:
+    name: str
+    readiness: Readiness
+    pace: Pace
+    failed_spans: set[Span] = field(default_factory=set)  # since its last success
+
+
+class Crew:
+    def __init__(self, plan: Plan, notify: Callable[[str], None]) -> None:
+        self.members: dict[str, Member] = {}  # by address
+        self.preparing: set[str] = set()
+        self.most_at_once = 0
+        self._plan = plan
+        self._notify = notify
+        self._unfit: dict[str, Failure] = {}
+        self._most_seen = 0
+        self._lost_while_preparing = 0
+        self._alone_since: float | None = None
+
+    @property
+    def rate(self) -> float:
+        """Workers that are still preparing count too, so that a share is left for them."""
+        rates = [member.pace.rate * member.readiness["lanes"] for member in self.members.values()]
+        return sum(rates) * (1 + len(self.preparing) / len(rates))
+
+    def update(self, workers: Mapping[str, WorkerNews]) -> None:
+        for address in self.members.keys() - workers.keys():
+            name = self.members.pop(address).name
+            self._notify(f"Worker {name} was lost; its batches will be run again.")
+        self._lost_while_preparing += len(self.preparing - workers.keys())
+        self.preparing = set()
+        for address, news in workers.items():
+            if address in self.members or address in self._unfit:
+                continue
+            if "failure" in news:
+                self._dismiss(address, news["name"], news["failure"])
+            elif readiness := news.get("readiness"):
+                pace = Pace(self._plan, readiness["most_ids"])
+                self.members[address] = Member(news["name"], readiness, pace)
+                self._lost_while_preparing = 0
+            else:
+                self.preparing.add(address)
+        self.most_at_once = max(self.most_at_once, len(self.members))
+        self._most_seen = max(self._most_seen, len(workers))
+
+    def blame(self, address: str, span: Span, failure: Failure) -> None:
+        """A CUDA error can spoil a context for good, so a worker that keeps failing is let go."""
+        if member := self.members.get(address):
+            member.failed_spans.add(span)
+            if len(member.failed_spans) >= FAILURES_IN_A_ROW and len(self.members) > 1:
+                del self.members[address]
+                self._dismiss(address, member.name, failure)
+
+    def check_someone_can_work(self, workers: Mapping[str, WorkerNews]) -> None:
+        """Raise rather than wait for ever."""
+        if not self.members and self._lost_while_preparing >= LOSSES_WHILE_PREPARING * max(
+            1, self._most_seen
+        ):
+            raise RunError(
+                "the workers keep dying while they build their buffers, most likely for lack of "
+                "memory; use fewer workers or a smaller job"
+            )
+        if self.members or self.preparing:
+            self._alone_since = None
+        elif workers:
+            raise error_from(self._unfit[next(iter(workers))], "no worker can run this job: ")
+        elif self._alone_since is None:
+            self._alone_since = time.monotonic()
+        elif time.monotonic() - self._alone_since > NO_WORKERS_SECONDS:
+            raise RunError(f"the cluster has had no workers for {NO_WORKERS_SECONDS:.0f} seconds")
+
+    def _dismiss(self, address: str, name: str, failure: Failure) -> None:
+        if failure["is_input_error"]:
+            raise error_from(failure, "")
+        self._unfit[address] = failure
+        self._notify(f"Worker {name} takes no work: {failure['message']}")

@@ -1,0 +1,1 @@
+"""The Search page of the Dask dashboard."""

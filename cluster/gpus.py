@@ -1,0 +1,99 @@
+"""Finding GPUs through NVML, which unlike CUDA leaves no context in the process that asks."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import pynvml
+
+_PACKAGES = {"cupy": "CuPy", "numba_cuda": "numba-cuda", "dask_cuda": "dask-cuda"}
+_INSTALL = "pip install 'backtest-orchestrator[cuda{}]'"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """Figures are None where the card doesn't report them."""
+
+    index: str  # as CUDA_VISIBLE_DEVICES names it
+    name: str
+    total_bytes: int | None = None
+    free_bytes: int | None = None
+    compute_capability: str | None = None
+    busy_percent: int | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    gpus: tuple[Gpu, ...] = ()
+    problem: str | None = None  # why no GPU can be used
+    remedy: str | None = None
+    simulated: bool = False
+
+    @property
+    def usable(self) -> tuple[Gpu, ...]:
+        return () if self.problem else self.gpus
+
+
+def survey_gpus() -> Survey:
+    """The GPUs that this process may use, or why there is none and what to do about it."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = None if visible is None else [n.strip() for n in visible.split(",") if n.strip()]
+    if os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0" and names != []:
+        return Survey(tuple(Gpu(name, "CUDA simulator") for name in names or "0"), simulated=True)
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError as error:
+        missing = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+        problem = "no NVIDIA driver was found" if missing else f"the NVIDIA driver failed: {error}"
+        remedy = f"On a machine with an NVIDIA GPU, install the driver, then {_INSTALL.format(13)}"
+        return Survey(problem=problem, remedy=f"{remedy} (cuda12 for drivers before 580)")
+    try:
+        return _survey_driver(names)
+    finally:
+        pynvml.nvmlShutdown()
+
+
+def _survey_driver(names: list[str] | None) -> Survey:
+    present = [str(index) for index in range(pynvml.nvmlDeviceGetCount())]
+    if not present:
+        return Survey(problem="the NVIDIA driver sees no GPU", remedy="Check nvidia-smi")
+    gpus = []
+    for name in present if names is None else names:
+        if (gpu := _optional(_describe, name)) is None:
+            break  # CUDA too ignores everything after an entry that it doesn't know.
+        gpus.append(gpu)
+    if not gpus:
+        problem = "CUDA_VISIBLE_DEVICES hides every GPU"
+        return Survey(problem=problem, remedy=f"Unset it, or set it to {','.join(present)}")
+    if missing := [title for module, title in _PACKAGES.items() if not find_spec(module)]:
+        release = 13 if pynvml.nvmlSystemGetCudaDriverVersion() >= 13000 else 12
+        problem = f"the GPU packages are not installed ({', '.join(missing)})"
+        return Survey(tuple(gpus), problem, f"Run {_INSTALL.format(release)}")
+    return Survey(tuple(gpus))
+
+
+def _describe(name: str) -> Gpu:
+    if name.isdecimal():
+        handle = pynvml.nvmlDeviceGetHandleByIndex(int(name))
+    else:
+        handle = pynvml.nvmlDeviceGetHandleByUUID(name)
+    memory = _optional(pynvml.nvmlDeviceGetMemoryInfo, handle)
+    capability = _optional(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
+    use = _optional(pynvml.nvmlDeviceGetUtilizationRates, handle)
+    return Gpu(
+        index=name,
+        name=pynvml.nvmlDeviceGetName(handle),
+        total_bytes=memory and memory.total,
+        free_bytes=memory and memory.free,
+        compute_capability=capability and "{}.{}".format(*capability),
+        busy_percent=use and use.gpu,
+    )
+
+
+def _optional(query: Callable[[Any], Any], subject: Any) -> Any:
+    try:
+        return query(subject)
+    except pynvml.NVMLError:
+        return None

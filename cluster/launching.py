@@ -1,0 +1,87 @@
+"""Getting a cluster for a job: a new one on this machine, or one that is already running."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from orchestrator.cluster.addresses import LOOPBACK, Address
+from orchestrator.cluster.dask_settings import quiet_logs
+from orchestrator.cluster.layout import choose_layout
+from orchestrator.cluster.local import start_local
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.workload import Plan
+
+if TYPE_CHECKING:
+    from orchestrator.cluster.link import Link
+
+
+@dataclass(frozen=True)
+class Cluster:
+    link: "Link"
+    device: str  # "cpu" or "cuda"
+    workers: int
+    worker_bytes: int  # the least memory that a worker has for its buffers
+    dashboard_link: str | None  # the Search page
+    batch_size: int | None
+
+    @property
+    def client(self) -> Any:
+        return self.link.client
+
+
+@contextmanager
+def open_cluster(
+    options: ClusterOptions, plan: Plan, notify: Callable[[str], None] | None = None
+) -> Iterator[Cluster]:
+    """`plan` only sizes the cluster, which then serves any number of sessions."""
+    options.check()
+    notify = notify or (lambda message: None)
+    with ExitStack() as stack:
+        yield (_start if options.is_local else _join)(stack, options, plan, notify)
+
+
+def _start(
+    stack: ExitStack, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
+) -> Cluster:
+    layout = choose_layout(options, plan)
+    notify(layout.describe())
+    address = start_local(stack, layout, options.dashboard)
+    # Dask is imported only now, when the workers are already on their way.
+    from orchestrator.cluster.link import Link
+    from orchestrator.cluster.remote import connect
+
+    link = Link(connect(stack, address, tls=None))
+    served = link.attach("off" if options.dashboard == "off" else "own")
+    page = served and page_link(served, LOOPBACK)
+    return Cluster(
+        link, layout.device, layout.workers, layout.worker_bytes, page, options.batch_size
+    )
+
+
+def _join(
+    stack: ExitStack, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
+) -> Cluster:
+    from orchestrator.cluster.link import Link
+    from orchestrator.cluster.remote import check_scheduler_version, connect, survey_cluster
+
+    if options.client is None:
+        stack.enter_context(quiet_logs())
+    link = Link(options.client or connect(stack, options.scheduler_url, options.tls))
+    check_scheduler_version(link)
+    layout, worker_bytes = survey_cluster(link, options, plan, notify)
+    notify(layout.describe())
+    stack.callback(link.detach)
+    served = link.attach("off" if options.dashboard == "off" else "guest")
+    host = urlsplit(link.client.scheduler.address).hostname or LOOPBACK
+    if served and Address(None, *served).is_loopback and not Address(None, host, 0).is_loopback:
+        port = served[1]
+        notify(f"To see the dashboard from here: ssh -N -L {port}:{LOOPBACK}:{port} {host}")
+    page = served and page_link(served, host)
+    return Cluster(link, layout.device, layout.workers, worker_bytes, page, options.batch_size)
+
+
+def page_link(served: tuple[str, int], scheduler_host: str) -> str:
+    host = scheduler_host if served[0] in ("0.0.0.0", "::") else served[0]
+    return f"http://{f'[{host}]' if ':' in host else host}:{served[1]}/search"

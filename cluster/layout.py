@@ -1,0 +1,65 @@
+"""Which workers this machine should start for a job. Deciding starts nothing."""
+
+import math
+from dataclasses import dataclass
+
+import psutil
+from dask.system import cpu_count
+
+from orchestrator.cluster.gpus import survey_gpus
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.workload import Plan
+
+# Core-seconds of work below which starting processes, or CUDA, takes longer than it saves.
+THREADS_BELOW_SECONDS = 2.0
+CPU_BELOW_SECONDS = 10.0
+MOST_THREADS = 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    device: str
+    workers: int
+    threaded: bool = False  # inside this process
+    gpus: tuple[str, ...] = ()  # entries of CUDA_VISIBLE_DEVICES
+    gpu_bytes: int | None = None  # free on the fullest card
+    reason: str | None = None  # why the CPU, when the user didn't ask for it
+
+    @property
+    def worker_bytes(self) -> int:
+        """The least memory that a worker has for its buffers."""
+        return self.gpu_bytes or host_bytes() // self.workers
+
+    def describe(self) -> str:
+        workers = count_workers(self.workers, self.device)
+        return f"Running on {workers}: {self.reason}." if self.reason else f"Running on {workers}."
+
+
+def count_workers(count: int, device: str) -> str:
+    return f"{count} {'GPU' if device == 'cuda' else 'CPU'} worker{'s' * (count != 1)}"
+
+
+def host_bytes() -> int:
+    """Free memory, within any limit on this process's container."""
+    from distributed.system import MEMORY_LIMIT
+
+    return int(min(psutil.virtual_memory().available, MEMORY_LIMIT))
+
+
+def core_seconds(plan: Plan | None) -> float:
+    """Without a plan the workers are lasting ones, for jobs of any size."""
+    return math.inf if plan is None else plan.total * plan.seconds_per_id
+
+
+def choose_layout(options: ClusterOptions, plan: Plan | None) -> Layout:
+    seconds, reason = core_seconds(plan), None
+    if options.device != "cpu":
+        survey = survey_gpus()
+        if survey.usable and (options.device == "cuda" or seconds >= CPU_BELOW_SECONDS):
+            gpus = survey.usable[: options.workers]
+            free = min((gpu.free_bytes for gpu in gpus if gpu.free_bytes), default=None)
+            return Layout("cuda", len(gpus), gpus=tuple(gpu.index for gpu in gpus), gpu_bytes=free)
+        reason = survey.problem or "the job is too small to repay starting a GPU"
+    threaded = seconds < THREADS_BELOW_SECONDS
+    cores = min(cpu_count(), MOST_THREADS) if threaded else cpu_count()
+    return Layout("cpu", options.workers or cores, threaded, reason=reason)

@@ -1,0 +1,77 @@
+"""Starting a cluster on this machine, listening on loopback only."""
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+from orchestrator.cluster.addresses import LOOPBACK
+from orchestrator.cluster.children import Child, KeptWorker
+from orchestrator.cluster.dask_settings import (
+    LEAN,
+    quiet_logs,
+    quiet_start,
+    scheduler_settings,
+    stop_serving_pages,
+)
+from orchestrator.cluster.layout import Layout
+from orchestrator.errors import RunError
+
+# CUDA numbers the fastest card first unless told to agree with NVML.
+GPU_ORDER = {"CUDA_DEVICE_ORDER": os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")}
+
+
+def start_local(stack: ExitStack, layout: Layout, dashboard: str) -> str:
+    """Returns the scheduler's address. Closing `stack` ends everything."""
+    if layout.device == "cuda":
+        return _start_cuda(stack, layout, dashboard)
+    # The processes start first, so that they import Dask while this one does.
+    processes = []
+    for _ in range(0 if layout.threaded else layout.workers):
+        processes.append(KeptWorker({}))
+        stack.callback(processes[-1].stop)
+    address = _start_scheduler(stack, layout.workers if layout.threaded else 0, dashboard)
+    for number, process in enumerate(processes):
+        stack.callback(process.stop)  # Before the scheduler, which would wait for them.
+        process.join_cluster(worker_orders(address, str(number), LOOPBACK, {}))
+    for process in processes:
+        process.wait_until_joined()
+    return address
+
+
+def worker_orders(
+    scheduler: str, name: str, host: str | None, security: dict[str, Any]
+) -> dict[str, Any]:
+    return {"scheduler": scheduler, "name": name, "host": host, "security": security}
+
+
+def _start_cuda(stack: ExitStack, layout: Layout, dashboard: str) -> str:
+    # In a process of its own: its nannies would import the user's script and print to the terminal.
+    host = Child("cuda-cluster", GPU_ORDER)
+    stack.callback(host.stop)
+    stack.enter_context(quiet_logs())
+    return host.order({"gpus": list(layout.gpus), "dashboard": dashboard})
+
+
+def _start_scheduler(stack: ExitStack, threads: int, dashboard: str) -> str:
+    import dask
+    from distributed import LocalCluster
+
+    stack.enter_context(quiet_logs())
+    with dask.config.set(LEAN), quiet_start():
+        try:
+            cluster = LocalCluster(
+                n_workers=threads,
+                threads_per_worker=1,
+                processes=False,
+                protocol="tcp://",
+                host=LOOPBACK,
+                memory_limit=0,
+                silence_logs=False,
+                **scheduler_settings(dashboard),
+            )
+        except RuntimeError as error:
+            raise RunError(f"cannot listen on {dashboard} or {LOOPBACK}: {error}") from error
+    stack.callback(cluster.close)
+    for node in [*cluster.workers.values(), *[cluster.scheduler] * (dashboard == "off")]:
+        cluster.loop.add_callback(stop_serving_pages, node)
+    return str(cluster.scheduler_address)

@@ -1,0 +1,87 @@
+"""What workers, scheduler and client tell each other. Each travels as a plain dictionary."""
+
+import os
+import socket
+import traceback
+from typing import Any, Literal, NotRequired, TypedDict
+
+from orchestrator.errors import InputError, RunError
+
+
+class Failure(TypedDict):
+    message: str
+    traceback: str
+    is_input_error: bool
+
+
+class Readiness(TypedDict):
+    """A worker has built its buffers and passed its check."""
+
+    lanes: int  # batches that it can run at once
+    most_ids: int  # in one launch
+    buffer_bytes: dict[str, int]
+    process: str  # shared by workers that are threads of one process
+
+
+class WorkerNews(TypedDict):
+    """With neither readiness nor failure, it is still preparing."""
+
+    name: str
+    readiness: NotRequired[Readiness]
+    failure: NotRequired[Failure]
+
+
+class Outcome(TypedDict):
+    partial: bytes
+    rows: Any  # an Arrow stream or None, which the scheduler passes on unopened
+    seconds: float
+    most_ids: int  # less after running out of memory
+    resident_bytes: int
+
+
+class Report(TypedDict):
+    """One attempt at a batch, with either an outcome or a failure."""
+
+    worker: str
+    ticket: int
+    first: int
+    stop: int
+    outcome: NotRequired[Outcome]
+    failure: NotRequired[Failure]
+
+
+class News(TypedDict):
+    reports: list[Report]  # since the last call, without repeats
+    workers: dict[str, WorkerNews]  # those that answer, by address
+    best_score: float | None
+    stage_partial: bytes | None  # once the stage is complete
+
+
+Handler = Literal["open", "workload", "prepared", "begin", "report", "collect", "close"]
+
+
+def handler_name(handler: Handler) -> str:
+    return f"search_{handler}"
+
+
+def process_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def describe_failure(error: BaseException, context: str = "") -> Failure:
+    is_plain = isinstance(error, InputError | RunError)
+    message = str(error) if is_plain else f"{type(error).__name__}: {error}".removesuffix(": ")
+    is_input_error = isinstance(error, InputError)
+    return {
+        "message": message if is_input_error else context + message,
+        "traceback": "".join(traceback.format_exception(error)),
+        "is_input_error": is_input_error,
+    }
+
+
+def error_from(failure: Failure, context: str) -> InputError | RunError:
+    """The error for the user. Its note, shown with the traceback, has the worker's side."""
+    message = failure["message"]
+    error = InputError(message) if failure["is_input_error"] else RunError(context + message)
+    error.add_note(f"On the worker:\n{failure['traceback']}")
+    return error

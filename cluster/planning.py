@@ -1,0 +1,62 @@
+"""How many ids to give a worker next."""
+
+import math
+from dataclasses import dataclass
+
+from orchestrator.cluster.workload import Plan
+
+# A display GPU's watchdog ends a launch after two seconds, which leaves a margin of four.
+TARGET_SECONDS = 0.5
+FIRST_SECONDS = 0.1
+SHORTEST_SECONDS = 0.02  # Below this, a task's own cost shows.
+GROWTH = 8
+MOST_ROW_BYTES = 32 * 2**20
+MOST_CPU_BATCH_BYTES = 128 * 2**20  # Larger batches gain a CPU nothing.
+
+
+def ids_that_fit(plan: Plan, device: str, free_bytes: int) -> int:
+    """The most ids for one launch. Half of the memory is left for sorting and for others."""
+    room = free_bytes // 2 if device == "cuda" else min(free_bytes // 2, MOST_CPU_BATCH_BYTES)
+    return whole_blocks(plan, room // plan.bytes_per_id if plan.bytes_per_id else 2**62)
+
+
+def whole_blocks(plan: Plan, count: float) -> int:
+    """Round down, but never to nothing."""
+    return max(1, int(count) // plan.block_size) * plan.block_size
+
+
+@dataclass
+class Pace:
+    """What one worker has shown that it can do."""
+
+    plan: Plan
+    most_ids: int  # by memory
+    rate: float = 0.0  # ids a second
+    largest: int = 0  # of the batches that it has finished
+    row_bytes_per_id: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.rate = self.rate or 1 / max(self.plan.seconds_per_id, 1e-12)
+
+    def record(self, count: int, seconds: float, row_bytes: int = 0) -> None:
+        rate = count / max(seconds, 1e-6)
+        if not self.largest:
+            # A first batch may have compiled its kernel, so it can only be good news.
+            self.rate = max(self.rate, rate)
+        elif seconds > TARGET_SECONDS or rate > self.rate:
+            self.rate = rate
+        else:
+            # A short batch is mostly overhead, and says little about a full one.
+            self.rate += (rate - self.rate) * seconds / TARGET_SECONDS
+        self.largest = max(self.largest, count)
+        self.row_bytes_per_id = row_bytes / count
+
+    def next_size(self, remaining: int, cluster_rate: float, asked: int | None = None) -> int:
+        """Whole blocks. `cluster_rate` is that of all workers, and `asked` the user's choice."""
+        fitting = min(self.most_ids, MOST_ROW_BYTES / max(self.row_bytes_per_id, 1e-9))
+        if asked is not None:
+            return whole_blocks(self.plan, min(asked, fitting))
+        # Batches shrink towards the end, so that unlike workers finish together.
+        seconds = min(max(remaining / cluster_rate / 3, SHORTEST_SECONDS), TARGET_SECONDS)
+        proven = self.largest * GROWTH or math.ceil(self.rate * FIRST_SECONDS)
+        return whole_blocks(self.plan, min(self.rate * seconds, proven, fitting))

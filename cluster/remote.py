@@ -1,0 +1,126 @@
+"""Joining a cluster that is already running, and finding out what it can do."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from socket import gethostname
+from typing import Any, TypedDict
+
+from distributed import Client, Security
+
+from orchestrator.cluster.certificates import security_settings
+from orchestrator.cluster.dask_settings import quiet_start
+from orchestrator.cluster.gpus import survey_gpus
+from orchestrator.cluster.layout import CPU_BELOW_SECONDS, Layout, core_seconds, host_bytes
+from orchestrator.cluster.link import PARTING_SECONDS, Link
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.versions import DISTRIBUTION, describe_mismatch, local_versions
+from orchestrator.cluster.workload import Plan
+from orchestrator.errors import InputError, RunError
+
+CONNECT_SECONDS = 10
+WORKERS_SECONDS = 30.0
+SURVEY_SECONDS = 20.0
+
+
+class Machine(TypedDict):
+    """What a worker has."""
+
+    versions: dict[str, str]
+    host: str
+    host_bytes: int
+    gpu_problem: str | None
+    gpu_bytes: int | None
+
+
+def connect(stack: ExitStack, url: str, tls: Path | str | None, role: str = "client") -> Any:
+    """`role` names the certificate to show."""
+    settings = security_settings(tls, role)
+    if settings:
+        settings["tls_client_cert"] = settings[f"tls_{role}_cert"]
+    try:
+        with quiet_start():
+            client = Client(
+                url, security=Security(**settings), timeout=CONNECT_SECONDS, set_as_default=False
+            )
+    except OSError as error:
+        advice = "that both sides have the same certificates" if tls else "whether it needs --tls"
+        raise RunError(
+            f"cannot reach a scheduler at {url}; check that it is running, and {advice}"
+        ) from error
+    stack.callback(_disconnect, client)
+    return client
+
+
+def _disconnect(client: Any) -> None:
+    with suppress(OSError):
+        client.close(timeout=PARTING_SECONDS)
+
+
+def check_scheduler_version(link: Link) -> None:
+    mismatch: str | None
+    try:
+        mismatch = describe_mismatch(link.on_scheduler(local_versions), local_versions())
+    except ImportError:
+        mismatch = f"it lacks this version of {DISTRIBUTION}; install the same everywhere"
+    if mismatch:
+        raise InputError(f"the scheduler is refused: {mismatch}")
+
+
+def describe_machine() -> Machine:
+    """Runs on a worker, whose own GPU is the first that it sees."""
+    survey = survey_gpus()
+    return {
+        "versions": local_versions(),
+        "host": gethostname(),
+        "host_bytes": host_bytes(),
+        "gpu_problem": survey.problem,
+        "gpu_bytes": survey.usable[0].free_bytes if survey.usable else None,
+    }
+
+
+def survey_cluster(
+    link: Link, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
+) -> tuple[Layout, int]:
+    """The workers that can take this job, and the least memory that one of them has."""
+    machines = _wait_for_workers(link, options.workers or 1, notify)
+    with_gpu = [machine for machine in machines if not machine["gpu_problem"]]
+    if options.device == "cuda" and not with_gpu:
+        raise InputError(
+            f"--device cuda needs a worker with a usable GPU, but {machines[0]['gpu_problem']} "
+            "on theirs; use --device cpu"
+        )
+    is_large = core_seconds(plan) >= CPU_BELOW_SECONDS
+    on_gpus = options.device == "cuda" or (options.device == "auto" and with_gpu and is_large)
+    sharing = Counter(machine["host"] for machine in machines)
+    chosen = with_gpu if on_gpus else machines
+    least = min(
+        (on_gpus and machine["gpu_bytes"]) or machine["host_bytes"] // sharing[machine["host"]]
+        for machine in chosen
+    )
+    return Layout("cuda" if on_gpus else "cpu", len(chosen)), least
+
+
+def _wait_for_workers(link: Link, wanted: int, notify: Callable[[str], None]) -> list[Machine]:
+    deadline, has_said = time.monotonic() + WORKERS_SECONDS, False
+    while len(answers := link.on_workers(describe_machine, SURVEY_SECONDS)) < wanted:
+        if time.monotonic() > deadline:
+            found = f"only {len(answers)} of {wanted} workers" if answers else "no workers"
+            raise RunError(
+                f"the cluster has {found} after {WORKERS_SECONDS:.0f} seconds; "
+                "start some with `orchestrator cluster workers`"
+            )
+        if not has_said:
+            notify(f"Waiting for workers: {len(answers)} of {wanted} have joined.")
+            has_said = True
+        time.sleep(0.25)
+    for worker, answer in answers.items():
+        if isinstance(answer, Exception):
+            mismatch: str | None = f"it cannot run {DISTRIBUTION} ({answer}); install it there"
+        else:
+            mismatch = describe_mismatch(answer["versions"], local_versions())
+        if mismatch:
+            raise InputError(f"the worker at {worker} is refused: {mismatch}")
+    return list(answers.values())

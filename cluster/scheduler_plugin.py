@@ -1,0 +1,191 @@
+"""The scheduler's part: it reduces partial results, ignores repeats, and relays to the client.
+
+One plugin serves all jobs, and removes itself when its last user has gone. Handlers run on the
+scheduler's event loop, so each is brief.
+"""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from distributed import SchedulerPlugin
+from distributed.metrics import time as scheduler_time
+
+from orchestrator.cluster.dashboard.mounting import SearchPage
+from orchestrator.cluster.messages import (
+    Handler,
+    News,
+    Report,
+    WorkerNews,
+    describe_failure,
+    handler_name,
+)
+from orchestrator.cluster.progress import RateMeter
+from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.tally import Tally, WorkerTally
+from orchestrator.cluster.top import from_bytes, to_bytes
+from orchestrator.cluster.workload import Plan
+
+NAME = "search-reducer"
+SILENT_SECONDS = 30.0  # without a heartbeat, after which a worker counts as lost
+
+
+@dataclass
+class Job:
+    client: str
+    tally: Tally
+    workload: Any  # pickled; only workers open it
+    prepared: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reports: list[Report] = field(default_factory=list)
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Reducer(SchedulerPlugin):  # type: ignore[misc]
+    def __init__(self, scheduler: Any) -> None:
+        self.scheduler = scheduler
+        self.users: dict[str, str] = {}  # each one's Dask client
+        self.jobs: dict[str, Job] = {}
+        self.last_ended: Tally | None = None
+        self.page = SearchPage(scheduler, self.tallies)
+        self._errands: set[asyncio.Task[None]] = set()
+        for handler in get_args(Handler):
+            scheduler.handlers[handler_name(handler)] = getattr(self, f"on_{handler}")
+        scheduler.add_plugin(self, name=NAME)
+
+    def tallies(self) -> dict[str, Tally]:
+        """The running jobs, oldest first, or else the last one."""
+        running = {name: job.tally for name, job in self.jobs.items()}
+        return running or ({"ended": self.last_ended} if self.last_ended else {})
+
+    def release(self, user: str) -> None:
+        self.users.pop(user, None)
+        if not self.users and self.scheduler.plugins.get(NAME) is self:
+            for name in list(self.jobs):
+                self.on_close(name)
+            for handler in get_args(Handler):
+                del self.scheduler.handlers[handler_name(handler)]
+            self.scheduler.remove_plugin(NAME)
+            self.page.unmount()
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        """Dask's hook, which covers a client that was killed."""
+        for name in [name for name, job in self.jobs.items() if job.client == client]:
+            self.on_close(name)
+        for user in [user for user, owner in self.users.items() if owner == client]:
+            self.release(user)
+
+    def remove_worker(self, scheduler: Any, worker: str, **details: Any) -> None:
+        """Dask's hook."""
+        for job in self.jobs.values():
+            job.prepared.pop(worker, None)
+            job.tally.workers.pop(worker, None)
+            job.has_news.set()
+
+    def on_open(
+        self, job: str, client: str, plan: dict[str, Any], device: str, stored: int, **parts: Any
+    ) -> None:
+        self.jobs[job] = Job(client, Tally(Plan(**plan), device, stored), parts["workload"])
+        # Not register_worker_plugin, which would wait for a worker that is cut off.
+        self.scheduler.worker_plugins[job] = parts["plugin"]
+        for worker in self.scheduler.workers:
+            self._run_errand(self._install(job, worker, parts["plugin"]))
+
+    def on_workload(self, job: str) -> Any:
+        return self.jobs[job].workload if job in self.jobs else None
+
+    def on_prepared(self, job: str, worker: str, news: dict[str, Any]) -> None:
+        if (state := self.jobs.get(job)) is None or worker not in self.scheduler.workers:
+            return
+        state.prepared[worker] = news
+        if readiness := news.get("readiness"):
+            held = readiness["lanes"] * sum(readiness["buffer_bytes"].values())
+            meter = RateMeter(time.monotonic())
+            state.tally.workers[worker] = WorkerTally(self._name(worker), meter, buffer_bytes=held)
+        state.has_news.set()
+
+    def on_begin(
+        self, job: str, stage: list[int], label: str, stored: list[list[int]], partial: bytes
+    ) -> None:
+        self.jobs[job].tally.begin_stage(Span(*stage), label, IdSet(stored), from_bytes(partial))
+        self.jobs[job].has_news.set()
+
+    def on_report(self, job: str, report: Report) -> None:
+        span = Span(report["first"], report["stop"])
+        if (state := self.jobs.get(job)) is None or state.tally.is_repeat(span):
+            return
+        if outcome := report.get("outcome"):
+            try:
+                partial = from_bytes(outcome["partial"])
+                state.tally.add(span, partial, report["worker"], outcome["resident_bytes"])
+            except Exception as error:
+                del report["outcome"]
+                report["failure"] = describe_failure(error, "its results cannot be merged: ")
+        state.reports.append(report)
+        state.has_news.set()
+
+    async def on_collect(self, job: str, patience: float) -> News:
+        """Answer as soon as there is news, or after `patience` seconds."""
+        state = self.jobs[job]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                await state.has_news.wait()
+        state.has_news.clear()
+        reports, state.reports = state.reports, []
+        tally = state.tally
+        return {
+            "reports": reports,
+            "workers": self._answering_workers(state),
+            "best_score": tally.best_score,
+            "stage_partial": to_bytes(tally.stage_partial) if tally.is_stage_complete else None,
+        }
+
+    def on_close(self, job: str) -> None:
+        if (state := self.jobs.pop(job, None)) is None:
+            return
+        state.tally.ended_at = time.monotonic()
+        self.last_ended = state.tally
+        self.scheduler.worker_plugins.pop(job, None)
+        for worker in self.scheduler.workers:
+            self._run_errand(self._send(worker, op="plugin-remove", name=job))
+
+    def _answering_workers(self, job: Job) -> dict[str, WorkerNews]:
+        now, workers = scheduler_time(), dict[str, Any]()
+        for address, worker in self.scheduler.workers.items():
+            if now - worker.last_seen < SILENT_SECONDS:
+                workers[address] = {"name": self._name(address), **job.prepared.get(address, {})}
+        return workers
+
+    def _name(self, address: str) -> str:
+        return str(self.scheduler.workers[address].name)
+
+    async def _install(self, job: str, worker: str, plugin: bytes) -> None:
+        answer = await self._send(worker, op="plugin-add", name=job, plugin=plugin)
+        if isinstance(answer, Exception):
+            self.on_prepared(job, worker, {"failure": describe_failure(answer)})
+
+    async def _send(self, worker: str, **message: Any) -> Any:
+        answers = await self.scheduler.broadcast(msg=message, workers=[worker], on_error="return")
+        return answers[worker]
+
+    def _run_errand(self, errand: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(errand)
+        self._errands.add(task)
+        task.add_done_callback(self._errands.discard)
+
+
+def attach(dask_scheduler: Any, user: str, client: str, page: str) -> tuple[str, int] | None:
+    """Make sure that the plugin is there. Returns where the Search page is served, if it is.
+
+    `page` is "off", "own" for a scheduler started without Dask's pages, or "guest".
+    """
+    reducer: Reducer = dask_scheduler.plugins.get(NAME) or Reducer(dask_scheduler)
+    reducer.users[user] = client
+    return None if page == "off" else reducer.page.mount(is_guest=page == "guest")
+
+
+def detach(dask_scheduler: Any, user: str) -> None:
+    if reducer := dask_scheduler.plugins.get(NAME):
+        reducer.release(user)

@@ -1,0 +1,176 @@
+"""One job on a cluster: its stages run in turn, with stored work counted and not repeated."""
+
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import psutil
+
+from orchestrator.cluster.crew import Crew
+from orchestrator.cluster.dispatch import Dispatcher
+from orchestrator.cluster.evaluating import read_rows
+from orchestrator.cluster.launching import Cluster
+from orchestrator.cluster.messages import News, Report, process_name
+from orchestrator.cluster.partitions import PartitionStore, StoredStage
+from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
+from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.top import from_bytes, to_bytes
+from orchestrator.cluster.workload import Batch, Partial, Stage, Workload
+from orchestrator.cluster.writing import Writer
+from orchestrator.errors import RunError
+
+__all__ = ["Progress", "Session", "Usage"]
+
+TICK_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a job really used."""
+
+    buffer_bytes: dict[str, int]  # on one worker, by component
+    batch_bytes: int  # on the device, for the largest batch
+    peak_resident_bytes: int  # the client's and every worker's together, sampled after each batch
+    workers: int  # the most that were ready at once
+    batches: int
+    evaluated: int  # in this session, without stored work
+    kernel_seconds: float  # spent evaluating, summed over workers
+
+
+class Session:
+    def __init__(
+        self,
+        cluster: Cluster,
+        workload: Workload,
+        store: PartitionStore | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
+        notify: Callable[[str], None] | None = None,
+    ) -> None:
+        self._cluster, self._link = cluster, cluster.link
+        self._workload, self._plan = workload, workload.plan
+        self._store, self._on_progress = store, on_progress
+        self._notify = notify or (lambda message: None)
+        self._crew = Crew(self._plan, self._notify)
+        self._writer = None if store is None else Writer(store)
+        self._tickets = itertools.count()
+        self._meter: RateMeter | None = None
+        self._shown_at = 0.0
+        self._buffer_bytes: dict[str, int] = {}
+        self._resident: dict[str, int] = {}  # by worker
+        self._peak_resident = self._largest_batch = self._batches = self._evaluated = 0
+        self._kernel_seconds = 0.0
+
+    def __enter__(self) -> Self:
+        self._stored = 0 if self._store is None else self._store.open(self._notify)
+        self._job = self._link.open_job(self._workload, self._cluster.device, self._stored)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            if self._writer is not None:
+                # What has arrived is kept whatever went wrong, and the first error is the one told.
+                with suppress(*([RunError] if error else [])):
+                    self._writer.close()
+        finally:
+            self._link.close_job(self._job)
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            buffer_bytes=self._buffer_bytes,
+            batch_bytes=self._largest_batch * self._plan.bytes_per_id,
+            peak_resident_bytes=self._peak_resident,
+            workers=self._crew.most_at_once,
+            batches=self._batches,
+            evaluated=self._evaluated,
+            kernel_seconds=self._kernel_seconds,
+        )
+
+    def run(self, stage: Stage) -> Partial:
+        """Evaluate the ids that aren't stored yet, and return the Partial of the whole stage."""
+        gaps = self._begin(stage)
+        submit = partial(self._submit, self._link.pack(stage.inputs))
+        dispatcher = Dispatcher(self._plan, self._crew, gaps, self._cluster.batch_size, submit)
+        while True:
+            if self._writer is not None:
+                self._writer.tend()
+            is_lagging = self._writer is not None and self._writer.is_lagging
+            if not is_lagging:
+                dispatcher.hand_out()
+            patience = TICK_SECONDS / 10 if is_lagging else TICK_SECONDS
+            news: News = self._link.call("collect", job=self._job, patience=patience)
+            self._take(news, dispatcher)
+            self._show(stage, news)
+            if news["stage_partial"] is not None:
+                return from_bytes(news["stage_partial"])
+            self._crew.check_someone_can_work(news["workers"])
+            dispatcher.recover(set(news["workers"]))
+
+    def _begin(self, stage: Stage) -> list[Span]:
+        """Tell the scheduler what is stored of this stage, and return what is missing."""
+        whole = Span(int(stage.first), int(stage.first + stage.count))
+        stored = StoredStage(whole.first, self._plan.top_size)
+        if self._store is not None and self._writer is not None:
+            stored = self._store.load(whole.first, self._plan.top_size)
+            self._writer.begin(stored)
+        self._link.call(
+            "begin",
+            job=self._job,
+            stage=list(whole),
+            label=stage.label,
+            stored=[list(span) for span in stored.done],
+            partial=to_bytes(stored.partial),
+        )
+        return stored.done.gaps(whole)
+
+    def _submit(self, inputs: bytes, span: Span, launch: int, worker: str) -> tuple[int, Any]:
+        # The rate is counted from the first batch, so that start-up doesn't spoil the time left.
+        self._meter = self._meter or RateMeter(time.monotonic())
+        ticket = next(self._tickets)
+        return ticket, self._link.submit(self._job, ticket, span, launch, inputs, worker)
+
+    def _take(self, news: News, dispatcher: Dispatcher) -> None:
+        # Results first: they are worth storing even if another report ends the job.
+        for report in sorted(news["reports"], key=lambda report: "failure" in report):
+            if "outcome" in report:
+                self._keep(report)
+            dispatcher.receive(report)
+        self._crew.update(news["workers"])
+
+    def _keep(self, report: Report) -> None:
+        span, outcome = Span(report["first"], report["stop"]), report["outcome"]
+        if self._writer is not None:
+            rows = None if outcome["rows"] is None else read_rows(outcome["rows"])
+            self._writer.add(span, Batch(from_bytes(outcome["partial"]), rows))
+        if self._meter is not None:
+            self._meter.add(span.size, time.monotonic())
+        self._batches += 1
+        self._evaluated += span.size
+        self._kernel_seconds += outcome["seconds"]
+        self._largest_batch = max(self._largest_batch, min(span.size, outcome["most_ids"]))
+        self._resident[report["worker"]] = outcome["resident_bytes"]
+
+    def _show(self, stage: Stage, news: News) -> None:
+        now, done, plan = time.monotonic(), self._stored + self._evaluated, self._plan
+        is_last = news["stage_partial"] is not None and stage.first + stage.count >= plan.total
+        if now - self._shown_at < TICK_SECONDS * 0.9 and not is_last:
+            return
+        self._shown_at = now
+        self._measure_memory()
+        if self._on_progress is not None:
+            rate = self._meter.rate(now) if self._meter else 0.0
+            left = seconds_left(plan.total - done, rate)
+            best = news["best_score"]
+            self._on_progress(Progress(done, plan.total, plan.unit, rate, left, best, stage.label))
+
+    def _measure_memory(self) -> None:
+        by_process = {}
+        for address, member in self._crew.members.items():
+            by_process[member.readiness["process"]] = self._resident.get(address, 0)
+            self._buffer_bytes = member.readiness["buffer_bytes"]
+        by_process[process_name()] = psutil.Process().memory_info().rss
+        self._peak_resident = max(self._peak_resident, sum(by_process.values()))

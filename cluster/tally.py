@@ -1,0 +1,90 @@
+"""The scheduler's account of one job: the reduction, and what the dashboard shows of it."""
+
+import time
+from dataclasses import dataclass
+
+from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
+from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.top import NOTHING, best_score, merge
+from orchestrator.cluster.workload import Partial, Plan
+
+MOST_HISTORY = 512
+
+
+@dataclass
+class WorkerTally:
+    name: str
+    meter: RateMeter
+    resident_bytes: int = 0
+    buffer_bytes: int = 0
+
+
+class Tally:
+    def __init__(self, plan: Plan, device: str, stored_count: int) -> None:
+        self.plan = plan
+        self.device = device
+        self.done = stored_count
+        self.stage = Span(0, 0)
+        self.stage_label = ""
+        self.stage_ids = IdSet()
+        self.stage_partial = NOTHING
+        self.workers: dict[str, WorkerTally] = {}
+        self.history: list[tuple[float, float]] = []  # seconds, and each new best score
+        self.ended_at: float | None = None
+        self._earlier_stages = NOTHING
+        self._started_at = time.monotonic()
+        self._meter = RateMeter(self._started_at)
+
+    @property
+    def now(self) -> float:
+        """Time stands still once the job has ended, and so do its rates."""
+        return self.ended_at or time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return self.now - self._started_at
+
+    @property
+    def best_score(self) -> float | None:
+        return self.history[-1][1] if self.history else None
+
+    @property
+    def is_stage_complete(self) -> bool:
+        return self.stage_ids.size == self.stage.size
+
+    def begin_stage(self, stage: Span, label: str, stored: IdSet, partial: Partial) -> None:
+        self._earlier_stages = self.overall()
+        self.stage, self.stage_label, self.stage_ids = stage, label, stored
+        self._update(partial)
+
+    def is_repeat(self, span: Span) -> bool:
+        """A batch keeps its ids through every retry, so it is counted wholly or not at all."""
+        in_stage = self.stage.first <= span.first and span.stop <= self.stage.stop
+        return not in_stage or self.stage_ids.overlaps(span)
+
+    def add(self, span: Span, partial: Partial, worker: str, resident_bytes: int) -> None:
+        self._update(merge([self.stage_partial, partial], self.plan.top_size))
+        self.stage_ids.add(span)
+        self.done += span.size
+        self._meter.add(span.size, self.now)
+        if account := self.workers.get(worker):
+            account.meter.add(span.size, self.now)
+            account.resident_bytes = resident_bytes
+
+    def overall(self) -> Partial:
+        return merge([self._earlier_stages, self.stage_partial], self.plan.top_size)
+
+    def progress(self) -> Progress:
+        rate, plan = self._meter.rate(self.now), self.plan
+        left = seconds_left(plan.total - self.done, rate)
+        return Progress(
+            self.done, plan.total, plan.unit, rate, left, self.best_score, self.stage_label
+        )
+
+    def _update(self, stage_partial: Partial) -> None:
+        self.stage_partial = stage_partial
+        score = best_score(stage_partial)
+        if score is not None and (self.best_score is None or score > self.best_score):
+            if len(self.history) >= MOST_HISTORY:
+                del self.history[1::2]
+            self.history.append((self.seconds, score))

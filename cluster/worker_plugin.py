@@ -1,0 +1,136 @@
+"""A job's part on each worker: build the buffers once, check the device, then run batches."""
+
+import asyncio
+import pickle
+import time
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+import psutil
+from distributed import WorkerPlugin, get_worker
+from distributed.protocol import to_serialize
+
+from orchestrator.cluster.evaluating import Lane, write_rows
+from orchestrator.cluster.messages import (
+    Handler,
+    Outcome,
+    Readiness,
+    Report,
+    describe_failure,
+    handler_name,
+    process_name,
+)
+from orchestrator.cluster.planning import ids_that_fit
+from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.top import to_bytes
+from orchestrator.cluster.versions import describe_mismatch, local_versions
+from orchestrator.cluster.workload import Workload
+from orchestrator.errors import InputError, RunError
+
+
+class Workbench(WorkerPlugin):  # type: ignore[misc]
+    """Every worker gets one, late and restarted ones too. It takes work once it reports ready."""
+
+    def __init__(self, job: str, device: str) -> None:
+        self.job = job
+        self.device = device
+        self.versions = local_versions()
+
+    def setup(self, worker: Any) -> None:
+        self._worker = worker
+        self._lanes: SimpleQueue[Lane] = SimpleQueue()
+        # In the background: building and compiling must not hold up the worker's heartbeat.
+        self._preparing = asyncio.create_task(self._prepare())
+
+    def teardown(self, worker: Any) -> None:
+        self._preparing.cancel()
+
+    def run(self, report: Report, inputs: bytes, longest_launch: int) -> None:
+        lane = self._lanes.get()
+        try:
+            span = Span(report["first"], report["stop"])
+            report["outcome"] = _evaluate(lane, span, pickle.loads(inputs), longest_launch)
+        except Exception as error:
+            report["failure"] = describe_failure(error)
+        finally:
+            self._lanes.put(lane)
+        # The event loop sends it while this thread starts the next kernel.
+        self._worker.loop.add_callback(self._tell, "report", report=report)
+
+    async def _prepare(self) -> None:
+        news: dict[str, Any]
+        try:
+            if mismatch := describe_mismatch(local_versions(), self.versions):
+                raise RunError(mismatch)
+            pickled = await self._ask("workload")
+            if pickled is None:  # The job ended while this worker was joining.
+                await self._worker.plugin_remove(self.job)
+                return
+            loop = asyncio.get_running_loop()
+            readiness = await loop.run_in_executor(self._worker.executor, self._build, pickled)
+            news = {"readiness": readiness}
+        except Exception as error:
+            news = {"failure": describe_failure(error)}
+        await self._tell("prepared", worker=self._worker.address, news=news)
+
+    def _build(self, pickled: bytes) -> Readiness:
+        workload: Workload = pickle.loads(pickled)
+        count = 1 if self.device == "cuda" else self._worker.state.nthreads
+        evaluators = [workload.prepare(self.device) for _ in range(count)]
+        if self.device == "cuda":
+            try:
+                evaluators[0].check()
+            except InputError:
+                raise
+            except Exception as error:
+                message = describe_failure(error, "its GPU failed the self-check: ")["message"]
+                raise RunError(message) from error
+        plan = workload.plan
+        most_ids = ids_that_fit(plan, self.device, _free_bytes(self.device) // count)
+        for evaluator in evaluators:
+            self._lanes.put(Lane(evaluator, plan, most_ids))
+        return {
+            "lanes": count,
+            "most_ids": most_ids,
+            "buffer_bytes": {name: int(n) for name, n in evaluators[0].buffer_bytes.items()},
+            "process": process_name(),
+        }
+
+    async def _ask(self, handler: Handler, **arguments: Any) -> Any:
+        call = getattr(self._worker.scheduler, handler_name(handler))
+        return await call(job=self.job, **arguments)
+
+    async def _tell(self, handler: Handler, **arguments: Any) -> None:
+        # The client notices what never arrives. After the job, the handler itself may be gone.
+        with suppress(OSError, RuntimeError, ValueError):
+            await self._ask(handler, **arguments)
+
+
+def _free_bytes(device: str) -> int:
+    if device == "cpu":  # Spares a workload without kernels the import of Numba.
+        return psutil.virtual_memory().available
+    from orchestrator.kernels.device import open_device
+
+    return open_device(device).free_bytes()
+
+
+def _evaluate(lane: Lane, span: Span, inputs: Any, longest_launch: int) -> Outcome:
+    started = time.perf_counter()
+    batch = lane.run(span, inputs, longest_launch)
+    seconds = time.perf_counter() - started
+    return {
+        "partial": to_bytes(batch.partial),
+        "rows": None if batch.rows is None else to_serialize(write_rows(batch.rows)),
+        "seconds": seconds,
+        "most_ids": lane.most_ids,
+        "resident_bytes": psutil.Process().memory_info().rss,
+    }
+
+
+def run_batch(job: str, ticket: int, first: int, stop: int, launch: int, inputs: bytes) -> None:
+    """The Dask task. Its results go to the scheduler plugin, so Dask has nothing to keep."""
+    worker = get_worker()
+    report = Report(worker=worker.address, ticket=ticket, first=first, stop=stop)
+    if bench := worker.plugins.get(job):
+        bench.run(report, inputs, launch)

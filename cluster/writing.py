@@ -1,0 +1,69 @@
+"""Storing batches on a thread of its own, so that writing overlaps the next kernels."""
+
+import errno
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from orchestrator.cluster.partitions import PartitionStore, StoredStage
+from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.workload import Batch
+from orchestrator.errors import RunError
+
+PARTITION_SECONDS = 2.0
+PARTITION_BYTES = 32 * 2**20
+MOST_WAITING_PARTITIONS = 3
+
+
+class Writer:
+    def __init__(self, store: PartitionStore) -> None:
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, "partition-writer")
+        self._writes: list[Future[None]] = []
+        self._stage: StoredStage | None = None
+        self._batches: list[tuple[Span, Batch]] = []
+        self._bytes = 0
+        self._flushed_at = time.monotonic()
+
+    @property
+    def is_lagging(self) -> bool:
+        """New batches should wait, or rows would pile up in memory."""
+        return len(self._writes) >= MOST_WAITING_PARTITIONS
+
+    def begin(self, stage: StoredStage) -> None:
+        self.flush()
+        self._stage = stage
+
+    def add(self, span: Span, batch: Batch) -> None:
+        self._batches.append((span, batch))
+        self._bytes += batch.partial.top.nbytes + (0 if batch.rows is None else batch.rows.nbytes)
+
+    def tend(self) -> None:
+        """Call often: starts a write when one is due, and raises if one has failed."""
+        due = time.monotonic() - self._flushed_at >= PARTITION_SECONDS
+        if due or self._bytes >= PARTITION_BYTES:
+            self.flush()
+        while self._writes and self._writes[0].done():
+            self._finish_oldest()
+
+    def flush(self) -> None:
+        if self._stage is not None and self._batches:
+            batches, self._batches, self._bytes = self._batches, [], 0
+            self._writes.append(self._thread.submit(self._store.write, self._stage, batches))
+            self._flushed_at = time.monotonic()
+
+    def close(self) -> None:
+        """Write all that is left."""
+        self.flush()
+        self._thread.shutdown()
+        while self._writes:
+            self._finish_oldest()
+
+    def _finish_oldest(self) -> None:
+        try:
+            self._writes.pop(0).result()
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                problem = f"the disk that holds {self._store.folder} is full; free some space"
+            else:
+                problem = f"cannot write to {self._store.folder}: {error.strerror or error}"
+            raise RunError(f"{problem}. What was stored before is safe") from error
