@@ -59,6 +59,8 @@ class Kernel:
     """Decorates `body(index, *arguments)`, which `Device.launch` calls once for each index."""
 
     def __init__(self, body: Callable[..., None]) -> None:
+        # Numba's cache key pickles the body, which is stable only if it can be found by name.
+        body.__qualname__ = body.__qualname__.removesuffix(".body") + ".body"
         self.body = shared(body)
 
     def __reduce__(self) -> tuple[type["Kernel"], tuple[Callable[..., None]]]:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -78,6 +78,6 @@ class Bars:
         """The inverse of `to_arrow`. Users' tables go through the reader instead."""
         columns = {name: np.array(table[name]) for name in table.column_names}
         time = columns.pop("timestamp")
-        prices = {name: columns.pop(name) for name in PRICE_COLUMNS}
+        prices: dict[str, Any] = {name: columns.pop(name) for name in PRICE_COLUMNS}
         volume = columns.pop("volume", None)
         return cls(symbol, time, **prices, volume=volume, extras=columns, synthetic=synthetic)

@@ -1,0 +1,1 @@
+"""Making bots from a seed and an id, at random or from parents."""

@@ -1,0 +1,1 @@
+"""The trading rules, written once for the CPU sweep, the CUDA sweep and replay."""

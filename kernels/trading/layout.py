@@ -1,0 +1,141 @@
+"""What the trading kernels read and write."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from orchestrator.kernels.records import Array, Flag, Float, Hash, Int8, Int16, Int32, record_type
+
+MAX_RULES = 8
+MAX_POSITIONS = 100
+NEVER = 0  # the row of the signal table that holds on no bar
+BLOCK = 16  # bars, or blocks of bars, in one vector compare
+EXTREME_LEVELS = 8  # `Tape.extremes` covers spans of 1, 2, 4 ... 128 bars
+
+REASONS = ("stop", "target", "liquidation", "signal", "timeout", "end")
+STOP, TARGET, LIQUIDATION, SIGNAL, TIMEOUT, END = range(len(REASONS))
+
+# The order of events within a bar.
+AT_OPEN, AT_ENTRY, WITHIN_BAR, AT_CLOSE = range(4)
+PHASES = 4
+
+
+class Bot:
+    long_rows: Annotated[Array, np.int32, (MAX_RULES,)]  # rows of the signal table
+    short_rows: Annotated[Array, np.int32, (MAX_RULES,)]
+    take_profit: Float  # a fraction or a multiple of the ATR; infinite for none
+    stop_loss: Float
+    leverage: Float
+    size: Float
+    max_bars: Int32  # 0 for none
+    sizing: Int16  # a bit for each sizing rule
+    min_votes: Int8  # 0 marks an id that is no bot
+    max_positions: Int8
+    target_in_atr: Flag
+    stop_in_atr: Flag
+    trailing: Flag
+    exit_on_opposite: Flag
+
+
+class Bar:
+    """One cache line: all that an entry or an exit needs of its bar."""
+
+    open: Float
+    high: Float
+    low: Float
+    close: Float
+    last_close: Float
+    last_atr: Float  # of the bar before; 0 while there is none
+    moves: Float  # the running sum of squared changes of the close,
+    moves_residue: Float  # and what rounding took from it
+
+
+class Tape(NamedTuple):
+    """One window of a market.
+
+    Bounds are float32 with two rows, the high and minus the low: the best price for a long and for
+    a short. Rounding keeps order, so they can report a touch too many but never miss one.
+    """
+
+    bars: Array
+    close: Array
+    bar_bounds: Array  # [side, bar], padded with infinity
+    block_bounds: Array  # [side, block], likewise
+    extremes: Array  # [bar, level, 2]: offsets of the highest and lowest close in 2**level bars
+    funding: Array  # [bar, 2]: running sum of rate * open, and its residue; empty without funding
+    calmness: Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
+    cycle_ends: Array  # each cycle's last bar
+    signals: Array  # [condition, word], one bit a bar
+
+
+class Account(NamedTuple):
+    balance: float
+    fee: float
+    maker_fee: float
+    slippage: float
+    maintenance: float
+    ruin_balance: float
+    least_margin: float
+    trade_through: float  # how far past a target, as a share of the entry, the price must go
+
+
+class Position:
+    """A trade. Its exit depends on nothing but the market, so it is known from the entry on."""
+
+    side: Float
+    entry_price: Float
+    exit_price: Float
+    quantity: Float
+    margin: Float
+    entry_fee: Float
+    exit_fee: Float
+    funding: Float
+    pnl: Float
+    entry_bar: Int32
+    exit_bar: Int32
+    frees_at: Int32  # the first close at which it no longer counts against `max_positions`
+    phase: Int8
+    reason: Int8
+    contested: Flag  # the exit bar reached both stop and target, in an unknown order
+
+
+class Ledger:
+    """A bot's state between events."""
+
+    balance: Float
+    equity: Float  # at the last close that is accounted for
+    per_balance: Float  # 1 / the balance at that close
+    peak: Float
+    trough: Float  # the lowest equity / peak
+    returns: Float
+    squared_returns: Float
+    won: Float
+    lost: Float
+    best_balance: Float
+    average_balance: Float
+    cycle_balance: Float
+    worst_cycle: Float
+    trades_hash: Hash
+    row: Int32  # the bot's place in its batch
+    cursor: Int32  # the first close whose signal may still be taken
+    last_exit: Int32
+    cycle: Int32
+    profitable_cycles: Int32
+    trades: Int32
+    wins: Int32
+    win_streak: Int32
+    loss_streak: Int32
+    longest_win_streak: Int32
+    longest_loss_streak: Int32
+    liquidations: Int32
+    ruined: Flag
+
+
+class Journal(NamedTuple):
+    """What to record beside the metrics. An empty array records nothing."""
+
+    trades: Array  # of a batch of one bot
+    cycle_returns: Array  # [bot, cycle]
+
+
+BOT, BAR, POSITION, LEDGER = map(record_type, (Bot, Bar, Position, Ledger))

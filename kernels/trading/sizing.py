@@ -1,0 +1,108 @@
+"""The share of the balance that a new position puts up as margin. docs/bots.md has the formulas."""
+
+from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.primitives import times, trailing_zeros
+from orchestrator.kernels.records import at
+from orchestrator.kernels.trading.layout import Account, Bot, Ledger, Tape
+
+# A rule's place is its bit in `Bot.sizing`, which stored runs rely on: only append.
+SIZING_RULES = (
+    "fixed_percent",
+    "fixed_amount",
+    "fixed_risk",
+    "kelly",
+    "half_kelly",
+    "quarter_kelly",
+    "atr_volatility",
+    "stdev_volatility",
+    "martingale",
+    "anti_martingale",
+    "win_streak",
+    "loss_streak",
+    "equity_curve",
+    "drawdown_scaled",
+    "progressive",
+)
+(
+    FIXED_PERCENT,
+    FIXED_AMOUNT,
+    FIXED_RISK,
+    KELLY,
+    HALF_KELLY,
+    QUARTER_KELLY,
+    ATR_VOLATILITY,
+    STDEV_VOLATILITY,
+    MARTINGALE,
+    ANTI_MARTINGALE,
+    WIN_STREAK,
+    LOSS_STREAK,
+    EQUITY_CURVE,
+    DRAWDOWN_SCALED,
+    PROGRESSIVE,
+) = range(len(SIZING_RULES))
+
+PLAIN_SIZING = 1 << FIXED_PERCENT
+VOLATILITY_SIZING = 1 << ATR_VOLATILITY | 1 << STDEV_VOLATILITY
+_KELLY_SAMPLE = 10  # trades
+_LEAST_SCALE = 0.1  # of `size`; a bot that stopped trading could never learn that it should resume
+_MOST_DOUBLINGS = 60
+_SMOOTHING = 2 / 11  # an exponential average over ten trades
+
+
+@shared
+def margin_share(bot: Bot, ledger: Ledger, tape: Tape, account: Account, signal: int) -> float:
+    if bot.sizing == PLAIN_SIZING:
+        return bot.size
+    rules, total, count = bot.sizing + 0, 0.0, 0
+    while rules:
+        total += min(1.0, _share(trailing_zeros(rules), bot, ledger, tape, account, signal))
+        count += 1
+        rules &= rules - 1
+    return total / count
+
+
+@shared
+def remember_balance(bot: Bot, ledger: Ledger) -> None:
+    if bot.sizing != PLAIN_SIZING:
+        ledger.best_balance = max(ledger.best_balance, ledger.balance)
+        ledger.average_balance += times(_SMOOTHING, ledger.balance - ledger.average_balance)
+
+
+@shared
+def _share(rule: int, bot: Bot, ledger: Ledger, tape: Tape, account: Account, signal: int) -> float:
+    scale = 1.0
+    if rule == FIXED_AMOUNT:
+        scale = account.balance / ledger.balance
+    elif rule == FIXED_RISK:
+        bar = at(tape.bars, signal + 1)
+        rate = bot.stop_loss
+        if bot.stop_in_atr:
+            rate = times(rate, bar.last_atr) / bar.last_close
+        scale = 1.0 / min(1.0, times(bot.leverage, rate))
+    elif KELLY <= rule <= QUARTER_KELLY and ledger.trades >= _KELLY_SAMPLE:
+        return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.size))
+    elif ATR_VOLATILITY <= rule <= STDEV_VOLATILITY:
+        scale = tape.calmness[signal, rule - ATR_VOLATILITY]
+    elif rule == MARTINGALE:
+        scale = float(1 << min(int(ledger.loss_streak), _MOST_DOUBLINGS))
+    elif rule == ANTI_MARTINGALE:
+        scale = float(1 << min(int(ledger.win_streak), _MOST_DOUBLINGS))
+    elif rule == WIN_STREAK:
+        scale = 1.0 + times(0.5, ledger.win_streak)
+    elif rule == LOSS_STREAK:
+        scale = 1.0 / (1.0 + times(0.5, ledger.loss_streak))
+    elif rule == EQUITY_CURVE and ledger.balance < ledger.average_balance:
+        scale = 0.5
+    elif rule == DRAWDOWN_SCALED:
+        scale = max(_LEAST_SCALE, 1.0 - times(2.0, 1.0 - ledger.balance / ledger.best_balance))
+    elif rule == PROGRESSIVE:
+        scale = ledger.balance / account.balance
+    return times(bot.size, scale)
+
+
+@shared
+def _kelly(ledger: Ledger) -> float:
+    """W - (1 - W) / R, which comes to W * (1 - losses / wins) in sums of money."""
+    if ledger.wins == 0:
+        return 0.0
+    return times(ledger.wins / ledger.trades, 1.0 + ledger.lost / ledger.won)

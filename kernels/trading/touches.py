@@ -1,0 +1,78 @@
+"""Finding the first bar that reaches a level, without looking at every bar.
+
+Prices here are signed: multiplied by the side, so that up is good for longs and shorts alike.
+"""
+
+import numpy as np
+
+from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.primitives import times, trailing_zeros
+from orchestrator.kernels.records import Array, at
+from orchestrator.kernels.trading.layout import BLOCK, Bar, Tape
+from orchestrator.kernels.trading.vectors import choose, reaching
+
+_PAST_THE_BLOCK = np.uint64(1 << BLOCK)
+
+
+@shared
+def signed_range(bar: Bar, side: float) -> tuple[float, float]:
+    """The bar's worst and best price."""
+    high, low = times(side, bar.high), times(side, bar.low)
+    return min(high, low), max(high, low)
+
+
+@shared
+def _scan(bounds: Array, short: int, first: int, alignment: int, floor: float, top: float) -> int:
+    """The first of `bounds` from `first` on that reaches a level, or else the first one unread."""
+    start = first & -alignment
+    hits = reaching(bounds, short, start, np.float32(top))
+    hits |= reaching(bounds, 1 - short, start, np.float32(-floor))
+    return first + trailing_zeros((hits | _PAST_THE_BLOCK) >> np.uint64(first - start))
+
+
+@shared
+def first_touch(tape: Tape, short: int, first: int, last: int, floor: float, top: float) -> int:
+    """The first bar of `first..last` that reaches either level, or `last + 1`."""
+    side = 1.0 - 2 * short
+    while first <= last:
+        block = (first >> 4) + 1
+        here = _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
+        later = _scan(tape.block_bounds, short, block, 4, floor, top)
+        # Both scans always run: that is cheaper than guessing which of them is needed.
+        first = choose(here < block << 4, here, later << 4)
+        first = _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
+        if first <= last:
+            worst, best = signed_range(at(tape.bars, first), side)
+            if (worst <= floor) | (best >= top):
+                return first
+            first += 1
+    return last + 1
+
+
+@shared
+def first_trailing_touch(
+    tape: Tape, short: int, first: int, last: int, floor: float, top: float, distance: float
+) -> tuple[int, float]:
+    """As `first_touch`, with a floor that follows the best price; also gives the last floor."""
+    side = 1.0 - 2 * short
+    while first <= last:
+        if first & (BLOCK - 1) == 0 and _is_quiet(tape, short, first >> 4, floor, top, distance):
+            first += BLOCK
+            continue
+        worst, best = signed_range(at(tape.bars, first), side)
+        if (worst <= floor) | (best >= top):
+            return first, floor
+        floor = max(floor, best - distance)
+        first += 1
+    return last + 1, floor
+
+
+@shared
+def _is_quiet(
+    tape: Tape, short: int, block: int, floor: float, top: float, distance: float
+) -> bool:
+    """Whether a block surely reaches no level and doesn't move the floor."""
+    best = tape.block_bounds[short, block]
+    clear = tape.block_bounds[1 - short, block] < np.float32(-floor) and best < np.float32(top)
+    # One float32 step covers the rounding of the bound.
+    return bool(clear and float(best) + times(abs(best), 2.0**-23) + 2.0**-149 - distance <= floor)

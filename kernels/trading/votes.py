@@ -1,0 +1,94 @@
+"""From conditions to signals, 64 bars at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.primitives import trailing_zeros
+from orchestrator.kernels.records import Array, at
+from orchestrator.kernels.trading.layout import MAX_RULES, Bot
+
+Word = np.uint64
+ALL = Word(2**64 - 1)
+NONE = Word(0)
+
+
+class Votes(NamedTuple):
+    """One bot's signals, worked out ahead for the words before `stop`."""
+
+    long: Array  # enough long conditions hold
+    either: Array  # exactly one side has enough
+    stop: int
+
+
+@shared
+def _add(counter: Word, a: Word, b: Word) -> tuple[Word, Word]:
+    """A full adder in each of 64 lanes: the sum and the carry."""
+    odd = a ^ b
+    return counter ^ odd, (a & b) | (counter & odd)
+
+
+@shared
+def _spread(number: int, bit: int) -> Word:
+    return ALL if (number >> bit) & 1 else NONE
+
+
+@shared
+def _rows(rows: Array) -> tuple[Word, ...]:
+    """As values, so that a loop needn't read them again after every store."""
+    first = (Word(rows[0]), Word(rows[1]), Word(rows[2]), Word(rows[3]))
+    return (*first, Word(rows[4]), Word(rows[5]), Word(rows[6]), Word(rows[7]))
+
+
+@shared
+def _enough(table: Array, rows: tuple[Word, ...], min_votes: int, word: Word) -> Word:
+    """Three counter words that start at 8 - min_votes carry out where enough conditions hold."""
+    start = MAX_RULES - min_votes
+    ones, first = _add(_spread(start, 0), table[rows[0], word], table[rows[1], word])
+    ones, second = _add(ones, table[rows[2], word], table[rows[3], word])
+    twos, early = _add(_spread(start, 1), first, second)
+    ones, first = _add(ones, table[rows[4], word], table[rows[5], word])
+    ones, second = _add(ones, table[rows[6], word], table[rows[7], word])
+    twos, late = _add(twos, first, second)
+    return _add(_spread(start, 2), early, late)[1]
+
+
+@shared
+def vote_ahead(table: Array, bot: Bot, votes: Votes, first: int) -> None:
+    """Fill `votes` from word `first` on, in loops that the compiler vectorises."""
+    min_votes = bot.min_votes
+    rows = _rows(bot.long_rows)
+    for word in range(Word(first), Word(votes.stop)):
+        votes.long[word] = _enough(table, rows, min_votes, Word(word))
+    rows = _rows(bot.short_rows)
+    for word in range(Word(first), Word(votes.stop)):
+        votes.either[word] = votes.long[word] ^ _enough(table, rows, min_votes, Word(word))
+
+
+@shared
+def _signals(table: Array, bot: Bot, votes: Votes | None, word: int) -> tuple[Word, Word]:
+    if votes is not None and word < votes.stop:
+        return at(votes.long, word), at(votes.either, word)
+    long = _enough(table, _rows(bot.long_rows), bot.min_votes, Word(word))
+    return long, long ^ _enough(table, _rows(bot.short_rows), bot.min_votes, Word(word))
+
+
+@shared
+def next_signal(
+    table: Array, bot: Bot, votes: Votes | None, first: int, stop: int, ignored_side: float
+) -> tuple[int, int]:
+    """The first signal from bar `first` on, and 1 if it is short. At or past `stop` means none."""
+    longs = NONE if ignored_side > 0 else ALL
+    shorts = NONE if ignored_side < 0 else ALL
+    word = first >> 6
+    unseen = ALL << Word(first & 63)
+    while word << 6 < stop:
+        long, either = _signals(table, bot, votes, word)
+        found = either & unseen & ((long & longs) | (~long & shorts))
+        if found:
+            bit = trailing_zeros(found)
+            return (word << 6) + bit, int(np.int64((~long >> Word(bit)) & Word(1)))
+        word += 1
+        unseen = ALL
+    return stop, 0

@@ -1,0 +1,1 @@
+"""Bots as users write and read them, and the spaces that they are drawn from."""

@@ -1,0 +1,1 @@
+"""The host side of a backtest: bars and bots into kernel arrays, and results back out."""

@@ -1,0 +1,103 @@
+"""A window's buffers on one device, and the launches that backtest bots on them."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from orchestrator.bots.conditions import Condition
+from orchestrator.bots.encoding import Needs
+from orchestrator.engine.tape import build_tape, signal_table
+from orchestrator.engine.window import Window
+from orchestrator.kernels.device import CPU, Device
+from orchestrator.kernels.trading.layout import LEDGER, POSITION, Account, Journal
+from orchestrator.kernels.trading.scoring import METRICS, Scoring
+from orchestrator.kernels.trading.sweep import (
+    Scratch,
+    Sweep,
+    sweep_many_positions,
+    sweep_one_position,
+    sweep_tiles,
+)
+from orchestrator.settings.backtest import MAX_COUNT, BacktestSettings
+
+_LEAST_MARGIN = 1e-4  # of the starting balance
+_A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding
+_GROUP = 512  # bots
+_TILE_WORDS = 128
+
+
+class Backtester:
+    def __init__(
+        self,
+        window: Window,
+        settings: BacktestSettings,
+        conditions: Collection[Condition],
+        needs: Needs,
+        device: Device = CPU,
+        trade_through: bool = False,
+    ) -> None:
+        """With `trade_through`, a target fills only when the price goes past it."""
+        self.window, self.needs, self.device = window, needs, device
+        tape = build_tape(window, conditions, settings.funding.value, needs.volatility)
+        self.sweep = Sweep(
+            device.upload(tape),
+            _account(settings, trade_through),
+            _scoring(settings, window),
+            Journal(device.empty(0, POSITION), device.empty((0, window.cycles), np.float64)),
+        )
+        long, either = np.empty((2, tape.signals.shape[1]), np.uint64)
+        self._scratch = Scratch(np.empty(_GROUP, LEDGER), long, either, _TILE_WORDS)
+
+    @property
+    def buffer_bytes(self) -> dict[str, int]:
+        tape = self.sweep.tape
+        return {
+            "bars": sum(array.nbytes for array in tape) - tape.signals.nbytes,
+            "indicator buffer": self.window.series.nbytes,
+            "signal table": tape.signals.nbytes,
+        }
+
+    def replace_conditions(self, conditions: Collection[Condition]) -> None:
+        signals = self.device.upload(signal_table(self.window, conditions))
+        self.sweep = self.sweep._replace(tape=self.sweep.tape._replace(signals=signals))
+
+    def run(self, bots: Any, **record: Any) -> Any:
+        """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`."""
+        device, count = self.device, len(bots)
+        sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
+        results = device.empty(count, METRICS)
+        order = device.xp.arange(count, dtype=np.int64)
+        if self.needs.one_position and device.name == "cpu":
+            sweep_tiles(bots, results, sweep, self._scratch)
+        elif self.needs.one_position:
+            device.launch(sweep_one_position, count, order, bots, results, sweep)
+        if self.needs.many_positions:
+            device.launch(sweep_many_positions, count, order, bots, results, sweep)
+        return results
+
+
+def _account(settings: BacktestSettings, trade_through: bool) -> Account:
+    return Account(
+        balance=settings.balance,
+        fee=settings.fee.value,
+        maker_fee=(settings.maker_fee or settings.fee).value,
+        slippage=settings.slippage.value,
+        maintenance=settings.maintenance.value,
+        ruin_balance=settings.ruin.value * settings.balance,
+        least_margin=_LEAST_MARGIN * settings.balance,
+        trade_through=_A_HAIR if trade_through else 0.0,
+    )
+
+
+def _scoring(settings: BacktestSettings, window: Window) -> Scoring:
+    liquidations = settings.max_liquidations
+    return Scoring(
+        weights=settings.objective_weights,
+        bars_a_year=settings.bars_per_year or window.bars_a_year,
+        max_drawdown=settings.max_drawdown.value if settings.max_drawdown else math.inf,
+        min_trades=settings.min_trades,
+        max_liquidations=MAX_COUNT if liquidations is None else liquidations,
+        min_profitable_cycles=settings.min_profitable_cycles,
+    )

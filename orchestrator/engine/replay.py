@@ -1,0 +1,116 @@
+"""Backtests of a few written-out bots, on the CPU, with the kernels that the search uses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from orchestrator.bots.definition import Bot
+from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
+from orchestrator.data.bars import Floats
+from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.metrics import metrics_of
+from orchestrator.engine.window import Window
+from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.layout import POSITION, REASONS
+from orchestrator.settings.backtest import BacktestSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """One bot over one window. Bars count from 0 in the window."""
+
+    bot: Bot
+    window: Window
+    settings: BacktestSettings
+    metrics: dict[str, Any]
+    positions: Array  # POSITION records, in the order in which they closed
+    cycle_returns: Floats
+
+    @cached_property
+    def balance(self) -> Floats:
+        """The balance after each bar."""
+        steps = np.cumsum(np.concatenate([[self.settings.balance], self.positions["pnl"]]))
+        closed = np.searchsorted(self.positions["exit_bar"], np.arange(len(self.window)), "right")
+        return steps[closed]
+
+    @cached_property
+    def equity(self) -> Floats:
+        equity, close = self.balance.copy(), self.window.bars.close
+        fields = ["entry_bar", "exit_bar", "side", "quantity", "entry_price"]
+        for first, stop, side, quantity, entry in self.positions[fields].tolist():
+            equity[first:stop] += side * quantity * (close[first:stop] - entry)
+        return equity
+
+    @property
+    def returns(self) -> Floats:
+        """Each bar's change of equity over the balance before it: the Sharpe ratio's input."""
+        start = self.settings.balance
+        before = np.concatenate([[start], self.balance[:-1]])
+        change = np.diff(self.equity, prepend=start)
+        return np.divide(change, before, out=np.zeros_like(change), where=before > 0)
+
+    @property
+    def trades(self) -> list[dict[str, Any]]:
+        time_at = self.window.bars.time_at
+        return [
+            {
+                "side": "long" if position["side"] > 0 else "short",
+                "entry_bar": int(position["entry_bar"]),
+                "exit_bar": int(position["exit_bar"]),
+                "entry_time": time_at(position["entry_bar"]).isoformat(),
+                "exit_time": time_at(position["exit_bar"]).isoformat(),
+                **{
+                    name: float(position[name])
+                    for name in ("entry_price", "exit_price", "quantity", "pnl")
+                },
+                "reason": REASONS[position["reason"]],
+                "margin": float(position["margin"]),
+                "fees": float(position["entry_fee"] + position["exit_fee"]),
+                "funding": float(position["funding"]),
+            }
+            for position in self.positions
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "bot": self.bot.written(),
+            "market": {"symbol": self.window.bars.symbol, "synthetic": self.window.bars.synthetic},
+            "metrics": self.metrics,
+            "equity": self.equity.tolist(),
+            "trades": self.trades,
+        }
+
+
+def score_bots(
+    bots: Sequence[Bot], window: Window, settings: BacktestSettings, trade_through: bool = False
+) -> list[dict[str, Any]]:
+    """Every metric of each bot."""
+    if not bots:
+        return []
+    backtester, records = _prepare(bots, window, settings, trade_through)
+    return [metrics_of(result) for result in backtester.run(records)]
+
+
+def replay_bots(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> list[Replay]:
+    if not bots:
+        return []
+    backtester, records = _prepare(bots, window, settings, trade_through=False)
+    replays = []
+    for index, (bot, result) in enumerate(zip(bots, backtester.run(records), strict=True)):
+        # The first pass has counted the trades, which sizes the record of the second.
+        trades, cycles = np.zeros(result["total_trades"], POSITION), np.zeros((1, window.cycles))
+        backtester.run(records[index : index + 1], trades=trades, cycle_returns=cycles)
+        replays.append(Replay(bot, window, settings, metrics_of(result), trades, cycles[0]))
+    return replays
+
+
+def _prepare(
+    bots: Sequence[Bot], window: Window, settings: BacktestSettings, trade_through: bool
+) -> tuple[Backtester, Array]:
+    rows = number_conditions(condition for bot in bots for condition in bot.conditions)
+    records = encode_bots(bots, rows)
+    needs = Needs.of(records["max_positions"].tolist(), records["sizing"].tolist())
+    return Backtester(window, settings, rows, needs, trade_through=trade_through), records

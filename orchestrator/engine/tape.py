@@ -1,0 +1,123 @@
+"""Building a window's tape: the tables that let a kernel jump from event to event."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from orchestrator.bots.conditions import Condition
+from orchestrator.data.bars import Bars, Floats
+from orchestrator.engine.window import Window
+from orchestrator.errors import InputError
+from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.layout import BAR, BLOCK, EXTREME_LEVELS, NEVER, Tape
+
+_CACHE_LINE = 64
+_FUNDING_PERIOD = np.timedelta64(8, "h")
+_PRICE_LIMIT = 1e100  # Beyond it, squared price changes overflow or vanish.
+_CALMNESS_LIMIT = 4.0
+_WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
+
+
+def build_tape(
+    window: Window, conditions: Collection[Condition], funding: float, volatility: bool
+) -> Tape:
+    bars, count = window.bars, len(window)
+    if bars.high.max() > _PRICE_LIMIT or bars.low.min() < 1 / _PRICE_LIMIT:
+        raise InputError(f"{bars.symbol}: prices must lie between 1e-100 and 1e100; rescale them")
+    bar_bounds, block_bounds = _bounds(bars)
+    return Tape(
+        bars=_bar_records(window),
+        close=np.array(bars.close),
+        bar_bounds=bar_bounds,
+        block_bounds=block_bounds,
+        extremes=_extremes(bars.close),
+        funding=_funding(bars, funding),
+        calmness=_calmness(window) if volatility else np.empty((0, 2)),
+        cycle_ends=np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1,
+        signals=signal_table(window, conditions),
+    )
+
+
+def signal_words(bars: int) -> int:
+    return -(-bars // (64 * _WORDS_A_ROUND)) * _WORDS_A_ROUND
+
+
+def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
+    """A row for each condition, after the row that never holds; one bit a bar."""
+    table = _aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
+    for row, condition in enumerate(conditions, NEVER + 1):
+        holds = condition.holds(window.series.__getitem__)[window.first :]
+        if window.delay:
+            holds = np.concatenate([np.zeros(window.delay, bool), holds])[: len(window)]
+        packed = np.packbits(holds, bitorder="little")
+        table[row].view(np.uint8)[: len(packed)] = packed
+    return table
+
+
+def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _bar_records(window: Window) -> Array:
+    bars = window.bars
+    records = _aligned((len(bars),), BAR)
+    for name in ("open", "high", "low", "close"):
+        records[name] = getattr(bars, name)
+    records["last_close"][1:] = bars.close[:-1]
+    records["last_atr"][1:] = np.nan_to_num(window.series.feature("atr_14")[window.first : -1])
+    changes = np.diff(bars.close, prepend=bars.close[0])
+    records["moves"], records["moves_residue"] = _running_sum(changes * changes)
+    return records
+
+
+def _running_sum(values: Floats) -> tuple[Floats, Floats]:
+    """A running sum and its rounding error, so that small terms survive large earlier ones."""
+    sums = np.cumsum(values)
+    before = np.concatenate([[0.0], sums[:-1]])
+    added = sums - before
+    return sums, np.cumsum((before - (sums - added)) + (values - added))
+
+
+def _bounds(bars: Bars) -> tuple[Array, Array]:
+    blocks = len(bars) // BLOCK + 2
+    bar_bounds = _aligned((2, blocks * BLOCK), np.float32)
+    block_bounds = _aligned((2, (blocks // BLOCK + 2) * BLOCK), np.float32)
+    bar_bounds[:] = block_bounds[:] = np.inf
+    with np.errstate(over="ignore"):
+        bar_bounds[:, : len(bars)] = bars.high, -bars.low
+    block_bounds[:, :blocks] = bar_bounds.reshape(2, blocks, BLOCK).max(axis=2)
+    return bar_bounds, block_bounds
+
+
+def _extremes(close: Floats) -> Array:
+    table = _aligned((len(close), EXTREME_LEVELS, 2), np.uint8)
+    for column, best in enumerate((close, -close)):
+        offsets = np.zeros(len(close), np.uint8)
+        for level in range(1, min(EXTREME_LEVELS, len(close).bit_length())):
+            half = 1 << (level - 1)
+            offsets = np.where(best[half:] > best[:-half], offsets[half:] + half, offsets[:-half])
+            best = np.maximum(best[half:], best[:-half])
+            table[: len(offsets), level, column] = offsets
+    return table
+
+
+def _funding(bars: Bars, fixed_rate: float) -> Array:
+    rates = np.nan_to_num(bars.extras.get("funding_rate", fixed_rate))
+    if not np.any(rates):
+        return np.empty((0, 2))
+    periods = (bars.time - np.datetime64(0, "us")) // _FUNDING_PERIOD
+    return np.column_stack(_running_sum(np.diff(periods, prepend=periods[0]) * rates * bars.open))
+
+
+def _calmness(window: Window) -> Array:
+    feature = window.series.feature
+    pairs = (("atr_100", "atr_14"), ("std_return_100", "std_return_20"))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = np.column_stack([feature(usual) / feature(current) for usual, current in pairs])
+    limited = np.clip(ratios[window.first :], 1 / _CALMNESS_LIMIT, _CALMNESS_LIMIT)
+    return np.where(np.isnan(limited), 1.0, limited)

@@ -1,0 +1,41 @@
+"""The stretch of a market that bots trade."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from orchestrator.data.bars import Bars
+from orchestrator.errors import InputError
+from orchestrator.features.series import Series
+
+_YEAR = np.timedelta64(365, "D")
+
+
+@dataclass(frozen=True)
+class Window:
+    """The bars of `series` from `first` on. Features and crossings also see those before."""
+
+    series: Series
+    first: int = 0
+    cycles: int = 1
+    delay: int = 0  # bars by which every signal comes late
+
+    def __post_init__(self) -> None:
+        if len(self) < self.cycles:
+            raise InputError(
+                f"{len(self):,} bars cannot be cut into {self.cycles:,} cycles; lower --cycles"
+            )
+
+    def __len__(self) -> int:
+        return len(self.series.bars) - self.first
+
+    @cached_property
+    def bars(self) -> Bars:
+        return self.series.bars[self.first :]
+
+    @property
+    def bars_a_year(self) -> float:
+        if len(self) < 2:
+            return 0.0
+        return (len(self) - 1) / float((self.bars.time[-1] - self.bars.time[0]) / _YEAR)
