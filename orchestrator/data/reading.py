@@ -1,45 +1,63 @@
-"""The one reader of bars."""
+"""The one reader of bars, behind every command and the Python API."""
 
-from pathlib import Path
+import os
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv, ipc, parquet
 
-from orchestrator.data.bars import PRICE_COLUMNS, Bars
+from orchestrator.data.anomalies import find_anomalies
+from orchestrator.data.bars import MAX_BARS, Bars
+from orchestrator.data.cleaning import clean
+from orchestrator.data.extraction import extract_rows
 from orchestrator.data.options import ReadOptions
+from orchestrator.data.period import Period, parse_period
+from orchestrator.data.resampling import resample
+from orchestrator.data.sources import find_files, read_files, read_tables, stack_alike
+from orchestrator.data.symbols import choose_files, name_from_file
+from orchestrator.data.table import check_size
+from orchestrator.data.timeframes import parse_timeframe
 
 NO_OPTIONS = ReadOptions()
 
 
+@dataclass(frozen=True)
+class Reading:
+    """Bars, and how they were come by."""
+
+    bars: Bars
+    files: tuple[str, ...]
+    roles: dict[str, str]  # the column that was taken for the time, the open and so on
+
+
 def read_bars(source: Any, options: ReadOptions = NO_OPTIONS) -> Bars:
-    bars = source if isinstance(source, Bars) else _read(source)
-    first, last = 0, len(bars)
-    if options.start:
-        first = int(np.searchsorted(bars.time, np.datetime64(options.start)))
-    if options.end:
-        end = np.datetime64(options.end)
-        last = int(np.searchsorted(bars.time, end + 1))
-    return bars[first:last]
+    """Read a file, folder or glob, or a pandas, Polars or Arrow table.
+
+    `Bars` are only cut and resampled.
+    """
+    return read_source(source, options).bars
 
 
-def _read(source: Any) -> Bars:
-    symbol = "table"
-    if isinstance(source, str | Path):
-        path = Path(source)
-        symbol = path.stem
-        readers = {".parquet": parquet.read_table, ".csv": csv.read_csv}
-        table = readers.get(path.suffix, lambda path: ipc.open_file(path).read_all())(path)
+def read_source(source: Any, options: ReadOptions = NO_OPTIONS) -> Reading:
+    period = parse_period(options)
+    timeframe = None if options.timeframe is None else parse_timeframe(options.timeframe)
+    if isinstance(source, Bars):
+        check_size(len(source), MAX_BARS, source.symbol)
+        held = np.flatnonzero(period.holds(source.time))
+        reading = Reading(source[held[0] : held[-1] + 1] if len(held) else source, (), {})
     else:
-        table = pa.table(source)
-    table = table.rename_columns([name.lower() for name in table.column_names])
-    name = next(n for n in table.column_names if n in ("timestamp", "time", "date", "datetime"))
-    time = np.array(table[name]).astype("datetime64[us]")
-    columns = {
-        other: np.array(table[other], np.float64)
-        for other in table.column_names
-        if other != name and str(table[other].type).startswith(("int", "double", "float"))
-    }
-    prices = {price: columns.pop(price) for price in PRICE_COLUMNS}
-    return Bars(symbol, time, **prices, volume=columns.pop("volume", None), extras=columns)
+        reading = _read(source, options, period)
+    return replace(reading, bars=resample(reading.bars, timeframe)) if timeframe else reading
+
+
+def _read(source: Any, options: ReadOptions, period: Period) -> Reading:
+    if isinstance(source, str | os.PathLike):
+        paths = choose_files(find_files(source), options.symbol)
+        tables, name = read_files(paths, MAX_BARS), name_from_file(str(paths[0]))
+    else:
+        tables, name = read_tables(source, MAX_BARS), "table"
+    found = extract_rows(stack_alike(tables), options)
+    # Cutting comes first, so that a fault outside the period is no obstacle.
+    bars = clean(found.rows[period.holds(found.rows.time)], found.symbol or name)
+    warnings = (*dict.fromkeys(found.warnings), *bars.warnings, *find_anomalies(bars))
+    return Reading(replace(bars, warnings=warnings), found.rows.files, found.roles)

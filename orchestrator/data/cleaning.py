@@ -1,0 +1,102 @@
+"""Rows as they stand into bars that can be traded. Every change is counted in a warning."""
+
+import numpy as np
+
+from orchestrator.data.arrays import Mask
+from orchestrator.data.bars import PRICE_COLUMNS, Bars
+from orchestrator.data.extraction import Rows
+from orchestrator.data.names import counted
+from orchestrator.data.timeframes import format_time
+from orchestrator.errors import InputError
+from orchestrator.units import format_number
+
+
+def clean(rows: Rows, symbol: str) -> Bars:
+    warnings: list[str] = []
+    rows = _drop_empty(rows, warnings)
+    _check_prices(rows)
+    rows = _in_order(rows, warnings)
+    columns = dict(rows.columns)
+    open_, high, low, close = (columns.pop(name) for name in PRICE_COLUMNS)
+    highest = np.maximum(np.maximum(open_, close), high)
+    lowest = np.minimum(np.minimum(open_, close), low)
+    widened = (highest != high) | (lowest != low)
+    _warn(
+        warnings, rows, widened, "widened the high or low of {} to hold the open and close", "bar"
+    )
+    if np.count_nonzero(widened) > max(len(rows) / 2, 10):
+        warnings.append("most bars were widened: are the columns right? If not, give --columns")
+    volume = columns.pop("volume", None)
+    if volume is not None:
+        empty = np.isnan(volume)
+        if not empty.all():
+            _warn(warnings, rows, empty, "took an empty volume for 0 in {}", "bar")
+        volume = None if empty.all() else np.where(empty, 0.0, volume)
+    return Bars(symbol, rows.time, open_, highest, lowest, close, volume, columns, tuple(warnings))
+
+
+def _warn(warnings: list[str], rows: Rows, which: Mask, text: str, noun: str = "row") -> None:
+    if count := int(np.count_nonzero(which)):
+        first = f"{'first ' if count > 1 else ''}at {rows.where(int(which.argmax()))}"
+        warnings.append(f"{text.format(counted(count, noun))} ({first})")
+
+
+def _drop_empty(rows: Rows, warnings: list[str]) -> Rows:
+    priceless = np.any([np.isnan(rows.columns[name]) for name in PRICE_COLUMNS], axis=0)
+    timeless = np.isnat(rows.time) & ~priceless
+    if (priceless | timeless).all():
+        raise InputError(f"{rows.files[0]} has no row with a time and all four prices")
+    _warn(warnings, rows, priceless, "dropped {} without prices")
+    _warn(warnings, rows, timeless, "dropped {} without a time")
+    return rows[~(priceless | timeless)]
+
+
+def _check_prices(rows: Rows) -> None:
+    for name in (*PRICE_COLUMNS, "volume"):
+        if name not in rows.columns:
+            continue
+        values = rows.columns[name]
+        wrong = values < 0 if name == "volume" else values <= 0
+        if wrong.any():
+            row = int(wrong.argmax())
+            rule = "cannot be negative" if name == "volume" else "must be positive"
+            raise InputError(
+                f"{rows.where(row)}: the {name} is {format_number(values[row])} but {rule}; "
+                "correct or remove the row, or pass it by with --start or --end"
+            )
+    crossed = rows.columns["high"] < rows.columns["low"]
+    if np.count_nonzero(crossed) > max(len(rows) / 4, 1):
+        raise InputError(
+            f"{rows.where(int(crossed.argmax()))}: the high is below the low, as in "
+            f"{np.count_nonzero(crossed):,} rows in all; say which column is which with --columns"
+        )
+
+
+def _in_order(rows: Rows, warnings: list[str]) -> Rows:
+    """Oldest first. A repeated time keeps the row that stands last in the files."""
+    if np.all(rows.time[1:] > rows.time[:-1]):
+        return rows
+    rows = rows[np.argsort(rows.time, kind="stable")]
+    replaced = np.append(rows.time[1:] == rows.time[:-1], False)
+    _check_repeats(rows, replaced)
+    _warn(warnings, rows, replaced, "dropped {} with a repeated time, keeping the last")
+    return rows[~replaced]
+
+
+def _check_repeats(rows: Rows, replaced: Mask) -> None:
+    """Many different bars at the same times mean several markets, or a lost time of day."""
+    close, opens = rows.columns["close"], rows.columns["open"]
+    # A bar that was written again while it grew keeps its open.
+    differs = replaced & (close != np.roll(close, -1)) & (opens != np.roll(opens, -1))
+    across = differs & (rows.file_of_row != np.roll(rows.file_of_row, -1))
+    count, between_files = np.count_nonzero(differs), np.count_nonzero(across)
+    smallest_file = np.unique(rows.file_of_row, return_counts=True)[1].min()
+    if count >= max(10, 0.4 * len(rows)) or between_files >= max(
+        10, len(rows.files), smallest_file / 4
+    ):
+        row = int(differs.argmax())
+        raise InputError(
+            f"{rows.where(row)} and {rows.where(row + 1)} are different bars at "
+            f"{format_time(rows.time[row])}, one of {count:,} such pairs; give one market and "
+            "timeframe, or name the symbol or the time with --columns and choose with --symbol"
+        )

@@ -1,0 +1,174 @@
+"""Which columns are the prices and the volume: by their names, or else by their values."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from orchestrator.data import order
+from orchestrator.data.arrays import Times
+from orchestrator.data.bars import PRICE_COLUMNS, Floats
+from orchestrator.data.names import listed, name_key, named_for, require_name, role_key
+from orchestrator.data.numbers import looks_numeric, read_numbers
+from orchestrator.data.roles import EXAMPLE, Roles, free_columns
+from orchestrator.data.table import Table
+from orchestrator.errors import InputError
+
+_ROLE_WORDS = {
+    role: re.compile(rf"(?i){role}|(?<![a-z0-9]){role[0]}$") for role in (*PRICE_COLUMNS, "volume")
+}
+_OTHER_VOLUME = re.compile("quote|taker|buy|sell|avg|average|ma$|change|weighted|ratio|balance")
+_SAMPLE_ROWS = 5_000
+
+
+def named_prices(table: Table, roles: Roles, symbol: str | None) -> tuple[Table, Roles]:
+    """Add the prices that headers name. Of several markets side by side, one is kept."""
+    found = {}
+    free = free_columns(table, roles)
+    for role in PRICE_COLUMNS:
+        if role not in roles and (names := named_for(role, free)):
+            _check_single(table, role, names)
+            found[role] = names[0]
+    if all(role in found or role in roles for role in PRICE_COLUMNS):
+        return table, {**roles, **found}
+    families = _families(free)
+    if not families:
+        return table, {**roles, **found}
+    label = _choose_family(table, list(families), symbol)
+    if len(families) > 1:
+        others = [other for other in families if other != label]
+        gone = [name for name in free if _family_of(name, [label, *others]) in others]
+        headers = [
+            it for it, name in zip(table.headers, table.names, strict=True) if name not in gone
+        ]
+        table = replace(table, arrow=table.arrow.drop_columns(gone), headers=tuple(headers))
+    if len(families) > 1 or label.isupper():
+        table = replace(table, symbol=label)
+    return table, {**families[label], **roles}
+
+
+def _check_single(table: Table, role: str, names: list[str]) -> None:
+    header = role_key(names[0])
+    twins = [
+        name for name, it in zip(table.names, table.headers, strict=True) if role_key(it) == header
+    ]
+    if any(not table[twin].equals(table[twins[0]]) for twin in twins[1:]):
+        raise InputError(
+            f"{table.label} has several columns for the {role}, {listed(twins)}; "
+            f'choose one, as in --columns "{role}={twins[0]}"'
+        )
+
+
+def _families(names: list[str]) -> dict[str, dict[str, str]]:
+    """Sets of names like AAPL.Open and AAPL.Close, or mid.o and mid.c, by what they share."""
+    families: dict[str, dict[str, str]] = {}
+    for name in names:
+        for role, word in _ROLE_WORDS.items():
+            if word.search(name):
+                rest = re.sub(r"^\d\w?\. ", "", word.sub("", name, count=1))
+                families.setdefault(rest.strip(" _.,:-'()[]"), {}).setdefault(role, name)
+    return {label: roles for label, roles in families.items() if set(PRICE_COLUMNS) <= set(roles)}
+
+
+def _family_of(name: str, labels: list[str]) -> str | None:
+    return max((label for label in labels if label in name), key=len, default=None)
+
+
+def _choose_family(table: Table, labels: list[str], symbol: str | None) -> str:
+    if len(labels) == 1:
+        return labels[0]
+    if symbol is None:
+        raise InputError(
+            f"{table.label} has prices for each of {listed(labels)}; "
+            "choose one with --symbol, or name the columns with --columns"
+        )
+    return require_name(symbol, labels, "symbol")
+
+
+def complete_roles(table: Table, roles: Roles, time: Times) -> Roles:
+    """Add the volume, and the prices if no name gave them."""
+    missing = [role for role in PRICE_COLUMNS if not roles.get(role)]
+    if missing:
+        roles = _by_values(table, roles, time, missing)
+    if "volume" not in roles:
+        roles = {**roles, "volume": _named_volume(table, roles)}
+    return roles
+
+
+def _named_volume(table: Table, roles: Roles) -> str | None:
+    """The volume in units of the asset, where the table also has it in money or in ticks."""
+    free = free_columns(table, roles)
+    names = named_for("volume", free)
+    names += [
+        name
+        for name in free
+        if re.search("^volume|volume$|^vol[ _.]", name.lower()) and name not in names
+        if not _OTHER_VOLUME.search(name_key(name)) and looks_numeric(table[name])
+    ]
+    if len(names) < 2:
+        return names[0] if names else None
+    volumes = {name: read_numbers(table, name) for name in names}
+    names = [name for name in names if np.any(volumes[name] > 0)] or names
+    close = read_numbers(table, str(roles["close"]))
+    in_units = (
+        name for name in names[1:] if order.is_turnover(volumes[names[0]], volumes[name], close)
+    )
+    return next(in_units, names[0])
+
+
+def _by_values(table: Table, roles: Roles, time: Times, missing: list[str]) -> Roles:
+    others = {role: name for role, name in roles.items() if role not in PRICE_COLUMNS}
+    rows = np.argsort(time[:_SAMPLE_ROWS], kind="stable")
+    columns = {
+        name: read_numbers(table, name)[rows]
+        for name in free_columns(table, others)
+        if looks_numeric(table[name])
+    }
+    found = order.find_prices(columns)
+    agrees = found and all(roles.get(role, name) == name for role, name in found.names.items())
+    if found is None or not agrees or (table.has_header and not found.sure):
+        raise _lacks_prices(table, roles, missing)
+    if table.has_header:
+        guesses = ", ".join(f"{role}={found.names[role]}" for role in missing)
+        table.warnings.append(
+            f"{table.label}: judged by the values that {guesses}; if not, give --columns"
+        )
+    elif not found.sure:
+        table.warnings.append(
+            f"{table.label}: the values don't show which column is the open and which the close; "
+            "took open, high, low, close; if not, give --columns"
+        )
+    roles = {**roles, **found.names}
+    if "volume" not in roles and not table.has_header:
+        roles["volume"] = _unnamed_volume(columns, found.names)
+    return roles
+
+
+def _unnamed_volume(columns: dict[str, Floats], prices: dict[str, str]) -> str | None:
+    """The first column after the prices that is neither another price nor a sum of money."""
+    names = list(columns)
+    later = names[max(map(names.index, prices.values())) + 1 :]
+    low, high, close = (columns[prices[role]] for role in ("low", "high", "close"))
+    later = [name for name in later if not np.any(columns[name] < 0)]
+    amounts = [name for name in later if not order.follows_price(columns[name], low, high, close)]
+    if not amounts:
+        return None
+    first = columns[amounts[0]]
+    return next(
+        (name for name in amounts[1:] if order.is_turnover(first, columns[name], close)), amounts[0]
+    )
+
+
+def _lacks_prices(table: Table, roles: Roles, missing: list[str]) -> InputError:
+    if not table.has_header:
+        return InputError(
+            f"{table.label} has no header, and its values don't show which column is which; "
+            f"list them in turn, with _ for one to skip, as in {EXAMPLE}"
+        )
+    pairs = ",".join(
+        f"{role}={roles.get('close') if len(missing) == 3 else 'NAME'}" for role in missing
+    )
+    return InputError(
+        f"{table.label} has no {' or '.join(missing)} among {listed(table.names, 12)}; "
+        f'name what to use, as in --columns "{pairs}"'
+    )

@@ -1,0 +1,92 @@
+"""Longer bars from shorter ones. A bar is stamped with its opening time and holds nothing later."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from orchestrator.data.arrays import Integers, Times
+from orchestrator.data.bars import Bars, Floats
+from orchestrator.data.funding import FUNDING_COLUMN, instants_due, payments, rates_by_bar
+from orchestrator.data.names import name_key
+from orchestrator.data.timeframes import DAY, Timeframe, bar_seconds, format_span, format_time
+from orchestrator.errors import InputError
+
+_AMOUNT = re.compile(
+    "volume|^vol$|tickvol|turnover|trades$|tradecount|^count$|^n$|transactions|dividend"
+)
+_NOT_AN_AMOUNT = re.compile(
+    r"ma\d*$|ma[a-z]*vol|avg|average|mean|ratio|weighted|balance|change|yield"
+)
+
+
+def resample(bars: Bars, timeframe: Timeframe) -> Bars:
+    step = bar_seconds(bars.time)
+    if step == timeframe.seconds:
+        return bars
+    _check_fit(step, timeframe)
+    opening = timeframe.start_of(_by_trading_day(bars.time) if step >= DAY else bars.time)
+    starts = np.flatnonzero(np.append(True, opening[1:] != opening[:-1]))
+    ends = np.append(starts[1:], len(bars))
+    time = opening[starts]
+    return replace(
+        bars,
+        time=time,
+        open=bars.open[starts],
+        high=np.maximum.reduceat(bars.high, starts),
+        low=np.minimum.reduceat(bars.low, starts),
+        close=bars.close[ends - 1],
+        volume=None if bars.volume is None else np.add.reduceat(bars.volume, starts),
+        extras={name: _extra(bars, name, time, starts) for name in bars.extras},
+        warnings=(*bars.warnings, *_partial_ends(time, ends - starts, timeframe)),
+    )
+
+
+def _check_fit(step: float, timeframe: Timeframe) -> None:
+    bars = f"the bars are {format_span(step)}"
+    monthly = bool(timeframe.months) and step >= 28 * DAY
+    if timeframe.seconds < step * (0.95 if monthly else 1):
+        raise InputError(f"--timeframe {timeframe}: {bars}, and cannot be made shorter")
+    if (
+        step
+        and not monthly
+        and (DAY if timeframe.months else timeframe.seconds) * 10**6 % round(step * 10**6)
+    ):
+        raise InputError(
+            f"--timeframe {timeframe}: {bars}, which don't add up to it; take a multiple"
+        )
+
+
+def _by_trading_day(time: Times) -> Times:
+    """East of Greenwich, the midnight that opens Monday's bar is still Sunday by UTC."""
+    days = time.astype("datetime64[D]")
+    on_the_eve = time - days >= np.timedelta64(11, "h")
+    moved = days + on_the_eve.astype("timedelta64[D]")
+    better = np.is_busday(moved).sum() > np.is_busday(days).sum() and np.is_busday(moved).all()
+    return moved.astype("datetime64[us]") if better else time
+
+
+def _extra(bars: Bars, name: str, time: Times, starts: Integers) -> Floats:
+    """Amounts add up. Anything else is its last value, which is known when the bar closes."""
+    values = bars.extras[name]
+    known = ~np.isnan(values)
+    last = np.maximum.reduceat(np.where(known, np.arange(len(values)), -1), starts)
+    key = name_key(name)
+    if _AMOUNT.search(key) and not _NOT_AN_AMOUNT.search(key):
+        return np.where(last < 0, np.nan, np.add.reduceat(np.where(known, values, 0.0), starts))
+    latest = np.where(last < 0, np.nan, values[last])
+    if name != FUNDING_COLUMN:
+        return latest
+    charged = rates_by_bar(time, *payments(bars.time, values))
+    return np.where(instants_due(time) > 0, charged, latest)
+
+
+def _partial_ends(time: Times, sizes: Integers, timeframe: Timeframe) -> list[str]:
+    # Months differ in length by themselves.
+    usual = np.median(sizes) * (0.85 if timeframe.months else 1)
+    return [
+        f"the {end} {timeframe} bar, {format_time(time[at])}, is incomplete: "
+        f"it holds {sizes[at]:,} of the usual {np.median(sizes):,.0f} bars"
+        for end, at in (("first", 0), ("last", -1))
+        if sizes[at] < usual
+    ]

@@ -1,0 +1,194 @@
+"""Any file, archive, folder, glob or data frame as tables. Knows nothing of prices."""
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import pyarrow as pa
+
+from orchestrator.data import frames
+from orchestrator.data.bars import MAX_BARS
+from orchestrator.data.names import listed
+from orchestrator.data.table import Table, check_size, stack
+from orchestrator.data.text import normalise_text
+from orchestrator.errors import InputError, unknown_name
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES += (".parquet", ".pq", ".feather", ".arrow", ".ipc")
+PACKED_SUFFIXES = (".zip", ".gz", ".bz2", ".xz", ".zst")
+
+_TYPED = {b"PAR1": frames.read_parquet, b"ARROW1": frames.read_feather}
+_PACKED: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_BLOCK_BYTES = 1 << 24
+_DEEPEST_ARCHIVE = 3
+_TITLE_ROWS = 200
+
+
+def read_table(source: Any, max_rows: int = MAX_BARS) -> Table:
+    """One table. The files of a folder, glob or archive must share a layout."""
+    tables = stack_alike(read_tables(source, max_rows))
+    if len(tables) > 1:
+        files = listed([table.files[0] for table in tables])
+        raise InputError(f"these files have different columns: {files}; give one kind at a time")
+    return tables[0]
+
+
+def read_tables(source: Any, max_rows: int = MAX_BARS) -> list[Table]:
+    """One table for each file."""
+    if not isinstance(source, str | os.PathLike):
+        return [frames.read_frame(source, max_rows)]
+    return read_files(find_files(source), max_rows)
+
+
+def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[Table]:
+    tables, rows = [], 0
+    for path in paths:
+        try:
+            with path.open("rb") as stream:
+                for table in _read_stream(stream, str(path), max_rows, 0):
+                    tables.append(table)
+                    rows += len(table)
+                    check_size(rows, max_rows, f"the data up to {path}")
+        except PermissionError:
+            raise InputError(f"no permission to read {path}") from None
+        except (*_DAMAGE, UnicodeError, NotImplementedError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{path} is damaged or cut short; get it again ({cause})") from None
+    return tables
+
+
+def stack_alike(tables: list[Table]) -> list[Table]:
+    """Join files of one layout, so that spellings are judged over all their rows."""
+    groups: dict[object, list[Table]] = {}
+    for table in tables:
+        layout = (table.headers, tuple(table.arrow.schema.types), table.separator, table.symbol)
+        groups.setdefault(layout, []).append(table)
+    return [stack(group) for group in groups.values()]
+
+
+def find_files(source: str | os.PathLike[str]) -> list[Path]:
+    written = os.fspath(source)
+    if not written or "\0" in written or "://" in written:
+        raise InputError(f"{written!r} is not a path; give a file, folder or glob on this machine")
+    path = Path(os.path.expanduser(written))  # noqa: PTH111 (Path's raises for an unknown user)
+    if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
+        found = [file for file in path.rglob("*") if _is_table(file.relative_to(path))]
+    elif os.path.exists(path):  # noqa: PTH110
+        return [path]
+    elif re.search(r"[*?[]", written):
+        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        found = [file for file in found if _is_table(PurePath(file.name))] or found
+    else:
+        raise _no_such_file(path)
+    if files := sorted(file for file in found if file.is_file()):
+        return files
+    raise InputError(f"no CSV, JSON, Parquet or Feather files in {written}")
+
+
+def _no_such_file(path: Path) -> InputError:
+    try:
+        neighbours = [file.name for file in path.parent.iterdir() if _is_table(PurePath(file.name))]
+    except OSError:
+        neighbours = []
+    _, _, advice = str(unknown_name("file", path.name, neighbours)).rpartition("; did you mean")
+    nearest = f"; did you mean{advice}" if advice.endswith("?") else ""
+    return InputError(f"no such file: {path}{nearest}")
+
+
+def _is_table(path: PurePath) -> bool:
+    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
+    notes = path.stem.lower() in ("readme", "license", "licence")
+    return path.suffix.lower() in TABLE_SUFFIXES + PACKED_SUFFIXES and not hidden and not notes
+
+
+def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[Table]:
+    """A file's first bytes tell its kind more surely than its name."""
+    if not stream.seekable():
+        stream = io.BytesIO(_read_all(stream, file, max_rows))
+    start = stream.read(8)
+    stream.seek(0)
+    if depth > _DEEPEST_ARCHIVE:
+        raise InputError(f"{file} is an archive within archives; unpack it first")
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise _workbook(file)
+    if read := next((read for mark, read in _TYPED.items() if start.startswith(mark)), None):
+        yield read(pa.BufferReader(stream.read()) if depth else pa.OSFile(file), file, max_rows)
+    elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        yield from _read_zip(stream, file, max_rows, depth)
+    elif unpack := next((it for mark, it in _PACKED.items() if start.startswith(mark)), None):
+        content = _read_all(unpack(stream), file, max_rows)
+        yield from _read_stream(io.BytesIO(content), file, max_rows, depth + 1)
+    else:
+        yield _read_text(normalise_text(_read_all(stream, file, max_rows), file), file)
+
+
+def _read_zip(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[Table]:
+    with zipfile.ZipFile(stream) as archive:
+        names = sorted(name for name in archive.namelist() if not name.endswith("/"))
+        if "xl/workbook.xml" in names or "content.xml" in names:
+            raise _workbook(file)
+        members = [name for name in names if _is_table(PurePath(name))]
+        # HistData, for one, packs a report in a .txt beside the data.
+        members = [name for name in members if not name.lower().endswith(".txt")] or members
+        if not members and len(names) != 1:
+            raise InputError(f"no CSV, JSON, Parquet or Feather files in {file}")
+        for name in members or names:
+            if archive.getinfo(name).flag_bits & 1:
+                raise InputError(f"{file} needs a password; unpack it first")
+            with archive.open(name) as member:
+                content = _read_all(member, file, max_rows)
+            yield from _read_stream(io.BytesIO(content), f"{file}/{name}", max_rows, depth + 1)
+
+
+def _workbook(file: str) -> InputError:
+    return InputError(f"{file} is a spreadsheet workbook; save the sheet as CSV")
+
+
+def _read_all(stream: IO[bytes], file: str, max_rows: int) -> bytes:
+    """Stops as soon as there are too many rows, or more bytes than could be worked on."""
+    blocks: list[bytes] = []
+    lines = 0
+    while block := stream.read(_BLOCK_BYTES):
+        blocks.append(block)
+        # JSON may spend many lines on a row, and in typed files a line feed is just a byte.
+        if not _is_json(blocks[0]) and not blocks[0].startswith(tuple(_TYPED)):
+            lines += block.count(b"\n")
+            check_size(lines - _TITLE_ROWS, max_rows, file)
+        if len(blocks) % 16 == 0:
+            import psutil
+
+            if 4 * len(blocks) * _BLOCK_BYTES > psutil.virtual_memory().available:
+                raise InputError(f"{file} is too large for this machine's free memory; split it")
+    return b"".join(blocks)
+
+
+def _is_json(content: bytes) -> bool:
+    return re.match(rb'\s*(?:\{|\[\s*[\[\]{"\d])', content) is not None
+
+
+def _read_text(content: bytes, file: str) -> Table:
+    # Imported here, as Parquet and Feather need neither.
+    if _is_json(content):
+        from orchestrator.data.documents import read_json
+
+        return read_json(content, file)
+    if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml)", content):
+        raise InputError(f"{file} is a web page or XML, not a table; download it as CSV")
+    from orchestrator.data.delimited import read_delimited
+
+    return read_delimited(content, file)

@@ -1,0 +1,110 @@
+"""A table as it stands in a user's files, which remembers where each row came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from orchestrator.data.arrays import Integers, index_array
+from orchestrator.data.names import require_name, shown, unique_names
+from orchestrator.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Text files give text columns; Parquet, Feather and data frames keep their types."""
+
+    arrow: pa.Table  # its names are unique and never blank
+    headers: tuple[str, ...]  # as written; all blank without a header
+    files: tuple[str, ...]
+    file_of_row: Integers
+    row_in_file: Integers  # from 1, counting the titles and header of a text file
+    separator: str = ""
+    symbol: str | None = None  # the market, if the file names it outside its rows
+    warnings: list[str] = field(default_factory=list)  # reading a column may add to them
+
+    @classmethod
+    def of(
+        cls,
+        columns: Sequence[pa.ChunkedArray],
+        headers: Sequence[str],
+        file: str,
+        row_in_file: Integers | None = None,
+    ) -> Self:
+        if not columns or not len(columns[0]):
+            raise InputError(f"{file} has no rows of data")
+        headers = [" ".join(header.split()) for header in headers]
+        numbered = [header for header in headers if header]
+        if numbered == [str(position) for position in range(len(numbered))]:
+            headers = [""] * len(headers)  # what pandas calls columns without names
+        arrow = pa.Table.from_arrays(list(columns), unique_names(headers))
+        if row_in_file is None:
+            row_in_file = np.arange(1, len(arrow) + 1)
+        return cls(arrow, tuple(headers), (file,), np.zeros(len(arrow), np.int64), row_in_file)
+
+    def __len__(self) -> int:
+        return len(self.row_in_file)
+
+    def __getitem__(self, name: str) -> pa.ChunkedArray:
+        return self.arrow[name]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.arrow.column_names)
+
+    @property
+    def has_header(self) -> bool:
+        return any(self.headers)
+
+    @property
+    def label(self) -> str:
+        """What to call the whole table in a message."""
+        others = len(self.files) - 1
+        return self.files[0] + (f" (and {others:,} more)" if others else "")
+
+    def require(self, wanted: str) -> str:
+        """The name of this column, however it is spelt."""
+        try:
+            return require_name(wanted, self.names)
+        except InputError as error:
+            raise InputError(f"{self.label}: {error}") from None
+
+    def where(self, row: int) -> str:
+        """Such as "prices.csv, row 12", for the table's row counted from 0."""
+        return f"{self.files[self.file_of_row[row]]}, row {self.row_in_file[row]}"
+
+    def cell_error(self, name: str, row: int, problem: str) -> InputError:
+        cell = self[name].slice(row, 1).cast(pa.string())[0].as_py() or ""
+        return InputError(f"{self.where(row)}: {shown(cell)} in column {shown(name)} {problem}")
+
+    def take(self, rows: Integers) -> Self:
+        return replace(
+            self,
+            arrow=self.arrow.take(index_array(rows)),
+            file_of_row=self.file_of_row[rows],
+            row_in_file=self.row_in_file[rows],
+        )
+
+
+def stack(tables: Sequence[Table]) -> Table:
+    """Tables of one layout, one below another."""
+    if len(tables) == 1:
+        return tables[0]
+    starts = np.cumsum([0, *(len(table.files) for table in tables)])
+    return replace(
+        tables[0],
+        arrow=pa.concat_tables([table.arrow for table in tables]),
+        files=tuple(file for table in tables for file in table.files),
+        file_of_row=np.concatenate(
+            [table.file_of_row + start for table, start in zip(tables, starts, strict=False)]
+        ),
+        row_in_file=np.concatenate([table.row_in_file for table in tables]),
+        warnings=[warning for table in tables for warning in table.warnings],
+    )
+
+
+def check_size(rows: int, limit: int, label: str) -> None:
+    if rows > limit:
+        raise InputError(f"{label} has more than {limit:,} rows, the limit; split it into parts")

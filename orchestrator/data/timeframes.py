@@ -1,0 +1,98 @@
+"""Lengths of bars: as users write them, and as a series shows them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.data.arrays import Times
+from orchestrator.errors import InputError
+
+HOUR, DAY, WEEK = 3_600, 86_400, 604_800
+_UNITS = {
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes t",
+    HOUR: "h hr hrs hour hours hourly",
+    DAY: "d day days daily",
+    WEEK: "w wk week weeks weekly",
+    30 * DAY: "mo mon mn month months monthly",
+}
+_SECONDS = {word: seconds for seconds, words in _UNITS.items() for word in words.split()}
+_MONDAY = np.datetime64("1970-01-05", "us")
+
+
+@dataclass(frozen=True)
+class Timeframe:
+    seconds: int  # 30 days to a month
+    months: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.months}mo" if self.months else format_span(self.seconds)
+
+    def start_of(self, time: Times) -> Times:
+        """When the bars that hold these times open, in UTC. Weeks start on Monday."""
+        if self.months:
+            months = time.astype("datetime64[M]").astype(np.int64) // self.months * self.months
+            return months.astype("datetime64[M]").astype("datetime64[us]")
+        origin = np.datetime64(0, "us") if self.seconds % WEEK else _MONDAY
+        starts: Times = time - (time - origin) % np.timedelta64(self.seconds, "s")
+        return starts
+
+    def end_of(self, start: Times) -> Times:
+        """When the bars that open at these times close."""
+        if not self.months:
+            return start + np.timedelta64(self.seconds, "s")
+        # An exchange's month may open on the eve, by UTC.
+        month = (start + np.timedelta64(1, "D")).astype("datetime64[M]")
+        ends: Times = month + np.timedelta64(self.months, "M") + (start - month)
+        return ends
+
+
+def parse_timeframe(written: str) -> Timeframe:
+    """Read 15m, 4h, 1d, 1w or 1mo; also 15min, 1M for a month, and MetaTrader's H4."""
+    text = re.sub(r"^(MN|[MHDW])(\d+)$", lambda it: it[2] + it[1].lower(), written.strip())
+    match = re.fullmatch(r"([0-9]{0,5}) ?([a-zA-Z]+)", text)
+    unit = match and _SECONDS.get("mo" if match[2] == "M" else match[2].lower())
+    count = int(match[1] or 1) if match else 0
+    if not unit or not count:
+        raise InputError(f"--timeframe {written!r} is not a span; write it like 15m, 4h, 1d or 1w")
+    months = count if unit == _SECONDS["mo"] else 0
+    if months and 12 % months:
+        raise InputError(
+            f"--timeframe {written} means months, and those must divide a year; "
+            f"for minutes write {count}m"
+        )
+    return Timeframe(count * unit, months)
+
+
+def bar_seconds(time: Times) -> float:
+    """How long a bar is: the commonest step, but a day for daily bars of a thinly traded market."""
+    steps = np.diff(time) / np.timedelta64(1, "s")
+    if not len(steps):
+        return 0.0
+    if steps.min() >= DAY - HOUR:
+        steps = np.rint(steps / DAY) * DAY  # a local midnight moves with daylight saving
+    lengths, counts = np.unique(steps, return_counts=True)
+    commonest = float(lengths[counts.argmax()])
+    if commonest > DAY and (len(steps) == 1 or len(lengths) > 1):
+        days = time.astype("datetime64[D]")
+        next_weekday = (np.busday_count(days[:-1], days[1:]) == 1) & np.is_busday(days[1:])
+        if np.is_busday(days).all() and next_weekday.mean() >= 0.05:
+            return DAY
+    return commonest
+
+
+def format_span(seconds: float) -> str:
+    """Such as 15m, 1w or 2d 4h."""
+    if seconds and seconds % WEEK == 0:
+        return f"{seconds // WEEK:.0f}w"
+    parts = []
+    for unit, length in (("d", DAY), ("h", HOUR), ("m", 60)):
+        count, seconds = divmod(seconds, length)
+        parts += [f"{count:.0f}{unit}"] * bool(count)
+    return " ".join(parts + [f"{seconds:g}s"] * bool(seconds or not parts))
+
+
+def format_time(moment: np.datetime64) -> str:
+    text = np.datetime_as_string(moment, "us").replace("T", " ")
+    return str(text).removesuffix(".000000").removesuffix(":00").removesuffix(" 00:00")

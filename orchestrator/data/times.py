@@ -1,0 +1,259 @@
+"""A column, or a date column and a clock column, as UTC times."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, date, tzinfo
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from orchestrator.data import dates
+from orchestrator.data.arrays import (
+    Integers,
+    Mask,
+    Times,
+    distinct,
+    is_text,
+    matches,
+    present,
+    sample,
+    stored_values,
+)
+from orchestrator.data.cells import MISSING, is_missing
+from orchestrator.data.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
+from orchestrator.data.names import name_key, shown
+from orchestrator.data.numbers import looks_numeric, read_numbers
+from orchestrator.data.table import Table
+from orchestrator.data.zones import parse_zone, to_utc, written_zone
+from orchestrator.errors import InputError
+
+_NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
+_EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")
+_PARTS = rf"^(?P<date>.*?)(?:[\sT_,-]+(?P<clock>{dates.CLOCK})\s*(?P<zone>.*))?$"
+_COMPACT_CLOCK = r"^(\d{8}|\d{4}[-./]\d\d[-./]\d\d)[ T_-]+(\d\d)(\d\d)"
+_USUAL_CLOCK_FORMAT = r"[ T]+%[HI]:%M(?::%S(?:\.%f)?)?(?: ?%p)?$"
+
+
+@dataclass(frozen=True)
+class _Written:
+    """Times as the clock showed them, and the zones that some rows name."""
+
+    local: Times
+    zones: tuple[tzinfo | None, ...] = (None,)
+    zone_of_row: Integers | None = None
+
+
+def read_times(
+    table: Table,
+    name: str,
+    clock: str | None = None,
+    date_format: str | None = None,
+    timezone: str | None = None,
+) -> Times:
+    """datetime64[us] in UTC, with NaT for empty cells. `clock` is a column of times of day."""
+    default_zone = parse_zone(timezone)
+    if date_format and clock:
+        date_format = re.sub(r"[ T]*%[HI][^dmyYbB]*$", "", date_format)
+    written = _read_column(table, name, date_format, timezone is not None)
+    if clock is not None:
+        written = _add_clock(table, clock, written, timezone is not None)
+    local = written.local
+    _refuse(table, name, (local < _EARLIEST) | (local > _LATEST), _NOT_A_TIME)
+    if timezone is None and None in written.zones:
+        _warn_of_zone_in_header(table, clock or name)
+    times = local.copy()
+    for number, zone in enumerate(written.zones):
+        rows = slice(None) if written.zone_of_row is None else written.zone_of_row == number
+        skipped = np.zeros(len(local), bool)
+        times[rows], skipped[rows] = to_utc(local[rows], zone or default_zone)
+        problem = f"never came in {zone or default_zone}, as the clocks went forward"
+        _refuse(table, clock or name, skipped, f"{problem}; check --timezone")
+    return times
+
+
+def _refuse(table: Table, name: str, wrong: Mask, problem: str) -> None:
+    if wrong.any():
+        raise table.cell_error(name, int(wrong.argmax()), problem)
+
+
+def _warn_of_zone_in_header(table: Table, name: str) -> None:
+    remark = re.search(r"[(\[](.*)[)\]]", name)
+    if remark and written_zone(remark[1]) not in (None, UTC):
+        table.warnings.append(
+            f"{table.label}: read {shown(name)} as UTC; give its zone with --timezone"
+        )
+
+
+def _read_column(table: Table, name: str, date_format: str | None, has_zone: bool) -> _Written:
+    column = table[name]
+    kind = column.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        unit = getattr(kind, "unit", "D" if pa.types.is_date32(kind) else "ms")
+        local = stored_values(column).astype(f"datetime64[{unit}]").astype("datetime64[us]")
+        local[~present(column)] = np.datetime64("NaT")
+        return _Written(local, (UTC if getattr(kind, "tz", None) else None,))
+    if not is_text(column) and not looks_numeric(column):
+        raise InputError(f"{table.label}: column {shown(name)} holds {kind}, not times")
+    if date_format in EPOCH_UNITS or date_format == SPREADSHEET:
+        return _from_numbers(table, name, date_format)
+    if date_format is None and looks_numeric(column):
+        return _from_numbers(table, name, None)
+    return _from_text(table, name, date_format, has_zone)
+
+
+def _from_numbers(table: Table, name: str, unit: str | None) -> _Written:
+    column = table[name]
+    if is_rounded_off(column):
+        problem = "is a time that a spreadsheet has rounded off; export the file again"
+        raise table.cell_error(name, 0, problem)
+    floats = read_numbers(table, name)
+    filled = ~np.isnan(floats)
+    local = np.full(len(column), np.datetime64("NaT", "us"))
+    if not filled.any():
+        return _Written(local)
+    values = floats[filled]
+    if np.abs(values).max() > 2**53:  # a float would lose the last digits
+        try:
+            values = stored_values(column.cast(pa.int64()))[filled]
+        except pa.ArrowInvalid:
+            values = np.clip(values, -1e19, 1e19)
+    found = numbers_as_times(values, unit)
+    if found is None:
+        problem = "is not a time; name the time with --columns, or its unit with --date-format s"
+        raise table.cell_error(name, int(filled.argmax()), problem)
+    local[filled] = found[0]
+    _refuse(table, name, filled & np.isnat(local), _NOT_A_TIME)
+    return _Written(local, (UTC if found[1] else None,))
+
+
+def _from_text(table: Table, name: str, date_format: str | None, has_zone: bool) -> _Written:
+    from pyarrow import compute
+
+    text = compute.utf8_trim_whitespace(table[name].cast(pa.large_string()))
+    if date_format is None and (standard := _from_iso(text)) is not None:
+        return standard
+    filled = present(text) & ~matches(text, MISSING)
+    if date_format and re.search("%[HI]", re.sub(_USUAL_CLOCK_FORMAT, "", date_format)):
+        written = _from_format(text, date_format)
+    else:
+        if matches(text.slice(0, 1000), _COMPACT_CLOCK).any():
+            text = compute.replace_substring_regex(text, _COMPACT_CLOCK + r"(\d\d)", r"\1 \2:\3:\4")
+            text = compute.replace_substring_regex(text, _COMPACT_CLOCK, r"\1 \2:\3")
+        parts = compute.extract_regex(text, _PARTS).flatten()
+        days = _read_dates(table, name, parts[0], date_format)
+        written = _with_clock(table, name, days, parts[1], parts[2], has_zone)
+    problem = f"does not fit --date-format {date_format}" if date_format else _NOT_A_TIME
+    _refuse(table, name, filled & np.isnat(written.local), problem)
+    return written
+
+
+def _from_iso(text: pa.ChunkedArray) -> _Written | None:
+    for zone in (None, UTC):
+        kind = pa.timestamp("us", zone and "UTC")
+        try:
+            text.slice(0, 20).cast(kind)  # a failed cast still works through every cell
+            local = stored_values(text.cast(kind)).astype("datetime64[us]")
+        except pa.ArrowInvalid:
+            continue
+        local[~present(text)] = np.datetime64("NaT")
+        return _Written(local, (zone,))
+    return None
+
+
+def _from_format(text: pa.ChunkedArray, date_format: str) -> _Written:
+    texts, places = distinct(text)
+    moments = [dates.parse_formatted(cell, date_format) for cell in texts]
+    local = np.array([moment and moment.replace(tzinfo=None) for moment in moments], "M8[us]")
+    return _with_zones(local[places], [moment and moment.tzinfo for moment in moments], places)
+
+
+def _with_zones(local: Times, zones: list[tzinfo | None], places: Integers) -> _Written:
+    numbers = {zone: number for number, zone in enumerate(dict.fromkeys(zones))}
+    return _Written(local, tuple(numbers), np.array([numbers[zone] for zone in zones])[places])
+
+
+def _read_dates(table: Table, name: str, text: pa.ChunkedArray, date_format: str | None) -> Times:
+    texts, places = distinct(text)
+    days: list[date | None]
+    if date_format:
+        day_format = re.sub(_USUAL_CLOCK_FORMAT, "", date_format)
+        days = [dates.parse_formatted(cell, day_format) for cell in texts]
+    else:
+        days, *others = dates.readings(texts).values()
+        if others and days.count(None) == sum(map(is_missing, texts)):
+            doubtful = next(at for at, day in enumerate(days) if day != others[0][at])
+            _doubt_order(table, name, int((places == doubtful).argmax()), texts[doubtful])
+    return np.array(days, "datetime64[us]")[places]
+
+
+def _doubt_order(table: Table, name: str, row: int, text: str) -> None:
+    mark = re.findall(r"\d(\D+)\d", text)[0]
+    year = "%Y" if re.search(r"\d{4}", text) else "%y"
+    day_first, month_first = mark.join(["%d", "%m", year]), mark.join(["%m", "%d", year])
+    if mark.strip() != ".":
+        advice = f"give --date-format {day_first} or {month_first}"
+        raise table.cell_error(name, row, f"may have the day or the month first; {advice}")
+    # No country that writes dates with points puts the month first.
+    table.warnings.append(
+        f"{table.label}: read {shown(text)} with the day first; if not, "
+        f"give --date-format {month_first}"
+    )
+
+
+def _with_clock(
+    table: Table,
+    name: str,
+    days: Times,
+    clock: pa.ChunkedArray,
+    zone: pa.ChunkedArray,
+    has_zone: bool,
+) -> _Written:
+    texts, places = distinct(clock)
+    spans = np.array([dates.parse_clock(text) if text else 0 for text in texts], "timedelta64[us]")
+    local = days + spans[places]
+    texts, places = distinct(zone)
+    zones = [written_zone(text) if text else None for text in texts]
+    for number, text in enumerate(texts):
+        if text and zones[number] is None and not (has_zone and re.fullmatch("[A-Z]{2,5}", text)):
+            problem = f"ends in {shown(text)}, which is no certain zone; give --timezone"
+            _refuse(table, name, places == number, f"{problem} or --date-format")
+    return _with_zones(local, zones, places)
+
+
+def _add_clock(table: Table, name: str, days: _Written, has_zone: bool) -> _Written:
+    from pyarrow import compute
+
+    column = table[name]
+    midnights = days.local.astype("datetime64[D]").astype("datetime64[us]")
+    if pa.types.is_time(column.type) or pa.types.is_duration(column.type):
+        spans = stored_values(column).astype(f"timedelta64[{column.type.unit}]")
+        local = np.where(present(column), midnights + spans, np.datetime64("NaT"))
+        return replace(days, local=local.astype("datetime64[us]"))
+    if looks_numeric(column):
+        return replace(days, local=midnights + _clock_digits(table, name))
+    if not is_text(column):
+        raise InputError(f"{table.label}: column {shown(name)} holds {column.type}, not times")
+    pattern = rf"^\s*(?P<clock>{dates.CLOCK})\s*(?P<zone>.*)$"
+    parts = compute.extract_regex(column, pattern).flatten()
+    written = _with_clock(table, name, midnights, parts[0], parts[1], has_zone)
+    filled = present(column) & ~matches(column, MISSING)
+    wrong = ~present(parts[0]) | (np.isnat(written.local) & ~np.isnat(midnights))
+    _refuse(table, name, filled & wrong, "is not a time of day; correct it")
+    written.local[~filled] = np.datetime64("NaT")
+    return written
+
+
+def _clock_digits(table: Table, name: str) -> NDArray[np.timedelta64]:
+    """Times of day as hhmmss, hhmm or hours, judged by the widest."""
+    values = read_numbers(table, name)
+    filled = ~np.isnan(values)
+    digits = np.clip(np.nan_to_num(values), -1, 1e6).astype(np.int64)
+    width = max(map(len, filter(str.isdigit, [str(abs(digits.max())), *sample(table[name])])))
+    in_hours = width <= 2 and (name_key(name) == "hour" or digits.max() < 24)
+    full = digits * (10_000 if in_hours else 100 if width <= 4 else 1)
+    hour, minute, second = full // 10_000, full // 100 % 100, full % 100
+    wrong = (digits != values) | (full < 0) | (full > 240_000) | (minute > 59) | (second > 59)
+    _refuse(table, name, filled & wrong, "is not a time of day; correct it")
+    spans = ((hour * 60 + minute) * 60 + second).astype("timedelta64[s]")
+    return np.where(filled, spans, np.timedelta64("NaT"))

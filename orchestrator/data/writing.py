@@ -1,0 +1,45 @@
+"""Writing clean bars. A file is replaced whole or not at all."""
+
+import os
+from pathlib import Path
+
+import pyarrow as pa
+
+from orchestrator.data.bars import Bars
+from orchestrator.errors import InputError
+from orchestrator.files import replacing
+
+SUFFIXES = (".parquet", ".feather", ".csv")
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"--out {path} must end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}")
+    if path.is_dir():
+        raise InputError(f"--out {path} is a folder; name a file")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"--out {path}: cannot write in {folder}")
+
+
+def write_bars(bars: Bars, path: Path) -> None:
+    write_table(bars.to_arrow().replace_schema_metadata({"symbol": bars.symbol}), path)
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    from pyarrow import csv, parquet
+
+    check_destination(path)
+    kind = path.suffix.lower()
+    path = path.resolve()  # a link keeps pointing at the file
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        if kind == ".parquet":
+            parquet.write_table(table, scratch, compression="zstd")
+        elif kind == ".feather":
+            with pa.ipc.new_file(str(scratch), table.schema) as writer:
+                writer.write_table(table)
+        else:
+            csv.write_csv(table, str(scratch))
+        if path.exists():
+            scratch.chmod(path.stat().st_mode | 0o600)
