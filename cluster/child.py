@@ -53,7 +53,7 @@ def _load_worker() -> Callable[..., Any]:
         dask.config.set(LEAN)
         async with Worker(
             orders["scheduler"],
-            name=orders["name"],
+            name=orders["name"].replace("{pid}", str(os.getpid())),
             host=orders["host"],
             security=Security(**orders["security"]),
             nthreads=1,

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -61,9 +62,12 @@ class Child:
         self._process.kill()
         self._process.wait()
         # They follow by themselves, and multiprocessing's tracker needs a moment to tidy up.
-        for survivor in psutil.wait_procs(family, timeout=1)[1]:
+        deadline = time.monotonic() + 1
+        for member in family:
             with suppress(psutil.Error):
-                survivor.kill()
+                while member.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                    time.sleep(0.01)
+                member.kill()
         for stream in (self._process.stdin, self._process.stdout, self._log):
             with suppress(OSError):
                 assert stream

@@ -64,7 +64,7 @@ class Link:
         self._check_connection()
         arguments = (job, ticket, span.first, span.stop, launch, inputs)
         return self.client.submit(
-            run_batch, *arguments, key=(job, ticket), workers=[worker], priority=-ticket
+            run_batch, *arguments, key=(job, ticket), workers=[worker], fifo_timeout="0ms"
         )
 
     @staticmethod

@@ -38,9 +38,8 @@ def start_local(stack: ExitStack, layout: Layout, dashboard: str) -> str:
     return address
 
 
-def worker_orders(
-    scheduler: str, name: str, host: str | None, security: dict[str, Any]
-) -> dict[str, Any]:
+def worker_orders(scheduler: str, name: str, host: str, security: dict[str, Any]) -> dict[str, Any]:
+    """The worker fills in any "{pid}" in its name."""
     return {"scheduler": scheduler, "name": name, "host": host, "security": security}
 
 
@@ -72,6 +71,9 @@ def _start_scheduler(stack: ExitStack, threads: int, dashboard: str) -> str:
         except RuntimeError as error:
             raise RunError(f"cannot listen on {dashboard} or {LOOPBACK}: {error}") from error
     stack.callback(cluster.close)
+    for worker in cluster.workers.values():
+        # Closing would otherwise wait for a batch that nobody wants any more.
+        stack.callback(cluster.sync, worker.close, executor_wait=False)
     for node in [*cluster.workers.values(), *[cluster.scheduler] * (dashboard == "off")]:
         cluster.loop.add_callback(stop_serving_pages, node)
     return str(cluster.scheduler_address)

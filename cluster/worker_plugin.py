@@ -40,6 +40,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
     def setup(self, worker: Any) -> None:
         self._worker = worker
         self._lanes: SimpleQueue[Lane] = SimpleQueue()
+        self._is_built = False
         # In the background: building and compiling must not hold up the worker's heartbeat.
         self._preparing = asyncio.create_task(self._prepare())
 
@@ -47,6 +48,8 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         self._preparing.cancel()
 
     def run(self, report: Report, inputs: bytes, longest_launch: int) -> None:
+        if not self._is_built:  # Meant for a dead worker that had this address.
+            return
         lane = self._lanes.get()
         try:
             span = Span(report["first"], report["stop"])
@@ -90,6 +93,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         most_ids = ids_that_fit(plan, self.device, _free_bytes(self.device) // count)
         for evaluator in evaluators:
             self._lanes.put(Lane(evaluator, plan, most_ids))
+        self._is_built = True
         return {
             "lanes": count,
             "most_ids": most_ids,

@@ -67,6 +67,7 @@ class Plan:
     score_name: str = "score"
     title: str = ""  # a line for the dashboard
     histogram_edges: tuple[float, ...] = ()  # of totals["histogram"]; the end bins hold outliers
+    columns: tuple[str, ...] = ()  # fields of `top` for the dashboard; by default the first few
 
 
 class Workload(Protocol):

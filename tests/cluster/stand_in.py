@@ -7,9 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.dataset
 
+from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.session import Session
 from orchestrator.cluster.top import best_indices
-from orchestrator.cluster.workload import Batch, Partial, Plan
+from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
 from orchestrator.errors import InputError
 
 ROW = np.dtype([("id", np.int64), ("score", np.float64), ("key", np.uint64), ("half", np.float32)])
@@ -105,3 +108,19 @@ class StandIn:
             if fault == "hang":
                 time.sleep(600)
             raise InputError("bad number") if fault == "input" else ZeroDivisionError("no luck")
+
+
+def run(cluster, workload, folder=None, **callbacks):
+    """Run it as one stage, check the answer, and return the session."""
+    store = folder and PartitionStore(folder)
+    with Session(cluster, workload, store, **callbacks) as session:
+        partial = session.run(Stage(0, workload.total))
+    assert partial.top["id"].tolist() == expected_ids(0, workload.total, 10)
+    assert partial.totals["sum"] == [sum(range(workload.total)) << 70]
+    if folder and workload.has_rows:
+        assert stored_ids(folder) == list(range(workload.total))
+    return session
+
+
+def stored_ids(folder):
+    return sorted(pyarrow.dataset.dataset(Path(folder, "results")).to_table()["id"].to_pylist())

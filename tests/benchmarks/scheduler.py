@@ -1,0 +1,128 @@
+"""The scheduler's limit, with stand-in workers that only wait and report.
+
+    python -m tests.benchmarks.scheduler
+
+The scheduler is a process, the workers are threads of a second one, and the client is this one.
+"""
+
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import psutil
+
+from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.session import Session
+from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
+
+# About the size of a search's top row and summary.
+ROW = np.dtype([("id", "i8"), ("score", "f8"), ("key", "u8"), ("metrics", "f8", 32)])
+HISTOGRAM = [1] * 256
+
+WORKERS = """
+import asyncio, logging, sys
+import dask
+from distributed import Worker
+from orchestrator.cluster.dask_settings import LEAN
+
+async def serve():
+    dask.config.set(LEAN)
+    logging.disable()
+    settings = dict(host="127.0.0.1", nthreads=1, memory_limit=0, dashboard_address="127.0.0.1:0")
+    workers = [await Worker(sys.argv[1], **settings) for _ in range(int(sys.argv[2]))]
+    await workers[0].finished()
+
+asyncio.run(serve())
+"""
+
+
+@dataclass
+class Waiting:
+    total: int
+    seconds: float  # that one worker needs for all of it
+
+    buffer_bytes = property(lambda self: {})
+
+    @property
+    def plan(self):
+        seconds_per_id = self.seconds / self.total
+        return Plan("wait", "bots", self.total, 10, block_size=16, seconds_per_id=seconds_per_id)
+
+    def prepare(self, device):
+        return self
+
+    def evaluate(self, first, count, inputs):
+        time.sleep(self.seconds * count / self.total)
+        top = np.zeros(10, ROW)
+        top["id"] = top["key"] = first + np.arange(10)
+        top["score"] = np.sin(top["id"])
+        return Batch(Partial(top, {"count": [count], "histogram": HISTOGRAM}))
+
+
+@contextmanager
+def stand_in_cluster(workers):
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+            process = stack.enter_context(subprocess.Popen([sys.executable, *arguments], **pipes))
+            stack.callback(process.kill)
+            return process
+
+        addresses = ["--listen", "127.0.0.1:0", "--dashboard", "off"]
+        scheduler = start("-m", "orchestrator", "cluster", "scheduler", *addresses)
+        address = scheduler.stdout.readline().strip()
+        start("-c", WORKERS, address, str(workers))
+        options = ClusterOptions("cpu", workers, scheduler=address, dashboard="off")
+        yield stack.enter_context(open_cluster(options, Waiting(1, 1).plan)), scheduler.pid
+
+
+def measure(cluster, workload, scheduler_pid):
+    """Seconds, batches, and the peak resident bytes of client and scheduler together."""
+    processes, peaks = [psutil.Process(), psutil.Process(scheduler_pid)], []
+
+    def sample(progress):
+        peaks.append(sum(process.memory_info().rss for process in processes))
+
+    started = time.perf_counter()
+    with Session(cluster, workload, on_progress=sample) as session:
+        partial = session.run(Stage(0, workload.total))
+    assert partial.totals["count"] == [workload.total]
+    return time.perf_counter() - started, session.usage.batches, max(peaks)
+
+
+def report_limit():
+    with stand_in_cluster(64) as (cluster, pid):
+        flood = Waiting(total=3000 * 1024, seconds=3000 * 0.02)
+        seconds, batches, _ = measure(replace(cluster, batch_size=1024), flood, pid)
+        print(f"64 workers, batches of 20 ms: {batches / seconds:.0f} batches a second")
+        for total in (10**6, 10**9, 10**12):
+            seconds, batches, peak = measure(cluster, Waiting(total, seconds=64 * 3), pid)
+            print(f"{total:>17,} bots: {batches} batches, {peak / 2**20:.0f} MiB at the peak")
+
+
+def report_scaling():
+    seconds = {}
+    for workers in (1, 8):
+        with stand_in_cluster(workers) as (cluster, pid):
+            seconds[workers], _, _ = measure(cluster, Waiting(10**7, seconds=24), pid)
+    print(
+        f"1 worker {seconds[1]:.2f} s, 8 workers {seconds[8]:.2f} s: "
+        f"{seconds[1] / seconds[8]:.2f} times as fast"
+    )
+
+
+def main():
+    report_limit()
+    report_scaling()
+
+
+if __name__ == "__main__":
+    # By its real name, so that workers import the workload rather than unpickle its code.
+    from tests.benchmarks import scheduler
+
+    scheduler.main()

@@ -1,0 +1,181 @@
+"""Sessions on workers that are threads of this process."""
+
+import errno
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from distributed import Client, LocalCluster
+
+from orchestrator.cluster import crew, dispatch, writing
+from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.session import Session
+from orchestrator.cluster.workload import Stage
+from orchestrator.errors import InputError, RunError
+from tests.cluster.processes import wait_for
+from tests.cluster.stand_in import StandIn, expected_ids, run, stored_ids
+
+
+@pytest.mark.parametrize("batch_size", [None, 1, 777, 10**15])
+def test_any_batch_size_gives_the_same_answer(cluster, tmp_path, batch_size):
+    seen = []
+    workload = StandIn(total=5050)
+    session = run(
+        replace(cluster, batch_size=batch_size), workload, tmp_path, on_progress=seen.append
+    )
+    assert (seen[-1].done, seen[-1].total, seen[-1].seconds_left) == (5050, 5050, 0)
+    assert seen[-1].best_score == pytest.approx(1008 / 10.09)
+    assert session.usage.buffer_bytes == {"table": 1234}
+    assert session.usage.peak_resident_bytes > 2**20
+    if batch_size:
+        assert session.usage.batches == {1: 51, 777: 8, 10**15: 1}[batch_size]
+
+
+def run_generations(cluster, folder, count):
+    """Each stage's inputs are the best id of the one before."""
+    with Session(cluster, StandIn(total=4200), PartitionStore(folder)) as session:
+        best = 0
+        for first in range(0, count * 1050, 1050):
+            partial = session.run(Stage(first, 1050, inputs=best))
+            assert partial.top["id"].tolist() == expected_ids(first, 1050, 10, shift=best)
+            best = int(partial.top["id"][0])
+    return session.usage.evaluated
+
+
+def test_running_the_stages_again_redoes_only_what_is_missing(cluster, tmp_path):
+    assert run_generations(cluster, tmp_path, 3) == 3150
+    min(tmp_path.glob("results/*")).unlink()
+    missing = 4200 - len(stored_ids(tmp_path))
+    assert run_generations(cluster, tmp_path, 4) == missing > 1050
+    assert run_generations(cluster, tmp_path, 4) == 0
+    assert stored_ids(tmp_path) == list(range(4200))
+
+
+def test_sessions_share_a_cluster(cluster):
+    totals = range(3000, 3600, 100)
+    with ThreadPoolExecutor(6) as pool:
+        sessions = pool.map(lambda n: run(cluster, StandIn(n, 1e-4, 1e-5)), totals)
+        assert [session.usage.evaluated for session in sessions] == list(totals)
+
+
+def test_out_of_memory_is_survived(cluster, tmp_path):
+    assert run(cluster, StandIn(room=700), tmp_path).usage.batch_bytes <= 700 * 32
+
+
+def test_a_passing_failure_is_retried(cluster, tmp_path):
+    run(cluster, StandIn(faults={500: ("error", tmp_path / "failed")}), tmp_path)
+    assert (tmp_path / "failed").exists()
+
+
+@pytest.mark.parametrize(
+    ("workload", "kind", "message"),
+    [
+        (StandIn(faults={5: "error"}), RunError, "^numbers 0 to .* 3 times: ZeroDivisionError: no"),
+        (StandIn(faults={5: "input"}), InputError, "^bad number"),
+        (StandIn(room=1), RunError, "out of memory even with 100 numbers"),
+        (StandIn(prepare_error=InputError("too short")), InputError, "^too short"),
+        (StandIn(prepare_error=OSError("gone")), RunError, "no worker can run this job: .*gone"),
+        (StandIn(faults={-1: threading.Lock()}), InputError, "cannot be sent to the workers"),
+    ],
+)
+def test_a_job_that_cannot_finish_says_why(cluster, workload, kind, message):
+    with pytest.raises(kind, match=message):
+        run(cluster, workload)
+
+
+def test_a_worker_that_keeps_failing_is_let_go(cluster):
+    notes = []
+    workload = StandIn(broken_worker="0", sleep_per_id=2e-5)
+    run(replace(cluster, batch_size=500), workload, notify=notes.append)
+    assert notes == ["Worker 0 takes no work: RuntimeError: an illegal memory access"]
+
+
+def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch):
+    submit, extra = cluster.link.submit, []
+
+    def submit_twice(job, ticket, *details):
+        extra.append(submit(job, -1 - ticket, *details))
+        return submit(job, ticket, *details)
+
+    monkeypatch.setattr(cluster.link, "submit", submit_twice)
+    assert run(replace(cluster, batch_size=1000), StandIn(), tmp_path).usage.batches == 20
+
+
+def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
+    submit = cluster.link.submit
+    monkeypatch.setattr(dispatch, "UNREPORTED_SECONDS", 0.5)
+    monkeypatch.setattr(
+        cluster.link,
+        "submit",
+        lambda job, ticket, *rest: submit(job if ticket else "x", ticket, *rest),
+    )
+    run(cluster, StandIn())
+
+
+def test_new_batches_wait_while_writing_lags(cluster, tmp_path, monkeypatch):
+    disk, write, seen = threading.Event(), PartitionStore.write, []
+    monkeypatch.setattr(writing, "PARTITION_BYTES", 1)
+    monkeypatch.setattr(PartitionStore, "write", lambda *given: disk.wait() and write(*given))
+
+    def watch(progress):
+        if progress.done and not disk.is_set():
+            seen.append(progress.done)
+        if seen[-3:] == [progress.done] * 3:
+            disk.set()
+
+    run(replace(cluster, batch_size=100), StandIn(total=5000), tmp_path, on_progress=watch)
+    assert seen[-1] <= 100 * 4 * (writing.MOST_WAITING_PARTITIONS + 1)
+
+
+def test_a_failed_write_ends_the_job(cluster, tmp_path, monkeypatch):
+    def refuse(*given):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("orchestrator.cluster.partitions.write_checkpoint", refuse)
+    with pytest.raises(RunError, match="is full; free some space"):
+        run(cluster, StandIn(), tmp_path)
+    assert list(tmp_path.glob("*/*")) == []
+
+
+@pytest.fixture
+def own_client():
+    """A user's cluster: one worker with two threads, and Dask's own dashboard."""
+    settings = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **settings) as dask,
+        Client(dask, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_users_cluster_is_left_as_it_was(own_client):
+    scheduler, worker = own_client.cluster.scheduler, own_client.cluster.workers[0]
+
+    def contents():
+        pages = scheduler.http_application.applications
+        held = scheduler.plugins, scheduler.handlers, scheduler.worker_plugins, scheduler.tasks
+        return [set(part) for part in (*held, pages, worker.plugins)]
+
+    before = contents()
+    with open_cluster(ClusterOptions(client=own_client), StandIn().plan) as cluster:
+        assert cluster.dashboard_link == own_client.dashboard_link.replace("status", "search")
+        run(cluster, StandIn())
+        assert contents() != before
+    wait_for(lambda: contents() == before, 30)
+    assert own_client.submit(abs, -1).result() == 1
+
+
+def test_a_cluster_without_workers_is_an_error_not_a_hang(own_client, monkeypatch):
+    monkeypatch.setattr(crew, "NO_WORKERS_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.cluster.remote.WORKERS_SECONDS", 0)
+    options = ClusterOptions(client=own_client, dashboard="off")
+    with open_cluster(options, StandIn().plan) as cluster:
+        own_client.cluster.scale(0)
+        wait_for(lambda: not own_client.nthreads())
+        with pytest.raises(RunError, match="has had no workers"):
+            run(cluster, StandIn())
+    with pytest.raises(RunError, match="has no workers"), open_cluster(options, StandIn().plan):
+        pass
