@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from orchestrator.cluster.messages import Failure, Readiness, WorkerNews, error_from
-from orchestrator.cluster.planning import Pace
+from orchestrator.cluster.planning import Pace, batch_seconds
 from orchestrator.cluster.ranges import Span
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
@@ -35,11 +36,11 @@ class Crew:
         self._lost_while_preparing = 0
         self._alone_since: float | None = None
 
-    @property
-    def rate(self) -> float:
+    def batch_seconds(self, remaining: int) -> float:
         """Workers that are still preparing count too, so that a share is left for them."""
-        rates = [member.pace.rate * member.readiness["lanes"] for member in self.members.values()]
-        return sum(rates) * (1 + len(self.preparing) / len(rates))
+        rates = [m.pace.rate for m in self.members.values() for _ in range(m.readiness["lanes"])]
+        lanes = len(rates) + len(self.preparing)
+        return batch_seconds(remaining / (lanes * fmean(rates)), lanes)
 
     def update(self, workers: Mapping[str, WorkerNews]) -> None:
         for address in self.members.keys() - workers.keys():
@@ -71,9 +72,8 @@ class Crew:
 
     def check_someone_can_work(self, workers: Mapping[str, WorkerNews]) -> None:
         """Raise rather than wait for ever."""
-        if not self.members and self._lost_while_preparing >= LOSSES_WHILE_PREPARING * max(
-            1, self._most_seen
-        ):
+        most_losses = LOSSES_WHILE_PREPARING * max(1, self._most_seen)
+        if not self.members and self._lost_while_preparing >= most_losses:
             raise RunError(
                 "the workers keep dying while they build their buffers, most likely for lack of "
                 "memory; use fewer workers or a smaller job"

@@ -11,7 +11,7 @@ from typing import Any
 
 from orchestrator.cluster.crew import Crew, Member
 from orchestrator.cluster.messages import Failure, Report, describe_failure, error_from
-from orchestrator.cluster.planning import TARGET_SECONDS, whole_blocks
+from orchestrator.cluster.planning import LONGEST_SECONDS, whole_blocks
 from orchestrator.cluster.ranges import Span
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
@@ -110,7 +110,7 @@ class Dispatcher:
     def _launch(self, span: Span, address: str, member: Member) -> None:
         launch = span.size
         if span in self._setbacks and self._batch_size is None:
-            launch = whole_blocks(self._plan, 2 * TARGET_SECONDS * member.pace.rate)
+            launch = whole_blocks(self._plan, LONGEST_SECONDS * member.pace.rate)
         ticket, future = self._submit(span, launch, address)
         expected = BATCHES_A_LANE * span.size / member.pace.rate
         overdue_at = time.monotonic() + OVERDUE_SECONDS + 2 * expected
@@ -120,7 +120,7 @@ class Dispatcher:
         if not self._gaps:
             return None
         gap = self._gaps.popleft()
-        size = member.pace.next_size(self._uncut, self._crew.rate, self._batch_size)
+        size = member.pace.next_size(self._crew.batch_seconds(self._uncut), self._batch_size)
         span = Span(gap.first, min(gap.first + size, gap.stop))
         if span.stop < gap.stop:
             self._gaps.appendleft(Span(span.stop, gap.stop))

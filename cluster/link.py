@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 from distributed.protocol import to_serialize
 
 from orchestrator.cluster.messages import Handler, handler_name

@@ -7,6 +7,8 @@ from orchestrator.cluster.workload import Plan
 
 # A display GPU's watchdog ends a launch after two seconds, which leaves a margin of four.
 TARGET_SECONDS = 0.5
+LONGEST_SECONDS = 1.0  # when there are so many workers that the scheduler needs the rest
+TASK_SECONDS = 0.004  # of the scheduler's and client's time
 FIRST_SECONDS = 0.1
 SHORTEST_SECONDS = 0.02  # Below this, a task's own cost shows.
 GROWTH = 8
@@ -23,6 +25,15 @@ def ids_that_fit(plan: Plan, device: str, free_bytes: int) -> int:
 def whole_blocks(plan: Plan, count: float) -> int:
     """Round down, but never to nothing."""
     return max(1, int(count) // plan.block_size) * plan.block_size
+
+
+def batch_seconds(seconds_left: float, lanes: int) -> float:
+    """How long the next batch should take, when the cluster runs `lanes` of them at once."""
+    # Batches shrink towards the end, so that unlike workers finish together. They stop shrinking
+    # where handing them out would take longer than waiting for the last one.
+    shortest = max(SHORTEST_SECONDS, math.sqrt(seconds_left * lanes * TASK_SECONDS))
+    longest = min(max(TARGET_SECONDS, 2 * lanes * TASK_SECONDS), LONGEST_SECONDS)
+    return min(max(seconds_left / 3, shortest), longest)
 
 
 @dataclass
@@ -51,12 +62,10 @@ class Pace:
         self.largest = max(self.largest, count)
         self.row_bytes_per_id = row_bytes / count
 
-    def next_size(self, remaining: int, cluster_rate: float, asked: int | None = None) -> int:
-        """Whole blocks. `cluster_rate` is that of all workers, and `asked` the user's choice."""
+    def next_size(self, seconds: float, asked: int | None = None) -> int:
+        """Whole blocks that take about this long, or else as many ids as the user asked for."""
         fitting = min(self.most_ids, MOST_ROW_BYTES / max(self.row_bytes_per_id, 1e-9))
         if asked is not None:
             return whole_blocks(self.plan, min(asked, fitting))
-        # Batches shrink towards the end, so that unlike workers finish together.
-        seconds = min(max(remaining / cluster_rate / 3, SHORTEST_SECONDS), TARGET_SECONDS)
         proven = self.largest * GROWTH or math.ceil(self.rate * FIRST_SECONDS)
         return whole_blocks(self.plan, min(self.rate * seconds, proven, fitting))

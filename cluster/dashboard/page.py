@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from bokeh.layouts import column, row
-from bokeh.models import Div, Select
+from bokeh.models.widgets.inputs import Select
+from bokeh.models.widgets.markups import Div
 
 from orchestrator.cluster.dashboard import charts, text
 from orchestrator.cluster.tally import Tally

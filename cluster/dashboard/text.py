@@ -95,4 +95,4 @@ def _number(value: Any) -> str:
         return f"{int(value):,}"
     if np.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
+    return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e12 else f"{value:#.4g}"

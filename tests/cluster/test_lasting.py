@@ -93,7 +93,7 @@ def test_only_a_member_with_the_same_version_gets_in(start, certificates, tmp_pa
 
 
 def has_namespaces():
-    probe = "ip link add a type veth peer name b && unshare -n true"
+    probe = "ip link add name left type veth peer name right && unshare -n true"
     return (
         all(map(shutil.which, ("unshare", "nsenter", "ip")))
         and not subprocess.run(

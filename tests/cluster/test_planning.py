@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.cluster.evaluating import Lane
-from orchestrator.cluster.planning import MOST_ROW_BYTES, Pace, ids_that_fit
+from orchestrator.cluster.planning import MOST_ROW_BYTES, Pace, batch_seconds, ids_that_fit
 from orchestrator.cluster.ranges import Span
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
@@ -25,7 +25,8 @@ def simulate(plan, cards, compile_seconds=0.0):
     def hand_out(gb):
         nonlocal remaining
         rate = sum(pace.rate for pace in paces.values())
-        if size := min(remaining, paces[gb].next_size(remaining, rate)):
+        size = paces[gb].next_size(batch_seconds(remaining / rate, len(cards)))
+        if size := min(remaining, size):
             remaining -= size
             seconds = LAUNCH_SECONDS + size / CARDS[gb] + (0 if batches[gb] else compile_seconds)
             batches[gb].append((size, seconds, seconds + (batches[gb] or [[0]])[-1][-1]))
@@ -64,21 +65,26 @@ def test_compiling_in_the_first_batch_does_not_shrink_the_next():
     assert len(compiling) <= len(plain) + 2
 
 
+def test_many_workers_get_longer_batches_within_the_watchdog():
+    assert [batch_seconds(3600, lanes) for lanes in (2, 100, 1000)] == [0.5, 0.8, 1.0]
+    assert batch_seconds(0.3, 64) > 2 * batch_seconds(0.3, 2)
+
+
 def test_a_slowdown_is_followed_at_once():
     pace = Pace(PLAN, 10**9, rate=1e7, largest=10**7)
     pace.record(5 * 10**6, 1.5)
-    assert pace.next_size(10**12, pace.rate) == pytest.approx(5e6 / 3, rel=0.01)
+    assert pace.next_size(0.5) == pytest.approx(5e6 / 3, rel=0.01)
 
 
 @pytest.mark.parametrize(("asked", "size"), [(1, 1024), (5000, 4096), (10**15, 2**20)])
 def test_a_chosen_size_is_rounded_to_blocks_that_fit(asked, size):
-    assert Pace(PLAN, 2**20).next_size(10**9, 1.0, asked) == size
+    assert Pace(PLAN, 2**20).next_size(0.5, asked) == size
 
 
 def test_rows_limit_a_batch():
     pace = Pace(PLAN, 10**9)
     pace.record(10**8, 0.5, row_bytes=64 * 10**8)
-    assert pace.next_size(10**12, pace.rate) == MOST_ROW_BYTES // 64
+    assert pace.next_size(0.5) == MOST_ROW_BYTES // 64
 
 
 class Cramped(StandIn):
