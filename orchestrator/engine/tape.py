@@ -15,6 +15,7 @@ from orchestrator.kernels.trading.layout import BAR, BLOCK, EXTREME_LEVELS, NEVE
 _CACHE_LINE = 64
 _FUNDING_PERIOD = np.timedelta64(8, "h")
 _PRICE_LIMIT = 1e100  # Beyond it, squared price changes overflow or vanish.
+_FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the rounding of earlier ones.
 _CALMNESS_LIMIT = 4.0
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
 
@@ -25,6 +26,11 @@ def build_tape(
     bars, count = window.bars, len(window)
     if bars.high.max() > _PRICE_LIMIT or bars.low.min() < 1 / _PRICE_LIMIT:
         raise InputError(f"{bars.symbol}: prices must lie between 1e-100 and 1e100; rescale them")
+    if (np.maximum.accumulate(bars.close) / bars.close).max() > _FALL_LIMIT:
+        raise InputError(
+            f"{bars.symbol}: the close falls to under a ten-billionth of an earlier one; "
+            "mend the price if it is wrong, or cut the bars with --start and --end"
+        )
     bar_bounds, block_bounds = _bounds(bars)
     return Tape(
         bars=_bar_records(window),
