@@ -67,9 +67,10 @@ class Position:
 class Simulation:
     """Trades the bars from `first` on. `bot` is a bot file, `account` its settings as typed."""
 
-    def __init__(self, bot, account, market, first=0):
+    def __init__(self, bot, account, market, first=0, delay=0, trade_through=False):
         self.bot = BOT_DEFAULTS | bot
         self.account, self.first = account, first
+        self.delay, self.trade_through = delay, trade_through
         self.seconds, self.columns = market.seconds, market.columns
         self.rates = {name: rate(account.get(name, text)) for name, text in RATE_DEFAULTS.items()}
         maker_fee = account.get("maker_fee")
@@ -113,6 +114,8 @@ class Simulation:
             position.funding += due * funding * value
 
     def reached_target(self, position, price):
+        if self.trade_through and math.isclose(price, position.target, rel_tol=1e-12):
+            return False
         return position.fell_to(position.target, price)
 
     def exit_at_open(self, position, bar):
@@ -188,7 +191,8 @@ class Simulation:
 
     def orders_at_close(self, bar):
         """Moves stops and orders positions out. Returns the side of the entry ordered, or 0."""
-        bot, side = self.bot, signal(self.bot, self.columns, bar)
+        bot, seen = self.bot, bar - self.delay
+        side = signal(bot, self.columns, seen) if seen >= self.first else 0
         for position in self.positions:
             trailed = self.extremes(position, bar)[1] - position.side * position.stop_distance
             if bot["trailing"] and position.fell_to(position.stop, trailed):

@@ -1,0 +1,58 @@
+"""What it means for the engine to agree with the reference."""
+
+import math
+
+import numpy as np
+
+TOLERANCE = 1e-9
+MONEY = ("avg_win", "avg_loss", "total_pnl", "final_balance")
+EXACT = ("side", "entry_bar", "exit_bar", "reason")
+
+
+def assert_same_metrics(found, simulation):
+    expected = simulation.metrics
+    assert set(found) - set(expected) == {"fitness_score", "trades_hash"}
+    for name, value in expected.items():
+        # Sums lose digits in proportion to the largest amount that passed through them.
+        scale = max(simulation.start, *simulation.equity) if name in MONEY else 1.0
+        if isinstance(value, float) and found[name] is not None:
+            close = math.isclose(found[name], value, rel_tol=TOLERANCE, abs_tol=TOLERANCE * scale)
+            assert close, f"{name}: {found[name]} against {value}"
+        else:
+            assert found[name] == value, f"{name}: {found[name]} against {value}"
+    assert found["fitness_score"] == (None if expected["ruined"] else found["sharpe_ratio"])
+
+
+def assert_same_trades(found, expected):
+    for trade, other in zip(found, expected, strict=False):
+        size = other["quantity"] * other["entry_price"]
+        assert (
+            all(trade[name] == other[name] for name in EXACT)
+            and math.isclose(trade["entry_price"], other["entry_price"], rel_tol=1e-15)
+            and math.isclose(trade["exit_price"], other["exit_price"], rel_tol=1e-12)
+            and math.isclose(trade["quantity"], other["quantity"], rel_tol=TOLERANCE)
+            and math.isclose(trade["pnl"], other["pnl"], rel_tol=TOLERANCE, abs_tol=1e-12 * size)
+        ), f"{trade} against {other}"
+    assert len(found) == len(expected)
+
+
+def assert_same_replay(replay, simulation):
+    assert_same_trades(replay.trades, simulation.trades)
+    floor = TOLERANCE * simulation.start
+    np.testing.assert_allclose(replay.equity, simulation.equity, TOLERANCE, floor)
+    np.testing.assert_allclose(replay.cycle_returns, simulation.cycle_returns, TOLERANCE, TOLERANCE)
+    assert_same_metrics(replay.metrics, simulation)
+
+
+def check(scenario):
+    """Hold the sweep and the replay to the reference. Returns the reference's runs."""
+    simulations = scenario.simulations()
+    runs = zip(simulations, scenario.scores(), scenario.replays(), strict=True)
+    for number, (simulation, scores, replay) in enumerate(runs):
+        try:
+            assert_same_replay(replay, simulation)
+            assert scores == replay.metrics
+        except AssertionError as error:
+            error.add_note(f"bot {number}: {simulation.bot}\naccount: {scenario.account}")
+            raise
+    return simulations

@@ -1,0 +1,61 @@
+"""Small markets for tests: written out bar by bar, or seeded and made awkward."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from orchestrator.data.bars import PRICE_COLUMNS, Bars
+from tests.features.markets import map_prices, market, with_flat_stretch
+
+__all__ = ["map_prices", "market", "with_flat_stretch"]
+
+START = np.datetime64("2024-01-01", "us")
+
+
+def written_market(prices, minutes=60, **extras):
+    """Each bar is (open, high, low, close), or one price for all four. None is an empty cell."""
+    rows = np.array([np.broadcast_to(bar, 4) for bar in prices], float)
+    time = START + np.arange(len(rows)) * np.timedelta64(minutes, "m")
+    return with_columns(Bars("TEST", time, *rows.T.copy()), **extras)
+
+
+def with_columns(bars, **extras):
+    columns = {name: np.array(values, float) for name, values in extras.items()}
+    return replace(bars, extras=dict(bars.extras) | columns)
+
+
+def with_prices(bars, **prices):
+    """Replace some price columns, and widen each bar to hold them."""
+    columns = {name: getattr(bars, name) for name in PRICE_COLUMNS} | prices
+    stacked = np.array(list(columns.values()))
+    return replace(bars, **columns | {"high": stacked.max(axis=0), "low": stacked.min(axis=0)})
+
+
+def on_ticks(bars, tick):
+    return map_prices(bars, lambda prices: np.maximum(np.round(prices / tick), 1) * tick)
+
+
+def with_irregular_times(bars, random):
+    """Steps from a second to a long weekend."""
+    steps = random.choice([1, 60, 3600, 4 * 3600, 8 * 3600, 86_400, 300_000], len(bars))
+    steps[random.random(len(bars)) < 0.5] = 3600
+    return replace(bars, time=START + np.cumsum(steps) * np.timedelta64(1, "s"))
+
+
+def with_collapse(bars, first, length, orders):
+    """Prices fall by this many orders of magnitude over `length` bars, and stay down."""
+    progress = np.clip((np.arange(len(bars)) - first) / length, 0, 1)
+    return map_prices(bars, lambda prices: prices * 10.0 ** (-orders * progress))
+
+
+def with_extremes_near(bars, levels, random):
+    """Stretch each bar to the next level, or to a float64 step or under a float32 step from it."""
+    levels = np.unique(levels)
+
+    def near(places):
+        level = levels[np.clip(places, 0, len(levels) - 1)]
+        steps = random.choice([0, 0, 0, 1, -1, 1e8, -1e8], len(level))
+        return level + steps * np.spacing(level)
+
+    high, low = np.searchsorted(levels, bars.high), np.searchsorted(levels, bars.low) - 1
+    return with_prices(bars, high=near(high), low=near(low))
