@@ -26,6 +26,9 @@ class Records:
     def nbytes(self) -> int:
         return int(self.raw.nbytes)
 
+    def take(self, places: Any) -> "Records":
+        return Records(self.raw[places], self.dtype)
+
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return Records(self.raw[key], self.dtype)

@@ -80,7 +80,9 @@ class Bot(Model):
     @model_validator(mode="after")
     def _check_counts(self) -> Self:
         if self.min_votes > len(self.rules):
-            raise InputError(f"min_votes is {self.min_votes}, but there are {len(self.rules)} rules")
+            raise InputError(
+                f"min_votes is {self.min_votes}, but there are {len(self.rules)} rules"
+            )
         if not self.sizing or len(set(self.sizing)) < len(self.sizing):
             raise InputError("sizing: list one or more sizing rules, each once")
         return self

@@ -75,7 +75,9 @@ class SearchSpace:
 
     @property
     def needs(self) -> Needs:
-        return Needs.of(self.choices["max_positions"], list(map(sizing_mask, self.choices["sizing"])))
+        return Needs.of(
+            self.choices["max_positions"], list(map(sizing_mask, self.choices["sizing"]))
+        )
 
     @cached_property
     def tables(self) -> Space:

@@ -89,3 +89,12 @@ def sample(column: pa.ChunkedArray, size: int = 200) -> list[str]:
     rows = np.linspace(0, len(column) - 1, size).astype(int).tolist()
     cells = (column[row].as_py() for row in rows)
     return [text for cell in cells if cell is not None and (text := str(cell).strip())]
+
+
+def arrow_column(values: NDArray[Any]) -> pa.Array:
+    """Numbers or booleans; NaN becomes null."""
+    values = np.ascontiguousarray(values)
+    present = pa.py_buffer(np.packbits(values == values, bitorder="little"))
+    kind = pa.from_numpy_dtype(values.dtype)
+    content = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    return pa.Array.from_buffers(kind, len(values), [present, pa.py_buffer(content)])

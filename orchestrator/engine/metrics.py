@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.data.arrays import arrow_column
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import METRICS
 
@@ -23,18 +24,12 @@ def metrics_of(record: Any) -> dict[str, Any]:
 
 
 def result_rows(ids: Array, records: Array) -> pa.Table:
-    columns = {"bot_id": _column(ids)}
+    columns = {"bot_id": arrow_column(ids)}
     for name in METRIC_NAMES:
         values = records[name]
         with np.errstate(over="ignore"):
-            columns[name] = _column(values.astype(np.float32) if values.dtype == float else values)
-    columns["ruined"] = columns["ruined"].cast(pa.bool_())
+            columns[name] = arrow_column(
+                values.astype(np.float32) if values.dtype == float else values
+            )
+    columns["ruined"] = arrow_column(records["ruined"] != 0)
     return pa.table(columns)
-
-
-def _column(values: Array) -> pa.Array:
-    """NaN becomes null. `pa.array` would do it too, but imports pandas wherever that exists."""
-    values = np.ascontiguousarray(values)
-    present = pa.py_buffer(np.packbits(values == values, bitorder="little"))
-    kind = pa.from_numpy_dtype(values.dtype)
-    return pa.Array.from_buffers(kind, len(values), [present, pa.py_buffer(values)])

@@ -54,7 +54,9 @@ def _choices(parse: Callable[[object], Any]) -> Parsed:
     def expand(entry: object) -> list[Any]:
         if not isinstance(entry, dict):
             return [parse(entry)]
-        return list(map(parse, expand_steps(entry))) if is_stepped(entry) else _between(entry, parse)
+        return (
+            list(map(parse, expand_steps(entry))) if is_stepped(entry) else _between(entry, parse)
+        )
 
     def parse_all(written: object) -> Choices:
         entries = [expand(e) for e in (written if isinstance(written, list | tuple) else [written])]

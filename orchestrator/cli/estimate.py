@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli import flags
+from orchestrator.cli.options import given, json_flag, reading_flags, subcommand
+from orchestrator.cli.terminal import print_json
+from orchestrator.units import format_bytes
+
+
+@subcommand("estimate", "estimate --bots 1e9 --data prices.csv")
+@click.argument("config", required=False, type=click.Path(path_type=Path))
+@flags.search_flags
+@flags.market_flags
+@reading_flags
+@flags.account_flags
+@flags.window_flags
+@flags.ranking_flags
+@flags.machine_flags
+@flags.storing_flags
+@json_flag
+def command(config: Path | None, json: bool, **written: Any) -> None:
+    """Show the memory, disk and time that `submit` would need with these flags."""
+    from orchestrator.cli.running import watching
+    from orchestrator.jobs.estimate import estimate_job
+    from orchestrator.jobs.market import Market
+    from orchestrator.jobs.search import SearchJob
+    from orchestrator.settings.files import load_settings
+    from orchestrator.settings.job import SearchSettings
+
+    settings = load_settings(SearchSettings, config, given(written))
+    options = settings.cluster_options()
+    with watching() as display:
+        job = SearchJob(settings, Market.read(settings))
+        job.introduce(display)
+        estimate = estimate_job(job, options)
+    print_json(estimate) if json else _print_estimate(estimate)
+
+
+def _print_estimate(estimate: dict[str, Any]) -> None:
+    from orchestrator.cli.tables import print_table
+    from orchestrator.cluster.layout import count_workers
+    from orchestrator.cluster.progress import format_duration
+
+    memory = estimate["memory_bytes"] | {"in all": sum(estimate["memory_bytes"].values())}
+    if estimate["worker_bytes"]:
+        memory["free"] = estimate["worker_bytes"]
+    rows = [(name, format_bytes(size)) for name, size in memory.items()]
+    print_table(("Memory of one worker", "Size"), rows, left=("Memory of one worker",))
+    print(
+        f"\nDisk: {format_bytes(estimate['disk_bytes'])} of rows, with --keep {estimate['keep']}."
+    )
+    if estimate["seconds"] is None:
+        one_core = format_duration(estimate["core_seconds"])
+        print(f"Time: {one_core} on one core of this machine; other devices are not measured.")
+    else:
+        workers = count_workers(estimate["workers"], estimate["device"])
+        print(f"Time: about {format_duration(estimate['seconds'])} on {workers}, plus start-up.")
+    if estimate["synthetic"]:
+        print("The market is synthetic.")

@@ -1,0 +1,69 @@
+"""The groups of flags that the commands for jobs share. Settings check their values."""
+
+from orchestrator.cli.options import flag, section
+
+market_flags = section(
+    "Market",
+    flag("--data FILE", "Price bars. [default: a synthetic demo market]"),
+    flag("--benchmark FILE", "The bars that the feature beta is measured against."),
+)
+
+account_flags = section(
+    "Account and costs (rates need their unit, like 0.1%)",
+    flag("--balance MONEY", "The starting balance. [default: 10000]"),
+    flag("--fee RATE", "On the traded value, each way. [default: 0.06%]"),
+    flag("--maker-fee RATE", "For exits at the target. [default: --fee]"),
+    flag("--slippage RATE", "Against the bot, on market orders. [default: 0.01%]"),
+    flag("--funding RATE", "Paid by longs each 8 hours. [default: 0%]"),
+    flag("--maintenance RATE", "The maintenance margin. [default: 0.4%]"),
+    flag("--ruin RATE", "Stop trading below this share of the balance. [default: 10%]"),
+)
+
+ranking_flags = section(
+    "Ranking",
+    flag(
+        "--objective NAME",
+        "sharpe_ratio, total_return, profit_factor, return_over_drawdown or worst_cycle_return. "
+        "[default: sharpe_ratio]",
+    ),
+    flag("--min-trades N", "Rank only bots with this many trades. [default: 30]"),
+    flag("--max-drawdown RATE", "Rank only bots that never fall further."),
+    flag("--max-liquidations N", "Rank only bots liquidated at most this often."),
+    flag("--min-profitable-cycles N", "Rank only bots that gain in this many cycles."),
+    flag("--bars-per-year N", "For the Sharpe ratio. [default: from the timestamps]"),
+)
+
+window_flags = section(
+    "Ranking",
+    flag("--holdout RATE", "The last share of the bars, unseen by the search. [default: 20%]"),
+    flag("--cycles N", "Parts that the search window is cut into. [default: 10]"),
+)
+
+storing_flags = section(
+    "Output",
+    flag("--top N", "Rows of the leaderboard. [default: 10]"),
+    flag("--out FOLDER", "An empty folder for the run. [default: a new one under runs/]"),
+    flag("--keep WHOSE", "Rows to store: auto, none, profitable or all. [default: auto]"),
+)
+
+search_flags = section(
+    "Search",
+    flag("--bots N", "How many to try, like 10000000, 1e7 or 10M; with evolution, a generation."),
+    flag("--generations N", "Breed this many generations. [default: 1]"),
+    flag("--seed N", "The same seed gives the same bots. [default: 0]"),
+)
+
+machine_flags = section(
+    "Machines",
+    flag("--device NAME", "auto, cpu or cuda. [default: auto]"),
+    flag("--workers N", "[default: one a GPU, or one a core]"),
+    flag("--batch-size N", "Ids a task. [default: adaptive]"),
+    flag("--scheduler ADDRESS", "Use a Dask cluster that is already running."),
+    flag("--tls FOLDER", "The certificates for that cluster."),
+    flag("--insecure", "Allow the dashboard beyond loopback, with no login."),
+    flag("--dashboard HOST:PORT", "Or off. [default: 127.0.0.1:8787, or a free port]"),
+)
+
+lingering_flag = section(
+    "Machines", flag("--keep-dashboard", "Keep the dashboard up after the run, until Ctrl-C.")
+)

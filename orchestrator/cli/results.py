@@ -1,0 +1,100 @@
+"""A run's result for the terminal."""
+
+import shlex
+from typing import Any
+
+from orchestrator.bots.describing import describe_bot
+from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
+from orchestrator.cli.terminal import print_json
+from orchestrator.cluster.progress import format_duration
+
+_FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
+_REMOVED_BY = {
+    "ruined": "were ruined (--ruin)",
+    "min_trades": "made too few trades (--min-trades)",
+    "max_drawdown": "fell too far (--max-drawdown)",
+    "max_liquidations": "were liquidated too often (--max-liquidations)",
+    "min_profitable_cycles": "had too few profitable cycles (--min-profitable-cycles)",
+    "overflow": "had figures too large to compute",
+}
+
+
+def print_result(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    if result["kind"] == "trade_grid":
+        from orchestrator.cli.trade_grid_results import print_trade_grid
+
+        print_trade_grid(result)
+        return
+    print_summary(result, "bots")
+    if result["top"]:
+        _print_leaderboard(result)
+        if result["top"][0].get("parameters"):
+            from orchestrator.cli.grid_results import print_parameters
+
+            print_parameters(result["top"])
+        _print_best(result["top"][0])
+    else:
+        _print_removals(result["population"]["removed_by"])
+    print_next_steps(result)
+
+
+def print_summary(result: dict[str, Any], unit: str) -> None:
+    market, workers = result["market"], result["workers"]
+    machines = f"{workers} {'GPU' if result['device'] == 'cuda' else 'CPU worker'}"
+    print_heading(
+        f"{result['evaluated']:,} {unit} on {market['symbol']} in "
+        f"{format_duration(result['seconds'])}, on {machines}{'s' * (workers != 1)}"
+    )
+    if market["synthetic"]:
+        print_paragraph("This market is synthetic: the figures say nothing of any real one.")
+    print_paragraph(f"Costs: {result['costs']}. Ranked by {result['objective']} in the search.")
+    print()
+
+
+def _print_leaderboard(result: dict[str, Any]) -> None:
+    top, objective = result["top"], result["objective"]
+    has_fitness = objective not in ("sharpe_ratio", "total_return")
+    has_holdout = top[0]["holdout"] is not None
+    searched = ["Fitness", *_FIGURES] if has_fitness else [*_FIGURES, "Wins"]
+    rows = []
+    for rank, row in enumerate(top, 1):
+        metrics = row["metrics"]
+        cells = [*_figures(metrics), percent(metrics["win_rate"], digits=0)]
+        if has_fitness:
+            cells = [f"{metrics['fitness_score']:.4g}", *_figures(metrics)]
+        held_out = _figures(row["holdout"]) if has_holdout else []
+        rows.append([str(rank), str(row["bot_id"]), *cells, *held_out])
+    groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
+    print_table(["#", "Bot", *searched, *(_FIGURES if has_holdout else ())], rows, groups=groups)
+
+
+def _figures(metrics: dict[str, Any]) -> list[str]:
+    return [
+        figure(metrics["sharpe_ratio"]),
+        percent(metrics["total_return"], signed=True),
+        percent(metrics["max_drawdown"]),
+        f"{metrics['total_trades']:,}",
+    ]
+
+
+def _print_best(row: dict[str, Any]) -> None:
+    print_heading(f"Bot {row['bot_id']}, the best in the search")
+    for line in describe_bot(row["bot"]):
+        print_paragraph(line, indent="  ")
+
+
+def _print_removals(removed_by: dict[str, int]) -> None:
+    print_paragraph("No bot qualified. Each is counted under the first reason that removed it:")
+    for reason, count in removed_by.items():
+        if count:
+            print_paragraph(f"  {count:,} {_REMOVED_BY[reason]}")
+
+
+def print_next_steps(result: dict[str, Any]) -> None:
+    run = shlex.quote(result["run"])
+    print_heading("Next")
+    if result["top"]:
+        print_paragraph(f"  orchestrator replay {run} --bot {result['top'][0]['bot_id']}")

@@ -1,0 +1,40 @@
+"""What `submit`, `grid` and `resume` share: progress while a job runs, then its result."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from orchestrator.cli.progress import ProgressDisplay
+from orchestrator.cli.results import print_result
+from orchestrator.cli.terminal import print_note
+from orchestrator.cluster.launching import Cluster
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.errors import InputError
+from orchestrator.jobs.observer import announcing_compilation
+from orchestrator.jobs.runner import Runner
+from orchestrator.runs.folder import RunFolder
+
+
+@contextmanager
+def watching() -> Iterator[ProgressDisplay]:
+    with ProgressDisplay() as display, announcing_compilation(display):
+        yield display
+
+
+@contextmanager
+def printing_runner(
+    options: ClusterOptions, as_json: bool, keep_dashboard: bool
+) -> Iterator[Runner]:
+    """A runner that prints the result as soon as there is one."""
+    if keep_dashboard and options.dashboard == "off":
+        raise InputError("--keep-dashboard needs a dashboard; drop --dashboard off")
+
+    def show(run: RunFolder, cluster: Cluster | None) -> None:
+        print_result(run.result, as_json)
+        if keep_dashboard and cluster and cluster.dashboard_link:
+            print_note(f"The dashboard stays at {cluster.dashboard_link} until you press Ctrl-C.")
+            with suppress(KeyboardInterrupt):
+                threading.Event().wait()
+
+    with watching() as display:
+        yield Runner(options, display, show)

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli.options import json_flag, subcommand
+from orchestrator.cli.terminal import print_json, print_note, print_warning
+from orchestrator.errors import InputError
+
+
+@subcommand("runs", "runs", "runs experiments --json")
+@click.argument("folder", required=False, type=click.Path(path_type=Path))
+@json_flag
+def command(folder: Path | None, json: bool) -> None:
+    """List the runs in FOLDER (runs/ by default) with their state."""
+    from orchestrator.cli.tables import print_table
+    from orchestrator.runs.folder import RUNS
+    from orchestrator.runs.listing import list_runs
+
+    if folder is not None and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    runs = list_runs(folder or RUNS)
+    if json:
+        print_json({"runs": runs})
+    elif runs:
+        headers = ("Run", "Kind", "State", "Done", "Size", "Verdict")
+        print_table(headers, map(_cells, runs), left=("Run", "Kind", "State", "Verdict"))
+        for run in runs:
+            if run["error"]:
+                print_warning(f"{run['run']}: {run['error']}")
+    else:
+        print_note(
+            f"No runs in {folder or RUNS}. Start one with `orchestrator submit --bots 100k`."
+        )
+
+
+def _cells(run: dict[str, Any]) -> list[str]:
+    if run["state"] == "unreadable":
+        return [run["run"], "", run["state"], "", "", ""]
+    is_unmarked = run["synthetic"] and "synthetic" not in run["run"]
+    return [
+        run["run"] + (" (synthetic)" if is_unmarked else ""),
+        run["kind"],
+        run["state"],
+        f"{100 * run['done'] // run['total']}%",
+        f"{run['total']:,}",
+        run["verdict"] or "",
+    ]

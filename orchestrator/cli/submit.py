@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli import flags
+from orchestrator.cli.options import given, json_flag, reading_flags, subcommand
+
+
+@subcommand(
+    "submit",
+    "submit --bots 100k",
+    "submit --bots 10M --data prices.csv --fee 0.1%",
+    "submit configs/evolution.toml --data prices.csv",
+)
+@click.argument("config", required=False, type=click.Path(path_type=Path))
+@flags.search_flags
+@flags.market_flags
+@reading_flags
+@flags.account_flags
+@flags.window_flags
+@flags.ranking_flags
+@flags.machine_flags
+@flags.lingering_flag
+@flags.storing_flags
+@json_flag
+def command(config: Path | None, json: bool, keep_dashboard: bool, **written: Any) -> None:
+    """Backtest random bots, or evolve them, and score the best on bars that they never saw.
+
+    CONFIG is a TOML file with any of the flags as keys, and a [space] table that says what bots
+    may look like. Flags win over it.
+    """
+    from orchestrator.cli.running import printing_runner
+    from orchestrator.jobs.market import Market
+    from orchestrator.jobs.search import SearchJob
+    from orchestrator.settings.files import load_settings
+    from orchestrator.settings.job import SearchSettings
+
+    settings = load_settings(SearchSettings, config, given(written))
+    with printing_runner(settings.cluster_options(), json, keep_dashboard) as runner:
+        runner.start(SearchJob(settings, Market.read(settings)))

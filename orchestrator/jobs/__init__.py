@@ -1,0 +1,1 @@
+"""Searches as the cluster runs them: from checked settings to a finished run."""

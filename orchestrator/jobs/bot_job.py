@@ -1,0 +1,229 @@
+"""What random search, evolution and template grids share: windows, finalists and the result."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import tomli_w
+
+from orchestrator.bots.definition import Bot
+from orchestrator.cluster.workload import Partial, Plan
+from orchestrator.engine.replay import Replay, replay_bots, score_bots
+from orchestrator.engine.window import Window
+from orchestrator.errors import InputError, RunError
+from orchestrator.features.series import Series
+from orchestrator.files import write_text
+from orchestrator.jobs.assumptions import describe_costs, describe_market, warn_of_funding
+from orchestrator.jobs.bot_workload import BotSource, BotWorkload
+from orchestrator.jobs.job import Job, Keeping
+from orchestrator.jobs.market import BARS_FILE, BENCHMARK_FILE, Market
+from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.population import describe_population, histogram_edges
+from orchestrator.jobs.sizes import BYTES_A_BOT, STORED_ROW_BYTES
+from orchestrator.jobs.windows import choose_window, split_bars
+from orchestrator.kernels.records import Array
+from orchestrator.runs.folder import RunFolder
+from orchestrator.settings.job import BotJobSettings, MachineSettings
+
+SHORTLIST = 100  # the best bots that a run remembers, whatever --top is
+SUMMARY = "summary.json"
+_PILOT_BOTS = 1024
+_BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
+
+
+class Pilot(NamedTuple):
+    """A few bots, run on the client. That compiles the kernels once for all workers."""
+
+    results: Array
+    seconds_a_bot: float
+
+
+class BotJob(Job):
+    settings: BotJobSettings
+    unit = "bots"
+
+    def __init__(self, settings: BotJobSettings, market: Market) -> None:
+        self.settings, self.market = settings, market
+        self.search_bars = split_bars(settings, len(market.bars))
+        self.notices: list[str] = []
+        self.resolved: dict[str, Any] = {}  # what a stored run decided, which a resume must keep
+
+    @property
+    @abstractmethod
+    def total(self) -> int:
+        """The number of ids."""
+
+    @property
+    @abstractmethod
+    def source(self) -> BotSource: ...
+
+    @property
+    @abstractmethod
+    def most_leverage(self) -> float: ...
+
+    @abstractmethod
+    def bots(self, ids: Sequence[int]) -> list[Bot]:
+        """The bots that these ids stand for."""
+
+    @abstractmethod
+    def on(self, market: Market, **changes: Any) -> Self:
+        """The same search from the start on other bars, with some settings changed."""
+
+    @cached_property
+    def search_series(self) -> Series:
+        return self.market[: self.search_bars].series()
+
+    def window(self, name: str = "search") -> Window:
+        if name == "search":
+            return Window(self.search_series, cycles=self.settings.cycles)
+        return choose_window(self.market, self.settings, name)
+
+    @property
+    def has_holdout(self) -> bool:
+        return self.search_bars < len(self.market.bars)
+
+    @property
+    def top_size(self) -> int:
+        return max(self.settings.top, SHORTLIST)
+
+    @cached_property
+    def bare_workload(self) -> BotWorkload:
+        """Without the pilot's measurements, and keeping no rows."""
+        block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
+        plan = Plan(
+            name=self.kind,
+            unit=self.unit,
+            total=self.total,
+            top_size=self.top_size,
+            block_size=1 << (block.bit_length() - 1),
+            bytes_per_id=sum(BYTES_A_BOT.values()),
+            seconds_per_id=1e-9 * self.search_bars,
+            score_name=self.settings.objective,
+            title=describe_market(self.market.bars),
+            histogram_edges=(-1.0, 0.0, 1.0),
+        )
+        return BotWorkload(plan, self.market[: self.search_bars], self.settings, self.source)
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        evaluator = self.bare_workload.prepare("cpu")
+        count = min(self.total, _PILOT_BOTS, 16 * self.bare_workload.plan.block_size)
+        evaluator.sample(1)
+        started = time.thread_time()
+        results = evaluator.sample(count)
+        return Pilot(results, (time.thread_time() - started) / count)
+
+    @property
+    def profitable_share(self) -> float:
+        results = self.pilot.results
+        return float(np.mean(results["total_pnl"] > 0)) if len(results) else 1.0
+
+    @cached_property
+    def keeping(self) -> Keeping:
+        keep = self.resolved.get("keep", self.settings.keep)
+        return Keeping.decide(keep, self.total, self.profitable_share, STORED_ROW_BYTES)
+
+    @property
+    def fitness_headroom(self) -> float:
+        """How far past the pilot's scores the histogram reaches, in spans of those scores."""
+        return 0.6
+
+    @cached_property
+    def workload(self) -> BotWorkload:
+        edges = histogram_edges(self.pilot.results["fitness_score"], self.fitness_headroom)
+        plan = replace(
+            self.bare_workload.plan,
+            seconds_per_id=self.pilot.seconds_a_bot,
+            histogram_edges=tuple(self.resolved.get("histogram_edges", edges)),
+        )
+        return replace(self.bare_workload, plan=plan, keep=self.keeping.whose)
+
+    def introduce(self, observer: Observer) -> None:
+        bars = self.market.bars
+        for warning in bars.warnings:
+            observer.warn(warning)
+        held_out = len(bars) - self.search_bars
+        split = f"{self.search_bars:,} to search and {held_out:,} held out"
+        observer.note(f"Market: {describe_market(bars)}; {split if held_out else 'none held out'}.")
+        observer.note(f"Costs: {describe_costs(self.settings, bars)}.")
+        warn_of_funding(observer, self.settings, bars, self.most_leverage)
+        for notice in [*self.notices, *self.search_series.notices]:
+            observer.note(f"Note: {notice}.")
+
+    def describe(self) -> dict[str, Any]:
+        edges = self.workload.plan.histogram_edges
+        return {
+            "markets": [self.market.describe() | {"search_bars": self.search_bars}],
+            "resolved": {"keep": self.keeping.whose, "histogram_edges": edges},
+        }
+
+    def save(self, run: RunFolder) -> None:
+        self.market.save(run)
+        write_text(run.path / "job.toml", tomli_w.dumps(self.config()))
+
+    def config(self) -> dict[str, Any]:
+        """`job.toml`. It names the folder's own bars, which need no hints on how to read them."""
+        local = {"out", "data", "columns", "date_format", "symbol", *MachineSettings.model_fields}
+        config = {key: value for key, value in self.settings.written().items() if key not in local}
+        if self.settings.data is not None or not self.market.bars.synthetic:
+            config = {"data": BARS_FILE} | config
+        return config | ({"benchmark": BENCHMARK_FILE} if self.market.benchmark else {})
+
+    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+        rows = self.confirm(found.top[: max(self.settings.top, SHORTLIST)])
+        if rows:
+            run.write("best.json", rows[0]["bot"])
+        edges = self.workload.plan.histogram_edges
+        histogram = {"edges": edges, "counts": found.totals["histogram"]}
+        run.write(SUMMARY, {"histogram": histogram, "shortlist": rows[:SHORTLIST]})
+        population = describe_population(found.totals)
+        return {
+            "evaluated": population.pop("evaluated"),
+            "objective": self.settings.objective,
+            "costs": describe_costs(self.settings, self.market.bars),
+            "population": population,
+            "top": rows[: self.settings.top],
+        }
+
+    def confirm(self, top: Array) -> list[dict[str, Any]]:
+        """Leaderboard rows. Each bot is written out and backtested again from that text."""
+        ids = top["id"].tolist()
+        bots = self.bots(ids)
+        searched = score_bots(bots, self.window(), self.settings)
+        for (bot_id, score, key), metrics in zip(
+            top[["id", "score", "key"]], searched, strict=True
+        ):
+            if (metrics["fitness_score"], metrics["trades_hash"]) != (score, f"{key:016x}"):
+                raise RunError(
+                    f"bot {bot_id} scored {score} on a worker but {metrics['fitness_score']} on "
+                    "this CPU, so the result cannot be trusted; check the workers with "
+                    "`orchestrator devices`, and run the search again"
+                )
+        held_out: Sequence[dict[str, Any] | None] = [None] * len(bots)
+        if self.has_holdout:
+            held_out = score_bots(bots, self.window("holdout"), self.settings)
+        rows = zip(ids, bots, searched, held_out, strict=True)
+        return [self.row(*row) for row in rows]
+
+    def row(
+        self, bot_id: int, bot: Bot, metrics: dict[str, Any], holdout: dict[str, Any] | None
+    ) -> dict[str, Any]:
+        survived = {"generation_survived": self.generations_survived(bot_id)}
+        return {
+            "bot_id": bot_id,
+            "bot": bot.written(),
+            "metrics": metrics | survived,
+            "holdout": holdout and holdout | survived,
+        }
+
+    def generations_survived(self, bot_id: int) -> int:
+        return 0
+
+    def replay(self, bot_id: int, window: str = "search") -> Replay:
+        if not 0 <= bot_id < self.total:
+            raise InputError(f"--bot {bot_id}: this run's ids go from 0 to {self.total - 1:,}")
+        return replay_bots(self.bots([bot_id]), self.window(window), self.settings)[0]

@@ -1,0 +1,35 @@
+"""What a search would need, before it runs."""
+
+from typing import Any
+
+from orchestrator.cluster.layout import choose_layout
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.jobs.bot_job import BotJob
+from orchestrator.jobs.bot_workload import CPU_CHUNK
+from orchestrator.jobs.runner import check_memory
+from orchestrator.jobs.sizes import BYTES_A_BOT
+
+_GPU_BATCH = 2**22  # bots; a guess, since real batches follow the card's speed and free memory
+
+
+def estimate_job(job: BotJob, options: ClusterOptions) -> dict[str, Any]:
+    """Time comes from a sample on one core of this machine, so it is null for other devices."""
+    check_memory(job, choose_layout(options, None).worker_bytes if options.is_local else 2**63)
+    plan = job.workload.plan
+    layout = choose_layout(options, plan) if options.is_local else None
+    device = layout.device if layout else options.device
+    at_once = min(plan.total, _GPU_BATCH if device == "cuda" else CPU_CHUNK)
+    memory = job.buffer_estimate() | {name: size * at_once for name, size in BYTES_A_BOT.items()}
+    core_seconds = plan.total * plan.seconds_per_id
+    return {
+        "bots": plan.total,
+        "synthetic": job.market.bars.synthetic,
+        "device": device,
+        "workers": layout.workers if layout else options.workers,
+        "worker_bytes": layout and layout.worker_bytes,
+        "memory_bytes": memory,
+        "keep": job.keeping.whose,
+        "disk_bytes": job.keeping.disk_bytes,
+        "core_seconds": core_seconds,
+        "seconds": core_seconds / layout.workers if layout and device == "cpu" else None,
+    }

@@ -1,0 +1,103 @@
+"""What every kind of job gives the runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+from orchestrator.cluster.workload import Partial, Stage, Workload
+from orchestrator.errors import InputError
+from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.runs.folder import RunFolder
+from orchestrator.settings.job import JobSettings
+
+RunStage = Callable[[Stage], Partial]
+
+# By the `kind` in `run.json`. Imported on demand, since each brings its own kernels.
+_KINDS = {
+    "search": ("orchestrator.jobs.search", "SearchJob"),
+    "grid": ("orchestrator.grids.job", "GridJob"),
+    "trade_grid": ("orchestrator.tradelogs.job", "TradeGridJob"),
+}
+_MOST_STORED_BYTES = 2**30
+
+
+class Job(ABC):
+    """Made from checked input. It needs no folder, so validation can run many in memory."""
+
+    kind: ClassVar[str]
+    settings: JobSettings
+
+    @property
+    @abstractmethod
+    def workload(self) -> Workload:
+        """The first use may compile kernels and run a small sample."""
+
+    @property
+    @abstractmethod
+    def keeping(self) -> "Keeping": ...
+
+    @abstractmethod
+    def buffer_estimate(self) -> dict[str, int]:
+        """What `Evaluator.buffer_bytes` will be, without building the buffers."""
+
+    @abstractmethod
+    def introduce(self, observer: Observer) -> None:
+        """Say what is about to run and what it assumes."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The job's part of `run.json`: `markets`, and whatever it has resolved."""
+
+    @abstractmethod
+    def save(self, run: RunFolder) -> None:
+        """Write the inputs and `job.toml` into a new folder."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, run: RunFolder) -> Self:
+        """The job as it was saved, from nothing but the folder."""
+
+    def search(
+        self, run_stage: RunStage, observer: Observer = SILENT, run: RunFolder | None = None
+    ) -> Partial:
+        """Run every stage, and return the Partial of all ids."""
+        return run_stage(Stage(0, self.workload.plan.total))
+
+    @abstractmethod
+    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+        """Confirm the finalists on the CPU and score the holdout: `evaluated`, `top` and the rest."""
+
+
+def load_job(run: RunFolder) -> Job:
+    kind = run.manifest["kind"]
+    if kind not in _KINDS:
+        raise InputError(f"{run.path} is a run of kind {kind!r}; upgrade to open it")
+    module, name = _KINDS[kind]
+    job: Job = getattr(import_module(module), name).load(run)
+    return job
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """Whose rows are stored, and how much disk that should take."""
+
+    whose: str
+    disk_bytes: int
+    notice: str | None = None
+
+    @classmethod
+    def decide(cls, keep: str, total: int, profitable_share: float, row_bytes: int) -> Self:
+        shares = {"all": 1.0, "none": 0.0}
+        size = round(total * shares.get(keep, profitable_share) * row_bytes)
+        if keep != "auto":
+            return cls(keep, size)
+        if size <= _MOST_STORED_BYTES:
+            return cls("profitable", size)
+        return cls(
+            "none",
+            0,
+            f"Only the leaderboard is stored: the profitable rows would take about "
+            f"{size / 2**30:,.1f} GiB. Add --keep profitable to store them.",
+        )

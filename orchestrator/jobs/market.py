@@ -1,0 +1,81 @@
+"""The bars that a job runs on, with all else that its features read."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from orchestrator.data.bars import Bars
+from orchestrator.data.demo import demo_market
+from orchestrator.data.options import ReadOptions
+from orchestrator.data.reading import read_bars
+from orchestrator.features.feature import Feature
+from orchestrator.features.registry import custom_features
+from orchestrator.features.series import Series
+from orchestrator.runs.folder import RunFolder
+from orchestrator.settings.job import BotJobSettings
+
+BARS_FILE = "bars.parquet"
+BENCHMARK_FILE = "benchmark.parquet"
+MOST_FEATURE_BYTES = 2**29  # kept at once; the others are computed again if they are needed
+
+
+@dataclass(frozen=True)
+class Market:
+    bars: Bars
+    benchmark: Bars | None = None
+    features: tuple[Feature, ...] = field(default_factory=custom_features)
+
+    @classmethod
+    def read(cls, settings: BotJobSettings, data: Any = None) -> Self:
+        """From `data`, which may be a table, or else from the file that the settings name."""
+        source = settings.data if data is None else data
+        bars = read_bars(demo_market() if source is None else source, settings.read_options)
+        if settings.benchmark is None:
+            return cls(bars)
+        options = ReadOptions(timeframe=settings.timeframe, timezone=settings.timezone)
+        return cls(bars, read_bars(settings.benchmark, options))
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, bars=self.bars[rows])
+
+    def series(self) -> Series:
+        return Series(self.bars, self.benchmark, self.features, MOST_FEATURE_BYTES)
+
+    def describe(self) -> dict[str, Any]:
+        """An entry of `markets` in `run.json`."""
+        bars = self.bars
+        return {
+            "symbol": bars.symbol,
+            "checksum": bars.checksum(),
+            "synthetic": bars.synthetic,
+            "bars": len(bars),
+            "first": bars.time_at(0).isoformat(),
+            "last": bars.time_at(-1).isoformat(),
+            "interval_seconds": bars.interval_seconds,
+            "benchmark_checksum": self.benchmark and self.benchmark.checksum(),
+        }
+
+    def save(self, run: RunFolder) -> None:
+        pq.write_table(self.bars.to_arrow(), run.path / BARS_FILE)
+        if self.benchmark is not None:
+            pq.write_table(self.benchmark.to_arrow(), run.path / BENCHMARK_FILE)
+
+    @classmethod
+    def load(cls, run: RunFolder) -> Self:
+        stored = run.manifest["markets"][0]
+        bars = _load_bars(run, BARS_FILE, stored["checksum"])
+        bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
+        checksum = stored["benchmark_checksum"]
+        return cls(bars, _load_bars(run, BENCHMARK_FILE, checksum) if checksum else None)
+
+
+def _load_bars(run: RunFolder, name: str, checksum: str) -> Bars:
+    try:
+        bars = Bars.from_arrow(pq.ParquetFile(run.path / name).read(), "benchmark")
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise run.damaged(name, error) from None
+    if bars.checksum() != checksum:
+        raise run.damaged(name, "its bars are not those that the run was made on")
+    return bars

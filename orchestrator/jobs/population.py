@@ -1,0 +1,94 @@
+"""A batch of metrics boiled down on its device, and what the merged totals say of a population."""
+
+import math
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from orchestrator.kernels.trading.scoring import NO_BOT, OUTCOMES
+
+Totals = Mapping[str, Sequence[int]]
+
+_BINS = 160
+_SHARPE_UNIT = 2**12  # Fixed point makes sums exact, and so independent of the batches.
+_SHARPE_LIMIT = 2**14
+_LOW_BITS = 20
+
+# Medians come from bins on a float's leading bits: 64 to each doubling, from 2**-10 to 2**22.
+_SCALE_SHIFT = 46
+_SCALE_START = int(np.float64(2.0**-10).view(np.int64)) >> _SCALE_SHIFT
+_SCALE_BINS = 32 * 64
+
+
+def histogram_edges(sample: Any, headroom: float) -> tuple[float, ...]:
+    """Even bins for a population of which `sample` is a few fitness scores."""
+    sample = sample[~np.isnan(sample)]
+    low, high = np.quantile(sample, [0.005, 0.995]) if len(sample) > 1 else (-1.0, 1.0)
+    span = (high - low) or 1.0
+    step = float(f"{(1.2 + headroom) * span / _BINS:.2g}")
+    first = math.floor((low - 0.2 * span) / step)
+    return tuple(index * step for index in range(first, first + _BINS + 1))
+
+
+def count_population(
+    xp: ModuleType, results: Any, edges: Sequence[float], with_median: bool
+) -> dict[str, list[int]]:
+    outcomes = results["outcome"].astype(np.int64)
+    trades = xp.where(outcomes == NO_BOT, 0, results["total_trades"]).astype(np.int64)
+    active = trades > 0
+    sharpe = xp.clip(xp.nan_to_num(results["sharpe_ratio"][active]), -_SHARPE_LIMIT, _SHARPE_LIMIT)
+    fixed = xp.rint(sharpe * _SHARPE_UNIT).astype(np.int64)
+    squares = fixed * fixed
+    # In two parts, since the plain sum could overflow.
+    high, low = int((squares >> _LOW_BITS).sum()), int((squares & (2**_LOW_BITS - 1)).sum())
+    fitness = results["fitness_score"]
+    fitness = fitness[~xp.isnan(fitness)]
+    bins = xp.clip((fitness - edges[0]) / (edges[1] - edges[0]), 0, len(edges) - 2)
+    totals = {
+        "outcomes": _bincount(xp, outcomes, len(OUTCOMES)),
+        "trades": [int(trades.sum())],
+        "profitable": [int((results["total_pnl"][active] > 0).sum())],
+        "sharpe": [len(fixed), int(fixed.sum()), (high << _LOW_BITS) + low],
+        "histogram": _bincount(xp, bins.astype(np.int64), len(edges) - 1),
+    }
+    if with_median:
+        size = (xp.abs(fitness).view(np.int64) >> _SCALE_SHIFT) - _SCALE_START
+        size = xp.clip(size, 0, _SCALE_BINS)
+        totals["scale"] = _bincount(xp, _SCALE_BINS + xp.where(fitness < 0, -size, size), 0)
+    return totals
+
+
+def _bincount(xp: ModuleType, values: Any, length: int) -> list[int]:
+    # CuPy cannot count an empty array.
+    counts: list[int] = xp.bincount(values).tolist() if len(values) else []
+    return counts + [0] * (length - len(counts))
+
+
+def median_fitness(totals: Totals) -> float | None:
+    """Of the bots that qualified, to within 1%."""
+    running = np.cumsum(totals["scale"])
+    if not running.any():
+        return None
+    place = int(np.searchsorted(running, running[-1] / 2)) - _SCALE_BINS
+    bits = (2 * (abs(place) + _SCALE_START) + 1) << (_SCALE_SHIFT - 1)
+    return float(np.sign(place) * np.int64(bits).view(np.float64))
+
+
+def describe_population(totals: Totals) -> dict[str, Any]:
+    """`population` in a result. The Sharpe ratio's moments are over the bots that traded."""
+    outcomes = dict(zip(OUTCOMES, totals["outcomes"], strict=True))
+    del outcomes[OUTCOMES[NO_BOT]]
+    active, total, squares = totals["sharpe"]
+    variance = (squares * active - total**2) / (active * (active - 1)) if active > 1 else None
+    return {
+        "evaluated": sum(outcomes.values()),
+        "qualified": outcomes.pop("qualified"),
+        "removed_by": outcomes,
+        "traded": active,
+        "profitable": totals["profitable"][0],
+        "trades": totals["trades"][0],
+        "sharpe_mean": total / active / _SHARPE_UNIT if active else None,
+        "sharpe_deviation": None if variance is None else math.sqrt(variance) / _SHARPE_UNIT,
+    }

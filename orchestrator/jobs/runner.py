@@ -1,0 +1,127 @@
+"""Carrying a job through: checks, a cluster, the folder, the stages and the result."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from orchestrator.cluster.launching import Cluster, open_cluster
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.errors import InputError, RunError
+from orchestrator.jobs.job import Job, load_job
+from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder
+from orchestrator.runs.leaderboard import write_leaderboard
+from orchestrator.units import format_bytes
+
+
+@dataclass(frozen=True)
+class Runner:
+    options: ClusterOptions
+    observer: Observer = SILENT
+    # Called before the cluster closes, if there is one, which lets the dashboard stay up.
+    when_finished: Callable[[RunFolder, Cluster | None], None] | None = None
+
+    def start(self, job: Job) -> RunFolder:
+        started, out = time.monotonic(), job.settings.out
+        if out is not None:
+            check_vacant(Path(out))
+        with self._cluster_for(job) as cluster:
+            description = job.describe()
+            run = make_folder(out, description["markets"][0]["symbol"])
+            plan, settings = job.workload.plan, job.settings.written()
+            manifest = {"kind": job.kind, "total": plan.total, "seconds": 0.0, "settings": settings}
+            with run.locked():
+                with run.creating(manifest | description):
+                    job.save(run)
+                self._finish(job, run, cluster, started)
+            self._linger(run, cluster)
+        return run
+
+    def resume(self, run: RunFolder) -> RunFolder:
+        """Compute what is missing or damaged. A run that is whole is left as it is."""
+        if run.state == "finished" and run.has(RESULT) and not PartitionStore(run.path).damaged():
+            self._linger(run, None)
+            return run
+        started = time.monotonic()
+        with ExitStack() as stack:
+            with run.locked():
+                job = load_job(run)
+                cluster = stack.enter_context(self._cluster_for(job))
+                self._finish(job, run, cluster, started)
+            self._linger(run, cluster)
+        return run
+
+    @contextmanager
+    def _cluster_for(self, job: Job) -> Iterator[Cluster]:
+        check_memory(job, psutil.virtual_memory().available)
+        job.introduce(self.observer)
+        plan = job.workload.plan
+        if job.keeping.notice:
+            self.observer.note(job.keeping.notice)
+        with open_cluster(self.options, plan, self.observer.note) as cluster:
+            check_memory(job, cluster.worker_bytes)
+            if cluster.dashboard_link:
+                self.observer.note(f"Dashboard: {cluster.dashboard_link}")
+            yield cluster
+
+    def _finish(self, job: Job, run: RunFolder, cluster: Cluster, started: float) -> None:
+        from orchestrator.cluster.session import Session
+
+        earlier = run.manifest["seconds"]
+        try:
+            self.observer.note(f"Run folder: {run.path}")
+            run.update(state="running", error=None)
+            store, observer = PartitionStore(run.path), self.observer
+            with Session(cluster, job.workload, store, observer.update, observer.warn) as session:
+                found = job.search(session.run, observer, run)
+            result = job.conclude(found, run)
+            heading: dict[str, Any] = {
+                "kind": job.kind,
+                "evaluated": result.pop("evaluated"),
+                "seconds": round(earlier + time.monotonic() - started, 3),
+                "device": cluster.device,
+                "workers": session.usage.workers or cluster.workers,
+                "market": run.manifest["markets"][0],
+            }
+            write_leaderboard(run.path, result["top"])
+            run.write(RESULT, heading | result)
+            usage = asdict(session.usage) | {"disk_bytes": _disk_bytes(run.path)}
+            run.update(state="finished", seconds=heading["seconds"], usage=usage)
+        except BaseException as error:
+            self._record_failure(run, error, earlier + time.monotonic() - started)
+            if isinstance(error, OSError):
+                raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
+            raise
+
+    def _record_failure(self, run: RunFolder, error: BaseException, seconds: float) -> None:
+        failed = isinstance(error, Exception)
+        # On a full disk even this fails; the lock's release then shows that the run has stopped.
+        with suppress(OSError):
+            state = "failed" if failed else "interrupted"
+            run.update(state=state, error=str(error) or None, seconds=round(seconds, 3))
+        self.observer.note("Stopped. The work so far is kept; carry on with:")
+        self.observer.note(run.resume_command)
+
+    def _linger(self, run: RunFolder, cluster: Cluster | None) -> None:
+        if self.when_finished is not None:
+            self.when_finished(run, cluster)
+
+
+def check_memory(job: Job, available: int) -> None:
+    if (needed := sum(job.buffer_estimate().values())) > available:
+        raise InputError(
+            f"this job needs about {format_bytes(needed)} on each worker, and a worker has "
+            f"{format_bytes(available)}; use fewer --workers, fewer indicators, or fewer bars "
+            "(--start, --timeframe)"
+        )
+
+
+def _disk_bytes(folder: Path) -> int:
+    return sum(Path(root, n).stat().st_size for root, _, names in os.walk(folder) for n in names)

@@ -1,0 +1,171 @@
+"""A run's folder and its `run.json`. docs/run-format.md describes the files."""
+
+import json
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from platform import python_version
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from orchestrator.errors import InputError, RunError
+from orchestrator.files import write_text
+from orchestrator.version import VERSION
+
+FORMAT_VERSION = 1
+RUNS = Path("runs")
+MANIFEST = "run.json"
+RESULT = "result.json"
+_LOCK = ".lock"
+_LOCK_PATIENCE = 1.0  # seconds; `runs` takes the lock for an instant to see whether it is free
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def open(cls, path: Path | str) -> Self:
+        folder = cls(Path(path))
+        if not (folder.path / MANIFEST).is_file():
+            fault = f"has no {MANIFEST}" if folder.path.exists() else "does not exist"
+            raise InputError(f"{path} is not a run: it {fault}; `orchestrator runs` lists the runs")
+        manifest = folder.manifest
+        stored = manifest.get("format_version") if isinstance(manifest, dict) else None
+        if not isinstance(stored, int):
+            raise InputError(
+                f"{folder.path / MANIFEST} has no format_version, so it is not a run's"
+            )
+        if stored > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {stored}, from a newer release; this one reads up to format "
+                f"{FORMAT_VERSION}, so upgrade to open it"
+            )
+        return folder
+
+    @property
+    def manifest(self) -> Any:
+        return self.read(MANIFEST)
+
+    @property
+    def state(self) -> str:
+        """`running`, `interrupted`, `failed` or `finished`. A killed job could not say so itself."""
+        state: str = self.manifest["state"]
+        return "interrupted" if state == "running" and not self._is_locked() else state
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """What `top --json` prints."""
+        if (state := self.state) != "finished":
+            cure = (
+                "wait for it" if state == "running" else f"finish it with `{self.resume_command}`"
+            )
+            raise InputError(f"{self.path} has no result yet: its state is {state}; {cure}")
+        return {"run": str(self.path), **self.read(RESULT)}
+
+    @property
+    def resume_command(self) -> str:
+        path = str(self.path)
+        return f"orchestrator resume {shlex.quote(f'./{path}' if path.startswith('-') else path)}"
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def read(self, name: str) -> Any:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except (OSError, ValueError) as error:
+            raise self.damaged(name, error) from None
+
+    def write(self, name: str, document: Any) -> None:
+        write_text(self.path / name, json.dumps(document, indent=2, allow_nan=False) + "\n")
+
+    def update(self, **changes: Any) -> None:
+        self.write(MANIFEST, self.manifest | changes)
+
+    def damaged(self, name: str, cause: object) -> InputError:
+        reason = getattr(cause, "strerror", None) or cause
+        return InputError(f"{self.path / name} cannot be read ({reason}); restore it from a copy")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The right to write. The system takes it back however the process ends."""
+        lock = FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(timeout=_LOCK_PATIENCE)
+        except Timeout:
+            raise RunError(f"another process is writing {self.path}; let it end first") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def creating(self, manifest: dict[str, Any]) -> Iterator[None]:
+        """Hold the lock, and fill the folder inside this: it ends as a whole run, or empty."""
+        check_vacant(self.path)
+        try:
+            yield
+            versions = {name: version(name) for name in ("numba", "numpy", "dask", "pyarrow")}
+            heading = {
+                "format_version": FORMAT_VERSION,
+                "state": "running",
+                "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                "versions": {"orchestrator": VERSION, "python": python_version(), **versions},
+            }
+            self.write(MANIFEST, heading | manifest)
+        except BaseException:
+            for entry in _entries(self.path):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            raise
+
+    def _is_locked(self) -> bool:
+        if not self.has(_LOCK):
+            return False
+        try:
+            with FileLock(self.path / _LOCK, blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:
+            return False  # A folder that is read-only has no writer.
+
+
+def check_vacant(path: Path) -> None:
+    if (path / MANIFEST).exists():
+        resume = RunFolder(path).resume_command
+        raise InputError(
+            f"--out {path} already holds a run; choose a new folder, or use `{resume}`"
+        )
+    if path.exists() and (not path.is_dir() or _entries(path)):
+        raise InputError(f"--out {path} is not an empty folder; choose a new one")
+    if not (parent := next(part for part in path.absolute().parents if part.exists())).is_dir():
+        raise InputError(f"--out {path} cannot be made, because {parent} is a file")
+
+
+def make_folder(out: str | None, symbol: str) -> RunFolder:
+    """The folder that the user named, or a new one under `runs`."""
+    if out is not None:
+        Path(out).mkdir(parents=True, exist_ok=True)
+        return RunFolder(Path(out))
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^a-z0-9]+', '-', symbol.lower())[:32]}"
+    RUNS.mkdir(exist_ok=True)
+    for attempt in count(1):
+        path = RUNS / (name.strip("-") + (f"-{attempt}" if attempt > 1 else ""))
+        try:
+            path.mkdir()
+            break
+        except FileExistsError:
+            continue
+    return RunFolder(path)
+
+
+def _entries(path: Path) -> list[Path]:
+    return [entry for entry in path.iterdir() if entry.name != _LOCK]

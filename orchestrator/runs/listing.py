@@ -1,0 +1,37 @@
+"""The runs in a folder."""
+
+from pathlib import Path
+from typing import Any
+
+from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.errors import InputError
+from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
+
+
+def list_runs(folder: Path) -> list[dict[str, Any]]:
+    """Oldest first. A run that cannot be opened is listed as `unreadable`, with the reason."""
+    rows = [_describe(manifest.parent) for manifest in sorted(folder.glob(f"*/{MANIFEST}"))]
+    return sorted(rows, key=lambda row: row.get("created", ""))
+
+
+def _describe(path: Path) -> dict[str, Any]:
+    try:
+        run = RunFolder.open(path)
+        manifest, state = run.manifest, run.state
+        result = run.read(RESULT) if state == "finished" else {}
+        return {
+            "run": str(path),
+            "state": state,
+            "kind": manifest["kind"],
+            "created": manifest["created"],
+            "symbol": manifest["markets"][0]["symbol"],
+            "synthetic": manifest["markets"][0]["synthetic"],
+            "done": manifest["total"] if result else PartitionStore(path).done_count(),
+            "total": manifest["total"],
+            "verdict": result.get("verdict", {}).get("status"),
+            "error": manifest.get("error"),
+        }
+    except InputError as error:
+        return {"run": str(path), "state": "unreadable", "error": str(error)}
+    except LookupError as error:
+        return {"run": str(path), "state": "unreadable", "error": f"{MANIFEST} lacks {error}"}
