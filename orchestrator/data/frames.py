@@ -54,8 +54,11 @@ def _from_arrow(arrow: pa.Table, file: str) -> Table:
     arrow.validate(full=True)
     headers = ["" if name.startswith("__index_level_") else name for name in arrow.column_names]
     table = Table.of([_plain(column) for column in arrow.columns], headers, file)
-    symbol = (arrow.schema.metadata or {}).get(b"symbol", b"").decode(errors="replace")
-    return replace(table, symbol=symbol or None)
+    metadata = {
+        key.decode(errors="replace"): value.decode(errors="replace")
+        for key, value in (arrow.schema.metadata or {}).items()
+    }
+    return replace(table, symbol=metadata.get("symbol") or None, metadata=metadata)
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -5,14 +5,15 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 
 from orchestrator.data.cells import is_date, is_missing, is_value
 from orchestrator.data.names import is_known, named_for, shown
 from orchestrator.errors import InputError
 
-SEPARATORS = "\t;|, "  # the later ones also occur inside cells, so the earlier win a tie
-_SAMPLE_ROWS = 120
+# The later ones also occur inside cells, so the earlier win a tie, and spaces are the last resort.
+_SEPARATORS = ("\t;|,", " ")
+_SAMPLE_ROWS = (120, 10_000)  # the second for a long title or a long run of empty prices
 
 Row = list[str]
 
@@ -29,8 +30,8 @@ class Layout:
 
 def find_layout(top: str, file: str) -> Layout:
     """Judge the first lines of a file."""
-    separator = _find_separator(top, file)
-    rows, line_ends = _split(top, separator)
+    separator, size = _find_separator(top, file)
+    rows, line_ends = _split(top, separator, size)
     width, _ = _commonest_width(rows)
     data = [row for row in rows if len(row) == width and _holds_values(row)]
     valued = [at for at in range(width) if 2 * sum(is_value(row[at]) for row in data) >= len(data)]
@@ -43,8 +44,8 @@ def find_layout(top: str, file: str) -> Layout:
         return Layout(separator, rows[start], start + 1, line_ends[start + 1], key, None)
     header = _find_header(rows[:start], width)
     # Rows without prices may come before the first full one.
-    while start - 1 > (-1 if header is None else header) and _is_blank_data(rows[start - 1], key):
-        start -= 1
+    above = range(0 if header is None else header + 1, start)
+    start = next((number for number in above if _is_blank_data(rows[number], key, width)), start)
     if header is None:
         return Layout(separator, [""] * width, start, line_ends[start], key, None)
     names = _fit(rows[header], data, f"{file}, row {header + 1}")
@@ -53,12 +54,12 @@ def find_layout(top: str, file: str) -> Layout:
     return Layout(separator, names, start, line_ends[start], key, symbol)
 
 
-def _split(top: str, separator: str) -> tuple[list[Row], list[int]]:
+def _split(top: str, separator: str, size: int) -> tuple[list[Row], list[int]]:
     """The first rows, and how many lines lie above each."""
     reader = csv.reader(io.StringIO(top), delimiter=separator, skipinitialspace=True)
     rows, line_ends = [], [0]
     try:
-        for row in islice(reader, _SAMPLE_ROWS):
+        for row in islice(reader, size):
             rows.append([cell.strip() for cell in row])
             line_ends.append(reader.line_num)
     except csv.Error:
@@ -66,18 +67,16 @@ def _split(top: str, separator: str) -> tuple[list[Row], list[int]]:
     return rows, line_ends
 
 
-def _find_separator(top: str, file: str) -> str:
-    def rows_of_data(separator: str) -> int:
-        return _commonest_width(_split(top, separator)[0])[1]
-
-    counts = {
-        separator: rows_of_data(separator) for separator in SEPARATORS[:-1] if separator in top
-    }
-    best = max(counts.values(), default=0)
-    if best:
-        return next(separator for separator, count in counts.items() if count >= 0.7 * best)
-    if rows_of_data(" "):
-        return " "
+def _find_separator(top: str, file: str) -> tuple[str, int]:
+    """The one that gives the most rows of data of one width, and the sample that showed it."""
+    for size, separators in product(_SAMPLE_ROWS, _SEPARATORS):
+        counts = {
+            separator: _commonest_width(_split(top, separator, size)[0])[1]
+            for separator in separators
+            if separator in top
+        }
+        if best := max(counts.values(), default=0):
+            return next(it for it, count in counts.items() if count >= 0.7 * best), size
     first_line = top.strip().partition("\n")[0]
     raise InputError(f"{file} has no rows of data; it starts with {shown(first_line)}")
 
@@ -95,8 +94,8 @@ def _is_data(row: Row, valued: list[int]) -> bool:
     return 2 * sum(is_value(row[at]) for at in valued if at < len(row)) > len(valued)
 
 
-def _is_blank_data(row: Row, key: int) -> bool:
-    return key < len(row) and is_value(row[key]) and any(map(is_missing, row))
+def _is_blank_data(row: Row, key: int, width: int) -> bool:
+    return len(row) >= width and is_value(row[key])
 
 
 def _counts_columns(row: Row) -> bool:

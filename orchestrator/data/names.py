@@ -14,7 +14,7 @@ _NAMES = {
     " closetime timeclose endtime",
     "clock": "time hour clock timeofday uhrzeit zeit czas godzina heure hora ora время 时间 時刻",
     "open": "open openprice priceopen opening openingprice o otwarcie eroffnung eroffnungskurs"
-    " erster ouverture ouv apertura abertura открытие откр 开盘 开盘价 始値 시가",
+    " eroffn erster ouverture ouv apertura abertura открытие откр 开盘 开盘价 始値 시가",
     "high": "high highprice pricehigh highest highestprice h max najwyzszy hoch hochstkurs haut"
     " plushaut maximo maxima massimo максимум макс 最高 最高价 高値 고가",
     "low": "low lowprice pricelow lowest lowestprice l min najnizszy tief tiefstkurs bas plusbas"

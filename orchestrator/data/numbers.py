@@ -33,6 +33,7 @@ _REWRITES = (
     (r"(?i)^true$", "1"),
     (r"(?i)^false$", "0"),
 )
+_EVIDENCE_ROWS = 20_000
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -58,7 +59,7 @@ def read_numbers(table: Table, name: str, percent_as_fraction: bool = False) -> 
     elif _is_numeric(column.type):
         values = _floats(column)
     else:
-        raise table.cell_error(name, 0, f"is not a number but a {column.type}")
+        raise table.type_error(name, "numbers")
     values[np.isinf(values)] = np.nan
     return values
 
@@ -92,14 +93,14 @@ def _floats(column: pa.ChunkedArray) -> Floats:
 def _from_text(table: Table, name: str, percent_as_fraction: bool) -> Floats:
     column = table[name]
     plain = _plain_numbers(column)
-    if plain is not None and not _may_be_thousands(column):
+    if plain is not None and not _may_be_thousands(table, column):
         return plain
     rows = np.flatnonzero(present(column) & ~matches(column, MISSING))
     values = np.full(len(column), np.nan)
     if not len(rows):
         return values
     text = _undecorated(column.take(index_array(rows)), percent_as_fraction)
-    if (plain := _plain_numbers(text)) is not None and not _may_be_thousands(text):
+    if (plain := _plain_numbers(text)) is not None and not _may_be_thousands(table, text):
         values[rows] = plain
         return values
     fits = {mark: matches(text, _spelling(mark)) for mark in ".,"}
@@ -124,12 +125,17 @@ def _plain_numbers(text: pa.ChunkedArray) -> Floats | None:
         return None
 
 
-def _may_be_thousands(text: pa.ChunkedArray) -> bool:
+def _may_be_thousands(table: Table, text: pa.ChunkedArray) -> bool:
     """Whether every point could be one between thousands, as in 1.234."""
     decimal = r"\.(?:\d{0,2}|\d{4,})(?:\D|$)|(?:^|\D)0?\.|\d{4}\."
     if matches(text.slice(0, 1000), decimal).any():
         return False
-    return bool(matches(text, r"\.").any() and not matches(text, decimal).any())
+    tops = (column.slice(0, _EVIDENCE_ROWS) for column in table.arrow.columns if is_text(column))
+    if not matches(text, r"\.").any() or not any(
+        matches(top, r"\d,\d|\.\d+\.").any() for top in tops
+    ):
+        return False
+    return not matches(text, decimal).any()
 
 
 def _undecorated(text: pa.ChunkedArray, percent_as_fraction: bool) -> pa.ChunkedArray:
@@ -159,7 +165,7 @@ def _settle_mark(table: Table, name: str, row: int) -> str:
     marks: set[str] = set()
     for column in table.arrow.columns:
         if is_text(column) and looks_numeric(column):
-            text = _undecorated(column.slice(0, 20_000), False)
+            text = _undecorated(column.slice(0, _EVIDENCE_ROWS), False)
             fits: dict[str, Mask] = {mark: matches(text, _spelling(mark)) for mark in ".,"}
             marks |= {mark for mark in fits if (fits[mark] & ~fits[_OTHER_MARK[mark]]).any()}
     if len(marks) == 1:

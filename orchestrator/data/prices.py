@@ -8,7 +8,7 @@ import numpy as np
 from orchestrator.data import order
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
-from orchestrator.data.names import listed, name_key, named_for, require_name, role_key
+from orchestrator.data.names import listed, name_key, named_for, require_name, role_key, shown
 from orchestrator.data.numbers import looks_numeric, read_numbers
 from orchestrator.data.roles import EXAMPLE, Roles, free_columns
 from orchestrator.data.table import Table
@@ -17,7 +17,10 @@ from orchestrator.errors import InputError
 _ROLE_WORDS = {
     role: re.compile(rf"(?i){role}|(?<![a-z0-9]){role[0]}$") for role in (*PRICE_COLUMNS, "volume")
 }
-_OTHER_VOLUME = re.compile("quote|taker|buy|sell|avg|average|ma$|change|weighted|ratio|balance")
+_VOLUME_IN_A_UNIT = re.compile(r"(?i:volume[ _.]?[a-z]{2,7}|[a-z]{2,7}[ _.]?volume)|Vol[ _.][A-Z]+")
+_DERIVED_VOLUME = re.compile(
+    "quote|taker|buy|sell|up|down|avg|average|mean|ma$|mavol|change|ratio|rel|std|osc|roc|score|log"
+)
 _SAMPLE_ROWS = 5_000
 
 
@@ -26,13 +29,16 @@ def named_prices(table: Table, roles: Roles, symbol: str | None) -> tuple[Table,
     found = {}
     free = free_columns(table, roles)
     for role in PRICE_COLUMNS:
-        if role not in roles and (names := named_for(role, free)):
+        # A lone close may stand for the other prices too.
+        names = named_for(role, free) or named_for(role, table.names) * (role == "close")
+        names = [name for name in names if name != roles["time"]]
+        if role not in roles and names:
             _check_single(table, role, names)
             found[role] = names[0]
-    if all(role in found or role in roles for role in PRICE_COLUMNS):
-        return table, {**roles, **found}
-    families = _families(free)
+    families = {} if set(PRICE_COLUMNS) <= {*found, *roles} else _families(free)
     if not families:
+        if role_key(found.get("close", "")) == "adjclose":
+            table.warnings.append(f"{table.label}: took {shown(found['close'])} for the close")
         return table, {**roles, **found}
     label = _choose_family(table, list(families), symbol)
     if len(families) > 1:
@@ -88,6 +94,9 @@ def _choose_family(table: Table, labels: list[str], symbol: str | None) -> str:
 def complete_roles(table: Table, roles: Roles, time: Times) -> Roles:
     """Add the volume, and the prices if no name gave them."""
     missing = [role for role in PRICE_COLUMNS if not roles.get(role)]
+    # Where a header names most prices, the rest are absent, and another column would pose as one.
+    if missing and (len(missing) < 3 or ("close" not in missing and table.has_header)):
+        raise _lacks_prices(table, roles, missing)
     if missing:
         roles = _by_values(table, roles, time, missing)
     if "volume" not in roles:
@@ -98,22 +107,22 @@ def complete_roles(table: Table, roles: Roles, time: Times) -> Roles:
 def _named_volume(table: Table, roles: Roles) -> str | None:
     """The volume in units of the asset, where the table also has it in money or in ticks."""
     free = free_columns(table, roles)
-    names = named_for("volume", free)
-    names += [
+    sure = named_for("volume", free)
+    names = sure + [
         name
         for name in free
-        if re.search("^volume|volume$|^vol[ _.]", name.lower()) and name not in names
-        if not _OTHER_VOLUME.search(name_key(name)) and looks_numeric(table[name])
+        if name not in sure and _VOLUME_IN_A_UNIT.fullmatch(name) and looks_numeric(table[name])
+        if not _DERIVED_VOLUME.search(name_key(name))
     ]
     if len(names) < 2:
         return names[0] if names else None
     volumes = {name: read_numbers(table, name) for name in names}
-    names = [name for name in names if np.any(volumes[name] > 0)] or names
+    # MetaTrader leaves the real volume at 0 where it has only ticks.
+    first = next((name for name in sure if np.any(volumes[name] > 0)), names[0])
     close = read_numbers(table, str(roles["close"]))
-    in_units = (
-        name for name in names[1:] if order.is_turnover(volumes[names[0]], volumes[name], close)
+    return next(
+        (name for name in names if order.is_turnover(volumes[first], volumes[name], close)), first
     )
-    return next(in_units, names[0])
 
 
 def _by_values(table: Table, roles: Roles, time: Times, missing: list[str]) -> Roles:

@@ -28,7 +28,8 @@ def given_roles(table: Table, columns: str | None) -> tuple[Table, Roles]:
     entries = [entry.strip() for entry in columns.split(",")]
     table, roles = _pairs(table, entries) if "=" in columns else _in_turn(table, entries)
     if "date" in roles:
-        roles["clock"] = roles.get("time")
+        if "time" in roles:
+            roles["clock"] = roles["time"]
         roles["time"] = roles.pop("date")
     return table, roles
 
@@ -73,8 +74,7 @@ def _in_turn(table: Table, entries: list[str]) -> tuple[Table, Roles]:
     names = list(kept.values())
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"--columns names {repeated[0]} twice")
-    roles: Roles = {role: role if role in names else None for role in (*PRICE_COLUMNS, "volume")}
-    roles |= {name: name for name in names if name in ROLES}
+    roles: Roles = {name: name for name in names if name in ROLES}
     for role in PRICE_COLUMNS:
         if role not in names:
             others = [name for name in names if name not in ROLES]

@@ -183,7 +183,7 @@ def _is_json(content: bytes) -> bool:
 
 def _read_text(content: bytes, file: str) -> Table:
     # Imported here, as Parquet and Feather need neither.
-    if _is_json(content):
+    if _is_json(content) or (file.lower().endswith(".json") and b"{" in content[:1000]):
         from orchestrator.data.documents import read_json
 
         return read_json(content, file)

@@ -23,6 +23,7 @@ class Table:
     row_in_file: Integers  # from 1, counting the titles and header of a text file
     separator: str = ""
     symbol: str | None = None  # the market, if the file names it outside its rows
+    metadata: dict[str, str] = field(default_factory=dict)  # of a Parquet or Feather file
     warnings: list[str] = field(default_factory=list)  # reading a column may add to them
 
     @classmethod
@@ -78,6 +79,10 @@ class Table:
     def cell_error(self, name: str, row: int, problem: str) -> InputError:
         cell = self[name].slice(row, 1).cast(pa.string())[0].as_py() or ""
         return InputError(f"{self.where(row)}: {shown(cell)} in column {shown(name)} {problem}")
+
+    def type_error(self, name: str, wanted: str) -> InputError:
+        kind = self[name].type
+        return InputError(f"{self.label}: column {shown(name)} holds {kind}, not {wanted}")
 
     def take(self, rows: Integers) -> Self:
         return replace(

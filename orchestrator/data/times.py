@@ -26,7 +26,6 @@ from orchestrator.data.names import name_key, shown
 from orchestrator.data.numbers import looks_numeric, read_numbers
 from orchestrator.data.table import Table
 from orchestrator.data.zones import parse_zone, to_utc, written_zone
-from orchestrator.errors import InputError
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
 _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")
@@ -94,7 +93,7 @@ def _read_column(table: Table, name: str, date_format: str | None, has_zone: boo
         local[~present(column)] = np.datetime64("NaT")
         return _Written(local, (UTC if getattr(kind, "tz", None) else None,))
     if not is_text(column) and not looks_numeric(column):
-        raise InputError(f"{table.label}: column {shown(name)} holds {kind}, not times")
+        raise table.type_error(name, "times")
     if date_format in EPOCH_UNITS or date_format == SPREADSHEET:
         return _from_numbers(table, name, date_format)
     if date_format is None and looks_numeric(column):
@@ -233,7 +232,7 @@ def _add_clock(table: Table, name: str, days: _Written, has_zone: bool) -> _Writ
     if looks_numeric(column):
         return replace(days, local=midnights + _clock_digits(table, name))
     if not is_text(column):
-        raise InputError(f"{table.label}: column {shown(name)} holds {column.type}, not times")
+        raise table.type_error(name, "times of day")
     pattern = rf"^\s*(?P<clock>{dates.CLOCK})\s*(?P<zone>.*)$"
     parts = compute.extract_regex(column, pattern).flatten()
     written = _with_clock(table, name, midnights, parts[0], parts[1], has_zone)

@@ -1,0 +1,1 @@
+"""Downloading bars from exchanges, through ccxt."""

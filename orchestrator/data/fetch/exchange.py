@@ -1,0 +1,123 @@
+"""One market of an exchange, asked patiently through ccxt."""
+
+import re
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+from orchestrator.data.names import name_key
+from orchestrator.data.timeframes import Timeframe, parse_timeframe
+from orchestrator.errors import InputError, RunError, unknown_name
+
+Answer = TypeVar("Answer")
+Row = list[Any]  # milliseconds since 1970, then the values
+
+RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 16.0)
+_LONGEST_WAIT_SECONDS = 300
+_SAFE_PAGE = 100
+
+
+class Exchange:
+    """ccxt spaces the requests by the exchange's rate limit; this adds retries and plain errors."""
+
+    def __init__(self, name: str, api_url: str | None, note: Callable[[str], None]) -> None:
+        try:
+            import ccxt
+        except ImportError:
+            raise InputError(
+                "fetching needs ccxt; install it with: pip install 'backtest-orchestrator[fetch]'"
+            ) from None
+        self.name = name.lower()
+        if self.name not in ccxt.exchanges:
+            raise unknown_name("exchange", name, ccxt.exchanges)
+        self._note = note
+        self._client = getattr(ccxt, self.name)({"enableRateLimit": True, "timeout": 30_000})
+        if not self._client.has.get("fetchOHLCV"):
+            raise InputError(f"{self.name} offers no bars; choose another --exchange")
+        self._client.has["fetchCurrencies"] = False  # a large reply that bars don't need
+        if api_url is not None:
+            if not re.match(r"https?://[^/]", api_url):
+                raise InputError(f"--api-url {api_url!r} must start with http:// or https://")
+            self._client.urls["api"] = _moved(self._client.urls["api"], api_url.rstrip("/"))
+
+    def close(self) -> None:
+        self._client.session.close()
+
+    def timeframe_name(self, timeframe: Timeframe) -> str:
+        offered = list(self._client.timeframes or ())
+        for name in offered:
+            if re.fullmatch(r"\d+[smhdw]|[1346]M", name) and parse_timeframe(name) == timeframe:
+                return str(name)
+        raise InputError(f"{self.name} has no {timeframe} bars; choose from {', '.join(offered)}")
+
+    def market(self, symbol: str) -> dict[str, Any]:
+        """The market of a ccxt symbol such as BTC/USDT:USDT, or of the exchange's own name."""
+        markets: dict[str, dict[str, Any]] = self._ask(self._client.load_markets)
+        if symbol in markets:
+            return markets[symbol]
+        for field in ("symbol", "id"):
+            found = [it for it in markets.values() if name_key(it[field]) == name_key(symbol)]
+            if len(found) == 1:
+                return found[0]
+        raise InputError(f"{self.name}: {unknown_name('symbol', symbol, markets)}")
+
+    def now(self) -> int:
+        """The earlier of our clock and the exchange's: a fast clock would pass an open bar."""
+        ours = int(self._client.milliseconds())
+        try:
+            return min(ours, int(parsedate_to_datetime(self._header("Date")).timestamp() * 1000))
+        except ValueError:
+            return ours
+
+    def page_size(self, market: dict[str, Any]) -> int:
+        features = (self._client.features or {}).get(market["type"]) or {}
+        if market["contract"]:
+            features = features.get("inverse" if market["inverse"] else "linear") or {}
+        return int((features.get("fetchOHLCV") or {}).get("limit") or _SAFE_PAGE)
+
+    def candles(self, symbol: str, timeframe: str, since: int, limit: int) -> list[Row]:
+        rows = self._ask(lambda: self._client.fetch_ohlcv(symbol, timeframe, since, limit))
+        return [row[:6] for row in rows]
+
+    @property
+    def has_funding(self) -> bool:
+        return bool(self._client.has.get("fetchFundingRateHistory"))
+
+    def funding(self, symbol: str, since: int, until: int, limit: int) -> list[Row]:
+        history = self._client.fetch_funding_rate_history
+        entries = self._ask(lambda: history(symbol, since, limit, {"until": until}))
+        return [[entry["timestamp"], entry["fundingRate"]] for entry in entries]
+
+    def _header(self, name: str) -> str:
+        return str((self._client.last_response_headers or {}).get(name, ""))
+
+    def _ask(self, request: Callable[[], Answer]) -> Answer:
+        import ccxt
+
+        waits = list(RETRY_SECONDS)
+        while True:
+            try:
+                return request()
+            except ccxt.BaseError as error:
+                cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+                # A bare ExchangeError is what ccxt makes of a fault that it doesn't know.
+                if (
+                    not isinstance(error, ccxt.OperationFailed)
+                    and type(error) is not ccxt.ExchangeError
+                ):
+                    raise RunError(f"{self.name} refused the request ({cause})") from error
+                asked = self._header("Retry-After")
+                wait = max(waits.pop(0), int(asked) if asked.isdecimal() else 0) if waits else None
+                if wait is None or wait > _LONGEST_WAIT_SECONDS:
+                    raise RunError(
+                        f"{self.name} keeps failing ({cause}); check the connection or try later"
+                    ) from error
+                self._note(f"{self.name}: {type(error).__name__}; trying again in {wait:g} s")
+                time.sleep(wait)
+
+
+def _moved(urls: Any, origin: str) -> Any:
+    if isinstance(urls, dict):
+        return {name: _moved(url, origin) for name, url in urls.items()}
+    return re.sub(r"^https?://[^/]+", lambda _: origin, urls) if isinstance(urls, str) else urls
