@@ -3,27 +3,47 @@
 import math
 from typing import Any
 
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiling import Kernel, shared
 from orchestrator.kernels.primitives import times
+
+# The values seen while seeding, their mean, the last value, and the level less that value.
+Smoothing = tuple[int, float, float, float]
+_UNSEEDED = (0, 0.0, 0.0, math.nan)
+
+
+@shared
+def _smoothed(state: Smoothing, value: float, period: int, keep: float) -> tuple[Smoothing, float]:
+    """One step of exponential smoothing, seeded with a mean. A NaN starts the seeding again."""
+    seen, mean, last, gap = state
+    # Following the level's gap to the value keeps a flat series exact, in a short chain.
+    gap = times(keep, gap) + times(keep, last - value)
+    if gap != gap:
+        seen = seen + 1 if value == value else 0
+        mean = mean + (value - mean) / seen if seen > 1 else value
+        gap = mean - value if seen == period else math.nan
+    return (seen, mean, value, gap), value + gap
 
 
 @Kernel
 def smooth(row: int, values: Any, period: int, weight: float, start: int, out: Any) -> None:
-    """Exponential smoothing, seeded with the mean of `period` values from bar `start` on.
-
-    A NaN starts the seeding again.
-    """
-    seen, level = 0, 0.0
+    """The values before bar `start` don't count."""
+    state = _UNSEEDED
     for bar in range(values.shape[1]):
-        value = values[row, bar]
-        if value != value or bar < start:
-            seen, level = 0, 0.0
-        elif seen == period:
-            level += times(weight, value - level)
-        else:
-            seen += 1
-            level += (value - level) / seen
-        out[row, bar] = level if seen == period else math.nan
+        value = values[row, bar] if bar >= start else math.nan
+        state, out[row, bar] = _smoothed(state, value, period, 1.0 - weight)
+
+
+@Kernel
+def relative_strength(row: int, closes: Any, period: int, out: Any) -> None:
+    """Wilder's RSI. In one loop its two smoothings overlap, and take the time of one."""
+    gains = moves = _UNSEEDED
+    keep, last = 1.0 - 1.0 / period, math.nan
+    for bar in range(closes.shape[1]):
+        change = closes[row, bar] - last
+        last = closes[row, bar]
+        gains, gain = _smoothed(gains, times(0.5, abs(change) + change), period, keep)
+        moves, move = _smoothed(moves, abs(change), period, keep)
+        out[row, bar] = times(100.0, gain / move) if move != 0.0 else 50.0
 
 
 @Kernel

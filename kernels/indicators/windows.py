@@ -11,6 +11,8 @@ The first `period - 1` bars of `out` are left for the caller to fill.
 import math
 from typing import Any
 
+from numpy import uint64  # An unsigned index spares Numba's test for counting from the end.
+
 from orchestrator.kernels.compiling import Kernel, shared
 from orchestrator.kernels.primitives import times
 
@@ -18,12 +20,12 @@ TILE = 256  # bars for each index of `mean_distance`
 
 
 @shared
-def _block(index: int, bars: int, period: int) -> tuple[int, int, int]:
+def _block(index: int, bars: int, period: int) -> tuple[uint64, int, int]:
     """The row, first bar and end of a block. A row has `bars // period` of them."""
     blocks = bars // period
     row = index // blocks
     first = (index - row * blocks + 1) * period - 1
-    return row, first, first + period if first + period < bars else bars
+    return uint64(row), first, first + period if first + period < bars else bars
 
 
 @Kernel
@@ -32,14 +34,15 @@ def mean(index: int, values: Any, period: int, out: Any) -> None:
     anchor = values[row, first]
     out[row, end - 1] = total = 0.0
     for back in range(1, period):
-        total += values[row, first - back] - anchor
-        bar = first + period - 1 - back
-        if bar < end:
-            out[row, bar] = total
+        total += values[row, uint64(first - back)] - anchor
+        at = uint64(first + period - 1 - back)
+        if at < uint64(end):
+            out[row, at] = total
     total = 0.0
     for bar in range(first, end):
-        total += values[row, bar] - anchor
-        out[row, bar] = anchor + (out[row, bar] + total) / period
+        at = uint64(bar)
+        total += values[row, at] - anchor
+        out[row, at] = anchor + (out[row, at] + total) / period
 
 
 @Kernel
@@ -48,21 +51,22 @@ def deviation(index: int, values: Any, period: int, out: Any, sums: Any, divisor
     anchor = values[row, first]
     sums[row, end - 1] = out[row, end - 1] = total = squares = 0.0
     for back in range(1, period):
-        step = values[row, first - back] - anchor
+        step = values[row, uint64(first - back)] - anchor
         total += step
         squares += times(step, step)
-        bar = first + period - 1 - back
-        if bar < end:
-            sums[row, bar] = total
-            out[row, bar] = squares
+        at = uint64(first + period - 1 - back)
+        if at < uint64(end):
+            sums[row, at] = total
+            out[row, at] = squares
     total = squares = 0.0
     for bar in range(first, end):
-        step = values[row, bar] - anchor
+        at = uint64(bar)
+        step = values[row, at] - anchor
         total += step
         squares += times(step, step)
-        whole = sums[row, bar] + total
-        spread = times(out[row, bar] + squares, period) - times(whole, whole)
-        out[row, bar] = math.sqrt(abs(spread) / times(period, divisor))
+        whole = sums[row, at] + total
+        spread = times(out[row, at] + squares, period) - times(whole, whole)
+        out[row, at] = math.sqrt(abs(spread) / times(period, divisor))
 
 
 @Kernel
@@ -72,21 +76,22 @@ def slope(index: int, values: Any, period: int, out: Any, sums: Any) -> None:
     anchor = values[row, first]
     sums[row, end - 1] = out[row, end - 1] = total = weighted = 0.0
     for back in range(1, period):
-        step = values[row, first - back] - anchor
+        step = values[row, uint64(first - back)] - anchor
         total += step
         weighted -= times(step, back)
-        bar = first + period - 1 - back
-        if bar < end:
-            sums[row, bar] = total
-            out[row, bar] = weighted
+        at = uint64(first + period - 1 - back)
+        if at < uint64(end):
+            sums[row, at] = total
+            out[row, at] = weighted
     total = weighted = 0.0
     spread = times(period, times(period, period) - 1.0) / 12.0
     for bar in range(first, end):
-        step = values[row, bar] - anchor
+        at = uint64(bar)
+        step = values[row, at] - anchor
         total += step
         weighted += times(step, bar - first)
         middle = bar - first - times(period - 1, 0.5)
-        out[row, bar] = (out[row, bar] + weighted - times(middle, sums[row, bar] + total)) / spread
+        out[row, at] = (out[row, at] + weighted - times(middle, sums[row, at] + total)) / spread
 
 
 @shared
@@ -103,46 +108,48 @@ def moments(index: int, values: Any, period: int, out: Any) -> None:
     anchor = values[row, first]
     sums = (0.0, 0.0, 0.0, 0.0)
     for back in range(period):
-        sums = _add_powers(sums, values[row, first - back] - anchor)
-        bar = first + period - 1 - back
-        if bar < end:
-            out[0, row, bar], out[1, row, bar], out[2, row, bar], out[3, row, bar] = sums
+        sums = _add_powers(sums, values[row, uint64(first - back)] - anchor)
+        at = uint64(first + period - 1 - back)
+        if at < uint64(end):
+            out[0, row, at], out[1, row, at], out[2, row, at], out[3, row, at] = sums
     sums = (0.0, 0.0, 0.0, 0.0)
     share = 1.0 / period
     for bar in range(first, end):
-        sums = _add_powers(sums, values[row, bar] - anchor)
-        centre = times(out[0, row, bar] + sums[0], share)
-        square = times(out[1, row, bar] + sums[1], share)
-        cube = times(out[2, row, bar] + sums[2], share)
-        fourth = times(out[3, row, bar] + sums[3], share)
+        at = uint64(bar)
+        sums = _add_powers(sums, values[row, at] - anchor)
+        centre = times(out[0, row, at] + sums[0], share)
+        square = times(out[1, row, at] + sums[1], share)
+        cube = times(out[2, row, at] + sums[2], share)
+        fourth = times(out[3, row, at] + sums[3], share)
         offset = times(centre, centre)
-        out[1, row, bar] = square - offset
-        out[2, row, bar] = cube - times(centre, times(3.0, square) - times(2.0, offset))
+        out[1, row, at] = square - offset
+        out[2, row, at] = cube - times(centre, times(3.0, square) - times(2.0, offset))
         inner = times(centre, times(6.0, square) - times(3.0, offset))
-        out[3, row, bar] = fourth - times(centre, times(4.0, cube) - inner)
-
-
-@shared
-def _larger(kept: float, value: float) -> float:
-    """Either NaN wins. Two plain choices compile without a branch."""
-    larger = value if value > kept else kept
-    return value if value != value else larger
+        out[3, row, at] = fourth - times(centre, times(4.0, cube) - inner)
 
 
 @Kernel
 def extreme(index: int, values: Any, period: int, out: Any, sign: float) -> None:
-    """The highest value, or with a sign of -1 the lowest."""
+    """The highest value, or with a sign of -1 the lowest.
+
+    `taint` is zero until it meets a NaN. Testing for one would cost a branch that can't be guessed.
+    """
     row, first, end = _block(index, values.shape[1], period)
-    best = -math.inf
+    best, taint = -math.inf, 0.0
     for back in range(period):
-        best = _larger(best, times(sign, values[row, first - back]))
-        bar = first + period - 1 - back
-        if bar < end:
-            out[row, bar] = best
-    best = -math.inf
+        value = times(sign, values[row, uint64(first - back)])
+        best = value if value > best else best
+        taint += value - value
+        at = uint64(first + period - 1 - back)
+        if at < uint64(end):
+            out[row, at] = best + taint
+    best, taint = -math.inf, 0.0
     for bar in range(first, end):
-        best = _larger(best, times(sign, values[row, bar]))
-        out[row, bar] = times(sign, _larger(best, out[row, bar]))
+        at = uint64(bar)
+        value, earlier = times(sign, values[row, at]), out[row, at]
+        best = value if value > best else best
+        taint += value - value
+        out[row, at] = times(sign, best if best > earlier else earlier) + taint
 
 
 @Kernel
@@ -151,20 +158,21 @@ def extreme_age(index: int, values: Any, period: int, out: Any, peaks: Any, sign
     row, first, end = _block(index, values.shape[1], period)
     best, place = -math.inf, first
     for back in range(period):
-        value = times(sign, values[row, first - back])
+        value = times(sign, values[row, uint64(first - back)])
         place = first - back if value > best else place
         best = value if value > best else best
-        bar = first + period - 1 - back
-        if bar < end:
-            peaks[row, bar] = best
-            out[row, bar] = bar - place
+        at = uint64(first + period - 1 - back)
+        if at < uint64(end):
+            peaks[row, at] = best
+            out[row, at] = first + period - 1 - back - place
     best = -math.inf
     for bar in range(first, end):
-        value = times(sign, values[row, bar])
+        at = uint64(bar)
+        value = times(sign, values[row, at])
         place = bar if value >= best else place
         best = value if value > best else best
-        earlier = out[row, bar]
-        out[row, bar] = bar - place if best >= peaks[row, bar] else earlier
+        earlier = out[row, at]
+        out[row, at] = bar - place if best >= peaks[row, at] else earlier
 
 
 @Kernel

@@ -124,14 +124,15 @@ class _Custom:
 
     def _refuse_look_ahead(self, market: Market, period: tuple[int, ...], values: Floats) -> None:
         """A spot check: the early values must not change when the later bars are cut off."""
-        count = max(min(len(market) - 1, _PROBE_BARS), 1)
+        count = min(len(market) // 2, _PROBE_BARS)
         frame = Frame([market.bars[:count]], market.frame.registry, market.frame.benchmark)
         try:
             early = self._evaluate(Market(frame, 0), period)
         except InputError:
             return  # The early bars lack something that it needs, such as any volume.
         scale = np.abs(early[np.isfinite(early)]).max(initial=0.0)
-        same = np.isclose(early, values[:count], rtol=1e-9, atol=1e-9 * scale, equal_nan=True)
+        # A model in float32 may round differently for another number of rows.
+        same = np.isclose(early, values[:count], rtol=0, atol=1e-6 * scale, equal_nan=True)
         if not same.all():
             raise InputError(
                 f"the feature {self._name(period)!r} reads the future: its value at bar "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.data.bars import PRICE_COLUMNS, Floats
+from orchestrator.data.bars import PRICE_COLUMNS
 from orchestrator.features.readings import Compared, Filter, Oscillator, Paired, Reading, level
 from orchestrator.features.series import Series
 from orchestrator.features.thresholds import (
@@ -31,12 +31,6 @@ class Drafter:
     def __init__(self, series: Series, chosen: Collection[str]) -> None:
         self.series = series
         self.chosen = chosen
-        self._ranked: dict[str, Floats] = {}
-
-    def ranked(self, name: str) -> Floats:
-        if name not in self._ranked:
-            self._ranked[name] = ranked(self.series[name])
-        return self._ranked[name]
 
     def declared(self, name: str) -> list[Rule]:
         """By the registry's reading; none if it has none."""
@@ -62,31 +56,37 @@ class Drafter:
         follows = together > 0.5 * len(values) * values.std() * close.std()
         if follows and np.median(np.abs(values / close - 1)) < 0.25:
             return level()
-        return Oscillator(natural_centre(self.ranked(name)))
+        return Oscillator(natural_centre(ranked(self.series[name])))
 
     def rules(self, name: str, reading: Reading, spell: Callable[[str], str] = str) -> list[Rule]:
         match reading:
             case Oscillator(centre):
                 return self._mirrored(name, centre)
             case Filter():
-                return _thresholded(name, name, spread_thresholds(self.ranked(name)))
+                return _thresholded(name, name, spread_thresholds(ranked(self.series[name])))
             case Paired(mirror):
                 return self._paired(name, spell(mirror))
             case Compared():
                 own = self._compared(name, reading, spell)
-                return own + (self.declared(spell(reading.companion)) if reading.companion else [])
+                others = self.declared(spell(reading.companion)) if reading.companion else []
+                if "0" not in reading.partners:
+                    return own + others
+                # The companion has the same sign, so these take the place of its middle rules.
+                others = [rule for rule in others if rule[0].right != 0]
+                return others[: len(others) // 2] + own + others[len(others) // 2 :]
 
     def _mirrored(self, name: str, centre: float) -> list[Rule]:
         following = [
             (Condition(name, True, upper), Condition(name, False, lower))
-            for lower, upper in mirrored_thresholds(self.ranked(name), centre)
+            for lower, upper in mirrored_thresholds(ranked(self.series[name]), centre)
         ]
         return _with_contrarian(following)
 
     def _paired(self, name: str, mirror: str) -> list[Rule]:
-        cuts = spread_thresholds(np.sort(np.concatenate([self.ranked(name), self.ranked(mirror)])))
+        cuts = spread_thresholds(ranked(np.concatenate([self.series[name], self.series[mirror]])))
         duel = (Condition(name, True, mirror), Condition(name, False, mirror))
-        return _with_contrarian([duel, *_thresholded(name, mirror, cuts)])
+        # Two flags say nothing against each other that each doesn't say alone.
+        return _with_contrarian([duel] * (len(cuts) > 1) + _thresholded(name, mirror, cuts))
 
     def _compared(self, name: str, reading: Compared, spell: Callable[[str], str]) -> list[Rule]:
         partners = [other for other in map(spell, reading.partners) if other != name]

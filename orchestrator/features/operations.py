@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.kernels.compiling import Kernel
 from orchestrator.kernels.device import Device
-from orchestrator.kernels.indicators import recursions, windows
+from orchestrator.kernels.indicators import ranges, recursions, windows
 
 Array: TypeAlias = Any  # float64 [series, bars], C-ordered, of NumPy or CuPy
 
@@ -87,6 +87,16 @@ class Operations:
 
     def wilder(self, values: Array, period: int, start: int = 0) -> Array:
         return self._recur(recursions.smooth, values, period, 1 / period, start)
+
+    def relative_strength(self, closes: Array, period: int) -> Array:
+        return self._recur(recursions.relative_strength, closes, period)
+
+    def true_range(self, high: Array, low: Array, close: Array) -> Array:
+        out = self.blank(close)
+        flat = high.ravel()[1:], low.ravel()[1:], close.ravel()[:-1], out.ravel()[1:]
+        self.device.launch(ranges.true_range, len(flat[0]), *flat)
+        out[:, :1] = np.nan  # Each row's first bar was set against the row before.
+        return out
 
     def running_total(self, values: Array, restarts: Array | None = None) -> Array:
         if restarts is None:

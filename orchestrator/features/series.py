@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars, Floats
+from orchestrator.features.catalogue.timeframes import check_benchmark
 from orchestrator.features.feature import Feature, Need
 from orchestrator.features.frame import Frame, lacks, unmet_need
 from orchestrator.features.registry import Registry
@@ -77,6 +78,8 @@ class Series:
     def _require(self, name: str, need: Need | None) -> None:
         if need in self._lacking:
             raise unmet_need(name, need, self.bars.symbol)
+        if need == "benchmark" and self.benchmark is not None:
+            check_benchmark(self.bars, self.benchmark)
 
     def _row(self, name: str) -> Floats:
         values: Floats = self._frame[name][0]

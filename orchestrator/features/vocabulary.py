@@ -1,9 +1,10 @@
 """The conditions that random bots choose among."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orchestrator.errors import InputError
 from orchestrator.features.drafting import Condition, Drafter, Rule
@@ -78,14 +79,14 @@ def _obstacle(series: Series, name: str) -> str | None:
 def _rules(
     drafter: Drafter, name: str, crossings: bool, notices: list[str]
 ) -> tuple[tuple[str, str], ...]:
-    rules = _sift(drafter, drafter.declared(name))
+    rules = _sift(drafter.series, drafter.declared(name))
     registry = drafter.series.registry
     is_users = name in drafter.series.bars.extras or (
         name in registry and registry.find(name).feature.reading is None
     )
     if not rules and is_users:
         reading = drafter.infer_reading(name)
-        rules = _sift(drafter, drafter.rules(name, reading))
+        rules = _sift(drafter.series, drafter.rules(name, reading))
         if isinstance(reading, Oscillator):
             notices.append(f"{name} is read as a signal centred on {format_number(reading.centre)}")
         else:
@@ -100,33 +101,32 @@ def _rules(
     return tuple(written)
 
 
-def _sift(drafter: Drafter, rules: list[Rule]) -> list[Rule]:
+def _sift(series: Series, rules: list[Rule]) -> list[Rule]:
     """Drop the rules with a side that holds never or always, and those that repeat another."""
-    marks = {side: _mark(drafter, side) for side in {side for rule in rules for side in rule}}
-    distinct: dict[Hashable, Rule] = {}
+    marks = {side: _mark(series, side) for side in {side for rule in rules for side in rule}}
+    distinct: dict[tuple[bytes, bytes], Rule] = {}
     for long, short in rules:
         if marks[long] and marks[short]:
             distinct.setdefault((marks[long], marks[short]), (long, short))
     return list(distinct.values())
 
 
-def _mark(drafter: Drafter, condition: Condition) -> Hashable:
-    """Equal for conditions that hold on the same bars; None if it holds on none or all."""
-    left, above, right = condition
-    if isinstance(right, str):
-        a, b = drafter.series[left], drafter.series[right]
-        holds, fails = (a > b, a <= b) if above else (a < b, a >= b)
-        return np.packbits(holds).tobytes() if holds.any() and fails.any() else None
-    ordered = drafter.ranked(left)
-    cut = int(ordered.searchsorted(right, "right" if above else "left"))
-    return (left, above, cut) if 0 < cut < len(ordered) else None
+def _mark(series: Series, condition: Condition) -> bytes:
+    """The bars on which it holds; empty if that is none or all."""
+    holds, fails = _judge(series, condition)
+    return np.packbits(holds).tobytes() if holds.any() and fails.any() else b""
 
 
 def _ever_crosses(series: Series, condition: Condition) -> bool:
+    holds, fails = _judge(series, condition)
+    return bool((holds[1:] & fails[:-1]).any())
+
+
+def _judge(series: Series, condition: Condition) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where it holds and where it fails; a NaN does neither."""
     left, above, right = condition
     a, b = series[left], series[right] if isinstance(right, str) else right
-    now, before = (a > b, a <= b) if above else (a < b, a >= b)
-    return bool((now[1:] & before[:-1]).any())
+    return (a > b, a <= b) if above else (a < b, a >= b)
 
 
 def _write(condition: Condition, below_word: str, above_word: str) -> str:

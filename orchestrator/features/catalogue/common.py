@@ -28,13 +28,8 @@ def last_close(frame: Frame) -> Array:
 
 
 @reused
-def true_low(frame: Frame) -> Array:
-    return frame.xp.minimum(frame.low, last_close(frame))
-
-
-@reused
 def true_range(frame: Frame) -> Array:
-    return frame.xp.maximum(frame.high, last_close(frame)) - true_low(frame)
+    return frame.true_range(frame.high, frame.low, frame.close)
 
 
 @reused

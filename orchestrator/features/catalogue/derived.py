@@ -89,7 +89,7 @@ FEATURES = family(
     "Derived",
     Feature(
         "volume_confirmed_move",
-        "The sign of a move above half the last `atr_14` on over 1.5 times `volume_20d_avg`, else 0",
+        "Sign of a move above half the last `atr_14` on over 1.5 times `volume_20d_avg`, else 0",
         volume_confirmed_move,
         19,
         Oscillator(),

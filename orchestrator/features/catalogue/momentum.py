@@ -2,7 +2,7 @@
 
 from orchestrator.features.catalogue.common import (
     channel_width,
-    true_low,
+    last_close,
     true_range,
     typical_price,
     with_atr_companion,
@@ -12,12 +12,8 @@ from orchestrator.features.frame import Frame
 from orchestrator.features.operations import Array
 from orchestrator.features.readings import Oscillator
 
-
-def relative_strength(frame: Frame, closes: Array, period: int) -> Array:
-    change = frame.change(closes)
-    gains = frame.wilder(frame.xp.maximum(change, 0.0), period)
-    moves = frame.wilder(frame.xp.abs(change, out=change), period)
-    return 100 * frame.ratio(gains, moves, 0.5)
+# Equal sums of different prices can differ in their last bit, which is no move.
+_ROUNDING = 1e-14
 
 
 def stochastic(frame: Frame, period: int) -> Array:
@@ -43,19 +39,20 @@ def money_flow_index(frame: Frame, period: int) -> Array:
     typical = typical_price(frame)
     change, flow = frame.change(typical), typical * frame.volume
     flow[:, :1] = change[:, :1]
-    # Equal sums of different prices can differ in their last bit, which is no move.
-    flow *= frame.xp.abs(change) > 1e-14 * typical
+    flow *= frame.xp.abs(change) > _ROUNDING * typical
     return 100 * frame.ratio(frame.mean(flow * (change > 0), period), frame.mean(flow, period), 0.0)
 
 
 def commodity_channel_index(frame: Frame, period: int) -> Array:
     typical = typical_price(frame)
     centre = frame.mean(typical, period)
-    return frame.ratio(typical - centre, frame.mean_distance(typical, centre, period), 0.0) / 0.015
+    distance = frame.mean_distance(typical, centre, period)
+    distance *= distance > _ROUNDING * centre
+    return frame.ratio(typical - centre, distance, 0.0) / 0.015
 
 
 def ultimate_oscillator(frame: Frame) -> Array:
-    pressure = frame.close - true_low(frame)
+    pressure = frame.close - frame.xp.minimum(frame.low, last_close(frame))
     short, medium, long = (
         frame.ratio(frame.mean(pressure, period), frame.mean(true_range(frame), period), 0.0)
         for period in (7, 14, 28)
@@ -68,7 +65,7 @@ FEATURES = family(
     Feature(
         "rsi_{n}",
         "Wilder's relative strength index, 0 to 100",
-        lambda frame, n: relative_strength(frame, frame.close, n),
+        lambda frame, n: frame.relative_strength(frame.close, n),
         steps,
         Oscillator(50),
         periods=(7, 14, 21, 28),

@@ -7,7 +7,6 @@ import numpy as np
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.errors import InputError
 from orchestrator.features.catalogue.common import channel_width
-from orchestrator.features.catalogue.momentum import relative_strength
 from orchestrator.features.catalogue.trend import MACD_WARM_UP, convergence
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame
@@ -40,8 +39,7 @@ def liquidity(frame: Frame) -> Array:
     return frame.ratio(frame.mean(turnover, WEEK), frame.mean(turnover, 60))
 
 
-def benchmark_closes(bars: Bars, benchmark: Bars) -> Floats:
-    """The benchmark's latest close at each bar; NaN outside its history."""
+def check_benchmark(bars: Bars, benchmark: Bars) -> None:
     lengths = bars.interval_seconds, benchmark.interval_seconds
     # The close of a longer bar is not yet known when the shorter bars within it close.
     if all(lengths) and not 0.9 < lengths[0] / lengths[1] < 1.1:
@@ -49,6 +47,11 @@ def benchmark_closes(bars: Bars, benchmark: Bars) -> Floats:
             f"the benchmark {benchmark.symbol} has bars of {lengths[1]:g} s and {bars.symbol} of "
             f"{lengths[0]:g} s; give both the same length with --timeframe"
         )
+
+
+def benchmark_closes(bars: Bars, benchmark: Bars) -> Floats:
+    """The benchmark's latest close at each bar; NaN outside its history."""
+    check_benchmark(bars, benchmark)
     latest = np.searchsorted(benchmark.time, bars.time, side="right") - 1
     covered = (latest >= 0) & (bars.time <= benchmark.time[-1])
     return np.where(covered, benchmark.close[latest], np.nan)
@@ -96,7 +99,7 @@ FEATURES = family(
     Feature(
         "weekly_rsi",
         "`rsi_{n}` of every fifth close, counted back from this bar",
-        lambda frame, n: weekly(frame, lambda closes: relative_strength(frame, closes, n)),
+        lambda frame, n: weekly(frame, lambda closes: frame.relative_strength(closes, n)),
         lambda n: WEEK * n,
         Oscillator(50),
         default_period=14,

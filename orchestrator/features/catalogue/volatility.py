@@ -21,7 +21,7 @@ def log_return(frame: Frame) -> Array:
 
 @reused
 def keltner_reach(frame: Frame, period: int) -> Array:
-    """As in TA-Lib, the ATR is seeded at the bar where the middle line begins."""
+    """As in TA-Lib, the ATR and the middle line are seeded at the same bar."""
     return 2 * frame.wilder(true_range(frame), 10, start=period - 10)
 
 
@@ -100,7 +100,8 @@ FEATURES = family(
         "keltner_middle",
         None,
         "Exponential average of the typical price, (high + low + close) / 3",
-        lambda frame, n: frame.ema(typical_price(frame), n),
+        lambda frame, n: frame.ema(typical_price(frame), n, start=11 - n),
+        lambda n: max(n - 1, 10),
     ),
     band(
         "keltner_lower",
