@@ -1,11 +1,12 @@
 """A run's result for the terminal."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 from orchestrator.bots.describing import describe_bot
 from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
-from orchestrator.cli.terminal import print_json
+from orchestrator.cli.terminal import plain, print_json
 from orchestrator.cluster.progress import format_duration
 
 _FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
@@ -38,7 +39,14 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
         _print_best(result["top"][0])
     else:
         _print_removals(result["population"]["removed_by"])
+    print_verdict(result["verdict"])
     print_next_steps(result)
+
+
+def print_verdict(verdict: dict[str, Any]) -> None:
+    print_heading("Verdict")
+    for paragraph in (verdict["text"], *verdict.get("notes", ())):
+        print_paragraph(paragraph, indent="  ")
 
 
 def print_summary(result: dict[str, Any], unit: str) -> None:
@@ -67,6 +75,9 @@ def _print_leaderboard(result: dict[str, Any]) -> None:
             cells = [f"{metrics['fitness_score']:.4g}", *_figures(metrics)]
         held_out = _figures(row["holdout"]) if has_holdout else []
         rows.append([str(rank), str(row["bot_id"]), *cells, *held_out])
+    market = result["buy_and_hold"]
+    cells = ["", *_figures(market["search"])] if has_fitness else [*_figures(market["search"]), ""]
+    rows.append(["", "Buy & hold", *cells, *(_figures(market["holdout"]) if has_holdout else [])])
     groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
     print_table(["#", "Bot", *searched, *(_FIGURES if has_holdout else ())], rows, groups=groups)
 
@@ -76,7 +87,7 @@ def _figures(metrics: dict[str, Any]) -> list[str]:
         figure(metrics["sharpe_ratio"]),
         percent(metrics["total_return"], signed=True),
         percent(metrics["max_drawdown"]),
-        f"{metrics['total_trades']:,}",
+        f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
     ]
 
 
@@ -96,5 +107,8 @@ def _print_removals(removed_by: dict[str, int]) -> None:
 def print_next_steps(result: dict[str, Any]) -> None:
     run = shlex.quote(result["run"])
     print_heading("Next")
-    if result["top"]:
-        print_paragraph(f"  orchestrator replay {run} --bot {result['top'][0]['bot_id']}")
+    # Not wrapped, so that each line can be copied.
+    print(plain(f"  Open {Path(result['run'], 'report.html')}"))
+    if result["top"] and result["kind"] != "trade_grid":
+        print(plain(f"  orchestrator replay {run} --bot {result['top'][0]['bot_id']}"))
+        print(plain(f"  orchestrator validate {run}"))

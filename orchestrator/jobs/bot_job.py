@@ -28,6 +28,12 @@ from orchestrator.jobs.windows import choose_window, split_bars
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import BotJobSettings, MachineSettings
+from orchestrator.statistics.bots import bars_a_year, replay_holdout
+from orchestrator.statistics.curves import buy_and_hold
+from orchestrator.statistics.looks import earlier_looks
+from orchestrator.statistics.shapes import Performance, Verdict
+from orchestrator.statistics.verdict import FINALISTS, Search, judge
+from orchestrator.statistics.wording import describe_reach
 
 SHORTLIST = 100  # the best bots that a run remembers, whatever --top is
 SUMMARY = "summary.json"
@@ -80,7 +86,13 @@ class BotJob(Job):
     def window(self, name: str = "search") -> Window:
         if name == "search":
             return Window(self.search_series, cycles=self.settings.cycles)
+        if name == "holdout":
+            return self._holdout_window
         return choose_window(self.market, self.settings, name)
+
+    @cached_property
+    def _holdout_window(self) -> Window:
+        return choose_window(self.market, self.settings, "holdout")
 
     @property
     def has_holdout(self) -> bool:
@@ -149,10 +161,19 @@ class BotJob(Job):
         held_out = len(bars) - self.search_bars
         split = f"{self.search_bars:,} to search and {held_out:,} held out"
         observer.note(f"Market: {describe_market(bars)}; {split if held_out else 'none held out'}.")
+        observer.note(describe_reach(self._holdout_years))
         observer.note(f"Costs: {describe_costs(self.settings, bars)}.")
         warn_of_funding(observer, self.settings, bars, self.most_leverage)
         for notice in [*self.notices, *self.search_series.notices]:
             observer.note(f"Note: {notice}.")
+
+    @property
+    def _holdout_years(self) -> float:
+        if not self.has_holdout:
+            return 0.0
+        window = self.window("holdout")
+        pace = bars_a_year(window, self.settings)
+        return len(window) / pace if pace else 0.0
 
     def describe(self) -> dict[str, Any]:
         edges = self.workload.plan.histogram_edges
@@ -181,13 +202,46 @@ class BotJob(Job):
         histogram = {"edges": edges, "counts": found.totals["histogram"]}
         run.write(SUMMARY, {"histogram": histogram, "shortlist": rows[:SHORTLIST]})
         population = describe_population(found.totals)
+        evaluated, bars = population.pop("evaluated"), self.market.bars
+        looks = []
+        if self.has_holdout:
+            looks = earlier_looks(run, bars.time_at(self.search_bars), bars.time_at(-1))
         return {
-            "evaluated": population.pop("evaluated"),
+            "evaluated": evaluated,
             "objective": self.settings.objective,
             "costs": describe_costs(self.settings, self.market.bars),
             "population": population,
             "top": rows[: self.settings.top],
+            "buy_and_hold": {
+                "search": self._buy_and_hold("search"),
+                "holdout": self._buy_and_hold("holdout") if self.has_holdout else None,
+            },
+            "verdict": self.verdict(rows, evaluated, looks),
         }
+
+    def verdict(
+        self, rows: Sequence[dict[str, Any]], trials: int, earlier_runs: Sequence[str] = ()
+    ) -> Verdict:
+        """`rows` are confirmed leaderboard rows, best first; the first few are the finalists."""
+        rows, settings, window = rows[:FINALISTS], self.settings, self.window()
+        bots = [Bot.checked(row["bot"]) for row in rows]
+        search = Search(
+            trials,
+            ids=[row["bot_id"] for row in rows],
+            sharpe_ratios=[row["metrics"]["sharpe_ratio"] or 0.0 for row in rows],
+            best_returns=replay_bots(bots[:1], window, settings)[0].returns
+            if bots
+            else np.empty(0),
+            periods_a_year=bars_a_year(window, settings),
+        )
+        holdout = None
+        if self.has_holdout:
+            holdout = replay_holdout(bots, self.window("holdout"), settings)
+        return judge(search, holdout, settings.seed, earlier_runs)
+
+    def _buy_and_hold(self, name: str) -> Performance:
+        window = self.window(name)
+        return buy_and_hold(window.bars, bars_a_year(window, self.settings))
 
     def confirm(self, top: Array) -> list[dict[str, Any]]:
         """Leaderboard rows. Each bot is written out and backtested again from that text."""

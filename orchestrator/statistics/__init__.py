@@ -1,0 +1,1 @@
+"""Telling skill from luck. Plain functions on returns, which start no cluster."""

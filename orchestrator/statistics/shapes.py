@@ -1,0 +1,52 @@
+"""`verdict` and `buy_and_hold` in a result. Sharpe ratios are annual; shares are fractions."""
+
+from typing import Literal, TypedDict
+
+Status = Literal["edge", "no_edge", "inconclusive"]
+Reason = Literal[
+    "confirmed",
+    "contradicted",
+    "nothing_qualified",
+    "no_holdout",
+    "few_trades",
+    "lost_in_search",
+    "drift",
+    "within_luck",
+]
+
+
+class Performance(TypedDict):
+    sharpe_ratio: float
+    total_return: float
+    max_drawdown: float
+
+
+class Finalist(TypedDict):
+    bot_id: int
+    search_sharpe: float
+    holdout_sharpe: float | None
+    holdout_sharpe_without_drift: float | None  # never above `holdout_sharpe`
+    holdout_trades: int | None
+    p_value: float | None  # corrected for the number of finalists; None with too few trades
+    p_value_alone: float | None  # as if it were the only finalist
+    confirmed: bool
+
+
+class Findings(TypedDict):
+    edge: bool
+    status: Status
+    reason: Reason
+    p_value: float | None  # the lowest of the finalists'
+    level: float
+    finalists: list[Finalist]
+    trials: int
+    deflated_sharpe: float | None  # a probability, for the search's best
+    luck_sharpe: float | None  # the best of `trials` independent bots without skill
+    trial_deviation: float | None  # of Sharpe ratios without skill; both figures above use it
+    smallest_confirmable_sharpe: float | None
+    earlier_runs: list[str]  # the names of their folders
+
+
+class Verdict(Findings):
+    text: str
+    notes: list[str]  # further sentences, to print under the text

@@ -1,0 +1,168 @@
+"""Deciding whether a search found an edge. docs/verdict.md explains each step."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.data.bars import Floats
+from orchestrator.statistics.shapes import Finalist, Findings, Reason, Status, Verdict
+from orchestrator.statistics.sharpe import (
+    NORMAL,
+    deflated_sharpe,
+    expected_maximum,
+    moments_of,
+    sharpe_ratio,
+    smallest_confirmable_sharpe,
+)
+from orchestrator.statistics.significance import (
+    chance_scores,
+    corrected_p_values,
+    gain_scores,
+    p_value,
+)
+from orchestrator.statistics.wording import FEWEST_TRADES, FINALISTS, LEVEL, put_into_words
+
+__all__ = ["FINALISTS", "LEVEL", "Holdout", "Search", "judge"]
+
+_STATUSES: dict[Reason, Status] = {"confirmed": "edge", "contradicted": "no_edge"}
+
+
+@dataclass(frozen=True)
+class Search:
+    trials: int
+    ids: Sequence[int]  # of the finalists, best first
+    sharpe_ratios: Sequence[float]  # theirs, annual
+    best_returns: Floats  # of the first, one a period; empty if there is no finalist
+    periods_a_year: float
+
+
+@dataclass(frozen=True)
+class Holdout:
+    returns: Floats  # [period, finalist], after costs
+    trades: Sequence[int]
+    periods_a_year: float
+    # Without these two, no drift is taken out.
+    exposures: Floats | None = None  # [period, finalist]: the signed position over the balance
+    market_returns: Floats | None = None
+    # Where returns compound, a positive mean can still end in a loss.
+    total_returns: Sequence[float] | None = None
+
+    @property
+    def years(self) -> float:
+        return len(self.returns) / self.periods_a_year
+
+    def sharpe_ratios(self, returns: Floats) -> Floats:
+        return np.array([sharpe_ratio(column, self.periods_a_year) for column in returns.T])
+
+
+def judge(
+    search: Search,
+    holdout: Holdout | None,
+    seed: int,
+    earlier_runs: Sequence[str] = (),
+    noun: str = "bot",
+) -> Verdict:
+    """`noun` is what the text calls a finalist."""
+    if holdout is not None and not holdout.periods_a_year:
+        holdout = None  # A single bar spans no time.
+    finalists = [
+        _untested(bot_id, sharpe)
+        for bot_id, sharpe in zip(search.ids, search.sharpe_ratios, strict=True)
+    ]
+    reason: Reason = "no_holdout" if finalists else "nothing_qualified"
+    if finalists and holdout is not None:
+        reason = _examine(finalists, holdout, seed)
+    p_values = [row["p_value"] for row in finalists if row["p_value"] is not None]
+    periods, trials = len(search.best_returns), search.trials
+    deflated = luck = deviation = None
+    if periods > 1:
+        # Not the deviation seen over the trials: bots that bleed fees inflate that one.
+        deflated = deflated_sharpe(moments_of(search.best_returns), trials, periods**-0.5)
+        deviation = math.sqrt(search.periods_a_year / periods)
+        luck = deviation * expected_maximum(trials)
+    findings = Findings(
+        edge=reason == "confirmed",
+        status=_STATUSES.get(reason, "inconclusive"),
+        reason=reason,
+        p_value=min(p_values, default=None),
+        level=LEVEL,
+        finalists=finalists,
+        trials=trials,
+        deflated_sharpe=deflated,
+        luck_sharpe=luck,
+        trial_deviation=deviation,
+        smallest_confirmable_sharpe=(
+            None if holdout is None else smallest_confirmable_sharpe(holdout.years, LEVEL)
+        ),
+        earlier_runs=list(earlier_runs),
+    )
+    return put_into_words(findings, noun, holdout is not None and holdout.exposures is not None)
+
+
+def _untested(bot_id: int, search_sharpe: float) -> Finalist:
+    return Finalist(
+        bot_id=bot_id,
+        search_sharpe=search_sharpe,
+        holdout_sharpe=None,
+        holdout_sharpe_without_drift=None,
+        holdout_trades=None,
+        p_value=None,
+        p_value_alone=None,
+        confirmed=False,
+    )
+
+
+def _examine(finalists: list[Finalist], holdout: Holdout, seed: int) -> Reason:
+    """Fill in the finalists' holdout figures, and say what they come to."""
+    returns = holdout.returns
+    hedged, risks, hedged_risks = _hedge(holdout)
+    plain_scores, hedged_scores = gain_scores(returns, risks), gain_scores(hedged, hedged_risks)
+    # The worse of the two counts: drift that helped is taken out, and drift that hurt stays in.
+    scores = np.minimum(plain_scores, hedged_scores)
+    by_chance = chance_scores(np.where(hedged_scores < plain_scores, hedged, returns), seed)
+    corrected = corrected_p_values(scores, by_chance)
+    ratios = holdout.sharpe_ratios(returns)
+    without_drift = np.minimum(ratios, holdout.sharpe_ratios(hedged))
+    totals = returns.sum(axis=0) if holdout.total_returns is None else holdout.total_returns
+    for index, row in enumerate(finalists):
+        row["holdout_sharpe"] = float(ratios[index])
+        row["holdout_sharpe_without_drift"] = float(without_drift[index])
+        row["holdout_trades"] = holdout.trades[index]
+        if holdout.trades[index] >= FEWEST_TRADES:
+            row["p_value"] = corrected[index]
+            row["p_value_alone"] = p_value(scores[index], by_chance[:, index])
+            row["confirmed"] = corrected[index] <= LEVEL and bool(totals[index] > 0)
+
+    searched = np.array([row["search_sharpe"] for row in finalists])
+    tested = np.array(holdout.trades) >= FEWEST_TRADES
+    if any(row["confirmed"] for row in finalists):
+        return "confirmed"
+    if searched.max() <= 0:
+        return "lost_in_search"
+    if not tested.any():
+        return "few_trades"
+    if _contradicts(searched, ratios, holdout):
+        return "contradicted"
+    with_drift = np.array(corrected_p_values(plain_scores, by_chance))
+    return "drift" if (tested & (with_drift <= LEVEL)).any() else "within_luck"
+
+
+def _hedge(holdout: Holdout) -> tuple[Floats, Floats | None, Floats | None]:
+    """Returns less those of holding the average position throughout; then the risks of both."""
+    if holdout.exposures is None or holdout.market_returns is None:
+        return holdout.returns, None, None
+    market = holdout.market_returns[:, None]
+    risks, passive = holdout.exposures * market, holdout.exposures.mean(axis=0) * market
+    return holdout.returns - passive, risks, risks - passive
+
+
+def _contradicts(searched: Floats, held_out: Floats, holdout: Holdout) -> bool:
+    """The finalists lost on average, and fell short of the search by more than chance allows."""
+    if searched.mean() <= 0 or held_out.mean() >= 0 or (held_out >= searched).any():
+        return False
+    deviations = holdout.returns.std(axis=0)
+    blend = (holdout.returns / np.where(deviations > 0, deviations, np.inf)).mean(axis=1)
+    error = float(blend.std()) / math.sqrt(holdout.years)
+    return bool(searched.mean() - held_out.mean() > NORMAL.inv_cdf(1 - LEVEL) * error)
