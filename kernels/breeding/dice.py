@@ -3,7 +3,7 @@
 import numpy as np
 
 from orchestrator.kernels.compiling import shared
-from orchestrator.kernels.primitives import scramble, wrapping_product
+from orchestrator.kernels.primitives import scramble, times, wrapping_product
 from orchestrator.kernels.records import Hash, Int32, local_record, record_type
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -35,4 +35,4 @@ def below(dice: Dice, count: int) -> int:
 
 @shared
 def chance(dice: Dice, probability: float) -> bool:
-    return below(dice, _CHANCE_STEPS) / _CHANCE_STEPS < probability
+    return below(dice, _CHANCE_STEPS) < times(probability, _CHANCE_STEPS)

@@ -147,6 +147,6 @@ def express_genomes(index: int, genomes: Array, space: Space, bots: Array) -> No
     bot.max_bars = int(value(space, genome, MAX_BARS))
     bot.exit_on_opposite = int(value(space, genome, EXIT_ON_OPPOSITE))
     bot.leverage = value(space, genome, LEVERAGE)
-    bot.size = value(space, genome, SIZE)
+    bot.base_share = value(space, genome, SIZE)
     bot.sizing = int(value(space, genome, SIZING))
     bot.max_positions = int(value(space, genome, MAX_POSITIONS))

@@ -26,7 +26,7 @@ class Bot:
     take_profit: Float  # a fraction or a multiple of the ATR; infinite for none
     stop_loss: Float
     leverage: Float
-    size: Float
+    base_share: Float  # not `size`, which NumPy's records, and so the simulator, answer with 1
     max_bars: Int32  # 0 for none
     sizing: Int16  # a bit for each sizing rule
     min_votes: Int8  # 0 marks an id that is no bot

@@ -52,7 +52,7 @@ _SMOOTHING = 2 / 11  # an exponential average over ten trades
 @shared
 def margin_share(bot: Bot, ledger: Ledger, tape: Tape, account: Account, signal: int) -> float:
     if bot.sizing == PLAIN_SIZING:
-        return bot.size
+        return bot.base_share
     rules, total, count = bot.sizing + 0, 0.0, 0
     while rules:
         total += min(1.0, _share(trailing_zeros(rules), bot, ledger, tape, account, signal))
@@ -80,7 +80,7 @@ def _share(rule: int, bot: Bot, ledger: Ledger, tape: Tape, account: Account, si
             rate = times(rate, bar.last_atr) / bar.last_close
         scale = 1.0 / min(1.0, times(bot.leverage, rate))
     elif KELLY <= rule <= QUARTER_KELLY and ledger.trades >= _KELLY_SAMPLE:
-        return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.size))
+        return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.base_share))
     elif ATR_VOLATILITY <= rule <= STDEV_VOLATILITY:
         scale = tape.calmness[signal, rule - ATR_VOLATILITY]
     elif rule == MARTINGALE:
@@ -97,7 +97,7 @@ def _share(rule: int, bot: Bot, ledger: Ledger, tape: Tape, account: Account, si
         scale = max(_LEAST_SCALE, 1.0 - times(2.0, 1.0 - ledger.balance / ledger.best_balance))
     elif rule == PROGRESSIVE:
         scale = ledger.balance / account.balance
-    return times(bot.size, scale)
+    return times(bot.base_share, scale)
 
 
 @shared

@@ -49,7 +49,7 @@ def encode_bots(bots: Sequence[Bot], rows: dict[Condition, int]) -> Array:
             record["short_rows"][slot] = rows[rule.short] if rule.short else NEVER
         record["take_profit"], record["target_in_atr"] = encode_distance(bot.take_profit)
         record["stop_loss"], record["stop_in_atr"] = encode_distance(bot.stop_loss)
-        record["size"] = bot.size.value
+        record["base_share"] = bot.size.value
         record["sizing"] = sizing_mask(bot.sizing)
         record["max_bars"] = bot.max_bars or 0
         for name in ("min_votes", "leverage", "max_positions", "trailing", "exit_on_opposite"):
