@@ -21,6 +21,15 @@ class Performance(TypedDict):
     max_drawdown: float
 
 
+class Curve(TypedDict):
+    """Thinned to a few thousand points that keep the extremes. The lists are equally long."""
+
+    time: list[int]  # milliseconds since 1970, UTC
+    equity: list[float]  # money, from the run's starting balance
+    drawdown: list[float]  # from 0 to 1, measured before thinning
+    buy_and_hold: list[float]  # the same money put into the market
+
+
 class Finalist(TypedDict):
     bot_id: int
     search_sharpe: float

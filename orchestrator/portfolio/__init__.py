@@ -1,0 +1,1 @@
+"""Combining bots that are unlike each other: `orchestrator portfolio`."""

@@ -1,0 +1,1 @@
+"""Harder tests of a finished run: `orchestrator validate`."""
