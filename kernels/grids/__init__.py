@@ -1,0 +1,1 @@
+"""Turning the id of a grid's combination into a bot."""

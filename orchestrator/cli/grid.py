@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli import flags
+from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
+
+
+@subcommand(
+    "grid",
+    "grid configs/rsi-grid.toml --data prices.csv",
+    "grid configs/trade-grid.toml --data market.parquet --trades trades.csv",
+)
+@click.argument("config", type=click.Path(path_type=Path))
+@section(
+    "Trade log",
+    flag("--trades FILE", "Your own entries, for which to tune filters and exits."),
+    flag("--trades-timezone ZONE", "The zone of the log's times, if written without one."),
+)
+@flags.market_flags
+@reading_flags
+@flags.account_flags
+@flags.window_flags
+@flags.ranking_flags
+@section("Ranking", flag("--seed N", "For the verdict's random draws. [default: 0]"))
+@flags.machine_flags
+@flags.lingering_flag
+@flags.storing_flags
+@json_flag
+def command(config: Path, json: bool, keep_dashboard: bool, **written: Any) -> None:
+    """Try every combination of a bot template, or of filters and exits for a trade log.
+
+    CONFIG is a TOML file with any of the flags as keys. A template has a [bot] table, whose lists
+    multiply out with those in [parameters]. A trade log's has [filters] and [[stages]].
+    """
+    from orchestrator.cli.running import printing_runner
+    from orchestrator.grids.choosing import grid_job
+
+    job = grid_job(config, given(written))
+    with printing_runner(job.settings.cluster_options(), json, keep_dashboard) as runner:
+        runner.start(job)

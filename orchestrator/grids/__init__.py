@@ -1,0 +1,1 @@
+"""Bot templates: every combination of some lists, each made from its id."""

@@ -1,0 +1,187 @@
+"""Constraints such as `fast < slow`, checked for their units and compiled for the kernels."""
+
+import ast
+import math
+import re
+from collections.abc import Iterable, Mapping
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+from orchestrator.errors import InputError, unknown_name
+from orchestrator.grids.placeholders import is_number, parse_formula
+from orchestrator.grids.tables import Column
+from orchestrator.kernels.grids import constraints as machine
+from orchestrator.units import NUMBER, Amount
+
+_NUMBER, _RATE, _ATRS, _TEXT, _TRUTH = "a number", "a rate", "ATRs", "text", "true or false"
+_ANY = "none"  # Zero and "none" go with every unit.
+_WITH_UNIT = re.compile(rf"""("[^"]*"|'[^']*')|(?<![\w.])(?![+-])({NUMBER})\s*(%|atr\b)""")
+_AMOUNT = re.compile(rf"\s*({NUMBER})\s*(%|atr)\s*", re.IGNORECASE)
+_WORDS = {"true": True, "false": False, "none": None}
+_ARITHMETIC = {
+    ast.Add: machine.ADD,
+    ast.Sub: machine.SUBTRACT,
+    ast.Mult: machine.MULTIPLY,
+    ast.Div: machine.DIVIDE,
+}
+_ORDERINGS = {ast.Lt: machine.BELOW, ast.LtE: machine.AT_MOST}
+_MIRRORED = {ast.Gt: machine.BELOW, ast.GtE: machine.AT_MOST}
+_GRAMMAR = 'write a comparison like "fast < slow", with + - * /, < <= > >= == !=, and, or, not'
+
+
+class Variable(NamedTuple):
+    """A parameter or a bot's field: its value for every combination of its axes."""
+
+    axes: tuple[str, ...]
+    values: list[Any]
+
+
+class Code(NamedTuple):
+    steps: list[int]
+    unit: str
+    texts: frozenset[str] = frozenset()  # what it can be, if its unit is text
+
+
+class Constraint(NamedTuple):
+    steps: list[int]
+    axes: set[str]
+    names: set[str]
+
+
+def all_of(programs: Iterable[list[int]], join: int = machine.BOTH) -> list[int]:
+    steps: list[int] = []
+    for program in programs:
+        steps += [*program, join] if steps else program
+    return steps
+
+
+class Compiler:
+    """Each value that a constraint reads becomes one more of `columns`."""
+
+    def __init__(self, variables: Mapping[str, Variable], columns: list[Column]) -> None:
+        self._variables, self._columns = variables, columns
+        self._loaded: dict[str, Code] = {}
+        self._text_numbers: dict[str, int] = {}
+
+    def compile(self, text: str) -> Constraint:
+        # Python's grammar has no units, so 2% is read as the text "2%", like a parameter's value.
+        formula = parse_formula(_WITH_UNIT.sub(lambda m: m[1] or f'"{m[2]}{m[3]}"', text))
+        if formula is None:
+            raise InputError(_GRAMMAR)
+        steps = self._truth(formula)
+        # One place is taken by the result of the constraints before it.
+        if max(accumulate(1 if step >= 0 else -1 for step in steps)) >= machine.STACK_DEPTH:
+            raise InputError("it is nested too deeply; split it into several")
+        names = {node.id for node in ast.walk(formula) if isinstance(node, ast.Name)}
+        return self.constraint(steps, names)
+
+    def constraint(self, steps: list[int], names: Iterable[str] = ()) -> Constraint:
+        axes = {axis for step in steps if step >= 0 for axis in self._columns[step].axes}
+        return Constraint(steps, axes, set(names))
+
+    def load(self, variable: Variable) -> Code:
+        numbers, units = zip(*map(self._measure, variable.values), strict=True)
+        if len(kinds := sorted(set(units) - {_ANY})) > 1:
+            raise InputError(f"it reads a list that mixes {' and '.join(kinds)}; keep to one")
+        self._columns.append(Column(variable.axes, numbers))
+        unit = kinds[0] if kinds else _ANY
+        texts = frozenset(map(_spelling, variable.values) if unit == _TEXT else ())
+        return Code([len(self._columns) - 1], unit, texts)
+
+    def _measure(self, value: Any) -> tuple[float, str]:
+        if value is None or value == "none":
+            return math.inf, _ANY
+        if isinstance(value, Amount):
+            return value.value, _RATE if value.unit == "%" else _ATRS
+        if isinstance(value, bool):
+            return value, _TRUTH
+        if is_number(value):
+            return float(value) if abs(value) < 1e308 else math.nan, _NUMBER if value else _ANY
+        if match := _AMOUNT.fullmatch(str(value)):
+            return self._measure(Amount("%" if match[2] == "%" else "atr", float(match[1])))
+        return self._text_numbers.setdefault(_spelling(value), len(self._text_numbers)), _TEXT
+
+    def _constant(self, value: Any) -> Code:
+        return self.load(Variable((), [value]))
+
+    def _truth(self, node: ast.expr) -> list[int]:
+        code = self._code(node)
+        if code.unit != _TRUTH:
+            raise InputError(f"{ast.unparse(node)} is neither true nor false; {_GRAMMAR}")
+        return code.steps
+
+    def _negate(self, steps: list[int]) -> list[int]:
+        return [*steps, *self._constant(0).steps, machine.EQUAL]
+
+    def _code(self, node: ast.expr) -> Code:
+        match node:
+            case ast.Name(name):
+                return self._name(name)
+            case ast.Constant(int() | float() | str() as value):
+                return self._constant(value)
+            case ast.UnaryOp(ast.USub(), operand):
+                return _arithmetic(machine.SUBTRACT, self._constant(0), self._code(operand))
+            case ast.UnaryOp(ast.Not(), operand):
+                return Code(self._negate(self._truth(operand)), _TRUTH)
+            case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+                return _arithmetic(_ARITHMETIC[type(sign)], self._code(left), self._code(right))
+            case ast.BoolOp(word, parts):
+                join = machine.BOTH if isinstance(word, ast.And) else machine.EITHER
+                return Code(all_of(map(self._truth, parts), join), _TRUTH)
+            case ast.Compare(first, signs, others):
+                links = zip(signs, pairwise(map(self._code, [first, *others])), strict=True)
+                return Code(all_of(self._compare(type(s), *pair) for s, pair in links), _TRUTH)
+        raise InputError(_GRAMMAR)
+
+    def _name(self, name: str) -> Code:
+        if name not in self._variables:
+            if name not in _WORDS:
+                raise unknown_name("parameter or field", name, self._variables)
+            return self._constant(_WORDS[name])
+        if name not in self._loaded:
+            self._loaded[name] = self.load(self._variables[name])
+        return self._loaded[name]
+
+    def _compare(self, sign: type, left: Code, right: Code) -> list[int]:
+        unit = _common_unit(left, right)
+        if left.texts and right.texts and not left.texts & right.texts:
+            fewer, more = sorted((left.texts, right.texts), key=len)
+            raise unknown_name("value", min(fewer), sorted(more))
+        if sign in (ast.Eq, ast.NotEq):
+            steps = [*left.steps, *right.steps, machine.EQUAL]
+            return steps if sign is ast.Eq else self._negate(steps)
+        if unit in (_TEXT, _TRUTH):
+            raise InputError(f"{unit} can only be compared with == or !=")
+        if sign in _ORDERINGS:
+            return [*left.steps, *right.steps, _ORDERINGS[sign]]
+        if sign in _MIRRORED:
+            return [*right.steps, *left.steps, _MIRRORED[sign]]
+        raise InputError(_GRAMMAR)
+
+
+def _spelling(value: Any) -> str:
+    return " + ".join(value) if isinstance(value, tuple) else str(value)
+
+
+def _common_unit(left: Code, right: Code) -> str:
+    if len(units := {left.unit, right.unit} - {_ANY}) > 1:
+        raise InputError(
+            f"it sets {left.unit} against {right.unit}; give both sides one unit, "
+            'like "stop_loss < 2%"'
+        )
+    return units.pop() if units else _ANY
+
+
+def _arithmetic(step: int, left: Code, right: Code) -> Code:
+    if wrong := {left.unit, right.unit} & {_TEXT, _TRUTH}:
+        raise InputError(f"there is no arithmetic on {min(wrong)}")
+    if step in (machine.ADD, machine.SUBTRACT):
+        unit = _common_unit(left, right)
+    elif right.unit in (_NUMBER, _ANY):
+        unit = left.unit
+    elif step == machine.MULTIPLY and left.unit in (_NUMBER, _ANY):
+        unit = right.unit
+    else:
+        unit = _common_unit(left, right)
+        unit = _NUMBER if step == machine.DIVIDE else unit
+    return Code([*left.steps, *right.steps, step], unit)

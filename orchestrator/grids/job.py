@@ -1,0 +1,146 @@
+"""`grid` on a bot template."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from orchestrator.bots.definition import Bot
+from orchestrator.cluster.workload import Partial
+from orchestrator.engine.tape import signal_words
+from orchestrator.errors import InputError
+from orchestrator.files import write_text
+from orchestrator.grids.axes import Axes, located
+from orchestrator.grids.grid import Grid
+from orchestrator.grids.heat_maps import HEAT_MAPS, heat_maps
+from orchestrator.grids.settings import GridSettings, grid_toml
+from orchestrator.grids.slices import Slicing
+from orchestrator.grids.source import GridSource
+from orchestrator.grids.workload import GridEvaluator, GridWorkload
+from orchestrator.jobs.bot_job import BotJob, Pilot
+from orchestrator.jobs.market import MOST_FEATURE_BYTES, Market
+from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.sizes import buffer_sizes
+from orchestrator.kernels.device import CPU
+from orchestrator.runs.folder import RunFolder
+from orchestrator.settings.files import load_settings
+
+GRID_FILE = "grid.json"
+MOST_SIGNAL_BYTES = 2**27
+MOST_SIGNAL_ROWS = 2**18
+_PILOT_BAR_VISITS = 2**23  # Each bot of a spread sample may need features of its own.
+
+
+class GridJob(BotJob):
+    kind = "grid"
+    unit = "combinations"
+    settings: GridSettings
+
+    def __init__(self, settings: GridSettings, market: Market, grid: Grid | None = None) -> None:
+        super().__init__(settings, market)
+        self.grid = grid or Grid(settings)
+        names = self.grid.check_names(self.search_series)
+        self._features = [name for name in names if name not in market.bars.columns]
+
+    @classmethod
+    def from_config(
+        cls,
+        config: Path | None,
+        overrides: Mapping[str, Any],
+        values: Mapping[str, Any] | None = None,
+        data: Any = None,
+    ) -> Self:
+        """`values` stand in for the config's content, and `data` for the file that it names."""
+        settings = load_settings(GridSettings, config, overrides, values)
+        with located(config):
+            grid = Grid(settings)
+        market = Market.read(settings, data)
+        with located(config):
+            return cls(settings, market, grid)
+
+    @classmethod
+    def load(cls, run: RunFolder) -> Self:
+        settings = GridSettings.checked(run.manifest["settings"])
+        axes = Axes({axis["name"]: axis["values"] for axis in run.read(GRID_FILE)["axes"]})
+        job = cls(settings, Market.load(run), Grid(settings, axes))
+        job.resolved = run.manifest["resolved"]
+        return job
+
+    def save(self, run: RunFolder) -> None:
+        super().save(run)
+        write_text(run.path / "job.toml", grid_toml(self.config()))
+        axes = [{"name": name, "values": values} for name, values in self.grid.axes.values.items()]
+        run.write(GRID_FILE, {"axes": axes})
+
+    def on(self, market: Market, **changes: Any) -> Self:
+        is_same = not changes.keys() & {"bot", "parameters", "constraints"}
+        return type(self)(self.settings.replace(**changes), market, self.grid if is_same else None)
+
+    @property
+    def total(self) -> int:
+        return self.grid.axes.total
+
+    @property
+    def most_leverage(self) -> float:
+        return self.grid.most_leverage
+
+    @cached_property
+    def source(self) -> GridSource:
+        fitting = MOST_SIGNAL_BYTES // (8 * signal_words(self.search_bars))
+        return GridSource(self.grid, Slicing(self.grid, min(fitting, MOST_SIGNAL_ROWS)))
+
+    @cached_property
+    def bare_workload(self) -> GridWorkload:
+        if self.grid.allowed == 0:
+            raise InputError("constraints: no combination meets them all; loosen one")
+        plain = super().bare_workload
+        parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
+        fitting = self._features[: MOST_FEATURE_BYTES // (8 * self.search_bars)]
+        return GridWorkload(**parts, features=tuple(fitting))
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        evaluator = GridEvaluator(self.bare_workload, CPU)
+        count = min(self.total, 1024, max(16, _PILOT_BAR_VISITS // self.search_bars))
+        evaluator.sample(min(count, 4))
+        started = time.thread_time()
+        results = evaluator.sample(count)
+        return Pilot(results, (time.thread_time() - started) / count)
+
+    @property
+    def profitable_share(self) -> float:
+        return super().profitable_share * (self.grid.allowed or self.total) / self.total
+
+    def buffer_estimate(self) -> dict[str, int]:
+        funded = bool(self.settings.funding.number) or "funding_rate" in self.market.bars.extras
+        features, rows = len({*self._features, "atr_14"}), self.source.slicing.rows
+        return buffer_sizes(self.search_bars, features, rows, self.grid.needs, funded)
+
+    def introduce(self, observer: Observer) -> None:
+        super().introduce(observer)
+        text = f"Grid: {self.total:,} combination{'s' * (self.total > 1)}"
+        if self.total > 1:
+            text += f" ({self.grid.axes.describe()})"
+        if self.grid.allowed is None:
+            text += ", less those that break a constraint"
+        elif self.grid.is_constrained:
+            text += f"; the constraints leave {self.grid.allowed:,}"
+        observer.note(f"{text}.")
+
+    def bots(self, ids: Sequence[int]) -> list[Bot]:
+        return [self.grid.bot(int(combination)) for combination in ids]
+
+    def row(self, bot_id: int, *parts: Any) -> dict[str, Any]:
+        return super().row(bot_id, *parts) | {"parameters": self.grid.parameters(bot_id)}
+
+    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+        maps = []
+        if len(found.top):
+            score, best = GridEvaluator(self.bare_workload, CPU).score, int(found.top["id"][0])
+            maps = heat_maps(
+                self.grid, best, self.search_bars, lambda ids: score(ids)["fitness_score"]
+            )
+        run.write(HEAT_MAPS, {"score": self.settings.objective, "maps": maps})
+        return super().conclude(found, run)

@@ -1,0 +1,126 @@
+"""Text with `{placeholders}`: a parameter's name, or arithmetic such as `{100 - level}`."""
+
+import ast
+import operator
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from orchestrator.errors import InputError, unknown_name
+from orchestrator.grids.axes import Digits
+from orchestrator.grids.wording import describe_value
+
+Parameters = Mapping[str, list[Any]]
+
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_LONGEST_FORMULA = 300
+_OPERATIONS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+
+
+def parse_formula(text: str) -> ast.expr | None:
+    """Only the syntax tree: nothing that users write is ever run."""
+    if len(text) > _LONGEST_FORMULA:
+        raise InputError(f"a formula may have {_LONGEST_FORMULA} characters; shorten it")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        return None
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+class Pattern:
+    """A value of the template. Text that is one placeholder takes that value as it is."""
+
+    def __init__(self, written: Any, parameters: Parameters) -> None:
+        self._written, self._parameters = written, parameters
+        parts = _PLACEHOLDER.split(written) if isinstance(written, str) else [""]
+        self._literals = parts[::2]
+        if any(brace in literal for literal in self._literals for brace in "{}"):
+            raise InputError(f"{written!r} has a brace without its pair")
+        self._formulas = [self._parse(text) for text in parts[1::2]]
+        self._members = [Pattern(m, parameters) for m in written] if type(written) is list else []
+
+    @property
+    def words(self) -> list[set[str]]:
+        """The parameters of each word: placeholders that no space or comparison parts."""
+        words = [member.names for member in self._members]
+        for index, formula in enumerate(self._formulas):
+            if not index or re.search(r"[\s<>]", self._literals[index]):
+                words.append(set())
+            words[-1] |= {node.id for node in ast.walk(formula) if isinstance(node, ast.Name)}
+        return words
+
+    @property
+    def names(self) -> set[str]:
+        return set().union(*self.words)
+
+    def fill(self, digits: Digits) -> Any:
+        if not self._formulas:
+            return [member.fill(digits) for member in self._members] or self._written
+        values = [self._value(formula, digits) for formula in self._formulas]
+        if self._literals == ["", ""]:
+            return values[0]
+        text = self._literals[0]
+        for value, literal in zip(values, self._literals[1:], strict=True):
+            text += describe_value(value) + literal
+        return text
+
+    def _parse(self, text: str) -> ast.expr:
+        formula = parse_formula(text)
+        if formula is None or not _is_arithmetic(formula):
+            raise InputError(
+                f"{{{text}}} is not a placeholder; write a name from [parameters], like "
+                "{period}, or arithmetic with + - * /, like {100 - level}"
+            )
+        for node in ast.walk(formula):
+            if isinstance(node, ast.Name) and node.id not in self._parameters:
+                if not self._parameters:
+                    raise InputError(f"{{{text}}} needs a [parameters] table that lists {node.id}")
+                raise unknown_name("parameter", node.id, self._parameters)
+        return formula
+
+    def _value(self, formula: ast.expr, digits: Digits) -> Any:
+        if isinstance(formula, ast.Name):
+            return self._parameters[formula.id][digits[formula.id]]
+        try:
+            exact = self._compute(formula, digits)
+            return int(exact) if exact.denominator == 1 else float(exact)
+        except (ZeroDivisionError, OverflowError):
+            raise InputError(f"{{{ast.unparse(formula)}}} divides by zero or overflows") from None
+
+    def _compute(self, node: Any, digits: Digits) -> Fraction:
+        if isinstance(node, ast.BinOp):
+            left, right = self._compute(node.left, digits), self._compute(node.right, digits)
+            return _OPERATIONS[type(node.op)](left, right)
+        if isinstance(node, ast.UnaryOp):
+            return -self._compute(node.operand, digits)
+        value = node.value if isinstance(node, ast.Constant) else self._value(node, digits)
+        if not is_number(value):
+            raise InputError(
+                f"{node.id} is {value!r}, and arithmetic needs plain numbers; "
+                'put any unit after the brace, like "{2 * stop}%"'
+            )
+        return Fraction(Decimal(repr(value)))
+
+
+def _is_arithmetic(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(left, sign, right):
+            return type(sign) in _OPERATIONS and _is_arithmetic(left) and _is_arithmetic(right)
+        case ast.UnaryOp(ast.USub(), operand):
+            return _is_arithmetic(operand)
+        case ast.Constant(value):
+            return is_number(value)
+    return isinstance(node, ast.Name)
