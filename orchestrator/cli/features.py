@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     flag("--device NAME", "auto, cpu or cuda. [default: auto, a GPU where it gains]"),
     flag("--workers N", "How many workers. [default: none for small tables, else one a core]"),
     flag("--scheduler ADDRESS", "Use a cluster that is already running."),
-    flag("--tls DIR", "The folder of certificates for that cluster."),
+    flag("--tls FOLDER", "The folder of certificates for that cluster."),
 )
 @json_flag
 def command(files: tuple[str, ...], **flags: Any) -> None:
@@ -59,12 +59,13 @@ def _write(files: tuple[str, ...], flags: dict[str, Any]) -> "Written":
     from orchestrator.cli.progress import ProgressDisplay
     from orchestrator.cluster.progress import Progress
     from orchestrator.data.options import ReadOptions
+    from orchestrator.data.sources import find_files
     from orchestrator.features.table import check_destination, write_features
 
-    out, only, cluster = Path(flags["out"]), _names(flags.get("only")), _cluster(flags)
+    out, only, cluster = Path(flags["out"]).expanduser(), _names(flags.get("only")), _cluster(flags)
     check_destination(out)
-    for source in map(Path, (*files, flags.get("benchmark", files[0]))):
-        if out.exists() and source.exists() and out.samefile(source):
+    for source in (*files, flags.get("benchmark", files[0])):
+        if out.exists() and any(map(out.samefile, find_files(source))):
             raise InputError(f"--out {out} would overwrite the prices; choose another name")
     options = ReadOptions(**{each.name: flags.get(each.name) for each in fields(ReadOptions)})
     markets = [_read(source, options) for source in files]

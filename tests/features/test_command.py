@@ -56,6 +56,8 @@ def test_the_list_names_every_feature_within_100_columns(capsys):
         ("first.parquet --out t.csv", "must name a .parquet file"),
         ("first.parquet --out nowhere/t.parquet", "does not exist"),
         ("first.parquet --out ./first.parquet", "would overwrite the prices"),
+        (". --out first.parquet", "would overwrite the prices"),
+        ("missing.csv --out t.parquet", "missing.csv"),
         ("first.parquet --benchmark second.parquet --out second.parquet", "would overwrite"),
         ("first.parquet --out t.parquet --only rsi_9,smaa_20", "did you mean 'sma_20'"),
         ("first.parquet --out t.parquet --only ,", "no feature was chosen"),
