@@ -32,7 +32,9 @@ def _difference(left: float, right: float) -> float:
 def _apply(step: int, left: float, right: float) -> float:
     if step == ADD:
         return _difference(left, -right)
-    if step == MULTIPLY or step == BOTH:
+    if step == BOTH:
+        return min(left, right)
+    if step == MULTIPLY:
         return times(left, right)
     if step == DIVIDE:
         return left / right if right != 0 else math.nan

@@ -58,6 +58,6 @@ def decode_bots(
     bot.max_bars = int(value(slots, MAX_BARS, combination))
     bot.exit_on_opposite = int(value(slots, ON_OPPOSITE, combination))
     bot.leverage = value(slots, LEVERAGE, combination)
-    bot.size = value(slots, SIZE, combination)
+    bot.base_share = value(slots, SIZE, combination)
     bot.sizing = int(value(slots, SIZING, combination))
     bot.max_positions = int(value(slots, POSITIONS, combination))

@@ -14,8 +14,8 @@ class Term:
     """One digit's share of a place."""
 
     stride: Int64  # ids from one value of the digit to the next
-    size: Int64
-    width: Int64  # values that the table has room for: fewer than `size` if it holds a slice
+    radix: Int64
+    width: Int64  # values that the table has room for: fewer than `radix` in a slice
     weight: Int64
 
 
@@ -35,7 +35,7 @@ def place(slots: Slots, slot: int, combination: int) -> int:
     found = at(slots.bases, slot)
     for index in range(at(slots.term_starts, slot), at(slots.term_starts, slot + 1)):
         term = at(slots.terms, index)
-        found += combination // term.stride % term.size % term.width * term.weight
+        found += combination // term.stride % term.radix % term.width * term.weight
     return int(found)
 
 
