@@ -11,12 +11,16 @@ from orchestrator.units import parse_count
 if TYPE_CHECKING:
     from orchestrator.engine.replay import Replay
     from orchestrator.jobs.observer import Observer
+    from orchestrator.runs.folder import RunFolder
+
+_OUTPUTS = ("html", "csv", "signals")
 
 
 @subcommand(
     "replay",
     "replay bot.json --data prices.csv",
     "replay runs/first --bot 17 --window holdout",
+    "replay runs/first --html bot.html --csv trades.csv --signals signals.csv",
     "replay runs/first/best.json --config runs/first/job.toml",
 )
 @click.argument("target", type=click.Path(path_type=Path))
@@ -28,6 +32,12 @@ if TYPE_CHECKING:
     flag("--holdout RATE", "For a bot file: the last share of the bars. [default: 0%]"),
     flag("--cycles N", "For a bot file: parts that the bars are cut into. [default: 1]"),
 )
+@section(
+    "Files to write",
+    flag("--html FILE", "A page with the bot's charts, which works offline."),
+    flag("--csv FILE", "The trades."),
+    flag("--signals FILE", "A CSV row a bar: prices, conditions, votes, position and equity."),
+)
 @flags.market_flags
 @reading_flags
 @flags.account_flags
@@ -37,27 +47,36 @@ def command(target: Path, bot: str | None, window: str | None, json: bool, **wri
     """Show one bot trade by trade. TARGET is a bot file, or a run with its own settings."""
     from orchestrator.cli.running import watching
     from orchestrator.cli.trades import print_replay
+    from orchestrator.reports.outputs import check_outputs, run_inputs
     from orchestrator.runs.folder import RunFolder
 
-    if target.is_dir() and (run := RunFolder.open(target)).manifest["kind"] == "trade_grid":
-        from orchestrator.cli.trade_grid_replay import replay_combination
+    written, window = given(written), window or "search"
+    outputs = {name: Path(written[name]) for name in _OUTPUTS if name in written}
+    run = RunFolder.open(target) if target.is_dir() else None
+    if run is not None:
+        check_outputs(outputs, run_inputs(run))
+        if run.manifest["kind"] == "trade_grid":
+            from orchestrator.cli.trade_grid_replay import replay_combination
 
-        replay_combination(run, bot, window or "search", json, given(written))
-        return
+            replay_combination(run, bot, window, json, written)
+            return
+    written = {name: value for name, value in written.items() if name not in outputs}
     with watching() as display:
-        if target.is_dir():
-            replay = _replay_from_run(target, bot, window or "search", given(written))
+        if run is not None:
+            name, replay = _replay_from_run(run, bot, window, written)
         else:
-            replay = _replay_file(target, bot, window or "search", given(written), display)
+            name, replay = target.name, _replay_file(target, bot, window, written, outputs, display)
+        _write_files(outputs, replay, name, display)
     print_replay(replay, json)
 
 
-def _replay_from_run(path: Path, bot: str | None, window: str, written: dict[str, Any]) -> "Replay":
+def _replay_from_run(
+    run: "RunFolder", bot: str | None, window: str, written: dict[str, Any]
+) -> tuple[str, "Replay"]:
     from orchestrator.jobs.bot_job import BotJob
     from orchestrator.jobs.job import load_job
-    from orchestrator.runs.folder import RunFolder
 
-    run = RunFolder.open(path)
+    path = run.path
     if written:
         raise InputError(
             f"a run replays with its own settings, so --{next(iter(written)).replace('_', '-')} "
@@ -67,18 +86,42 @@ def _replay_from_run(path: Path, bot: str | None, window: str, written: dict[str
         raise InputError(f"no bot of {path} qualified; choose one with --bot ID")
     job = load_job(run)
     assert isinstance(job, BotJob)
-    return job.replay(run.result["top"][0]["bot_id"] if bot is None else parse_count(bot), window)
+    bot_id = run.result["top"][0]["bot_id"] if bot is None else parse_count(bot)
+    return f"Bot {bot_id}", job.replay(bot_id, window)
 
 
 def _replay_file(
-    path: Path, bot: str | None, window: str, written: dict[str, Any], observer: "Observer"
+    path: Path,
+    bot: str | None,
+    window: str,
+    written: dict[str, Any],
+    outputs: dict[str, Path],
+    observer: "Observer",
 ) -> "Replay":
     from orchestrator.bots.definition import read_bot
     from orchestrator.jobs.replaying import replay_bot, replay_settings
+    from orchestrator.reports.outputs import check_outputs
 
     definition = read_bot(path)
     if bot is not None:
         raise InputError(f"--bot picks a bot from a run's folder, and {path} is a bot file")
     config = written.pop("config", None)
     settings = replay_settings(config and Path(config), written)
+    check_outputs(outputs, [path, config, settings.data, settings.benchmark])
     return replay_bot(definition, settings, None, window, observer)
+
+
+def _write_files(
+    outputs: dict[str, Path], replay: "Replay", name: str, observer: "Observer"
+) -> None:
+    for kind, path in outputs.items():
+        from orchestrator.reports.replay_files import write_replay_page, write_trades
+        from orchestrator.reports.signals import write_signals
+
+        if kind == "html":
+            write_replay_page(path, replay, name)
+        elif kind == "csv":
+            write_trades(path, replay)
+        else:
+            write_signals(path, replay)
+        observer.note(f"Wrote {path}.")

@@ -16,6 +16,7 @@ from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.reports.outputs import REPORT
 from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder
 from orchestrator.runs.leaderboard import write_leaderboard
 from orchestrator.units import format_bytes
@@ -47,6 +48,8 @@ class Runner:
     def resume(self, run: RunFolder) -> RunFolder:
         """Compute what is missing or damaged. A run that is whole is left as it is."""
         if run.state == "finished" and run.has(RESULT) and not PartitionStore(run.path).damaged():
+            if not run.has(REPORT):
+                self._report(run)
             self._linger(run, None)
             return run
         started = time.monotonic()
@@ -99,6 +102,20 @@ class Runner:
             if isinstance(error, OSError):
                 raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
             raise
+        self._report(run, job)
+
+    def _report(self, run: RunFolder, job: Job | None = None) -> None:
+        """The search is finished and stored, so nothing that goes wrong here may fail it."""
+        try:
+            from orchestrator.reports.run_report import write_report
+
+            write_report(run, job)
+        except Exception as error:
+            cause = error if isinstance(error, InputError | RunError) else repr(error)
+            self.observer.warn(
+                f"the search is finished, but its report was not written: {cause}; "
+                "`orchestrator report RUN` tries again"
+            )
 
     def _record_failure(self, run: RunFolder, error: BaseException, seconds: float) -> None:
         failed = isinstance(error, Exception)

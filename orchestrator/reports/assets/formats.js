@@ -1,0 +1,37 @@
+// Values as text, for axes and tooltips.
+"use strict";
+
+function decimal(value, options) {
+  const size = Math.abs(value);
+  const notation = size >= 1e12 || (size > 0 && size < 1e-9) ? "scientific" : "standard";
+  return value.toLocaleString("en-US", { notation, signDisplay: "negative", ...options }).replace("-", "\u2212");
+}
+
+const TIP_FORMATS = {
+  number: (value) => decimal(value, { maximumSignificantDigits: 4 }),
+  count: (value) => decimal(value, { maximumFractionDigits: 0 }),
+  percent: (value) => decimal(value, { style: "percent", maximumFractionDigits: 2 }),
+  return: (value) => decimal(value, { style: "percent", maximumFractionDigits: 2, signDisplay: "exceptZero" }),
+  price: (value) => decimal(value, { maximumSignificantDigits: 7 }),
+  money: (value) => decimal(value, { minimumFractionDigits: 2, maximumFractionDigits: 2 }),
+  time: (value) => new Date(value).toISOString().slice(0, 19).replace("T", " ").replace(/:00$/, ""),
+};
+
+function tipText(tip, value) {
+  if (typeof value == "string") return value;
+  if (Number.isNaN(value)) return "none";
+  return tip.names.length ? tip.names[value] : TIP_FORMATS[tip.unit](value);
+}
+
+function tickText(axis, value) {
+  if (axis.names.length) {
+    const name = axis.names[value] ?? "";
+    return name.length > 24 ? `${name.slice(0, 23)}\u2026` : name;
+  }
+  const tick = Math.abs(value) < 1e-15 && axis.unit != "price" ? 0 : value;
+  const options = { maximumSignificantDigits: 7 };
+  if (axis.unit == "percent" || axis.unit == "return") options.style = "percent";
+  if (axis.unit == "return") options.signDisplay = "exceptZero";
+  if (axis.unit == "count") options.notation = "compact";
+  return decimal(tick, options);
+}

@@ -1,0 +1,82 @@
+// One function for each mark of charts.py. Each returns the renderer that tooltips attach to.
+"use strict";
+
+const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const field = (name) => ({ field: name });
+const [x, y] = [field("x"), field("y")];
+
+function paint(layer, values) {
+  if (layer.colour != "sign") return theme(layer.colour);
+  const [gain, loss] = [theme("gain"), theme("loss")];
+  return Array.from(values, (value) => (value > 0 ? gain : loss));
+}
+
+function stroke(layer) {
+  return { line_color: paint(layer), line_width: 1.5, line_dash: layer.dashed ? [5, 4] : [] };
+}
+
+function across(dimension, column) {
+  return (figure, layer, source) => {
+    for (const location of source.data[column]) {
+      figure.add_layout(new Bokeh.Span({ dimension, location, ...stroke(layer), line_width: 1 }));
+    }
+  };
+}
+
+const MARKS = {
+  line: (figure, layer, source) => figure.line({ x, y, source, ...stroke(layer), line_join: "round" }),
+
+  area(figure, layer, source) {
+    figure.varea({ x, y1: field("base"), y2: y, source, fill_color: paint(layer), fill_alpha: 0.25 });
+  },
+
+  points: (figure, layer, source) =>
+    figure.scatter({
+      x, y, source, size: 8, fill_color: paint(layer, source.data.y), fill_alpha: 0.85, line_color: "white",
+    }),
+
+  columns: (figure, layer, source) =>
+    figure.vbar({
+      x, top: y, width: field("width"), source, fill_color: paint(layer, source.data.y), line_color: null,
+      bottom: figure.y_scale instanceof Bokeh.LogScale ? figure.y_range.start : 0,
+    }),
+
+  bars: (figure, layer, source) =>
+    figure.hbar({ y, right: x, height: 0.66, source, fill_color: paint(layer, source.data.x), line_color: null }),
+
+  cells(figure, layer, source) {
+    const shades = Array.from(source.data.shade);
+    const [above, below, empty] = [theme("accent"), theme("loss"), theme("wash")];
+    const renderer = figure.rect({
+      x, y, source, width: 1, height: 1, line_color: shades.length > 900 ? null : "white",
+      fill_color: shades.map((shade) => (Number.isNaN(shade) ? empty : shade < 0 ? below : above)),
+      fill_alpha: shades.map((shade) => (Number.isNaN(shade) ? 1 : 0.1 + 0.9 * Math.abs(shade))),
+    });
+    if (source.data.label) {
+      figure.text({
+        x, y, source, text: field("label"), text_align: "center", text_baseline: "middle",
+        text_font: theme("font"), text_font_size: "11px",
+        text_color: shades.map((shade) => (Math.abs(shade) > 0.6 ? "white" : theme("ink"))),
+      });
+    }
+    return renderer;
+  },
+
+  trades(figure, layer, source) {
+    const color = paint(layer, source.data.profit);
+    const size = color.length > 300 ? 6 : 10;
+    const marker = Array.from(source.data.side, (side) => (side ? "triangle" : "inverted_triangle"));
+    figure.segment({ x0: x, y0: y, x1: field("exit_x"), y1: field("exit_y"), source, color, line_width: 1.5 });
+    return figure.scatter({ x, y, source, marker, size, fill_color: color, line_color: "white", line_width: 0.5 });
+  },
+
+  vertical: across("height", "x"),
+  horizontal: across("width", "y"),
+
+  shade(figure, layer, source) {
+    source.data.x.forEach((left, row) => {
+      const look = { fill_color: theme("holdout-wash"), fill_alpha: 1, line_color: null, level: "image" };
+      figure.add_layout(new Bokeh.BoxAnnotation({ left, right: source.data.stop[row], ...look }));
+    });
+  },
+};

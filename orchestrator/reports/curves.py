@@ -1,0 +1,53 @@
+"""Arithmetic on curves: thinning them for a page, and the daily Sharpe ratio."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orchestrator.data.bars import Floats
+from orchestrator.statistics.curves import returns_of
+from orchestrator.statistics.sharpe import sharpe_ratio
+
+Times = NDArray[np.datetime64]
+_FEWEST_DAYS = 5
+
+
+def milliseconds(times: Times) -> Floats:
+    return times.astype("datetime64[ms]").astype(np.float64)
+
+
+def thin(values: Floats, most: int) -> NDArray[np.intp]:
+    """At most `most` places: both ends, and the highest and lowest of each stretch between."""
+    count = len(values)
+    if count <= most:
+        return np.arange(count)
+    size = -(-count // max(1, (most - 2) // 2))
+    stretches = np.pad(values, (0, -count % size), mode="edge").reshape(-1, size)
+    starts = np.arange(len(stretches)) * size
+    extremes = [starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
+    return np.unique(np.concatenate([[0, count - 1], *extremes]))
+
+
+def thinned(times: Times, values: Floats, most: int) -> dict[str, Floats]:
+    """The columns of a line over time."""
+    kept = thin(values, most)
+    return {"x": milliseconds(times[kept]), "y": values[kept]}
+
+
+def thinning_note(count: int, most: int) -> str:
+    if count <= most:
+        return ""
+    return f" Thinned from {count:,} points to at most {most:,}, keeping highs and lows."
+
+
+def daily_sharpe(times: Times, growth: Floats) -> float | None:
+    """From the returns between the last equity of one UTC day and the next.
+
+    A year has as many days as the data has in one, so about 252 for shares and 365 for crypto.
+    None where there are too few days, or the bars are longer than a day.
+    """
+    days = times.astype("datetime64[D]").astype(np.int64)
+    last_bars = np.append(np.flatnonzero(np.diff(days)), len(days) - 1)
+    if len(last_bars) < _FEWEST_DAYS or np.diff(days[last_bars]).min() > 1:
+        return None
+    days_a_year = 365 * (len(last_bars) - 1) / float(days[-1] - days[0])
+    return sharpe_ratio(returns_of(growth[last_bars]), days_a_year)

@@ -1,0 +1,44 @@
+"""Checking where files are to go, before any work is done."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from orchestrator.errors import InputError
+from orchestrator.runs.folder import MANIFEST, RunFolder
+
+REPORT = "report.html"
+
+
+def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path | str | None]) -> None:
+    """`outputs` are by flag. None may replace an input, a file of a run or another output."""
+    read = [Path(path) for path in inputs if path is not None and Path(path).exists()]
+    taken: dict[Path, str] = {}
+    for name, path in outputs.items():
+        if fault := _fault(path, read):
+            raise InputError(f"--{name} {path} {fault}; choose another name")
+        if (other := taken.setdefault(path.resolve(), name)) != name:
+            raise InputError(f"--{other} and --{name} both name {path}; give each its own file")
+
+
+def run_inputs(run: RunFolder) -> list[str | None]:
+    """The user's own files that the run was made from."""
+    settings = run.manifest["settings"]
+    return [settings.get(name) for name in ("data", "benchmark", "trades")]
+
+
+def _fault(path: Path, inputs: list[Path]) -> str | None:
+    if path.is_dir():
+        return "is a folder"
+    if not path.parent.is_dir():
+        return f"is in {path.parent}, which is not a folder"
+    if not path.exists():
+        return None
+    if any(path.samefile(source) for source in inputs):
+        return "would overwrite an input"
+    if not path.is_file():
+        return "is not a plain file"
+    real = path.resolve()
+    is_export = real.suffix in (".csv", ".html") and real.name != REPORT
+    if not is_export and any((folder / MANIFEST).is_file() for folder in real.parents[:2]):
+        return "would overwrite a file of a run"
+    return None

@@ -1,0 +1,67 @@
+"""A page as one HTML file that needs nothing else."""
+
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from orchestrator.errors import InputError, RunError
+from orchestrator.files import replacing
+from orchestrator.reports.blocks import Page
+from orchestrator.reports.packing import Packer
+from orchestrator.version import VERSION
+
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("formats.js", "marks.js", "charts.js", "page.js")
+
+
+def write_page(path: Path, page: Page) -> None:
+    html = render_page(page)
+    try:
+        with replacing(path) as scratch:
+            # A file's name need not be valid Unicode.
+            scratch.write_text(html, "utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def render_page(page: Page) -> str:
+    return (
+        _environment()
+        .get_template("page.html.jinja")
+        .render(
+            page=page,
+            packer=Packer(),
+            version=VERSION,
+            style=_trusted(_ASSETS / "page.css"),
+            scripts=[*map(_trusted, _bokeh_files()), *(_trusted(_ASSETS / s) for s in _SCRIPTS)],
+        )
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment
+
+
+def _trusted(path: Path) -> Markup:
+    return Markup(path.read_text("utf-8"))
+
+
+def _bokeh_files() -> list[Path]:
+    """Found without importing Bokeh, which would take longer than all the rest."""
+    spec = find_spec("bokeh")
+    if spec is None or spec.origin is None:
+        raise RunError("the report's charts need Bokeh; install it with `pip install bokeh`")
+    folder = Path(spec.origin).parent / "server" / "static" / "js"
+    return [folder / "bokeh.min.js", folder / "bokeh-api.min.js"]

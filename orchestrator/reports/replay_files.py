@@ -1,0 +1,37 @@
+"""The files that `replay` writes for one bot."""
+
+from pathlib import Path
+
+from orchestrator.engine.replay import Replay
+from orchestrator.jobs.assumptions import describe_costs, describe_market
+from orchestrator.reports.blocks import Page, Section, Text
+from orchestrator.reports.page import write_page
+from orchestrator.reports.sections.bot import bot_blocks
+from orchestrator.reports.sections.trades import price_layers, trades_table
+from orchestrator.reports.spreadsheets import write_csv
+
+# For the header of a file without trades.
+TRADE_COLUMNS = (
+    *("side", "entry_bar", "exit_bar", "entry_time", "exit_time", "entry_price", "exit_price"),
+    *("quantity", "pnl", "reason", "margin", "fees", "funding"),
+)
+_CAUTION = (
+    "This is one backtest, with no verdict. If the bot was chosen or tuned on these bars, "
+    "its figures are better than it can be expected to do."
+)
+
+
+def write_trades(path: Path, replay: Replay) -> None:
+    write_csv(path, replay.trades, TRADE_COLUMNS)
+
+
+def write_replay_page(path: Path, replay: Replay, name: str) -> None:
+    """`name` is what the title calls the bot."""
+    bars, held_out = replay.window.bars, replay.window.first > 0
+    prices = price_layers(bars, 0 if held_out else len(bars))
+    blocks = bot_blocks({"Holdout" if held_out else "Backtest": replay}, prices, "bot")
+    sections = [Section("Backtest", [Text(_CAUTION, "note"), *blocks])]
+    if len(replay.positions):
+        sections.append(Section("Every trade", [trades_table(replay)]))
+    subtitle = f"{describe_market(bars)}. Costs: {describe_costs(replay.settings, bars)}."
+    write_page(path, Page(f"{name} on {bars.symbol}", subtitle, bars.synthetic, sections))

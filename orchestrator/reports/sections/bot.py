@@ -1,0 +1,111 @@
+"""One bot: its rules, its figures and its charts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from orchestrator.bots.describing import describe_bot
+from orchestrator.engine.replay import Replay
+from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
+from orchestrator.reports.charts import Axis, Chart, Layer, Tip
+from orchestrator.reports.curves import daily_sharpe
+from orchestrator.reports.sections.growth import Stretch, growth_charts
+from orchestrator.reports.sections.trades import exits_table, trades_chart
+from orchestrator.reports.wording import MISSING, gain, number, percent
+from orchestrator.statistics.curves import market_growth
+
+Metrics = Mapping[str, Any]
+
+# Shared out among the bots of a page, which keeps it under 5 MB.
+_POINTS_A_PAGE = 24_000
+_TRADES_A_PAGE = 12_000
+_MOST_POINTS = 12_000
+
+_FIGURES: dict[str, Callable[[Metrics], str | Cell]] = {
+    "Return": lambda m: gain(m["total_return"]),
+    "Deepest drawdown": lambda m: percent(m["max_drawdown"]),
+    "Trades": lambda m: f"{m['total_trades']:,}",
+    "Win rate": lambda m: percent(m["win_rate"], 0) if m["total_trades"] else MISSING,
+    "Profit factor": lambda m: number(m["profit_factor"]),
+    "Average win / loss": lambda m: f"{number(m['avg_win'])} / {number(m['avg_loss'])}",
+    "Most losses in a row": lambda m: f"{m['max_consecutive_losses']:,}",
+}
+_SHARPE_CAPTION = (
+    "Both Sharpe ratios are annual. The first takes each bar's change of equity over the balance, "
+    "and is the one that searches use; the second takes daily returns of equity, as most tools do."
+)
+
+
+def bot_blocks(
+    replays: Mapping[str, Replay], prices: Sequence[Layer], link: str, bots: int = 1
+) -> list[Block]:
+    """`replays` are by window, in the order of time. `bots` is how many share the page."""
+    windows = list(replays.values())
+    first, balance = windows[0], windows[0].settings.balance
+    stretches = [
+        Stretch(
+            r.window.bars.time, r.equity / balance, market_growth(r.window.bars), n == "Holdout"
+        )
+        for n, r in replays.items()
+    ]
+    daily = [daily_sharpe(stretch.times, stretch.growth) for stretch in stretches]
+    caption = "The account at each close, after costs, with open positions at the market price."
+    if len(windows) > 1:
+        caption += (
+            " The holdout, which the search never saw, starts with a fresh account and is drawn"
+            " on from where the search ended."
+        )
+    points = min(_MOST_POINTS, _POINTS_A_PAGE // bots)
+    blocks: list[Block] = [
+        rules_and_figures(first.bot.written(), {n: r.metrics for n, r in replays.items()}, daily),
+        *growth_charts(stretches, "Bot", balance, caption, points, link),
+        trades_chart(windows, prices, _TRADES_A_PAGE // bots, link),
+    ]
+    details: list[list[Block]] = []
+    if first.window.cycles > 1:
+        details.append([_cycles_chart(first, replays.get("Holdout"))])
+    if len(first.positions):
+        details.append([exits_table(first, "Exits" + " in the search" * (len(windows) > 1))])
+    return [*blocks, Columns(details)]
+
+
+def rules_and_figures(
+    bot: dict[str, Any], metrics: Mapping[str, Metrics], daily: Sequence[float | None] = ()
+) -> Columns:
+    windows = list(metrics.values())
+    rows: list[list[str | Cell]] = [
+        ["Sharpe ratio, bar by bar", *(number(window["sharpe_ratio"]) for window in windows)]
+    ]
+    if daily:
+        rows.append(["Sharpe ratio, daily", *map(number, daily)])
+    rows += [[name, *map(figure, windows)] for name, figure in _FIGURES.items()]
+    if any(window["liquidations"] for window in windows):
+        rows.append(["Liquidations", *(f"{window['liquidations']:,}" for window in windows)])
+    if any(window["ruined"] for window in windows):
+        rows.append(["Ruined", *(Cell("yes", "loss") if w["ruined"] else "no" for w in windows)])
+    table = Table(["", *metrics], rows, caption=_SHARPE_CAPTION if daily else "")
+    return Columns([[Lines("Rules", describe_bot(bot))], [table]])
+
+
+def _cycles_chart(search: Replay, holdout: Replay | None) -> Chart:
+    count, returns = search.window.cycles, search.cycle_returns
+    caption = (
+        f"The window in {count:,} equal parts, of which {np.sum(returns > 0):,} made money. "
+        "Gains that all come from one or two parts are easily luck."
+    )
+    shade = []
+    if holdout is not None:
+        returns = np.append(returns, holdout.metrics["total_return"] or 0.0)
+        shade = [Layer("shade", "holdout", {"x": [count + 0.5], "stop": [count + 1.5]}, "Holdout")]
+        length = count * len(holdout.window) / len(search.window)
+        caption += f" The holdout is as long as {length:,.1f} parts."
+    places = np.arange(1, len(returns) + 1)
+    columns = {"x": places, "y": returns, "width": np.full(len(places), 0.7)}
+    layers = [
+        Layer("columns", "sign", columns, tips=[Tip("Return", "y", "return")]),
+        Layer("horizontal", "grey", {"y": [0]}),
+        *shade,
+    ]
+    x = Axis("Cycle", "count", bounds=(0.5, len(places) + 0.5))
+    return Chart("Returns by cycle", caption, x, Axis(unit="return"), layers, 180)

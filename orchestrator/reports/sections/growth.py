@@ -1,0 +1,60 @@
+"""Equity and drawdown over time, for a bot, a portfolio or a walk-forward test."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.data.bars import Floats
+from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
+from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_note
+from orchestrator.statistics.curves import drawdowns
+
+_LOGARITHMIC_FROM = 8  # the highest value over the lowest
+
+
+class Stretch(NamedTuple):
+    """One window. Its curves are multiples of their own start."""
+
+    times: Times
+    growth: Floats
+    market: Floats | None = None
+    held_out: bool = False
+
+
+def holdout_shade(times: Times) -> Layer:
+    first, last = milliseconds(times[[0, -1]])
+    return Layer("shade", "holdout", {"x": [first], "stop": [last]}, "Holdout")
+
+
+def growth_charts(
+    stretches: Sequence[Stretch], name: str, balance: float, caption: str, points: int, link: str
+) -> list[Chart]:
+    times = np.concatenate([stretch.times for stretch in stretches])
+    shades = [holdout_shade(stretch.times) for stretch in stretches if stretch.held_out]
+    own = thinned(times, balance * _joined([stretch.growth for stretch in stretches]), points)
+    unit: Unit = "money" if balance >= 100 else "number"
+    lines = [Layer("line", "accent", own, name, [WHEN, Tip("Equity", "y", unit)])]
+    if markets := [stretch.market for stretch in stretches if stretch.market is not None]:
+        market = thinned(times, balance * _joined(markets), points)
+        lines.insert(0, Layer("line", "grey", market, "Buy and hold, without costs"))
+    values = np.concatenate([line.columns["y"] for line in lines])
+    is_log = bool(0 < values.min() < values.max() / _LOGARITHMIC_FROM)
+    caption += " The scale is logarithmic." * is_log + thinning_note(len(times), points)
+    equity = Chart("Equity", caption, TIME, Axis(log=is_log), [*lines, *shades], 280, link)
+
+    falls = thinned(times, -np.concatenate([drawdowns(s.growth) for s in stretches]), points)
+    layers = [
+        Layer("area", "loss", falls | {"base": np.zeros(len(falls["x"]))}),
+        Layer("line", "loss", falls, tips=[WHEN, Tip("Under the peak", "y", "percent")]),
+        *(Layer(shade.mark, shade.colour, shade.columns) for shade in shades),
+    ]
+    caption = "How far equity stood under its highest value so far"
+    caption += ", counted afresh in the holdout." if len(stretches) > 1 else "."
+    return [equity, Chart("Drawdown", caption, TIME, Axis(unit="percent"), layers, 130, link)]
+
+
+def _joined(curves: Sequence[Floats]) -> Floats:
+    """Each goes on from where the one before it ended."""
+    starts = np.cumprod([1.0, *(curve[-1] for curve in curves[:-1])])
+    return np.concatenate([start * curve for start, curve in zip(starts, curves, strict=True)])

@@ -1,0 +1,131 @@
+"""The leaderboard of a bot search or a template grid, with a panel for each bot."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from orchestrator.bots.definition import Bot
+from orchestrator.engine.replay import replay_bots
+from orchestrator.grids.wording import describe_value
+from orchestrator.jobs.bot_job import BotJob
+from orchestrator.reports.blocks import Block, Cell, Panel, Section, Table, Text
+from orchestrator.reports.sections.bot import bot_blocks, rules_and_figures
+from orchestrator.reports.sections.trades import price_layers
+from orchestrator.reports.wording import (
+    command,
+    gain,
+    number,
+    objective_name,
+    percent,
+    probability,
+    score,
+)
+
+LISTED = 100
+CHARTED = 20
+_FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
+
+
+def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
+    rows = result["top"][:LISTED]
+    charted = _charted_blocks(rows[:CHARTED], job)
+    panels = []
+    for rank, row in enumerate(rows, 1):
+        blocks = charted[rank - 1] if rank <= len(charted) else _plain_blocks(row)
+        more = command("replay", result["run"], "--bot", row["bot_id"], "--html", "bot.html")
+        if rank > len(charted):
+            note = f"Only the first {CHARTED} bots have charts here. This writes a page for any:"
+            blocks += [Text(note, "note"), Text(more, "command")]
+        about = [f"rank {rank}", *_parameters(row)]
+        name = f"Bot {row['bot_id']}"
+        panels.append(Panel(f"bot-{row['bot_id']}", name, " · ".join(about), blocks, rank == 1))
+    return Section("Leaderboard", [_table(result, rows, panels), *panels])
+
+
+def ranking_caption(result: dict[str, Any], noun: str) -> str:
+    caption = f"Ranked by {objective_name(result['objective'])} in the search"
+    caption += "; the holdout never changes the order." if result["top"][0]["holdout"] else "."
+    if len(result["top"]) > LISTED:
+        caption += (
+            f" These are the first {LISTED} of {len(result['top']):,} in leaderboard.parquet."
+        )
+    if any(row["p_value"] is not None for row in result["verdict"]["finalists"]):
+        caption += (
+            f" Only the first {len(result['verdict']['finalists'])} are finalists, tested on the"
+            f" holdout: p is the chance of so good a result by luck, allowing for their number."
+        )
+    return f"{caption} Choose a row to see that {noun} below."
+
+
+def p_values(result: dict[str, Any]) -> dict[int, Cell]:
+    """By id, for the finalists that could be tested."""
+    return {
+        row["bot_id"]: Cell(probability(row["p_value"]), "gain" if row["confirmed"] else "")
+        for row in result["verdict"]["finalists"]
+        if row["p_value"] is not None
+    }
+
+
+def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Panel]) -> Table:
+    has_score = result["objective"] not in ("sharpe_ratio", "total_return")
+    has_holdout, tested = rows[0]["holdout"] is not None, p_values(result)
+
+    def cells(search: Mapping[str, Any], holdout: Any, bot_id: int | None) -> list[str | Cell]:
+        fitness = [score(search["fitness_score"]) if bot_id is not None else ""] * has_score
+        chance = [tested.get(bot_id, "") if bot_id is not None else ""] * bool(tested)
+        return [*fitness, *_figures(search), *(_figures(holdout) if holdout else ()), *chance]
+
+    searched = ["Fitness"] * has_score + [*_FIGURES]
+    headers = ["#", "Bot", *searched, *_FIGURES * has_holdout, *["p"] * bool(tested)]
+    groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
+    names = list(rows[0].get("parameters", ()))
+    groups |= {len(headers): "Parameters"} if names else {}
+    body = [
+        [
+            str(rank),
+            str(row["bot_id"]),
+            *cells(row["metrics"], row["holdout"], row["bot_id"]),
+            *(describe_value(row["parameters"][name]) for name in names),
+        ]
+        for rank, row in enumerate(rows, 1)
+    ]
+    market = result["buy_and_hold"]
+    footer = ["", "Buy and hold", *cells(market["search"], market["holdout"], None)]
+    return Table(
+        [*headers, *names],
+        body,
+        caption=ranking_caption(result, "bot"),
+        words=2,
+        groups=groups,
+        footer=footer + [""] * len(names),
+        panels=[panel.id for panel in panels],
+    )
+
+
+def _figures(metrics: Mapping[str, Any]) -> list[str | Cell]:
+    return [
+        number(metrics["sharpe_ratio"]),
+        gain(metrics["total_return"]),
+        percent(metrics["max_drawdown"]),
+        f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
+    ]
+
+
+def _parameters(row: dict[str, Any]) -> list[str]:
+    return [f"{name} {describe_value(value)}" for name, value in row.get("parameters", {}).items()]
+
+
+def _charted_blocks(rows: list[dict[str, Any]], job: BotJob) -> list[list[Block]]:
+    bots = [Bot.checked(row["bot"]) for row in rows]
+    names = ["Search", "Holdout"] if job.has_holdout else ["Search"]
+    replays = {name: replay_bots(bots, job.window(name.lower()), job.settings) for name in names}
+    prices = price_layers(job.market.bars, job.search_bars)
+    # Popped, since a replay keeps its curves, and those of a long history are large.
+    return [
+        bot_blocks({n: replays[n].pop(0) for n in names}, prices, str(row["bot_id"]), len(rows))
+        for row in rows
+    ]
+
+
+def _plain_blocks(row: dict[str, Any]) -> list[Block]:
+    windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
+    return [rules_and_figures(row["bot"], windows)]

@@ -1,0 +1,156 @@
+"""All that the search tried: its fitness, what removed the rest, and how the best held up."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from orchestrator.bots.conditions import parse_condition
+from orchestrator.bots.space import SearchSpace
+from orchestrator.reports.blocks import Table
+from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
+from orchestrator.reports.curves import thin, thinning_note
+from orchestrator.reports.wording import counted, objective_name, percent, sentence_case
+
+Rows = Sequence[dict[str, Any]]
+
+_INDICATORS_SHOWN = 14
+_MOST_GENERATIONS = 1000
+_OUTCOMES = {
+    "ruined": "Ruined (--ruin)",
+    "min_trades": "Too few trades (--min-trades)",
+    "max_drawdown": "Fell too far (--max-drawdown)",
+    "max_liquidations": "Liquidated too often (--max-liquidations)",
+    "min_profitable_cycles": "Too few profitable cycles (--min-profitable-cycles)",
+    "overflow": "Figures too large to compute",
+}
+
+
+def score_axis(objective: str, where: str = "") -> Axis:
+    is_return = objective in ("total_return", "worst_cycle_return", "sum_return", "mean_return")
+    unit: Unit = "return" if is_return else "percent" if objective == "win_rate" else "number"
+    return Axis(f"{sentence_case(objective_name(objective))} {where}".strip(), unit)
+
+
+def outcomes_table(result: dict[str, Any], noun: str) -> Table:
+    population, total = result["population"], result["evaluated"]
+    counts = {"Qualified": population["qualified"]} | {
+        _OUTCOMES.get(reason, sentence_case(reason.replace("_", " "))): count
+        for reason, count in population["removed_by"].items()
+        if count
+    }
+    rows = [[name, f"{n:,}", percent(n / total if total else None)] for name, n in counts.items()]
+    caption = "Each is counted under the first reason that removed it."
+    if "profitable" in population:
+        caption += f" Of all {total:,}, {population['profitable']:,} made money in the search."
+    title = f"What became of the {noun}s"
+    return Table(["Outcome", f"{noun.capitalize()}s", "Share"], rows, title, caption)
+
+
+def fitness_chart(result: dict[str, Any], histogram: dict[str, Any], noun: str) -> Chart:
+    edges, counts = np.array(histogram["edges"]), np.array(histogram["counts"])
+    first, last = np.flatnonzero(counts)[[0, -1]]
+    low, high = edges[first : last + 1], edges[first + 1 : last + 2]
+    x, plural = score_axis(result["objective"], "in the search"), f"{noun.capitalize()}s"
+    columns = {"x": (low + high) / 2, "y": counts[first : last + 1], "width": high - low}
+    tips = [Tip("From", "low", x.unit), Tip("To", "high", x.unit), Tip(plural, "y", "count")]
+    best = result["top"][0]["metrics"]["fitness_score"]
+    layers = [
+        Layer("columns", "grey", columns | {"low": low, "high": high}, tips=tips),
+        Layer("vertical", "accent", {"x": [best]}, "Ranked first"),
+    ]
+    caption = f"The {counted(int(counts.sum()), noun)} that qualified."
+    if counts[0] or counts[-1]:
+        caption += " The outermost columns also hold all that lies beyond them."
+    if result["objective"] == "sharpe_ratio" and (luck := result["verdict"]["luck_sharpe"]):
+        layers.append(Layer("vertical", "ink", {"x": [luck]}, "Best by luck alone", dashed=True))
+        caption += " A winner near or left of the dashed line is what chance alone would give."
+    y = Axis(plural, "count", bounds=(0, 1.05 * float(counts.max())))
+    return Chart("Fitness of the population", caption, x, y, layers)
+
+
+def holdout_chart(rows: Rows, metric: str, noun: str) -> Chart:
+    """`metric` is one that both windows have, whatever the constraints."""
+    pairs = np.array([[row["metrics"][metric], row["holdout"][metric]] for row in rows], float)
+    x, y = score_axis(metric, "in the search"), score_axis(metric, "in the holdout")
+    tips = [Tip(noun.capitalize(), "id"), Tip("Search", "x", x.unit), Tip("Holdout", "y", y.unit)]
+    points = {"x": pairs[:, 0], "y": pairs[:, 1], "id": [str(row["bot_id"]) for row in rows]}
+    ends = [np.nanmin(pairs[:, 0]), np.nanmax(pairs[:, 0])]
+    layers = [
+        Layer("horizontal", "grey", {"y": [0]}),
+        Layer("line", "ink", {"x": ends, "y": ends}, "As good as in the search", dashed=True),
+        Layer("points", "accent", points, tips=tips),
+    ]
+    caption = (
+        f"Of the best {counted(len(rows), noun)}, {np.sum(pairs[:, 1] > 0):,} stayed above zero "
+        "in the holdout. Skill keeps points near the dashed line; luck drops them to zero or "
+        "under. To pick a high point from this chart is to search the holdout, which spoils it."
+    )
+    return Chart("Search against holdout", caption, x, y, layers)
+
+
+def indicators_chart(rows: Rows, space: SearchSpace, evolved: bool) -> Chart:
+    uses = _count_uses(rows, space)
+    names, counts = zip(*uses.most_common(_INDICATORS_SHOWN)[::-1], strict=True)
+    # The search draws every indicator equally often.
+    by_chance = uses.total() / len(space.families) / len(rows)
+    columns = {"x": np.array(counts) / len(rows), "y": np.arange(len(names))}
+    tips = [Tip("Indicator", "y", names=names), Tip("Used by", "x", "percent")]
+    layers = [
+        Layer("bars", "accent", columns, tips=tips),
+        Layer("vertical", "ink", {"x": [by_chance]}, "An indicator drawn at random", dashed=True),
+    ]
+    caption = (
+        f"The {len(names)} commonest of the {len(space.families)} indicators. They suited the "
+        "search window, which does not show that they predict."
+    )
+    caption += " Evolved bots share ancestors, so one early winner can fill this chart." * evolved
+    title = f"Share of the best {counted(len(rows), 'bot')} that use it"
+    x = Axis(title, "percent", bounds=(0, 1.05 * max(counts) / len(rows)))
+    return Chart("Indicators of the best bots", caption, x, Axis(names=names), layers)
+
+
+def _count_uses(rows: Rows, space: SearchSpace) -> Counter[str]:
+    """How many bots use each indicator. A bot may have only one side of a rule."""
+    owners = {
+        sides: family.indicator
+        for family in space.families
+        for long, short in (map(_as_written, rule) for rule in family.rules)
+        for sides in ((long, short), (long, None), (None, short))
+    }
+    uses: Counter[str] = Counter()
+    for row in rows:
+        rules = [(rule.get("long"), rule.get("short")) for rule in row["bot"]["rules"]]
+        uses.update(sorted({owners[rule] for rule in rules}))
+    return uses
+
+
+def _as_written(condition: str) -> str:
+    return str(parse_condition(condition))
+
+
+def generations_chart(result: dict[str, Any]) -> Chart:
+    history, y = result["generations"], score_axis(result["objective"], "in the search")
+    columns = {
+        name: np.array([row[name] for row in history], float) for name in ("best", "median")
+    } | {"x": np.array([row["generation"] + 1 for row in history])}
+    kept = thin(np.nan_to_num(columns["median"]), _MOST_GENERATIONS)
+    columns = {name: values[kept] for name, values in columns.items()}
+    tips = [
+        Tip("Generation", "x", "count"),
+        Tip("Best", "y", y.unit),
+        Tip("Median", "median", y.unit),
+    ]
+    layers = [
+        Layer("line", "accent", columns | {"y": columns["best"]}, "Best so far", tips),
+        Layer(
+            "line", "grey", {"x": columns["x"], "y": columns["median"]}, "Median of a generation"
+        ),
+    ]
+    caption = (
+        "Evolution fits the search window ever more closely, so these lines rise on pure noise "
+        "too. Only the holdout can tell whether it learnt anything."
+    )
+    caption += thinning_note(len(history), _MOST_GENERATIONS)
+    return Chart("Generations", caption, Axis("Generation", "count"), y, layers)

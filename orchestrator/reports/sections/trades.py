@@ -1,0 +1,120 @@
+"""A bot's trades: on the price chart, by the reason for leaving, and one by one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from orchestrator.data.bars import Bars
+from orchestrator.engine.replay import Replay
+from orchestrator.kernels.trading.layout import REASONS
+from orchestrator.reports.blocks import Table
+from orchestrator.reports.charts import TIME, Axis, Chart, Layer, Tip
+from orchestrator.reports.curves import milliseconds, thinned, thinning_note
+from orchestrator.reports.sections.growth import holdout_shade
+from orchestrator.reports.wording import number, percent, price, profit
+
+_PRICE_POINTS = 12_000
+_LISTED_TRADES = 1000
+_TRADE_TIPS = (
+    Tip("Side", "side", names=("short", "long")),
+    Tip("Entered", "x", "time"),
+    Tip("at", "y", "price"),
+    Tip("Left", "exit_x", "time"),
+    Tip("at", "exit_y", "price"),
+    Tip("Reason", "reason", names=REASONS),
+    Tip("Profit", "profit", "money"),
+)
+_KEYS = (
+    ("long", "ink", "Long"),
+    ("short", "ink", "Short"),
+    ("line", "gain", "Won"),
+    ("line", "loss", "Lost"),
+)
+_EXITS = {"signal": "Opposite signal", "timeout": "Time limit", "end": "End of a cycle"}
+
+
+def price_layers(bars: Bars, holdout_from: int) -> list[Layer]:
+    """The band from low to high, the close, and the shade of the holdout if there is one."""
+    starts = np.arange(0, len(bars), -(-len(bars) // _PRICE_POINTS))
+    band = {
+        "x": milliseconds(bars.time[starts]),
+        "y": np.maximum.reduceat(bars.high, starts),
+        "base": np.minimum.reduceat(bars.low, starts),
+    }
+    close = thinned(bars.time, bars.close, _PRICE_POINTS)
+    layers = [
+        Layer("area", "grey", band),
+        Layer("line", "grey", close, "Close, within low and high"),
+    ]
+    return layers + ([holdout_shade(bars.time[holdout_from:])] if holdout_from < len(bars) else [])
+
+
+def trades_chart(replays: Sequence[Replay], prices: Sequence[Layer], most: int, link: str) -> Chart:
+    pieces = [_trade_columns(replay) for replay in replays]
+    trades = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    caption = (
+        "Each mark is an entry, and its line runs to the exit. Point at a mark for the trade. "
+        "Drag across any of these three charts to zoom in, and double-click to zoom out."
+    )
+    if (count := len(trades["x"])) > most:
+        spread = np.linspace(0, count - 1, most - 2).astype(int)
+        kept = np.unique([*spread, trades["profit"].argmin(), trades["profit"].argmax()])
+        trades = {name: values[kept] for name, values in trades.items()}
+        caption += (
+            f" {len(kept):,} of the {count:,} trades are drawn: an even sample, "
+            "with the best and the worst."
+        )
+    if note := thinning_note(sum(len(replay.window) for replay in replays), _PRICE_POINTS):
+        caption += note.replace("Thinned", "Prices are thinned")
+    layers = [*prices, Layer("trades", "sign", trades, tips=_TRADE_TIPS)]
+    return Chart("Trades", caption, TIME, Axis(unit="price"), layers, 320, link, _KEYS)
+
+
+def _trade_columns(replay: Replay) -> dict[str, np.ndarray]:
+    positions, times = replay.positions, replay.window.bars.time
+    return {
+        "x": milliseconds(times[positions["entry_bar"]]),
+        "y": positions["entry_price"],
+        "exit_x": milliseconds(times[positions["exit_bar"]]),
+        "exit_y": positions["exit_price"],
+        "side": positions["side"] > 0,
+        "reason": positions["reason"],
+        "profit": positions["pnl"],
+    }
+
+
+def exits_table(replay: Replay, title: str) -> Table:
+    positions = replay.positions
+    groups = {
+        _EXITS.get(reason, reason.capitalize()): positions["reason"] == code
+        for code, reason in enumerate(REASONS)
+    } | {"All longs": positions["side"] > 0, "All shorts": positions["side"] < 0}
+    rows = [
+        [name, f"{len(pnl):,}", percent(np.mean(pnl > 0), 0), profit(pnl.sum())]
+        for name, members in groups.items()
+        if len(pnl := positions["pnl"][members])
+    ]
+    fees = positions["entry_fee"].sum() + positions["exit_fee"].sum()
+    caption = f"Profit is after {number(fees)} of fees"
+    if funding := positions["funding"].sum():
+        caption += f" and {number(funding)} of funding"
+    return Table(["Left by", "Trades", "Won", "Profit"], rows, title, f"{caption}.")
+
+
+def trades_table(replay: Replay) -> Table:
+    bars, count = replay.window.bars, len(replay.positions)
+    pattern = "%Y-%m-%d %H:%M" + ":%S" * bool(bars.interval_seconds % 60)
+    rows = [
+        [
+            str(place),
+            "long" if trade["side"] > 0 else "short",
+            *(bars.time_at(trade[bar]).strftime(pattern) for bar in ("entry_bar", "exit_bar")),
+            *(price(trade[name]) for name in ("entry_price", "exit_price", "quantity")),
+            profit(trade["pnl"]),
+            REASONS[trade["reason"]],
+        ]
+        for place, trade in enumerate(replay.positions[:_LISTED_TRADES], 1)
+    ]
+    headers = ["#", "Side", "Entered", "Left", "Entry", "Exit", "Quantity", "Profit", "Reason"]
+    caption = f"The first {len(rows):,} of {count:,}; --csv writes all." * (count > len(rows))
+    return Table(headers, rows, caption=caption, words=4)

@@ -1,0 +1,50 @@
+"""The verdict, and the figures that it rests on."""
+
+from typing import Any
+
+from orchestrator.reports.blocks import Block, Figure, Figures, Finding, Section, Text, Tone
+from orchestrator.reports.wording import counted, gain, number
+from orchestrator.statistics.shapes import Verdict
+from orchestrator.statistics.wording import describe_p
+
+_HEADLINES: dict[str, tuple[str, Tone]] = {
+    "edge": ("Edge", "gain"),
+    "no_edge": ("No edge", "loss"),
+    "inconclusive": ("Inconclusive", "caution"),
+}
+
+
+def verdict_section(result: dict[str, Any], noun: str) -> Section:
+    verdict: Verdict = result["verdict"]
+    headline, tone = _HEADLINES[verdict["status"]]
+    text = verdict["text"].removeprefix(f"{headline}: ")
+    blocks: list[Block] = [Finding(headline, text[:1].upper() + text[1:], tone)]
+    if figures := _search_figures(verdict, noun) + _holdout_figures(verdict, result, noun):
+        blocks.append(Figures(figures))
+    return Section("Verdict", blocks + [Text(note, "note") for note in verdict["notes"]])
+
+
+def _search_figures(verdict: Verdict, noun: str) -> list[Figure]:
+    if not verdict["finalists"]:
+        return []
+    best = verdict["finalists"][0]
+    name = f"{noun} {best['bot_id']}, ranked first"
+    figures = [Figure("Sharpe in the search", number(best["search_sharpe"]), name)]
+    if verdict["luck_sharpe"] is not None:
+        among = f"best of {counted(verdict['trials'], noun)} without skill"
+        figures.append(Figure("Sharpe by luck alone", number(verdict["luck_sharpe"]), among))
+    return figures
+
+
+def _holdout_figures(verdict: Verdict, result: dict[str, Any], noun: str) -> list[Figure]:
+    if not verdict["finalists"] or (best := verdict["finalists"][0])["holdout_sharpe"] is None:
+        return []
+    name = f"{noun} {best['bot_id']}, on {counted(best['holdout_trades'] or 0, 'trade')}"
+    figures = [Figure("Sharpe in the holdout", number(best["holdout_sharpe"]), name)]
+    if market := result.get("buy_and_hold", {}).get("holdout"):
+        note = f"Sharpe in the holdout; return {gain(market['total_return']).text}"
+        figures.append(Figure("Buy and hold", number(market["sharpe_ratio"]), note))
+    if verdict["p_value"] is not None:
+        note = f"an edge needs {verdict['level']:g} or less"
+        figures.append(Figure("Strongest finalist", describe_p(verdict["p_value"]), note))
+    return figures

@@ -1,0 +1,68 @@
+"""Figures as a page prints them: the terminal's digits, with typographic signs."""
+
+import shlex
+
+from orchestrator.cli import tables
+from orchestrator.reports.blocks import Cell, Tone
+
+_OBJECTIVES = {
+    "sharpe_ratio": "Sharpe ratio",
+    "total_return": "return",
+    "sum_return": "sum of returns",
+    "weighted": "weighted score",
+}
+MISSING = "\N{EN DASH}"
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return _typeset(tables.figure(value, digits))
+
+
+def percent(share: float | None, digits: int = 1, signed: bool = False) -> str:
+    return _typeset(tables.percent(share, signed, digits))
+
+
+def gain(share: float | None, digits: int = 1) -> Cell:
+    """A return, with its sign and in the colour of its sign."""
+    return Cell(percent(share, digits, signed=True), _tone(share))
+
+
+def profit(amount: float) -> Cell:
+    return Cell(number(amount), _tone(amount))
+
+
+def price(value: float) -> str:
+    return f"{value:#,.7g}".rstrip(".")
+
+
+def score(value: float | None) -> str:
+    """A fitness, whose size depends on the objective."""
+    return MISSING if value is None else _typeset(f"{value:.4g}")
+
+
+def probability(value: float | None) -> str:
+    return "< 0.001" if value is not None and value < 0.001 else number(value, 3)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def objective_name(objective: str) -> str:
+    return _OBJECTIVES.get(objective, objective.replace("_", " "))
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def command(*words: object) -> str:
+    return shlex.join(["orchestrator", *map(str, words)])
+
+
+def _typeset(text: str) -> str:
+    return MISSING if text == "-" else text.replace("-", "\N{MINUS SIGN}")
+
+
+def _tone(value: float | None) -> Tone:
+    return "" if not value else "gain" if value > 0 else "loss"
