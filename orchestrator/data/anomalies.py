@@ -48,7 +48,7 @@ def _beyond_closing_hours(time: Times, before: Integers) -> Integers:
     spans = (ends[:, 1] - ends[:, 0]) / np.timedelta64(1, "s")
     recurs = counts[kind.ravel()] >= max(3, len(before) // 200)
     closed = recurs & (spans > 6 * HOUR) & (spans < 3 * DAY)
-    return before[~closed]
+    return np.extract(~closed, before)
 
 
 def _jumps(bars: Bars) -> list[str]:

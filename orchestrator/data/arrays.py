@@ -59,9 +59,10 @@ def index_array(positions: Integers) -> pa.Array:
 
 
 def text_column(cells: Sequence[str]) -> pa.ChunkedArray:
-    encoded = [cell.encode(errors="replace") for cell in cells]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    joined = "".join(cells)
+    sized = cells if joined.isascii() else [cell.encode(errors="replace") for cell in cells]
+    offsets = np.append(0, np.cumsum(np.fromiter(map(len, sized), np.int64, len(cells))))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined.encode(errors="replace"))]
     return pa.chunked_array([pa.Array.from_buffers(pa.large_string(), len(cells), buffers)])
 
 

@@ -18,10 +18,14 @@ from orchestrator.errors import InputError
 
 _TOP_BYTES = 1 << 19
 _FOOTER_ROWS = 30
+_QUOTED_LINE = rb'"(?=(?:[^,;\t\n]*[,;\t]){4})(?:[^"\n]|"")*+"'
 
 
 def read_delimited(content: bytes, file: str) -> Table:
     """Read UTF-8 whose lines end in a line feed."""
+    if re.match(rb"(?:%s\n){2}" % _QUOTED_LINE, content):
+        # A spreadsheet that opened the file with the wrong separator saves each line as one cell.
+        content = re.sub(rb'(?m)^"|"$', b"", content).replace(b'""', b'"')
     top = content[:_TOP_BYTES]
     if len(content) > _TOP_BYTES:
         top = top.rpartition(b"\n")[0]
@@ -39,8 +43,8 @@ def read_delimited(content: bytes, file: str) -> Table:
     table, more_remarks = _drop_other_rows(table, layout)
     if remarks := remarks | more_remarks:
         row = min(remarks)
-        table.warnings.append(
-            f"{file}: left out {counted(len(remarks), 'row')} of notes, totals or cut-off data, "
+        table.warn(
+            f"left out {counted(len(remarks), 'row')} of notes, totals or cut-off data, "
             f"first row {row}: {shown(remarks[row])}"
         )
     return replace(table, separator=layout.separator, symbol=layout.symbol)

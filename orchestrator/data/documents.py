@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from orchestrator.data.arrays import text_column
@@ -101,8 +102,9 @@ def _from_list(rows: list[Any], key: str, file: str) -> _Found | None:
                 f"{file}, row {number} is not shaped like the first; mend or remove it"
             )
     if isinstance(rows[0], dict):
-        records = [_flatten(row) for row in rows]
-        headers = list(dict.fromkeys(name for record in records for name in record))
+        nested = any(isinstance(cell, dict) for cell in rows[0].values())
+        records = list(map(_flatten, rows)) if nested else rows
+        headers = list(dict.fromkeys(chain.from_iterable(records)))
         return _Found(key, headers, [[record.get(name) for record in records] for name in headers])
     headers = [""] * len(rows[0])
     if any(is_known(_text(cell)) for cell in rows[0]):
@@ -118,7 +120,7 @@ def _is_record(node: Any) -> bool:
 
 
 def _flatten(record: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, cell in record.items():
         if isinstance(cell, dict):
             flat |= {f"{name}.{inner}": value for inner, value in cell.items()}

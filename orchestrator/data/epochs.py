@@ -37,6 +37,8 @@ def numbers_as_times(values: NDArray[Any], unit: str | None) -> tuple[Times, boo
     times = _since_1970(values, nanoseconds)
     times[np.abs(values * (nanoseconds / 1e9)) > _SECONDS_TO_2100] = np.datetime64("NaT")
     _reject_strays(times)
+    if 0 <= low < 86_400 and not np.isnat(times).any():
+        return None  # a count from the start of the series, in no telling what unit
     return times, True
 
 

@@ -95,6 +95,8 @@ def _from_text(table: Table, name: str, percent_as_fraction: bool) -> Floats:
     plain = _plain_numbers(column)
     if plain is not None and not _may_be_thousands(table, column):
         return plain
+    if (plain := _plain_decimal_commas(column)) is not None:
+        return plain
     rows = np.flatnonzero(present(column) & ~matches(column, MISSING))
     values = np.full(len(column), np.nan)
     if not len(rows):
@@ -125,17 +127,25 @@ def _plain_numbers(text: pa.ChunkedArray) -> Floats | None:
         return None
 
 
+def _plain_decimal_commas(text: pa.ChunkedArray) -> Floats | None:
+    """A short cut for the commonest other spelling."""
+    from pyarrow import compute
+
+    shown = matches(text.slice(0, 1000), r",(?:\d\d?|\d{4,})$").sum()
+    if shown < min(len(text), 1000) / 2 or stored_values(compute.match_substring(text, ".")).any():
+        return None
+    return _plain_numbers(compute.replace_substring(text, ",", "."))
+
+
 def _may_be_thousands(table: Table, text: pa.ChunkedArray) -> bool:
     """Whether every point could be one between thousands, as in 1.234."""
     decimal = r"\.(?:\d{0,2}|\d{4,})(?:\D|$)|(?:^|\D)0?\.|\d{4}\."
     if matches(text.slice(0, 1000), decimal).any():
         return False
     tops = (column.slice(0, _EVIDENCE_ROWS) for column in table.arrow.columns if is_text(column))
-    if not matches(text, r"\.").any() or not any(
-        matches(top, r"\d,\d|\.\d+\.").any() for top in tops
-    ):
+    if table.separator != ";" and not any(matches(top, r"\d,\d|\.\d+\.").any() for top in tops):
         return False
-    return not matches(text, decimal).any()
+    return bool(matches(text, r"\.").any() and not matches(text, decimal).any())
 
 
 def _undecorated(text: pa.ChunkedArray, percent_as_fraction: bool) -> pa.ChunkedArray:
@@ -171,6 +181,8 @@ def _settle_mark(table: Table, name: str, row: int) -> str:
     if len(marks) == 1:
         return marks.pop()
     if "." in table[name][row].as_py():
+        if table.separator == ";" and not marks:
+            table.warn("took the point in numbers like 1.234 to mark decimals")
         return "."
     if marks or table.separator not in (",", ";"):
         raise table.cell_error(
@@ -181,7 +193,5 @@ def _settle_mark(table: Table, name: str, row: int) -> str:
         )
     # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
     mark, meaning = (",", "decimals") if table.separator == ";" else (".", "thousands")
-    warning = f"{table.label}: took the comma in numbers like 1,234 to mark {meaning}"
-    if warning not in table.warnings:
-        table.warnings.append(warning)
+    table.warn(f"took the comma in numbers like 1,234 to mark {meaning}")
     return mark

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations
+from math import sqrt
 
 import numpy as np
 
@@ -55,7 +56,8 @@ def _order(names: list[str], prices: Floats) -> PriceOrder | None:
     if order is None:
         order = orders[0]
         votes_for, votes_against = _votes(prices, order)
-        if not sure and (order != _USUAL or _clearly_more(votes_against, votes_for)):
+        contradicted = votes_against > 2 * votes_for or _clearly_more(votes_against, votes_for)
+        if not sure and (order != _USUAL or contradicted):
             return None
     return PriceOrder(
         {role: names[at] for role, at in zip(PRICE_COLUMNS, order, strict=True)}, sure
@@ -78,7 +80,7 @@ def _is_shown(prices: Floats, order: tuple[int, ...]) -> bool:
 
 
 def _clearly_more(votes: int, others: int) -> bool:
-    return votes - others > 2.5 * (votes + others) ** 0.5
+    return votes - others > 2.5 * sqrt(votes + others)
 
 
 def follows_price(values: Floats, low: Floats, high: Floats, close: Floats) -> bool:

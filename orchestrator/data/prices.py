@@ -38,7 +38,7 @@ def named_prices(table: Table, roles: Roles, symbol: str | None) -> tuple[Table,
     families = {} if set(PRICE_COLUMNS) <= {*found, *roles} else _families(free)
     if not families:
         if role_key(found.get("close", "")) == "adjclose":
-            table.warnings.append(f"{table.label}: took {shown(found['close'])} for the close")
+            table.warn(f"took {shown(found['close'])} for the close")
         return table, {**roles, **found}
     label = _choose_family(table, list(families), symbol)
     if len(families) > 1:
@@ -139,12 +139,10 @@ def _by_values(table: Table, roles: Roles, time: Times, missing: list[str]) -> R
         raise _lacks_prices(table, roles, missing)
     if table.has_header:
         guesses = ", ".join(f"{role}={found.names[role]}" for role in missing)
-        table.warnings.append(
-            f"{table.label}: judged by the values that {guesses}; if not, give --columns"
-        )
+        table.warn(f"judged by the values that {guesses}; if not, give --columns")
     elif not found.sure:
-        table.warnings.append(
-            f"{table.label}: the values don't show which column is the open and which the close; "
+        table.warn(
+            f"the values don't show which column is the open and which the close; "
             "took open, high, low, close; if not, give --columns"
         )
     roles = {**roles, **found.names}

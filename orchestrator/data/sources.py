@@ -22,8 +22,8 @@ from orchestrator.data.table import Table, check_size, stack
 from orchestrator.data.text import normalise_text
 from orchestrator.errors import InputError, unknown_name
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
-TABLE_SUFFIXES += (".parquet", ".pq", ".feather", ".arrow", ".ipc")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".pq", ".feather", ".arrow", ".ipc")
 PACKED_SUFFIXES = (".zip", ".gz", ".bz2", ".xz", ".zst")
 
 _TYPED = {b"PAR1": frames.read_parquet, b"ARROW1": frames.read_feather}

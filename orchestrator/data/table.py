@@ -76,6 +76,10 @@ class Table:
         """Such as "prices.csv, row 12", for the table's row counted from 0."""
         return f"{self.files[self.file_of_row[row]]}, row {self.row_in_file[row]}"
 
+    def warn(self, message: str) -> None:
+        if (warning := f"{self.label}: {message}") not in self.warnings:
+            self.warnings.append(warning)
+
     def cell_error(self, name: str, row: int, problem: str) -> InputError:
         cell = self[name].slice(row, 1).cast(pa.string())[0].as_py() or ""
         return InputError(f"{self.where(row)}: {shown(cell)} in column {shown(name)} {problem}")

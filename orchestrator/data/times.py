@@ -60,7 +60,7 @@ def read_times(
     local = written.local
     _refuse(table, name, (local < _EARLIEST) | (local > _LATEST), _NOT_A_TIME)
     if timezone is None and None in written.zones:
-        _warn_of_zone_in_header(table, clock or name)
+        _warn_of_stated_zone(table, clock or name)
     times = local.copy()
     for number, zone in enumerate(written.zones):
         rows = slice(None) if written.zone_of_row is None else written.zone_of_row == number
@@ -76,12 +76,14 @@ def _refuse(table: Table, name: str, wrong: Mask, problem: str) -> None:
         raise table.cell_error(name, int(wrong.argmax()), problem)
 
 
-def _warn_of_zone_in_header(table: Table, name: str) -> None:
-    remark = re.search(r"[(\[](.*)[)\]]", name)
-    if remark and written_zone(remark[1]) not in (None, UTC):
-        table.warnings.append(
-            f"{table.label}: read {shown(name)} as UTC; give its zone with --timezone"
-        )
+def _warn_of_stated_zone(table: Table, name: str) -> None:
+    """A zone in a header or a column of its own seldom says whether daylight saving applies."""
+    stated = [text for text in re.findall(r"[(\[](.*)[)\]]", name) if written_zone(text)]
+    for other in table.names:
+        if name_key(other) in ("zone", "timezone", "tz") and is_text(table[other]):
+            stated += sample(table[other], 5)
+    if zones := [text for text in stated if written_zone(text) != UTC]:
+        table.warn(f"read the times as UTC, though it mentions {shown(zones[0])}; give --timezone")
 
 
 def _read_column(table: Table, name: str, date_format: str | None, has_zone: bool) -> _Written:
@@ -164,7 +166,9 @@ def _from_format(text: pa.ChunkedArray, date_format: str) -> _Written:
     texts, places = distinct(text)
     moments = [dates.parse_formatted(cell, date_format) for cell in texts]
     local = np.array([moment and moment.replace(tzinfo=None) for moment in moments], "M8[us]")
-    return _with_zones(local[places], [moment and moment.tzinfo for moment in moments], places)
+    return _with_zones(
+        local[places], [moment.tzinfo if moment else None for moment in moments], places
+    )
 
 
 def _with_zones(local: Times, zones: list[tzinfo | None], places: Integers) -> _Written:
@@ -194,10 +198,7 @@ def _doubt_order(table: Table, name: str, row: int, text: str) -> None:
         advice = f"give --date-format {day_first} or {month_first}"
         raise table.cell_error(name, row, f"may have the day or the month first; {advice}")
     # No country that writes dates with points puts the month first.
-    table.warnings.append(
-        f"{table.label}: read {shown(text)} with the day first; if not, "
-        f"give --date-format {month_first}"
-    )
+    table.warn(f"read {shown(text)} with the day first; if not, give --date-format {month_first}")
 
 
 def _with_clock(

@@ -98,6 +98,11 @@ TEXT = {
         "unix,date,open,high,low,close,volume",
         "{s:.5E},{t:%Y/%m/%d %H:%M},{o},{h},{l},{c},{v}",
     ),
+    "each line as one cell": (
+        DAY,
+        '"Date,Open,High,Low,Close,Volume"',
+        '"{t:%F},{o},{h},{l},{c},""{v:,}"""',
+    ),
     "titles": (
         DAY,
         "sep=,\nPrices; daily\nFrom,2021-01-04,To,2021-03-01,,\n\nDate,Open,High,Low,Close,Volume\n"

@@ -183,6 +183,22 @@ def test_an_indicator_is_not_taken_for_the_volume():
     assert_same(read_bars(frame), BARS, volume=False)
 
 
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("date;o;h;l;c\n2024-01-31;1.100;1.300;1.000;1.200", "point in numbers like 1.234"),
+        ("date;o;h;l;c\n2024-01-31;1,100;1,300;1,000;1,200", "comma in numbers like 1,234"),
+        ("date,o,h,l,c\n01.02.2024,2,3,1,2", "with the day first"),
+        ("Time (EET),o,h,l,c\n2024-01-31 10:00,2,3,1,2", "mentions 'EET'; give --timezone"),
+        ("time,tz,o,h,l,c\n2024-01-31 10:00,EST,2,3,1,2", "mentions 'EST'; give --timezone"),
+        ("date,o,h,l,Adj Close\n2024-01-31,2,3,1,2", "took 'Adj Close' for the close"),
+    ],
+)
+def test_a_reading_by_custom_is_never_silent(tmp_path, text, warning):
+    (found,) = read_text(tmp_path, text).warnings
+    assert warning in found
+
+
 def test_nights_and_weekends_are_not_gaps():
     days = [bar for bar in BARS if bar.time.weekday() < 5]
     hours = [bar for bar in market(800, HOUR) if bar.time.weekday() < 5 and 9 <= bar.time.hour < 16]

@@ -72,7 +72,7 @@ def test_an_incomplete_end_is_kept_with_a_warning():
 
 def test_a_local_monday_opens_its_week():
     days = pd.DataFrame(market(14, DAY)).set_index("time")
-    days = days[days.index.weekday < 5]
+    days = days[days.index.day_of_week < 5]
     weeks = resampled(days.tz_localize("Asia/Tokyo"), "1w")
     assert weeks.open.tolist() == days.open.iloc[[0, 5]].tolist()
 
