@@ -89,7 +89,7 @@ def draw_account(random, length):
         "fee": pick(random, "0%", "0.06%", "0.06%", "0.5%"),
         "maker_fee": pick(random, None, None, "0%", "0.02%", "-0.01%"),
         "slippage": pick(random, "0%", "0%", "0.01%", "0.3%", "1.5%"),
-        "funding": pick(random, "0%", "0%", "0.01%", "-0.2%", "3%"),
+        "funding": pick(random, "0%", "0%", "0.011%", "-0.23%", "3.1%"),
         "maintenance": pick(random, "0.4%", "0.4%", "0%", "2.5%"),
         "ruin": pick(random, "10%", "10%", "0.1%", "60%", "97%"),
         "cycles": min(length, pick(random, 1, 1, 2, 3, 10, 37)),

@@ -1,0 +1,96 @@
+"""The standard workload: default bots on 10,000 bars of Bitcoin, with no holdout."""
+
+import os
+import statistics
+import time
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from orchestrator.bots.encoding import encode_bots
+from orchestrator.bots.space import SearchSpace
+from orchestrator.data.demo import demo_market
+from orchestrator.data.reading import read_bars
+from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.window import Window
+from orchestrator.features.series import Series
+from orchestrator.jobs.breeder import SpaceSource
+from orchestrator.kernels.device import CPU
+from orchestrator.settings.backtest import BacktestSettings
+from orchestrator.settings.job import EvolutionSettings
+from orchestrator.settings.space import SpaceSettings
+
+STANDARD_BARS = 10_000
+
+
+class Workload:
+    """A search's bots and the sweep that scores them, without a cluster."""
+
+    def __init__(self, series, space=None, settings=None, seed=0):
+        self.bars = series.bars
+        self.settings = BacktestSettings.checked(settings or {})
+        self.space, _ = SearchSpace.resolve(SpaceSettings.checked(space or {}), series)
+        self.window = Window(series, cycles=self.settings.cycles)
+        needs = (self.space.conditions, self.space.needs)
+        self.backtester = Backtester(self.window, self.settings, *needs)
+        self._breeder = SpaceSource(self.space, seed, EvolutionSettings()).prepare(CPU)
+
+    def records(self, count, first=0):
+        return self._breeder.make(self.backtester, first, count, None)
+
+    def bots(self, count):
+        return list(map(self.space.bot, self._breeder.genomes(np.arange(count), None)))
+
+    def encode(self, bots):
+        return encode_bots(bots, self.space.conditions)
+
+    @cached_property
+    def holds(self):
+        """[row of the signal table, bar]: a byte for whether that condition holds."""
+        values = self.window.series.__getitem__
+        rows = [condition.holds(values) for condition in self.space.conditions]
+        return np.array([np.zeros(len(self.bars), bool), *rows]).view(np.uint8)
+
+    def sweep_seconds(self, records, repeats=5):
+        """Seconds a bot. Other bots run in between, or the processor would learn these by heart."""
+        others, times = self.records(2 * 10**7 // len(self.bars), first=10**9), []
+        for _ in range(repeats):
+            self.backtester.run(others)
+            times.append(timed(self.backtester.run, records)[0])
+        return statistics.median(times) / len(records)
+
+
+def timed(function, *arguments):
+    """The seconds that a call takes, and its result."""
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result
+
+
+def real_file(name):
+    """A file of 2023's Bitcoin bars, or None where ORCHESTRATOR_TEST_DATA is not set."""
+    folder = os.environ.get("ORCHESTRATOR_TEST_DATA")
+    return Path(folder, "series", "crypto_2023", name) if folder else None
+
+
+def standard_bars():
+    path = real_file("BTC_USDT-15m.feather")
+    return read_bars(path)[-STANDARD_BARS:] if path else demo_market()
+
+
+def standard_workload():
+    return Workload(Series(standard_bars()))
+
+
+def describe(bars):
+    note = " (synthetic, as ORCHESTRATOR_TEST_DATA is not set)" if bars.synthetic else ""
+    return f"{len(bars):,} bars of {bars.symbol}{note}"
+
+
+def keep_to_one_core():
+    """So that no library gains from threads. Only Linux can promise it."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    else:
+        print("This system cannot hold a process to one core: peers may use several.")
