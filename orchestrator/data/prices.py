@@ -142,7 +142,7 @@ def _by_values(table: Table, roles: Roles, time: Times, missing: list[str]) -> R
         table.warn(f"judged by the values that {guesses}; if not, give --columns")
     elif not found.sure:
         table.warn(
-            f"the values don't show which column is the open and which the close; "
+            "the values don't show which column is the open and which the close; "
             "took open, high, low, close; if not, give --columns"
         )
     roles = {**roles, **found.names}

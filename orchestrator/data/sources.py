@@ -183,7 +183,9 @@ def _is_json(content: bytes) -> bool:
 
 def _read_text(content: bytes, file: str) -> Table:
     # Imported here, as Parquet and Feather need neither.
-    if _is_json(content) or (file.lower().endswith(".json") and b"{" in content[:1000]):
+    if _is_json(content) or (
+        file.lower().endswith(".json") and re.search(rb"[{[]", content[:1000])
+    ):
         from orchestrator.data.documents import read_json
 
         return read_json(content, file)
