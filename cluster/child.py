@@ -18,14 +18,14 @@ JOIN_SECONDS = 30
 Orders = dict[str, Any]
 
 
-def main() -> None:
+def run(role: str) -> None:
     inbox: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_follow_parent, args=(inbox,), daemon=True).start()
     # What a workload prints must not reach the pipe that the parent reads.
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     gc.disable()
-    serve = {"worker": _load_worker, "cuda-cluster": _load_cuda_cluster}[sys.argv[1]]()
+    serve = ROLES[role]()
     gc.freeze()
     gc.enable()
     asyncio.run(serve(json.loads(inbox.get()), lambda line: print(line, file=answer, flush=True)))
@@ -94,5 +94,7 @@ def _load_cuda_cluster() -> Callable[..., Any]:
     return serve
 
 
+ROLES = {"worker": _load_worker, "cuda-cluster": _load_cuda_cluster}
+
 if __name__ == "__main__":
-    main()
+    run(sys.argv[1])

@@ -1,7 +1,6 @@
 """Processes of our own, which end when this one does, however it ends.
 
-They are plain subprocesses. Unlike multiprocessing's, they never import the user's script, so it
-needs no `__main__` guard.
+Unlike multiprocessing's, they never import the user's script, so it needs no `__main__` guard.
 """
 
 import json
@@ -11,12 +10,15 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import psutil
 
+from orchestrator.cluster import child
+from orchestrator.cluster.forking import Fork, can_fork
 from orchestrator.errors import RunError
 
 # Each worker has one core, and Dask's nanny would set the same.
@@ -27,8 +29,13 @@ STARTS_IN_A_ROW = 2  # that may fail before a worker is given up
 class Child:
     """Starts importing at once, and gets its orders later."""
 
-    def __init__(self, role: str, environment: Mapping[str, str]) -> None:
+    def __init__(self, role: str, environment: Mapping[str, str], forked: bool = False) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process: Fork | subprocess.Popen[bytes]
+        if forked:
+            child.ROLES[role]()  # Imported once, here, for all copies.
+            self._process = Fork(partial(child.run, role), self._log.fileno(), environment)
+            return
         paths = os.pathsep.join(path or os.curdir for path in sys.path)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "orchestrator.cluster.child", role],
@@ -57,7 +64,7 @@ class Child:
         """A worker holds nothing that is worth a graceful end."""
         family = []
         with suppress(psutil.Error):
-            if self._process.poll() is None:
+            if self._process.returncode is None:
                 family = psutil.Process(self._process.pid).children(recursive=True)
         self._process.kill()
         self._process.wait()
@@ -84,8 +91,9 @@ class KeptWorker:
     """A worker process that is started again whenever it dies."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self._start: Callable[[], Child] = lambda: Child("worker", environment)
-        self._child = self._start()
+        self._environment = environment
+        on_gpu = bool(environment.get("CUDA_VISIBLE_DEVICES"))
+        self._child = Child("worker", environment, forked=can_fork() and not on_gpu)
         self._lock = threading.Lock()
         self._is_stopped = False
         self._settled = threading.Event()
@@ -122,4 +130,4 @@ class KeptWorker:
                 if self._is_stopped:
                     return
                 self._child.stop()
-                self._child = self._start()
+                self._child = Child("worker", self._environment)

@@ -1,5 +1,6 @@
 """Getting a cluster for a job: a new one on this machine, or one that is already running."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
 from orchestrator.cluster.dask_settings import quiet_logs
+from orchestrator.cluster.forking import is_own_command
 from orchestrator.cluster.layout import choose_layout
 from orchestrator.cluster.local import start_local
 from orchestrator.cluster.options import ClusterOptions
@@ -39,7 +41,23 @@ def open_cluster(
     options.check()
     notify = notify or (lambda message: None)
     with ExitStack() as stack:
-        yield (_start if options.is_local else _join)(stack, options, plan, notify)
+        with _collector_paused():
+            cluster = (_start if options.is_local else _join)(stack, options, plan, notify)
+        yield cluster
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """While Dask is imported, collections take long and find nothing."""
+    if not is_own_command():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _start(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import psutil
 from dask.system import cpu_count
 
+from orchestrator.cluster.forking import can_fork
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.workload import Plan
@@ -60,6 +61,7 @@ def choose_layout(options: ClusterOptions, plan: Plan | None) -> Layout:
             free = min((gpu.free_bytes for gpu in gpus if gpu.free_bytes), default=None)
             return Layout("cuda", len(gpus), gpus=tuple(gpu.index for gpu in gpus), gpu_bytes=free)
         reason = survey.problem or "the job is too small to repay starting a GPU"
-    threaded = seconds < THREADS_BELOW_SECONDS
+    # A user who names a number of workers gets processes, wherever those start quickly.
+    threaded = seconds < THREADS_BELOW_SECONDS and not (options.workers and can_fork())
     cores = min(cpu_count(), MOST_THREADS) if threaded else cpu_count()
     return Layout("cpu", options.workers or cores, threaded, reason=reason)

@@ -24,7 +24,7 @@ def start_local(stack: ExitStack, layout: Layout, dashboard: str) -> str:
     """Returns the scheduler's address. Closing `stack` ends everything."""
     if layout.device == "cuda":
         return _start_cuda(stack, layout, dashboard)
-    # The processes start first, so that they import Dask while this one does.
+    # The processes start first, before there are threads, and so that their imports overlap ours.
     processes = []
     for _ in range(0 if layout.threaded else layout.workers):
         processes.append(KeptWorker({}))

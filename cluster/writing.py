@@ -1,6 +1,7 @@
 """Storing batches on a thread of its own, so that writing overlaps the next kernels."""
 
 import errno
+import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -22,7 +23,7 @@ class Writer:
         self._stage: StoredStage | None = None
         self._batches: list[tuple[Span, Batch]] = []
         self._bytes = 0
-        self._flushed_at = time.monotonic()
+        self._flushed_at = -math.inf  # The first write is at once, so a bad disk shows early.
 
     @property
     def is_lagging(self) -> bool:

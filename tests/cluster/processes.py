@@ -75,9 +75,6 @@ class Process:
                     found.append(process)
         return found
 
-    def workers(self):
-        return [member for member in self.family() if member.cmdline()[-1:] == ["worker"]]
-
     def leaves_no_process(self):
         return wait_for(lambda: not self.family(), 30)
 

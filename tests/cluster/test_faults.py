@@ -1,0 +1,210 @@
+"""Faults in the real commands. A run must end like the uninterrupted one, each bot stored once."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pyarrow.dataset
+import pytest
+
+from orchestrator.cli.main import run as run_command
+from orchestrator.cluster.partitions import PartitionStore
+from tests.cluster.processes import (
+    ORCHESTRATOR,
+    Process,
+    start_scheduler,
+    start_workers,
+)
+
+pytestmark = pytest.mark.slow
+
+# A kind of job is its command line and the files that it names. Each has some 40,000 ids.
+JOBS = {
+    "search": ("submit --bots 40k", {}),
+    "evolution": ("submit --bots 8k --generations 5", {}),
+}
+MACHINE = ["--device", "cpu", "--dashboard", "off", "--json"]
+LOCAL = [*MACHINE, "--workers", "2"]
+SMALL_BATCHES = ["--batch-size", "2048"]
+HELD = {"PYTHONPATH": str(Path(__file__).with_name("gated"))}
+
+
+class Job:
+    def __init__(self, kind, folder):
+        line, files = JOBS[kind]
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        words = [folder / word if word in files else word for word in line.split()]
+        self.command = [*ORCHESTRATOR, *words, "--keep", "all", "--out", "run"]
+        self.folder = folder / "run"
+        self.result = json.loads(Process([*self.command, *LOCAL], folder).finish().out)
+        self.rows = stored_rows(self.folder)
+        assert len(self.rows) == len(self.rows.column(0).unique()) == self.result["evaluated"]
+
+    def check(self, process, run):
+        result = json.loads(process.finish().out)
+        assert result["top"] == self.result["top"] != []
+        assert result["evaluated"] == self.result["evaluated"]
+        assert stored_rows(run) == self.rows
+        assert "Traceback" not in process.err
+        assert process.family() == []
+
+    def check_resume(self, start, run):
+        """It computes only what was missing."""
+        stored = PartitionStore(run).done_count()
+        assert 0 < stored < manifest(run)["total"]
+        self.check(start([*ORCHESTRATOR, "resume", run, *LOCAL]), run)
+        assert manifest(run)["usage"]["evaluated"] == manifest(run)["total"] - stored
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    jobs = {}
+
+    def job_of(kind):
+        if kind not in jobs:
+            jobs[kind] = Job(kind, tmp_path_factory.mktemp(kind))
+        return jobs[kind]
+
+    return job_of
+
+
+@pytest.fixture
+def job(uninterrupted, request):
+    return uninterrupted(getattr(request, "param", "search"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    return tmp_path / "run"
+
+
+every_job = pytest.mark.parametrize("job", JOBS, indirect=True)
+
+
+def stored_rows(run):
+    """With NaN made comparable."""
+    table = pyarrow.dataset.dataset(run / "results").to_table()
+    table = table.sort_by(table.column_names[0])
+    floats = [column.name for column in table.schema if column.type == pyarrow.float32()]
+    for name in floats:
+        bits = pyarrow.array(table[name].to_numpy().view("u4"))
+        table = table.set_column(table.column_names.index(name), name, bits)
+    return table
+
+
+def manifest(run):
+    return json.loads((run / "run.json").read_text())
+
+
+def listed_state(run, capsys):
+    assert run_command(["runs", str(run.parent), "--json"]) == 0
+    (listed,) = json.loads(capsys.readouterr().out)["runs"]
+    return listed["state"]
+
+
+@pytest.fixture
+def gate(tmp_path):
+    """While this file exists, processes started with HELD stop half way through a job."""
+    (tmp_path / "gate").touch()
+    return tmp_path / "gate"
+
+
+def wait_until_stored(process, run, count=1):
+    process.until(lambda: PartitionStore(run).done_count() >= count)
+    return process
+
+
+def test_a_worker_is_killed(job, start, run, gate):
+    process = wait_until_stored(start([*job.command, *LOCAL, *SMALL_BATCHES], HELD), run)
+    process.until(lambda: list(gate.parent.glob("held-*")))
+    held = next(gate.parent.glob("held-*"))
+    psutil.Process(int(held.name.removeprefix("held-"))).kill()
+    process.says("was lost; its batches will be run again")
+    gate.unlink()
+    job.check(process, run)
+
+
+def test_a_worker_joins_late(job, start, run, gate):
+    _, address = start_scheduler(start)
+    start_workers(start, address, environment=HELD).says("Running on")
+    process = start([*job.command, *MACHINE, *SMALL_BATCHES, "--scheduler", address])
+    wait_until_stored(process, run)
+    start_workers(start, address)
+    wait_until_stored(process, run, manifest(run)["total"] * 3 // 4)
+    gate.unlink()
+    job.check(process, run)
+    assert json.loads(process.out)["workers"] == 2
+
+
+def test_the_scheduler_is_killed(job, start, run, gate, capsys):
+    scheduler, address = start_scheduler(start)
+    workers = start_workers(start, address, environment=HELD)
+    workers.says("Running on")
+    process = start([*job.command, *MACHINE, *SMALL_BATCHES, "--scheduler", address])
+    wait_until_stored(process, run)
+    scheduler.kill()
+    assert f"Error: lost the connection to the scheduler at {address}" in process.finish(1).err
+    assert "orchestrator resume run" in process.err
+    assert listed_state(run, capsys) == "failed"
+    workers.kill()
+    job.check_resume(start, run)
+
+
+@every_job
+def test_the_job_is_killed(job, start, run, gate, capsys):
+    process = start([*job.command, *LOCAL, *SMALL_BATCHES], HELD)
+    wait_until_stored(process, run, job.result["evaluated"] // 3)
+    assert listed_state(run, capsys) == "running"
+    assert run_command(["resume", str(run)]) != 0
+    assert "another process is writing" in capsys.readouterr().err
+    process.popen.kill()
+    assert process.leaves_no_process()
+    assert listed_state(run, capsys) == "interrupted"
+    job.check_resume(start, run)
+
+
+def test_ctrl_c(job, start, run, gate, capsys):
+    process = wait_until_stored(start([*job.command, *LOCAL, *SMALL_BATCHES], HELD), run)
+    os.killpg(process.popen.pid, signal.SIGINT)
+    # The gate stays shut, so it must end without waiting for the workers' batches.
+    assert process.finish(130).err.strip().endswith("orchestrator resume run")
+    assert (process.out, process.family()) == ("", [])
+    assert listed_state(run, capsys) == "interrupted"
+    job.check_resume(start, run)
+
+
+def test_the_disk_fills(job, start, run, tmp_path):
+    (tmp_path / "small").mkdir()
+    inputs = [path for path in job.folder.iterdir() if path.name != "report.html"]
+    size = sum(path.stat().st_size for path in inputs)
+    size += sum(path.stat().st_size for path in job.folder.glob("results/*")) // 2
+    mount = f"mount -t tmpfs -o size={size} none small"
+    is_allowed = shutil.which("unshare") and not subprocess.call(
+        ["unshare", "-rm", "sh", "-c", mount], cwd=tmp_path, stderr=subprocess.DEVNULL
+    )
+    if not is_allowed:
+        pytest.skip("mount namespaces are not allowed here")
+    script = f'{mount} && cd small && "$@"; code=$?; cp -r run ..; exit $code'
+    process = start(
+        ["unshare", "-rm", "sh", "-c", script, "sh", *job.command, *LOCAL, *SMALL_BATCHES]
+    ).finish(1)
+    assert "Error: the disk that holds run is full" in process.err
+    assert PartitionStore(run).damaged() == []
+    job.check_resume(start, run)
+
+
+@every_job
+def test_a_damaged_partition_is_computed_again(job, start, run):
+    shutil.copytree(job.folder, run)
+    victim = min((run / "results").iterdir())
+    lost = pyarrow.dataset.dataset(victim).count_rows()
+    victim.write_bytes(victim.read_bytes()[:-100])
+    process = start([*ORCHESTRATOR, "resume", "run", *LOCAL])
+    job.check(process, run)
+    assert victim.name in process.err
+    assert lost <= manifest(run)["usage"]["evaluated"] < manifest(run)["total"]
