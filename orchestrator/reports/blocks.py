@@ -76,6 +76,7 @@ class Columns:
     """Stacks of blocks, side by side where the screen is wide enough."""
 
     stacks: Sequence[Sequence["Block"]]
+    aside: bool = False  # the first stack is narrow
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from orchestrator.engine.replay import Replay
-from orchestrator.jobs.assumptions import describe_costs, describe_market
+from orchestrator.jobs.assumptions import describe_costs
 from orchestrator.reports.blocks import Page, Section, Text
 from orchestrator.reports.page import write_page
-from orchestrator.reports.sections.bot import bot_blocks
+from orchestrator.reports.sections.bot import bot_view
 from orchestrator.reports.sections.trades import price_layers, trades_table
 from orchestrator.reports.spreadsheets import write_csv
+from orchestrator.reports.wording import describe_period
 
 # For the header of a file without trades.
 TRADE_COLUMNS = (
@@ -29,9 +30,9 @@ def write_replay_page(path: Path, replay: Replay, name: str) -> None:
     """`name` is what the title calls the bot."""
     bars, held_out = replay.window.bars, replay.window.first > 0
     prices = price_layers(bars, 0 if held_out else len(bars))
-    blocks = bot_blocks({"Holdout" if held_out else "Backtest": replay}, prices, "bot")
-    sections = [Section("Backtest", [Text(_CAUTION, "note"), *blocks])]
+    view = bot_view({"Holdout" if held_out else "Backtest": replay}, prices, "bot")
+    sections = [Section("Backtest", [Text(_CAUTION, "note"), view])]
     if len(replay.positions):
         sections.append(Section("Every trade", [trades_table(replay)]))
-    subtitle = f"{describe_market(bars)}. Costs: {describe_costs(replay.settings, bars)}."
+    subtitle = f"{describe_period(bars)}. Costs: {describe_costs(replay.settings, bars)}."
     write_page(path, Page(f"{name} on {bars.symbol}", subtitle, bars.synthetic, sections))

@@ -1,8 +1,12 @@
 """Figures as a page prints them: the terminal's digits, with typographic signs."""
 
 import shlex
+from collections.abc import Mapping
+from typing import Any
 
 from orchestrator.cli import tables
+from orchestrator.data.bars import Bars
+from orchestrator.jobs.assumptions import describe_market
 from orchestrator.reports.blocks import Cell, Tone
 
 _OBJECTIVES = {
@@ -11,6 +15,7 @@ _OBJECTIVES = {
     "sum_return": "sum of returns",
     "weighted": "weighted score",
 }
+FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
 MISSING = "\N{EN DASH}"
 
 
@@ -42,6 +47,23 @@ def score(value: float | None) -> str:
 
 def probability(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else number(value, 3)
+
+
+def figure_cells(metrics: Mapping[str, Any] | None) -> list[str | Cell]:
+    """The cells under `FIGURES`. Holding the market makes no trades."""
+    if metrics is None:
+        return [MISSING] * len(FIGURES)
+    return [
+        number(metrics["sharpe_ratio"]),
+        gain(metrics["total_return"]),
+        percent(metrics["max_drawdown"]),
+        f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
+    ]
+
+
+def describe_period(bars: Bars) -> str:
+    """The market without its name, which stands in a page's title."""
+    return describe_market(bars).removeprefix(bars.symbol).partition(", ")[2]
 
 
 def counted(count: int, noun: str) -> str:

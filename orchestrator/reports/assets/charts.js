@@ -34,7 +34,14 @@ function padded([low, high], axis) {
   if (low > high) return { start: 0, end: 1 };
   if (axis.log) return { start: low / 1.1, end: high * 1.1 };
   const margin = 0.05 * (high - low) || 0.01 * Math.abs(high) || 0.01;
-  return { start: low - margin, end: high + margin };
+  return { start: low == 0 && axis.unit == "count" ? 0 : low - margin, end: high + margin };
+}
+
+// Columns and bars stand on zero, and need room for their width.
+function footprint(layer, { data }) {
+  if (layer.mark == "bars") return [{ data: { x: [0] } }];
+  if (layer.mark != "columns") return [];
+  return [-0.5, 0.5].map((side) => ({ data: { x: data.x.map((x, row) => x + side * data.width[row]), y: [0] } }));
 }
 
 function rangeOf(axis, sources, names) {
@@ -123,20 +130,21 @@ function addZoom(figure, chart, sources, element) {
 async function drawChart(element) {
   const chart = packed.charts[element.dataset.chart];
   const sources = chart.layers.map(sourceOf);
+  const shapes = [...sources, ...chart.layers.flatMap((layer, place) => footprint(layer, sources[place]))];
   const overTime = chart.x.unit == "time";
   const figure = Bokeh.Plotting.figure({
     sizing_mode: "stretch_width", height: chart.height, tools: [], toolbar_location: null, outline_line_color: null,
     min_border_left: overTime ? 60 : 5, min_border_right: 12, context_menu: null,
     x_axis_type: overTime ? "datetime" : "linear",
     y_axis_type: chart.y.log ? "log" : "linear",
-    x_range: overTime ? timeRange(chart, sources) : rangeOf(chart.x, sources, ["x"]),
-    y_range: rangeOf(chart.y, sources, ["y", "base"]),
+    x_range: overTime ? timeRange(chart, sources) : rangeOf(chart.x, shapes, ["x"]),
+    y_range: rangeOf(chart.y, shapes, ["y", "base"]),
   });
   const longest = Math.min(24, Math.max(1, ...chart.x.names.map((name) => name.length)));
   const labelWidth = overTime ? 140 : chart.x.names.length ? 7 * longest + 14 : 70;
   styleAxis(figure.xaxes[0], figure.xgrids[0], chart.x, Math.max(2, Math.floor((element.clientWidth - 50) / labelWidth)));
   styleAxis(figure.yaxes[0], figure.ygrids[0], chart.y, Math.floor(chart.height / (chart.y.names.length ? 16 : 45)));
-  if (overTime) figure.xgrids[0].visible = false;
+  figure.xgrids[0].visible = chart.layers[0].mark == "bars";
   chart.layers.forEach((layer, place) => {
     const renderer = MARKS[layer.mark](figure, layer, sources[place]);
     if (layer.tips.length) addTips(figure, layer, sources[place], renderer);

@@ -32,6 +32,6 @@ function tickText(axis, value) {
   const options = { maximumSignificantDigits: 7 };
   if (axis.unit == "percent" || axis.unit == "return") options.style = "percent";
   if (axis.unit == "return") options.signDisplay = "exceptZero";
-  if (axis.unit == "count") options.notation = "compact";
+  if (axis.unit == "count" && tick >= 1e4) options.notation = "compact";
   return decimal(tick, options);
 }

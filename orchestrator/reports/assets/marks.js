@@ -12,13 +12,14 @@ function paint(layer, values) {
 }
 
 function stroke(layer) {
-  return { line_color: paint(layer), line_width: 1.5, line_dash: layer.dashed ? [5, 4] : [] };
+  const isBackdrop = layer.dashed || layer.colour != "accent";
+  return { line_color: paint(layer), line_width: isBackdrop ? 1 : 1.75, line_dash: layer.dashed ? [5, 4] : [] };
 }
 
 function across(dimension, column) {
   return (figure, layer, source) => {
     for (const location of source.data[column]) {
-      figure.add_layout(new Bokeh.Span({ dimension, location, ...stroke(layer), line_width: 1 }));
+      figure.add_layout(new Bokeh.Span({ dimension, location, ...stroke(layer) }));
     }
   };
 }
@@ -38,7 +39,6 @@ const MARKS = {
   columns: (figure, layer, source) =>
     figure.vbar({
       x, top: y, width: field("width"), source, fill_color: paint(layer, source.data.y), line_color: null,
-      bottom: figure.y_scale instanceof Bokeh.LogScale ? figure.y_range.start : 0,
     }),
 
   bars: (figure, layer, source) =>

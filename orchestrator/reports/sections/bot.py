@@ -13,7 +13,6 @@ from orchestrator.reports.curves import daily_sharpe
 from orchestrator.reports.sections.growth import Stretch, growth_charts
 from orchestrator.reports.sections.trades import exits_table, trades_chart
 from orchestrator.reports.wording import MISSING, gain, number, percent
-from orchestrator.statistics.curves import market_growth
 
 Metrics = Mapping[str, Any]
 
@@ -28,7 +27,8 @@ _FIGURES: dict[str, Callable[[Metrics], str | Cell]] = {
     "Trades": lambda m: f"{m['total_trades']:,}",
     "Win rate": lambda m: percent(m["win_rate"], 0) if m["total_trades"] else MISSING,
     "Profit factor": lambda m: number(m["profit_factor"]),
-    "Average win / loss": lambda m: f"{number(m['avg_win'])} / {number(m['avg_loss'])}",
+    "Average win": lambda m: number(m["avg_win"]),
+    "Average loss": lambda m: number(m["avg_loss"]),
     "Most losses in a row": lambda m: f"{m['max_consecutive_losses']:,}",
 }
 _SHARPE_CAPTION = (
@@ -37,18 +37,13 @@ _SHARPE_CAPTION = (
 )
 
 
-def bot_blocks(
+def bot_view(
     replays: Mapping[str, Replay], prices: Sequence[Layer], link: str, bots: int = 1
-) -> list[Block]:
+) -> Columns:
     """`replays` are by window, in the order of time. `bots` is how many share the page."""
     windows = list(replays.values())
     first, balance = windows[0], windows[0].settings.balance
-    stretches = [
-        Stretch(
-            r.window.bars.time, r.equity / balance, market_growth(r.window.bars), n == "Holdout"
-        )
-        for n, r in replays.items()
-    ]
+    stretches = [Stretch.replayed(replay, name == "Holdout") for name, replay in replays.items()]
     daily = [daily_sharpe(stretch.times, stretch.growth) for stretch in stretches]
     caption = "The account at each close, after costs, with open positions at the market price."
     if len(windows) > 1:
@@ -57,35 +52,35 @@ def bot_blocks(
             " on from where the search ended."
         )
     points = min(_MOST_POINTS, _POINTS_A_PAGE // bots)
-    blocks: list[Block] = [
-        rules_and_figures(first.bot.written(), {n: r.metrics for n, r in replays.items()}, daily),
-        *growth_charts(stretches, "Bot", balance, caption, points, link),
+    charts = [
+        *growth_charts(stretches, "Bot", balance, caption, link, points),
         trades_chart(windows, prices, _TRADES_A_PAGE // bots, link),
     ]
-    details: list[list[Block]] = []
     if first.window.cycles > 1:
-        details.append([_cycles_chart(first, replays.get("Holdout"))])
+        charts.append(_cycles_chart(first, replays.get("Holdout")))
+    metrics = {name: replay.metrics for name, replay in replays.items()}
+    facts = rules_and_figures(first.bot.written(), metrics, daily)
     if len(first.positions):
-        details.append([exits_table(first, "Exits" + " in the search" * (len(windows) > 1))])
-    return [*blocks, Columns(details)]
+        facts.append(exits_table(first, "Exits" + " in the search" * (len(windows) > 1)))
+    return Columns([facts, charts], aside=True)
 
 
 def rules_and_figures(
     bot: dict[str, Any], metrics: Mapping[str, Metrics], daily: Sequence[float | None] = ()
-) -> Columns:
+) -> list[Block]:
     windows = list(metrics.values())
     rows: list[list[str | Cell]] = [
-        ["Sharpe ratio, bar by bar", *(number(window["sharpe_ratio"]) for window in windows)]
+        ["Sharpe, bar by bar", *(number(window["sharpe_ratio"]) for window in windows)]
     ]
     if daily:
-        rows.append(["Sharpe ratio, daily", *map(number, daily)])
+        rows.append(["Sharpe, daily", *map(number, daily)])
     rows += [[name, *map(figure, windows)] for name, figure in _FIGURES.items()]
     if any(window["liquidations"] for window in windows):
         rows.append(["Liquidations", *(f"{window['liquidations']:,}" for window in windows)])
     if any(window["ruined"] for window in windows):
         rows.append(["Ruined", *(Cell("yes", "loss") if w["ruined"] else "no" for w in windows)])
     table = Table(["", *metrics], rows, caption=_SHARPE_CAPTION if daily else "")
-    return Columns([[Lines("Rules", describe_bot(bot))], [table]])
+    return [Lines("Rules", describe_bot(bot)), table]
 
 
 def _cycles_chart(search: Replay, holdout: Replay | None) -> Chart:
@@ -108,4 +103,4 @@ def _cycles_chart(search: Replay, holdout: Replay | None) -> Chart:
         *shade,
     ]
     x = Axis("Cycle", "count", bounds=(0.5, len(places) + 0.5))
-    return Chart("Returns by cycle", caption, x, Axis(unit="return"), layers, 180)
+    return Chart("Returns by cycle", caption, x, Axis(unit="return"), layers, 150)

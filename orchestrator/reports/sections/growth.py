@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.data.bars import Floats
+from orchestrator.engine.replay import Replay
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_note
-from orchestrator.statistics.curves import drawdowns
+from orchestrator.statistics.curves import drawdowns, market_growth
+from orchestrator.statistics.shapes import Curve
 
+_POINTS = 2400
 _LOGARITHMIC_FROM = 8  # the highest value over the lowest
 
 
@@ -18,8 +21,20 @@ class Stretch(NamedTuple):
 
     times: Times
     growth: Floats
-    market: Floats | None = None
-    held_out: bool = False
+    drawdown: Floats
+    market: Floats
+    held_out: bool
+
+    @classmethod
+    def replayed(cls, replay: Replay, held_out: bool) -> "Stretch":
+        bars, growth = replay.window.bars, replay.equity / replay.settings.balance
+        return cls(bars.time, growth, drawdowns(growth), market_growth(bars), held_out)
+
+    @classmethod
+    def stored(cls, curve: Curve, balance: float, held_out: bool = False) -> "Stretch":
+        growth, market = np.array([curve["equity"], curve["buy_and_hold"]], float) / balance
+        times = np.array(curve["time"], "datetime64[ms]")
+        return cls(times, growth, np.array(curve["drawdown"], float), market, held_out)
 
 
 def holdout_shade(times: Times) -> Layer:
@@ -28,22 +43,28 @@ def holdout_shade(times: Times) -> Layer:
 
 
 def growth_charts(
-    stretches: Sequence[Stretch], name: str, balance: float, caption: str, points: int, link: str
+    stretches: Sequence[Stretch],
+    name: str,
+    balance: float,
+    caption: str,
+    link: str,
+    points: int = _POINTS,
 ) -> list[Chart]:
     times = np.concatenate([stretch.times for stretch in stretches])
     shades = [holdout_shade(stretch.times) for stretch in stretches if stretch.held_out]
     own = thinned(times, balance * _joined([stretch.growth for stretch in stretches]), points)
+    market = thinned(times, balance * _joined([stretch.market for stretch in stretches]), points)
     unit: Unit = "money" if balance >= 100 else "number"
-    lines = [Layer("line", "accent", own, name, [WHEN, Tip("Equity", "y", unit)])]
-    if markets := [stretch.market for stretch in stretches if stretch.market is not None]:
-        market = thinned(times, balance * _joined(markets), points)
-        lines.insert(0, Layer("line", "grey", market, "Buy and hold, without costs"))
+    lines = [
+        Layer("line", "grey", market, "Buy and hold, without costs"),
+        Layer("line", "accent", own, name, [WHEN, Tip("Equity", "y", unit)]),
+    ]
     values = np.concatenate([line.columns["y"] for line in lines])
     is_log = bool(0 < values.min() < values.max() / _LOGARITHMIC_FROM)
     caption += " The scale is logarithmic." * is_log + thinning_note(len(times), points)
     equity = Chart("Equity", caption, TIME, Axis(log=is_log), [*lines, *shades], 280, link)
 
-    falls = thinned(times, -np.concatenate([drawdowns(s.growth) for s in stretches]), points)
+    falls = thinned(times, -np.concatenate([s.drawdown for s in stretches]), points)
     layers = [
         Layer("area", "loss", falls | {"base": np.zeros(len(falls["x"]))}),
         Layer("line", "loss", falls, tips=[WHEN, Tip("Under the peak", "y", "percent")]),

@@ -7,22 +7,20 @@ from orchestrator.bots.definition import Bot
 from orchestrator.engine.replay import replay_bots
 from orchestrator.grids.wording import describe_value
 from orchestrator.jobs.bot_job import BotJob
-from orchestrator.reports.blocks import Block, Cell, Panel, Section, Table, Text
-from orchestrator.reports.sections.bot import bot_blocks, rules_and_figures
+from orchestrator.reports.blocks import Block, Cell, Columns, Panel, Section, Table, Text
+from orchestrator.reports.sections.bot import bot_view, rules_and_figures
 from orchestrator.reports.sections.trades import price_layers
 from orchestrator.reports.wording import (
+    FIGURES,
     command,
-    gain,
-    number,
+    figure_cells,
     objective_name,
-    percent,
     probability,
     score,
 )
 
 LISTED = 100
 CHARTED = 20
-_FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
 
 
 def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
@@ -72,10 +70,15 @@ def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Pane
     def cells(search: Mapping[str, Any], holdout: Any, bot_id: int | None) -> list[str | Cell]:
         fitness = [score(search["fitness_score"]) if bot_id is not None else ""] * has_score
         chance = [tested.get(bot_id, "") if bot_id is not None else ""] * bool(tested)
-        return [*fitness, *_figures(search), *(_figures(holdout) if holdout else ()), *chance]
+        return [
+            *fitness,
+            *figure_cells(search),
+            *(figure_cells(holdout) if holdout else ()),
+            *chance,
+        ]
 
-    searched = ["Fitness"] * has_score + [*_FIGURES]
-    headers = ["#", "Bot", *searched, *_FIGURES * has_holdout, *["p"] * bool(tested)]
+    searched = ["Fitness"] * has_score + [*FIGURES]
+    headers = ["#", "Bot", *searched, *FIGURES * has_holdout, *["p"] * bool(tested)]
     groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
     names = list(rows[0].get("parameters", ()))
     groups |= {len(headers): "Parameters"} if names else {}
@@ -101,15 +104,6 @@ def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Pane
     )
 
 
-def _figures(metrics: Mapping[str, Any]) -> list[str | Cell]:
-    return [
-        number(metrics["sharpe_ratio"]),
-        gain(metrics["total_return"]),
-        percent(metrics["max_drawdown"]),
-        f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
-    ]
-
-
 def _parameters(row: dict[str, Any]) -> list[str]:
     return [f"{name} {describe_value(value)}" for name, value in row.get("parameters", {}).items()]
 
@@ -121,11 +115,11 @@ def _charted_blocks(rows: list[dict[str, Any]], job: BotJob) -> list[list[Block]
     prices = price_layers(job.market.bars, job.search_bars)
     # Popped, since a replay keeps its curves, and those of a long history are large.
     return [
-        bot_blocks({n: replays[n].pop(0) for n in names}, prices, str(row["bot_id"]), len(rows))
+        [bot_view({n: replays[n].pop(0) for n in names}, prices, str(row["bot_id"]), len(rows))]
         for row in rows
     ]
 
 
 def _plain_blocks(row: dict[str, Any]) -> list[Block]:
     windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
-    return [rules_and_figures(row["bot"], windows)]
+    return [Columns([[block] for block in rules_and_figures(row["bot"], windows)])]

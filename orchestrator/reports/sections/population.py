@@ -43,7 +43,7 @@ def outcomes_table(result: dict[str, Any], noun: str) -> Table:
     rows = [[name, f"{n:,}", percent(n / total if total else None)] for name, n in counts.items()]
     caption = "Each is counted under the first reason that removed it."
     if "profitable" in population:
-        caption += f" Of all {total:,}, {population['profitable']:,} made money in the search."
+        caption += f" In all, {population['profitable']:,} made money in the search."
     title = f"What became of the {noun}s"
     return Table(["Outcome", f"{noun.capitalize()}s", "Share"], rows, title, caption)
 
@@ -65,9 +65,11 @@ def fitness_chart(result: dict[str, Any], histogram: dict[str, Any], noun: str) 
         caption += " The outermost columns also hold all that lies beyond them."
     if result["objective"] == "sharpe_ratio" and (luck := result["verdict"]["luck_sharpe"]):
         layers.append(Layer("vertical", "ink", {"x": [luck]}, "Best by luck alone", dashed=True))
-        caption += " A winner near or left of the dashed line is what chance alone would give."
-    y = Axis(plural, "count", bounds=(0, 1.05 * float(counts.max())))
-    return Chart("Fitness of the population", caption, x, y, layers)
+        caption += (
+            " A winner near the dashed line is what chance alone gives; one beyond it still has"
+            " the holdout to pass."
+        )
+    return Chart("Fitness of the population", caption, x, Axis(plural, "count"), layers)
 
 
 def holdout_chart(rows: Rows, metric: str, noun: str) -> Chart:
@@ -98,7 +100,7 @@ def indicators_chart(rows: Rows, space: SearchSpace, evolved: bool) -> Chart:
     columns = {"x": np.array(counts) / len(rows), "y": np.arange(len(names))}
     tips = [Tip("Indicator", "y", names=names), Tip("Used by", "x", "percent")]
     layers = [
-        Layer("bars", "accent", columns, tips=tips),
+        Layer("bars", "grey", columns, tips=tips),
         Layer("vertical", "ink", {"x": [by_chance]}, "An indicator drawn at random", dashed=True),
     ]
     caption = (
@@ -107,7 +109,7 @@ def indicators_chart(rows: Rows, space: SearchSpace, evolved: bool) -> Chart:
     )
     caption += " Evolved bots share ancestors, so one early winner can fill this chart." * evolved
     title = f"Share of the best {counted(len(rows), 'bot')} that use it"
-    x = Axis(title, "percent", bounds=(0, 1.05 * max(counts) / len(rows)))
+    x = Axis(title, "percent")
     return Chart("Indicators of the best bots", caption, x, Axis(names=names), layers)
 
 

@@ -1,0 +1,107 @@
+"""What `orchestrator portfolio` put together."""
+
+import numpy as np
+
+from orchestrator.portfolio.shapes import Mix, Outcome, Portfolio
+from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
+from orchestrator.reports.charts import Axis, Chart, Layer, Tip
+from orchestrator.reports.sections.growth import Stretch, growth_charts
+from orchestrator.reports.wording import FIGURES, figure_cells, number, percent, sentence_case
+
+_MOST_MAPPED = 40
+_MOST_LABELLED = 8
+
+
+def portfolio_section(portfolio: Portfolio, balance: float) -> Section:
+    mix = portfolio["mixes"][portfolio["weighting"]]
+    stretches = [Stretch.stored(mix["search"]["curve"], balance)]
+    caption = "The members and their weights were chosen from the search window alone"
+    if mix["holdout"] is not None:
+        stretches.append(Stretch.stored(mix["holdout"]["curve"], balance, held_out=True))
+        caption += ", so only the shaded part is a test"
+    name = f"Portfolio, {_name(portfolio['weighting']).lower()}"
+    details: list[list[Block]] = [[_members(portfolio, mix)]]
+    if len(portfolio["members"]) > 1:
+        details.append([_correlations(portfolio)])
+    blocks = [
+        Text(portfolio["text"]),
+        *(Text(note, "note") for note in portfolio["notes"]),
+        *growth_charts(stretches, name, balance, f"{caption}.", "portfolio"),
+        _outcomes(portfolio),
+        Columns(details),
+    ]
+    return Section("Portfolio", blocks)
+
+
+def _name(weighting: str) -> str:
+    return "Equal weights" if weighting == "equal" else sentence_case(weighting.replace("_", " "))
+
+
+def _outcomes(portfolio: Portfolio) -> Table:
+    mixes = portfolio["mixes"]
+    outcomes = {name: mix["holdout"] or mix["search"] for name, mix in mixes.items()}
+    window = "holdout" if mixes[portfolio["weighting"]]["holdout"] else "search"
+    rows: list[list[str | Cell]] = [
+        [
+            _name(name) + " (drawn)" * (name == portfolio["weighting"]),
+            *figure_cells(outcome)[:3],
+            *_risks(outcome),
+        ]
+        for name, outcome in outcomes.items()
+    ]
+    tail = f"{100 * (1 - portfolio['confidence']):.4g}%"
+    return Table(
+        ["Weighting", *FIGURES[:3], *["At risk", "Shortfall"] * 2],
+        rows,
+        caption=f"The value at risk is the loss that the worst {tail} of days or bars reach, and "
+        "the expected shortfall is their average loss. A dash means too few of them to tell.",
+        groups={1: f"In the {window}", 4: "A day", 6: "A bar"},
+        footer=["Buy and hold", *figure_cells(portfolio["buy_and_hold"][window])[:3], *[""] * 4],
+    )
+
+
+def _risks(outcome: Outcome) -> list[str]:
+    return [
+        percent(loss, 2)
+        for risk in (outcome["day_risk"], outcome["bar_risk"])
+        for loss in (risk["value_at_risk"], risk["expected_shortfall"])
+    ]
+
+
+def _members(portfolio: Portfolio, mix: Mix) -> Table:
+    rows = [
+        [
+            str(member["bot_id"]),
+            str(member["rank"]),
+            percent(weight),
+            number(member["search_sharpe"]),
+            number(member["holdout_sharpe"]),
+        ]
+        for member, weight in zip(portfolio["members"], mix["weights"], strict=True)
+    ]
+    caption = (
+        f"Taken from the best {portfolio['candidates']:,}, with no two correlated by more than "
+        f"{portfolio['max_correlation']:g}. A weight is a share of the starting balance."
+    )
+    headers = ["Bot", "Rank", "Weight", "Search", "Holdout"]
+    return Table(headers, rows, "Members", caption, groups={3: "Sharpe ratio"})
+
+
+def _correlations(portfolio: Portfolio) -> Chart:
+    names = [str(member["bot_id"]) for member in portfolio["members"][:_MOST_MAPPED]]
+    matrix = np.array(portfolio["correlations"], float)[:_MOST_MAPPED, :_MOST_MAPPED][::-1]
+    rows, columns = np.indices(matrix.shape)
+    cells = {"x": columns.ravel(), "y": rows.ravel(), "shade": matrix.ravel()}
+    labels = {"label": list(map(number, matrix.flat))} if len(names) <= _MOST_LABELLED else {}
+    x, y = Axis(names=names), Axis(names=names[::-1])
+    tips = [
+        Tip("Bot", "x", names=x.names),
+        Tip("and", "y", names=y.names),
+        Tip("Correlation", "shade"),
+    ]
+    caption = "Of returns in the search. Blue bots move together, red ones against each other."
+    if len(names) < len(portfolio["members"]):
+        caption += f" The first {len(names)} members are shown."
+    return Chart(
+        "Correlations", caption, x, y, [Layer("cells", "accent", cells | labels, tips=tips)]
+    )
