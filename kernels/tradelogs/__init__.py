@@ -1,0 +1,1 @@
+"""Kernels for trade-log grids: exits, the filter lattice and its scores."""

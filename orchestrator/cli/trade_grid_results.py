@@ -1,0 +1,106 @@
+"""A trade-log grid's result for the terminal."""
+
+import shlex
+from itertools import groupby
+from typing import Any
+
+from rich.cells import cell_len
+
+from orchestrator.cli.results import print_next_steps, print_summary, print_verdict
+from orchestrator.cli.tables import (
+    WIDTH,
+    figure,
+    percent,
+    print_heading,
+    print_paragraph,
+    print_table,
+)
+from orchestrator.cli.terminal import plain
+from orchestrator.tradelogs.wording import describe_combination, describe_value, flat_parameters
+
+Row = dict[str, Any]
+
+_FIGURES = ("Sum", "Mean", "Trades")
+_BASELINES = {
+    "logged": "The log: every trade, left at its own exit price, at the same fee.",
+    "last_price": "The log: every trade, left at its last price, at the same fee.",
+}
+_REMOVED_BY = {
+    "min_trades": "took too few trades (--min-trades)",
+    "limits": "missed another min_ limit, or have no value for the objective",
+}
+
+
+def print_trade_grid(result: dict[str, Any]) -> None:
+    print_summary(result, "combinations")
+    top = result["top"]
+    if top:
+        _print_leaderboards(result)
+        print_heading(f"Combination {best_row(top)['bot_id']}, the best in the search")
+        for line in describe_combination(best_row(top)["parameters"]):
+            print_paragraph(line, indent="  ")
+    else:
+        _print_figures([], result)
+        print_heading("No combination qualified")
+        for reason, count in result["population"]["removed_by"].items():
+            if count:
+                print_paragraph(f"  {count:,} {_REMOVED_BY[reason]}")
+    print_verdict(result["verdict"])
+    print_next_steps(result)
+    if top:
+        run = shlex.quote(result["run"])
+        print(plain(f"  orchestrator replay {run} --bot {best_row(top)['bot_id']}"))
+
+
+def best_row(top: list[Row]) -> Row:
+    """Rows that are ranked by band come band by band."""
+    return max(top, key=lambda row: (row["metrics"]["fitness_score"], -row["bot_id"]))
+
+
+def _print_leaderboards(result: dict[str, Any]) -> None:
+    for band, group in groupby(result["top"], key=lambda row: row.get("band")):
+        rows = list(group)
+        for column, value in (band or {}).items():
+            print_heading(f"{column}: {describe_value(value)}")
+        _print_figures(rows, result)
+        _print_parameters(rows)
+    print()
+    print_paragraph(_BASELINES[result["baseline"]["exits"]])
+
+
+def _print_figures(top: list[Row], result: dict[str, Any]) -> None:
+    baseline, objective = result["baseline"], result["objective"]
+    has_holdout = baseline["holdout"] is not None
+    extra = {"profit_factor": "Factor", "t_statistic": "t"}.get(objective)
+    searched = [*_FIGURES, extra or "Wins", "Target/stop/end"]
+    lines = []
+    for rank, row in enumerate([*top, baseline], 1):
+        metrics = row["metrics"]
+        names = ["", "The log"] if row is baseline else [str(rank), str(row["bot_id"])]
+        score = figure(metrics[objective]) if extra else percent(metrics["win_rate"], digits=0)
+        exits = "/".join(str(metrics[n]) for n in ("targets", "stops", "neither") if n in metrics)
+        held_out = _figures(row["holdout"]) if has_holdout else []
+        lines.append([*names, *_figures(metrics), score, exits, *held_out])
+    groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
+    print_table(["#", "Id", *searched, *(_FIGURES if has_holdout else ())], lines, groups=groups)
+
+
+def _figures(metrics: Row) -> list[str]:
+    return [
+        percent(metrics["sum_return"], signed=True),
+        percent(metrics["mean_return"], signed=True, digits=3),
+        f"{metrics['total_trades']:,}",
+    ]
+
+
+def _print_parameters(top: list[Row]) -> None:
+    """A line for each list and a column for each row, since the lists' names are long."""
+    flat = [flat_parameters(row["parameters"]) for row in top]
+    names = ["", *flat[0]]
+    columns = [[f"#{rank}", *map(describe_value, row.values())] for rank, row in enumerate(flat, 1)]
+    widest = max(cell_len(cell) for column in columns for cell in column)
+    count = max(1, (WIDTH - max(map(cell_len, names))) // (widest + 2))
+    for start in range(0, len(columns), count):
+        headers, *lines = zip(names, *columns[start : start + count], strict=True)
+        print()
+        print_table(headers, lines, left=[""])

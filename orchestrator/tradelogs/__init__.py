@@ -1,0 +1,1 @@
+"""Grids over a log of trades: which entries to take, and how to leave them."""

@@ -1,0 +1,70 @@
+"""What a trade log's columns are called, and what a name gives away."""
+
+import re
+from collections.abc import Mapping
+
+from orchestrator.data.names import role_key
+from orchestrator.data.table import Table
+
+# For each role, the keys of its names, the surest first.
+_NAMES = {
+    "start_index": "marketdatastartindex startindex firstindex",
+    "end_index": "marketdataendindex endindex lastindex",
+    "ticker": "ticker symbol pair instrument contract item market asset",
+    "side": "side tradetype direction longshort buysell marketpos isshort type action position",
+    "quantity": "quantity qty size shares contracts units amount",
+    "entry_time": "entrytime entrydatetime entrytimestamp entrydate opentime opendatetime"
+    " opentimestamp opendate opened openedat entered enteredat timein datein",
+    "entry_price": "entryprice avgentryprice averageentryprice openprice openrate pricein entry",
+    "exit_time": "exittime exitdatetime exittimestamp exitdate closetime closedatetime"
+    " closetimestamp closedate closed closedat exited exitedat timeout dateout",
+    "exit_price": "exitprice avgexitprice averageexitprice closeprice closerate priceout exit"
+    " price2",
+    "max_hold": " ".join(
+        name + unit
+        for name in ("maxhold", "longesthold", "maxholdtime")
+        for unit in ("", "seconds", "minutes", "hours", "days")
+    ),
+    "log_row": "logrow",
+}
+# A list of fills has these names too.
+_PLAIN_NAMES = {
+    "entry_time": "datetime timestamp time tradetime filltime executiontime date tradedate",
+    "entry_price": "price fillprice tradeprice tprice avgprice averageprice",
+}
+ROLES = tuple(_NAMES)
+
+_OUTCOME = re.compile(
+    r"exit|profit|pnl|p[&/]l|outcome|result|return|gain|loss|drawdown|runup|excursion|duration"
+    r"|endindex|\b(?:pl|roi|mfe|mae|closed?|held|hold|holding|win|winner|won|reali[sz]ed|future"
+    r"|forward|fwd|next|after|hit|final)\b"
+)
+_BEFORE_ENTRY = re.compile(
+    r"^(?:entry|prev|previous|prior|past|pre)\b|\b(?:at|before) entry\b|^(?:stop loss|take profit)"
+)
+
+
+class Headers:
+    """The columns of one log by role. `given` names some outright."""
+
+    def __init__(self, table: Table, given: Mapping[str, str]) -> None:
+        self.given = {role: table.require(name) for role, name in given.items()}
+        self._names = table.names
+
+    def all(self, role: str, plain: bool = True) -> list[str]:
+        if role in self.given:
+            return [self.given[role]]
+        keys = _NAMES[role].split() + (_PLAIN_NAMES.get(role, "").split() if plain else [])
+        free = [name for name in self._names if name not in self.given.values()]
+        found = [name for name in free if role_key(name) in keys]
+        return sorted(found, key=lambda name: keys.index(role_key(name)))
+
+    def first(self, role: str, plain: bool = True) -> str | None:
+        return next(iter(self.all(role, plain)), None)
+
+
+def sounds_like_outcome(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\s]+", " ", name).lower().strip()
+    if _BEFORE_ENTRY.search(words) and "exit" not in words:
+        return False
+    return any(_OUTCOME.search(spelling) for spelling in (words, words.replace(" ", "")))

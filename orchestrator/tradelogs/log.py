@@ -1,0 +1,146 @@
+"""A trade log joined to its prices, oldest trade first."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from orchestrator.data.arrays import Integers, Mask, Times, distinct
+from orchestrator.data.bars import Floats
+from orchestrator.data.names import counted, require_name
+from orchestrator.data.numbers import read_numbers
+from orchestrator.data.period import parse_period
+from orchestrator.data.sources import read_table
+from orchestrator.errors import InputError
+from orchestrator.kernels.records import Array
+from orchestrator.tradelogs.columns import read_filter_column, refuse_outcome
+from orchestrator.tradelogs.linking import (
+    has_indices,
+    link_by_index,
+    link_by_time,
+    warn_of_far_entries,
+)
+from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY
+from orchestrator.tradelogs.log_table import LogTable, for_the_log
+from orchestrator.tradelogs.prices import Prices, read_prices
+from orchestrator.tradelogs.settings import TradeGridSettings
+
+
+@dataclass(frozen=True, eq=False)
+class TradeLog:
+    prices: Prices
+    row: Integers  # in the user's file
+    time: Times
+    side: Floats
+    first: Integers
+    last: Integers
+    entry: Floats
+    exit: Floats  # as logged, or NaN
+    columns: dict[str, Array]  # what the filters read: floats, text or times
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, trades: slice | Integers) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        cut: dict[str, Any] = {k: v[trades] for k, v in values.items() if isinstance(v, np.ndarray)}
+        return replace(self, **cut, columns={k: v[trades] for k, v in self.columns.items()})
+
+    @property
+    def own_returns(self) -> Floats:
+        """Before fees: at the logged exit, or else at the last price."""
+        left = np.where(np.isnan(self.exit), self.prices.values[self.last, -1], self.exit)
+        return self.side * (left / self.entry - 1)
+
+
+def read_log(settings: TradeGridSettings, data: Any = None, trades: Any = None) -> TradeLog:
+    """From tables, or else from the files that the settings name."""
+    data, trades = (
+        settings.data if data is None else data,
+        settings.trades if trades is None else trades,
+    )
+    if trades is None:
+        raise InputError("a grid with [[stages]] needs a trade log; give it with --trades FILE")
+    if data is None:
+        raise InputError("a trade log needs the prices that it was traded on; add --data FILE")
+    log = LogTable(read_table(trades), settings)
+    log.refuse_fills()
+    is_indexed = has_indices(log)
+    prices = read_prices(data, settings.read_options)
+    _choose_trades(log, prices)
+    entered, entry = log.role_times("entry_time"), log.prices("entry_price")
+    if is_indexed:
+        runs = link_by_index(log, prices)
+    else:
+        prices = prices.in_order()
+        runs = link_by_time(log, prices, entered)
+    if name := log.headers.first("entry_price"):
+        log.refuse(name, np.isnan(entry), "is empty; give every trade its entry price")
+        warn_of_far_entries(log, prices, runs, entry)
+    else:
+        entry = prices.values[runs.first, 0]
+        log.table.warnings.append(
+            "the log has no Entry Price, so trades enter at their first price"
+        )
+    entered = np.where(np.isnat(entered), prices.time[runs.first], entered)
+    found = TradeLog(
+        prices, _rows(log), entered, log.sides(), *runs, entry, _exit_prices(log), columns={}
+    )
+    columns = {name: _filter_column(log, found, name) for name in settings.filters}
+    warnings = (*map(for_the_log, log.table.warnings), *prices.warnings)
+    found = replace(found, columns=columns, warnings=tuple(dict.fromkeys(warnings)))
+    return found[np.argsort(entered, kind="stable")]
+
+
+def _choose_trades(log: LogTable, prices: Prices) -> None:
+    """Apply --symbol, --start and --end before anything can be wrong with the other trades."""
+    settings = log.settings
+    if settings.symbol is not None and (name := log.headers.first("ticker")):
+        texts, places = distinct(log.table[name])
+        wanted = require_name(settings.symbol, list(dict.fromkeys(texts)), "symbol")
+        _keep(log, (np.array(texts) == wanted)[places], "of other tickers than --symbol")
+    if settings.start is not None or settings.end is not None:
+        entered = log.role_times("entry_time")
+        if start := log.headers.first("start_index"):
+            first = log.indices(start, len(prices), prices.label)
+            entered = np.where(np.isnat(entered), prices.time[first], entered)
+        period = parse_period(settings.read_options)
+        try:
+            _keep(log, period.holds(entered), "entered outside --start and --end")
+        except InputError as error:
+            raise InputError(str(error).replace("no bars", "no entries")) from None
+
+
+def _keep(log: LogTable, kept: Mask, reason: str) -> None:
+    if not kept.all():
+        log.table.warnings.append(f"left out {counted(int((~kept).sum()), 'trade')} {reason}")
+        log.table = log.table.take(np.flatnonzero(kept))
+
+
+def _rows(log: LogTable) -> Integers:
+    if (name := log.headers.first("log_row")) is None:
+        return log.table.row_in_file
+    return np.nan_to_num(read_numbers(log.table, name)).astype(np.int64)
+
+
+def _exit_prices(log: LogTable) -> Floats:
+    prices = log.prices("exit_price")
+    if not np.isnan(prices).all():
+        log.warn(np.isnan(prices), "the baseline takes the last price for {} with no exit price")
+    return prices
+
+
+def _filter_column(log: LogTable, found: TradeLog, name: str) -> Array:
+    tickers = np.array([ticker or found.prices.name for ticker in found.prices.tickers])
+    implied = {
+        "entry_time": found.time,
+        "entry_price": found.entry,
+        "side": np.where(found.side > 0, "long", "short"),
+        "ticker": tickers[found.prices.ticker_of_row[found.first]],
+    }
+    keys = log.settings.filters[name]
+    values = read_filter_column(log, name, keys, implied)
+    if not keys.get(KNOWN_AT_ENTRY):
+        refuse_outcome(name, values, found.own_returns)
+    return values

@@ -1,0 +1,172 @@
+"""A trade log's table, read a role at a time."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from orchestrator.data.arrays import Integers, Mask, Times, distinct, stored_values
+from orchestrator.data.bars import Floats
+from orchestrator.data.names import counted, name_key, role_key, shown
+from orchestrator.data.numbers import looks_numeric, read_numbers
+from orchestrator.data.table import Table
+from orchestrator.data.time_columns import find_time
+from orchestrator.data.times import read_times
+from orchestrator.errors import InputError
+from orchestrator.tradelogs.headers import Headers
+from orchestrator.tradelogs.settings import TradeGridSettings, hold_seconds
+
+_LONG = re.compile(r"(?:long|buy|bought|bot|b|l)(?:toopen|limit|stop|market)?")
+_SHORT = re.compile(r"(?:short|sell|sold|sld|s|sellshort|shortsell)(?:toopen|limit|stop|market)?")
+_CLOSING = re.compile("exit|close|cover")
+_SURE_SIDES = ("side", "tradetype", "direction")
+_HOLD_UNITS = {"sec": 1, "min": 60, "hour": 3600, "day": 86_400}
+
+
+class LogTable:
+    def __init__(self, table: Table, settings: TradeGridSettings) -> None:
+        self.table, self.settings = table, settings
+        self.headers = Headers(table, settings.trade_columns or {})
+
+    def refuse(self, name: str, wrong: Mask, problem: str) -> None:
+        if wrong.any():
+            others = f" ({counted(int(wrong.sum()), 'trade')} in all)" if wrong.sum() > 1 else ""
+            raise self.table.cell_error(name, int(wrong.argmax()), problem + others)
+
+    def warn(self, which: Mask, text: str, cure: str = "") -> None:
+        if count := int(which.sum()):
+            first = f"(first at {self.table.where(int(which.argmax()))})"
+            warning = f"{text.format(counted(count, 'trade'))} {first}; {cure}"
+            self.table.warnings.append(warning.removesuffix("; "))
+
+    def prices(self, role: str) -> Floats:
+        """NaN where the log has none."""
+        if (name := self.headers.first(role)) is None:
+            return np.full(len(self.table), np.nan)
+        values = read_numbers(self.table, name)
+        self.refuse(name, values <= 0, "must be a positive price; correct it")
+        return values
+
+    def indices(self, name: str, count: int, market: str) -> Integers:
+        values = read_numbers(self.table, name)
+        self.refuse(name, values != np.floor(values), "is not a row number; correct it")
+        problem = f"is out of range: the rows of {market} count from 0 to {count - 1:,}"
+        self.refuse(name, (values < 0) | (values >= count), problem)
+        return values.astype(np.int64)
+
+    def role_times(self, role: str) -> Times:
+        """NaT where the log has none. The date may stand in a column of its own."""
+        names = self.headers.all(role)
+        if not names:
+            return np.full(len(self.table), np.datetime64("NaT", "us"))
+        dates = [name for name in self.table.names if role_key(name) in ("date", "tradedate")]
+        names = list(dict.fromkeys(names + dates))
+        # Where the first holds only times of day, the date is sought among the rest.
+        part = replace(self.table, arrow=self.table.arrow.select(names[::-1]), headers=tuple(names))
+        try:
+            return self.times(*find_time(part, {"time": names[0]}))
+        except InputError as error:
+            cure = f'trade_columns = {{ {role} = "When" }}'
+            raise InputError(str(error).replace("--columns time=When", cure)) from None
+
+    def times(self, name: str, clock: str | None = None) -> Times:
+        """The market's --date-format serves where the times don't explain themselves."""
+        settings, table = self.settings, self.table
+        try:
+            try:
+                form = settings.trades_date_format
+                return read_times(table, name, clock, form, settings.log_timezone)
+            except InputError:
+                if settings.trades_date_format or not settings.date_format:
+                    raise
+                return read_times(table, name, clock, settings.date_format, settings.log_timezone)
+        except InputError as error:
+            raise InputError(for_the_log(str(error))) from None
+
+    def holds(self) -> Any:
+        """The longest that each trade may last, as timedelta64[us], or None."""
+        name = self.headers.first("max_hold")
+        if self.settings.max_hold is not None:
+            seconds = np.full(len(self.table), float(hold_seconds(self.settings.max_hold)))
+        elif name is None:
+            return None
+        else:
+            seconds = self._seconds(name)
+            problem = 'is not a span; write it like "30m", or put the unit in the column\'s name'
+            self.refuse(name, ~((seconds > 0) & (seconds < 1e11)), problem)
+        return (seconds * 1e6).astype("timedelta64[us]")
+
+    def _seconds(self, name: str) -> Floats:
+        column = self.table[name]
+        if pa.types.is_duration(column.type):
+            spans = stored_values(column).astype(f"timedelta64[{column.type.unit}]")
+            return np.asarray(spans / np.timedelta64(1, "s"))
+        if looks_numeric(column) and (unit := re.search("|".join(_HOLD_UNITS), name_key(name))):
+            return read_numbers(self.table, name) * _HOLD_UNITS[unit[0]]
+        texts, places = distinct(column)
+        return np.array([_span_or_nan(text) for text in texts])[places]
+
+    def side_column(self) -> str | None:
+        """A column with a vague name, such as Type, counts only if it holds sides."""
+        for name in self.headers.all("side"):
+            is_sure = "side" in self.headers.given or role_key(name) in (*_SURE_SIDES, "isshort")
+            texts = distinct(self.table[name])[0]
+            if is_sure or any(re.search("(?i)long|short|buy|sell", text) for text in texts):
+                return name
+        return None
+
+    def sides(self) -> Floats:
+        name, quantity = self.side_column(), self.headers.first("quantity")
+        if name is None and quantity and looks_numeric(self.table[quantity]):
+            short = read_numbers(self.table, quantity) < 0
+            self.warn(short, f"took {{}} with a negative {shown(quantity)} for short")
+            return np.where(short, -1.0, 1.0)
+        if name is None:
+            return np.ones(len(self.table))
+        if role_key(name) == "isshort":
+            sides = 1 - 2 * read_numbers(self.table, name)
+        else:
+            texts, places = distinct(self.table[name])
+            sides = np.array([side_of(text) for text in texts])[places]
+        self.refuse(name, np.abs(sides) != 1, "is not a side; write long, buy, short or sell")
+        return sides
+
+    def refuse_fills(self) -> None:
+        """Read as trades, the fills that close positions would become entries of the other side."""
+        headers, side = self.headers, self.side_column()
+        if any(map(headers.first, ("end_index", "exit_time", "exit_price", "max_hold"))):
+            return
+        texts = distinct(self.table[side])[0] if side else []
+        if not any(_CLOSING.search(text.lower()) for text in texts):
+            if headers.first("entry_time", plain=False) or headers.first("entry_price", False):
+                return
+            if len(np.unique(self.sides())) < 2:
+                return
+        raise InputError(
+            f"{self.table.label} looks like a list of fills, with a row for each buy and each "
+            "sell; export round trips, a row each with Entry Time and Exit Time. If every row does "
+            "open a trade, call its time Entry Time and set max_hold"
+        )
+
+
+def side_of(text: str) -> float:
+    """1 for long, -1 for short, and 0 for anything else."""
+    if match := re.fullmatch(r"([+-]?)1(?:\.0*)?", text):
+        return -1.0 if match[1] == "-" else 1.0
+    key = name_key(text)
+    return 1.0 if _LONG.fullmatch(key) else -1.0 if _SHORT.fullmatch(key) else 0.0
+
+
+def for_the_log(message: str) -> str:
+    """The reader's advice names the market's flags, and the log has its own."""
+    message = message.replace("--timezone", "--trades-timezone")
+    return message.replace("--date-format", "--trades-date-format")
+
+
+def _span_or_nan(text: str) -> float:
+    try:
+        return hold_seconds(text)
+    except InputError:
+        return np.nan

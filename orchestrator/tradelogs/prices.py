@@ -1,0 +1,147 @@
+"""The market that trades point into: a price or a bar a row, of one ticker or many."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from orchestrator.data.arrays import Integers, Mask, Times, distinct
+from orchestrator.data.bars import PRICE_COLUMNS, Floats
+from orchestrator.data.names import counted
+from orchestrator.data.numbers import read_numbers
+from orchestrator.data.options import ReadOptions
+from orchestrator.data.prices import complete_roles, named_prices
+from orchestrator.data.roles import Roles, given_roles
+from orchestrator.data.sources import read_tables, stack_alike
+from orchestrator.data.symbols import find_symbol_column, name_from_file
+from orchestrator.data.table import Table
+from orchestrator.data.time_columns import find_time
+from orchestrator.data.times import read_times
+from orchestrator.errors import InputError
+
+BAR_ORDER = ("open", "low", "high", "close")  # as the kernels read a bar
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    """Every row of the files, in their order, since trades may point at rows by number."""
+
+    label: str  # for messages
+    name: str
+    tickers: tuple[str, ...]  # one blank if the files name none
+    ticker_of_row: Integers
+    time: Times
+    values: Floats  # [row, 1] or [row, 4]; NaN in a row without a price
+    synthetic: bool = False
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def has_bars(self) -> bool:
+        return self.values.shape[1] > 1
+
+    @property
+    def has_tickers(self) -> bool:
+        return any(self.tickers)
+
+    @property
+    def priced(self) -> Mask:
+        return ~np.isnan(self.values[:, 0])
+
+    def ticker_at(self, row: int) -> str:
+        return self.tickers[self.ticker_of_row[row]] or self.name
+
+    def in_order(self) -> Self:
+        """By ticker, then by time."""
+        backwards, change = np.diff(self.time) < np.timedelta64(0), np.diff(self.ticker_of_row)
+        if not np.any((change < 0) | (backwards & (change == 0))):
+            return self
+        rows = np.arange(len(self))
+        if backwards.sum() > np.sum(np.diff(self.time) > np.timedelta64(0)):
+            rows = rows[::-1]  # Newest first, so prices of one instant are reversed too.
+        rows = rows[np.lexsort((self.time[rows], self.ticker_of_row[rows]))]
+        tickers, time, values = self.ticker_of_row[rows], self.time[rows], self.values[rows]
+        return replace(self, ticker_of_row=tickers, time=time, values=values)
+
+
+def read_prices(source: Any, options: ReadOptions) -> Prices:
+    tables = stack_alike(read_tables(source))
+    file_names = {name_from_file(file) for table in tables for file in table.files}
+    by_file = len(file_names) > 1 and all(name.isupper() for name in file_names)
+    parts = [_read_part(table, options, by_file) for table in tables]
+    if len({part.has_bars for part in parts}) > 1:
+        raise InputError(f"{tables[0].label}: some files hold bars and some single prices")
+    tickers = tuple(dict.fromkeys(ticker for part in parts for ticker in part.tickers))
+    codes = {ticker: code for code, ticker in enumerate(tickers)}
+    name = tickers[0] or name_from_file(tables[0].files[0])
+    return Prices(
+        tables[0].label,
+        name if len(tickers) == 1 else f"{len(tickers):,} tickers",
+        tickers,
+        np.concatenate([np.array([codes[t] for t in p.tickers])[p.ticker_of_row] for p in parts]),
+        np.concatenate([part.time for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        any(table.metadata.get("synthetic") == "true" for table in tables),
+        tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+    )
+
+
+def _read_part(table: Table, options: ReadOptions, by_file: bool) -> Prices:
+    table, roles = given_roles(table, options.columns)
+    roles["time"], roles["clock"] = find_time(table, roles, options.date_format)
+    roles["symbol"] = find_symbol_column(table, roles)
+    table, roles = named_prices(table, roles, options.symbol)
+    time = read_times(
+        table, str(roles["time"]), roles["clock"], options.date_format, options.timezone
+    )
+    values = _read_values(table, roles, time)
+    _blank_gaps(table, time, values)
+    if roles["symbol"]:
+        tickers, codes = distinct(table[roles["symbol"]])
+    elif by_file:
+        tickers, codes = list(map(name_from_file, table.files)), table.file_of_row
+    else:
+        tickers, codes = [table.symbol or ""], np.zeros(len(table), np.int64)
+    return Prices("", "", tuple(tickers), codes, time, values, warnings=tuple(table.warnings))
+
+
+def _read_values(table: Table, roles: Roles, time: Times) -> Floats:
+    found = [role for role in PRICE_COLUMNS if roles.get(role)]
+    if not found and table.has_header and len(table.names) < len(PRICE_COLUMNS) + 1:
+        raise InputError(f'{table.label} has no Price column; name it with --columns "close=NAME"')
+    if found != ["close"]:
+        roles, found = complete_roles(table, roles, time), list(BAR_ORDER)
+    columns = []
+    for name in (str(roles[role]) for role in found):
+        columns.append(read_numbers(table, name))
+        if (wrong := columns[-1] <= 0).any():
+            problem = "must be a positive price; correct it or empty the cell"
+            raise table.cell_error(name, int(wrong.argmax()), problem)
+    values = np.stack(columns, axis=1)
+    if len(columns) > 1:
+        low, high = values.min(axis=1), values.max(axis=1)
+        widened = (low < values[:, 1]) | (high > values[:, 2])
+        _warn(table, widened, "widened the high or low of {} to hold the open and close")
+        values[:, 1], values[:, 2] = low, high
+    return values
+
+
+def _blank_gaps(table: Table, time: Times, values: Floats) -> None:
+    """A row without a price or a time keeps its place, but trades pass over it."""
+    timeless = np.isnat(time)
+    gaps = np.isnan(values).any(axis=1) | timeless
+    if gaps.all():
+        raise InputError(f"{table.label} has no row with a time and a price")
+    _warn(table, gaps, "trades pass over {} without a price or a time")
+    values[gaps] = np.nan
+    if timeless.any():
+        known = np.where(timeless, timeless.argmin(), np.arange(len(time)))
+        time[:] = time[np.maximum.accumulate(known)]
+
+
+def _warn(table: Table, which: Mask, text: str) -> None:
+    if count := int(which.sum()):
+        first = table.where(int(which.argmax()))
+        table.warnings.append(f"{text.format(counted(count, 'row'))} (first at {first})")

@@ -1,0 +1,58 @@
+"""One combination, trade by trade."""
+
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+
+from orchestrator.kernels.tradelogs.exits import REASONS
+from orchestrator.tradelogs.backtest import Backtest
+from orchestrator.tradelogs.log import TradeLog
+
+TRADE_FIELDS = ("row", "ticker", "side", "entry_time", "exit_time", "entry_price", "exit_price")
+TRADE_FIELDS += ("return", "reason", "stage")
+
+
+@dataclass(frozen=True)
+class CombinationReplay:
+    bot_id: int
+    window: str
+    parameters: dict[str, Any]
+    metrics: dict[str, Any]
+    trades: list[dict[str, Any]]  # in order of entry; `row` is the row of the user's file
+    skipped: int  # trades of the window that the filters turned away
+
+    @property
+    def cumulative_returns(self) -> list[float]:
+        """After each trade."""
+        return np.cumsum([trade["return"] for trade in self.trades]).tolist()  # type: ignore[no-any-return]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "cumulative_returns": self.cumulative_returns}
+
+
+def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> CombinationReplay:
+    """`backtest` and `log` have the trades of this window."""
+    (trades, exits), booking = backtest.taken(bot_id), backtest.booking
+    taken, returns = log[trades], exits.returns / booking.scale
+    exit_prices = taken.entry * (1 + taken.side * (returns + booking.fees))
+    columns = (
+        taken.row.tolist(),
+        [log.prices.ticker_at(row) for row in taken.first],
+        ["long" if side > 0 else "short" for side in taken.side],
+        list(map(written_time, taken.time)),
+        list(map(written_time, log.prices.time[exits.rows])),
+        taken.entry.tolist(),
+        [float(f"{price:.11g}") for price in exit_prices],  # without the fixed point's rounding
+        returns.tolist(),
+        [REASONS[reason] for reason in exits.reasons],
+        (exits.stages + 1).tolist(),
+    )
+    rows = [dict(zip(TRADE_FIELDS, row, strict=True)) for row in zip(*columns, strict=True)]
+    parameters, metrics = backtest.grid.parameters(bot_id), backtest.score(np.array([bot_id]))
+    return CombinationReplay(bot_id, window, parameters, metrics.row(0), rows, len(log) - len(rows))
+
+
+def written_time(time: np.datetime64) -> str:
+    return str(time.item().replace(tzinfo=UTC).isoformat())  # type: ignore[union-attr, call-arg]

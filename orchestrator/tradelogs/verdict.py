@@ -1,0 +1,152 @@
+"""The verdict on a trade-log grid.
+
+Overlapping trades ride the same prices, so they are no independent sample. Each finalist's open
+trades are marked to market at every price instead, which makes a series like a bot's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from orchestrator.data.bars import Floats
+from orchestrator.data.names import counted
+from orchestrator.kernels.tradelogs.exits import Exits
+from orchestrator.statistics.shapes import Verdict
+from orchestrator.statistics.sharpe import sharpe_ratio
+from orchestrator.statistics.verdict import Holdout, Search, judge
+from orchestrator.tradelogs.backtest import Backtest, Taken
+from orchestrator.tradelogs.log import TradeLog
+
+_YEAR = np.timedelta64(365, "D")
+
+
+def span_of(log: TradeLog) -> tuple[np.datetime64, np.datetime64]:
+    return log.prices.time[log.first].min(), log.prices.time[log.last].max()
+
+
+def years_of(log: TradeLog) -> float:
+    if not len(log):
+        return 0.0
+    first, last = span_of(log)
+    return float((last - first) / _YEAR)
+
+
+class Timeline:
+    """The rows of prices during some trades. Rows of one instant make one period."""
+
+    def __init__(self, log: TradeLog) -> None:
+        prices, (first, last) = log.prices, span_of(log)
+        self._log, self._rows = log, np.flatnonzero((prices.time >= first) & (prices.time <= last))
+        time, tickers = prices.time[self._rows], prices.ticker_of_row[self._rows]
+        self._period = np.unique(time, return_inverse=True)[1]
+        self._closes = _carried_forward(prices.values[self._rows, -1])
+        follows = (np.diff(tickers) == 0) & (np.diff(time) >= np.timedelta64(0))
+        self._moves = np.zeros(len(time))
+        self._moves[1:] = np.where(follows, np.nan_to_num(np.diff(self._closes)), 0)
+        self.market_returns = self._by_period(
+            np.nan_to_num(self._moves / (self._closes - self._moves))
+        )
+        years = years_of(log)
+        self.periods_a_year = (len(self.market_returns) - 1) / years if years else 0.0
+
+    def returns(self, taken: Taken, scale: float) -> Floats:
+        """What the open trades gained in each period. These add up to `sum_return`."""
+        side, entry = self._log.side[taken.trades], self._log.entry[taken.trades]
+        first, left = self._places(taken)
+        gains = self._held(first, left, side / entry) * self._moves
+        np.add.at(gains, first, side * (self._closes[first] / entry - 1))
+        np.add.at(
+            gains, left, taken.exits.returns / scale - side * (self._closes[left] / entry - 1)
+        )
+        return self._by_period(gains)
+
+    def exposures(self, taken: Taken) -> Floats:
+        """Long less short trades that are open, averaged over the period's rows."""
+        held = self._held(*self._places(taken), self._log.side[taken.trades])
+        return self._by_period(held) / np.bincount(self._period)
+
+    def _places(self, taken: Taken) -> tuple[np.ndarray, np.ndarray]:
+        first = np.searchsorted(self._rows, self._log.first[taken.trades])
+        return first, np.searchsorted(self._rows, taken.exits.rows)
+
+    def _held(self, first: np.ndarray, left: np.ndarray, sizes: Floats) -> Floats:
+        changes = np.zeros(len(self._rows) + 1)
+        np.add.at(changes, first + 1, sizes)
+        np.add.at(changes, left + 1, -sizes)
+        return np.cumsum(changes[:-1])
+
+    def _by_period(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._period, values), np.float64)
+
+
+def judge_combinations(
+    backtest: Backtest,
+    log: TradeLog,
+    searched: int,
+    finalists: Sequence[int],
+    trials: int,
+    seed: int = 0,
+    earlier_runs: Sequence[str] = (),
+) -> Verdict:
+    """`backtest` and `log` have all the trades, of which the first `searched` were searched."""
+    notes = []
+    if backtest.booking.at_level and finalists:
+        # Booking a stop at its level forgives every gap, which alone can pass for an edge.
+        backtest = replace(backtest, booking=backtest.booking._replace(at_level=False))
+        notes.append(
+            'The verdict books exits at the price, not at the level as fill = "level" does.'
+        )
+    early, late = slice(searched), slice(searched, None)
+    chosen = [backtest.over(early).taken(finalist) for finalist in finalists]
+    search = _search(log[early], chosen, finalists, trials, backtest.booking.scale)
+    holdout = None
+    if finalists and searched < len(log):
+        tested = [backtest.over(late).taken(finalist) for finalist in finalists]
+        unseen = [_after(log[late], *pair) for pair in zip(tested, chosen, strict=True)]
+        holdout = _holdout(log[late], unseen, backtest.booking.scale)
+        if most := max(len(a.trades) - len(b.trades) for a, b in zip(tested, unseen, strict=True)):
+            notes.append(
+                f"It leaves out up to {counted(most, 'holdout trade')} that began while a trade "
+                "of the search was still open."
+            )
+    verdict = judge(search, holdout, seed, earlier_runs, "combination")
+    verdict["notes"] += notes
+    return verdict
+
+
+def _search(
+    log: TradeLog, chosen: list[Taken], finalists: Sequence[int], trials: int, scale: float
+) -> Search:
+    timeline, ratios, best = Timeline(log), [], np.empty(0)
+    for taken in chosen:
+        returns = timeline.returns(taken, scale)
+        ratios.append(sharpe_ratio(returns, timeline.periods_a_year))
+        best = best if len(best) else returns
+    return Search(trials, finalists, ratios, best, timeline.periods_a_year)
+
+
+def _holdout(log: TradeLog, tested: list[Taken], scale: float) -> Holdout:
+    timeline = Timeline(log)
+    return Holdout(
+        np.stack([timeline.returns(taken, scale) for taken in tested], axis=1),
+        [len(taken.trades) for taken in tested],
+        timeline.periods_a_year,
+        np.stack([timeline.exposures(taken) for taken in tested], axis=1),
+        timeline.market_returns,
+    )
+
+
+def _after(log: TradeLog, tested: Taken, chosen: Taken) -> Taken:
+    """The holdout's trades on prices that had no say in choosing this finalist."""
+    if not len(chosen.trades):
+        return tested
+    time = log.prices.time
+    unseen = time[log.first[tested.trades]] > time[chosen.exits.rows].max()
+    return Taken(tested.trades[unseen], Exits(*(field[unseen] for field in tested.exits)))
+
+
+def _carried_forward(closes: Floats) -> Floats:
+    if not np.isnan(closes).any():
+        return closes
+    return closes[np.maximum.accumulate(np.where(np.isnan(closes), 0, np.arange(len(closes))))]
