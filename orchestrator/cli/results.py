@@ -1,6 +1,7 @@
 """A run's result for the terminal."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,10 +57,14 @@ def print_summary(result: dict[str, Any], unit: str) -> None:
         f"{result['evaluated']:,} {unit} on {market['symbol']} in "
         f"{format_duration(result['seconds'])}, on {machines}{'s' * (workers != 1)}"
     )
-    if market["synthetic"]:
-        print_paragraph("This market is synthetic: the figures say nothing of any real one.")
+    print_synthetic_notice(market)
     print_paragraph(f"Costs: {result['costs']}. Ranked by {result['objective']} in the search.")
     print()
+
+
+def print_synthetic_notice(market: dict[str, Any]) -> None:
+    if market["synthetic"]:
+        print_paragraph("This market is synthetic: the figures say nothing of any real one.")
 
 
 def _print_leaderboard(result: dict[str, Any]) -> None:
@@ -70,23 +75,30 @@ def _print_leaderboard(result: dict[str, Any]) -> None:
     rows = []
     for rank, row in enumerate(top, 1):
         metrics = row["metrics"]
-        cells = [*_figures(metrics), percent(metrics["win_rate"], digits=0)]
+        cells = [*figure_cells(metrics), percent(metrics["win_rate"], digits=0)]
         if has_fitness:
-            cells = [f"{metrics['fitness_score']:.4g}", *_figures(metrics)]
-        held_out = _figures(row["holdout"]) if has_holdout else []
+            cells = [f"{metrics['fitness_score']:.4g}", *figure_cells(metrics)]
+        held_out = figure_cells(row["holdout"]) if has_holdout else []
         rows.append([str(rank), str(row["bot_id"]), *cells, *held_out])
     market = result["buy_and_hold"]
-    cells = ["", *_figures(market["search"])] if has_fitness else [*_figures(market["search"]), ""]
-    rows.append(["", "Buy & hold", *cells, *(_figures(market["holdout"]) if has_holdout else [])])
+    cells = (
+        ["", *figure_cells(market["search"])]
+        if has_fitness
+        else [*figure_cells(market["search"]), ""]
+    )
+    rows.append(
+        ["", "Buy & hold", *cells, *(figure_cells(market["holdout"]) if has_holdout else [])]
+    )
     groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
     print_table(["#", "Bot", *searched, *(_FIGURES if has_holdout else ())], rows, groups=groups)
 
 
-def _figures(metrics: dict[str, Any]) -> list[str]:
+def figure_cells(metrics: Mapping[str, Any]) -> list[str]:
+    """Sharpe ratio, return, drawdown and trades."""
     return [
-        figure(metrics["sharpe_ratio"]),
-        percent(metrics["total_return"], signed=True),
-        percent(metrics["max_drawdown"]),
+        figure(metrics.get("sharpe_ratio")),
+        percent(metrics.get("total_return"), signed=True),
+        percent(metrics.get("max_drawdown")),
         f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
     ]
 
@@ -104,11 +116,15 @@ def _print_removals(removed_by: dict[str, int]) -> None:
             print_paragraph(f"  {count:,} {_REMOVED_BY[reason]}")
 
 
+def print_report_path(run: str) -> None:
+    """Like the commands after it, it is not wrapped, so that it can be copied."""
+    print(plain(f"  Open {Path(run, 'report.html')}"))
+
+
 def print_next_steps(result: dict[str, Any]) -> None:
     run = shlex.quote(result["run"])
     print_heading("Next")
-    # Not wrapped, so that each line can be copied.
-    print(plain(f"  Open {Path(result['run'], 'report.html')}"))
+    print_report_path(result["run"])
     if result["top"] and result["kind"] != "trade_grid":
         print(plain(f"  orchestrator replay {run} --bot {result['top'][0]['bot_id']}"))
         print(plain(f"  orchestrator validate {run}"))

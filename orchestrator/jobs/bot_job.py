@@ -11,7 +11,7 @@ import numpy as np
 import tomli_w
 
 from orchestrator.bots.definition import Bot
-from orchestrator.cluster.workload import Partial, Plan
+from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.engine.replay import Replay, replay_bots, score_bots
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError, RunError
@@ -19,9 +19,9 @@ from orchestrator.features.series import Series
 from orchestrator.files import write_text
 from orchestrator.jobs.assumptions import describe_costs, describe_market, warn_of_funding
 from orchestrator.jobs.bot_workload import BotSource, BotWorkload
-from orchestrator.jobs.job import Job, Keeping
+from orchestrator.jobs.job import Job, Keeping, RunStage
 from orchestrator.jobs.market import BARS_FILE, BENCHMARK_FILE, Market
-from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.population import describe_population, histogram_edges
 from orchestrator.jobs.sizes import BYTES_A_BOT, STORED_ROW_BYTES
 from orchestrator.jobs.windows import choose_window, split_bars
@@ -57,6 +57,11 @@ class BotJob(Job):
         self.search_bars = split_bars(settings, len(market.bars))
         self.notices: list[str] = []
         self.resolved: dict[str, Any] = {}  # what a stored run decided, which a resume must keep
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A job travels to workers without its buffers."""
+        cached = {n for n in vars(self) if isinstance(getattr(type(self), n, 0), cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
     @property
     @abstractmethod
@@ -193,6 +198,12 @@ class BotJob(Job):
         if self.settings.data is not None or not self.market.bars.synthetic:
             config = {"data": BARS_FILE} | config
         return config | ({"benchmark": BENCHMARK_FILE} if self.market.benchmark else {})
+
+    def search(
+        self, run_stage: RunStage, observer: Observer = SILENT, run: RunFolder | None = None
+    ) -> Partial:
+        # Without `workload`, whose pilot a search that validation repeats has no use for.
+        return run_stage(Stage(0, self.total))
 
     def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
         rows = self.confirm(found.top[: max(self.settings.top, SHORTLIST)])

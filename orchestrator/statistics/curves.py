@@ -29,7 +29,7 @@ def market_growth(bars: Bars) -> Floats:
 
 def returns_of(growth: Floats) -> Floats:
     """Each period's change over the value before it; 0 once nothing is left."""
-    before = np.concatenate([[1.0], growth[:-1]])
+    before = np.concatenate([[1.0], growth])[:-1]
     returns: Floats = np.divide(growth - before, before, np.zeros(len(growth)), where=before > 0)
     return returns
 

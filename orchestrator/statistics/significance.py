@@ -11,7 +11,6 @@ from orchestrator.data.bars import Floats
 
 RESAMPLES = 4999
 _MOST_PERIODS = 2048  # beyond it, neighbouring periods are added up and share a sign
-_RESAMPLES_AT_ONCE = 256
 _TIE = 1e-9
 
 
@@ -37,15 +36,19 @@ def chance_scores(returns: Floats, seed: int) -> Floats:
     """[resample, column]: the scores with every period's sign drawn at random."""
     returns = _in_blocks(returns)
     scaled = _ratio(returns, np.sqrt((returns * returns).sum(axis=0)))
-    source, words = np.random.PCG64(seed), -(-len(scaled) // 64)
-    sums = []
-    for _ in range(0, RESAMPLES, _RESAMPLES_AT_ONCE):
-        # Raw bits, because NumPy may change what its distributions make of a seed.
-        drawn = source.random_raw((_RESAMPLES_AT_ONCE, words)).astype("<u8")
-        kept = np.unpackbits(drawn.view(np.uint8), axis=1, count=len(scaled))
-        sums.append(kept.astype(np.float64) @ scaled)
-    scores: Floats = 2 * np.concatenate(sums)[:RESAMPLES] - scaled.sum(axis=0)
-    return scores
+    # A random byte signs eight periods, whose 256 possible sums are tabled. That is quicker than
+    # a product of matrices, and the same on every machine.
+    eights = np.pad(scaled, ((0, -len(scaled) % 8), (0, 0))).T.reshape(scaled.shape[1], -1, 8)
+    tables = np.zeros((*eights.shape[:2], 1))
+    for place in range(8):
+        period = eights[:, :, place, None]
+        tables = np.concatenate([tables - period, tables + period], axis=2)
+    # Raw bits, because NumPy may change what its distributions make of a seed.
+    words = np.random.PCG64(seed).random_raw((tables.shape[1], -(-RESAMPLES // 8)))
+    sums = np.zeros((RESAMPLES, len(tables)))
+    for group, signs in enumerate(words.astype("<u8").view(np.uint8)[:, :RESAMPLES]):
+        sums += tables[:, group].T.take(signs, axis=0)
+    return sums
 
 
 def p_value(observed: float, by_chance: Floats) -> float:

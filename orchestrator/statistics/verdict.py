@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from orchestrator.statistics.significance import (
 )
 from orchestrator.statistics.wording import FEWEST_TRADES, FINALISTS, LEVEL, put_into_words
 
-__all__ = ["FINALISTS", "LEVEL", "Holdout", "Search", "judge"]
+__all__ = ["FINALISTS", "LEVEL", "Holdout", "Search", "judge", "weigh"]
 
 _STATUSES: dict[Reason, Status] = {"confirmed": "edge", "contradicted": "no_edge"}
 
@@ -117,11 +118,7 @@ def _untested(bot_id: int, search_sharpe: float) -> Finalist:
 def _examine(finalists: list[Finalist], holdout: Holdout, seed: int) -> Reason:
     """Fill in the finalists' holdout figures, and say what they come to."""
     returns = holdout.returns
-    hedged, risks, hedged_risks = _hedge(holdout)
-    plain_scores, hedged_scores = gain_scores(returns, risks), gain_scores(hedged, hedged_risks)
-    # The worse of the two counts: drift that helped is taken out, and drift that hurt stays in.
-    scores = np.minimum(plain_scores, hedged_scores)
-    by_chance = chance_scores(np.where(hedged_scores < plain_scores, hedged, returns), seed)
+    scores, plain_scores, by_chance, hedged = weigh(holdout, seed)
     corrected = corrected_p_values(scores, by_chance)
     ratios = holdout.sharpe_ratios(returns)
     without_drift = np.minimum(ratios, holdout.sharpe_ratios(hedged))
@@ -147,6 +144,21 @@ def _examine(finalists: list[Finalist], holdout: Holdout, seed: int) -> Reason:
         return "contradicted"
     with_drift = np.array(corrected_p_values(plain_scores, by_chance))
     return "drift" if (tested & (with_drift <= LEVEL)).any() else "within_luck"
+
+
+class Evidence(NamedTuple):
+    scores: Floats
+    scores_with_drift: Floats
+    by_chance: Floats
+    hedged_returns: Floats
+
+
+def weigh(holdout: Holdout, seed: int) -> Evidence:
+    """The worse of two scores counts: drift that helped is taken out, and drift that hurt stays."""
+    hedged, risks, hedged_risks = _hedge(holdout)
+    plain, without_drift = gain_scores(holdout.returns, risks), gain_scores(hedged, hedged_risks)
+    by_chance = chance_scores(np.where(without_drift < plain, hedged, holdout.returns), seed)
+    return Evidence(np.minimum(plain, without_drift), plain, by_chance, hedged)
 
 
 def _hedge(holdout: Holdout) -> tuple[Floats, Floats | None, Floats | None]:

@@ -28,7 +28,7 @@ def describe_p(p_value: float) -> str:
     if p_value < 0.001:
         return "p < 0.001"
     digits = 4 if abs(p_value - LEVEL) < 0.001 else 3 if p_value < 0.1 else 2
-    return f"p = {p_value:.{digits}f}"
+    return f"p = {round(p_value, digits):g}"
 
 
 def put_into_words(findings: Findings, noun: str, drift_is_out: bool) -> Verdict:

@@ -1,0 +1,60 @@
+"""A portfolio for the terminal."""
+
+from orchestrator.cli.results import figure_cells, print_report_path, print_synthetic_notice
+from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
+from orchestrator.portfolio.shapes import Portfolio
+from orchestrator.runs.folder import RunFolder
+
+
+def print_portfolio(portfolio: Portfolio, run: RunFolder) -> None:
+    print_synthetic_notice(run.manifest["markets"][0])
+    _print_members(portfolio)
+    _print_outcomes(portfolio)
+    print_heading("Portfolio")
+    for paragraph in (portfolio["text"], *portfolio["notes"]):
+        print_paragraph(paragraph, indent="  ")
+    print_heading("Next")
+    print_report_path(str(run.path))
+
+
+def _print_members(portfolio: Portfolio) -> None:
+    print_heading(f"Members, from the {portfolio['candidates']} best bots that made money")
+    mixes, rows = portfolio["mixes"], []
+    for index, member in enumerate(portfolio["members"]):
+        others = [c for place, c in enumerate(portfolio["correlations"][index]) if place != index]
+        rows.append(
+            [
+                *(str(member["rank"]), str(member["bot_id"]), figure(max(others, default=None))),
+                *(figure(member["search_sharpe"]), figure(member["holdout_sharpe"])),
+                *(percent(mix["weights"][index]) for mix in mixes.values()),
+            ]
+        )
+    headers = ["#", "Bot", "Highest correlation", "Search", "Holdout", *map(_title, mixes)]
+    print_table(headers, rows, groups={3: "Sharpe", 5: "Weights"})
+
+
+def _print_outcomes(portfolio: Portfolio) -> None:
+    market = portfolio["buy_and_hold"]["holdout"]
+    print_heading("In the holdout" if market else "In the search window, which chose them")
+    rows = []
+    for name, mix in portfolio["mixes"].items():
+        outcome = mix["holdout"] or mix["search"]
+        losses = [
+            percent(loss, digits=2)
+            for risk in (outcome["bar_risk"], outcome["day_risk"])
+            for loss in (risk["value_at_risk"], risk["expected_shortfall"])
+        ]
+        rows.append([_title(name), *figure_cells(outcome)[:3], *losses])
+    if market := market or portfolio["buy_and_hold"]["search"]:
+        rows.append(["Buy & hold", *figure_cells(market)[:3], *[""] * 4])
+    risks, level = ["At risk", "Shortfall"], f"{100 * portfolio['confidence']:g}%"
+    print_table(
+        ["Weights", "Sharpe", "Return", "Drawdown", *risks, *risks],
+        rows,
+        left=["Weights"],
+        groups={4: f"A bar, {level}", 6: f"A day, {level}"},
+    )
+
+
+def _title(weighting: str) -> str:
+    return weighting.replace("_", " ").capitalize()

@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orchestrator.cli import flags
+from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
+
+_checks = section(
+    "Checks",
+    flag("--also FILE", "Another market to try the finalists on; repeat it.", multiple=True),
+    flag("--skip PARTS", "Any of walk-forward, permutation and overfitting.", multiple=True),
+    flag("--bots N", "In each repeated search, or all. [default: the run's, up to 100k]"),
+    flag("--permutations N", "Shuffles to search. [default: 99; fewer past 100,000 bars]"),
+    flag("--seed N", "For the shuffles and resamples. [default: 0]"),
+)
+_walk_forward = section(
+    "Walk-forward",
+    flag("--folds N", "[default: 5]"),
+    flag("--train RATE", "The share of the search window that a fold searches. [default: 50%]"),
+    flag("--gap BARS", "Between a fold's search and its test. [default: 1% of the window]"),
+    flag("--anchored", "Start every fold's search at the first bar, instead of rolling."),
+)
+
+
+@subcommand(
+    "validate",
+    "validate runs/first",
+    "validate runs/first --also eth.csv --also sol.csv",
+    "validate runs/first --folds 8 --anchored --skip permutation,overfitting",
+)
+@click.argument("run", type=click.Path(path_type=Path))
+@_checks
+@_walk_forward
+@reading_flags
+@flags.machine_flags
+@json_flag
+def command(run: Path, json: bool, **written: Any) -> None:
+    """Test a run harder: walk-forward, shuffled bars, overfitting, and stress for each finalist.
+
+    The findings are stored in the run and shown in its report.html. The flags for reading bars
+    apply to the files of --also.
+    """
+    from orchestrator.cli.running import watching
+    from orchestrator.cli.terminal import print_json
+    from orchestrator.cli.validate_results import print_validation
+    from orchestrator.runs.folder import RunFolder
+    from orchestrator.settings.files import load_settings
+    from orchestrator.settings.job import MachineSettings
+    from orchestrator.validation.settings import ValidationSettings
+    from orchestrator.validation.validating import validate_run
+
+    folder = RunFolder.open(run)
+    machines = {name: written.pop(name) for name in MachineSettings.model_fields}
+    options = load_settings(MachineSettings, None, given(machines)).cluster_options()
+    settings = load_settings(ValidationSettings, None, given(written))
+    with watching() as display:
+        validation = validate_run(folder, settings, options, display)
+    if json:
+        print_json({"run": str(run), **validation})
+    else:
+        print_validation(validation, folder)

@@ -1,0 +1,141 @@
+"""Each finalist under worse conditions than the search assumed, and on other markets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+
+from orchestrator.bots.definition import Bot
+from orchestrator.data.bars import Floats
+from orchestrator.engine.replay import Replay, replay_bots, score_bots
+from orchestrator.engine.window import Window
+from orchestrator.errors import InputError
+from orchestrator.jobs.bot_job import BotJob
+from orchestrator.jobs.market import Market
+from orchestrator.settings.backtest import BacktestSettings
+from orchestrator.statistics.bootstrap import resample_growth
+from orchestrator.statistics.bots import bars_a_year
+from orchestrator.statistics.curves import buy_and_hold
+from orchestrator.validation.figures import figures_of
+from orchestrator.validation.neighbours import neighbours_of
+from orchestrator.validation.shapes import (
+    Bootstrap,
+    Elsewhere,
+    FinalistChecks,
+    Neighbour,
+    Neighbours,
+    Range,
+    Stresses,
+)
+
+
+def check_finalists(
+    job: BotJob, rows: Sequence[dict[str, Any]], others: Mapping[str, Market], seed: int
+) -> list[FinalistChecks]:
+    """`others` are further markets, by file."""
+    bots, settings = [Bot.checked(row["bot"]) for row in rows], job.settings
+    nearby = [neighbours_of(bot, job.search_series) for bot in bots]
+    searched = _stress(bots, nearby, job.window(), settings, seed)
+    held_out: Sequence[Stresses | None] = [None] * len(bots)
+    if job.has_holdout:
+        held_out = _stress(bots, nearby, job.window("holdout"), settings, seed)
+    elsewhere = [_on_market(bots, file, market, settings) for file, market in others.items()]
+    return [
+        FinalistChecks(
+            bot_id=row["bot_id"],
+            search=searched[index],
+            holdout=held_out[index],
+            other_markets=[market[index] for market in elsewhere],
+        )
+        for index, row in enumerate(rows)
+    ]
+
+
+def with_doubled_costs(settings: BacktestSettings) -> BacktestSettings:
+    """A maker's rebate stays as it is, and so does funding, which may be paid either way."""
+    costs = {name: getattr(settings, name) for name in ("fee", "maker_fee", "slippage")}
+    return settings.model_copy(
+        update={
+            name: replace(cost, number=2 * cost.number)
+            for name, cost in costs.items()
+            if cost is not None and cost.number > 0
+        }
+    )
+
+
+def _stress(
+    bots: Sequence[Bot],
+    nearby: Sequence[Sequence[tuple[str, Bot]]],
+    window: Window,
+    settings: BacktestSettings,
+    seed: int,
+) -> list[Stresses]:
+    costly = score_bots(bots, window, with_doubled_costs(settings))
+    late = score_bots(bots, replace(window, delay=1), settings)
+    through = score_bots(bots, window, settings, trade_through=True)
+    moved = iter(score_bots([bot for each in nearby for _, bot in each], window, settings))
+    return [
+        Stresses(
+            as_found=figures_of(replay.metrics),
+            doubled_costs=figures_of(costly[index]),
+            late_entry=figures_of(late[index]),
+            trade_through=figures_of(through[index]),
+            neighbours=_neighbours(replay, [(change, next(moved)) for change, _ in nearby[index]]),
+            bootstrap=_bootstrap(replay, seed),
+            contested_share=(
+                float(np.mean(replay.positions["contested"])) if len(replay.positions) else None
+            ),
+        )
+        for index, replay in enumerate(replay_bots(bots, window, settings))
+    ]
+
+
+def _neighbours(replay: Replay, scored: Sequence[tuple[str, dict[str, Any]]]) -> Neighbours:
+    # A step that changes nothing is no evidence, and would pull the median towards the bot's own.
+    each = [
+        Neighbour(change=change, **figures_of(metrics))
+        for change, metrics in scored
+        if metrics != replay.metrics
+    ]
+    ratios = [neighbour["sharpe_ratio"] or 0.0 for neighbour in each]
+    return Neighbours(
+        median_sharpe=median(ratios) if each else None,
+        worst_sharpe=min(ratios, default=None),
+        profitable_share=fmean((n["total_return"] or 0) > 0 for n in each) if each else None,
+        each=each,
+    )
+
+
+def _bootstrap(replay: Replay, seed: int) -> Bootstrap:
+    returns, drawdowns = resample_growth(replay.equity / replay.settings.balance, seed)
+    return Bootstrap(
+        total_return=_range(returns),
+        max_drawdown=_range(drawdowns),
+        loss_share=float(np.mean(returns < 0)),
+    )
+
+
+def _range(values: Floats) -> Range:
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
+    return Range(low=low, median=middle, high=high)
+
+
+def _on_market(
+    bots: Sequence[Bot], file: str, market: Market, settings: BacktestSettings
+) -> list[Elsewhere]:
+    window = Window(market.series())
+    held = buy_and_hold(window.bars, bars_a_year(window, settings))
+    results = []
+    for bot in bots:
+        figures = error = None
+        try:
+            figures = figures_of(score_bots([bot], window, settings)[0])
+        except InputError as refusal:  # One bot may read a column that this market lacks.
+            error = str(refusal)
+        symbol = market.bars.symbol
+        results.append(
+            Elsewhere(symbol=symbol, file=file, figures=figures, error=error, buy_and_hold=held)
+        )
+    return results

@@ -1,0 +1,52 @@
+"""The permutation test: what the same search finds when the bars' order means nothing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from orchestrator.statistics.significance import p_value
+from orchestrator.statistics.wording import LEVEL, describe_p
+from orchestrator.validation.repeats import Found, Repeat, StandIn
+from orchestrator.validation.settings import ValidationSettings
+from orchestrator.validation.shapes import Permutation
+
+
+def plan_permutations(bars: int, settings: ValidationSettings) -> list[Repeat]:
+    """The real bars come first. Long histories get fewer shuffles, since each costs more."""
+    usual = 99 if bars <= 100_000 else 39 if bars <= 400_000 else 19
+    seeds = [(settings.seed, index) for index in range(settings.permutations or usual)]
+    return [Repeat(0, bars, seed) for seed in (None, *seeds)]
+
+
+def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) -> Permutation:
+    actual, *shuffled = (each["score"] for each in found)
+    objective = stand_in.job.settings.objective
+    chance = None
+    text = "No bot qualified on the real bars, so there is nothing to compare."
+    if actual is not None:
+        scores = np.array([-np.inf if score is None else score for score in shuffled])
+        chance = p_value(actual, scores)
+        as_good = round(chance * (len(scores) + 1)) - 1
+        text = (
+            f"The search's best {objective} on the real bars is {actual:.3g}. It did as well on "
+            f"{as_good:,} of {len(scores):,} shuffles of them ({describe_p(chance)}), "
+            f"{_meaning(chance, len(scores))}."
+        )
+    return Permutation(
+        text=f"{text} {stand_in.describe()}".strip(),
+        objective=objective,
+        searched=stand_in.searched,
+        full_size=stand_in.full_size,
+        seed=seed,
+        actual=actual,
+        shuffled=shuffled,
+        p_value=chance,
+    )
+
+
+def _meaning(chance: float, shuffles: int) -> str:
+    if chance <= LEVEL:
+        return "so it found more than it finds in noise"
+    if 1 / (shuffles + 1) > LEVEL:
+        return f"but a test at the {LEVEL:.0%} level needs {round(1 / LEVEL) - 1} shuffles"
+    return "so its best cannot be told from what it finds in noise"

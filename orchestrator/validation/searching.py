@@ -1,0 +1,42 @@
+"""A whole search in this process, on one device."""
+
+import numpy as np
+
+from orchestrator.cluster.evaluating import Lane
+from orchestrator.cluster.planning import ids_that_fit
+from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.top import merge
+from orchestrator.cluster.workload import Partial, Stage
+from orchestrator.jobs.bot_job import BotJob
+
+_BLOCKS_A_LAUNCH = 256  # short enough for a display GPU's watchdog
+_SAMPLE_SPANS = 512
+
+
+def search_here(job: BotJob, device: str = "cpu", sample: int | None = None) -> Partial:
+    """With `sample`, only that many of the job's ids are tried: the same ones on any market."""
+    workload = job.bare_workload
+    plan, evaluator = workload.plan, workload.prepare(device)
+    lane = Lane(evaluator, plan, ids_that_fit(plan, device, evaluator.device.free_bytes()))
+
+    def run_stage(stage: Stage) -> Partial:
+        spans = [Span(stage.first, stage.first + stage.count)]
+        if sample is not None:
+            spans = sample_spans(stage.count, sample)
+        launch = _BLOCKS_A_LAUNCH * plan.block_size
+        return merge((lane.run(s, stage.inputs, launch).partial for s in spans), plan.top_size)
+
+    return job.search(run_stage)
+
+
+def sample_spans(total: int, count: int) -> list[Span]:
+    """`count` ids in short runs, one at a random place in each equal stretch of the ids."""
+    if count >= total:
+        return [Span(0, total)]
+    runs, spans = min(count, _SAMPLE_SPANS), []
+    for index, place in enumerate(np.random.RandomState(0).random_sample(runs)):
+        taken, taken_next = index * count // runs, (index + 1) * count // runs
+        left, left_next = index * (total - count) // runs, (index + 1) * (total - count) // runs
+        skipped = left + int(place * (left_next - left + 1))
+        spans.append(Span(skipped + taken, skipped + taken_next))
+    return spans

@@ -1,0 +1,150 @@
+"""Walk-forward: search one stretch, trade its best bot on the next, and join the results."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.bots.definition import Bot
+from orchestrator.data.bars import Bars, Floats
+from orchestrator.engine.replay import replay_bots, score_bots
+from orchestrator.engine.window import Window
+from orchestrator.errors import InputError
+from orchestrator.jobs.bot_job import BotJob
+from orchestrator.statistics.bots import bars_a_year, exposure
+from orchestrator.statistics.curves import buy_and_hold, market_growth, performance, returns_of
+from orchestrator.statistics.significance import p_value
+from orchestrator.statistics.thinning import thinned_curve
+from orchestrator.statistics.verdict import Holdout, weigh
+from orchestrator.statistics.wording import FEWEST_TRADES, LEVEL, describe_p
+from orchestrator.validation.figures import figures_of
+from orchestrator.validation.repeats import Found, Repeat, StandIn
+from orchestrator.validation.settings import ValidationSettings
+from orchestrator.validation.shapes import Figures, Fold, Stretch, WalkForward
+
+_FEWEST_TO_SEARCH = 50  # bars
+_FEWEST_TO_TEST = 5
+
+
+class Cut(NamedTuple):
+    search: Repeat
+    test: range
+
+
+class _Traded(NamedTuple):
+    fold: Fold
+    growth: Floats
+    returns: Floats
+    exposure: Floats
+
+
+def plan_folds(bars: int, cycles: int, settings: ValidationSettings) -> list[Cut]:
+    """The test stretches follow each other to the end of the search window."""
+    length = int(bars * settings.train.number / 100)
+    gap = max(1, bars // 100) if settings.gap is None else settings.gap
+    left, folds = bars - length - gap, settings.folds
+    if length < (fewest := max(_FEWEST_TO_SEARCH, cycles)):
+        raise InputError(
+            f"--train {settings.train} of {bars:,} bars leaves a fold {length:,} bars to search, "
+            f"and it needs {fewest:,}; raise --train, or search more bars"
+        )
+    if left < _FEWEST_TO_TEST * folds:
+        raise InputError(
+            f"{max(left, 0):,} bars are left to test, too few for {folds:,} folds; "
+            "lower --folds, --train or --gap"
+        )
+    edges = [length + gap + index * left // folds for index in range(folds + 1)]
+    return [
+        Cut(
+            Repeat(0 if settings.anchored else first - gap - length, first - gap),
+            range(first, stop),
+        )
+        for first, stop in pairwise(edges)
+    ]
+
+
+def conclude_folds(
+    stand_in: StandIn, cuts: Sequence[Cut], found: Sequence[Found], settings: ValidationSettings
+) -> WalkForward:
+    job = stand_in.job
+    traded = [_trade(job, cut, each) for cut, each in zip(cuts, found, strict=True)]
+    window = Window(job.search_series, first=cuts[0].test.start)
+    pace = bars_a_year(window, job.settings)
+    starts = np.cumprod([1.0, *(each.growth[-1] for each in traded[:-1])])
+    growth = np.concatenate([start * t.growth for start, t in zip(starts, traded, strict=True)])
+    returns = np.concatenate([each.returns for each in traded])
+    folds = [each.fold for each in traded]
+    trades = sum(fold["out_of_sample"]["total_trades"] for fold in folds if fold["out_of_sample"])
+    joined = figures_of({**performance(growth, returns, pace), "total_trades": trades})
+    chance = None
+    if trades >= FEWEST_TRADES:
+        exposures = np.concatenate([each.exposure for each in traded])[:, None]
+        market = returns_of(market_growth(window.bars))
+        evidence = weigh(
+            Holdout(returns[:, None], [trades], pace, exposures, market), settings.seed
+        )
+        chance = p_value(evidence.scores[0], evidence.by_chance[:, 0])
+    return WalkForward(
+        text=f"{_describe(folds, joined, chance)} {stand_in.describe()}".strip(),
+        anchored=settings.anchored,
+        gap=cuts[0].test.start - cuts[0].search.stop,
+        searched=stand_in.searched,
+        full_size=stand_in.full_size,
+        seed=settings.seed,
+        folds=folds,
+        joined=joined,
+        buy_and_hold=buy_and_hold(window.bars, pace),
+        p_value=chance,
+        curve=thinned_curve(window.bars, growth, job.settings.balance),
+    )
+
+
+def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
+    """As in the holdout, features see all earlier bars and trading starts afresh."""
+    searched, settings = range(cut.search.first, cut.search.stop), job.settings
+    fold = Fold(
+        search=_stretch(job.market.bars, searched),
+        test=_stretch(job.market.bars, cut.test),
+        bot=found["bot"],
+        in_sample=None,
+        out_of_sample=None,
+    )
+    if found["bot"] is None:
+        nothing = np.zeros(len(cut.test))
+        return _Traded(fold, nothing + 1, nothing, nothing)
+    bots = [Bot.checked(found["bot"])]
+    seen = Window(job.market[searched.start : searched.stop].series(), cycles=settings.cycles)
+    unseen = Window(job.market[: cut.test.stop].series(), first=cut.test.start)
+    replay = replay_bots(bots, unseen, settings)[0]
+    fold["in_sample"] = figures_of(score_bots(bots, seen, settings)[0])
+    fold["out_of_sample"] = figures_of(replay.metrics)
+    return _Traded(fold, replay.equity / settings.balance, replay.returns, exposure(replay))
+
+
+def _stretch(bars: Bars, rows: range) -> Stretch:
+    first, last = bars.time_at(rows[0]).isoformat(), bars.time_at(rows[-1]).isoformat()
+    return Stretch(first=first, last=last, first_bar=rows.start, bars=len(rows))
+
+
+def _describe(folds: Sequence[Fold], joined: Figures, chance: float | None) -> str:
+    searched = [fold["in_sample"]["sharpe_ratio"] or 0.0 for fold in folds if fold["in_sample"]]
+    if not searched:
+        return "No bot qualified in any fold."
+    tested = [fold["out_of_sample"] for fold in folds if fold["out_of_sample"]]
+    gains = sum((figures["total_return"] or 0.0) > 0 for figures in tested)
+    total = joined["total_return"] or 0.0
+    text = (
+        f"Trading each fold's best bot on the bars that followed made {total:+,.1%}, with a gain "
+        f"in {gains} of {len(folds)} folds. The Sharpe ratio was {joined['sharpe_ratio']:.2f}, "
+        f"against {fmean(searched):.2f} in the searches."
+    )
+    if chance is None:
+        return f"{text} The trades are too few to test."
+    finding = (
+        "is more than luck explains"
+        if chance <= LEVEL and total > 0
+        else "is within what luck gives"
+    )
+    return f"{text} Without the market's drift, that {finding} ({describe_p(chance)})."
