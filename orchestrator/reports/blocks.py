@@ -61,7 +61,8 @@ class Table:
         default_factory=dict
     )  # titles of the columns from an index on
     footer: Sequence[str | Cell] = ()
-    panels: Sequence[str] = ()  # for each row, the id of the panel that choosing it shows
+    panels: Sequence["Panel"] = ()  # for each row, what choosing it shows
+    minor: Sequence[int] = ()  # columns that a phone leaves out
 
     @property
     def spans(self) -> list[tuple[str, int]]:

@@ -1,8 +1,10 @@
 """A run's `report.html`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
+from orchestrator.data.names import counted
+from orchestrator.grids.heat_maps import HEAT_MAPS
 from orchestrator.jobs.bot_job import SUMMARY, BotJob
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.search import SearchJob
@@ -16,11 +18,12 @@ from orchestrator.reports.sections.leaderboard import leaderboard_section
 from orchestrator.reports.sections.portfolio import portfolio_section
 from orchestrator.reports.sections.validation import validation_section
 from orchestrator.reports.sections.verdict import verdict_section
-from orchestrator.reports.wording import counted, describe_period
+from orchestrator.reports.wording import describe_period
 from orchestrator.runs.folder import RunFolder
 from orchestrator.validation.shapes import VALIDATION
 
-_HEAT_MAPS = "heat_maps.json"
+if TYPE_CHECKING:
+    from orchestrator.tradelogs.job import TradeGridJob
 
 
 def write_report(run: RunFolder, job: Job | None = None) -> Path:
@@ -32,38 +35,73 @@ def write_report(run: RunFolder, job: Job | None = None) -> Path:
 def run_page(run: RunFolder, job: Job | None = None) -> Page:
     result = run.result
     job = job or load_job(run)
-    assert isinstance(job, BotJob)
-    sections = [verdict_section(result, "bot")]
-    if result["top"]:
-        sections.append(leaderboard_section(result, job))
-    if run.has(_HEAT_MAPS) and (maps := run.read(_HEAT_MAPS))["maps"]:
-        sections.append(heat_map_section(maps))
-    sections.append(_population_section(result, run.read(SUMMARY), job))
+    if isinstance(job, BotJob):
+        return _bots_page(run, result, job)
+    return _trade_log_page(run, result, cast("TradeGridJob", job))
+
+
+def _bots_page(run: RunFolder, result: dict[str, Any], job: BotJob) -> Page:
+    summary, bars = run.read(SUMMARY), job.market.bars
+    charts = _population_charts(result, summary, "sharpe_ratio", "bot")
+    if isinstance(job, SearchJob) and result["top"]:
+        charts.append(population.indicators_chart(summary["shortlist"], job.space, job.evolves))
+        if job.evolves:
+            charts.append(population.generations_chart(result))
+    sections = [
+        verdict_section(result, "bot"),
+        *([leaderboard_section(result, job)] if result["top"] else []),
+        *_heat_maps(run),
+        _population_section(result, charts, "bot"),
+    ]
     if run.has(VALIDATION):
         sections.append(validation_section(run.read(VALIDATION), job.settings.balance))
     if run.has(PORTFOLIO):
         sections.append(portfolio_section(run.read(PORTFOLIO), job.settings.balance))
+    return _page(result, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
+
+
+def _trade_log_page(run: RunFolder, result: dict[str, Any], job: "TradeGridJob") -> Page:
+    # Imported here, since they bring kernels that a search has no use for.
+    from orchestrator.reports.sections.combinations import combinations_section
+    from orchestrator.tradelogs.wording import describe_log
+
+    noun = "combination"
+    charts = _population_charts(result, run.read(SUMMARY), "mean_return", noun)
+    sections = [
+        verdict_section(result, noun),
+        *([combinations_section(result, job)] if result["top"] else []),
+        *_heat_maps(run),
+        _population_section(result, charts, noun),
+    ]
+    return _page(result, noun, describe_log(job.log), len(job.log) - job.searched, sections)
+
+
+def _page(
+    result: dict[str, Any], noun: str, data: str, held_out: int, sections: list[Section]
+) -> Page:
     market = result["market"]
-    title = f"{counted(result['evaluated'], 'bot')} on {market['symbol']}"
-    return Page(title, _subtitle(result, job), market["synthetic"], sections)
-
-
-def _subtitle(result: dict[str, Any], job: BotJob) -> str:
-    bars = job.market.bars
-    held_out = len(bars) - job.search_bars
+    title = f"{counted(result['evaluated'], noun)} on {market['symbol']}"
     split = f"the last {held_out:,} held out" if held_out else "none held out"
-    return f"{describe_period(bars)}; {split}. Costs: {result['costs']}."
+    return Page(title, f"{data}; {split}. Costs: {result['costs']}.", market["synthetic"], sections)
 
 
-def _population_section(result: dict[str, Any], summary: dict[str, Any], job: BotJob) -> Section:
-    blocks: list[Block] = []
-    if rows := summary["shortlist"]:
-        blocks.append(population.fitness_chart(result, summary["histogram"], "bot"))
-        if job.has_holdout:
-            blocks.append(population.holdout_chart(rows, "sharpe_ratio", "bot"))
-        if isinstance(job, SearchJob):
-            blocks.append(population.indicators_chart(rows, job.space, job.evolves))
-        if result.get("generations"):
-            blocks.append(population.generations_chart(result))
-    blocks.append(population.outcomes_table(result, "bot"))
+def _heat_maps(run: RunFolder) -> list[Section]:
+    document = run.read(HEAT_MAPS) if run.has(HEAT_MAPS) else None
+    return [heat_map_section(document)] if document and document["maps"] else []
+
+
+def _population_charts(
+    result: dict[str, Any], summary: dict[str, Any], metric: str, noun: str
+) -> list[Block]:
+    """`metric` sets the search against the holdout, so it must not grow with a window's length."""
+    if not (rows := summary["shortlist"]):
+        return []
+    charts: list[Block] = [population.fitness_chart(result, summary, noun)]
+    if rows[0]["holdout"] is not None:
+        charts.append(population.holdout_chart(rows, metric, noun))
+    return charts
+
+
+def _population_section(result: dict[str, Any], charts: list[Block], noun: str) -> Section:
+    blocks = [*charts, population.outcomes_table(result, noun)]
     return Section("Population", [Columns([[block] for block in blocks])])

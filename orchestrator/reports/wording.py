@@ -13,6 +13,7 @@ _OBJECTIVES = {
     "sharpe_ratio": "Sharpe ratio",
     "total_return": "return",
     "sum_return": "sum of returns",
+    "t_statistic": "t-statistic",
     "weighted": "weighted score",
 }
 FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
@@ -64,10 +65,6 @@ def figure_cells(metrics: Mapping[str, Any] | None) -> list[str | Cell]:
 def describe_period(bars: Bars) -> str:
     """The market without its name, which stands in a page's title."""
     return describe_market(bars).removeprefix(bars.symbol).partition(", ")[2]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def objective_name(objective: str) -> str:

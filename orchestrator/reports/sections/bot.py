@@ -92,15 +92,15 @@ def _cycles_chart(search: Replay, holdout: Replay | None) -> Chart:
     shade = []
     if holdout is not None:
         returns = np.append(returns, holdout.metrics["total_return"] or 0.0)
-        shade = [Layer("shade", "holdout", {"x": [count + 0.5], "stop": [count + 1.5]}, "Holdout")]
+        shade = [Layer("shade", "holdout", {"x": [count - 0.5], "stop": [count + 0.5]}, "Holdout")]
         length = count * len(holdout.window) / len(search.window)
         caption += f" The holdout is as long as {length:,.1f} parts."
-    places = np.arange(1, len(returns) + 1)
+    places = np.arange(len(returns))
+    names = [*map(str, range(1, count + 1)), *["Holdout"] * len(shade)]
     columns = {"x": places, "y": returns, "width": np.full(len(places), 0.7)}
     layers = [
         Layer("columns", "sign", columns, tips=[Tip("Return", "y", "return")]),
         Layer("horizontal", "grey", {"y": [0]}),
         *shade,
     ]
-    x = Axis("Cycle", "count", bounds=(0.5, len(places) + 0.5))
-    return Chart("Returns by cycle", caption, x, Axis(unit="return"), layers, 150)
+    return Chart("Returns by cycle", caption, Axis(names=names), Axis(unit="return"), layers, 160)

@@ -1,6 +1,7 @@
 """Equity and drawdown over time, for a bot, a portfolio or a walk-forward test."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,14 +66,20 @@ def growth_charts(
     equity = Chart("Equity", caption, TIME, Axis(log=is_log), [*lines, *shades], 280, link)
 
     falls = thinned(times, -np.concatenate([s.drawdown for s in stretches]), points)
+    caption = "How far equity stood under its highest value so far"
+    caption += ", counted afresh in the holdout." if len(stretches) > 1 else "."
+    return [equity, drawdown_chart(falls, shades, caption, link)]
+
+
+def drawdown_chart(
+    falls: dict[str, Floats], shades: Sequence[Layer], caption: str, link: str
+) -> Chart:
     layers = [
         Layer("area", "loss", falls | {"base": np.zeros(len(falls["x"]))}),
         Layer("line", "loss", falls, tips=[WHEN, Tip("Under the peak", "y", "percent")]),
-        *(Layer(shade.mark, shade.colour, shade.columns) for shade in shades),
+        *(replace(shade, label="") for shade in shades),
     ]
-    caption = "How far equity stood under its highest value so far"
-    caption += ", counted afresh in the holdout." if len(stretches) > 1 else "."
-    return [equity, Chart("Drawdown", caption, TIME, Axis(unit="percent"), layers, 130, link)]
+    return Chart("Drawdown", caption, TIME, Axis(unit="percent"), layers, 130, link)
 
 
 def _joined(curves: Sequence[Floats]) -> Floats:

@@ -12,7 +12,7 @@ from orchestrator.reports.sections.population import score_axis
 from orchestrator.reports.wording import objective_name, percent, score
 
 _BREAK_EVEN = {"profit_factor": 1.0}
-_MOST_LABELLED_COLUMNS = 9
+_MOST_LABELLED_COLUMNS = 8
 _MOST_LABELLED_ROWS = 16
 
 

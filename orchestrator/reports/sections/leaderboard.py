@@ -43,12 +43,10 @@ def ranking_caption(result: dict[str, Any], noun: str) -> str:
     caption = f"Ranked by {objective_name(result['objective'])} in the search"
     caption += "; the holdout never changes the order." if result["top"][0]["holdout"] else "."
     if len(result["top"]) > LISTED:
-        caption += (
-            f" These are the first {LISTED} of {len(result['top']):,} in leaderboard.parquet."
-        )
+        caption += f" These are {LISTED} of the {len(result['top']):,} in leaderboard.parquet."
     if any(row["p_value"] is not None for row in result["verdict"]["finalists"]):
         caption += (
-            f" Only the first {len(result['verdict']['finalists'])} are finalists, tested on the"
+            f" Only the best {len(result['verdict']['finalists'])} are finalists, tested on the"
             f" holdout: p is the chance of so good a result by luck, allowing for their number."
         )
     return f"{caption} Choose a row to see that {noun} below."
@@ -100,7 +98,8 @@ def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Pane
         words=2,
         groups=groups,
         footer=footer + [""] * len(names),
-        panels=[panel.id for panel in panels],
+        panels=panels,
+        minor=[place for place, name in enumerate(headers) if name in ("Drawdown", "Trades", "p")],
     )
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from orchestrator.bots.conditions import parse_condition
 from orchestrator.bots.space import SearchSpace
+from orchestrator.data.names import counted
 from orchestrator.reports.blocks import Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thin, thinning_note
-from orchestrator.reports.wording import counted, objective_name, percent, sentence_case
+from orchestrator.reports.wording import objective_name, percent, sentence_case
 
 Rows = Sequence[dict[str, Any]]
 
@@ -23,6 +24,7 @@ _OUTCOMES = {
     "max_drawdown": "Fell too far (--max-drawdown)",
     "max_liquidations": "Liquidated too often (--max-liquidations)",
     "min_profitable_cycles": "Too few profitable cycles (--min-profitable-cycles)",
+    "limits": "Missed another limit, or has no fitness",
     "overflow": "Figures too large to compute",
 }
 
@@ -36,26 +38,26 @@ def score_axis(objective: str, where: str = "") -> Axis:
 def outcomes_table(result: dict[str, Any], noun: str) -> Table:
     population, total = result["population"], result["evaluated"]
     counts = {"Qualified": population["qualified"]} | {
-        _OUTCOMES.get(reason, sentence_case(reason.replace("_", " "))): count
-        for reason, count in population["removed_by"].items()
-        if count
+        _OUTCOMES[reason]: count for reason, count in population["removed_by"].items() if count
     }
     rows = [[name, f"{n:,}", percent(n / total if total else None)] for name, n in counts.items()]
-    caption = "Each is counted under the first reason that removed it."
-    if "profitable" in population:
-        caption += f" In all, {population['profitable']:,} made money in the search."
+    caption = (
+        "Each is counted under the first reason that removed it. "
+        f"In all, {population['profitable']:,} made money in the search."
+    )
     title = f"What became of the {noun}s"
     return Table(["Outcome", f"{noun.capitalize()}s", "Share"], rows, title, caption)
 
 
-def fitness_chart(result: dict[str, Any], histogram: dict[str, Any], noun: str) -> Chart:
+def fitness_chart(result: dict[str, Any], summary: dict[str, Any], noun: str) -> Chart:
+    histogram = summary["histogram"]
     edges, counts = np.array(histogram["edges"]), np.array(histogram["counts"])
     first, last = np.flatnonzero(counts)[[0, -1]]
     low, high = edges[first : last + 1], edges[first + 1 : last + 2]
     x, plural = score_axis(result["objective"], "in the search"), f"{noun.capitalize()}s"
     columns = {"x": (low + high) / 2, "y": counts[first : last + 1], "width": high - low}
     tips = [Tip("From", "low", x.unit), Tip("To", "high", x.unit), Tip(plural, "y", "count")]
-    best = result["top"][0]["metrics"]["fitness_score"]
+    best = summary["shortlist"][0]["metrics"]["fitness_score"]
     layers = [
         Layer("columns", "grey", columns | {"low": low, "high": high}, tips=tips),
         Layer("vertical", "accent", {"x": [best]}, "Ranked first"),
@@ -73,7 +75,6 @@ def fitness_chart(result: dict[str, Any], histogram: dict[str, Any], noun: str) 
 
 
 def holdout_chart(rows: Rows, metric: str, noun: str) -> Chart:
-    """`metric` is one that both windows have, whatever the constraints."""
     pairs = np.array([[row["metrics"][metric], row["holdout"][metric]] for row in rows], float)
     x, y = score_axis(metric, "in the search"), score_axis(metric, "in the holdout")
     tips = [Tip(noun.capitalize(), "id"), Tip("Search", "x", x.unit), Tip("Holdout", "y", y.unit)]

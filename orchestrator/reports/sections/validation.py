@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from orchestrator.data.names import counted
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.sections.growth import Stretch, growth_charts
 from orchestrator.reports.sections.population import score_axis
 from orchestrator.reports.sections.stresses import stress_blocks
-from orchestrator.reports.wording import FIGURES, counted, figure_cells
+from orchestrator.reports.wording import FIGURES, figure_cells
 from orchestrator.validation.shapes import Overfitting, Permutation, Validation, WalkForward
 
 _BINS = 20

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from orchestrator.data.names import counted
 from orchestrator.reports.blocks import Block, Figure, Figures, Finding, Section, Text, Tone
-from orchestrator.reports.wording import counted, gain, number
+from orchestrator.reports.wording import gain, number, sentence_case
 from orchestrator.statistics.shapes import Verdict
 from orchestrator.statistics.wording import describe_p
 
@@ -18,7 +19,7 @@ def verdict_section(result: dict[str, Any], noun: str) -> Section:
     verdict: Verdict = result["verdict"]
     headline, tone = _HEADLINES[verdict["status"]]
     text = verdict["text"].removeprefix(f"{headline}: ")
-    blocks: list[Block] = [Finding(headline, text[:1].upper() + text[1:], tone)]
+    blocks: list[Block] = [Finding(headline, sentence_case(text), tone)]
     if figures := _search_figures(verdict, noun) + _holdout_figures(verdict, result, noun):
         blocks.append(Figures(figures))
     return Section("Verdict", blocks + [Text(note, "note") for note in verdict["notes"]])
