@@ -1,0 +1,74 @@
+"""Staying with a job on the rented machine: its log, its dashboard and its files."""
+
+import re
+import time
+from contextlib import suppress
+
+from orchestrator.cloud.connection import Connection, Tunnel, Unreachable
+from orchestrator.cloud.task import RUN
+from orchestrator.cluster.addresses import LOOPBACK, Address
+from orchestrator.errors import RunError
+from orchestrator.jobs.observer import Observer
+from orchestrator.runs.folder import RunFolder
+
+POLL_SECONDS = 5.0
+PATIENCE_SECONDS = 300.0  # of failed attempts in a row, before the machine counts as lost
+_DASHBOARD = re.compile(rf"Dashboard: http://{re.escape(LOOPBACK)}:([0-9]+)(/\S*)")
+
+
+class Follower:
+    def __init__(
+        self, connection: Connection, run: RunFolder, dashboard: Address | None, observer: Observer
+    ) -> None:
+        self._connection, self._run = connection, run
+        self._dashboard, self._observer = dashboard, observer
+        self._tunnel: Tunnel | None = None
+
+    def follow(self) -> int:
+        """Returns the job's exit status, once all that it wrote is here."""
+        self._observer.note("The machine is installing the package. Its log follows.")
+        try:
+            return self._poll_until_ended()
+        except KeyboardInterrupt:
+            self._observer.note("Copying the latest work. Ctrl-C again skips that.")
+            with suppress(Unreachable):
+                self._connection.copy_progress(self._run.path)
+            raise
+        finally:
+            if self._tunnel is not None:
+                self._tunnel.close()
+
+    def _poll_until_ended(self) -> int:
+        failing_since = None
+        while True:
+            try:
+                if (status := self._poll()) is not None:
+                    return status
+                failing_since = None
+            except Unreachable as error:
+                if failing_since is None:
+                    failing_since = time.monotonic()
+                    self._observer.warn(f"cannot copy from the machine ({error}); trying again")
+                if time.monotonic() - failing_since >= PATIENCE_SECONDS:
+                    raise RunError(f"the machine is lost, or cannot be copied: {error}") from None
+            time.sleep(POLL_SECONDS)
+
+    def _poll(self) -> int | None:
+        status, lines = self._connection.read_news()
+        for line in lines:
+            self._relay(line)
+        if status is not None:
+            self._connection.copy_ended(self._run.path)
+            return status
+        self._connection.copy_progress(self._run.path)
+        if self._tunnel is not None:
+            self._tunnel.mend()
+        return None
+
+    def _relay(self, line: str) -> None:
+        link = _DASHBOARD.fullmatch(line)
+        if link and self._dashboard and self._tunnel is None:
+            self._tunnel = Tunnel(self._connection.host, self._dashboard, int(link[1]))
+            self._observer.note(f"Dashboard: http://{LOOPBACK}:{self._tunnel.port}{link[2]}")
+        elif not line.endswith((RUN, "carry on with:")):  # That folder is about to go.
+            self._observer.note(line)

@@ -1,0 +1,36 @@
+"""What to rent, and for how long at most."""
+
+import re
+from typing import Annotated
+
+from orchestrator.errors import InputError
+from orchestrator.settings.model import Model, Parsed, Switch, number, optional, whole
+
+
+def _parse_gpus(written: object) -> str:
+    match = re.fullmatch(r"([A-Za-z][A-Za-z0-9_.-]*)(?::([1-9][0-9]?))?", str(written))
+    if match is None:
+        raise InputError(f"{written!r} is not NAME:COUNT; write it like H100:8 or L4:1")
+    return f"{match[1]}:{match[2] or 1}"
+
+
+def _parse_infra(written: object) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9*][\w*.:@/-]*", str(written), re.ASCII):
+        raise InputError(f"{written!r} is not CLOUD[/REGION[/ZONE]]; write it like aws/us-east-1")
+    return str(written)
+
+
+class Rental(Model):
+    gpus: Annotated[str, Parsed(_parse_gpus)]
+    infra: Annotated[str | None, Parsed(optional(_parse_infra))] = None
+    spot: Switch = False
+    disk: Annotated[int | None, Parsed(optional(whole(50, 100_000)))] = None  # GB
+    max_hours: Annotated[float, Parsed(number(1e-4, 24 * 30))] = 4.0
+    idle_minutes: Annotated[int, Parsed(whole(1, 24 * 60))] = 10
+
+    def describe(self) -> str:
+        machine = f"{'a spot' if self.spot else 'a'} machine with {self.gpus}"
+        return (
+            f"{machine} for up to {self.max_hours:g} hour{'s' * (self.max_hours != 1)}, "
+            f"plus its start and {self.idle_minutes} idle minutes"
+        )
