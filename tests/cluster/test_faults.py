@@ -13,6 +13,7 @@ import pytest
 
 from orchestrator.cli.main import run as run_command
 from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.tradelogs.demo import write_demo
 from tests.cluster.processes import (
     ORCHESTRATOR,
     Process,
@@ -22,10 +23,41 @@ from tests.cluster.processes import (
 
 pytestmark = pytest.mark.slow
 
-# A kind of job is its command line and the files that it names. Each has some 40,000 ids.
+TEMPLATE = """
+[parameters]
+level = { from = 21, to = 40, step = 1 }
+[bot]
+rules = [{ long = "rsi_14 < {level}" }]
+take_profit = { from = "0.1%", to = "5%", step = "0.1%" }
+stop_loss = { from = "0.1%", to = "4%", step = "0.1%" }
+"""
+FILTERS = """
+[filters]
+"Entry Adx14" = { min = { from = 1, to = 25, step = 1 } }
+"Entry Adx28" = { min = { from = 1, to = 20, step = 1 } }
+[[stages]]
+target = { from = "0.1%", to = "1%", step = "0.1%" }
+stop = { from = "-0.8%", to = "-0.1%", step = "0.1%" }
+"""
+
+
+def template_grid(folder):
+    (folder / "grid.toml").write_text(TEMPLATE)
+    return ["grid", folder / "grid.toml"]
+
+
+def trade_grid(folder):
+    (folder / "grid.toml").write_text(FILTERS)
+    trades, prices = write_demo(folder, trades=200, prices_a_trade=100)
+    return ["grid", folder / "grid.toml", "--trades", trades, "--data", prices]
+
+
+# Each writes its inputs and gives its command line, for 40,000 ids.
 JOBS = {
-    "search": ("submit --bots 40k", {}),
-    "evolution": ("submit --bots 8k --generations 5", {}),
+    "search": lambda folder: ["submit", "--bots", "40k"],
+    "evolution": lambda folder: ["submit", "--bots", "8k", "--generations", "5"],
+    "grid": template_grid,
+    "trade grid": trade_grid,
 }
 MACHINE = ["--device", "cpu", "--dashboard", "off", "--json"]
 LOCAL = [*MACHINE, "--workers", "2"]
@@ -35,13 +67,10 @@ HELD = {"PYTHONPATH": str(Path(__file__).with_name("gated"))}
 
 class Job:
     def __init__(self, kind, folder):
-        line, files = JOBS[kind]
-        for name, text in files.items():
-            (folder / name).write_text(text)
-        words = [folder / word if word in files else word for word in line.split()]
-        self.command = [*ORCHESTRATOR, *words, "--keep", "all", "--out", "run"]
+        self.command = [*ORCHESTRATOR, *JOBS[kind](folder), "--keep", "all", "--out", "run"]
         self.folder = folder / "run"
-        self.result = json.loads(Process([*self.command, *LOCAL], folder).finish().out)
+        process = Process([*self.command, *LOCAL, "--batch-size", "4096"], folder)
+        self.result = json.loads(process.finish().out)
         self.rows = stored_rows(self.folder)
         assert len(self.rows) == len(self.rows.column(0).unique()) == self.result["evaluated"]
 
@@ -81,9 +110,6 @@ def job(uninterrupted, request):
 @pytest.fixture
 def run(tmp_path):
     return tmp_path / "run"
-
-
-every_job = pytest.mark.parametrize("job", JOBS, indirect=True)
 
 
 def stored_rows(run):
@@ -155,7 +181,7 @@ def test_the_scheduler_is_killed(job, start, run, gate, capsys):
     job.check_resume(start, run)
 
 
-@every_job
+@pytest.mark.parametrize("job", JOBS, indirect=True)
 def test_the_job_is_killed(job, start, run, gate, capsys):
     process = start([*job.command, *LOCAL, *SMALL_BATCHES], HELD)
     wait_until_stored(process, run, job.result["evaluated"] // 3)
@@ -198,7 +224,7 @@ def test_the_disk_fills(job, start, run, tmp_path):
     job.check_resume(start, run)
 
 
-@every_job
+@pytest.mark.parametrize("job", ["search", "evolution"], indirect=True)
 def test_a_damaged_partition_is_computed_again(job, start, run):
     shutil.copytree(job.folder, run)
     victim = min((run / "results").iterdir())
