@@ -47,8 +47,8 @@ def survey_gpus() -> Survey:
     except pynvml.NVMLError as error:
         missing = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
         problem = "no NVIDIA driver was found" if missing else f"the NVIDIA driver failed: {error}"
-        remedy = f"On a machine with an NVIDIA GPU, install the driver, then {_INSTALL.format(13)}"
-        return Survey(problem=problem, remedy=f"{remedy} (cuda12 for drivers before 580)")
+        remedy = f"Install the driver, then {_INSTALL.format(13)} (cuda12 before driver 580)"
+        return Survey(problem=problem, remedy=remedy)
     try:
         return _survey_driver(names)
     finally:
