@@ -28,7 +28,8 @@ def read_filter_column(
     `implied` holds what is known of every trade, by role, even if no column says it.
     """
     table = log.table
-    is_text = any(isinstance(value, str) and value != OFF for value in keys.get("equals", ()))
+    labels = [value for value in keys.get("equals", ()) if value != OFF]
+    is_text = keys.get("equals") == [OFF] or any(isinstance(label, str) for label in labels)
     kind = "M" if "time_of_day" in keys else "U" if is_text else "f"
     header = find_name(name, table.names)
     if header is None:

@@ -54,7 +54,7 @@ def _filter_list(kind: str, written: object) -> list[Any]:
     values = _listed(written)
     if kind == "bands" and not any(isinstance(value, list | tuple) for value in values):
         edges = [value for value in values if not _is_off(value)]
-        if len(edges) < 2:
+        if len(edges) == 1:
             raise InputError("give two or more edges, like [0, 20, 30], or pairs, like [[0, 20]]")
         values = [*pairwise(edges), *filter(_is_off, values)]
     return _distinct(values, _KINDS[kind])

@@ -22,7 +22,7 @@ from orchestrator.tradelogs.linking import (
 )
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY
 from orchestrator.tradelogs.log_table import LogTable, for_the_log
-from orchestrator.tradelogs.prices import Prices, read_prices
+from orchestrator.tradelogs.prices import Prices, label_key, read_prices
 from orchestrator.tradelogs.settings import TradeGridSettings
 
 
@@ -98,8 +98,10 @@ def _choose_trades(log: LogTable, prices: Prices) -> None:
     settings = log.settings
     if settings.symbol is not None and (name := log.headers.first("ticker")):
         texts, places = distinct(log.table[name])
-        wanted = require_name(settings.symbol, list(dict.fromkeys(texts)), "symbol")
-        _keep(log, (np.array(texts) == wanted)[places], "of other tickers than --symbol")
+        spellings = {label_key(text): text for text in texts}
+        wanted = label_key(require_name(settings.symbol, list(spellings.values()), "symbol"))
+        is_wanted = np.array([label_key(text) == wanted for text in texts])
+        _keep(log, is_wanted[places], "of other tickers than --symbol")
     if settings.start is not None or settings.end is not None:
         entered = log.role_times("entry_time")
         if start := log.headers.first("start_index"):

@@ -162,7 +162,7 @@ def side_of(text: str) -> float:
 def for_the_log(message: str) -> str:
     """The reader's advice names the market's flags, and the log has its own."""
     message = message.replace("--timezone", "--trades-timezone")
-    return message.replace("--date-format", "--trades-date-format")
+    return message.replace("--date-format", "the key trades_date_format")
 
 
 def _span_or_nan(text: str) -> float:

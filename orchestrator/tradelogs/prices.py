@@ -1,5 +1,6 @@
 """The market that trades point into: a price or a bar a row, of one ticker or many."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -66,6 +67,11 @@ class Prices:
         return replace(self, ticker_of_row=tickers, time=time, values=values)
 
 
+def label_key(text: str) -> str:
+    """Alike for spellings of one ticker or label. Signs count: a grade A+ is not an A."""
+    return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
+
+
 def read_prices(source: Any, options: ReadOptions) -> Prices:
     tables = stack_alike(read_tables(source))
     file_names = {name_from_file(file) for table in tables for file in table.files}
@@ -73,14 +79,17 @@ def read_prices(source: Any, options: ReadOptions) -> Prices:
     parts = [_read_part(table, options, by_file) for table in tables]
     if len({part.has_bars for part in parts}) > 1:
         raise InputError(f"{tables[0].label}: some files hold bars and some single prices")
-    tickers = tuple(dict.fromkeys(ticker for part in parts for ticker in part.tickers))
-    codes = {ticker: code for code, ticker in enumerate(tickers)}
+    spellings: dict[str, str] = {}
+    for ticker in (ticker for part in parts for ticker in part.tickers):
+        spellings.setdefault(label_key(ticker), ticker)
+    tickers, codes = tuple(spellings.values()), {key: code for code, key in enumerate(spellings)}
+    recoded = [np.array([codes[label_key(t)] for t in p.tickers])[p.ticker_of_row] for p in parts]
     name = tickers[0] or name_from_file(tables[0].files[0])
     return Prices(
         tables[0].label,
         name if len(tickers) == 1 else f"{len(tickers):,} tickers",
         tickers,
-        np.concatenate([np.array([codes[t] for t in p.tickers])[p.ticker_of_row] for p in parts]),
+        np.concatenate(recoded),
         np.concatenate([part.time for part in parts]),
         np.concatenate([part.values for part in parts]),
         any(table.metadata.get("synthetic") == "true" for table in tables),

@@ -9,11 +9,12 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import Floats
-from orchestrator.data.names import counted, find_name, listed, shown
+from orchestrator.data.names import counted, listed, shown
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import is_within
 from orchestrator.tradelogs.lists import OFF, clock_span
 from orchestrator.tradelogs.log_table import side_of
+from orchestrator.tradelogs.prices import label_key
 
 _LOWEST = float(np.finfo(np.float64).min)
 _SIDES = {1.0: "long", -1.0: "short"}
@@ -85,13 +86,12 @@ def _number_spans(kind: str, given: list[Any], precision: np.dtype[Any]) -> tupl
 
 def _label_codes(column: Array, given: list[Any]) -> tuple[Floats, Floats]:
     distinct, places = np.unique(column, return_inverse=True)
-    labels = distinct.tolist()
-    codes = {label: float(code) for code, label in enumerate(labels) if label}
-    wanted = [str(value).strip() for value in given]
+    labels, wanted = list(map(label_key, distinct.tolist())), [label_key(str(v)) for v in given]
     if set(labels) <= set(_SIDES.values()):
         wanted = [_SIDES.get(side_of(label), label) for label in wanted]
-    found = [label if label in codes else find_name(label, labels, "value") for label in wanted]
-    return np.where(column == "", np.nan, places), np.array([codes.get(f, -1.0) for f in found])
+    codes = {label: float(code) for code, label in enumerate(labels) if label}
+    of_trades = np.array([codes.get(label, math.nan) for label in labels])[places]
+    return of_trades, np.array([codes.get(label, -1.0) for label in wanted])
 
 
 def _seconds_of_day(times: Times, zone: tzinfo) -> Floats:

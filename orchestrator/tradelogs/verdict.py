@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import Floats
 from orchestrator.data.names import counted
 from orchestrator.kernels.tradelogs.exits import Exits
@@ -39,7 +40,8 @@ class Timeline:
         prices, (first, last) = log.prices, span_of(log)
         self._log, self._rows = log, np.flatnonzero((prices.time >= first) & (prices.time <= last))
         time, tickers = prices.time[self._rows], prices.ticker_of_row[self._rows]
-        self._period = np.unique(time, return_inverse=True)[1]
+        is_rising = bool(np.all(time[1:] > time[:-1]))
+        self._period = None if is_rising else np.unique(time, return_inverse=True)[1]
         self._closes = _carried_forward(prices.values[self._rows, -1])
         follows = (np.diff(tickers) == 0) & (np.diff(time) >= np.timedelta64(0))
         self._moves = np.zeros(len(time))
@@ -64,19 +66,21 @@ class Timeline:
     def exposures(self, taken: Taken) -> Floats:
         """Long less short trades that are open, averaged over the period's rows."""
         held = self._held(*self._places(taken), self._log.side[taken.trades])
-        return self._by_period(held) / np.bincount(self._period)
+        return self._by_period(held) / self._by_period(np.ones(len(held)))
 
-    def _places(self, taken: Taken) -> tuple[np.ndarray, np.ndarray]:
+    def _places(self, taken: Taken) -> tuple[Integers, Integers]:
         first = np.searchsorted(self._rows, self._log.first[taken.trades])
         return first, np.searchsorted(self._rows, taken.exits.rows)
 
-    def _held(self, first: np.ndarray, left: np.ndarray, sizes: Floats) -> Floats:
+    def _held(self, first: Integers, left: Integers, sizes: Floats) -> Floats:
         changes = np.zeros(len(self._rows) + 1)
         np.add.at(changes, first + 1, sizes)
         np.add.at(changes, left + 1, -sizes)
         return np.cumsum(changes[:-1])
 
     def _by_period(self, values: Floats) -> Floats:
+        if self._period is None:
+            return values
         return np.asarray(np.bincount(self._period, values), np.float64)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from orchestrator.data.names import counted
 from orchestrator.data.timeframes import format_time
 from orchestrator.tradelogs.lists import OFF
+from orchestrator.tradelogs.log import TradeLog
 
 _SIGNS = {"min": ">=", "max": "<=", "equals": "is", "bands": "from", "time_of_day": "in"}
 
@@ -47,7 +48,7 @@ def describe_costs(fee: object, fill: str) -> str:
     return f"{paid}, exits booked at the {fill}"
 
 
-def describe_log(log: Any) -> str:
+def describe_log(log: TradeLog) -> str:
     shorts = int((log.side < 0).sum())
     return (
         f"{counted(len(log), 'trade')} ({len(log) - shorts:,} long, {shorts:,} short) on "
