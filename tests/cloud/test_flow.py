@@ -17,6 +17,7 @@ import pytest
 
 from orchestrator.cli.main import run
 from orchestrator.cloud import following
+from orchestrator.cloud.connection import Connection
 from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.runs.folder import RunFolder
 from tests.markets import market
@@ -76,8 +77,16 @@ def test_a_grid_with_files_of_awkward_names_equals_a_local_run(cloud, capfd):
 def test_a_lost_machine_is_resumed_on_another(cloud, capfd, monkeypatch):
     monkeypatch.setattr(following, "PATIENCE_SECONDS", 0.0)
     job = ["submit", "--bots", "60k", "--end", "2024-01-15", "--keep", "all", *QUIET, "--json"]
-    once_work_arrives(lambda: cloud.start_fault("cut-off"))
-    assert run([*CLOUD, *job, "--out", "run"]) == 1
+    copy = Connection.copy_progress
+
+    def copy_until_work_arrives(connection, folder):
+        copy(connection, folder)
+        if PartitionStore(folder).done_count():
+            cloud.start_fault("cut-off")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Connection, "copy_progress", copy_until_work_arrives)
+        assert run([*CLOUD, *job, "--out", "run"]) == 1
     err = capfd.readouterr().err
     assert "the machine is lost" in err and "\norchestrator resume run\n" in err
     lost = RunFolder(Path("run"))
