@@ -1,7 +1,7 @@
 """Records: named fields that kernels update in place, declared once for NumPy and for mypy."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, cast, get_type_hints
 
 import numpy as np
 from llvmlite import ir
@@ -37,7 +37,7 @@ def local_record(dtype: np.dtype[Any]) -> Callable[[], Any]:
     """Make a function that gives a zeroed record, which the compiler can keep in registers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        words = ir.ArrayType(ir.IntType(64), dtype.itemsize // 8)
+        words = ir.ArrayType(ir.IntType(64), -(-dtype.itemsize // 8))
         memory = cgutils.alloca_once(builder, words, zfill=True)
         return builder.bitcast(memory, context.get_value_type(signature.return_type))
 
@@ -47,18 +47,61 @@ def local_record(dtype: np.dtype[Any]) -> Callable[[], Any]:
 
 def local_records(dtype: np.dtype[Any], length: int) -> Callable[[], Any]:
     """Make a function that gives an array of unset records on the thread's stack."""
-    array_type = types.Array(from_dtype(dtype), 1, "C")
+    return _local_array(dtype, length, dtype.itemsize)
+
+
+def local_lanes(dtype: np.dtype[Any], length: int) -> Callable[[], Any]:
+    """As `local_records`, laid out field by field, so that a loop over them can be vectorised.
+
+    The records interleave: each starts 8 bytes after the last. Fields that are arrays are left out.
+    """
+    names = [name for name in dtype.names or () if not dtype[name].shape]
+    layout = {
+        "names": names,
+        "formats": [f"{dtype[name].kind}8" for name in names],
+        "offsets": [8 * length * place for place in range(len(names))],
+    }
+    return _local_array(np.dtype(cast(Any, layout), align=True), length, 8)
+
+
+def _local_array(dtype: np.dtype[Any], length: int, stride: int) -> Callable[[], Any]:
+    array_type = types.Array(from_dtype(dtype), 1, "A")
+    size = (length - 1) * stride + dtype.itemsize
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         with builder.goto_entry_block():
-            memory = builder.alloca(ir.ArrayType(ir.IntType(64), dtype.itemsize // 8 * length))
+            memory = builder.alloca(ir.ArrayType(ir.IntType(64), -(-size // 8)))
+            memory.align = 64
         array = context.make_array(array_type)(context, builder)
-        count, size = (context.get_constant(types.intp, n) for n in (length, dtype.itemsize))
+        count, step, itemsize = map(cgutils.intp_t, (length, stride, dtype.itemsize))
         data = builder.bitcast(memory, array.data.type)
         context.populate_array(
-            array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
+            array, data=data, shape=[count], strides=[step], itemsize=itemsize, meminfo=None
         )
         return array._getvalue()
 
     compiled = primitive(lambda typing: (signature_of(array_type), generate))
-    return compiled(lambda: np.zeros(length, dtype).view(np.recarray))
+    return compiled(lambda: np.recarray(length, dtype, buf=bytearray(size), strides=stride))
+
+
+def _field(context: Any, builder: Any, record: Any, pointer: Any, name: str) -> Any:
+    kind = context.get_data_type(record.typeof(name))
+    return cgutils.get_record_member(builder, pointer, record.offset(name), kind)
+
+
+def _copy_record(typing: Any, target: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        for name in target.fields:
+            to, origin = target.typeof(name), source.typeof(name)
+            value = builder.load(_field(context, builder, source, values[1], name))
+            value = context.cast(builder, value, origin, to)
+            builder.store(value, _field(context, builder, target, values[0], name))
+
+    return types.void(target, source), generate
+
+
+@primitive(_copy_record)
+def copy_record(target: Any, source: Any) -> None:
+    """Copy the target's fields, by name. Numba's own assignment goes a byte at a time."""
+    for name in target.dtype.names:
+        target[name] = source[name]

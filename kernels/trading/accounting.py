@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import scramble, times
-from orchestrator.kernels.records import at
+from orchestrator.kernels.records import at, copy_record
 from orchestrator.kernels.trading.layout import (
     LIQUIDATION,
     TARGET,
@@ -14,6 +14,7 @@ from orchestrator.kernels.trading.layout import (
     Bot,
     Journal,
     Ledger,
+    Plan,
     Position,
     Tape,
 )
@@ -33,20 +34,32 @@ def open_ledger(ledger: Ledger, account: Account, row: int) -> None:
 
 
 @shared
-def enter(
-    position: Position, bot: Bot, ledger: Ledger, tape: Tape, account: Account, free: float
+def place_order(
+    position: Position,
+    plan: Plan,
+    bot: Bot,
+    ledger: Ledger,
+    tape: Tape,
+    account: Account,
+    free: float,
 ) -> bool:
-    """Price and size a position that has its side and entry bar. False if the order is dropped."""
+    """Size a position that has its side and entry bar. False if the order is dropped."""
     bar = at(tape.bars, position.entry_bar)
-    if free <= 0 or (bar.last_atr == 0 and (bot.target_in_atr or bot.stop_in_atr)):
+    if free <= 0 or (bar.last_atr == 0 and bot.target_in_atr | bot.stop_in_atr):
         return False
+    plan.entry_open, plan.atr = bar.open, bar.last_atr
+    plan.last = at(tape.cycle_ends, ledger.cycle)
     share = margin_share(bot, ledger, tape, account, position.entry_bar - 1)
     affordable = free / (1.0 + times(bot.leverage, account.fee))
     position.margin = min(times(share, ledger.balance), affordable)
-    position.entry_price = times(bar.open, 1.0 + times(position.side, account.slippage))
+    return position.margin >= account.least_margin
+
+
+@shared
+def enter(position: Position, plan: Plan, bot: Bot, account: Account) -> None:
+    position.entry_price = times(plan.entry_open, 1.0 + times(position.side, account.slippage))
     position.quantity = times(position.margin, bot.leverage) / position.entry_price
     position.entry_fee = times(times(account.fee, position.quantity), position.entry_price)
-    return position.margin >= account.least_margin
 
 
 @shared
@@ -55,32 +68,25 @@ def open_profit(position: Position, price: float) -> float:
 
 
 @shared
-def settle(
-    position: Position, bot: Bot, ledger: Ledger, tape: Tape, account: Account, journal: Journal
-) -> None:
+def settle(position: Position, ledger: Ledger, account: Account) -> None:
+    liquidated = position.reason == LIQUIDATION
     fee = choose(position.reason == TARGET, account.maker_fee, account.fee)
-    position.exit_fee = times(times(fee, position.quantity), position.exit_price)
-    position.funding = _funding(position, tape) if len(tape.funding) else 0.0
-    result = open_profit(position, position.exit_price) - position.exit_fee - position.funding
-    if position.reason == LIQUIDATION:
-        result = -position.margin
-        position.exit_fee = position.funding = 0.0
-        ledger.liquidations += 1
-    position.pnl = max(result, -position.margin) - position.entry_fee
+    fee = times(times(fee, position.quantity), position.exit_price)
+    position.exit_fee = choose(liquidated, 0.0, fee)
+    result = open_profit(position, position.exit_price) - fee - position.funding
+    result = choose(liquidated, -position.margin, max(result, -position.margin))
+    position.pnl = result - position.entry_fee
     ledger.balance += position.pnl
-    if ledger.balance < account.ruin_balance:
-        ledger.ruined = True
-    if ledger.trades < len(journal.trades):
-        journal.trades[ledger.trades] = position
+    ledger.liquidations += int(liquidated)
+    ledger.ruined |= ledger.balance < account.ruin_balance
     _count(position, ledger)
-    remember_balance(bot, ledger)
+    remember_balance(ledger)
 
 
 @shared
-def _funding(position: Position, tape: Tape) -> float:
-    sums, entry, leaving = tape.funding, position.entry_bar, position.exit_bar
-    due = (sums[leaving, 0] - sums[entry, 0]) + (sums[leaving, 1] - sums[entry, 1])
-    return times(times(position.side, position.quantity), due)
+def record_trade(position: Position, ledger: Ledger, journal: Journal) -> None:
+    if ledger.trades <= len(journal.trades):
+        copy_record(at(journal.trades, ledger.trades - 1), position)
 
 
 @shared

@@ -61,7 +61,7 @@ class Tape(NamedTuple):
     close: Array
     bar_bounds: Array  # [side, bar], padded with infinity
     block_bounds: Array  # [side, block], likewise
-    extremes: Array  # [bar, level, 2]: offsets of the highest and lowest close in 2**level bars
+    extremes: Array  # [bar, level, 2], flat: offsets of the highest and lowest of 2**level closes
     funding: Array  # [bar, 2]: running sum of rate * open, and its residue; empty without funding
     calmness: Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
     cycle_ends: Array  # each cycle's last bar
@@ -99,6 +99,46 @@ class Position:
     contested: Flag  # the exit bar reached both stop and target, in an unknown order
 
 
+class Plan:
+    """What is looked up and worked out on the way to a position's exit.
+
+    Levels are multiplied by the side, so that up is good for longs and shorts alike.
+    """
+
+    entry_open: Float
+    atr: Float
+    liquidation: Float
+    floor: Float  # the nearer of stop and liquidation price
+    distance: Float  # of the stop
+    target: Float
+    trigger: Float  # the price that fills the target
+    open: Float  # these four of the exit bar
+    high: Float
+    low: Float
+    close: Float
+    funding_due: Float  # for each unit held
+    short: Int32
+    bar: Int32  # the first bar not known to pass without an exit
+    stay: Int32  # the last bar that the position would see whole if it touched no level
+    last: Int32  # of the cycle
+    order: Int32  # why it would leave after `stay`
+
+
+class Span:
+    """Bars that close with the same positions, over which equity is linear in the close."""
+
+    first_close: Float
+    last_close: Float
+    highest_close: Float
+    lowest_close: Float
+    moves: Float  # the sum of squared changes of the close
+    equity: Float  # at the first close
+    quantity: Float  # net, so negative when short
+    first: Int32
+    stop: Int32
+    needs_walk: Flag  # it could hold both a new peak and a new deepest fall, in either order
+
+
 class Ledger:
     """A bot's state between events."""
 
@@ -117,6 +157,7 @@ class Ledger:
     worst_cycle: Float
     trades_hash: Hash
     row: Int32  # the bot's place in its batch
+    place: Int32  # and in the CPU's group
     cursor: Int32  # the first close whose signal may still be taken
     last_exit: Int32
     cycle: Int32
@@ -138,4 +179,46 @@ class Journal(NamedTuple):
     cycle_returns: Array  # [bot, cycle]
 
 
-BOT, BAR, POSITION, LEDGER = map(record_type, (Bot, Bar, Position, Ledger))
+class Weights(NamedTuple):
+    """Every objective is a weighted sum of these."""
+
+    sharpe_ratio: float = 0.0
+    total_return: float = 0.0
+    profit_factor: float = 0.0
+    return_over_drawdown: float = 0.0
+    worst_cycle_return: float = 0.0
+    max_drawdown: float = 0.0
+    win_rate: float = 0.0
+    total_pnl: float = 0.0
+    final_balance: float = 0.0
+    avg_win: float = 0.0
+    avg_loss: float = 0.0
+    total_trades: float = 0.0
+    winning_trades: float = 0.0
+    losing_trades: float = 0.0
+    max_consecutive_wins: float = 0.0
+    max_consecutive_losses: float = 0.0
+    profitable_cycles: float = 0.0
+    liquidations: float = 0.0
+
+
+class Scoring(NamedTuple):
+    weights: Weights
+    bars_a_year: float
+    max_drawdown: float
+    min_trades: int
+    max_liquidations: int
+    min_profitable_cycles: int
+
+
+class Sweep(NamedTuple):
+    """All that the bots of a batch share."""
+
+    tape: Tape
+    account: Account
+    scoring: Scoring
+    journal: Journal
+
+
+BOT, BAR, POSITION = map(record_type, (Bot, Bar, Position))
+PLAN, SPAN, LEDGER = map(record_type, (Plan, Span, Ledger))

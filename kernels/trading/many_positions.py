@@ -2,23 +2,34 @@
 
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import times
-from orchestrator.kernels.records import Array, at, local_records
-from orchestrator.kernels.trading.accounting import close_cycle, enter, open_profit, settle
-from orchestrator.kernels.trading.curve import Line, hold
-from orchestrator.kernels.trading.exits import plan_exit
+from orchestrator.kernels.records import Array, at, copy_record, local_record, local_records
+from orchestrator.kernels.trading.accounting import (
+    close_cycle,
+    enter,
+    open_profit,
+    place_order,
+    record_trade,
+    settle,
+)
+from orchestrator.kernels.trading.curve import hold, read_span, walk_span
+from orchestrator.kernels.trading.exits import find_exit, leave, set_levels
 from orchestrator.kernels.trading.layout import (
     AT_ENTRY,
     MAX_POSITIONS,
     PHASES,
+    PLAN,
     POSITION,
+    SPAN,
     Account,
     Bot,
     Journal,
     Ledger,
+    Position,
     Tape,
 )
 from orchestrator.kernels.trading.votes import next_signal
 
+_new_plan, _new_span = local_record(PLAN), local_record(SPAN)
 _new_book = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reordering
 
 
@@ -36,19 +47,20 @@ def trade_many_positions(
             first = last
         elif held == bot.max_positions:
             first = max(first, _first_vacancy(book, held))
-        signal, short = next_signal(tape.signals, bot, None, first, last, 0.0)
+        signal, short = next_signal(tape.signals, bot, None, first, last, 0)
         entry_bar = min(signal, last) + 1
 
         while True:
             leaving = held > 0 and _exit_moment(book, held - 1) < entry_bar * PHASES + AT_ENTRY
             bar = int(at(book, held - 1).exit_bar) if leaving else entry_bar
             if bar > unmarked:
-                hold(ledger, tape, _line(book, held, ledger, tape, unmarked), unmarked, bar - 1)
+                _hold_book(book, held, ledger, tape, unmarked, bar)
                 unmarked = bar
             if not leaving:
                 break
             held -= 1
-            settle(at(book, held), bot, ledger, tape, account, journal)
+            settle(at(book, held), ledger, account)
+            record_trade(at(book, held), ledger, journal)
 
         ledger.cursor = entry_bar
         if entry_bar > last:
@@ -57,10 +69,23 @@ def trade_many_positions(
             position = at(book, held)
             position.side = 1.0 - 2 * short
             position.entry_bar = entry_bar
-            if enter(position, bot, ledger, tape, account, _free_balance(book, held, ledger)):
-                plan_exit(position, bot, tape, None, account, last)
+            if _open(position, bot, ledger, tape, account, _free_balance(book, held, ledger)):
                 _file_newest(book, held)
                 held += 1
+
+
+@shared
+def _open(
+    position: Position, bot: Bot, ledger: Ledger, tape: Tape, account: Account, free: float
+) -> bool:
+    plan = _new_plan()
+    if not place_order(position, plan, bot, ledger, tape, account, free):
+        return False
+    enter(position, plan, bot, account)
+    set_levels(plan, position, bot, account)
+    find_exit(plan, position, bot, tape, None)
+    leave(position, plan, account)
+    return True
 
 
 @shared
@@ -76,10 +101,10 @@ def _file_newest(book: Array, newest: int) -> None:
     while place > 0 and _exit_moment(book, place - 1) <= moment:
         place -= 1
     if place < newest:
-        book[newest + 1] = book[newest]
+        copy_record(at(book, newest + 1), at(book, newest))
         for index in range(newest, place, -1):
-            book[index] = book[index - 1]
-        book[place] = book[newest + 1]
+            copy_record(at(book, index), at(book, index - 1))
+        copy_record(at(book, place), at(book, newest + 1))
 
 
 @shared
@@ -99,11 +124,14 @@ def _free_balance(book: Array, held: int, ledger: Ledger) -> float:
 
 
 @shared
-def _line(book: Array, held: int, ledger: Ledger, tape: Tape, bar: int) -> Line:
-    close = at(tape.close, bar)
-    profit = quantity = 0.0
+def _hold_book(book: Array, held: int, ledger: Ledger, tape: Tape, first: int, stop: int) -> None:
+    span = _new_span()
+    read_span(span, tape, first, stop)
+    profit = 0.0
     for place in range(held):
         position = at(book, place)
-        profit += open_profit(position, close)
-        quantity += times(position.side, position.quantity)
-    return Line(ledger.balance + profit, close, quantity)
+        profit += open_profit(position, span.first_close)
+        span.quantity += times(position.side, position.quantity)
+    span.equity = ledger.balance + profit
+    hold(ledger, span)
+    walk_span(ledger, span, tape)

@@ -1,13 +1,12 @@
 """From a finished ledger to metrics and fitness."""
 
 import math
-from typing import NamedTuple
 
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Flag, Float, Hash, Int8, Int32, record_type
 from orchestrator.kernels.trading.curve import stay_flat
-from orchestrator.kernels.trading.layout import Account, Ledger
+from orchestrator.kernels.trading.layout import Account, Ledger, Scoring, Weights
 
 # Why a bot has no fitness: the first of these that applies.
 OUTCOMES = (
@@ -53,41 +52,9 @@ class Metrics:
 METRICS = record_type(Metrics)
 
 
-class Weights(NamedTuple):
-    """Every objective is a weighted sum of these."""
-
-    sharpe_ratio: float = 0.0
-    total_return: float = 0.0
-    profit_factor: float = 0.0
-    return_over_drawdown: float = 0.0
-    worst_cycle_return: float = 0.0
-    max_drawdown: float = 0.0
-    win_rate: float = 0.0
-    total_pnl: float = 0.0
-    final_balance: float = 0.0
-    avg_win: float = 0.0
-    avg_loss: float = 0.0
-    total_trades: float = 0.0
-    winning_trades: float = 0.0
-    losing_trades: float = 0.0
-    max_consecutive_wins: float = 0.0
-    max_consecutive_losses: float = 0.0
-    profitable_cycles: float = 0.0
-    liquidations: float = 0.0
-
-
-class Scoring(NamedTuple):
-    weights: Weights
-    bars_a_year: float
-    max_drawdown: float
-    min_trades: int
-    max_liquidations: int
-    min_profitable_cycles: int
-
-
 @shared
 def score(metrics: Metrics, ledger: Ledger, bars: int, account: Account, scoring: Scoring) -> None:
-    stay_flat(ledger)
+    stay_flat(ledger, True)
     losses = ledger.trades - ledger.wins
     metrics.sharpe_ratio = _sharpe_ratio(ledger, bars, scoring.bars_a_year)
     metrics.final_balance = ledger.balance

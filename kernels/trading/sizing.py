@@ -62,10 +62,9 @@ def margin_share(bot: Bot, ledger: Ledger, tape: Tape, account: Account, signal:
 
 
 @shared
-def remember_balance(bot: Bot, ledger: Ledger) -> None:
-    if bot.sizing != PLAIN_SIZING:
-        ledger.best_balance = max(ledger.best_balance, ledger.balance)
-        ledger.average_balance += times(_SMOOTHING, ledger.balance - ledger.average_balance)
+def remember_balance(ledger: Ledger) -> None:
+    ledger.best_balance = max(ledger.best_balance, ledger.balance)
+    ledger.average_balance += times(_SMOOTHING, ledger.balance - ledger.average_balance)
 
 
 @shared

@@ -8,14 +8,14 @@ import numpy as np
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.layout import BLOCK, Bar, Tape
+from orchestrator.kernels.trading.layout import BLOCK, Bar, Plan, Tape
 from orchestrator.kernels.trading.vectors import choose, reaching
 
 _PAST_THE_BLOCK = np.uint64(1 << BLOCK)
 
 
 @shared
-def signed_range(bar: Bar, side: float) -> tuple[float, float]:
+def signed_range(bar: Bar | Plan, side: float) -> tuple[float, float]:
     """The bar's worst and best price."""
     high, low = times(side, bar.high), times(side, bar.low)
     return min(high, low), max(high, low)
@@ -25,9 +25,24 @@ def signed_range(bar: Bar, side: float) -> tuple[float, float]:
 def _scan(bounds: Array, short: int, first: int, alignment: int, floor: float, top: float) -> int:
     """The first of `bounds` from `first` on that reaches a level, or else the first one unread."""
     start = first & -alignment
-    hits = reaching(bounds, short, start, np.float32(top))
-    hits |= reaching(bounds, 1 - short, start, np.float32(-floor))
+    hits = reaching(bounds, short, start, np.float32(top), np.float32(-floor))
     return first + trailing_zeros((hits | _PAST_THE_BLOCK) >> np.uint64(first - start))
+
+
+@shared
+def skip_blocks(tape: Tape, short: int, first: int, floor: float, top: float) -> int:
+    """From `first`, pass over up to 16 blocks that surely reach neither level."""
+    block = (first >> 4) + 1
+    here = _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
+    later = _scan(tape.block_bounds, short, block, 4, floor, top)
+    # Both scans always run: that is cheaper than guessing which of them is needed.
+    return int(choose(here < block << 4, here, later << 4))
+
+
+@shared
+def skip_bars(tape: Tape, short: int, first: int, floor: float, top: float) -> int:
+    """Likewise for the bars of one block."""
+    return _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
 
 
 @shared
@@ -35,18 +50,17 @@ def first_touch(tape: Tape, short: int, first: int, last: int, floor: float, top
     """The first bar of `first..last` that reaches either level, or `last + 1`."""
     side = 1.0 - 2 * short
     while first <= last:
-        block = (first >> 4) + 1
-        here = _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
-        later = _scan(tape.block_bounds, short, block, 4, floor, top)
-        # Both scans always run: that is cheaper than guessing which of them is needed.
-        first = choose(here < block << 4, here, later << 4)
-        first = _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
-        if first <= last:
-            worst, best = signed_range(at(tape.bars, first), side)
-            if (worst <= floor) | (best >= top):
-                return first
-            first += 1
+        if touches(at(tape.bars, first), side, floor, top):
+            return first
+        first = skip_bars(tape, short, skip_blocks(tape, short, first + 1, floor, top), floor, top)
     return last + 1
+
+
+@shared
+def touches(bar: Bar, side: float, floor: float, top: float) -> bool:
+    worst, best = signed_range(bar, side)
+    # One test, where `or` would make the processor guess which level it is.
+    return max(floor - worst, best - top) >= 0
 
 
 @shared
@@ -59,10 +73,9 @@ def first_trailing_touch(
         if first & (BLOCK - 1) == 0 and _is_quiet(tape, short, first >> 4, floor, top, distance):
             first += BLOCK
             continue
-        worst, best = signed_range(at(tape.bars, first), side)
-        if (worst <= floor) | (best >= top):
+        if touches(at(tape.bars, first), side, floor, top):
             return first, floor
-        floor = max(floor, best - distance)
+        floor = max(floor, signed_range(at(tape.bars, first), side)[1] - distance)
         first += 1
     return last + 1, floor
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import trailing_zeros
-from orchestrator.kernels.records import Array, at
+from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.layout import MAX_RULES, Bot
 
 Word = np.uint64
@@ -15,11 +15,15 @@ NONE = Word(0)
 
 
 class Votes(NamedTuple):
-    """One bot's signals, worked out ahead for the words before `stop`."""
+    """Where one bot's signals for the words from `first` to before `stop` are kept."""
 
-    long: Array  # enough long conditions hold
-    either: Array  # exactly one side has enough
+    words: Array  # [lane, LONG or EITHER, word - first]
+    lane: int
+    first: int
     stop: int
+
+
+LONG, EITHER = 0, 1  # enough long conditions hold; exactly one side has enough
 
 
 @shared
@@ -55,28 +59,30 @@ def _enough(table: Array, rows: tuple[Word, ...], min_votes: int, word: Word) ->
 
 
 @shared
-def vote_ahead(table: Array, bot: Bot, votes: Votes, first: int) -> None:
-    """Fill `votes` from word `first` on, in loops that the compiler vectorises."""
-    min_votes = bot.min_votes
+def vote_ahead(table: Array, bot: Bot, votes: Votes) -> None:
+    """Fill `votes`, in loops that the compiler vectorises."""
+    words, lane, first, min_votes = votes.words, Word(votes.lane), Word(votes.first), bot.min_votes
     rows = _rows(bot.long_rows)
-    for word in range(Word(first), Word(votes.stop)):
-        votes.long[word] = _enough(table, rows, min_votes, Word(word))
+    for word in range(Word(votes.stop - votes.first)):
+        words[lane, LONG, word] = _enough(table, rows, min_votes, first + Word(word))
     rows = _rows(bot.short_rows)
-    for word in range(Word(first), Word(votes.stop)):
-        votes.either[word] = votes.long[word] ^ _enough(table, rows, min_votes, Word(word))
+    for word in range(Word(votes.stop - votes.first)):
+        short = _enough(table, rows, min_votes, first + Word(word))
+        words[lane, EITHER, word] = words[lane, LONG, word] ^ short
 
 
 @shared
 def _signals(table: Array, bot: Bot, votes: Votes | None, word: int) -> tuple[Word, Word]:
     if votes is not None and word < votes.stop:
-        return at(votes.long, word), at(votes.either, word)
+        lane, place = Word(votes.lane), Word(word - votes.first)
+        return votes.words[lane, LONG, place], votes.words[lane, EITHER, place]
     long = _enough(table, _rows(bot.long_rows), bot.min_votes, Word(word))
     return long, long ^ _enough(table, _rows(bot.short_rows), bot.min_votes, Word(word))
 
 
 @shared
 def next_signal(
-    table: Array, bot: Bot, votes: Votes | None, first: int, stop: int, ignored_side: float
+    table: Array, bot: Bot, votes: Votes | None, first: int, stop: int, ignored_side: int
 ) -> tuple[int, int]:
     """The first signal from bar `first` on, and 1 if it is short. At or past `stop` means none."""
     longs = NONE if ignored_side > 0 else ALL

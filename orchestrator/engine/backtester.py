@@ -11,21 +11,21 @@ from orchestrator.bots.encoding import Needs
 from orchestrator.engine.tape import build_tape, signal_table
 from orchestrator.engine.window import Window
 from orchestrator.kernels.device import CPU, Device
-from orchestrator.kernels.trading.layout import LEDGER, POSITION, Account, Journal
-from orchestrator.kernels.trading.scoring import METRICS, Scoring
+from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
+from orchestrator.kernels.trading.layout import LEDGER, POSITION, Account, Journal, Scoring, Sweep
+from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.sweep import (
-    Scratch,
-    Sweep,
     sweep_many_positions,
     sweep_one_position,
-    sweep_tiles,
 )
 from orchestrator.settings.backtest import MAX_COUNT, BacktestSettings
 
 _LEAST_MARGIN = 1e-4  # of the starting balance
 _A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding
 _GROUP = 512  # bots
-_TILE_WORDS = 128
+_TILE_WORDS = 32
+_SORTED_FROM = 2**14  # bots; fewer leave a GPU's warps idle anyway
+REHEARSAL_SHARE = 32  # one bar in this many
 
 
 class Backtester:
@@ -47,8 +47,9 @@ class Backtester:
             _scoring(settings, window),
             Journal(device.empty(0, POSITION), device.empty((0, window.cycles), np.float64)),
         )
-        long, either = np.empty((2, tape.signals.shape[1]), np.uint64)
-        self._scratch = Scratch(np.empty(_GROUP, LEDGER), long, either, _TILE_WORDS)
+        self._scratch = Scratch(
+            np.empty(_GROUP, LEDGER), np.empty((LANES, 2, _TILE_WORDS), np.uint64)
+        )
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
@@ -65,17 +66,33 @@ class Backtester:
 
     def run(self, bots: Any, **record: Any) -> Any:
         """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`."""
-        device, count = self.device, len(bots)
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
+        is_worth_sorting = self.device.name == "cuda" and len(bots) >= _SORTED_FROM
+        return self.launch(bots, sweep, self.busiest_first(bots) if is_worth_sorting else None)
+
+    def launch(self, bots: Any, sweep: Sweep, order: Any = None) -> Any:
+        """`order` says which bot each thread takes. It changes speed, never results."""
+        device, count = self.device, len(bots)
         results = device.empty(count, METRICS)
-        order = device.xp.arange(count, dtype=np.int64)
+        order = device.xp.arange(count, dtype=np.int64) if order is None else order
         if self.needs.one_position and device.name == "cpu":
-            sweep_tiles(bots, results, sweep, self._scratch)
+            sweep_lanes(bots, results, sweep, self._scratch)
         elif self.needs.one_position:
             device.launch(sweep_one_position, count, order, bots, results, sweep)
         if self.needs.many_positions:
             device.launch(sweep_many_positions, count, order, bots, results, sweep)
         return results
+
+    def busiest_first(self, bots: Any) -> Any:
+        """Bots by their trades in a rehearsal on the first bars.
+
+        A GPU's 32 threads in a warp all wait for the busiest, so like should sit with like.
+        """
+        count = max(1, len(self.window) // REHEARSAL_SHARE)
+        ends = self.device.upload(np.array([count - 1], np.int64))
+        tape = self.sweep.tape._replace(bars=self.sweep.tape.bars[:count], cycle_ends=ends)
+        trades = self.launch(bots, self.sweep._replace(tape=tape))["total_trades"]
+        return self.device.xp.argsort(-trades).astype(np.int64)
 
 
 def _account(settings: BacktestSettings, trade_through: bool) -> Account:

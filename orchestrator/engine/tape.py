@@ -109,7 +109,7 @@ def _extremes(close: Floats) -> Array:
             offsets = np.where(best[half:] > best[:-half], offsets[half:] + half, offsets[:-half])
             best = np.maximum(best[half:], best[:-half])
             table[: len(offsets), level, column] = offsets
-    return table
+    return table.reshape(-1)
 
 
 def _funding(bars: Bars, fixed_rate: float) -> Array:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from orchestrator.errors import InputError
-from orchestrator.kernels.trading.scoring import Weights
+from orchestrator.kernels.trading.layout import Weights
 from orchestrator.settings.model import AsText, Model, Parsed, number, one_of, optional, rate, whole
 from orchestrator.units import Amount
 

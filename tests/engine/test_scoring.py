@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from orchestrator.errors import InputError
-from orchestrator.kernels.trading.scoring import Weights
+from orchestrator.kernels.trading.layout import Weights
 from orchestrator.settings.backtest import OBJECTIVES, BacktestSettings
 from tests.engine.scenarios import draw_scenario, replay_one
 from tests.markets import market, written_market

@@ -20,7 +20,7 @@ from orchestrator.jobs.breeder import SpaceSource
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.compiling import Kernel
 from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading import sweep
+from orchestrator.kernels.trading import lanes, sweep
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from orchestrator.settings.job import EvolutionSettings
 from orchestrator.settings.space import SpaceSettings
@@ -137,7 +137,7 @@ def test_cuda_code_has_no_spills_or_fusable_products(name, capability):
 def describe_this_build():
     results = search(CPU, 300, 9000)
     # `inspect_asm` refuses cached code, but the cache holds the optimised module too.
-    library = next(iter(sweep.sweep_tiles.overloads.values())).library
+    library = next(iter(lanes.sweep_lanes.overloads.values())).library
     assembly = library.codegen._tm.emit_assembly(library._get_module_for_linking())
     print(json.dumps({"results": results, "assembly": assembly}))
 
