@@ -5,18 +5,19 @@ import numpy as np
 from orchestrator.data.bars import Bars, Floats
 
 DEMO_SYMBOL = "SYNTHETIC-DEMO"
-DEMO_EFFECT = 0.14
+DEMO_EFFECT = 0.25  # about the least that the demo's three weeks of holdout can confirm
 
 _STEPS_A_BAR = 8
 _BARS_A_DAY = 96
 _VOLATILITY = 0.0028  # a bar: about 50% a year
+_DEMO_VOLATILITY = 0.002  # less, since its trends double the daily moves: about 75% a year
 _VOLATILITY_MEMORY = 100  # bars
 _TREND_MEMORY = 60
 
 
 def demo_market() -> Bars:
     """The market that jobs run on without `--data`."""
-    return synthetic_market(seed=1, effect=DEMO_EFFECT, symbol=DEMO_SYMBOL)
+    return synthetic_market(seed=1, effect=DEMO_EFFECT, symbol=DEMO_SYMBOL, usual=_DEMO_VOLATILITY)
 
 
 def synthetic_market(
@@ -25,18 +26,19 @@ def synthetic_market(
     effect: float = 0.0,
     drift: float = 0.0,
     symbol: str = "SYNTHETIC",
+    usual: float = _VOLATILITY,
 ) -> Bars:
     """Fifteen-minute bars.
 
     `effect` plants trends that come and go: the deviation of the hidden expected return, in units
     of a bar's volatility. `drift` is a steady expected return a year. With neither, the price is a
-    martingale.
+    martingale. `usual` is a bar's usual volatility.
     """
     # NumPy promises that this older generator's numbers never change.
     random = np.random.RandomState(seed)
     daily_rhythm = 0.2 * np.sin(2 * np.pi * np.arange(count) / _BARS_A_DAY)
     level = 0.4 * _wander(random, count, _VOLATILITY_MEMORY) + 0.25 * random.normal(size=count)
-    volatility = _VOLATILITY * np.exp(level + daily_rhythm - 0.23)
+    volatility = usual * np.exp(level + daily_rhythm - 0.23)
     trend = effect * volatility * _wander(random, count, _TREND_MEMORY)
     expected = trend + drift / (365 * _BARS_A_DAY) - volatility**2 / 2
 

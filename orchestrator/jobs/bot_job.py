@@ -28,11 +28,10 @@ from orchestrator.jobs.windows import choose_window, split_bars
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import BotJobSettings, MachineSettings
-from orchestrator.statistics.bots import bars_a_year, replay_holdout
+from orchestrator.statistics.bots import bars_a_year, judge_bots
 from orchestrator.statistics.curves import buy_and_hold
 from orchestrator.statistics.looks import earlier_looks
 from orchestrator.statistics.shapes import Performance, Verdict
-from orchestrator.statistics.verdict import FINALISTS, Search, judge
 from orchestrator.statistics.wording import describe_reach
 
 SHORTLIST = 100  # the best bots that a run remembers, whatever --top is
@@ -234,21 +233,8 @@ class BotJob(Job):
         self, rows: Sequence[dict[str, Any]], trials: int, earlier_runs: Sequence[str] = ()
     ) -> Verdict:
         """`rows` are confirmed leaderboard rows, best first; the first few are the finalists."""
-        rows, settings, window = rows[:FINALISTS], self.settings, self.window()
-        bots = [Bot.checked(row["bot"]) for row in rows]
-        search = Search(
-            trials,
-            ids=[row["bot_id"] for row in rows],
-            sharpe_ratios=[row["metrics"]["sharpe_ratio"] or 0.0 for row in rows],
-            best_returns=replay_bots(bots[:1], window, settings)[0].returns
-            if bots
-            else np.empty(0),
-            periods_a_year=bars_a_year(window, settings),
-        )
-        holdout = None
-        if self.has_holdout:
-            holdout = replay_holdout(bots, self.window("holdout"), settings)
-        return judge(search, holdout, settings.seed, earlier_runs)
+        windows = self.window(), self.window("holdout") if self.has_holdout else None
+        return judge_bots(rows, trials, windows, self.settings, earlier_runs)
 
     def _buy_and_hold(self, name: str) -> Performance:
         window = self.window(name)

@@ -1,6 +1,7 @@
-"""The verdict's inputs, from bots and their windows."""
+"""The verdict on bots: their returns and positions in each window."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +11,38 @@ from orchestrator.engine.replay import Replay, replay_bots
 from orchestrator.engine.window import Window
 from orchestrator.kernels.trading.layout import AT_OPEN
 from orchestrator.settings.backtest import BacktestSettings
+from orchestrator.settings.job import BotJobSettings
 from orchestrator.statistics.curves import market_growth, returns_of
-from orchestrator.statistics.verdict import Holdout
+from orchestrator.statistics.shapes import Verdict
+from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
 
 
 def bars_a_year(window: Window, settings: BacktestSettings) -> float:
     return settings.bars_per_year or window.bars_a_year
 
 
-def replay_holdout(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> Holdout:
+def judge_bots(
+    rows: Sequence[dict[str, Any]],
+    trials: int,
+    windows: tuple[Window, Window | None],
+    settings: BotJobSettings,
+    earlier_runs: Sequence[str] = (),
+) -> Verdict:
+    """`rows` are leaderboard rows, best first. `windows` are the search's and the holdout."""
+    rows, (searched, held_out) = rows[:FINALISTS], windows
+    bots = [Bot.checked(row["bot"]) for row in rows]
+    search = Search(
+        trials,
+        ids=[row["bot_id"] for row in rows],
+        sharpe_ratios=[row["metrics"]["sharpe_ratio"] or 0.0 for row in rows],
+        best_returns=replay_bots(bots[:1], searched, settings)[0].returns if bots else np.empty(0),
+        periods_a_year=bars_a_year(searched, settings),
+    )
+    holdout = None if held_out is None else _replay_holdout(bots, held_out, settings)
+    return judge(search, holdout, settings.seed, earlier_runs)
+
+
+def _replay_holdout(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> Holdout:
     replays = replay_bots(bots, window, settings)
     shape = (len(replays), len(window))
     return Holdout(

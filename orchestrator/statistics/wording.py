@@ -95,7 +95,7 @@ def _tested(findings: Findings, noun: str, drift_is_out: bool) -> str:
     return (
         f"Inconclusive: the holdout confirms no finalist. The strongest, {name}, has a Sharpe "
         f"ratio of {sharpe} there {terms} ({evidence}). A longer history would help: this holdout "
-        f"cannot confirm less than {least}, and one four times as long would halve that."
+        f"cannot confirm less than about {least}, and one four times as long would halve that."
     )
 
 
