@@ -31,7 +31,8 @@ def write_replay_page(path: Path, replay: Replay, name: str) -> None:
     bars, held_out = replay.window.bars, replay.window.first > 0
     prices = price_layers(bars, 0 if held_out else len(bars))
     view = bot_view({"Holdout" if held_out else "Backtest": replay}, prices, "bot")
-    sections = [Section("Backtest", [Text(_CAUTION, "note"), view])]
+    notes = [Text(note, "note") for note in (_CAUTION, *(f"Data: {w}" for w in bars.warnings))]
+    sections = [Section("Backtest", [*notes, view])]
     if len(replay.positions):
         sections.append(Section("Every trade", [trades_table(replay)]))
     subtitle = f"{describe_period(bars)}. Costs: {describe_costs(replay.settings, bars)}."

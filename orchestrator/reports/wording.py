@@ -1,6 +1,5 @@
 """Figures as a page prints them: the terminal's digits, with typographic signs."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,10 +45,6 @@ def score(value: float | None) -> str:
     return MISSING if value is None else _typeset(f"{value:.4g}")
 
 
-def probability(value: float | None) -> str:
-    return "< 0.001" if value is not None and value < 0.001 else number(value, 3)
-
-
 def figure_cells(metrics: Mapping[str, Any] | None) -> list[str | Cell]:
     """The cells under `FIGURES`. Holding the market makes no trades."""
     if metrics is None:
@@ -73,10 +68,6 @@ def objective_name(objective: str) -> str:
 
 def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def command(*words: object) -> str:
-    return shlex.join(["orchestrator", *map(str, words)])
 
 
 def _typeset(text: str) -> str:

@@ -109,12 +109,21 @@ function addTips(figure, layer, source, renderer) {
   figure.add_tools(new Bokeh.HoverTool({ renderers: [renderer], mode, tooltips, limit: 1 }));
 }
 
+// Bokeh's own marks only powers of ten, of which a range may hold one or none.
+function logTicker({ start, end }) {
+  if (end / start < 5) return new Bokeh.BasicTicker({ num_minor_ticks: 0 });
+  if (end / start > 1000) return new Bokeh.LogTicker({ num_minor_ticks: 0 });
+  const lowest = 10 ** Math.floor(Math.log10(start));
+  return new Bokeh.FixedTicker({ ticks: [1, 10, 100, 1000].flatMap((ten) => [1, 2, 5].map((step) => step * ten * lowest)) });
+}
+
 // Dragging zooms in on time, the other axis follows what is in view, and a double click resets.
 function addZoom(figure, chart, sources, element) {
   const range = figure.x_range;
   const follow = () => {
     const seen = extent(sources, ["y", "base"], range.start, range.end);
     if (seen[0] <= seen[1]) figure.y_range.setv(padded(seen, chart.y));
+    if (chart.y.log) figure.yaxes[0].ticker = figure.ygrids[0].ticker = logTicker(figure.y_range);
   };
   range.change.connect(follow);
   follow();
@@ -143,7 +152,7 @@ async function drawChart(element) {
   const longest = Math.min(24, Math.max(1, ...chart.x.names.map((name) => name.length)));
   const labelWidth = overTime ? 140 : chart.x.names.length ? 7 * longest + 14 : 70;
   styleAxis(figure.xaxes[0], figure.xgrids[0], chart.x, Math.max(2, Math.floor((element.clientWidth - 50) / labelWidth)));
-  styleAxis(figure.yaxes[0], figure.ygrids[0], chart.y, Math.floor(chart.height / (chart.y.names.length ? 16 : 45)));
+  styleAxis(figure.yaxes[0], figure.ygrids[0], chart.y, Math.floor(chart.height / (chart.y.names.length ? 16 : 40)));
   figure.xgrids[0].visible = chart.layers[0].mark == "bars";
   chart.layers.forEach((layer, place) => {
     const renderer = MARKS[layer.mark](figure, layer, sources[place]);

@@ -60,6 +60,7 @@ def _table(result: dict[str, Any], listed: list[tuple[int, Row]], panels: list[P
     bands = list(listed[0][1].get("band", ()))
     flat = [flat_parameters(row["parameters"]) for _, row in listed]
     varying = [name for name in flat[0] if any(each[name] != flat[0][name] for each in flat)]
+    varying = [name for name in varying if name.rpartition(" ")[0] not in bands]
     rows = [
         [
             str(rank),

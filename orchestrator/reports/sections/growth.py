@@ -13,7 +13,8 @@ from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_n
 from orchestrator.statistics.curves import drawdowns, market_growth
 from orchestrator.statistics.shapes import Curve
 
-_POINTS = 2400
+STORED_THINNED = "A long curve is thinned, keeping its highs and lows."
+_POINTS = 6000
 _LOGARITHMIC_FROM = 8  # the highest value over the lowest
 
 

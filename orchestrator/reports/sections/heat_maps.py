@@ -56,9 +56,8 @@ def _chart(heat_map: dict[str, Any], scores: Floats, shades: Floats, unit: Unit)
     )
     if fixed := [f"{name} {describe_value(value)}" for name, value in heat_map["fixed"].items()]:
         caption += f" Held at the best: {', '.join(fixed)}."
-    title = " and ".join(filter(None, [x.title, y.title]))
     height = 280 if heat_map["y"] else 90
-    return Chart(title, caption, x, y, [Layer("cells", "accent", cells, tips=tips)], height)
+    return Chart("", caption, x, y, [Layer("cells", "accent", cells, tips=tips)], height)
 
 
 def _label(value: float, unit: Unit) -> str:

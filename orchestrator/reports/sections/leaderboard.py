@@ -12,12 +12,11 @@ from orchestrator.reports.sections.bot import bot_view, rules_and_figures
 from orchestrator.reports.sections.trades import price_layers
 from orchestrator.reports.wording import (
     FIGURES,
-    command,
     figure_cells,
     objective_name,
-    probability,
     score,
 )
+from orchestrator.statistics.wording import describe_p
 
 LISTED = 100
 CHARTED = 20
@@ -29,9 +28,9 @@ def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
     panels = []
     for rank, row in enumerate(rows, 1):
         blocks = charted[rank - 1] if rank <= len(charted) else _plain_blocks(row)
-        more = command("replay", result["run"], "--bot", row["bot_id"], "--html", "bot.html")
         if rank > len(charted):
-            note = f"Only the first {CHARTED} bots have charts here. This writes a page for any:"
+            note = f"Only the first {CHARTED} have charts here. With the run's folder as RUN:"
+            more = f"orchestrator replay RUN --bot {row['bot_id']} --html bot.html"
             blocks += [Text(note, "note"), Text(more, "command")]
         about = [f"rank {rank}", *_parameters(row)]
         name = f"Bot {row['bot_id']}"
@@ -55,7 +54,9 @@ def ranking_caption(result: dict[str, Any], noun: str) -> str:
 def p_values(result: dict[str, Any]) -> dict[int, Cell]:
     """By id, for the finalists that could be tested."""
     return {
-        row["bot_id"]: Cell(probability(row["p_value"]), "gain" if row["confirmed"] else "")
+        row["bot_id"]: Cell(
+            describe_p(row["p_value"]).lstrip("p ="), "gain" if row["confirmed"] else ""
+        )
         for row in result["verdict"]["finalists"]
         if row["p_value"] is not None
     }

@@ -5,7 +5,7 @@ import numpy as np
 from orchestrator.portfolio.shapes import Mix, Outcome, Portfolio
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.sections.growth import Stretch, growth_charts
+from orchestrator.reports.sections.growth import STORED_THINNED, Stretch, growth_charts
 from orchestrator.reports.wording import FIGURES, figure_cells, number, percent, sentence_case
 
 _MOST_MAPPED = 40
@@ -23,10 +23,10 @@ def portfolio_section(portfolio: Portfolio, balance: float) -> Section:
     details: list[list[Block]] = [[_members(portfolio, mix)]]
     if len(portfolio["members"]) > 1:
         details.append([_correlations(portfolio)])
-    blocks = [
+    blocks: list[Block] = [
         Text(portfolio["text"]),
         *(Text(note, "note") for note in portfolio["notes"]),
-        *growth_charts(stretches, name, balance, f"{caption}.", "portfolio"),
+        *growth_charts(stretches, name, balance, f"{caption}. {STORED_THINNED}", "portfolio"),
         _outcomes(portfolio),
         Columns(details),
     ]
@@ -54,7 +54,7 @@ def _outcomes(portfolio: Portfolio) -> Table:
         ["Weighting", *FIGURES[:3], *["At risk", "Shortfall"] * 2],
         rows,
         caption=f"The value at risk is the loss that the worst {tail} of days or bars reach, and "
-        "the expected shortfall is their average loss. A dash means too few of them to tell.",
+        "the expected shortfall is their average loss. A dash means too few to tell.",
         groups={1: f"In the {window}", 4: "A day", 6: "A bar"},
         footer=["Buy and hold", *figure_cells(portfolio["buy_and_hold"][window])[:3], *[""] * 4],
     )

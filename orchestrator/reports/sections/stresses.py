@@ -1,11 +1,13 @@
 """What `orchestrator validate` found about each finalist."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from orchestrator.reports.blocks import Block, Cell, Table, Text
 from orchestrator.reports.wording import FIGURES, figure_cells, gain, number, percent
 from orchestrator.validation.shapes import FinalistChecks, Stresses
 
+_TERMS: Final = ("as_found", "doubled_costs", "late_entry", "trade_through")
 Tested = Sequence[tuple[str, str, Stresses]]  # the bot's id, the window, and the findings
 
 
@@ -23,11 +25,10 @@ def stress_blocks(finalists: Sequence[FinalistChecks]) -> list[Block]:
 
 
 def _harder_terms(tested: Tested) -> Table:
-    rows = []
+    rows: list[list[str | Cell]] = []
     for bot, window, stresses in tested:
         near = stresses["neighbours"]
-        terms = ("as_found", "doubled_costs", "late_entry", "trade_through")
-        ratios = [stresses[name]["sharpe_ratio"] for name in terms]
+        ratios = [stresses[name]["sharpe_ratio"] for name in _TERMS]
         cells = map(_sharpe, [*ratios, near["median_sharpe"], near["worst_sharpe"]])
         rows.append([bot, window, *cells, percent(near["profitable_share"], 0)])
     terms_headers = ["As found", "Doubled costs", "A bar late", "Strict targets"]

@@ -1,13 +1,14 @@
 """A bot's trades: on the price chart, by the reason for leaving, and one by one."""
 
 from collections.abc import Sequence
+from typing import Final
 
 import numpy as np
 
 from orchestrator.data.bars import Bars
 from orchestrator.engine.replay import Replay
 from orchestrator.kernels.trading.layout import REASONS
-from orchestrator.reports.blocks import Table
+from orchestrator.reports.blocks import Cell, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
 from orchestrator.reports.sections.growth import holdout_shade
@@ -24,7 +25,7 @@ _TRADE_TIPS = (
     Tip("Reason", "reason", names=REASONS),
     Tip("Profit", "profit", "money"),
 )
-_KEYS = (
+_KEYS: Final = (
     ("long", "ink", "Long"),
     ("short", "ink", "Short"),
     ("line", "gain", "Won"),
@@ -89,8 +90,8 @@ def exits_table(replay: Replay, title: str) -> Table:
         _EXITS.get(reason, reason.capitalize()): positions["reason"] == code
         for code, reason in enumerate(REASONS)
     } | {"All longs": positions["side"] > 0, "All shorts": positions["side"] < 0}
-    rows = [
-        [name, f"{len(pnl):,}", percent(np.mean(pnl > 0), 0), profit(pnl.sum())]
+    rows: list[list[str | Cell]] = [
+        [name, f"{len(pnl):,}", percent(float(np.mean(pnl > 0)), 0), profit(pnl.sum())]
         for name, members in groups.items()
         if len(pnl := positions["pnl"][members])
     ]
@@ -104,7 +105,7 @@ def exits_table(replay: Replay, title: str) -> Table:
 def trades_table(replay: Replay) -> Table:
     bars, count = replay.window.bars, len(replay.positions)
     pattern = "%Y-%m-%d %H:%M" + ":%S" * bool(bars.interval_seconds % 60)
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             str(place),
             "long" if trade["side"] > 0 else "short",

@@ -5,7 +5,7 @@ import numpy as np
 from orchestrator.data.names import counted
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.sections.growth import Stretch, growth_charts
+from orchestrator.reports.sections.growth import STORED_THINNED, Stretch, growth_charts
 from orchestrator.reports.sections.population import score_axis
 from orchestrator.reports.sections.stresses import stress_blocks
 from orchestrator.reports.wording import FIGURES, figure_cells
@@ -36,6 +36,7 @@ def _walk_forward(walk: WalkForward, balance: float) -> list[Block]:
     caption = (
         "In each fold the search runs again, and its winner trades the bars that come next. "
         "This joins those stretches, so no point of it was seen by the search that chose its bot."
+        f" {STORED_THINNED}"
     )
     stretches = [Stretch.stored(walk["curve"], balance)]
     blank: list[str | Cell] = [""] * len(FIGURES)
@@ -54,9 +55,12 @@ def _walk_forward(walk: WalkForward, balance: float) -> list[Block]:
         ["Fold", "Tested on", *FIGURES, *FIGURES],
         rows,
         caption=f"The search windows {start}, and end {counted(walk['gap'], 'bar')} before "
-        "their tests. A row of dashes is a fold in which no bot qualified.",
+        "their tests."
+        + " Dashes mark a fold in which no bot qualified."
+        * any(not f["bot"] for f in walk["folds"]),
         words=2,
         groups={2: "In its search", 2 + len(FIGURES): "Out of sample"},
+        minor=(4, 5, 8, 9),
         footer=["", "Buy and hold", *blank, *figure_cells(walk["buy_and_hold"])],
     )
     charts = growth_charts(stretches, "Each fold's winner", balance, caption, "walk")
@@ -95,4 +99,4 @@ def _overfitting(test: Overfitting) -> list[Block]:
 def _histogram(values: np.ndarray, span: tuple[float, float] | None, name: str) -> Layer:
     counts, edges = np.histogram(values, _BINS, span)
     columns = {"x": (edges[:-1] + edges[1:]) / 2, "y": counts, "width": 0.92 * np.diff(edges)}
-    return Layer("columns", "grey", columns, name, [Tip(name, "y", "count")])
+    return Layer("columns", "grey", columns, tips=[Tip(name, "y", "count")])

@@ -18,7 +18,7 @@ _HEADLINES: dict[str, tuple[str, Tone]] = {
 def verdict_section(result: dict[str, Any], noun: str) -> Section:
     verdict: Verdict = result["verdict"]
     headline, tone = _HEADLINES[verdict["status"]]
-    text = verdict["text"].removeprefix(f"{headline}: ")
+    text = verdict["text"].removeprefix(f"{headline}: ").replace("p = ", "p\xa0=\xa0")
     blocks: list[Block] = [Finding(headline, sentence_case(text), tone)]
     if figures := _search_figures(verdict, noun) + _holdout_figures(verdict, result, noun):
         blocks.append(Figures(figures))
@@ -46,6 +46,9 @@ def _holdout_figures(verdict: Verdict, result: dict[str, Any], noun: str) -> lis
         note = f"Sharpe in the holdout; return {gain(market['total_return']).text}"
         figures.append(Figure("Buy and hold", number(market["sharpe_ratio"]), note))
     if verdict["p_value"] is not None:
-        note = f"an edge needs {verdict['level']:g} or less"
+        strongest = next(
+            row for row in verdict["finalists"] if row["p_value"] == verdict["p_value"]
+        )
+        note = f"{noun} {strongest['bot_id']}; an edge needs p\xa0≤\xa0{verdict['level']:g}"
         figures.append(Figure("Strongest finalist", describe_p(verdict["p_value"]), note))
     return figures

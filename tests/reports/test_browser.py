@@ -1,0 +1,130 @@
+"""The pages in Chromium."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from tests.reports.pages import HOSTILE_COLUMN, HOSTILE_INDICATOR, HOSTILE_SYMBOL, command
+
+playwright = pytest.importorskip("playwright.sync_api")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium"),
+]
+
+ALL_DRAWN = """() => [...document.querySelectorAll(".plot")]
+    .every(plot => !plot.offsetParent || "drawn" in plot.dataset)"""
+VIEW = "plot => [...Bokeh.index].find(view => plot.contains(view.el))"
+RANGES = f"""plot => {{
+    const {{x_range, y_range}} = ({VIEW})(plot).model
+    return [x_range.start, x_range.end, y_range.start, y_range.end]
+}}"""
+LAST_VALUE = f"plot => ({VIEW})(plot).model.renderers.at(-1).data_source.data.y.at(-1)"
+
+
+@pytest.fixture(scope="module")
+def browser(evolved, grid, trade_log):
+    """After the runs, since Playwright's event loop is in the way of starting a cluster."""
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def opened(browser, path, width=1280, **options):
+    """Fails if the page logs anything, opens a dialog or asks for anything but itself."""
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
+    page.set_default_timeout(60_000)
+    events, requests = [], []
+    page.on("console", lambda message: events.append(message.text))
+    page.on("pageerror", lambda error: events.append(error))
+    page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    if options.get("java_script_enabled", True):
+        page.wait_for_function(ALL_DRAWN)
+    yield page
+    page.close()
+    assert events == []
+    assert len([url for url in requests if not url.startswith("data:")]) == 1
+
+
+def shown_panel(page):
+    return page.locator(".panel:visible")
+
+
+def centre(plot):
+    plot.scroll_into_view_if_needed()
+    box = plot.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_choosing_zooming_and_pointing(browser, evolved):
+    top = evolved.result["top"]
+    with opened(browser, evolved.path / "report.html") as page:
+        assert page.title() == page.inner_text("h1") == f"1,800 bots on {HOSTILE_SYMBOL}"
+        assert shown_panel(page).get_attribute("id") == f"bot-{top[0]['bot_id']}"
+
+        page.locator("[data-panel]").nth(60).click()
+        assert f"--bot {top[60]['bot_id']} --html" in shown_panel(page).inner_text()
+
+        page.locator("[data-panel]").nth(7).click()
+        page.wait_for_function(ALL_DRAWN)
+        assert shown_panel(page).locator("h3").inner_text() == f"Bot {top[7]['bot_id']} rank 8"
+        equity, _, trades, _ = shown_panel(page).locator(".plot").all()
+        ends = top[7]["metrics"]["final_balance"] * (1 + top[7]["holdout"]["total_return"])
+        assert equity.evaluate(LAST_VALUE) == pytest.approx(ends)
+
+        whole, (x, y) = trades.evaluate(RANGES), centre(equity)
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x + 80, y, steps=3)
+        page.mouse.up()
+        start, end, low, high = trades.evaluate(RANGES)
+        assert end - start < (whole[1] - whole[0]) / 5
+        assert high - low < whole[3] - whole[2]
+        page.mouse.dblclick(x, y)
+        assert trades.evaluate(RANGES) == whole
+
+        bars = page.get_by_role("img", name="Indicators of the best bots")
+        x, y = centre(bars)
+        tips = set()
+        for offset in (-100, -40, 20, 80):
+            page.mouse.move(x - 80, y + offset)
+            page.wait_for_timeout(100)
+            tips.update(page.locator(".bk-Tooltip td").all_inner_texts())
+        assert HOSTILE_INDICATOR in tips
+
+
+def test_a_columns_name_is_text_in_a_tooltip(browser, trade_log):
+    with opened(browser, trade_log.path / "report.html") as page:
+        heat_map = page.locator("#parameters figure", has=page.locator(".axis", has_text="@y"))
+        x, y = centre(heat_map.locator(".plot").first)
+        page.mouse.move(x + 5, y + 25)
+        page.locator(".bk-Tooltip").get_by_text(f"{HOSTILE_COLUMN} min", exact=True).wait_for()
+        assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("name", ["grid", "trade_log"])
+def test_grids_fit_a_phone(browser, request, name):
+    path = request.getfixturevalue(name).path / "report.html"
+    with opened(browser, path, 390, has_touch=True) as page:
+        assert page.locator("#parameters canvas").count() > 0
+        assert page.evaluate("() => document.documentElement.scrollWidth") == 390
+
+
+def test_a_bot_can_be_chosen_without_javascript(browser, grid):
+    with opened(browser, grid.path / "report.html", java_script_enabled=False) as page:
+        assert page.locator(".finding h3").inner_text() == "Inconclusive"
+        page.locator("[data-panel] a").nth(2).click()
+        assert shown_panel(page).get_attribute("id") == f"bot-{grid.result['top'][2]['bot_id']}"
+
+
+def test_a_replays_page(browser, evolved, tmp_path):
+    path = tmp_path / "bot.html"
+    assert command("replay", evolved.path, "--window", "holdout", "--html", path) == 0
+    with opened(browser, path) as page:
+        final = evolved.result["top"][0]["holdout"]["final_balance"]
+        assert page.locator(".plot").first.evaluate(LAST_VALUE) == pytest.approx(final)

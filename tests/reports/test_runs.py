@@ -1,0 +1,198 @@
+"""The pages of real runs, read without a browser."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from orchestrator.data.demo import synthetic_market
+from orchestrator.jobs.job import load_job
+from orchestrator.reports import run_report
+from orchestrator.reports.wording import figure_cells, number
+from tests.reports.pages import (
+    HOSTILE_COLUMN,
+    HOSTILE_INDICATOR,
+    HOSTILE_SYMBOL,
+    charts_of,
+    command,
+    make_run,
+    page_of,
+    text_of,
+)
+
+pytestmark = pytest.mark.slow
+
+
+def sections_of(html):
+    return re.findall(r'<section id="(.*?)">', html)
+
+
+def row_text(metrics):
+    return " ".join(getattr(cell, "text", cell) for cell in figure_cells(metrics))
+
+
+def test_the_verdict_comes_first_and_reads_without_scripts(evolved):
+    html, result = page_of(evolved), evolved.result
+    text, best = text_of(html), result["top"][0]
+    assert sections_of(html) == ["verdict", "leaderboard", "population", "validation", "portfolio"]
+    assert result["verdict"]["text"].partition(": ")[2][1:] in text
+    assert f"1 {best['bot_id']} {row_text(best['metrics'])} {row_text(best['holdout'])}" in text
+    assert f"These are 100 of the {len(result['top']):,} in leaderboard.parquet" in text
+    assert "synthetic" not in text
+
+
+def test_names_from_users_stay_text(evolved, trade_log):
+    assert "<img src=x" not in page_of(evolved) + page_of(trade_log)
+    assert HOSTILE_COLUMN in text_of(page_of(trade_log))
+    assert HOSTILE_INDICATOR in text_of(page_of(evolved))
+    assert f"1,800 bots on {HOSTILE_SYMBOL}" in text_of(page_of(evolved))
+
+
+def test_a_bots_charts_agree_with_its_figures(evolved):
+    html, best = page_of(evolved), evolved.result["top"][0]
+    search, holdout = best["metrics"], best["holdout"]
+    equity, split = charts_of(html, "Equity")[0], load_job(evolved).window("holdout").bars.time[0]
+    start = equity["shade", "holdout"]["x"][0]
+    assert start == split.astype("datetime64[ms]").astype(float)
+    ends = search["final_balance"] * (1 + holdout["total_return"])
+    assert equity["line", "accent"]["y"][-1] == pytest.approx(ends)
+    deepest = max(search["max_drawdown"], holdout["max_drawdown"])
+    assert charts_of(html, "Drawdown")[0]["line", "loss"]["y"].min() == pytest.approx(-deepest)
+    trades = charts_of(html, "Trades")[0]["trades", "sign"]
+    assert (trades["x"] >= start).sum() == holdout["total_trades"]
+    assert trades["profit"][trades["x"] < start].sum() == pytest.approx(search["total_pnl"], 1e-5)
+    *cycles, held_out = charts_of(html, "Returns by cycle")[0]["columns", "sign"]["y"]
+    assert np.prod(1 + np.array(cycles, float)) == pytest.approx(1 + search["total_return"])
+    assert held_out == pytest.approx(holdout["total_return"])
+
+
+def test_the_population_charts_agree_with_the_run(evolved):
+    html, result, shortlist = page_of(evolved), evolved.result, evolved.result["top"][:100]
+    (fitness,), (scatter,) = (
+        charts_of(html, title) for title in ("Fitness of the population", "Search against holdout")
+    )
+    assert fitness["columns", "grey"]["y"].sum() == result["population"]["qualified"]
+    held_out = [row["holdout"]["sharpe_ratio"] for row in shortlist]
+    assert scatter["points", "accent"]["y"] == pytest.approx(held_out)
+    (indicators,) = charts_of(html, "Indicators of the best bots")
+    shares = dict(zip(indicators["y"]["names"], indicators["bars", "grey"]["x"], strict=True))
+    assert shares["rsi_14"] == pytest.approx(np.mean(["rsi_14" in str(r) for r in shortlist]))
+    best = [generation["best"] for generation in result["generations"]]
+    assert charts_of(html, "Generations")[0]["line", "accent"]["y"] == pytest.approx(best)
+
+
+def test_validation_and_portfolio_appear_once_they_exist(evolved):
+    html, text = page_of(evolved), text_of(page_of(evolved))
+    validation, portfolio = evolved.read("validation.json"), evolved.read("portfolio.json")
+    walk, stresses = validation["walk_forward"], validation["finalists"][0]["search"]
+    terms = ("as_found", "doubled_costs", "late_entry", "trade_through")
+    assert " ".join(number(stresses[name]["sharpe_ratio"]) for name in terms) in text
+    assert f"Joined {row_text(walk['joined'])}" in text
+    assert validation["permutation"]["text"] in text
+    assert validation["missing"]["overfitting"] in text
+    assert portfolio["text"] in text
+    mix = portfolio["mixes"][portfolio["weighting"]]
+    growth = np.prod([1 + mix[window]["total_return"] for window in ("search", "holdout")])
+    walked, combined = (chart["line", "accent"]["y"] for chart in charts_of(html, "Equity")[-2:])
+    assert walked[-1] == pytest.approx(10_000 * (1 + walk["joined"]["total_return"]), 1e-5)
+    assert combined[-1] == pytest.approx(10_000 * growth, 1e-5)
+
+
+def test_a_grid_without_a_holdout_maps_its_parameters(grid):
+    html, best = page_of(grid), grid.result["top"][0]
+    assert sections_of(html) == ["verdict", "leaderboard", "parameters", "population"]
+    assert "This market is synthetic" in text_of(html)
+    assert "Holdout" not in text_of(html)
+    (chart,) = charts_of(html, "")
+    cells = chart["cells", "accent"]
+    place = np.nanargmax(cells["score"])
+    assert cells["score"][place] == pytest.approx(best["metrics"]["profit_factor"])
+    assert chart["x"]["names"][int(cells["x"][place])] == str(best["parameters"]["level"])
+    assert chart["y"]["names"][int(cells["y"][place])] == best["parameters"]["take_profit"]
+    assert np.isnan(cells["score"][cells["x"] == 0]).all()
+    assert ((cells["shade"] > 0) == (cells["score"] > 1)).all()
+
+
+def test_a_trade_log_shows_each_combination_beside_the_log(trade_log):
+    html, result = page_of(trade_log), trade_log.result
+    charts = charts_of(html, "Sum of returns")
+    assert len(charts) == len(result["top"]) == 6
+
+    def total(row):
+        return pytest.approx(row["metrics"]["sum_return"] + row["holdout"]["sum_return"], abs=1e-6)
+
+    for chart, row in zip(charts, result["top"], strict=True):
+        assert chart["line", "accent"]["y"][-1] == total(row)
+        assert chart["line", "grey"]["y"][-1] == total(result["baseline"])
+    best = max(result["top"], key=lambda row: row["metrics"]["fitness_score"])
+    assert f'class="panel chosen" id="bot-{best["bot_id"]}"' in html
+
+
+def test_a_report_that_fails_costs_the_search_nothing(tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(run_report, "run_page", lambda run, job: 1 / 0)
+        config = 'bots = 20\nmin_trades = 100000\nspace.indicators = ["rsi_14"]'
+        run = make_run(tmp_path, "submit", config)
+    assert "its report was not written: ZeroDivisionError" in capsys.readouterr().err
+    assert run.state == "finished"
+    assert not run.has("report.html")
+
+    assert command("resume", run.path) == 0
+    assert sections_of(page_of(run)) == ["verdict", "population"]
+    assert "Too few trades (--min-trades) 20 100.0%" in text_of(page_of(run))
+
+
+def test_the_command_writes_the_page_again_anywhere_without_importing_bokeh(grid, tmp_path):
+    moved = shutil.copytree(grid.path, tmp_path / "moved")
+    (moved / "report.html").unlink()
+    program = "import sys; from orchestrator.cli.main import run; run(sys.argv[1:]); "
+    program += "sys.exit(bool({'bokeh.plotting', 'bokeh.models', 'pandas'} & sys.modules.keys()))"
+    arguments = [sys.executable, "-c", program, "report", moved, "--json"]
+    printed = subprocess.run(arguments, capture_output=True, check=True).stdout
+    assert json.loads(printed)["report"] == str(moved / "report.html")
+    assert (moved / "report.html").read_text("utf-8") == page_of(grid)
+
+
+@pytest.mark.parametrize("name", ["bars.parquet", "report.html", "result.json"])
+def test_replay_does_not_overwrite_a_runs_files(grid, capsys, name):
+    assert command("replay", grid.path, "--html", grid.path / name) == 2
+    assert "would overwrite a file of a run" in capsys.readouterr().err
+
+
+def test_every_entry_in_the_holdout_follows_a_signal_of_its_side(evolved, tmp_path):
+    files = ("--csv", tmp_path / "trades.csv", "--signals", tmp_path / "signals.csv")
+    row = max(evolved.result["top"], key=lambda row: row["holdout"]["total_trades"])
+    assert (
+        command("replay", evolved.path, "--bot", row["bot_id"], "--window", "holdout", *files) == 0
+    )
+    trades, signals = pd.read_csv(files[1]), pd.read_csv(files[3])
+    assert len(trades) == row["holdout"]["total_trades"] > 0
+    assert signals["signal"][trades["entry_bar"] - 1].tolist() == trades["side"].tolist()
+    assert signals["equity"].iloc[-1] == pytest.approx(row["holdout"]["final_balance"])
+
+
+def test_a_million_bars_leave_room_under_five_megabytes(tmp_path):
+    config = """
+        top = 10000
+        cycles = 1000
+        fee = "0%"
+        slippage = "0%"
+        parameters.level = { from = 20, to = 39, step = 1 }
+        bot.rules = [{ long = "rsi_14 < {level}", short = "rsi_14 > {100 - level}" }]
+        bot.max_bars = { from = 4, to = 9, step = 1 }
+        bot.size = "1%"
+    """
+    bars = synthetic_market(seed=2, count=1_000_000)
+    run = make_run(tmp_path, "grid", config, bars=bars)
+    html, best = page_of(run), run.result["top"][0]
+    assert len(html.encode()) < 4_500_000  # Validation and a portfolio must still fit.
+    assert "Thinned from 1,000,000 points" in text_of(html)
+    assert "trades are drawn: an even sample" in text_of(html)
+    deepest = max(best[window]["max_drawdown"] for window in ("metrics", "holdout"))
+    assert charts_of(html, "Drawdown")[0]["line", "loss"]["y"].min() == pytest.approx(-deepest)
+    assert charts_of(html, "Trades")[0]["area", "grey"]["y"].max() == pytest.approx(bars.high.max())
