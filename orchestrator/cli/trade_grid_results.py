@@ -40,7 +40,7 @@ def print_trade_grid(result: dict[str, Any]) -> None:
         for line in describe_combination(best_row(top)["parameters"]):
             print_paragraph(line, indent="  ")
     else:
-        _print_figures([], result)
+        _print_figures([result["baseline"]], result)
         print_heading("No combination qualified")
         for reason, count in result["population"]["removed_by"].items():
             if count:
@@ -58,23 +58,27 @@ def best_row(top: list[Row]) -> Row:
 
 
 def _print_leaderboards(result: dict[str, Any]) -> None:
-    for band, group in groupby(result["top"], key=lambda row: row.get("band")):
+    top, baseline = result["top"], result["baseline"]
+    if "band" in top[0]:
+        _print_figures([baseline], result)
+    else:
+        _print_figures([*top, baseline], result)
+    print_paragraph(_BASELINES[baseline["exits"]])
+    for band, group in groupby(top, key=lambda row: row.get("band")):
         rows = list(group)
         for column, value in (band or {}).items():
             print_heading(f"{column}: {describe_value(value)}")
-        _print_figures(rows, result)
+            _print_figures(rows, result)
         _print_parameters(rows)
-    print()
-    print_paragraph(_BASELINES[result["baseline"]["exits"]])
 
 
-def _print_figures(top: list[Row], result: dict[str, Any]) -> None:
+def _print_figures(rows: list[Row], result: dict[str, Any]) -> None:
     baseline, objective = result["baseline"], result["objective"]
     has_holdout = baseline["holdout"] is not None
     extra = {"profit_factor": "Factor", "t_statistic": "t"}.get(objective)
     searched = [*_FIGURES, extra or "Wins", "Target/stop/end"]
     lines = []
-    for rank, row in enumerate([*top, baseline], 1):
+    for rank, row in enumerate(rows, 1):
         metrics = row["metrics"]
         names = ["", "The log"] if row is baseline else [str(rank), str(row["bot_id"])]
         score = figure(metrics[objective]) if extra else percent(metrics["win_rate"], digits=0)

@@ -59,7 +59,7 @@ class Ladders:
             for key in ("target", "stop")
         )
         rises = (targets[:, 1:] > targets[:, :-1]) & (stops[:, 1:] < targets[:, :-1])
-        return Levels(targets, stops, rises.all(axis=1))
+        return Levels(targets, stops, np.asarray(rises.all(axis=1)))
 
     @cached_property
     def valid_count(self) -> int:

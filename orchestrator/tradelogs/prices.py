@@ -41,7 +41,7 @@ class Prices:
 
     @property
     def has_bars(self) -> bool:
-        return self.values.shape[1] > 1
+        return bool(self.values.shape[1] > 1)
 
     @property
     def has_tickers(self) -> bool:

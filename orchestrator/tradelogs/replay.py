@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,18 @@ from orchestrator.kernels.tradelogs.exits import REASONS
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.log import TradeLog
 
-TRADE_FIELDS = ("row", "ticker", "side", "entry_time", "exit_time", "entry_price", "exit_price")
-TRADE_FIELDS += ("return", "reason", "stage")
+TRADE_FIELDS = (
+    "row",
+    "ticker",
+    "side",
+    "entry_time",
+    "exit_time",
+    "entry_price",
+    "exit_price",
+    "return",
+    "reason",
+    "stage",
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class CombinationReplay:
     @property
     def cumulative_returns(self) -> list[float]:
         """After each trade."""
-        return np.cumsum([trade["return"] for trade in self.trades]).tolist()  # type: ignore[no-any-return]
+        return list(accumulate(trade["return"] for trade in self.trades))
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "cumulative_returns": self.cumulative_returns}

@@ -20,8 +20,16 @@ from orchestrator.tradelogs.settings import TradeGridSettings
 
 TRADES_FILE, PRICES_FILE = "trades.parquet", "prices.parquet"
 # These have done their work by the time that the copies are written.
-_READING = ("columns", "date_format", "symbol", "start", "end")
-_READING += ("trade_columns", "trades_date_format", "max_hold")
+_READING = (
+    "columns",
+    "date_format",
+    "symbol",
+    "start",
+    "end",
+    "max_hold",
+    "trade_columns",
+    "trades_date_format",
+)
 
 
 def stored_config(settings: TradeGridSettings) -> dict[str, Any]:

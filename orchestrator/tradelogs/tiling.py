@@ -135,6 +135,6 @@ def trade_marks(count: int) -> Array:
     return np.asarray(np.random.PCG64(0).random_raw(count))
 
 
-def combination_keys(marks: Array, ladders: Array) -> Array:
+def combination_keys(marks: Any, ladders: Any) -> Any:
     """Alike for combinations with one ladder and the same trades. Also for arrays on a device."""
     return marks + (ladders + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
