@@ -30,6 +30,9 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
 
         print_trade_grid(result)
         return
+    if result["kind"] == "workload":
+        _print_workload(result)
+        return
     print_summary(result, "bots")
     if result["top"]:
         _print_leaderboard(result)
@@ -65,6 +68,16 @@ def print_summary(result: dict[str, Any], unit: str) -> None:
 def print_synthetic_notice(market: dict[str, Any]) -> None:
     if market["synthetic"]:
         print_paragraph("This market is synthetic: the figures say nothing of any real one.")
+
+
+def _print_workload(result: dict[str, Any]) -> None:
+    print_heading(f"{result['evaluated']:,} rows, ranked by {result['objective']}")
+    rows = [
+        [str(row["id"]), *("-" if v is None else f"{v:.6g}" for v in row["metrics"].values())]
+        for row in result["top"]
+    ]
+    if rows:
+        print_table(["id", *result["top"][0]["metrics"]], rows)
 
 
 def _print_leaderboard(result: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, field_validator
+from pydantic import BeforeValidator, PlainSerializer, field_validator
 
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.errors import InputError
@@ -30,7 +30,7 @@ class ValidationSettings(MarketSettings):
     """What it has of `MarketSettings` says how the files of `also` are read."""
 
     also: Annotated[tuple[Text, ...], _OneOrMany] = ()
-    skip: Annotated[tuple[str, ...], Parsed(_parse_parts)] = ()
+    skip: Annotated[tuple[str, ...], Parsed(_parse_parts), PlainSerializer(list)] = ()
     bots: Annotated[int | None, Parsed(optional(_parse_bots))] = None
     seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
     folds: Annotated[int, Parsed(whole(1, 1000))] = 5

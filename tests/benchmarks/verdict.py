@@ -89,11 +89,11 @@ def measure_cost():
     for count, bots in ((10_000, 100_000), (1_000_000, 2000)):
         bars = synthetic_market(0, count, effect=0.1)
         job = SearchJob(SearchSettings.checked({"bots": bots}), Market(bars))
-        started = time.perf_counter()
+        started = time.process_time()
         rows = job.confirm(search_here(job).top[:FINALISTS])
-        searched = time.perf_counter()
+        searched = time.process_time()
         job.verdict(rows, job.total)
-        search, verdict = searched - started, time.perf_counter() - searched
+        search, verdict = searched - started, time.process_time() - searched
         print(
             f"{bots:,} bots on {count:,} bars: search {search:.2f} s, verdict {verdict:.3f} s "
             f"({verdict / search:.1%})"

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+
+from orchestrator.cli.main import run as orchestrator
+from orchestrator.errors import InputError
+from orchestrator.jobs.job import load_job
+from orchestrator.portfolio.building import build_portfolio
+from orchestrator.portfolio.settings import PortfolioSettings
+from tests.markets import map_prices
+from tests.validation.runs import NOISE, TRENDING, finish, grid, search
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return finish(search(out=tmp_path_factory.mktemp("runs") / "run"))
+
+
+def test_the_holdout_curve_is_the_sum_of_the_members_accounts(run, capsys):
+    flags = ["--size", "3", "--weights", "minimum-variance", "--max-correlation", "0.7", "--json"]
+    assert orchestrator(["portfolio", str(run.path), *flags]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found == {"run": str(run.path), **run.read("portfolio.json")}
+    assert [len(found["members"]), found["members"][0]["rank"]] == [3, 1]
+    assert np.triu(found["correlations"], 1).max() <= 0.7
+
+    job = load_job(run)
+    equities = [job.replay(member["bot_id"], "holdout").equity for member in found["members"]]
+    for mix in found["mixes"].values():
+        equity, outcome = np.array(mix["weights"]) @ equities, mix["holdout"]
+        assert outcome["curve"]["equity"] == pytest.approx(equity)
+        peaks = np.maximum.accumulate(np.maximum(equity, 10_000))
+        assert outcome["max_drawdown"] == pytest.approx((1 - equity / peaks).max())
+        worst = np.sort(equity / np.append(10_000, equity[:-1]) - 1)[:20]
+        assert outcome["bar_risk"]["value_at_risk"] == pytest.approx(-worst[-1])
+        assert outcome["bar_risk"]["expected_shortfall"] == pytest.approx(-worst.mean())
+    assert "minimum-variance weights" in (run.path / "report.html").read_text()
+
+
+def test_the_holdout_has_no_say_in_members_or_weights(run, tmp_path):
+    later = np.maximum(np.arange(2000) - 1599, 0)
+    changed = map_prices(TRENDING, lambda prices: prices * (1 + np.sin(later / 3) / 20))
+    ours, theirs = build_portfolio(run), build_portfolio(finish(search(changed, out=tmp_path)))
+    assert [m["bot"] for m in ours["members"]] == [m["bot"] for m in theirs["members"]]
+    for name, mix in ours["mixes"].items():
+        assert mix["weights"] == theirs["mixes"][name]["weights"]
+        assert mix["holdout"] != theirs["mixes"][name]["holdout"]
+
+
+def test_one_member_and_no_holdout(tmp_path, capsys):
+    run = finish(grid(out=tmp_path, holdout="0%"))
+    assert orchestrator(["portfolio", str(run.path), "--max-correlation", "-1"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert all(words in printed for words in ("One bot", "no holdout", "raise --max-correlation"))
+
+
+def test_losers_are_not_combined(tmp_path):
+    run = finish(grid(NOISE, out=tmp_path, fee="3%"))
+    with pytest.raises(InputError, match="made money"):
+        build_portfolio(run)
+
+
+def test_an_unknown_weighting_is_named():
+    with pytest.raises(InputError, match="risk_parity"):
+        PortfolioSettings.checked({"weights": "risk_party"})

@@ -1,0 +1,136 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import cloudpickle
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orchestrator.bots.definition import Bot
+from orchestrator.engine.replay import score_bots
+from orchestrator.engine.window import Window
+from orchestrator.errors import InputError
+from orchestrator.features.series import Series
+from orchestrator.validation.permutation import conclude_permutations, plan_permutations
+from orchestrator.validation.repeats import Repeat, StandIn
+from orchestrator.validation.searching import sample_spans, search_here
+from orchestrator.validation.settings import ValidationSettings
+from orchestrator.validation.shuffling import shuffle_bars
+from orchestrator.validation.walk_forward import conclude_folds, plan_folds
+from tests.markets import market, with_columns, with_prices
+from tests.validation.runs import NOISE, TRENDING, grid, search
+
+
+def settings(**written):
+    return ValidationSettings.checked(written)
+
+
+def permute(job, **written):
+    stand_in = StandIn.of(job, written.pop("bots", None))
+    repeats = plan_permutations(job.search_bars, settings(**written))
+    return conclude_permutations(stand_in, [stand_in.search(r, "cpu") for r in repeats], 0)
+
+
+def walk(job, **written):
+    stand_in, chosen = StandIn.of(job, None), settings(**written)
+    cuts = plan_folds(job.search_bars, 10, chosen)
+    return conclude_folds(stand_in, cuts, [stand_in.search(c.search, "cpu") for c in cuts], chosen)
+
+
+def test_shuffled_bars_are_the_same_bars_in_another_order():
+    bars = with_columns(market(500), mine=np.arange(500))
+    shuffled = shuffle_bars(bars, (0, 1))
+
+    def shapes(b):
+        rows = np.array([b.open[1:], b.high[1:], b.low[1:], b.close[1:]]) / b.close[:-1]
+        return np.vstack([rows, b.volume[1:]])
+
+    ours, theirs = shapes(shuffled), shapes(bars)
+    assert np.sort(ours) == pytest.approx(np.sort(theirs))
+    assert np.corrcoef(ours) == pytest.approx(np.corrcoef(theirs))
+    assert not np.allclose(ours, theirs)
+    assert (shuffled.high >= np.maximum(shuffled.open, shuffled.close)).all()
+    assert (shuffled.low <= np.minimum(shuffled.open, shuffled.close)).all()
+    assert shuffled.close[[0, -1]] == pytest.approx(bars.close[[0, -1]])
+    assert (shuffled.extras["mine"] == bars.extras["mine"]).all()
+
+
+@given(st.integers(1, 10**12), st.integers(1, 10**6))
+def test_a_sample_has_as_many_distinct_ids_as_asked(total, count):
+    spans = sample_spans(total, count)
+    assert sum(span.size for span in spans) == min(total, count)
+    assert all(a.stop <= b.first for a, b in pairwise(spans))
+    assert 0 <= spans[0].first < spans[-1].stop <= total
+
+
+@pytest.mark.parametrize("make", [search, grid, lambda: search(bots=100, generations=3)])
+def test_a_whole_repeat_on_the_real_bars_finds_the_runs_best(make):
+    job = make()
+    best, stand_in = (
+        search_here(job).top[0],
+        cloudpickle.loads(cloudpickle.dumps(StandIn.of(job, None))),
+    )
+    found = stand_in.search(Repeat(0, job.search_bars), "cpu")
+    assert found == {"score": best["score"], "bot": job.bots([best["id"]])[0].written()}
+    assert len(stand_in.job.market.bars) == job.search_bars
+    assert "search_series" not in vars(cloudpickle.loads(cloudpickle.dumps(job)))
+
+
+def test_the_permutation_test_tells_an_effect_from_noise():
+    assert permute(search(), permutations=19)["p_value"] == 0.05
+    noise = permute(search(NOISE), permutations=19)
+    as_good = sum(score >= noise["actual"] for score in noise["shuffled"])
+    assert noise["p_value"] == (as_good + 1) / 20 > 0.05
+    assert len(set(noise["shuffled"])) == 19
+
+
+def test_a_smaller_search_is_compared_with_its_like_and_says_so():
+    found = permute(search(bots=1000, generations=2), bots=100, permutations=2)
+    assert found["actual"] == search_here(search(bots=50, generations=2)).top["score"][0]
+    assert "100 bots, standing in for the run's 2,000" in found["text"]
+    assert "needs 19 shuffles" in found["text"]
+    sampled = permute(grid(), bots=5, permutations=1)
+    assert sampled["actual"] < search_here(grid()).top["score"][0]
+
+
+def test_folds_roll_or_stay_anchored_and_leave_a_gap():
+    rolling = plan_folds(1000, 10, settings(folds=2, gap=20))
+    assert [(*cut.search[:2], cut.test) for cut in rolling] == [
+        (0, 500, range(520, 760)),
+        (240, 740, range(760, 1000)),
+    ]
+    anchored = plan_folds(1000, 10, settings(folds=2, gap=20, anchored=True))
+    assert [cut.search[:2] for cut in anchored] == [(0, 500), (0, 740)]
+    with pytest.raises(InputError, match="lower --folds"):
+        plan_folds(1000, 10, settings(gap=490))
+
+
+def test_the_joined_curve_compounds_the_folds():
+    job = search()
+    found = walk(job, folds=3)
+    growth = 1.0
+    for fold in found["folds"]:
+        first, stop = fold["test"]["first_bar"], fold["test"]["first_bar"] + fold["test"]["bars"]
+        window = Window(Series(TRENDING[:stop]), first=first)
+        metrics = score_bots([Bot.checked(fold["bot"])], window, job.settings)[0]
+        assert fold["out_of_sample"].items() <= metrics.items()
+        growth *= 1 + metrics["total_return"]
+    assert found["joined"]["total_return"] == pytest.approx(growth - 1)
+    assert found["curve"]["equity"][-1] == pytest.approx(10_000 * growth)
+    assert found["p_value"] <= 0.05 < walk(search(NOISE), folds=3)["p_value"]
+
+
+def test_no_fold_sees_its_gap_or_anything_later():
+    is_later = np.arange(2000) >= 800
+    changed = replace(TRENDING, volume=np.where(is_later, NOISE.volume, TRENDING.volume))
+    changed = with_prices(changed, close=np.where(is_later, 1.01, 1) * TRENDING.close)
+    ours, theirs = (walk(search(bars), folds=2)["folds"] for bars in (TRENDING, changed))
+    assert (ours[0]["bot"], ours[0]["in_sample"]) == (theirs[0]["bot"], theirs[0]["in_sample"])
+    assert ours[1]["in_sample"] != theirs[1]["in_sample"]
+
+
+def test_folds_without_a_qualified_bot_stay_flat():
+    found = walk(search(min_trades=10**6), folds=2)
+    assert (found["joined"]["total_return"], found["p_value"]) == (0, None)
+    assert found["text"] == "No bot qualified in any fold."
