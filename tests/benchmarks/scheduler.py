@@ -78,7 +78,9 @@ def stand_in_cluster(workers):
         address = scheduler.stdout.readline().strip()
         start("-c", WORKERS, address, str(workers))
         options = ClusterOptions("cpu", workers, scheduler=address, dashboard="off")
-        yield stack.enter_context(open_cluster(options, Waiting(1, 1).plan)), scheduler.pid
+        cluster = stack.enter_context(open_cluster(options, Waiting(1, 1).plan))
+        measure(cluster, Waiting(1024, seconds=0.1), scheduler.pid)  # Workers import this module.
+        yield cluster, scheduler.pid
 
 
 def measure(cluster, workload, scheduler_pid):
