@@ -73,7 +73,6 @@ def command(target: Path, bot: str | None, window: str | None, json: bool, **wri
 def _replay_from_run(
     run: "RunFolder", bot: str | None, window: str, written: dict[str, Any]
 ) -> tuple[str, "Replay"]:
-    from orchestrator.jobs.bot_job import BotJob
     from orchestrator.jobs.job import load_job
 
     path = run.path
@@ -82,11 +81,8 @@ def _replay_from_run(
             f"a run replays with its own settings, so --{next(iter(written)).replace('_', '-')} "
             f"does not apply; replay {path / 'best.json'} with --config {path / 'job.toml'} instead"
         )
-    if bot is None and not run.result["top"]:
-        raise InputError(f"no bot of {path} qualified; choose one with --bot ID")
     job = load_job(run)
-    assert isinstance(job, BotJob)
-    bot_id = run.result["top"][0]["bot_id"] if bot is None else parse_count(bot)
+    bot_id = run.best_id() if bot is None else parse_count(bot)
     return f"Bot {bot_id}", job.replay(bot_id, window)
 
 

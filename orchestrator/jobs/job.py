@@ -10,7 +10,7 @@ from orchestrator.cluster.workload import Partial, Stage, Workload
 from orchestrator.errors import InputError
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.runs.folder import RunFolder
-from orchestrator.settings.job import JobSettings
+from orchestrator.settings.job import RunSettings
 
 RunStage = Callable[[Stage], Partial]
 
@@ -19,6 +19,7 @@ _KINDS = {
     "search": ("orchestrator.jobs.search", "SearchJob"),
     "grid": ("orchestrator.grids.job", "GridJob"),
     "trade_grid": ("orchestrator.tradelogs.job", "TradeGridJob"),
+    "workload": ("orchestrator.workloads.job", "OwnJob"),
 }
 _MOST_STORED_BYTES = 2**30
 
@@ -27,7 +28,7 @@ class Job(ABC):
     """Made from checked input. It needs no folder, so validation can run many in memory."""
 
     kind: ClassVar[str]
-    settings: JobSettings
+    settings: RunSettings
 
     @property
     @abstractmethod
@@ -68,6 +69,13 @@ class Job(ABC):
     @abstractmethod
     def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
         """Confirm the finalists on the CPU and score the holdout: `evaluated`, `top` and the rest."""
+
+    def replay(self, bot_id: int, window: str = "search") -> Any:
+        """The trades behind one id, as something with `to_json()`."""
+        raise InputError(f"a run of kind {self.kind!r} has nothing to replay")
+
+    def resume_hint(self, run: RunFolder) -> str:
+        return run.resume_command
 
 
 def load_job(run: RunFolder) -> Job:

@@ -10,6 +10,7 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.demo import demo_market
 from orchestrator.data.options import ReadOptions
 from orchestrator.data.reading import read_bars
+from orchestrator.data.timeframes import bar_seconds
 from orchestrator.features.feature import Feature
 from orchestrator.features.registry import custom_features
 from orchestrator.features.series import Series
@@ -53,7 +54,8 @@ class Market:
             "bars": len(bars),
             "first": bars.time_at(0).isoformat(),
             "last": bars.time_at(-1).isoformat(),
-            "interval_seconds": bars.interval_seconds,
+            "interval_seconds": bar_seconds(bars.time),
+            "warnings": list(bars.warnings),
             "benchmark_checksum": self.benchmark and self.benchmark.checksum(),
         }
 

@@ -45,19 +45,26 @@ def count_population(
     high, low = int((squares >> _LOW_BITS).sum()), int((squares & (2**_LOW_BITS - 1)).sum())
     fitness = results["fitness_score"]
     fitness = fitness[~xp.isnan(fitness)]
-    bins = xp.clip((fitness - edges[0]) / (edges[1] - edges[0]), 0, len(edges) - 2)
     totals = {
         "outcomes": _bincount(xp, outcomes, len(OUTCOMES)),
         "trades": [int(trades.sum())],
         "profitable": [int((results["total_pnl"][active] > 0).sum())],
         "sharpe": [len(fixed), int(fixed.sum()), (high << _LOW_BITS) + low],
-        "histogram": _bincount(xp, bins.astype(np.int64), len(edges) - 1),
+        "histogram": count_histogram(xp, fitness, edges),
     }
     if with_median:
         size = (xp.abs(fitness).view(np.int64) >> _SCALE_SHIFT) - _SCALE_START
         size = xp.clip(size, 0, _SCALE_BINS)
         totals["scale"] = _bincount(xp, _SCALE_BINS + xp.where(fitness < 0, -size, size), 0)
     return totals
+
+
+def count_histogram(xp: ModuleType, scores: Any, edges: Sequence[float]) -> list[int]:
+    """The end bins also hold what lies beyond them."""
+    bins = xp.clip(
+        (scores[~xp.isnan(scores)] - edges[0]) / (edges[1] - edges[0]), 0, len(edges) - 2
+    )
+    return _bincount(xp, bins.astype(np.int64), len(edges) - 1)
 
 
 def _bincount(xp: ModuleType, values: Any, length: int) -> list[int]:

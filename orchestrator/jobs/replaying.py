@@ -19,9 +19,12 @@ _ABOUT_MAKING_BOTS = {*SearchSettings.model_fields, "bot", "parameters", "constr
 }
 
 
-def replay_settings(config: Path | None, overrides: Mapping[str, Any]) -> BotJobSettings:
+def replay_settings(
+    config: Path | None, overrides: Mapping[str, Any], written: Mapping[str, Any] | None = None
+) -> BotJobSettings:
     """The whole file as one cycle, unless the config or a flag says otherwise."""
-    written = read_config(config) if config else {}
+    if written is None:
+        written = read_config(config) if config else {}
     values = {key: value for key, value in written.items() if key not in _ABOUT_MAKING_BOTS}
     return load_settings(BotJobSettings, config, overrides, {"cycles": 1, "holdout": "0%"} | values)
 

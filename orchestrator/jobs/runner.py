@@ -34,9 +34,9 @@ class Runner:
         if out is not None:
             check_vacant(Path(out))
         with self._cluster_for(job) as cluster:
-            description = job.describe()
-            run = make_folder(out, description["markets"][0]["symbol"])
-            plan, settings = job.workload.plan, job.settings.written()
+            description, plan, settings = job.describe(), job.workload.plan, job.settings.written()
+            markets = description["markets"]
+            run = make_folder(out, markets[0]["symbol"] if markets else plan.name)
             manifest = {"kind": job.kind, "total": plan.total, "seconds": 0.0, "settings": settings}
             with run.locked():
                 with run.creating(manifest | description):
@@ -45,7 +45,7 @@ class Runner:
             self._linger(run, cluster)
         return run
 
-    def resume(self, run: RunFolder) -> RunFolder:
+    def resume(self, run: RunFolder, job: Job | None = None) -> RunFolder:
         """Compute what is missing or damaged. A run that is whole is left as it is."""
         if run.state == "finished" and run.has(RESULT) and not PartitionStore(run.path).damaged():
             if not run.has(REPORT):
@@ -55,7 +55,7 @@ class Runner:
         started = time.monotonic()
         with ExitStack() as stack:
             with run.locked():
-                job = load_job(run)
+                job = job or load_job(run)
                 cluster = stack.enter_context(self._cluster_for(job))
                 self._finish(job, run, cluster, started)
             self._linger(run, cluster)
@@ -91,14 +91,14 @@ class Runner:
                 "seconds": round(earlier + time.monotonic() - started, 3),
                 "device": cluster.device,
                 "workers": session.usage.workers or cluster.workers,
-                "market": run.manifest["markets"][0],
+                "market": next(iter(run.manifest["markets"]), None),
             }
             write_leaderboard(run.path, result["top"])
             run.write(RESULT, heading | result)
             usage = asdict(session.usage) | {"disk_bytes": _disk_bytes(run.path)}
             run.update(state="finished", seconds=heading["seconds"], usage=usage)
         except BaseException as error:
-            self._record_failure(run, error, earlier + time.monotonic() - started)
+            self._record_failure(job, run, error, earlier + time.monotonic() - started)
             if isinstance(error, OSError):
                 raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
             raise
@@ -106,6 +106,8 @@ class Runner:
 
     def _report(self, run: RunFolder, job: Job | None = None) -> None:
         """The search is finished and stored, so nothing that goes wrong here may fail it."""
+        if not run.manifest["markets"]:
+            return
         try:
             from orchestrator.reports.run_report import write_report
 
@@ -117,14 +119,16 @@ class Runner:
                 "`orchestrator report RUN` tries again"
             )
 
-    def _record_failure(self, run: RunFolder, error: BaseException, seconds: float) -> None:
+    def _record_failure(
+        self, job: Job, run: RunFolder, error: BaseException, seconds: float
+    ) -> None:
         failed = isinstance(error, Exception)
         # On a full disk even this fails; the lock's release then shows that the run has stopped.
         with suppress(OSError):
             state = "failed" if failed else "interrupted"
             run.update(state=state, error=str(error) or None, seconds=round(seconds, 3))
         self.observer.note("Stopped. The work so far is kept; carry on with:")
-        self.observer.note(run.resume_command)
+        self.observer.note(job.resume_hint(run))
 
     def _linger(self, run: RunFolder, cluster: Cluster | None) -> None:
         if self.when_finished is not None:

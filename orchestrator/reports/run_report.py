@@ -1,10 +1,10 @@
-"""A run's `report.html`."""
+"""A run's `report.html`. What only grids need is imported late, as it brings their kernels."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from orchestrator.data.names import counted
-from orchestrator.grids.heat_maps import HEAT_MAPS
+from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import SUMMARY, BotJob
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.search import SearchJob
@@ -34,6 +34,8 @@ def write_report(run: RunFolder, job: Job | None = None) -> Path:
 
 def run_page(run: RunFolder, job: Job | None = None) -> Page:
     result = run.result
+    if result["market"] is None:
+        raise InputError(f"{run.path} ran a function of your own, and reports are of trading runs")
     job = job or load_job(run)
     if isinstance(job, BotJob):
         return _bots_page(run, result, job)
@@ -50,7 +52,7 @@ def _bots_page(run: RunFolder, result: dict[str, Any], job: BotJob) -> Page:
     sections = [
         verdict_section(result, "bot"),
         *([leaderboard_section(result, job)] if result["top"] else []),
-        *_heat_maps(run),
+        *([] if isinstance(job, SearchJob) else _heat_maps(run)),
         _population_section(result, charts, "bot"),
     ]
     if run.has(VALIDATION):
@@ -61,7 +63,6 @@ def _bots_page(run: RunFolder, result: dict[str, Any], job: BotJob) -> Page:
 
 
 def _trade_log_page(run: RunFolder, result: dict[str, Any], job: "TradeGridJob") -> Page:
-    # Imported here, since they bring kernels that a search has no use for.
     from orchestrator.reports.sections.combinations import combinations_section
     from orchestrator.tradelogs.wording import describe_log
 
@@ -86,8 +87,10 @@ def _page(
 
 
 def _heat_maps(run: RunFolder) -> list[Section]:
-    document = run.read(HEAT_MAPS) if run.has(HEAT_MAPS) else None
-    return [heat_map_section(document)] if document and document["maps"] else []
+    from orchestrator.grids.heat_maps import HEAT_MAPS
+
+    document = run.read(HEAT_MAPS)
+    return [heat_map_section(document)] if document["maps"] else []
 
 
 def _population_charts(

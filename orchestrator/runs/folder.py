@@ -63,12 +63,20 @@ class RunFolder:
     @property
     def result(self) -> dict[str, Any]:
         """What `top --json` prints."""
+        self.require_finished()
+        return {"run": str(self.path), **self.read(RESULT)}
+
+    def best_id(self) -> int:
+        if not (top := self.result["top"]):
+            raise InputError(f"nothing in {self.path} qualified; choose an id with --bot ID")
+        return int(top[0].get("bot_id", top[0].get("id")))
+
+    def require_finished(self) -> None:
         if (state := self.state) != "finished":
             cure = (
                 "wait for it" if state == "running" else f"finish it with `{self.resume_command}`"
             )
             raise InputError(f"{self.path} has no result yet: its state is {state}; {cure}")
-        return {"run": str(self.path), **self.read(RESULT)}
 
     @property
     def resume_command(self) -> str:

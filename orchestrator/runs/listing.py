@@ -19,13 +19,14 @@ def _describe(path: Path) -> dict[str, Any]:
         run = RunFolder.open(path)
         manifest, state = run.manifest, run.state
         result = run.read(RESULT) if state == "finished" else {}
+        market: dict[str, Any] = next(iter(manifest["markets"]), {})
         return {
             "run": str(path),
             "state": state,
             "kind": manifest["kind"],
             "created": manifest["created"],
-            "symbol": manifest["markets"][0]["symbol"],
-            "synthetic": manifest["markets"][0]["synthetic"],
+            "symbol": market.get("symbol"),
+            "synthetic": market.get("synthetic", False),
             "done": manifest["total"] if result else PartitionStore(path).done_count(),
             "total": manifest["total"],
             "verdict": result.get("verdict", {}).get("status"),

@@ -67,13 +67,16 @@ class MachineSettings(Model):
         return options
 
 
-class JobSettings(MarketSettings, MachineSettings):
+class RunSettings(MachineSettings):
     """What every kind of job has."""
 
     out: Text | None = None
     top: Annotated[int, Parsed(whole(1, MAX_TOP))] = 10
-    holdout: Annotated[Amount, Parsed(rate(0, 95)), AsText] = Amount("%", 20)
     keep: Annotated[str, Parsed(one_of("choice", KEEP_CHOICES))] = "auto"
+
+
+class JobSettings(MarketSettings, RunSettings):
+    holdout: Annotated[Amount, Parsed(rate(0, 95)), AsText] = Amount("%", 20)
 
     def held_out(self, count: int) -> int:
         """How many of `count` bars or trades are the holdout. Exact: 29% of 100 is 29."""

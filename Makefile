@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+# `make run` uses the GPUs where a driver reports some: the extra follows its CUDA version.
+CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/cuda\1/p')
+RUNTIME := $(or $(CUDA),cpu)
+TOOLS := test-$(or $(CUDA),nogpu)
+
+.PHONY: run test lint benchmark gpu-check
+
+run: $(VENV)/.has-$(RUNTIME)
+	$(BIN)/orchestrator submit --bots 10000000 $(ARGS)
+
+test: $(VENV)/.has-$(TOOLS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.has-lint-$(TOOLS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.has-benchmark-$(TOOLS)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+gpu-check: $(VENV)/.has-$(TOOLS)
+	$(BIN)/python -m tests.benchmarks.gpu
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed")'
+	$(PYTHON) -m venv $(VENV)
+
+# The stamp's name lists the extras, with dashes between them.
+comma := ,
+$(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.$(if $(filter-out cpu,$*),[$(subst -,$(comma),$*)])'
+	touch $@

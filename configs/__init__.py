@@ -1,0 +1,1 @@
+"""Example jobs, which `orchestrator init` copies."""

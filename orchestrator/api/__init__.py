@@ -1,0 +1,1 @@
+"""The Python API. It prints nothing unless asked; `orchestrator` exports its public names."""

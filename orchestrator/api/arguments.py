@@ -1,0 +1,36 @@
+"""What the API's functions do with the arguments that they share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from orchestrator.jobs.observer import SILENT, Observer, announcing_compilation
+from orchestrator.settings.files import read_config
+
+PathText = str | PathLike[str]
+Config = PathText | Mapping[str, Any] | None
+
+
+def split_config(config: Config) -> tuple[Path | None, Mapping[str, Any]]:
+    """A config's file, if it has one, and its content."""
+    if config is None or isinstance(config, Mapping):
+        return None, config or {}
+    return Path(config), read_config(Path(config))
+
+
+def split_source(name: str, source: Any) -> tuple[dict[str, Any], Any]:
+    """A path is a setting like any other; a table has to travel beside the settings."""
+    return ({name: source}, None) if isinstance(source, str | PathLike) else ({}, source)
+
+
+@contextmanager
+def observing(progress: bool) -> Iterator[Observer]:
+    if not progress:
+        yield SILENT
+        return
+    from orchestrator.cli.progress import ProgressDisplay
+
+    with ProgressDisplay() as display, announcing_compilation(display):
+        yield display

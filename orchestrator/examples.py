@@ -1,0 +1,29 @@
+"""Copying the example configs, and inputs to try them on, out of the installed package."""
+
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from orchestrator.errors import InputError
+from orchestrator.files import replacing
+from orchestrator.tradelogs.demo import write_demo
+
+
+def write_examples(folder: Path) -> list[Path]:
+    """Nothing is written if that would replace a file that differs."""
+    configs = [
+        file for file in files("orchestrator.configs").iterdir() if file.name.endswith("toml")
+    ]
+    contents = {folder / file.name: file.read_bytes() for file in configs}
+    with TemporaryDirectory() as scratch:
+        contents |= {folder / path.name: path.read_bytes() for path in write_demo(Path(scratch))}
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; name a folder")
+    for path, content in contents.items():
+        if path.exists() and (path.is_dir() or path.read_bytes() != content):
+            raise InputError(f"{path} exists and differs from the example; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in contents.items():
+        with replacing(path) as partial:
+            partial.write_bytes(content)
+    return sorted(contents)

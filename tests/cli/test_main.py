@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from orchestrator.cli.commands import COMMANDS
+from orchestrator.version import VERSION
+from tests.commands import command, document, refusal, write_prices
+from tests.cuda_tools import ROOT
+
+NAMES = [name for section in COMMANDS.values() for name in section]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_help_page_has_an_example_and_fits(name):
+    page = command(name, "--help").out
+    assert f"  orchestrator {name}" in page.partition("Example")[2]
+    assert max(map(len, page.splitlines())) <= 100
+
+
+def test_help_loads_nothing_heavy():
+    code = f"""
+import sys
+from orchestrator.cli.main import run
+for name in {NAMES}:
+    run([name, "--help"])
+sys.exit(" ".join({{"numpy", "numba", "pyarrow", "pydantic", "dask"}} & sys.modules.keys()) or 0)"""
+    finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+
+
+def test_version_and_misspelt_commands():
+    assert VERSION in command("--version").out
+    assert "did you mean 'submit'" in refusal("sumbit")
+
+
+def test_shell_completion():
+    words = {"COMP_WORDS": "orchestrator submit --hol", "COMP_CWORD": "2"}
+    environment = os.environ | words | {"_ORCHESTRATOR_COMPLETE": "bash_complete"}
+    line = [sys.executable, "-m", "orchestrator"]
+    assert b"--holdout" in subprocess.run(line, env=environment, capture_output=True).stdout
+
+
+def test_a_files_name_stays_text_in_the_terminal(tmp_path):
+    file = write_prices(tmp_path / "[red]x\x1b[2J.csv")
+    finished = command("submit", "--bots", 100, "--data", file, "--out", tmp_path / "run")
+    assert "\x1b" not in finished.out + finished.err and r"[red]x\x1b[2J" in finished.out
+
+
+def test_init_copies_every_example_and_replaces_nothing(tmp_path):
+    assert command("init", tmp_path).code == command("init", tmp_path).code == 0
+    shipped = {path.name for path in (ROOT / "configs").glob("*.toml")}
+    assert {path.name for path in tmp_path.glob("*.toml")} == shipped
+    (tmp_path / "fx.toml").write_text("mine")
+    assert "fx.toml exists" in refusal("init", tmp_path)
+    assert (tmp_path / "fx.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "config",
+    [path for path in sorted((ROOT / "configs").glob("*.toml")) if "grid" not in path.name],
+    ids=lambda path: path.stem,
+)
+def test_the_example_searches_find_bots(config, tmp_path):
+    prices = write_prices(tmp_path / "prices.csv")
+    flags = ("--bots", 1000, "--generations", 2, "--dashboard", "off", "--out", tmp_path / "run")
+    result = document("submit", config, "--data", prices, *flags)
+    assert (result["evaluated"], len(result["top"])) == (2000, 10)
