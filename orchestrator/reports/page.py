@@ -47,6 +47,7 @@ def _environment() -> Environment:
         loader=FileSystemLoader(_ASSETS),
         autoescape=True,
         undefined=StrictUndefined,
+        optimized=False,  # Optimising takes longer than the one rendering that it would speed up.
         trim_blocks=True,
         lstrip_blocks=True,
     )

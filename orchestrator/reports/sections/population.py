@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.conditions import parse_condition
 from orchestrator.bots.space import SearchSpace
 from orchestrator.data.names import counted
 from orchestrator.reports.blocks import Table
@@ -119,7 +118,7 @@ def _count_uses(rows: Rows, space: SearchSpace) -> Counter[str]:
     owners = {
         sides: family.indicator
         for family in space.families
-        for long, short in (map(_as_written, rule) for rule in family.rules)
+        for long, short in family.rules
         for sides in ((long, short), (long, None), (None, short))
     }
     uses: Counter[str] = Counter()
@@ -127,10 +126,6 @@ def _count_uses(rows: Rows, space: SearchSpace) -> Counter[str]:
         rules = [(rule.get("long"), rule.get("short")) for rule in row["bot"]["rules"]]
         uses.update(sorted({owners[rule] for rule in rules}))
     return uses
-
-
-def _as_written(condition: str) -> str:
-    return str(parse_condition(condition))
 
 
 def generations_chart(result: dict[str, Any]) -> Chart:
