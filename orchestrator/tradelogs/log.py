@@ -22,7 +22,7 @@ from orchestrator.tradelogs.linking import (
 )
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY
 from orchestrator.tradelogs.log_table import LogTable, for_the_log
-from orchestrator.tradelogs.prices import Prices, label_key, read_prices
+from orchestrator.tradelogs.prices import Prices, label_key, read_prices, release_tables
 from orchestrator.tradelogs.settings import TradeGridSettings
 
 
@@ -90,6 +90,7 @@ def read_log(settings: TradeGridSettings, data: Any = None, trades: Any = None) 
     columns = {name: _filter_column(log, found, name) for name in settings.filters}
     warnings = (*map(for_the_log, log.table.warnings), *prices.warnings)
     found = replace(found, columns=columns, warnings=tuple(dict.fromkeys(warnings)))
+    release_tables()
     return found[np.argsort(entered, kind="stable")]
 
 

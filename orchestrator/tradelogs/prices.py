@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Mask, Times, distinct
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
@@ -70,6 +71,11 @@ class Prices:
 def label_key(text: str) -> str:
     """Alike for spellings of one ticker or label. Signs count: a grade A+ is not an A."""
     return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
+
+
+def release_tables() -> None:
+    """Arrow holds on to the memory of tables that are gone, and a market's is large."""
+    pa.default_memory_pool().release_unused()
 
 
 def read_prices(source: Any, options: ReadOptions) -> Prices:

@@ -15,7 +15,7 @@ from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import MachineSettings
 from orchestrator.tradelogs.log import TradeLog, read_log
-from orchestrator.tradelogs.prices import BAR_ORDER, Prices
+from orchestrator.tradelogs.prices import BAR_ORDER, Prices, release_tables
 from orchestrator.tradelogs.settings import TradeGridSettings
 
 TRADES_FILE, PRICES_FILE = "trades.parquet", "prices.parquet"
@@ -42,6 +42,7 @@ def stored_config(settings: TradeGridSettings) -> dict[str, Any]:
 def save_log(log: TradeLog, run: RunFolder) -> None:
     pq.write_table(trades_table(log), run.path / TRADES_FILE)
     write_prices(log.prices, run.path / PRICES_FILE)
+    release_tables()
 
 
 def load_log(settings: TradeGridSettings, run: RunFolder) -> TradeLog:

@@ -4,6 +4,7 @@ Overlapping trades ride the same prices, so they are no independent sample. Each
 trades are marked to market at every price instead, which makes a series like a bot's.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -39,24 +40,32 @@ class Timeline:
     def __init__(self, log: TradeLog) -> None:
         prices, (first, last) = log.prices, span_of(log)
         self._log, self._rows = log, np.flatnonzero((prices.time >= first) & (prices.time <= last))
-        time, tickers = prices.time[self._rows], prices.ticker_of_row[self._rows]
+        # A slice where it can be, which copies nothing.
+        start, stop = self._rows[0], self._rows[-1] + 1
+        rows = slice(start, stop) if stop - start == len(self._rows) else self._rows
+        self._rows = self._rows.astype(np.int32)
+        time, tickers = prices.time[rows], prices.ticker_of_row[rows]
         is_rising = bool(np.all(time[1:] > time[:-1]))
         self._period = None if is_rising else np.unique(time, return_inverse=True)[1]
-        self._closes = _carried_forward(prices.values[self._rows, -1])
-        follows = (np.diff(tickers) == 0) & (np.diff(time) >= np.timedelta64(0))
+        self._closes = _carried_forward(prices.values[rows, -1])
+        follows = (tickers[1:] == tickers[:-1]) & (time[1:] >= time[:-1])
         self._moves = np.zeros(len(time))
-        self._moves[1:] = np.where(follows, np.nan_to_num(np.diff(self._closes)), 0)
-        self.market_returns = self._by_period(
-            np.nan_to_num(self._moves / (self._closes - self._moves))
-        )
+        np.subtract(self._closes[1:], self._closes[:-1], out=self._moves[1:], where=follows)
+        self._moves[np.isnan(self._moves)] = 0
+        periods = len(time) if self._period is None else int(self._period.max()) + 1
         years = years_of(log)
-        self.periods_a_year = (len(self.market_returns) - 1) / years if years else 0.0
+        self.periods_a_year = (periods - 1) / years if years else 0.0
+
+    @property
+    def market_returns(self) -> Floats:
+        return self._by_period(np.nan_to_num(self._moves / (self._closes - self._moves)))
 
     def returns(self, taken: Taken, scale: float) -> Floats:
         """What the open trades gained in each period. These add up to `sum_return`."""
         side, entry = self._log.side[taken.trades], self._log.entry[taken.trades]
         first, left = self._places(taken)
-        gains = self._held(first, left, side / entry) * self._moves
+        gains = self._held(first, left, side / entry)
+        gains *= self._moves
         np.add.at(gains, first, side * (self._closes[first] / entry - 1))
         np.add.at(
             gains, left, taken.exits.returns / scale - side * (self._closes[left] / entry - 1)
@@ -69,14 +78,14 @@ class Timeline:
         return self._by_period(held) / self._by_period(np.ones(len(held)))
 
     def _places(self, taken: Taken) -> tuple[Integers, Integers]:
-        first = np.searchsorted(self._rows, self._log.first[taken.trades])
+        first = np.searchsorted(self._rows, self._log.first[taken.trades].astype(np.int32))
         return first, np.searchsorted(self._rows, taken.exits.rows)
 
     def _held(self, first: Integers, left: Integers, sizes: Floats) -> Floats:
         changes = np.zeros(len(self._rows) + 1)
         np.add.at(changes, first + 1, sizes)
         np.add.at(changes, left + 1, -sizes)
-        return np.cumsum(changes[:-1])
+        return np.cumsum(changes, out=changes)[:-1]
 
     def _by_period(self, values: Floats) -> Floats:
         if self._period is None:
@@ -103,26 +112,29 @@ def judge_combinations(
         )
     early, late = slice(searched), slice(searched, None)
     chosen = [backtest.over(early).taken(finalist) for finalist in finalists]
-    search = _search(log[early], chosen, finalists, trials, backtest.booking.scale)
+    timeline = Timeline(log[early])
+    search = _search(timeline, chosen, finalists, trials, backtest.booking.scale)
     holdout = None
     if finalists and searched < len(log):
         tested = [backtest.over(late).taken(finalist) for finalist in finalists]
         unseen = [_after(log[late], *pair) for pair in zip(tested, chosen, strict=True)]
-        holdout = _holdout(log[late], unseen, backtest.booking.scale)
+        usual = [_swing(timeline.exposures(taken)) / max(len(taken.trades), 1) for taken in chosen]
+        holdout = _holdout(Timeline(log[late]), unseen, usual, backtest.booking.scale)
         if most := max(len(a.trades) - len(b.trades) for a, b in zip(tested, unseen, strict=True)):
             notes.append(
                 f"It leaves out up to {counted(most, 'holdout trade')} that began while a trade "
                 "of the search was still open."
             )
+    del timeline  # It is as large as the market.
     verdict = judge(search, holdout, seed, earlier_runs, "combination")
     verdict["notes"] += notes
     return verdict
 
 
 def _search(
-    log: TradeLog, chosen: list[Taken], finalists: Sequence[int], trials: int, scale: float
+    timeline: Timeline, chosen: list[Taken], finalists: Sequence[int], trials: int, scale: float
 ) -> Search:
-    timeline, ratios, best = Timeline(log), [], np.empty(0)
+    ratios, best = [], np.empty(0)
     for taken in chosen:
         returns = timeline.returns(taken, scale)
         ratios.append(sharpe_ratio(returns, timeline.periods_a_year))
@@ -130,15 +142,33 @@ def _search(
     return Search(trials, finalists, ratios, best, timeline.periods_a_year)
 
 
-def _holdout(log: TradeLog, tested: list[Taken], scale: float) -> Holdout:
-    timeline = Timeline(log)
+def _holdout(timeline: Timeline, tested: list[Taken], usual: list[float], scale: float) -> Holdout:
+    exposures = [
+        _widened(timeline.exposures(taken), swing * len(taken.trades))
+        for taken, swing in zip(tested, usual, strict=True)
+    ]
     return Holdout(
         np.stack([timeline.returns(taken, scale) for taken in tested], axis=1),
         [len(taken.trades) for taken in tested],
         timeline.periods_a_year,
-        np.stack([timeline.exposures(taken) for taken in tested], axis=1),
+        np.stack(exposures, axis=1),
         timeline.market_returns,
     )
+
+
+def _swing(exposures: Floats) -> float:
+    return float(exposures.var()) * len(exposures)
+
+
+def _widened(exposures: Floats, least_swing: float) -> Floats:
+    """Stretched about their mean, until a trade carries as much risk as it did in the search.
+
+    Lucky trades reach a near target at once, so luck would raise the gain and hide the risk too.
+    """
+    swing, mean = _swing(exposures), float(exposures.mean())
+    if not 0 < swing < least_swing:
+        return exposures
+    return mean + (exposures - mean) * math.sqrt(least_swing / swing)
 
 
 def _after(log: TradeLog, tested: Taken, chosen: Taken) -> Taken:

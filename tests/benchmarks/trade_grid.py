@@ -81,20 +81,22 @@ def write_inputs(folder, stages_first):
 
 
 def run_command(folder, workers):
-    """The result, the seconds, and the peak of all its processes' resident memory together."""
+    """The result, the seconds, and of all its processes the CPU seconds and the peak memory."""
     flags = "--data prices.parquet --trades trades.parquet --holdout 0% --fee 0% --device cpu"
     command = [sys.executable, "-m", "orchestrator", "grid", "grid.toml", *flags.split(), "--json"]
-    started, peak = time.perf_counter(), 0
+    started, peak, busy = time.perf_counter(), 0, {}
     with (folder / "result.json").open("w") as output:
         process = psutil.Popen([*command, "--workers", str(workers)], cwd=folder, stdout=output)
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
+                busy |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
             time.sleep(0.05)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return json.loads((folder / "result.json").read_text()), time.perf_counter() - started, peak
+    result = json.loads((folder / "result.json").read_text())
+    return result, time.perf_counter() - started, sum(busy.values()), peak
 
 
 def calibrate_verdict(logs=200):
@@ -114,7 +116,7 @@ def main():
         return
     with tempfile.TemporaryDirectory() as folder:
         log = write_inputs(Path(folder), options.stages_first)
-        result, seconds, peak = run_command(Path(folder), options.workers)
+        result, seconds, busy, peak = run_command(Path(folder), options.workers)
 
     total, ladders = result["evaluated"], LEVELS * LEVELS
     ids = np.array([row["bot_id"] for row in result["top"]])
@@ -129,6 +131,7 @@ def main():
     print(f"Whole command: {1e9 * ours:.1f} ns a combination a core")
     print(f"Numba loop:    {1e6 * loop:.1f} microseconds a combination, over {SAMPLE:,} of them")
     print(f"Ratio:         {loop / ours:,.0f} (at least 1,000 is wanted)")
+    print(f"By CPU time:   {loop * total / busy:,.0f}, from {busy:.1f} CPU seconds")
     print(f"Peak memory:   {peak / 2**30:.2f} GiB (under 1.5 is wanted)")
 
 
