@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 from orchestrator.data.names import counted
 from orchestrator.errors import InputError
-from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import SUMMARY, BotJob
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.search import SearchJob
@@ -37,8 +36,6 @@ def run_page(run: RunFolder, job: Job | None = None) -> Page:
     result = run.result
     if result["market"] is None:
         raise InputError(f"{run.path} ran a function of your own, and reports are of trading runs")
-    if result["market"] is None:
-        raise InputError(f"{run.path} ran a workload of your own, which has no report")
     job = job or load_job(run)
     if isinstance(job, BotJob):
         return _bots_page(run, result, job)
