@@ -86,7 +86,7 @@ def judge_real_series(folder):
 
 def measure_cost():
     """The verdict against a search on one core. Only the search grows with the bots."""
-    for count, bots in ((10_000, 100_000), (1_000_000, 2000)):
+    for count, bots in ((10_000, 100_000), (1_000_000, 50_000)):
         bars = synthetic_market(0, count, effect=0.1)
         job = SearchJob(SearchSettings.checked({"bots": bots}), Market(bars))
         started = time.process_time()
