@@ -9,7 +9,7 @@ from typing import Any
 import pynvml
 
 _PACKAGES = {"cupy": "CuPy", "numba_cuda": "numba-cuda", "dask_cuda": "dask-cuda"}
-_INSTALL = "pip install 'backtest-orchestrator[cuda{}]'"
+_INSTALL = "pip install '.[cuda{}]' in the project's folder"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
@@ -22,6 +24,15 @@ def shared(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True)(function))
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba would first load all that it needs to compile, SciPy included: a second's wait."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def compile_for_cpu(function: Function, module: str | None = None) -> Function:
     """Compile on first call. The function cannot allocate, which spares all reference counting."""
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
@@ -31,7 +42,7 @@ def compile_for_cpu(function: Function, module: str | None = None) -> Function:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(_cache_folder(module.removeprefix(_PACKAGE), users_folder))
         try:
-            dispatcher.enable_caching()
+            dispatcher._cache = _QuickCache(function)
         except RuntimeError:
             pass  # Nowhere is writable, so each process compiles, and announces that it does.
         finally:

@@ -37,7 +37,9 @@ def test_lower_layers_know_nothing_of_higher_ones(folder, allowed):
 
 def test_the_cluster_knows_no_trading_kernel():
     names = {name for path in (ROOT / "cluster").rglob("*.py") for name in imports_of(path)}
-    assert all(".device." in name for name in names if name.startswith("orchestrator.kernels"))
+    assert all(
+        name.split(".")[2] == "device" for name in names if name.startswith("orchestrator.kernels")
+    )
 
 
 def test_only_the_api_borrows_from_the_command_line():

@@ -103,11 +103,18 @@ def place_rule(genome: Genome, slot: int, rule: int, dice: Dice, space: Space) -
         for earlier in range(slot):
             other = at(genome.rules, earlier)
             related = at(space.rule_families, other) == at(space.rule_families, rule)
-            repeated |= (other == rule) | (related & (attempt < _TRIES))
+            repeated |= _are_same(space, other, rule) | (related & (attempt < _TRIES))
         if not repeated:
             break
         rule = draw_rule(dice, space)
     genome.rules[slot] = rule
+
+
+@shared
+def _are_same(space: Space, first: int, second: int) -> bool:
+    """A rule between two indicators can stand in the family of each."""
+    rows = space.rule_rows
+    return bool((rows[first, 0] == rows[second, 0]) & (rows[first, 1] == rows[second, 1]))
 
 
 @shared

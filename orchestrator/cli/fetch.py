@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_LINES = 5
 @subcommand(
     "fetch",
     "fetch BTC/USDT --exchange kucoin --timeframe 15m --days 365",
-    "fetch ETH/USDT:USDT --exchange binance --timeframe 1h --start 2022-01-01 --out eth.parquet",
+    "fetch ETH/USDT:USDT --exchange binance --timeframe 1h --start 2022-01-01",
 )
 @click.argument("symbol")
 @section(

@@ -1,5 +1,6 @@
 """The `orchestrator` command: its table of commands, and errors turned into exit codes."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -49,7 +50,11 @@ def commands(debug: bool) -> None:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    # Imports make a great many objects and no garbage, so collecting often only slows the start.
+    gc.set_threshold(100_000)
+    code = run(sys.argv[1:])
+    gc.freeze()  # Likewise at the exit.
+    sys.exit(code)
 
 
 def run(arguments: list[str]) -> int:

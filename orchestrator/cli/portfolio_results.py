@@ -1,9 +1,10 @@
 """A portfolio for the terminal."""
 
 from orchestrator.cli.results import figure_cells, print_report_path, print_synthetic_notice
-from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
+from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.portfolio.shapes import Portfolio
 from orchestrator.runs.folder import RunFolder
+from orchestrator.units import figure, percent
 
 
 def print_portfolio(portfolio: Portfolio, run: RunFolder) -> None:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.bots.describing import describe_bot
-from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
+from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.cli.terminal import plain, print_json
 from orchestrator.cluster.progress import format_duration
+from orchestrator.units import figure, percent
 
 _FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
 _REMOVED_BY = {

@@ -72,18 +72,3 @@ def _write(line: str) -> None:
             line.translate(str.maketrans("─│┼", "-|+")).encode(encoding, "replace").decode(encoding)
         )
     print(line, flush=True)
-
-
-def percent(share: float | None, signed: bool = False, digits: int = 1) -> str:
-    if share is None:
-        return "-"
-    sign = "+" if signed else ""
-    if abs(share) >= 1e3:
-        return f"{100 * share:{sign}.1e}%"
-    return f"{share:{sign},.{0 if abs(share) >= 10 else digits}%}"
-
-
-def figure(value: float | None, digits: int = 2) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.2e}" if abs(value) >= 1e9 else f"{value:,.{digits}f}"

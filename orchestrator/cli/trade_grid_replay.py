@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.cli.running import watching
-from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
+from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.cli.terminal import print_json
 from orchestrator.cli.trade_grid_results import best_row
 from orchestrator.data.timeframes import format_span
@@ -15,7 +15,7 @@ from orchestrator.runs.folder import RunFolder
 from orchestrator.tradelogs.job import TradeGridJob
 from orchestrator.tradelogs.replay import TRADE_FIELDS, CombinationReplay
 from orchestrator.tradelogs.wording import describe_combination
-from orchestrator.units import parse_count
+from orchestrator.units import figure, parse_count, percent
 
 _HEADERS = ("Row", "Ticker", "Side", "Entered (UTC)", "Held", "Entry", "Exit", "Return", "Reason")
 

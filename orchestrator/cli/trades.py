@@ -3,10 +3,11 @@
 from typing import Any
 
 from orchestrator.bots.describing import describe_bot
-from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
+from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.cli.terminal import print_json
 from orchestrator.engine.replay import Replay
 from orchestrator.jobs.assumptions import describe_costs, describe_market
+from orchestrator.units import figure, percent
 
 _HEADERS = ("#", "Side", "Entered (UTC)", "Left (UTC)", "Entry", "Exit", "Profit", "Reason")
 

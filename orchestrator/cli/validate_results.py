@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from orchestrator.cli.results import figure_cells, print_report_path, print_synthetic_notice
-from orchestrator.cli.tables import figure, percent, print_heading, print_paragraph, print_table
+from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.folder import RunFolder
+from orchestrator.units import figure, percent
 from orchestrator.validation.shapes import FinalistChecks, Stresses, Validation, WalkForward
 
 _TITLES = {

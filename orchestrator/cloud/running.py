@@ -26,7 +26,8 @@ from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder
+from orchestrator.jobs.storing import is_whole, new_run
+from orchestrator.runs.folder import RunFolder, check_vacant
 from orchestrator.settings.job import MachineSettings
 
 
@@ -60,7 +61,7 @@ class CloudRunner:
 
     def run(self, work: Job | RunFolder) -> RunFolder:
         """Start a job, or finish a run."""
-        if isinstance(work, RunFolder) and _is_whole(work):
+        if isinstance(work, RunFolder) and is_whole(work):
             self.observer.note("The run is finished, so nothing is rented.")
             return work
         self.check(work)
@@ -77,7 +78,7 @@ class CloudRunner:
             sky.show_offers(task)
             if not self.approve(f"Rent {self.rental.describe()}?"):
                 raise RunError("nothing was rented")
-            run = work if isinstance(work, RunFolder) else stack.enter_context(_new_run(work))
+            run = work if isinstance(work, RunFolder) else stack.enter_context(new_run(work))
             self.observer.note(f"Run folder: {run.path}")
             # Dropped here, because the copy back deletes nothing.
             PartitionStore(run.path).open(self.observer.warn)
@@ -94,7 +95,7 @@ class CloudRunner:
                 status = Follower(
                     Connection(sky.name), run, self._dashboard, self.observer
                 ).follow()
-            if status and not _is_whole(run):
+            if status and not is_whole(run):
                 raise RunError(self._explain(status))
         except BaseException:
             if run.state != "finished":
@@ -124,21 +125,6 @@ class CloudRunner:
                     f"{sky.name} may still be running and costing money; "
                     f"run `sky down {sky.name}`, and check your cloud's console"
                 )
-
-
-def _is_whole(run: RunFolder) -> bool:
-    return run.state == "finished" and run.has(RESULT) and not PartitionStore(run.path).damaged()
-
-
-@contextmanager
-def _new_run(job: Job) -> Iterator[RunFolder]:
-    description = job.describe()
-    run = make_folder(job.settings.out, description["markets"][0]["symbol"])
-    manifest = {"kind": job.kind, "total": job.workload.plan.total, "seconds": 0.0}
-    with run.locked():
-        with run.creating(manifest | {"settings": job.settings.written()} | description):
-            job.save(run)
-        yield run
 
 
 def _link_or_copy(source: str, target: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
-from orchestrator.engine.tape import build_tape, signal_table
+from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
@@ -59,10 +59,6 @@ class Backtester:
             "indicator buffer": self.window.series.nbytes,
             "signal table": tape.signals.nbytes,
         }
-
-    def replace_conditions(self, conditions: Collection[Condition]) -> None:
-        signals = self.device.upload(signal_table(self.window, conditions))
-        self.sweep = self.sweep._replace(tape=self.sweep.tape._replace(signals=signals))
 
     def run(self, bots: Any, **record: Any) -> Any:
         """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from orchestrator.bots import conditions
 from orchestrator.errors import InputError
 from orchestrator.features.drafting import Condition, Drafter, Rule
 from orchestrator.features.readings import Oscillator, ladder
@@ -131,5 +132,4 @@ def _judge(series: Series, condition: Condition) -> tuple[NDArray[np.bool_], NDA
 
 def _write(condition: Condition, below_word: str, above_word: str) -> str:
     left, above, right = condition
-    operand = right if isinstance(right, str) else format_number(right)
-    return f"{left} {above_word if above else below_word} {operand}"
+    return str(conditions.Condition(left, above_word if above else below_word, right))

@@ -74,6 +74,7 @@ class BotEvaluator:
         source, settings = workload.source, workload.settings
         window = Window(workload.market.series(), cycles=settings.cycles)
         self.backtester = Backtester(window, settings, source.conditions, source.needs, device)
+        window.series.forget(keep={name for each in source.conditions for name in each.names})
         self._maker = source.prepare(device)
 
     @property

@@ -68,7 +68,7 @@ class Job(ABC):
 
     @abstractmethod
     def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
-        """Confirm the finalists on the CPU and score the holdout: `evaluated`, `top` and the rest."""
+        """Confirm the finalists on the CPU, and score the holdout: `evaluated`, `top` and more."""
 
     def replay(self, bot_id: int, window: str = "search") -> Any:
         """The trades behind one id, as something with `to_json()`."""

@@ -28,7 +28,7 @@ def choose_parents(
 ) -> Array:
     """The best of the last parents and their children, so that nothing good is ever lost.
 
-    Clones are kept out twice: one bot for each list of trades, and a few for each set of indicators.
+    Clones are kept out twice: one bot for each list of trades, a few for each set of indicators.
     """
     children = np.empty(min(len(top), CANDIDATES), PARENT)
     for name in ("id", "score", "key"):

@@ -16,8 +16,9 @@ from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.storing import is_whole, new_run
 from orchestrator.reports.outputs import REPORT
-from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder
+from orchestrator.runs.folder import RESULT, RunFolder, check_vacant
 from orchestrator.runs.leaderboard import write_leaderboard
 from orchestrator.units import format_bytes
 
@@ -34,20 +35,14 @@ class Runner:
         if out is not None:
             check_vacant(Path(out))
         with self._cluster_for(job) as cluster:
-            description, plan, settings = job.describe(), job.workload.plan, job.settings.written()
-            markets = description["markets"]
-            run = make_folder(out, markets[0]["symbol"] if markets else plan.name)
-            manifest = {"kind": job.kind, "total": plan.total, "seconds": 0.0, "settings": settings}
-            with run.locked():
-                with run.creating(manifest | description):
-                    job.save(run)
+            with new_run(job) as run:
                 self._finish(job, run, cluster, started)
             self._linger(run, cluster)
         return run
 
     def resume(self, run: RunFolder, job: Job | None = None) -> RunFolder:
         """Compute what is missing or damaged. A run that is whole is left as it is."""
-        if run.state == "finished" and run.has(RESULT) and not PartitionStore(run.path).damaged():
+        if is_whole(run):
             if not run.has(REPORT):
                 self._report(run)
             self._linger(run, None)

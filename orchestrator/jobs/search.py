@@ -61,7 +61,7 @@ class SearchJob(BotJob):
 
     def save(self, run: RunFolder) -> None:
         super().save(run)
-        run.write(SPACE_FILE, self.space.to_json())
+        run.write(SPACE_FILE, self.space.to_json(), indent=None)
 
     def on(self, market: Market, **changes: Any) -> Self:
         return type(self)(self.settings.replace(**changes), market)
@@ -106,8 +106,7 @@ class SearchJob(BotJob):
         bars, conditions = self.market.bars, self.space.conditions
         names = {name for condition in conditions for name in condition.names} - bars.columns.keys()
         funded = bool(self.settings.funding.number) or "funding_rate" in bars.extras
-        features = len(names | {"atr_14"})
-        return buffer_sizes(self.search_bars, features, len(conditions), self.space.needs, funded)
+        return buffer_sizes(self.search_bars, len(names), len(conditions), self.space.needs, funded)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

@@ -83,7 +83,9 @@ def _page(
     market = result["market"]
     title = f"{counted(result['evaluated'], noun)} on {market['symbol']}"
     split = f"the last {held_out:,} held out" if held_out else "none held out"
-    return Page(title, f"{data}; {split}. Costs: {result['costs']}.", market["synthetic"], sections)
+    warnings = "".join(f" Data warning: {text.rstrip('.')}." for text in market.get("warnings", ()))
+    subtitle = f"{data}; {split}. Costs: {result['costs']}.{warnings}"
+    return Page(title, subtitle, market["synthetic"], sections)
 
 
 def _heat_maps(run: RunFolder) -> list[Section]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.cli import tables
+from orchestrator import units
 from orchestrator.data.bars import Bars
 from orchestrator.jobs.assumptions import describe_market
 from orchestrator.reports.blocks import Cell, Tone
@@ -20,11 +20,11 @@ MISSING = "\N{EN DASH}"
 
 
 def number(value: float | None, digits: int = 2) -> str:
-    return _typeset(tables.figure(value, digits))
+    return _typeset(units.figure(value, digits))
 
 
 def percent(share: float | None, digits: int = 1, signed: bool = False) -> str:
-    return _typeset(tables.percent(share, signed, digits))
+    return _typeset(units.percent(share, signed, digits))
 
 
 def gain(share: float | None, digits: int = 1) -> Cell:

@@ -56,7 +56,7 @@ class RunFolder:
 
     @property
     def state(self) -> str:
-        """`running`, `interrupted`, `failed` or `finished`. A killed job could not say so itself."""
+        """`running`, `interrupted`, `failed` or `finished`. A killed job cannot say so itself."""
         state: str = self.manifest["state"]
         return "interrupted" if state == "running" and not self._is_locked() else state
 
@@ -92,8 +92,8 @@ class RunFolder:
         except (OSError, ValueError) as error:
             raise self.damaged(name, error) from None
 
-    def write(self, name: str, document: Any) -> None:
-        write_text(self.path / name, json.dumps(document, indent=2, allow_nan=False) + "\n")
+    def write(self, name: str, document: Any, indent: int | None = 2) -> None:
+        write_text(self.path / name, json.dumps(document, indent=indent, allow_nan=False) + "\n")
 
     def update(self, **changes: Any) -> None:
         self.write(MANIFEST, self.manifest | changes)

@@ -61,6 +61,8 @@ class OwnJob(Job):
         plan = self._bare.plan
         try:
             evaluator = self._bare.prepare("cpu")
+        except KeyError as error:  # Numba's way of saying that a record has no such field.
+            raise unknown_name("column", str(error.args[0]), self._bare.columns) from error
         except NumbaError as error:
             raise InputError(f"Numba cannot compile {plan.name}: {_first_cause(error)}") from error
         count, started = min(plan.total, _PILOT_ROWS), time.thread_time()

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.trading.scoring import METRICS
 
 COMPARED = [name for name in METRICS.names if name not in ("trades_hash", "outcome")]
-compiled = numba.njit(error_model="numpy", forceinline=True)
 
 
 class Market(NamedTuple):
@@ -52,13 +52,13 @@ def run(bots, market, rules):
     return results
 
 
-@compiled
+@numba.njit(error_model="numpy")
 def _run_all(bots, market, rules, results):
     for index in range(len(bots)):
-        _run_one(bots[index], market, rules, results[index])
+        run_one(bots[index], market, rules, results[index])
 
 
-@compiled
+@shared
 def _signal(bot, holds, rule_count, bar):
     longs = shorts = 0
     for slot in range(rule_count):
@@ -67,7 +67,7 @@ def _signal(bot, holds, rule_count, bar):
     return 1.0 * (longs >= bot.min_votes) - 1.0 * (shorts >= bot.min_votes)
 
 
-@compiled
+@shared
 def _exit(opening, worst, best, levels, held):
     """The signed fill and whether it is a target's or a liquidation's; NaN if nothing is hit."""
     liquidation, floor, target = levels
@@ -80,10 +80,12 @@ def _exit(opening, worst, best, levels, held):
     return (target if best >= target else math.nan), best >= target, False
 
 
-@compiled
-def _run_one(bot, market, rules, out):
+@shared
+def run_one(bot, market, rules, out):
     opens, highs, lows, closes, atrs, holds = market
-    count, rule_count = len(closes), np.count_nonzero(bot.long_rows)
+    count, rule_count = len(closes), 0
+    for slot in range(len(bot.long_rows)):
+        rule_count += int(bot.long_rows[slot] != 0)
     needs_atr = bot.target_in_atr or bot.stop_in_atr
     balance = equity = peak = rules.balance
     per_balance, trough, worst_cycle = 1 / balance, 1.0, math.inf
@@ -134,7 +136,7 @@ def _run_one(bot, market, rules, out):
     _summarise(out, balance, won, lost, rules)
 
 
-@compiled
+@shared
 def _count(out, streak, liquidated, ruined):
     out.total_trades += 1
     out.winning_trades += streak > 0
@@ -144,7 +146,7 @@ def _count(out, streak, liquidated, ruined):
     out.ruined |= ruined
 
 
-@compiled
+@shared
 def _summarise(out, balance, won, lost, rules):
     out.final_balance, out.total_pnl = balance, balance - rules.balance
     out.total_return = out.total_pnl / rules.balance

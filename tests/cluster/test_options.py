@@ -106,7 +106,7 @@ def test_devices_lists_cards_and_what_to_install(two_cards, monkeypatch, capsys)
         "0 [b]Big 80.0 GiB 40.0 GiB 9.0 12% not run",
         "1 Small 4.0 GiB 2.0 GiB 7.5 - not run",
         "No GPU can be used: the GPU packages are not installed (CuPy).",
-        "Run pip install 'backtest-orchestrator[cuda12]'.",
+        "Run pip install '.[cuda12]' in the project's folder.",
     ]
 
 

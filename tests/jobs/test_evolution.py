@@ -68,7 +68,8 @@ def children_of(count, **rates):
     source = self_check_workload().source
     source = type(source)(source.space, 1, EvolutionSettings.checked({"tournament": 1, **rates}))
     breeder = source.prepare(CPU)
-    parents = breeder.genomes(np.arange(count), None)
+    drawn = breeder.genomes(np.arange(200), None)
+    parents = drawn[[len(source.space.rules_of(genome)) == 7 for genome in drawn]][:count]
     return parents, breeder.genomes(np.arange(100, 4100), parents), source.space
 
 
@@ -88,7 +89,9 @@ def test_crossover_mixes_both_parents_and_immigrants_are_strangers():
         rules = [set(space.rules_of(child)) for child in children]
         return np.mean([bool(child & mother and child & father) for child in rules])
 
-    assert share_from_both(crossover="0%") < 0.01 < 0.15 < share_from_both(crossover="100%")
+    assert share_from_both(crossover="0%") < 0.01
+    # Half the time, both draws from a table of two give the same parent.
+    assert share_from_both(crossover="100%") == pytest.approx(0.5, abs=0.05)
     parent, children, _ = children_of(1, immigrants="25%", mutation="0%")
     strangers = (children["genes"] != parent["genes"]).sum(axis=1) > 2
     assert strangers.mean() == pytest.approx(0.25, abs=0.03)

@@ -26,7 +26,7 @@ class Exchange:
             import ccxt
         except ImportError:
             raise InputError(
-                "fetching needs ccxt; install it with: pip install 'backtest-orchestrator[fetch]'"
+                "fetching needs ccxt; in the project's folder, run pip install '.[fetch]'"
             ) from None
         self.name = name.lower()
         if self.name not in ccxt.exchanges:

@@ -1,0 +1,146 @@
+"""Whole commands, as users run them: speed, scaling, memory and start-up.
+
+Run `python -m tests.benchmarks.command`. `--huge` adds the memory of 100 million bots, which
+takes ten times as long as the main search.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import pyarrow.parquet as pq
+from dask.system import cpu_count
+
+from orchestrator.features.series import Series
+from tests.benchmarks.peers import compare_vectorbt
+from tests.benchmarks.standard import Workload, describe, keep_to_one_core, standard_bars, timed
+
+MAIN_BOTS = 10_000_000
+
+
+class Measure(NamedTuple):
+    seconds: float
+    peak_bytes: int  # resident, summed over all the command's processes
+    out: str
+    err: str
+
+
+def measure(folder, line, **environment):
+    command = [sys.executable, "-m", "orchestrator", *line.split()]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        start, peak, ended = time.perf_counter(), 0, threading.Event()
+        child = subprocess.Popen(
+            command, cwd=folder, env=os.environ | environment, stdout=out, stderr=err
+        )
+
+        process = psutil.Process(child.pid)
+
+        def watch():
+            nonlocal peak
+            while not ended.wait(0.5):
+                with suppress(psutil.Error):
+                    family = [process, *process.children(recursive=True)]
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
+
+        threading.Thread(target=watch).start()
+        code, seconds = child.wait(), time.perf_counter() - start
+        ended.set()
+        out.seek(0), err.seek(0)
+        result = Measure(seconds, peak, out.read(), err.read())
+    assert code == 0, result.err
+    return result
+
+
+def search(folder, bots, flags="", **environment):
+    line = f"submit --bots {bots} --data bars.parquet --holdout 0% --device cpu --json {flags}"
+    result = measure(folder, line, **environment)
+    assert json.loads(result.out)["evaluated"] == bots
+    return result
+
+
+def bare_rate(bars, cores, count=400_000):
+    """Bots a second that the kernels make and backtest, with a thread on each core."""
+    workloads = [Workload(Series(bars)) for _ in range(cores)]
+
+    def run(workload):
+        for first in range(0, count, 20_000):
+            workload.backtester.run(workload.records(20_000, first))
+
+    workloads[0].backtester.run(workloads[0].records(1))
+    with ThreadPoolExecutor(cores) as pool:
+        return cores * count / timed(lambda: list(pool.map(run, workloads)))[0]
+
+
+def start_up(folder):
+    def median(line):
+        return statistics.median(measure(folder, line).seconds for _ in range(3))
+
+    with tempfile.TemporaryDirectory() as empty:
+        cold = search(folder, 1000, "--out first", NUMBA_CACHE_DIR=empty)
+    assert cold.err.count("Compiling kernels") == 1
+    search(folder, 1000)
+    warm = median("submit --bots 1000 --data bars.parquet --holdout 0%")
+    replay = median("replay first/best.json --data bars.parquet")
+    print(
+        f"--help {median('--help'):.2f} s; replay {replay:.2f} s; submit --bots 1000 {warm:.2f} s"
+    )
+    print(f"Compiling on the very first run: {cold.seconds - warm:.1f} s, announced once")
+
+
+def throughput(folder, bars, cores):
+    """Returns the main search. Start-up is what the same command takes for a few bots."""
+
+    def steady_rate(result, bots, workers):
+        overhead = search(folder, 1000, f"--workers {workers}").seconds
+        return (bots - 1000) / (result.seconds - overhead)
+
+    before = bare_rate(bars, cores)
+    main = search(folder, MAIN_BOTS)
+    bare = (before + bare_rate(bars, cores)) / 2
+    rate, trades = MAIN_BOTS / main.seconds, json.loads(main.out)["population"]["trades"]
+    print(
+        f"{MAIN_BOTS:,} bots on {cores} cores: {main.seconds:.1f} s; a second, {rate:,.0f} bots, "
+        f"{rate * len(bars):.2e} bot-bars and {trades / main.seconds:.2e} trades"
+    )
+    steady = steady_rate(main, MAIN_BOTS, cores)
+    print(f"Start-up aside, against the bare kernels on all cores: {steady / bare:.0%}")
+    one = steady_rate(search(folder, MAIN_BOTS // 5, "--workers 1"), MAIN_BOTS // 5, 1)
+    print(f"Start-up aside, {cores} workers against one: {steady / one:.2f} times")
+    return main
+
+
+def main():
+    bars, cores = standard_bars(), cpu_count()
+    print(f"Default bots on {describe(bars)}")
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(bars.to_arrow(), Path(folder, "bars.parquet"))
+        start_up(folder)
+        searches = {MAIN_BOTS: throughput(folder, bars, cores)}
+        for bots in (10**6, 10**8) if "--huge" in sys.argv else (10**6,):
+            searches[bots] = search(folder, bots)
+    for bots, result in sorted(searches.items()):
+        ratio = result.peak_bytes / searches[10**6].peak_bytes
+        print(
+            f"Peak memory at {bots:,} bots: {result.peak_bytes / 2**20:,.0f} MiB, {ratio:.2f} times"
+        )
+    keep_to_one_core()
+    peer = compare_vectorbt(Workload(Series(bars)))
+    ratio = peer.seconds / (searches[MAIN_BOTS].seconds * cores / MAIN_BOTS)
+    print(
+        f"Core for core against {peer.name} ({peer.seconds * 1e6:,.0f} us a bot): {ratio:.0f} times"
+    )
+    print(f"It made {peer.evidence}")
+
+
+if __name__ == "__main__":
+    main()

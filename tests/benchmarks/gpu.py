@@ -1,0 +1,107 @@
+"""Everything that needs a GPU: its tests, a million bots against the CPU, and timings.
+
+Run `make gpu-check`, or `python -m tests.benchmarks.gpu`.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from orchestrator.cluster.gpus import survey_gpus
+from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.metrics import METRIC_NAMES
+from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.device import open_device
+from orchestrator.kernels.trading.scoring import METRICS
+from tests.benchmarks import plain_loop
+from tests.benchmarks.command import measure
+from tests.benchmarks.standard import describe, standard_workload, timed
+from tests.cuda_tools import ROOT
+
+BOTS = 1_000_000
+BOTS_A_GPU = 200_000_000
+
+
+@Kernel
+def loop_over_bars(index, bots, market, rules, results):
+    plain_loop.run_one(bots[index], market, rules, results[index])
+
+
+def compare_and_time(workload, device, count, block_sizes):
+    needs = (workload.space.conditions, workload.space.needs)
+    backtester = Backtester(workload.window, workload.settings, *needs, device)
+    on_host = workload.records(count)
+    expected, bots = workload.backtester.run(on_host), device.upload(on_host)
+    found = device.download(backtester.run(bots))
+    for name in METRIC_NAMES:
+        assert found[name].tobytes() == expected[name].tobytes(), f"{name} differs from the CPU's"
+    print(f"{count:,} bots equal the CPU's bit for bit.")
+
+    plain_arguments = device.upload(plain_loop.prepare(workload))
+    zeros = np.zeros(count, METRICS)
+
+    def plain(results):
+        device.launch(loop_over_bars, count, bots, *plain_arguments, results)
+        return results
+
+    def seconds_of(launch, needs_zeros=False):
+        times = []
+        for _ in range(3):
+            given = [device.upload(zeros)] if needs_zeros else []
+            # Reading a result waits for the kernel.
+            seconds, trades = timed(lambda: int(launch(*given)["total_trades"].sum()))  # noqa: B023
+            assert abs(trades / expected["total_trades"].sum() - 1) < 1e-3
+            times.append(seconds)
+        return min(times)
+
+    baseline = seconds_of(plain, needs_zeros=True)
+    timings = {"plain CUDA loop over bars": baseline}
+    sweep = backtester.sweep
+    for device.threads_a_block in block_sizes:
+        block = f"{device.threads_a_block} a block"
+        timings[f"id order, {block}"] = seconds_of(lambda: backtester.launch(bots, sweep))
+        timings[f"busiest first, {block}"] = seconds_of(
+            lambda: backtester.launch(bots, sweep, backtester.busiest_first(bots))
+        )
+    for name, seconds in timings.items():
+        rate = f"{count * len(workload.bars) / seconds:.2e} bot-bars/s"
+        print(f"{name:<28} {seconds:8.4f} s  {rate}  {baseline / seconds:6.1f} times the loop")
+
+
+def one_against_all(bars, gpus):
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(bars.to_arrow(), Path(folder, "bars.parquet"))
+        line = "submit --data bars.parquet --holdout 0% --device cuda --keep none --json"
+
+        def rate(workers):
+            few, many = (
+                measure(folder, f"{line} --workers {workers} --bots {bots}")
+                for bots in (BOTS, BOTS_A_GPU * workers)
+            )
+            return (json.loads(many.out)["evaluated"] - BOTS) / (many.seconds - few.seconds)
+
+        one = rate(1)
+        print(f"The whole command on one GPU, start-up aside: {one:,.0f} bots/s")
+        if gpus > 1:
+            print(f"On {gpus} GPUs: {rate(gpus) / one:.2f} times that")
+
+
+def main():
+    survey = survey_gpus()
+    if survey.problem or survey.simulated:
+        sys.exit(f"This needs a GPU, but {survey.problem or 'the CUDA simulator is on'}.")
+    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=ROOT)
+    workload = standard_workload()
+    print(f"{survey.gpus[0].name}; default bots on {describe(workload.bars)}")
+    compare_and_time(workload, open_device("cuda"), BOTS, (64, 128, 256))
+    one_against_all(workload.bars, len(survey.gpus))
+    sys.exit(tests.returncode)
+
+
+if __name__ == "__main__":
+    main()
