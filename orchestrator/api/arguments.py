@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from orchestrator.jobs.observer import SILENT, Observer, announcing_compilation
+from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.settings.files import read_config
 
 PathText = str | PathLike[str]
@@ -30,7 +30,7 @@ def observing(progress: bool) -> Iterator[Observer]:
     if not progress:
         yield SILENT
         return
-    from orchestrator.cli.progress import ProgressDisplay
+    from orchestrator.cli.progress import watching
 
-    with ProgressDisplay() as display, announcing_compilation(display):
+    with watching() as display:
         yield display

@@ -45,8 +45,8 @@ def command(job: tuple[str, ...], dry_run: bool, yes: bool, **written: Any) -> N
     JOB is a submit, grid or resume command, after --. Its run folder is on this machine, and is
     kept up to date, so that it can be resumed if the rented one is lost.
     """
+    from orchestrator.cli.progress import watching
     from orchestrator.cli.results import print_result
-    from orchestrator.cli.running import watching
     from orchestrator.cloud.rental import Rental
     from orchestrator.cloud.running import CloudRunner
     from orchestrator.settings.files import load_settings

@@ -22,7 +22,7 @@ from orchestrator.units import format_bytes
 @json_flag
 def command(config: Path | None, json: bool, **written: Any) -> None:
     """Show the memory, disk and time that `submit` would need with these flags."""
-    from orchestrator.cli.running import watching
+    from orchestrator.cli.progress import watching
     from orchestrator.jobs.estimate import estimate_job
     from orchestrator.jobs.market import Market
     from orchestrator.jobs.search import SearchJob

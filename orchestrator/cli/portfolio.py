@@ -25,7 +25,7 @@ def command(run: Path, json: bool, **written: Any) -> None:
     shown in its report.html.
     """
     from orchestrator.cli.portfolio_results import print_portfolio
-    from orchestrator.cli.running import watching
+    from orchestrator.cli.progress import watching
     from orchestrator.cli.terminal import print_json
     from orchestrator.portfolio.building import build_portfolio
     from orchestrator.portfolio.settings import PortfolioSettings

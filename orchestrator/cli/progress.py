@@ -3,10 +3,13 @@
 import sys
 import textwrap
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from orchestrator.cli.terminal import console, plain, print_note
 from orchestrator.cluster.progress import Progress, format_duration, format_rate
+from orchestrator.jobs.observer import announcing_compilation
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -108,3 +111,10 @@ def _bar(progress: Progress, width: int) -> "RenderableType":
         describe(progress, width - bar_width - 1),
     )
     return row
+
+
+@contextmanager
+def watching() -> Iterator[ProgressDisplay]:
+    """A display that also says when kernels are being compiled."""
+    with ProgressDisplay() as display, announcing_compilation(display):
+        yield display

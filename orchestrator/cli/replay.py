@@ -45,7 +45,7 @@ _OUTPUTS = ("html", "csv", "signals")
 @json_flag
 def command(target: Path, bot: str | None, window: str | None, json: bool, **written: Any) -> None:
     """Show one bot trade by trade. TARGET is a bot file, or a run with its own settings."""
-    from orchestrator.cli.running import watching
+    from orchestrator.cli.progress import watching
     from orchestrator.cli.trades import print_replay
     from orchestrator.reports.outputs import check_outputs, run_inputs
     from orchestrator.runs.folder import RunFolder

@@ -4,21 +4,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from orchestrator.cli.progress import ProgressDisplay
+from orchestrator.cli.progress import watching
 from orchestrator.cli.results import print_result
 from orchestrator.cli.terminal import print_note
 from orchestrator.cluster.launching import Cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.errors import InputError
-from orchestrator.jobs.observer import announcing_compilation
 from orchestrator.jobs.runner import Runner
 from orchestrator.runs.folder import RunFolder
-
-
-@contextmanager
-def watching() -> Iterator[ProgressDisplay]:
-    with ProgressDisplay() as display, announcing_compilation(display):
-        yield display
 
 
 @contextmanager

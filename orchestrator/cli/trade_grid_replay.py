@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli.running import watching
+from orchestrator.cli.progress import watching
 from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.cli.terminal import print_json
 from orchestrator.cli.trade_grid_results import best_row

@@ -41,7 +41,7 @@ def command(run: Path, json: bool, **written: Any) -> None:
     The findings are stored in the run and shown in its report.html. The flags for reading bars
     apply to the files of --also.
     """
-    from orchestrator.cli.running import watching
+    from orchestrator.cli.progress import watching
     from orchestrator.cli.terminal import print_json
     from orchestrator.cli.validate_results import print_validation
     from orchestrator.runs.folder import RunFolder

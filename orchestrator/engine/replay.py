@@ -34,7 +34,8 @@ class Replay:
         """The balance after each bar."""
         steps = np.cumsum(np.concatenate([[self.settings.balance], self.positions["pnl"]]))
         closed = np.searchsorted(self.positions["exit_bar"], np.arange(len(self.window)), "right")
-        return steps[closed]
+        balance: Floats = steps[closed]
+        return balance
 
     @cached_property
     def equity(self) -> Floats:
