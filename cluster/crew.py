@@ -54,7 +54,7 @@ class Crew:
             if "failure" in news:
                 self._dismiss(address, news["name"], news["failure"])
             elif readiness := news.get("readiness"):
-                pace = Pace(self._plan, readiness["most_ids"])
+                pace = Pace(self._plan, readiness["most_ids"], ids_to_fill=readiness["ids_to_fill"])
                 self.members[address] = Member(news["name"], readiness, pace)
                 self._lost_while_preparing = 0
             else:

@@ -110,7 +110,9 @@ class Dispatcher:
     def _launch(self, span: Span, address: str, member: Member) -> None:
         launch = span.size
         if span in self._setbacks and self._batch_size is None:
-            launch = whole_blocks(self._plan, LONGEST_SECONDS * member.pace.rate)
+            launch = whole_blocks(
+                self._plan, max(LONGEST_SECONDS * member.pace.rate, member.pace.fewest_ids)
+            )
         ticket, future = self._submit(span, launch, address)
         expected = BATCHES_A_LANE * span.size / member.pace.rate
         overdue_at = time.monotonic() + OVERDUE_SECONDS + 2 * expected

@@ -19,6 +19,7 @@ class Readiness(TypedDict):
 
     lanes: int  # batches that it can run at once
     most_ids: int  # in one launch
+    ids_to_fill: int  # 0 on a CPU
     buffer_bytes: dict[str, int]
     process: str  # shared by workers that are threads of one process
 

@@ -12,6 +12,7 @@ TASK_SECONDS = 0.004  # of the scheduler's and client's time
 FIRST_SECONDS = 0.1
 SHORTEST_SECONDS = 0.02  # Below this, a task's own cost shows.
 GROWTH = 8
+FLAT = 1.3  # A larger batch that takes less than this many times as long has found idle threads.
 MOST_ROW_BYTES = 32 * 2**20
 MOST_CPU_BATCH_BYTES = 128 * 2**20  # Larger batches gain a CPU nothing.
 
@@ -45,6 +46,9 @@ class Pace:
     rate: float = 0.0  # ids a second
     largest: int = 0  # of the batches that it has finished
     row_bytes_per_id: float = 0.0
+    ids_to_fill: int = 0
+    fewest_ids: int = 0  # that are worth a launch
+    probe: tuple[int, float] = (0, math.inf)  # the ids and seconds that last raised `fewest_ids`
 
     def __post_init__(self) -> None:
         self.rate = self.rate or 1 / max(self.plan.seconds_per_id, 1e-12)
@@ -61,6 +65,19 @@ class Pace:
             self.rate += (rate - self.rate) * seconds / TARGET_SECONDS
         self.largest = max(self.largest, count)
         self.row_bytes_per_id = row_bytes / count
+        if count >= self.fewest_ids:
+            self._probe(count, seconds)
+
+    def _probe(self, count: int, seconds: float) -> None:
+        """A GPU with idle threads takes as long as its slowest one, so a rate alone starves it.
+
+        Double the batch until the GPU is full, while that stays short or costs no more time.
+        """
+        ids, earlier_seconds = self.probe
+        if seconds <= TARGET_SECONDS or (count > ids and seconds < FLAT * earlier_seconds):
+            self.fewest_ids, self.probe = min(2 * count, self.ids_to_fill), (count, seconds)
+        elif count > ids:
+            self.fewest_ids = min(ids, self.ids_to_fill)
 
     def next_size(self, seconds: float, asked: int | None = None) -> int:
         """Whole blocks that take about this long, or else as many ids as the user asked for."""
@@ -68,4 +85,6 @@ class Pace:
         if asked is not None:
             return whole_blocks(self.plan, min(asked, fitting))
         proven = self.largest * GROWTH or math.ceil(self.rate * FIRST_SECONDS)
-        return whole_blocks(self.plan, min(self.rate * seconds, proven, fitting))
+        return whole_blocks(
+            self.plan, min(max(min(self.rate * seconds, proven), self.fewest_ids), fitting)
+        )

@@ -97,6 +97,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         return {
             "lanes": count,
             "most_ids": most_ids,
+            "ids_to_fill": plan.ids_to_fill_gpu if self.device == "cuda" else 0,
             "buffer_bytes": {name: int(n) for name, n in evaluators[0].buffer_bytes.items()},
             "process": process_name(),
         }

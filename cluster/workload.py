@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import pyarrow as pa
 from numpy.typing import NDArray
 
+GPU_THREADS = 2**16  # about as many as a large card runs at once
+
 
 @dataclass(frozen=True)
 class Partial:
@@ -63,6 +65,7 @@ class Plan:
     top_size: int
     block_size: int = 1024  # batches are whole blocks, counted from the stage's first id
     bytes_per_id: int = 0  # device memory that a batch needs for each id
+    ids_to_fill_gpu: int = 0  # below this, more ids in a launch may take a GPU no longer
     seconds_per_id: float = 1e-5  # a rough guess for one CPU core; tiny jobs stay on the CPU
     score_name: str = "score"
     title: str = ""  # a line for the dashboard

@@ -19,4 +19,5 @@ def launcher_for(body: Callable[..., None]) -> Any:
         if index < count:
             body(index, *arguments)
 
-    return cuda.jit(thread)
+    # Link-time optimisation would compile twice, and run other code than the tests inspect.
+    return cuda.jit(thread) if SIMULATED else cuda.jit(thread, lto=False)

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import cupy
-from numba import cuda
+from numba import config, cuda
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 from numpy.typing import NDArray
 
@@ -19,11 +19,13 @@ class Gpu(CudaDevice):
 
     def __init__(self) -> None:
         cuda.current_context()
+        config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # Self-checks and last batches are rightly small.
         if find_spec("rmm"):
             import rmm
             from rmm.allocators.cupy import rmm_cupy_allocator
 
-            if not isinstance(rmm.mr.get_current_device_resource(), rmm.mr.PoolMemoryResource):
+            # Any other resource is one that the user, or an earlier job, has set up.
+            if type(rmm.mr.get_current_device_resource()) is rmm.mr.CudaMemoryResource:
                 rmm.reinitialize(pool_allocator=True, initial_pool_size=2**28)
             cupy.cuda.set_allocator(rmm_cupy_allocator)
 

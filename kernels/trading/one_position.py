@@ -41,17 +41,17 @@ _new_position, _new_plan, _new_span = map(local_record, (POSITION, PLAN, SPAN))
 
 
 @shared
-def trade_one_position(bot: Bot, ledger: Ledger, sweep: Sweep) -> None:
+def trade_one_position(bot: Bot, ledger: Ledger, sweep: Sweep, votes: Votes) -> None:
     """The steps in order, for one bot. `lanes` takes the same steps for many."""
     tape, account, _, journal = sweep
     position, plan, span = _new_position(), _new_plan(), _new_span()
-    while seek_entry(position, bot, ledger, sweep, None, len(tape.bars)):
+    while seek_entry(position, bot, ledger, sweep, votes, len(tape.bars)):
         if not place_order(position, plan, bot, ledger, tape, account, ledger.balance):
             continue
         open_position(position, plan, bot, account)
         approach_block(plan, bot, tape)
         approach_bar(plan, bot, tape)
-        find_exit(plan, position, bot, tape, None)
+        find_exit(plan, position, bot, tape, votes)
         read_span(span, tape, position.entry_bar + 0, position.exit_bar + 0)
         close_position(position, plan, span, ledger, account)
         walk_span(ledger, span, tape)

@@ -72,12 +72,18 @@ def vote_ahead(table: Array, bot: Bot, votes: Votes) -> None:
 
 
 @shared
+def vote_word(table: Array, bot: Bot, word: int) -> tuple[Word, Word]:
+    """LONG and EITHER for one word."""
+    long = _enough(table, _rows(bot.long_rows), bot.min_votes, Word(word))
+    return long, long ^ _enough(table, _rows(bot.short_rows), bot.min_votes, Word(word))
+
+
+@shared
 def _signals(table: Array, bot: Bot, votes: Votes | None, word: int) -> tuple[Word, Word]:
     if votes is not None and word < votes.stop:
         lane, place = Word(votes.lane), Word(word - votes.first)
         return votes.words[lane, LONG, place], votes.words[lane, EITHER, place]
-    long = _enough(table, _rows(bot.long_rows), bot.min_votes, Word(word))
-    return long, long ^ _enough(table, _rows(bot.short_rows), bot.min_votes, Word(word))
+    return vote_word(table, bot, word)
 
 
 @shared

@@ -42,6 +42,8 @@ class Run:
 
     def leaderboard(self) -> pa.Table:
         self._folder.require_finished()
+        if not self._folder.has(LEADERBOARD):
+            raise InputError(f"{self.path} has lost its {LEADERBOARD}; resume() writes it again")
         return pq.ParquetFile(self.path / LEADERBOARD).read()
 
     def results(self, columns: list[str] | None = None, where: Any = None) -> pa.Table:

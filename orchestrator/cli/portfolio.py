@@ -37,6 +37,6 @@ def command(run: Path, json: bool, **written: Any) -> None:
     with watching():
         portfolio = build_portfolio(folder, settings)
     if json:
-        print_json({"run": str(run), **portfolio})
+        print_json({"run": str(run), "market": folder.manifest["markets"][0], **portfolio})
     else:
         print_portfolio(portfolio, folder)

@@ -57,6 +57,6 @@ def command(run: Path, json: bool, **written: Any) -> None:
     with watching() as display:
         validation = validate_run(folder, settings, options, display)
     if json:
-        print_json({"run": str(run), **validation})
+        print_json({"run": str(run), "market": folder.manifest["markets"][0], **validation})
     else:
         print_validation(validation, folder)

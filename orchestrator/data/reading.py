@@ -18,6 +18,7 @@ from orchestrator.data.symbols import choose_files, name_from_file
 from orchestrator.data.table import check_size
 from orchestrator.data.timeframes import parse_timeframe
 
+UNNAMED = "table"  # the symbol of bars that come from memory without one
 NO_OPTIONS = ReadOptions()
 
 
@@ -55,7 +56,7 @@ def _read(source: Any, options: ReadOptions, period: Period) -> Reading:
         paths = choose_files(find_files(source), options.symbol)
         tables, name = read_files(paths, MAX_BARS), name_from_file(str(paths[0]))
     else:
-        tables, name = read_tables(source, MAX_BARS), "table"
+        tables, name = read_tables(source, MAX_BARS), UNNAMED
     found = extract_rows(stack_alike(tables), options)
     # Cutting comes first, so that a fault outside the period is no obstacle.
     bars = clean(found.rows[period.holds(found.rows.time)], found.symbol or name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
-from orchestrator.engine.tape import build_tape
+from orchestrator.engine.tape import build_tape, signal_words
 from orchestrator.engine.window import Window
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
@@ -17,6 +17,7 @@ from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.sweep import (
     sweep_many_positions,
     sweep_one_position,
+    vote_words,
 )
 from orchestrator.settings.backtest import MAX_COUNT, BacktestSettings
 
@@ -63,23 +64,35 @@ class Backtester:
     def run(self, bots: Any, **record: Any) -> Any:
         """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`."""
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
-        is_worth_sorting = self.device.name == "cuda" and len(bots) >= _SORTED_FROM
-        return self.launch(bots, sweep, self.busiest_first(bots) if is_worth_sorting else None)
+        if self.device.name == "cpu":
+            return self.launch(bots, sweep)
+        votes = self.vote(bots)
+        order = self.busiest_first(bots, votes) if len(bots) >= _SORTED_FROM else None
+        return self.launch(bots, sweep, order, votes)
 
-    def launch(self, bots: Any, sweep: Sweep, order: Any = None) -> Any:
-        """`order` says which bot each thread takes. It changes speed, never results."""
+    def vote(self, bots: Any) -> Any:
+        """For a GPU: each bot's signals, worked out ahead."""
+        table = self.sweep.tape.signals
+        words = words_voted_ahead(len(self.window)) if self.needs.one_position else 0
+        votes = self.device.empty((len(bots), 2, words), np.uint64)
+        self.device.launch(vote_words, len(bots) * words, bots, table, votes)
+        return votes
+
+    def launch(self, bots: Any, sweep: Sweep, order: Any = None, votes: Any = None) -> Any:
+        """`order` says which bot each thread takes. It and `votes` change speed, never results."""
         device, count = self.device, len(bots)
         results = device.empty(count, METRICS)
         order = device.xp.arange(count, dtype=np.int64) if order is None else order
         if self.needs.one_position and device.name == "cpu":
             sweep_lanes(bots, results, sweep, self._scratch)
         elif self.needs.one_position:
-            device.launch(sweep_one_position, count, order, bots, results, sweep)
+            votes = device.empty((count, 2, 0), np.uint64) if votes is None else votes
+            device.launch(sweep_one_position, count, order, bots, results, sweep, votes)
         if self.needs.many_positions:
             device.launch(sweep_many_positions, count, order, bots, results, sweep)
         return results
 
-    def busiest_first(self, bots: Any) -> Any:
+    def busiest_first(self, bots: Any, votes: Any = None) -> Any:
         """Bots by their trades in a rehearsal on the first bars.
 
         A GPU's 32 threads in a warp all wait for the busiest, so like should sit with like.
@@ -87,8 +100,13 @@ class Backtester:
         count = max(1, len(self.window) // REHEARSAL_SHARE)
         ends = self.device.upload(np.array([count - 1], np.int64))
         tape = self.sweep.tape._replace(bars=self.sweep.tape.bars[:count], cycle_ends=ends)
-        trades = self.launch(bots, self.sweep._replace(tape=tape))["total_trades"]
+        trades = self.launch(bots, self.sweep._replace(tape=tape), votes=votes)["total_trades"]
         return self.device.xp.argsort(-trades).astype(np.int64)
+
+
+def words_voted_ahead(bars: int) -> int:
+    """None for a long history, whose votes would leave a GPU too little room for bots."""
+    return signal_words(bars) if bars <= 2**16 else 0
 
 
 def _account(settings: BacktestSettings, trade_through: bool) -> Account:

@@ -51,7 +51,8 @@ class Replay:
         start = self.settings.balance
         before = np.concatenate([[start], self.balance[:-1]])
         change = np.diff(self.equity, prepend=start)
-        return np.divide(change, before, out=np.zeros_like(change), where=before > 0)
+        returns: Floats = np.divide(change, before, out=np.zeros_like(change), where=before > 0)
+        return returns
 
     @property
     def trades(self) -> list[dict[str, Any]]:

@@ -7,13 +7,13 @@ from numpy.typing import DTypeLike
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.data.bars import Bars, Floats
+from orchestrator.data.funding import FUNDING_COLUMN, instants_due
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.layout import BAR, BLOCK, EXTREME_LEVELS, NEVER, Tape
 
 _CACHE_LINE = 64
-_FUNDING_PERIOD = np.timedelta64(8, "h")
 _PRICE_LIMIT = 1e100  # Beyond it, squared price changes overflow or vanish.
 _FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the rounding of earlier ones.
 _CALMNESS_LIMIT = 4.0
@@ -113,11 +113,10 @@ def _extremes(close: Floats) -> Array:
 
 
 def _funding(bars: Bars, fixed_rate: float) -> Array:
-    rates = np.nan_to_num(bars.extras.get("funding_rate", fixed_rate))
+    rates = np.nan_to_num(bars.extras.get(FUNDING_COLUMN, fixed_rate))
     if not np.any(rates):
         return np.empty((0, 2))
-    periods = (bars.time - np.datetime64(0, "us")) // _FUNDING_PERIOD
-    return np.column_stack(_running_sum(np.diff(periods, prepend=periods[0]) * rates * bars.open))
+    return np.column_stack(_running_sum(instants_due(bars.time) * rates * bars.open))
 
 
 def _calmness(window: Window) -> Array:

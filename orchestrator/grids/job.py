@@ -19,6 +19,7 @@ from orchestrator.grids.settings import GridSettings, grid_toml
 from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
 from orchestrator.grids.workload import GridEvaluator, GridWorkload
+from orchestrator.jobs.assumptions import is_funded
 from orchestrator.jobs.bot_job import BotJob, Pilot
 from orchestrator.jobs.market import MOST_FEATURE_BYTES, Market
 from orchestrator.jobs.observer import Observer
@@ -114,7 +115,7 @@ class GridJob(BotJob):
         return super().profitable_share * (self.grid.allowed or self.total) / self.total
 
     def buffer_estimate(self) -> dict[str, int]:
-        funded = bool(self.settings.funding.number) or "funding_rate" in self.market.bars.extras
+        funded = is_funded(self.settings, self.market.bars)
         features, rows = len({*self._features, "atr_14"}), self.source.slicing.rows
         return buffer_sizes(self.search_bars, features, rows, self.grid.needs, funded)
 

@@ -9,7 +9,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, model_validator
 
 from orchestrator.errors import InputError
-from orchestrator.settings.job import BotJobSettings
+from orchestrator.settings.job import RankingSettings
 from orchestrator.settings.model import Text
 
 TABLES = ("parameters", "bot")
@@ -36,7 +36,7 @@ def _plain(written: Any) -> Any:
 Table = Annotated[dict[str, Any], BeforeValidator(_plain)]
 
 
-class GridSettings(BotJobSettings):
+class GridSettings(RankingSettings):
     constraints: Annotated[
         tuple[Text, ...],
         BeforeValidator(lambda given: [given] if isinstance(given, str) else given),

@@ -1,6 +1,7 @@
 """Putting a job's market and costs into words."""
 
 from orchestrator.data.bars import Bars
+from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.jobs.observer import Observer
 from orchestrator.settings.backtest import BacktestSettings
 
@@ -20,7 +21,7 @@ def describe_costs(settings: BacktestSettings, bars: Bars) -> str:
     if settings.maker_fee not in (None, settings.fee):
         costs.append(f"{settings.maker_fee} at targets")
     costs.append(f"slippage {settings.slippage}")
-    if "funding_rate" in bars.extras:
+    if FUNDING_COLUMN in bars.extras:
         costs.append("funding from the funding_rate column")
     elif settings.funding.number:
         costs.append(f"funding {settings.funding} each 8 hours")
@@ -29,10 +30,14 @@ def describe_costs(settings: BacktestSettings, bars: Bars) -> str:
     return ", ".join(costs)
 
 
+def is_funded(settings: BacktestSettings, bars: Bars) -> bool:
+    return bool(settings.funding.number) or FUNDING_COLUMN in bars.extras
+
+
 def warn_of_funding(
     observer: Observer, settings: BacktestSettings, bars: Bars, leverage: float
 ) -> None:
-    if leverage > 1 and not settings.funding.number and "funding_rate" not in bars.extras:
+    if leverage > 1 and not is_funded(settings, bars):
         observer.note(
             f"Note: leverage of up to {leverage:g}x is used without funding; "
             "set --funding to pay for it."

@@ -11,7 +11,7 @@ import numpy as np
 import tomli_w
 
 from orchestrator.bots.definition import Bot
-from orchestrator.cluster.workload import Partial, Plan, Stage
+from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.engine.replay import Replay, replay_bots, score_bots
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError, RunError
@@ -23,7 +23,7 @@ from orchestrator.jobs.job import Job, Keeping, RunStage
 from orchestrator.jobs.market import BARS_FILE, BENCHMARK_FILE, Market
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.population import describe_population, histogram_edges
-from orchestrator.jobs.sizes import BYTES_A_BOT, STORED_ROW_BYTES
+from orchestrator.jobs.sizes import STORED_ROW_BYTES, bytes_a_bot
 from orchestrator.jobs.windows import choose_window, split_bars
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
@@ -36,6 +36,7 @@ from orchestrator.statistics.wording import describe_reach
 
 SHORTLIST = 100  # the best bots that a run remembers, whatever --top is
 SUMMARY = "summary.json"
+_PERIOD = ("start", "end")
 _PILOT_BOTS = 1024
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
@@ -116,7 +117,8 @@ class BotJob(Job):
             total=self.total,
             top_size=self.top_size,
             block_size=1 << (block.bit_length() - 1),
-            bytes_per_id=sum(BYTES_A_BOT.values()),
+            bytes_per_id=sum(bytes_a_bot(self.search_bars, "cuda").values()),
+            ids_to_fill_gpu=GPU_THREADS,
             seconds_per_id=1e-9 * self.search_bars,
             score_name=self.settings.objective,
             title=describe_market(self.market.bars),
@@ -195,7 +197,8 @@ class BotJob(Job):
         local = {"out", "data", "columns", "date_format", "symbol", *MachineSettings.model_fields}
         config = {key: value for key, value in self.settings.written().items() if key not in local}
         if self.settings.data is not None or not self.market.bars.synthetic:
-            config = {"data": BARS_FILE} | config
+            # They are cut already, and a resampled bar can open before the --start that it obeyed.
+            config = {"data": BARS_FILE} | {k: v for k, v in config.items() if k not in _PERIOD}
         return config | ({"benchmark": BENCHMARK_FILE} if self.market.benchmark else {})
 
     def search(

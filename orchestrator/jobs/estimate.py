@@ -6,20 +6,23 @@ from orchestrator.cluster.layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.jobs.bot_workload import CPU_CHUNK
-from orchestrator.jobs.runner import check_memory
-from orchestrator.jobs.sizes import BYTES_A_BOT
+from orchestrator.jobs.sizes import bytes_a_bot, check_memory
 
-_GPU_BATCH = 2**22  # bots; a guess, since real batches follow the card's speed and free memory
+_GPU_BATCH = 2**20  # bots; a guess, since real batches follow the card's speed and free memory
 
 
 def estimate_job(job: BotJob, options: ClusterOptions) -> dict[str, Any]:
     """Time comes from a sample on one core of this machine, so it is null for other devices."""
-    check_memory(job, choose_layout(options, None).worker_bytes if options.is_local else 2**63)
+    check_memory(
+        job.buffer_estimate(),
+        choose_layout(options, None).worker_bytes if options.is_local else None,
+    )
     plan = job.workload.plan
     layout = choose_layout(options, plan) if options.is_local else None
     device = layout.device if layout else options.device
     at_once = min(plan.total, _GPU_BATCH if device == "cuda" else CPU_CHUNK)
-    memory = job.buffer_estimate() | {name: size * at_once for name, size in BYTES_A_BOT.items()}
+    a_bot = bytes_a_bot(job.search_bars, device)
+    memory = job.buffer_estimate() | {name: size * at_once for name, size in a_bot.items()}
     core_seconds = plan.total * plan.seconds_per_id
     return {
         "bots": plan.total,

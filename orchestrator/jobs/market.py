@@ -11,6 +11,7 @@ from orchestrator.data.demo import demo_market
 from orchestrator.data.options import ReadOptions
 from orchestrator.data.reading import read_bars
 from orchestrator.data.timeframes import bar_seconds
+from orchestrator.data.writing import write_bars
 from orchestrator.features.feature import Feature
 from orchestrator.features.registry import custom_features
 from orchestrator.features.series import Series
@@ -60,9 +61,9 @@ class Market:
         }
 
     def save(self, run: RunFolder) -> None:
-        pq.write_table(self.bars.to_arrow(), run.path / BARS_FILE)
+        write_bars(self.bars, run.path / BARS_FILE)
         if self.benchmark is not None:
-            pq.write_table(self.benchmark.to_arrow(), run.path / BENCHMARK_FILE)
+            write_bars(self.benchmark, run.path / BENCHMARK_FILE)
 
     @classmethod
     def load(cls, run: RunFolder) -> Self:

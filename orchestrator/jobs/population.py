@@ -26,7 +26,7 @@ def histogram_edges(sample: Any, headroom: float) -> tuple[float, ...]:
     """Even bins for a population of which `sample` is a few fitness scores."""
     sample = sample[~np.isnan(sample)]
     low, high = np.quantile(sample, [0.005, 0.995]) if len(sample) > 1 else (-1.0, 1.0)
-    span = (high - low) or 1.0
+    span = max(high - low, 1e-6 * abs(high), 1e-9) if high > low else max(1.0, abs(high))
     step = float(f"{(1.2 + headroom) * span / _BINS:.2g}")
     first = math.floor((low - 0.2 * span) / step)
     return tuple(index * step for index in range(first, first + _BINS + 1))

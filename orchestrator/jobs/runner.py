@@ -8,19 +8,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from orchestrator.cluster.launching import Cluster, open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.storing import is_whole, new_run
+from orchestrator.jobs.sizes import check_memory
+from orchestrator.jobs.storing import is_whole, new_run, stored_files
 from orchestrator.reports.outputs import REPORT
 from orchestrator.runs.folder import RESULT, RunFolder, check_vacant
 from orchestrator.runs.leaderboard import write_leaderboard
-from orchestrator.units import format_bytes
 
 
 @dataclass(frozen=True)
@@ -58,13 +56,13 @@ class Runner:
 
     @contextmanager
     def _cluster_for(self, job: Job) -> Iterator[Cluster]:
-        check_memory(job, psutil.virtual_memory().available)
+        check_memory(job.buffer_estimate())
         job.introduce(self.observer)
         plan = job.workload.plan
         if job.keeping.notice:
             self.observer.note(job.keeping.notice)
         with open_cluster(self.options, plan, self.observer.note) as cluster:
-            check_memory(job, cluster.worker_bytes)
+            check_memory(job.buffer_estimate(), cluster.worker_bytes)
             if cluster.dashboard_link:
                 self.observer.note(f"Dashboard: {cluster.dashboard_link}")
             yield cluster
@@ -91,7 +89,9 @@ class Runner:
             write_leaderboard(run.path, result["top"])
             run.write(RESULT, heading | result)
             usage = asdict(session.usage) | {"disk_bytes": _disk_bytes(run.path)}
-            run.update(state="finished", seconds=heading["seconds"], usage=usage)
+            run.update(
+                state="finished", seconds=heading["seconds"], usage=usage, files=stored_files(run)
+            )
         except BaseException as error:
             self._record_failure(job, run, error, earlier + time.monotonic() - started)
             if isinstance(error, OSError):
@@ -128,15 +128,6 @@ class Runner:
     def _linger(self, run: RunFolder, cluster: Cluster | None) -> None:
         if self.when_finished is not None:
             self.when_finished(run, cluster)
-
-
-def check_memory(job: Job, available: int) -> None:
-    if (needed := sum(job.buffer_estimate().values())) > available:
-        raise InputError(
-            f"this job needs about {format_bytes(needed)} on each worker, and a worker has "
-            f"{format_bytes(available)}; use fewer --workers, fewer indicators, or fewer bars "
-            "(--start, --timeframe)"
-        )
 
 
 def _disk_bytes(folder: Path) -> int:

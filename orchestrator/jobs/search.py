@@ -9,10 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.encoding import Needs
 from orchestrator.bots.space import SearchSpace
 from orchestrator.cluster.top import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Stage
 from orchestrator.errors import InputError
+from orchestrator.features.vocabulary import DEFAULT_INDICATORS
+from orchestrator.jobs.assumptions import is_funded
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.jobs.bot_workload import BotWorkload
 from orchestrator.jobs.breeder import SpaceSource
@@ -27,7 +30,7 @@ from orchestrator.jobs.parents import (
     save_parents,
 )
 from orchestrator.jobs.population import median_fitness
-from orchestrator.jobs.sizes import buffer_sizes
+from orchestrator.jobs.sizes import buffer_sizes, check_memory
 from orchestrator.kernels.breeding.genomes import GENOME
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
@@ -50,6 +53,11 @@ class SearchJob(BotJob):
         self._survivals: Counter[int] = Counter()
         self.history: list[dict[str, Any]] = []
         if stored is None:
+            # The least that it could need, before minutes go into computing its indicators.
+            count = len(settings.space.indicators or DEFAULT_INDICATORS)
+            check_memory(
+                buffer_sizes(self.search_bars, count, count, Needs(True, False, False), False)
+            )
             self.space, self.notices = SearchSpace.resolve(settings.space, self.search_series)
         else:
             self.space = SearchSpace.from_json(stored.read(SPACE_FILE))
@@ -105,8 +113,13 @@ class SearchJob(BotJob):
     def buffer_estimate(self) -> dict[str, int]:
         bars, conditions = self.market.bars, self.space.conditions
         names = {name for condition in conditions for name in condition.names} - bars.columns.keys()
-        funded = bool(self.settings.funding.number) or "funding_rate" in bars.extras
-        return buffer_sizes(self.search_bars, len(names), len(conditions), self.space.needs, funded)
+        return buffer_sizes(
+            self.search_bars,
+            len(names),
+            len(conditions),
+            self.space.needs,
+            is_funded(self.settings, bars),
+        )
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

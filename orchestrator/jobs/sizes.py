@@ -1,16 +1,24 @@
 """Memory and disk of a search over bots, worked out without building anything."""
 
+import psutil
+
 from orchestrator.bots.encoding import Needs
+from orchestrator.engine.backtester import words_voted_ahead
 from orchestrator.engine.tape import signal_words
+from orchestrator.errors import InputError
 from orchestrator.jobs.market import MOST_FEATURE_BYTES
 from orchestrator.kernels.breeding.genomes import GENOME
 from orchestrator.kernels.trading.layout import BAR, BOT, EXTREME_LEVELS
 from orchestrator.kernels.trading.scoring import METRICS
+from orchestrator.units import format_bytes
 
 STORED_ROW_BYTES = 64
 
-# Beside the records: each bot's id and launch order, and the columns that the summary works on.
-BYTES_A_BOT = {"bots": BOT.itemsize + GENOME.itemsize + 16, "results": METRICS.itemsize + 64}
+
+def bytes_a_bot(bars: int, device: str) -> dict[str, int]:
+    """Beside the records: an id, a launch order, and the columns that the summary works on."""
+    votes = 16 * words_voted_ahead(bars) if device == "cuda" else 0
+    return {"bots": BOT.itemsize + GENOME.itemsize + 16 + votes, "results": METRICS.itemsize + 64}
 
 
 def buffer_sizes(
@@ -23,3 +31,14 @@ def buffer_sizes(
         "indicator buffer": min(8 * bars * features, max(MOST_FEATURE_BYTES, 8 * bars)),
         "signal table": 8 * signal_words(bars) * (conditions + 1),
     }
+
+
+def check_memory(buffers: dict[str, int], available: int | None = None) -> None:
+    """Refuse a job that a worker, or by default this machine, has no room for."""
+    available = available or psutil.virtual_memory().available
+    if (needed := sum(buffers.values())) > available:
+        raise InputError(
+            f"this job needs {format_bytes(needed)} or more on each worker, and a worker has "
+            f"{format_bytes(available)}; use fewer --workers, fewer indicators, or fewer bars "
+            "(--start, --timeframe)"
+        )

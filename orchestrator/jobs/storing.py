@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.errors import InputError
 from orchestrator.jobs.job import Job
 from orchestrator.runs.folder import RESULT, RunFolder, make_folder
+
+_LATER = ("report", "validation", "portfolio")  # made by commands of their own
 
 
 @contextmanager
@@ -21,5 +24,19 @@ def new_run(job: Job) -> Iterator[RunFolder]:
         yield run
 
 
+def stored_files(run: RunFolder) -> list[str]:
+    """For `run.json`: what a whole run holds, beside the partitions that checkpoints vouch for."""
+    paths = [*run.path.glob("*.*"), *run.path.glob("parents/*.npy")]
+    kept = [path for path in paths if path.name[0] != "." and path.stem not in _LATER]
+    return sorted(path.relative_to(run.path).as_posix() for path in kept)
+
+
 def is_whole(run: RunFolder) -> bool:
-    return run.state == "finished" and run.has(RESULT) and not PartitionStore(run.path).damaged()
+    if run.state != "finished" or not all(map(run.has, run.manifest["files"])):
+        return False
+    try:
+        run.read(RESULT)
+    except InputError:
+        return False
+    store = PartitionStore(run.path)
+    return store.done_count() == run.manifest["total"] and not store.damaged()

@@ -72,7 +72,9 @@ class RunFolder:
         return int(top[0].get("bot_id", top[0].get("id")))
 
     def require_finished(self) -> None:
-        if (state := self.state) != "finished":
+        # A run whose rows are being computed again still has its result.
+        if not self.has(RESULT):
+            state = self.state
             cure = (
                 "wait for it" if state == "running" else f"finish it with `{self.resume_command}`"
             )

@@ -87,6 +87,10 @@ class BotJobSettings(JobSettings, BacktestSettings):
     seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
     benchmark: Text | None = None
 
+
+class RankingSettings(BotJobSettings):
+    """Of a job that ranks many bots. A replay of one may have fewer cycles than it asks for."""
+
     @model_validator(mode="after")
     def _check_cycles(self) -> Self:
         if self.min_profitable_cycles > self.cycles:
@@ -106,7 +110,7 @@ class EvolutionSettings(Model):
     most_alike: Annotated[int, Parsed(whole(1, 1024))] = 8  # parents with one set of indicators
 
 
-class SearchSettings(BotJobSettings):
+class SearchSettings(RankingSettings):
     bots: Annotated[int, Parsed(whole(1, MAX_IDS))]
     generations: Annotated[int, Parsed(whole(1, 100_000))] = 1
     space: SpaceSettings = Field(default_factory=SpaceSettings)

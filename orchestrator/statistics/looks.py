@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from orchestrator.data.reading import UNNAMED
 from orchestrator.errors import InputError
 from orchestrator.runs.folder import MANIFEST, RunFolder
 
@@ -12,6 +13,7 @@ def earlier_looks(run: RunFolder, first: datetime, last: datetime) -> list[str]:
     """The finished runs beside this one, oldest first, on the same market between these times."""
     own, folder = run.manifest, run.path.resolve()
     market, found = own["markets"][0], []
+    marks = ("checksum",) if market["symbol"] == UNNAMED else ("symbol", "checksum")
     for path in _neighbours(folder):
         # A neighbour that is damaged, or no run at all, must not cost this run its result.
         with suppress(InputError, OSError, LookupError, TypeError, ValueError):
@@ -20,7 +22,7 @@ def earlier_looks(run: RunFolder, first: datetime, last: datetime) -> list[str]:
             if (
                 other["state"] == "finished"
                 and other["created"] <= own["created"]
-                and any(theirs[name] == market[name] for name in ("symbol", "checksum"))
+                and any(theirs[name] == market[name] for name in marks)
                 and datetime.fromisoformat(theirs["first"]) <= last
                 and datetime.fromisoformat(theirs["last"]) >= first
             ):

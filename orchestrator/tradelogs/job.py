@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import tomli_w
 
-from orchestrator.cluster.workload import Partial, Plan
+from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.errors import InputError, RunError, unknown_name
 from orchestrator.files import write_text
 from orchestrator.jobs.bot_job import SHORTLIST, SUMMARY
@@ -118,6 +118,7 @@ class TradeGridJob(Job):
             total=self.grid.total,
             top_size=max(self.settings.top, SHORTLIST if self.grid.band is None else FINALISTS),
             block_size=self.tiling.cells,
+            ids_to_fill_gpu=GPU_THREADS * self.tiling.cells,
             seconds_per_id=_CELL_SECONDS + self.searched * trade_seconds,
             score_name=self.settings.objective,
             title=describe_log(self.log),

@@ -10,10 +10,11 @@ from orchestrator.runs.folder import RunFolder
 
 def open_finished(run: RunFolder, command: str) -> tuple[BotJob, list[dict[str, Any]]]:
     """The job, and its shortlist of leaderboard rows."""
-    job = None if run.result["kind"] == "trade_grid" else load_job(run)
+    other = {"trade_grid": "a grid over a trade log", "workload": "a workload of your own"}
+    job = None if (kind := run.result["kind"]) in other else load_job(run)
     if not isinstance(job, BotJob):
         raise InputError(
-            f"{run.path} is a grid over a trade log, and {command} needs bots that it can run "
+            f"{run.path} is {other[kind]}, and {command} needs bots that it can run "
             "again; use it on a run of `submit`, or of `grid` with a bot template"
         )
     shortlist = run.read(SUMMARY)["shortlist"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypedDict
 
 from orchestrator.cluster.top import NOTHING, best_score
 from orchestrator.cluster.workload import Batch, Partial, Plan
+from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.jobs.search import SearchJob
 from orchestrator.validation.searching import search_here
@@ -70,7 +71,11 @@ class StandIn:
             market = replace(market, bars=shuffle_bars(market.bars, repeat.shuffle))
         # A shorter window is asked for as many trades a bar, not as many trades.
         trades = self.job.settings.min_trades * len(market.bars) / self.job.search_bars
-        job = self.job.on(market, min_trades=math.ceil(trades))
+        try:
+            job = self.job.on(market, min_trades=math.ceil(trades))
+        except InputError:
+            # An indicator has no values yet on these bars, so no bot qualifies, as the result says.
+            return Found(score=None, bot=None)
         found = search_here(job, device, self.searched if self.searched < job.total else None)
         bots = job.bots(found.top["id"][:1].tolist())
         return Found(score=best_score(found), bot=bots[0].written() if bots else None)

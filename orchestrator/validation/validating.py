@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
-import psutil
-
 from orchestrator.cluster.launching import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress, format_duration
@@ -16,7 +14,7 @@ from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.jobs.market import Market
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.runner import check_memory
+from orchestrator.jobs.sizes import check_memory
 from orchestrator.reports.run_report import write_report
 from orchestrator.runs.folder import RunFolder
 from orchestrator.statistics.verdict import FINALISTS
@@ -40,7 +38,7 @@ def validate_run(
     job, shortlist = open_finished(run, "validate")
     others = {file: _read_other(file, job, settings, observer) for file in settings.also}
     with run.locked():
-        check_memory(job, psutil.virtual_memory().available)
+        check_memory(job.buffer_estimate())
         parts, reasons = plan_parts(job, run.result["evaluated"], settings)
         _announce(parts, observer)
         finalists = check_finalists(job, shortlist[:FINALISTS], others, settings.seed)
@@ -110,7 +108,7 @@ def _carry_out(
     seconds = sum(part.core_seconds for part in parts)
     whole = Plan("validate", "validations", total=1, top_size=1, seconds_per_id=seconds)
     with open_cluster(options, whole, observer.note) as cluster:
-        check_memory(job, cluster.worker_bytes)
+        check_memory(job.buffer_estimate(), cluster.worker_bytes)
         if cluster.dashboard_link:
             observer.note(f"Dashboard: {cluster.dashboard_link}")
         for part in parts:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
@@ -61,7 +61,10 @@ def _is_library(function: FunctionType) -> bool:
 def _outer_values(function: Callable[..., Any]) -> list[Any]:
     names = [name for code in _code_objects(function.__code__) for name in code.co_names]
     values = [function.__globals__[name] for name in names if name in function.__globals__]
-    return values + [cell.cell_contents for cell in function.__closure__ or ()]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    for module in [value for value in values if isinstance(value, ModuleType)]:
+        values += [vars(module)[name] for name in names if name in vars(module)]
+    return [getattr(value, "py_func", value) for value in values]  # Numba's, unwrapped
 
 
 def _code_objects(code: CodeType) -> Iterator[CodeType]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numba.core.errors import NumbaError
 
-from orchestrator.cluster.workload import Partial, Plan
+from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.jobs.job import Job, Keeping
 from orchestrator.jobs.observer import Observer
@@ -52,6 +52,7 @@ class OwnJob(Job):
             total=settings.count,
             top_size=settings.top,
             bytes_per_id=16 * len(columns) + 48,
+            ids_to_fill_gpu=GPU_THREADS,
             score_name=score,
         )
         self._bare = OwnWorkload(plan, function, tuple(columns), tuple(inputs))

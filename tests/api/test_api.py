@@ -89,3 +89,20 @@ def test_bad_arguments_raise_input_errors(tmp_path):
         orchestrator.search(bots=1, fees="1%")
     with pytest.raises(orchestrator.InputError, match="is not a run"):
         orchestrator.open_run(tmp_path)
+
+
+def test_tables_without_a_symbol_are_not_taken_for_one_market(frame, tmp_path):
+    def looks(name, table):
+        run = orchestrator.search(table, bots=200, out=tmp_path / name, **QUIET)
+        return run.result["verdict"]["earlier_runs"]
+
+    assert [looks("a", frame), looks("b", frame * 2), looks("c", frame)] == [[], [], ["a"]]
+
+
+def test_a_fold_without_values_for_an_indicator_does_not_end_validation(frame, tmp_path):
+    late = frame.assign(model=frame.close.diff().where(frame.index > frame.index[1500]))
+    run = orchestrator.search(
+        late, bots=200, space={"indicators": ["model"]}, out=tmp_path, **QUIET
+    )
+    folds = run.validate(skip="permutation,overfitting", **QUIET)["walk_forward"]["folds"]
+    assert folds[0]["bot"] is None and folds[-1]["bot"] is not None

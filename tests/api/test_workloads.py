@@ -1,12 +1,14 @@
 import math
 import tempfile
+from types import ModuleType
 
+import numba
 import numpy as np
 import pytest
 
 import orchestrator
 from orchestrator.kernels.device import CPU
-from orchestrator.workloads.functions import kernel_of
+from orchestrator.workloads.functions import fingerprint, kernel_of
 from tests import cuda_tools
 from tests.commands import command, refusal
 
@@ -77,3 +79,14 @@ def test_the_same_function_runs_on_a_gpu():
     if problem := survey_gpus().problem:
         pytest.skip(problem)
     compare_on_cuda()
+
+
+def test_a_change_in_a_compiled_helper_or_a_modules_constant_is_noticed():
+    def mark(helper, rate):
+        parameters = ModuleType("parameters")
+        parameters.RATE = rate
+        return fingerprint(lambda index, row: helper(index) * parameters.RATE)
+
+    double, triple = numba.njit(lambda x: 2 * x), numba.njit(lambda x: 3 * x)
+    assert mark(double, 1) == mark(double, 1)
+    assert len({mark(double, 1), mark(triple, 1), mark(double, 2)}) == 3

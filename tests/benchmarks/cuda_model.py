@@ -30,8 +30,13 @@ def main():
     net = 1 / (1 / ordered + 1 / (plain * REHEARSAL_SHARE))
     print(f"{BOTS:,} default bots on {describe(workload.bars)}; busy share of a warp's threads:")
     print(f"  in id order {plain:.0%}; busiest first {ordered:.0%}; less the rehearsal {net:.0%}")
-    for kernel in (sweep_one_position, sweep_many_positions):
-        ptx = cuda_tools.compile_ptx(kernel, (np.arange(1), bots, results, backtester.sweep))
+    common = (np.arange(1), bots, results, backtester.sweep)
+    launches = {
+        sweep_one_position: (*common, backtester.vote(bots[:1])),
+        sweep_many_positions: common,
+    }
+    for kernel, arguments in launches.items():
+        ptx = cuda_tools.compile_ptx(kernel, arguments)
         report, wide = cuda_tools.assemble(ptx), len(re.findall(r"ld\S*\.v4\.[fbu]32", ptx))
         print(
             f"{kernel.body.__name__} for sm_90: {report.registers} registers, {report.spills} B "

@@ -7,6 +7,8 @@ import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -61,16 +63,20 @@ def compare_and_time(workload, device, count, block_sizes):
 
     baseline = seconds_of(plain, needs_zeros=True)
     timings = {"plain CUDA loop over bars": baseline}
-    sweep = backtester.sweep
-    for device.threads_a_block in block_sizes:
-        block = f"{device.threads_a_block} a block"
-        timings[f"id order, {block}"] = seconds_of(lambda: backtester.launch(bots, sweep))
-        timings[f"busiest first, {block}"] = seconds_of(
-            lambda: backtester.launch(bots, sweep, backtester.busiest_first(bots))
+
+    def variant(votes_ahead, sorts):
+        votes = backtester.vote(bots) if votes_ahead else None
+        order = backtester.busiest_first(bots, votes) if sorts else None
+        return backtester.launch(bots, backtester.sweep, order, votes)
+
+    for device.threads_a_block, votes_ahead, sorts in product(block_sizes, (0, 1), (0, 1)):
+        name = (
+            f"{device.threads_a_block} a block{', votes ahead' * votes_ahead}{', sorted' * sorts}"
         )
+        timings[name] = seconds_of(partial(variant, votes_ahead, sorts))
     for name, seconds in timings.items():
         rate = f"{count * len(workload.bars) / seconds:.2e} bot-bars/s"
-        print(f"{name:<28} {seconds:8.4f} s  {rate}  {baseline / seconds:6.1f} times the loop")
+        print(f"{name:<32} {seconds:8.4f} s  {rate}  {baseline / seconds:6.1f} times the loop")
 
 
 def one_against_all(bars, gpus):

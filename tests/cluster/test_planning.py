@@ -118,3 +118,15 @@ def test_no_room_for_one_block_is_an_error():
     workload = StandIn(room=99)
     with pytest.raises(RunError, match="out of memory even with 100 numbers"):
         Lane(workload, workload.plan, 10**6).run(Span(0, 1000), None, 10**6)
+
+
+@pytest.mark.parametrize(("wave_seconds", "threads"), [(0.3, 65_536), (0.8, 65_536), (0.2, 2048)])
+def test_batches_grow_to_fill_a_gpu_and_stay_under_its_watchdog(wave_seconds, threads):
+    plan = Plan("model", "bots", 10**9, 1, block_size=256, seconds_per_id=1e-3)
+    pace, sizes = Pace(plan, 10**9, ids_to_fill=65_536), []
+    for _ in range(20):
+        sizes.append(pace.next_size(0.5))
+        seconds = wave_seconds * -(-sizes[-1] // threads)
+        assert seconds < 2
+        pace.record(sizes[-1], seconds)
+    assert min(sizes[-5:]) >= threads

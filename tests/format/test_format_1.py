@@ -46,7 +46,10 @@ def test_it_resumes_to_the_same_figures(kind, run, lost):
     for path in list(run.glob(lost)):
         path.unlink()
     resumed = document("resume", run, *QUIET)
-    assert (resumed["top"], resumed["evaluated"]) == (stored(kind)["top"], stored(kind)["evaluated"])
+    assert (resumed["top"], resumed["evaluated"]) == (
+        stored(kind)["top"],
+        stored(kind)["evaluated"],
+    )
     assert rows(run).equals(rows(STORED / kind))
     assert (run / "report.html").exists()
 

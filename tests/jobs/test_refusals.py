@@ -4,9 +4,9 @@ import json
 import subprocess
 import sys
 
+import psutil
 import pytest
 
-from orchestrator.jobs import runner
 from orchestrator.runs.folder import RunFolder
 from tests.commands import command, document, refusal, submit
 
@@ -74,8 +74,8 @@ def test_a_folder_that_is_not_empty_is_left_alone(tmp_path):
 
 
 def test_a_job_too_large_for_a_worker_is_refused_before_it_starts(tmp_path, monkeypatch):
-    little = runner.psutil.virtual_memory()._replace(available=2**20)
-    monkeypatch.setattr(runner.psutil, "virtual_memory", lambda: little)
+    little = psutil.virtual_memory()._replace(available=2**20)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
     assert "on each worker, and a worker has 1.0 MiB" in refusal("submit", "--bots", 10)
     assert not list(tmp_path.iterdir())
 
@@ -101,6 +101,8 @@ def test_mistakes_about_a_run(prices, tmp_path):
         RunFolder(run).update(state="running")
         assert document("runs", tmp_path)["runs"][0]["state"] == "running"
         assert "another process is writing" in command("resume", run).err
+    assert command("top", run).code == 0
+    (run / "result.json").unlink()
     assert "orchestrator resume" in refusal("top", run)
     (run / "bars.parquet").write_bytes(b"spoilt")
     assert "bars.parquet cannot be read" in refusal("resume", run)

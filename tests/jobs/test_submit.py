@@ -9,6 +9,7 @@ import pytest
 from orchestrator.data.reading import read_bars
 from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.job import Keeping
+from orchestrator.jobs.population import count_histogram, histogram_edges
 from orchestrator.kernels.trading import scoring
 from tests.commands import command, document, stored_rows, submit, write_prices
 
@@ -177,3 +178,26 @@ def test_default_bots_trade_enough_on_real_bars(real_data, tmp_path):
 def test_default_ranges_suit_other_markets(real_data, tmp_path, name):
     found = submit(tmp_path, "--bots", 2000, "--data", real_data / "series" / name)["population"]
     assert found["qualified"] > 1000
+
+
+def test_a_config_replays_resampled_bars_that_open_before_the_start(prices, tmp_path):
+    cut = ("--start", "2024-01-02 03:00", "--timeframe", "4h", "--min-trades", 3)
+    row = submit(tmp_path, "--bots", 300, "--data", prices, *cut)["top"][0]
+    again = document("replay", tmp_path / "best.json", "--config", tmp_path / "job.toml")
+    assert again["metrics"] == without_survival(row["metrics"])
+    assert again["market"]["symbol"] == "prices"
+
+
+@pytest.mark.parametrize("name", ["leaderboard.parquet", "summary.json", "best.json"])
+def test_resume_writes_a_lost_file_again(run, tmp_path, name):
+    copy = shutil.copytree(run, tmp_path / "copy")
+    (copy / name).unlink()
+    document("resume", copy, "--dashboard", "off")
+    assert (copy / name).read_bytes() == (run / name).read_bytes()
+
+
+@pytest.mark.parametrize("score", [0.0, 3.7, -1e12])
+@pytest.mark.parametrize("ulps", [0, 2])
+def test_scores_that_differ_by_rounding_still_make_a_histogram(score, ulps):
+    scores = np.repeat([score, score + ulps * abs(np.spacing(score))], 5)
+    assert sum(count_histogram(np, scores, histogram_edges(scores, 0.6))) == 10

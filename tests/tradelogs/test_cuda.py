@@ -2,6 +2,7 @@ import warnings
 
 import pytest
 
+from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.tradelogs.exits import simulate_exits
 from orchestrator.kernels.tradelogs.lattice import list_sheets, open_tiles, survey_sheets
@@ -57,3 +58,10 @@ def test_the_kernels_compile_for_sm_90_and_round_as_the_cpu_does():
         ptx = compile_ptx(kernel, arguments)
         assert not fusable_instructions(ptx)
         assert assemble(ptx).spills == 0
+
+
+@pytest.mark.gpu
+def test_a_gpu_matches_brute_force():
+    if problem := survey_gpus().problem:
+        pytest.skip(problem)
+    agree_on_cuda()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
+from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.top import merge
 from orchestrator.engine.replay import replay_bots
 from orchestrator.errors import InputError
@@ -81,7 +82,7 @@ def test_many_cycles_get_a_seeded_sample_of_splits():
     assert (splits != choose_splits(1000, 1)).any()
 
 
-def compare_with_the_simulator():
+def compare_cuda_with_the_cpu():
     from orchestrator.validation.repeats import Repeat, StandIn
 
     job = search(NOISE[:250], bots=8, cycles=4, min_trades=1)
@@ -93,4 +94,11 @@ def compare_with_the_simulator():
 @pytest.mark.slow
 @needs_cuda_tools
 def test_the_simulated_gpu_agrees():
-    run_simulated(compare_with_the_simulator)
+    run_simulated(compare_cuda_with_the_cpu)
+
+
+@pytest.mark.gpu
+def test_a_gpu_agrees():
+    if problem := survey_gpus().problem:
+        pytest.skip(problem)
+    compare_cuda_with_the_cpu()
