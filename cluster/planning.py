@@ -34,7 +34,7 @@ def batch_seconds(seconds_left: float, lanes: int) -> float:
     # where handing them out would take longer than waiting for the last one.
     shortest = max(SHORTEST_SECONDS, math.sqrt(seconds_left * lanes * TASK_SECONDS))
     longest = min(max(TARGET_SECONDS, 2 * lanes * TASK_SECONDS), LONGEST_SECONDS)
-    return min(max(seconds_left / 3, shortest), longest)
+    return min(max(seconds_left / 2, shortest), longest)
 
 
 @dataclass

@@ -23,7 +23,7 @@ from orchestrator.settings.backtest import MAX_COUNT, BacktestSettings
 
 _LEAST_MARGIN = 1e-4  # of the starting balance
 _A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding
-_GROUP = 512  # bots
+_GROUP = 2048  # bots
 _TILE_WORDS = 32
 _SORTED_FROM = 2**14  # bots; fewer leave a GPU's warps idle anyway
 REHEARSAL_SHARE = 32  # one bar in this many

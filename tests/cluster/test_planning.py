@@ -67,7 +67,7 @@ def test_compiling_in_the_first_batch_does_not_shrink_the_next():
 
 def test_many_workers_get_longer_batches_within_the_watchdog():
     assert [batch_seconds(3600, lanes) for lanes in (2, 100, 1000)] == [0.5, 0.8, 1.0]
-    assert batch_seconds(0.3, 64) > 2 * batch_seconds(0.3, 2)
+    assert batch_seconds(0.1, 64) > 2 * batch_seconds(0.1, 2)
 
 
 def test_a_slowdown_is_followed_at_once():

@@ -21,7 +21,11 @@ def test_the_holdout_curve_is_the_sum_of_the_members_accounts(run, capsys):
     flags = ["--size", "3", "--weights", "minimum-variance", "--max-correlation", "0.7", "--json"]
     assert orchestrator(["portfolio", str(run.path), *flags]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert found == {"run": str(run.path), **run.read("portfolio.json")}
+    assert found == {
+        "run": str(run.path),
+        "market": run.result["market"],
+        **run.read("portfolio.json"),
+    }
     assert [len(found["members"]), found["members"][0]["rank"]] == [3, 1]
     assert np.triu(found["correlations"], 1).max() <= 0.7
 

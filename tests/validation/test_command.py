@@ -44,7 +44,11 @@ def test_everything_is_printed_stored_and_reported(run, tmp_path, capsys):
     assert "Walk-forward" in (run.path / "report.html").read_text()
 
     assert orchestrator([*command, "--json", "--skip", "walk-forward,permutation,overfitting"]) == 0
-    assert json.loads(capsys.readouterr().out) == {"run": str(run.path), **stored}
+    assert json.loads(capsys.readouterr().out) == {
+        "run": str(run.path),
+        "market": run.result["market"],
+        **stored,
+    }
 
 
 @pytest.mark.slow
@@ -118,4 +122,5 @@ def test_runs_that_cannot_be_used(run, capsys, command):
     run.write("result.json", run.result | {"kind": "trade_grid"})
     assert "trade log" in refusal()
     run.update(state="interrupted")
+    (run.path / "result.json").unlink()
     assert "orchestrator resume" in refusal()
