@@ -31,27 +31,39 @@ FIELDS = {
 }
 
 
-def measure(workload, count):
-    """Seconds and trades a bot."""
-    records = workload.records(count)
-    trades = workload.backtester.run(records)["total_trades"].mean()
-    return workload.sweep_seconds(records, repeats=3), trades
+def measure(cases, rounds=5):
+    """Seconds and trades a bot for each workload and count.
+
+    They take turns and the best round counts, so that a busy spell of the machine favours none.
+    """
+    records = [workload.records(count) for workload, count in cases]
+    pairs = [(workload, bots) for (workload, _), bots in zip(cases, records, strict=True)]
+    trades = [workload.backtester.run(bots)["total_trades"].mean() for workload, bots in pairs]
+    turns = [[each.sweep_seconds(bots, repeats=1) for each, bots in pairs] for _ in range(rounds)]
+    return list(zip(map(min, zip(*turns, strict=True)), trades, strict=True))
 
 
-def field_costs(bars, count=4096):
+def field_costs(bars, count=2048):
     series = Series(bars)
-    return {name: measure(Workload(series, **change), count) for name, change in FIELDS.items()}
+    cases = [(Workload(series, **change), count) for change in FIELDS.values()]
+    return dict(zip(FIELDS, measure(cases, rounds=4), strict=True))
 
 
-def bar_cost(bars):
+def bar_costs(*markets):
     """Seconds and trades a bot-bar.
 
     Over many bars, costs would ruin most bots, and a ruined bot is no work. So positions are too
     small for that, and cycles keep their length.
     """
-    workload = Workload(Series(bars), {"size": "0.1%"}, {"cycles": len(bars) // 1000})
-    seconds, trades = measure(workload, max(1024, 2 * 10**8 // len(bars)))
-    return seconds / len(bars), trades / len(bars)
+    cases = [
+        (
+            Workload(Series(bars), {"size": "0.1%"}, {"cycles": len(bars) // 1000}),
+            max(1024, 2 * 10**8 // len(bars)),
+        )
+        for bars in markets
+    ]
+    costs = zip(measure(cases), map(len, markets), strict=True)
+    return [(seconds / count, trades / count) for (seconds, trades), count in costs]
 
 
 def print_field_costs():
@@ -66,7 +78,7 @@ def print_field_costs():
 
 def print_growth(name, bars):
     print(f"\n{name:<20} {'ns a bot-bar':>13} {'ratio':>6} {'trades a bot-bar':>17} {'ratio':>6}")
-    short, long = bar_cost(bars[-STANDARD_BARS:]), bar_cost(bars)
+    short, long = bar_costs(bars[-STANDARD_BARS:], bars)
     for count, (seconds, trades) in ((STANDARD_BARS, short), (len(bars), long)):
         time = f"{seconds * 1e9:>13.3f} {seconds / short[0]:>6.2f}"
         print(f"{count:>15,} bars {time} {trades:>17.5f} {trades / short[1]:>6.2f}")
