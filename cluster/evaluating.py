@@ -33,14 +33,15 @@ class Lane:
             count = min(span.stop - first, self.most_ids, longest_launch)
             try:
                 batch = self.evaluator.evaluate(first, count, inputs)
+                if count == span.size:
+                    return batch
+                batch = batch.fetched()  # Memory may be what split the batch.
             except Exception as error:
                 if not is_out_of_memory(error):
                     raise
                 self._halve(count, error)
                 continue
             first += count
-            if count == span.size:
-                return batch
             # The next launch may reuse the memory that these results point into.
             rows = None if batch.rows is None else read_rows(write_rows(batch.rows))
             batches.append(Batch(merge([batch.partial], self.plan.top_size), rows))

@@ -8,6 +8,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import psutil
+import pyarrow as pa
 from distributed import WorkerPlugin, get_worker
 from distributed.protocol import to_serialize
 
@@ -25,7 +26,7 @@ from orchestrator.cluster.planning import ids_that_fit
 from orchestrator.cluster.ranges import Span
 from orchestrator.cluster.top import to_bytes
 from orchestrator.cluster.versions import describe_mismatch, local_versions
-from orchestrator.cluster.workload import Workload
+from orchestrator.cluster.workload import FetchRows, Workload
 from orchestrator.errors import InputError, RunError
 
 
@@ -53,13 +54,22 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         lane = self._lanes.get()
         try:
             span = Span(report["first"], report["stop"])
-            report["outcome"] = _evaluate(lane, span, pickle.loads(inputs), longest_launch)
+            report["outcome"], fetch = _evaluate(lane, span, pickle.loads(inputs), longest_launch)
         except Exception as error:
-            report["failure"] = describe_failure(error)
+            report["failure"], fetch = describe_failure(error), None
         finally:
             self._lanes.put(lane)
-        # The event loop sends it while this thread starts the next kernel.
-        self._worker.loop.add_callback(self._tell, "report", report=report)
+        # The rows are copied and sent while this thread starts the next kernel.
+        self._worker.loop.add_callback(self._report, report, fetch)
+
+    async def _report(self, report: Report, fetch: FetchRows | None) -> None:
+        try:
+            if fetch:
+                report["outcome"]["rows"] = await asyncio.to_thread(lambda: _to_send(fetch()))
+        except Exception as error:
+            del report["outcome"]
+            report["failure"] = describe_failure(error)
+        await self._tell("report", report=report)
 
     async def _prepare(self) -> None:
         news: dict[str, Any]
@@ -120,17 +130,24 @@ def _free_bytes(device: str) -> int:
     return open_device(device).free_bytes()
 
 
-def _evaluate(lane: Lane, span: Span, inputs: Any, longest_launch: int) -> Outcome:
+def _evaluate(
+    lane: Lane, span: Span, inputs: Any, longest_launch: int
+) -> tuple[Outcome, FetchRows | None]:
     started = time.perf_counter()
     batch = lane.run(span, inputs, longest_launch)
     seconds = time.perf_counter() - started
-    return {
+    outcome: Outcome = {
         "partial": to_bytes(batch.partial),
-        "rows": None if batch.rows is None else to_serialize(write_rows(batch.rows)),
+        "rows": None if batch.rows is None else _to_send(batch.rows),
         "seconds": seconds,
         "most_ids": lane.most_ids,
         "resident_bytes": psutil.Process().memory_info().rss,
     }
+    return outcome, batch.fetch_rows
+
+
+def _to_send(rows: pa.Table) -> Any:
+    return to_serialize(write_rows(rows))
 
 
 def run_batch(job: str, ticket: int, first: int, stop: int, launch: int, inputs: bytes) -> None:

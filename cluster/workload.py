@@ -1,6 +1,6 @@
 """What a job gives the cluster, and what each batch gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -25,10 +25,26 @@ class Partial:
     totals: Mapping[str, list[int]] = field(default_factory=dict)
 
 
+FetchRows = Callable[[], pa.Table]
+
+
 @dataclass(frozen=True)
 class Batch:
+    """`rows` are the rows to store, in id order.
+
+    An evaluator may give `fetch_rows` instead, which another thread calls during the next batch.
+    """
+
     partial: Partial
-    rows: pa.Table | None = None  # the rows to store, in id order
+    rows: pa.Table | None = None
+    fetch_rows: FetchRows | None = None
+
+    def fetched(self) -> "Batch":
+        return Batch(self.partial, self.fetch_rows()) if self.fetch_rows else self
+
+
+def joined(parts: list[FetchRows]) -> FetchRows | None:
+    return (lambda: pa.concat_tables([fetch() for fetch in parts])) if parts else None
 
 
 @dataclass(frozen=True)

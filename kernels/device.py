@@ -1,5 +1,6 @@
 """Where arrays live and kernels run. Callers write the same lines for every device."""
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -24,6 +25,13 @@ class Device:
 
     def download(self, array: Any) -> NDArray[Any]:
         return np.asarray(array)
+
+    def download_later(self, *arrays: Any) -> Callable[[], list[NDArray[Any]]]:
+        """A function that any thread may call, without waiting for kernels launched after this.
+
+        Nothing may write to the arrays again.
+        """
+        return lambda: list(map(self.download, arrays))
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Any:
         """A device array. Records have one dimension, and index by field, slice or index array."""

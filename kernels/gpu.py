@@ -1,9 +1,11 @@
 """The only lines that need a real GPU."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
 import cupy
+import cupyx
 from numba import config, cuda
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 from numpy.typing import NDArray
@@ -20,6 +22,7 @@ class Gpu(CudaDevice):
     def __init__(self) -> None:
         cuda.current_context()
         config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # Self-checks and last batches are rightly small.
+        self._copies = cupy.cuda.Stream(non_blocking=True)
         if find_spec("rmm"):
             import rmm
             from rmm.allocators.cupy import rmm_cupy_allocator
@@ -30,8 +33,21 @@ class Gpu(CudaDevice):
             cupy.cuda.set_allocator(rmm_cupy_allocator)
 
     def to_host(self, array: Any) -> NDArray[Any]:
-        host: NDArray[Any] = cupy.asnumpy(array)
+        # A copy is sure to overlap a kernel only if it goes to pinned memory.
+        overlaps = array.size and cupy.cuda.get_current_stream().ptr == self._copies.ptr
+        pinned = cupyx.empty_pinned(array.shape, array.dtype) if overlaps else None
+        host: NDArray[Any] = cupy.asnumpy(array, out=pinned)
         return host
+
+    def download_later(self, *arrays: Any) -> Callable[[], list[NDArray[Any]]]:
+        download, written = super().download_later(*arrays), cupy.cuda.get_current_stream().record()
+
+        def on_the_side() -> list[NDArray[Any]]:
+            written.synchronize()
+            with self._copies:
+                return download()
+
+        return on_the_side
 
     def as_argument(self, array: Any) -> Any:
         # Both libraries queue on the default stream, so nothing has to wait here.

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pyarrow as pa
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
 from orchestrator.cluster.top import best_indices, merge
-from orchestrator.cluster.workload import Batch, Partial, Plan
+from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import METRIC_NAMES, result_rows
 from orchestrator.engine.window import Window
@@ -96,13 +95,12 @@ class BotEvaluator:
             first += len(bots)
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
-        partials, tables = [], []
+        partials, kept = [], []
         for start, results, _ in self.backtest(first, count, inputs):
             partials.append(self._summarise(start, results))
             if self.workload.keep != "none":
-                tables.append(self._kept_rows(start, results))
-        rows = pa.concat_tables(tables) if tables else None
-        return Batch(merge(partials, self.workload.plan.top_size), rows)
+                kept.append(self._kept_rows(start, results))
+        return Batch(merge(partials, self.workload.plan.top_size), fetch_rows=joined(kept))
 
     def check(self) -> None:
         count = min(_CHECKED_BOTS, self.workload.plan.total)
@@ -113,8 +111,9 @@ class BotEvaluator:
 
     def sample(self, count: int, first: int = 0) -> Any:
         """The metrics of the bots among these ids, on the host."""
-        chunks = self.backtest(first, count)
-        results = np.concatenate([self.device.download(chunk.results) for chunk in chunks])
+        # By the way that stored rows take, so that the self-check covers it.
+        chunks = (chunk.results for chunk in self.backtest(first, count))
+        results = np.concatenate(self.device.download_later(*chunks)())
         return results[results["outcome"] != NO_BOT]
 
     def _summarise(self, first: int, results: Any) -> Partial:
@@ -129,10 +128,10 @@ class BotEvaluator:
         totals = count_population(xp, results, plan.histogram_edges, self.workload.with_median)
         return Partial(top, totals)
 
-    def _kept_rows(self, first: int, results: Any) -> pa.Table:
+    def _kept_rows(self, first: int, results: Any) -> FetchRows:
         kept = results["outcome"] != NO_BOT
         if self.workload.keep == "profitable":
             kept &= results["total_pnl"] > 0
         places = self.device.xp.flatnonzero(kept)
-        records = self.device.download(results.take(places))
-        return result_rows(first + self.device.download(places), records)
+        download = self.device.download_later(first + places, results.take(places))
+        return lambda: result_rows(*download())

@@ -1,13 +1,14 @@
 """A slab of sheets on a device: one pass over all their cells, then a close look at a few."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.cluster.top import best_indices, merge
-from orchestrator.cluster.workload import Partial
+from orchestrator.cluster.workload import FetchRows, Partial
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import (
@@ -101,19 +102,19 @@ class OpenSlab:
             waiting = waiting[_beats(scores[waiting], ids[waiting], top, size)]
         return top
 
-    def kept_rows(self, only_profitable: bool) -> list[pa.Table]:
-        xp, download = self.xp, self.device.download
+    def kept_rows(self, only_profitable: bool) -> list[FetchRows]:
+        xp = self.xp
         valid = xp.tile(self.sheets.valid, len(self.sheets.tiles.trades))
         chosen = xp.flatnonzero(self._survey.profitable > 0 if only_profitable else valid)
-        tables = []
+        parts: list[FetchRows] = []
         # Once even for no sheets, so that the table has its columns.
         for start in range(0, max(len(chosen), 1), self._most_listed):
             listing = self._list(chosen[start : start + self._most_listed], range(CHANNELS))
             slots, cells = xp.nonzero((listing.sums[:, TOTAL] > 0) | (not only_profitable))
-            ids, keys, trades = map(download, self._describe(listing, slots, cells))
-            sums = np.ascontiguousarray(download(listing.sums.transpose(0, 2, 1)[slots, cells]))
-            tables.append(Metrics.of(trades, sums, keys, self.sheets.scoring).table(ids))
-        return tables
+            sums = xp.ascontiguousarray(listing.sums.transpose(0, 2, 1)[slots, cells])
+            download = self.device.download_later(*self._describe(listing, slots, cells), sums)
+            parts.append(partial(_table, download, self.sheets.scoring))
+        return parts
 
     @property
     def _most_listed(self) -> int:
@@ -155,6 +156,11 @@ class OpenSlab:
             return Scratch(self.device.empty(shape, np.int64), places)
         # Slots side by side, so that neighbouring threads read neighbouring words.
         return Scratch(self.device.empty(shape[::-1], np.int64).T, places)
+
+
+def _table(download: Callable[[], list[Array]], scoring: Scoring) -> pa.Table:
+    ids, keys, trades, sums = download()
+    return Metrics.of(trades, sums, keys, scoring).table(ids)
 
 
 def _beats(scores: Any, ids: Any, top: Array, size: int) -> Any:

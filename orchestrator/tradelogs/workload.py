@@ -1,13 +1,14 @@
 """What workers run for a trade-log grid."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.cluster.top import merge, to_bytes
-from orchestrator.cluster.workload import Batch, Partial, Plan
+from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan
 from orchestrator.data.arrays import index_array, stored_values
 from orchestrator.errors import RunError
 from orchestrator.kernels.device import Device, open_device
@@ -77,22 +78,22 @@ class TradeGridEvaluator:
     def evaluate(self, first: int, count: int, inputs: Any = None) -> Batch:
         """`first` and `count` are positions in the tiling's order, and whole blocks."""
         plan, keep = self.workload.plan, self.workload.keep
-        found, tables = Partial(np.empty(0, TOP_ROW)), list[pa.Table]()
+        found, kept = Partial(np.empty(0, TOP_ROW)), list[FetchRows]()
         for slab in self.tiling.slabs(first, count, *self._slab_size):
             opened = self._open(slab)
             band = slab.tiles.start // self.tiling.tiles_a_band
             top = opened.contenders(found.top[found.top["group"] == band], band, plan.top_size)
             found = merge([found, Partial(top, opened.totals())], plan.top_size)
             if keep != "none":
-                tables += opened.kept_rows(only_profitable=keep == "profitable")
-        return Batch(found, _in_id_order(tables) if tables else None)
+                kept += opened.kept_rows(only_profitable=keep == "profitable")
+        return Batch(found, fetch_rows=partial(_in_id_order, kept) if kept else None)
 
     def check(self) -> None:
         plan, cells = self.workload.plan, self.tiling.cells
         count = min(plan.total, _CHECKED_SHEETS * cells)
         cpu = self.workload.prepare("cpu")
         for first in {(plan.total - count) * part // 2 // cells * cells for part in range(3)}:
-            ours, theirs = self.evaluate(first, count), cpu.evaluate(first, count)
+            ours, theirs = (each.evaluate(first, count).fetched() for each in (self, cpu))
             same_rows = ours.rows is None or ours.rows.equals(theirs.rows)
             if to_bytes(ours.partial) != to_bytes(theirs.partial) or not same_rows:
                 raise RunError(f"its results differ from the CPU's on {count:,} test combinations")
@@ -129,6 +130,6 @@ class TradeGridEvaluator:
         return Exits(*(field[start : start + len(ladders)] for field in known[1]))
 
 
-def _in_id_order(tables: list[pa.Table]) -> pa.Table:
-    rows = pa.concat_tables(tables)
+def _in_id_order(parts: list[FetchRows]) -> pa.Table:
+    rows = pa.concat_tables([fetch() for fetch in parts])
     return rows.take(index_array(np.argsort(stored_values(rows["bot_id"]))))

@@ -64,8 +64,10 @@ class OwnEvaluator:
         for name in others:
             top[name] = records[name]
         totals = {"histogram": count_histogram(device.xp, scores, plan.histogram_edges)}
-        kept = self._table(first, device.download(rows)) if self._workload.keeps_rows else None
-        return Batch(Partial(top, totals), kept)
+        if not self._workload.keeps_rows:
+            return Batch(Partial(top, totals))
+        download = device.download_later(rows)
+        return Batch(Partial(top, totals), fetch_rows=lambda: self._table(first, *download()))
 
     def check(self) -> None:
         count = min(_CHECKED_ROWS, self._workload.plan.total)

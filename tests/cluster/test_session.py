@@ -13,7 +13,7 @@ from orchestrator.cluster.launching import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.cluster.session import Session
-from orchestrator.cluster.workload import Stage
+from orchestrator.cluster.workload import Batch, Stage
 from orchestrator.errors import InputError, RunError
 from tests.cluster.processes import wait_for
 from tests.cluster.stand_in import StandIn, expected_ids, run, stored_ids
@@ -65,6 +65,38 @@ def test_out_of_memory_is_survived(cluster, tmp_path):
     assert run(cluster, StandIn(room=700), tmp_path).usage.batch_bytes <= 700 * 32
 
 
+class Overlapping(StandIn):
+    """A batch's rows arrive only once its worker has started on another, or the last has begun."""
+
+    started = ()
+
+    def evaluate(self, first, count, inputs):
+        batch = super().evaluate(first, count, inputs)
+        self.started = seen = (*self.started, first)
+
+        def fetch_rows():
+            wait_for(lambda: self.started != seen or first + count == self.total, 10)
+            return batch.rows
+
+        return Batch(batch.partial, fetch_rows=fetch_rows)
+
+
+def test_rows_are_fetched_during_the_next_batch(tmp_path):
+    workload = Overlapping(total=1000)
+    settings = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **settings) as dask,
+        Client(dask, set_as_default=False) as client,
+        open_cluster(ClusterOptions(client=client, batch_size=200), workload.plan) as cluster,
+    ):
+        assert run(cluster, workload, tmp_path).usage.batches == 5
+
+
+class Unfetchable(StandIn):
+    def evaluate(self, first, count, inputs):
+        return Batch(super().evaluate(first, count, inputs).partial, fetch_rows=lambda: 1 / 0)
+
+
 def test_a_passing_failure_is_retried(cluster, tmp_path):
     run(cluster, StandIn(faults={500: ("error", tmp_path / "failed")}), tmp_path)
     assert (tmp_path / "failed").exists()
@@ -75,6 +107,7 @@ def test_a_passing_failure_is_retried(cluster, tmp_path):
     [
         (StandIn(faults={5: "error"}), RunError, "^numbers 0 to .* 3 times: ZeroDivisionError: no"),
         (StandIn(faults={5: "input"}), InputError, "^bad number"),
+        (Unfetchable(), RunError, "3 times: ZeroDivisionError: division"),
         (StandIn(room=1), RunError, "out of memory even with 100 numbers"),
         (StandIn(prepare_error=InputError("too short")), InputError, "^too short"),
         (StandIn(prepare_error=OSError("gone")), RunError, "no worker can run this job: .*gone"),

@@ -171,6 +171,7 @@ def run_in_batches(job, device="cpu", seed=0, top_size=None):
     cuts = sorted({0, blocks, *(dice.randrange(blocks) for _ in range(dice.randrange(5)))})
     spans = [(a * plan.block_size, (b - a) * plan.block_size) for a, b in pairwise(cuts)]
     batches = [evaluator.evaluate(*span, None) for span in dice.sample(spans, len(spans))]
+    batches = [batch.fetched() for batch in batches]  # late, as a worker does
     rows = [row for batch in batches if batch.rows for row in batch.rows.to_pylist()]
     return merge([batch.partial for batch in batches], plan.top_size), rows
 

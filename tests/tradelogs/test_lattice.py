@@ -81,7 +81,7 @@ def test_ids_and_positions_past_32_bits(order):
     for table in order:
         owners = case.config[table].values() if table == "filters" else case.config[table]
         lists += [values for owner in owners for values in owner.values()]
-    rows = job.workload.prepare("cpu").evaluate(54_005_995_000, 70_000, None).rows
+    rows = job.workload.prepare("cpu").evaluate(54_005_995_000, 70_000, None).fetched().rows
     assert len(rows) == 70_000
     sample = rows.take(pa.array(range(0, len(rows), 701))).to_pylist()
     assert max(row["bot_id"] for row in sample) > 2**32
