@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from orchestrator.api.searching import grid, replay, run_workload, search
     from orchestrator.engine.replay import Replay
     from orchestrator.features.custom import register_feature
+    from orchestrator.tradelogs.replay import CombinationReplay
 
 __all__ = [
+    "CombinationReplay",
     "InputError",
     "Replay",
     "Run",
@@ -36,6 +38,7 @@ _MODULES = {
     "api.searching": ("grid", "replay", "run_workload", "search"),
     "engine.replay": ("Replay",),
     "features.custom": ("register_feature",),
+    "tradelogs.replay": ("CombinationReplay",),
 }
 
 

@@ -1,9 +1,14 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Paths as users write them, and writing so that a crash never leaves half a file."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def user_path(written: str | os.PathLike[str]) -> Path:
+    """With `~` expanded, as configs, notebooks and `--flag=~/x` get no help from a shell."""
+    return Path(os.path.expanduser(written))  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 @contextmanager

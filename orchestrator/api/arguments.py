@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from orchestrator.files import user_path
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.settings.files import read_config
 
@@ -17,7 +18,7 @@ def split_config(config: Config) -> tuple[Path | None, Mapping[str, Any]]:
     """A config's file, if it has one, and its content."""
     if config is None or isinstance(config, Mapping):
         return None, config or {}
-    return Path(config), read_config(Path(config))
+    return user_path(config), read_config(user_path(config))
 
 
 def split_source(name: str, source: Any) -> tuple[dict[str, Any], Any]:

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from orchestrator.api.arguments import PathText, observing
 from orchestrator.errors import InputError
+from orchestrator.files import user_path
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.runner import Runner
 from orchestrator.runs.folder import RunFolder
@@ -59,7 +60,7 @@ class Run:
         return table.select(columns) if columns else table
 
     def replay(self, bot_id: int | None = None, window: str = "search") -> Any:
-        """A `Replay` of any bot, by default the best; for a trade log, a combination's trades."""
+        """A `Replay` of any bot, by default the best; for a trade log, a `CombinationReplay`."""
         return self._job.replay(self._folder.best_id() if bot_id is None else int(bot_id), window)
 
     def resume(self, *, client: Any = None, progress: bool = False, **machines: Any) -> Self:
@@ -103,4 +104,4 @@ class Run:
 
 
 def open_run(path: PathText) -> Run:
-    return Run(RunFolder.open(Path(path)))
+    return Run(RunFolder.open(user_path(path)))

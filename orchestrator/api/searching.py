@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from orchestrator.api.arguments import Config, PathText, observing, split_config, split_source
 from orchestrator.api.run import Run
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.engine.replay import Replay
+from orchestrator.files import user_path
 from orchestrator.grids.choosing import grid_job
 from orchestrator.jobs.job import Job
 from orchestrator.jobs.market import Market
@@ -64,7 +64,9 @@ def replay(
     **settings: Any,
 ) -> Replay:
     """One bot, given as a bot file or its content, over all the bars unless `holdout` is set."""
-    definition = read_bot(Path(bot)) if isinstance(bot, str | PathLike) else Bot.checked(dict(bot))
+    definition = (
+        read_bot(user_path(bot)) if isinstance(bot, str | PathLike) else Bot.checked(dict(bot))
+    )
     path, values = split_config(config)
     named, table = split_source("data", data)
     return replay_bot(definition, replay_settings(path, settings | named, values), table, window)

@@ -1,6 +1,5 @@
 """`orchestrator data`: show how a price file is read."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,6 +8,7 @@ from orchestrator.cli.options import flag, json_flag, reading_flags, section, su
 from orchestrator.cli.terminal import console, plain, print_json, print_note, print_warning
 from orchestrator.data.options import ReadOptions
 from orchestrator.errors import InputError
+from orchestrator.files import user_path
 from orchestrator.units import format_number
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def command(file: str, out: str | None, json: bool | None, **flags: Any) -> None
     from orchestrator.data.summary import summarise
     from orchestrator.data.writing import check_destination, write_bars
 
-    destination = None if out is None else Path(out).expanduser()
+    destination = None if out is None else user_path(out)
     if destination is not None:
         check_destination(destination)
         if destination.exists() and any(map(destination.samefile, find_files(file))):

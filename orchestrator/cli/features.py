@@ -3,7 +3,6 @@
 import time
 from dataclasses import asdict, fields, replace
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +10,7 @@ import click
 from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
 from orchestrator.cli.terminal import console, plain, print_json, print_warning
 from orchestrator.errors import InputError
+from orchestrator.files import user_path
 from orchestrator.units import format_bytes, parse_count
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _write(files: tuple[str, ...], flags: dict[str, Any]) -> "Written":
     from orchestrator.data.sources import find_files
     from orchestrator.features.table import check_destination, write_features
 
-    out, only, cluster = Path(flags["out"]).expanduser(), _names(flags.get("only")), _cluster(flags)
+    out, only, cluster = user_path(flags["out"]), _names(flags.get("only")), _cluster(flags)
     check_destination(out)
     for source in (*files, flags.get("benchmark", files[0])):
         if out.exists() and any(map(out.samefile, find_files(source))):

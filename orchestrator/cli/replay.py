@@ -6,6 +6,7 @@ import click
 from orchestrator.cli import flags
 from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
 from orchestrator.errors import InputError
+from orchestrator.files import user_path
 from orchestrator.units import parse_count
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def command(target: Path, bot: str | None, window: str | None, json: bool, **wri
     from orchestrator.runs.folder import RunFolder
 
     written, window = given(written), window or "search"
-    outputs = {name: Path(written[name]) for name in _OUTPUTS if name in written}
+    outputs = {name: user_path(written[name]) for name in _OUTPUTS if name in written}
     run = RunFolder.open(target) if target.is_dir() else None
     if run is not None:
         check_outputs(outputs, run_inputs(run))
@@ -102,7 +103,7 @@ def _replay_file(
     if bot is not None:
         raise InputError(f"--bot picks a bot from a run's folder, and {path} is a bot file")
     config = written.pop("config", None)
-    settings = replay_settings(config and Path(config), written)
+    settings = replay_settings(config and user_path(config), written)
     check_outputs(outputs, [path, config, settings.data, settings.benchmark])
     return replay_bot(definition, settings, None, window, observer)
 

@@ -1,7 +1,6 @@
 """`replay` for a run over a trade log."""
 
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from orchestrator.cli.progress import watching
@@ -10,10 +9,11 @@ from orchestrator.cli.terminal import print_json
 from orchestrator.cli.trade_grid_results import best_row
 from orchestrator.data.timeframes import format_span
 from orchestrator.errors import InputError
+from orchestrator.files import user_path
 from orchestrator.reports.spreadsheets import write_csv
 from orchestrator.runs.folder import RunFolder
 from orchestrator.tradelogs.job import TradeGridJob
-from orchestrator.tradelogs.replay import TRADE_FIELDS, CombinationReplay
+from orchestrator.tradelogs.replay import TRADE, CombinationReplay
 from orchestrator.tradelogs.wording import describe_combination
 from orchestrator.units import figure, parse_count, percent
 
@@ -32,7 +32,7 @@ def replay_combination(
     with watching() as display:
         replay = TradeGridJob.load(run).replay(bot_id, window)
         if path := other_flags.get("csv"):
-            write_csv(Path(path), replay.trades, TRADE_FIELDS)
+            write_csv(user_path(path), replay.trades, TRADE.names)
             display.note(f"Wrote {path}.")
     if as_json:
         print_json(replay.to_json())

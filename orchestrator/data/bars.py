@@ -15,6 +15,7 @@ from orchestrator.data.arrays import arrow_column, present, stored_values
 Floats = NDArray[np.float64]
 PRICE_COLUMNS = ("open", "high", "low", "close")
 MAX_BARS = 50_000_000
+YEAR = np.timedelta64(365, "D")
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from orchestrator.data.names import listed
 from orchestrator.data.table import Table, check_size, stack
 from orchestrator.data.text import normalise_text
 from orchestrator.errors import InputError, unknown_name
+from orchestrator.files import user_path
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".pq", ".feather", ".arrow", ".ipc")
@@ -85,7 +86,7 @@ def find_files(source: str | os.PathLike[str]) -> list[Path]:
     written = os.fspath(source)
     if not written or "\0" in written or "://" in written:
         raise InputError(f"{written!r} is not a path; give a file, folder or glob on this machine")
-    path = Path(os.path.expanduser(written))  # noqa: PTH111 (Path's raises for an unknown user)
+    path = user_path(written)
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
         found = [file for file in path.rglob("*") if _is_table(file.relative_to(path))]
     elif os.path.exists(path):  # noqa: PTH110

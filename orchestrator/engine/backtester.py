@@ -9,7 +9,7 @@ import numpy as np
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
 from orchestrator.engine.tape import build_tape, signal_words
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
 from orchestrator.kernels.trading.layout import LEDGER, POSITION, Account, Journal, Scoring, Sweep
@@ -126,7 +126,7 @@ def _scoring(settings: BacktestSettings, window: Window) -> Scoring:
     liquidations = settings.max_liquidations
     return Scoring(
         weights=settings.objective_weights,
-        bars_a_year=settings.bars_per_year or window.bars_a_year,
+        bars_a_year=bars_a_year(window, settings),
         max_drawdown=settings.max_drawdown.value if settings.max_drawdown else math.inf,
         min_trades=settings.min_trades,
         max_liquidations=MAX_COUNT if liquidations is None else liquidations,

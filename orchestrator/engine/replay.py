@@ -6,16 +6,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
 from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import metrics_of
+from orchestrator.engine.trade_tables import TIME, trade_table
 from orchestrator.engine.window import Window
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.layout import POSITION, REASONS
 from orchestrator.settings.backtest import BacktestSettings
+
+TRADE = pa.schema(
+    {"side": pa.string()}
+    | dict.fromkeys(["entry_bar", "exit_bar"], pa.int64())
+    | dict.fromkeys(["entry_time", "exit_time"], TIME)
+    | dict.fromkeys(["entry_price", "exit_price", "quantity", "pnl"], pa.float64())
+    | {"reason": pa.string()}
+    | dict.fromkeys(["margin", "fees", "funding"], pa.float64())
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +86,9 @@ class Replay:
             }
             for position in self.positions
         ]
+
+    def trade_table(self) -> pa.Table:
+        return trade_table(self.trades, TRADE)
 
     def to_json(self) -> dict[str, Any]:
         return {

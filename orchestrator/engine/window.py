@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from orchestrator.data.bars import Bars
+from orchestrator.data.bars import YEAR, Bars
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
-
-_YEAR = np.timedelta64(365, "D")
+from orchestrator.settings.backtest import BacktestSettings
 
 
 @dataclass(frozen=True)
@@ -38,4 +35,8 @@ class Window:
     def bars_a_year(self) -> float:
         if len(self) < 2:
             return 0.0
-        return (len(self) - 1) / float((self.bars.time[-1] - self.bars.time[0]) / _YEAR)
+        return (len(self) - 1) / float((self.bars.time[-1] - self.bars.time[0]) / YEAR)
+
+
+def bars_a_year(window: Window, settings: BacktestSettings) -> float:
+    return settings.bars_per_year or window.bars_a_year

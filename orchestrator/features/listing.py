@@ -1,7 +1,6 @@
 """The registry as rows for people to read, in the terminal and in the manual."""
 
 from dataclasses import dataclass
-from itertools import groupby
 
 from orchestrator.features.feature import Feature
 from orchestrator.features.registry import Registry
@@ -29,24 +28,6 @@ class Entry:
 
 def list_features(registry: Registry | None = None) -> list[Entry]:
     return [_entry(feature) for feature in (registry or Registry()).features]
-
-
-def markdown_tables() -> str:
-    """The catalogue, as it stands in docs/features.md."""
-    sections = []
-    for family, entries in groupby(list_features(Registry(())), lambda entry: entry.family):
-        lines = [f"### {family}", "", "| Name | n | Warm-up | Definition |", "|---|---|---|---|"]
-        lines += [
-            f"| `{entry.usage}` | {_joined(entry.periods)} | {_joined(entry.warm_up)} "
-            f"| {entry.summary} |"
-            for entry in entries
-        ]
-        sections.append("\n".join(lines))
-    return "\n\n".join(sections)
-
-
-def _joined(numbers: tuple[int, ...]) -> str:
-    return ", ".join(map(str, numbers))
 
 
 def _entry(feature: Feature) -> Entry:

@@ -62,8 +62,3 @@ def custom_features() -> tuple[Feature, ...]:
 def add_custom(feature: Feature) -> None:
     """A second feature of one name replaces the first, as when a notebook's cell runs again."""
     _registered[feature.name] = feature
-
-
-def unregister_feature(name: str) -> None:
-    if _registered.pop(name, None) is None:
-        raise unknown_name("custom feature", name, _registered)

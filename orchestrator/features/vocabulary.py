@@ -26,8 +26,6 @@ DEFAULT_INDICATORS = (
     *("bar_range", "close_position", "acceleration_10", "volume_roc_10"),
 )
 
-_MOST_KEPT_BYTES = 2**29
-
 
 @dataclass(frozen=True)
 class RuleFamily:
@@ -61,8 +59,6 @@ def rule_families(
             if indicators is not None:
                 raise InputError(f"the indicator {name!r} gives no rule: {problem}")
             left_out.setdefault(problem, []).append(name)
-        if series.nbytes > _MOST_KEPT_BYTES:
-            series.forget()
     if not families:
         raise InputError(f"no indicator varies over the {len(series):,} bars of the search window")
     notices += [f"left out {', '.join(group)}: {why}" for why, group in left_out.items()]

@@ -13,7 +13,7 @@ import tomli_w
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.engine.replay import Replay, replay_bots, score_bots
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError, RunError
 from orchestrator.features.series import Series
 from orchestrator.files import write_text
@@ -28,7 +28,7 @@ from orchestrator.jobs.windows import choose_window, split_bars
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import BotJobSettings, MachineSettings
-from orchestrator.statistics.bots import bars_a_year, judge_bots
+from orchestrator.statistics.bots import judge_bots
 from orchestrator.statistics.curves import buy_and_hold
 from orchestrator.statistics.looks import earlier_looks
 from orchestrator.statistics.shapes import Performance, Verdict

@@ -8,6 +8,7 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.portfolio.choosing import choose_unlike
@@ -18,7 +19,6 @@ from orchestrator.portfolio.weights import WEIGHTINGS
 from orchestrator.portfolio.wording import describe_outcome, list_caveats
 from orchestrator.reports.run_report import write_report
 from orchestrator.runs.folder import RunFolder
-from orchestrator.statistics.bots import bars_a_year
 from orchestrator.statistics.curves import performance, returns_of
 from orchestrator.statistics.thinning import thinned_curve
 from orchestrator.validation.finished import open_finished

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from orchestrator.engine.replay import Replay
+from orchestrator.engine.replay import TRADE, Replay
 from orchestrator.jobs.assumptions import describe_costs
 from orchestrator.reports.blocks import Page, Section, Text
 from orchestrator.reports.page import write_page
@@ -12,10 +12,6 @@ from orchestrator.reports.spreadsheets import write_csv
 from orchestrator.reports.wording import describe_period
 
 # For the header of a file without trades.
-TRADE_COLUMNS = (
-    *("side", "entry_bar", "exit_bar", "entry_time", "exit_time", "entry_price", "exit_price"),
-    *("quantity", "pnl", "reason", "margin", "fees", "funding"),
-)
 _CAUTION = (
     "This is one backtest, with no verdict. If the bot was chosen or tuned on these bars, "
     "its figures are better than it can be expected to do."
@@ -23,7 +19,7 @@ _CAUTION = (
 
 
 def write_trades(path: Path, replay: Replay) -> None:
-    write_csv(path, replay.trades, TRADE_COLUMNS)
+    write_csv(path, replay.trades, TRADE.names)
 
 
 def write_replay_page(path: Path, replay: Replay, name: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from orchestrator.errors import InputError
+from orchestrator.files import user_path
 from orchestrator.settings.model import Model
 
 Settings = TypeVar("Settings", bound=Model)
@@ -59,7 +60,7 @@ def read_config(path: Path) -> dict[str, Any]:
     values = read_toml(path)
     for key in _PATH_KEYS:
         if isinstance(values.get(key), str):
-            values[key] = str(path.parent / Path(values[key]).expanduser())
+            values[key] = str(path.parent / user_path(values[key]))
     return values
 
 

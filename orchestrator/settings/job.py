@@ -5,11 +5,12 @@ from dataclasses import fields
 from fractions import Fraction
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.cluster.options import DEFAULT_DASHBOARD, DEVICES, ClusterOptions
 from orchestrator.data.options import ReadOptions
 from orchestrator.errors import InputError
+from orchestrator.files import user_path
 from orchestrator.settings.backtest import BacktestSettings
 from orchestrator.settings.model import (
     AsText,
@@ -70,7 +71,7 @@ class MachineSettings(Model):
 class RunSettings(MachineSettings):
     """What every kind of job has."""
 
-    out: Text | None = None
+    out: Annotated[Text, AfterValidator(lambda out: str(user_path(out)))] | None = None
     top: Annotated[int, Parsed(whole(1, MAX_TOP))] = 10
     keep: Annotated[str, Parsed(one_of("choice", KEEP_CHOICES))] = "auto"
 

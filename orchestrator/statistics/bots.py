@@ -8,17 +8,13 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.replay import Replay, replay_bots
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.trading.layout import AT_OPEN
 from orchestrator.settings.backtest import BacktestSettings
 from orchestrator.settings.job import BotJobSettings
 from orchestrator.statistics.curves import market_growth, returns_of
 from orchestrator.statistics.shapes import Verdict
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
-
-
-def bars_a_year(window: Window, settings: BacktestSettings) -> float:
-    return settings.bars_per_year or window.bars_a_year
 
 
 def judge_bots(

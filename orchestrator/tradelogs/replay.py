@@ -6,22 +6,18 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from orchestrator.engine.trade_tables import TIME, trade_table
 from orchestrator.kernels.tradelogs.exits import REASONS
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.log import TradeLog
 
-TRADE_FIELDS = (
-    "row",
-    "ticker",
-    "side",
-    "entry_time",
-    "exit_time",
-    "entry_price",
-    "exit_price",
-    "return",
-    "reason",
-    "stage",
+TRADE = pa.schema(
+    {"row": pa.int64(), "ticker": pa.string(), "side": pa.string()}
+    | dict.fromkeys(["entry_time", "exit_time"], TIME)
+    | dict.fromkeys(["entry_price", "exit_price", "return"], pa.float64())
+    | {"reason": pa.string(), "stage": pa.int64()}
 )
 
 
@@ -38,6 +34,9 @@ class CombinationReplay:
     def cumulative_returns(self) -> list[float]:
         """After each trade."""
         return list(accumulate(trade["return"] for trade in self.trades))
+
+    def trade_table(self) -> pa.Table:
+        return trade_table(self.trades, TRADE)
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "cumulative_returns": self.cumulative_returns}
@@ -60,7 +59,7 @@ def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> Co
         [REASONS[reason] for reason in exits.reasons],
         (exits.stages + 1).tolist(),
     )
-    rows = [dict(zip(TRADE_FIELDS, row, strict=True)) for row in zip(*columns, strict=True)]
+    rows = [dict(zip(TRADE.names, row, strict=True)) for row in zip(*columns, strict=True)]
     parameters, metrics = backtest.grid.parameters(bot_id), backtest.score(np.array([bot_id]))
     return CombinationReplay(bot_id, window, parameters, metrics.row(0), rows, len(log) - len(rows))
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from orchestrator.data.arrays import Integers
-from orchestrator.data.bars import Floats
+from orchestrator.data.bars import YEAR, Floats
 from orchestrator.data.names import counted
 from orchestrator.kernels.tradelogs.exits import Exits
 from orchestrator.statistics.shapes import Verdict
@@ -19,8 +19,6 @@ from orchestrator.statistics.sharpe import sharpe_ratio
 from orchestrator.statistics.verdict import Holdout, Search, judge
 from orchestrator.tradelogs.backtest import Backtest, Taken
 from orchestrator.tradelogs.log import TradeLog
-
-_YEAR = np.timedelta64(365, "D")
 
 
 def span_of(log: TradeLog) -> tuple[np.datetime64, np.datetime64]:
@@ -31,7 +29,7 @@ def years_of(log: TradeLog) -> float:
     if not len(log):
         return 0.0
     first, last = span_of(log)
-    return float((last - first) / _YEAR)
+    return float((last - first) / YEAR)
 
 
 class Timeline:

@@ -10,13 +10,12 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.replay import Replay, replay_bots, score_bots
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.jobs.market import Market
 from orchestrator.settings.backtest import BacktestSettings
 from orchestrator.statistics.bootstrap import resample_growth
-from orchestrator.statistics.bots import bars_a_year
 from orchestrator.statistics.curves import buy_and_hold
 from orchestrator.validation.figures import figures_of
 from orchestrator.validation.neighbours import neighbours_of

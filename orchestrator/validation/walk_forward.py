@@ -10,10 +10,10 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine.replay import replay_bots, score_bots
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
-from orchestrator.statistics.bots import bars_a_year, exposure
+from orchestrator.statistics.bots import exposure
 from orchestrator.statistics.curves import buy_and_hold, market_growth, performance, returns_of
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.thinning import thinned_curve

@@ -7,7 +7,6 @@ import pytest
 from distributed import Client
 
 import orchestrator
-from orchestrator.features.registry import unregister_feature
 from tests.commands import submit, write_prices
 
 QUIET = {"device": "cpu", "dashboard": "off"}
@@ -56,6 +55,28 @@ def test_a_run_opens_as_tables_and_replays(run, frame):
     assert opened.resume().state == "finished" and opened.report().exists()
 
 
+def test_a_replays_trades_make_a_typed_table_even_when_there_are_none(run, frame):
+    replay = run.replay()
+    table = replay.trade_table().to_pandas()
+    assert list(table) == list(replay.trades[0])
+    assert table.pnl.sum() == pytest.approx(replay.metrics["total_pnl"])
+    assert list(table.entry_time) == list(frame.index[table.entry_bar])
+    idle = orchestrator.replay({"rules": [{"long": "close < 0"}]}, frame).trade_table()
+    assert len(idle) == 0 and idle.schema == replay.trade_table().schema
+
+
+def test_a_trade_log_runs_from_frames(frame, tmp_path):
+    entries = frame.iloc[100:900:4]
+    times = {"Entry Time": entries.index, "Exit Time": frame.index[110:910:4]}
+    log = pd.DataFrame(times | {"Entry Price": entries.open.to_numpy()})
+    config = {"stages": [{"target": ["0.3%", "0.6%"], "stop": ["-0.5%"]}], "fee": "0%"}
+    replay = orchestrator.grid(config, frame, trades=log, out=tmp_path, **QUIET).replay()
+    table = replay.trade_table().to_pandas()
+    assert isinstance(replay, orchestrator.CombinationReplay)
+    assert list(table.entry_time) == list(entries.index[:160])
+    assert table["return"].sum() == pytest.approx(replay.metrics["sum_return"])
+
+
 def test_validation_and_portfolio_are_stored_in_the_run(run):
     assert run.portfolio(size=3) == json.loads((run.path / "portfolio.json").read_text())
     validation = run.validate(skip="permutation,walk_forward", **QUIET)
@@ -72,14 +93,20 @@ def test_a_grid_runs_on_the_callers_client_and_leaves_it_open(frame, tmp_path):
     assert run.result["evaluated"] == len(run.leaderboard()) == 6
 
 
-def test_a_registered_feature_reaches_workers_and_tables(frame, tmp_path):
+def test_paths_may_start_at_the_home_folder(frame, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run = orchestrator.search(frame, bots=300, out="~/run", **QUIET)
+    assert (tmp_path / "run" / "run.json").exists()
+    assert orchestrator.open_run("~/run").result == run.result
+    assert orchestrator.replay("~/run/best.json", frame).trades
+
+
+def test_a_registered_feature_reaches_workers_and_tables(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr("orchestrator.features.registry._registered", {})
     orchestrator.register_feature("spread", kind="oscillator")(lambda m: m["close"] / m["open"] - 1)
-    try:
-        space = {"indicators": ["spread"], "rules": 1}
-        run = orchestrator.search(frame, bots=300, space=space, out=tmp_path, **QUIET)
-        table = orchestrator.feature_table({"A": frame, "B": frame}, ["spread"]).to_pandas()
-    finally:
-        unregister_feature("spread")
+    space = {"indicators": ["spread"], "rules": 1}
+    run = orchestrator.search(frame, bots=300, space=space, out=tmp_path, **QUIET)
+    table = orchestrator.feature_table({"A": frame, "B": frame}, ["spread"]).to_pandas()
     assert run.result["top"][0]["bot"]["rules"][0]["long"].startswith("spread ")
     assert list(table[table.symbol == "B"].spread) == list(frame.close / frame.open - 1)
 

@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.errors import InputError
 from orchestrator.features.custom import register_feature
-from orchestrator.features.registry import custom_features, unregister_feature
+from orchestrator.features.registry import custom_features
 from orchestrator.features.series import Series
 from orchestrator.features.table import feature_table
 from orchestrator.features.vocabulary import rule_families
@@ -32,10 +32,10 @@ def test_a_custom_feature_serves_rules_searches_and_tables_at_any_period():
     assert (column[599], column[-1]) == (np.median(BARS.close[-21:]), np.median(short.close[-21:]))
 
 
-def test_custom_features_travel_to_a_process_that_never_registered_them():
+def test_custom_features_travel_to_a_process_that_never_registered_them(monkeypatch):
     register_median()
     packed, expected = cloudpickle.dumps(custom_features()), Series(BARS)["median_7"]
-    unregister_feature("median_{n}")
+    monkeypatch.setattr("orchestrator.features.registry._registered", {})
     with pytest.raises(InputError, match="unknown feature"):
         Series(BARS)["median_7"]
     np.testing.assert_array_equal(Series(BARS, features=pickle.loads(packed))["median_7"], expected)

@@ -22,6 +22,7 @@ from orchestrator.data.period import parse_period
 from orchestrator.data.timeframes import DAY, Timeframe, format_time, parse_timeframe
 from orchestrator.data.writing import check_destination
 from orchestrator.errors import InputError, RunError
+from orchestrator.files import user_path
 
 DEFAULT_DAYS = 365
 _OVERLAP = 3  # old bars fetched again, to see that they are the same market's
@@ -59,7 +60,7 @@ def fetch_bars(
         timeframe_name = exchange.timeframe_name(timeframe)
         _wanted_span(request, timeframe, exchange.now(), None)  # bad flags need no connection
         if request.out is not None:
-            check_destination(Path(request.out).expanduser())
+            check_destination(user_path(request.out))
         market = exchange.market(request.symbol)
         path = _destination(request, exchange.name, market["symbol"], timeframe)
         stored = store.load(path, exchange.name, timeframe)
@@ -93,7 +94,7 @@ def fetch_bars(
 
 def _destination(request: Request, exchange: str, symbol: str, timeframe: Timeframe) -> Path:
     name = re.sub(r"[^\w.-]", "_", f"{exchange}-{symbol}-{timeframe}.parquet")
-    path = Path(request.out or name).expanduser()
+    path = user_path(request.out or name)
     check_destination(path)
     return path
 

@@ -2,14 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
+from orchestrator.data.bars import YEAR
 from orchestrator.features.feature import Feature, Variant
 from orchestrator.features.frame import Frame, reused
 from orchestrator.features.operations import Array
 from orchestrator.features.readings import Oscillator, signed
-
-_YEAR = np.timedelta64(365, "D")
 
 
 @reused
@@ -45,7 +42,7 @@ def close_deviation(frame: Frame, period: int) -> Array:
 @reused
 def annualiser(frame: Frame) -> Array:
     """The root of bars a year, counted over the bars so far so that it reads nothing later."""
-    years = frame.gather((bars.time - bars.time[:1]) / _YEAR for bars in frame.markets)
+    years = frame.gather((bars.time - bars.time[:1]) / YEAR for bars in frame.markets)
     return frame.xp.sqrt(frame.xp.arange(years.shape[1]) / years)
 
 
