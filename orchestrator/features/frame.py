@@ -101,7 +101,7 @@ def reused(function: Callable[..., Array]) -> Callable[..., Array]:
 def lacks(need: Need | None, bars: Bars, benchmark: Bars | None) -> bool:
     if need == "volume":
         # Many exports of indices and currencies fill the column with zeros.
-        return bars.volume is None or not (bars.volume[-1] > 0 or (bars.volume > 0).any())
+        return bars.volume is None or not (bars.volume[-1:].sum() > 0 or (bars.volume > 0).any())
     return need == "benchmark" and benchmark is None
 
 
