@@ -9,7 +9,10 @@ import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 
 def is_own_command() -> bool:
@@ -27,6 +30,7 @@ class Fork:
 
     def __init__(self, main: Callable[[], None], log: int, environment: Mapping[str, str]) -> None:
         (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
+        _keep_libraries_to_one_thread()
         gc.freeze()  # A collection in the copy would touch, and so duplicate, every page.
         with warnings.catch_warnings():
             # The idle pools of Arrow and OpenBLAS count as threads, and both handle a fork.
@@ -57,6 +61,12 @@ class Fork:
         if self.returncode is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
+
+
+@cache
+def _keep_libraries_to_one_thread() -> None:
+    """BLAS is loaded, so variables come too late, and its threads would fight the other workers."""
+    threadpool_limits(1)
 
 
 def _cut_ties(*standard_streams: int) -> None:

@@ -53,6 +53,25 @@ with open_cluster(ClusterOptions("cpu", 2, 500), workload.plan) as cluster:
     assert {"crashed", "hung"} < {path.name for path in tmp_path.iterdir()}
 
 
+@pytest.mark.parametrize("program", ["script.py", "orchestrator"])
+def test_workers_keep_blas_to_one_thread_whether_forked_or_not(start, tmp_path, program):
+    body = f"""
+import sys
+from threadpoolctl import threadpool_info
+sys.argv[0] = "{program}"
+
+class Mine(StandIn):
+    def prepare(self, device):
+        assert [pool["num_threads"] for pool in threadpool_info()][0] == 1
+        return self
+
+workload = Mine(seconds_per_id=1e-3)
+with open_cluster(ClusterOptions("cpu", 2), workload.plan) as cluster:
+    print(run(cluster, workload).usage.evaluated)
+"""
+    assert start_script(start, tmp_path, body).finish().out == "20000\n"
+
+
 def test_a_batch_that_kills_every_worker_is_an_error(monkeypatch):
     monkeypatch.setattr("orchestrator.cluster.dispatch.MOST_LOSSES", 2)
     workload = StandIn(total=100, seconds_per_id=1, faults={5: "crash"})
