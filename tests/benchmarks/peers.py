@@ -86,9 +86,10 @@ def compare_library(workload, name):
 
 
 def compare_vectorbt(workload):
-    """The faster of its engines."""
-    engines = [compare_library(workload, name) for name in PEERS if name.startswith("vectorbt")]
-    return min(engines, key=lambda comparison: comparison.seconds)
+    """The best of three turns for each engine, so that a busy spell cannot flatter us."""
+    engines = [name for name in PEERS if name.startswith("vectorbt")]
+    turns = [compare_library(workload, name) for name in 3 * engines]
+    return min(turns, key=lambda comparison: comparison.seconds)
 
 
 def check_work(workload, bots, theirs, differs):
