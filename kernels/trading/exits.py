@@ -22,6 +22,7 @@ from orchestrator.kernels.trading.layout import (
     Tape,
 )
 from orchestrator.kernels.trading.touches import (
+    bound_levels,
     first_touch,
     first_trailing_touch,
     signed_range,
@@ -46,7 +47,8 @@ def set_levels(plan: Plan, position: Position, bot: Bot, account: Account) -> No
     plan.floor = max(times(side, entry) - distance, liquidation)
     plan.target = times(side, entry) + gain
     plan.trigger = plan.target + times(entry, account.trade_through)
-    plan.short, plan.bar, plan.order = int(side < 0), bar, TIMEOUT
+    plan.above, plan.below = bound_levels(side < 0, plan.floor, plan.trigger)
+    plan.bar, plan.order = bar, TIMEOUT
     plan.stay = choose(bot.max_bars > 0, min(plan.last + 0, bar + bot.max_bars - 1), plan.last)
 
 
@@ -54,13 +56,13 @@ def set_levels(plan: Plan, position: Position, bot: Bot, account: Account) -> No
 def approach_block(plan: Plan, bot: Bot, tape: Tape) -> None:
     """A head start for `find_exit`, where nothing but fixed levels can end the trade early."""
     if not (bot.trailing | bot.exit_on_opposite):
-        plan.bar = skip_blocks(tape, plan.short + 0, plan.bar + 0, plan.floor, plan.trigger)
+        plan.bar = skip_blocks(tape, plan.bar + 0, plan.above, plan.below)
 
 
 @shared
 def approach_bar(plan: Plan, bot: Bot, tape: Tape) -> None:
     if not (bot.trailing | bot.exit_on_opposite):
-        plan.bar = skip_bars(tape, plan.short + 0, plan.bar + 0, plan.floor, plan.trigger)
+        plan.bar = skip_bars(tape, plan.bar + 0, plan.above, plan.below)
 
 
 @shared
@@ -70,7 +72,7 @@ def find_exit(plan: Plan, position: Position, bot: Bot, tape: Tape, votes: Votes
     if plan.bar > plan.stay or not touches(
         at(tape.bars, plan.bar), position.side, plan.floor, plan.trigger
     ):
-        _search(plan, bot, tape, votes)
+        _search(plan, int(position.side < 0), bot, tape, votes)
     position.exit_bar = min(plan.bar, plan.last)
     bar = at(tape.bars, position.exit_bar)
     plan.open, plan.high, plan.low, plan.close = bar.open, bar.high, bar.low, bar.close
@@ -81,9 +83,9 @@ def find_exit(plan: Plan, position: Position, bot: Bot, tape: Tape, votes: Votes
 
 
 @shared
-def _search(plan: Plan, bot: Bot, tape: Tape, votes: Votes | None) -> None:
+def _search(plan: Plan, short: int, bot: Bot, tape: Tape, votes: Votes | None) -> None:
     """Move `plan.bar` to the first bar that touches a level, or else past `plan.stay`."""
-    short, bar, top = plan.short + 0, plan.bar + 0, plan.trigger
+    bar, top = plan.bar + 0, plan.trigger
     while True:
         reach = plan.stay + 0
         if bot.exit_on_opposite:

@@ -8,7 +8,7 @@ Long histories are cut into tiles that fit the cache, and a group of bots shares
 from typing import NamedTuple
 
 from orchestrator.kernels.compiling import compile_for_cpu, shared
-from orchestrator.kernels.primitives import highest_bit
+from orchestrator.kernels.primitives import trailing_zeros
 from orchestrator.kernels.records import (
     Array,
     Int32,
@@ -23,7 +23,6 @@ from orchestrator.kernels.trading.curve import read_span, walk_span
 from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit
 from orchestrator.kernels.trading.layout import (
     BOT,
-    EXTREME_LEVELS,
     LEDGER,
     PLAN,
     POSITION,
@@ -35,11 +34,10 @@ from orchestrator.kernels.trading.layout import (
 from orchestrator.kernels.trading.one_position import close_position, open_position, seek_entry
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.sweep import is_bot
-from orchestrator.kernels.trading.vectors import prefetch
-from orchestrator.kernels.trading.votes import Votes, vote_ahead
+from orchestrator.kernels.trading.vectors import choose
+from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
 LANES = 16
-_EVERY_LANE = (1 << LANES) - 1
 _IDLE = -1  # as a ledger's `place`
 
 
@@ -119,32 +117,60 @@ def _place_orders(lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, scratch: 
     """Give every lane an order that will be filled, or leave it idle. False if all are idle."""
     tape, account, _, _ = sweep
     until = min(len(tape.bars), tile.stop << 6)
-    seeking = _EVERY_LANE
-    while seeking:
-        for lane in range(LANES):
-            position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
-            votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
-            while seeking >> lane & 1 and (ledger.place != _IDLE or tile.taken < tile.bots):
-                if ledger.place == _IDLE:
-                    copy_record(ledger, at(scratch.ledgers, tile.taken))
-                    copy_record(at(lanes.terms, lane), at(bots, ledger.row))
-                    vote_ahead(tape.signals, at(bots, ledger.row), votes)
-                    ledger.place = tile.taken
-                    tile.taken += 1
-                if seek_entry(position, at(bots, ledger.row), ledger, sweep, votes, until):
-                    _prefetch_entry(tape, position.entry_bar)
-                    break
-                copy_record(at(scratch.ledgers, ledger.place), ledger)
-                ledger.place = _IDLE
-                tile.finished += 1
-        seeking = 0
+    seeking = _take_nearby_signals(lanes, tile, scratch, until)
+    while True:
+        while seeking:
+            _seek(lanes, trailing_zeros(seeking), tile, bots, sweep, scratch, until)
+            seeking &= seeking - 1
         for lane in range(LANES):
             position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
             plan, terms = at(lanes.plans, lane), at(lanes.terms, lane)
             if ledger.place != _IDLE:
                 filled = place_order(position, plan, terms, ledger, tape, account, ledger.balance)
                 seeking |= int(not filled) << lane
-    return tile.finished < tile.bots
+        if not seeking:
+            return tile.finished < tile.bots
+
+
+@shared
+def _take_nearby_signals(lanes: Lanes, tile: Tile, scratch: Scratch, until: int) -> int:
+    """A shortcut past `seek_entry`, as most trades soon follow the last one in the same cycle.
+
+    Returns a bit for each lane where none does.
+    """
+    seeking = 0
+    for lane in range(LANES):
+        position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
+        votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
+        signal, short, found = signal_nearby(votes, ledger.cursor + 0)
+        found &= signal < min(at(lanes.plans, lane).last, until)
+        found &= (ledger.place != _IDLE) & (ledger.ruined == 0)
+        position.side, position.entry_bar = 1.0 - 2 * short, signal + 1
+        ledger.cursor = choose(found, signal + 1, ledger.cursor)
+        seeking |= int(not found) << lane
+    return seeking
+
+
+@shared
+def _seek(
+    lanes: Lanes, lane: int, tile: Tile, bots: Array, sweep: Sweep, scratch: Scratch, until: int
+) -> None:
+    """Find a lane's next signal. A bot that has none in the tile makes way for another."""
+    tape = sweep[0]
+    position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
+    votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
+    while ledger.place != _IDLE or tile.taken < tile.bots:
+        if ledger.place == _IDLE:
+            copy_record(ledger, at(scratch.ledgers, tile.taken))
+            copy_record(at(lanes.terms, lane), at(bots, ledger.row))
+            vote_ahead(tape.signals, at(bots, ledger.row), votes)
+            ledger.place = tile.taken
+            tile.taken += 1
+        if seek_entry(position, at(bots, ledger.row), ledger, sweep, votes, until):
+            return
+        copy_record(at(scratch.ledgers, ledger.place), ledger)
+        ledger.place = _IDLE
+        tile.finished += 1
 
 
 @shared
@@ -153,36 +179,12 @@ def _find_exits(lanes: Lanes, tile: Tile, bots: Array, tape: Tape, scratch: Scra
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
             approach_block(at(plans, lane), at(terms, lane), tape)
-            _prefetch_bounds(tape, at(plans, lane).bar)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
             approach_bar(at(plans, lane), at(terms, lane), tape)
-            _prefetch_exit(tape, at(positions, lane).entry_bar, at(plans, lane).bar)
     for lane in range(LANES):
         position, ledger = at(positions, lane), at(ledgers, lane)
         if ledger.place != _IDLE:
             votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
             find_exit(at(plans, lane), position, at(bots, ledger.row), tape, votes)
             read_span(at(spans, lane), tape, position.entry_bar, position.exit_bar)
-
-
-@shared
-def _prefetch_bounds(tape: Tape, bar: int) -> None:
-    prefetch(tape.bar_bounds, bar)
-    prefetch(tape.bar_bounds, bar + tape.bar_bounds.shape[1])
-
-
-@shared
-def _prefetch_entry(tape: Tape, bar: int) -> None:
-    prefetch(tape.bars, bar)
-    prefetch(tape.extremes, bar * EXTREME_LEVELS * 2)
-    _prefetch_bounds(tape, bar)
-
-
-@shared
-def _prefetch_exit(tape: Tape, entry: int, bar: int) -> None:
-    prefetch(tape.bars, bar)
-    prefetch(tape.bars, bar - 1)
-    prefetch(tape.extremes, (bar - (1 << highest_bit(bar - entry | 1))) * EXTREME_LEVELS * 2)
-    prefetch(tape.close, entry)
-    prefetch(tape.close, bar)

@@ -112,12 +112,13 @@ class Plan:
     distance: Float  # of the stop
     target: Float
     trigger: Float  # the price that fills the target
+    above: Float  # `floor` and `trigger` as levels for the two rows of bounds
+    below: Float
     open: Float  # these four of the exit bar
     high: Float
     low: Float
     close: Float
     funding_due: Float  # for each unit held
-    short: Int32
     bar: Int32  # the first bar not known to pass without an exit
     stay: Int32  # the last bar that the position would see whole if it touched no level
     last: Int32  # of the cycle

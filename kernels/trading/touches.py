@@ -22,37 +22,44 @@ def signed_range(bar: Bar | Plan, side: float) -> tuple[float, float]:
 
 
 @shared
-def _scan(bounds: Array, short: int, first: int, alignment: int, floor: float, top: float) -> int:
+def bound_levels(short: bool, floor: float, top: float) -> tuple[float, float]:
+    """What the two rows of bounds must reach: the high, and minus the low."""
+    return choose(short, -floor, top), choose(short, top, -floor)
+
+
+@shared
+def _scan(bounds: Array, first: int, alignment: int, above: float, below: float) -> int:
     """The first of `bounds` from `first` on that reaches a level, or else the first one unread."""
     start = first & -alignment
-    hits = reaching(bounds, short, start, np.float32(top), np.float32(-floor))
+    hits = reaching(bounds, start, np.float32(above), np.float32(below))
     return first + trailing_zeros((hits | _PAST_THE_BLOCK) >> np.uint64(first - start))
 
 
 @shared
-def skip_blocks(tape: Tape, short: int, first: int, floor: float, top: float) -> int:
+def skip_blocks(tape: Tape, first: int, above: float, below: float) -> int:
     """From `first`, pass over up to 16 blocks that surely reach neither level."""
     block = (first >> 4) + 1
-    here = _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
-    later = _scan(tape.block_bounds, short, block, 4, floor, top)
+    here = _scan(tape.bar_bounds, first, BLOCK, above, below)
+    later = _scan(tape.block_bounds, block, 4, above, below)
     # Both scans always run: that is cheaper than guessing which of them is needed.
     return int(choose(here < block << 4, here, later << 4))
 
 
 @shared
-def skip_bars(tape: Tape, short: int, first: int, floor: float, top: float) -> int:
+def skip_bars(tape: Tape, first: int, above: float, below: float) -> int:
     """Likewise for the bars of one block."""
-    return _scan(tape.bar_bounds, short, first, BLOCK, floor, top)
+    return _scan(tape.bar_bounds, first, BLOCK, above, below)
 
 
 @shared
 def first_touch(tape: Tape, short: int, first: int, last: int, floor: float, top: float) -> int:
     """The first bar of `first..last` that reaches either level, or `last + 1`."""
     side = 1.0 - 2 * short
+    above, below = bound_levels(short != 0, floor, top)
     while first <= last:
         if touches(at(tape.bars, first), side, floor, top):
             return first
-        first = skip_bars(tape, short, skip_blocks(tape, short, first + 1, floor, top), floor, top)
+        first = skip_bars(tape, skip_blocks(tape, first + 1, above, below), above, below)
     return last + 1
 
 

@@ -12,6 +12,7 @@ from orchestrator.kernels.trading.layout import MAX_RULES, Bot
 Word = np.uint64
 ALL = Word(2**64 - 1)
 NONE = Word(0)
+_LAST_BIT = Word(2**63)
 
 
 class Votes(NamedTuple):
@@ -104,3 +105,23 @@ def next_signal(
         word += 1
         unseen = ALL
     return stop, 0
+
+
+@shared
+def signal_nearby(votes: Votes, first: int) -> tuple[int, int, bool]:
+    """`next_signal` for the 64 bars from `first`, without a branch, and whether there is one.
+
+    It makes no sense of bars outside `votes`, but is safe to ask about them.
+    """
+    words, lane, last = votes.words, Word(votes.lane), Word(votes.stop - votes.first - 1)
+    place, shift = min(Word((first >> 6) - votes.first), last), Word(first & 63)
+    after = min(place + Word(1), last)
+    either = _funnel(words[lane, EITHER, place], words[lane, EITHER, after], shift)
+    long = _funnel(words[lane, LONG, place], words[lane, LONG, after], shift)
+    bit = trailing_zeros(either | _LAST_BIT)
+    return first + bit, int(np.int64((~long >> Word(bit)) & Word(1))), either != NONE
+
+
+@shared
+def _funnel(low: Word, high: Word, shift: Word) -> Word:
+    return (low >> shift) | (high << Word(1) << (Word(63) - shift))
