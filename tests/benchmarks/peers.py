@@ -62,15 +62,18 @@ class MissingPeerError(Exception):
     pass
 
 
-def compare_plain_loop(workload, count=10_000):
+def compare_plain_loop(workload, count=10_000, rounds=15):
+    """The two take turns, and each one's best counts, so that a busy spell favours neither."""
     records, arguments = workload.records(count), plain_loop.prepare(workload)
-    plain_loop.run(records[:1], *arguments)
-    runs = [timed(plain_loop.run, records, *arguments) for _ in range(3)]
-    seconds, theirs = sorted(runs, key=lambda run: run[0])[1]
-    ours = workload.backtester.run(records)
+    theirs, ours = plain_loop.run(records, *arguments), workload.backtester.run(records)
     for name in plain_loop.COMPARED:
         np.testing.assert_allclose(theirs[name], ours[name], rtol=1e-9, atol=1e-9, err_msg=name)
-    figures = (seconds / count, theirs["total_trades"].mean(), workload.sweep_seconds(records))
+    turns = [
+        (timed(plain_loop.run, records, *arguments)[0] / count, workload.sweep_seconds(records, 1))
+        for _ in range(rounds)
+    ]
+    seconds, sweep_seconds = map(min, zip(*turns, strict=True))
+    figures = (seconds, theirs["total_trades"].mean(), sweep_seconds)
     return Comparison("plain Numba loop", count, *figures, "every metric of every bot is equal")
 
 

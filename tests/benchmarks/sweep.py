@@ -46,7 +46,7 @@ def measure(cases, rounds=5):
 def field_costs(bars, count=2048):
     series = Series(bars)
     cases = [(Workload(series, **change), count) for change in FIELDS.values()]
-    return dict(zip(FIELDS, measure(cases, rounds=4), strict=True))
+    return dict(zip(FIELDS, measure(cases, rounds=12), strict=True))
 
 
 def bar_costs(*markets):
