@@ -37,7 +37,7 @@ class Usage:
     peak_resident_bytes: int  # the client's and every worker's together, sampled after each batch
     workers: int  # the most that were ready at once
     batches: int
-    evaluated: int  # in this session, without stored work
+    evaluated: int  # leaves out what a resumed run had already stored
     kernel_seconds: float  # spent evaluating, summed over workers
 
 

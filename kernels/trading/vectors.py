@@ -19,7 +19,7 @@ def _reaching(typing: Any, bounds: Any, start: Any, above: Any, below: Any) -> A
         width = builder.extract_value(array.shape, 1)
         highs = builder.gep(array.data, [values[1]])
         firsts = [highs, builder.gep(highs, [width])]
-        compare = _compare_by_fours if is_cuda(builder) else _compare_at_once
+        compare = _compare_by_fours if is_cuda(builder) else _compare_by_eights
         return builder.zext(compare(builder, firsts, values[2:]), _INT64)
 
     return types.uint64(bounds, types.int64, types.float32, types.float32), generate
@@ -36,8 +36,8 @@ def reaching(bounds: Array, start: int, above: np.float32, below: np.float32) ->
     return np.uint64(np.packbits(hits, bitorder="little").view("<u2")[0])
 
 
-def _compare_at_once(builder: Any, firsts: Any, levels: Any) -> Any:
-    """In halves: AVX2 takes longer to pack 16 answers than to read off 8 twice."""
+def _compare_by_eights(builder: Any, firsts: Any, levels: Any) -> Any:
+    """AVX2 takes longer to pack 16 answers than to read off 8 twice."""
     vector, mask = ir.VectorType(ir.FloatType(), 8), _INT32(0)
     for place in range(0, BLOCK, 8):
         hits = []

@@ -18,7 +18,8 @@ def split_config(config: Config) -> tuple[Path | None, Mapping[str, Any]]:
     """A config's file, if it has one, and its content."""
     if config is None or isinstance(config, Mapping):
         return None, config or {}
-    return user_path(config), read_config(user_path(config))
+    path = user_path(config)
+    return path, read_config(path)
 
 
 def split_source(name: str, source: Any) -> tuple[dict[str, Any], Any]:

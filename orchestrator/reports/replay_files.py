@@ -11,7 +11,6 @@ from orchestrator.reports.sections.trades import price_layers, trades_table
 from orchestrator.reports.spreadsheets import write_csv
 from orchestrator.reports.wording import describe_period
 
-# For the header of a file without trades.
 _CAUTION = (
     "This is one backtest, with no verdict. If the bot was chosen or tuned on these bars, "
     "its figures are better than it can be expected to do."

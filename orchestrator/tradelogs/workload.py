@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.cluster.top import merge, to_bytes
-from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan
+from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.data.arrays import index_array, stored_values
 from orchestrator.errors import RunError
 from orchestrator.kernels.device import Device, open_device
@@ -86,7 +86,8 @@ class TradeGridEvaluator:
             found = merge([found, Partial(top, opened.totals())], plan.top_size)
             if keep != "none":
                 kept += opened.kept_rows(only_profitable=keep == "profitable")
-        return Batch(found, fetch_rows=partial(_in_id_order, kept) if kept else None)
+        fetch = joined(kept)
+        return Batch(found, fetch_rows=partial(_in_id_order, fetch) if fetch else None)
 
     def check(self) -> None:
         plan, cells = self.workload.plan, self.tiling.cells
@@ -130,6 +131,6 @@ class TradeGridEvaluator:
         return Exits(*(field[start : start + len(ladders)] for field in known[1]))
 
 
-def _in_id_order(parts: list[FetchRows]) -> pa.Table:
-    rows = pa.concat_tables([fetch() for fetch in parts])
+def _in_id_order(fetch: FetchRows) -> pa.Table:
+    rows = fetch()
     return rows.take(index_array(np.argsort(stored_values(rows["bot_id"]))))
