@@ -36,7 +36,10 @@ def assemble(ptx, capability=(9, 0)):
     ptxas = next(path for folder in folders for path in Path(folder).glob("*/bin/ptxas"))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.ptx").write_text(ptx)
-        command = [ptxas, "-v", "-arch=sm_{}{}".format(*capability), "kernel.ptx"]
+        architecture = "sm_{}{}".format(*capability)
+        # From sm_90 on, a launch compiles for the card's own variant, which is marked "a".
+        architecture += "a" * (f".target {architecture}a" in ptx)
+        command = [ptxas, "-v", f"-arch={architecture}", "kernel.ptx"]
         report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
 
     def largest(pattern):
