@@ -1,61 +1,54 @@
-"""The same features on CUDA: compiled, simulated, and on hardware where there is some."""
+"""The same features on CUDA: emulated, simulated, and on hardware where there is some."""
 
 import numpy as np
 import pytest
 
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.features.frame import Frame
 from orchestrator.features.pieces import Piece
 from orchestrator.features.registry import Registry
 from orchestrator.features.table import feature_table
-from orchestrator.kernels.compiling import Kernel
-from orchestrator.kernels.device import Device
 from orchestrator.kernels.indicators import ranges, recursions, windows
-from tests import cuda_tools
+from tests import cuda_tools, warps
 from tests.features.markets import market, with_flat_stretch
 
 NAMES = [variant.name for variant in Registry(()).listed]
 
 
-class Recorder(Device):
-    def __init__(self):
-        self.launches = {}
-
-    def launch(self, kernel, count, *arguments):
-        self.launches[kernel] = arguments
-        super().launch(kernel, count, *arguments)
+def bits(column):
+    """Which NaN an operation gives is the one thing that may differ."""
+    return np.where(np.isnan(column), np.nan, column).view(np.uint64)
 
 
-@pytest.mark.slow
-@cuda_tools.needs_cuda_tools
-def test_every_kernel_compiles_for_cuda_without_spills_or_fused_products():
-    recorder = Recorder()
-    frame = Frame([market(300)], Registry(()), market(300, seed=1), recorder)
-    for name in NAMES:
-        frame[name]
-    defined = [each for module in (ranges, recursions, windows) for each in vars(module).values()]
-    assert set(recorder.launches) == {each for each in defined if isinstance(each, Kernel)}
-    for kernel, arguments in recorder.launches.items():
-        ptx = cuda_tools.compile_ptx(kernel, arguments, (8, 0))
-        assert cuda_tools.fusable_instructions(ptx) == [], kernel.body.__name__
-        for capability in ((8, 0), (9, 0)):
-            report = cuda_tools.assemble(ptx, capability)
-            assert (report.spills, report.local) == (0, 0), kernel.body.__name__
-
-
-def compare_devices():
-    markets = [market(260), with_flat_stretch(market(70, seed=2), 30, 60)]
-    piece = Piece(markets, NAMES, market(260, seed=1), ())
-    for name, on_cuda, on_cpu in zip(NAMES, *map(piece.compute, ("cuda", "cpu")), strict=True):
+def compare_devices(markets, names):
+    piece = Piece(markets, names, market(max(map(len, markets)), seed=99), ())
+    for name, on_cuda, on_cpu in zip(names, *map(piece.compute, ("cuda", "cpu")), strict=True):
         assert np.isfinite(on_cpu).any(), name
-        np.testing.assert_array_equal(on_cuda, on_cpu, err_msg=name)
+        np.testing.assert_array_equal(bits(on_cuda), bits(on_cpu), err_msg=name)
+
+
+def compare_the_emulator():
+    # More markets than a warp has lanes, from shorter than any window to longer than two tiles.
+    markets = [market(1 + 19 * seed, seed) for seed in range(34)]
+    compare_devices([*markets, with_flat_stretch(market(300, seed=40), 30, 160)], NAMES)
+    for kernel in warps.kernels_in(ranges, recursions, windows):
+        warps.assert_ran_cleanly(kernel, [(8, 0), (9, 0)], most_local_bytes=0)
+
+
+@pytest.mark.slow
+@warps.needs_emulator
+def test_every_kernel_as_ptx_equals_the_cpu_without_spills_or_fusable_products():
+    warps.run_emulated(compare_the_emulator, capability=(8, 0))
+
+
+def compare_the_simulator():
+    compare_devices([market(60), market(40, seed=2)], ["sma_20", "rsi_14", "atr_14"])
 
 
 @pytest.mark.slow
 @cuda_tools.needs_cuda_tools
-def test_every_feature_under_the_simulator_equals_the_cpu():
-    cuda_tools.run_simulated(compare_devices)
+def test_some_features_under_the_simulator_equal_the_cpu():
+    cuda_tools.run_simulated(compare_the_simulator)
 
 
 @pytest.mark.gpu
