@@ -20,7 +20,8 @@ MOST_CPU_BATCH_BYTES = 128 * 2**20  # Larger batches gain a CPU nothing.
 def ids_that_fit(plan: Plan, device: str, free_bytes: int) -> int:
     """The most ids for one launch. Half of the memory is left for sorting and for others."""
     room = free_bytes // 2 if device == "cuda" else min(free_bytes // 2, MOST_CPU_BATCH_BYTES)
-    return whole_blocks(plan, room // plan.bytes_per_id if plan.bytes_per_id else 2**62)
+    size = plan.id_bytes(device)
+    return whole_blocks(plan, room // size if size else 2**62)
 
 
 def whole_blocks(plan: Plan, count: float) -> int:

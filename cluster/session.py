@@ -82,7 +82,7 @@ class Session:
     def usage(self) -> Usage:
         return Usage(
             buffer_bytes=self._buffer_bytes,
-            batch_bytes=self._largest_batch * self._plan.bytes_per_id,
+            batch_bytes=self._largest_batch * self._plan.id_bytes(self._cluster.device),
             peak_resident_bytes=self._peak_resident,
             workers=self._crew.most_at_once,
             batches=self._batches,

@@ -87,6 +87,10 @@ class Plan:
     title: str = ""  # a line for the dashboard
     histogram_edges: tuple[float, ...] = ()  # of totals["histogram"]; the end bins hold outliers
     columns: tuple[str, ...] = ()  # fields of `top` for the dashboard; by default the first few
+    more_bytes_on_gpu: int = 0  # for each id
+
+    def id_bytes(self, device: str) -> int:
+        return self.bytes_per_id + (self.more_bytes_on_gpu if device == "cuda" else 0)
 
 
 class Workload(Protocol):

@@ -56,6 +56,9 @@ class CudaDevice(Device):
             return self.xp.empty(shape, kind)
         return Records(self.xp.empty((int(np.prod(shape)), kind.itemsize), np.uint8), kind)
 
+    def words(self, records: Any) -> Any:
+        return records.raw.view(np.uint64)
+
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         if count:
             blocks = -(-count // self.threads_a_block)

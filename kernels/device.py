@@ -37,6 +37,10 @@ class Device:
         """A device array. Records have one dimension, and index by field, slice or index array."""
         return np.empty(shape, dtype)
 
+    def words(self, records: Any) -> Any:
+        """The same memory as [record, 64-bit word]."""
+        return records.view(np.uint64).reshape(len(records), records.itemsize // 8)
+
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         kernel.cpu(count, arguments)
 

@@ -60,7 +60,7 @@ def _trailing_zeros(typing: Any, word: Any) -> Any:
 
 @primitive(_trailing_zeros)
 def trailing_zeros(word: Any) -> int:
-    """The place of the lowest set bit of a word that is not zero."""
+    """The place of the lowest set bit. For zero it means nothing, and must go unused."""
     return (int(word) & -int(word)).bit_length() - 1
 
 

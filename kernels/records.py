@@ -47,7 +47,7 @@ def local_record(dtype: np.dtype[Any]) -> Callable[[], Any]:
 
 def local_records(dtype: np.dtype[Any], length: int) -> Callable[[], Any]:
     """Make a function that gives an array of unset records on the thread's stack."""
-    return _local_array(dtype, length, dtype.itemsize)
+    return _local_array(dtype, (length,), (dtype.itemsize,))
 
 
 def local_lanes(dtype: np.dtype[Any], length: int) -> Callable[[], Any]:
@@ -61,27 +61,38 @@ def local_lanes(dtype: np.dtype[Any], length: int) -> Callable[[], Any]:
         "formats": [f"{dtype[name].kind}8" for name in names],
         "offsets": [8 * length * place for place in range(len(names))],
     }
-    return _local_array(np.dtype(cast(Any, layout), align=True), length, 8)
+    return _local_array(np.dtype(cast(Any, layout), align=True), (length,), (8,))
 
 
-def _local_array(dtype: np.dtype[Any], length: int, stride: int) -> Callable[[], Any]:
-    array_type = types.Array(from_dtype(dtype), 1, "A")
-    size = (length - 1) * stride + dtype.itemsize
+def local_numbers(kind: type[np.generic], *shape: int) -> Callable[[], Any]:
+    """Make a function that gives an unset array on the stack, whose strides the compiler knows."""
+    model = np.empty(shape, kind)
+    return _local_array(model.dtype, shape, model.strides, "C")
+
+
+def _local_array(
+    dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...], layout: str = "A"
+) -> Callable[[], Any]:
+    array_type = types.Array(from_dtype(dtype), len(shape), layout)
+    size = sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True)) + dtype.itemsize
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         with builder.goto_entry_block():
             memory = builder.alloca(ir.ArrayType(ir.IntType(64), -(-size // 8)))
             memory.align = 64
         array = context.make_array(array_type)(context, builder)
-        count, step, itemsize = map(cgutils.intp_t, (length, stride, dtype.itemsize))
-        data = builder.bitcast(memory, array.data.type)
         context.populate_array(
-            array, data=data, shape=[count], strides=[step], itemsize=itemsize, meminfo=None
+            array,
+            data=builder.bitcast(memory, array.data.type),
+            shape=list(map(cgutils.intp_t, shape)),
+            strides=list(map(cgutils.intp_t, strides)),
+            itemsize=cgutils.intp_t(dtype.itemsize),
+            meminfo=None,
         )
         return array._getvalue()
 
     compiled = primitive(lambda typing: (signature_of(array_type), generate))
-    return compiled(lambda: np.recarray(length, dtype, buf=bytearray(size), strides=stride))
+    return compiled(lambda: np.recarray(shape, dtype, buf=bytearray(size), strides=strides))
 
 
 def _field(context: Any, builder: Any, record: Any, pointer: Any, name: str) -> Any:

@@ -8,6 +8,7 @@ from orchestrator.kernels.records import Hash, Int32, local_record, record_type
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+_LOW_HALF = np.uint64(2**32 - 1)
 _CHANCE_STEPS = 2**24
 
 
@@ -29,8 +30,15 @@ def seed_dice(dice: Dice, seed: int, bot_id: int) -> None:
 def below(dice: Dice, count: int) -> int:
     """A whole number from 0 to `count - 1`."""
     dice.throws += 1
-    word = scramble(dice.key ^ wrapping_product(np.uint64(dice.throws), _GOLDEN))
-    return int(np.int64(wrapping_product(word >> _HALF, np.uint64(count)) >> _HALF))
+    return look_ahead(dice, 0, np.uint64(0), count)
+
+
+@shared
+def look_ahead(dice: Dice, throws: int, turn: np.uint64, count: int) -> int:
+    """What `below` would give this many throws from now, moved on by `turn` / 2**64 of the way."""
+    word = scramble(dice.key ^ wrapping_product(np.uint64(dice.throws + throws), _GOLDEN))
+    place = ((word >> _HALF) + (turn >> _HALF)) & _LOW_HALF
+    return int(np.int64(wrapping_product(place, np.uint64(count)) >> _HALF))
 
 
 @shared

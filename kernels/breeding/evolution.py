@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from orchestrator.kernels.breeding.dice import Dice, below, chance, new_dice, seed_dice
 from orchestrator.kernels.breeding.genomes import (
-    GENE_COUNT,
     MIN_VOTES,
     RULES,
     Genome,
@@ -12,6 +11,7 @@ from orchestrator.kernels.breeding.genomes import (
     choices,
     draw,
     draw_rule,
+    gene_count,
     place_rule,
     reachable_votes,
     value,
@@ -43,21 +43,21 @@ def breed_genomes(
     dice, child = new_dice(), at(genomes, index)
     seed_dice(dice, seed, at(ids, index))
     if chance(dice, breeding.immigrants):
-        draw(child, dice, space)
+        draw(child, dice, dice, 0, space)
         return
     mother = _select(dice, len(parents), breeding.tournament)
     father = mother
     if chance(dice, breeding.crossover):
         father = _select(dice, len(parents), breeding.tournament)
     # One change is certain, so that few children are copies of a parent.
-    certain = _pick_change(dice, space, int(value(space, at(parents, mother), RULES)))
+    certain = _pick_change(dice, space, value(space, at(parents, mother), RULES))
 
-    for gene in range(GENE_COUNT):
+    for gene in range(gene_count(space)):
         choice = int(at(parents, father if below(dice, 2) else mother).genes[gene])
         if gene == certain or chance(dice, breeding.mutation):
             choice = _mutate(dice, choice, choices(space, gene))
         child.genes[gene] = choice
-    rule_count = int(value(space, child, RULES))
+    rule_count = value(space, child, RULES)
     child.genes[MIN_VOTES] = min(child.genes[MIN_VOTES], reachable_votes(space, rule_count) - 1)
 
     # Starting at any slot lets a shorter child lose any of its parents' rules.
@@ -66,7 +66,7 @@ def breed_genomes(
         child.rules[slot] = 0
     for slot in range(rule_count):
         rule = _inherit(at(parents, father if below(dice, 2) else mother), slot, turn, dice, space)
-        if slot + GENE_COUNT == certain or chance(dice, breeding.mutation):
+        if slot + gene_count(space) == certain or chance(dice, breeding.mutation):
             rule = _mutate_rule(dice, space, rule)
         place_rule(child, slot, rule, dice, space)
 
@@ -81,16 +81,16 @@ def _select(dice: Dice, count: int, tournament: int) -> int:
 
 @shared
 def _pick_change(dice: Dice, space: Space, rule_count: int) -> int:
-    """A gene that has a choice, or GENE_COUNT plus a rule's slot."""
+    """A gene that has a choice, or the number of genes plus a rule's slot."""
     while True:
-        change = below(dice, GENE_COUNT + rule_count)
-        if change >= GENE_COUNT or choices(space, change) > 1:
+        change = below(dice, gene_count(space) + rule_count)
+        if change >= gene_count(space) or choices(space, change) > 1:
             return change
 
 
 @shared
 def _inherit(parent: Genome, slot: int, turn: int, dice: Dice, space: Space) -> int:
-    count = int(value(space, parent, RULES))
+    count = value(space, parent, RULES)
     return int(parent.rules[(slot + turn) % count]) if slot < count else draw_rule(dice, space)
 
 

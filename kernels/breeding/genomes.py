@@ -1,66 +1,50 @@
 """A genome picks one entry from each table of a search space. Drawing and expressing them.
 
-Stored runs rely on every throw here and in `evolution`: a change needs a new GENERATOR_VERSION,
-with the old code kept for old runs.
+Generators differ in their tables alone. Stored runs rely on every throw here and in `evolution`.
 """
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.breeding.dice import Dice, below, new_dice, seed_dice
+from orchestrator.kernels.breeding.dice import Dice, below, look_ahead, new_dice, seed_dice
 from orchestrator.kernels.compiling import Kernel, shared
-from orchestrator.kernels.records import Array, at, record_type
-from orchestrator.kernels.trading.layout import MAX_RULES, NEVER
+from orchestrator.kernels.primitives import highest_bit, wrapping_product
+from orchestrator.kernels.records import Array, at
+from orchestrator.kernels.trading.layout import MAX_RULES, NEVER, TERM_WORDS
 
-GENERATOR_VERSION = 1
-GENES = (
-    "rules",
-    "min_votes",
-    "sides",
-    "take_profit",
-    "stop_loss",
-    "trailing",
-    "max_bars",
-    "exit_on_opposite",
-    "leverage",
-    "size",
-    "sizing",
-    "max_positions",
-)
-GENE_COUNT = len(GENES)
-(
-    RULES,
-    MIN_VOTES,
-    SIDES,
-    TAKE_PROFIT,
-    STOP_LOSS,
-    TRAILING,
-    MAX_BARS,
-    EXIT_ON_OPPOSITE,
-    LEVERAGE,
-    SIZE,
-    SIZING,
-    MAX_POSITIONS,
-) = range(GENE_COUNT)
+# Every list of genes starts with these, which the kernels know. The others are only data to them.
+LEADING_GENES = ("rules", "min_votes", "sides")
+RULES, MIN_VOTES, SIDES = range(len(LEADING_GENES))
+_THROWS_BEFORE_RULES = 12
 _TRIES = 8
 
 
 class Genome:
-    rules: Annotated[Array, np.int32, (MAX_RULES,)]  # only as many count as the RULES gene says
-    genes: Annotated[Array, np.int32, (GENE_COUNT,)]  # each an index into its gene's choices
+    rules: Array  # only as many count as the RULES gene says
+    genes: Array  # each an index into its gene's choices
 
 
-GENOME = record_type(Genome)
+def genome_type(genes: int) -> np.dtype[np.void]:
+    return np.dtype([("rules", np.int32, MAX_RULES), ("genes", np.int32, (genes,))], align=True)
 
 
 class Space(NamedTuple):
     rule_rows: Array  # [rule, 2]: its long and its short row in the signal table
     rule_families: Array
     family_starts: Array  # each family's first rule, then the number of rules
-    gene_starts: Array  # likewise, for each gene's choices in `values`
-    values: Array  # SIDES is 1 for long only, -1 for short only, 0 for both
-    in_atr: Array  # beside each value
+    gene_starts: Array  # likewise, for each gene's choices
+    gene_throws: Array  # the throw of the dice that draws each gene
+    gene_strides: Array  # in 2**-64ths of its choices; 0 unless groups of ids share the gene
+    values: Array  # of the leading genes' choices; SIDES is 1 for long, -1 for short, 0 for both
+    terms: Array  # [choice, word]: the bits that it sets in a bot; a last row is set in all
+    group_lag: int  # Groups double in size after every 2**group_lag of them,
+    largest_group: int  # up to this power of 2.
+
+
+@shared
+def gene_count(space: Space) -> int:
+    return len(space.gene_throws)
 
 
 @shared
@@ -74,8 +58,8 @@ def _place(space: Space, genome: Genome, gene: int) -> int:
 
 
 @shared
-def value(space: Space, genome: Genome, gene: int) -> float:
-    return float(at(space.values, _place(space, genome, gene)))
+def value(space: Space, genome: Genome, gene: int) -> int:
+    return int(at(space.values, _place(space, genome, gene)))
 
 
 @shared
@@ -118,10 +102,18 @@ def _are_same(space: Space, first: int, second: int) -> bool:
 
 
 @shared
-def draw(genome: Genome, dice: Dice, space: Space) -> None:
-    for gene in range(GENE_COUNT):
-        genome.genes[gene] = below(dice, choices(space, gene))
-    rule_count = int(value(space, genome, RULES))
+def draw(genome: Genome, dice: Dice, search_dice: Dice, group: int, space: Space) -> None:
+    """A shared gene moves on by its stride from group to group, which covers its choices evenly."""
+    for gene in range(gene_count(space)):
+        throw, count = at(space.gene_throws, gene), choices(space, gene)
+        stride = at(space.gene_strides, gene)
+        turn = wrapping_product(stride, np.uint64(group))
+        if stride:
+            genome.genes[gene] = look_ahead(search_dice, throw, turn, count)
+        else:
+            genome.genes[gene] = look_ahead(dice, throw, turn, count)
+    dice.throws += _THROWS_BEFORE_RULES
+    rule_count = value(space, genome, RULES)
     genome.genes[MIN_VOTES] = below(dice, reachable_votes(space, rule_count))
     for slot in range(MAX_RULES):
         genome.rules[slot] = 0
@@ -129,31 +121,35 @@ def draw(genome: Genome, dice: Dice, space: Space) -> None:
         place_rule(genome, slot, draw_rule(dice, space), dice, space)
 
 
+@shared
+def group_of(space: Space, bot_id: int) -> int:
+    """Groups grow with their ids: a small search sees many plans, and a large one fills books."""
+    size = min(bot_id >> space.group_lag | 1, space.largest_group)
+    doublings = highest_bit(np.uint64(size))
+    return (bot_id >> doublings) + (doublings << space.group_lag)
+
+
 @Kernel
 def draw_genomes(index: int, ids: Array, seed: int, space: Space, genomes: Array) -> None:
-    dice = new_dice()
+    dice, search_dice = new_dice(), new_dice()
     seed_dice(dice, seed, at(ids, index))
-    draw(at(genomes, index), dice, space)
+    seed_dice(search_dice, seed, 0)
+    draw(at(genomes, index), dice, search_dice, group_of(space, at(ids, index)), space)
 
 
 @Kernel
-def express_genomes(index: int, genomes: Array, space: Space, bots: Array) -> None:
-    genome, bot = at(genomes, index), at(bots, index)
+def express_genomes(index: int, genomes: Array, space: Space, bots: Array, words: Array) -> None:
+    """`words` are the same bytes as `bots`."""
+    genome, bot, row = at(genomes, index), at(bots, index), np.uint64(index)
     rule_count, sides = value(space, genome, RULES), value(space, genome, SIDES)
     for slot in range(MAX_RULES):
         rule, used = np.uint64(genome.rules[slot]), slot < rule_count
         long, short = space.rule_rows[rule, 0], space.rule_rows[rule, 1]
         bot.long_rows[slot] = long if used & (sides >= 0) else NEVER
         bot.short_rows[slot] = short if used & (sides <= 0) else NEVER
-    bot.min_votes = int(value(space, genome, MIN_VOTES))
-    bot.take_profit = value(space, genome, TAKE_PROFIT)
-    bot.target_in_atr = at(space.in_atr, _place(space, genome, TAKE_PROFIT))
-    bot.stop_loss = value(space, genome, STOP_LOSS)
-    bot.stop_in_atr = at(space.in_atr, _place(space, genome, STOP_LOSS))
-    bot.trailing = int(value(space, genome, TRAILING))
-    bot.max_bars = int(value(space, genome, MAX_BARS))
-    bot.exit_on_opposite = int(value(space, genome, EXIT_ON_OPPOSITE))
-    bot.leverage = value(space, genome, LEVERAGE)
-    bot.base_share = value(space, genome, SIZE)
-    bot.sizing = int(value(space, genome, SIZING))
-    bot.max_positions = int(value(space, genome, MAX_POSITIONS))
+    for word in range(TERM_WORDS):
+        words[row, word] = space.terms[len(space.terms) - 1, word]
+    for gene in range(gene_count(space)):
+        choice = np.uint64(_place(space, genome, gene))
+        for word in range(TERM_WORDS):
+            words[row, word] |= space.terms[choice, word]

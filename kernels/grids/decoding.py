@@ -1,45 +1,30 @@
 """The kernel that makes a grid's bots."""
 
+from typing import NamedTuple
+
 from orchestrator.kernels.compiling import Kernel
 from orchestrator.kernels.grids.constraints import allows
-from orchestrator.kernels.grids.slots import Slots, place, value
+from orchestrator.kernels.grids.slots import Slots, place
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.layout import MAX_RULES, NEVER
+from orchestrator.kernels.trading.layout import MAX_RULES, NEVER, TERM_WORDS
 
-FIELDS = (
-    "min_votes",
-    "take_profit",
-    "stop_loss",
-    "trailing",
-    "max_bars",
-    "exit_on_opposite",
-    "leverage",
-    "size",
-    "sizing",
-    "max_positions",
-)
-(
-    VOTES,
-    TARGET,
-    STOP,
-    TRAILING,
-    MAX_BARS,
-    ON_OPPOSITE,
-    LEVERAGE,
-    SIZE,
-    SIZING,
-    POSITIONS,
-) = range(len(FIELDS))
+
+class Recipe(NamedTuple):
+    program: Array  # of the constraints,
+    slots: Slots  # and the values that it reads
+    rows: Slots  # place each rule's sides in the signal table
+    fields: Slots  # their values are [place, word]: the bits that a field sets in a bot
 
 
 @Kernel
 def decode_bots(
-    index: int, ids: Array, program: Array, slots: Slots, rows: Slots, wanted: Array, bots: Array
+    index: int, ids: Array, recipe: Recipe, wanted: Array, bots: Array, words: Array
 ) -> None:
-    """`slots` starts with FIELDS. `rows` places each rule's sides in the signal table.
+    """`words` are the same bytes as `bots`.
 
     The rows that a bot reads are marked in `wanted`, so that no others need be computed.
     """
+    program, slots, rows, fields = recipe
     combination, bot = at(ids, index), at(bots, index)
     is_bot = allows(program, slots, combination)
     for rule in range(MAX_RULES):
@@ -49,15 +34,9 @@ def decode_bots(
         bot.short_rows[rule] = short
         wanted[long] = 1
         wanted[short] = 1
-    bot.min_votes = int(value(slots, VOTES, combination)) if is_bot else 0
-    bot.take_profit = value(slots, TARGET, combination)
-    bot.target_in_atr = at(slots.in_atr, place(slots, TARGET, combination))
-    bot.stop_loss = value(slots, STOP, combination)
-    bot.stop_in_atr = at(slots.in_atr, place(slots, STOP, combination))
-    bot.trailing = int(value(slots, TRAILING, combination))
-    bot.max_bars = int(value(slots, MAX_BARS, combination))
-    bot.exit_on_opposite = int(value(slots, ON_OPPOSITE, combination))
-    bot.leverage = value(slots, LEVERAGE, combination)
-    bot.base_share = value(slots, SIZE, combination)
-    bot.sizing = int(value(slots, SIZING, combination))
-    bot.max_positions = int(value(slots, POSITIONS, combination))
+    for word in range(TERM_WORDS):
+        words[index, word] = 0
+    for field in range(len(fields.bases) if is_bot else 0):
+        choice = place(fields, field, combination)
+        for word in range(TERM_WORDS):
+            words[index, word] |= fields.values[choice, word]

@@ -27,7 +27,6 @@ class Slots(NamedTuple):
     term_starts: Array  # each slot's first term, then the number of terms
     terms: Array
     values: Array
-    in_atr: Array  # beside each value
 
 
 @shared

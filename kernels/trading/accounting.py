@@ -12,10 +12,11 @@ from orchestrator.kernels.trading.layout import (
     TARGET,
     Account,
     Bot,
+    ExitPlan,
     Journal,
     Ledger,
-    Plan,
     Position,
+    Route,
     Tape,
 )
 from orchestrator.kernels.trading.sizing import margin_share, remember_balance
@@ -23,20 +24,30 @@ from orchestrator.kernels.trading.vectors import choose
 
 
 @shared
-def open_ledger(ledger: Ledger, account: Account, row: int) -> None:
+def open_ledger(ledger: Ledger, tape: Tape, account: Account, row: int) -> None:
     """Prepare a ledger that is all zeros."""
     ledger.row = row
     ledger.balance = ledger.equity = ledger.peak = account.balance
-    ledger.best_balance = ledger.average_balance = ledger.cycle_balance = account.balance
+    ledger.best_balance = ledger.average_balance = ledger.cycle_equity = account.balance
     ledger.per_balance = 1.0 / account.balance
     ledger.trough = 1.0
     ledger.worst_cycle = math.inf
+    ledger.cycle_end = at(tape.cycle_ends, 0)
+
+
+@shared
+def admit_order(position: Position, route: Route, plan: ExitPlan, tape: Tape) -> bool:
+    """Read the entry bar of a position that has one. False if no account could enter there."""
+    bar = at(tape.bars, position.entry_bar)
+    route.entry_open, route.atr, route.last = bar.open, bar.last_atr, bar.closing_bar
+    lacks_atr = (bar.last_atr == 0) & ((plan.target_in_atr | plan.stop_in_atr) != 0)
+    return not (lacks_atr | (bar.follows_closing != 0))
 
 
 @shared
 def place_order(
     position: Position,
-    plan: Plan,
+    route: Route,
     bot: Bot,
     ledger: Ledger,
     tape: Tape,
@@ -44,21 +55,23 @@ def place_order(
     free: float,
 ) -> bool:
     """Size a position that has its side and entry bar. False if the order is dropped."""
-    bar = at(tape.bars, position.entry_bar)
-    if free <= 0 or (bar.last_atr == 0 and bot.target_in_atr | bot.stop_in_atr):
+    if free <= 0 or not admit_order(position, route, bot, tape):
         return False
-    plan.entry_open, plan.atr = bar.open, bar.last_atr
-    plan.last = at(tape.cycle_ends, ledger.cycle)
     share = margin_share(bot, ledger, tape, account, position.entry_bar - 1)
-    affordable = free / (1.0 + times(bot.leverage, account.fee))
-    position.margin = min(times(share, ledger.balance), affordable)
+    position.margin = min(times(share, ledger.balance), affordable(free, bot, account))
     return position.margin >= account.least_margin
 
 
 @shared
-def enter(position: Position, plan: Plan, bot: Bot, account: Account) -> None:
-    position.entry_price = times(plan.entry_open, 1.0 + times(position.side, account.slippage))
-    position.quantity = times(position.margin, bot.leverage) / position.entry_price
+def affordable(free: float, plan: ExitPlan, account: Account) -> float:
+    """The largest margin that leaves enough for the entry fee."""
+    return free / (1.0 + times(plan.leverage, account.fee))
+
+
+@shared
+def enter(position: Position, route: Route, plan: ExitPlan, account: Account) -> None:
+    position.entry_price = times(route.entry_open, 1.0 + times(position.side, account.slippage))
+    position.quantity = times(position.margin, plan.leverage) / position.entry_price
     position.entry_fee = times(times(account.fee, position.quantity), position.entry_price)
 
 
@@ -68,16 +81,23 @@ def open_profit(position: Position, price: float) -> float:
 
 
 @shared
-def settle(position: Position, ledger: Ledger, account: Account) -> None:
+def work_out_pnl(position: Position, account: Account) -> None:
     liquidated = position.reason == LIQUIDATION
     fee = choose(position.reason == TARGET, account.maker_fee, account.fee)
     fee = times(times(fee, position.quantity), position.exit_price)
     position.exit_fee = choose(liquidated, 0.0, fee)
+    units = times(position.side, position.quantity)
+    position.funding = choose(liquidated, 0.0, times(units, position.funding_due))
     result = open_profit(position, position.exit_price) - fee - position.funding
     result = choose(liquidated, -position.margin, max(result, -position.margin))
     position.pnl = result - position.entry_fee
+
+
+@shared
+def settle(position: Position, ledger: Ledger, account: Account) -> None:
+    work_out_pnl(position, account)
     ledger.balance += position.pnl
-    ledger.liquidations += int(liquidated)
+    ledger.liquidations += int(position.reason == LIQUIDATION)
     ledger.ruined |= ledger.balance < account.ruin_balance
     _count(position, ledger)
     remember_balance(ledger)
@@ -105,12 +125,15 @@ def _count(position: Position, ledger: Ledger) -> None:
 
 
 @shared
-def close_cycle(ledger: Ledger, journal: Journal) -> None:
-    start = ledger.cycle_balance
-    change = ledger.balance / start - 1.0 if start > 0 else 0.0
+def close_cycle(ledger: Ledger, equity: float, tape: Tape, journal: Journal) -> None:
+    """`equity` is at the close of the cycle's last bar."""
+    start = ledger.cycle_equity
+    change = equity / start - 1.0 if start > 0 else 0.0
     ledger.profitable_cycles += int(change > 0)
     ledger.worst_cycle = min(ledger.worst_cycle, change)
     if len(journal.cycle_returns):
         journal.cycle_returns[ledger.row, ledger.cycle] = change
-    ledger.cycle_balance = ledger.balance
+    ledger.cycle_equity = equity
     ledger.cycle += 1
+    is_last = ledger.cycle == len(tape.cycle_ends)
+    ledger.cycle_end = len(tape.bars) if is_last else at(tape.cycle_ends, ledger.cycle)

@@ -3,7 +3,7 @@
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import highest_bit, times
 from orchestrator.kernels.records import at
-from orchestrator.kernels.trading.layout import EXTREME_LEVELS, Ledger, Span, Tape
+from orchestrator.kernels.trading.layout import BLOCK, EXTREME_LEVELS, Ledger, Span, Tape
 from orchestrator.kernels.trading.vectors import choose
 
 _LONGEST_LOOKUP = 2**EXTREME_LEVELS - 1
@@ -64,24 +64,41 @@ def hold(ledger: Ledger, span: Span) -> None:
     ledger.returns += times(exposure, span.last_close - span.first_close)
     ledger.squared_returns += times(times(exposure, span.moves), exposure)
     ledger.equity = _equity_at(span, span.last_close)
-    at_high, at_low = _equity_at(span, span.highest_close), _equity_at(span, span.lowest_close)
-    peak = max(ledger.peak, max(at_high, at_low))
-    trough = min(ledger.trough, min(at_high, at_low) / peak)
-    needs_walk = (peak > ledger.peak) & (trough < ledger.trough)
+    high, low = span.highest_close, span.lowest_close
+    peak, trough, needs_walk = _by_extremes(span, ledger.peak, ledger.trough, high, low)
     ledger.peak = choose(needs_walk, ledger.peak, peak)
     ledger.trough = choose(needs_walk, ledger.trough, trough)
     span.needs_walk = needs_walk
 
 
 @shared
+def _by_extremes(
+    span: Span, peak: float, trough: float, high: float, low: float
+) -> tuple[float, float, bool]:
+    """The peak and trough after bars with these extreme closes, and whether order matters too."""
+    at_high, at_low = _equity_at(span, high), _equity_at(span, low)
+    higher = max(peak, max(at_high, at_low))
+    deeper = min(trough, min(at_high, at_low) / higher)
+    return higher, deeper, (higher > peak) & (deeper < trough)
+
+
+@shared
 def walk_span(ledger: Ledger, span: Span, tape: Tape) -> None:
-    """Follow the drawdown bar by bar, in the few spans that their extremes don't settle."""
+    """Follow the drawdown block by block, in the few spans that their extremes don't settle."""
     if span.needs_walk:
         peak, trough = ledger.peak, ledger.trough
-        for bar in range(span.first, span.stop):
-            equity = _equity_at(span, at(tape.close, bar))
-            peak = max(peak, equity)
-            trough = min(trough, equity / peak)
+        for block in range(span.first >> 4, (span.stop + BLOCK - 1) >> 4):
+            first, stop = max(block << 4, span.first + 0), min((block + 1) << 4, span.stop + 0)
+            high, low = at(tape.block_closes, 2 * block), at(tape.block_closes, 2 * block + 1)
+            higher, deeper, needs_walk = _by_extremes(span, peak, trough, high, low)
+            # Part of a block changes nothing if all of it would not.
+            if needs_walk or (stop - first < BLOCK and (higher > peak or deeper < trough)):
+                higher, deeper = peak, trough
+                for bar in range(first, stop):
+                    equity = _equity_at(span, at(tape.close, bar))
+                    higher = max(higher, equity)
+                    deeper = min(deeper, equity / higher)
+            peak, trough = higher, deeper
         ledger.peak, ledger.trough = peak, trough
 
 

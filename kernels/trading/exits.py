@@ -17,8 +17,8 @@ from orchestrator.kernels.trading.layout import (
     WITHIN_BAR,
     Account,
     Bot,
-    Plan,
     Position,
+    Route,
     Tape,
 )
 from orchestrator.kernels.trading.touches import (
@@ -38,101 +38,99 @@ _TURN = 256
 
 
 @shared
-def set_levels(plan: Plan, position: Position, bot: Bot, account: Account) -> None:
+def set_levels(route: Route, position: Position, bot: Bot, account: Account) -> None:
     side, entry, bar = position.side, position.entry_price, position.entry_bar
-    distance = times(bot.stop_loss, choose(bot.stop_in_atr, plan.atr, entry))
-    gain = times(bot.take_profit, choose(bot.target_in_atr, plan.atr, entry))
+    distance = times(bot.stop_loss, choose(bot.stop_in_atr, route.atr, entry))
+    gain = times(bot.take_profit, choose(bot.target_in_atr, route.atr, entry))
     liquidation = times(entry, side - 1.0 / bot.leverage) / (1.0 - times(side, account.maintenance))
-    plan.liquidation, plan.distance = liquidation, distance
-    plan.floor = max(times(side, entry) - distance, liquidation)
-    plan.target = times(side, entry) + gain
-    plan.trigger = plan.target + times(entry, account.trade_through)
-    plan.above, plan.below = bound_levels(side < 0, plan.floor, plan.trigger)
-    plan.bar, plan.order = bar, TIMEOUT
-    plan.stay = choose(bot.max_bars > 0, min(plan.last + 0, bar + bot.max_bars - 1), plan.last)
+    route.liquidation, route.distance = liquidation, distance
+    route.floor = max(times(side, entry) - distance, liquidation)
+    route.target = times(side, entry) + gain
+    route.trigger = route.target + times(entry, account.trade_through)
+    route.above, route.below = bound_levels(side < 0, route.floor, route.trigger)
+    route.bar, route.order = bar, TIMEOUT
+    route.stay = choose(bot.max_bars > 0, min(route.last + 0, bar + bot.max_bars - 1), route.last)
 
 
 @shared
-def approach_block(plan: Plan, bot: Bot, tape: Tape) -> None:
+def approach_block(route: Route, bot: Bot, tape: Tape) -> None:
     """A head start for `find_exit`, where nothing but fixed levels can end the trade early."""
     if not (bot.trailing | bot.exit_on_opposite):
-        plan.bar = skip_blocks(tape, plan.bar + 0, plan.above, plan.below)
+        route.bar = skip_blocks(tape, route.bar + 0, route.above, route.below)
 
 
 @shared
-def approach_bar(plan: Plan, bot: Bot, tape: Tape) -> None:
+def approach_bar(route: Route, bot: Bot, tape: Tape) -> None:
     if not (bot.trailing | bot.exit_on_opposite):
-        plan.bar = skip_bars(tape, plan.bar + 0, plan.above, plan.below)
+        route.bar = skip_bars(tape, route.bar + 0, route.above, route.below)
 
 
 @shared
-def find_exit(plan: Plan, position: Position, bot: Bot, tape: Tape, votes: Votes | None) -> None:
+def find_exit(route: Route, position: Position, bot: Bot, tape: Tape, votes: Votes | None) -> None:
     """Settle on the exit bar, and look up what `leave` needs of it."""
     # The head start has usually found it.
-    if plan.bar > plan.stay or not touches(
-        at(tape.bars, plan.bar), position.side, plan.floor, plan.trigger
+    if route.bar > route.stay or not touches(
+        at(tape.bars, route.bar), position.side, route.floor, route.trigger
     ):
-        _search(plan, int(position.side < 0), bot, tape, votes)
-    position.exit_bar = min(plan.bar, plan.last)
+        _search(route, int(position.side < 0), bot, tape, votes)
+    position.exit_bar = min(route.bar, route.last)
     bar = at(tape.bars, position.exit_bar)
-    plan.open, plan.high, plan.low, plan.close = bar.open, bar.high, bar.low, bar.close
-    plan.funding_due = 0.0
+    route.open, route.high, route.low, route.close = bar.open, bar.high, bar.low, bar.close
+    position.funding_due = 0.0
     if len(tape.funding):
         sums, first, last = tape.funding, position.entry_bar, position.exit_bar
-        plan.funding_due = (sums[last, 0] - sums[first, 0]) + (sums[last, 1] - sums[first, 1])
+        position.funding_due = (sums[last, 0] - sums[first, 0]) + (sums[last, 1] - sums[first, 1])
 
 
 @shared
-def _search(plan: Plan, short: int, bot: Bot, tape: Tape, votes: Votes | None) -> None:
-    """Move `plan.bar` to the first bar that touches a level, or else past `plan.stay`."""
-    bar, top = plan.bar + 0, plan.trigger
+def _search(route: Route, short: int, bot: Bot, tape: Tape, votes: Votes | None) -> None:
+    """Move `route.bar` to the first bar that touches a level, or else past `route.stay`."""
+    bar, top = route.bar + 0, route.trigger
     while True:
-        reach = plan.stay + 0
+        reach = route.stay + 0
         if bot.exit_on_opposite:
             reach = min(reach, bar + _TURN)
             signal, _ = next_signal(tape.signals, bot, votes, bar, reach + 1, 1 - 2 * short)
             if signal <= reach:
-                plan.stay = reach = signal
-                plan.order = SIGNAL
-        if bot.trailing and plan.distance < math.inf:
-            bar, plan.floor = first_trailing_touch(
-                tape, short, bar, reach, plan.floor, top, plan.distance
+                route.stay = reach = signal
+                route.order = SIGNAL
+        if bot.trailing and route.distance < math.inf:
+            bar, route.floor = first_trailing_touch(
+                tape, short, bar, reach, route.floor, top, route.distance
             )
         else:
-            bar = first_touch(tape, short, bar, reach, plan.floor, top)
-        if bar <= reach or reach == plan.stay:
-            plan.bar = bar
+            bar = first_touch(tape, short, bar, reach, route.floor, top)
+        if bar <= reach or reach == route.stay:
+            route.bar = bar
             return
 
 
 @shared
-def leave(position: Position, plan: Plan, account: Account) -> None:
+def leave(position: Position, route: Route, account: Account) -> None:
     """Fill in why and at what price the position leaves on its exit bar."""
-    opening = times(position.side, plan.open)
-    worst, best = signed_range(plan, position.side)
-    touched = plan.bar <= plan.stay
-    ordered = (not touched) & (plan.stay < plan.last)
+    opening = times(position.side, route.open)
+    worst, best = signed_range(route, position.side)
+    touched = route.bar <= route.stay
+    ordered = (not touched) & (route.stay < route.last)
     held_at_open = ordered | (touched & (position.exit_bar > position.entry_bar))
-    gapped_down = held_at_open & (opening <= plan.floor)
-    gapped_up = held_at_open & (opening >= plan.trigger)
+    gapped_down = held_at_open & (opening <= route.floor)
+    gapped_up = held_at_open & (opening >= route.trigger)
     at_open = ordered | gapped_down | gapped_up
-    stopped = gapped_down | (touched & (not gapped_up) & (worst <= plan.floor))
+    stopped = gapped_down | (touched & (not gapped_up) & (worst <= route.floor))
     won = (touched | gapped_up) & (not stopped)
-    gapped_out = held_at_open & (opening <= plan.liquidation)
-    liquidated = gapped_out | (stopped & (plan.floor == plan.liquidation))
+    gapped_out = held_at_open & (opening <= route.liquidation)
+    liquidated = gapped_out | (stopped & (route.floor == route.liquidation))
 
     # Each line overrides those before it.
-    reason = choose(ordered, plan.order, END)
-    price = choose(ordered, opening, times(position.side, plan.close))
-    reason, price = choose(won, TARGET, reason), choose(won, max(plan.target, opening), price)
-    reason, price = choose(stopped, STOP, reason), choose(stopped, min(plan.floor, opening), price)
+    reason = choose(ordered, route.order, END)
+    price = choose(ordered, opening, times(position.side, route.close))
+    reason, price = choose(won, TARGET, reason), choose(won, max(route.target, opening), price)
+    reason, price = choose(stopped, STOP, reason), choose(stopped, min(route.floor, opening), price)
     position.reason = choose(liquidated, LIQUIDATION, reason)
-    price = choose(liquidated, plan.liquidation, price)
+    price = choose(liquidated, route.liquidation, price)
 
     slippage = choose(won | liquidated, 0.0, account.slippage)
     position.exit_price = times(abs(price), 1.0 - times(position.side, slippage))
     position.frees_at = position.exit_bar - int(ordered)
     position.phase = choose(at_open, AT_OPEN, choose(touched, WITHIN_BAR, AT_CLOSE))
-    position.contested = stopped & (best >= plan.trigger) & (not at_open)
-    units = times(position.side, position.quantity)
-    position.funding = choose(liquidated, 0.0, times(units, plan.funding_due))
+    position.contested = stopped & (best >= route.trigger) & (not at_open)

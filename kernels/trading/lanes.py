@@ -18,22 +18,18 @@ from orchestrator.kernels.records import (
     local_record,
     record_type,
 )
-from orchestrator.kernels.trading.accounting import open_ledger, place_order, record_trade
+from orchestrator.kernels.trading.accounting import enter, open_ledger, place_order, record_trade
+from orchestrator.kernels.trading.books import Shelf, look_up_trade
 from orchestrator.kernels.trading.curve import read_span, walk_span
-from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit
-from orchestrator.kernels.trading.layout import (
-    BOT,
-    LEDGER,
-    PLAN,
-    POSITION,
-    SPAN,
-    Account,
-    Sweep,
-    Tape,
+from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit, leave
+from orchestrator.kernels.trading.layout import LEDGER, POSITION, ROUTE, SPAN, TERMS, Sweep
+from orchestrator.kernels.trading.one_position import (
+    close_position,
+    open_position,
+    pass_cycles,
+    seek_entry,
 )
-from orchestrator.kernels.trading.one_position import close_position, open_position, seek_entry
 from orchestrator.kernels.trading.scoring import score
-from orchestrator.kernels.trading.sweep import is_bot
 from orchestrator.kernels.trading.vectors import choose
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
@@ -43,7 +39,7 @@ _IDLE = -1  # as a ledger's `place`
 
 class Scratch(NamedTuple):
     ledgers: Array  # one for each bot of a group, kept from tile to tile
-    votes: Array  # [lane, long or either, word of a tile]
+    votes: Array  # [lane, long or either, word of a tile and a spare]
 
 
 class Tile:
@@ -57,66 +53,63 @@ class Tile:
 
 
 class Lanes(NamedTuple):
-    terms: Array  # the bots, without their rules
+    terms: Array
     ledgers: Array
     positions: Array
-    plans: Array
+    routes: Array
     spans: Array
 
 
 _new_ledger, _new_tile = local_record(LEDGER), local_record(record_type(Tile))
-_new_terms, _new_ledgers, _new_positions, _new_plans, _new_spans = (
-    local_lanes(dtype, LANES) for dtype in (BOT, LEDGER, POSITION, PLAN, SPAN)
+_new_terms, _new_ledgers, _new_positions, _new_routes, _new_spans = (
+    local_lanes(dtype, LANES) for dtype in (TERMS, LEDGER, POSITION, ROUTE, SPAN)
 )
 
 
 @compile_for_cpu
-def sweep_lanes(bots: Array, results: Array, sweep: Sweep, scratch: Scratch) -> None:
-    tape, account, scoring, journal = sweep
-    lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_plans(), _new_spans())
-    terms, ledgers, positions, plans, spans = lanes
-    words, tile_words = tape.signals.shape[1], scratch.votes.shape[2]
+def sweep_lanes(
+    rows: Array, bots: Array, results: Array, sweep: Sweep, shelf: Shelf, scratch: Scratch
+) -> None:
+    """The bots in `rows` all use the shelf's first book. On an empty shelf, they use none."""
+    tape, account, _, journal = sweep
+    lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_routes(), _new_spans())
+    _, ledgers, positions, _, spans = lanes
+    words, tile_words = tape.signals.shape[1], scratch.votes.shape[2] - 1
     for lane in range(LANES):
         at(ledgers, lane).place = _IDLE
-    for start in range(0, len(bots), len(scratch.ledgers)):
+    for start in range(0, len(rows), len(scratch.ledgers)):
         tile = _new_tile()
-        tile.bots = _open_group(bots, results, start, account, scratch.ledgers)
+        tile.bots = min(len(rows) - start, len(scratch.ledgers))
+        for place in range(tile.bots):
+            copy_record(at(scratch.ledgers, place), _new_ledger())
+            open_ledger(at(scratch.ledgers, place), tape, account, at(rows, start + place))
         for first in range(0, words, tile_words):
             tile.first, tile.stop = first, min(words, first + tile_words)
             tile.taken = tile.finished = 0
             # Each round is one trade in each lane. What the arithmetic does in idle ones is unread.
             while _place_orders(lanes, tile, bots, sweep, scratch):
+                if len(shelf.trades):
+                    _look_up_trades(lanes, sweep, shelf)
+                else:
+                    _trace_trades(lanes, tile, bots, sweep, scratch)
                 for lane in range(LANES):
-                    open_position(at(positions, lane), at(plans, lane), at(terms, lane), account)
-                _find_exits(lanes, tile, bots, tape, scratch)
+                    if at(ledgers, lane).place != _IDLE:
+                        pass_cycles(at(positions, lane), at(ledgers, lane), tape, journal)
                 for lane in range(LANES):
-                    position, plan, span = at(positions, lane), at(plans, lane), at(spans, lane)
-                    close_position(position, plan, span, at(ledgers, lane), account)
+                    close_position(at(positions, lane), at(spans, lane), at(ledgers, lane), account)
                 for lane in range(LANES):
                     if at(ledgers, lane).place != _IDLE:
                         walk_span(at(ledgers, lane), at(spans, lane), tape)
                         record_trade(at(positions, lane), at(ledgers, lane), journal)
         for place in range(tile.bots):
-            ledger = at(scratch.ledgers, place)
-            score(at(results, ledger.row), ledger, len(tape.bars), account, scoring)
-
-
-@shared
-def _open_group(bots: Array, results: Array, start: int, account: Account, ledgers: Array) -> int:
-    count = 0
-    for row in range(start, min(len(bots), start + len(ledgers))):
-        if is_bot(at(bots, row), at(results, row)) and at(bots, row).max_positions == 1:
-            copy_record(at(ledgers, count), _new_ledger())
-            open_ledger(at(ledgers, count), account, row)
-            count += 1
-    return count
+            score(at(results, at(scratch.ledgers, place).row), at(scratch.ledgers, place), sweep)
 
 
 @shared
 def _place_orders(lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, scratch: Scratch) -> bool:
     """Give every lane an order that will be filled, or leave it idle. False if all are idle."""
     tape, account, _, _ = sweep
-    until = min(len(tape.bars), tile.stop << 6)
+    until = min(len(tape.bars) - 1, tile.stop << 6)
     seeking = _take_nearby_signals(lanes, tile, scratch, until)
     while True:
         while seeking:
@@ -124,9 +117,9 @@ def _place_orders(lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, scratch: 
             seeking &= seeking - 1
         for lane in range(LANES):
             position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
-            plan, terms = at(lanes.plans, lane), at(lanes.terms, lane)
+            route, terms = at(lanes.routes, lane), at(lanes.terms, lane)
             if ledger.place != _IDLE:
-                filled = place_order(position, plan, terms, ledger, tape, account, ledger.balance)
+                filled = place_order(position, route, terms, ledger, tape, account, ledger.balance)
                 seeking |= int(not filled) << lane
         if not seeking:
             return tile.finished < tile.bots
@@ -134,7 +127,7 @@ def _place_orders(lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, scratch: 
 
 @shared
 def _take_nearby_signals(lanes: Lanes, tile: Tile, scratch: Scratch, until: int) -> int:
-    """A shortcut past `seek_entry`, as most trades soon follow the last one in the same cycle.
+    """A shortcut past `seek_entry`, as most trades soon follow the last one.
 
     Returns a bit for each lane where none does.
     """
@@ -142,9 +135,9 @@ def _take_nearby_signals(lanes: Lanes, tile: Tile, scratch: Scratch, until: int)
     for lane in range(LANES):
         position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
         votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
-        signal, short, found = signal_nearby(votes, ledger.cursor + 0)
-        found &= signal < min(at(lanes.plans, lane).last, until)
-        found &= (ledger.place != _IDLE) & (ledger.ruined == 0)
+        goes_on = (ledger.place != _IDLE) & (ledger.ruined == 0) & (ledger.cursor < until)
+        signal, short, found = signal_nearby(votes, choose(goes_on, ledger.cursor, tile.first << 6))
+        found &= goes_on & (signal < until)
         position.side, position.entry_bar = 1.0 - 2 * short, signal + 1
         ledger.cursor = choose(found, signal + 1, ledger.cursor)
         seeking |= int(not found) << lane
@@ -163,10 +156,10 @@ def _seek(
         if ledger.place == _IDLE:
             copy_record(ledger, at(scratch.ledgers, tile.taken))
             copy_record(at(lanes.terms, lane), at(bots, ledger.row))
-            vote_ahead(tape.signals, at(bots, ledger.row), votes)
+            vote_ahead(tape.signals, at(bots, ledger.row), votes, 0, 1)
             ledger.place = tile.taken
             tile.taken += 1
-        if seek_entry(position, at(bots, ledger.row), ledger, sweep, votes, until):
+        if seek_entry(position, at(bots, ledger.row), ledger, tape.signals, votes, until):
             return
         copy_record(at(scratch.ledgers, ledger.place), ledger)
         ledger.place = _IDLE
@@ -174,17 +167,32 @@ def _seek(
 
 
 @shared
-def _find_exits(lanes: Lanes, tile: Tile, bots: Array, tape: Tape, scratch: Scratch) -> None:
-    terms, ledgers, positions, plans, spans = lanes
+def _look_up_trades(lanes: Lanes, sweep: Sweep, shelf: Shelf) -> None:
+    terms, ledgers, positions, routes, spans = lanes
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            approach_block(at(plans, lane), at(terms, lane), tape)
+            look_up_trade(at(positions, lane), at(spans, lane), shelf, 0)
+    for lane in range(LANES):
+        enter(at(positions, lane), at(routes, lane), at(terms, lane), sweep[1])
+
+
+@shared
+def _trace_trades(lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, scratch: Scratch) -> None:
+    tape, account, _, _ = sweep
+    terms, ledgers, positions, routes, spans = lanes
+    for lane in range(LANES):
+        open_position(at(positions, lane), at(routes, lane), at(terms, lane), account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            approach_bar(at(plans, lane), at(terms, lane), tape)
+            approach_block(at(routes, lane), at(terms, lane), tape)
+    for lane in range(LANES):
+        if at(ledgers, lane).place != _IDLE:
+            approach_bar(at(routes, lane), at(terms, lane), tape)
     for lane in range(LANES):
         position, ledger = at(positions, lane), at(ledgers, lane)
         if ledger.place != _IDLE:
             votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
-            find_exit(at(plans, lane), position, at(bots, ledger.row), tape, votes)
+            find_exit(at(routes, lane), position, at(bots, ledger.row), tape, votes)
             read_span(at(spans, lane), tape, position.entry_bar, position.exit_bar)
+    for lane in range(LANES):
+        leave(at(positions, lane), at(routes, lane), account)

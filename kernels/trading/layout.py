@@ -20,21 +20,32 @@ AT_OPEN, AT_ENTRY, WITHIN_BAR, AT_CLOSE = range(4)
 PHASES = 4
 
 
-class Bot:
-    long_rows: Annotated[Array, np.int32, (MAX_RULES,)]  # rows of the signal table
-    short_rows: Annotated[Array, np.int32, (MAX_RULES,)]
+class ExitPlan:
+    """With the signal's bar and side, this fixes a trade: bots that share it can share a book."""
+
     take_profit: Float  # a fraction or a multiple of the ATR; infinite for none
     stop_loss: Float
     leverage: Float
-    base_share: Float  # not `size`, which NumPy's records, and so the simulator, answer with 1
     max_bars: Int32  # 0 for none
-    sizing: Int16  # a bit for each sizing rule
-    min_votes: Int8  # 0 marks an id that is no bot
-    max_positions: Int8
     target_in_atr: Flag
     stop_in_atr: Flag
     trailing: Flag
     exit_on_opposite: Flag
+
+
+class Terms(ExitPlan):
+    """A bot without its rules."""
+
+    base_share: Float  # not `size`, which NumPy's records, and so the simulator, answer with 1
+    sizing: Int16  # a bit for each sizing rule
+    min_votes: Int8  # 0 marks an id that is no bot
+    max_positions: Int8
+    padding: Int32  # so that the rules start on a word of their own
+
+
+class Bot(Terms):
+    long_rows: Annotated[Array, np.int32, (MAX_RULES,)]  # rows of the signal table
+    short_rows: Annotated[Array, np.int32, (MAX_RULES,)]
 
 
 class Bar:
@@ -44,10 +55,11 @@ class Bar:
     high: Float
     low: Float
     close: Float
-    last_close: Float
     last_atr: Float  # of the bar before; 0 while there is none
     moves: Float  # the running sum of squared changes of the close,
     moves_residue: Float  # and what rounding took from it
+    closing_bar: Int32  # the next, from this one on, at whose close every position must leave
+    follows_closing: Flag
 
 
 class Tape(NamedTuple):
@@ -61,10 +73,11 @@ class Tape(NamedTuple):
     close: Array
     bar_bounds: Array  # [side, bar], padded with infinity
     block_bounds: Array  # [side, block], likewise
+    block_closes: Array  # [block, 2], flat: the highest and the lowest close
     extremes: Array  # [bar, level, 2], flat: offsets of the highest and lowest of 2**level closes
     funding: Array  # [bar, 2]: running sum of rate * open, and its residue; empty without funding
     calmness: Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
-    cycle_ends: Array  # each cycle's last bar
+    cycle_ends: Array  # each cycle's last bar, whether or not positions leave there
     signals: Array  # [condition, word], one bit a bar
 
 
@@ -89,6 +102,7 @@ class Position:
     margin: Float
     entry_fee: Float
     exit_fee: Float
+    funding_due: Float  # for each unit held
     funding: Float
     pnl: Float
     entry_bar: Int32
@@ -99,7 +113,7 @@ class Position:
     contested: Flag  # the exit bar reached both stop and target, in an unknown order
 
 
-class Plan:
+class Route:
     """What is looked up and worked out on the way to a position's exit.
 
     Levels are multiplied by the side, so that up is good for longs and shorts alike.
@@ -118,10 +132,9 @@ class Plan:
     high: Float
     low: Float
     close: Float
-    funding_due: Float  # for each unit held
     bar: Int32  # the first bar not known to pass without an exit
     stay: Int32  # the last bar that the position would see whole if it touched no level
-    last: Int32  # of the cycle
+    last: Int32  # the closing bar
     order: Int32  # why it would leave after `stay`
 
 
@@ -154,14 +167,15 @@ class Ledger:
     lost: Float
     best_balance: Float
     average_balance: Float
-    cycle_balance: Float
+    cycle_equity: Float  # at the end of the cycle before
     worst_cycle: Float
     trades_hash: Hash
     row: Int32  # the bot's place in its batch
     place: Int32  # and in the CPU's group
     cursor: Int32  # the first close whose signal may still be taken
     last_exit: Int32
-    cycle: Int32
+    cycle: Int32  # the first whose return is not yet known,
+    cycle_end: Int32  # and its last bar
     profitable_cycles: Int32
     trades: Int32
     wins: Int32
@@ -221,5 +235,8 @@ class Sweep(NamedTuple):
     journal: Journal
 
 
-BOT, BAR, POSITION = map(record_type, (Bot, Bar, Position))
-PLAN, SPAN, LEDGER = map(record_type, (Plan, Span, Ledger))
+EXIT_PLAN, TERMS, BOT = map(record_type, (ExitPlan, Terms, Bot))
+# Kernels that treat all fields alike see a bot as 64-bit words, of which these come first.
+PLAN_WORDS, TERM_WORDS = EXIT_PLAN.itemsize // 8, TERMS.itemsize // 8
+BAR, POSITION = map(record_type, (Bar, Position))
+ROUTE, SPAN, LEDGER = map(record_type, (Route, Span, Ledger))

@@ -1,4 +1,4 @@
-"""A bot that holds several positions: a book of planned exits, settled in order of time."""
+"""A bot that holds several positions: a queue of planned exits, settled in order of time."""
 
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import times
@@ -17,8 +17,8 @@ from orchestrator.kernels.trading.layout import (
     AT_ENTRY,
     MAX_POSITIONS,
     PHASES,
-    PLAN,
     POSITION,
+    ROUTE,
     SPAN,
     Account,
     Bot,
@@ -27,111 +27,124 @@ from orchestrator.kernels.trading.layout import (
     Position,
     Tape,
 )
-from orchestrator.kernels.trading.votes import next_signal
+from orchestrator.kernels.trading.votes import Votes, next_signal
 
-_new_plan, _new_span = local_record(PLAN), local_record(SPAN)
-_new_book = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reordering
+_new_route, _new_span = local_record(ROUTE), local_record(SPAN)
+_new_queue = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reordering
 
 
 @shared
 def trade_many_positions(
-    bot: Bot, ledger: Ledger, tape: Tape, account: Account, journal: Journal
+    bot: Bot, ledger: Ledger, tape: Tape, account: Account, journal: Journal, votes: Votes
 ) -> None:
-    book = _new_book()  # the last to leave comes first, so that settling takes from the end
+    queue = _new_queue()  # the last to leave comes first, so that settling takes from the end
     held = 0
     unmarked = 0  # the first bar whose close is not yet in the curve
-    while ledger.cycle < len(tape.cycle_ends):
-        last = int(at(tape.cycle_ends, ledger.cycle))
+    while ledger.cursor < len(tape.bars):
+        last = int(at(tape.bars, ledger.cursor).closing_bar)
         first = ledger.cursor + 0
         if ledger.ruined:
             first = last
         elif held == bot.max_positions:
-            first = max(first, _first_vacancy(book, held))
-        signal, short = next_signal(tape.signals, bot, None, first, last, 0)
+            first = max(first, _first_vacancy(queue, held))
+        signal, short = next_signal(tape.signals, bot, votes, first, last, 0)
         entry_bar = min(signal, last) + 1
 
         while True:
-            leaving = held > 0 and _exit_moment(book, held - 1) < entry_bar * PHASES + AT_ENTRY
-            bar = int(at(book, held - 1).exit_bar) if leaving else entry_bar
+            leaving = held > 0 and _exit_moment(queue, held - 1) < entry_bar * PHASES + AT_ENTRY
+            bar = int(at(queue, held - 1).exit_bar) if leaving else entry_bar
             if bar > unmarked:
-                _hold_book(book, held, ledger, tape, unmarked, bar)
+                _hold_all(queue, held, ledger, tape, unmarked, bar)
+                while ledger.cycle_end < bar:
+                    profit = _open_profits(queue, held, at(tape.close, ledger.cycle_end))
+                    close_cycle(ledger, ledger.balance + profit, tape, journal)
                 unmarked = bar
             if not leaving:
                 break
             held -= 1
-            settle(at(book, held), ledger, account)
-            record_trade(at(book, held), ledger, journal)
+            settle(at(queue, held), ledger, account)
+            record_trade(at(queue, held), ledger, journal)
 
         ledger.cursor = entry_bar
-        if entry_bar > last:
-            close_cycle(ledger, journal)
-        elif not ledger.ruined:
-            position = at(book, held)
+        if entry_bar <= last and not ledger.ruined:
+            position = at(queue, held)
             position.side = 1.0 - 2 * short
             position.entry_bar = entry_bar
-            if _open(position, bot, ledger, tape, account, _free_balance(book, held, ledger)):
-                _file_newest(book, held)
+            free = _free_balance(queue, held, ledger)
+            if _open(position, bot, ledger, tape, account, free, votes):
+                _file_newest(queue, held)
                 held += 1
 
 
 @shared
 def _open(
-    position: Position, bot: Bot, ledger: Ledger, tape: Tape, account: Account, free: float
+    position: Position,
+    bot: Bot,
+    ledger: Ledger,
+    tape: Tape,
+    account: Account,
+    free: float,
+    votes: Votes,
 ) -> bool:
-    plan = _new_plan()
-    if not place_order(position, plan, bot, ledger, tape, account, free):
+    route = _new_route()
+    if not place_order(position, route, bot, ledger, tape, account, free):
         return False
-    enter(position, plan, bot, account)
-    set_levels(plan, position, bot, account)
-    find_exit(plan, position, bot, tape, None)
-    leave(position, plan, account)
+    enter(position, route, bot, account)
+    set_levels(route, position, bot, account)
+    find_exit(route, position, bot, tape, votes)
+    leave(position, route, account)
     return True
 
 
 @shared
-def _exit_moment(book: Array, place: int) -> int:
-    position = at(book, place)
+def _exit_moment(queue: Array, place: int) -> int:
+    position = at(queue, place)
     return int(position.exit_bar) * PHASES + int(position.phase)
 
 
 @shared
-def _file_newest(book: Array, newest: int) -> None:
+def _file_newest(queue: Array, newest: int) -> None:
     """Move the newest position behind all that leave no later than it: the oldest leave first."""
-    place, moment = newest, _exit_moment(book, newest)
-    while place > 0 and _exit_moment(book, place - 1) <= moment:
+    place, moment = newest, _exit_moment(queue, newest)
+    while place > 0 and _exit_moment(queue, place - 1) <= moment:
         place -= 1
     if place < newest:
-        copy_record(at(book, newest + 1), at(book, newest))
+        copy_record(at(queue, newest + 1), at(queue, newest))
         for index in range(newest, place, -1):
-            copy_record(at(book, index), at(book, index - 1))
-        copy_record(at(book, place), at(book, newest + 1))
+            copy_record(at(queue, index), at(queue, index - 1))
+        copy_record(at(queue, place), at(queue, newest + 1))
 
 
 @shared
-def _first_vacancy(book: Array, held: int) -> int:
-    vacancy = int(at(book, 0).frees_at)
+def _first_vacancy(queue: Array, held: int) -> int:
+    vacancy = int(at(queue, 0).frees_at)
     for place in range(1, held):
-        vacancy = min(vacancy, int(at(book, place).frees_at))
+        vacancy = min(vacancy, int(at(queue, place).frees_at))
     return vacancy
 
 
 @shared
-def _free_balance(book: Array, held: int, ledger: Ledger) -> float:
+def _free_balance(queue: Array, held: int, ledger: Ledger) -> float:
     free = ledger.balance
     for place in range(held):
-        free -= at(book, place).margin + at(book, place).entry_fee
+        free -= at(queue, place).margin + at(queue, place).entry_fee
     return free
 
 
 @shared
-def _hold_book(book: Array, held: int, ledger: Ledger, tape: Tape, first: int, stop: int) -> None:
-    span = _new_span()
-    read_span(span, tape, first, stop)
+def _open_profits(queue: Array, held: int, price: float) -> float:
     profit = 0.0
     for place in range(held):
-        position = at(book, place)
-        profit += open_profit(position, span.first_close)
-        span.quantity += times(position.side, position.quantity)
-    span.equity = ledger.balance + profit
+        profit += open_profit(at(queue, place), price)
+    return profit
+
+
+@shared
+def _hold_all(queue: Array, held: int, ledger: Ledger, tape: Tape, first: int, stop: int) -> None:
+    span = _new_span()
+    read_span(span, tape, first, stop)
+    for place in range(held):
+        span.quantity += times(at(queue, place).side, at(queue, place).quantity)
+    span.equity = ledger.balance + _open_profits(queue, held, span.first_close)
     hold(ledger, span)
     walk_span(ledger, span, tape)

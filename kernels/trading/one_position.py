@@ -6,16 +6,9 @@ so that a CPU can take them for several bots in one vector, and a GPU's threads 
 
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import times
-from orchestrator.kernels.records import at, local_record
-from orchestrator.kernels.trading.accounting import (
-    close_cycle,
-    enter,
-    open_profit,
-    place_order,
-    record_trade,
-    settle,
-)
-from orchestrator.kernels.trading.curve import hold, read_span, stay_flat, walk_span
+from orchestrator.kernels.records import Array, at
+from orchestrator.kernels.trading.accounting import close_cycle, enter, open_profit, settle
+from orchestrator.kernels.trading.curve import hold, read_span, stay_flat
 from orchestrator.kernels.trading.exits import (
     approach_bar,
     approach_block,
@@ -24,74 +17,67 @@ from orchestrator.kernels.trading.exits import (
     set_levels,
 )
 from orchestrator.kernels.trading.layout import (
-    PLAN,
-    POSITION,
-    SPAN,
     Account,
     Bot,
+    Journal,
     Ledger,
-    Plan,
     Position,
+    Route,
     Span,
-    Sweep,
+    Tape,
 )
 from orchestrator.kernels.trading.votes import Votes, next_signal
-
-_new_position, _new_plan, _new_span = map(local_record, (POSITION, PLAN, SPAN))
-
-
-@shared
-def trade_one_position(bot: Bot, ledger: Ledger, sweep: Sweep, votes: Votes) -> None:
-    """The steps in order, for one bot. `lanes` takes the same steps for many."""
-    tape, account, _, journal = sweep
-    position, plan, span = _new_position(), _new_plan(), _new_span()
-    while seek_entry(position, bot, ledger, sweep, votes, len(tape.bars)):
-        if not place_order(position, plan, bot, ledger, tape, account, ledger.balance):
-            continue
-        open_position(position, plan, bot, account)
-        approach_block(plan, bot, tape)
-        approach_bar(plan, bot, tape)
-        find_exit(plan, position, bot, tape, votes)
-        read_span(span, tape, position.entry_bar + 0, position.exit_bar + 0)
-        close_position(position, plan, span, ledger, account)
-        walk_span(ledger, span, tape)
-        record_trade(position, ledger, journal)
 
 
 @shared
 def seek_entry(
-    position: Position, bot: Bot, ledger: Ledger, sweep: Sweep, votes: Votes | None, until: int
+    position: Position, bot: Bot, ledger: Ledger, table: Array, votes: Votes, until: int
 ) -> bool:
     """Give the position the side and bar of the next signal. False if none comes before `until`."""
-    tape, _, _, journal = sweep
-    while ledger.cursor < until:
-        last = int(at(tape.cycle_ends, ledger.cycle))
-        stop = min(last, until)
-        first = stop if ledger.ruined else ledger.cursor + 0
-        signal, short = next_signal(tape.signals, bot, votes, first, stop, 0)
-        if signal < stop:
-            position.side = 1.0 - 2 * short
-            position.entry_bar = ledger.cursor = signal + 1
-            return True
-        if stop == last:
-            close_cycle(ledger, journal)
-            ledger.cursor = last + 1
-        else:
-            ledger.cursor = until
-    return False
+    first = until if ledger.ruined else ledger.cursor + 0
+    signal, short = next_signal(table, bot, votes, first, until, 0)
+    position.side, position.entry_bar = 1.0 - 2 * short, signal + 1
+    ledger.cursor = signal + 1 if signal < until else max(ledger.cursor + 0, until)
+    return signal < until
 
 
 @shared
-def open_position(position: Position, plan: Plan, bot: Bot, account: Account) -> None:
-    enter(position, plan, bot, account)
-    set_levels(plan, position, bot, account)
+def open_position(position: Position, route: Route, bot: Bot, account: Account) -> None:
+    enter(position, route, bot, account)
+    set_levels(route, position, bot, account)
 
 
 @shared
-def close_position(
-    position: Position, plan: Plan, span: Span, ledger: Ledger, account: Account
+def trace_trade(
+    position: Position,
+    route: Route,
+    span: Span,
+    bot: Bot,
+    tape: Tape,
+    account: Account,
+    votes: Votes | None,
 ) -> None:
-    leave(position, plan, account)
+    """From an admitted order to its exit. `lanes` takes the same steps for many bots at once."""
+    open_position(position, route, bot, account)
+    approach_block(route, bot, tape)
+    approach_bar(route, bot, tape)
+    find_exit(route, position, bot, tape, votes)
+    read_span(span, tape, position.entry_bar + 0, position.exit_bar + 0)
+    leave(position, route, account)
+
+
+@shared
+def pass_cycles(position: Position, ledger: Ledger, tape: Tape, journal: Journal) -> None:
+    """Close the cycles that end before this position leaves, while it is still unsettled."""
+    while ledger.cycle_end < position.exit_bar:
+        equity = ledger.balance
+        if ledger.cycle_end >= position.entry_bar:
+            equity += open_profit(position, at(tape.close, ledger.cycle_end))
+        close_cycle(ledger, equity, tape, journal)
+
+
+@shared
+def close_position(position: Position, span: Span, ledger: Ledger, account: Account) -> None:
     # A reversal shares its bar, and so that bar's return, with the trade before.
     stay_flat(ledger, position.entry_bar > ledger.last_exit)
     span.equity = ledger.balance + open_profit(position, span.first_close)

@@ -5,8 +5,9 @@ import math
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Flag, Float, Hash, Int8, Int32, record_type
+from orchestrator.kernels.trading.accounting import close_cycle
 from orchestrator.kernels.trading.curve import stay_flat
-from orchestrator.kernels.trading.layout import Account, Ledger, Scoring, Weights
+from orchestrator.kernels.trading.layout import Ledger, Scoring, Sweep, Weights
 
 # Why a bot has no fitness: the first of these that applies.
 OUTCOMES = (
@@ -47,16 +48,22 @@ class Metrics:
     liquidations: Int32
     ruined: Flag
     outcome: Int8
+    screened: Flag  # the record holds only what `screen.py` says of such bots
 
 
 METRICS = record_type(Metrics)
 
 
 @shared
-def score(metrics: Metrics, ledger: Ledger, bars: int, account: Account, scoring: Scoring) -> None:
+def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
+    """For a ledger whose last trade is settled."""
+    tape, account, scoring, journal = sweep
+    bars = len(tape.bars)
+    while ledger.cycle_end < bars:
+        close_cycle(ledger, ledger.balance, tape, journal)
     stay_flat(ledger, True)
     losses = ledger.trades - ledger.wins
-    metrics.sharpe_ratio = _sharpe_ratio(ledger, bars, scoring.bars_a_year)
+    metrics.sharpe_ratio = sharpe_ratio(ledger.returns, ledger.squared_returns, bars, scoring)
     metrics.final_balance = ledger.balance
     metrics.total_pnl = ledger.balance - account.balance
     metrics.total_return = metrics.total_pnl / account.balance
@@ -75,18 +82,19 @@ def score(metrics: Metrics, ledger: Ledger, bars: int, account: Account, scoring
     metrics.profitable_cycles = ledger.profitable_cycles
     metrics.liquidations = ledger.liquidations
     metrics.ruined = ledger.ruined
+    metrics.screened = False
     fitness = _fitness(metrics, _ratio(ledger.won, abs(ledger.lost)), scoring.weights)
     metrics.outcome = _outcome(metrics, fitness, scoring)
     metrics.fitness_score = fitness if metrics.outcome == QUALIFIED else math.nan
 
 
 @shared
-def _sharpe_ratio(ledger: Ledger, bars: int, bars_a_year: float) -> float:
-    mean = ledger.returns / bars
-    spread = ledger.squared_returns - times(mean, ledger.returns)
+def sharpe_ratio(returns: float, squared_returns: float, bars: int, scoring: Scoring) -> float:
+    mean = returns / bars
+    spread = squared_returns - times(mean, returns)
     if bars < 2 or not spread > 0:
         return 0.0
-    return times(mean / math.sqrt(spread / (bars - 1)), math.sqrt(bars_a_year))
+    return times(mean / math.sqrt(spread / (bars - 1)), math.sqrt(scoring.bars_a_year))
 
 
 @shared

@@ -73,10 +73,9 @@ def _share(rule: int, bot: Bot, ledger: Ledger, tape: Tape, account: Account, si
     if rule == FIXED_AMOUNT:
         scale = account.balance / ledger.balance
     elif rule == FIXED_RISK:
-        bar = at(tape.bars, signal + 1)
         rate = bot.stop_loss
         if bot.stop_in_atr:
-            rate = times(rate, bar.last_atr) / bar.last_close
+            rate = times(rate, at(tape.bars, signal + 1).last_atr) / at(tape.close, signal)
         scale = 1.0 / min(1.0, times(bot.leverage, rate))
     elif KELLY <= rule <= QUARTER_KELLY and ledger.trades >= _KELLY_SAMPLE:
         return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.base_share))

@@ -8,14 +8,14 @@ import numpy as np
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.layout import BLOCK, Bar, Plan, Tape
+from orchestrator.kernels.trading.layout import BLOCK, Bar, Route, Tape
 from orchestrator.kernels.trading.vectors import choose, reaching
 
 _PAST_THE_BLOCK = np.uint64(1 << BLOCK)
 
 
 @shared
-def signed_range(bar: Bar | Plan, side: float) -> tuple[float, float]:
+def signed_range(bar: Bar | Route, side: float) -> tuple[float, float]:
     """The bar's worst and best price."""
     high, low = times(side, bar.high), times(side, bar.low)
     return min(high, low), max(high, low)
@@ -57,10 +57,23 @@ def first_touch(tape: Tape, short: int, first: int, last: int, floor: float, top
     side = 1.0 - 2 * short
     above, below = bound_levels(short != 0, floor, top)
     while first <= last:
-        if touches(at(tape.bars, first), side, floor, top):
-            return first
-        first = skip_bars(tape, skip_blocks(tape, first + 1, above, below), above, below)
+        if first & (BLOCK - 1) == 0:
+            first = _first_block(tape, first >> 4, last >> 4, above, below) << 4
+        next_block, first = (first | (BLOCK - 1)) + 1, skip_bars(tape, first, above, below)
+        if first < min(next_block, last + 1):
+            if touches(at(tape.bars, first), side, floor, top):
+                return first
+            first += 1
     return last + 1
+
+
+@shared
+def _first_block(tape: Tape, first: int, last: int, above: float, below: float) -> int:
+    """The first block from `first` on that may reach a level. Past `last`, any will do."""
+    unread = first
+    while first == unread and first <= last:
+        unread, first = (first & -4) + BLOCK, _scan(tape.block_bounds, first, 4, above, below)
+    return first
 
 
 @shared

@@ -8,6 +8,7 @@ from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.primitives import trailing_zeros
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.layout import MAX_RULES, Bot
+from orchestrator.kernels.trading.vectors import choose
 
 Word = np.uint64
 ALL = Word(2**64 - 1)
@@ -18,7 +19,7 @@ _LAST_BIT = Word(2**63)
 class Votes(NamedTuple):
     """Where one bot's signals for the words from `first` to before `stop` are kept."""
 
-    words: Array  # [lane, LONG or EITHER, word - first]
+    words: Array  # [lane, LONG or EITHER, word - first], and a spare word
     lane: int
     first: int
     stop: int
@@ -47,36 +48,62 @@ def _rows(rows: Array) -> tuple[Word, ...]:
 
 
 @shared
-def _enough(table: Array, rows: tuple[Word, ...], min_votes: int, word: Word) -> Word:
-    """Three counter words that start at 8 - min_votes carry out where enough conditions hold."""
+def _row(table: Array, rows: tuple[Word, ...], slot: int, slots: int, word: Word) -> Word:
+    holds: Word = table[rows[slot], word] if slot < slots else NONE
+    return holds
+
+
+@shared
+def _enough(table: Array, rows: tuple[Word, ...], slots: int, min_votes: int, word: Word) -> Word:
+    """Three counter words that start at 8 - min_votes carry out where enough conditions hold.
+
+    Only the first `slots` rows are read. Where that is a constant, the idle adders compile away.
+    """
     start = MAX_RULES - min_votes
-    ones, first = _add(_spread(start, 0), table[rows[0], word], table[rows[1], word])
-    ones, second = _add(ones, table[rows[2], word], table[rows[3], word])
+    a, b = _row(table, rows, 0, slots, word), _row(table, rows, 1, slots, word)
+    c, d = _row(table, rows, 2, slots, word), _row(table, rows, 3, slots, word)
+    ones, first = _add(_spread(start, 0), a, b)
+    ones, second = _add(ones, c, d)
     twos, early = _add(_spread(start, 1), first, second)
-    ones, first = _add(ones, table[rows[4], word], table[rows[5], word])
-    ones, second = _add(ones, table[rows[6], word], table[rows[7], word])
+    a, b = _row(table, rows, 4, slots, word), _row(table, rows, 5, slots, word)
+    c, d = _row(table, rows, 6, slots, word), _row(table, rows, 7, slots, word)
+    ones, first = _add(ones, a, b)
+    ones, second = _add(ones, c, d)
     twos, late = _add(twos, first, second)
     return _add(_spread(start, 2), early, late)[1]
 
 
 @shared
-def vote_ahead(table: Array, bot: Bot, votes: Votes) -> None:
-    """Fill `votes`, in loops that the compiler vectorises."""
-    words, lane, first, min_votes = votes.words, Word(votes.lane), Word(votes.first), bot.min_votes
-    rows = _rows(bot.long_rows)
-    for word in range(Word(votes.stop - votes.first)):
-        words[lane, LONG, word] = _enough(table, rows, min_votes, first + Word(word))
-    rows = _rows(bot.short_rows)
-    for word in range(Word(votes.stop - votes.first)):
-        short = _enough(table, rows, min_votes, first + Word(word))
-        words[lane, EITHER, word] = words[lane, LONG, word] ^ short
+def vote_ahead(table: Array, bot: Bot, votes: Votes, offset: int, stride: int) -> None:
+    """Fill every `stride`th word of `votes`, in loops that a CPU's compiler vectorises."""
+    longs, shorts = _rows(bot.long_rows), _rows(bot.short_rows)
+    rules, words = (longs, shorts, bot.min_votes + 0), (offset, stride)
+    if longs[6] | longs[7] | shorts[6] | shorts[7]:
+        _fill(table, rules, 8, votes, words)
+    elif longs[4] | longs[5] | shorts[4] | shorts[5]:
+        _fill(table, rules, 6, votes, words)
+    elif longs[2] | longs[3] | shorts[2] | shorts[3]:
+        _fill(table, rules, 4, votes, words)
+    else:
+        _fill(table, rules, 2, votes, words)
 
 
 @shared
-def vote_word(table: Array, bot: Bot, word: int) -> tuple[Word, Word]:
-    """LONG and EITHER for one word."""
-    long = _enough(table, _rows(bot.long_rows), bot.min_votes, Word(word))
-    return long, long ^ _enough(table, _rows(bot.short_rows), bot.min_votes, Word(word))
+def _fill(
+    table: Array,
+    rules: tuple[tuple[Word, ...], tuple[Word, ...], int],
+    slots: int,
+    votes: Votes,
+    words: tuple[int, int],
+) -> None:
+    (longs, shorts, min_votes), (place, stride) = rules, words
+    out, lane = votes.words, Word(votes.lane)
+    while place < votes.stop - votes.first:
+        word = Word(votes.first + place)
+        long = _enough(table, longs, slots, min_votes, word)
+        short = _enough(table, shorts, slots, min_votes, word)
+        out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)] = long, long ^ short
+        place += stride
 
 
 @shared
@@ -84,7 +111,8 @@ def _signals(table: Array, bot: Bot, votes: Votes | None, word: int) -> tuple[Wo
     if votes is not None and word < votes.stop:
         lane, place = Word(votes.lane), Word(word - votes.first)
         return votes.words[lane, LONG, place], votes.words[lane, EITHER, place]
-    return vote_word(table, bot, word)
+    long = _enough(table, _rows(bot.long_rows), MAX_RULES, bot.min_votes, Word(word))
+    return long, long ^ _enough(table, _rows(bot.short_rows), MAX_RULES, bot.min_votes, Word(word))
 
 
 @shared
@@ -111,15 +139,39 @@ def next_signal(
 def signal_nearby(votes: Votes, first: int) -> tuple[int, int, bool]:
     """`next_signal` for the 64 bars from `first`, without a branch, and whether there is one.
 
-    It makes no sense of bars outside `votes`, but is safe to ask about them.
+    `first` must be among the bars of `votes`. What it finds past their end means nothing.
     """
-    words, lane, last = votes.words, Word(votes.lane), Word(votes.stop - votes.first - 1)
-    place, shift = min(Word((first >> 6) - votes.first), last), Word(first & 63)
-    after = min(place + Word(1), last)
-    either = _funnel(words[lane, EITHER, place], words[lane, EITHER, after], shift)
-    long = _funnel(words[lane, LONG, place], words[lane, LONG, after], shift)
-    bit = trailing_zeros(either | _LAST_BIT)
-    return first + bit, int(np.int64((~long >> Word(bit)) & Word(1))), either != NONE
+    words, lane, place = votes.words, Word(votes.lane), Word((first >> 6) - votes.first)
+    low, high = words[lane, EITHER, place], words[lane, EITHER, place + Word(1)]
+    either = _funnel(low, high, Word(first & 63))
+    signal = first + trailing_zeros(either | _LAST_BIT)
+    return signal, is_short(votes, signal), either != NONE
+
+
+@shared
+def index_signals(votes: Votes, later: Array) -> None:
+    """Fill `later`, [lane, word - first], with the first signal after each word, if any."""
+    words, lane, signal = votes.words, Word(votes.lane), votes.stop << 6
+    spare = Word(votes.stop - votes.first)
+    words[lane, EITHER, spare], later[lane, spare] = NONE, signal
+    for word in range(votes.stop - 1, votes.first - 1, -1):
+        place = Word(word - votes.first)
+        either, later[lane, place] = words[lane, EITHER, place], signal
+        signal = choose(either != NONE, (word << 6) + trailing_zeros(either), signal)
+
+
+@shared
+def indexed_signal(votes: Votes, later: Array, first: int) -> int:
+    """The first signal from bar `first` on, however far, without a branch. See `index_signals`."""
+    lane, place = Word(votes.lane), Word((first >> 6) - votes.first)
+    either = votes.words[lane, EITHER, place] >> Word(first & 63)
+    return int(choose(either != NONE, first + trailing_zeros(either), later[lane, place]))
+
+
+@shared
+def is_short(votes: Votes, signal: int) -> int:
+    long = votes.words[Word(votes.lane), LONG, Word((signal >> 6) - votes.first)]
+    return int(np.int64((~long >> Word(signal & 63)) & Word(1)))
 
 
 @shared

@@ -1,30 +1,32 @@
 """Bots into the records that kernels read."""
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orchestrator.bots.conditions import Condition
-from orchestrator.bots.definition import Bot
+from orchestrator.bots.definition import FIELDS, Bot, default_of
+from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.layout import BOT, NEVER
-from orchestrator.kernels.trading.sizing import SIZING_RULES, VOLATILITY_SIZING
-from orchestrator.units import Amount
+from orchestrator.kernels.trading.layout import BOT, EXIT_PLAN, NEVER, TERMS
+from orchestrator.kernels.trading.sizing import VOLATILITY_SIZING
 
 
 class Needs(NamedTuple):
     """What some bot of a job may use. A job builds and compiles nothing else."""
 
-    one_position: bool
-    many_positions: bool
-    volatility: bool
+    volatility: bool = False
+    books: bool = False
+    many_positions: bool = False
 
     @classmethod
-    def of(cls, max_positions: Sequence[int], sizing_masks: Sequence[int]) -> "Needs":
-        volatility = any(mask & VOLATILITY_SIZING for mask in sizing_masks)
-        return cls(1 in max_positions, max(max_positions) > 1, volatility)
+    def of(cls, values: Mapping[str, Sequence[Any]]) -> "Needs":
+        """From each field's values."""
+        masks = (_members("sizing", names)["sizing"] for names in values["sizing"])
+        books = 1 in values["max_positions"] and not all(values["exit_on_opposite"])
+        volatility = any(mask & VOLATILITY_SIZING for mask in masks)
+        return cls(volatility, books, max(values["max_positions"]) > 1)
 
 
 def number_conditions(conditions: Iterable[Condition]) -> dict[Condition, int]:
@@ -32,13 +34,24 @@ def number_conditions(conditions: Iterable[Condition]) -> dict[Condition, int]:
     return {condition: row for row, condition in enumerate(dict.fromkeys(conditions), NEVER + 1)}
 
 
-def sizing_mask(names: Iterable[str]) -> int:
-    return sum(1 << SIZING_RULES.index(name) for name in names)
+def _members(name: str, value: Any) -> Mapping[str, Any]:
+    encode = FIELDS[name].encode
+    return encode(value) if encode else {name: value or 0}
 
 
-def encode_distance(distance: Amount | None) -> tuple[float, bool]:
-    """Its value, and whether that counts ATRs."""
-    return (math.inf, False) if distance is None else (distance.value, distance.unit == "atr")
+def is_in_exit_plan(name: str) -> bool:
+    return _members(name, default_of(name)).keys() <= {*(EXIT_PLAN.names or ())}
+
+
+def encode_field(name: str, values: Sequence[Any]) -> Array:
+    """[value, word]: the bits that each value sets in a bot's terms."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    records = np.zeros(len(places), TERMS)
+    for value, place in places.items():
+        for member, number in _members(name, value).items():
+            records[member][place] = number
+    words: Array = CPU.words(records)[[places[value] for value in values]]
+    return words
 
 
 def encode_bots(bots: Sequence[Bot], rows: dict[Condition, int]) -> Array:
@@ -47,11 +60,7 @@ def encode_bots(bots: Sequence[Bot], rows: dict[Condition, int]) -> Array:
         for slot, rule in enumerate(bot.rules):
             record["long_rows"][slot] = rows[rule.long] if rule.long else NEVER
             record["short_rows"][slot] = rows[rule.short] if rule.short else NEVER
-        record["take_profit"], record["target_in_atr"] = encode_distance(bot.take_profit)
-        record["stop_loss"], record["stop_in_atr"] = encode_distance(bot.stop_loss)
-        record["base_share"] = bot.size.value
-        record["sizing"] = sizing_mask(bot.sizing)
-        record["max_bars"] = bot.max_bars or 0
-        for name in ("min_votes", "leverage", "max_positions", "trailing", "exit_on_opposite"):
-            record[name] = getattr(bot, name)
+    for name in FIELDS:
+        terms = encode_field(name, [getattr(bot, name) for bot in bots])
+        CPU.words(records)[:, : terms.shape[1]] |= terms
     return records

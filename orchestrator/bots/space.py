@@ -8,23 +8,29 @@ from typing import Any, Self
 import numpy as np
 
 from orchestrator.bots.conditions import Condition, parse_condition
-from orchestrator.bots.definition import Bot
-from orchestrator.bots.encoding import Needs, encode_distance, number_conditions, sizing_mask
+from orchestrator.bots.definition import FIELDS, Bot, default_of
+from orchestrator.bots.encoding import Needs, encode_field, number_conditions
+from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.features.vocabulary import RuleFamily, rule_families
-from orchestrator.kernels.breeding.genomes import GENERATOR_VERSION, GENES, Space
+from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
+from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.layout import TERM_WORDS
 from orchestrator.settings.space import SIDES, SpaceSettings, spread, write_choice
-from orchestrator.units import Amount, parse_distance, parse_rate
+from orchestrator.units import Amount
 
 
 @dataclass(frozen=True)
 class SearchSpace:
     families: tuple[RuleFamily, ...]
-    choices: dict[str, list[Any]]  # for each gene, as a bot file would write them
+    choices: dict[str, list[Any]]  # for each leading gene and field, as a bot file would write them
+    generator: Generator
 
     @classmethod
-    def resolve(cls, settings: SpaceSettings, series: Series) -> tuple[Self, list[str]]:
+    def resolve(
+        cls, settings: SpaceSettings, series: Series, generator: int = NEWEST_GENERATOR
+    ) -> tuple[Self, list[str]]:
         """Fit the settings to a search window. Also returns notices."""
         families, notices = rule_families(series, settings.indicators, settings.crossings)
         if not families:
@@ -41,24 +47,26 @@ class SearchSpace:
                 for names in combinations(dict.fromkeys(settings.sizing), count)
             ],
         }
-        for gene in ("take_profit", "stop_loss"):
-            if gene not in choices:
-                choices[gene] = list(map(write_choice, _suitable_distances(series)))
-        return cls(tuple(families), {gene: choices[gene] for gene in GENES}), notices
+        for name in FIELDS.keys() - choices.keys():
+            choices[name] = list(map(write_choice, _suitable_distances(series)))
+        choices = {name: choices[name] for name in (*LEADING_GENES, *FIELDS)}
+        rules = sum(len(family.rules) for family in families)
+        return cls(tuple(families), choices, Generator.of(generator, choices, rules)), notices
 
     def to_json(self) -> dict[str, Any]:
         vocabulary = [{"indicator": f.indicator, "rules": f.rules} for f in self.families]
-        return {"generator": GENERATOR_VERSION, "choices": self.choices, "vocabulary": vocabulary}
+        return self.generator.to_json() | {"choices": self.choices, "vocabulary": vocabulary}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        if stored["generator"] > GENERATOR_VERSION:
-            raise InputError("this run's bots were made by a newer release; upgrade to open it")
+        generator = Generator.from_json(stored)
         families = tuple(
             RuleFamily(family["indicator"], tuple(map(tuple, family["rules"])))
             for family in stored["vocabulary"]
         )
-        return cls(families, stored["choices"])
+        # A field that bots have gained since then keeps its default.
+        defaults = {name: [write_choice(default_of(name))] for name in FIELDS}
+        return cls(families, defaults | stored["choices"], generator)
 
     @cached_property
     def rules(self) -> list[tuple[str, str]]:
@@ -73,32 +81,51 @@ class SearchSpace:
         texts = dict.fromkeys(text for rule in self.rules for text in rule)
         return {text: parse_condition(text) for text in texts}
 
+    @cached_property
+    def _values(self) -> dict[str, list[Any]]:
+        return {name: list(map(term.parse, self.choices[name])) for name, term in FIELDS.items()}
+
     @property
     def needs(self) -> Needs:
-        return Needs.of(
-            self.choices["max_positions"], list(map(sizing_mask, self.choices["sizing"]))
-        )
+        return Needs.of(self._values)
+
+    @property
+    def genome(self) -> np.dtype[np.void]:
+        return genome_type(len(self.generator.genes))
 
     @cached_property
     def tables(self) -> Space:
+        generator, genes = self.generator, self.generator.genes
         sizes = [len(family.rules) for family in self.families]
         rows = [[self.conditions[self._parsed[text]] for text in rule] for rule in self.rules]
-        encoded = [_encode(gene, choice) for gene in GENES for choice in self.choices[gene]]
+        values = [SIDES.get(choice, choice) for g in LEADING_GENES for choice in self.choices[g]]
+        constant = np.zeros((1, TERM_WORDS), np.uint64)
+        for name in FIELDS.keys() - set(genes):
+            constant |= self._terms(name)[0]
         return Space(
             rule_rows=np.array(rows, np.int32),
             rule_families=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
             family_starts=np.cumsum([0, *sizes], dtype=np.int32),
-            gene_starts=np.cumsum([0, *(len(self.choices[g]) for g in GENES)], dtype=np.int32),
-            values=np.array([value for value, _ in encoded], np.float64),
-            in_atr=np.array([in_atr for _, in_atr in encoded], np.int8),
+            gene_starts=np.cumsum([0, *(len(self.choices[g]) for g in genes)], dtype=np.int32),
+            gene_throws=np.array(generator.throws, np.int64),
+            gene_strides=np.array(generator.strides, np.uint64),
+            values=np.array(values, np.int32),
+            terms=np.concatenate([*map(self._terms, genes), constant]),
+            group_lag=generator.group_lag,
+            largest_group=generator.largest_group,
         )
 
+    def _terms(self, name: str) -> Array:
+        if name in FIELDS:
+            return encode_field(name, self._values[name])
+        return np.zeros((len(self.choices[name]), TERM_WORDS), np.uint64)
+
     def rules_of(self, genome: Any) -> list[int]:
-        count = self.choices["rules"][genome["genes"][GENES.index("rules")]]
-        return list(map(int, genome["rules"][:count]))
+        return list(map(int, genome["rules"][: self.choices["rules"][genome["genes"][RULES]]]))
 
     def bot(self, genome: Any) -> Bot:
-        fields = {g: self.choices[g][i] for g, i in zip(GENES, genome["genes"], strict=True)}
+        picked = dict(zip(self.generator.genes, genome["genes"], strict=True))
+        fields = {name: choices[picked.get(name, 0)] for name, choices in self.choices.items()}
         sides = fields.pop("sides")
         fields["rules"] = [
             {
@@ -109,19 +136,6 @@ class SearchSpace:
             for rule in self.rules_of(genome)
         ]
         return Bot.checked(fields)
-
-
-def _encode(gene: str, choice: Any) -> tuple[float, bool]:
-    match gene:
-        case "take_profit" | "stop_loss":
-            return encode_distance(None if choice == "none" else parse_distance(choice))
-        case "size":
-            return parse_rate(choice).value, False
-        case "sizing":
-            return sizing_mask(choice), False
-        case "sides":
-            return SIDES[choice], False
-    return 0 if choice == "none" else choice, False
 
 
 def typical_range(series: Series) -> float:

@@ -36,7 +36,11 @@ ranking_flags = section(
 window_flags = section(
     "Ranking",
     flag("--holdout RATE", "The last share of the bars, unseen by the search. [default: 20%]"),
-    flag("--cycles N", "Parts that the search window is cut into. [default: 10]"),
+    flag(
+        "--cycles N",
+        "Cut the search window into parts, and close all positions after each. "
+        "[default: trade it in one piece, and measure ten parts]",
+    ),
 )
 
 storing_flags = section(
@@ -51,6 +55,7 @@ search_flags = section(
     flag("--bots N", "How many to try, like 10000000, 1e7 or 10M; with evolution, a generation."),
     flag("--generations N", "Breed this many generations. [default: 1]"),
     flag("--seed N", "The same seed gives the same bots. [default: 0]"),
+    flag("--generator N", "How ids become bots; 1 is the first release's way. [default: 2]"),
 )
 
 machine_flags = section(

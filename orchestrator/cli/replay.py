@@ -31,7 +31,7 @@ _OUTPUTS = ("html", "csv", "signals")
     flag("--window NAME", "search or holdout. [default: search]"),
     flag("--config FILE", "For a bot file: settings in TOML, such as a run's job.toml."),
     flag("--holdout RATE", "For a bot file: the last share of the bars. [default: 0%]"),
-    flag("--cycles N", "For a bot file: parts that the bars are cut into. [default: 1]"),
+    flag("--cycles N", "For a bot file: parts, each closing all positions. [default: 1]"),
 )
 @section(
     "Files to write",

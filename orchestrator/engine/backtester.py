@@ -2,31 +2,29 @@
 
 import math
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
-from orchestrator.engine.tape import build_tape, signal_words
+from orchestrator.engine.grouping import SAMPLED, Grouping
+from orchestrator.engine.schedules import CpuSchedule, GpuSchedule, empty_shelf
+from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
-from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
-from orchestrator.kernels.trading.layout import LEDGER, POSITION, Account, Journal, Scoring, Sweep
+from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries, fill_books
+from orchestrator.kernels.trading.census import Bins
+from orchestrator.kernels.trading.layout import BOT, POSITION, Account, Journal, Scoring, Sweep
 from orchestrator.kernels.trading.scoring import METRICS
-from orchestrator.kernels.trading.sweep import (
-    sweep_many_positions,
-    sweep_one_position,
-    vote_words,
-)
+from orchestrator.kernels.trading.screen import SCREENED_WEIGHTS, Screen
 from orchestrator.settings.backtest import MAX_COUNT, BacktestSettings
 
+FEWEST_FOR_A_BOOK = 128  # bots
 _LEAST_MARGIN = 1e-4  # of the starting balance
 _A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding
-_GROUP = 2048  # bots
-_TILE_WORDS = 32
-_SORTED_FROM = 2**14  # bots; fewer leave a GPU's warps idle anyway
-REHEARSAL_SHARE = 32  # one bar in this many
+_SHELF_BYTES = 2**30
+_TRADES_TO_REPAY_AN_ENTRY = 1.0
 
 
 class Backtester:
@@ -48,9 +46,6 @@ class Backtester:
             _scoring(settings, window),
             Journal(device.empty(0, POSITION), device.empty((0, window.cycles), np.float64)),
         )
-        self._scratch = Scratch(
-            np.empty(_GROUP, LEDGER), np.empty((LANES, 2, _TILE_WORDS), np.uint64)
-        )
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
@@ -61,52 +56,74 @@ class Backtester:
             "signal table": tape.signals.nbytes,
         }
 
-    def run(self, bots: Any, **record: Any) -> Any:
-        """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`."""
+    @property
+    def can_screen(self) -> bool:
+        """Whether the objective and the constraints read nothing that the screen leaves out."""
+        scoring = self.sweep.scoring
+        read = {name for name, weight in scoring.weights._asdict().items() if weight}
+        limits = scoring.max_drawdown, scoring.max_liquidations, scoring.min_profitable_cycles
+        return read <= set(SCREENED_WEIGHTS) and limits == (math.inf, MAX_COUNT, 0)
+
+    def run(
+        self,
+        bots: Any,
+        screen: Screen | None = None,
+        books: Literal["if they repay", "always", "never"] = "if they repay",
+        **record: Any,
+    ) -> Any:
+        """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`.
+
+        Books change the time that this takes and nothing else. With `screen`, the bots of a book
+        may come back `screened`.
+        """
+        device, bars = self.device, len(self.window)
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
-        if self.device.name == "cpu":
-            return self.launch(bots, sweep)
-        votes = self.vote(bots)
-        order = self.busiest_first(bots, votes) if len(bots) >= _SORTED_FROM else None
-        return self.launch(bots, sweep, order, votes)
-
-    def vote(self, bots: Any) -> Any:
-        """For a GPU: each bot's signals, worked out ahead."""
-        table = self.sweep.tape.signals
-        words = words_voted_ahead(len(self.window)) if self.needs.one_position else 0
-        votes = self.device.empty((len(bots), 2, words), np.uint64)
-        self.device.launch(vote_words, len(bots) * words, bots, table, votes)
-        return votes
-
-    def launch(self, bots: Any, sweep: Sweep, order: Any = None, votes: Any = None) -> Any:
-        """`order` says which bot each thread takes. It and `votes` change speed, never results."""
-        device, count = self.device, len(bots)
-        results = device.empty(count, METRICS)
-        order = device.xp.arange(count, dtype=np.int64) if order is None else order
-        if self.needs.one_position and device.name == "cpu":
-            sweep_lanes(bots, results, sweep, self._scratch)
-        elif self.needs.one_position:
-            votes = device.empty((count, 2, 0), np.uint64) if votes is None else votes
-            device.launch(sweep_one_position, count, order, bots, results, sweep, votes)
-        if self.needs.many_positions:
-            device.launch(sweep_many_positions, count, order, bots, results, sweep)
+        results = device.empty(len(bots), METRICS)
+        schedule = (CpuSchedule if device.name == "cpu" else GpuSchedule)(
+            bots, results, sweep, device
+        )
+        grouping, room = Grouping(device, bots, results), books_a_shelf(bars, device.name)
+        fewest = 1 if books == "always" else FEWEST_FOR_A_BOOK
+        if books != "never" and room and len(bots) >= fewest:
+            starts, sizes = grouping.find_groups(fewest)
+            if books != "always" and len(starts):
+                schedule.trade(sample := grouping.sample(starts, sizes))
+                trades = device.download(results["total_trades"][sample]).reshape(-1, SAMPLED)
+                repays = sizes * trades.mean(axis=1) >= _TRADES_TO_REPAY_AN_ENTRY * 2 * bars
+                starts, sizes = starts[repays], sizes[repays]
+            shelf = empty_shelf(device, bars, min(room, len(starts)))
+            for leaders, rows, places in grouping.shelve(starts, sizes, room):
+                entries = len(leaders) * shelf.entries
+                device.launch(fill_books, entries, leaders, bots, sweep.tape, sweep.account, shelf)
+                schedule.use_books(rows, places, shelf, screen if self.can_screen else None)
+        if len(rows := grouping.direct()):
+            schedule.trade(rows)
+        if len(rows := grouping.many_positions()):
+            schedule.trade_many_positions(rows)
         return results
 
-    def busiest_first(self, bots: Any, votes: Any = None) -> Any:
-        """Bots by their trades in a rehearsal on the first bars.
+    def load_kernels(self, with_books: bool) -> None:
+        """Compile them for the CPU, or read them from the cache, by running them on no bots."""
+        (tape, account, _, _), rows, bots = self.sweep, np.empty(0, np.int64), np.empty(0, BOT)
+        results, shelf = np.empty(0, METRICS), empty_shelf(CPU, len(self.window), 0)
+        schedule = CpuSchedule(bots, results, self.sweep, CPU)
+        Grouping(CPU, bots, results).find_groups(1)
+        if self.needs.many_positions:
+            schedule.trade_many_positions(rows)
+        if with_books:
+            CPU.launch(fill_books, 0, rows, bots, tape, account, shelf)
+        screen = Screen(Bins(0.0, 1.0, 1), False) if with_books and self.can_screen else None
+        schedule.use_books(rows, rows, shelf, screen)
 
-        A GPU's 32 threads in a warp all wait for the busiest, so like should sit with like.
-        """
-        count = max(1, len(self.window) // REHEARSAL_SHARE)
-        ends = self.device.upload(np.array([count - 1], np.int64))
-        tape = self.sweep.tape._replace(bars=self.sweep.tape.bars[:count], cycle_ends=ends)
-        trades = self.launch(bots, self.sweep._replace(tape=tape), votes=votes)["total_trades"]
-        return self.device.xp.argsort(-trades).astype(np.int64)
+
+def book_bytes(bars: int) -> int:
+    return book_entries(bars) * ENTRY_BYTES
 
 
-def words_voted_ahead(bars: int) -> int:
-    """None for a long history, whose votes would leave a GPU too little room for bots."""
-    return signal_words(bars) if bars <= 2**16 else 0
+def books_a_shelf(bars: int, device: str) -> int:
+    """A CPU takes one at a time, for its cache's sake. The longest histories get none."""
+    fitting = _SHELF_BYTES // book_bytes(bars)
+    return min(fitting, 1) if device == "cpu" else fitting
 
 
 def _account(settings: BacktestSettings, trade_through: bool) -> Account:

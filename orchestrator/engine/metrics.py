@@ -10,7 +10,7 @@ from orchestrator.data.arrays import arrow_column
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import METRICS
 
-METRIC_NAMES = tuple(name for name in METRICS.names or () if name != "outcome")
+METRIC_NAMES = tuple(name for name in METRICS.names or () if name not in ("outcome", "screened"))
 
 
 def metrics_of(record: Any) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.bots.definition import Bot
+from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
 from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
@@ -106,14 +106,14 @@ def score_bots(
     """Every metric of each bot."""
     if not bots:
         return []
-    backtester, records = _prepare(bots, window, settings, trade_through)
+    backtester, records = prepare_bots(bots, window, settings, trade_through)
     return [metrics_of(result) for result in backtester.run(records)]
 
 
 def replay_bots(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> list[Replay]:
     if not bots:
         return []
-    backtester, records = _prepare(bots, window, settings, trade_through=False)
+    backtester, records = prepare_bots(bots, window, settings, trade_through=False)
     replays = []
     for index, (bot, result) in enumerate(zip(bots, backtester.run(records), strict=True)):
         # The first pass has counted the trades, which sizes the record of the second.
@@ -123,10 +123,10 @@ def replay_bots(bots: Sequence[Bot], window: Window, settings: BacktestSettings)
     return replays
 
 
-def _prepare(
+def prepare_bots(
     bots: Sequence[Bot], window: Window, settings: BacktestSettings, trade_through: bool
 ) -> tuple[Backtester, Array]:
     rows = number_conditions(condition for bot in bots for condition in bot.conditions)
     records = encode_bots(bots, rows)
-    needs = Needs.of(records["max_positions"].tolist(), records["sizing"].tolist())
+    needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
     return Backtester(window, settings, rows, needs, trade_through=trade_through), records

@@ -32,15 +32,17 @@ def build_tape(
             "mend the price if it is wrong, or cut the bars with --start and --end"
         )
     bar_bounds, block_bounds = _bounds(bars)
+    cycle_ends = np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1
     return Tape(
-        bars=_bar_records(window),
+        bars=_bar_records(window, cycle_ends if window.closes_cycles else cycle_ends[-1:]),
         close=np.array(bars.close),
         bar_bounds=bar_bounds,
         block_bounds=block_bounds,
+        block_closes=_block_closes(bars.close),
         extremes=_extremes(bars.close),
         funding=_funding(bars, funding),
         calmness=_calmness(window) if volatility else np.empty((0, 2)),
-        cycle_ends=np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1,
+        cycle_ends=cycle_ends,
         signals=signal_table(window, conditions),
     )
 
@@ -69,12 +71,13 @@ def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def _bar_records(window: Window) -> Array:
+def _bar_records(window: Window, closings: Array) -> Array:
     bars = window.bars
     records = _aligned((len(bars),), BAR)
     for name in ("open", "high", "low", "close"):
         records[name] = getattr(bars, name)
-    records["last_close"][1:] = bars.close[:-1]
+    records["closing_bar"] = np.repeat(closings, np.diff(closings, prepend=-1))
+    records["follows_closing"][closings[:-1] + 1] = 1
     records["last_atr"][1:] = np.nan_to_num(window.series.feature("atr_14")[window.first : -1])
     changes = np.diff(bars.close, prepend=bars.close[0])
     records["moves"], records["moves_residue"] = _running_sum(changes * changes)
@@ -98,6 +101,13 @@ def _bounds(bars: Bars) -> tuple[Array, Array]:
         bar_bounds[:, : len(bars)] = bars.high, -bars.low
     block_bounds[:, :blocks] = bar_bounds.reshape(2, blocks, BLOCK).max(axis=2)
     return bar_bounds, block_bounds
+
+
+def _block_closes(close: Floats) -> Array:
+    starts = np.arange(0, len(close), BLOCK)
+    return np.column_stack(
+        [each.reduceat(close, starts) for each in (np.maximum, np.minimum)]
+    ).ravel()
 
 
 def _extremes(close: Floats) -> Array:

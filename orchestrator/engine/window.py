@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from orchestrator.data.bars import YEAR, Bars
 from orchestrator.errors import InputError
@@ -17,6 +18,14 @@ class Window:
     first: int = 0
     cycles: int = 1
     delay: int = 0  # bars by which every signal comes late
+    closes_cycles: bool = True  # or else positions stay open from one cycle to the next
+
+    @classmethod
+    def searched(cls, series: Series, settings: BacktestSettings) -> Self:
+        """All the bars, in the cycles that the settings ask for."""
+        if settings.cycles:
+            return cls(series, cycles=settings.cycles)
+        return cls(series, cycles=min(settings.cycle_count, len(series.bars)), closes_cycles=False)
 
     def __post_init__(self) -> None:
         if len(self) < self.cycles:

@@ -8,17 +8,16 @@ import numpy as np
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.definition import Bot
-from orchestrator.bots.encoding import Needs, sizing_mask
+from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.grids.axes import Axes, located
 from orchestrator.grids.constraints import Compiler, Constraint, Variable, all_of
 from orchestrator.grids.settings import GridSettings
-from orchestrator.grids.tables import field_column, value_slots
+from orchestrator.grids.tables import Column, value_slots
 from orchestrator.grids.template import Template, read_axes
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.grids.constraints import AT_MOST, mark_allowed
-from orchestrator.kernels.grids.decoding import VOTES
 from orchestrator.kernels.records import Array
 
 _MOST_COUNTED = 2**22  # combinations of the lists that constraints tie together
@@ -33,10 +32,11 @@ class Grid:
             name: Variable(slot.axes, slot.values()) for name, slot in template.fields.items()
         }
         self.most_leverage: float = max(fields["leverage"].values)
-        masks = list(map(sizing_mask, fields["sizing"].values))
-        self.needs = Needs.of(fields["max_positions"].values, masks)
+        self.needs = Needs.of({name: field.values for name, field in fields.items()})
+        terms = [Column(f.axes, encode_field(name, f.values)) for name, f in fields.items()]
+        self.field_slots = value_slots(self.axes, terms, np.uint64)
 
-        columns = [field_column(name, *field) for name, field in fields.items()]
+        columns: list[Column] = []
         parameters = {name: Variable((name,), v) for name, v in template.parameters.items()}
         compiler = Compiler(fields | parameters, columns)
         self._constraints = []
@@ -47,9 +47,13 @@ class Grid:
         if "min_votes" in settings.bot and max(fields["min_votes"].values) > min(counts.values):
             if min(fields["min_votes"].values) > max(counts.values):
                 raise InputError(f"bot.min_votes: there are only {max(counts.values)} rules")
-            steps = [VOTES, *compiler.load(counts).steps, AT_MOST]
+            steps = [
+                *compiler.load(fields["min_votes"]).steps,
+                *compiler.load(counts).steps,
+                AT_MOST,
+            ]
             self._constraints.append(compiler.constraint(steps))
-        self.slots = value_slots(self.axes, columns)
+        self.slots = value_slots(self.axes, columns, np.float64)
         self.program = _program(self._constraints)
         self._refuse_idle_parameters()
 

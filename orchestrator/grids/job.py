@@ -1,6 +1,5 @@
 """`grid` on a bot template."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
@@ -20,9 +19,10 @@ from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
 from orchestrator.grids.workload import GridEvaluator, GridWorkload
 from orchestrator.jobs.assumptions import is_funded
-from orchestrator.jobs.bot_job import BotJob, Pilot
+from orchestrator.jobs.bot_job import BotJob
 from orchestrator.jobs.market import MOST_FEATURE_BYTES, Market
 from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.pilot import Pilot, fly_pilot
 from orchestrator.jobs.sizes import buffer_sizes
 from orchestrator.kernels.device import CPU
 from orchestrator.runs.folder import RunFolder
@@ -105,10 +105,7 @@ class GridJob(BotJob):
     def pilot(self) -> Pilot:
         evaluator = GridEvaluator(self.bare_workload, CPU)
         count = min(self.total, 1024, max(16, _PILOT_BAR_VISITS // self.search_bars))
-        evaluator.sample(min(count, 4))
-        started = time.thread_time()
-        results = evaluator.sample(count)
-        return Pilot(results, (time.thread_time() - started) / count)
+        return fly_pilot(evaluator, count)
 
     @property
     def profitable_share(self) -> float:

@@ -14,7 +14,7 @@ from orchestrator.engine.tape import signal_table
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.slices import Slicing
 from orchestrator.kernels.device import Device
-from orchestrator.kernels.grids.decoding import decode_bots
+from orchestrator.kernels.grids.decoding import Recipe, decode_bots
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.layout import BOT, NEVER
 
@@ -60,7 +60,8 @@ class GridMaker:
     def __init__(self, source: GridSource, device: Device) -> None:
         grid, self._slicing, self._device = source.grid, source.slicing, device
         self._axes = grid.axes
-        self._tables = device.upload((grid.program, grid.slots, self._slicing.slots))
+        recipe = Recipe(grid.program, grid.slots, self._slicing.slots, grid.field_slots)
+        self._recipe = device.upload(recipe)
         self._corner = self._axes.digits(0)
         self._is_blank = np.arange(self._slicing.rows + 1) != NEVER
 
@@ -91,7 +92,7 @@ class GridMaker:
     def _decode(self, backtester: Backtester, ids: Any) -> Any:
         device = self._device
         bots, wanted = device.empty(len(ids), BOT), device.xp.zeros(len(self._is_blank), np.uint8)
-        device.launch(decode_bots, len(ids), ids, *self._tables, wanted, bots)
+        device.launch(decode_bots, len(ids), ids, self._recipe, wanted, bots, device.words(bots))
         missing = np.flatnonzero(device.download(wanted).view(bool) & self._is_blank)
         if len(missing):
             self._fill(backtester, missing.tolist())

@@ -4,43 +4,20 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from orchestrator.bots import definition
 from orchestrator.bots.conditions import parse_condition
-from orchestrator.bots.definition import Bot
+from orchestrator.bots.definition import FIELDS, Bot, default_of
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.grids.axes import Axes, Digits, expand, is_listed, located, read_parameters
 from orchestrator.grids.placeholders import Parameters, Pattern
 from orchestrator.grids.settings import GridSettings
 from orchestrator.grids.wording import describe_value
-from orchestrator.kernels.grids.decoding import FIELDS
 from orchestrator.kernels.trading.layout import MAX_RULES
-from orchestrator.settings.model import optional, switch
+from orchestrator.settings.model import optional
 from orchestrator.settings.space import write_choice
-from orchestrator.units import parse_distance
 
 SIDES = ("long", "short")
 
 
-def _parse_sizing(written: Any) -> tuple[str, ...]:
-    names = written if isinstance(written, list | tuple) else [written]
-    rules = tuple(map(definition.parse_sizing_rule, names))
-    if not rules or len(set(rules)) < len(rules):
-        raise InputError("a blend lists one or more sizing rules, each once")
-    return rules
-
-
-_PARSERS: dict[str, Callable[[Any], Any]] = {
-    "min_votes": definition.parse_rule_count,
-    "take_profit": optional(parse_distance),
-    "stop_loss": optional(parse_distance),
-    "trailing": switch,
-    "max_bars": definition.parse_max_bars,
-    "exit_on_opposite": switch,
-    "leverage": definition.parse_leverage,
-    "size": definition.parse_size,
-    "sizing": _parse_sizing,
-    "max_positions": definition.parse_max_positions,
-}
 _parse_side = optional(parse_condition)
 
 
@@ -169,7 +146,7 @@ class Template:
         # The long and the short side of each rule in turn.
         self.sides = [self._side(rule_sets, r, side) for r in range(max(counts)) for side in SIDES]
         self.fields = {
-            name: self._field(name, bot.get(name, write_choice(Bot.model_fields[name].default)))
+            name: self._field(name, bot.get(name, write_choice(default_of(name))))
             for name in FIELDS
         }
         if "min_votes" not in bot:
@@ -198,7 +175,7 @@ class Template:
         return Slot(name, choices, chooser, parse, self._axes, self.parameters)
 
     def _field(self, name: str, written: Any) -> Slot:
-        parse = _PARSERS.get(name, _parse_side)
+        parse = FIELDS[name].parse if name in FIELDS else _parse_side
         if is_listed(written):
             return self._slot(name, self._axes.values[name], name, parse)
         return self._slot(name, [written], None, parse)

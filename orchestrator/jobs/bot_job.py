@@ -1,11 +1,10 @@
 """What random search, evolution and template grids share: windows, finalists and the result."""
 
-import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import tomli_w
@@ -13,6 +12,7 @@ import tomli_w
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.engine.replay import Replay, replay_bots, score_bots
+from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError, RunError
 from orchestrator.features.series import Series
@@ -22,6 +22,7 @@ from orchestrator.jobs.bot_workload import BotSource, BotWorkload
 from orchestrator.jobs.job import Job, Keeping, RunStage
 from orchestrator.jobs.market import BARS_FILE, BENCHMARK_FILE, Market
 from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.pilot import Pilot, fly_pilot
 from orchestrator.jobs.population import describe_population, histogram_edges
 from orchestrator.jobs.sizes import STORED_ROW_BYTES, bytes_a_bot
 from orchestrator.jobs.windows import choose_window, split_bars
@@ -39,13 +40,6 @@ SUMMARY = "summary.json"
 _PERIOD = ("start", "end")
 _PILOT_BOTS = 1024
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
-
-
-class Pilot(NamedTuple):
-    """A few bots, run on the client. That compiles the kernels once for all workers."""
-
-    results: Array
-    seconds_a_bot: float
 
 
 class BotJob(Job):
@@ -90,7 +84,7 @@ class BotJob(Job):
 
     def window(self, name: str = "search") -> Window:
         if name == "search":
-            return Window(self.search_series, cycles=self.settings.cycles)
+            return Window.searched(self.search_series, self.settings)
         if name == "holdout":
             return self._holdout_window
         return choose_window(self.market, self.settings, name)
@@ -117,7 +111,8 @@ class BotJob(Job):
             total=self.total,
             top_size=self.top_size,
             block_size=1 << (block.bit_length() - 1),
-            bytes_per_id=sum(bytes_a_bot(self.search_bars, "cuda").values()),
+            bytes_per_id=sum(bytes_a_bot(self.search_bars, "cpu").values()),
+            more_bytes_on_gpu=gpu_bytes_a_bot(self.search_bars),
             ids_to_fill_gpu=GPU_THREADS,
             seconds_per_id=1e-9 * self.search_bars,
             score_name=self.settings.objective,
@@ -128,12 +123,13 @@ class BotJob(Job):
 
     @cached_property
     def pilot(self) -> Pilot:
-        evaluator = self.bare_workload.prepare("cpu")
         count = min(self.total, _PILOT_BOTS, 16 * self.bare_workload.plan.block_size)
-        evaluator.sample(1)
-        started = time.thread_time()
-        results = evaluator.sample(count)
-        return Pilot(results, (time.thread_time() - started) / count)
+        return fly_pilot(self.bare_workload.prepare("cpu"), count, self.ids_share_exits)
+
+    @property
+    def ids_share_exits(self) -> bool:
+        """Whether most ids come in long runs that have one exit plan."""
+        return False
 
     @property
     def profitable_share(self) -> float:

@@ -7,21 +7,25 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from orchestrator.bots.conditions import Condition
-from orchestrator.bots.encoding import Needs
-from orchestrator.cluster.top import best_indices, merge
+from orchestrator.bots.definition import Bot
+from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
+from orchestrator.cluster.top import NOTHING, best_indices, merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
-from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester, books_a_shelf
 from orchestrator.engine.metrics import METRIC_NAMES, result_rows
 from orchestrator.engine.window import Window
 from orchestrator.errors import RunError
 from orchestrator.jobs.market import Market
-from orchestrator.jobs.population import count_population
-from orchestrator.kernels.device import Device, open_device
+from orchestrator.jobs.population import count_population, histogram_bins
+from orchestrator.kernels.device import CPU, Device, open_device
+from orchestrator.kernels.trading.layout import PLAN_WORDS
 from orchestrator.kernels.trading.scoring import NO_BOT
+from orchestrator.kernels.trading.screen import Screen
 from orchestrator.settings.backtest import BacktestSettings
 
-CPU_CHUNK = 16_384  # bots at once, whatever the batch, so that memory is flat
+CPU_CHUNK = 65_536  # bots at once, whatever the batch, so that memory is flat
 _CHECKED_BOTS = 256
+_CHECKED_PLAN = {"take_profit": "4atr", "stop_loss": "2atr", "trailing": True, "max_bars": 12}
 _SHOWN = ("total_return", "max_drawdown", "win_rate", "total_trades")
 _TOP_ROW = np.dtype(
     [("id", "i8"), ("score", "f8"), ("key", "u8")]
@@ -63,7 +67,8 @@ class BotWorkload:
 
 class Chunk(NamedTuple):
     first: int
-    results: Any  # METRICS records, on the device
+    bots: Any  # BOT records, on the device
+    results: Any  # METRICS records, likewise
     cycle_returns: Any  # [bot, cycle], or None
 
 
@@ -71,17 +76,30 @@ class BotEvaluator:
     def __init__(self, workload: BotWorkload, device: Device) -> None:
         self.workload, self.device = workload, device
         source, settings = workload.source, workload.settings
-        window = Window(workload.market.series(), cycles=settings.cycles)
+        window = Window.searched(workload.market.series(), settings)
         self.backtester = Backtester(window, settings, source.conditions, source.needs, device)
         window.series.forget(keep={name for each in source.conditions for name in each.names})
         self._maker = source.prepare(device)
+        self._bins = histogram_bins(workload.plan.histogram_edges)
+        # The screen vouches for the histogram's bins, but not for the median's.
+        wants_all = workload.keep == "all" or workload.with_median
+        self.screen = None if wants_all else Screen(self._bins, workload.keep == "profitable")
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
         return self.backtester.buffer_bytes
 
+    @property
+    def may_use_books(self) -> bool:
+        return self.workload.source.needs.books and self.workload.plan.total >= FEWEST_FOR_A_BOOK
+
     def backtest(
-        self, first: int, count: int, inputs: Any = None, with_cycles: bool = False
+        self,
+        first: int,
+        count: int,
+        inputs: Any = None,
+        with_cycles: bool = False,
+        screen: Screen | None = None,
     ) -> Iterator[Chunk]:
         stop = first + count
         while first < stop:
@@ -89,43 +107,73 @@ class BotEvaluator:
             bots = self._maker.make(self.backtester, first, size, inputs)
             record = {}
             if with_cycles:
-                shape = (len(bots), self.workload.settings.cycles)
+                shape = (len(bots), self.backtester.window.cycles)
                 record["cycle_returns"] = self.device.empty(shape, np.float64)
-            yield Chunk(first, self.backtester.run(bots, **record), record.get("cycle_returns"))
+            results = self.backtester.run(bots, screen, **record)
+            yield Chunk(first, bots, results, record.get("cycle_returns"))
             first += len(bots)
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
-        partials, kept = [], []
-        for start, results, _ in self.backtest(first, count, inputs):
-            partials.append(self._summarise(start, results))
+        found, kept, top_size = NOTHING, [], self.workload.plan.top_size
+        for chunk in self.backtest(first, count, inputs, screen=self.screen):
+            to_beat = found.top["score"][-1] if len(found.top) == top_size else -np.inf
+            found = merge([found, self._summarise(chunk, to_beat)], top_size)
             if self.workload.keep != "none":
-                kept.append(self._kept_rows(start, results))
-        return Batch(merge(partials, self.workload.plan.top_size), fetch_rows=joined(kept))
+                kept.append(self._kept_rows(chunk.first, chunk.results))
+        return Batch(found, fetch_rows=joined(kept))
 
     def check(self) -> None:
         count = min(_CHECKED_BOTS, self.workload.plan.total)
-        ours, theirs = self.sample(count), self.workload.prepare("cpu").sample(count)
-        for name in METRIC_NAMES:
-            if len(ours) != len(theirs) or ours[name].tobytes() != theirs[name].tobytes():
-                raise RunError(f"its {name} differs from the CPU's on {count} test bots")
+        _compare(self.sample(count), self.workload.prepare("cpu").sample(count), "from the CPU's")
+        if self.may_use_books and books_a_shelf(len(self.backtester.window), self.device.name):
+            self._check_books(self._maker.make(self.backtester, 0, count, None))
+
+    def _check_books(self, bots: Any) -> None:
+        """Against this device's own direct sweep, with one plan for all that is quick to fill."""
+        device, run = self.device, self.backtester.run
+        bot = Bot.checked({"rules": [{"long": "close > 0"}], **_CHECKED_PLAN})
+        plan = device.upload(CPU.words(encode_bots([bot], number_conditions(bot.conditions))))
+        device.words(bots)[:, :PLAN_WORDS] = plan[:, :PLAN_WORDS]
+        direct, booked = run(bots, books="never"), run(bots, books="always")
+        _compare(_of_bots(device.download(booked)), _of_bots(device.download(direct)), "by book")
+        screened = run(bots, Screen(self._bins, keeps_profitable=False), books="always")
+        counts = [count_population(device, each, self._bins, False) for each in (screened, direct)]
+        if counts[0] != counts[1]:
+            raise RunError(f"its screen counts {len(bots)} test bots wrongly")
 
     def sample(self, count: int, first: int = 0) -> Any:
         """The metrics of the bots among these ids, on the host."""
         # By the way that stored rows take, so that the self-check covers it.
         chunks = (chunk.results for chunk in self.backtest(first, count))
-        results = np.concatenate(self.device.download_later(*chunks)())
-        return results[results["outcome"] != NO_BOT]
+        return _of_bots(np.concatenate(self.device.download_later(*chunks)()))
 
-    def _summarise(self, first: int, results: Any) -> Partial:
-        xp, plan = self.device.xp, self.workload.plan
-        best = best_indices(xp, results["fitness_score"], results["trades_hash"], plan.top_size)
+    def _rank(self, chunk: Chunk, to_beat: float) -> Any:
+        """The places of the best bots. Screened ones that may rank are finished first."""
+        xp, (_, bots, results, _) = self.device.xp, chunk
+        scores, top_size = results["fitness_score"], self.workload.plan.top_size
+        contenders, step = xp.flatnonzero(scores >= to_beat), top_size
+        while True:
+            is_screened = results["screened"][contenders] != 0
+            known, unknown = contenders[~is_screened], contenders[is_screened]
+            best = known[best_indices(xp, scores[known], results["trades_hash"][known], top_size)]
+            if len(best) == top_size:
+                unknown = unknown[scores[unknown] >= scores[best[-1]]]
+            if not len(unknown):
+                return best
+            step *= 2
+            unknown = unknown[best_indices(xp, scores[unknown], unknown, step)]
+            finished = self.backtester.run(bots.take(unknown))
+            self.device.words(results)[unknown] = self.device.words(finished)
+
+    def _summarise(self, chunk: Chunk, to_beat: float) -> Partial:
+        first, results, best = chunk.first, chunk.results, self._rank(chunk, to_beat)
         records = self.device.download(results.take(best))
         top = np.empty(len(records), _TOP_ROW)
         top["id"] = first + self.device.download(best)
         top["score"], top["key"] = records["fitness_score"], records["trades_hash"]
         for name in _SHOWN:
             top[name] = records[name]
-        totals = count_population(xp, results, plan.histogram_edges, self.workload.with_median)
+        totals = count_population(self.device, results, self._bins, self.workload.with_median)
         return Partial(top, totals)
 
     def _kept_rows(self, first: int, results: Any) -> FetchRows:
@@ -135,3 +183,13 @@ class BotEvaluator:
         places = self.device.xp.flatnonzero(kept)
         download = self.device.download_later(first + places, results.take(places))
         return lambda: result_rows(*download())
+
+
+def _of_bots(results: Any) -> Any:
+    return results[results["outcome"] != NO_BOT]
+
+
+def _compare(ours: Any, theirs: Any, how: str) -> None:
+    for name in METRIC_NAMES:
+        if len(ours) != len(theirs) or ours[name].tobytes() != theirs[name].tobytes():
+            raise RunError(f"its {name} differs {how} on {len(theirs)} test bots")

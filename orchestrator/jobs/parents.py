@@ -9,14 +9,15 @@ from orchestrator.bots.space import SearchSpace
 from orchestrator.cluster.top import merge
 from orchestrator.cluster.workload import Partial
 from orchestrator.files import replacing
-from orchestrator.kernels.breeding.genomes import GENOME
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import EvolutionSettings
 
 CANDIDATES = 2048  # of each generation, whatever --top is
-PARENT = np.dtype([("id", "<i8"), ("score", "<f8"), ("key", "<u8"), ("genome", GENOME)])
-NO_PARENTS = np.empty(0, PARENT)
+
+
+def no_parents(space: SearchSpace) -> Array:
+    return np.empty(0, [("id", "<i8"), ("score", "<f8"), ("key", "<u8"), ("genome", space.genome)])
 
 
 def choose_parents(
@@ -30,7 +31,7 @@ def choose_parents(
 
     Clones are kept out twice: one bot for each list of trades, a few for each set of indicators.
     """
-    children = np.empty(min(len(top), CANDIDATES), PARENT)
+    children = np.empty(min(len(top), CANDIDATES), parents.dtype)
     for name in ("id", "score", "key"):
         children[name] = top[name][: len(children)]
     children["genome"] = genomes_of(children["id"])
@@ -47,7 +48,7 @@ def choose_parents(
             chosen.append(place)
         if len(chosen) == settings.parents:
             break
-    return ranked[chosen] if chosen else NO_PARENTS
+    return ranked[chosen] if chosen else no_parents(space)
 
 
 def _name(generation: int) -> str:
@@ -61,7 +62,7 @@ def save_parents(run: RunFolder, generation: int, parents: Array) -> None:
         np.save(file, parents, allow_pickle=False)
 
 
-def load_parents(run: RunFolder, generation: int) -> Array | None:
+def load_parents(run: RunFolder, generation: int, space: SearchSpace) -> Array | None:
     """None if the run has not come this far."""
     if not run.has(_name(generation)):
         return None
@@ -69,4 +70,4 @@ def load_parents(run: RunFolder, generation: int) -> Array | None:
         parents: Array = np.load(run.path / _name(generation), allow_pickle=False)
     except (OSError, ValueError, EOFError) as error:
         raise run.damaged(_name(generation), error) from None
-    return parents.astype(PARENT)
+    return parents.astype(no_parents(space).dtype)

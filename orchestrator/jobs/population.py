@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.kernels.device import Device
+from orchestrator.kernels.trading import census
+from orchestrator.kernels.trading.census import SHARPE_UNIT, Bins
 from orchestrator.kernels.trading.scoring import NO_BOT, OUTCOMES
 
 Totals = Mapping[str, Sequence[int]]
 
 _BINS = 160
-_SHARPE_UNIT = 2**12  # Fixed point makes sums exact, and so independent of the batches.
-_SHARPE_LIMIT = 2**14
-_LOW_BITS = 20
 
 # Medians come from bins on a float's leading bits: 64 to each doubling, from 2**-10 to 2**22.
 _SCALE_SHIFT = 46
@@ -32,27 +32,28 @@ def histogram_edges(sample: Any, headroom: float) -> tuple[float, ...]:
     return tuple(index * step for index in range(first, first + _BINS + 1))
 
 
+def histogram_bins(edges: Sequence[float]) -> Bins:
+    return Bins(float(edges[0]), float(edges[1] - edges[0]), len(edges) - 1)
+
+
 def count_population(
-    xp: ModuleType, results: Any, edges: Sequence[float], with_median: bool
+    device: Device, results: Any, bins: Bins, with_median: bool
 ) -> dict[str, list[int]]:
-    outcomes = results["outcome"].astype(np.int64)
-    trades = xp.where(outcomes == NO_BOT, 0, results["total_trades"]).astype(np.int64)
-    active = trades > 0
-    sharpe = xp.clip(xp.nan_to_num(results["sharpe_ratio"][active]), -_SHARPE_LIMIT, _SHARPE_LIMIT)
-    fixed = xp.rint(sharpe * _SHARPE_UNIT).astype(np.int64)
-    squares = fixed * fixed
-    # In two parts, since the plain sum could overflow.
-    high, low = int((squares >> _LOW_BITS).sum()), int((squares & (2**_LOW_BITS - 1)).sum())
-    fitness = results["fitness_score"]
-    fitness = fitness[~xp.isnan(fitness)]
+    xp, strips = device.xp, -(-len(results) // census.STRIP)
+    by_strip = xp.zeros((strips, census.FIRST_BIN + bins.number), np.int64)
+    device.launch(census.count_bots, strips, results, bins, by_strip)
+    counts = by_strip.sum(axis=0).tolist()
+    squares = (counts[census.SQUARES_HIGH] << census.LOW_BITS) + counts[census.SQUARES_LOW]
     totals = {
-        "outcomes": _bincount(xp, outcomes, len(OUTCOMES)),
-        "trades": [int(trades.sum())],
-        "profitable": [int((results["total_pnl"][active] > 0).sum())],
-        "sharpe": [len(fixed), int(fixed.sum()), (high << _LOW_BITS) + low],
-        "histogram": count_histogram(xp, fitness, edges),
+        "outcomes": counts[: len(OUTCOMES)],
+        "trades": [counts[census.TRADES]],
+        "profitable": [counts[census.PROFITABLE]],
+        "sharpe": [counts[census.TRADED], counts[census.SHARPE_SUM], squares],
+        "histogram": counts[census.FIRST_BIN :],
     }
     if with_median:
+        fitness = results["fitness_score"]
+        fitness = fitness[~xp.isnan(fitness)]
         size = (xp.abs(fitness).view(np.int64) >> _SCALE_SHIFT) - _SCALE_START
         size = xp.clip(size, 0, _SCALE_BINS)
         totals["scale"] = _bincount(xp, _SCALE_BINS + xp.where(fitness < 0, -size, size), 0)
@@ -96,6 +97,6 @@ def describe_population(totals: Totals) -> dict[str, Any]:
         "traded": active,
         "profitable": totals["profitable"][0],
         "trades": totals["trades"][0],
-        "sharpe_mean": total / active / _SHARPE_UNIT if active else None,
-        "sharpe_deviation": None if variance is None else math.sqrt(variance) / _SHARPE_UNIT,
+        "sharpe_mean": total / active / SHARPE_UNIT if active else None,
+        "sharpe_deviation": None if variance is None else math.sqrt(variance) / SHARPE_UNIT,
     }

@@ -24,14 +24,13 @@ from orchestrator.jobs.market import Market
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.parents import (
     CANDIDATES,
-    NO_PARENTS,
     choose_parents,
     load_parents,
+    no_parents,
     save_parents,
 )
 from orchestrator.jobs.population import median_fitness
 from orchestrator.jobs.sizes import buffer_sizes, check_memory
-from orchestrator.kernels.breeding.genomes import GENOME
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
@@ -49,23 +48,25 @@ class SearchJob(BotJob):
     ) -> None:
         super().__init__(settings, market)
         self._stored = stored
-        self._parents = {0: NO_PARENTS}  # by generation
         self._survivals: Counter[int] = Counter()
         self.history: list[dict[str, Any]] = []
         if stored is None:
             # The least that it could need, before minutes go into computing its indicators.
             count = len(settings.space.indicators or DEFAULT_INDICATORS)
-            check_memory(
-                buffer_sizes(self.search_bars, count, count, Needs(True, False, False), False)
+            check_memory(buffer_sizes(self.search_bars, count, count, Needs(), False))
+            self.space, self.notices = SearchSpace.resolve(
+                settings.space, self.search_series, settings.generator
             )
-            self.space, self.notices = SearchSpace.resolve(settings.space, self.search_series)
         else:
             self.space = SearchSpace.from_json(stored.read(SPACE_FILE))
             self.resolved = stored.manifest["resolved"]
+        self._parents = {0: no_parents(self.space)}  # by generation
 
     @classmethod
     def load(cls, run: RunFolder) -> Self:
-        return cls(SearchSettings.checked(run.manifest["settings"]), Market.load(run), run)
+        # Format 1 knew one generator, and so does not name it.
+        settings = SearchSettings.checked({"generator": 1} | run.manifest["settings"])
+        return cls(settings, Market.load(run), run)
 
     def save(self, run: RunFolder) -> None:
         super().save(run)
@@ -95,6 +96,10 @@ class SearchJob(BotJob):
         return max(super().top_size, CANDIDATES if self.evolves else 0)
 
     @property
+    def ids_share_exits(self) -> bool:
+        return self.space.generator.largest_group > 1 and not self.evolves
+
+    @property
     def profitable_share(self) -> float:
         # The children of winners mostly win too.
         return 1.0 if self.evolves else super().profitable_share
@@ -107,7 +112,7 @@ class SearchJob(BotJob):
     def bare_workload(self) -> BotWorkload:
         if self.evolves:
             # Compiled here, or else every worker would do it at the second generation.
-            self.source.prepare(CPU).genomes(np.empty(0, np.int64), np.zeros(1, GENOME))
+            self.source.prepare(CPU).genomes(np.empty(0, np.int64), np.zeros(1, self.space.genome))
         return replace(super().bare_workload, with_median=self.evolves)
 
     def buffer_estimate(self) -> dict[str, int]:
@@ -135,7 +140,7 @@ class SearchJob(BotJob):
         if not self.evolves:
             return super().search(run_stage)
         size, generations = self.settings.bots, self.settings.generations
-        found, parents = NOTHING, NO_PARENTS
+        found, parents = NOTHING, no_parents(self.space)
         self.history, self._survivals = [], Counter()
         for generation in range(generations):
             self._parents[generation] = parents
@@ -173,7 +178,7 @@ class SearchJob(BotJob):
         return [self.space.bot(genome) for genome in self._genomes(np.array(ids, np.int64))]
 
     def _genomes(self, ids: Array) -> Array:
-        breeder, genomes = self.source.prepare(CPU), np.empty(len(ids), GENOME)
+        breeder, genomes = self.source.prepare(CPU), np.empty(len(ids), self.space.genome)
         generations = ids // self.settings.bots
         for generation in set(generations.tolist()):
             born = generations == generation
@@ -183,7 +188,7 @@ class SearchJob(BotJob):
     def _parents_of(self, generation: int) -> Array:
         parents = self._parents.get(generation)
         if parents is None and self._stored is not None:
-            parents = load_parents(self._stored, generation)
+            parents = load_parents(self._stored, generation, self.space)
         if parents is None:
             raise InputError(f"the run has no parents for generation {generation + 1}; resume it")
         return parents

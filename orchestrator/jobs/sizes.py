@@ -3,11 +3,10 @@
 import psutil
 
 from orchestrator.bots.encoding import Needs
-from orchestrator.engine.backtester import words_voted_ahead
+from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.tape import signal_words
 from orchestrator.errors import InputError
 from orchestrator.jobs.market import MOST_FEATURE_BYTES
-from orchestrator.kernels.breeding.genomes import GENOME
 from orchestrator.kernels.trading.layout import BAR, BOT, EXTREME_LEVELS
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.units import format_bytes
@@ -16,15 +15,15 @@ STORED_ROW_BYTES = 64
 
 
 def bytes_a_bot(bars: int, device: str) -> dict[str, int]:
-    """Beside the records: an id, a launch order, and the columns that the summary works on."""
-    votes = 16 * words_voted_ahead(bars) if device == "cuda" else 0
-    return {"bots": BOT.itemsize + GENOME.itemsize + 16 + votes, "results": METRICS.itemsize + 64}
+    """Beside the records: a genome, and the columns that grouping and ranking work on."""
+    on_a_gpu = gpu_bytes_a_bot(bars) if device == "cuda" else 0
+    return {"bots": BOT.itemsize + 128 + on_a_gpu, "results": METRICS.itemsize + 32}
 
 
 def buffer_sizes(
     bars: int, features: int, conditions: int, needs: Needs, funded: bool
 ) -> dict[str, int]:
-    close, bounds, extremes = 8, 8.5, 2 * EXTREME_LEVELS
+    close, bounds, extremes = 8, 9.5, 2 * EXTREME_LEVELS
     a_bar = BAR.itemsize + close + bounds + extremes + 16 * funded + 16 * needs.volatility
     return {
         "bars": round(bars * a_bar),

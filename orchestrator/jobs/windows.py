@@ -11,7 +11,7 @@ WINDOWS = ("search", "holdout")
 def split_bars(settings: BotJobSettings, count: int) -> int:
     """The number of bars in the search window."""
     searched = count - settings.held_out(count)
-    if searched < settings.cycles:
+    if settings.cycles and searched < settings.cycles:
         raise InputError(
             f"{searched:,} bars to search cannot be cut into {settings.cycles:,} cycles; "
             "use more bars, or lower --cycles"
@@ -24,7 +24,7 @@ def choose_window(market: Market, settings: BotJobSettings, name: str) -> Window
         raise unknown_name("window", name, WINDOWS)
     searched = split_bars(settings, len(market.bars))
     if name == "search":
-        return Window(market[:searched].series(), cycles=settings.cycles)
+        return Window.searched(market[:searched].series(), settings)
     if searched == len(market.bars):
         raise InputError("--window holdout needs a holdout, and no bars are held out")
     return Window(market.series(), first=searched)

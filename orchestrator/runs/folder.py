@@ -19,7 +19,7 @@ from orchestrator.errors import InputError, RunError
 from orchestrator.files import write_text
 from orchestrator.version import VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUNS = Path("runs")
 MANIFEST = "run.json"
 RESULT = "result.json"

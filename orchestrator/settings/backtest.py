@@ -18,6 +18,7 @@ OBJECTIVES = (
     "weighted",
 )
 MAX_CYCLES = 1000
+UNFORCED_CYCLES = 10  # the parts that are measured where `cycles` is unset
 MAX_COUNT = 2**31 - 1
 
 WeightName = Annotated[str, Parsed(one_of("metric", Weights._fields))]
@@ -32,7 +33,8 @@ class BacktestSettings(Model):
     maintenance: Annotated[Amount, Parsed(rate(0, 50)), AsText] = Amount("%", 0.4)
     ruin: Annotated[Amount, Parsed(rate(0, 100)), AsText] = Amount("%", 10)
 
-    cycles: Annotated[int, Parsed(whole(1, MAX_CYCLES))] = 10
+    # Positions close at the end of each. Unset, they close only at the end of the window.
+    cycles: Annotated[int | None, Parsed(optional(whole(1, MAX_CYCLES)))] = None
     bars_per_year: Annotated[float | None, Parsed(optional(number(1e-3, 1e12)))] = None
 
     objective: Annotated[str, Parsed(one_of("objective", OBJECTIVES))] = "sharpe_ratio"
@@ -53,6 +55,14 @@ class BacktestSettings(Model):
         if self.objective == "weighted" and not any((self.weights or {}).values()):
             raise InputError('the objective "weighted" needs a [weights] table in the config file')
         return self
+
+    def written(self) -> dict[str, Any]:
+        # Said outright, since a replay takes a config that is silent for one cycle.
+        return super().written() | {"cycles": self.cycles or "none"}
+
+    @property
+    def cycle_count(self) -> int:
+        return self.cycles or UNFORCED_CYCLES
 
     @property
     def objective_weights(self) -> Weights:

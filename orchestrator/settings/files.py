@@ -61,7 +61,16 @@ def read_config(path: Path) -> dict[str, Any]:
     for key in _PATH_KEYS:
         if isinstance(values.get(key), str):
             values[key] = str(path.parent / user_path(values[key]))
-    return values
+    return {"generator": 1} | values if _is_first_release_search(path) else values
+
+
+def _is_first_release_search(config: Path) -> bool:
+    """Its `job.toml` names no generator, and must go on giving the same bots."""
+    manifest = config.resolve().with_name("run.json")
+    if config.resolve().name != "job.toml" or not manifest.is_file():
+        return False
+    run = read_json(manifest)
+    return isinstance(run, dict) and (run.get("format_version"), run.get("kind")) == (1, "search")
 
 
 def load_settings(

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from orchestrator.bots.generators import NEWEST_GENERATOR
 from orchestrator.cluster.options import DEFAULT_DASHBOARD, DEVICES, ClusterOptions
 from orchestrator.data.options import ReadOptions
 from orchestrator.errors import InputError
@@ -94,10 +95,10 @@ class RankingSettings(BotJobSettings):
 
     @model_validator(mode="after")
     def _check_cycles(self) -> Self:
-        if self.min_profitable_cycles > self.cycles:
+        if self.min_profitable_cycles > self.cycle_count:
             raise InputError(
                 f"min_profitable_cycles is {self.min_profitable_cycles}, "
-                f"but there are only {self.cycles} cycles"
+                f"but there are only {self.cycle_count} cycles"
             )
         return self
 
@@ -113,6 +114,7 @@ class EvolutionSettings(Model):
 
 class SearchSettings(RankingSettings):
     bots: Annotated[int, Parsed(whole(1, MAX_IDS))]
+    generator: Annotated[int, Parsed(whole(1, NEWEST_GENERATOR))] = NEWEST_GENERATOR
     generations: Annotated[int, Parsed(whole(1, 100_000))] = 1
     space: SpaceSettings = Field(default_factory=SpaceSettings)
     evolution: EvolutionSettings = Field(default_factory=EvolutionSettings)

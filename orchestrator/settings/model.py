@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, Val
 from pydantic import model_validator as validates_model
 
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.units import Amount, format_number, parse_count, parse_distance, parse_rate
+from orchestrator.units import Amount, format_number, parse_count, parse_rate
 
 _PLAIN_WORDS = {
     "missing": "is required",
@@ -120,4 +120,3 @@ Parsed = PlainValidator
 AsText = PlainSerializer(str, when_used="unless-none")
 Switch = Annotated[bool, Parsed(switch)]
 Text = Annotated[str, Parsed(text)]
-Distance = Annotated[Amount | None, Parsed(optional(parse_distance)), AsText]

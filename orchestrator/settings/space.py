@@ -4,14 +4,22 @@ from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import PlainSerializer, model_validator
+from pydantic import Field, PlainSerializer, create_model, model_validator
 
-from orchestrator.bots import definition
+from orchestrator.bots.definition import (
+    FIELDS,
+    SUITED,
+    Term,
+    default_of,
+    parse_rule_count,
+    parse_sizing_rule,
+)
 from orchestrator.errors import InputError, unknown_name
+from orchestrator.kernels.trading.layout import MAX_RULES
 from orchestrator.kernels.trading.sizing import SIZING_RULES
-from orchestrator.settings.model import Model, Parsed, Switch, Text, one_of, optional, switch, whole
+from orchestrator.settings.model import Model, Parsed, Switch, Text, one_of, whole
 from orchestrator.settings.ranges import expand_steps, is_stepped
-from orchestrator.units import Amount, parse_distance
+from orchestrator.units import Amount
 
 SIDES = {"both": 0, "long": 1, "short": -1}
 _RANGE_STEPS = 48
@@ -73,29 +81,33 @@ def write_choice(value: Any) -> Any:
 
 
 _Listed = PlainSerializer(lambda values: list(map(write_choice, values)), when_used="unless-none")
-_Counts = Annotated[Choices, _choices(definition.parse_rule_count), _Listed]
-_Distances = Annotated[Choices | None, _choices(optional(parse_distance)), _Listed]
-_Switches = Annotated[Choices, _choices(switch), _Listed]
+_Counts = Annotated[Choices, _choices(parse_rule_count), _Listed]
 
 
-class SpaceSettings(Model):
+def _field_choices(name: str, term: Term) -> Any:
+    # A space lists single sizing rules, and `sizing_rules` says how many of them to blend.
+    choices = _choices(parse_sizing_rule if name == "sizing" else term.parse)
+    if term.searched == SUITED:
+        return Annotated[Choices | None, choices, _Listed], None
+    written = write_choice(default_of(name)) if term.searched is None else term.searched
+    return Annotated[Choices, choices, _Listed], Field(written, validate_default=True)
+
+
+_FieldChoices = create_model(
+    "_FieldChoices",
+    __base__=Model,
+    **{name: _field_choices(name, term) for name, term in FIELDS.items()},
+)
+
+
+class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
+    """Beside these, every field of a bot has its choices."""
+
     indicators: tuple[Text, ...] | None = None
     crossings: Switch = False
-    rules: _Counts = tuple(range(1, 9))
-    min_votes: _Counts = tuple(range(1, 9))
+    rules: _Counts = tuple(range(1, MAX_RULES + 1))
     sides: Annotated[Choices, _choices(one_of("side", tuple(SIDES))), _Listed] = ("both",)
-    take_profit: _Distances = None  # None: suited to the market
-    stop_loss: _Distances = None
-    trailing: _Switches = (False,)
-    max_bars: Annotated[Choices, _choices(definition.parse_max_bars), _Listed] = (None,)
-    exit_on_opposite: _Switches = (False,)
-    leverage: Annotated[Choices, _choices(definition.parse_leverage), _Listed] = (1.0, 2.0, 3.0)
-    size: Annotated[Choices, _choices(definition.parse_size), _Listed] = tuple(
-        Amount("%", percent) for percent in range(5, 55, 5)
-    )
-    sizing: Annotated[Choices, _choices(definition.parse_sizing_rule), _Listed] = SIZING_RULES[:1]
     sizing_rules: Annotated[Choices, _choices(whole(1, len(SIZING_RULES))), _Listed] = (1,)
-    max_positions: Annotated[Choices, _choices(definition.parse_max_positions), _Listed] = (1,)
 
     @model_validator(mode="after")
     def _check_counts(self) -> Self:

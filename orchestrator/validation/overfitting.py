@@ -37,8 +37,8 @@ def obstacle(job: BotJob, evaluated: int) -> str | None:
             "It does not hold for evolution: later generations were bred from results on every "
             "cycle, so no half is unseen. The permutation test covers evolution."
         )
-    if job.settings.cycles < 2:
-        return "It needs cycles to split into halves; search again with --cycles 10."
+    if job.window().cycles < 2:
+        return "It needs cycles to split into halves; search again without --cycles."
     if evaluated < 2:
         return "It needs at least two bots to rank."
     return None
@@ -160,7 +160,7 @@ class OverfittingEvaluator:
     def _cycle_returns(self, first: int, count: int) -> Iterator[tuple[Any, Any]]:
         """Ids and their returns, a few at a time. Bots that fail a constraint count too."""
         xp, step = self._device.xp, _SUMS_AT_ONCE[self._device.name] // len(self._chosen)
-        for start, results, returns in self._bots.backtest(first, count, with_cycles=True):
+        for start, _, results, returns in self._bots.backtest(first, count, with_cycles=True):
             places = xp.flatnonzero(results["outcome"] != NO_BOT)
             limited = xp.clip(xp.nan_to_num(returns[places]), -_LIMIT, _LIMIT)
             ids, exact = start + places, xp.rint(limited / _UNIT) * _UNIT

@@ -40,7 +40,7 @@ def plan_parts(
     parts = []
     if "walk_forward" not in missing:
         try:
-            cuts = plan_folds(job.search_bars, job.settings.cycles, settings)
+            cuts = plan_folds(job.search_bars, job.window().cycles, settings)
         except InputError as refusal:
             if settings.model_fields_set & {"folds", "train", "gap", "anchored"}:
                 raise
@@ -87,7 +87,7 @@ def _repeated(
 
 
 def _overfitting(job: BotJob, seed: int) -> Part:
-    splits = choose_splits(job.settings.cycles, seed)
+    splits = choose_splits(job.window().cycles, seed)
     workload = OverfittingWorkload(job.bare_workload, splits, job.pilot.seconds_a_bot)
     description = f"overfitting: 2 passes over all {job.total:,} {job.unit}"
     return Part("overfitting", description, workload, lambda run: workload.measure(run, seed))

@@ -48,7 +48,7 @@ class StandIn:
         if isinstance(job, SearchJob):
             least = 1 if bots else min(job.settings.bots, _LEAST_GENERATION)
             changes["bots"] = max(least, size // job.settings.generations)
-        seconds_a_bot = job.pilot.seconds_a_bot
+        seconds_a_bot = job.pilot.seconds_alone
         started = time.thread_time()
         smaller = job.on(job.market[: job.search_bars], holdout="0%", **changes)
         smaller.bare_workload.prepare("cpu")

@@ -115,7 +115,7 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
         nothing = np.zeros(len(cut.test))
         return _Traded(fold, nothing + 1, nothing, nothing)
     bots = [Bot.checked(found["bot"])]
-    seen = Window(job.market[searched.start : searched.stop].series(), cycles=settings.cycles)
+    seen = Window.searched(job.market[searched.start : searched.stop].series(), settings)
     unseen = Window(job.market[: cut.test.stop].series(), first=cut.test.start)
     replay = replay_bots(bots, unseen, settings)[0]
     fold["in_sample"] = figures_of(score_bots(bots, seen, settings)[0])

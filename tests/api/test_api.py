@@ -48,7 +48,7 @@ def test_a_run_opens_as_tables_and_replays(run, frame):
     best = leaders.iloc[0]
     assert opened.replay(best.bot_id).metrics["sharpe_ratio"] == best.sharpe_ratio
     assert opened.replay(window="holdout").metrics["total_pnl"] == best.holdout_total_pnl
-    alone = orchestrator.replay(json.loads(best.bot), frame, holdout="20%", cycles=10)
+    alone = orchestrator.replay(json.loads(best.bot), frame, holdout="20%", cycles=None)
     assert alone.trades == opened.replay().trades and alone.equity[-1] == best.final_balance
     busy = opened.results(["total_trades"], where=pc.field("total_trades") > 40)
     assert busy.column_names == ["total_trades"] and pc.min(busy[0]).as_py() > 40

@@ -23,7 +23,15 @@ from dask.system import cpu_count
 
 from orchestrator.features.series import Series
 from tests.benchmarks.peers import compare_vectorbt
-from tests.benchmarks.standard import Workload, describe, keep_to_one_core, standard_bars, timed
+from tests.benchmarks.standard import (
+    Workload,
+    describe,
+    keep_to_one_core,
+    search_job,
+    standard_bars,
+    stretches,
+    timed,
+)
 
 MAIN_BOTS = 10_000_000
 
@@ -47,7 +55,7 @@ def measure(folder, line, **environment):
 
         def watch():
             nonlocal peak
-            while not ended.wait(0.5):
+            while not ended.wait(0.2):
                 with suppress(psutil.Error):
                     family = [process, *process.children(recursive=True)]
                     peak = max(peak, sum(member.memory_info().rss for member in family))
@@ -68,17 +76,18 @@ def search(folder, bots, flags="", **environment):
     return result
 
 
-def bare_rate(bars, cores, count=400_000):
-    """Bots a second that the kernels make and backtest, with a thread on each core."""
-    workloads = [Workload(Series(bars)) for _ in range(cores)]
+def bare_rate(bars, cores, count=2**20):
+    """Bots a second that evaluators get through, with a thread on each core and no cluster."""
+    workload = search_job(bars).workload
 
-    def run(workload):
-        for first in range(0, count, 20_000):
-            workload.backtester.run(workload.records(20_000, first))
+    def run(evaluator, first):
+        for start in range(first, first + count, 2**18):
+            evaluator.evaluate(start, 2**18, None)
 
-    workloads[0].backtester.run(workloads[0].records(1))
+    evaluators = [workload.prepare("cpu") for _ in range(cores)]
     with ThreadPoolExecutor(cores) as pool:
-        return cores * count / timed(lambda: list(pool.map(run, workloads)))[0]
+        seconds, _ = timed(lambda: list(pool.map(run, evaluators, stretches(cores, count))))
+    return cores * count / seconds
 
 
 def start_up(folder):
@@ -114,7 +123,7 @@ def throughput(folder, bars, cores):
     )
     steady = steady_rate(main, MAIN_BOTS, cores)
     print(f"Start-up aside, against the bare kernels on all cores: {steady / bare:.0%}")
-    one = steady_rate(search(folder, MAIN_BOTS // 5, "--workers 1"), MAIN_BOTS // 5, 1)
+    one = steady_rate(search(folder, MAIN_BOTS, "--workers 1"), MAIN_BOTS, 1)
     print(f"Start-up aside, {cores} workers against one: {steady / one:.2f} times")
     return main
 

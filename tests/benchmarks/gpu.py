@@ -16,14 +16,16 @@ import pyarrow.parquet as pq
 
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.kernels.compiling import Kernel
 from orchestrator.kernels.device import open_device
+from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.scoring import METRICS
+from orchestrator.kernels.trading.screen import Screen
 from tests.benchmarks import plain_loop
 from tests.benchmarks.command import measure
-from tests.benchmarks.standard import describe, standard_workload, timed
+from tests.benchmarks.standard import STANDARD_BOTS, describe, standard_workload, timed
 from tests.cuda_tools import ROOT
+from tests.engine.agreement import assert_same_bits
 
 BOTS = 1_000_000
 BOTS_A_GPU = 200_000_000
@@ -35,14 +37,14 @@ def loop_over_bars(index, bots, market, rules, results):
 
 
 def compare_and_time(workload, device, count, block_sizes):
+    """On bots from the middle of a search of ten million, where groups share books."""
     needs = (workload.space.conditions, workload.space.needs)
     backtester = Backtester(workload.window, workload.settings, *needs, device)
-    on_host = workload.records(count)
+    on_host = workload.records(count, first=STANDARD_BOTS // 2)
     expected, bots = workload.backtester.run(on_host), device.upload(on_host)
-    found = device.download(backtester.run(bots))
-    for name in METRIC_NAMES:
-        assert found[name].tobytes() == expected[name].tobytes(), f"{name} differs from the CPU's"
-    print(f"{count:,} bots equal the CPU's bit for bit.")
+    for books in ("never", "always"):
+        assert_same_bits(device.download(backtester.run(bots, books=books)), expected)
+    print(f"{count:,} bots equal the CPU's bit for bit, with books and without.")
 
     plain_arguments = device.upload(plain_loop.prepare(workload))
     zeros = np.zeros(count, METRICS)
@@ -63,17 +65,11 @@ def compare_and_time(workload, device, count, block_sizes):
 
     baseline = seconds_of(plain, needs_zeros=True)
     timings = {"plain CUDA loop over bars": baseline}
-
-    def variant(votes_ahead, sorts):
-        votes = backtester.vote(bots) if votes_ahead else None
-        order = backtester.busiest_first(bots, votes) if sorts else None
-        return backtester.launch(bots, backtester.sweep, order, votes)
-
-    for device.threads_a_block, votes_ahead, sorts in product(block_sizes, (0, 1), (0, 1)):
-        name = (
-            f"{device.threads_a_block} a block{', votes ahead' * votes_ahead}{', sorted' * sorts}"
-        )
-        timings[name] = seconds_of(partial(variant, votes_ahead, sorts))
+    screen = Screen(Bins(-20.0, 0.25, 160), keeps_profitable=True)
+    variants = {"direct": (None, "never"), "books": (None, "always"), "screen": (screen, "always")}
+    for device.threads_a_block, name in product(block_sizes, variants):
+        launch = partial(backtester.run, bots, *variants[name])
+        timings[f"{device.threads_a_block} a block, {name}"] = seconds_of(launch)
     for name, seconds in timings.items():
         rate = f"{count * len(workload.bars) / seconds:.2e} bot-bars/s"
         print(f"{name:<32} {seconds:8.4f} s  {rate}  {baseline / seconds:6.1f} times the loop")

@@ -13,7 +13,7 @@ import numpy as np
 from orchestrator.kernels.compiling import shared
 from orchestrator.kernels.trading.scoring import METRICS
 
-COMPARED = [name for name in METRICS.names if name not in ("trades_hash", "outcome")]
+COMPARED = [name for name in METRICS.names if name not in ("trades_hash", "outcome", "screened")]
 
 
 class Market(NamedTuple):
@@ -41,7 +41,7 @@ def prepare(workload):
     bars, settings, window = workload.bars, workload.settings, workload.window
     prices = (bars.open, bars.high, bars.low, bars.close, window.series["atr_14"])
     rates = (settings.fee, settings.slippage, settings.maintenance, settings.ruin)
-    counts = (window.bars_a_year, settings.cycles, settings.min_trades)
+    counts = (window.bars_a_year, window.cycles, settings.min_trades)
     rules = Rules(settings.balance, *(rate.value for rate in rates), *counts)
     return Market(*map(np.array, prices), workload.holds), rules
 
@@ -91,10 +91,10 @@ def run_one(bot, market, rules, out):
     per_balance, trough, worst_cycle = 1 / balance, 1.0, math.inf
     side = entry = quantity = margin = liquidation = floor = target = 0.0
     returns = squares = won = lost = 0.0
-    streak = entered = 0
+    streak, entered, order, last = 0, 0, 0.0, count - 1
     for cycle in range(rules.cycles):
-        last, opening_balance, order = (cycle + 1) * count // rules.cycles - 1, balance, 0.0
-        for bar in range(cycle * count // rules.cycles, last + 1):
+        opening_equity = equity
+        for bar in range(cycle * count // rules.cycles, (cycle + 1) * count // rules.cycles):
             now, scale = np.uint64(bar), per_balance
             if order:
                 share = bot.base_share * balance
@@ -128,8 +128,8 @@ def run_one(bot, market, rules, out):
                 trough = marked / peak
             if not side and not out.ruined and (not needs_atr or atrs[now] > 0):
                 order = _signal(bot, holds, rule_count, bar)
-        out.profitable_cycles += balance > opening_balance
-        worst_cycle = min(worst_cycle, balance / opening_balance - 1)
+        out.profitable_cycles += equity > opening_equity
+        worst_cycle = min(worst_cycle, equity / opening_equity - 1)
     deviation = math.sqrt((squares - returns * returns / count) / (count - 1))
     out.sharpe_ratio = returns / count / deviation * math.sqrt(rules.bars_a_year) if squares else 0
     out.max_drawdown, out.worst_cycle_return = 1 - trough, worst_cycle

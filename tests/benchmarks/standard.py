@@ -16,22 +16,25 @@ from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.jobs.breeder import SpaceSource
+from orchestrator.jobs.market import Market
+from orchestrator.jobs.search import SearchJob
 from orchestrator.kernels.device import CPU
 from orchestrator.settings.backtest import BacktestSettings
-from orchestrator.settings.job import EvolutionSettings
+from orchestrator.settings.job import EvolutionSettings, SearchSettings
 from orchestrator.settings.space import SpaceSettings
 
 STANDARD_BARS = 10_000
+STANDARD_BOTS = 10_000_000
 
 
 class Workload:
-    """A search's bots and the sweep that scores them, without a cluster."""
+    """A search's first bots, too few to share books, and the direct sweep that scores them."""
 
     def __init__(self, series, space=None, settings=None, seed=0):
         self.bars = series.bars
         self.settings = BacktestSettings.checked(settings or {})
         self.space, _ = SearchSpace.resolve(SpaceSettings.checked(space or {}), series)
-        self.window = Window(series, cycles=self.settings.cycles)
+        self.window = Window.searched(series, self.settings)
         needs = (self.space.conditions, self.space.needs)
         self.backtester = Backtester(self.window, self.settings, *needs)
         self._breeder = SpaceSource(self.space, seed, EvolutionSettings()).prepare(CPU)
@@ -56,9 +59,20 @@ class Workload:
         """Seconds a bot. Other bots run in between, or the processor would learn these by heart."""
         others, times = self.records(2 * 10**7 // len(self.bars), first=10**9), []
         for _ in range(repeats):
-            self.backtester.run(others)
-            times.append(timed(self.backtester.run, records)[0])
+            self.backtester.run(others, books="never")
+            times.append(timed(self.backtester.run, records, None, "never")[0])
         return statistics.median(times) / len(records)
+
+
+def search_job(bars, **settings):
+    """As `submit` would make it of these bars, which keeps the profitable rows."""
+    defaults = {"bots": STANDARD_BOTS, "holdout": "0%", "keep": "profitable"}
+    return SearchJob(SearchSettings.checked(defaults | settings), Market(bars))
+
+
+def stretches(count, length, total=STANDARD_BOTS):
+    """The first ids of aligned stretches that are spread evenly over a search."""
+    return [total * (2 * index + 1) // (2 * count) // length * length for index in range(count)]
 
 
 def timed(function, *arguments):

@@ -4,6 +4,13 @@ import math
 
 import numpy as np
 
+from orchestrator.engine.metrics import METRIC_NAMES
+from orchestrator.jobs.population import count_population
+from orchestrator.kernels.device import CPU
+from orchestrator.kernels.trading.census import Bins
+from orchestrator.kernels.trading.scoring import NO_BOT
+from orchestrator.kernels.trading.screen import Screen
+
 TOLERANCE = 1e-9
 MONEY = ("avg_win", "avg_loss", "total_pnl", "final_balance")
 EXACT = ("side", "entry_bar", "exit_bar", "reason")
@@ -44,8 +51,37 @@ def assert_same_replay(replay, simulation):
     assert_same_metrics(replay.metrics, simulation)
 
 
+def assert_same_bits(found, expected):
+    is_bot = expected["outcome"] != NO_BOT
+    np.testing.assert_array_equal(found["outcome"], expected["outcome"])
+    for name in METRIC_NAMES:
+        assert found[name][is_bot].tobytes() == expected[name][is_bot].tobytes(), name
+
+
+def assert_sound_screen(found, expected, bins):
+    """Screened or not, each bot is counted as the ledger would have it. Returns the screened."""
+    screened = found["screened"] != 0
+    assert_same_bits(found[~screened], expected[~screened])
+    for row in np.flatnonzero(screened):
+        ours, theirs = (
+            count_population(CPU, r[row : row + 1], bins, False) for r in (found, expected)
+        )
+        assert ours == theirs
+        assert not found[row]["fitness_score"] < expected[row]["fitness_score"]
+    return screened
+
+
+def check_books(scenario):
+    backtester, records = scenario.sweep()
+    direct, bins = backtester.run(records, books="never"), Bins(-20.0, 0.25, 160)
+    assert_same_bits(backtester.run(records, books="always"), direct)
+    screened = backtester.run(records, Screen(bins, keeps_profitable=False), books="always")
+    return assert_sound_screen(screened, direct, bins)
+
+
 def check(scenario):
-    """Hold the sweep and the replay to the reference. Returns the reference's runs."""
+    """Hold the sweep, its books and the replay to the reference. Returns the reference's runs."""
+    check_books(scenario)
     simulations = scenario.simulations()
     runs = zip(simulations, scenario.scores(), scenario.replays(), strict=True)
     for number, (simulation, scores, replay) in enumerate(runs):

@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
-from orchestrator.engine.replay import replay_bots, score_bots
+from orchestrator.engine.replay import prepare_bots, replay_bots, score_bots
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.kernels.trading.sizing import SIZING_RULES
@@ -40,7 +40,9 @@ class Scenario:
 
     @cached_property
     def window(self):
-        return Window(Series(self.bars), self.first, self.settings.cycles, self.delay)
+        cycles = self.settings.cycles
+        parts = cycles or min(10, len(self.bars) - self.first)
+        return Window(Series(self.bars), self.first, parts, self.delay, cycles is not None)
 
     @cached_property
     def definitions(self):
@@ -48,6 +50,10 @@ class Scenario:
 
     def scores(self):
         return score_bots(self.definitions, self.window, self.settings, self.trade_through)
+
+    def sweep(self):
+        """A backtester and the bots' records, for asking more than `scores` does."""
+        return prepare_bots(self.definitions, self.window, self.settings, self.trade_through)
 
     def replays(self):
         return replay_bots(self.definitions, self.window, self.settings)
@@ -92,7 +98,7 @@ def draw_account(random, length):
         "funding": pick(random, "0%", "0%", "0.011%", "-0.23%", "3.1%"),
         "maintenance": pick(random, "0.4%", "0.4%", "0%", "2.5%"),
         "ruin": pick(random, "10%", "10%", "0.1%", "60%", "97%"),
-        "cycles": min(length, pick(random, 1, 1, 2, 3, 10, 37)),
+        "cycles": min(length, pick(random, 1, 0, 2, 3, 10, 37)) or "none",
         "bars_per_year": pick(random, None, None, 252),
     }
 

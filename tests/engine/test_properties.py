@@ -8,14 +8,14 @@ from itertools import accumulate
 import numpy as np
 import pytest
 
-from orchestrator.engine import backtester
+from orchestrator.engine import schedules
 from orchestrator.kernels.trading.layout import REASONS
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests import markets
 from tests.engine.agreement import assert_same_metrics, check
 from tests.engine.scenarios import GO, KINDS, NO_COSTS, Scenario, draw_scenario
 
-TILE = 64 * backtester._TILE_WORDS
+TILE = 64 * schedules._CPU_TILE_WORDS
 SEEDS = range(20)
 
 
@@ -49,9 +49,11 @@ def test_the_scenarios_reach_every_rule():
             seen.update([len(run.bot["rules"]), "holdout" if run.first else "search"])
             seen.update(["funding column" if "funding_rate" in run.columns else "fixed funding"])
         seen[book, "ruined"] += run.ruined
+        seen[book, "unforced"] += run.account["cycles"] == "none" and len(run.trades) > 10
         seen.update((book, trade["side"], trade["reason"]) for trade in run.trades)
     exits = [(b, s, r) for b in ("one", "many") for s in ("long", "short") for r in REASONS]
     others = ["mixed sizing", "holdout", "funding column", ("one", "ruined"), ("many", "ruined")]
+    others += [("one", "unforced"), ("many", "unforced")]
     assert [key for key in (*exits, *SIZING_RULES, *range(1, 9), *others) if seen[key] < 5] == []
 
 
@@ -72,7 +74,7 @@ def test_lengths_around_blocks_words_and_spans(length):
         check(draw_scenario([length, seed], length=length, bots=6))
 
 
-@pytest.mark.parametrize("length", [*around(TILE), 2 * TILE + 1])
+@pytest.mark.parametrize("length", [*around(TILE), *around(2 * TILE)])
 def test_lengths_around_tiles(length):
     scenario = draw_scenario(length, "calm", length, bots=4)
     scenario.account |= NO_COSTS | {"funding": "0.01%", "ruin": "0.1%", "maintenance": "0%"}
@@ -84,7 +86,7 @@ def test_lengths_around_tiles(length):
 
 
 @pytest.mark.parametrize("edge", [16, 64, 256, 512, TILE])
-@pytest.mark.parametrize("cycles", [1, 2])
+@pytest.mark.parametrize("cycles", [1, 2, "none"])
 def test_signals_and_exits_on_either_side_of_an_edge(edge, cycles):
     """With two cycles, the first ends at the edge too."""
     bars = markets.market(2 * edge if cycles == 2 else edge + 40, edge, volatility=0.0005)

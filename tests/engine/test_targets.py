@@ -1,4 +1,4 @@
-"""The same bits from every target: other CPUs, the CUDA simulator, and a GPU if there is one."""
+"""The same bits from every target: other CPUs, compiled and simulated CUDA, and a real GPU."""
 
 import hashlib
 import json
@@ -15,16 +15,24 @@ from llvmlite.binding import get_host_cpu_features
 
 from orchestrator.bots.space import SearchSpace
 from orchestrator.cluster.gpus import survey_gpus
+from orchestrator.cluster.top import to_bytes
+from orchestrator.data.demo import synthetic_market
+from orchestrator.engine import schedules
 from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.breeder import SpaceSource
+from orchestrator.jobs.population import count_population
 from orchestrator.kernels.breeding import evolution, genomes
-from orchestrator.kernels.compiling import Kernel
 from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading import lanes, sweep
-from orchestrator.kernels.trading.sizing import SIZING_RULES
+from orchestrator.kernels.trading import books, census, lanes, sweep
+from orchestrator.kernels.trading.layout import PLAN_WORDS
+from orchestrator.kernels.trading.screen import Screen
+from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
 from orchestrator.settings.job import EvolutionSettings
 from orchestrator.settings.space import SpaceSettings
-from tests import cuda_tools
+from tests import cuda_tools, warps
+from tests.benchmarks.standard import search_job
+from tests.benchmarks.warps import cost
 from tests.engine.scenarios import draw_scenario
 
 DISTANCES = ["none", "1%", "2%", {"min": "0.5atr", "max": "8atr"}]
@@ -37,42 +45,41 @@ EVERY_FIELD = {
     "stop_loss": DISTANCES,
     "trailing": [False, True],
     "max_bars": ["none", {"min": 1, "max": 40}],
-    "exit_on_opposite": [False, True],
+    "exit_on_opposite": [False, False, True],
     "leverage": [1, 3, 25],
     "size": ["1%", "5%", "40%"],
     "sizing": list(SIZING_RULES),
     "sizing_rules": [1, 2],
     "max_positions": [1, 1, 3, 100],
 }
-ACCOUNT = {"fee": "0.05%", "maker_fee": "0.01%", "funding": "0.01%", "ruin": "40%", "cycles": 3}
+ACCOUNT = {"fee": "0.05%", "maker_fee": "0.01%", "funding": "0.01%", "ruin": "40%"}
 CPUS = {"generic": "", "haswell": "+avx,+avx2,+bmi,+bmi2,+fma,+lzcnt,+popcnt"}
-KERNELS = {
-    name: value
-    for module in (sweep, genomes, evolution)
-    for name, value in vars(module).items()
-    if isinstance(value, Kernel)
-}
+BINS = census.Bins(-40.0, 0.5, 160)
 
 
-class Recorder(Device):
+class GpuOnCpu(Device):
     """Takes the launches that a GPU would get, and runs them on the CPU."""
 
     name = "cuda"
 
-    def __init__(self):
-        self.launches = {}
 
-    def launch(self, kernel, count, *arguments):
-        self.launches[kernel] = arguments
-        super().launch(kernel, count, *arguments)
+def digest(results):
+    for name in (*METRIC_NAMES, "outcome"):
+        # Which NaN an operation gives is the one thing that differs between processors.
+        values = results[name].copy()
+        values[values != values] = -1 if values.dtype == float else 0
+        yield name, hashlib.sha256(values).hexdigest()
 
 
-def search(device, count, length):
-    """Each metric's bytes, for drawn bots and their children, with every field on."""
+def search(device, count, length, books=12):
+    """Each metric's bytes, for drawn bots and their children, with every field on.
+
+    The last of the drawn ones come from a few groups, which use books and the screen.
+    """
     found = {}
-    for kind in ("levels", "plain"):
+    for kind, cycles in (("levels", 3), ("plain", "none")):
         scenario = draw_scenario(7, kind, length, bots=0, earlier=120)
-        scenario.account |= ACCOUNT | {"maintenance": "0.4%"}
+        scenario.account |= ACCOUNT | {"maintenance": "0.4%", "cycles": cycles}
         space, _ = SearchSpace.resolve(SpaceSettings.checked(EVERY_FIELD), scenario.window.series)
         needs = (space.conditions, space.needs)
         backtester = Backtester(scenario.window, scenario.settings, *needs, device)
@@ -81,24 +88,73 @@ def search(device, count, length):
         for generation, table in enumerate((None, parents)):
             results = device.download(backtester.run(breeder.make(backtester, 0, count, table)))
             assert results["total_trades"].sum() > 5 * count and results["liquidations"].any()
-            for name in results.dtype.names:
-                # Which NaN an operation gives is the one thing that differs between processors.
-                values = results[name].copy()
-                values[values != values] = -1 if values.dtype == float else 0
-                found[f"{kind} {generation} {name}"] = hashlib.sha256(values).hexdigest()
+            found |= {f"{kind} {generation} {name}": value for name, value in digest(results)}
+
+        bots = device.download(breeder.make(backtester, 0, count, None))
+        CPU.words(bots)[:, :PLAN_WORDS] = CPU.words(bots)[np.arange(count) % books, :PLAN_WORDS]
+        bots["sizing"][::3], bots["max_positions"][::3] = PLAIN_SIZING, 1
+        bots["exit_on_opposite"][::3] = False
+        results = backtester.run(device.upload(bots), Screen(BINS, True), books="always")
+        found[f"{kind} counts"] = count_population(device, results, BINS, with_median=False)
+        results = device.download(results)
+        screened = results["screened"] != 0
+        assert 0 < screened.sum() < count
+        found[f"{kind} screened"] = results["fitness_score"][screened].astype(str).tolist()
+        found |= {f"{kind} booked {name}": value for name, value in digest(results[~screened])}
     return found
 
 
-def compare_with_the_cpu(device, count, length):
-    assert search(device, count, length) == search(CPU, count, length)
+def compare_with_the_cpu(device, count, length, books=12):
+    assert search(device, count, length, books) == search(CPU, count, length, books)
+
+
+def shrink_the_schedule(monkeypatch):
+    """So that a small batch takes several tiles, rounds and shelves."""
+    monkeypatch.setattr(schedules, "_GPU_TILE_WORDS", 56)
+    monkeypatch.setattr(schedules, "_SORTED_FROM", 40)
+    monkeypatch.setattr("orchestrator.engine.backtester._SHELF_BYTES", 2**23)
+
+
+def test_the_kernels_of_a_gpu_give_the_same_bits_on_the_cpu(monkeypatch):
+    compare_with_the_cpu(GpuOnCpu(), 600, 9000)
+    shrink_the_schedule(monkeypatch)
+    compare_with_the_cpu(GpuOnCpu(), 600, 9000)
+
+
+def compare_the_emulator():
+    gpu = open_device("cuda")
+    compare_with_the_cpu(gpu, 600, 9000)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        shrink_the_schedule(monkeypatch)
+        compare_with_the_cpu(gpu, 600, 9000)
+    for kernel in warps.kernels_in(books, census, sweep, genomes, evolution):
+        most_local_bytes = None if kernel is sweep.sweep_many_positions else 0
+        warps.assert_ran_cleanly(kernel, ((8, 0), (9, 0)), most_local_bytes)
+    check_whole_batches()
+
+
+def check_whole_batches():
+    """A worker's self-check and batches, and that a warp's threads stay together in them."""
+    for settings, fewest_lanes in (({}, 0.45), ({"generator": 1}, 0.35)):
+        job = search_job(synthetic_market(0, 4000), **settings)
+        on_gpu, on_cpu = map(job.workload.prepare, ("cuda", "cpu"))
+        on_gpu.check()
+        with warps.counting() as launches:
+            found = on_gpu.evaluate(2**19, 2**14, None).fetched()
+        expected = on_cpu.evaluate(2**19, 2**14, None).fetched()
+        assert to_bytes(found.partial) == to_bytes(expected.partial)
+        assert found.rows.equals(expected.rows) and len(found.rows)
+        assert cost(launches, 1)[1] > fewest_lanes
+
+
+@pytest.mark.slow
+@warps.needs_emulator
+def test_compiled_cuda_code_equals_the_cpu():
+    warps.run_emulated(compare_the_emulator, capability=(8, 0))
 
 
 def compare_the_simulator():
-    compare_with_the_cpu(open_device("cuda"), 32, 330)
-
-
-def test_the_kernels_of_a_gpu_give_the_same_bits_on_the_cpu():
-    compare_with_the_cpu(Recorder(), 600, 9000)
+    compare_with_the_cpu(open_device("cuda"), 32, 200, books=2)
 
 
 @pytest.mark.slow
@@ -108,30 +164,12 @@ def test_the_simulator_equals_the_cpu():
 
 
 @pytest.mark.gpu
-def test_a_gpu_equals_the_cpu():
+def test_a_gpu_equals_the_cpu(monkeypatch):
     if problem := survey_gpus().problem:
         pytest.skip(problem)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
-
-
-@cache
-def launches():
-    recorder = Recorder()
-    search(recorder, 32, 330)
-    return recorder.launches
-
-
-@pytest.mark.slow
-@cuda_tools.needs_cuda_tools
-@pytest.mark.parametrize("capability", [(8, 0), (9, 0)], ids=["sm_80", "sm_90"])
-@pytest.mark.parametrize("name", KERNELS)
-def test_cuda_code_has_no_spills_or_fusable_products(name, capability):
-    ptx = cuda_tools.compile_ptx(KERNELS[name], launches()[KERNELS[name]], capability)
-    report = cuda_tools.assemble(ptx, capability)
-    assert cuda_tools.fusable_instructions(ptx) == []
-    assert report.spills == 0
-    if "one_position" in name:
-        assert report.local == 0
+    shrink_the_schedule(monkeypatch)
+    compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
 
 
 def describe_this_build():

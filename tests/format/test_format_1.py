@@ -67,3 +67,27 @@ def test_its_config_runs_again(kind, run, tmp_path):
     name = "grid" if "grid" in kind else "submit"
     again = document(name, run / "job.toml", "--out", tmp_path / "again", *QUIET)
     assert again["top"] == stored(kind)["top"]
+
+
+@pytest.mark.parametrize("kind", ["search", "evolution"])
+def test_its_config_needs_the_generator_named_once_it_leaves_the_folder(kind, run, tmp_path):
+    (run / "run.json").unlink()
+    newest = document("submit", run / "job.toml", "--out", tmp_path / "newest", *QUIET)
+    assert newest["top"] != stored(kind)["top"]
+    first = ("--generator", 1, "--out", tmp_path / "first")
+    assert document("submit", run / "job.toml", *first, *QUIET)["top"] == stored(kind)["top"]
+    again = document("submit", tmp_path / "first" / "job.toml", "--out", tmp_path / "again", *QUIET)
+    assert again["top"] == stored(kind)["top"]
+
+
+@pytest.mark.parametrize("kind", ["search"])
+def test_it_validates_to_the_same_figures(kind, run):
+    before = json.loads((run / "validation.json").read_text())
+    again = document("validate", run, "--folds", 2, "--permutations", 19, *QUIET)
+    assert again["overfitting"] == before["overfitting"]
+    for ours, theirs in zip(
+        *(each["walk_forward"]["folds"] for each in (again, before)), strict=True
+    ):
+        assert (ours["bot"], ours["in_sample"]) == (theirs["bot"], theirs["in_sample"])
+    # Shuffled prices come from NumPy's exponential, whose last bit depends on the processor.
+    assert again["permutation"]["shuffled"] == pytest.approx(before["permutation"]["shuffled"])

@@ -3,18 +3,14 @@ import shutil
 import numpy as np
 import pytest
 
+from orchestrator.cluster.top import to_bytes
 from orchestrator.grids import job as job_module
-from orchestrator.kernels.grids.decoding import decode_bots
-from orchestrator.kernels.trading.layout import BOT
-from tests.cuda_tools import (
-    assemble,
-    compile_ptx,
-    fusable_instructions,
-    needs_cuda_tools,
-    run_simulated,
-)
+from orchestrator.kernels.device import open_device
+from orchestrator.kernels.grids import constraints, decoding
+from tests import warps
+from tests.cuda_tools import needs_cuda_tools, run_simulated
 from tests.grids.brute_force import job_for, random_case, swept
-from tests.grids.test_properties import HUGE
+from tests.grids.test_properties import HUGE, SHARED_EXITS
 
 pytestmark = [pytest.mark.slow, needs_cuda_tools]
 
@@ -44,13 +40,25 @@ def test_a_real_gpu_equals_the_cpu(monkeypatch):
     compare_devices()
 
 
-def test_the_decoder_compiles_for_sm_90():
-    source = job_for(random_case(1).values).source
-    tables = (source.grid.program, source.grid.slots, source.slicing.slots)
-    ptx = compile_ptx(
-        decode_bots, (np.zeros(1, np.int64), *tables, np.zeros(1, np.uint8), np.zeros(1, BOT))
+def compare_compiled_code():
+    job = job_for(SHARED_EXITS)
+    on_gpu, on_cpu = (
+        job.workload.prepare(device).evaluate(0, job.total, None).fetched()
+        for device in ("cuda", "cpu")
     )
-    assert not fusable_instructions(ptx)
-    report = assemble(ptx)
-    assert report.spills == 0
-    assert report.local <= 256
+    assert to_bytes(on_gpu.partial) == to_bytes(on_cpu.partial) and on_gpu.rows.equals(on_cpu.rows)
+    assert {"fill_books", "screen_bots"} <= warps.launched_kernels()
+    compare_devices()
+
+    gpu, grid, ids = open_device("cuda"), job.grid, np.arange(job.total)
+    allowed = gpu.empty(job.total, bool)
+    tables = gpu.upload((ids, grid.program, grid.slots))
+    gpu.launch(constraints.mark_allowed, job.total, *tables, allowed)
+    assert 0 < gpu.download(allowed).sum() == grid.allowed < job.total
+    for kernel in warps.kernels_in(constraints, decoding):
+        warps.assert_ran_cleanly(kernel, most_local_bytes=256)
+
+
+@warps.needs_emulator
+def test_compiled_cuda_code_equals_the_cpu():
+    warps.run_emulated(compare_compiled_code)

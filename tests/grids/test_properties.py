@@ -7,7 +7,9 @@ from orchestrator.grids import job as job_module
 from orchestrator.grids import source
 from orchestrator.grids.workload import spread_ids
 from orchestrator.jobs import market as market_module
+from tests.engine.test_books import Librarian
 from tests.grids.brute_force import job_for, random_case, swept
+from tests.jobs.test_screening import assert_same_batch, without_books
 
 HUGE = {
     "constraints": ["fast < slow", "fast + slow + level + hold <= 2500"],
@@ -149,3 +151,26 @@ def test_on_other_bars():
         fresh.workload.prepare("cpu"), 0, 200
     )
     assert job.on(job.market, constraints=[]).grid.allowed == job.total
+
+
+SHARED_EXITS = {
+    "keep": "profitable",
+    "constraints": ["low + 10 < high"],
+    "parameters": {"period": [5, 9, 14], "low": range(20, 50, 2), "high": range(50, 80, 2)},
+    "bot": {
+        "rules": [{"long": "rsi_{period} < {low}", "short": "rsi_{period} > {high}"}],
+        "take_profit": ["0.5%", "2atr"],
+        "stop_loss": "1%",
+        "max_bars": ["none", 5],
+        "exit_on_opposite": [False, True],
+    },
+}
+
+
+def test_combinations_that_share_their_exits_share_books():
+    job = job_for(SHARED_EXITS)
+    evaluator = job.workload.prepare("cpu")
+    evaluator.backtester.device = librarian = Librarian()
+    found = evaluator.evaluate(0, job.total, None).fetched()
+    assert librarian.books == 4
+    assert_same_batch(found, without_books(job.workload, 0, job.total))

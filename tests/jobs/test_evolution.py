@@ -4,11 +4,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from orchestrator.bots.definition import FIELDS
 from orchestrator.jobs.job import load_job
 from orchestrator.jobs.parents import load_parents
-from orchestrator.jobs.population import count_population, median_fitness
+from orchestrator.jobs.population import count_population, histogram_bins, median_fitness
 from orchestrator.jobs.self_check import EVERY_FIELD, self_check_workload
-from orchestrator.kernels.breeding.genomes import GENES
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.runs.folder import RunFolder
@@ -52,7 +52,7 @@ def test_any_child_is_rebuilt_from_its_id_and_the_folder(run, tmp_path):
 
 def test_parents_are_elite_and_no_clones(run):
     space = load_job(run).space
-    tables = [load_parents(run, generation) for generation in range(1, GENERATIONS)]
+    tables = [load_parents(run, generation, space) for generation in range(1, GENERATIONS)]
     for parents, record in zip(tables, run.result["generations"], strict=False):
         assert len(set(parents["key"])) == len(parents) == 256
         assert parents["score"][0] == record["best"]
@@ -76,7 +76,8 @@ def children_of(count, **rates):
 def test_every_field_mutates_and_children_stay_valid():
     parent, children, space = children_of(1, immigrants="0%", mutation="0%")
     changed = children["genes"] != parent["genes"]
-    assert {gene for gene, ever in zip(GENES, changed.any(axis=0), strict=True) if ever} == {*GENES}
+    mutated = zip(space.generator.genes, changed.any(axis=0), strict=True)
+    assert {gene for gene, ever in mutated if ever} == {*FIELDS, "rules", "sides"}
     assert changed.sum(axis=1).max() <= 2  # One change, and fewer rules may lower min_votes.
     assert any(set(space.rules_of(child)) - set(space.rules_of(parent[0])) for child in children)
     assert {space.bot(child).max_positions for child in children} <= {*EVERY_FIELD["max_positions"]}
@@ -107,5 +108,5 @@ def test_a_generation_in_which_nobody_qualifies_is_drawn_afresh(prices, tmp_path
 def test_the_median_of_merged_totals_is_within_one_percent(median):
     results = np.zeros(5, METRICS)
     results["fitness_score"] = [median - 5, median, np.nan, median + 1, median]
-    totals = count_population(np, results, (0, 1, 2), with_median=True)
+    totals = count_population(CPU, results, histogram_bins((0, 1, 2)), True)
     assert median_fitness(totals) == pytest.approx(median, rel=0.01)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tests.reference import metrics, sizing
 from tests.reference.signals import signal
@@ -78,13 +79,19 @@ class Simulation:
         self.start = self.balance = float(account.get("balance", 10_000))
         self.ruined = False
         self.positions, self.trades = [], []
-        self.equity, self.balances_before, self.cycle_returns = [], [], []
+        self.equity, self.balances_before = [], []
         bars, cycles = len(self.seconds) - first, account.get("cycles", 1)
-        for cycle in range(cycles):
-            self.run_cycle(first + cycle * bars // cycles, first + (cycle + 1) * bars // cycles)
+        pieces, parts = (1, min(10, bars)) if cycles == "none" else (cycles, cycles)
+        for piece in range(pieces):
+            self.run_piece(first + piece * bars // pieces, first + (piece + 1) * bars // pieces)
+        marks = [
+            self.start,
+            *(self.equity[(part + 1) * bars // parts - 1] for part in range(parts)),
+        ]
+        self.cycle_returns = [metrics.ratio(end - start, start) for start, end in pairwise(marks)]
 
-    def run_cycle(self, start, stop):
-        opening_balance, order = self.balance, 0
+    def run_piece(self, start, stop):
+        order = 0
         for bar in range(start, stop):
             self.balances_before.append(self.balance)
             for position in list(self.positions):
@@ -102,7 +109,6 @@ class Simulation:
                 order = self.orders_at_close(bar)
             floating = [each.side * each.quantity * (close - each.entry) for each in self.positions]
             self.equity.append(self.balance + sum(floating))
-        self.cycle_returns.append(metrics.ratio(self.balance - opening_balance, opening_balance))
 
     def pay_funding(self, position, bar):
         due = self.seconds[bar] // FUNDING_SECONDS - self.seconds[bar - 1] // FUNDING_SECONDS

@@ -33,7 +33,7 @@ def measure_table(cycles_by_bots):
     returns = np.array(cycles_by_bots, float).T
 
     def backtest(first, count, with_cycles):
-        yield Chunk(first, {"outcome": np.zeros(count)}, returns[first : first + count])
+        yield Chunk(first, None, {"outcome": np.zeros(count)}, returns[first : first + count])
 
     bots = SimpleNamespace(plan=SimpleNamespace(total=len(returns)))
     bots.prepare = lambda _: SimpleNamespace(device=CPU, workload=bots, backtest=backtest)

@@ -31,7 +31,7 @@ _KEYS: Final = (
     ("line", "gain", "Won"),
     ("line", "loss", "Lost"),
 )
-_EXITS = {"signal": "Opposite signal", "timeout": "Time limit", "end": "End of a cycle"}
+_EXITS = {"signal": "Opposite signal", "timeout": "Time limit"}
 
 
 def price_layers(bars: Bars, holdout_from: int) -> list[Layer]:
@@ -85,9 +85,11 @@ def _trade_columns(replay: Replay) -> dict[str, np.ndarray]:
 
 
 def exits_table(replay: Replay, title: str) -> Table:
-    positions = replay.positions
+    positions, window = replay.positions, replay.window
+    is_cut = window.closes_cycles and window.cycles > 1
+    names = _EXITS | {"end": "End of a cycle" if is_cut else "End of the bars"}
     groups = {
-        _EXITS.get(reason, reason.capitalize()): positions["reason"] == code
+        names.get(reason, reason.capitalize()): positions["reason"] == code
         for code, reason in enumerate(REASONS)
     } | {"All longs": positions["side"] > 0, "All shorts": positions["side"] < 0}
     rows: list[list[str | Cell]] = [

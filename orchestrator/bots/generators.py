@@ -1,0 +1,78 @@
+"""How ids become bots: which genes a genome has, and which of them a group of ids shares.
+
+A run stores its generator, so its ids keep their meaning when bots gain further fields.
+"""
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+from orchestrator.bots.definition import FIELDS
+from orchestrator.bots.encoding import is_in_exit_plan
+from orchestrator.errors import InputError
+from orchestrator.kernels.breeding.genomes import LEADING_GENES
+
+NEWEST_GENERATOR = 2
+_FIRST_GENES = (
+    *LEADING_GENES,
+    *("take_profit", "stop_loss", "trailing", "max_bars", "exit_on_opposite"),
+    *("leverage", "size", "sizing", "max_positions"),
+)
+GROUP_LAG = 7
+_LARGEST_GROUP = 2**14
+_NAMED_THROWS = 2**30  # far past any throw that is counted
+
+
+@dataclass(frozen=True)
+class Generator:
+    version: int
+    genes: tuple[str, ...]
+    shared: tuple[str, ...] = ()
+    group_lag: int = 0
+    largest_group: int = 1
+
+    @classmethod
+    def of(cls, version: int, choices: Mapping[str, Sequence[Any]], rules: int) -> Self:
+        """For a space with these choices for each field, and this many rules in its vocabulary."""
+        if version == 1:
+            return cls(1, _FIRST_GENES)
+        # A field with one choice is no gene, so a field that is added later moves no throw.
+        fields = [name for name in FIELDS if name not in LEADING_GENES]
+        varying = [name for name in fields if any(c != choices[name][0] for c in choices[name])]
+        # A group with too few sets of rules to choose from would be spent on copies.
+        sets = max(math.comb(rules, min(taken, rules)) for taken in choices["rules"])
+        largest = min(_LARGEST_GROUP, 1 << max(0, sets.bit_length() - 4))
+        shared = tuple(filter(is_in_exit_plan, varying))
+        return cls(version, (*LEADING_GENES, *varying), shared, GROUP_LAG, largest)
+
+    def to_json(self) -> dict[str, Any]:
+        groups = {"shared": self.shared, "lag": self.group_lag, "largest": self.largest_group}
+        return {"generator": self.version, "genes": self.genes, "groups": groups}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        if stored["generator"] == 1:
+            return cls(1, _FIRST_GENES)
+        is_known = {*stored["choices"]} <= {*FIELDS, *LEADING_GENES}
+        if stored["generator"] > NEWEST_GENERATOR or not is_known:
+            raise InputError("this run's bots were made by a newer release; upgrade to open it")
+        genes, groups = tuple(stored["genes"]), stored["groups"]
+        shared = tuple(groups["shared"])
+        return cls(stored["generator"], genes, shared, groups["lag"], groups["largest"])
+
+    @property
+    def throws(self) -> list[int]:
+        """Generator 2 finds a gene's throw by its name, so no gene depends on the others."""
+        if self.version == 1:
+            return list(range(1, len(self.genes) + 1))
+        return [_NAMED_THROWS + zlib.crc32(name.encode()) % _NAMED_THROWS for name in self.genes]
+
+    @property
+    def strides(self) -> list[int]:
+        """The fractions of the roots of primes, whose multiples never fall into step."""
+        primes = (n for n in count(2) if all(n % divisor for divisor in range(2, n)))
+        strides = {name: math.isqrt(next(primes) << 128) % 2**64 for name in self.shared}
+        return [strides.get(name, 0) for name in self.genes]

@@ -1,0 +1,78 @@
+"""Warp instructions of the compiled CUDA kernels, counted by executing their PTX on the CPU.
+
+Run `python -m tests.benchmarks.warps`. This is a count, not a timing: nothing here runs on a GPU.
+"""
+
+from collections import Counter
+
+from orchestrator.cluster.top import to_bytes
+from orchestrator.kernels.trading import books, sweep
+from tests import cuda_tools, warps
+from tests.benchmarks.standard import STANDARD_BOTS, describe, search_job, standard_bars
+
+WARP = 32
+BATCH = 2**20  # bots; a card of 8 GB has room for this many
+OTHER_BATCH = 2**16  # the fewest that a GPU is given once it is up to speed
+OTHERS = {
+    "without a book": ({"generator": 1}, 2**18),
+    "exit on the opposite signal": ({"space": {"exit_on_opposite": True}}, OTHER_BATCH),
+    "2 positions": ({"space": {"max_positions": 2}}, OTHER_BATCH),
+}
+
+
+def count_batch(settings, count):
+    """Every launch of one batch from the middle of a search, which must equal the CPU's."""
+    workload = search_job(standard_bars(), **settings).workload
+    evaluator, first = workload.prepare("cuda"), STANDARD_BOTS // 2 // count * count
+    with warps.counting() as launches:
+        found = evaluator.evaluate(first, count, None).fetched()
+    expected = workload.prepare("cpu").evaluate(first, count, None).fetched()
+    assert to_bytes(found.partial) == to_bytes(expected.partial)
+    assert found.rows.equals(expected.rows)
+    return launches, found.partial.totals["trades"][0] / count
+
+
+def cost(launches, count):
+    """Warp instructions a bot, and the share of their lanes that were active."""
+    instructions = sum(launch.warp_instructions for launch in launches)
+    lanes = sum(launch.lane_instructions for launch in launches)
+    return instructions / count, lanes / (WARP * instructions)
+
+
+def print_kernels(launches, count):
+    print(f"  {'kernel':<22} {'launches':>8} {'a bot':>8} {'lanes':>6}")
+    for name, times in Counter(launch.kernel for launch in launches).items():
+        instructions, lanes = cost([each for each in launches if each.kernel == name], count)
+        print(f"  {name:<22} {times:>8} {instructions:>8,.0f} {lanes:>6.0%}")
+    print(f"  Not counted: {launches.array_operations} array operations of CuPy's own.", flush=True)
+
+
+def print_assembly():
+    print(f"\n  {'compiled for sm_90':<22} {'registers':>9} {'spilt':>6} {'local':>8}")
+    for kernel in sorted(warps.kernels_in(books, sweep), key=lambda each: each.body.__name__):
+        for report in map(cuda_tools.assemble, warps.launched_ptx(kernel)):
+            sizes = f"{report.registers:>9} {report.spills:>4} B {report.local:>6} B"
+            print(f"  {kernel.body.__name__:<22} {sizes}")
+
+
+def report():
+    launches, trades = count_batch({}, BATCH)
+    instructions, lanes = cost(launches, BATCH)
+    bars = describe(standard_bars())
+    print(f"A batch of {BATCH:,} default bots on {bars}, {trades:.0f} trades each")
+    print(f"warp instructions a bot: {instructions:.0f}\nactive lanes: {lanes:.0%}")
+    print_kernels(launches, BATCH)
+    for name, (settings, count) in OTHERS.items():
+        launches, trades = count_batch(settings, count)
+        instructions, lanes = cost(launches, count)
+        print(f"\n{name.capitalize()}: {count:,} bots, {trades:.0f} trades each", end="; ")
+        print(f"{instructions:,.0f} instructions a bot, {lanes:.0%} of lanes")
+        print_kernels(launches, count)
+    print_assembly()
+
+
+if __name__ == "__main__":
+    from tests.benchmarks import warps as importable
+
+    print("Emulated on the CPU. These are counts of PTX instructions, not GPU timings.", flush=True)
+    warps.run_emulated(importable.report)

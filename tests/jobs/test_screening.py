@@ -1,0 +1,100 @@
+"""A search's leaderboard, counts and rows are those of the direct sweep, however it is cut."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+import pytest
+from pyarrow import compute, concat_tables
+
+from orchestrator.cluster.top import merge, to_bytes
+from orchestrator.cluster.workload import Batch
+from orchestrator.data.demo import synthetic_market
+from orchestrator.errors import RunError
+from orchestrator.jobs import bot_workload
+from tests.benchmarks.standard import search_job
+from tests.commands import refusal, stored_rows, submit, write_prices
+
+FIRST, COUNT = 2**18 - 3000, 12_000
+SETTINGS = {
+    "default": {},
+    "by return": {"objective": "total_return", "top": 400},
+    "worst first": {"weights": {"sharpe_ratio": -1}},
+    "few qualify": {"min_trades": 450},
+    "ties at zero": {"fee": "5%", "min_trades": 0, "ruin": "0%"},
+    "ruinous": {"ruin": "90%", "space": {"leverage": [10, 125], "size": ["0.01%", "50%", "100%"]}},
+    "timed": {"cycles": 7, "funding": "0.05%", "space": {"max_bars": [1, 9], "trailing": True}},
+    "mixed": {"space": {"sizing": ["fixed_percent", "kelly"], "max_positions": [1, 1, 2]}},
+}
+
+
+@cache
+def workload_of(name):
+    return search_job(synthetic_market(1, 1500), **SETTINGS[name]).workload
+
+
+def without_books(workload, first, count):
+    evaluator = workload.prepare("cpu")
+    evaluator.backtester.run = partial(evaluator.backtester.run, books="never")
+    return evaluator.evaluate(first, count, None).fetched()
+
+
+def assert_same_batch(found, expected):
+    assert found.partial.totals == expected.partial.totals
+    assert to_bytes(found.partial) == to_bytes(expected.partial)
+    assert found.rows is None or found.rows.equals(expected.rows)
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_whatever_is_kept_and_however_it_is_cut(name, monkeypatch):
+    workload = workload_of(name)
+    everything = without_books(replace(workload, keep="all"), FIRST, COUNT)
+    profitable = everything.rows.filter(compute.field("total_pnl") > 0)
+    monkeypatch.setattr(bot_workload, "CPU_CHUNK", 5000)
+    for keep, rows in (("none", None), ("profitable", profitable), ("all", everything.rows)):
+        evaluator = replace(workload, keep=keep).prepare("cpu")
+        for size in (COUNT, 1000):
+            firsts = range(FIRST, FIRST + COUNT, size)
+            batches = [evaluator.evaluate(first, size, None).fetched() for first in firsts]
+            whole = Batch(
+                merge((batch.partial for batch in batches), workload.plan.top_size),
+                None if rows is None else concat_tables(batch.rows for batch in batches),
+            )
+            assert_same_batch(whole, Batch(everything.partial, rows))
+
+
+def test_the_screen_settles_most_default_bots():
+    evaluator = replace(workload_of("default"), keep="none").prepare("cpu")
+    (chunk,) = evaluator.backtest(FIRST, COUNT, screen=evaluator.screen)
+    assert chunk.results["screened"].mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("field", "message"), [("trades", "differs by book"), ("gains", "screen counts")]
+)
+def test_the_self_check_finds_a_wrong_book(field, message, monkeypatch):
+    from orchestrator.engine.schedules import CpuSchedule
+
+    def spoil(self, rows, books, shelf, screen, use_books=CpuSchedule.use_books):
+        getattr(shelf, field)["exit_price" if field == "trades" else "pnl"] *= 1.01
+        use_books(self, rows, books, shelf, screen)
+
+    evaluator = workload_of("default").prepare("cpu")
+    evaluator.check()
+    monkeypatch.setattr(CpuSchedule, "use_books", spoil)
+    with pytest.raises(RunError, match=message):
+        evaluator.check()
+
+
+@pytest.mark.slow
+def test_the_command_gives_one_result_on_any_workers_and_batches(tmp_path):
+    prices = write_prices(tmp_path / "prices.csv", synthetic_market(1, 1000))
+    flags = ("--bots", 70_000, "--data", prices)
+    one = submit(tmp_path / "one", *flags, "--workers", 1, "--keep", "profitable")
+    two = submit(tmp_path / "two", *flags, "--workers", 2, "--keep", "all", "--batch-size", 3072)
+    assert (one["top"], one["population"]) == (two["top"], two["population"])
+    profitable = stored_rows(tmp_path / "two").filter(compute.field("total_pnl") > 0)
+    assert stored_rows(tmp_path / "one").equals(profitable)
+
+
+def test_an_unknown_generator_is_refused():
+    assert "--generator: 3 is out of range" in refusal("submit", "--bots", 10, "--generator", 3)
