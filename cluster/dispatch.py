@@ -11,12 +11,11 @@ from typing import Any
 
 from orchestrator.cluster.crew import Crew, Member
 from orchestrator.cluster.messages import Failure, Report, describe_failure, error_from
-from orchestrator.cluster.planning import LONGEST_SECONDS, whole_blocks
+from orchestrator.cluster.planning import LONGEST_SECONDS, MOST_BATCHES_A_LANE, whole_blocks
 from orchestrator.cluster.ranges import Span
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 
-BATCHES_A_LANE = 2  # one running and one waiting, so that a worker never idles
 MOST_FAILURES = 3
 MOST_LOSSES = 5
 OVERDUE_SECONDS = 5.0
@@ -61,9 +60,9 @@ class Dispatcher:
         loads = Counter(flight.worker for flight in self._flights.values())
         members = self._crew.members
         # In rounds, so that a small stage is spread over all workers.
-        for depth in range(1, BATCHES_A_LANE + 1):
+        for depth in range(1, MOST_BATCHES_A_LANE + 1):
             for address, member in members.items():
-                while loads[address] < depth * member.readiness["lanes"]:
+                while loads[address] < min(depth, member.pace.depth) * member.readiness["lanes"]:
                     span = self._next_retry(address) or self._cut(member)
                     if span is None and not loads[address]:
                         span = self._overdue()
@@ -87,6 +86,7 @@ class Dispatcher:
             outcome = report["outcome"]
             row_bytes = 0 if outcome["rows"] is None else len(outcome["rows"])
             member.pace.record(span.size, outcome["seconds"], row_bytes)
+            member.pace.record_packing(outcome["seconds"], outcome["packing_seconds"])
             member.pace.most_ids = outcome["most_ids"]
             member.failed_spans.clear()
 
@@ -114,7 +114,7 @@ class Dispatcher:
                 self._plan, max(LONGEST_SECONDS * member.pace.rate, member.pace.fewest_ids)
             )
         ticket, future = self._submit(span, launch, address)
-        expected = BATCHES_A_LANE * span.size / member.pace.rate
+        expected = member.pace.depth * span.size / member.pace.rate
         overdue_at = time.monotonic() + OVERDUE_SECONDS + 2 * expected
         self._flights[ticket] = Flight(span, address, future, overdue_at)
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from orchestrator.cluster.planning import whole_blocks
 from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.rows import read_rows, write_rows
 from orchestrator.cluster.top import merge
 from orchestrator.cluster.workload import Batch, Evaluator, Plan
 from orchestrator.errors import RunError
@@ -56,14 +57,3 @@ class Lane:
                 "free some memory, or use fewer workers or a smaller job"
             ) from error
         self.most_ids = whole_blocks(self.plan, (count + self.plan.block_size) // 2)
-
-
-def write_rows(rows: pa.Table) -> memoryview:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as stream:
-        stream.write_table(rows)
-    return memoryview(sink.getvalue()).cast("B")
-
-
-def read_rows(data: Any) -> pa.Table:
-    return pa.ipc.open_stream(pa.py_buffer(data)).read_all()

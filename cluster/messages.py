@@ -34,7 +34,9 @@ class WorkerNews(TypedDict):
 
 class Outcome(TypedDict):
     partial: bytes
-    rows: Any  # an Arrow stream or None, which the scheduler passes on unopened
+    rows: Any  # None, or bytes that the scheduler passes on unopened:
+    partition_crc: int | None  # a Parquet file if there is this checksum, else an Arrow stream
+    packing_seconds: float  # for the rows, beside the next batch
     seconds: float
     most_ids: int  # less after running out of memory
     resident_bytes: int

@@ -4,7 +4,6 @@ A partition is written before its checkpoint, and counts only once that exists. 
 at worst an orphan, which is dropped before its ids are computed again.
 """
 
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from orchestrator.cluster.checkpoints import (
     Checkpoint,
@@ -22,6 +20,7 @@ from orchestrator.cluster.checkpoints import (
     write_checkpoint,
 )
 from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.rows import Partition, encode_partition
 from orchestrator.cluster.top import NOTHING, merge
 from orchestrator.cluster.workload import Batch, Partial
 from orchestrator.files import replacing
@@ -101,25 +100,33 @@ class PartitionStore:
     def write(self, stage: StoredStage, batches: Sequence[tuple[Span, Batch]]) -> None:
         """Store these batches as one partition and checkpoint."""
         batches = sorted(batches, key=lambda item: item[0])
-        spans = IdSet(span for span, _ in batches)
+        ids = IdSet(span for span, _ in batches)
         partial = merge((batch.partial for _, batch in batches), stage.top_size)
+        tables = [batch.rows for _, batch in batches if batch.rows is not None]
+        # One partition is written even if empty, so that readers find the columns.
+        has_rows = any(map(len, tables)) or (tables and not self._has_partition)
+        partition = encode_partition(pa.concat_tables(tables)) if has_rows else None
+        self.store(stage, ids, partial, partition)
+
+    def store(
+        self, stage: StoredStage, ids: IdSet, partial: Partial, partition: Partition | None
+    ) -> None:
         merged = merge([stage.partial, partial], stage.top_size)
         # A row that is beaten now stays beaten, even if its betters have to be computed again.
         partial = Partial(partial.top[np.isin(partial.top["id"], merged.top["id"])], partial.totals)
-        tables = [batch.rows for _, batch in batches if batch.rows is not None]
-        # One partition is written even if empty, so that readers find the columns.
-        if any(map(len, tables)) or (tables and not self._has_partition):
-            self._write_rows(stage, spans, partial, pa.concat_tables(tables))
+        if partition is None:
+            self._write_rowless(stage, ids, partial)
         else:
-            self._write_rowless(stage, spans, partial)
+            self._write_rows(stage, ids, partial, partition)
         stage.partial = merged
 
-    def _write_rows(self, stage: StoredStage, ids: IdSet, partial: Partial, rows: pa.Table) -> None:
+    def _write_rows(
+        self, stage: StoredStage, ids: IdSet, partial: Partial, partition: Partition
+    ) -> None:
         name = f"part-{next(iter(ids)).first:013}"
-        encoded = _encode(rows)
-        checkpoint = Checkpoint(stage.first, list(ids), zlib.crc32(encoded))
+        checkpoint = Checkpoint(stage.first, list(ids), partition.crc)
         with replacing(self._partition_path(name)) as scratch:
-            scratch.write_bytes(encoded)
+            scratch.write_bytes(partition.content)
         try:
             write_checkpoint(self._checkpoint_path(name), checkpoint, partial)
         except OSError:
@@ -165,18 +172,3 @@ class PartitionStore:
 
     def _checkpoint_path(self, name: str) -> Path:
         return self._checkpoints / f"{name}.checkpoint"
-
-
-def _encode(rows: pa.Table) -> pa.Buffer:
-    """Dictionaries and statistics cost most of the default writer's time, and floats defy both."""
-    integers = [column.name for column in rows.schema if pa.types.is_integer(column.type)]
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        rows,
-        sink,
-        compression="snappy",
-        use_dictionary=False,
-        column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
-        write_statistics=rows.column_names[:1],
-    )
-    return sink.getvalue()

@@ -13,6 +13,8 @@ FIRST_SECONDS = 0.1
 SHORTEST_SECONDS = 0.02  # Below this, a task's own cost shows.
 GROWTH = 8
 FLAT = 1.3  # A larger batch that takes less than this many times as long has found idle threads.
+BATCHES_A_LANE = 2  # one running and one waiting, so that a worker never idles
+MOST_BATCHES_A_LANE = 6
 MOST_ROW_BYTES = 32 * 2**20
 MOST_CPU_BATCH_BYTES = 128 * 2**20  # Larger batches gain a CPU nothing.
 
@@ -49,6 +51,7 @@ class Pace:
     row_bytes_per_id: float = 0.0
     ids_to_fill: int = 0
     fewest_ids: int = 0  # that are worth a launch
+    depth: int = BATCHES_A_LANE  # batches that each of its lanes should have
     probe: tuple[int, float] = (0, math.inf)  # the ids and seconds that last raised `fewest_ids`
 
     def __post_init__(self) -> None:
@@ -68,6 +71,11 @@ class Pace:
         self.row_bytes_per_id = row_bytes / count
         if count >= self.fewest_ids:
             self._probe(count, seconds)
+
+    def record_packing(self, seconds: float, packing_seconds: float) -> None:
+        """Where rows take longer than their kernels, as on a GPU, several are packed at once."""
+        packing = int(packing_seconds / max(seconds, SHORTEST_SECONDS))
+        self.depth = min(BATCHES_A_LANE + packing, MOST_BATCHES_A_LANE)
 
     def _probe(self, count: int, seconds: float) -> None:
         """A GPU with idle threads takes as long as its slowest one, so a rate alone starves it.

@@ -12,12 +12,12 @@ import psutil
 
 from orchestrator.cluster.crew import Crew
 from orchestrator.cluster.dispatch import Dispatcher
-from orchestrator.cluster.evaluating import read_rows
 from orchestrator.cluster.launching import Cluster
 from orchestrator.cluster.messages import News, Report, process_name
 from orchestrator.cluster.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.rows import Partition, read_rows
 from orchestrator.cluster.top import from_bytes, to_bytes
 from orchestrator.cluster.workload import Batch, Partial, Stage, Workload
 from orchestrator.cluster.writing import Writer
@@ -144,8 +144,11 @@ class Session:
     def _keep(self, report: Report) -> None:
         span, outcome = Span(report["first"], report["stop"]), report["outcome"]
         if self._writer is not None:
-            rows = None if outcome["rows"] is None else read_rows(outcome["rows"])
-            self._writer.add(span, Batch(from_bytes(outcome["partial"]), rows))
+            found, rows = from_bytes(outcome["partial"]), outcome["rows"]
+            if (crc := outcome["partition_crc"]) is not None:
+                self._writer.add_partition(span, found, Partition(rows, crc))
+            else:
+                self._writer.add(span, Batch(found, None if rows is None else read_rows(rows)))
         if self._meter is not None:
             self._meter.add(span.size, time.monotonic())
         self._batches += 1

@@ -8,11 +8,10 @@ from queue import SimpleQueue
 from typing import Any
 
 import psutil
-import pyarrow as pa
 from distributed import WorkerPlugin, get_worker
 from distributed.protocol import to_serialize
 
-from orchestrator.cluster.evaluating import Lane, write_rows
+from orchestrator.cluster.evaluating import Lane
 from orchestrator.cluster.messages import (
     Handler,
     Outcome,
@@ -24,6 +23,7 @@ from orchestrator.cluster.messages import (
 )
 from orchestrator.cluster.planning import ids_that_fit
 from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.rows import FEWEST_FOR_A_PARTITION, encode_partition, write_rows
 from orchestrator.cluster.top import to_bytes
 from orchestrator.cluster.versions import describe_mismatch, local_versions
 from orchestrator.cluster.workload import FetchRows, Workload
@@ -59,13 +59,13 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
             report["failure"], fetch = describe_failure(error), None
         finally:
             self._lanes.put(lane)
-        # The rows are copied and sent while this thread starts the next kernel.
+        # The rows are copied, encoded and sent while this thread starts the next kernel.
         self._worker.loop.add_callback(self._report, report, fetch)
 
     async def _report(self, report: Report, fetch: FetchRows | None) -> None:
         try:
             if fetch:
-                report["outcome"]["rows"] = await asyncio.to_thread(lambda: _to_send(fetch()))
+                await asyncio.to_thread(_pack_rows, report["outcome"], fetch)
         except Exception as error:
             del report["outcome"]
             report["failure"] = describe_failure(error)
@@ -138,16 +138,25 @@ def _evaluate(
     seconds = time.perf_counter() - started
     outcome: Outcome = {
         "partial": to_bytes(batch.partial),
-        "rows": None if batch.rows is None else _to_send(batch.rows),
+        "rows": None,
+        "partition_crc": None,
+        "packing_seconds": 0.0,
         "seconds": seconds,
         "most_ids": lane.most_ids,
         "resident_bytes": psutil.Process().memory_info().rss,
     }
-    return outcome, batch.fetch_rows
+    rows = batch.rows
+    return outcome, batch.fetch_rows if rows is None else lambda: rows
 
 
-def _to_send(rows: pa.Table) -> Any:
-    return to_serialize(write_rows(rows))
+def _pack_rows(outcome: Outcome, fetch: FetchRows) -> None:
+    started, rows = time.perf_counter(), fetch()
+    if len(rows) >= FEWEST_FOR_A_PARTITION:
+        content, outcome["partition_crc"] = encode_partition(rows)
+    else:
+        content = write_rows(rows)
+    outcome["rows"] = to_serialize(content)
+    outcome["packing_seconds"] = time.perf_counter() - started
 
 
 def run_batch(job: str, ticket: int, first: int, stop: int, launch: int, inputs: bytes) -> None:

@@ -3,23 +3,26 @@
 import errno
 import math
 import time
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from orchestrator.cluster.partitions import PartitionStore, StoredStage
-from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.workload import Batch
+from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.rows import Partition
+from orchestrator.cluster.workload import Batch, Partial
 from orchestrator.errors import RunError
 
 PARTITION_SECONDS = 2.0
 PARTITION_BYTES = 32 * 2**20
-MOST_WAITING_PARTITIONS = 3
+MOST_WAITING_BYTES = 96 * 2**20
+MOST_WAITING_WRITES = 64
 
 
 class Writer:
     def __init__(self, store: PartitionStore) -> None:
         self._store = store
         self._thread = ThreadPoolExecutor(1, "partition-writer")
-        self._writes: list[Future[None]] = []
+        self._writes: deque[tuple[Future[None], int]] = deque()  # each with its bytes
         self._stage: StoredStage | None = None
         self._batches: list[tuple[Span, Batch]] = []
         self._bytes = 0
@@ -28,13 +31,22 @@ class Writer:
     @property
     def is_lagging(self) -> bool:
         """New batches should wait, or rows would pile up in memory."""
-        return len(self._writes) >= MOST_WAITING_PARTITIONS
+        waiting = sum(size for _, size in self._writes)
+        return waiting >= MOST_WAITING_BYTES or len(self._writes) >= MOST_WAITING_WRITES
 
     def begin(self, stage: StoredStage) -> None:
         self.flush()
         self._stage = stage
 
+    def add_partition(self, span: Span, partial: Partial, partition: Partition) -> None:
+        assert self._stage is not None
+        arguments = self._stage, IdSet([span]), partial, partition
+        self._writes.append(
+            (self._thread.submit(self._store.store, *arguments), len(partition.content))
+        )
+
     def add(self, span: Span, batch: Batch) -> None:
+        """For a batch with few rows or none, which waits for others."""
         self._batches.append((span, batch))
         self._bytes += batch.partial.top.nbytes + (0 if batch.rows is None else batch.rows.nbytes)
 
@@ -43,14 +55,14 @@ class Writer:
         due = time.monotonic() - self._flushed_at >= PARTITION_SECONDS
         if due or self._bytes >= PARTITION_BYTES:
             self.flush()
-        while self._writes and self._writes[0].done():
+        while self._writes and self._writes[0][0].done():
             self._finish_oldest()
 
     def flush(self) -> None:
         if self._stage is not None and self._batches:
-            batches, self._batches, self._bytes = self._batches, [], 0
-            self._writes.append(self._thread.submit(self._store.write, self._stage, batches))
-            self._flushed_at = time.monotonic()
+            write = self._thread.submit(self._store.write, self._stage, self._batches)
+            self._writes.append((write, self._bytes))
+            self._batches, self._bytes, self._flushed_at = [], 0, time.monotonic()
 
     def close(self) -> None:
         """Write all that is left."""
@@ -61,7 +73,7 @@ class Writer:
 
     def _finish_oldest(self) -> None:
         try:
-            self._writes.pop(0).result()
+            self._writes.popleft()[0].result()
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 problem = f"the disk that holds {self._store.folder} is full; free some space"

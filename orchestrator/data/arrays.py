@@ -95,7 +95,9 @@ def sample(column: pa.ChunkedArray, size: int = 200) -> list[str]:
 def arrow_column(values: NDArray[Any]) -> pa.Array:
     """Numbers or booleans; NaN becomes null."""
     values = np.ascontiguousarray(values)
-    present = pa.py_buffer(np.packbits(values == values, bitorder="little"))
+    present = None
+    if values.dtype.kind == "f" and not (is_number := values == values).all():
+        present = pa.py_buffer(np.packbits(is_number, bitorder="little"))
     kind = pa.from_numpy_dtype(values.dtype)
     content = np.packbits(values, bitorder="little") if values.dtype == bool else values
     return pa.Array.from_buffers(kind, len(values), [present, pa.py_buffer(content)])

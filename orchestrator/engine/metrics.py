@@ -1,13 +1,15 @@
 """Metrics records as JSON values and as table rows."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.arrays import arrow_column
-from orchestrator.kernels.records import Array
+from orchestrator.kernels.device import Device
+from orchestrator.kernels.trading.columns import COUNTS, FLOATS, Columns, gather_columns
 from orchestrator.kernels.trading.scoring import METRICS
 
 METRIC_NAMES = tuple(name for name in METRICS.names or () if name not in ("outcome", "screened"))
@@ -23,13 +25,23 @@ def metrics_of(record: Any) -> dict[str, Any]:
     }
 
 
-def result_rows(ids: Array, records: Array) -> pa.Table:
-    columns = {"bot_id": arrow_column(ids)}
-    for name in METRIC_NAMES:
-        values = records[name]
-        with np.errstate(over="ignore"):
-            columns[name] = arrow_column(
-                values.astype(np.float32) if values.dtype == float else values
-            )
-    columns["ruined"] = arrow_column(records["ruined"] != 0)
-    return pa.table(columns)
+def fetch_rows(device: Device, results: Any, places: Any, first: int) -> Callable[[], pa.Table]:
+    """A function, for any thread, that gives the rows to store of these places among `results`."""
+    count, words = len(places), device.words(results)
+    columns = Columns(
+        ids=device.empty(count, np.int64),
+        floats=device.empty((len(FLOATS), count), np.float32),
+        counts=device.empty((len(COUNTS), count), np.int32),
+        hashes=device.empty(count, np.uint64),
+        ruined=device.empty(count, bool),
+    )
+    views = words.view(np.float64), words.view(np.int32)
+    device.launch(gather_columns, count, places, first, results, views, columns)
+    download = device.download_later(*columns)
+    return lambda: _table(Columns(*download()))
+
+
+def _table(columns: Columns) -> pa.Table:
+    named = dict(zip((*FLOATS, *COUNTS), (*columns.floats, *columns.counts), strict=True))
+    named |= {"bot_id": columns.ids, "trades_hash": columns.hashes, "ruined": columns.ruined}
+    return pa.table({name: arrow_column(named[name]) for name in ("bot_id", *METRIC_NAMES)})

@@ -12,7 +12,7 @@ from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
 from orchestrator.cluster.top import NOTHING, best_indices, merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester, books_a_shelf
-from orchestrator.engine.metrics import METRIC_NAMES, result_rows
+from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows
 from orchestrator.engine.window import Window
 from orchestrator.errors import RunError
 from orchestrator.jobs.market import Market
@@ -143,7 +143,7 @@ class BotEvaluator:
 
     def sample(self, count: int, first: int = 0) -> Any:
         """The metrics of the bots among these ids, on the host."""
-        # By the way that stored rows take, so that the self-check covers it.
+        # On the stream that stored rows take, so that the self-check covers it.
         chunks = (chunk.results for chunk in self.backtest(first, count))
         return _of_bots(np.concatenate(self.device.download_later(*chunks)()))
 
@@ -180,9 +180,7 @@ class BotEvaluator:
         kept = results["outcome"] != NO_BOT
         if self.workload.keep == "profitable":
             kept &= results["total_pnl"] > 0
-        places = self.device.xp.flatnonzero(kept)
-        download = self.device.download_later(first + places, results.take(places))
-        return lambda: result_rows(*download())
+        return fetch_rows(self.device, results, self.device.xp.flatnonzero(kept), first)
 
 
 def _of_bots(results: Any) -> Any:

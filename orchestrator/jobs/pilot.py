@@ -3,7 +3,10 @@
 import time
 from typing import NamedTuple
 
+import numpy as np
+
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
+from orchestrator.engine.metrics import fetch_rows
 from orchestrator.jobs.bot_workload import BotEvaluator
 from orchestrator.jobs.population import count_population
 from orchestrator.kernels.device import CPU
@@ -24,7 +27,9 @@ class Pilot(NamedTuple):
 def fly_pilot(evaluator: BotEvaluator, count: int, with_books: bool = False) -> Pilot:
     """`with_books` is for a job in which runs of ids share their exits."""
     evaluator.backtester.load_kernels(evaluator.may_use_books)
-    count_population(CPU, evaluator.sample(min(count, 4)), Bins(0.0, 1.0, 1), with_median=False)
+    few = evaluator.sample(min(count, 4))
+    count_population(CPU, few, Bins(0.0, 1.0, 1), with_median=False)
+    fetch_rows(CPU, few, np.arange(len(few)), 0)
     started = time.thread_time()
     results = evaluator.sample(count)
     seconds = (time.thread_time() - started) / count

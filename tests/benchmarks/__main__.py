@@ -15,6 +15,7 @@ NAMES = (
     "features",
     "reading",
     "scheduler",
+    "host",
     "verdict",
 )
 

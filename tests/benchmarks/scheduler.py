@@ -1,4 +1,4 @@
-"""The scheduler's limit, with stand-in workers that only wait and report.
+"""The limits of scheduler and client, with stand-in workers that wait, and report real rows.
 
     python -m tests.benchmarks.scheduler
 
@@ -7,21 +7,31 @@ The scheduler is a process, the workers are threads of a second one, and the cli
 
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
+import pyarrow.parquet as pq
 
 from orchestrator.cluster.launching import open_cluster
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.cluster.session import Session
-from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
+from orchestrator.cluster.workload import Batch, Partial, Plan, Stage, joined
+from orchestrator.engine.metrics import fetch_rows
+from orchestrator.kernels.device import CPU
+from tests.benchmarks.standard import search_job, standard_bars
 
 # About the size of a search's top row and summary.
 ROW = np.dtype([("id", "i8"), ("score", "f8"), ("key", "u8"), ("metrics", "f8", 32)])
 HISTOGRAM = [1] * 256
+BATCH = 2**21  # bots: what a card of 16 GB has room for
+FREE_BOTS = {"none": 2**31, "profitable": 2**28, "all": 2**25}
 
 WORKERS = """
 import asyncio, logging, sys
@@ -63,6 +73,93 @@ class Waiting:
         return Batch(Partial(top, {"count": [count], "histogram": HISTOGRAM}))
 
 
+@dataclass
+class Free:
+    """A search whose kernels cost nothing: each batch gives the results of one real sample."""
+
+    total: int
+    sample: int  # ids
+    partial: Partial
+    results: np.ndarray
+    kept: np.ndarray | None  # the places of those that are stored
+
+    buffer_bytes = property(lambda self: {})
+
+    @classmethod
+    def of(cls, keep, total, sample=2**16):
+        evaluator = search_job(standard_bars(), keep=keep).workload.prepare("cpu")
+        results = evaluator.sample(sample)
+        kept = {"all": np.arange(sample), "profitable": np.flatnonzero(results["total_pnl"] > 0)}
+        return cls(
+            total, sample, evaluator.evaluate(0, sample, None).partial, results, kept.get(keep)
+        )
+
+    @property
+    def plan(self):
+        # A CPU's batches may take 128 MiB, so they come to BATCH ids.
+        return Plan(
+            "free", "bots", self.total, 100, self.sample, 2**27 // BATCH, seconds_per_id=1e-6
+        )
+
+    def prepare(self, device):
+        return self
+
+    def evaluate(self, first, count, inputs):
+        top = self.partial.top.copy()
+        top["id"] += first
+        top["key"] += np.uint64(first)
+        found = Partial(top, {**self.partial.totals, "count": [count]})
+        if self.kept is None:
+            return Batch(found)
+        starts = range(first, first + count, self.sample)
+        parts = [fetch_rows(CPU, self.results, self.kept, start) for start in starts]
+        return Batch(found, fetch_rows=joined(parts))
+
+
+class Spent(NamedTuple):
+    """CPU seconds, and what they went on."""
+
+    workers: float
+    centre: float  # client and scheduler
+    bots: int
+    batches: int
+    rows: int
+
+
+def spend(keep, total):
+    with (
+        stand_in_cluster(4) as (cluster, scheduler, workers),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        workload, processes = (
+            Free.of(keep, total),
+            [*map(psutil.Process, (workers, scheduler, None))],
+        )
+        with Session(cluster, workload) as session:  # Workers import what it needs.
+            session.run(Stage(0, BATCH))
+        before = np.array([sum(process.cpu_times()[:2]) for process in processes])
+        with Session(cluster, workload, PartitionStore(folder)) as session:
+            assert session.run(Stage(0, total)).totals["count"] == [total]
+        seconds = np.array([sum(process.cpu_times()[:2]) for process in processes]) - before
+        rows = sum(pq.read_metadata(path).num_rows for path in Path(folder).glob("results/*"))
+    assert rows == (0 if workload.kept is None else len(workload.kept) * total // workload.sample)
+    return Spent(seconds[0], seconds[1:].sum(), total, session.usage.batches, rows)
+
+
+def report_rows():
+    """All CPU time counts against the rows, that of the batches themselves too."""
+    print("With kernels that cost nothing, by the CPU time of client and scheduler together:")
+    spent = {keep: spend(keep, total) for keep, total in FREE_BOTS.items()}
+    for keep, (workers, centre, bots, batches, rows) in spent.items():
+        line = f"  --keep {keep:<10} {bots / centre / 1e6:>5,.0f} million bots a second"
+        line += f", {bots // batches:>9,} a batch"
+        if rows:
+            line += f"; a row takes {centre / rows * 1e9:.0f} ns"
+            line += f", and {workers / rows * 1e9:.0f} on its worker"
+        print(line, flush=True)
+    return spent
+
+
 @contextmanager
 def stand_in_cluster(workers):
     with ExitStack() as stack:
@@ -76,11 +173,11 @@ def stand_in_cluster(workers):
         addresses = ["--listen", "127.0.0.1:0", "--dashboard", "off"]
         scheduler = start("-m", "orchestrator", "cluster", "scheduler", *addresses)
         address = scheduler.stdout.readline().strip()
-        start("-c", WORKERS, address, str(workers))
+        crew = start("-c", WORKERS, address, str(workers))
         options = ClusterOptions("cpu", workers, scheduler=address, dashboard="off")
         cluster = stack.enter_context(open_cluster(options, Waiting(1, 1).plan))
         measure(cluster, Waiting(1024, seconds=0.1), scheduler.pid)  # Workers import this module.
-        yield cluster, scheduler.pid
+        yield cluster, scheduler.pid, crew.pid
 
 
 def measure(cluster, workload, scheduler_pid):
@@ -98,7 +195,7 @@ def measure(cluster, workload, scheduler_pid):
 
 
 def report_limit():
-    with stand_in_cluster(64) as (cluster, pid):
+    with stand_in_cluster(64) as (cluster, pid, _):
         flood = Waiting(total=3000 * 1024, seconds=3000 * 0.02)
         seconds, batches, _ = measure(replace(cluster, batch_size=1024), flood, pid)
         print(f"64 workers, batches of 20 ms: {batches / seconds:.0f} batches a second")
@@ -110,7 +207,7 @@ def report_limit():
 def report_scaling():
     seconds = {}
     for workers in (1, 8):
-        with stand_in_cluster(workers) as (cluster, pid):
+        with stand_in_cluster(workers) as (cluster, pid, _):
             seconds[workers], _, _ = measure(cluster, Waiting(10**7, seconds=24), pid)
     print(
         f"1 worker {seconds[1]:.2f} s, 8 workers {seconds[8]:.2f} s: "
@@ -119,6 +216,7 @@ def report_scaling():
 
 
 def main():
+    report_rows()
     report_limit()
     report_scaling()
 

@@ -8,15 +8,18 @@ from dataclasses import replace
 import pytest
 from distributed import Client, LocalCluster
 
-from orchestrator.cluster import crew, dispatch, writing
+from orchestrator.cluster import crew, dispatch, partitions, writing
 from orchestrator.cluster.launching import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.planning import Pace
+from orchestrator.cluster.rows import encode_partition
 from orchestrator.cluster.session import Session
 from orchestrator.cluster.workload import Batch, Stage
 from orchestrator.errors import InputError, RunError
 from tests.cluster.processes import wait_for
 from tests.cluster.stand_in import StandIn, expected_ids, run, stored_ids
+from tests.cluster.test_partitions import flip_a_bit
 
 
 @pytest.mark.parametrize("batch_size", [None, 1, 777, 10**15])
@@ -126,7 +129,8 @@ def test_a_worker_that_keeps_failing_is_let_go(cluster):
     assert notes == ["Worker 0 takes no work: RuntimeError: an illegal memory access"]
 
 
-def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch):
+@pytest.mark.parametrize("size", [1000, 5000])
+def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch, size):
     submit, extra = cluster.link.submit, []
 
     def submit_twice(job, ticket, *details):
@@ -134,7 +138,9 @@ def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch):
         return submit(job, ticket, *details)
 
     monkeypatch.setattr(cluster.link, "submit", submit_twice)
-    assert run(replace(cluster, batch_size=1000), StandIn(), tmp_path).usage.batches == 20
+    assert (
+        run(replace(cluster, batch_size=size), StandIn(), tmp_path).usage.batches == 20_000 / size
+    )
 
 
 def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
@@ -148,10 +154,14 @@ def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
     run(cluster, StandIn())
 
 
-def test_new_batches_wait_while_writing_lags(cluster, tmp_path, monkeypatch):
-    disk, write, seen = threading.Event(), PartitionStore.write, []
+@pytest.mark.parametrize(
+    ("size", "limit"), [(100, "MOST_WAITING_WRITES"), (5000, "MOST_WAITING_BYTES")]
+)
+def test_new_batches_wait_while_writing_lags(cluster, tmp_path, monkeypatch, size, limit):
+    disk, store, seen = threading.Event(), PartitionStore.store, []
     monkeypatch.setattr(writing, "PARTITION_BYTES", 1)
-    monkeypatch.setattr(PartitionStore, "write", lambda *given: disk.wait() and write(*given))
+    monkeypatch.setattr(writing, limit, 3 if limit == "MOST_WAITING_WRITES" else 3 * 16 * size)
+    monkeypatch.setattr(PartitionStore, "store", lambda *given: disk.wait() and store(*given))
 
     def watch(progress):
         if progress.done and not disk.is_set():
@@ -159,17 +169,46 @@ def test_new_batches_wait_while_writing_lags(cluster, tmp_path, monkeypatch):
         if seen[-3:] == [progress.done] * 3:
             disk.set()
 
-    run(replace(cluster, batch_size=100), StandIn(total=5000), tmp_path, on_progress=watch)
-    assert seen[-1] <= 100 * 4 * (writing.MOST_WAITING_PARTITIONS + 1)
+    run(replace(cluster, batch_size=size), StandIn(total=50 * size), tmp_path, on_progress=watch)
+    assert seen[-1] <= size * 4 * 4
 
 
-def test_a_failed_write_ends_the_job(cluster, tmp_path, monkeypatch):
+def test_workers_encode_large_batches_and_small_ones_share_a_file(cluster, tmp_path, monkeypatch):
+    encoded = []
+    monkeypatch.setattr(
+        partitions,
+        "encode_partition",
+        lambda table: encoded.append(len(table)) or encode_partition(table),
+    )
+    run(replace(cluster, batch_size=5000), StandIn(total=20_300), tmp_path / "large")
+    assert (encoded, len(list(tmp_path.glob("large/results/*")))) == ([300], 5)
+    assert PartitionStore(tmp_path / "large").damaged() == []
+    run(replace(cluster, batch_size=500), StandIn(total=20_000), tmp_path / "small")
+    assert sum(encoded[1:]) == 20_000 and len(list(tmp_path.glob("small/results/*"))) < 20
+
+
+def test_a_workers_partition_is_computed_again_once_damaged(cluster, tmp_path):
+    cluster = replace(cluster, batch_size=5000)
+    run(cluster, StandIn(), tmp_path)
+    flip_a_bit(max(tmp_path.glob("results/*")))
+    assert run(cluster, StandIn(), tmp_path).usage.evaluated == 5000
+
+
+def test_a_worker_whose_rows_outlast_its_kernels_gets_more_batches():
+    pace = Pace(StandIn().plan, most_ids=10**6)
+    for seconds, packing_seconds, depth in [(0.5, 0.1, 2), (0.04, 0.1, 4), (0.001, 1.0, 6)]:
+        pace.record_packing(seconds, packing_seconds)
+        assert pace.depth == depth
+
+
+@pytest.mark.parametrize("size", [500, 5000])
+def test_a_failed_write_ends_the_job(cluster, tmp_path, monkeypatch, size):
     def refuse(*given):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("orchestrator.cluster.partitions.write_checkpoint", refuse)
     with pytest.raises(RunError, match="is full; free some space"):
-        run(cluster, StandIn(), tmp_path)
+        run(replace(cluster, batch_size=size), StandIn(), tmp_path)
     assert list(tmp_path.glob("*/*")) == []
 
 

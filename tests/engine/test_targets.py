@@ -24,7 +24,7 @@ from orchestrator.jobs.breeder import SpaceSource
 from orchestrator.jobs.population import count_population
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading import books, census, lanes, sweep
+from orchestrator.kernels.trading import books, census, columns, lanes, sweep
 from orchestrator.kernels.trading.layout import PLAN_WORDS
 from orchestrator.kernels.trading.screen import Screen
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
@@ -127,10 +127,10 @@ def compare_the_emulator():
     with pytest.MonkeyPatch.context() as monkeypatch:
         shrink_the_schedule(monkeypatch)
         compare_with_the_cpu(gpu, 600, 9000)
-    for kernel in warps.kernels_in(books, census, sweep, genomes, evolution):
+    check_whole_batches()
+    for kernel in warps.kernels_in(books, census, columns, sweep, genomes, evolution):
         most_local_bytes = None if kernel is sweep.sweep_many_positions else 0
         warps.assert_ran_cleanly(kernel, ((8, 0), (9, 0)), most_local_bytes)
-    check_whole_batches()
 
 
 def check_whole_batches():

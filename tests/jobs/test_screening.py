@@ -3,14 +3,17 @@
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
 import pytest
 from pyarrow import compute, concat_tables
 
 from orchestrator.cluster.top import merge, to_bytes
 from orchestrator.cluster.workload import Batch
 from orchestrator.data.demo import synthetic_market
+from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows
 from orchestrator.errors import RunError
 from orchestrator.jobs import bot_workload
+from orchestrator.kernels.device import CPU
 from tests.benchmarks.standard import search_job
 from tests.commands import refusal, stored_rows, submit, write_prices
 
@@ -98,3 +101,16 @@ def test_the_command_gives_one_result_on_any_workers_and_batches(tmp_path):
 
 def test_an_unknown_generator_is_refused():
     assert "--generator: 3 is out of range" in refusal("submit", "--bots", 10, "--generator", 3)
+
+
+def test_stored_rows_are_the_records_with_narrower_floats():
+    results = workload_of("ruinous").prepare("cpu").sample(500)
+    results["final_balance"][7] = 1e300
+    places = np.arange(1, 500, 3)
+    rows = fetch_rows(CPU, results, places, 10**12)()
+    assert rows.column_names == ["bot_id", *METRIC_NAMES] and rows["fitness_score"].null_count
+    assert rows["bot_id"].to_pylist() == (10**12 + places).tolist()
+    for name in METRIC_NAMES:
+        with np.errstate(over="ignore"):
+            expected = results[name][places].astype(rows[name].type.to_pandas_dtype())
+        np.testing.assert_array_equal(rows[name].to_numpy(), expected, name)
