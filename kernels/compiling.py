@@ -1,9 +1,9 @@
 """How one Python function becomes machine code for both the CPU and CUDA."""
 
 import hashlib
-import re
 from collections.abc import Callable
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,7 +16,38 @@ from platformdirs import user_cache_path
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = "orchestrator.kernels."
-_IMPORT = re.compile(rf"^from {re.escape(_PACKAGE)}([\w.]+) import", re.MULTILINE)
+
+
+def digest_of(folder: Path) -> str:
+    """Of the name and text of each Python file under a folder, the same on every system."""
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("[!.]*.py")}
+    digest = hashlib.sha256()
+    for name in sorted(files):
+        text = files[name].read_bytes().replace(b"\r\n", b"\n")
+        digest.update(f"{name} {len(text)} ".encode() + text)
+    return digest.hexdigest()[:16]
+
+
+_SOURCES = Path(__file__).parent
+_DIGEST = digest_of(_SOURCES)  # Every kernel's file imports this one first.
+
+
+def sources_digest() -> str:
+    """Changes with any file of the kernels, as they were when this process imported them."""
+    return _DIGEST
+
+
+def cache_folder() -> Path:
+    """Numba misses changes in imported files, so the folder's name covers all of them."""
+    return Path(numba.config.CACHE_DIR or user_cache_path("backtest-orchestrator")) / _DIGEST
+
+
+def may_be_cached(module: str) -> bool:
+    """Only the code that the digest covers: no user's, and none after an upgrade or an edit."""
+    try:
+        return module.startswith(_PACKAGE) and digest_of(_SOURCES) == _DIGEST
+    except OSError:  # A file is being replaced right now.
+        return False
 
 
 def shared(function: Function) -> Function:
@@ -29,41 +60,38 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            self.disable()
+            with suppress(OSError):
+                self.flush()
+                self.enable()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # As on a full disk. The next process announces that it compiles.
+            self._save_overload(signature, compiled)
 
 
 def compile_for_cpu(function: Function, module: str | None = None) -> Function:
     """Compile on first call. The function cannot allocate, which spares all reference counting."""
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
     module = module or function.__module__
-    if module.startswith(_PACKAGE):
+    if may_be_cached(module):
+        folder = cache_folder() / module.removeprefix(_PACKAGE)
         # Numba reads the folder from its global settings, once, when caching is turned on.
-        users_folder = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(_cache_folder(module.removeprefix(_PACKAGE), users_folder))
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            dispatcher._cache = _QuickCache(function)
+            cache = _QuickCache(function)
+            # If that one can't be written, Numba takes another, whose name has no digest.
+            if Path(cache.cache_path).is_relative_to(folder):
+                dispatcher._cache = cache
         except RuntimeError:
             pass  # Nowhere is writable, so each process compiles, and announces that it does.
         finally:
             numba.config.CACHE_DIR = users_folder
     return cast(Function, dispatcher)
-
-
-def _cache_folder(module: str, users_folder: str) -> Path:
-    """Numba misses changes in imported files, so the folder's name covers all of them."""
-    reached, waiting = set(), [module, "compiling"]
-    while waiting:
-        if (name := waiting.pop()) not in reached:
-            reached.add(name)
-            waiting += _IMPORT.findall(_source(name))
-    digest = hashlib.sha256("".join(map(_source, sorted(reached))).encode()).hexdigest()
-    return Path(users_folder or user_cache_path("backtest-orchestrator")) / digest[:16]
-
-
-@cache
-def _source(module: str) -> str:
-    return Path(__file__).parent.joinpath(*module.split(".")).with_suffix(".py").read_text("utf-8")
 
 
 class Kernel:
@@ -91,6 +119,6 @@ class Kernel:
 
     @cached_property
     def cuda(self) -> Any:
-        from orchestrator.kernels.cuda_launcher import launcher_for
+        from orchestrator.kernels.cuda_launcher import Launcher
 
-        return launcher_for(self.body)
+        return Launcher(self.body)

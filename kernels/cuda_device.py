@@ -62,23 +62,23 @@ class CudaDevice(Device):
     def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
         if count:
             blocks = -(-count // self.threads_a_block)
-            launcher = kernel.cuda[blocks, self.threads_a_block]
-            launcher(count, _map_arrays(self.as_argument, arguments))
+            launcher = kernel.cuda.dispatcher[blocks, self.threads_a_block]
+            launcher(count, _map_arrays(_as_simulated_argument, arguments))
 
     def to_host(self, array: Any) -> NDArray[Any]:
         return np.array(array, order="C")
-
-    def as_argument(self, array: Any) -> Any:
-        """The same memory, in the form that a launch accepts."""
-        if isinstance(array, Records):
-            return array.raw.view(np.dtype((np.record, array.dtype))).reshape(len(array))
-        return array
 
     def _upload_array(self, array: NDArray[Any]) -> Any:
         if array.dtype.names is None:
             return self.xp.array(array)
         raw = np.ascontiguousarray(array).view(np.uint8).reshape(len(array), array.itemsize)
         return Records(self.xp.array(raw), array.dtype)
+
+
+def _as_simulated_argument(array: Any) -> Any:
+    if isinstance(array, Records):
+        return array.raw.view(np.dtype((np.record, array.dtype))).reshape(len(array))
+    return array
 
 
 def _map_arrays(convert: Callable[[Any], Any], value: Any) -> Any:

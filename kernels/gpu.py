@@ -1,16 +1,17 @@
 """The only lines that need a real GPU."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
 import cupy
 import cupyx
-from numba import config, cuda
-from numba.cuda.cudadrv.devicearray import DeviceNDArray
+from numba import cuda
 from numpy.typing import NDArray
 
-from orchestrator.kernels.cuda_device import CudaDevice, Records
+from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.cuda_arguments import borrow
+from orchestrator.kernels.cuda_device import CudaDevice
+from orchestrator.kernels.pools import open_pool
 
 
 class Gpu(CudaDevice):
@@ -21,16 +22,13 @@ class Gpu(CudaDevice):
 
     def __init__(self) -> None:
         cuda.current_context()
-        config.CUDA_LOW_OCCUPANCY_WARNINGS = 0  # Self-checks and last batches are rightly small.
         self._copies = cupy.cuda.Stream(non_blocking=True)
-        if find_spec("rmm"):
-            import rmm
-            from rmm.allocators.cupy import rmm_cupy_allocator
+        self._idle_bytes = open_pool(cupy)
 
-            # Any other resource is one that the user, or an earlier job, has set up.
-            if type(rmm.mr.get_current_device_resource()) is rmm.mr.CudaMemoryResource:
-                rmm.reinitialize(pool_allocator=True, initial_pool_size=2**28)
-            cupy.cuda.set_allocator(rmm_cupy_allocator)
+    def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
+        if count:
+            blocks = -(-count // self.threads_a_block)
+            kernel.cuda.launch(blocks, self.threads_a_block, *borrow((count, arguments)))
 
     def to_host(self, array: Any) -> NDArray[Any]:
         # A copy is sure to overlap a kernel only if it goes to pinned memory.
@@ -49,13 +47,6 @@ class Gpu(CudaDevice):
 
         return on_the_side
 
-    def as_argument(self, array: Any) -> Any:
-        # Both libraries queue on the default stream, so nothing has to wait here.
-        if not isinstance(array, Records):
-            return cuda.as_cuda_array(array, sync=False)
-        memory = cuda.as_cuda_array(array.raw, sync=False).gpu_data
-        return DeviceNDArray((len(array),), (array.dtype.itemsize,), array.dtype, gpu_data=memory)
-
     def free_bytes(self) -> int:
         free, _ = cupy.cuda.runtime.memGetInfo()
-        return int(free + cupy.get_default_memory_pool().free_bytes())
+        return int(free + self._idle_bytes())

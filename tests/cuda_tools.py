@@ -20,7 +20,7 @@ needs_cuda_tools = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs
 
 def compile_ptx(kernel, arguments, capability=(9, 0)):
     """The PTX of a kernel for these host arguments."""
-    launcher = kernel.cuda.py_func
+    launcher = kernel.cuda.thread
     from numba import cuda
     from numba.cuda.typing.typeof import typeof
 

@@ -10,6 +10,7 @@ NAMES = (
     "first_release",
     "generators",
     "warps",
+    "cuda_cache",
     "evolution",
     "trade_grid",
     "features",
