@@ -5,6 +5,7 @@
     translation.py, instructions.py             write those as C, which building.py compiles
     program.py, warp.h                          run the warps, count, and check each access
     site/cupy, memory.py                        stand in for CuPy
+    nvml.c                                      shows two cards to pynvml and dask-cuda
 
 Lanes that part at a branch meet again at its nearest post-dominator. A warp that runs a block
 counts each of its instructions once, however few lanes are active.

@@ -1,7 +1,15 @@
-"""Device memory: host memory whose live allocations are on record."""
+"""Device memory: host memory whose live allocations are on record.
+
+With WARPS_MEMORY_BYTES a card runs out at that size, though it reports more, as when another
+program takes memory. The first process to get there crashes instead, if it can remove the file
+that WARPS_CRASH_ONCE names.
+"""
 
 import math
+import os
+import resource
 import weakref
+from pathlib import Path
 
 import numpy as np
 
@@ -10,10 +18,41 @@ _ALIGNMENT = 512  # as from CuPy's pool
 _live = {}  # start and size, by the id of the array that owns the bytes
 
 
+class OutOfMemoryError(MemoryError):
+    """As cupy.cuda.memory.OutOfMemoryError."""
+
+    def __init__(self, size, total, limit=0):
+        super().__init__(size, total, limit)
+
+    def __str__(self):
+        return "Out of memory allocating {:,} bytes (allocated so far: {:,} bytes).".format(
+            *self.args
+        )
+
+
+def _make_room(size):
+    if limit := os.environ.get("WARPS_MEMORY_BYTES"):
+        held = sum(size for _, size in _live.copy().values())
+        if held + size > int(limit):
+            _crash_if_asked()
+            raise OutOfMemoryError(size, held)
+
+
+def _crash_if_asked():
+    try:
+        Path(os.environ["WARPS_CRASH_ONCE"]).unlink()
+    except (KeyError, FileNotFoundError):
+        return
+    os.write(2, b"the emulated card fell off the bus\n")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.abort()
+
+
 def allocate(shape, dtype=float, order="C"):
     """A NumPy array of junk that kernels may reach for as long as it, or a view of it, lives."""
     shape = tuple(np.atleast_1d(shape).astype(int).tolist())
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    _make_room(size)
     # The margin keeps a small overrun from landing in a neighbour, where it would pass.
     owner = np.full(size + 2 * _ALIGNMENT, JUNK, np.uint8)
     offset = -owner.ctypes.data % _ALIGNMENT

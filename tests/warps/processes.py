@@ -14,8 +14,10 @@ from tests.warps.building import HERE, build
 def environment(capability=(9, 0)):
     """Variables to add to those of a Python process. Its children inherit the emulator."""
     driver = build((HERE / "driver.c").read_text(), "libcuda.so.1")
+    nvml = build((HERE / "nvml.c").read_text(), "libnvidia-ml.so.1")
     return {
-        "LD_LIBRARY_PATH": _prepended("LD_LIBRARY_PATH", driver.parent),
+        "LD_LIBRARY_PATH": _prepended("LD_LIBRARY_PATH", driver.parent, nvml.parent),
+        "CUDA_VISIBLE_DEVICES": "0,1",
         "PYTHONPATH": _prepended("PYTHONPATH", HERE / "site", ROOT),
         "NUMBA_CUDA_DRIVER": str(driver),
         "NUMBA_ENABLE_CUDASIM": "0",

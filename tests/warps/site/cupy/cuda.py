@@ -4,6 +4,8 @@ import threading
 from itertools import count
 from types import SimpleNamespace
 
+from tests.warps.memory import OutOfMemoryError
+
 _handles = count(0x1000)
 
 
@@ -42,4 +44,5 @@ def get_current_stream():
     return _entered.streams[-1]
 
 
+memory = SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
 runtime = SimpleNamespace(memGetInfo=lambda: (79 << 30, 80 << 30), deviceSynchronize=lambda: None)
