@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+WHEELS ?= wheels
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
@@ -8,7 +9,7 @@ CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/c
 RUNTIME := $(or $(CUDA),cpu)
 TOOLS := test-$(or $(CUDA),nogpu)
 
-.PHONY: run test lint benchmark gpu-check
+.PHONY: run test lint benchmark gpu-wheels gpu-check
 
 run: $(VENV)/.has-$(RUNTIME)
 	$(BIN)/orchestrator submit --bots 10000000 $(ARGS)
@@ -24,8 +25,13 @@ lint: $(VENV)/.has-lint-$(TOOLS)
 benchmark: $(VENV)/.has-benchmark-$(TOOLS)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
-gpu-check: $(VENV)/.has-$(TOOLS)
-	$(BIN)/python -m tests.benchmarks.gpu
+# Run the first where there is a network, and carry its folder along. The second needs none: it
+# lays those wheels over a Python that has CuPy, Numba, NumPy, SciPy, pandas and pyarrow.
+gpu-wheels:
+	$(PYTHON) -m tests.benchmarks.offline $(WHEELS) $(ARGS)
+
+gpu-check:
+	$(PYTHON) -m tests.benchmarks.gpu_check $(WHEELS) $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed")'

@@ -1,13 +1,16 @@
 """Everything that needs a GPU: its tests, a million bots against the CPU, and timings.
 
-Run `make gpu-check`, or `python -m tests.benchmarks.gpu`.
+`make gpu-check` runs each step. For one alone, run `python -m tests.benchmarks.gpu STEP [BOTS]`.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import asdict
 from functools import partial
+from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 
@@ -22,13 +25,25 @@ from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.screen import Screen
 from tests.benchmarks import plain_loop
-from tests.benchmarks.command import measure
-from tests.benchmarks.standard import STANDARD_BOTS, describe, standard_workload, timed
+from tests.benchmarks.gpu_check import FINDING
+from tests.benchmarks.standard import (
+    STANDARD_BOTS,
+    describe,
+    standard_bars,
+    standard_workload,
+    timed,
+)
 from tests.cuda_tools import ROOT
 from tests.engine.agreement import assert_same_bits
 
 BOTS = 1_000_000
-BOTS_A_GPU = 200_000_000
+# A search grows until it runs clearly longer than start-up, but writes no more than about 8 GB.
+GROWTH, CLEAR_SECONDS = 5, 3.0
+MOST_GROWTHS = {"none": 6, "profitable": 4, "all": 3}
+
+
+def note(name, value):
+    print(FINDING + json.dumps({name: value}), flush=True)
 
 
 @Kernel
@@ -44,7 +59,7 @@ def compare_and_time(workload, device, count, block_sizes):
     expected, bots = workload.backtester.run(on_host), device.upload(on_host)
     for books in ("never", "always"):
         assert_same_bits(device.download(backtester.run(bots, books=books)), expected)
-    print(f"{count:,} bots equal the CPU's bit for bit, with books and without.")
+    note("bots equal to the CPU's bit for bit, with books and without", count)
 
     plain_arguments = device.upload(plain_loop.prepare(workload))
     zeros = np.zeros(count, METRICS)
@@ -63,47 +78,114 @@ def compare_and_time(workload, device, count, block_sizes):
             times.append(seconds)
         return min(times)
 
+    def note_time(name, seconds):
+        rates = {"bots_a_second": round(count / seconds), "times_the_loop": baseline / seconds}
+        note(name, {"seconds": seconds, **rates})
+
     baseline = seconds_of(plain, needs_zeros=True)
-    timings = {"plain CUDA loop over bars": baseline}
+    note_time("plain CUDA loop over bars", baseline)
     screen = Screen(Bins(-20.0, 0.25, 160), keeps_profitable=True)
     variants = {"direct": (None, "never"), "books": (None, "always"), "screen": (screen, "always")}
     for device.threads_a_block, name in product(block_sizes, variants):
         launch = partial(backtester.run, bots, *variants[name])
-        timings[f"{device.threads_a_block} a block, {name}"] = seconds_of(launch)
-    for name, seconds in timings.items():
-        rate = f"{count * len(workload.bars) / seconds:.2e} bot-bars/s"
-        print(f"{name:<32} {seconds:8.4f} s  {rate}  {baseline / seconds:6.1f} times the loop")
+        note_time(f"{device.threads_a_block} a block, {name}", seconds_of(launch))
 
 
-def one_against_all(bars, gpus):
+def search_seconds(bots, keep, workers):
+    """Of the whole command, from its start to its exit."""
     with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(bars.to_arrow(), Path(folder, "bars.parquet"))
-        line = "submit --data bars.parquet --holdout 0% --device cuda --keep none --json"
-
-        def rate(workers):
-            few, many = (
-                measure(folder, f"{line} --workers {workers} --bots {bots}")
-                for bots in (BOTS, BOTS_A_GPU * workers)
-            )
-            return (json.loads(many.out)["evaluated"] - BOTS) / (many.seconds - few.seconds)
-
-        one = rate(1)
-        print(f"The whole command on one GPU, start-up aside: {one:,.0f} bots/s")
-        if gpus > 1:
-            print(f"On {gpus} GPUs: {rate(gpus) / one:.2f} times that")
+        pq.write_table(standard_bars().to_arrow(), Path(folder, "bars.parquet"))
+        line = f"submit --data {folder}/bars.parquet --out {folder}/run --holdout 0% --device cuda"
+        line += f" --dashboard off --json --bots {bots} --keep {keep} --workers {workers}"
+        seconds, result = timed(answer_of, line)
+    assert (result["device"], result["evaluated"]) == ("cuda", bots)
+    return round(seconds, 2)
 
 
-def main():
+def answer_of(line):
+    command = [sys.executable, "-m", "orchestrator", *line.split()]
+    return json.loads(subprocess.check_output(command, cwd=ROOT))
+
+
+def describe_machine(bots):
+    note("survey", asdict(survey_gpus()))
+    note("cores", os.cpu_count())
+    note("bars", describe(standard_bars()))
+    names = ("numpy", "numba", "numba-cuda", "cuda-bindings", "pyarrow", "scipy", "dask-cuda")
+    note("versions", {"python": sys.version} | {name: version(name) for name in names})
+    note("free_bytes", open_device("cuda").free_bytes())
+    from orchestrator.kernels.cuda_cache import toolchain
+
+    note("toolchain", toolchain())
+    assert toolchain()["nvvm"], "libNVVM was not found: set CUDA_HOME to the toolkit's folder"
+
+
+def time_start_up(bots):
+    for name in ("first", "second"):
+        note(f"seconds of the {name} search of {bots} bots", search_seconds(bots, "none", 1))
+
+
+def time_kernels(bots):
+    compare_and_time(standard_workload(), open_device("cuda"), bots, (64, 128, 256))
+
+
+def time_searches(keep, bots, workers=1):
+    search_seconds(bots, keep, workers)  # It may have to compile.
+    start_up = search_seconds(bots, keep, workers)
+    note(f"seconds for {bots} bots", start_up)
+    for growths in range(1, MOST_GROWTHS[keep] + 1):
+        more = bots * GROWTH**growths
+        note(f"seconds for {more} bots", seconds := search_seconds(more, keep, workers))
+        if seconds - start_up >= CLEAR_SECONDS:
+            note("bots a second, start-up aside", round((more - bots) / (seconds - start_up)))
+            return
+    note("bots a second, start-up aside, about at least", round((more - bots) / CLEAR_SECONDS))
+
+
+def time_all_gpus(bots):
+    note("workers", workers := len(survey_gpus().gpus))
+    if workers > 1:
+        time_searches("none", bots * workers, workers)
+
+
+def check_devices(bots):
+    note("gpus", answer_of("devices --json")["gpus"])
+
+
+def files_with_gpu_tests():
+    """Collecting the others would import oracles that a CUDA image lacks."""
+    files = sorted((ROOT / "tests").rglob("test_*.py"))
+    return [path for path in files if "\n@pytest.mark.gpu" in path.read_text()]
+
+
+def run_tests(bots):
+    # The image's own plugins for pytest are none of ours, and may not load beside our wheels.
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    options = "-m gpu -v -rs --tb=short --continue-on-collection-errors -p no:cacheprovider"
+    options += f" -p xdist.plugin -n {min(4, os.cpu_count() // 4)}"
+    command = [sys.executable, "-m", "pytest", *options.split(), *files_with_gpu_tests()]
+    sys.exit(subprocess.run(command, cwd=ROOT).returncode)
+
+
+STEPS = {
+    "machine": describe_machine,
+    "start-up": time_start_up,
+    "kernels": time_kernels,
+    **{f"keep-{keep}": partial(time_searches, keep) for keep in MOST_GROWTHS},
+    "devices": check_devices,
+    "all-gpus": time_all_gpus,
+    "tests": run_tests,
+}
+
+
+def main(step=None, bots=BOTS):
+    if step not in STEPS:
+        sys.exit(f"Name a step: {', '.join(STEPS)}.")
     survey = survey_gpus()
     if survey.problem or survey.simulated:
         sys.exit(f"This needs a GPU, but {survey.problem or 'the CUDA simulator is on'}.")
-    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=ROOT)
-    workload = standard_workload()
-    print(f"{survey.gpus[0].name}; default bots on {describe(workload.bars)}")
-    compare_and_time(workload, open_device("cuda"), BOTS, (64, 128, 256))
-    one_against_all(workload.bars, len(survey.gpus))
-    sys.exit(tests.returncode)
+    STEPS[step](int(bots))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
