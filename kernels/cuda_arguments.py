@@ -1,7 +1,8 @@
 """Lending CuPy's arrays to Numba's kernels, cheaply enough to do it at every launch."""
 
 from collections.abc import Hashable
-from functools import lru_cache
+from ctypes import c_double
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -49,3 +50,25 @@ def _view(
     order = view.flags["C_CONTIGUOUS"], view.flags["F_CONTIGUOUS"]
     is_broadcast = 0 in view.strides and view.size > 0
     return view, (dtype, view.ndim, order, is_broadcast)
+
+
+def remember_packing(compiled: Any) -> None:
+    """Have this kernel turn each view into the driver's parameters once, and not at each launch."""
+    pack_slowly = partial(type(compiled)._prepare_args, compiled)
+
+    def pack(kind: Any, value: Any, stream: Any, afterwards: Any, parameters: list[Any]) -> None:
+        if type(value) is float:
+            parameters.append(c_double(value))
+        elif type(value) is DeviceNDArray:
+            if (packed := getattr(value, "packed", None)) is None:
+                packed = []
+                pack_slowly(kind, value, stream, afterwards, packed)
+                value.packed = packed
+            parameters += packed
+        elif isinstance(value, tuple):
+            for item_kind, item in zip(kind.types, value, strict=True):
+                pack(item_kind, item, stream, afterwards, parameters)
+        else:
+            pack_slowly(kind, value, stream, afterwards, parameters)
+
+    compiled._prepare_args = pack

@@ -30,7 +30,7 @@ class Launcher:
         return cuda.jit(self.thread) if SIMULATED else cuda.jit(self.thread, lto=False)
 
     def launch(self, blocks: int, threads: int, values: tuple[Any, ...], kinds: Hashable) -> None:
-        """Values with equal `kinds` must have equal types, which take a millisecond to work out."""
+        """Values with equal `kinds` must have equal types, which are slow to work out."""
         if (found := self._compiled.get(kinds)) is None:
             found = self._compiled[kinds] = self._load(values)
         compiled, stream = found
@@ -41,10 +41,12 @@ class Launcher:
         from cuda.core import Stream
         from numba.cuda.typing.typeof import typeof
 
+        from orchestrator.kernels.cuda_arguments import remember_packing
         from orchestrator.kernels.cuda_cache import load_or_compile
 
         signature = tuple(map(typeof, values))
         compiled = load_or_compile(self.body, signature, lambda: self.dispatcher.compile(signature))
         compiled.py_func = self.thread  # A fresh kernel has it, and pickling drops it.
+        remember_packing(compiled)
         compiled.bind()
         return compiled, Stream.from_handle(0)
