@@ -57,7 +57,11 @@ def run_steps(steps, deadline, out, environment):
             finally:
                 _save(report, out)
             print("{status} after {seconds} s".format_map(report[step.name]), flush=True)
-    print("\n" + "\n".join(f"{name:<16} {entry['status']}" for name, entry in report.items()))
+    print("\n== In all ==")
+    for name, entry in report.items():
+        print(f"{name}: {entry['status']}")
+        for subject, value in entry.get("findings", {}).items():
+            print(f"  {subject}: {json.dumps(value)}")
     return all(entry["status"] == "passed" for entry in report.values())
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import suppress
 from importlib.util import find_spec
 
 import psutil
@@ -57,8 +58,12 @@ def test_a_step_that_hangs_is_ended_with_its_workers_and_leaves_its_findings(tmp
         "out of time",
         "not run",
     ]
-    worker = report["hang"]["findings"]["worker"]
-    assert not psutil.pid_exists(worker) or psutil.Process(worker).status() == psutil.STATUS_ZOMBIE
+    with suppress(psutil.NoSuchProcess):
+        worker = psutil.Process(report["hang"]["findings"]["worker"])
+        deadline = time.monotonic() + 60  # A signal takes a moment to arrive.
+        while worker.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 def test_carried_wheels_come_before_the_images_packages(tmp_path):
