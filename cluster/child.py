@@ -12,6 +12,7 @@ from typing import Any
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK
 from orchestrator.cluster.dask_settings import LEAN, scheduler_settings, stop_serving_pages
+from orchestrator.cluster.deaths import keep_last_words
 
 JOIN_SECONDS = 30
 
@@ -19,23 +20,33 @@ Orders = dict[str, Any]
 
 
 def run(role: str) -> None:
-    inbox: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_follow_parent, args=(inbox,), daemon=True).start()
     # What a workload prints must not reach the pipe that the parent reads.
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    pipe = _take_standard_input()
+    keep_last_words()
     gc.disable()
     serve = ROLES[role]()
     gc.freeze()
     gc.enable()
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_follow_parent, args=(pipe, inbox), daemon=True).start()
     asyncio.run(serve(json.loads(inbox.get()), lambda line: print(line, file=answer, flush=True)))
     os._exit(0)  # A kernel that still runs must not keep the process alive.
 
 
-def _follow_parent(inbox: SimpleQueue[bytes]) -> None:
+def _take_standard_input() -> int:
+    """On Windows, loading a library such as NumPy hangs while a thread reads standard input."""
+    pipe, nothing = os.dup(0), os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    return pipe
+
+
+def _follow_parent(pipe: int, inbox: SimpleQueue[bytes]) -> None:
     """The system closes the pipe when the parent dies, even by SIGKILL."""
     received = b""
-    while chunk := os.read(0, 65536):
+    while chunk := os.read(pipe, 65536):
         received += chunk
         if received.endswith(b"\n"):
             inbox.put(received)
@@ -73,6 +84,7 @@ def _load_cuda_cluster() -> Callable[..., Any]:
     from dask_cuda import LocalCUDACluster
 
     import orchestrator.cluster.scheduler_plugin  # noqa: F401
+    from orchestrator.cluster.nannies import telling_nanny
 
     async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
         dask.config.set(LEAN)
@@ -84,6 +96,7 @@ def _load_cuda_cluster() -> Callable[..., Any]:
             memory_limit=0,
             device_memory_limit=None,
             data={},
+            worker_class=telling_nanny(lambda death: announce(json.dumps(death))),
             **scheduler_settings(orders["dashboard"]),
         )
         if orders["dashboard"] == "off":

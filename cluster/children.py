@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,12 +18,14 @@ from typing import Any
 import psutil
 
 from orchestrator.cluster import child
+from orchestrator.cluster.deaths import Death, describe_death, quote_last_words, read_tail
 from orchestrator.cluster.forking import Fork, can_fork
 from orchestrator.errors import RunError
 
 # Each worker has one core, and Dask's nanny would set the same.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 STARTS_IN_A_ROW = 2  # that may fail before a worker is given up
+ANSWER_SECONDS = 180.0  # enough for many processes to import from a slow disk at once
 
 
 class Child:
@@ -46,19 +48,55 @@ class Child:
             start_new_session=True,  # Ctrl-C is for the client to handle.
         )
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def order(self, orders: Mapping[str, Any]) -> str:
         """Wait until it is at work, and return its address."""
+        # Windows cannot wait on a pipe with a timeout, but a process that ends closes its pipes.
+        started, watchdog = time.monotonic(), threading.Timer(ANSWER_SECONDS, self._process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            if address := self._ask(orders):
+                return address
+            cause = self.wait() or "ended without a word"
+        finally:
+            watchdog.cancel()
+        if time.monotonic() - started >= ANSWER_SECONDS:
+            words = quote_last_words(read_tail(self._log))
+            cause = f"gave no answer in {ANSWER_SECONDS:.0f} seconds{words}"
+        raise RunError(f"the workers could not start: a process {cause}")
+
+    def _ask(self, orders: Mapping[str, Any]) -> str:
         assert self._process.stdin and self._process.stdout
         with suppress(OSError, ValueError):
             self._process.stdin.write(json.dumps(orders).encode() + b"\n")
             self._process.stdin.flush()
-            if address := self._process.stdout.readline().decode().strip():
-                return address
-        code = self._process.wait()
-        raise RunError(f"the workers could not start: {self._last_words() or f'exit code {code}'}")
+            line = self._process.stdout.readline()
+            if line.startswith(b"["):  # One of its own workers died before all had started.
+                raise RunError(f"the workers could not start: {Death(*json.loads(line))}")
+            return line.decode().strip()
+        return ""
 
-    def wait(self) -> None:
-        self._process.wait()
+    def relay_deaths(self, tell: Callable[[Death], None]) -> None:
+        """Pass on what a cluster's host says of its workers, for as long as it lives."""
+        assert self._process.stdout
+        # A descriptor of its own, as closing a file would wait for the thread that reads it.
+        lines = os.fdopen(os.dup(self._process.stdout.fileno()), "rb")
+
+        def relay() -> None:
+            with lines:
+                for line in lines:
+                    tell(Death(*json.loads(line)))
+
+        threading.Thread(target=relay, name="relay", daemon=True).start()
+
+    def wait(self) -> str | None:
+        """Until it has ended. Returns how, unless that was in peace."""
+        code = self._process.wait()
+        return describe_death(code, read_tail(self._log)) if code else None
 
     def stop(self) -> None:
         """A worker holds nothing that is worth a graceful end."""
@@ -80,18 +118,12 @@ class Child:
                 assert stream
                 stream.close()
 
-    def _last_words(self) -> str:
-        with suppress(ValueError, IndexError):
-            self._log.seek(0)
-            return self._log.read().decode(errors="replace").strip().splitlines()[-1]
-        return ""
-
 
 class KeptWorker:
     """A worker process that is started again whenever it dies."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
+    def __init__(self, environment: Mapping[str, str], tell: Callable[[Death], None]) -> None:
+        self._environment, self._tell = environment, tell
         on_gpu = bool(environment.get("CUDA_VISIBLE_DEVICES"))
         self._child = Child("worker", environment, forked=can_fork() and not on_gpu)
         self._lock = threading.Lock()
@@ -115,11 +147,12 @@ class KeptWorker:
     def _keep(self, orders: Mapping[str, Any]) -> None:
         failures = 0
         while True:
+            cause = None
             try:
                 self._child.order(orders)
                 failures = 0
                 self._settled.set()
-                self._child.wait()
+                cause = self._child.wait()
             except RunError as error:
                 failures += 1
                 if failures >= STARTS_IN_A_ROW:
@@ -129,5 +162,7 @@ class KeptWorker:
             with self._lock:
                 if self._is_stopped:
                     return
+                if cause:
+                    self._tell(Death(orders["name"].replace("{pid}", str(self._child.pid)), cause))
                 self._child.stop()
                 self._child = Child("worker", self._environment)

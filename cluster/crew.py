@@ -1,10 +1,11 @@
 """The client's view of a job's workers: who is fit for work, how fast, and what they use."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from orchestrator.cluster.deaths import LESS_MEMORY, Death
 from orchestrator.cluster.messages import Failure, Readiness, WorkerNews, error_from
 from orchestrator.cluster.planning import Pace, batch_seconds
 from orchestrator.cluster.ranges import Span
@@ -25,11 +26,17 @@ class Member:
 
 
 class Crew:
-    def __init__(self, plan: Plan, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, plan: Plan, notify: Callable[[str], None], deaths: Sequence[Death] = ()
+    ) -> None:
         self.members: dict[str, Member] = {}  # by address
         self.preparing: set[str] = set()
         self.most_at_once = 0
+        self.seconds_to_ready: float | None = None  # of the first worker
+        self._began = time.monotonic()
         self._plan = plan
+        self._deaths = deaths
+        self._earlier_deaths = self._deaths_told = len(deaths)
         self._notify = notify
         self._unfit: dict[str, Failure] = {}
         self._most_seen = 0
@@ -46,6 +53,9 @@ class Crew:
         for address in self.members.keys() - workers.keys():
             name = self.members.pop(address).name
             self._notify(f"Worker {name} was lost; its batches will be run again.")
+        for death in self._deaths[self._deaths_told :]:
+            self._deaths_told += 1
+            self._notify(str(death))
         self._lost_while_preparing += len(self.preparing - workers.keys())
         self.preparing = set()
         for address, news in workers.items():
@@ -57,10 +67,17 @@ class Crew:
                 pace = Pace(self._plan, readiness["most_ids"], ids_to_fill=readiness["ids_to_fill"])
                 self.members[address] = Member(news["name"], readiness, pace)
                 self._lost_while_preparing = 0
+                self.seconds_to_ready = self.seconds_to_ready or time.monotonic() - self._began
             else:
                 self.preparing.add(address)
         self.most_at_once = max(self.most_at_once, len(self.members))
         self._most_seen = max(self._most_seen, len(workers))
+
+    def explain_losses(self) -> str:
+        """The end of an error about workers that keep being lost."""
+        if deaths := self._deaths[self._earlier_deaths :]:
+            return f"the last one {deaths[-1].cause}"
+        return f"the workers' own output may say why; if memory is short, {LESS_MEMORY}"
 
     def blame(self, address: str, span: Span, failure: Failure) -> None:
         """A CUDA error can spoil a context for good, so a worker that keeps failing is let go."""
@@ -75,8 +92,7 @@ class Crew:
         most_losses = LOSSES_WHILE_PREPARING * max(1, self._most_seen)
         if not self.members and self._lost_while_preparing >= most_losses:
             raise RunError(
-                "the workers keep dying while they build their buffers, most likely for lack of "
-                "memory; use fewer workers or a smaller job"
+                f"the workers keep dying while they build their buffers; {self.explain_losses()}"
             )
         if self.members or self.preparing:
             self._alone_since = None

@@ -162,7 +162,7 @@ class Dispatcher:
         if setbacks.losses >= MOST_LOSSES:
             raise RunError(
                 f"{setbacks.losses} workers died or fell silent while running {self._plan.unit} "
-                f"{span}; if memory is short, use fewer workers or a smaller --batch-size"
+                f"{span}; {self._crew.explain_losses()}"
             )
         self._retry(span)
 

@@ -112,7 +112,8 @@ def serve_workers(options: ClusterOptions, notify: Notify) -> None:
     with ExitStack() as stack:
         workers = []
         for gpu in gpus:
-            workers.append(KeptWorker({**GPU_ORDER, "CUDA_VISIBLE_DEVICES": gpu}))
+            environment = {**GPU_ORDER, "CUDA_VISIBLE_DEVICES": gpu}
+            workers.append(KeptWorker(environment, lambda death: notify(str(death))))
             stack.callback(workers[-1].stop)
         with ExitStack() as visit, quiet_logs():
             check_scheduler_version(

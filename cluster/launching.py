@@ -1,6 +1,7 @@
 """Getting a cluster for a job: a new one on this machine, or one that is already running."""
 
 import gc
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
 from orchestrator.cluster.dask_settings import quiet_logs
+from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.forking import is_own_command
 from orchestrator.cluster.layout import choose_layout
 from orchestrator.cluster.local import start_local
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.speeds import Timing, recall, remember
 from orchestrator.cluster.workload import Plan
 
 if TYPE_CHECKING:
@@ -27,6 +30,8 @@ class Cluster:
     worker_bytes: int  # the least memory that a worker has for its buffers
     dashboard_link: str | None  # the Search page
     batch_size: int | None
+    timing: Timing  # which sessions add to, and from which `auto` learns
+    deaths: list[Death]  # grows as this machine's workers die; other machines tell their own
 
     @property
     def client(self) -> Any:
@@ -65,7 +70,9 @@ def _start(
 ) -> Cluster:
     layout = choose_layout(options, plan)
     notify(layout.describe())
-    address = start_local(stack, layout, options.dashboard)
+    started, deaths = time.monotonic(), list[Death]()
+    timing = Timing.begin(plan.name, layout.cards, map(recall, layout.cards))
+    address = start_local(stack, layout, options.dashboard, deaths.append)
     # Dask is imported only now, when the workers are already on their way.
     from orchestrator.cluster.link import Link
     from orchestrator.cluster.remote import connect
@@ -73,8 +80,18 @@ def _start(
     link = Link(connect(stack, address, tls=None))
     served = link.attach("off" if options.dashboard == "off" else "own")
     page = served and page_link(served, LOOPBACK)
+    timing.start_seconds = time.monotonic() - started
+    for card in set(layout.cards):
+        stack.callback(remember, card, timing)
     return Cluster(
-        link, layout.device, layout.workers, layout.worker_bytes, page, options.batch_size
+        link,
+        layout.device,
+        layout.workers,
+        layout.worker_bytes,
+        page,
+        options.batch_size,
+        timing,
+        deaths,
     )
 
 
@@ -82,13 +99,18 @@ def _join(
     stack: ExitStack, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
 ) -> Cluster:
     from orchestrator.cluster.link import Link
-    from orchestrator.cluster.remote import check_scheduler_version, connect, survey_cluster
+    from orchestrator.cluster.remote import (
+        check_scheduler_version,
+        connect,
+        remember_on_workers,
+        survey_cluster,
+    )
 
     if options.client is None:
         stack.enter_context(quiet_logs())
     link = Link(options.client or connect(stack, options.scheduler_url, options.tls))
     check_scheduler_version(link)
-    layout, worker_bytes = survey_cluster(link, options, plan, notify)
+    layout, worker_bytes, records = survey_cluster(link, options, plan, notify)
     notify(layout.describe())
     stack.callback(link.detach)
     served = link.attach("off" if options.dashboard == "off" else "guest")
@@ -97,7 +119,12 @@ def _join(
         port = served[1]
         notify(f"To see the dashboard from here: ssh -N -L {port}:{LOOPBACK}:{port} {host}")
     page = served and page_link(served, host)
-    return Cluster(link, layout.device, layout.workers, worker_bytes, page, options.batch_size)
+    timing = Timing.begin(plan.name, layout.cards, records)
+    if layout.cards:
+        stack.callback(remember_on_workers, link, timing)
+    return Cluster(
+        link, layout.device, layout.workers, worker_bytes, page, options.batch_size, timing, []
+    )
 
 
 def page_link(served: tuple[str, int], scheduler_host: str) -> str:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import psutil
 from dask.system import cpu_count
 
+from orchestrator.cluster.forecast import forecast
 from orchestrator.cluster.forking import can_fork
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.speeds import recall
 from orchestrator.cluster.workload import Plan
 
-# Core-seconds of work below which starting processes, or CUDA, takes longer than it saves.
+# Core-seconds of work below which starting processes takes longer than it saves.
 THREADS_BELOW_SECONDS = 2.0
-CPU_BELOW_SECONDS = 10.0
 MOST_THREADS = 4
 
 
@@ -24,7 +25,8 @@ class Layout:
     threaded: bool = False  # inside this process
     gpus: tuple[str, ...] = ()  # entries of CUDA_VISIBLE_DEVICES
     gpu_bytes: int | None = None  # free on the fullest card
-    reason: str | None = None  # why the CPU, when the user didn't ask for it
+    reason: str | None = None  # why this device, when the user didn't ask for it
+    cards: tuple[str, ...] = ()  # each GPU's model, unless it is simulated
 
     @property
     def worker_bytes(self) -> int:
@@ -56,11 +58,21 @@ def choose_layout(options: ClusterOptions, plan: Plan | None) -> Layout:
     seconds, reason = core_seconds(plan), None
     if options.device != "cpu":
         survey = survey_gpus()
-        if survey.usable and (options.device == "cuda" or seconds >= CPU_BELOW_SECONDS):
-            gpus = survey.usable[: options.workers]
-            free = min((gpu.free_bytes for gpu in gpus if gpu.free_bytes), default=None)
-            return Layout("cuda", len(gpus), gpus=tuple(gpu.index for gpu in gpus), gpu_bytes=free)
-        reason = survey.problem or "the job is too small to repay starting a GPU"
+        gpus, reason = survey.usable[: options.workers], survey.problem
+        on_gpus = bool(gpus)
+        if gpus and plan and options.device == "auto":
+            cores = min(options.workers or cpu_count(), cpu_count())
+            expected = forecast(plan, cores, [recall(gpu.name) for gpu in gpus], is_running=False)
+            on_gpus, reason = expected.prefers_gpus, expected.explain()
+        if on_gpus:
+            return Layout(
+                "cuda",
+                len(gpus),
+                gpus=tuple(gpu.index for gpu in gpus),
+                gpu_bytes=min((gpu.free_bytes for gpu in gpus if gpu.free_bytes), default=None),
+                reason=reason,
+                cards=() if survey.simulated else tuple(gpu.name for gpu in gpus),
+            )
     # A user who names a number of workers gets processes, wherever those start quickly.
     threaded = seconds < THREADS_BELOW_SECONDS and not (options.workers and can_fork())
     cores = min(cpu_count(), MOST_THREADS) if threaded else cpu_count()

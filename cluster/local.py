@@ -1,6 +1,7 @@
 """Starting a cluster on this machine, listening on loopback only."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,6 +14,7 @@ from orchestrator.cluster.dask_settings import (
     scheduler_settings,
     stop_serving_pages,
 )
+from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.layout import Layout
 from orchestrator.errors import RunError
 
@@ -20,14 +22,16 @@ from orchestrator.errors import RunError
 GPU_ORDER = {"CUDA_DEVICE_ORDER": os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_ID")}
 
 
-def start_local(stack: ExitStack, layout: Layout, dashboard: str) -> str:
+def start_local(
+    stack: ExitStack, layout: Layout, dashboard: str, tell: Callable[[Death], None]
+) -> str:
     """Returns the scheduler's address. Closing `stack` ends everything."""
     if layout.device == "cuda":
-        return _start_cuda(stack, layout, dashboard)
+        return _start_cuda(stack, layout, dashboard, tell)
     # The processes start first, before there are threads, and so that their imports overlap ours.
     processes = []
     for _ in range(0 if layout.threaded else layout.workers):
-        processes.append(KeptWorker({}))
+        processes.append(KeptWorker({}, tell))
         stack.callback(processes[-1].stop)
     address = _start_scheduler(stack, layout.workers if layout.threaded else 0, dashboard)
     for number, process in enumerate(processes):
@@ -43,12 +47,16 @@ def worker_orders(scheduler: str, name: str, host: str, security: dict[str, Any]
     return {"scheduler": scheduler, "name": name, "host": host, "security": security}
 
 
-def _start_cuda(stack: ExitStack, layout: Layout, dashboard: str) -> str:
+def _start_cuda(
+    stack: ExitStack, layout: Layout, dashboard: str, tell: Callable[[Death], None]
+) -> str:
     # In a process of its own: its nannies would import the user's script and print to the terminal.
     host = Child("cuda-cluster", GPU_ORDER)
     stack.callback(host.stop)
     stack.enter_context(quiet_logs())
-    return host.order({"gpus": list(layout.gpus), "dashboard": dashboard})
+    address = host.order({"gpus": list(layout.gpus), "dashboard": dashboard})
+    host.relay_deaths(tell)
+    return address
 
 
 def _start_scheduler(stack: ExitStack, threads: int, dashboard: str) -> str:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from socket import gethostname
 from typing import Any, TypedDict
@@ -12,10 +13,12 @@ from distributed import Client, Security
 
 from orchestrator.cluster.certificates import security_settings
 from orchestrator.cluster.dask_settings import quiet_start
+from orchestrator.cluster.forecast import forecast
 from orchestrator.cluster.gpus import survey_gpus
-from orchestrator.cluster.layout import CPU_BELOW_SECONDS, Layout, core_seconds, host_bytes
+from orchestrator.cluster.layout import Layout, host_bytes
 from orchestrator.cluster.link import PARTING_SECONDS, Link
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.speeds import Record, Timing, recall, remember
 from orchestrator.cluster.versions import DISTRIBUTION, describe_mismatch, local_versions
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import InputError, RunError
@@ -33,6 +36,9 @@ class Machine(TypedDict):
     host_bytes: int
     gpu_problem: str | None
     gpu_bytes: int | None
+    threads: int
+    card: str | None  # its GPU's model, unless that is simulated
+    record: Record  # of that model, on its host
 
 
 def connect(stack: ExitStack, url: str, tls: Path | str | None, role: str = "client") -> Any:
@@ -69,22 +75,38 @@ def check_scheduler_version(link: Link) -> None:
         raise InputError(f"the scheduler is refused: {mismatch}")
 
 
-def describe_machine() -> Machine:
+def describe_machine(dask_worker: Any) -> Machine:
     """Runs on a worker, whose own GPU is the first that it sees."""
     survey = survey_gpus()
+    card = survey.usable[0].name if survey.usable and not survey.simulated else None
     return {
         "versions": local_versions(),
         "host": gethostname(),
         "host_bytes": host_bytes(),
         "gpu_problem": survey.problem,
         "gpu_bytes": survey.usable[0].free_bytes if survey.usable else None,
+        "threads": dask_worker.state.nthreads,
+        "card": card,
+        "record": recall(card) if card else Record(),
     }
+
+
+def remember_on_workers(link: Link, timing: Timing) -> None:
+    """The records lie where the kernels were compiled. A job is done whether or not this works."""
+    with suppress(RunError):
+        link.on_workers(partial(_remember_here, timing), PARTING_SECONDS)
+
+
+def _remember_here(timing: Timing) -> None:
+    survey = survey_gpus()
+    if survey.usable and not survey.simulated:
+        remember(survey.usable[0].name, timing)
 
 
 def survey_cluster(
     link: Link, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
-) -> tuple[Layout, int]:
-    """The workers that can take this job, and the least memory that one of them has."""
+) -> tuple[Layout, int, list[Record]]:
+    """The workers to take this job, the least memory that one has, and their GPUs' records."""
     machines = _wait_for_workers(link, options.workers or 1, notify)
     with_gpu = [machine for machine in machines if not machine["gpu_problem"]]
     if options.device == "cuda" and not with_gpu:
@@ -92,15 +114,22 @@ def survey_cluster(
             f"--device cuda needs a worker with a usable GPU, but {machines[0]['gpu_problem']} "
             "on theirs; use --device cpu"
         )
-    is_large = core_seconds(plan) >= CPU_BELOW_SECONDS
-    on_gpus = options.device == "cuda" or (options.device == "auto" and with_gpu and is_large)
+    on_gpus, reason = options.device == "cuda", None
+    records = [machine["record"] for machine in with_gpu]
+    if options.device == "auto" and with_gpu:
+        # A GPU's worker has one thread, however many cores its host has.
+        cores = sum(machine["threads"] for machine in machines)
+        expected = forecast(plan, cores, records, is_running=True)
+        on_gpus, reason = expected.prefers_gpus, expected.explain()
     sharing = Counter(machine["host"] for machine in machines)
     chosen = with_gpu if on_gpus else machines
     least = min(
         (on_gpus and machine["gpu_bytes"]) or machine["host_bytes"] // sharing[machine["host"]]
         for machine in chosen
     )
-    return Layout("cuda" if on_gpus else "cpu", len(chosen)), least
+    cards = tuple(machine["card"] for machine in chosen if on_gpus and machine["card"])
+    layout = Layout("cuda" if on_gpus else "cpu", len(chosen), reason=reason, cards=cards)
+    return layout, least, records
 
 
 def _wait_for_workers(link: Link, wanted: int, notify: Callable[[str], None]) -> list[Machine]:

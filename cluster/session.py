@@ -54,7 +54,7 @@ class Session:
         self._workload, self._plan = workload, workload.plan
         self._store, self._on_progress = store, on_progress
         self._notify = notify or (lambda message: None)
-        self._crew = Crew(self._plan, self._notify)
+        self._crew = Crew(self._plan, self._notify, cluster.deaths)
         self._writer = None if store is None else Writer(store)
         self._tickets = itertools.count()
         self._meter: RateMeter | None = None
@@ -77,6 +77,9 @@ class Session:
                     self._writer.close()
         finally:
             self._link.close_job(self._job)
+            timing, crew = self._cluster.timing, self._crew
+            timing.add_loading(crew.seconds_to_ready)
+            timing.add_work(self._plan, self._evaluated, self._kernel_seconds, crew.most_at_once)
 
     @property
     def usage(self) -> Usage:
