@@ -9,7 +9,7 @@ from orchestrator.errors import RunError
 from orchestrator.units import format_bytes
 
 if TYPE_CHECKING:
-    from orchestrator.cluster.gpus import Survey
+    from orchestrator.cluster.gpus import Gpu, Survey
 
 Failures = dict[str, str | None]  # for each GPU that was checked
 
@@ -30,6 +30,7 @@ def command(no_check: bool | None, json: bool | None) -> None:
     if json:
         gpus = [
             asdict(gpu)
+            | {"cores": _worth(gpu)}
             | {"check": _verdict(failures, gpu.index), "failure": failures.get(gpu.index)}
             for gpu in survey.gpus
         ]
@@ -42,11 +43,18 @@ def command(no_check: bool | None, json: bool | None) -> None:
 
 
 def _check(survey: "Survey") -> Failures:
-    print_note("Compiling the kernels and checking each GPU against the CPU.")
+    print_note("Compiling the kernels, checking each GPU against the CPU, and timing it.")
     from orchestrator.cluster.checking import check_gpus
-    from orchestrator.jobs.self_check import self_check_workload
+    from orchestrator.jobs.self_check import every_check, timed_workload
 
-    return check_gpus(self_check_workload(), [gpu.index for gpu in survey.gpus])
+    return check_gpus(every_check(), timed_workload(), [gpu.index for gpu in survey.gpus])
+
+
+def _worth(gpu: "Gpu") -> float | None:
+    """In cores of this machine, when a search last timed a card of this model."""
+    from orchestrator.cluster.speeds import recall
+
+    return recall(gpu.name).cores.get("search")
 
 
 def _verdict(failures: Failures, index: str) -> str:
@@ -66,5 +74,8 @@ def _print_gpus(survey: "Survey", failures: Failures) -> None:
         table.add_row(plain(gpu.index), plain(gpu.name), *figures)
     if survey.gpus:
         console().print(table)
+    for name, cores in {gpu.name: _worth(gpu) for gpu in survey.gpus}.items():
+        if cores:
+            console().print(plain(f"In a search, one {name} was as fast as {cores:.3g} cores."))
     if survey.problem:
         console().print(f"No GPU can be used: {survey.problem}.\n{survey.remedy}.")

@@ -15,6 +15,7 @@ from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester, books_
 from orchestrator.engine.metrics import METRIC_NAMES, result_rows
 from orchestrator.engine.window import Window
 from orchestrator.errors import RunError
+from orchestrator.jobs.comparing import compare_batches
 from orchestrator.jobs.market import Market
 from orchestrator.jobs.population import count_population, histogram_bins
 from orchestrator.kernels.device import CPU, Device, open_device
@@ -123,12 +124,15 @@ class BotEvaluator:
         return Batch(found, fetch_rows=joined(kept))
 
     def check(self) -> None:
-        count = min(_CHECKED_BOTS, self.workload.plan.total)
-        _compare(self.sample(count), self.workload.prepare("cpu").sample(count), "from the CPU's")
+        count, cpu = min(_CHECKED_BOTS, self.workload.plan.total), self.workload.prepare("cpu")
+        _compare(self.sample(count), cpu.sample(count), "from the CPU's")
+        # A whole batch adds the array library's part: its sorts, masks and counts.
+        ours, theirs = (each.evaluate(0, count, None) for each in (self, cpu))
+        compare_batches(ours, theirs, f"{count} test bots")
         if self.may_use_books and books_a_shelf(len(self.backtester.window), self.device.name):
-            self._check_books(self._maker.make(self.backtester, 0, count, None))
+            self._check_books(self._maker.make(self.backtester, 0, count, None), cpu)
 
-    def _check_books(self, bots: Any) -> None:
+    def _check_books(self, bots: Any, cpu: "BotEvaluator") -> None:
         """Against this device's own direct sweep, with one plan for all that is quick to fill."""
         device, run = self.device, self.backtester.run
         bot = Bot.checked({"rules": [{"long": "close > 0"}], **_CHECKED_PLAN})
@@ -140,6 +144,10 @@ class BotEvaluator:
         counts = [count_population(device, each, self._bins, False) for each in (screened, direct)]
         if counts[0] != counts[1]:
             raise RunError(f"its screen counts {len(bots)} test bots wrongly")
+        if self.screen is not None:
+            ours = self._summarise(Chunk(0, bots, screened, None), -np.inf)
+            theirs = cpu._summarise(Chunk(0, None, device.download(direct), None), -np.inf)
+            compare_batches(Batch(ours), Batch(theirs), f"{len(bots)} screened test bots")
 
     def sample(self, count: int, first: int = 0) -> Any:
         """The metrics of the bots among these ids, on the host."""

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cluster.top import merge, to_bytes
+from orchestrator.cluster.top import merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.data.arrays import index_array, stored_values
-from orchestrator.errors import RunError
+from orchestrator.jobs.comparing import compare_batches
 from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.tradelogs.exits import Exits
 from orchestrator.kernels.tradelogs.lattice import Sheets, Tiles, open_tiles
@@ -95,9 +95,7 @@ class TradeGridEvaluator:
         cpu = self.workload.prepare("cpu")
         for first in {(plan.total - count) * part // 2 // cells * cells for part in range(3)}:
             ours, theirs = (each.evaluate(first, count).fetched() for each in (self, cpu))
-            same_rows = ours.rows is None or ours.rows.equals(theirs.rows)
-            if to_bytes(ours.partial) != to_bytes(theirs.partial) or not same_rows:
-                raise RunError(f"its results differ from the CPU's on {count:,} test combinations")
+            compare_batches(ours, theirs, f"{count:,} test combinations")
 
     def _open(self, slab: Slab) -> OpenSlab:
         device, grid, count = self.device, self.backtest.grid, len(slab.tiles)
