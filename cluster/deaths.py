@@ -56,5 +56,5 @@ def describe_death(code: int, output: str) -> str:
 def quote_last_words(output: str) -> str:
     """Two lines, as C++ needs to name an exception, but not a piece of a traceback."""
     lines = [line for line in output.splitlines() if line.strip()][-2:]
-    words = " ".join(line.strip() for line in lines if line is lines[-1] or not line[0].isspace())
+    words = " ".join(map(str.strip, lines[-1:] if lines and lines[0][0].isspace() else lines))
     return f"; its last words: {words[-_LONGEST_WORDS:]}" if words else ""

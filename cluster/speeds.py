@@ -53,8 +53,9 @@ class Timing:
         return cls(job, all(record.has_compiled(job) for record in records), len(set(cards)) == 1)
 
     def add_loading(self, seconds: float | None) -> None:
-        if self.is_warm:
-            self.load_seconds = _least(self.load_seconds, seconds)
+        """Only new processes show it: later jobs find the libraries and kernels in memory."""
+        if self.is_warm and self.start_seconds is not None and self.compiled is None:
+            self.load_seconds = seconds
 
     def add_work(self, plan: Plan, ids: int, card_seconds: float, cards: int) -> None:
         if ids:

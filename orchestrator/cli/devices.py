@@ -44,10 +44,12 @@ def command(no_check: bool | None, json: bool | None) -> None:
 
 def _check(survey: "Survey") -> Failures:
     print_note("Compiling the kernels, checking each GPU against the CPU, and timing it.")
+    from orchestrator.cli.device_jobs import checked_workloads, timed_workload
     from orchestrator.cluster.checking import check_gpus
-    from orchestrator.jobs.self_check import every_check, timed_workload
 
-    return check_gpus(every_check(), timed_workload(), [gpu.index for gpu in survey.gpus])
+    return check_gpus(
+        list(checked_workloads().values()), timed_workload(), [gpu.index for gpu in survey.gpus]
+    )
 
 
 def _worth(gpu: "Gpu") -> float | None:

@@ -8,7 +8,7 @@ import pynvml
 import pytest
 
 from orchestrator.cli.main import run
-from orchestrator.cluster import gpus
+from orchestrator.cluster import gpus, speeds
 from orchestrator.cluster.layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.errors import InputError
@@ -24,7 +24,7 @@ def fail(code):
 
 
 @pytest.fixture
-def two_cards(monkeypatch):
+def two_cards(monkeypatch, tmp_path):
     answers = {
         "Init": lambda: None,
         "Shutdown": lambda: None,
@@ -44,6 +44,8 @@ def two_cards(monkeypatch):
         assert hasattr(pynvml, f"nvml{name}")
         monkeypatch.setattr(pynvml, f"nvml{name}", answer)
     monkeypatch.setattr(gpus, "find_spec", lambda module: True)
+    monkeypatch.setattr(speeds, "_folder", lambda: tmp_path)
+    monkeypatch.setattr("orchestrator.cluster.layout.cpu_count", lambda: 4)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
@@ -90,6 +92,18 @@ def test_auto_takes_every_gpu_unless_the_job_is_tiny(two_cards):
     assert choose_layout(ClusterOptions("cuda", workers=1), TINY).gpus == ("0",)
     with pytest.raises(InputError, match="needs a GPU each"):
         ClusterOptions("cuda", workers=3).check()
+
+
+def test_auto_counts_compiling_until_every_card_has_done_it(two_cards):
+    plan = replace(TINY, total=160 * 10**6)
+    for name, *_ in CARDS:
+        layout = choose_layout(ClusterOptions(), plan)
+        assert layout.device == "cpu" and "`orchestrator devices` does that once" in layout.reason
+        speeds.remember(name, speeds.Timing("count", compiled="count", start_seconds=5))
+    line = choose_layout(ClusterOptions(), plan).describe()
+    assert line.startswith("Running on 2 GPU workers: about 12 s on 2 GPUs with start-up")
+    assert line.endswith("against about 40 s on 4 cores.")
+    assert choose_layout(ClusterOptions("cuda"), TINY).describe() == "Running on 2 GPU workers."
 
 
 @pytest.mark.parametrize(("visible", "names"), [("1,0", "10"), ("1,7,0", "1"), ("", "")])

@@ -67,10 +67,18 @@ def run_and_compare(line, folder, environment, *flags):
 @emulated
 def test_a_search_halves_the_batches_that_find_no_memory(tmp_path):
     line = search(tmp_path, 1000, bots=40_960, min_trades=5, keep="profitable")
-    small_cards = warps.environment() | {"WARPS_MEMORY_BYTES": str(12 * 2**20)}
-    notes, usage = run_and_compare(line, tmp_path, small_cards, "--batch-size", 20_480)
-    print(notes, usage)
-    assert "Running on 2 GPU workers." in notes and "lost" not in notes
+    small_cards = warps.environment() | {
+        "WARPS_MEMORY_BYTES": str(6 * 2**20),
+        "WARPS_JOURNAL": str(tmp_path / "journal"),
+        "WARPS_MEET_AT": "refused",
+    }
+    notes, usage = run_and_compare(line, tmp_path, small_cards, "--batch-size", 10_240)
+    assert "Running on 2 GPU workers." in notes and "lost" not in notes and usage["workers"] == 2
+    journal = warps.read_journal(tmp_path / "journal")
+    for card in "01":
+        events = [event for its_card, event, _ in journal if its_card == card]
+        # No self-check runs out of memory, so what follows is the search's own.
+        assert {"fill_books", "screen_bots"} <= set(events[events.index("refused") :])
 
 
 @emulated
@@ -78,10 +86,7 @@ def test_an_evolution_outlives_a_worker_and_says_why_that_died(tmp_path):
     line = search(tmp_path, 300, bots=8192, space=EVERY_FIELD, **EVOLUTION)
     (once := tmp_path / "crash").touch()
     mishap = {"WARPS_MEMORY_BYTES": str(4 * 2**20), "WARPS_CRASH_ONCE": str(once)}
-    notes, usage = run_and_compare(
-        line, tmp_path, warps.environment() | mishap, "--batch-size", 8192
-    )
-    print(notes, usage)
+    notes, _ = run_and_compare(line, tmp_path, warps.environment() | mishap, "--batch-size", 8192)
     assert re.search(r"Worker [01] was lost; its batches will be run again", notes)
     death = r"Worker [01] ended on signal 6 .* in _crash_if_asked .*: the emulated card fell off"
     assert re.search(death, " ".join(notes.split())) and "memory is short" not in notes

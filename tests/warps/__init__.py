@@ -23,7 +23,7 @@ import pytest
 from tests.warps.checks import assert_ran_cleanly, kernels_in
 from tests.warps.errors import KernelFaultError, UnsupportedPtxError
 from tests.warps.processes import environment, run_emulated
-from tests.warps.records import counting, launched_kernels, launched_ptx
+from tests.warps.records import counting, launched_kernels, launched_ptx, read_journal
 
 __all__ = [
     "KernelFaultError",
@@ -35,6 +35,7 @@ __all__ = [
     "launched_kernels",
     "launched_ptx",
     "needs_emulator",
+    "read_journal",
     "run_emulated",
 ]
 

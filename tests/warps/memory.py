@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.warps.records import note_in_journal
+
 JUNK = 0xA5
 _ALIGNMENT = 512  # as from CuPy's pool
 _live = {}  # start and size, by the id of the array that owns the bytes
@@ -35,6 +37,7 @@ def _make_room(size):
         held = sum(size for _, size in _live.copy().values())
         if held + size > int(limit):
             _crash_if_asked()
+            note_in_journal("refused", size)
             raise OutOfMemoryError(size, held)
 
 

@@ -1,8 +1,11 @@
 """What has run in this process, and at what cost."""
 
+import os
+import time
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -41,6 +44,7 @@ class Launches(list):
         return self.operations.total()
 
 
+_PATIENCE_SECONDS = 120
 _collectors = {}
 _launched = {}  # the PTX of each signature, by the kernel's body
 
@@ -67,9 +71,32 @@ def launched_ptx(kernel):
 
 
 def note_launch(body, ptx, launch):
+    note_in_journal(body.__name__, launch.threads)
     _launched.setdefault(body, {})[ptx] = None
     for launches in _collectors.copy().values():
         launches.append(launch)
+
+
+def note_in_journal(event, size):
+    """For a test of several processes, which names a file in WARPS_JOURNAL.
+
+    At the event in WARPS_MEET_AT each card waits for the other, so that neither does all the work.
+    """
+    if not (path := os.environ.get("WARPS_JOURNAL")):
+        return
+    with Path(path).open("a") as journal:
+        journal.write(f"{os.environ['CUDA_VISIBLE_DEVICES'].split(',')[0]} {event} {size}\n")
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while event == os.environ.get("WARPS_MEET_AT") and time.monotonic() < deadline:
+        if len({card for card, noted, _ in read_journal(path) if noted == event}) == 2:
+            return
+        time.sleep(0.05)
+
+
+def read_journal(path):
+    """Card, event and size: a kernel's name and threads, or "refused" and the bytes."""
+    lines = map(str.split, Path(path).read_text().splitlines())
+    return [(card, event, int(size)) for card, event, size in lines]
 
 
 def note_operation(name):

@@ -1,0 +1,59 @@
+"""The self-check notices a wrong answer from the array library, not only from a kernel."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from orchestrator.cli.device_jobs import checked_workloads
+from orchestrator.errors import RunError
+from orchestrator.kernels.device import Device
+
+FAULTS = {
+    "argsort": lambda values, **options: np.argsort(values, **options)[::-1],
+    "nonzero": lambda mask: tuple(places[::2] for places in np.nonzero(mask)),
+    "ascontiguousarray": lambda values: values[::-1].copy(),
+    "bincount": lambda values: np.bincount(values + 1),
+}
+
+
+@pytest.fixture(scope="module")
+def workloads():
+    return checked_workloads()
+
+
+def evaluator_on(workload, **functions):
+    device = Device()
+    device.xp = SimpleNamespace(**vars(np) | functions)
+    return type(workload.prepare("cpu"))(workload, device)
+
+
+@pytest.mark.parametrize("job", ["search", "evolution", "template grid", "trade grid"])
+def test_a_sound_device_passes(workloads, job):
+    evaluator = evaluator_on(workloads[job])
+    evaluator.check()
+    batch = evaluator.evaluate(0, workloads[job].plan.total, None).fetched()
+    assert len(batch.partial.top) > 1 and 0 < len(batch.rows) < workloads[job].plan.total
+
+
+@pytest.mark.parametrize(
+    ("job", "function", "part"),
+    [
+        ("search", "argsort", "best rows"),
+        ("evolution", "bincount", "counts"),
+        ("trade grid", "nonzero", "best rows"),
+        ("trade grid", "ascontiguousarray", "kept rows"),
+    ],
+)
+def test_a_wrong_function_is_found(workloads, job, function, part):
+    with pytest.raises(RunError, match=f"its {part} differ from the CPU's"):
+        evaluator_on(workloads[job], **{function: FAULTS[function]}).check()
+
+
+def test_a_wrong_copy_of_the_kept_rows_is_found(workloads):
+    evaluator = evaluator_on(workloads["search"])
+    evaluator.device.download_later = lambda *arrays: (
+        lambda: [arrays[0].copy(), *map(np.flip, arrays[1:])]
+    )
+    with pytest.raises(RunError, match="its kept rows differ from the CPU's"):
+        evaluator.check()
