@@ -16,6 +16,7 @@ NAMES = (
     "features",
     "reading",
     "scheduler",
+    "host",
     "verdict",
 )
 
