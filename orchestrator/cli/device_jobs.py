@@ -25,8 +25,8 @@ from orchestrator.tradelogs.settings import TradeGridSettings
 _PARENTS = 16
 _KEEPING = {"min_trades": 1, "keep": "profitable"}
 _TEMPLATE = {
-    "parameters": {"level": [30, 40, 50]},
-    "bot": {"rules": [{"long": "rsi_14 < {level}"}], "take_profit": ["1%", "2%", "4%"]},
+    "parameters": {"level": [20, 25, 30, 40, 50]},
+    "bot": {"rules": [{"long": "rsi_14 < {level}"}], "take_profit": ["0.2%", "0.5%", "2%"]},
 }
 _TRADE_GRID = {
     "filters": {"Entry Adx14": {"min": [0, 10, 20, 30]}, "Entry Adx28": {"max": [20, 40, 80]}},
