@@ -61,7 +61,9 @@ def _distance(member: str, in_atr: str) -> Term:
 
 
 def _parse_sizing(written: Any) -> tuple[str, ...]:
-    names = written if isinstance(written, list | tuple) else [written]
+    names = [written] if isinstance(written, str) else written
+    if not isinstance(names, list | tuple | set | frozenset):
+        raise InputError("must be a sizing rule, or a list of them")
     rules = tuple(map(parse_sizing_rule, names))
     if not rules or len(set(rules)) < len(rules):
         raise InputError("a blend lists one or more sizing rules, each once")

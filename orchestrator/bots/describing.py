@@ -53,7 +53,7 @@ def _exit(bot: dict[str, Any]) -> str:
     if bot["exit_on_opposite"]:
         ways.append("on the opposite signal")
     if not ways:
-        return "Hold to the end."
+        return "Hold to the end of the bars or, with --cycles, of the cycle."
     return f"Leave {' or '.join(filter(None, [', '.join(ways[:-1]), ways[-1]]))}."
 
 

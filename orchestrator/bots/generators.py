@@ -5,6 +5,7 @@ A run stores its generator, so its ids keep their meaning when bots gain further
 
 import math
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -23,6 +24,7 @@ _FIRST_GENES = (
 )
 GROUP_LAG = 7
 _LARGEST_GROUP = 2**14
+_MOST_COPIES = 0.1  # of a group's bots
 _NAMED_THROWS = 2**30  # far past any throw that is counted
 
 
@@ -42,9 +44,9 @@ class Generator:
         # A field with one choice is no gene, so a field that is added later moves no throw.
         fields = [name for name in FIELDS if name not in LEADING_GENES]
         varying = [name for name in fields if any(c != choices[name][0] for c in choices[name])]
-        # A group with too few sets of rules to choose from would be spent on copies.
-        sets = max(math.comb(rules, min(taken, rules)) for taken in choices["rules"])
-        largest = min(_LARGEST_GROUP, 1 << max(0, sets.bit_length() - 4))
+        largest = _LARGEST_GROUP
+        while largest > 1 and _share_of_copies(largest, choices, rules) > _MOST_COPIES:
+            largest //= 2
         shared = tuple(filter(is_in_exit_plan, varying))
         return cls(version, (*LEADING_GENES, *varying), shared, GROUP_LAG, largest)
 
@@ -76,3 +78,14 @@ class Generator:
         primes = (n for n in count(2) if all(n % divisor for divisor in range(2, n)))
         strides = {name: math.isqrt(next(primes) << 128) % 2**64 for name in self.shared}
         return [strides.get(name, 0) for name in self.genes]
+
+
+def _share_of_copies(size: int, choices: Mapping[str, Sequence[Any]], rules: int) -> float:
+    """The bots of a group that can be expected to repeat another's rules, and so its trades."""
+    distinct = 0.0
+    for taken, times in Counter(choices["rules"]).items():
+        votes = {least for least in choices["min_votes"] if least <= taken}
+        sets = math.comb(rules, min(taken, rules)) * len(votes) * len(set(choices["sides"]))
+        drawn = size * times / len(choices["rules"])
+        distinct -= sets * math.expm1(-drawn / sets)
+    return 1 - distinct / size

@@ -61,16 +61,21 @@ def read_config(path: Path) -> dict[str, Any]:
     for key in _PATH_KEYS:
         if isinstance(values.get(key), str):
             values[key] = str(path.parent / user_path(values[key]))
-    return {"generator": 1} | values if _is_first_release_search(path) else values
+    if "bots" in values and "generator" not in values and _is_first_releases(path.resolve()):
+        values["generator"] = 1
+    return values
 
 
-def _is_first_release_search(config: Path) -> bool:
-    """Its `job.toml` names no generator, and must go on giving the same bots."""
-    manifest = config.resolve().with_name("run.json")
-    if config.resolve().name != "job.toml" or not manifest.is_file():
+def _is_first_releases(config: Path) -> bool:
+    """The `job.toml` of such a run names no generator, and must go on giving the same bots."""
+    manifest = config.with_name("run.json")
+    if config.name != "job.toml" or not manifest.is_file():
         return False
-    run = read_json(manifest)
-    return isinstance(run, dict) and (run.get("format_version"), run.get("kind")) == (1, "search")
+    try:
+        run = read_json(manifest)
+    except InputError as error:
+        raise InputError(f"{error}; without it, write generator = 1 or 2 in {config}") from None
+    return isinstance(run, dict) and run.get("format_version") == 1
 
 
 def load_settings(

@@ -138,10 +138,26 @@ def test_a_few_groups_cover_the_exits_evenly(seed):
     assert np.ptp(np.bincount(3 * target + stop)) <= 8
 
 
-def test_a_space_with_few_rules_spends_no_group_on_copies():
-    space = space_of({"indicators": ["rsi_14"], "rules": 1})
-    assert space.generator.largest_group <= max(1, len(space.rules) // 8)
-    assert len(set(plans_of(space, 2**30, 1000))) > 1000 // space.generator.largest_group * 0.9
+@pytest.mark.parametrize(
+    "written",
+    [
+        {},
+        {"rules": [1, 2]},
+        {"indicators": ["rsi_14", "macd"]},
+        {"indicators": ["rsi_14"], "rules": 1},
+    ],
+)
+def test_few_bots_of_a_group_are_copies(written):
+    space = space_of(written)
+    records = breeder_of(space).make(None, 2**30, 2**15, None)
+    plans = [row.tobytes() for row in CPU.words(records)[:, :PLAN_WORDS]]
+    rules = map(
+        frozenset,
+        np.dstack([records["long_rows"], records["short_rows"]]).view("i8")[..., 0].tolist(),
+    )
+    groups = np.arange(2**15) // space.generator.largest_group
+    assert len(set(zip(groups, plans, rules, records["min_votes"], strict=True))) > 0.87 * 2**15
+    assert (space.generator.largest_group == 2**14) == (not written)
 
 
 def test_generator_1_shares_nothing():

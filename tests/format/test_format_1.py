@@ -8,7 +8,7 @@ import pytest
 from pyarrow import dataset
 
 import orchestrator
-from tests.commands import command, document
+from tests.commands import command, document, refusal
 
 STORED = Path(__file__).with_name("1")
 TRADING = ("search", "evolution", "grid", "trade_grid")
@@ -91,3 +91,16 @@ def test_it_validates_to_the_same_figures(kind, run):
         assert (ours["bot"], ours["in_sample"]) == (theirs["bot"], theirs["in_sample"])
     # Shuffled prices come from NumPy's exponential, whose last bit depends on the processor.
     assert again["permutation"]["shuffled"] == pytest.approx(before["permutation"]["shuffled"])
+
+
+@pytest.mark.parametrize("kind", ["search"])
+def test_its_config_asks_for_the_generator_if_the_manifest_is_damaged(kind, run):
+    (run / "run.json").write_text("{")
+    assert "write generator = 1 or 2 in" in refusal("submit", run / "job.toml")
+
+
+@pytest.mark.parametrize("kind", ["search"])
+def test_its_winner_replays_in_one_piece(kind, run):
+    flags = (run / "best.json", "--config", run / "job.toml", "--cycles", "none")
+    reasons = [trade["reason"] for trade in document("replay", *flags)["trades"]]
+    assert reasons and "end" not in reasons[:-1]
