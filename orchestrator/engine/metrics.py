@@ -9,10 +9,16 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import arrow_column
 from orchestrator.kernels.device import Device
+from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.columns import COUNTS, FLOATS, Columns, gather_columns
-from orchestrator.kernels.trading.scoring import METRICS
+from orchestrator.kernels.trading.scoring import METRICS, NO_BOT
 
 METRIC_NAMES = tuple(name for name in METRICS.names or () if name not in ("outcome", "screened"))
+
+
+def of_bots(results: Array) -> Array:
+    """Without the ids that are no bots."""
+    return results[results["outcome"] != NO_BOT]
 
 
 def metrics_of(record: Any) -> dict[str, Any]:

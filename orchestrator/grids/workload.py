@@ -6,11 +6,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from orchestrator.engine.metrics import of_bots
 from orchestrator.grids.source import GridMaker
 from orchestrator.jobs.bot_workload import BotEvaluator, BotWorkload
 from orchestrator.kernels.device import open_device
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.scoring import NO_BOT
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
@@ -35,8 +35,7 @@ class GridWorkload(BotWorkload):
 
 class GridEvaluator(BotEvaluator):
     def score(self, ids: Array) -> Array:
-        return cast(GridMaker, self._maker).score(self.backtester, ids)
+        return cast(GridMaker, self.maker).score(self.backtester, ids)
 
     def sample(self, count: int, first: int = 0) -> Any:
-        results = self.score(first + spread_ids(self.workload.plan.total - first, count))
-        return results[results["outcome"] != NO_BOT]
+        return of_bots(self.score(first + spread_ids(self.workload.plan.total - first, count)))

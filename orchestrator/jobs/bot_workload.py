@@ -7,26 +7,21 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from orchestrator.bots.conditions import Condition
-from orchestrator.bots.definition import Bot
-from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
+from orchestrator.bots.encoding import Needs
 from orchestrator.cluster.top import NOTHING, best_indices, merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
-from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester, books_a_shelf
-from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows
+from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
+from orchestrator.engine.metrics import fetch_rows, of_bots
 from orchestrator.engine.window import Window
-from orchestrator.errors import RunError
-from orchestrator.jobs.comparing import compare_batches
+from orchestrator.jobs.bot_check import check_bots
 from orchestrator.jobs.market import Market
 from orchestrator.jobs.population import count_population, histogram_bins
-from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading.layout import PLAN_WORDS
+from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.screen import Screen
 from orchestrator.settings.backtest import BacktestSettings
 
 CPU_CHUNK = 65_536  # bots at once, whatever the batch, so that memory is flat
-_CHECKED_BOTS = 256
-_CHECKED_PLAN = {"take_profit": "4atr", "stop_loss": "2atr", "trailing": True, "max_bars": 12}
 _SHOWN = ("total_return", "max_drawdown", "win_rate", "total_trades")
 _TOP_ROW = np.dtype(
     [("id", "i8"), ("score", "f8"), ("key", "u8")]
@@ -80,11 +75,11 @@ class BotEvaluator:
         window = Window.searched(workload.market.series(), settings)
         self.backtester = Backtester(window, settings, source.conditions, source.needs, device)
         window.series.forget(keep={name for each in source.conditions for name in each.names})
-        self._maker = source.prepare(device)
-        self._bins = histogram_bins(workload.plan.histogram_edges)
+        self.maker = source.prepare(device)
+        self.bins = histogram_bins(workload.plan.histogram_edges)
         # The screen vouches for the histogram's bins, but not for the median's.
         wants_all = workload.keep == "all" or workload.with_median
-        self.screen = None if wants_all else Screen(self._bins, workload.keep == "profitable")
+        self.screen = None if wants_all else Screen(self.bins, workload.keep == "profitable")
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
@@ -105,7 +100,7 @@ class BotEvaluator:
         stop = first + count
         while first < stop:
             size = min(stop - first, CPU_CHUNK if self.device.name == "cpu" else count)
-            bots = self._maker.make(self.backtester, first, size, inputs)
+            bots = self.maker.make(self.backtester, first, size, inputs)
             record = {}
             if with_cycles:
                 shape = (len(bots), self.backtester.window.cycles)
@@ -116,48 +111,25 @@ class BotEvaluator:
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
         found, kept, top_size = NOTHING, [], self.workload.plan.top_size
-        for chunk in self.backtest(first, count, inputs, screen=self.screen):
+        for start, bots, results, _ in self.backtest(first, count, inputs, screen=self.screen):
             to_beat = found.top["score"][-1] if len(found.top) == top_size else -np.inf
-            found = merge([found, self._summarise(chunk, to_beat)], top_size)
+            found = merge([found, self.summarise(start, bots, results, to_beat)], top_size)
             if self.workload.keep != "none":
-                kept.append(self._kept_rows(chunk.first, chunk.results))
+                kept.append(self._kept_rows(start, results))
         return Batch(found, fetch_rows=joined(kept))
 
     def check(self) -> None:
-        count, cpu = min(_CHECKED_BOTS, self.workload.plan.total), self.workload.prepare("cpu")
-        _compare(self.sample(count), cpu.sample(count), "from the CPU's")
-        # A whole batch adds the array library's part: its sorts, masks and counts.
-        ours, theirs = (each.evaluate(0, count, None) for each in (self, cpu))
-        compare_batches(ours, theirs, f"{count} test bots")
-        if self.may_use_books and books_a_shelf(len(self.backtester.window), self.device.name):
-            self._check_books(self._maker.make(self.backtester, 0, count, None), cpu)
-
-    def _check_books(self, bots: Any, cpu: "BotEvaluator") -> None:
-        """Against this device's own direct sweep, with one plan for all that is quick to fill."""
-        device, run = self.device, self.backtester.run
-        bot = Bot.checked({"rules": [{"long": "close > 0"}], **_CHECKED_PLAN})
-        plan = device.upload(CPU.words(encode_bots([bot], number_conditions(bot.conditions))))
-        device.words(bots)[:, :PLAN_WORDS] = plan[:, :PLAN_WORDS]
-        direct, booked = run(bots, books="never"), run(bots, books="always")
-        _compare(_of_bots(device.download(booked)), _of_bots(device.download(direct)), "by book")
-        screened = run(bots, Screen(self._bins, keeps_profitable=False), books="always")
-        counts = [count_population(device, each, self._bins, False) for each in (screened, direct)]
-        if counts[0] != counts[1]:
-            raise RunError(f"its screen counts {len(bots)} test bots wrongly")
-        if self.screen is not None:
-            ours = self._summarise(Chunk(0, bots, screened, None), -np.inf)
-            theirs = cpu._summarise(Chunk(0, None, device.download(direct), None), -np.inf)
-            compare_batches(Batch(ours), Batch(theirs), f"{len(bots)} screened test bots")
+        check_bots(self, self.workload.prepare("cpu"))
 
     def sample(self, count: int, first: int = 0) -> Any:
         """The metrics of the bots among these ids, on the host."""
         # On the stream that stored rows take, so that the self-check covers it.
         chunks = (chunk.results for chunk in self.backtest(first, count))
-        return _of_bots(np.concatenate(self.device.download_later(*chunks)()))
+        return of_bots(np.concatenate(self.device.download_later(*chunks)()))
 
-    def _rank(self, chunk: Chunk, to_beat: float) -> Any:
+    def _rank(self, bots: Any, results: Any, to_beat: float) -> Any:
         """The places of the best bots. Screened ones that may rank are finished first."""
-        xp, (_, bots, results, _) = self.device.xp, chunk
+        xp = self.device.xp
         scores, top_size = results["fitness_score"], self.workload.plan.top_size
         contenders, step = xp.flatnonzero(scores >= to_beat), top_size
         while True:
@@ -173,15 +145,16 @@ class BotEvaluator:
             finished = self.backtester.run(bots.take(unknown))
             self.device.words(results)[unknown] = self.device.words(finished)
 
-    def _summarise(self, chunk: Chunk, to_beat: float) -> Partial:
-        first, results, best = chunk.first, chunk.results, self._rank(chunk, to_beat)
+    def summarise(self, first: int, bots: Any, results: Any, to_beat: float) -> Partial:
+        """Bots that score under `to_beat` are counted, but not ranked."""
+        best = self._rank(bots, results, to_beat)
         records = self.device.download(results.take(best))
         top = np.empty(len(records), _TOP_ROW)
         top["id"] = first + self.device.download(best)
         top["score"], top["key"] = records["fitness_score"], records["trades_hash"]
         for name in _SHOWN:
             top[name] = records[name]
-        totals = count_population(self.device, results, self._bins, self.workload.with_median)
+        totals = count_population(self.device, results, self.bins, self.workload.with_median)
         return Partial(top, totals)
 
     def _kept_rows(self, first: int, results: Any) -> FetchRows:
@@ -189,13 +162,3 @@ class BotEvaluator:
         if self.workload.keep == "profitable":
             kept &= results["total_pnl"] > 0
         return fetch_rows(self.device, results, self.device.xp.flatnonzero(kept), first)
-
-
-def _of_bots(results: Any) -> Any:
-    return results[results["outcome"] != NO_BOT]
-
-
-def _compare(ours: Any, theirs: Any, how: str) -> None:
-    for name in METRIC_NAMES:
-        if len(ours) != len(theirs) or ours[name].tobytes() != theirs[name].tobytes():
-            raise RunError(f"its {name} differs {how} on {len(theirs)} test bots")
