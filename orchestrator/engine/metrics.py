@@ -18,7 +18,8 @@ METRIC_NAMES = tuple(name for name in METRICS.names or () if name not in ("outco
 
 def of_bots(results: Array) -> Array:
     """Without the ids that are no bots."""
-    return results[results["outcome"] != NO_BOT]
+    bots: Array = results[results["outcome"] != NO_BOT]
+    return bots
 
 
 def metrics_of(record: Any) -> dict[str, Any]:
