@@ -31,11 +31,13 @@ _JOBS = ("submit", "grid", "resume")
     flag("--infra CLOUD[/REGION]", "Such as aws/us-east-1. [default: the cheapest]"),
     flag("--spot", "A cheaper machine, which the cloud may take back."),
     flag("--disk GB", "[default: SkyPilot's]"),
+    flag("--share-credentials", "Rent even if SkyPilot would copy other services' keys to it."),
 )
 @section(
     "Spending",
     flag("--max-hours HOURS", "Stop the job after this long. [default: 4]"),
     flag("--idle-minutes N", "The machine ends itself this long after the job. [default: 10]"),
+    flag("--max-price DOLLARS", "The most to pay an hour. [default: the cheapest offer's price]"),
     flag("--dry-run", "Check the job and print the SkyPilot task. Rent nothing."),
     flag("--yes", "Don't ask before renting."),
 )
@@ -107,12 +109,16 @@ def _ask(question: str) -> bool:
 
 
 def _print_plan(runner: "CloudRunner") -> None:
+    from orchestrator.cloud.credentials import identity_config
     from orchestrator.cloud.sky import Sky
     from orchestrator.cloud.task import make_task, task_yaml
 
     sky = Sky()
     print(f"# Would rent {runner.rental.describe()}.")
-    print("# The workdir gets this package and the run's folder, with its bars and settings.")
-    print(f"#   {shlex.join(sky.launch_command(Path('task.yaml')))}")
+    print("# The launch is held to the price approved, and to the places that have that price.")
+    print("# A cloud whose machines need its key to end themselves gets that key.")
+    print("# This package and the run's folder are uploaded once the idle timer is armed.")
+    launch = sky.launch_command(Path("task.yaml"), identity_config(None, sky.name))
+    print(f"#   {shlex.join(launch)}")
     print(f"#   {shlex.join(sky.down_command)}")
-    print(task_yaml(make_task(runner.rental, runner.machine, "upload")), end="")
+    print(task_yaml(make_task(runner.rental, runner.machine)), end="")

@@ -3,10 +3,11 @@
 import shlex
 import socket
 import subprocess
+import time
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.cloud.task import LOG, RUN, STATUS, WORKDIR
+from orchestrator.cloud.task import BEGUN, LOCK, LOG, RUN, STATUS, UPLOADED, WORKDIR
 from orchestrator.cluster.addresses import LOOPBACK, Address
 from orchestrator.runs.folder import MANIFEST
 
@@ -18,8 +19,10 @@ _SSH_OPTIONS = (
     "LogLevel=ERROR",
 )
 _SSH = ["ssh", *(word for option in _SSH_OPTIONS for word in ("-o", option))]
+_RSYNC = ["rsync", "-rt", "-e", shlex.join(_SSH)]
 _VANISHED = 24  # rsync's status when a file was replaced as it read the folder
 _MARK = b"job status:"  # A login may print a greeting first.
+_DEAD = "dead"
 
 
 class Unreachable(Exception):  # noqa: N818
@@ -28,29 +31,39 @@ class Unreachable(Exception):  # noqa: N818
 
 class News(NamedTuple):
     status: int | None  # the job's exit status, once it has ended
+    has_died: bool  # it is gone and left no status, as after a reboot
     lines: list[str]
 
 
 class Connection:
-    def __init__(self, host: str) -> None:
-        self.host = host
+    """No call outlasts `deadline`, a time of day: the steady clock stops while a laptop sleeps."""
+
+    def __init__(self, host: str, deadline: float) -> None:
+        self.host, self.deadline = host, deadline
         self._log_bytes = 0
 
+    def upload(self, folder: Path) -> None:
+        self._call([*_RSYNC, "./", f"{self.host}:{WORKDIR}/"], folder)
+        self._call([*_SSH, self.host, f"touch {WORKDIR}/{UPLOADED}"])
+
     def read_news(self) -> News:
-        """The status is read first, so that an ended job's log is whole."""
+        """In this order, a job that ends meanwhile is not taken for dead, and its log is whole."""
         script = (
-            f"cd {WORKDIR} && touch {LOG} && echo {_MARK.decode()} $(cat {STATUS} 2> /dev/null) "
+            f"cd {WORKDIR} && touch {LOG} && "
+            f"state=$(test ! -e {BEGUN} || ! flock --shared --nonblock {LOCK} true || echo {_DEAD})"
+            f" && echo {_MARK.decode()} $(cat {STATUS} 2> /dev/null) $state "
             f"&& tail -c +{self._log_bytes + 1} {LOG}"
         )
-        _, is_marked, answer = _call([*_SSH, self.host, script]).partition(_MARK)
+        _, is_marked, answer = self._call([*_SSH, self.host, script]).partition(_MARK)
         if not is_marked:
             raise Unreachable("its login shell did not run the command")
-        status, _, log = answer.partition(b"\n")
-        if not status.strip():
+        heading, _, log = answer.partition(b"\n")
+        state = next(iter(heading.decode().split()), "")
+        if not state:
             log = log[: log.rfind(b"\n") + 1]
         self._log_bytes += len(log)
         lines = log.decode(errors="replace").splitlines()
-        return News(int(status) if status.strip() else None, lines)
+        return News(int(state) if state.isdigit() else None, state == _DEAD, lines)
 
     def copy_progress(self, folder: Path) -> None:
         """Never `run.json`, which may come to say `finished` of files that are not here yet."""
@@ -64,16 +77,25 @@ class Connection:
 
     def _copy(self, name: str, folder: Path, *options: str) -> None:
         source = f"{self.host}:{WORKDIR}/{RUN}/{name}"
-        command = ["rsync", "-rt", "-e", shlex.join(_SSH), "--exclude=.*", *options, source, "."]
-        _call(command, folder, (0, _VANISHED))
+        self._call([*_RSYNC, "--exclude=.*", *options, source, "."], folder, (0, _VANISHED))
 
-
-def _call(command: list[str], folder: Path | None = None, good: tuple[int, ...] = (0,)) -> bytes:
-    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode not in good:
-        said = done.stderr.decode(errors="replace").strip().splitlines()
-        raise Unreachable(said[0] if said else f"{command[0]} ended with {done.returncode}")
-    return done.stdout
+    def _call(
+        self, command: list[str], folder: Path | None = None, good: tuple[int, ...] = (0,)
+    ) -> bytes:
+        try:
+            done = subprocess.run(
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=max(0.0, self.deadline - time.time()),
+            )
+        except subprocess.TimeoutExpired:
+            raise Unreachable(f"{command[0]} had not ended when the time was up") from None
+        if done.returncode not in good:
+            said = done.stderr.decode(errors="replace").strip().splitlines()
+            raise Unreachable(said[0] if said else f"{command[0]} ended with {done.returncode}")
+        return done.stdout
 
 
 class Tunnel:

@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from orchestrator.cloud.connection import Connection, Tunnel, Unreachable
 from orchestrator.cloud.task import RUN
@@ -23,44 +24,53 @@ class Follower:
         self._connection, self._run = connection, run
         self._dashboard, self._observer = dashboard, observer
         self._tunnel: Tunnel | None = None
+        self._is_uploaded = False
 
-    def follow(self) -> int:
+    def follow(self, upload: Path) -> int:
         """Returns the job's exit status, once all that it wrote is here."""
-        self._observer.note("The machine is installing the package. Its log follows.")
+        self._observer.note("Uploading and installing the package. The machine's log follows.")
         try:
-            return self._poll_until_ended()
+            return self._poll_until_ended(upload)
         except KeyboardInterrupt:
-            self._observer.note("Copying the latest work. Ctrl-C again skips that.")
-            with suppress(Unreachable):
-                self._connection.copy_progress(self._run.path)
+            if self._is_uploaded:
+                with suppress(OSError):  # After a hang-up there is no terminal to write to.
+                    self._observer.note("Copying the latest work. Ctrl-C again skips that.")
+                with suppress(Unreachable):
+                    self._connection.copy_progress(self._run.path)
             raise
         finally:
             if self._tunnel is not None:
                 self._tunnel.close()
 
-    def _poll_until_ended(self) -> int:
+    def _poll_until_ended(self, upload: Path) -> int:
         failing_since = None
-        while True:
+        while time.time() < self._connection.deadline:
             try:
+                if not self._is_uploaded:
+                    self._connection.upload(upload)
+                    self._is_uploaded = True
                 if (status := self._poll()) is not None:
                     return status
                 failing_since = None
             except Unreachable as error:
                 if failing_since is None:
                     failing_since = time.monotonic()
-                    self._observer.warn(f"cannot copy from the machine ({error}); trying again")
+                    self._observer.warn(f"cannot reach the machine ({error}); trying again")
                 if time.monotonic() - failing_since >= PATIENCE_SECONDS:
                     raise RunError(f"the machine is lost, or cannot be copied: {error}") from None
             time.sleep(POLL_SECONDS)
+        raise RunError("--max-hours and --idle-minutes have passed, and the job has not ended")
 
     def _poll(self) -> int | None:
-        status, lines = self._connection.read_news()
+        status, has_died, lines = self._connection.read_news()
         for line in lines:
             self._relay(line)
         if status is not None:
             self._connection.copy_ended(self._run.path)
             return status
         self._connection.copy_progress(self._run.path)
+        if has_died:
+            raise RunError("the job is gone without a word; the machine may have restarted")
         if self._tunnel is not None:
             self._tunnel.mend()
         return None

@@ -1,4 +1,4 @@
-"""What to rent, and for how long at most."""
+"""What to rent, and for how long and how much at most."""
 
 import re
 from typing import Annotated
@@ -27,6 +27,21 @@ class Rental(Model):
     disk: Annotated[int | None, Parsed(optional(whole(50, 100_000)))] = None  # GB
     max_hours: Annotated[float, Parsed(number(1e-4, 24 * 30))] = 4.0
     idle_minutes: Annotated[int, Parsed(whole(1, 24 * 60))] = 10
+    max_price: Annotated[float | None, Parsed(optional(number(0.01, 10_000)))] = None  # $ an hour
+    share_credentials: Switch = False
+
+    @property
+    def job_seconds(self) -> int:
+        return max(1, round(3600 * self.max_hours))
+
+    @property
+    def idle_seconds(self) -> int:
+        return 60 * self.idle_minutes
+
+    @property
+    def limit_seconds(self) -> int:
+        """The machine's whole life, once it has started."""
+        return self.job_seconds + self.idle_seconds
 
     def describe(self) -> str:
         machine = f"{'a spot' if self.spot else 'a'} machine with {self.gpus}"

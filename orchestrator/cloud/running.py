@@ -6,17 +6,19 @@ machine may be lost at any moment.
 
 import os
 import shutil
-import signal
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.cloud.connection import Connection
+from orchestrator.cloud.credentials import identity_config, needs_own_key, stray_credentials
 from orchestrator.cloud.following import Follower
+from orchestrator.cloud.offers import Offer, choose_offer
 from orchestrator.cloud.rental import Rental
+from orchestrator.cloud.shutdown import shutting_down, warn_of_leftovers
 from orchestrator.cloud.sky import Sky, check_programs
 from orchestrator.cloud.task import OUT_OF_TIME, RUN, make_task, task_yaml
 from orchestrator.cloud.wheel import write_wheel
@@ -72,12 +74,11 @@ class CloudRunner:
             task, upload = scratch / "task.yaml", scratch / "upload"
             upload.mkdir()
             write_wheel(upload)
-            task.write_text(task_yaml(make_task(self.rental, self.machine, str(upload))))
             if isinstance(work, RunFolder):
                 stack.enter_context(work.locked())
-            sky.show_offers(task)
-            if not self.approve(f"Rent {self.rental.describe()}?"):
-                raise RunError("nothing was rented")
+            offer = self._agree(sky, task)
+            task.write_text(task_yaml(make_task(self.rental, self.machine, offer)))
+            config = identity_config(offer.cloud, sky.name)
             run = work if isinstance(work, RunFolder) else stack.enter_context(new_run(work))
             self.observer.note(f"Run folder: {run.path}")
             # Dropped here, because the copy back deletes nothing.
@@ -85,24 +86,52 @@ class CloudRunner:
             run.update(state="running", error=None)
             hidden = shutil.ignore_patterns(".*")
             shutil.copytree(run.path, upload / RUN, ignore=hidden, copy_function=_link_or_copy)
-            self._rent(sky, task, run)
+            self._rent(sky, lambda: sky.launch(task, config), upload, run)
         return run
 
-    def _rent(self, sky: Sky, task: Path, run: RunFolder) -> None:
+    def _agree(self, sky: Sky, task: Path) -> Offer:
+        self.observer.note("Asking SkyPilot for offers.")
+        task.write_text(task_yaml(make_task(self.rental, self.machine)))
+        offer = choose_offer(sky, sky.show_offers(task), self.rental)
+        warn_of_leftovers(sky, self.observer)
+        self._check_credentials(offer.cloud)
+        most = offer.price * self.rental.limit_seconds / 3600
+        self.observer.note(
+            f"At most ${offer.price:.2f} an hour, in {' or '.join(offer.places)}: "
+            f"${most:,.2f} if it takes all of its time, plus its start, disk and traffic."
+        )
+        if not self.approve(f"Rent {self.rental.describe()}?"):
+            raise RunError("nothing was rented")
+        return offer
+
+    def _check_credentials(self, cloud: str) -> None:
+        if stray := ", ".join(stray_credentials(cloud)):
+            danger = f"SkyPilot may copy {stray} to the machine, and has no setting against it"
+            if not self.rental.share_credentials:
+                raise InputError(
+                    f"{danger}, so nothing was rented; put that aside, or add --share-credentials"
+                )
+            self.observer.warn(danger)
+        if needs_own_key(cloud):
+            self.observer.note(f"The machine gets your {cloud} key, which it needs to end itself.")
+
+    def _rent(self, sky: Sky, launch: Callable[[], None], upload: Path, run: RunFolder) -> None:
+        self.observer.note(f"Starting {sky.name}. `sky down {sky.name}` would end it.")
         try:
-            with _interrupted_by_signals(), self._shutting_down(sky):
-                sky.launch(task)
-                status = Follower(
-                    Connection(sky.name), run, self._dashboard, self.observer
-                ).follow()
-            if status and not is_whole(run):
-                raise RunError(self._explain(status))
+            with shutting_down(sky, self.observer):
+                launch()
+                connection = Connection(sky.name, time.time() + self.rental.limit_seconds)
+                status = Follower(connection, run, self._dashboard, self.observer).follow(upload)
+                if status and not is_whole(run):
+                    raise RunError(self._explain(status))
         except BaseException:
-            if run.state != "finished":
+            if run.state == "finished":
+                self.observer.note("The run is finished. This prints its result:")
+            else:
                 self.observer.note(
                     "The work so far is kept. Carry on here, or after `cloud ... --`:"
                 )
-                self.observer.note(run.resume_command)
+            self.observer.note(run.resume_command)
             raise
 
     def _explain(self, status: int) -> str:
@@ -110,40 +139,9 @@ class CloudRunner:
             return f"the job was stopped by --max-hours {self.rental.max_hours:g}"
         return f"the job failed on the machine, with status {status}, for the reason above"
 
-    @contextmanager
-    def _shutting_down(self, sky: Sky) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            try:
-                self.observer.note(f"Shutting down {sky.name}; `sky status` shows what is left.")
-            finally:  # After a hang-up there is no terminal to write to.
-                complaint = sky.down()
-            if complaint is not None:
-                self.observer.note(complaint)
-                raise RunError(
-                    f"{sky.name} may still be running and costing money; "
-                    f"run `sky down {sky.name}`, and check your cloud's console"
-                )
-
 
 def _link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:
         shutil.copy2(source, target)
-
-
-@contextmanager
-def _interrupted_by_signals() -> Iterator[None]:
-    """A closed terminal or `kill` must end the rental too. Under `nohup`, a hang-up is ignored."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    taken = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

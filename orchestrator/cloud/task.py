@@ -1,6 +1,8 @@
 """The SkyPilot task. Whatever the job, the machine only resumes the run that is uploaded to it.
 
 So no path, name or other text of the user's ever stands in a shell command.
+The task has no `workdir`: SkyPilot would upload it before arming the idle timer, and never arm
+the timer if that failed. We upload afterwards, and the job waits.
 """
 
 import shlex
@@ -8,51 +10,73 @@ from typing import Any
 
 import yaml
 
+from orchestrator.cloud.guard import install_script
+from orchestrator.cloud.offers import OWN_HARDWARE, Offer
 from orchestrator.cloud.rental import Rental
 from orchestrator.cloud.wheel import WHEEL
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT
 from orchestrator.settings.job import MachineSettings
 
-WORKDIR = "sky_workdir"  # where SkyPilot puts the upload, under the home folder
+WORKDIR = "sky_workdir"  # under the home folder
 RUN, LOG, STATUS = "uploaded-run", "job.log", "job.status"
+LOCK, BEGUN, UPLOADED = "job.lock", "job.begun", "upload.done"
 OUT_OF_TIME = 124  # the exit status of `timeout`
 
-# CUDA 12 runs on the drivers of CUDA 13 too, and on more cards. SkyPilot has installed uv.
 _SETUP = """\
+mkdir -p ~/{workdir} && cd ~/{workdir}
 date +%s > started
-export PATH="$PATH:$HOME/.local/bin"
-timeout {seconds} sh -ec '
-  uv venv --quiet --python 3.12 environment
-  uv pip install --quiet --python environment/bin/python "./{wheel}[cuda12]"
-' >> {log} 2>&1 || {{ echo $? > {status}; exit 1; }}
 """
+# CUDA 12 runs on the drivers of CUDA 13 too, and on more cards. SkyPilot has installed uv.
 # An interrupt lets the job store its last batches. Once it has ended, the machine counts as idle.
 _RUN = """\
-left=$(( $(cat started) + {seconds} - $(date +%s) ))
-timeout --foreground --signal=INT --kill-after=60 $(( left > 1 ? left : 1 )) \\
+cd ~/{workdir}
+exec 9> {lock} && flock 9 && touch {begun}
+finish() {{ echo $1 > {status}; exit $1; }}
+left() {{ left=$(( $(cat started) + {seconds} - $(date +%s) )); echo $(( left > 1 ? left : 1 )); }}
+until [ -e {uploaded} ]; do
+  changed=$(find . -newerct @$(( $(date +%s) - {idle} )) -print -quit)
+  [ -n "$changed" ] || {{ echo "The upload never came." >> {log}; finish 1; }}
+  sleep 1
+done
+export PATH="$PATH:$HOME/.local/bin"
+timeout $(left) sh -ec '
+  uv venv --quiet --python 3.12 environment
+  uv pip install --quiet --python environment/bin/python "./{wheel}[cuda12]"
+' >> {log} 2>&1 || finish $?
+timeout --foreground --signal=INT --kill-after=60 $(left) \\
   environment/bin/orchestrator resume {run} {flags} > /dev/null 2>> {log}
-status=$?
-echo $status > {status}
-exit $status
+finish $?
 """
 
 
-def make_task(rental: Rental, machine: MachineSettings, upload: str) -> dict[str, Any]:
-    resources = {
+def make_task(
+    rental: Rental, machine: MachineSettings, offer: Offer | None = None
+) -> dict[str, Any]:
+    """Without an offer, it is the task to ask for offers with, and never to launch."""
+    resources: dict[str, Any] = {
         "accelerators": rental.gpus,
-        "infra": rental.infra,
         "use_spot": rental.spot,
         "disk_size": rental.disk,
         # Not `jobs_and_ssh`: a sleeping laptop's connection must not keep the machine alive.
         "autostop": {"idle_minutes": rental.idle_minutes, "down": True, "wait_for": "jobs"},
     }
-    words = {"seconds": max(1, round(3600 * rental.max_hours)), "log": LOG, "status": STATUS}
+    if offer is None:
+        resources["infra"] = rental.infra
+    else:
+        resources["max_hourly_cost"] = offer.unrounded_price
+        resources["any_of"] = [{"infra": place} for place in offer.places]
+    setup = _SETUP.format(workdir=WORKDIR)
+    if offer is None or offer.cloud not in OWN_HARDWARE:
+        setup += install_script(rental.limit_seconds, rental.idle_seconds, LOCK, LOG)
+    files = {"log": LOG, "status": STATUS, "lock": LOCK, "begun": BEGUN, "uploaded": UPLOADED}
+    times = {"seconds": rental.job_seconds, "idle": rental.idle_seconds}
     return {
         "name": "orchestrator",
         "resources": {key: value for key, value in resources.items() if value is not None},
-        "workdir": upload,
-        "setup": _SETUP.format(wheel=WHEEL, **words),
-        "run": _RUN.format(run=RUN, flags=_flags(machine), **words),
+        "setup": setup,
+        "run": _RUN.format(
+            workdir=WORKDIR, wheel=WHEEL, run=RUN, flags=_flags(machine), **files, **times
+        ),
     }
 
 

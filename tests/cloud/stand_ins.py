@@ -1,15 +1,9 @@
-"""Stand-ins for `sky`, `ssh`, `rsync` and `uv`, run as `python stand_ins.py NAME ARGUMENTS`.
-
-A "machine" is a home folder under $FAKE_CLOUD. A file there named after a fault turns it on.
-"""
+"""Stand-in programs, run as `python -m tests.cloud.stand_ins NAME ARGUMENTS`."""
 
 import argparse
 import json
-import os
 import select
-import shlex
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -19,68 +13,39 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-CLOUD = Path(os.environ.get("FAKE_CLOUD", ""))
-
-
-def has_fault(name):
-    return (CLOUD / name).exists()
+from tests.cloud import machines, sky_stand_in
+from tests.cloud.machines import folder, has_fault, write_program
 
 
 def home_of(host):
-    home = CLOUD / "machines" / host
+    home = folder() / "machines" / host
     if not home.exists() or has_fault("cut-off"):
         print(f"ssh: connect to host {host} port 22: Connection timed out", file=sys.stderr)
         sys.exit(255)
+    machines.wait_while("ssh-hangs")
     return home
 
 
-def sky(arguments):
-    parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("action", choices=["launch", "down"])
-    parser.add_argument("target")
-    parser.add_argument("--cluster")
-    for switch in ("--yes", "--detach-run", "--dryrun"):
-        parser.add_argument(switch, action="store_true")
-    given = parser.parse_intermixed_args(arguments)
-    assert given.yes and os.environ["SKYPILOT_DISABLE_USAGE_COLLECTION"] == "1"
-    if given.action == "down":
-        return down(given.target)
-    print("Considered resources: 98.32 $/hour")
-    return int(has_fault("no-offer")) if given.dryrun else launch(given.cluster, given.target)
+def sudo(arguments):
+    """Runs nothing: it only installs a service in the machine's own folder, and starts it."""
+    home = Path.home()
+    match arguments:
+        case ["-n", "cp", unit, "/etc/systemd/system/"]:
+            shutil.copy(unit, home / "units")
+        case ["-n", "systemctl", "enable", "--now", unit] if not has_fault("container"):
+            machines.start_service(home, shutil.copy(home / "units" / unit, home / "enabled"))
+        case _:
+            return 1
+    return 0
 
 
-def launch(name, task_file):
-    import yaml
-
-    task, home = yaml.safe_load(Path(task_file).read_text()), CLOUD / "machines" / name
-    workdir = shutil.copytree(task["workdir"], home / "sky_workdir")
-    if has_fault("launch-fails"):
+def sky_python(arguments):
+    """On the machine. `sky_check.py` runs the same script with the real SkyPilot."""
+    assert "terminate_instances" in Path(*arguments).read_text()
+    if has_fault("cloud-is-down"):
+        machines.log("refused")
         return 1
-    job = subprocess.Popen(
-        ["bash", "-c", 'bash -c "$0" && bash -c "$1"', task["setup"], task["run"]],
-        cwd=workdir,
-        env=os.environ | {"HOME": str(home)},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    (home / "job.pid").write_text(str(job.pid))
-    return 0
-
-
-def down(name):
-    if has_fault("down-fails"):
-        print(f"Terminating cluster {name}...failed.\nCluster(s) failed. See details above.")
-    else:
-        destroy(CLOUD / "machines" / name)
-        print(f"Terminating cluster {name}...done.")
-    return 0
-
-
-def destroy(home):
-    with suppress(FileNotFoundError, ProcessLookupError):
-        os.killpg(int((home / "job.pid").read_text()), signal.SIGKILL)
-    shutil.rmtree(home, ignore_errors=True)
+    return machines.end_itself(Path.home(), "guard")
 
 
 def ssh(arguments):
@@ -112,6 +77,10 @@ def forward(host, port, far_host, far_port):
 
 def rsync(arguments):
     """Only where the real one is not installed."""
+    if ":" in arguments[-1]:
+        host, _, path = arguments[-1].partition(":")
+        shutil.copytree(arguments[-2], home_of(host) / path, dirs_exist_ok=True)
+        return 0
     host, _, path = arguments[-2].partition(":")
     source = home_of(host) / path
     top = source if source.is_dir() else source.parent
@@ -137,16 +106,23 @@ def uv(arguments):
     with zipfile.ZipFile(arguments[-1].removesuffix("[cuda12]")) as wheel:
         assert "orchestrator/kernels/grids/decoding.py" in wheel.namelist()
     python = Path(arguments[arguments.index("--python") + 1])
-    write_program(python.with_name("orchestrator"), sys.executable, "-m", "orchestrator")
+    program = [sys.executable, "-m", "orchestrator"]
+    if has_fault("job-hangs"):
+        program = ["sh", "-c", 'trap "" INT; echo working >&2; touch working; exec /bin/sleep 600']
+    write_program(python.with_name("orchestrator"), *program)
     return 0
 
 
-def write_program(path, *command):
-    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
-    path.chmod(0o755)
-
+PROGRAMS = {
+    "sky": sky_stand_in.main,
+    "ssh": ssh,
+    "rsync": rsync,
+    "uv": uv,
+    "sudo": sudo,
+    "sky-python": sky_python,
+}
 
 if __name__ == "__main__":
-    with (CLOUD / "calls").open("a") as calls:
+    with (folder() / "calls").open("a") as calls:
         calls.write(json.dumps(sys.argv[1:]) + "\n")
-    sys.exit({"sky": sky, "ssh": ssh, "rsync": rsync, "uv": uv}[sys.argv[1]](sys.argv[2:]))
+    sys.exit(PROGRAMS[sys.argv[1]](sys.argv[2:]))

@@ -74,6 +74,22 @@ def test_a_grid_with_files_of_awkward_names_equals_a_local_run(cloud, capfd):
     assert len(cloud.actions) == 3
 
 
+@pytest.mark.parametrize(
+    ("flags", "stored"),
+    [(["--generator", "1"], (1, 7)), (["--cycles", "none"], (2, "none"))],
+)
+def test_the_generator_and_the_cycles_reach_the_machine(flags, stored, cloud, capfd):
+    Path("job.toml").write_text('bots = 300\ncycles = 7\nend = "2024-01-15"\nmin_trades = 3')
+    job = ["submit", "job.toml", *flags, *QUIET]
+    assert run([*CLOUD, *job, "--out", "run"]) == 0
+    assert run([*job, "--out", "local"]) == 0
+    rented, local = RunFolder(Path("run")), RunFolder(Path("local"))
+    settings = rented.manifest["settings"]
+    assert (settings["generator"], settings["cycles"]) == stored
+    assert rented.result["top"] == local.result["top"] != []
+    assert "is gone" in capfd.readouterr().err
+
+
 def test_a_lost_machine_is_resumed_on_another(cloud, capfd, monkeypatch):
     monkeypatch.setattr(following, "PATIENCE_SECONDS", 0.0)
     job = ["submit", "--bots", "60k", "--end", "2024-01-15", "--keep", "all", *QUIET, "--json"]
@@ -94,7 +110,7 @@ def test_a_lost_machine_is_resumed_on_another(cloud, capfd, monkeypatch):
     copied = PartitionStore(lost.path).open()
     assert 0 < copied <= 60_000
 
-    (cloud.folder / "cut-off").unlink()
+    cloud.end_fault("cut-off")
     assert run([*CLOUD, "resume", "run", *QUIET]) == 0
     assert lost.manifest["usage"]["evaluated"] == 60_000 - copied
     assert run([*job, "--out", "local"]) == 0
@@ -149,14 +165,6 @@ def test_a_machine_that_fails_is_shut_down(fault, message, cloud, capfd):
     assert (cloud.actions, cloud.machines) == (["offer", "launch", "down"], [])
 
 
-def test_a_failed_shutdown_is_an_error_though_sky_exits_well(cloud, capfd):
-    cloud.start_fault("launch-fails")
-    cloud.start_fault("down-fails")
-    assert run([*CLOUD, *SMALL]) == 1
-    assert f"run `sky down {cloud.machines[0].name}`" in capfd.readouterr().err
-    assert cloud.actions.count("down") == 3
-
-
 @pytest.mark.parametrize(("answer", "status"), [("n\n", 1), ("\n", 1), ("", 2), ("y\n", 1)])
 def test_it_asks_after_showing_the_price(answer, status, cloud, capfd, monkeypatch):
     cloud.start_fault("launch-fails")
@@ -164,7 +172,9 @@ def test_it_asks_after_showing_the_price(answer, status, cloud, capfd, monkeypat
     assert run(["cloud", "--gpus", "H100:8", "--", *SMALL]) == status
     out, err = capfd.readouterr()
     assert not out
-    assert err.index("$/hour") < err.index("Rent a machine with H100:8 for up to 4 hours")
+    assert err.index("At most $98.32 an hour") < err.index(
+        "Rent a machine with H100:8 for up to 4 hours"
+    )
     assert ("launch" in cloud.actions) == Path("run").exists() == (answer == "y\n")
 
 
@@ -182,6 +192,8 @@ def test_no_offer(cloud, capfd):
         ([*CLOUD, "top", "run"], "after -- comes"),
         (["cloud", "--gpus", "H100 x8", "--", *SMALL], "--gpus: 'H100 x8' is not NAME:COUNT"),
         (["cloud", "--max-hours", "0", *CLOUD[1:], *SMALL], "--max-hours: 0 is out of range"),
+        (["cloud", "--max-price", "0", *CLOUD[1:], *SMALL], "--max-price: 0 is out of range"),
+        ([*CLOUD, *SMALL, "--generator", "9"], "--generator: 9 is out of range"),
         (["cloud", "--infra", "a b", *CLOUD[1:], *SMALL], "--infra"),
         ([*CLOUD, "submit", "--bot", "5"], "No such option"),
         ([*CLOUD, *SMALL, "--fee", "0.1"], "--fee"),

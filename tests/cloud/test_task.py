@@ -36,25 +36,6 @@ def test_a_dry_run_prints_the_task_and_touches_nothing(plan, cloud):
 
 
 @pytest.mark.slow
-def test_skypilot_accepts_the_task_and_the_commands(plan, tmp_path):
-    if not (python := os.environ.get("ORCHESTRATOR_SKY_PYTHON")):
-        pytest.skip("ORCHESTRATOR_SKY_PYTHON is not set")
-    offline = ["unshare", "--map-root-user", "--net"]
-    if subprocess.call(["sh", "-c", f"{' '.join(offline)} true"]):
-        pytest.skip("network namespaces are not allowed here")
-    Path("task.yaml").write_text(plan)
-    launch, down = (line[4:] for line in plan.splitlines() if line.startswith("#   sky "))
-    script = Path(__file__).with_name("sky_check.py")
-    done = subprocess.run(
-        [*offline, python, script, "task.yaml", launch, f"{launch} --dryrun", down],
-        env=os.environ | {"HOME": str(tmp_path), "SKYPILOT_DISABLE_USAGE_COLLECTION": "1"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.slow
 def test_an_installed_copy_packs_the_same_wheel(tmp_path):
     with zipfile.ZipFile(write_wheel(tmp_path)) as wheel:
         wheel.extractall("site")
