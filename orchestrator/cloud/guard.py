@@ -7,7 +7,7 @@ and nothing starts its daemon again.
 SERVICE = "orchestrator-guard.service"
 
 # What SkyPilot's idle timer calls. Powering off would not stop the bill on many clouds.
-_TERMINATE = """\
+TERMINATE = """\
 import os
 from sky import provision
 from sky.utils import cluster_utils, yaml_utils
@@ -57,5 +57,5 @@ def install_script(limit_seconds: int, idle_seconds: int, lock: str, log: str) -
     """For a folder whose file `started` holds the time. The job holds `lock` while it lives."""
     watch = _WATCH.format(limit=limit_seconds, idle=idle_seconds, lock=lock)
     return _INSTALL.format(
-        terminate=_TERMINATE, watch=watch, unit=_UNIT, service=SERVICE, warning=_WARNING, log=log
+        terminate=TERMINATE, watch=watch, unit=_UNIT, service=SERVICE, warning=_WARNING, log=log
     )
