@@ -35,7 +35,8 @@ def search(
     path, values = split_config(config)
     named, table = split_source("data", data)
     checked = load_settings(SearchSettings, path, settings | named, values)
-    return _start(SearchJob(checked, Market.read(checked, table)), client, progress)
+    job = SearchJob.fitting(checked, Market.read(checked, table), checked.cluster_options(client))
+    return _start(job, client, progress)
 
 
 def grid(

@@ -95,7 +95,7 @@ def _load_work(name: str, flags: dict[str, Any]) -> tuple["Job | RunFolder", "Ma
         job = grid_job(config, flags)
         return job, job.settings
     settings = load_settings(SearchSettings, config, flags)
-    return SearchJob(settings, Market.read(settings)), settings
+    return SearchJob.fitting(settings, Market.read(settings), None), settings
 
 
 def _ask(question: str) -> bool:

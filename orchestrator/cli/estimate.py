@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,12 @@ def command(config: Path | None, json: bool, **written: Any) -> None:
     settings = load_settings(SearchSettings, config, given(written))
     options = settings.cluster_options()
     with watching() as display:
-        job = SearchJob(settings, Market.read(settings))
+        started = time.process_time()
+        market = Market.read(settings)
+        reading_seconds = time.process_time() - started
+        job = SearchJob.fitting(settings, market, options)
         job.introduce(display)
-        estimate = estimate_job(job, options)
+        estimate = estimate_job(job, options, reading_seconds)
     print_json(estimate) if json else _print_estimate(estimate)
 
 
@@ -43,19 +47,34 @@ def _print_estimate(estimate: dict[str, Any]) -> None:
     from orchestrator.cluster.layout import count_workers
     from orchestrator.cluster.progress import format_duration
 
-    memory = estimate["memory_bytes"] | {"in all": sum(estimate["memory_bytes"].values())}
+    peak = estimate["peak"]
+    tables = {
+        "Memory of the client": peak["client_bytes"],
+        "Each worker adds": peak["worker_bytes"],
+    }
+    if estimate["device"] == "cuda":
+        tables["On each GPU"] = estimate["memory_bytes"]
+    for title, sizes in tables.items():
+        sizes = {name: size for name, size in sizes.items() if size} | {
+            "in all": sum(sizes.values())
+        }
+        rows = [(name, format_bytes(size)) for name, size in sizes.items()]
+        print_table((title, "Size"), rows, left=(title,))
+        print()
+    who = "the client"
     if estimate["worker_bytes"]:
-        memory["free"] = estimate["worker_bytes"]
-    rows = [(name, format_bytes(size)) for name, size in memory.items()]
-    print_table(("Memory of one worker", "Size"), rows, left=("Memory of one worker",))
-    print(
-        f"\nDisk: {format_bytes(estimate['disk_bytes'])} of rows, with --keep {estimate['keep']}."
-    )
+        who += f" and {count_workers(estimate['workers'], estimate['device'])}"
+    print(f"Memory: about {format_bytes(peak['total_bytes'])} at once on this machine, for {who}.")
+    print(f"Disk: {format_bytes(estimate['disk_bytes'])} of rows, with --keep {estimate['keep']}.")
+    own_seconds = estimate["preparing_seconds"] + estimate["concluding_seconds"]
+    client = f"{format_duration(own_seconds)} for the client to prepare, confirm and report"
     if estimate["seconds"] is None:
         one_core = format_duration(estimate["core_seconds"])
         print(f"Time: {one_core} on one core of this machine; other devices are not measured.")
+        print(f"Add {client}.")
     else:
         workers = count_workers(estimate["workers"], estimate["device"])
         print(f"Time: about {format_duration(estimate['seconds'])} on {workers}, plus start-up.")
+        print(f"That includes {client}.")
     if estimate["synthetic"]:
         print("The market is synthetic.")

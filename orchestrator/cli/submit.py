@@ -38,4 +38,4 @@ def command(config: Path | None, json: bool, keep_dashboard: bool, **written: An
 
     settings = load_settings(SearchSettings, config, given(written))
     with printing_runner(settings.cluster_options(), json, keep_dashboard) as runner:
-        runner.start(SearchJob(settings, Market.read(settings)))
+        runner.start(SearchJob.fitting(settings, Market.read(settings), runner.options))

@@ -1,6 +1,6 @@
 """Backtests of a few written-out bots, on the CPU, with the kernels that the search uses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -111,16 +111,21 @@ def score_bots(
 
 
 def replay_bots(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> list[Replay]:
+    return list(replay_each(bots, window, settings))
+
+
+def replay_each(
+    bots: Sequence[Bot], window: Window, settings: BacktestSettings
+) -> Iterator[Replay]:
+    """One at a time, since a replay keeps its trades and curves, which grow with the history."""
     if not bots:
-        return []
+        return
     backtester, records = prepare_bots(bots, window, settings, trade_through=False)
-    replays = []
     for index, (bot, result) in enumerate(zip(bots, backtester.run(records), strict=True)):
         # The first pass has counted the trades, which sizes the record of the second.
         trades, cycles = np.zeros(result["total_trades"], POSITION), np.zeros((1, window.cycles))
         backtester.run(records[index : index + 1], trades=trades, cycle_returns=cycles)
-        replays.append(Replay(bot, window, settings, metrics_of(result), trades, cycles[0]))
-    return replays
+        yield Replay(bot, window, settings, metrics_of(result), trades, cycles[0])
 
 
 def prepare_bots(

@@ -1,6 +1,8 @@
 """Building a window's tape: the tables that let a kernel jump from event to event."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,11 +21,46 @@ _FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the roundin
 _CALMNESS_LIMIT = 4.0
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
 
+# The tables that some tape of this process holds. A forked worker starts with the client's.
+_in_use: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
+
 
 def build_tape(
     window: Window, conditions: Collection[Condition], funding: float, volatility: bool
 ) -> Tape:
+    """Tables that another tape has are shared with it, so only blank rows may be written to."""
     bars, count = window.bars, len(window)
+
+    def shared(key: Hashable, build: Callable[[], Array]) -> Array:
+        key = (window.series.identity, window.first, key)
+        if (table := _in_use.get(key)) is None:
+            table = _in_use[key] = build()
+        return table
+
+    def signals() -> Array:
+        return signal_table(window, conditions)
+
+    close = shared("close", lambda: _checked_close(bars))
+    cycle_ends = np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1
+    closings = cycle_ends if window.closes_cycles else cycle_ends[-1:]
+    bar_bounds = shared("bar bounds", lambda: _bar_bounds(bars))
+    listed = tuple(conditions)
+    has_blanks = len(listed) < len(conditions)
+    return Tape(
+        bars=shared(("bars", len(closings)), lambda: _bar_records(window, closings)),
+        close=close,
+        bar_bounds=bar_bounds,
+        block_bounds=shared("block bounds", lambda: _block_bounds(bar_bounds)),
+        block_closes=shared("block closes", lambda: _block_closes(close)),
+        extremes=shared("extremes", lambda: _extremes(close)),
+        funding=shared(("funding", funding), lambda: _funding(bars, funding)),
+        calmness=shared("calmness", lambda: _calmness(window)) if volatility else np.empty((0, 2)),
+        cycle_ends=cycle_ends,
+        signals=signals() if has_blanks else shared(("signals", window.delay, listed), signals),
+    )
+
+
+def _checked_close(bars: Bars) -> Floats:
     if bars.high.max() > _PRICE_LIMIT or bars.low.min() < 1 / _PRICE_LIMIT:
         raise InputError(f"{bars.symbol}: prices must lie between 1e-100 and 1e100; rescale them")
     if (np.maximum.accumulate(bars.close) / bars.close).max() > _FALL_LIMIT:
@@ -31,20 +68,7 @@ def build_tape(
             f"{bars.symbol}: the close falls to under a ten-billionth of an earlier one; "
             "mend the price if it is wrong, or cut the bars with --start and --end"
         )
-    bar_bounds, block_bounds = _bounds(bars)
-    cycle_ends = np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1
-    return Tape(
-        bars=_bar_records(window, cycle_ends if window.closes_cycles else cycle_ends[-1:]),
-        close=np.array(bars.close),
-        bar_bounds=bar_bounds,
-        block_bounds=block_bounds,
-        block_closes=_block_closes(bars.close),
-        extremes=_extremes(bars.close),
-        funding=_funding(bars, funding),
-        calmness=_calmness(window) if volatility else np.empty((0, 2)),
-        cycle_ends=cycle_ends,
-        signals=signal_table(window, conditions),
-    )
+    return np.array(bars.close)
 
 
 def signal_words(bars: int) -> int:
@@ -54,13 +78,19 @@ def signal_words(bars: int) -> int:
 def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
     """A row for each condition, after the row that never holds; one bit a bar."""
     table = _aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
-    for row, condition in enumerate(conditions, NEVER + 1):
+    for row, condition in _by_feature(list(enumerate(conditions, NEVER + 1))):
         holds = condition.holds(window.series.__getitem__)[window.first :]
         if window.delay:
             holds = np.concatenate([np.zeros(window.delay, bool), holds])[: len(window)]
         packed = np.packbits(holds, bitorder="little")
         table[row].view(np.uint8)[: len(packed)] = packed
     return table
+
+
+def _by_feature(rows: list[tuple[int, Condition]]) -> list[tuple[int, Condition]]:
+    """A rare feature's conditions go together, as the buffer may have room only for common ones."""
+    uses = Counter(name for names in {each.names for _, each in rows} for name in names)
+    return sorted(rows, key=lambda row: min((uses[name], name) for name in row[1].names))
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -92,15 +122,20 @@ def _running_sum(values: Floats) -> tuple[Floats, Floats]:
     return sums, np.cumsum((before - (sums - added)) + (values - added))
 
 
-def _bounds(bars: Bars) -> tuple[Array, Array]:
-    blocks = len(bars) // BLOCK + 2
-    bar_bounds = _aligned((2, blocks * BLOCK), np.float32)
-    block_bounds = _aligned((2, (blocks // BLOCK + 2) * BLOCK), np.float32)
-    bar_bounds[:] = block_bounds[:] = np.inf
+def _bar_bounds(bars: Bars) -> Array:
+    bounds = _aligned((2, (len(bars) // BLOCK + 2) * BLOCK), np.float32)
+    bounds[:] = np.inf
     with np.errstate(over="ignore"):
-        bar_bounds[:, : len(bars)] = bars.high, -bars.low
-    block_bounds[:, :blocks] = bar_bounds.reshape(2, blocks, BLOCK).max(axis=2)
-    return bar_bounds, block_bounds
+        bounds[0, : len(bars)], bounds[1, : len(bars)] = bars.high, -bars.low
+    return bounds
+
+
+def _block_bounds(bar_bounds: Array) -> Array:
+    blocks = bar_bounds.shape[1] // BLOCK
+    bounds = _aligned((2, (blocks // BLOCK + 2) * BLOCK), np.float32)
+    bounds[:] = np.inf
+    bounds[:, :blocks] = bar_bounds.reshape(2, blocks, BLOCK).max(axis=2)
+    return bounds
 
 
 def _block_closes(close: Floats) -> Array:

@@ -1,6 +1,6 @@
 """One market's columns and features by name, as rules read them."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class Series:
     """Features are computed on the CPU when first asked for, and kept: don't write to them.
 
     `features` are the custom ones, by default those registered in this process. `max_bytes` bounds
-    what is kept; the least recently used goes first.
+    what is kept; the least recently used goes first. Series of one `identity` have equal values.
     """
 
     def __init__(
@@ -24,7 +24,9 @@ class Series:
         benchmark: Bars | None = None,
         features: Iterable[Feature] | None = None,
         max_bytes: int | None = None,
+        identity: Hashable = None,
     ) -> None:
+        self.identity = identity or object()
         self.bars = bars
         self.benchmark = benchmark
         self.registry = Registry(features)

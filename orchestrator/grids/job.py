@@ -1,7 +1,7 @@
 """`grid` on a bot template."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -98,6 +98,7 @@ class GridJob(BotJob):
             raise InputError("constraints: no combination meets them all; loosen one")
         plain = super().bare_workload
         parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
+        parts["market"] = replace(plain.market, feature_bytes=MOST_FEATURE_BYTES)
         fitting = self._features[: MOST_FEATURE_BYTES // (8 * self.search_bars)]
         return GridWorkload(**parts, features=tuple(fitting))
 
@@ -111,9 +112,13 @@ class GridJob(BotJob):
     def profitable_share(self) -> float:
         return super().profitable_share * (self.grid.allowed or self.total) / self.total
 
+    @property
+    def feature_count(self) -> int:
+        return len({*self._features, "atr_14"})
+
     def buffer_estimate(self) -> dict[str, int]:
         funded = is_funded(self.settings, self.market.bars)
-        features, rows = len({*self._features, "atr_14"}), self.source.slicing.rows
+        features, rows = self.feature_count, self.source.slicing.rows
         return buffer_sizes(self.search_bars, features, rows, self.grid.needs, funded)
 
     def introduce(self, observer: Observer) -> None:

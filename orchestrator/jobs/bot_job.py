@@ -11,22 +11,26 @@ import tomli_w
 
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
+from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
 from orchestrator.engine.replay import Replay, replay_bots, score_bots
 from orchestrator.engine.schedules import gpu_bytes_a_bot
+from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError, RunError
 from orchestrator.features.series import Series
 from orchestrator.files import write_text
 from orchestrator.jobs.assumptions import describe_costs, describe_market, warn_of_funding
-from orchestrator.jobs.bot_workload import BotSource, BotWorkload
+from orchestrator.jobs.bot_workload import BotEvaluator, BotSource, BotWorkload
+from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.job import Job, Keeping, RunStage
 from orchestrator.jobs.market import BARS_FILE, BENCHMARK_FILE, Market
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.pilot import Pilot, fly_pilot
 from orchestrator.jobs.population import describe_population, histogram_edges
-from orchestrator.jobs.sizes import STORED_ROW_BYTES, bytes_a_bot
+from orchestrator.jobs.sizes import STORED_ROW_BYTES, SearchSize, bytes_a_bot
 from orchestrator.jobs.windows import choose_window, split_bars
 from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.layout import Tape
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import BotJobSettings, MachineSettings
 from orchestrator.statistics.bots import judge_bots
@@ -37,6 +41,7 @@ from orchestrator.statistics.wording import describe_reach
 
 SHORTLIST = 100  # the best bots that a run remembers, whatever --top is
 SUMMARY = "summary.json"
+SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a pilot has been timed
 _PERIOD = ("start", "end")
 _PILOT_BOTS = 1024
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
@@ -70,6 +75,11 @@ class BotJob(Job):
     @abstractmethod
     def most_leverage(self) -> float: ...
 
+    @property
+    @abstractmethod
+    def feature_count(self) -> int:
+        """How many its conditions read."""
+
     @abstractmethod
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         """The bots that these ids stand for."""
@@ -79,8 +89,24 @@ class BotJob(Job):
         """The same search from the start on other bars, with some settings changed."""
 
     @cached_property
+    def search_market(self) -> Market:
+        return self.market[: self.search_bars]
+
+    @cached_property
     def search_series(self) -> Series:
-        return self.market[: self.search_bars].series()
+        return self.search_market.series()
+
+    @cached_property
+    def tape(self) -> Tape:
+        """While the job holds it, other tapes of the search window share its tables."""
+        source, funding = self.source, self.settings.funding.value
+        return build_tape(self.window(), source.conditions, funding, source.needs.volatility)
+
+    def evaluator(self, device: str) -> BotEvaluator:
+        """In this process, from the features that the job has already."""
+        workload = self.bare_workload
+        self.tape  # noqa: B018
+        return workload.prepare(device)
 
     def window(self, name: str = "search") -> Window:
         if name == "search":
@@ -101,11 +127,21 @@ class BotJob(Job):
     def top_size(self) -> int:
         return max(self.settings.top, SHORTLIST)
 
+    @property
+    def size(self) -> SearchSize:
+        books = self.source.needs.books and self.total >= FEWEST_FOR_A_BOOK
+        buffers, features = self.buffer_estimate(), self.feature_count
+        return SearchSize(
+            self.market, self.search_bars, buffers, features, self.total, books, False
+        )
+
+    def demands(self, device: str) -> list[Demand]:
+        return [self.size.demand(device)]
+
     @cached_property
-    def bare_workload(self) -> BotWorkload:
-        """Without the pilot's measurements, and keeping no rows."""
+    def rough_plan(self) -> Plan:
         block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
-        plan = Plan(
+        return Plan(
             name=self.kind,
             unit=self.unit,
             total=self.total,
@@ -114,17 +150,21 @@ class BotJob(Job):
             bytes_per_id=sum(bytes_a_bot(self.search_bars, "cpu").values()),
             more_bytes_on_gpu=gpu_bytes_a_bot(self.search_bars),
             ids_to_fill_gpu=GPU_THREADS,
-            seconds_per_id=1e-9 * self.search_bars,
+            seconds_per_id=SECONDS_A_BAR_VISIT * self.search_bars,
             score_name=self.settings.objective,
             title=describe_market(self.market.bars),
             histogram_edges=(-1.0, 0.0, 1.0),
         )
-        return BotWorkload(plan, self.market[: self.search_bars], self.settings, self.source)
+
+    @cached_property
+    def bare_workload(self) -> BotWorkload:
+        """Without the pilot's measurements, and keeping no rows."""
+        return BotWorkload(self.rough_plan, self.search_market, self.settings, self.source)
 
     @cached_property
     def pilot(self) -> Pilot:
         count = min(self.total, _PILOT_BOTS, 16 * self.bare_workload.plan.block_size)
-        return fly_pilot(self.bare_workload.prepare("cpu"), count, self.ids_share_exits)
+        return fly_pilot(self.evaluator("cpu"), count, self.ids_share_exits)
 
     @property
     def ids_share_exits(self) -> bool:

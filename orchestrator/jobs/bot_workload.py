@@ -78,7 +78,7 @@ class BotEvaluator:
         source, settings = workload.source, workload.settings
         window = Window.searched(workload.market.series(), settings)
         self.backtester = Backtester(window, settings, source.conditions, source.needs, device)
-        window.series.forget(keep={name for each in source.conditions for name in each.names})
+        window.series.forget()
         self._maker = source.prepare(device)
         self._bins = histogram_bins(workload.plan.histogram_edges)
         # The screen vouches for the histogram's bins, but not for the median's.

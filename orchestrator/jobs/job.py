@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
-from orchestrator.cluster.workload import Partial, Stage, Workload
+from orchestrator.cluster.workload import Partial, Plan, Stage, Workload
 from orchestrator.errors import InputError
+from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import RunSettings
@@ -42,6 +43,17 @@ class Job(ABC):
     @abstractmethod
     def buffer_estimate(self) -> dict[str, int]:
         """What `Evaluator.buffer_bytes` will be, without building the buffers."""
+
+    def demands(self, device: str) -> list[Demand]:
+        """The memory of every process. The client too builds the buffers, to try its kernels."""
+        buffers = self.buffer_estimate()
+        size = sum(buffers.values())
+        return [Demand({}, buffers, staged=size, client_alone={"buffers": size})]
+
+    @property
+    def rough_plan(self) -> Plan | None:
+        """To choose the workers by, if the job can say so before it has built anything."""
+        return None
 
     @abstractmethod
     def introduce(self, observer: Observer) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from uuid import UUID, uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +21,14 @@ from orchestrator.settings.job import BotJobSettings
 
 BARS_FILE = "bars.parquet"
 BENCHMARK_FILE = "benchmark.parquet"
-MOST_FEATURE_BYTES = 2**29  # kept at once; the others are computed again if they are needed
+# Features kept at once; the others are computed again if they are needed.
+MOST_FEATURE_BYTES = 2**29  # by a grid, which comes back to them batch after batch
+_USUAL_FEATURE_BYTES = 2**26
+_FEWEST_FEATURES = 10  # Enough for one indicator's rules, which are worked out together.
+
+
+def feature_room(bars: int, wanted: int = _USUAL_FEATURE_BYTES) -> int:
+    return max(wanted, 8 * bars * _FEWEST_FEATURES)
 
 
 @dataclass(frozen=True)
@@ -28,22 +36,26 @@ class Market:
     bars: Bars
     benchmark: Bars | None = None
     features: tuple[Feature, ...] = field(default_factory=custom_features)
+    feature_bytes: int | None = None  # to keep at once, if not the usual room
+    # Survives pickling and not `replace`, so a worker can tell the client's tables for this market.
+    identity: UUID = field(default_factory=uuid4, init=False, compare=False, repr=False)
 
     @classmethod
     def read(cls, settings: BotJobSettings, data: Any = None) -> Self:
         """From `data`, which may be a table, or else from the file that the settings name."""
         source = settings.data if data is None else data
         bars = read_bars(demo_market() if source is None else source, settings.read_options)
-        if settings.benchmark is None:
-            return cls(bars)
         options = ReadOptions(timeframe=settings.timeframe, timezone=settings.timezone)
-        return cls(bars, read_bars(settings.benchmark, options))
+        benchmark = None if settings.benchmark is None else read_bars(settings.benchmark, options)
+        _release_tables()
+        return cls(bars, benchmark)
 
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, bars=self.bars[rows])
 
     def series(self) -> Series:
-        return Series(self.bars, self.benchmark, self.features, MOST_FEATURE_BYTES)
+        room = self.feature_bytes or feature_room(len(self.bars))
+        return Series(self.bars, self.benchmark, self.features, room, self.identity)
 
     def describe(self) -> dict[str, Any]:
         """An entry of `markets` in `run.json`."""
@@ -64,6 +76,7 @@ class Market:
         write_bars(self.bars, run.path / BARS_FILE)
         if self.benchmark is not None:
             write_bars(self.benchmark, run.path / BENCHMARK_FILE)
+        _release_tables()
 
     @classmethod
     def load(cls, run: RunFolder) -> Self:
@@ -71,7 +84,14 @@ class Market:
         bars = _load_bars(run, BARS_FILE, stored["checksum"])
         bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
         checksum = stored["benchmark_checksum"]
-        return cls(bars, _load_bars(run, BENCHMARK_FILE, checksum) if checksum else None)
+        benchmark = _load_bars(run, BENCHMARK_FILE, checksum) if checksum else None
+        _release_tables()
+        return cls(bars, benchmark)
+
+
+def _release_tables() -> None:
+    """Arrow keeps the memory of tables that are gone, where NumPy cannot use it."""
+    pa.default_memory_pool().release_unused()
 
 
 def _load_bars(run: RunFolder, name: str, checksum: str) -> Bars:

@@ -12,9 +12,9 @@ from orchestrator.cluster.launching import Cluster, open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
+from orchestrator.jobs.footprint import check_cluster, check_machine
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.sizes import check_memory
 from orchestrator.jobs.storing import is_whole, new_run, stored_files
 from orchestrator.reports.outputs import REPORT
 from orchestrator.runs.folder import RESULT, RunFolder, check_vacant
@@ -56,13 +56,14 @@ class Runner:
 
     @contextmanager
     def _cluster_for(self, job: Job) -> Iterator[Cluster]:
-        check_memory(job.buffer_estimate())
+        check_machine(job.demands, self.options, job.rough_plan)
         job.introduce(self.observer)
         plan = job.workload.plan
+        check_machine(job.demands, self.options, plan, is_built=True)
         if job.keeping.notice:
             self.observer.note(job.keeping.notice)
         with open_cluster(self.options, plan, self.observer.note) as cluster:
-            check_memory(job.buffer_estimate(), cluster.worker_bytes)
+            check_cluster(job.demands, self.options, cluster)
             if cluster.dashboard_link:
                 self.observer.note(f"Dashboard: {cluster.dashboard_link}")
             yield cluster

@@ -8,17 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.bots.definition import Bot
+from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.space import SearchSpace
+from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top import NOTHING, best_score, merge
-from orchestrator.cluster.workload import Partial, Stage
+from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.errors import InputError
 from orchestrator.features.vocabulary import DEFAULT_INDICATORS
 from orchestrator.jobs.assumptions import is_funded
-from orchestrator.jobs.bot_job import BotJob
+from orchestrator.jobs.bot_job import SECONDS_A_BAR_VISIT, BotJob
 from orchestrator.jobs.bot_workload import BotWorkload
 from orchestrator.jobs.breeder import SpaceSource
+from orchestrator.jobs.footprint import check_machine
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.market import Market
 from orchestrator.jobs.observer import SILENT, Observer
@@ -30,13 +32,15 @@ from orchestrator.jobs.parents import (
     save_parents,
 )
 from orchestrator.jobs.population import median_fitness
-from orchestrator.jobs.sizes import buffer_sizes, check_memory
+from orchestrator.jobs.sizes import FIRST_BOOKED_ID, SearchSize, buffer_sizes
+from orchestrator.jobs.windows import split_bars
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.settings.job import SearchSettings
 
 SPACE_FILE = "space.json"
+_CONDITIONS_AN_INDICATOR = 18  # as among the default ones
 
 
 class SearchJob(BotJob):
@@ -51,9 +55,6 @@ class SearchJob(BotJob):
         self._survivals: Counter[int] = Counter()
         self.history: list[dict[str, Any]] = []
         if stored is None:
-            # The least that it could need, before minutes go into computing its indicators.
-            count = len(settings.space.indicators or DEFAULT_INDICATORS)
-            check_memory(buffer_sizes(self.search_bars, count, count, Needs(), False))
             self.space, self.notices = SearchSpace.resolve(
                 settings.space, self.search_series, settings.generator
             )
@@ -61,6 +62,30 @@ class SearchJob(BotJob):
             self.space = SearchSpace.from_json(stored.read(SPACE_FILE))
             self.resolved = stored.manifest["resolved"]
         self._parents = {0: no_parents(self.space)}  # by generation
+
+    @classmethod
+    def fitting(
+        cls, settings: SearchSettings, market: Market, options: ClusterOptions | None
+    ) -> Self:
+        """The job, unless it is too large: then it is refused before any indicator is computed.
+
+        `options` are None for a job that will run on another machine.
+        """
+        space, bars = settings.space, split_bars(settings, len(market.bars))
+        indicators = len(space.indicators or DEFAULT_INDICATORS)
+        conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
+        needs = Needs.of(
+            {name: getattr(space, name) for name in FIELDS} | {"sizing": [space.sizing]}
+        )
+        funded = is_funded(settings, market.bars)
+        buffers = buffer_sizes(bars, 0, conditions, needs, funded)
+        total = settings.bots * settings.generations
+        is_grouped = settings.generator > 1 and settings.generations == 1
+        books = needs.books and is_grouped and total > FIRST_BOOKED_ID
+        size = SearchSize(market, bars, buffers, indicators, total, books, shares_tables=True)
+        plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * bars)
+        check_machine(lambda device: [size.demand(device)], options, plan)
+        return cls(settings, market)
 
     @classmethod
     def load(cls, run: RunFolder) -> Self:
@@ -115,16 +140,20 @@ class SearchJob(BotJob):
             self.source.prepare(CPU).genomes(np.empty(0, np.int64), np.zeros(1, self.space.genome))
         return replace(super().bare_workload, with_median=self.evolves)
 
+    @property
+    def feature_count(self) -> int:
+        names = {name for condition in self.space.conditions for name in condition.names}
+        return len(names - self.market.bars.columns.keys())
+
     def buffer_estimate(self) -> dict[str, int]:
-        bars, conditions = self.market.bars, self.space.conditions
-        names = {name for condition in conditions for name in condition.names} - bars.columns.keys()
-        return buffer_sizes(
-            self.search_bars,
-            len(names),
-            len(conditions),
-            self.space.needs,
-            is_funded(self.settings, bars),
-        )
+        """No feature is kept: the signal table holds all that random bots can read."""
+        space, funded = self.space, is_funded(self.settings, self.market.bars)
+        return buffer_sizes(self.search_bars, 0, len(space.conditions), space.needs, funded)
+
+    @property
+    def size(self) -> SearchSize:
+        books = self.space.needs.books and self.ids_share_exits and self.total > FIRST_BOOKED_ID
+        return replace(super().size, uses_books=books, shares_tables=True)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

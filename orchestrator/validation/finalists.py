@@ -9,7 +9,7 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.replay import Replay, replay_bots, score_bots
+from orchestrator.engine.replay import Replay, replay_each, score_bots
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
@@ -87,7 +87,7 @@ def _stress(
                 float(np.mean(replay.positions["contested"])) if len(replay.positions) else None
             ),
         )
-        for index, replay in enumerate(replay_bots(bots, window, settings))
+        for index, replay in enumerate(replay_each(bots, window, settings))
     ]
 
 

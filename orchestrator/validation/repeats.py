@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict
 
@@ -31,6 +32,11 @@ class Found(TypedDict):
     bot: dict[str, Any] | None
 
 
+def bots_a_search(job: BotJob, asked: int | None) -> int:
+    fewest, most = _USUAL_BOTS
+    return min(job.total, asked or min(most, max(fewest, _USUAL_BAR_VISITS // job.search_bars)))
+
+
 @dataclass(frozen=True)
 class StandIn:
     """The run's search, or one like it with fewer bots. It has no holdout to leak."""
@@ -42,8 +48,7 @@ class StandIn:
 
     @classmethod
     def of(cls, job: BotJob, bots: int | None) -> Self:
-        fewest, most = _USUAL_BOTS
-        size = min(job.total, bots or min(most, max(fewest, _USUAL_BAR_VISITS // job.search_bars)))
+        size = bots_a_search(job, bots)
         changes = {}
         if isinstance(job, SearchJob):
             least = 1 if bots else min(job.settings.bots, _LEAST_GENERATION)
@@ -51,10 +56,11 @@ class StandIn:
         seconds_a_bot = job.pilot.seconds_alone
         started = time.thread_time()
         smaller = job.on(job.market[: job.search_bars], holdout="0%", **changes)
-        smaller.bare_workload.prepare("cpu")
+        smaller.evaluator("cpu")
         setting_up = time.thread_time() - started
         searched = smaller.total if changes else size
-        return cls(smaller, searched, job.total, setting_up + searched * seconds_a_bot)
+        # A copy is without the buffers.
+        return cls(copy(smaller), searched, job.total, setting_up + searched * seconds_a_bot)
 
     def describe(self) -> str:
         """Empty if nothing was left out."""

@@ -15,10 +15,9 @@ _SAMPLE_SPANS = 512
 
 def search_here(job: BotJob, device: str = "cpu", sample: int | None = None) -> Partial:
     """With `sample`, only that many of the job's ids are tried: the same ones on any market."""
-    workload = job.bare_workload
     if sample is not None:
         device = "cpu"  # Each span is a few bots, which would leave a GPU idle.
-    plan, evaluator = workload.plan, workload.prepare(device)
+    plan, evaluator = job.bare_workload.plan, job.evaluator(device)
     lane = Lane(evaluator, plan, ids_that_fit(plan, device, evaluator.device.free_bytes()))
 
     def run_stage(stage: Stage) -> Partial:

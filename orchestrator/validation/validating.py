@@ -12,9 +12,10 @@ from orchestrator.cluster.workload import Plan
 from orchestrator.data.reading import read_bars
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
+from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
 from orchestrator.jobs.market import Market
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.sizes import check_memory
+from orchestrator.jobs.sizes import market_bytes
 from orchestrator.reports.run_report import write_report
 from orchestrator.runs.folder import RunFolder
 from orchestrator.statistics.verdict import FINALISTS
@@ -23,6 +24,7 @@ from orchestrator.validation.finished import open_finished
 from orchestrator.validation.parts import KEYS, Part, plan_parts
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.shapes import VALIDATION, Validation
+from orchestrator.validation.sizes import rough_plan, validation_demands, whole_plan
 
 _NOT_REACHED = "Validation stopped before this part ended; run it again."
 
@@ -38,9 +40,13 @@ def validate_run(
     job, shortlist = open_finished(run, "validate")
     others = {file: _read_other(file, job, settings, observer) for file in settings.also}
     with run.locked():
-        check_memory(job.buffer_estimate())
-        parts, reasons = plan_parts(job, run.result["evaluated"], settings)
+        evaluated, other_bytes = run.result["evaluated"], sum(map(market_bytes, others.values()))
+        demands = validation_demands(job, evaluated, settings, other_bytes)
+        check_machine(demands, options, rough_plan(job, settings))
+        parts, reasons = plan_parts(job, evaluated, settings)
+        footprint = check_machine(demands, options if parts else None, _plan(parts), is_built=True)
         _announce(parts, observer)
+        observer.note(f"Memory: {footprint.describe()}.")
         finalists = check_finalists(job, shortlist[:FINALISTS], others, settings.seed)
         stored: dict[str, Any] = {"finalists": finalists} | _earlier_parts(run)
 
@@ -52,12 +58,12 @@ def validate_run(
 
         keep({})
         try:
-            _carry_out(parts, job, options, observer, keep)
+            _carry_out(parts, demands, options, observer, keep)
         except KeyboardInterrupt:
             observer.note(f"Stopped. The parts that had ended are kept in {run.path / VALIDATION}.")
             raise
         keep({"finalists": finalists})
-        write_report(run)
+        write_report(run, job)
     return cast(Validation, stored)
 
 
@@ -72,6 +78,10 @@ def _read_other(file: str, job: BotJob, settings: ValidationSettings, observer: 
             f"found on bars of {format_duration(own)}; --timeframe resamples it to longer ones"
         )
     return replace(job.market, bars=bars)
+
+
+def _plan(parts: Sequence[Part]) -> Plan:
+    return whole_plan(sum(part.core_seconds for part in parts))
 
 
 def _announce(parts: Sequence[Part], observer: Observer) -> None:
@@ -93,7 +103,7 @@ def _earlier_parts(run: RunFolder) -> dict[str, Any]:
 
 def _carry_out(
     parts: Sequence[Part],
-    job: BotJob,
+    demands: Demands,
     options: ClusterOptions,
     observer: Observer,
     keep: Callable[[dict[str, Any]], None],
@@ -105,10 +115,8 @@ def _carry_out(
     def show(progress: Progress) -> None:
         observer.update(replace(progress, best_score=None))
 
-    seconds = sum(part.core_seconds for part in parts)
-    whole = Plan("validate", "validations", total=1, top_size=1, seconds_per_id=seconds)
-    with open_cluster(options, whole, observer.note) as cluster:
-        check_memory(job.buffer_estimate(), cluster.worker_bytes)
+    with open_cluster(options, _plan(parts), observer.note) as cluster:
+        check_cluster(demands, options, cluster)
         if cluster.dashboard_link:
             observer.note(f"Dashboard: {cluster.dashboard_link}")
         for part in parts:

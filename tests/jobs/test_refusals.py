@@ -73,10 +73,11 @@ def test_a_folder_that_is_not_empty_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_a_job_too_large_for_a_worker_is_refused_before_it_starts(tmp_path, monkeypatch):
+def test_a_job_too_large_for_the_machine_is_refused_before_it_starts(tmp_path, monkeypatch):
     little = psutil.virtual_memory()._replace(available=2**20)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
-    assert "on each worker, and a worker has 1.0 MiB" in refusal("submit", "--bots", 10)
+    message = refusal("submit", "--bots", 10)
+    assert "on this machine" in message and "use fewer indicators, or fewer bars" in message
     assert not list(tmp_path.iterdir())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.bots.definition import Bot
-from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.replay import replay_each
 from orchestrator.grids.wording import describe_value
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.reports.blocks import Block, Cell, Columns, Panel, Section, Table, Text
@@ -111,11 +111,10 @@ def _parameters(row: dict[str, Any]) -> list[str]:
 def _charted_blocks(rows: list[dict[str, Any]], job: BotJob) -> list[list[Block]]:
     bots = [Bot.checked(row["bot"]) for row in rows]
     names = ["Search", "Holdout"] if job.has_holdout else ["Search"]
-    replays = {name: replay_bots(bots, job.window(name.lower()), job.settings) for name in names}
+    replays = {name: replay_each(bots, job.window(name.lower()), job.settings) for name in names}
     prices = price_layers(job.market.bars, job.search_bars)
-    # Popped, since a replay keeps its curves, and those of a long history are large.
     return [
-        [bot_view({n: replays[n].pop(0) for n in names}, prices, str(row["bot_id"]), len(rows))]
+        [bot_view({n: next(replays[n]) for n in names}, prices, str(row["bot_id"]), len(rows))]
         for row in rows
     ]
 

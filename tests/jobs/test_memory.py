@@ -1,0 +1,210 @@
+"""The model of every process's memory, the refusal, and the tables that processes share."""
+
+import pickle
+import re
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+
+from orchestrator.cluster.layout import Layout
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.data.bars import Bars
+from orchestrator.data.demo import synthetic_market
+from orchestrator.engine.backtester import book_bytes
+from orchestrator.engine.tape import build_tape
+from orchestrator.engine.window import Window
+from orchestrator.errors import InputError
+from orchestrator.features.frame import Frame
+from orchestrator.jobs import footprint
+from orchestrator.jobs.footprint import Demand, check_machine, footprint_of
+from orchestrator.jobs.market import Market
+from orchestrator.jobs.search import SearchJob
+from orchestrator.settings.job import SearchSettings
+from tests.commands import command, document, refusal, submit
+
+MIB, GIB = 2**20, 2**30
+BARS = synthetic_market(1, 4000)
+QUICK = ("--folds", 1, "--permutations", 1, "--device", "cpu", "--dashboard", "off")
+DEMAND = Demand(
+    client={"market": 100 * MIB},
+    buffers={"table": 300 * MIB, "batch": 10 * MIB},
+    worker={"market": 50 * MIB},
+    inherited=["table"],
+    staged=300 * MIB,
+    client_alone={"report": 200 * MIB},
+)
+
+
+def job_of(bars=BARS, **settings):
+    return SearchJob(SearchSettings.checked({"bots": 1000} | settings), Market(bars))
+
+
+def leave_free(monkeypatch, size):
+    memory = psutil.virtual_memory()._replace(available=size)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    monkeypatch.setattr(footprint, "host_bytes", lambda: size)
+
+
+def forbid_indicators(monkeypatch):
+    monkeypatch.setattr(Frame, "_compute", lambda *_: pytest.fail("an indicator was computed"))
+
+
+def without_programs(demand, layout):
+    """The whole machine's, the worker's and the card's, in MiB."""
+    found = footprint_of(lambda device: [demand], layout)
+    program = found.worker["program"]
+    total = found.total - found.client["program"] - layout.workers * program
+    sizes = total, sum(found.worker.values()) - program, sum(found.card.values())
+    return [size / MIB for size in sizes]
+
+
+@pytest.mark.parametrize(
+    ("layout", "forks", "expected"),
+    [
+        (Layout("cpu", 8), False, [100 + 8 * 360, 360, 0]),
+        (Layout("cpu", 8), True, [100 + 8 * 60, 60, 0]),
+        (Layout("cpu", 4, threaded=True), False, [100 + 4 * 60, 60, 0]),
+        (Layout("cpu", 1), True, [100 + 200, 60, 0]),  # The report is larger than the search.
+        (Layout("cuda", 2), True, [100 + 2 * 350, 350, 310]),
+    ],
+)
+def test_each_kind_of_worker(layout, forks, expected, monkeypatch):
+    monkeypatch.setattr(footprint, "can_fork", lambda: forks)
+    assert without_programs(DEMAND, layout) == expected
+
+
+def test_workers_without_a_task_hold_nothing():
+    assert without_programs(replace(DEMAND, most_busy=3), Layout("cpu", 8))[0] == 100 + 3 * 360
+
+
+def test_a_card_too_small_is_refused(monkeypatch):
+    layout = Layout("cuda", 2, gpus=("0", "1"), gpu_bytes=200 * MIB)
+    monkeypatch.setattr(footprint, "choose_layout", lambda *_: layout)
+    with pytest.raises(InputError, match=r"310\.0 MiB on each GPU, and a GPU has 200\.0 MiB"):
+        check_machine(lambda device: [DEMAND], ClusterOptions(), job_of().rough_plan)
+
+
+def test_ten_million_bars_on_sixteen_workers_are_refused_before_any_indicator(monkeypatch):
+    count = 10**7
+    price = np.broadcast_to(100.0, count)  # Takes no memory.
+    time = np.broadcast_to(np.datetime64("2024-01-01", "us"), count)
+    market = Market(Bars("LONG", time, price, price, price, price, price))
+    settings = SearchSettings.checked({"bots": 10**6})
+    leave_free(monkeypatch, 20 * GIB)
+    monkeypatch.setattr(SearchJob, "__init__", lambda *_: None)
+
+    def start(workers):
+        return SearchJob.fitting(settings, market, ClusterOptions("cpu", workers))
+
+    with pytest.raises(InputError, match="for each of 16 CPU workers") as refused:
+        start(16)
+    fitting = int(re.search(r"--workers (\d+), which fits", str(refused.value))[1])
+    assert isinstance(start(fitting), SearchJob)
+    with pytest.raises(InputError, match=f"--workers {fitting},"):
+        start(fitting + 1)
+
+
+def test_every_command_refuses_before_any_indicator(prices, tmp_path, monkeypatch):
+    run, grid = tmp_path / "run", tmp_path / "grid.toml"
+    grid.write_text('[bot]\nrules = [{long = "rsi_14 < 30"}]\ntake_profit = ["1%", "2%"]')
+    submit(run, "--bots", 200, "--data", prices)
+    said = command("validate", run, *QUICK).err
+    assert re.search(r"Memory: about [\d.]+ MiB on this machine", said)
+    leave_free(monkeypatch, 2 * GIB)
+    for kind in ("THREAD", "STARTED"):
+        monkeypatch.setattr(footprint, f"_{kind}_PROGRAM", GIB)
+    forbid_indicators(monkeypatch)
+
+    def is_refused(*line):
+        message = refusal(*line, "--device", "cpu", "--workers", 4)
+        return "for each of 4 CPU workers" in message and "--workers 1, which fits" in message
+
+    assert is_refused("validate", run)
+    assert is_refused("estimate", "--bots", 200, "--data", prices)
+    assert is_refused("submit", "--bots", 200, "--data", prices, "--out", tmp_path / "new")
+    assert is_refused("grid", grid, "--data", prices, "--out", tmp_path / "new")
+    (run / "result.json").unlink()
+    assert is_refused("resume", run)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_repeated_search_is_never_refused(monkeypatch):
+    """Validation would take the refusal for a fold in which no bot qualified."""
+    job = job_of()
+    leave_free(monkeypatch, 1)
+    assert job.on(job.market).space.rules == job.space.rules
+
+
+def test_books_count_only_where_bots_would_share_them():
+    def books(**settings):
+        return job_of(**settings).size.batch("cpu").get("trade books")
+
+    assert books(bots=10**6) == book_bytes(3200)
+    assert books(bots=1000) is None
+    assert books(bots=10**6, generations=2) is None
+    assert books(bots=10**6, generator=1) is None
+
+
+def test_the_model_is_close_to_what_building_the_tables_allocates():
+    bars = synthetic_market(1, 40_000)
+    job_of().evaluator("cpu")  # Loads the kernels.
+    job = job_of(bars)
+    workload, size = job.bare_workload, job.size
+    tracemalloc.start()
+    workload.prepare("cpu")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    expected = sum(size.buffers.values()) + sum(size.building.values())
+    assert 1 / 1.3 < expected / peak < 1.3
+
+
+def test_the_estimate_adds_up(prices):
+    estimate = document("estimate", "--bots", 2000, "--data", prices, "--device", "cpu")
+    peak, steps = estimate["peak"], ("preparing", "searching", "concluding")
+    client, worker = (sum(peak[f"{name}_bytes"].values()) for name in ("client", "worker"))
+    assert client < peak["total_bytes"] <= client + estimate["workers"] * worker
+    assert estimate["seconds"] == pytest.approx(sum(estimate[f"{s}_seconds"] for s in steps))
+    assert estimate["seconds"] > estimate["searching_seconds"] > 0
+
+
+def test_a_worker_in_the_client_takes_its_tables(monkeypatch):
+    job = job_of()
+    tape, sent = job.tape, pickle.dumps(job.bare_workload)
+    forbid_indicators(monkeypatch)
+    theirs = pickle.loads(sent).prepare("cpu").backtester.sweep.tape
+    assert theirs.signals is tape.signals and theirs.bars is tape.bars
+
+
+def test_only_equal_tables_are_shared():
+    job = job_of()
+    market, conditions = job.search_market, list(job.space.conditions)[:40]
+    held = build_tape(Window(market.series()), conditions, 0.0, True)
+    other = replace(market, bars=synthetic_market(2, len(market.bars)))
+    cases = [
+        (other, {}, conditions, 0.0),
+        (market[1:], {}, conditions, 0.0),
+        (market, {"first": 7}, conditions, 0.0),
+        (market, {"cycles": 3}, conditions, 0.0),
+        (market, {"cycles": 3, "closes_cycles": False}, conditions, 0.0),
+        (market, {"delay": 1}, conditions, 0.0),
+        (market, {}, conditions[::-1], 0.0),
+        (market, {}, conditions, 1e-4),
+    ]
+    for each, window, rows, funding in cases:
+        found, alone = (
+            build_tape(Window(source.series(), **window), rows, funding, True)
+            for source in (each, Market(each.bars))
+        )
+        assert [table.tobytes() for table in found] == [table.tobytes() for table in alone]
+        assert [table.tobytes() for table in found] != [table.tobytes() for table in held]
+
+
+def test_a_small_indicator_buffer_changes_no_signal():
+    job = job_of()
+    starved = replace(job.search_market, feature_bytes=3 * 8 * job.search_bars)
+    tape = build_tape(Window(starved.series()), job.space.conditions, 0.0, False)
+    assert tape.signals is not job.tape.signals
+    assert np.array_equal(tape.signals, job.tape.signals)
