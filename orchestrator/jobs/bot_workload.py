@@ -74,7 +74,7 @@ class BotEvaluator:
         source, settings = workload.source, workload.settings
         window = Window.searched(workload.market.series(), settings)
         self.backtester = Backtester(window, settings, source.conditions, source.needs, device)
-        window.series.forget(keep={name for each in source.conditions for name in each.names})
+        window.series.forget()
         self.maker = source.prepare(device)
         self.bins = histogram_bins(workload.plan.histogram_edges)
         # The screen vouches for the histogram's bins, but not for the median's.
