@@ -12,6 +12,7 @@ import psutil
 
 from orchestrator.cluster.crew import Crew
 from orchestrator.cluster.dispatch import Dispatcher
+from orchestrator.cluster.interrupts import catching_lost_interrupts
 from orchestrator.cluster.launching import Cluster
 from orchestrator.cluster.messages import News, Report, process_name
 from orchestrator.cluster.partitions import PartitionStore, StoredStage
@@ -95,10 +96,15 @@ class Session:
 
     def run(self, stage: Stage) -> Partial:
         """Evaluate the ids that aren't stored yet, and return the Partial of the whole stage."""
+        with catching_lost_interrupts() as raise_if_lost:
+            return self._run(stage, raise_if_lost)
+
+    def _run(self, stage: Stage, raise_if_lost: Callable[[], None]) -> Partial:
         gaps = self._begin(stage)
         submit = partial(self._submit, self._link.pack(stage.inputs))
         dispatcher = Dispatcher(self._plan, self._crew, gaps, self._cluster.batch_size, submit)
         while True:
+            raise_if_lost()
             if self._writer is not None:
                 self._writer.tend()
             is_lagging = self._writer is not None and self._writer.is_lagging

@@ -1,6 +1,7 @@
 """Sessions on workers that are threads of this process."""
 
 import errno
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -251,3 +252,19 @@ def test_a_cluster_without_workers_is_an_error_not_a_hang(own_client, monkeypatc
             run(cluster, StandIn())
     with pytest.raises(RunError, match="has no workers"), open_cluster(options, StandIn().plan):
         pass
+
+
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_job(cluster):
+    class Unlucky:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    hook, seen = sys.unraisablehook, []
+    with pytest.raises(KeyboardInterrupt):
+        slow = StandIn(sleep_per_id=2e-4)
+        run(
+            replace(cluster, batch_size=100),
+            slow,
+            on_progress=lambda now: (seen.append(now), Unlucky()),
+        )
+    assert seen[-1].done < slow.total and sys.unraisablehook is hook
