@@ -25,6 +25,7 @@ class CardClock:
         from tests.warps.program import Program
 
         self.seconds, self._is_running = 0.0, False
+        self.arrays = []  # Freeing them here unmaps gigabytes, where CuPy only refills its pool.
         Program.run = self._timed(Program.run)
         for owner in (cupy, cupy.ndarray):
             for name, member in list(vars(owner).items()):
@@ -38,7 +39,8 @@ class CardClock:
                 return function(*arguments, **options)
             self._is_running, start = True, time.thread_time()
             try:
-                return function(*arguments, **options)
+                self.arrays.append(function(*arguments, **options))
+                return self.arrays[-1]
             finally:
                 self.seconds += time.thread_time() - start
                 self._is_running = False
@@ -56,6 +58,7 @@ def time_batches(sizes):
             clock.seconds, start = 0.0, time.thread_time()
             evaluator.evaluate(FIRST, count, None)
             seconds = time.thread_time() - start - clock.seconds
+        clock.arrays.clear()
         found[keep] = seconds, len(launches), launches.array_operations
     return found
 
