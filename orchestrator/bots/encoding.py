@@ -16,9 +16,9 @@ from orchestrator.kernels.trading.sizing import VOLATILITY_SIZING
 class Needs(NamedTuple):
     """What some bot of a job may use. A job builds and compiles nothing else."""
 
-    volatility: bool = False
-    books: bool = False
-    many_positions: bool = False
+    volatility: bool
+    books: bool
+    many_positions: bool
 
     @classmethod
     def of(cls, values: Mapping[str, Sequence[Any]]) -> "Needs":

@@ -14,7 +14,6 @@ from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries, fill_books
-from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.layout import BOT, POSITION, Account, Journal, Scoring, Sweep
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.screen import SCREENED_WEIGHTS, Screen
@@ -102,7 +101,7 @@ class Backtester:
             schedule.trade_many_positions(rows)
         return results
 
-    def load_kernels(self, with_books: bool) -> None:
+    def load_kernels(self, with_books: bool, screen: Screen | None) -> None:
         """Compile them for the CPU, or read them from the cache, by running them on no bots."""
         (tape, account, _, _), rows, bots = self.sweep, np.empty(0, np.int64), np.empty(0, BOT)
         results, shelf = np.empty(0, METRICS), empty_shelf(CPU, len(self.window), 0)
@@ -112,8 +111,7 @@ class Backtester:
             schedule.trade_many_positions(rows)
         if with_books:
             CPU.launch(fill_books, 0, rows, bots, tape, account, shelf)
-        screen = Screen(Bins(0.0, 1.0, 1), False) if with_books and self.can_screen else None
-        schedule.use_books(rows, rows, shelf, screen)
+        schedule.use_books(rows, rows, shelf, screen if with_books and self.can_screen else None)
 
 
 def book_bytes(bars: int) -> int:

@@ -78,7 +78,8 @@ def signal_words(bars: int) -> int:
 def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
     """A row for each condition, after the row that never holds; one bit a bar."""
     table = _aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
-    for row, condition in _by_feature(list(enumerate(conditions, NEVER + 1))):
+    order = feature_order(conditions)
+    for row, condition in sorted(enumerate(conditions, NEVER + 1), key=lambda pair: order(pair[1])):
         holds = condition.holds(window.series.__getitem__)[window.first :]
         if window.delay:
             holds = np.concatenate([np.zeros(window.delay, bool), holds])[: len(window)]
@@ -87,10 +88,10 @@ def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
     return table
 
 
-def _by_feature(rows: list[tuple[int, Condition]]) -> list[tuple[int, Condition]]:
+def feature_order(conditions: Collection[Condition]) -> Callable[[Condition], tuple[int, str]]:
     """A rare feature's conditions go together, as the buffer may have room only for common ones."""
-    uses = Counter(name for names in {each.names for _, each in rows} for name in names)
-    return sorted(rows, key=lambda row: min((uses[name], name) for name in row[1].names))
+    uses = Counter(name for names in {each.names for each in conditions} for name in names)
+    return lambda condition: min((uses[name], name) for name in condition.names)
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -1,6 +1,6 @@
 """Making a grid's bots on a device, and the conditions that they read, each when first needed."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.tape import signal_table
+from orchestrator.engine.tape import feature_order, signal_table
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.slices import Slicing
 from orchestrator.kernels.device import Device
@@ -106,16 +106,11 @@ class GridMaker:
             rows_of[self._slicing.condition(row, self._corner)].append(row)
         if unused := rows_of.pop(None, None):
             signals[upload(np.array(unused))] = 0
-        conditions = _by_feature([condition for condition in rows_of if condition])
+        conditions = [condition for condition in rows_of if condition]
+        conditions.sort(key=feature_order(conditions))
         step = max(1, _WORDS_AT_ONCE // signals.shape[1])
         for first in range(0, len(conditions), step):
             part = conditions[first : first + step]
             moves = [(row, i) for i, each in enumerate(part, NEVER + 1) for row in rows_of[each]]
             rows, sources = upload(np.array(moves).T)
             signals[rows] = upload(signal_table(backtester.window, part))[sources]
-
-
-def _by_feature(conditions: list[Condition]) -> list[Condition]:
-    """A rare feature's conditions go together, as the buffer may have room only for common ones."""
-    uses = Counter(name for condition in conditions for name in condition.names)
-    return sorted(conditions, key=lambda each: min((uses[name], name) for name in each.names))

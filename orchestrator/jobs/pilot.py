@@ -11,7 +11,6 @@ from orchestrator.jobs.bot_workload import BotEvaluator
 from orchestrator.jobs.population import count_population
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.census import Bins
 
 _STRETCHES = 4
 _LONGEST_STRETCH = 4096  # bots
@@ -26,9 +25,9 @@ class Pilot(NamedTuple):
 
 def fly_pilot(evaluator: BotEvaluator, count: int, with_books: bool = False) -> Pilot:
     """`with_books` is for a job in which runs of ids share their exits."""
-    evaluator.backtester.load_kernels(evaluator.may_use_books)
+    evaluator.backtester.load_kernels(evaluator.may_use_books, evaluator.screen)
     few = evaluator.sample(min(count, 4))
-    count_population(CPU, few, Bins(0.0, 1.0, 1), with_median=False)
+    count_population(CPU, few, evaluator.bins, with_median=False)
     fetch_rows(CPU, few, np.arange(len(few)), 0)
     started = time.thread_time()
     results = evaluator.sample(count)
