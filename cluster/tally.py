@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdSet, Span
-from orchestrator.cluster.top import NOTHING, best_score, merge
+from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan
 
 MOST_HISTORY = 512

@@ -37,7 +37,7 @@ security_flags = section(
 @security_flags
 def scheduler(listen: str, dashboard: str, tls: str | None, insecure: bool | None) -> None:
     """Start a scheduler, and print its address."""
-    from orchestrator.cluster.lasting import serve_scheduler
+    from orchestrator.cluster.launch.standing_cluster import serve_scheduler
     from orchestrator.cluster.options import ClusterOptions
 
     options = ClusterOptions(dashboard=dashboard, tls=tls, insecure=bool(insecure))
@@ -57,7 +57,7 @@ def workers(
     address: str, device: str, workers: str | None, tls: str | None, insecure: bool | None
 ) -> None:
     """Start this machine's workers, for the scheduler at ADDRESS."""
-    from orchestrator.cluster.lasting import serve_workers
+    from orchestrator.cluster.launch.standing_cluster import serve_workers
     from orchestrator.cluster.options import ClusterOptions
 
     count = None if workers is None else parse_count(workers)

@@ -22,7 +22,7 @@ def command(no_check: bool | None, json: bool | None) -> None:
     from dask.system import cpu_count
 
     from orchestrator.cluster.gpus import survey_gpus
-    from orchestrator.cluster.layout import host_bytes
+    from orchestrator.cluster.launch.worker_layout import host_bytes
 
     survey = survey_gpus()
     failures = _check(survey) if survey.usable and not no_check else {}
@@ -45,7 +45,7 @@ def command(no_check: bool | None, json: bool | None) -> None:
 def _check(survey: "Survey") -> Failures:
     print_note("Compiling the kernels, checking each GPU against the CPU, and timing it.")
     from orchestrator.cli.device_jobs import checked_workloads, timed_workload
-    from orchestrator.cluster.checking import check_gpus
+    from orchestrator.cluster.launch.gpu_check import check_gpus
 
     return check_gpus(
         list(checked_workloads().values()), timed_workload(), [gpu.index for gpu in survey.gpus]
@@ -54,7 +54,7 @@ def _check(survey: "Survey") -> Failures:
 
 def _worth(gpu: "Gpu") -> float | None:
     """In cores of this machine, when a search last timed a card of this model."""
-    from orchestrator.cluster.speeds import recall
+    from orchestrator.cluster.gpu_speeds import recall
 
     return recall(gpu.name).cores.get("search")
 

@@ -44,7 +44,7 @@ def command(config: Path | None, json: bool, **written: Any) -> None:
 
 def _print_estimate(estimate: dict[str, Any]) -> None:
     from orchestrator.cli.tables import print_table
-    from orchestrator.cluster.layout import count_workers
+    from orchestrator.cluster.launch.worker_layout import count_workers
     from orchestrator.cluster.progress import format_duration
 
     peak = estimate["peak"]

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from orchestrator.cli.progress import watching
 from orchestrator.cli.results import print_result
 from orchestrator.cli.terminal import print_note
-from orchestrator.cluster.launching import Cluster
+from orchestrator.cluster.launch.provision import Cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.errors import InputError
 from orchestrator.jobs.runner import Runner

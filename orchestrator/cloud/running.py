@@ -24,7 +24,7 @@ from orchestrator.cloud.task import OUT_OF_TIME, RUN, make_task, task_yaml
 from orchestrator.cloud.wheel import write_wheel
 from orchestrator.cluster.addresses import Address
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.observer import SILENT, Observer

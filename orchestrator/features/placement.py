@@ -17,7 +17,7 @@ from orchestrator.features.pieces import Piece
 from orchestrator.kernels.device import CPU
 
 if TYPE_CHECKING:
-    from orchestrator.cluster.launching import Cluster
+    from orchestrator.cluster.launch.provision import Cluster
 
 _SECONDS_A_VALUE = 1e-8
 # Core-seconds of work below which starting workers takes longer than it saves.
@@ -52,7 +52,7 @@ def place(
     if not asked and not large:
         yield Placement("cpu", 1, CPU.free_bytes(), _compute_here)
         return
-    from orchestrator.cluster.launching import open_cluster
+    from orchestrator.cluster.launch.provision import open_cluster
 
     if options.is_local and options.device == "auto" and len(markets) < _FEWEST_GPU_MARKETS:
         options = replace(options, device="cpu")
@@ -84,7 +84,7 @@ def _compute_on(cluster: "Cluster", pieces: Iterable[Piece]) -> Iterator[list[Fl
 
 def _fit_workers(cluster: "Cluster") -> list[str] | None:
     """Those with a GPU where others have none; None where any will do, late ones too."""
-    from orchestrator.cluster.remote import SURVEY_SECONDS, describe_machine
+    from orchestrator.cluster.launch.remote_cluster import SURVEY_SECONDS, describe_machine
 
     if cluster.device == "cpu":
         return None

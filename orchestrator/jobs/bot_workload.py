@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
-from orchestrator.cluster.top import NOTHING, best_indices, merge
+from orchestrator.cluster.top_k import NOTHING, best_indices, merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
 from orchestrator.engine.metrics import fetch_rows, of_bots

@@ -7,9 +7,14 @@ from typing import Any
 
 import psutil
 
-from orchestrator.cluster.forking import can_fork
-from orchestrator.cluster.launching import Cluster
-from orchestrator.cluster.layout import Layout, choose_layout, count_workers, host_bytes
+from orchestrator.cluster.launch.fork import can_fork
+from orchestrator.cluster.launch.provision import Cluster
+from orchestrator.cluster.launch.worker_layout import (
+    Layout,
+    choose_layout,
+    count_workers,
+    host_bytes,
+)
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import InputError

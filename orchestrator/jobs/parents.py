@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from orchestrator.bots.space import SearchSpace
-from orchestrator.cluster.top import merge
+from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Partial
 from orchestrator.files import replacing
 from orchestrator.kernels.records import Array

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cluster.launching import Cluster, open_cluster
+from orchestrator.cluster.launch.provision import Cluster, open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.footprint import check_cluster, check_machine
 from orchestrator.jobs.job import Job, load_job
@@ -69,7 +69,7 @@ class Runner:
             yield cluster
 
     def _finish(self, job: Job, run: RunFolder, cluster: Cluster, started: float) -> None:
-        from orchestrator.cluster.session import Session
+        from orchestrator.cluster.scheduling.session import Session
 
         earlier = run.manifest["seconds"]
         try:

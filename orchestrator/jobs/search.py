@@ -12,7 +12,7 @@ from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.space import SearchSpace
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.top import NOTHING, best_score, merge
+from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.errors import InputError
 from orchestrator.features.vocabulary import DEFAULT_INDICATORS

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError
 from orchestrator.jobs.job import Job
 from orchestrator.runs.folder import RESULT, RunFolder, make_folder

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError
 from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cluster.top import best_indices, merge
+from orchestrator.cluster.top_k import best_indices, merge
 from orchestrator.cluster.workload import FetchRows, Partial
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cluster.top import merge
+from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.data.arrays import index_array, stored_values
 from orchestrator.jobs.comparing import compare_batches

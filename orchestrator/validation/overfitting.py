@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.cluster.top import merge
+from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
 from orchestrator.data.bars import Floats
 from orchestrator.jobs.bot_job import BotJob

@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict
 
-from orchestrator.cluster.top import NOTHING, best_score
+from orchestrator.cluster.top_k import NOTHING, best_score
 from orchestrator.cluster.workload import Batch, Partial, Plan
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob

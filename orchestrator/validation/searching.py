@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from orchestrator.cluster.evaluating import Lane
-from orchestrator.cluster.planning import ids_that_fit
 from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.top import merge
+from orchestrator.cluster.scheduling.batch_runner import Lane
+from orchestrator.cluster.scheduling.batch_sizes import ids_that_fit
+from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Partial, Stage
 from orchestrator.jobs.bot_job import BotJob
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress, format_duration
 from orchestrator.cluster.workload import Plan
@@ -110,7 +110,7 @@ def _carry_out(
 ) -> None:
     if not parts:
         return
-    from orchestrator.cluster.session import Session
+    from orchestrator.cluster.scheduling.session import Session
 
     def show(progress: Progress) -> None:
         observer.update(replace(progress, best_score=None))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cluster.top import best_indices
+from orchestrator.cluster.top_k import best_indices
 from orchestrator.cluster.workload import Batch, Partial, Plan
 from orchestrator.data.arrays import arrow_column
 from orchestrator.errors import RunError

@@ -18,10 +18,10 @@ import numpy as np
 import psutil
 import pyarrow.parquet as pq
 
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.partitions import PartitionStore
-from orchestrator.cluster.session import Session
+from orchestrator.cluster.scheduling.session import Session
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage, joined
 from orchestrator.engine.metrics import fetch_rows
 from orchestrator.kernels.device import CPU
@@ -37,7 +37,7 @@ WORKERS = """
 import asyncio, logging, sys
 import dask
 from distributed import Worker
-from orchestrator.cluster.dask_settings import LEAN
+from orchestrator.cluster.launch.dask_settings import LEAN
 
 async def serve():
     dask.config.set(LEAN)

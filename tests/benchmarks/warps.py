@@ -5,7 +5,7 @@ Run `python -m tests.benchmarks.warps`. This is a count, not a timing: nothing h
 
 from collections import Counter
 
-from orchestrator.cluster.top import to_bytes
+from orchestrator.cluster.top_k import to_bytes
 from orchestrator.kernels.trading import books, sweep
 from tests import cuda_tools, warps
 from tests.benchmarks.standard import STANDARD_BOTS, describe, search_job, standard_bars

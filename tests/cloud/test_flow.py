@@ -18,7 +18,7 @@ import pytest
 from orchestrator.cli.main import run
 from orchestrator.cloud import following
 from orchestrator.cloud.connection import Connection
-from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.runs.folder import RunFolder
 from tests.markets import market
 

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from tests.cluster.processes import Process
 from tests.cluster.stand_in import StandIn

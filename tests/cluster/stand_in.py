@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
 
-from orchestrator.cluster.partitions import PartitionStore
-from orchestrator.cluster.session import Session
-from orchestrator.cluster.top import best_indices
+from orchestrator.cluster.scheduling.session import Session
+from orchestrator.cluster.store.partitions import PartitionStore
+from orchestrator.cluster.top_k import best_indices
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
 from orchestrator.errors import InputError
 

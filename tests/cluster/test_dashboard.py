@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from orchestrator.cluster.session import Session
+from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage
 from tests.cluster.stand_in import StandIn, expected_ids
 

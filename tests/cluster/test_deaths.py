@@ -8,11 +8,11 @@ from importlib.util import find_spec
 
 import pytest
 
-from orchestrator.cluster import children
-from orchestrator.cluster.crew import Crew
 from orchestrator.cluster.deaths import Death, describe_death
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch import child_processes
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.scheduling.worker_roster import Crew
 from orchestrator.errors import RunError
 from tests.cluster.processes import TWO_GPUS
 from tests.cluster.stand_in import StandIn, run
@@ -85,7 +85,7 @@ def test_a_native_crash_is_not_blamed_on_memory(device, monkeypatch):
         pytest.skip("needs dask-cuda")
     for name, value in TWO_GPUS.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("orchestrator.cluster.dispatch.MOST_LOSSES", 2)
+    monkeypatch.setattr("orchestrator.cluster.scheduling.dispatcher.MOST_LOSSES", 2)
     workload = Crashing(total=100, seconds_per_id=1)
     cause = r"signal 11 .* in evaluate \(.*test_deaths.py:\d+\); its last words: .*invalid pointer"
     with (
@@ -100,11 +100,11 @@ def start_with(code, tmp_path, monkeypatch):
     """A worker's process that runs `code` first."""
     (tmp_path / "sitecustomize.py").write_text(code)
     monkeypatch.syspath_prepend(tmp_path)
-    return children.Child("worker", {})
+    return child_processes.Child("worker", {})
 
 
 def test_a_child_that_never_answers_is_given_up(tmp_path, monkeypatch):
-    monkeypatch.setattr(children, "ANSWER_SECONDS", 1)
+    monkeypatch.setattr(child_processes, "ANSWER_SECONDS", 1)
     child = start_with("import time; time.sleep(600)", tmp_path, monkeypatch)
     with pytest.raises(RunError, match="could not start: a process gave no answer in 1 seconds"):
         child.order({})

@@ -12,7 +12,7 @@ import pyarrow.dataset
 import pytest
 
 from orchestrator.cli.main import run as run_command
-from orchestrator.cluster.partitions import PartitionStore
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.tradelogs.demo import write_demo
 from tests.cluster.processes import (
     ORCHESTRATOR,

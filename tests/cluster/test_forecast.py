@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.cluster import speeds
-from orchestrator.cluster.forecast import forecast
-from orchestrator.cluster.speeds import EVERY_JOB, Record, Timing, recall, remember
+from orchestrator.cluster import gpu_speeds
+from orchestrator.cluster.gpu_speeds import EVERY_JOB, Record, Timing, recall, remember
+from orchestrator.cluster.launch.device_forecast import forecast
 from orchestrator.cluster.workload import Plan
 
 NEW, COMPILED = Record(), Record((EVERY_JOB,))
@@ -20,7 +20,7 @@ def job(core_seconds, **fields):
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(speeds, "_folder", lambda: tmp_path)
+    monkeypatch.setattr(gpu_speeds, "_folder", lambda: tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_run_that_got_nowhere_has_compiled_nothing():
 
 def test_other_kernels_start_afresh(monkeypatch):
     run_on(["A"], 100)
-    monkeypatch.setattr(speeds, "_describe_kernels", lambda: "edited")
+    monkeypatch.setattr(gpu_speeds, "_describe_kernels", lambda: "edited")
     assert recall("A") == NEW
 
 

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from orchestrator.cli.main import run as run_command
-from orchestrator.cluster import remote
 from orchestrator.cluster.certificates import make_certificates
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch import remote_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.versions import DISTRIBUTION, local_versions
 from orchestrator.errors import InputError, RunError
@@ -39,7 +39,7 @@ def certificates(tmp_path):
 def test_unsafe_or_bad_flags_are_refused(arguments, message, capsys, monkeypatch):
     # Should a guard break, nothing may listen or dial.
     for name in ("Scheduler", "KeptWorker", "connect"):
-        monkeypatch.setattr(f"orchestrator.cluster.lasting.{name}", None)
+        monkeypatch.setattr(f"orchestrator.cluster.launch.standing_cluster.{name}", None)
     monkeypatch.setattr(signal, "signal", lambda *handler: None)
     assert run_command(["cluster", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
@@ -73,14 +73,14 @@ def test_only_a_member_with_the_same_version_gets_in(start, certificates, tmp_pa
         older.setitem(local_versions(), DISTRIBUTION, "0.1")
         with pytest.raises(InputError, match=f"scheduler is refused: it has {DISTRIBUTION} .*0.1"):
             attempt(scheduler=address, tls=certificates)
-        older.setattr(remote, "check_scheduler_version", lambda link: None)
+        older.setattr(remote_cluster, "check_scheduler_version", lambda link: None)
         with pytest.raises(InputError, match=r"worker at .* is refused"):
             attempt(scheduler=address, tls=certificates)
 
     # The stranger trusts our authority, so it is the scheduler that refuses.
     make_certificates(tmp_path / "stranger", 1)
     shutil.copy(certificates / "authority.pem", tmp_path / "stranger")
-    monkeypatch.setattr(remote, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(remote_cluster, "CONNECT_SECONDS", 1)
     with pytest.raises(RunError, match="same certificates"):
         attempt(scheduler=address, tls=tmp_path / "stranger")
     with pytest.raises(RunError, match="whether it needs --tls"):
@@ -118,7 +118,7 @@ class Machine:
 
 CLIENT = """
 import sys
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from tests.cluster.stand_in import StandIn, run
 

@@ -9,7 +9,7 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.errors import RunError
 from tests.cluster.processes import TWO_GPUS
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 
 PREAMBLE = """
 import json, time
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from tests.cluster.stand_in import StandIn, run
 open("started", "a").write("once")
@@ -73,7 +73,7 @@ with open_cluster(ClusterOptions("cpu", 2), workload.plan) as cluster:
 
 
 def test_a_batch_that_kills_every_worker_is_an_error(monkeypatch):
-    monkeypatch.setattr("orchestrator.cluster.dispatch.MOST_LOSSES", 2)
+    monkeypatch.setattr("orchestrator.cluster.scheduling.dispatcher.MOST_LOSSES", 2)
     workload = StandIn(total=100, seconds_per_id=1, faults={5: "crash"})
     with (
         open_cluster(ClusterOptions("cpu", 2, dashboard="off"), workload.plan) as cluster,
@@ -85,7 +85,7 @@ def test_a_batch_that_kills_every_worker_is_an_error(monkeypatch):
 @pytest.mark.skipif(not find_spec("dask_cuda"), reason="needs dask-cuda")
 def test_a_gpu_that_fails_its_check_takes_no_work(start, tmp_path):
     body = """
-from orchestrator.cluster.session import Session
+from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage
 
 workload, notes = StandIn(total=10**9, bad_gpu="1", sleep_per_id=1e-5), []

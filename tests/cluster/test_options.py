@@ -8,8 +8,8 @@ import pynvml
 import pytest
 
 from orchestrator.cli.main import run
-from orchestrator.cluster import gpus, speeds
-from orchestrator.cluster.layout import choose_layout
+from orchestrator.cluster import gpu_speeds, gpus
+from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.errors import InputError
 from tests.cluster.stand_in import StandIn
@@ -44,8 +44,8 @@ def two_cards(monkeypatch, tmp_path):
         assert hasattr(pynvml, f"nvml{name}")
         monkeypatch.setattr(pynvml, f"nvml{name}", answer)
     monkeypatch.setattr(gpus, "find_spec", lambda module: True)
-    monkeypatch.setattr(speeds, "_folder", lambda: tmp_path)
-    monkeypatch.setattr("orchestrator.cluster.layout.cpu_count", lambda: 4)
+    monkeypatch.setattr(gpu_speeds, "_folder", lambda: tmp_path)
+    monkeypatch.setattr("orchestrator.cluster.launch.worker_layout.cpu_count", lambda: 4)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
@@ -99,7 +99,7 @@ def test_auto_counts_compiling_until_every_card_has_done_it(two_cards):
     for name, *_ in CARDS:
         layout = choose_layout(ClusterOptions(), plan)
         assert layout.device == "cpu" and "`orchestrator devices` does that once" in layout.reason
-        speeds.remember(name, speeds.Timing("count", compiled="count", start_seconds=5))
+        gpu_speeds.remember(name, gpu_speeds.Timing("count", compiled="count", start_seconds=5))
     line = choose_layout(ClusterOptions(), plan).describe()
     assert line.startswith("Running on 2 GPU workers: about 12 s on 2 GPUs with start-up")
     assert line.endswith("against about 40 s on 4 cores.")

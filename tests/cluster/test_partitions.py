@@ -3,8 +3,8 @@ import shutil
 import pyarrow.dataset
 import pytest
 
-from orchestrator.cluster.partitions import PartitionStore
 from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.cluster.workload import Batch
 from tests.cluster.stand_in import StandIn, expected_ids, stored_ids
 

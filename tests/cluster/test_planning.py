@@ -5,9 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.cluster.evaluating import Lane
-from orchestrator.cluster.planning import MOST_ROW_BYTES, Pace, batch_seconds, ids_that_fit
 from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.scheduling.batch_runner import Lane
+from orchestrator.cluster.scheduling.batch_sizes import (
+    MOST_ROW_BYTES,
+    Pace,
+    batch_seconds,
+    ids_that_fit,
+)
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 from tests.cluster.stand_in import StandIn, expected_ids

@@ -9,13 +9,14 @@ from dataclasses import replace
 import pytest
 from distributed import Client, LocalCluster
 
-from orchestrator.cluster import crew, dispatch, partitions, writing
-from orchestrator.cluster.launching import open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.partitions import PartitionStore
-from orchestrator.cluster.planning import Pace
-from orchestrator.cluster.rows import encode_partition
-from orchestrator.cluster.session import Session
+from orchestrator.cluster.scheduling import dispatcher, worker_roster
+from orchestrator.cluster.scheduling.batch_sizes import Pace
+from orchestrator.cluster.scheduling.session import Session
+from orchestrator.cluster.store import partitions, writer
+from orchestrator.cluster.store.partitions import PartitionStore
+from orchestrator.cluster.store.row_bytes import encode_partition
 from orchestrator.cluster.workload import Batch, Stage
 from orchestrator.errors import InputError, RunError
 from tests.cluster.processes import wait_for
@@ -146,7 +147,7 @@ def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch, si
 
 def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
     submit = cluster.link.submit
-    monkeypatch.setattr(dispatch, "UNREPORTED_SECONDS", 0.5)
+    monkeypatch.setattr(dispatcher, "UNREPORTED_SECONDS", 0.5)
     monkeypatch.setattr(
         cluster.link,
         "submit",
@@ -160,8 +161,8 @@ def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
 )
 def test_new_batches_wait_while_writing_lags(cluster, tmp_path, monkeypatch, size, limit):
     disk, store, seen = threading.Event(), PartitionStore.store, []
-    monkeypatch.setattr(writing, "PARTITION_BYTES", 1)
-    monkeypatch.setattr(writing, limit, 3 if limit == "MOST_WAITING_WRITES" else 3 * 16 * size)
+    monkeypatch.setattr(writer, "PARTITION_BYTES", 1)
+    monkeypatch.setattr(writer, limit, 3 if limit == "MOST_WAITING_WRITES" else 3 * 16 * size)
     monkeypatch.setattr(PartitionStore, "store", lambda *given: disk.wait() and store(*given))
 
     def watch(progress):
@@ -207,7 +208,7 @@ def test_a_failed_write_ends_the_job(cluster, tmp_path, monkeypatch, size):
     def refuse(*given):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("orchestrator.cluster.partitions.write_checkpoint", refuse)
+    monkeypatch.setattr("orchestrator.cluster.store.partitions.write_checkpoint", refuse)
     with pytest.raises(RunError, match="is full; free some space"):
         run(replace(cluster, batch_size=size), StandIn(), tmp_path)
     assert list(tmp_path.glob("*/*")) == []
@@ -242,8 +243,8 @@ def test_a_users_cluster_is_left_as_it_was(own_client):
 
 
 def test_a_cluster_without_workers_is_an_error_not_a_hang(own_client, monkeypatch):
-    monkeypatch.setattr(crew, "NO_WORKERS_SECONDS", 0)
-    monkeypatch.setattr("orchestrator.cluster.remote.WORKERS_SECONDS", 0)
+    monkeypatch.setattr(worker_roster, "NO_WORKERS_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.cluster.launch.remote_cluster.WORKERS_SECONDS", 0)
     options = ClusterOptions(client=own_client, dashboard="off")
     with open_cluster(options, StandIn().plan) as cluster:
         own_client.cluster.scale(0)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.cluster.ranges import IdSet, Span
-from orchestrator.cluster.top import NOTHING, best_indices, from_bytes, merge, to_bytes
+from orchestrator.cluster.top_k import NOTHING, best_indices, from_bytes, merge, to_bytes
 from orchestrator.cluster.workload import Partial
 
 SCORES = st.sampled_from([-np.inf, -1.0, -0.0, 0.0, 0.5, 2.0, np.inf])

@@ -15,7 +15,7 @@ from llvmlite.binding import get_host_cpu_features
 
 from orchestrator.bots.space import SearchSpace
 from orchestrator.cluster.gpus import survey_gpus
-from orchestrator.cluster.top import to_bytes
+from orchestrator.cluster.top_k import to_bytes
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine import schedules
 from orchestrator.engine.backtester import Backtester

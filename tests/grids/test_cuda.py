@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from orchestrator.cluster.top import to_bytes
+from orchestrator.cluster.top_k import to_bytes
 from orchestrator.grids import job as job_module
 from orchestrator.kernels.device import open_device
 from orchestrator.kernels.grids import constraints, decoding

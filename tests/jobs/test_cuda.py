@@ -9,8 +9,8 @@ from importlib.util import find_spec
 import pytest
 import tomli_w
 
-from orchestrator.cluster.children import Child
 from orchestrator.cluster.gpus import survey_gpus
+from orchestrator.cluster.launch.child_processes import Child
 from orchestrator.data.demo import synthetic_market
 from orchestrator.jobs.self_check import EVERY_FIELD
 from tests import warps

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from orchestrator.cluster.layout import Layout
+from orchestrator.cluster.launch.worker_layout import Layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.bars import Bars
 from orchestrator.data.demo import synthetic_market

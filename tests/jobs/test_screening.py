@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pyarrow import compute, concat_tables
 
-from orchestrator.cluster.top import merge, to_bytes
+from orchestrator.cluster.top_k import merge, to_bytes
 from orchestrator.cluster.workload import Batch
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from orchestrator.cluster.top import merge
+from orchestrator.cluster.top_k import merge
 from orchestrator.tradelogs.job import TradeGridJob
 
 START = datetime(2024, 1, 1)

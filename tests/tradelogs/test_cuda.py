@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 from orchestrator.cluster.gpus import survey_gpus
-from orchestrator.cluster.top import to_bytes
+from orchestrator.cluster.top_k import to_bytes
 from orchestrator.kernels.tradelogs import exits, lattice
 from tests import warps
 from tests.cuda_tools import needs_cuda_tools, run_simulated

@@ -55,7 +55,7 @@ def test_everything_is_printed_stored_and_reported(run, tmp_path, capsys):
 def test_worker_processes_and_batches_change_nothing(run, monkeypatch):
     expected = validate_run(run, QUICK, OPTIONS)
     (run.path / "validation.json").unlink()
-    monkeypatch.setattr("orchestrator.cluster.layout.THREADS_BELOW_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.cluster.launch.worker_layout.THREADS_BELOW_SECONDS", 0)
     assert validate_run(run, QUICK, replace(OPTIONS, workers=2, batch_size=1)) == expected
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import rankdata
 
 from orchestrator.cluster.gpus import survey_gpus
-from orchestrator.cluster.top import merge
+from orchestrator.cluster.top_k import merge
 from orchestrator.engine.replay import replay_bots
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_workload import Chunk

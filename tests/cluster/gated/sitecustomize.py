@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from orchestrator.cluster.evaluating import Lane
+from orchestrator.cluster.scheduling.batch_runner import Lane
 
 run_freely = Lane.run
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
-from orchestrator.cluster.dask_settings import quiet_logs
 from orchestrator.cluster.deaths import Death
-from orchestrator.cluster.forking import is_own_command
-from orchestrator.cluster.layout import choose_layout
-from orchestrator.cluster.local import start_local
+from orchestrator.cluster.gpu_speeds import Timing, recall, remember
+from orchestrator.cluster.launch.dask_settings import quiet_logs
+from orchestrator.cluster.launch.fork import is_own_command
+from orchestrator.cluster.launch.local_cluster import start_local
+from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.speeds import Timing, recall, remember
 from orchestrator.cluster.workload import Plan
 
 if TYPE_CHECKING:
-    from orchestrator.cluster.link import Link
+    from orchestrator.cluster.scheduling.scheduler_link import Link
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ def _start(
     timing = Timing.begin(plan.name, layout.cards, map(recall, layout.cards))
     address = start_local(stack, layout, options.dashboard, deaths.append)
     # Dask is imported only now, when the workers are already on their way.
-    from orchestrator.cluster.link import Link
-    from orchestrator.cluster.remote import connect
+    from orchestrator.cluster.launch.remote_cluster import connect
+    from orchestrator.cluster.scheduling.scheduler_link import Link
 
     link = Link(connect(stack, address, tls=None))
     served = link.attach("off" if options.dashboard == "off" else "own")
@@ -98,13 +98,13 @@ def _start(
 def _join(
     stack: ExitStack, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
 ) -> Cluster:
-    from orchestrator.cluster.link import Link
-    from orchestrator.cluster.remote import (
+    from orchestrator.cluster.launch.remote_cluster import (
         check_scheduler_version,
         connect,
         remember_on_workers,
         survey_cluster,
     )
+    from orchestrator.cluster.scheduling.scheduler_link import Link
 
     if options.client is None:
         stack.enter_context(quiet_logs())

@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from typing import Any
 
 from orchestrator.cluster.addresses import LOOPBACK
-from orchestrator.cluster.children import Child, KeptWorker
-from orchestrator.cluster.dask_settings import (
+from orchestrator.cluster.deaths import Death
+from orchestrator.cluster.launch.child_processes import Child, KeptWorker
+from orchestrator.cluster.launch.dask_settings import (
     LEAN,
     quiet_logs,
     quiet_start,
     scheduler_settings,
     stop_serving_pages,
 )
-from orchestrator.cluster.deaths import Death
-from orchestrator.cluster.layout import Layout
+from orchestrator.cluster.launch.worker_layout import Layout
 from orchestrator.errors import RunError
 
 # CUDA numbers the fastest card first unless told to agree with NVML.

@@ -4,10 +4,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.cluster.planning import whole_blocks
 from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.rows import read_rows, write_rows
-from orchestrator.cluster.top import merge
+from orchestrator.cluster.scheduling.batch_sizes import whole_blocks
+from orchestrator.cluster.store.row_bytes import read_rows, write_rows
+from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch, Evaluator, Plan
 from orchestrator.errors import RunError
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import psutil
 from dask.system import cpu_count
 
-from orchestrator.cluster.forecast import forecast
-from orchestrator.cluster.forking import can_fork
+from orchestrator.cluster.gpu_speeds import recall
 from orchestrator.cluster.gpus import survey_gpus
+from orchestrator.cluster.launch.device_forecast import forecast
+from orchestrator.cluster.launch.fork import can_fork
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.speeds import recall
 from orchestrator.cluster.workload import Plan
 
 # Core-seconds of work below which starting processes takes longer than it saves.

@@ -9,10 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.cluster.crew import Crew, Member
-from orchestrator.cluster.messages import Failure, Report, describe_failure, error_from
-from orchestrator.cluster.planning import LONGEST_SECONDS, MOST_BATCHES_A_LANE, whole_blocks
 from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.scheduling.batch_sizes import (
+    LONGEST_SECONDS,
+    MOST_BATCHES_A_LANE,
+    whole_blocks,
+)
+from orchestrator.cluster.scheduling.messages import Failure, Report, describe_failure, error_from
+from orchestrator.cluster.scheduling.worker_roster import Crew, Member
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 

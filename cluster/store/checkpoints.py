@@ -8,7 +8,7 @@ import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from orchestrator.cluster.top import from_bytes, to_bytes
+from orchestrator.cluster.top_k import from_bytes, to_bytes
 from orchestrator.cluster.workload import Partial
 from orchestrator.files import replacing
 

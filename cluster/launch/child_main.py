@@ -11,8 +11,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK
-from orchestrator.cluster.dask_settings import LEAN, scheduler_settings, stop_serving_pages
 from orchestrator.cluster.deaths import keep_last_words
+from orchestrator.cluster.launch.dask_settings import LEAN, scheduler_settings, stop_serving_pages
 
 JOIN_SECONDS = 30
 
@@ -57,7 +57,7 @@ def _load_worker() -> Callable[..., Any]:
     import dask
     from distributed import Security, Worker
 
-    import orchestrator.cluster.worker_plugin
+    import orchestrator.cluster.scheduling.worker_plugin
     import orchestrator.kernels.device  # noqa: F401  Numba loads while the scheduler starts.
 
     async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
@@ -83,8 +83,8 @@ def _load_cuda_cluster() -> Callable[..., Any]:
     import dask
     from dask_cuda import LocalCUDACluster
 
-    import orchestrator.cluster.scheduler_plugin  # noqa: F401
-    from orchestrator.cluster.nannies import telling_nanny
+    import orchestrator.cluster.scheduling.scheduler_plugin  # noqa: F401
+    from orchestrator.cluster.launch.nanny import telling_nanny
 
     async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
         dask.config.set(LEAN)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.cluster.speeds import Record
+from orchestrator.cluster.gpu_speeds import Record
 from orchestrator.cluster.workload import Plan
 
 # Guesses that lean to the CPU, for a card that has no record yet. None was timed on a GPU.

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Sequence
 
-from orchestrator.cluster.launching import Cluster, open_cluster
-from orchestrator.cluster.messages import News
+from orchestrator.cluster.gpu_speeds import EVERY_JOB, TIMED_SECONDS
+from orchestrator.cluster.launch.provision import Cluster, open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.session import Session
-from orchestrator.cluster.speeds import EVERY_JOB, TIMED_SECONDS
+from orchestrator.cluster.scheduling.messages import News
+from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage, Workload
 
 CHECK_SECONDS = 300

@@ -6,9 +6,9 @@ import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from orchestrator.cluster.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.ranges import IdSet, Span
-from orchestrator.cluster.rows import Partition
+from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
+from orchestrator.cluster.store.row_bytes import Partition
 from orchestrator.cluster.workload import Batch, Partial
 from orchestrator.errors import RunError
 

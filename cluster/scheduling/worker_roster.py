@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from orchestrator.cluster.deaths import LESS_MEMORY, Death
-from orchestrator.cluster.messages import Failure, Readiness, WorkerNews, error_from
-from orchestrator.cluster.planning import Pace, batch_seconds
 from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.scheduling.batch_sizes import Pace, batch_seconds
+from orchestrator.cluster.scheduling.messages import Failure, Readiness, WorkerNews, error_from
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 

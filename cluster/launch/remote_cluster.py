@@ -12,13 +12,13 @@ from typing import Any, TypedDict
 from distributed import Client, Security
 
 from orchestrator.cluster.certificates import security_settings
-from orchestrator.cluster.dask_settings import quiet_start
-from orchestrator.cluster.forecast import forecast
+from orchestrator.cluster.gpu_speeds import Record, Timing, recall, remember
 from orchestrator.cluster.gpus import survey_gpus
-from orchestrator.cluster.layout import Layout, host_bytes
-from orchestrator.cluster.link import PARTING_SECONDS, Link
+from orchestrator.cluster.launch.dask_settings import quiet_start
+from orchestrator.cluster.launch.device_forecast import forecast
+from orchestrator.cluster.launch.worker_layout import Layout, host_bytes
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.speeds import Record, Timing, recall, remember
+from orchestrator.cluster.scheduling.scheduler_link import PARTING_SECONDS, Link
 from orchestrator.cluster.versions import DISTRIBUTION, describe_mismatch, local_versions
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import InputError, RunError

@@ -10,18 +10,18 @@ from typing import Any, Self
 
 import psutil
 
-from orchestrator.cluster.crew import Crew
-from orchestrator.cluster.dispatch import Dispatcher
-from orchestrator.cluster.interrupts import catching_lost_interrupts
-from orchestrator.cluster.launching import Cluster
-from orchestrator.cluster.messages import News, Report, process_name
-from orchestrator.cluster.partitions import PartitionStore, StoredStage
+from orchestrator.cluster.launch.provision import Cluster
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.rows import Partition, read_rows
-from orchestrator.cluster.top import from_bytes, to_bytes
+from orchestrator.cluster.scheduling.dispatcher import Dispatcher
+from orchestrator.cluster.scheduling.interrupts import catching_lost_interrupts
+from orchestrator.cluster.scheduling.messages import News, Report, process_name
+from orchestrator.cluster.scheduling.worker_roster import Crew
+from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
+from orchestrator.cluster.store.row_bytes import Partition, read_rows
+from orchestrator.cluster.store.writer import Writer
+from orchestrator.cluster.top_k import from_bytes, to_bytes
 from orchestrator.cluster.workload import Batch, Partial, Stage, Workload
-from orchestrator.cluster.writing import Writer
 from orchestrator.errors import RunError
 
 __all__ = ["Progress", "Session", "Usage"]

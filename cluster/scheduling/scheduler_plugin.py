@@ -14,8 +14,10 @@ from typing import Any, get_args
 from distributed import SchedulerPlugin
 from distributed.metrics import time as scheduler_time
 
-from orchestrator.cluster.dashboard.mounting import SearchPage
-from orchestrator.cluster.messages import (
+from orchestrator.cluster.dashboard.routes import SearchPage
+from orchestrator.cluster.progress import RateMeter
+from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.scheduling.messages import (
     Handler,
     News,
     Report,
@@ -23,10 +25,8 @@ from orchestrator.cluster.messages import (
     describe_failure,
     handler_name,
 )
-from orchestrator.cluster.progress import RateMeter
-from orchestrator.cluster.ranges import IdSet, Span
 from orchestrator.cluster.tally import Tally, WorkerTally
-from orchestrator.cluster.top import from_bytes, to_bytes
+from orchestrator.cluster.top_k import from_bytes, to_bytes
 from orchestrator.cluster.workload import Plan
 
 NAME = "search-reducer"

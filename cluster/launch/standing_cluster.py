@@ -15,15 +15,20 @@ from distributed.utils import get_ip
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK, Address, parse_address
 from orchestrator.cluster.certificates import check_certificates, security_settings
-from orchestrator.cluster.children import KeptWorker
-from orchestrator.cluster.dask_settings import LEAN, quiet_logs, quiet_start, stop_serving_pages
-from orchestrator.cluster.launching import page_link
-from orchestrator.cluster.layout import choose_layout
-from orchestrator.cluster.link import Link
-from orchestrator.cluster.local import GPU_ORDER, worker_orders
+from orchestrator.cluster.launch.child_processes import KeptWorker
+from orchestrator.cluster.launch.dask_settings import (
+    LEAN,
+    quiet_logs,
+    quiet_start,
+    stop_serving_pages,
+)
+from orchestrator.cluster.launch.local_cluster import GPU_ORDER, worker_orders
+from orchestrator.cluster.launch.provision import page_link
+from orchestrator.cluster.launch.remote_cluster import check_scheduler_version, connect
+from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.remote import check_scheduler_version, connect
-from orchestrator.cluster.scheduler_plugin import attach
+from orchestrator.cluster.scheduling.scheduler_link import Link
+from orchestrator.cluster.scheduling.scheduler_plugin import attach
 from orchestrator.errors import InputError, RunError
 
 Notify = Callable[[str], None]

@@ -11,8 +11,10 @@ import psutil
 from distributed import WorkerPlugin, get_worker
 from distributed.protocol import to_serialize
 
-from orchestrator.cluster.evaluating import Lane
-from orchestrator.cluster.messages import (
+from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.scheduling.batch_runner import Lane
+from orchestrator.cluster.scheduling.batch_sizes import ids_that_fit
+from orchestrator.cluster.scheduling.messages import (
     Handler,
     Outcome,
     Readiness,
@@ -21,10 +23,12 @@ from orchestrator.cluster.messages import (
     handler_name,
     process_name,
 )
-from orchestrator.cluster.planning import ids_that_fit
-from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.rows import FEWEST_FOR_A_PARTITION, encode_partition, write_rows
-from orchestrator.cluster.top import to_bytes
+from orchestrator.cluster.store.row_bytes import (
+    FEWEST_FOR_A_PARTITION,
+    encode_partition,
+    write_rows,
+)
+from orchestrator.cluster.top_k import to_bytes
 from orchestrator.cluster.versions import describe_mismatch, local_versions
 from orchestrator.cluster.workload import FetchRows, Workload
 from orchestrator.errors import InputError, RunError

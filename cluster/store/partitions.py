@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cluster.checkpoints import (
+from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.store.checkpoints import (
     Checkpoint,
     file_crc,
     peek_size,
     read_checkpoint,
     write_checkpoint,
 )
-from orchestrator.cluster.ranges import IdSet, Span
-from orchestrator.cluster.rows import Partition, encode_partition
-from orchestrator.cluster.top import NOTHING, merge
+from orchestrator.cluster.store.row_bytes import Partition, encode_partition
+from orchestrator.cluster.top_k import NOTHING, merge
 from orchestrator.cluster.workload import Batch, Partial
 from orchestrator.files import replacing
 

@@ -17,9 +17,9 @@ from typing import Any
 
 import psutil
 
-from orchestrator.cluster import child
 from orchestrator.cluster.deaths import Death, describe_death, quote_last_words, read_tail
-from orchestrator.cluster.forking import Fork, can_fork
+from orchestrator.cluster.launch import child_main
+from orchestrator.cluster.launch.fork import Fork, can_fork
 from orchestrator.errors import RunError
 
 # Each worker has one core, and Dask's nanny would set the same.
@@ -35,12 +35,12 @@ class Child:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process: Fork | subprocess.Popen[bytes]
         if forked:
-            child.ROLES[role]()  # Imported once, here, for all copies.
-            self._process = Fork(partial(child.run, role), self._log.fileno(), environment)
+            child_main.ROLES[role]()  # Imported once, here, for all copies.
+            self._process = Fork(partial(child_main.run, role), self._log.fileno(), environment)
             return
         paths = os.pathsep.join(path or os.curdir for path in sys.path)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "orchestrator.cluster.child", role],
+            [sys.executable, "-P", "-m", "orchestrator.cluster.launch.child_main", role],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

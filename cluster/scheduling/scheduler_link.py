@@ -11,10 +11,10 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 from distributed.protocol import to_serialize
 
-from orchestrator.cluster.messages import Handler, handler_name
 from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.scheduler_plugin import attach, detach
-from orchestrator.cluster.worker_plugin import Workbench, run_batch
+from orchestrator.cluster.scheduling.messages import Handler, handler_name
+from orchestrator.cluster.scheduling.scheduler_plugin import attach, detach
+from orchestrator.cluster.scheduling.worker_plugin import Workbench, run_batch
 from orchestrator.cluster.workload import Workload
 from orchestrator.errors import InputError, RunError
 

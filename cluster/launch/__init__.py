@@ -1,0 +1,1 @@
+"""Getting a cluster: choosing its workers, and starting or joining them."""

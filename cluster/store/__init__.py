@@ -1,0 +1,1 @@
+"""Stored work: Parquet partitions, and the checkpoints that vouch for them."""
