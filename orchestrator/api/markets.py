@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from orchestrator.api.arguments import observing
-from orchestrator.data import reading
+from orchestrator.data.read import reader
 from orchestrator.features import table
 from orchestrator.settings.files import load_settings
 from orchestrator.settings.job import MachineSettings, MarketSettings
@@ -19,7 +19,7 @@ class _FeatureSettings(MarketSettings, MachineSettings):
 
 def read_bars(data: Any, **options: Any) -> pa.Table:
     """The clean bars that a job would run on. Warnings are in the schema's metadata."""
-    bars = reading.read_bars(data, load_settings(MarketSettings, None, options).read_options)
+    bars = reader.read_bars(data, load_settings(MarketSettings, None, options).read_options)
     metadata = {"symbol": bars.symbol, "warnings": "\n".join(bars.warnings)}
     return bars.to_arrow().replace_schema_metadata(metadata)
 
@@ -40,7 +40,7 @@ def feature_table(
     settings = load_settings(_FeatureSettings, None, options)
 
     def read(source: Any) -> Any:
-        return reading.read_bars(source, settings.read_options)
+        return reader.read_bars(source, settings.read_options)
 
     if isinstance(data, Mapping):
         markets = [replace(read(source), symbol=str(name)) for name, source in data.items()]

@@ -6,14 +6,14 @@ import click
 
 from orchestrator.cli.options import flag, json_flag, reading_flags, section, subcommand
 from orchestrator.cli.terminal import console, plain, print_json, print_note, print_warning
-from orchestrator.data.options import ReadOptions
+from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
 from orchestrator.units import format_number
 
 if TYPE_CHECKING:
     from orchestrator.data.bars import Bars
-    from orchestrator.data.reading import Reading
+    from orchestrator.data.read.reader import Reading
 
 _BARS_AT_EACH_END = 3
 
@@ -30,10 +30,10 @@ _BARS_AT_EACH_END = 3
 @json_flag
 def command(file: str, out: str | None, json: bool | None, **flags: Any) -> None:
     """Show how a price file, a folder of them or a glob is read."""
-    from orchestrator.data.reading import read_source
-    from orchestrator.data.sources import find_files
+    from orchestrator.data.read.reader import read_source
+    from orchestrator.data.read.sources import find_files
     from orchestrator.data.summary import summarise
-    from orchestrator.data.writing import check_destination, write_bars
+    from orchestrator.data.writer import check_destination, write_bars
 
     destination = None if out is None else user_path(out)
     if destination is not None:

@@ -16,7 +16,7 @@ from orchestrator.units import format_bytes, parse_count
 if TYPE_CHECKING:
     from orchestrator.cluster.options import ClusterOptions
     from orchestrator.data.bars import Bars
-    from orchestrator.data.options import ReadOptions
+    from orchestrator.data.settings import ReadOptions
     from orchestrator.features.table import Written
 
 
@@ -58,8 +58,8 @@ def command(files: tuple[str, ...], **flags: Any) -> None:
 def _write(files: tuple[str, ...], flags: dict[str, Any]) -> "Written":
     from orchestrator.cli.progress import ProgressDisplay
     from orchestrator.cluster.progress import Progress
-    from orchestrator.data.options import ReadOptions
-    from orchestrator.data.sources import find_files
+    from orchestrator.data.read.sources import find_files
+    from orchestrator.data.settings import ReadOptions
     from orchestrator.features.table import check_destination, write_features
 
     out, only, cluster = user_path(flags["out"]), _names(flags.get("only")), _cluster(flags)
@@ -116,7 +116,7 @@ def _cluster(flags: dict[str, Any]) -> "ClusterOptions":
 
 
 def _read(source: str, options: "ReadOptions") -> "Bars":
-    from orchestrator.data.reading import read_bars
+    from orchestrator.data.read.reader import read_bars
 
     bars = read_bars(source, options)
     for warning in bars.warnings:

@@ -8,7 +8,7 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.data.funding import FUNDING_COLUMN, instants_due, payments, rates_by_bar
-from orchestrator.data.names import name_key
+from orchestrator.data.read.column_names import name_key
 from orchestrator.data.timeframes import DAY, Timeframe, bar_seconds, format_span, format_time
 from orchestrator.errors import InputError
 

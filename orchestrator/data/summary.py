@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.data.bars import PRICE_COLUMNS
-from orchestrator.data.reading import Reading
+from orchestrator.data.read.reader import Reading
 from orchestrator.data.timeframes import bar_seconds
 
 

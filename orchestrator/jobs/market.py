@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.demo import demo_market
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
+from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import bar_seconds
-from orchestrator.data.writing import write_bars
+from orchestrator.data.writer import write_bars
 from orchestrator.features.feature import Feature
 from orchestrator.features.registry import custom_features
 from orchestrator.features.series import Series

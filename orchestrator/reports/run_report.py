@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import SUMMARY, BotJob
 from orchestrator.jobs.job import Job, load_job

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.bots.generators import NEWEST_GENERATOR
 from orchestrator.cluster.options import DEFAULT_DASHBOARD, DEVICES, ClusterOptions
-from orchestrator.data.options import ReadOptions
+from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
 from orchestrator.settings.backtest import BacktestSettings

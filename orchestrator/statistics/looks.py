@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from orchestrator.data.reading import UNNAMED
+from orchestrator.data.read.reader import UNNAMED
 from orchestrator.errors import InputError
 from orchestrator.runs.folder import MANIFEST, RunFolder
 

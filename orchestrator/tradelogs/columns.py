@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import distinct
 from orchestrator.data.bars import Floats
-from orchestrator.data.cells import is_missing
-from orchestrator.data.names import find_name, shown
-from orchestrator.data.numbers import read_numbers
+from orchestrator.data.read.cells import is_missing
+from orchestrator.data.read.column_names import find_name, shown
+from orchestrator.data.read.numbers import read_numbers
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.tradelogs.headers import sounds_like_outcome

@@ -10,8 +10,8 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.bars import Floats
-from orchestrator.data.names import require_name, shown
-from orchestrator.data.zones import parse_zone
+from orchestrator.data.read.column_names import require_name, shown
+from orchestrator.data.read.zones import parse_zone
 from orchestrator.errors import InputError
 from orchestrator.kernels.tradelogs.exits import Levels
 from orchestrator.settings.job import MAX_IDS

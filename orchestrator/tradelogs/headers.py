@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from orchestrator.data.names import role_key
-from orchestrator.data.table import Table
+from orchestrator.data.read.column_names import role_key
+from orchestrator.data.read.source_table import Table
 
 # For each role, the keys of its names, the surest first.
 _NAMES = {

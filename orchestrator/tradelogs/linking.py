@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Times, distinct
 from orchestrator.data.bars import Floats
-from orchestrator.data.names import find_name, listed, name_key
+from orchestrator.data.read.column_names import find_name, listed, name_key
 from orchestrator.data.timeframes import format_time
 from orchestrator.errors import InputError
 from orchestrator.tradelogs.log_table import LogTable

@@ -7,10 +7,10 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask, Times, distinct
 from orchestrator.data.bars import Floats
-from orchestrator.data.names import counted, require_name
-from orchestrator.data.numbers import read_numbers
-from orchestrator.data.period import parse_period
-from orchestrator.data.sources import read_table
+from orchestrator.data.read.column_names import counted, require_name
+from orchestrator.data.read.numbers import read_numbers
+from orchestrator.data.read.period import parse_period
+from orchestrator.data.read.sources import read_table
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.tradelogs.columns import read_filter_column, refuse_outcome

@@ -9,7 +9,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import Floats
-from orchestrator.data.names import counted, listed, shown
+from orchestrator.data.read.column_names import counted, listed, shown
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import is_within
 from orchestrator.tradelogs.lists import OFF, clock_span

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from orchestrator.data.read.zones import parse_zone
 from orchestrator.data.timeframes import parse_timeframe
-from orchestrator.data.zones import parse_zone
 from orchestrator.errors import InputError
 from orchestrator.kernels.tradelogs.scoring import FIGURES
 from orchestrator.settings.backtest import MAX_COUNT

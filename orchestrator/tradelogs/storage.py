@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.data.arrays import Times, arrow_column, index_array, text_column
-from orchestrator.data.names import name_key
+from orchestrator.data.read.column_names import name_key
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder

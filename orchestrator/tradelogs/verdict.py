@@ -12,7 +12,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import YEAR, Floats
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.kernels.tradelogs.exits import Exits
 from orchestrator.statistics.shapes import Verdict
 from orchestrator.statistics.sharpe import sharpe_ratio

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.data.timeframes import format_time
 from orchestrator.tradelogs.lists import OFF
 from orchestrator.tradelogs.log import TradeLog

@@ -9,7 +9,7 @@ from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress, format_duration
 from orchestrator.cluster.workload import Plan
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from orchestrator.errors import InputError
 from orchestrator.jobs.bot_job import BotJob
 from orchestrator.jobs.footprint import Demands, check_cluster, check_machine

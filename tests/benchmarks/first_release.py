@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from tests.benchmarks.standard import (
     STANDARD_BOTS,
     describe,

@@ -5,7 +5,7 @@ Run `python -m tests.benchmarks.generators`.
 
 import statistics
 
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from tests.benchmarks.standard import describe, real_file, search_job, standard_bars
 
 BOTS, SEEDS = 500_000, range(8)

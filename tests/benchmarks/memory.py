@@ -25,7 +25,7 @@ import psutil
 
 from orchestrator.data.bars import PRICE_COLUMNS
 from orchestrator.data.demo import synthetic_market
-from orchestrator.data.writing import write_bars
+from orchestrator.data.writer import write_bars
 
 SIZES = (10_000, 100_000, 1_000_000)
 HUGE = 10_000_000

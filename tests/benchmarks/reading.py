@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 
 ROWS = 1_000_000
 

@@ -11,7 +11,7 @@ import numpy as np
 from orchestrator.bots.encoding import encode_bots
 from orchestrator.bots.space import SearchSpace
 from orchestrator.data.demo import demo_market
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series

@@ -4,7 +4,7 @@ Run `python -m tests.benchmarks.sweep`. One core.
 """
 
 from orchestrator.data.demo import synthetic_market
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests.benchmarks.standard import (
     STANDARD_BARS,

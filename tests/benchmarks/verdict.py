@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.data.demo import synthetic_market
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from orchestrator.jobs.market import Market
 from orchestrator.jobs.search import SearchJob
 from orchestrator.settings.job import SearchSettings

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
+from orchestrator.data.settings import ReadOptions
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from orchestrator.data.names import find_name
-from orchestrator.data.numbers import read_numbers
-from orchestrator.data.sources import read_table
-from orchestrator.data.times import read_times
+from orchestrator.data.read.column_names import find_name
+from orchestrator.data.read.numbers import read_numbers
+from orchestrator.data.read.sources import read_table
+from orchestrator.data.read.times import read_times
 from orchestrator.errors import InputError
 
 

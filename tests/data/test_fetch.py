@@ -11,7 +11,7 @@ import pytest
 from orchestrator.cli.main import run
 from orchestrator.data.fetch import exchange
 from orchestrator.data.fetch.download import Request, fetch_bars
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from orchestrator.errors import InputError, RunError
 from tests.data.kucoin import CANDLES, Kucoin, candle, funding_rate
 

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
+from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 from tests.data.samples import DAY, HOUR, as_csv, assert_same, market, read_text
 

@@ -16,9 +16,9 @@ import pyarrow as pa
 import pytest
 
 from orchestrator.cli.main import run
-from orchestrator.data import reading
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read import reader
+from orchestrator.data.read.reader import read_bars
+from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 from tests.data.samples import DAY, HOUR, as_csv, assert_same, market, read_text
 
@@ -255,7 +255,7 @@ def test_a_missing_file_names_its_neighbour(tmp_path):
 
 @pytest.mark.parametrize("name", ["big.csv", "big.csv.gz", "big.parquet", "big.feather"])
 def test_too_many_bars(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(reading, "MAX_BARS", 39)
+    monkeypatch.setattr(reader, "MAX_BARS", 39)
     getattr(FRAME, "to_" + name.split(".")[1])(tmp_path / name)
     for source in (tmp_path / name, FRAME):
         with pytest.raises(InputError, match="more than 39 rows"):
@@ -311,7 +311,7 @@ def test_reading_never_imports_pandas(tmp_path):
         getattr(FRAME, f"to_{kind}")(tmp_path / f"prices.{kind}")
     script = """if True:
         import sys
-        from orchestrator.data.reading import read_bars
+        from orchestrator.data.read.reader import read_bars
         read_bars("prices.feather"), read_bars("prices.parquet")
         assert "pyarrow.compute" not in sys.modules
         read_bars("prices.csv")

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
+from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 from tests.data.samples import DAY, HOUR, market
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import talib
 
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from orchestrator.features.registry import Registry
 from orchestrator.features.series import Series
 from tests.features import talib_oracle

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from orchestrator.data.reading import read_bars
+from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.job import Keeping
 from orchestrator.jobs.population import count_histogram, histogram_edges

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.data.anomalies import find_anomalies
 from orchestrator.data.bars import MAX_BARS, PRICE_COLUMNS, Bars, Floats
-from orchestrator.data.cleaning import clean
-from orchestrator.data.extraction import Rows
 from orchestrator.data.fetch import store
 from orchestrator.data.fetch.exchange import Exchange
-from orchestrator.data.fetch.paging import Span, as_time, collect, milliseconds
-from orchestrator.data.fetch.rates import with_funding
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.period import parse_period
+from orchestrator.data.fetch.funding_rates import with_funding
+from orchestrator.data.fetch.pages import Span, as_time, collect, milliseconds
+from orchestrator.data.read.anomalies import find_anomalies
+from orchestrator.data.read.extraction import Rows
+from orchestrator.data.read.period import parse_period
+from orchestrator.data.read.repairs import clean
+from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, Timeframe, format_time, parse_timeframe
-from orchestrator.data.writing import check_destination
+from orchestrator.data.writer import check_destination
 from orchestrator.errors import InputError, RunError
 from orchestrator.files import user_path
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
-from orchestrator.data.names import name_key
+from orchestrator.data.read.column_names import name_key
 from orchestrator.data.timeframes import Timeframe, parse_timeframe
 from orchestrator.errors import InputError, RunError, unknown_name
 

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.names import name_key
-from orchestrator.data.numbers import looks_numeric, read_numbers
-from orchestrator.data.reading import read_source
-from orchestrator.data.sources import read_table
-from orchestrator.data.table import Table
+from orchestrator.data.read.column_names import name_key
+from orchestrator.data.read.numbers import looks_numeric, read_numbers
+from orchestrator.data.read.reader import read_source
+from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.sources import read_table
 from orchestrator.data.timeframes import Timeframe, bar_seconds, format_span
-from orchestrator.data.writing import write_table
+from orchestrator.data.writer import write_table
 from orchestrator.errors import InputError
 
 _WAY_OUT = "it is unchanged; give another --out"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.bots.space import SearchSpace
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thin, thinning_note

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.sections.growth import STORED_THINNED, Stretch, growth_charts

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Figure, Figures, Finding, Section, Text, Tone
 from orchestrator.reports.wording import gain, number, sentence_case
 from orchestrator.statistics.shapes import Verdict

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from orchestrator.data.bars import PRICE_COLUMNS
-from orchestrator.data.names import find_name, listed, name_key, shown
-from orchestrator.data.table import Table
+from orchestrator.data.read.column_names import find_name, listed, name_key, shown
+from orchestrator.data.read.source_table import Table
 from orchestrator.errors import InputError, unknown_name
 
 # A column's name by role. None says that the table has no such column, whatever it may seem.

@@ -15,11 +15,11 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from orchestrator.data import frames
 from orchestrator.data.bars import MAX_BARS
-from orchestrator.data.names import listed
-from orchestrator.data.table import Table, check_size, stack
-from orchestrator.data.text import normalise_text
+from orchestrator.data.read import frames
+from orchestrator.data.read.column_names import listed
+from orchestrator.data.read.encodings import normalise_text
+from orchestrator.data.read.source_table import Table, check_size, stack
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import user_path
 
@@ -187,11 +187,11 @@ def _read_text(content: bytes, file: str) -> Table:
     if _is_json(content) or (
         file.lower().endswith(".json") and re.search(rb"[{[]", content[:1000])
     ):
-        from orchestrator.data.documents import read_json
+        from orchestrator.data.read.documents import read_json
 
         return read_json(content, file)
     if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml)", content):
         raise InputError(f"{file} is a web page or XML, not a table; download it as CSV")
-    from orchestrator.data.delimited import read_delimited
+    from orchestrator.data.read.delimited import read_delimited
 
     return read_delimited(content, file)

@@ -7,9 +7,9 @@ from datetime import datetime, tzinfo
 import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
-from orchestrator.data.options import ReadOptions
+from orchestrator.data.read.zones import parse_zone, to_utc
+from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import format_time
-from orchestrator.data.zones import parse_zone, to_utc
 from orchestrator.errors import InputError
 
 _TICK = np.timedelta64(1, "us")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, index_array
-from orchestrator.data.names import require_name, shown, unique_names
+from orchestrator.data.read.column_names import require_name, shown, unique_names
 from orchestrator.errors import InputError
 
 

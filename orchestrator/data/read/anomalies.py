@@ -4,7 +4,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import Bars
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.data.timeframes import DAY, HOUR, bar_seconds, format_span, format_time
 from orchestrator.units import format_number
 

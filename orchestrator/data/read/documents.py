@@ -7,9 +7,9 @@ from itertools import chain
 from typing import Any
 
 from orchestrator.data.arrays import text_column
-from orchestrator.data.cells import is_value
-from orchestrator.data.names import is_known, shown
-from orchestrator.data.table import Table
+from orchestrator.data.read.cells import is_value
+from orchestrator.data.read.column_names import is_known, shown
+from orchestrator.data.read.source_table import Table
 from orchestrator.errors import InputError
 
 # Numbers stay text, so that they are read by the same rules as in any other file.

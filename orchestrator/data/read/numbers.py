@@ -13,8 +13,15 @@ from orchestrator.data.arrays import (
     stored_values,
 )
 from orchestrator.data.bars import Floats
-from orchestrator.data.cells import CURRENCY_CODES, MISSING, is_clock, is_date, is_missing, is_value
-from orchestrator.data.table import Table
+from orchestrator.data.read.cells import (
+    CURRENCY_CODES,
+    MISSING,
+    is_clock,
+    is_date,
+    is_missing,
+    is_value,
+)
+from orchestrator.data.read.source_table import Table
 
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _SPACES = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"

@@ -3,8 +3,8 @@
 import re
 from datetime import date, datetime
 
-from orchestrator.data.cells import MONTHS
-from orchestrator.data.names import name_key
+from orchestrator.data.read.cells import MONTHS
+from orchestrator.data.read.column_names import name_key
 
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?(?: ?[AaPp]\.?[Mm]\.?)?|\d\d?[- ]?[AaPp][Mm]"
 _CLOCK_PARTS = re.compile(r"(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,:](\d+))?)?)?[- ]?(?:([ap])\.?m\.?)?")

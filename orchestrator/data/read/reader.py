@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.data.anomalies import find_anomalies
 from orchestrator.data.bars import MAX_BARS, Bars
-from orchestrator.data.cleaning import clean
-from orchestrator.data.extraction import extract_rows
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.period import Period, parse_period
+from orchestrator.data.read.anomalies import find_anomalies
+from orchestrator.data.read.extraction import extract_rows
+from orchestrator.data.read.period import Period, parse_period
+from orchestrator.data.read.repairs import clean
+from orchestrator.data.read.source_table import check_size
+from orchestrator.data.read.sources import find_files, read_files, read_tables, stack_alike
+from orchestrator.data.read.symbols import choose_files, name_from_file
 from orchestrator.data.resampling import resample
-from orchestrator.data.sources import find_files, read_files, read_tables, stack_alike
-from orchestrator.data.symbols import choose_files, name_from_file
-from orchestrator.data.table import check_size
+from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import parse_timeframe
 
 UNNAMED = "table"  # the symbol of bars that come from memory without one

@@ -7,9 +7,9 @@ import numpy as np
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.data.fetch.exchange import Exchange, Row
-from orchestrator.data.fetch.paging import Span, Tally, as_time, collect, milliseconds
+from orchestrator.data.fetch.pages import Span, Tally, as_time, collect, milliseconds
 from orchestrator.data.funding import FUNDING_COLUMN, FUNDING_PERIOD, instants_due, rates_by_bar
-from orchestrator.data.names import counted
+from orchestrator.data.read.column_names import counted
 from orchestrator.data.timeframes import format_time
 
 _FUNDING_PAGE = 100

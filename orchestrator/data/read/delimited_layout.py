@@ -7,8 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, product
 
-from orchestrator.data.cells import is_date, is_missing, is_value
-from orchestrator.data.names import is_known, named_for, shown
+from orchestrator.data.read.cells import is_date, is_missing, is_value
+from orchestrator.data.read.column_names import is_known, named_for, shown
 from orchestrator.errors import InputError
 
 # The later ones also occur inside cells, so the earlier win a tie, and spaces are the last resort.

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.data.table import Table, check_size
+from orchestrator.data.read.source_table import Table, check_size
 from orchestrator.errors import InputError
 
 IN_MEMORY = "the table"

@@ -10,10 +10,10 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from orchestrator.data.arrays import matches, text_column
-from orchestrator.data.cells import is_value
-from orchestrator.data.layout import Layout, Row, find_layout
-from orchestrator.data.names import counted, shown
-from orchestrator.data.table import Table, stack
+from orchestrator.data.read.cells import is_value
+from orchestrator.data.read.column_names import counted, shown
+from orchestrator.data.read.delimited_layout import Layout, Row, find_layout
+from orchestrator.data.read.source_table import Table, stack
 from orchestrator.errors import InputError
 
 _TOP_BYTES = 1 << 19

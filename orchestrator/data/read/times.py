@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from orchestrator.data import dates
 from orchestrator.data.arrays import (
     Integers,
     Mask,
@@ -20,12 +19,13 @@ from orchestrator.data.arrays import (
     sample,
     stored_values,
 )
-from orchestrator.data.cells import MISSING, is_missing
-from orchestrator.data.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
-from orchestrator.data.names import name_key, shown
-from orchestrator.data.numbers import looks_numeric, read_numbers
-from orchestrator.data.table import Table
-from orchestrator.data.zones import parse_zone, to_utc, written_zone
+from orchestrator.data.read import dates
+from orchestrator.data.read.cells import MISSING, is_missing
+from orchestrator.data.read.column_names import name_key, shown
+from orchestrator.data.read.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
+from orchestrator.data.read.numbers import looks_numeric, read_numbers
+from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.zones import parse_zone, to_utc, written_zone
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
 _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")

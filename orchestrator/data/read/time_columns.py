@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.arrays import is_text, sample, stored_values
-from orchestrator.data.cells import is_clock, is_date, is_missing
-from orchestrator.data.epochs import is_rounded_off, numbers_as_times
-from orchestrator.data.names import listed, named_for
-from orchestrator.data.numbers import looks_numeric
-from orchestrator.data.roles import Roles, free_columns
-from orchestrator.data.table import Table
+from orchestrator.data.read.cells import is_clock, is_date, is_missing
+from orchestrator.data.read.column_names import listed, named_for
+from orchestrator.data.read.epochs import is_rounded_off, numbers_as_times
+from orchestrator.data.read.numbers import looks_numeric
+from orchestrator.data.read.roles import Roles, free_columns
+from orchestrator.data.read.source_table import Table
 from orchestrator.errors import InputError
 
 _COUNT = re.compile(r"\d{8,19}(?:\.\d+)?|\d\.\d+[eE]\+?(?:0?9|1\d)")

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.arrays import distinct, is_text, sample
-from orchestrator.data.cells import MONTHS, is_missing, is_value
-from orchestrator.data.names import find_name, listed, name_key, named_for, require_name
-from orchestrator.data.numbers import looks_numeric
-from orchestrator.data.roles import Roles, free_columns
-from orchestrator.data.sources import PACKED_SUFFIXES, TABLE_SUFFIXES
-from orchestrator.data.table import Table
+from orchestrator.data.read.cells import MONTHS, is_missing, is_value
+from orchestrator.data.read.column_names import find_name, listed, name_key, named_for, require_name
+from orchestrator.data.read.numbers import looks_numeric
+from orchestrator.data.read.roles import Roles, free_columns
+from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.sources import PACKED_SUFFIXES, TABLE_SUFFIXES
 from orchestrator.errors import InputError
 
 _DATE_OR_TIMEFRAME = re.compile(

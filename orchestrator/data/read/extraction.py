@@ -9,20 +9,20 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.data.funding import FUNDING_COLUMN
-from orchestrator.data.names import name_key, named_for, require_name, role_key, shown
-from orchestrator.data.numbers import looks_numeric, read_numbers
-from orchestrator.data.options import ReadOptions
-from orchestrator.data.prices import complete_roles, named_prices
-from orchestrator.data.roles import Roles, free_columns, given_roles
-from orchestrator.data.symbols import (
+from orchestrator.data.read.column_names import name_key, named_for, require_name, role_key, shown
+from orchestrator.data.read.numbers import looks_numeric, read_numbers
+from orchestrator.data.read.price_columns import complete_roles, named_prices
+from orchestrator.data.read.roles import Roles, free_columns, given_roles
+from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.symbols import (
     find_symbol_column,
     rows_of_symbol,
     several_symbols,
     symbols_in,
 )
-from orchestrator.data.table import Table
-from orchestrator.data.time_columns import find_time, looks_like_times
-from orchestrator.data.times import read_times
+from orchestrator.data.read.time_columns import find_time, looks_like_times
+from orchestrator.data.read.times import read_times
+from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 
 _RESERVED = ("timestamp", *PRICE_COLUMNS, "volume")

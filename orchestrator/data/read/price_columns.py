@@ -5,13 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.data import order
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
-from orchestrator.data.names import listed, name_key, named_for, require_name, role_key, shown
-from orchestrator.data.numbers import looks_numeric, read_numbers
-from orchestrator.data.roles import EXAMPLE, Roles, free_columns
-from orchestrator.data.table import Table
+from orchestrator.data.read import column_order
+from orchestrator.data.read.column_names import (
+    listed,
+    name_key,
+    named_for,
+    require_name,
+    role_key,
+    shown,
+)
+from orchestrator.data.read.numbers import looks_numeric, read_numbers
+from orchestrator.data.read.roles import EXAMPLE, Roles, free_columns
+from orchestrator.data.read.source_table import Table
 from orchestrator.errors import InputError
 
 _ROLE_WORDS = {
@@ -121,7 +128,8 @@ def _named_volume(table: Table, roles: Roles) -> str | None:
     first = next((name for name in sure if np.any(volumes[name] > 0)), names[0])
     close = read_numbers(table, str(roles["close"]))
     return next(
-        (name for name in names if order.is_turnover(volumes[first], volumes[name], close)), first
+        (name for name in names if column_order.is_turnover(volumes[first], volumes[name], close)),
+        first,
     )
 
 
@@ -133,7 +141,7 @@ def _by_values(table: Table, roles: Roles, time: Times, missing: list[str]) -> R
         for name in free_columns(table, others)
         if looks_numeric(table[name])
     }
-    found = order.find_prices(columns)
+    found = column_order.find_prices(columns)
     agrees = found and all(roles.get(role, name) == name for role, name in found.names.items())
     if found is None or not agrees or (table.has_header and not found.sure):
         raise _lacks_prices(table, roles, missing)
@@ -157,12 +165,15 @@ def _unnamed_volume(columns: dict[str, Floats], prices: dict[str, str]) -> str |
     later = names[max(map(names.index, prices.values())) + 1 :]
     low, high, close = (columns[prices[role]] for role in ("low", "high", "close"))
     later = [name for name in later if not np.any(columns[name] < 0)]
-    amounts = [name for name in later if not order.follows_price(columns[name], low, high, close)]
+    amounts = [
+        name for name in later if not column_order.follows_price(columns[name], low, high, close)
+    ]
     if not amounts:
         return None
     first = columns[amounts[0]]
     return next(
-        (name for name in amounts[1:] if order.is_turnover(first, columns[name], close)), amounts[0]
+        (name for name in amounts[1:] if column_order.is_turnover(first, columns[name], close)),
+        amounts[0],
     )
 
 
