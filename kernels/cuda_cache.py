@@ -18,7 +18,7 @@ from numba.cuda import serialize, types
 from numba.cuda.core import config
 from numba.cuda.cudadrv import driver
 
-from orchestrator.kernels.compiling import cache_folder, may_be_cached
+from orchestrator.kernels.compiler import cache_folder, may_be_cached
 from orchestrator.kernels.store import read_or_make
 
 _SETTINGS = ("BOUNDSCHECK", "CUDA_DEBUGINFO_DEFAULT", "OPT")

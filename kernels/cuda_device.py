@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.cuda_launcher import SIMULATED
 from orchestrator.kernels.device import Device, Value
 

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 from numpy.typing import DTypeLike, NDArray
 
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiler import Kernel
 
 Value = TypeVar("Value")
 

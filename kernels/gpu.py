@@ -8,7 +8,7 @@ import cupyx
 from numba import cuda
 from numpy.typing import NDArray
 
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.cuda_arguments import borrow
 from orchestrator.kernels.cuda_device import CudaDevice
 from orchestrator.kernels.pools import open_pool

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from orchestrator.kernels.compiling import Function, shared
+from orchestrator.kernels.compiler import Function, shared
 
 _MASK = 2**64 - 1
 

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.core.typing import signature as signature_of
 from numpy.typing import NDArray
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import primitive
 
 Array = NDArray[Any]

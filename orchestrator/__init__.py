@@ -7,9 +7,9 @@ from orchestrator.errors import InputError, RunError
 from orchestrator.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
+    from orchestrator.api.jobs import grid, replay, run_workload, search
     from orchestrator.api.markets import feature_table, read_bars
     from orchestrator.api.run import Run, open_run
-    from orchestrator.api.searching import grid, replay, run_workload, search
     from orchestrator.engine.replay import Replay
     from orchestrator.features.custom import register_feature
     from orchestrator.tradelogs.replay import CombinationReplay

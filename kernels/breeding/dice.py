@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import scramble, times, wrapping_product
 from orchestrator.kernels.records import Hash, Int32, local_record, record_type
 

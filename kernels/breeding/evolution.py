@@ -16,9 +16,9 @@ from orchestrator.kernels.breeding.genomes import (
     reachable_votes,
     value,
 )
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.layout import MAX_RULES
+from orchestrator.kernels.trading.structures import MAX_RULES
 
 _NUDGE = 0.7  # the share of mutations that move to a neighbour, rather than anywhere
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.kernels.breeding.dice import Dice, below, look_ahead, new_dice, seed_dice
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import highest_bit, wrapping_product
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.layout import MAX_RULES, NEVER, TERM_WORDS
+from orchestrator.kernels.trading.structures import MAX_RULES, NEVER, TERM_WORDS
 
 # Every list of genes starts with these, which the kernels know. The others are only data to them.
 LEADING_GENES = ("rules", "min_votes", "sides")

@@ -2,7 +2,7 @@
 
 import math
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.grids.slots import Slots, value
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array, Float, at, local_records, record_type

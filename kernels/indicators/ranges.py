@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiler import Kernel
 
 
 @Kernel

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import times
 
 # The values seen while seeding, their mean, the last value, and the level less that value.

@@ -13,7 +13,7 @@ from typing import Any
 
 from numpy import uint64  # An unsigned index spares Numba's test for counting from the end.
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import times
 
 TILE = 256  # bars for each index of `mean_distance`

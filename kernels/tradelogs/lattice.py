@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array, at
 from orchestrator.kernels.tradelogs.scoring import (

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.exits import STOP, TARGET

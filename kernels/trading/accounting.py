@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import scramble, times
 from orchestrator.kernels.records import at, copy_record
-from orchestrator.kernels.trading.layout import (
+from orchestrator.kernels.trading.sizing import margin_share, remember_balance
+from orchestrator.kernels.trading.structures import (
     LIQUIDATION,
     TARGET,
     Account,
@@ -19,7 +20,6 @@ from orchestrator.kernels.trading.layout import (
     Route,
     Tape,
 )
-from orchestrator.kernels.trading.sizing import margin_share, remember_balance
 from orchestrator.kernels.trading.vectors import choose
 
 

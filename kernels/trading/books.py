@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import scramble, times
 from orchestrator.kernels.records import Array, Float, Int8, Int32, at, local_record, record_type
 from orchestrator.kernels.trading.accounting import admit_order, open_profit, work_out_pnl
-from orchestrator.kernels.trading.layout import (
+from orchestrator.kernels.trading.one_position import trace_trade
+from orchestrator.kernels.trading.scoring import NO_BOT
+from orchestrator.kernels.trading.structures import (
     PLAN_WORDS,
     POSITION,
     ROUTE,
@@ -23,8 +25,6 @@ from orchestrator.kernels.trading.layout import (
     Span,
     Tape,
 )
-from orchestrator.kernels.trading.one_position import trace_trade
-from orchestrator.kernels.trading.scoring import NO_BOT
 
 # What a bot is to the sweep. Any higher key is the hash of an exit plan that a book can serve.
 NOT_A_BOT, MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY = range(4)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array, at
 from orchestrator.kernels.trading.scoring import NO_BOT, OUTCOMES, QUALIFIED

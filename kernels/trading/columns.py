@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.records import Array, at
 from orchestrator.kernels.trading.scoring import METRICS
 

@@ -1,9 +1,9 @@
 """Returns and drawdown of the equity curve, a span of bars at a time."""
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import highest_bit, times
 from orchestrator.kernels.records import at
-from orchestrator.kernels.trading.layout import BLOCK, EXTREME_LEVELS, Ledger, Span, Tape
+from orchestrator.kernels.trading.structures import BLOCK, EXTREME_LEVELS, Ledger, Span, Tape
 from orchestrator.kernels.trading.vectors import choose
 
 _LONGEST_LOOKUP = 2**EXTREME_LEVELS - 1

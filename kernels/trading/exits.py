@@ -2,10 +2,10 @@
 
 import math
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import at
-from orchestrator.kernels.trading.layout import (
+from orchestrator.kernels.trading.structures import (
     AT_CLOSE,
     AT_OPEN,
     END,

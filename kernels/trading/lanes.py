@@ -7,7 +7,7 @@ Long histories are cut into tiles that fit the cache, and a group of bots shares
 
 from typing import NamedTuple
 
-from orchestrator.kernels.compiling import compile_for_cpu, shared
+from orchestrator.kernels.compiler import compile_for_cpu, shared
 from orchestrator.kernels.primitives import trailing_zeros
 from orchestrator.kernels.records import (
     Array,
@@ -22,7 +22,6 @@ from orchestrator.kernels.trading.accounting import enter, open_ledger, place_or
 from orchestrator.kernels.trading.books import Shelf, look_up_trade
 from orchestrator.kernels.trading.curve import read_span, walk_span
 from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit, leave
-from orchestrator.kernels.trading.layout import LEDGER, POSITION, ROUTE, SPAN, TERMS, Sweep
 from orchestrator.kernels.trading.one_position import (
     close_position,
     open_position,
@@ -30,6 +29,7 @@ from orchestrator.kernels.trading.one_position import (
     seek_entry,
 )
 from orchestrator.kernels.trading.scoring import score
+from orchestrator.kernels.trading.structures import LEDGER, POSITION, ROUTE, SPAN, TERMS, Sweep
 from orchestrator.kernels.trading.vectors import choose
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 

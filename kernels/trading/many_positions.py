@@ -1,6 +1,6 @@
 """A bot that holds several positions: a queue of planned exits, settled in order of time."""
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array, at, copy_record, local_record, local_records
 from orchestrator.kernels.trading.accounting import (
@@ -13,7 +13,7 @@ from orchestrator.kernels.trading.accounting import (
 )
 from orchestrator.kernels.trading.curve import hold, read_span, walk_span
 from orchestrator.kernels.trading.exits import find_exit, leave, set_levels
-from orchestrator.kernels.trading.layout import (
+from orchestrator.kernels.trading.structures import (
     AT_ENTRY,
     MAX_POSITIONS,
     PHASES,

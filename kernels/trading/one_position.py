@@ -4,7 +4,7 @@ Steps that search the bars alternate with steps of plain arithmetic. The latter 
 so that a CPU can take them for several bots in one vector, and a GPU's threads stay together.
 """
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array, at
 from orchestrator.kernels.trading.accounting import close_cycle, enter, open_profit, settle
@@ -16,7 +16,7 @@ from orchestrator.kernels.trading.exits import (
     leave,
     set_levels,
 )
-from orchestrator.kernels.trading.layout import (
+from orchestrator.kernels.trading.structures import (
     Account,
     Bot,
     Journal,

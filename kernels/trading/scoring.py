@@ -2,12 +2,12 @@
 
 import math
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Flag, Float, Hash, Int8, Int32, record_type
 from orchestrator.kernels.trading.accounting import close_cycle
 from orchestrator.kernels.trading.curve import stay_flat
-from orchestrator.kernels.trading.layout import Ledger, Scoring, Sweep, Weights
+from orchestrator.kernels.trading.structures import Ledger, Scoring, Sweep, Weights
 
 # Why a bot has no fitness: the first of these that applies.
 OUTCOMES = (

@@ -10,13 +10,12 @@ that is at least the true one.
 import math
 from typing import NamedTuple
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Float, Int32, at, record_type
 from orchestrator.kernels.trading.accounting import affordable
 from orchestrator.kernels.trading.books import Shelf
 from orchestrator.kernels.trading.census import Bins, bin_of, sharpe_units
-from orchestrator.kernels.trading.layout import Account, Bot, Sweep
 from orchestrator.kernels.trading.scoring import (
     FEW_TRADES,
     QUALIFIED,
@@ -25,6 +24,7 @@ from orchestrator.kernels.trading.scoring import (
     sharpe_ratio,
 )
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING
+from orchestrator.kernels.trading.structures import Account, Bot, Sweep
 from orchestrator.kernels.trading.vectors import choose
 
 SCREENED_WEIGHTS = ("sharpe_ratio", "total_return")  # all that a screened objective may read

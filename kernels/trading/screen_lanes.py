@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.compiling import compile_for_cpu, shared
+from orchestrator.kernels.compiler import compile_for_cpu, shared
 from orchestrator.kernels.primitives import trailing_zeros
 from orchestrator.kernels.records import (
     Array,
@@ -21,7 +21,6 @@ from orchestrator.kernels.records import (
     record_type,
 )
 from orchestrator.kernels.trading.books import Shelf, follow_link
-from orchestrator.kernels.trading.layout import Sweep
 from orchestrator.kernels.trading.screen import (
     ESTIMATE,
     Estimate,
@@ -32,6 +31,7 @@ from orchestrator.kernels.trading.screen import (
     judge,
     open_estimate,
 )
+from orchestrator.kernels.trading.structures import Sweep
 from orchestrator.kernels.trading.votes import (
     Votes,
     index_signals,

@@ -1,9 +1,9 @@
 """The share of the balance that a new position puts up as margin. docs/bots.md has the formulas."""
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
 from orchestrator.kernels.records import at
-from orchestrator.kernels.trading.layout import Account, Bot, Ledger, Tape
+from orchestrator.kernels.trading.structures import Account, Bot, Ledger, Tape
 
 # A rule's place is its bit in `Bot.sizing`, which stored runs rely on: only append.
 SIZING_RULES = (

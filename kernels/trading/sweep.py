@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_record
 from orchestrator.kernels.trading.accounting import enter, open_ledger, place_order, record_trade
 from orchestrator.kernels.trading.books import Shelf, follow_link, look_up_trade
 from orchestrator.kernels.trading.curve import walk_span
-from orchestrator.kernels.trading.layout import LEDGER, POSITION, ROUTE, SPAN, Sweep
 from orchestrator.kernels.trading.many_positions import trade_many_positions
 from orchestrator.kernels.trading.one_position import (
     close_position,
@@ -25,6 +24,7 @@ from orchestrator.kernels.trading.screen import (
     judge,
     open_estimate,
 )
+from orchestrator.kernels.trading.structures import LEDGER, POSITION, ROUTE, SPAN, Sweep
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
 VOTERS = 32  # threads a bot: a warp, which reads whole sectors of the signal table

@@ -5,10 +5,10 @@ Prices here are signed: multiplied by the side, so that up is good for longs and
 
 import numpy as np
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.layout import BLOCK, Bar, Route, Tape
+from orchestrator.kernels.trading.structures import BLOCK, Bar, Route, Tape
 from orchestrator.kernels.trading.vectors import choose, reaching
 
 _PAST_THE_BLOCK = np.uint64(1 << BLOCK)

@@ -8,7 +8,7 @@ from numba import types
 
 from orchestrator.kernels.primitives import is_cuda, primitive
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.layout import BLOCK
+from orchestrator.kernels.trading.structures import BLOCK
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import trailing_zeros
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.layout import MAX_RULES, Bot
+from orchestrator.kernels.trading.structures import MAX_RULES, Bot
 from orchestrator.kernels.trading.vectors import choose
 
 Word = np.uint64

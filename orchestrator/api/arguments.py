@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from orchestrator.config.loader import read_config
 from orchestrator.files import user_path
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.settings.files import read_config
 
 PathText = str | PathLike[str]
 Config = PathText | Mapping[str, Any] | None
@@ -32,7 +32,7 @@ def observing(progress: bool) -> Iterator[Observer]:
     if not progress:
         yield SILENT
         return
-    from orchestrator.cli.progress import watching
+    from orchestrator.reports.progress_display import watching
 
     with watching() as display:
         yield display

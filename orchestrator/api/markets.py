@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from orchestrator.api.arguments import observing
+from orchestrator.config.loader import load_settings
 from orchestrator.data.read import reader
 from orchestrator.features import table
-from orchestrator.settings.files import load_settings
-from orchestrator.settings.job import MachineSettings, MarketSettings
+from orchestrator.jobs.settings import MachineSettings, MarketSettings
 
 
 class _FeatureSettings(MarketSettings, MachineSettings):

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.api.arguments import PathText, observing
+from orchestrator.config.loader import load_settings
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.runner import Runner
+from orchestrator.jobs.settings import MachineSettings
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.leaderboard import LEADERBOARD
-from orchestrator.settings.files import load_settings
-from orchestrator.settings.job import MachineSettings
 
 
 class Run:
@@ -75,7 +75,7 @@ class Run:
     ) -> dict[str, Any]:
         """What `orchestrator validate` does; its flags are the settings."""
         from orchestrator.validation.settings import ValidationSettings
-        from orchestrator.validation.validating import validate_run
+        from orchestrator.validation.validator import validate_run
 
         machines = {
             key: settings.pop(key) for key in MachineSettings.model_fields & settings.keys()
@@ -87,7 +87,7 @@ class Run:
 
     def portfolio(self, **settings: Any) -> dict[str, Any]:
         """What `orchestrator portfolio` does; its flags are the settings."""
-        from orchestrator.portfolio.building import build_portfolio
+        from orchestrator.portfolio.builder import build_portfolio
         from orchestrator.portfolio.settings import PortfolioSettings
 
         return dict(build_portfolio(self._folder, load_settings(PortfolioSettings, None, settings)))

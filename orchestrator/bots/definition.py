@@ -9,11 +9,8 @@ from typing import Annotated, Any, Self
 from pydantic import PlainSerializer, model_validator
 
 from orchestrator.bots.conditions import Condition, parse_condition
-from orchestrator.errors import InputError
-from orchestrator.kernels.trading.layout import MAX_POSITIONS, MAX_RULES
-from orchestrator.kernels.trading.sizing import SIZING_RULES
-from orchestrator.settings.files import read_json
-from orchestrator.settings.model import (
+from orchestrator.config.loader import read_json
+from orchestrator.config.model import (
     AsText,
     Model,
     Parsed,
@@ -24,6 +21,9 @@ from orchestrator.settings.model import (
     switch,
     whole,
 )
+from orchestrator.errors import InputError
+from orchestrator.kernels.trading.sizing import SIZING_RULES
+from orchestrator.kernels.trading.structures import MAX_POSITIONS, MAX_RULES
 from orchestrator.units import Amount, parse_distance
 
 parse_rule_count = whole(1, MAX_RULES)

@@ -9,8 +9,8 @@ from orchestrator.bots.conditions import Condition
 from orchestrator.bots.definition import FIELDS, Bot, default_of
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.layout import BOT, EXIT_PLAN, NEVER, TERMS
 from orchestrator.kernels.trading.sizing import VOLATILITY_SIZING
+from orchestrator.kernels.trading.structures import BOT, EXIT_PLAN, NEVER, TERMS
 
 
 class Needs(NamedTuple):

@@ -11,13 +11,13 @@ from orchestrator.bots.conditions import Condition, parse_condition
 from orchestrator.bots.definition import FIELDS, Bot, default_of
 from orchestrator.bots.encoding import Needs, encode_field, number_conditions
 from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
+from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
+from orchestrator.bots.vocabulary import RuleFamily, rule_families
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
-from orchestrator.features.vocabulary import RuleFamily, rule_families
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.layout import TERM_WORDS
-from orchestrator.settings.space import SIDES, SpaceSettings, spread, write_choice
+from orchestrator.kernels.trading.structures import TERM_WORDS
 from orchestrator.units import Amount
 
 

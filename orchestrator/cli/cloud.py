@@ -10,10 +10,10 @@ from orchestrator.cli.options import flag, given, section, subcommand
 from orchestrator.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestrator.cloud.running import CloudRunner
+    from orchestrator.cloud.runner import CloudRunner
     from orchestrator.jobs.job import Job
+    from orchestrator.jobs.settings import MachineSettings
     from orchestrator.runs.folder import RunFolder
-    from orchestrator.settings.job import MachineSettings
 
 _JOBS = ("submit", "grid", "resume")
 
@@ -47,11 +47,11 @@ def command(job: tuple[str, ...], dry_run: bool, yes: bool, **written: Any) -> N
     JOB is a submit, grid or resume command, after --. Its run folder is on this machine, and is
     kept up to date, so that it can be resumed if the rented one is lost.
     """
-    from orchestrator.cli.progress import watching
     from orchestrator.cli.results import print_result
     from orchestrator.cloud.rental import Rental
-    from orchestrator.cloud.running import CloudRunner
-    from orchestrator.settings.files import load_settings
+    from orchestrator.cloud.runner import CloudRunner
+    from orchestrator.config.loader import load_settings
+    from orchestrator.reports.progress_display import watching
 
     rental = load_settings(Rental, None, given(written))
     flags = _parse_job(job)
@@ -83,12 +83,12 @@ def _parse_job(job: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _load_work(name: str, flags: dict[str, Any]) -> tuple["Job | RunFolder", "MachineSettings"]:
-    from orchestrator.grids.choosing import grid_job
-    from orchestrator.jobs.market import Market
-    from orchestrator.jobs.search import SearchJob
+    from orchestrator.api.grid_kinds import grid_job
+    from orchestrator.config.loader import load_settings
+    from orchestrator.engine.market import Market
+    from orchestrator.jobs.settings import MachineSettings, SearchSettings
     from orchestrator.runs.folder import RunFolder
-    from orchestrator.settings.files import load_settings
-    from orchestrator.settings.job import MachineSettings, SearchSettings
+    from orchestrator.searches.job import SearchJob
 
     if name == "resume":
         return RunFolder.open(flags.pop("run")), load_settings(MachineSettings, None, flags)

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from orchestrator.cli.options import flag, section, subcommand
-from orchestrator.cli.terminal import plain, print_note
 from orchestrator.errors import InputError
+from orchestrator.terminal import plain, print_note
 from orchestrator.units import parse_count
 
 EXAMPLE = """\b

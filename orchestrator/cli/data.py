@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orchestrator.cli.options import flag, json_flag, reading_flags, section, subcommand
-from orchestrator.cli.terminal import console, plain, print_json, print_note, print_warning
 from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
+from orchestrator.terminal import console, plain, print_json, print_note, print_warning
 from orchestrator.units import format_number
 
 if TYPE_CHECKING:

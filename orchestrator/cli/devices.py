@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from orchestrator.cli.options import flag, json_flag, section, subcommand
-from orchestrator.cli.terminal import console, plain, print_json, print_note
 from orchestrator.errors import RunError
+from orchestrator.terminal import console, plain, print_json, print_note
 from orchestrator.units import format_bytes
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def command(no_check: bool | None, json: bool | None) -> None:
 
 def _check(survey: "Survey") -> Failures:
     print_note("Compiling the kernels, checking each GPU against the CPU, and timing it.")
-    from orchestrator.cli.device_jobs import checked_workloads, timed_workload
+    from orchestrator.api.device_jobs import checked_workloads, timed_workload
     from orchestrator.cluster.launch.gpu_check import check_gpus
 
     return check_gpus(

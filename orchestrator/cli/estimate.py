@@ -6,7 +6,7 @@ import click
 
 from orchestrator.cli import flags
 from orchestrator.cli.options import given, json_flag, reading_flags, subcommand
-from orchestrator.cli.terminal import print_json
+from orchestrator.terminal import print_json
 from orchestrator.units import format_bytes
 
 
@@ -23,12 +23,12 @@ from orchestrator.units import format_bytes
 @json_flag
 def command(config: Path | None, json: bool, **written: Any) -> None:
     """Show the memory, disk and time that `submit` would need with these flags."""
-    from orchestrator.cli.progress import watching
-    from orchestrator.jobs.estimate import estimate_job
-    from orchestrator.jobs.market import Market
-    from orchestrator.jobs.search import SearchJob
-    from orchestrator.settings.files import load_settings
-    from orchestrator.settings.job import SearchSettings
+    from orchestrator.config.loader import load_settings
+    from orchestrator.engine.market import Market
+    from orchestrator.jobs.backtests.estimate import estimate_job
+    from orchestrator.jobs.settings import SearchSettings
+    from orchestrator.reports.progress_display import watching
+    from orchestrator.searches.job import SearchJob
 
     settings = load_settings(SearchSettings, config, given(written))
     options = settings.cluster_options()

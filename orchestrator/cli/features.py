@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
-from orchestrator.cli.terminal import console, plain, print_json, print_warning
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
+from orchestrator.terminal import console, plain, print_json, print_warning
 from orchestrator.units import format_bytes, parse_count
 
 if TYPE_CHECKING:
@@ -56,11 +56,11 @@ def command(files: tuple[str, ...], **flags: Any) -> None:
 
 
 def _write(files: tuple[str, ...], flags: dict[str, Any]) -> "Written":
-    from orchestrator.cli.progress import ProgressDisplay
     from orchestrator.cluster.progress import Progress
     from orchestrator.data.read.sources import find_files
     from orchestrator.data.settings import ReadOptions
     from orchestrator.features.table import check_destination, write_features
+    from orchestrator.reports.progress_display import ProgressDisplay
 
     out, only, cluster = user_path(flags["out"]), _names(flags.get("only")), _cluster(flags)
     check_destination(out)
@@ -137,7 +137,7 @@ def _print_written(written: "Written", as_json: bool) -> None:
 def _print_list(as_json: bool) -> None:
     from rich.table import Table
 
-    from orchestrator.features.listing import list_features
+    from orchestrator.features.descriptions import list_features
 
     entries = list_features()
     if as_json:

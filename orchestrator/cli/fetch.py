@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from orchestrator.cli.options import flag, json_flag, section, subcommand
-from orchestrator.cli.terminal import console, plain, print_json, print_note, print_warning
+from orchestrator.terminal import console, plain, print_json, print_note, print_warning
 
 _SECONDS_BETWEEN_LINES = 5
 

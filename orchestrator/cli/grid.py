@@ -34,8 +34,8 @@ def command(config: Path, json: bool, keep_dashboard: bool, **written: Any) -> N
     CONFIG is a TOML file with any of the flags as keys. A template has a [bot] table, whose lists
     multiply out with those in [parameters]. A trade log's has [filters] and [[stages]].
     """
-    from orchestrator.cli.running import printing_runner
-    from orchestrator.grids.choosing import grid_job
+    from orchestrator.api.grid_kinds import grid_job
+    from orchestrator.cli.job_printer import printing_runner
 
     job = grid_job(config, given(written))
     with printing_runner(job.settings.cluster_options(), json, keep_dashboard) as runner:

@@ -5,8 +5,8 @@ from typing import Any
 from rich.cells import cell_len
 
 from orchestrator.cli.tables import WIDTH, print_heading, print_paragraph, print_table
-from orchestrator.cli.terminal import plain
 from orchestrator.grids.wording import describe_value
+from orchestrator.terminal import plain
 
 
 def print_parameters(top: list[dict[str, Any]]) -> None:

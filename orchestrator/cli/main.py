@@ -8,8 +8,8 @@ from importlib import import_module
 import click
 
 from orchestrator.cli.commands import COMMANDS
-from orchestrator.cli.terminal import print_error
 from orchestrator.errors import InputError, RunError, unknown_name
+from orchestrator.terminal import print_error
 from orchestrator.version import VERSION
 
 EXAMPLE = """\b

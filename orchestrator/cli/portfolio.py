@@ -25,12 +25,12 @@ def command(run: Path, json: bool, **written: Any) -> None:
     shown in its report.html.
     """
     from orchestrator.cli.portfolio_results import print_portfolio
-    from orchestrator.cli.progress import watching
-    from orchestrator.cli.terminal import print_json
-    from orchestrator.portfolio.building import build_portfolio
+    from orchestrator.config.loader import load_settings
+    from orchestrator.portfolio.builder import build_portfolio
     from orchestrator.portfolio.settings import PortfolioSettings
+    from orchestrator.reports.progress_display import watching
     from orchestrator.runs.folder import RunFolder
-    from orchestrator.settings.files import load_settings
+    from orchestrator.terminal import print_json
 
     folder = RunFolder.open(run)
     settings = load_settings(PortfolioSettings, None, given(written))

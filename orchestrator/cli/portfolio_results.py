@@ -2,7 +2,7 @@
 
 from orchestrator.cli.results import figure_cells, print_report_path, print_synthetic_notice
 from orchestrator.cli.tables import print_heading, print_paragraph, print_table
-from orchestrator.portfolio.shapes import Portfolio
+from orchestrator.portfolio.portfolio_json import Portfolio
 from orchestrator.runs.folder import RunFolder
 from orchestrator.units import figure, percent
 

@@ -46,10 +46,10 @@ _OUTPUTS = ("html", "csv", "signals")
 @json_flag
 def command(target: Path, bot: str | None, window: str | None, json: bool, **written: Any) -> None:
     """Show one bot trade by trade. TARGET is a bot file, or a run with its own settings."""
-    from orchestrator.cli.progress import watching
-    from orchestrator.cli.trades import print_replay
-    from orchestrator.reports.outputs import check_outputs, run_inputs
+    from orchestrator.cli.replay_results import print_replay
+    from orchestrator.reports.progress_display import watching
     from orchestrator.runs.folder import RunFolder
+    from orchestrator.runs.outputs import check_outputs, run_inputs
 
     written, window = given(written), window or "search"
     outputs = {name: user_path(written[name]) for name in _OUTPUTS if name in written}
@@ -97,7 +97,7 @@ def _replay_file(
 ) -> "Replay":
     from orchestrator.bots.definition import read_bot
     from orchestrator.jobs.replaying import replay_bot, replay_settings
-    from orchestrator.reports.outputs import check_outputs
+    from orchestrator.runs.outputs import check_outputs
 
     definition = read_bot(path)
     if bot is not None:

@@ -10,10 +10,10 @@ from orchestrator.cli.options import json_flag, subcommand
 @json_flag
 def command(run: Path, json: bool) -> None:
     """Write a finished run's report.html again, and print its path."""
-    from orchestrator.cli.progress import watching
-    from orchestrator.cli.terminal import plain, print_json
+    from orchestrator.reports.progress_display import watching
     from orchestrator.reports.run_report import write_report
     from orchestrator.runs.folder import RunFolder
+    from orchestrator.terminal import plain, print_json
 
     folder = RunFolder.open(run)
     with watching():

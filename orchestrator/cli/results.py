@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.bots.describing import describe_bot
+from orchestrator.bots.description import describe_bot
 from orchestrator.cli.tables import print_heading, print_paragraph, print_table
-from orchestrator.cli.terminal import plain, print_json
 from orchestrator.cluster.progress import format_duration
+from orchestrator.terminal import plain, print_json
 from orchestrator.units import figure, percent
 
 _FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")

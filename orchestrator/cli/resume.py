@@ -14,10 +14,10 @@ from orchestrator.cli.options import given, json_flag, subcommand
 @json_flag
 def command(run: Path, json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Finish an interrupted run, on any machine, computing only what is missing or damaged."""
-    from orchestrator.cli.running import printing_runner
+    from orchestrator.cli.job_printer import printing_runner
+    from orchestrator.config.loader import load_settings
+    from orchestrator.jobs.settings import MachineSettings
     from orchestrator.runs.folder import RunFolder
-    from orchestrator.settings.files import load_settings
-    from orchestrator.settings.job import MachineSettings
 
     folder = RunFolder.open(run)
     options = load_settings(MachineSettings, None, given(written)).cluster_options()

@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from orchestrator.cli.options import json_flag, subcommand
-from orchestrator.cli.terminal import print_json, print_note, print_warning
 from orchestrator.errors import InputError
+from orchestrator.terminal import print_json, print_note, print_warning
 
 
 @subcommand("runs", "runs", "runs experiments --json")
@@ -15,7 +15,7 @@ def command(folder: Path | None, json: bool) -> None:
     """List the runs in FOLDER (runs/ by default) with their state."""
     from orchestrator.cli.tables import print_table
     from orchestrator.runs.folder import RUNS
-    from orchestrator.runs.listing import list_runs
+    from orchestrator.runs.inventory import list_runs
 
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")

@@ -30,11 +30,11 @@ def command(config: Path | None, json: bool, keep_dashboard: bool, **written: An
     CONFIG is a TOML file with any of the flags as keys, and a [space] table that says what bots
     may look like. Flags win over it.
     """
-    from orchestrator.cli.running import printing_runner
-    from orchestrator.jobs.market import Market
-    from orchestrator.jobs.search import SearchJob
-    from orchestrator.settings.files import load_settings
-    from orchestrator.settings.job import SearchSettings
+    from orchestrator.cli.job_printer import printing_runner
+    from orchestrator.config.loader import load_settings
+    from orchestrator.engine.market import Market
+    from orchestrator.jobs.settings import SearchSettings
+    from orchestrator.searches.job import SearchJob
 
     settings = load_settings(SearchSettings, config, given(written))
     with printing_runner(settings.cluster_options(), json, keep_dashboard) as runner:

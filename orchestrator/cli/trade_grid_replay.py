@@ -3,18 +3,18 @@
 from datetime import datetime
 from typing import Any
 
-from orchestrator.cli.progress import watching
 from orchestrator.cli.tables import print_heading, print_paragraph, print_table
-from orchestrator.cli.terminal import print_json
 from orchestrator.cli.trade_grid_results import best_row
 from orchestrator.data.timeframes import format_span
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
+from orchestrator.reports.progress_display import watching
 from orchestrator.reports.spreadsheets import write_csv
 from orchestrator.runs.folder import RunFolder
+from orchestrator.terminal import print_json
+from orchestrator.tradelogs.description import describe_combination
 from orchestrator.tradelogs.job import TradeGridJob
 from orchestrator.tradelogs.replay import TRADE, CombinationReplay
-from orchestrator.tradelogs.wording import describe_combination
 from orchestrator.units import figure, parse_count, percent
 
 _HEADERS = ("Row", "Ticker", "Side", "Entered (UTC)", "Held", "Entry", "Exit", "Return", "Reason")

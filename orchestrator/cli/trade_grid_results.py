@@ -8,8 +8,8 @@ from rich.cells import cell_len
 
 from orchestrator.cli.results import print_next_steps, print_summary, print_verdict
 from orchestrator.cli.tables import WIDTH, print_heading, print_paragraph, print_table
-from orchestrator.cli.terminal import plain
-from orchestrator.tradelogs.wording import describe_combination, describe_value, flat_parameters
+from orchestrator.terminal import plain
+from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 from orchestrator.units import figure, percent
 
 Row = dict[str, Any]

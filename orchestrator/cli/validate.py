@@ -41,14 +41,14 @@ def command(run: Path, json: bool, **written: Any) -> None:
     The findings are stored in the run and shown in its report.html. The flags for reading bars
     apply to the files of --also.
     """
-    from orchestrator.cli.progress import watching
-    from orchestrator.cli.terminal import print_json
     from orchestrator.cli.validate_results import print_validation
+    from orchestrator.config.loader import load_settings
+    from orchestrator.jobs.settings import MachineSettings
+    from orchestrator.reports.progress_display import watching
     from orchestrator.runs.folder import RunFolder
-    from orchestrator.settings.files import load_settings
-    from orchestrator.settings.job import MachineSettings
+    from orchestrator.terminal import print_json
     from orchestrator.validation.settings import ValidationSettings
-    from orchestrator.validation.validating import validate_run
+    from orchestrator.validation.validator import validate_run
 
     folder = RunFolder.open(run)
     machines = {name: written.pop(name) for name in MachineSettings.model_fields}

@@ -7,7 +7,12 @@ from orchestrator.cli.results import figure_cells, print_report_path, print_synt
 from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.folder import RunFolder
 from orchestrator.units import figure, percent
-from orchestrator.validation.shapes import FinalistChecks, Stresses, Validation, WalkForward
+from orchestrator.validation.validation_json import (
+    FinalistChecks,
+    Stresses,
+    Validation,
+    WalkForward,
+)
 
 _TITLES = {
     "walk_forward": "Walk-forward",

@@ -3,8 +3,8 @@
 import re
 from typing import Annotated
 
+from orchestrator.config.model import Model, Parsed, Switch, number, optional, whole
 from orchestrator.errors import InputError
-from orchestrator.settings.model import Model, Parsed, Switch, number, optional, whole
 
 
 def _parse_gpus(written: object) -> str:

@@ -15,7 +15,7 @@ from orchestrator.cloud.offers import OWN_HARDWARE, Offer
 from orchestrator.cloud.rental import Rental
 from orchestrator.cloud.wheel import WHEEL
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT
-from orchestrator.settings.job import MachineSettings
+from orchestrator.jobs.settings import MachineSettings
 
 WORKDIR = "sky_workdir"  # under the home folder
 RUN, LOG, STATUS = "uploaded-run", "job.log", "job.status"

@@ -10,14 +10,14 @@ from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
 from orchestrator.engine.grouping import SAMPLED, Grouping
 from orchestrator.engine.schedules import CpuSchedule, GpuSchedule, empty_shelf
+from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries, fill_books
-from orchestrator.kernels.trading.layout import BOT, POSITION, Account, Journal, Scoring, Sweep
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.screen import SCREENED_WEIGHTS, Screen
-from orchestrator.settings.backtest import MAX_COUNT, BacktestSettings
+from orchestrator.kernels.trading.structures import BOT, POSITION, Account, Journal, Scoring, Sweep
 
 FEWEST_FOR_A_BOOK = 128  # bots
 _LEAST_MARGIN = 1e-4  # of the starting balance

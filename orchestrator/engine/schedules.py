@@ -11,7 +11,6 @@ from orchestrator.engine.tape import signal_words
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.books import GAIN, LINK, SEAM, TRADE, Shelf, book_entries
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
-from orchestrator.kernels.trading.layout import LEDGER, Sweep
 from orchestrator.kernels.trading.screen import ESTIMATE, Screen
 from orchestrator.kernels.trading.screen_lanes import (
     CHAINS,
@@ -19,6 +18,7 @@ from orchestrator.kernels.trading.screen_lanes import (
     ScreenScratch,
     screen_lanes,
 )
+from orchestrator.kernels.trading.structures import LEDGER, Sweep
 from orchestrator.kernels.trading.sweep import (
     VOTERS,
     Round,

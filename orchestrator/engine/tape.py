@@ -13,7 +13,7 @@ from orchestrator.data.funding import FUNDING_COLUMN, instants_due
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.layout import BAR, BLOCK, EXTREME_LEVELS, NEVER, Tape
+from orchestrator.kernels.trading.structures import BAR, BLOCK, EXTREME_LEVELS, NEVER, Tape
 
 _CACHE_LINE = 64
 _PRICE_LIMIT = 1e100  # Beyond it, squared price changes overflow or vanish.

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 from orchestrator.data.bars import YEAR, Bars
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
-from orchestrator.settings.backtest import BacktestSettings
 
 
 @dataclass(frozen=True)

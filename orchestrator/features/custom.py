@@ -11,8 +11,8 @@ from orchestrator.data.bars import Bars, Floats
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.features.feature import Feature
 from orchestrator.features.frame import BAR_COLUMNS, Frame, lacks, unmet_need
+from orchestrator.features.interpretations import Filter, Oscillator, Reading, level
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Filter, Oscillator, Reading, level
 from orchestrator.features.registry import Registry, add_custom
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from orchestrator.features.interpretations import Reading
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Reading
 
 Need = Literal["volume", "benchmark"]
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.config.stepped_lists import MAX_LIST, expand_steps
 from orchestrator.errors import InputError
+from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.records import Array
-from orchestrator.settings.job import MAX_IDS
-from orchestrator.settings.ranges import MAX_LIST, expand_steps
 
 Digits = Mapping[str, int]  # for each axis, a place in its list
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.grids.placeholders import is_number, parse_formula
-from orchestrator.grids.tables import Column
+from orchestrator.grids.slot_tables import Column
 from orchestrator.kernels.grids import constraints as machine
 from orchestrator.units import NUMBER, Amount
 

@@ -14,7 +14,7 @@ from orchestrator.features.series import Series
 from orchestrator.grids.axes import Axes, located
 from orchestrator.grids.constraints import Compiler, Constraint, Variable, all_of
 from orchestrator.grids.settings import GridSettings
-from orchestrator.grids.tables import Column, value_slots
+from orchestrator.grids.slot_tables import Column, value_slots
 from orchestrator.grids.template import Template, read_axes
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.grids.constraints import AT_MOST, mark_allowed

@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.workload import Partial
+from orchestrator.config.loader import load_settings
+from orchestrator.engine.market import MOST_FEATURE_BYTES, Market
 from orchestrator.engine.tape import signal_words
 from orchestrator.errors import InputError
 from orchestrator.files import write_text
@@ -18,15 +20,13 @@ from orchestrator.grids.settings import GridSettings, grid_toml
 from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
 from orchestrator.grids.workload import GridEvaluator, GridWorkload
-from orchestrator.jobs.assumptions import is_funded
-from orchestrator.jobs.bot_job import BotJob
-from orchestrator.jobs.market import MOST_FEATURE_BYTES, Market
+from orchestrator.jobs.backtests.assumptions import is_funded
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.jobs.backtests.memory import buffer_sizes
+from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
 from orchestrator.jobs.observer import Observer
-from orchestrator.jobs.pilot import Pilot, fly_pilot
-from orchestrator.jobs.sizes import buffer_sizes
 from orchestrator.kernels.device import CPU
 from orchestrator.runs.folder import RunFolder
-from orchestrator.settings.files import load_settings
 
 GRID_FILE = "grid.json"
 MOST_SIGNAL_BYTES = 2**27

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 import tomli_w
 from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, model_validator
 
+from orchestrator.config.model import Text
 from orchestrator.errors import InputError
-from orchestrator.settings.job import RankingSettings
-from orchestrator.settings.model import Text
+from orchestrator.jobs.settings import RankingSettings
 
 TABLES = ("parameters", "bot")
 

@@ -8,8 +8,8 @@ from itertools import accumulate
 from orchestrator.bots.conditions import Condition
 from orchestrator.grids.axes import Digits
 from orchestrator.grids.grid import Grid
-from orchestrator.grids.tables import place_slots
-from orchestrator.kernels.trading.layout import MAX_RULES, NEVER
+from orchestrator.grids.slot_tables import place_slots
+from orchestrator.kernels.trading.structures import MAX_RULES, NEVER
 
 
 class Slicing:

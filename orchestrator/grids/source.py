@@ -14,9 +14,9 @@ from orchestrator.engine.tape import feature_order, signal_table
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.slices import Slicing
 from orchestrator.kernels.device import Device
-from orchestrator.kernels.grids.decoding import Recipe, decode_bots
+from orchestrator.kernels.grids.decoder import Recipe, decode_bots
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.layout import BOT, NEVER
+from orchestrator.kernels.trading.structures import BOT, NEVER
 
 _WORDS_AT_ONCE = 2**20  # of new rows on their way into the table
 

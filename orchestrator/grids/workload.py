@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.engine.metrics import of_bots
 from orchestrator.grids.source import GridMaker
-from orchestrator.jobs.bot_workload import BotEvaluator, BotWorkload
+from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.kernels.device import open_device
 from orchestrator.kernels.records import Array
 

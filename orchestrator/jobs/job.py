@@ -10,14 +10,14 @@ from orchestrator.cluster.workload import Partial, Plan, Stage, Workload
 from orchestrator.errors import InputError
 from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.settings import RunSettings
 from orchestrator.runs.folder import RunFolder
-from orchestrator.settings.job import RunSettings
 
 RunStage = Callable[[Stage], Partial]
 
 # By the `kind` in `run.json`. Imported on demand, since each brings its own kernels.
 _KINDS = {
-    "search": ("orchestrator.jobs.search", "SearchJob"),
+    "search": ("orchestrator.searches.job", "SearchJob"),
     "grid": ("orchestrator.grids.job", "GridJob"),
     "trade_grid": ("orchestrator.tradelogs.job", "TradeGridJob"),
     "workload": ("orchestrator.workloads.job", "OwnJob"),

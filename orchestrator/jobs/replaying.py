@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.bots.definition import Bot
+from orchestrator.config.loader import load_settings, read_config
+from orchestrator.engine.market import Market
 from orchestrator.engine.replay import Replay, replay_bots
-from orchestrator.jobs.assumptions import warn_of_funding
-from orchestrator.jobs.market import Market
+from orchestrator.jobs.backtests.assumptions import warn_of_funding
 from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.settings import BotJobSettings, SearchSettings
 from orchestrator.jobs.windows import choose_window
-from orchestrator.settings.files import load_settings, read_config
-from orchestrator.settings.job import BotJobSettings, SearchSettings
 
 # A job's config also says how to make bots, which a replay has no use for.
 _ABOUT_MAKING_BOTS = {*SearchSettings.model_fields, "bot", "parameters", "constraints"} - {

@@ -16,9 +16,9 @@ from orchestrator.jobs.footprint import check_cluster, check_machine
 from orchestrator.jobs.job import Job, load_job
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.storing import is_whole, new_run, stored_files
-from orchestrator.reports.outputs import REPORT
 from orchestrator.runs.folder import RESULT, RunFolder, check_vacant
 from orchestrator.runs.leaderboard import write_leaderboard
+from orchestrator.runs.outputs import REPORT
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """A small job that uses every bot field, for comparing a device with the CPU."""
 
 from orchestrator.data.demo import synthetic_market
-from orchestrator.jobs.bot_workload import BotWorkload
-from orchestrator.jobs.market import Market
-from orchestrator.jobs.search import SearchJob
+from orchestrator.engine.market import Market
+from orchestrator.jobs.backtests.workload import BotWorkload
+from orchestrator.jobs.settings import SearchSettings
 from orchestrator.kernels.trading.sizing import SIZING_RULES
-from orchestrator.settings.job import SearchSettings
+from orchestrator.searches.job import SearchJob
 
 EVERY_FIELD = {
     "crossings": True,

@@ -1,9 +1,9 @@
 """Cutting a market into its search window and its holdout."""
 
+from orchestrator.engine.market import Market
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.jobs.market import Market
-from orchestrator.settings.job import BotJobSettings
+from orchestrator.jobs.settings import BotJobSettings
 
 WINDOWS = ("search", "holdout")
 

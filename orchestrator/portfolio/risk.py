@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.portfolio.shapes import Risk
+from orchestrator.portfolio.portfolio_json import Risk
 
 
 def tail_risk(returns: Floats, confidence: float) -> Risk:

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
+from orchestrator.config.model import AsText, Model, Parsed, number, one_of, rate, whole
 from orchestrator.portfolio.weights import WEIGHTINGS
-from orchestrator.settings.model import AsText, Model, Parsed, number, one_of, rate, whole
 from orchestrator.units import Amount
 
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from orchestrator.errors import InputError, RunError
 from orchestrator.files import replacing
 from orchestrator.reports.blocks import Page
-from orchestrator.reports.packing import Packer
+from orchestrator.reports.chart_json import Packer
 from orchestrator.version import VERSION
 
 _ASSETS = Path(__file__).with_name("assets")

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from orchestrator.engine.replay import TRADE, Replay
-from orchestrator.jobs.assumptions import describe_costs
+from orchestrator.jobs.backtests.assumptions import describe_costs
 from orchestrator.reports.blocks import Page, Section, Text
 from orchestrator.reports.page import write_page
 from orchestrator.reports.sections.bot import bot_view
 from orchestrator.reports.sections.trades import price_layers, trades_table
 from orchestrator.reports.spreadsheets import write_csv
-from orchestrator.reports.wording import describe_period
+from orchestrator.reports.typography import describe_period
 
 _CAUTION = (
     "This is one backtest, with no verdict. If the bot was chosen or tuned on these bars, "

@@ -5,12 +5,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from orchestrator.data.read.column_names import counted
 from orchestrator.errors import InputError
-from orchestrator.jobs.bot_job import SUMMARY, BotJob
+from orchestrator.jobs.backtests.job import SUMMARY, BotJob
 from orchestrator.jobs.job import Job, load_job
-from orchestrator.jobs.search import SearchJob
-from orchestrator.portfolio.shapes import PORTFOLIO
+from orchestrator.portfolio.portfolio_json import PORTFOLIO
 from orchestrator.reports.blocks import Block, Columns, Page, Section
-from orchestrator.reports.outputs import REPORT
 from orchestrator.reports.page import write_page
 from orchestrator.reports.sections import population
 from orchestrator.reports.sections.heat_maps import heat_map_section
@@ -18,9 +16,11 @@ from orchestrator.reports.sections.leaderboard import leaderboard_section
 from orchestrator.reports.sections.portfolio import portfolio_section
 from orchestrator.reports.sections.validation import validation_section
 from orchestrator.reports.sections.verdict import verdict_section
-from orchestrator.reports.wording import describe_period
+from orchestrator.reports.typography import describe_period
 from orchestrator.runs.folder import RunFolder
-from orchestrator.validation.shapes import VALIDATION
+from orchestrator.runs.outputs import REPORT
+from orchestrator.searches.job import SearchJob
+from orchestrator.validation.validation_json import VALIDATION
 
 if TYPE_CHECKING:
     from orchestrator.tradelogs.job import TradeGridJob
@@ -64,7 +64,7 @@ def _bots_page(run: RunFolder, result: dict[str, Any], job: BotJob) -> Page:
 
 def _trade_log_page(run: RunFolder, result: dict[str, Any], job: "TradeGridJob") -> Page:
     from orchestrator.reports.sections.combinations import combinations_section
-    from orchestrator.tradelogs.wording import describe_log
+    from orchestrator.tradelogs.description import describe_log
 
     noun = "combination"
     charts = _population_charts(result, run.read(SUMMARY), "mean_return", noun)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.statistics.shapes import Performance
 from orchestrator.statistics.sharpe import sharpe_ratio
+from orchestrator.statistics.verdict_json import Performance
 
 
 def drawdowns(growth: Floats) -> Floats:

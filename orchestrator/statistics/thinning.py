@@ -5,7 +5,7 @@ import numpy as np
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.reports.curves import thin
 from orchestrator.statistics.curves import drawdowns, market_growth
-from orchestrator.statistics.shapes import Curve
+from orchestrator.statistics.verdict_json import Curve
 
 _EQUITY_POINTS = 2000
 _DRAWDOWN_POINTS = 500

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.data.bars import Floats
-from orchestrator.statistics.shapes import Finalist, Findings, Reason, Status, Verdict
 from orchestrator.statistics.sharpe import (
     NORMAL,
     deflated_sharpe,
@@ -23,7 +22,8 @@ from orchestrator.statistics.significance import (
     gain_scores,
     p_value,
 )
-from orchestrator.statistics.wording import FEWEST_TRADES, FINALISTS, LEVEL, put_into_words
+from orchestrator.statistics.verdict_json import Finalist, Findings, Reason, Status, Verdict
+from orchestrator.statistics.verdict_text import FEWEST_TRADES, FINALISTS, LEVEL, put_into_words
 
 __all__ = ["FINALISTS", "LEVEL", "Holdout", "Search", "judge", "weigh"]
 

@@ -13,13 +13,13 @@ from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import require_name, shown
 from orchestrator.data.read.zones import parse_zone
 from orchestrator.errors import InputError
+from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.tradelogs.exits import Levels
-from orchestrator.settings.job import MAX_IDS
+from orchestrator.tradelogs.description import level_name
+from orchestrator.tradelogs.filters import Screen, make_screen
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY, THRESHOLDS, Lists, level_value
 from orchestrator.tradelogs.log import TradeLog
-from orchestrator.tradelogs.screens import Screen, make_screen
 from orchestrator.tradelogs.settings import TradeGridSettings
-from orchestrator.tradelogs.wording import level_name
 
 MOST_BAND_ROWS = 100_000
 

@@ -9,8 +9,8 @@ from orchestrator.grids.heat_maps import HEAT_MAPS, heat_maps
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.tradelogs.backtest import Backtest
+from orchestrator.tradelogs.description import describe_value, flat_parameters
 from orchestrator.tradelogs.grid import Grid
-from orchestrator.tradelogs.wording import describe_value, flat_parameters
 
 
 class _AsTemplate:

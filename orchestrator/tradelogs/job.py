@@ -13,17 +13,18 @@ import tomli_w
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.errors import InputError, RunError, unknown_name
 from orchestrator.files import write_text
-from orchestrator.jobs.bot_job import SHORTLIST, SUMMARY
+from orchestrator.jobs.backtests.job import SHORTLIST, SUMMARY
+from orchestrator.jobs.backtests.population import histogram_edges
 from orchestrator.jobs.job import Job, Keeping, RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.population import histogram_edges
 from orchestrator.jobs.windows import WINDOWS
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.statistics.looks import earlier_looks
-from orchestrator.statistics.shapes import Verdict
-from orchestrator.statistics.wording import FINALISTS, describe_reach
+from orchestrator.runs.looks import earlier_looks
+from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.statistics.verdict_text import FINALISTS, describe_reach
 from orchestrator.tradelogs.backtest import Backtest
+from orchestrator.tradelogs.description import describe_costs, describe_log
 from orchestrator.tradelogs.heat_maps import write_heat_maps
 from orchestrator.tradelogs.log import TradeLog, read_log
 from orchestrator.tradelogs.metrics import STORED_ROW_BYTES, Metrics
@@ -33,7 +34,6 @@ from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.storage import checksum, load_log, save_log, stored_config
 from orchestrator.tradelogs.tiling import Tiling
 from orchestrator.tradelogs.verdict import judge_combinations, span_of, years_of
-from orchestrator.tradelogs.wording import describe_costs, describe_log
 from orchestrator.tradelogs.workload import TradeGridWorkload, buffer_sizes
 
 _PILOT_EXITS, _PILOT_COMBINATIONS = 2**20, 512

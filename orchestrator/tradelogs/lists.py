@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any
 
+from orchestrator.config.model import number, switch
+from orchestrator.config.stepped_lists import expand_steps, is_stepped
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.settings.model import number, switch
-from orchestrator.settings.ranges import expand_steps, is_stepped
 from orchestrator.units import parse_rate
 
 OFF = "off"

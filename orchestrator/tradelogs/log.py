@@ -14,14 +14,14 @@ from orchestrator.data.read.sources import read_table
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.tradelogs.columns import read_filter_column, refuse_outcome
-from orchestrator.tradelogs.linking import (
+from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY
+from orchestrator.tradelogs.log_table import LogTable, for_the_log
+from orchestrator.tradelogs.price_links import (
     has_indices,
     link_by_index,
     link_by_time,
     warn_of_far_entries,
 )
-from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY
-from orchestrator.tradelogs.log_table import LogTable, for_the_log
 from orchestrator.tradelogs.prices import Prices, label_key, read_prices, release_tables
 from orchestrator.tradelogs.settings import TradeGridSettings
 

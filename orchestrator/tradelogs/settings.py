@@ -6,14 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from orchestrator.data.read.zones import parse_zone
-from orchestrator.data.timeframes import parse_timeframe
-from orchestrator.errors import InputError
-from orchestrator.kernels.tradelogs.scoring import FIGURES
-from orchestrator.settings.backtest import MAX_COUNT
-from orchestrator.settings.files import load_settings, read_config
-from orchestrator.settings.job import BotJobSettings, JobSettings
-from orchestrator.settings.model import (
+from orchestrator.config.loader import load_settings, read_config
+from orchestrator.config.model import (
     AsText,
     Parsed,
     Switch,
@@ -25,6 +19,12 @@ from orchestrator.settings.model import (
     text,
     whole,
 )
+from orchestrator.data.read.zones import parse_zone
+from orchestrator.data.timeframes import parse_timeframe
+from orchestrator.engine.settings import MAX_COUNT
+from orchestrator.errors import InputError
+from orchestrator.jobs.settings import BotJobSettings, JobSettings
+from orchestrator.kernels.tradelogs.scoring import FIGURES
 from orchestrator.tradelogs.headers import ROLES
 from orchestrator.tradelogs.lists import Lists, parse_filters, parse_stages
 from orchestrator.units import Amount

@@ -14,9 +14,9 @@ from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import YEAR, Floats
 from orchestrator.data.read.column_names import counted
 from orchestrator.kernels.tradelogs.exits import Exits
-from orchestrator.statistics.shapes import Verdict
 from orchestrator.statistics.sharpe import sharpe_ratio
 from orchestrator.statistics.verdict import Holdout, Search, judge
+from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.tradelogs.backtest import Backtest, Taken
 from orchestrator.tradelogs.log import TradeLog
 

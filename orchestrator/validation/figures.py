@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.validation.shapes import Figures
+from orchestrator.validation.validation_json import Figures
 
 
 def figures_of(metrics: dict[str, Any]) -> Figures:

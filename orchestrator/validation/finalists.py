@@ -9,17 +9,17 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
+from orchestrator.engine.market import Market
 from orchestrator.engine.replay import Replay, replay_each, score_bots
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
-from orchestrator.jobs.bot_job import BotJob
-from orchestrator.jobs.market import Market
-from orchestrator.settings.backtest import BacktestSettings
+from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bootstrap import resample_growth
 from orchestrator.statistics.curves import buy_and_hold
 from orchestrator.validation.figures import figures_of
 from orchestrator.validation.neighbours import neighbours_of
-from orchestrator.validation.shapes import (
+from orchestrator.validation.validation_json import (
     Bootstrap,
     Elsewhere,
     FinalistChecks,

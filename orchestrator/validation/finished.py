@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.errors import InputError
-from orchestrator.jobs.bot_job import SUMMARY, BotJob
+from orchestrator.jobs.backtests.job import SUMMARY, BotJob
 from orchestrator.jobs.job import load_job
 from orchestrator.runs.folder import RunFolder
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.definition import Bot, Rule
+from orchestrator.bots.thresholds import ranked
 from orchestrator.features.feature import Variant
 from orchestrator.features.series import Series
-from orchestrator.features.thresholds import ranked
 from orchestrator.units import Amount, format_number
 
 _FACTORS = (0.8, 1.2)

@@ -15,11 +15,11 @@ import numpy as np
 from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
 from orchestrator.data.bars import Floats
-from orchestrator.jobs.bot_job import BotJob
-from orchestrator.jobs.bot_workload import BotEvaluator, BotWorkload
-from orchestrator.jobs.search import SearchJob
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.kernels.trading.scoring import NO_BOT
-from orchestrator.validation.shapes import Overfitting
+from orchestrator.searches.job import SearchJob
+from orchestrator.validation.validation_json import Overfitting
 
 MOST_SPLITS = 1000
 # Returns on a grid this fine, and within this limit, add up exactly in any order on any device.

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.cluster.workload import Stage, Workload
 from orchestrator.errors import InputError
-from orchestrator.jobs.bot_job import BotJob
+from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.job import RunStage
 from orchestrator.validation.overfitting import OverfittingWorkload, choose_splits, obstacle
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations

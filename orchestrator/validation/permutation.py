@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from orchestrator.statistics.significance import p_value
-from orchestrator.statistics.wording import LEVEL, describe_p
+from orchestrator.statistics.verdict_text import LEVEL, describe_p
 from orchestrator.validation.repeats import Found, Repeat, StandIn
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.shapes import Permutation
+from orchestrator.validation.validation_json import Permutation
 
 
 def plan_permutations(bars: int, settings: ValidationSettings) -> list[Repeat]:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self, TypedDict
 from orchestrator.cluster.top_k import NOTHING, best_score
 from orchestrator.cluster.workload import Batch, Partial, Plan
 from orchestrator.errors import InputError
-from orchestrator.jobs.bot_job import BotJob
-from orchestrator.jobs.search import SearchJob
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.searches.job import SearchJob
 from orchestrator.validation.searching import search_here
 from orchestrator.validation.shuffling import shuffle_bars
 

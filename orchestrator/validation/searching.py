@@ -7,7 +7,7 @@ from orchestrator.cluster.scheduling.batch_runner import Lane
 from orchestrator.cluster.scheduling.batch_sizes import ids_that_fit
 from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Partial, Stage
-from orchestrator.jobs.bot_job import BotJob
+from orchestrator.jobs.backtests.job import BotJob
 
 _BLOCKS_A_LAUNCH = 256  # short enough for a display GPU's watchdog
 _SAMPLE_SPANS = 512

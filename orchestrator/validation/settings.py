@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer, field_validator
 
+from orchestrator.config.model import AsText, Parsed, Switch, Text, one_of, optional, rate, whole
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.errors import InputError
-from orchestrator.settings.job import MAX_IDS, MarketSettings
-from orchestrator.settings.model import AsText, Parsed, Switch, Text, one_of, optional, rate, whole
+from orchestrator.jobs.settings import MAX_IDS, MarketSettings
 from orchestrator.units import Amount
 
 PARTS = ("walk-forward", "permutation", "overfitting")

@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from orchestrator.kernels.compiling import Kernel, shared
+from orchestrator.kernels.compiler import Kernel, shared
 
 _registered: WeakSet[Callable[..., Any]] = WeakSet()
 

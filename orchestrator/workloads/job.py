@@ -12,13 +12,13 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
+from orchestrator.config.model import Parsed, one_of, whole
 from orchestrator.errors import InputError, unknown_name
+from orchestrator.jobs.backtests.population import histogram_edges
 from orchestrator.jobs.job import Job, Keeping
 from orchestrator.jobs.observer import Observer
-from orchestrator.jobs.population import histogram_edges
+from orchestrator.jobs.settings import MAX_IDS, RunSettings
 from orchestrator.runs.folder import MANIFEST, RunFolder
-from orchestrator.settings.job import MAX_IDS, RunSettings
-from orchestrator.settings.model import Parsed, one_of, whole
 from orchestrator.workloads.functions import fingerprint
 from orchestrator.workloads.workload import OwnWorkload
 

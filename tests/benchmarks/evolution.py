@@ -5,9 +5,9 @@ Run `python -m tests.benchmarks.evolution`.
 
 import statistics
 
-from orchestrator.jobs.market import Market
-from orchestrator.jobs.search import SearchJob
-from orchestrator.settings.job import SearchSettings
+from orchestrator.engine.market import Market
+from orchestrator.jobs.settings import SearchSettings
+from orchestrator.searches.job import SearchJob
 from tests.benchmarks.standard import describe, standard_bars
 
 SIZE, GENERATIONS, SEEDS = 20_000, 20, range(5)

@@ -8,9 +8,9 @@ import time
 
 import numpy as np
 
+from orchestrator.bots.vocabulary import rule_families
 from orchestrator.features.registry import Registry
 from orchestrator.features.series import Series
-from orchestrator.features.vocabulary import rule_families
 from tests.features.markets import market
 from tests.features.talib_oracle import calls
 

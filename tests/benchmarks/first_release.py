@@ -29,9 +29,9 @@ ROUNDS = 3
 # Each checkout runs this, so it uses only what both have.
 TURN = """
 import json, sys, time
-from orchestrator.jobs.market import Market
-from orchestrator.jobs.search import SearchJob
-from orchestrator.settings.job import SearchSettings
+from orchestrator.engine.market import Market
+from orchestrator.searches.job import SearchJob
+from orchestrator.jobs.settings import SearchSettings
 
 written, firsts, length = json.loads(sys.argv[1])
 settings = SearchSettings.checked(written)

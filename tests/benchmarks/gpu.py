@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.engine.backtester import Backtester
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import open_device
 from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.scoring import METRICS

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from orchestrator.kernels.compiling import shared
+from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.trading.scoring import METRICS
 
 COMPARED = [name for name in METRICS.names if name not in ("trades_hash", "outcome", "screened")]

@@ -10,18 +10,18 @@ import numpy as np
 
 from orchestrator.bots.encoding import encode_bots
 from orchestrator.bots.space import SearchSpace
+from orchestrator.bots.space_settings import SpaceSettings
 from orchestrator.data.demo import demo_market
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.market import Market
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
-from orchestrator.jobs.breeder import SpaceSource
-from orchestrator.jobs.market import Market
-from orchestrator.jobs.search import SearchJob
+from orchestrator.jobs.settings import EvolutionSettings, SearchSettings
 from orchestrator.kernels.device import CPU
-from orchestrator.settings.backtest import BacktestSettings
-from orchestrator.settings.job import EvolutionSettings, SearchSettings
-from orchestrator.settings.space import SpaceSettings
+from orchestrator.searches.breeder import SpaceSource
+from orchestrator.searches.job import SearchJob
 
 STANDARD_BARS = 10_000
 STANDARD_BOTS = 10_000_000

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from orchestrator.data.demo import synthetic_market
 from orchestrator.data.read.reader import read_bars
-from orchestrator.jobs.market import Market
-from orchestrator.jobs.search import SearchJob
-from orchestrator.settings.job import SearchSettings
+from orchestrator.engine.market import Market
+from orchestrator.jobs.settings import SearchSettings
+from orchestrator.searches.job import SearchJob
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.searching import search_here
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-from orchestrator.cloud import following, shutdown
+from orchestrator.cloud import job_monitor, shutdown
 from tests.cloud import machines, stand_ins
 
 ROOT = Path(__file__).parents[2]
@@ -72,7 +72,7 @@ def cloud(tmp_path_factory, tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("SKYPILOT_", "HF_", "HUGGING_FACE_", "XDG_CONFIG_HOME")):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(following, "POLL_SECONDS", 0.3)
+    monkeypatch.setattr(job_monitor, "POLL_SECONDS", 0.3)
     monkeypatch.setattr(shutdown, "SETTLE_SECONDS", 0.1)
     monkeypatch.chdir(tmp_path)
     fake = FakeCloud(folder)

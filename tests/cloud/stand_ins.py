@@ -104,7 +104,7 @@ def uv(arguments):
         Path(arguments[-1], "bin").mkdir(parents=True)
         return 0
     with zipfile.ZipFile(arguments[-1].removesuffix("[cuda12]")) as wheel:
-        assert "orchestrator/kernels/grids/decoding.py" in wheel.namelist()
+        assert "orchestrator/kernels/grids/decoder.py" in wheel.namelist()
     python = Path(arguments[arguments.index("--python") + 1])
     program = [sys.executable, "-m", "orchestrator"]
     if has_fault("job-hangs"):

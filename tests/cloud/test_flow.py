@@ -16,7 +16,7 @@ import pyarrow.parquet
 import pytest
 
 from orchestrator.cli.main import run
-from orchestrator.cloud import following
+from orchestrator.cloud import job_monitor
 from orchestrator.cloud.connection import Connection
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.runs.folder import RunFolder
@@ -91,7 +91,7 @@ def test_the_generator_and_the_cycles_reach_the_machine(flags, stored, cloud, ca
 
 
 def test_a_lost_machine_is_resumed_on_another(cloud, capfd, monkeypatch):
-    monkeypatch.setattr(following, "PATIENCE_SECONDS", 0.0)
+    monkeypatch.setattr(job_monitor, "PATIENCE_SECONDS", 0.0)
     job = ["submit", "--bots", "60k", "--end", "2024-01-15", "--keep", "all", *QUIET, "--json"]
     copy = Connection.copy_progress
 

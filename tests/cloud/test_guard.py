@@ -15,7 +15,7 @@ from orchestrator.cloud.rental import Rental
 from orchestrator.cloud.sky import Sky
 from orchestrator.cloud.task import BEGUN, LOG, STATUS, WORKDIR, make_task, task_yaml
 from orchestrator.cloud.wheel import write_wheel
-from orchestrator.settings.job import MachineSettings
+from orchestrator.jobs.settings import MachineSettings
 from tests.cloud import machines
 from tests.cloud.commands import wait_until
 

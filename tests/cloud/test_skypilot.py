@@ -16,7 +16,7 @@ from orchestrator.cloud.offers import UNFIT, Offer, Row, choose_offer, read_tabl
 from orchestrator.cloud.rental import Rental
 from orchestrator.cloud.sky import Sky
 from orchestrator.cloud.task import make_task, task_yaml
-from orchestrator.settings.job import MachineSettings
+from orchestrator.jobs.settings import MachineSettings
 from tests.cloud.sky_stand_in import CONFIGURABLE
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from orchestrator.engine.metrics import METRIC_NAMES
-from orchestrator.jobs.population import count_population
+from orchestrator.jobs.backtests.population import count_population
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.scoring import NO_BOT

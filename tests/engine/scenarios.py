@@ -8,10 +8,10 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
 from orchestrator.engine.replay import prepare_bots, replay_bots, score_bots
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.kernels.trading.sizing import SIZING_RULES
-from orchestrator.settings.backtest import BacktestSettings
 from tests import markets
 from tests.reference.simulator import Market, Simulation, rate
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from orchestrator.engine import schedules
-from orchestrator.kernels.trading.layout import REASONS
 from orchestrator.kernels.trading.sizing import SIZING_RULES
+from orchestrator.kernels.trading.structures import REASONS
 from tests import markets
 from tests.engine.agreement import assert_same_metrics, check
 from tests.engine.scenarios import GO, KINDS, NO_COSTS, Scenario, draw_scenario

@@ -6,9 +6,9 @@ from functools import cache
 
 import pytest
 
+from orchestrator.engine.settings import OBJECTIVES, BacktestSettings
 from orchestrator.errors import InputError
-from orchestrator.kernels.trading.layout import Weights
-from orchestrator.settings.backtest import OBJECTIVES, BacktestSettings
+from orchestrator.kernels.trading.structures import Weights
 from tests.engine.scenarios import draw_scenario, replay_one
 from tests.markets import market, written_market
 from tests.reference.metrics import objective

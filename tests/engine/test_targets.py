@@ -14,22 +14,22 @@ import pytest
 from llvmlite.binding import get_host_cpu_features
 
 from orchestrator.bots.space import SearchSpace
+from orchestrator.bots.space_settings import SpaceSettings
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.top_k import to_bytes
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine import schedules
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import METRIC_NAMES
-from orchestrator.jobs.breeder import SpaceSource
-from orchestrator.jobs.population import count_population
+from orchestrator.jobs.backtests.population import count_population
+from orchestrator.jobs.settings import EvolutionSettings
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.device import CPU, Device, open_device
 from orchestrator.kernels.trading import books, census, columns, lanes, sweep
-from orchestrator.kernels.trading.layout import PLAN_WORDS
 from orchestrator.kernels.trading.screen import Screen
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
-from orchestrator.settings.job import EvolutionSettings
-from orchestrator.settings.space import SpaceSettings
+from orchestrator.kernels.trading.structures import PLAN_WORDS
+from orchestrator.searches.breeder import SpaceSource
 from tests import cuda_tools, warps
 from tests.benchmarks.standard import search_job
 from tests.benchmarks.warps import cost

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from orchestrator.bots.vocabulary import rule_families
 from orchestrator.errors import InputError
 from orchestrator.features.custom import register_feature
 from orchestrator.features.registry import custom_features
 from orchestrator.features.series import Series
 from orchestrator.features.table import feature_table
-from orchestrator.features.vocabulary import rule_families
 from tests.features.markets import market
 
 BARS = market(600)

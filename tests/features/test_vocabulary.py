@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from orchestrator.bots.vocabulary import DEFAULT_INDICATORS, rule_families
 from orchestrator.errors import InputError
 from orchestrator.features.registry import Registry
 from orchestrator.features.series import Series
-from orchestrator.features.vocabulary import DEFAULT_INDICATORS, rule_families
 from tests.features.markets import map_prices, market, with_flat_stretch
 
 BARS = market(4000)

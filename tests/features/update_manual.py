@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from orchestrator.features.listing import list_features
+from orchestrator.features.descriptions import list_features
 from orchestrator.features.registry import Registry
 
 MANUAL = Path(__file__).parents[2] / "docs" / "features.md"

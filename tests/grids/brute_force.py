@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.bots.definition import Bot
+from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import metrics_of
 from orchestrator.grids.job import GridJob
 from orchestrator.grids.settings import GridSettings
-from orchestrator.jobs.market import Market
 from orchestrator.kernels.trading.scoring import NO_BOT
 from tests.markets import market
 

@@ -5,8 +5,8 @@ import tomllib
 import numpy as np
 import pytest
 
+from orchestrator.api.grid_kinds import grid_job
 from orchestrator.errors import InputError
-from orchestrator.grids.choosing import grid_job
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.settings import GridSettings, grid_toml
 from tests.grids.brute_force import job_for, random_case

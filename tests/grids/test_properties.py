@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from orchestrator.bots.definition import Bot
+from orchestrator.engine import market as market_module
 from orchestrator.engine.replay import score_bots
 from orchestrator.grids import job as job_module
 from orchestrator.grids import source
 from orchestrator.grids.workload import spread_ids
-from orchestrator.jobs import market as market_module
 from tests.engine.test_books import Librarian
 from tests.grids.brute_force import job_for, random_case, swept
 from tests.jobs.test_screening import assert_same_batch, without_books

@@ -8,13 +8,13 @@ from pathlib import Path
 import pyarrow.dataset
 import pytest
 
+from orchestrator.api.grid_kinds import grid_job
 from orchestrator.bots.definition import Bot
 from orchestrator.cli.grid_results import print_parameters
 from orchestrator.cli.main import run
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.engine.replay import score_bots
 from orchestrator.grids import job as job_module
-from orchestrator.grids.choosing import grid_job
 from orchestrator.grids.heat_maps import heat_maps
 from orchestrator.grids.source import GridMaker
 from orchestrator.jobs.job import load_job

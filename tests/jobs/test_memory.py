@@ -14,15 +14,15 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.bars import Bars
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.backtester import book_bytes
+from orchestrator.engine.market import Market
 from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.frame import Frame
 from orchestrator.jobs import footprint
 from orchestrator.jobs.footprint import Demand, check_machine, footprint_of
-from orchestrator.jobs.market import Market
-from orchestrator.jobs.search import SearchJob
-from orchestrator.settings.job import SearchSettings
+from orchestrator.jobs.settings import SearchSettings
+from orchestrator.searches.job import SearchJob
 from tests.commands import command, document, refusal, submit
 
 MIB, GIB = 2**20, 2**30

@@ -12,7 +12,6 @@ from orchestrator.cluster.workload import Batch
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows
 from orchestrator.errors import RunError
-from orchestrator.jobs import bot_workload
 from orchestrator.kernels.device import CPU
 from tests.benchmarks.standard import search_job
 from tests.commands import refusal, stored_rows, submit, write_prices
@@ -52,7 +51,7 @@ def test_whatever_is_kept_and_however_it_is_cut(name, monkeypatch):
     workload = workload_of(name)
     everything = without_books(replace(workload, keep="all"), FIRST, COUNT)
     profitable = everything.rows.filter(compute.field("total_pnl") > 0)
-    monkeypatch.setattr(bot_workload, "CPU_CHUNK", 5000)
+    monkeypatch.setattr(workload, "CPU_CHUNK", 5000)
     for keep, rows in (("none", None), ("profitable", profitable), ("all", everything.rows)):
         evaluator = replace(workload, keep=keep).prepare("cpu")
         for size in (COUNT, 1000):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from orchestrator.cli.device_jobs import checked_workloads
+from orchestrator.api.device_jobs import checked_workloads
 from orchestrator.errors import RunError
 from orchestrator.kernels.device import Device
 

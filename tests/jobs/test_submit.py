@@ -8,8 +8,8 @@ import pytest
 
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.metrics import METRIC_NAMES
+from orchestrator.jobs.backtests.population import count_histogram, histogram_edges
 from orchestrator.jobs.job import Keeping
-from orchestrator.jobs.population import count_histogram, histogram_edges
 from orchestrator.kernels.trading import scoring
 from tests.commands import command, document, stored_rows, submit, write_prices
 
@@ -137,12 +137,12 @@ def test_when_no_bot_qualifies_each_constraint_tells_how_many_it_removed(prices,
 
 
 def test_a_worker_that_disagrees_with_the_cpu_fails_the_run(prices, tmp_path, monkeypatch):
-    from orchestrator.jobs import bot_job
+    from orchestrator.jobs.backtests import job
 
-    def skewed(*arguments, score_bots=bot_job.score_bots):
+    def skewed(*arguments, score_bots=job.score_bots):
         return [m | {"fitness_score": scoring.UNBOUNDED_RATIO} for m in score_bots(*arguments)]
 
-    monkeypatch.setattr(bot_job, "score_bots", skewed)
+    monkeypatch.setattr(job, "score_bots", skewed)
     finished = command("submit", "--bots", 200, "--data", prices, "--out", tmp_path / "run")
     assert finished.code == 1 and "cannot be trusted" in finished.err
     assert document("runs", tmp_path)["runs"][0]["state"] == "failed"

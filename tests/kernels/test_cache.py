@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from orchestrator.kernels import compiling, store
-from orchestrator.kernels.compiling import digest_of, may_be_cached, sources_digest
+from orchestrator.kernels import compiler, store
+from orchestrator.kernels.compiler import digest_of, may_be_cached, sources_digest
 from orchestrator.kernels.device import open_device
 from orchestrator.kernels.indicators.ranges import true_range
 from orchestrator.workloads.functions import kernel_of
@@ -56,7 +56,7 @@ def test_line_ends_do_not_change_the_digest(sources):
 
 
 def test_nothing_is_cached_once_the_sources_have_changed_under_a_process(sources, monkeypatch):
-    monkeypatch.setattr(compiling, "_SOURCES", sources)
+    monkeypatch.setattr(compiler, "_SOURCES", sources)
     assert may_be_cached(true_range.body.__module__)
     (sources / "primitives.py").write_text("")
     assert not may_be_cached(true_range.body.__module__)

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from orchestrator.kernels.compiling import Kernel
+from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import open_device
 from tests import warps
 

@@ -6,7 +6,7 @@ import pytest
 from orchestrator.cli.main import run as orchestrator
 from orchestrator.errors import InputError
 from orchestrator.jobs.job import load_job
-from orchestrator.portfolio.building import build_portfolio
+from orchestrator.portfolio.builder import build_portfolio
 from orchestrator.portfolio.settings import PortfolioSettings
 from tests.markets import map_prices
 from tests.validation.runs import NOISE, TRENDING, finish, grid, search

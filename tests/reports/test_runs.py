@@ -13,7 +13,7 @@ import pytest
 from orchestrator.data.demo import synthetic_market
 from orchestrator.jobs.job import load_job
 from orchestrator.reports import run_report
-from orchestrator.reports.wording import figure_cells, number
+from orchestrator.reports.typography import figure_cells, number
 from tests.reports.pages import (
     HOSTILE_COLUMN,
     HOSTILE_INDICATOR,

@@ -1,10 +1,10 @@
 import pytest
 
+from orchestrator.config.loader import load_settings
+from orchestrator.config.stepped_lists import expand_steps
 from orchestrator.errors import InputError
 from orchestrator.jobs.self_check import EVERY_FIELD
-from orchestrator.settings.files import load_settings
-from orchestrator.settings.job import SearchSettings
-from orchestrator.settings.ranges import expand_steps
+from orchestrator.jobs.settings import SearchSettings
 from orchestrator.units import parse_count
 
 

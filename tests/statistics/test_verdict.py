@@ -6,13 +6,13 @@ import pytest
 
 from orchestrator.bots.definition import Bot
 from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
-from orchestrator.settings.backtest import BacktestSettings
-from orchestrator.statistics.bots import exposure
+from orchestrator.statistics.bot_verdict import exposure
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import Holdout, Search, judge
-from orchestrator.statistics.wording import describe_p
+from orchestrator.statistics.verdict_text import describe_p
 from tests.markets import written_market
 
 PERIODS, A_YEAR = 1000, 1000.0

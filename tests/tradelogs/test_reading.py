@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from orchestrator.config.loader import read_config
 from orchestrator.errors import InputError
-from orchestrator.settings.files import read_config
 from orchestrator.tradelogs.headers import sounds_like_outcome
 from orchestrator.tradelogs.job import TradeGridJob
 

@@ -4,11 +4,11 @@ import pyarrow.parquet as pq
 
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.demo import synthetic_market
+from orchestrator.engine.market import Market
 from orchestrator.grids.job import GridJob
-from orchestrator.jobs.market import Market
 from orchestrator.jobs.runner import Runner
-from orchestrator.jobs.search import SearchJob
-from orchestrator.settings.job import SearchSettings
+from orchestrator.jobs.settings import SearchSettings
+from orchestrator.searches.job import SearchJob
 
 OPTIONS = ClusterOptions(device="cpu", workers=1, dashboard="off")
 FLAGS = ["--device", "cpu", "--workers", "1", "--dashboard", "off"]

@@ -8,7 +8,7 @@ from orchestrator.cli.main import run as orchestrator
 from orchestrator.jobs.observer import Silent
 from orchestrator.runs.folder import RunFolder
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.validating import validate_run
+from orchestrator.validation.validator import validate_run
 from tests.validation.runs import FLAGS, NOISE, OPTIONS, finish, grid, search, write_bars
 
 QUICK = ValidationSettings.checked({"folds": 2, "permutations": 3})

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from orchestrator.bots.definition import Bot
+from orchestrator.engine.market import Market
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.features.series import Series
-from orchestrator.jobs.market import Market
-from orchestrator.settings.backtest import BacktestSettings
 from orchestrator.validation.finalists import check_finalists, with_doubled_costs
 from orchestrator.validation.neighbours import neighbours_of
 from tests.markets import with_columns, written_market

@@ -9,7 +9,7 @@ from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.top_k import merge
 from orchestrator.engine.replay import replay_bots
 from orchestrator.errors import InputError
-from orchestrator.jobs.bot_workload import Chunk
+from orchestrator.jobs.backtests.workload import Chunk
 from orchestrator.kernels.device import CPU
 from orchestrator.validation.overfitting import MOST_SPLITS, OverfittingWorkload, choose_splits
 from tests.cuda_tools import needs_cuda_tools, run_simulated

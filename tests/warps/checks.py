@@ -6,7 +6,7 @@ from tests.warps.records import launched_ptx
 
 def kernels_in(*modules):
     # The hook loads this package in the middle of Numba's own imports.
-    from orchestrator.kernels.compiling import Kernel
+    from orchestrator.kernels.compiler import Kernel
 
     members = (member for module in modules for member in vars(module).values())
     return {member for member in members if isinstance(member, Kernel)}

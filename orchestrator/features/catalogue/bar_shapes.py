@@ -3,8 +3,8 @@
 from orchestrator.features.catalogue.common import exceeds, last_close
 from orchestrator.features.feature import Feature, family
 from orchestrator.features.frame import Frame, reused
+from orchestrator.features.interpretations import Compared, Filter, Oscillator, Paired, ladder, size
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Compared, Filter, Oscillator, Paired, ladder, size
 
 
 @reused

@@ -4,8 +4,8 @@ from orchestrator.features.catalogue.bar_shapes import body, body_bottom, body_t
 from orchestrator.features.catalogue.common import last_close
 from orchestrator.features.feature import Feature, family
 from orchestrator.features.frame import Frame, reused
+from orchestrator.features.interpretations import Filter, Oscillator, Paired
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Filter, Oscillator, Paired
 
 
 @reused

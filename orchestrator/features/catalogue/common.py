@@ -5,8 +5,8 @@ from dataclasses import replace
 from orchestrator.data.bars import YEAR
 from orchestrator.features.feature import Feature, Variant
 from orchestrator.features.frame import Frame, reused
+from orchestrator.features.interpretations import Oscillator, signed
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Oscillator, signed
 
 
 @reused

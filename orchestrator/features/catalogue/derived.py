@@ -6,8 +6,8 @@ from math import prod
 from orchestrator.features.catalogue.common import agreed, average, exceeds, last_close
 from orchestrator.features.feature import Feature, family, steps
 from orchestrator.features.frame import Frame, reused
+from orchestrator.features.interpretations import Filter, Oscillator, Paired
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Filter, Oscillator, Paired
 
 
 @reused

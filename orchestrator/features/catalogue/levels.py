@@ -5,8 +5,8 @@ import numpy as np
 from orchestrator.features.catalogue.common import channel_width, close_against, typical_price
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame
+from orchestrator.features.interpretations import Oscillator, Paired, level
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Oscillator, Paired, level
 
 _RETRACEMENTS = {236: None, 382: "fib_0_618_{n}", 500: None, 618: "fib_0_382_{n}"}
 

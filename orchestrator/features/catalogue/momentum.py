@@ -9,8 +9,8 @@ from orchestrator.features.catalogue.common import (
 )
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame
+from orchestrator.features.interpretations import Oscillator
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Oscillator
 
 # Equal sums of different prices can differ in their last bit, which is no move.
 _ROUNDING = 1e-14

@@ -3,8 +3,8 @@
 from orchestrator.features.catalogue.common import annualiser, close_deviation, with_atr_companion
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame, reused
+from orchestrator.features.interpretations import Filter, Oscillator
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Filter, Oscillator
 
 
 @reused

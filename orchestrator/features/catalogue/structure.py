@@ -5,8 +5,8 @@ from itertools import pairwise
 from orchestrator.features.catalogue.common import average, exceeds
 from orchestrator.features.feature import Feature, family, steps
 from orchestrator.features.frame import Frame
+from orchestrator.features.interpretations import Filter, Oscillator, Paired, ladder
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Filter, Oscillator, Paired, ladder
 
 _YEAR = 252
 

@@ -10,8 +10,8 @@ from orchestrator.features.catalogue.common import channel_width
 from orchestrator.features.catalogue.trend import MACD_WARM_UP, convergence
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame
+from orchestrator.features.interpretations import Filter, Oscillator, signed, size
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Filter, Oscillator, signed, size
 
 WEEK = 5
 _SPANS = {"weekly": WEEK, "monthly": 20, "quarterly": 60}

@@ -10,8 +10,7 @@ from orchestrator.features.catalogue.common import (
 )
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame, reused
-from orchestrator.features.operations import Array
-from orchestrator.features.readings import (
+from orchestrator.features.interpretations import (
     LADDER,
     Compared,
     Filter,
@@ -21,6 +20,7 @@ from orchestrator.features.readings import (
     level,
     signed,
 )
+from orchestrator.features.operations import Array
 
 MACD_WARM_UP = 33
 

@@ -10,8 +10,8 @@ from orchestrator.features.catalogue.common import (
 )
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame, reused
+from orchestrator.features.interpretations import Compared, Filter, Oscillator, level, size
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Compared, Filter, Oscillator, level, size
 
 
 @reused

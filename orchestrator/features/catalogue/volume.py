@@ -7,8 +7,15 @@ import numpy as np
 from orchestrator.features.catalogue.common import close_against, median_price, typical_price
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame, reused
+from orchestrator.features.interpretations import (
+    Compared,
+    Filter,
+    Oscillator,
+    ladder,
+    level,
+    signed,
+)
 from orchestrator.features.operations import Array
-from orchestrator.features.readings import Compared, Filter, Oscillator, ladder, level, signed
 
 _DAY_SECONDS = 86_400
 _VWAP_BARS = 20

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.describing import describe_bot
+from orchestrator.bots.description import describe_bot
 from orchestrator.engine.replay import Replay
 from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
 from orchestrator.reports.sections.growth import Stretch, growth_charts
 from orchestrator.reports.sections.trades import exits_table, trades_chart
-from orchestrator.reports.wording import MISSING, gain, number, percent
+from orchestrator.reports.typography import MISSING, gain, number, percent
 
 Metrics = Mapping[str, Any]
 

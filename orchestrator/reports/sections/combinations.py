@@ -11,9 +11,9 @@ from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import thinned, thinning_note
 from orchestrator.reports.sections.growth import drawdown_chart, holdout_shade
 from orchestrator.reports.sections.leaderboard import CHARTED, LISTED, p_values, ranking_caption
-from orchestrator.reports.wording import gain, number, percent
+from orchestrator.reports.typography import gain, number, percent
+from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 from orchestrator.tradelogs.job import TradeGridJob
-from orchestrator.tradelogs.wording import describe_combination, describe_value, flat_parameters
 
 Row = Mapping[str, Any]
 

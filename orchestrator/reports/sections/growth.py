@@ -11,7 +11,7 @@ from orchestrator.engine.replay import Replay
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_note
 from orchestrator.statistics.curves import drawdowns, market_growth
-from orchestrator.statistics.shapes import Curve
+from orchestrator.statistics.verdict_json import Curve
 
 STORED_THINNED = "A long curve is thinned, keeping its highs and lows."
 _POINTS = 6000

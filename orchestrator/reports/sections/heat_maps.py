@@ -9,7 +9,7 @@ from orchestrator.grids.wording import describe_value
 from orchestrator.reports.blocks import Columns, Section, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.sections.population import score_axis
-from orchestrator.reports.wording import objective_name, percent, score
+from orchestrator.reports.typography import objective_name, percent, score
 
 _BREAK_EVEN = {"profit_factor": 1.0}
 _MOST_LABELLED_COLUMNS = 8

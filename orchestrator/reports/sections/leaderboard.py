@@ -6,17 +6,17 @@ from typing import Any
 from orchestrator.bots.definition import Bot
 from orchestrator.engine.replay import replay_each
 from orchestrator.grids.wording import describe_value
-from orchestrator.jobs.bot_job import BotJob
+from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.reports.blocks import Block, Cell, Columns, Panel, Section, Table, Text
 from orchestrator.reports.sections.bot import bot_view, rules_and_figures
 from orchestrator.reports.sections.trades import price_layers
-from orchestrator.reports.wording import (
+from orchestrator.reports.typography import (
     FIGURES,
     figure_cells,
     objective_name,
     score,
 )
-from orchestrator.statistics.wording import describe_p
+from orchestrator.statistics.verdict_text import describe_p
 
 LISTED = 100
 CHARTED = 20

@@ -11,7 +11,7 @@ from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thin, thinning_note
-from orchestrator.reports.wording import objective_name, percent, sentence_case
+from orchestrator.reports.typography import objective_name, percent, sentence_case
 
 Rows = Sequence[dict[str, Any]]
 

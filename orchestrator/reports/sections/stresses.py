@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Final
 
 from orchestrator.reports.blocks import Block, Cell, Table, Text
-from orchestrator.reports.wording import FIGURES, figure_cells, gain, number, percent
-from orchestrator.validation.shapes import FinalistChecks, Stresses
+from orchestrator.reports.typography import FIGURES, figure_cells, gain, number, percent
+from orchestrator.validation.validation_json import FinalistChecks, Stresses
 
 _TERMS: Final = ("as_found", "doubled_costs", "late_entry", "trade_through")
 Tested = Sequence[tuple[str, str, Stresses]]  # the bot's id, the window, and the findings

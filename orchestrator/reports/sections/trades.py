@@ -7,12 +7,12 @@ import numpy as np
 
 from orchestrator.data.bars import Bars
 from orchestrator.engine.replay import Replay
-from orchestrator.kernels.trading.layout import REASONS
+from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.reports.blocks import Cell, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
 from orchestrator.reports.sections.growth import holdout_shade
-from orchestrator.reports.wording import number, percent, price, profit
+from orchestrator.reports.typography import number, percent, price, profit
 
 _PRICE_POINTS = 12_000
 _LISTED_TRADES = 1000

@@ -8,8 +8,13 @@ from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.sections.growth import STORED_THINNED, Stretch, growth_charts
 from orchestrator.reports.sections.population import score_axis
 from orchestrator.reports.sections.stresses import stress_blocks
-from orchestrator.reports.wording import FIGURES, figure_cells
-from orchestrator.validation.shapes import Overfitting, Permutation, Validation, WalkForward
+from orchestrator.reports.typography import FIGURES, figure_cells
+from orchestrator.validation.validation_json import (
+    Overfitting,
+    Permutation,
+    Validation,
+    WalkForward,
+)
 
 _BINS = 20
 

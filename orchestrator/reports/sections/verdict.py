@@ -4,9 +4,9 @@ from typing import Any
 
 from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Figure, Figures, Finding, Section, Text, Tone
-from orchestrator.reports.wording import gain, number, sentence_case
-from orchestrator.statistics.shapes import Verdict
-from orchestrator.statistics.wording import describe_p
+from orchestrator.reports.typography import gain, number, sentence_case
+from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.statistics.verdict_text import describe_p
 
 _HEADLINES: dict[str, tuple[str, Tone]] = {
     "edge": ("Edge", "gain"),

@@ -1,0 +1,73 @@
+"""What `orchestrator devices` runs: small jobs that use every kernel, and one to time."""
+
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from orchestrator.cluster.workload import Workload
+from orchestrator.data.demo import synthetic_market
+from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.market import Market
+from orchestrator.grids.job import GridJob
+from orchestrator.grids.settings import GridSettings
+from orchestrator.jobs.backtests.workload import BotWorkload
+from orchestrator.jobs.self_check import self_check_workload
+from orchestrator.jobs.settings import SearchSettings
+from orchestrator.kernels.device import CPU, Device
+from orchestrator.kernels.records import Array
+from orchestrator.searches.breeder import Breeder, SpaceSource
+from orchestrator.searches.job import SearchJob
+from orchestrator.tradelogs.demo import demo_log
+from orchestrator.tradelogs.job import TradeGridJob
+from orchestrator.tradelogs.settings import TradeGridSettings
+
+_PARENTS = 16
+_KEEPING = {"min_trades": 1, "keep": "profitable"}
+_TEMPLATE = {
+    "parameters": {"level": [20, 25, 30, 40, 50]},
+    "bot": {"rules": [{"long": "rsi_14 < {level}"}], "take_profit": ["0.2%", "0.5%", "2%"]},
+}
+_TRADE_GRID = {
+    "filters": {"Entry Adx14": {"min": [0, 10, 20, 30]}, "Entry Adx28": {"max": [20, 40, 80]}},
+    "stages": [{"target": ["0.1%", "0.2%", "0.4%"], "stop": ["-0.4%", "-0.2%", "-0.1%"]}],
+}
+
+
+@dataclass(frozen=True)
+class _SecondGeneration(SpaceSource):
+    """A self-check has no stage, and so no parents but these."""
+
+    def prepare(self, device: Device) -> Breeder:
+        return _Children(self, device)
+
+
+class _Children(Breeder):
+    def __init__(self, source: SpaceSource, device: Device) -> None:
+        super().__init__(source, device)
+        self._parents = Breeder(source, CPU).genomes(np.arange(_PARENTS, dtype=np.int64), None)
+
+    def make(self, backtester: Backtester, first: int, count: int, inputs: Array | None) -> Any:
+        return super().make(backtester, first, count, self._parents)
+
+
+def checked_workloads() -> dict[str, Workload]:
+    search = replace(self_check_workload(), keep="profitable")
+    source = cast(SpaceSource, search.source)
+    children = _SecondGeneration(source.space, source.seed, source.evolution)
+    grid = GridJob(GridSettings.checked(_TEMPLATE | _KEEPING), Market(synthetic_market(0, 1000)))
+    trades = TradeGridJob(TradeGridSettings.checked(_TRADE_GRID | _KEEPING), demo_log(200, 100))
+    return {
+        "search": search,
+        "evolution": replace(search, source=children, with_median=True),
+        "template grid": grid.workload,
+        "trade grid": trades.workload,
+    }
+
+
+def timed_workload() -> BotWorkload:
+    """A default search, with more ids than any machine gets through in a few seconds."""
+    settings = SearchSettings.checked({"bots": 2**36, "keep": "none"})
+    workload = SearchJob(settings, Market(synthetic_market(seed=0, count=4000))).workload
+    # It runs for a set time, so a card that it doesn't fill is a slow one, and counts as such.
+    return replace(workload, plan=replace(workload.plan, ids_to_fill_gpu=0))

@@ -1,0 +1,131 @@
+"""The conditions that random bots choose among."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orchestrator.bots import conditions
+from orchestrator.bots.rule_drafts import Condition, Drafter, Rule
+from orchestrator.errors import InputError
+from orchestrator.features.interpretations import Oscillator, ladder
+from orchestrator.features.series import Series
+from orchestrator.units import format_number
+
+DEFAULT_INDICATORS = (
+    *ladder("sma_{n}"),
+    *ladder("ema_{n}"),
+    *("rsi_7", "rsi_14", "rsi_21", "stochastic_k", "stochastic_rsi_14"),
+    *("momentum_10", "roc_10", "williams_r"),
+    *("atr_14", "atr_20", "atr_pct_14", "bb_upper", "bb_lower", "keltner_upper"),
+    *("macd", "adx_14", "aroon_25", "cci_20", "dpo_20", "parabolic_sar", "supertrend"),
+    *("lr_slope_20", "lr_slope_50", "lr_slope_100"),
+    *("obv", "vwap", "mfi_14", "ad_line", "volume_ratio_20"),
+    *("pivot_point", "fractal_high", "fractal_low", "donchian_middle", "prior_high_20"),
+    *("bar_range", "close_position", "acceleration_10", "volume_roc_10"),
+)
+
+
+@dataclass(frozen=True)
+class RuleFamily:
+    """One indicator's rules, each a long and a short condition. Neighbours are alike."""
+
+    indicator: str
+    rules: tuple[tuple[str, str], ...]
+
+
+def rule_families(
+    series: Series, indicators: Sequence[str] | None = None, crossings: bool = False
+) -> tuple[list[RuleFamily], list[str]]:
+    """The families, and notices for the user. `series` holds the search window alone.
+
+    A default indicator that gives no rule is left out; one that was named is an error.
+    """
+    names = list(dict.fromkeys(DEFAULT_INDICATORS if indicators is None else indicators))
+    if not names:
+        raise InputError("the list of indicators is empty; name at least one, such as rsi_14")
+    for name in indicators or ():
+        series.check(name)
+    families: list[RuleFamily] = []
+    notices: list[str] = []
+    left_out: dict[str, list[str]] = {}
+    for name in names:
+        problem = _obstacle(series, name)
+        if not problem and (rules := _rules(Drafter(series, names), name, crossings, notices)):
+            families.append(RuleFamily(name, rules))
+        else:
+            problem = problem or "every condition holds always or never in the search window"
+            if indicators is not None:
+                raise InputError(f"the indicator {name!r} gives no rule: {problem}")
+            left_out.setdefault(problem, []).append(name)
+    if not families:
+        raise InputError(f"no indicator varies over the {len(series):,} bars of the search window")
+    notices += [f"left out {', '.join(group)}: {why}" for why, group in left_out.items()]
+    return families, notices
+
+
+def _obstacle(series: Series, name: str) -> str | None:
+    if need := series.missing(name):
+        return f"the data has no {need}"
+    if not np.isfinite(series[name]).any():
+        return f"no value within the {len(series):,} bars of the search window"
+    return None
+
+
+def _rules(
+    drafter: Drafter, name: str, crossings: bool, notices: list[str]
+) -> tuple[tuple[str, str], ...]:
+    rules = _sift(drafter.series, drafter.declared(name))
+    registry = drafter.series.registry
+    is_users = name in drafter.series.bars.extras or (
+        name in registry and registry.find(name).feature.reading is None
+    )
+    if not rules and is_users:
+        reading = drafter.infer_reading(name)
+        rules = _sift(drafter.series, drafter.rules(name, reading))
+        if isinstance(reading, Oscillator):
+            notices.append(f"{name} is read as a signal centred on {format_number(reading.centre)}")
+        else:
+            notices.append(f"{name} is read as a price level")
+    written = [(_write(long, "<", ">"), _write(short, "<", ">")) for long, short in rules]
+    if crossings:
+        words = "crosses_below", "crosses_above"
+        sides = {side for rule in rules for side in rule}
+        crossed = {side for side in sides if _ever_crosses(drafter.series, side)}
+        kept = [rule for rule in rules if crossed.issuperset(rule)]
+        written += [(_write(long, *words), _write(short, *words)) for long, short in kept]
+    return tuple(written)
+
+
+def _sift(series: Series, rules: list[Rule]) -> list[Rule]:
+    """Drop the rules with a side that holds never or always, and those that repeat another."""
+    marks = {side: _mark(series, side) for side in {side for rule in rules for side in rule}}
+    distinct: dict[tuple[bytes, bytes], Rule] = {}
+    for long, short in rules:
+        if marks[long] and marks[short]:
+            distinct.setdefault((marks[long], marks[short]), (long, short))
+    return list(distinct.values())
+
+
+def _mark(series: Series, condition: Condition) -> bytes:
+    """The bars on which it holds; empty if that is none or all."""
+    holds, fails = _judge(series, condition)
+    return np.packbits(holds).tobytes() if holds.any() and fails.any() else b""
+
+
+def _ever_crosses(series: Series, condition: Condition) -> bool:
+    holds, fails = _judge(series, condition)
+    return bool((holds[1:] & fails[:-1]).any())
+
+
+def _judge(series: Series, condition: Condition) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where it holds and where it fails; a NaN does neither."""
+    left, above, right = condition
+    a, b = series[left], series[right] if isinstance(right, str) else right
+    return (a > b, a <= b) if above else (a < b, a >= b)
+
+
+def _write(condition: Condition, below_word: str, above_word: str) -> str:
+    left, above, right = condition
+    return str(conditions.Condition(left, above_word if above else below_word, right))

@@ -1,0 +1,1 @@
+"""Reading and checking settings. Each group of settings lives with its owner."""

@@ -1,0 +1,96 @@
+"""Reading TOML and JSON as editors save them, and laying flags over a config file."""
+
+import codecs
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from orchestrator.config.model import Model
+from orchestrator.errors import InputError
+from orchestrator.files import user_path
+
+Settings = TypeVar("Settings", bound=Model)
+
+_PATH_KEYS = ("data", "benchmark", "trades", "tls")
+_LARGEST_FILE = 2**24
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = 'text and rates need quotes, like fee = "0.1%"'
+        raise InputError(f"{path} is not valid TOML: {error}; {hint}") from None
+
+
+def read_json(path: Path) -> Any:
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in table:
+                raise InputError(f"{path}: the key {key!r} appears twice; keep one")
+            table[key] = value
+        return table
+
+    try:
+        return json.loads(_read_text(path), object_pairs_hook=refuse_repeats)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > _LARGEST_FILE:
+        raise InputError(f"{path} is too large for a settings file; price files go after --data")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A config's keys, with the files that it names found from the config's own folder."""
+    values = read_toml(path)
+    for key in _PATH_KEYS:
+        if isinstance(values.get(key), str):
+            values[key] = str(path.parent / user_path(values[key]))
+    if "bots" in values and "generator" not in values and _is_first_releases(path.resolve()):
+        values["generator"] = 1
+    return values
+
+
+def _is_first_releases(config: Path) -> bool:
+    """The `job.toml` of such a run names no generator, and must go on giving the same bots."""
+    manifest = config.with_name("run.json")
+    if config.name != "job.toml" or not manifest.is_file():
+        return False
+    try:
+        run = read_json(manifest)
+    except InputError as error:
+        raise InputError(f"{error}; without it, write generator = 1 or 2 in {config}") from None
+    return isinstance(run, dict) and run.get("format_version") == 1
+
+
+def load_settings(
+    model: type[Settings],
+    config: Path | None,
+    overrides: Mapping[str, Any],
+    values: Mapping[str, Any] | None = None,
+) -> Settings:
+    """Defaults, then the config (or `values`, already read from it), then the overrides."""
+    if values is None:
+        values = read_config(config) if config else {}
+
+    def locate(field: str) -> str:
+        if field in overrides:
+            return "--" + field.replace("_", "-")
+        return ": ".join(str(part) for part in (config, field) if part)
+
+    return model.checked({**values, **overrides}, locate)

@@ -1,0 +1,1 @@
+"""What the jobs that backtest bots share, however they come by them."""

@@ -1,0 +1,44 @@
+"""Putting a job's market and costs into words."""
+
+from orchestrator.data.bars import Bars
+from orchestrator.data.funding import FUNDING_COLUMN
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.jobs.observer import Observer
+
+_SPANS = (("d", 86_400), ("h", 3_600), ("m", 60))
+
+
+def describe_market(bars: Bars) -> str:
+    seconds = bars.interval_seconds
+    spans = [f"{seconds / size:g}{unit}" for unit, size in _SPANS if seconds % size == 0]
+    name = f"{bars.symbol} (synthetic)" if bars.synthetic else bars.symbol
+    dates = f"{bars.time_at(0):%Y-%m-%d} to {bars.time_at(-1):%Y-%m-%d}"
+    return f"{name}, {len(bars):,} bars of {spans[0] if spans else f'{seconds:g}s'}, {dates}"
+
+
+def describe_costs(settings: BacktestSettings, bars: Bars) -> str:
+    costs = [f"fee {settings.fee} each way"]
+    if settings.maker_fee not in (None, settings.fee):
+        costs.append(f"{settings.maker_fee} at targets")
+    costs.append(f"slippage {settings.slippage}")
+    if FUNDING_COLUMN in bars.extras:
+        costs.append("funding from the funding_rate column")
+    elif settings.funding.number:
+        costs.append(f"funding {settings.funding} each 8 hours")
+    else:
+        costs.append("no funding")
+    return ", ".join(costs)
+
+
+def is_funded(settings: BacktestSettings, bars: Bars) -> bool:
+    return bool(settings.funding.number) or FUNDING_COLUMN in bars.extras
+
+
+def warn_of_funding(
+    observer: Observer, settings: BacktestSettings, bars: Bars, leverage: float
+) -> None:
+    if leverage > 1 and not is_funded(settings, bars):
+        observer.note(
+            f"Note: leverage of up to {leverage:g}x is used without funding; "
+            "set --funding to pay for it."
+        )

@@ -1,0 +1,58 @@
+"""How a worker makes sure that its device backtests bots as the CPU does."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from orchestrator.bots.definition import Bot
+from orchestrator.bots.encoding import encode_bots, number_conditions
+from orchestrator.cluster.workload import Batch
+from orchestrator.engine.backtester import books_a_shelf
+from orchestrator.engine.metrics import METRIC_NAMES, of_bots
+from orchestrator.errors import RunError
+from orchestrator.jobs.backtests.population import count_population
+from orchestrator.jobs.comparing import compare_batches
+from orchestrator.kernels.device import CPU
+from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.screen import Screen
+from orchestrator.kernels.trading.structures import PLAN_WORDS
+
+if TYPE_CHECKING:
+    from orchestrator.jobs.backtests.workload import BotEvaluator
+
+_CHECKED_BOTS = 256
+_CHECKED_PLAN = {"take_profit": "4atr", "stop_loss": "2atr", "trailing": True, "max_bars": 12}
+
+
+def check_bots(ours: "BotEvaluator", cpu: "BotEvaluator") -> None:
+    count, backtester = min(_CHECKED_BOTS, ours.workload.plan.total), ours.backtester
+    _compare(ours.sample(count), cpu.sample(count), "from the CPU's")
+    # A whole batch adds the array library's part: its sorts, masks and counts.
+    batches = (each.evaluate(0, count, None) for each in (ours, cpu))
+    compare_batches(next(batches), next(batches), f"{count} test bots")
+    if ours.may_use_books and books_a_shelf(len(backtester.window), ours.device.name):
+        _check_books(ours, cpu, ours.maker.make(backtester, 0, count, None))
+
+
+def _check_books(ours: "BotEvaluator", cpu: "BotEvaluator", bots: Any) -> None:
+    """Against the device's own direct sweep, with one plan for all that is quick to fill."""
+    device, run = ours.device, ours.backtester.run
+    bot = Bot.checked({"rules": [{"long": "close > 0"}], **_CHECKED_PLAN})
+    plan = device.upload(CPU.words(encode_bots([bot], number_conditions(bot.conditions))))
+    device.words(bots)[:, :PLAN_WORDS] = plan[:, :PLAN_WORDS]
+    direct, booked = run(bots, books="never"), run(bots, books="always")
+    _compare(of_bots(device.download(booked)), of_bots(device.download(direct)), "by book")
+    screened = run(bots, Screen(ours.bins, keeps_profitable=False), books="always")
+    counts = [count_population(device, each, ours.bins, False) for each in (screened, direct)]
+    if counts[0] != counts[1]:
+        raise RunError(f"its screen counts {len(bots)} test bots wrongly")
+    if ours.screen is not None:
+        found = ours.summarise(0, bots, screened, -np.inf)
+        expected = cpu.summarise(0, None, device.download(direct), -np.inf)
+        compare_batches(Batch(found), Batch(expected), f"{len(bots)} screened test bots")
+
+
+def _compare(ours: Array, theirs: Array, how: str) -> None:
+    for name in METRIC_NAMES:
+        if len(ours) != len(theirs) or ours[name].tobytes() != theirs[name].tobytes():
+            raise RunError(f"its {name} differs {how} on {len(theirs)} test bots")

@@ -1,0 +1,48 @@
+"""What a search would need, before it runs."""
+
+import time
+from typing import Any
+
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.jobs.backtests.job import SHORTLIST, BotJob
+from orchestrator.jobs.footprint import check_machine
+
+# The client's steps, in the time that it takes to build the tables, which no compiling disturbs.
+_PREPARING_TABLES = 2.5  # the vocabulary, the tables and the run's folder
+_CONCLUDING_TABLES = 3.0  # confirming, the verdict and the report
+
+
+def estimate_job(
+    job: BotJob, options: ClusterOptions, reading_seconds: float = 0.0
+) -> dict[str, Any]:
+    """Time comes from a sample on one core of this machine, so it is null for other devices."""
+    check_machine(job.demands, options, job.rough_plan)
+    started = time.thread_time()
+    job.tape  # noqa: B018
+    tables_seconds = time.thread_time() - started
+    plan = job.workload.plan
+    footprint = check_machine(job.demands, options, plan, is_built=True)
+    layout = footprint.layout
+    device = layout.device if layout else options.device
+    core_seconds = plan.total * plan.seconds_per_id
+    pilot, confirmed = job.pilot, min(plan.total, max(job.settings.top, SHORTLIST))
+    preparing = reading_seconds + _PREPARING_TABLES * tables_seconds
+    preparing += len(pilot.results) * pilot.seconds_alone
+    concluding = _CONCLUDING_TABLES * tables_seconds + confirmed * pilot.seconds_alone
+    searching = core_seconds / layout.workers if layout and device == "cpu" else None
+    return {
+        "bots": plan.total,
+        "synthetic": job.market.bars.synthetic,
+        "device": device,
+        "workers": layout.workers if layout else options.workers,
+        "worker_bytes": layout and layout.worker_bytes,
+        "memory_bytes": job.buffer_estimate() | job.size.batch(device),
+        "peak": footprint.to_json(),
+        "keep": job.keeping.whose,
+        "disk_bytes": job.keeping.disk_bytes,
+        "core_seconds": core_seconds,
+        "preparing_seconds": preparing,
+        "searching_seconds": searching,
+        "concluding_seconds": concluding,
+        "seconds": None if searching is None else preparing + searching + concluding,
+    }

@@ -1,0 +1,114 @@
+"""Memory and disk of a search over bots, worked out without building anything."""
+
+from dataclasses import dataclass
+
+from orchestrator.bots.encoding import Needs
+from orchestrator.bots.generators import GROUP_LAG
+from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, book_bytes, books_a_shelf
+from orchestrator.engine.market import MOST_FEATURE_BYTES, Market, feature_room
+from orchestrator.engine.schedules import gpu_bytes_a_bot
+from orchestrator.engine.tape import signal_words
+from orchestrator.jobs.backtests.workload import CPU_CHUNK
+from orchestrator.jobs.footprint import Demand
+from orchestrator.kernels.trading.scoring import METRICS
+from orchestrator.kernels.trading.structures import BAR, BOT, EXTREME_LEVELS
+
+STORED_ROW_BYTES = 64
+FIRST_BOOKED_ID = FEWEST_FOR_A_BOOK << GROUP_LAG  # of a search whose ids share their exits
+_GPU_BATCH = 2**20  # bots; a guess, since real batches follow the card's speed and free memory
+
+# Short-lived arrays, in numbers a bar, as `tests.benchmarks.memory` finds them.
+_BUILDING_COLUMNS = 8
+_CONCLUDING_COLUMNS = 14
+_WITH_INTERMEDIATES = 1.2  # arrays kept for each feature that is read
+_SENT_COPIES = 2  # of the market: the client's message, and the scheduler's copy for late workers
+_RECEIVED_COPIES = 2  # the message, and the arrays made of it
+
+
+def bytes_a_bot(bars: int, device: str) -> dict[str, int]:
+    """Beside the records: a genome, and the columns that grouping and ranking work on."""
+    on_a_gpu = gpu_bytes_a_bot(bars) if device == "cuda" else 0
+    return {"bots": BOT.itemsize + 128 + on_a_gpu, "results": METRICS.itemsize + 32}
+
+
+def buffer_sizes(
+    bars: int, features: int, conditions: int, needs: Needs, funded: bool
+) -> dict[str, int]:
+    """`features` are those that a worker keeps after it has built its signal table."""
+    close, bounds, extremes = 8, 9.5, 2 * EXTREME_LEVELS
+    a_bar = BAR.itemsize + close + bounds + extremes + 16 * funded + 16 * needs.volatility
+    return {
+        "bars": round(bars * a_bar),
+        "indicator buffer": min(8 * bars * features, MOST_FEATURE_BYTES),
+        "signal table": 8 * signal_words(bars) * (conditions + 1),
+    }
+
+
+def market_bytes(market: Market) -> int:
+    both = [bars for bars in (market.bars, market.benchmark) if bars is not None]
+    return sum(8 * len(bars) * (1 + len(bars.columns)) for bars in both)
+
+
+@dataclass(frozen=True)
+class SearchSize:
+    """All that the memory of a job over bots depends on."""
+
+    market: Market
+    search_bars: int
+    buffers: dict[str, int]  # from `buffer_sizes`
+    features: int  # that its conditions read
+    bots: int
+    uses_books: bool
+    shares_tables: bool  # False where each worker writes to its own
+
+    def batch(self, device: str) -> dict[str, int]:
+        """What a worker needs for the bots that it has in hand."""
+        at_once = min(self.bots, _GPU_BATCH if device == "cuda" else CPU_CHUNK)
+        a_bot = bytes_a_bot(self.search_bars, device)
+        sizes = {name: size * at_once for name, size in a_bot.items()}
+        books = min(books_a_shelf(self.search_bars, device), at_once // FEWEST_FOR_A_BOOK)
+        if self.uses_books and books:
+            sizes["trade books"] = books * book_bytes(self.search_bars)
+        return sizes
+
+    @property
+    def searched_bytes(self) -> int:
+        return market_bytes(self.market[: self.search_bars])
+
+    def features_held(self, bars: int) -> int:
+        return min(feature_room(bars), round(8 * bars * _WITH_INTERMEDIATES * self.features))
+
+    @property
+    def building(self) -> dict[str, int]:
+        """What making the tables takes, beside the tables."""
+        return {
+            "indicators being read": self.features_held(self.search_bars),
+            "working arrays": 8 * _BUILDING_COLUMNS * self.search_bars,
+        }
+
+    def demand(self, device: str) -> Demand:
+        bars, tables = len(self.market.bars), self.buffers["bars"] + self.buffers["signal table"]
+        client = {
+            "market": market_bytes(self.market),
+            "market for the workers": _SENT_COPIES * self.searched_bytes,
+            "tables": tables,
+            "indicator buffer": self.features_held(self.search_bars),
+        }
+        concluding = 8 * _CONCLUDING_COLUMNS * bars
+        if bars > self.search_bars:
+            concluding += self.features_held(bars)
+        if not self.shares_tables:
+            concluding += sum(self.buffers.values())
+        worker = {"market": _RECEIVED_COPIES * self.searched_bytes} | self.building
+        # A GPU takes smaller batches if it must, so they are no reason for a refusal.
+        batch = self.batch("cpu")
+        if device == "cuda":
+            batch = {"trade books": self.batch(device).get("trade books", 0)}
+        return Demand(
+            client,
+            self.buffers | batch,
+            worker,
+            inherited=[*self.buffers, *self.building] if self.shares_tables else (),
+            staged=sum(self.buffers.values()),
+            client_alone={"confirming and report": concluding},
+        )

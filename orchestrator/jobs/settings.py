@@ -1,0 +1,137 @@
+"""The settings of whole jobs. A config file's keys are the flags' names, with underscores."""
+
+import math
+from dataclasses import fields
+from fractions import Fraction
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from orchestrator.bots.generators import NEWEST_GENERATOR
+from orchestrator.bots.space_settings import SpaceSettings
+from orchestrator.cluster.options import DEFAULT_DASHBOARD, DEVICES, ClusterOptions
+from orchestrator.config.model import (
+    AsText,
+    Model,
+    Parsed,
+    Switch,
+    Text,
+    one_of,
+    optional,
+    rate,
+    whole,
+)
+from orchestrator.data.settings import ReadOptions
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.errors import InputError
+from orchestrator.files import user_path
+from orchestrator.units import Amount
+
+MAX_IDS = 10**12
+MAX_TOP = 10_000
+KEEP_CHOICES = ("auto", "none", "profitable", "all")
+
+Share = Annotated[Amount, Parsed(rate(0, 100)), AsText]
+
+
+class MarketSettings(Model):
+    data: Text | None = None
+    start: Text | None = None
+    end: Text | None = None
+    timeframe: Text | None = None
+    columns: Text | None = None
+    date_format: Text | None = None
+    timezone: Text | None = None
+    symbol: Text | None = None
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(
+            **{field.name: getattr(self, field.name) for field in fields(ReadOptions)}
+        )
+
+
+class MachineSettings(Model):
+    """None of these changes a result."""
+
+    device: Annotated[str, Parsed(one_of("device", DEVICES))] = "auto"
+    workers: Annotated[int | None, Parsed(optional(whole(1, 100_000)))] = None
+    batch_size: Annotated[int | None, Parsed(optional(whole(1, MAX_IDS)))] = None
+    scheduler: Text | None = None
+    dashboard: Text = DEFAULT_DASHBOARD
+    tls: Text | None = None
+    insecure: Switch = False
+
+    def cluster_options(self, client: Any = None) -> ClusterOptions:
+        values = {name: getattr(self, name) for name in MachineSettings.model_fields}
+        options = ClusterOptions(**values, client=client)
+        options.check()
+        return options
+
+
+class RunSettings(MachineSettings):
+    """What every kind of job has."""
+
+    out: Annotated[Text, AfterValidator(lambda out: str(user_path(out)))] | None = None
+    top: Annotated[int, Parsed(whole(1, MAX_TOP))] = 10
+    keep: Annotated[str, Parsed(one_of("choice", KEEP_CHOICES))] = "auto"
+
+
+class JobSettings(MarketSettings, RunSettings):
+    holdout: Annotated[Amount, Parsed(rate(0, 95)), AsText] = Amount("%", 20)
+
+    def held_out(self, count: int) -> int:
+        """How many of `count` bars or trades are the holdout. Exact: 29% of 100 is 29."""
+        return math.floor(count * Fraction(repr(self.holdout.number)) / 100)
+
+
+class BotJobSettings(JobSettings, BacktestSettings):
+    seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
+    benchmark: Text | None = None
+
+
+class RankingSettings(BotJobSettings):
+    """Of a job that ranks many bots. A replay of one may have fewer cycles than it asks for."""
+
+    @model_validator(mode="after")
+    def _check_cycles(self) -> Self:
+        if self.min_profitable_cycles > self.cycle_count:
+            raise InputError(
+                f"min_profitable_cycles is {self.min_profitable_cycles}, "
+                f"but there are only {self.cycle_count} cycles"
+            )
+        return self
+
+
+class EvolutionSettings(Model):
+    parents: Annotated[int, Parsed(whole(2, 1024))] = 256
+    tournament: Annotated[int, Parsed(whole(1, 64))] = 2
+    crossover: Share = Amount("%", 60)
+    mutation: Share = Amount("%", 10)
+    immigrants: Share = Amount("%", 10)
+    most_alike: Annotated[int, Parsed(whole(1, 1024))] = 8  # parents with one set of indicators
+
+
+class SearchSettings(RankingSettings):
+    bots: Annotated[int, Parsed(whole(1, MAX_IDS))]
+    generator: Annotated[int, Parsed(whole(1, NEWEST_GENERATOR))] = NEWEST_GENERATOR
+    generations: Annotated[int, Parsed(whole(1, 100_000))] = 1
+    space: SpaceSettings = Field(default_factory=SpaceSettings)
+    evolution: EvolutionSettings = Field(default_factory=EvolutionSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ask_for_bots(cls, values: Any) -> Any:
+        if (
+            isinstance(values, dict)
+            and "bots" not in values
+            and values.keys() <= {*cls.model_fields}
+        ):
+            raise InputError("say how many bots to try, like --bots 1M")
+        return values
+
+    @model_validator(mode="after")
+    def _check_total(self) -> Self:
+        if self.bots * self.generations > MAX_IDS:
+            raise InputError(f"--bots times --generations must be at most {MAX_IDS:,}")
+        return self

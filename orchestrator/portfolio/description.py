@@ -1,0 +1,48 @@
+"""A portfolio's outcome in words."""
+
+from orchestrator.portfolio.portfolio_json import Mix
+from orchestrator.portfolio.settings import PortfolioSettings
+from orchestrator.statistics.verdict_json import Performance
+
+_FEW_IN_THE_TAIL = 10
+
+
+def describe_outcome(mix: Mix, settings: PortfolioSettings, market: Performance | None) -> str:
+    count, outcome = len(mix["weights"]), mix["holdout"]
+    bots = f"{count} bots with {settings.weights.replace('_', '-')} weights"
+    bots = bots if count > 1 else "One bot"
+    if outcome is None or market is None:
+        return (
+            f"{bots} made {mix['search']['total_return']:+,.1%} in the search window. There is no "
+            "holdout, and figures from the bars that chose the bots prove nothing."
+        )
+    return (
+        f"{bots}, chosen from the search window alone, made {outcome['total_return']:+,.1%} in the "
+        f"holdout, with a Sharpe ratio of {outcome['sharpe_ratio']:.2f} and a largest drawdown of "
+        f"{outcome['max_drawdown']:.1%}. Holding the market made {market['total_return']:+,.1%}."
+    )
+
+
+def list_caveats(mix: Mix, settings: PortfolioSettings, candidates: int, status: str) -> list[str]:
+    notes, count = [], len(mix["weights"])
+    if status != "edge":
+        notes.append("The run's verdict confirmed no finalist, and combining bots proves no edge.")
+    if count < min(settings.size, candidates):
+        notes.append(
+            f"Only {count} of the {candidates} candidates could be taken with no correlation "
+            f"above {settings.max_correlation:g}; raise --max-correlation for more."
+        )
+    elif count < settings.size:
+        notes.append(f"Only {count} of the run's best bots made money in the search window.")
+    risk = (mix["holdout"] or mix["search"])["day_risk"]
+    tail = round(risk["periods"] * (1 - settings.confidence.value), 9)
+    if 0 < tail < _FEW_IN_THE_TAIL:
+        days = f"{risk['periods']:,} day{'s' * (risk['periods'] > 1)}"
+        if risk["value_at_risk"] is None:
+            notes.append(f"A daily value at risk at {settings.confidence} needs more than {days}.")
+        else:
+            notes.append(
+                f"The daily value at risk and expected shortfall rest on only {days}, so expect "
+                "worse days than they show."
+            )
+    return notes

@@ -1,0 +1,1 @@
+"""`submit`: random bots, or generations of them."""

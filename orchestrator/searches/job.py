@@ -1,0 +1,229 @@
+"""`submit`: random bots, or generations of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from orchestrator.bots.definition import FIELDS, Bot
+from orchestrator.bots.encoding import Needs
+from orchestrator.bots.space import SearchSpace
+from orchestrator.bots.vocabulary import DEFAULT_INDICATORS
+from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.top_k import NOTHING, best_score, merge
+from orchestrator.cluster.workload import Partial, Plan, Stage
+from orchestrator.engine.market import Market
+from orchestrator.errors import InputError
+from orchestrator.jobs.backtests.assumptions import is_funded
+from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
+from orchestrator.jobs.backtests.memory import FIRST_BOOKED_ID, SearchSize, buffer_sizes
+from orchestrator.jobs.backtests.population import median_fitness
+from orchestrator.jobs.backtests.workload import BotWorkload
+from orchestrator.jobs.footprint import check_machine
+from orchestrator.jobs.job import RunStage
+from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.settings import SearchSettings
+from orchestrator.jobs.windows import split_bars
+from orchestrator.kernels.device import CPU
+from orchestrator.kernels.records import Array
+from orchestrator.runs.folder import RunFolder
+from orchestrator.searches.breeder import SpaceSource
+from orchestrator.searches.parents import (
+    CANDIDATES,
+    choose_parents,
+    load_parents,
+    no_parents,
+    save_parents,
+)
+
+SPACE_FILE = "space.json"
+_CONDITIONS_AN_INDICATOR = 18  # as among the default ones
+
+
+class SearchJob(BotJob):
+    kind = "search"
+    settings: SearchSettings
+
+    def __init__(
+        self, settings: SearchSettings, market: Market, stored: RunFolder | None = None
+    ) -> None:
+        super().__init__(settings, market)
+        self._stored = stored
+        self._survivals: Counter[int] = Counter()
+        self.history: list[dict[str, Any]] = []
+        if stored is None:
+            self.space, self.notices = SearchSpace.resolve(
+                settings.space, self.search_series, settings.generator
+            )
+        else:
+            self.space = SearchSpace.from_json(stored.read(SPACE_FILE))
+            self.resolved = stored.manifest["resolved"]
+        self._parents = {0: no_parents(self.space)}  # by generation
+
+    @classmethod
+    def fitting(
+        cls, settings: SearchSettings, market: Market, options: ClusterOptions | None
+    ) -> Self:
+        """The job, unless it is too large: then it is refused before any indicator is computed.
+
+        `options` are None for a job that will run on another machine.
+        """
+        space, bars = settings.space, split_bars(settings, len(market.bars))
+        indicators = len(space.indicators or DEFAULT_INDICATORS)
+        conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
+        needs = Needs.of(
+            {name: getattr(space, name) for name in FIELDS} | {"sizing": [space.sizing]}
+        )
+        funded = is_funded(settings, market.bars)
+        buffers = buffer_sizes(bars, 0, conditions, needs, funded)
+        total = settings.bots * settings.generations
+        is_grouped = settings.generator > 1 and settings.generations == 1
+        books = needs.books and is_grouped and total > FIRST_BOOKED_ID
+        size = SearchSize(market, bars, buffers, indicators, total, books, shares_tables=True)
+        plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * bars)
+        check_machine(lambda device: [size.demand(device)], options, plan)
+        return cls(settings, market)
+
+    @classmethod
+    def load(cls, run: RunFolder) -> Self:
+        # Format 1 knew one generator, and so does not name it.
+        settings = SearchSettings.checked({"generator": 1} | run.manifest["settings"])
+        return cls(settings, Market.load(run), run)
+
+    def save(self, run: RunFolder) -> None:
+        super().save(run)
+        run.write(SPACE_FILE, self.space.to_json(), indent=None)
+
+    def on(self, market: Market, **changes: Any) -> Self:
+        return type(self)(self.settings.replace(**changes), market)
+
+    @property
+    def evolves(self) -> bool:
+        return self.settings.generations > 1
+
+    @property
+    def total(self) -> int:
+        return self.settings.bots * self.settings.generations
+
+    @cached_property
+    def source(self) -> SpaceSource:
+        return SpaceSource(self.space, self.settings.seed, self.settings.evolution)
+
+    @property
+    def most_leverage(self) -> float:
+        return float(max(self.space.choices["leverage"]))
+
+    @property
+    def top_size(self) -> int:
+        return max(super().top_size, CANDIDATES if self.evolves else 0)
+
+    @property
+    def ids_share_exits(self) -> bool:
+        return self.space.generator.largest_group > 1 and not self.evolves
+
+    @property
+    def profitable_share(self) -> float:
+        # The children of winners mostly win too.
+        return 1.0 if self.evolves else super().profitable_share
+
+    @property
+    def fitness_headroom(self) -> float:
+        return 1.5 if self.evolves else super().fitness_headroom
+
+    @cached_property
+    def bare_workload(self) -> BotWorkload:
+        if self.evolves:
+            # Compiled here, or else every worker would do it at the second generation.
+            self.source.prepare(CPU).genomes(np.empty(0, np.int64), np.zeros(1, self.space.genome))
+        return replace(super().bare_workload, with_median=self.evolves)
+
+    @property
+    def feature_count(self) -> int:
+        names = {name for condition in self.space.conditions for name in condition.names}
+        return len(names - self.market.bars.columns.keys())
+
+    def buffer_estimate(self) -> dict[str, int]:
+        """No feature is kept: the signal table holds all that random bots can read."""
+        space, funded = self.space, is_funded(self.settings, self.market.bars)
+        return buffer_sizes(self.search_bars, 0, len(space.conditions), space.needs, funded)
+
+    @property
+    def size(self) -> SearchSize:
+        books = self.space.needs.books and self.ids_share_exits and self.total > FIRST_BOOKED_ID
+        return replace(super().size, uses_books=books, shares_tables=True)
+
+    def introduce(self, observer: Observer) -> None:
+        super().introduce(observer)
+        bots = f"{self.settings.bots:,} random bots"
+        if self.evolves:
+            bots = f"{self.settings.generations:,} generations of {self.settings.bots:,} bots"
+        rules = f"{len(self.space.rules):,} rules on {len(self.space.families)} indicators"
+        observer.note(f"Search: {bots} from {rules}, seed {self.settings.seed}.")
+
+    def search(
+        self, run_stage: RunStage, observer: Observer = SILENT, run: RunFolder | None = None
+    ) -> Partial:
+        if not self.evolves:
+            return super().search(run_stage)
+        size, generations = self.settings.bots, self.settings.generations
+        found, parents = NOTHING, no_parents(self.space)
+        self.history, self._survivals = [], Counter()
+        for generation in range(generations):
+            self._parents[generation] = parents
+            self._survivals.update(parents["id"].tolist())
+            if run is not None and generation:
+                save_parents(run, generation, parents)
+            label = f"generation {generation + 1} of {generations}"
+            children = run_stage(Stage(generation * size, size, label, parents["genome"].copy()))
+            found = merge([found, children], self.top_size)
+            self._record(generation, children, found)
+            observer.note(_describe_generation(label, self.history[-1]))
+            parents = choose_parents(
+                parents, children.top, self._genomes, self.space, self.settings.evolution
+            )
+        return found
+
+    def _record(self, generation: int, children: Partial, found: Partial) -> None:
+        self.history.append(
+            {
+                "generation": generation,
+                "best": best_score(found),
+                "best_child": best_score(children),
+                "median": median_fitness(children.totals),
+                "qualified": sum(children.totals["scale"]),
+            }
+        )
+
+    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+        return super().conclude(found, run) | {"generations": self.history}
+
+    def generations_survived(self, bot_id: int) -> int:
+        return self._survivals[bot_id]
+
+    def bots(self, ids: Sequence[int]) -> list[Bot]:
+        return [self.space.bot(genome) for genome in self._genomes(np.array(ids, np.int64))]
+
+    def _genomes(self, ids: Array) -> Array:
+        breeder, genomes = self.source.prepare(CPU), np.empty(len(ids), self.space.genome)
+        generations = ids // self.settings.bots
+        for generation in set(generations.tolist()):
+            born = generations == generation
+            genomes[born] = breeder.genomes(ids[born], self._parents_of(generation)["genome"])
+        return genomes
+
+    def _parents_of(self, generation: int) -> Array:
+        parents = self._parents.get(generation)
+        if parents is None and self._stored is not None:
+            parents = load_parents(self._stored, generation, self.space)
+        if parents is None:
+            raise InputError(f"the run has no parents for generation {generation + 1}; resume it")
+        return parents
+
+
+def _describe_generation(label: str, record: dict[str, Any]) -> str:
+    if record["median"] is None:
+        return f"{label.capitalize()}: no bot qualified."
+    return f"{label.capitalize()}: best {record['best']:.4g}, median {record['median']:.3g}."
