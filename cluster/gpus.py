@@ -25,7 +25,7 @@ class Gpu:
 
 
 @dataclass(frozen=True)
-class Survey:
+class GpuSurvey:
     gpus: tuple[Gpu, ...] = ()
     problem: str | None = None  # why no GPU can be used
     remedy: str | None = None
@@ -36,29 +36,31 @@ class Survey:
         return () if self.problem else self.gpus
 
 
-def survey_gpus() -> Survey:
+def survey_gpus() -> GpuSurvey:
     """The GPUs that this process may use, or why there is none and what to do about it."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = None if visible is None else [n.strip() for n in visible.split(",") if n.strip()]
     if os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0" and names != []:
-        return Survey(tuple(Gpu(name, "CUDA simulator") for name in names or "0"), simulated=True)
+        return GpuSurvey(
+            tuple(Gpu(name, "CUDA simulator") for name in names or "0"), simulated=True
+        )
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError as error:
         missing = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
         problem = "no NVIDIA driver was found" if missing else f"the NVIDIA driver failed: {error}"
         remedy = f"Install the driver, then {_INSTALL.format(13)} (cuda12 before driver 580)"
-        return Survey(problem=problem, remedy=remedy)
+        return GpuSurvey(problem=problem, remedy=remedy)
     try:
         return _survey_driver(names)
     finally:
         pynvml.nvmlShutdown()
 
 
-def _survey_driver(names: list[str] | None) -> Survey:
+def _survey_driver(names: list[str] | None) -> GpuSurvey:
     present = [str(index) for index in range(pynvml.nvmlDeviceGetCount())]
     if not present:
-        return Survey(problem="the NVIDIA driver sees no GPU", remedy="Check nvidia-smi")
+        return GpuSurvey(problem="the NVIDIA driver sees no GPU", remedy="Check nvidia-smi")
     gpus = []
     for name in present if names is None else names:
         if (gpu := _optional(_describe, name)) is None:
@@ -66,12 +68,12 @@ def _survey_driver(names: list[str] | None) -> Survey:
         gpus.append(gpu)
     if not gpus:
         problem = "CUDA_VISIBLE_DEVICES hides every GPU"
-        return Survey(problem=problem, remedy=f"Unset it, or set it to {','.join(present)}")
+        return GpuSurvey(problem=problem, remedy=f"Unset it, or set it to {','.join(present)}")
     if missing := [title for module, title in _PACKAGES.items() if not find_spec(module)]:
         release = 13 if pynvml.nvmlSystemGetCudaDriverVersion() >= 13000 else 12
         problem = f"the GPU packages are not installed ({', '.join(missing)})"
-        return Survey(tuple(gpus), problem, f"Run {_INSTALL.format(release)}")
-    return Survey(tuple(gpus))
+        return GpuSurvey(tuple(gpus), problem, f"Run {_INSTALL.format(release)}")
+    return GpuSurvey(tuple(gpus))
 
 
 def _describe(name: str) -> Gpu:

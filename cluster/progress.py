@@ -59,3 +59,7 @@ def format_rate(rate: float, unit: str) -> str:
         if rate >= size * 0.9995:
             return f"{rate / size:.3g}{suffix} {unit}/s"
     return f"{rate:.3g} {unit}/s"
+
+
+def count_workers(count: int, device: str) -> str:
+    return f"{count} {'GPU' if device == 'cuda' else 'CPU'} worker{'s' * (count != 1)}"

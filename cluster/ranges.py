@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 
-class Span(NamedTuple):
+class IdRange(NamedTuple):
     first: int
     stop: int  # one past the last id
 
@@ -24,23 +24,23 @@ class IdSet:
         self._edges: list[int] = []  # first, stop, first, stop, ...
         self.size = 0
         for first, stop in spans:
-            self.add(Span(first, stop))
+            self.add(IdRange(first, stop))
 
-    def __iter__(self) -> Iterator[Span]:
-        return map(Span, self._edges[::2], self._edges[1::2])
+    def __iter__(self) -> Iterator[IdRange]:
+        return map(IdRange, self._edges[::2], self._edges[1::2])
 
-    def overlaps(self, span: Span) -> bool:
+    def overlaps(self, span: IdRange) -> bool:
         place = bisect_right(self._edges, span.first)
         return place % 2 == 1 or place != bisect_left(self._edges, span.stop)
 
-    def add(self, span: Span) -> None:
+    def add(self, span: IdRange) -> None:
         if self.overlaps(span):
             raise ValueError(f"some of the ids {span} are counted twice")
         low, high = bisect_left(self._edges, span.first), bisect_right(self._edges, span.stop)
         self._edges[low:high] = [span.first] * (low % 2 == 0) + [span.stop] * (high % 2 == 0)
         self.size += span.size
 
-    def gaps(self, whole: Span) -> list[Span]:
+    def gaps(self, whole: IdRange) -> list[IdRange]:
         """What is missing from `whole`, which holds all of this set."""
         edges = [whole.first, *self._edges, whole.stop]
-        return [gap for gap in map(Span, edges[::2], edges[1::2]) if gap.size > 0]
+        return [gap for gap in map(IdRange, edges[::2], edges[1::2]) if gap.size > 0]

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
-from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan
 
@@ -24,7 +24,7 @@ class Tally:
         self.plan = plan
         self.device = device
         self.done = stored_count
-        self.stage = Span(0, 0)
+        self.stage = IdRange(0, 0)
         self.stage_label = ""
         self.stage_ids = IdSet()
         self.stage_partial = NOTHING
@@ -52,17 +52,17 @@ class Tally:
     def is_stage_complete(self) -> bool:
         return self.stage_ids.size == self.stage.size
 
-    def begin_stage(self, stage: Span, label: str, stored: IdSet, partial: Partial) -> None:
+    def begin_stage(self, stage: IdRange, label: str, stored: IdSet, partial: Partial) -> None:
         self._earlier_stages = self.overall()
         self.stage, self.stage_label, self.stage_ids = stage, label, stored
         self._update(partial)
 
-    def is_repeat(self, span: Span) -> bool:
+    def is_repeat(self, span: IdRange) -> bool:
         """A batch keeps its ids through every retry, so it is counted wholly or not at all."""
         in_stage = self.stage.first <= span.first and span.stop <= self.stage.stop
         return not in_stage or self.stage_ids.overlaps(span)
 
-    def add(self, span: Span, partial: Partial, worker: str, resident_bytes: int) -> None:
+    def add(self, span: IdRange, partial: Partial, worker: str, resident_bytes: int) -> None:
         self._update(merge([self.stage_partial, partial], self.plan.top_size))
         self.stage_ids.add(span)
         self.done += span.size

@@ -92,6 +92,6 @@ def _map_arrays(convert: Callable[[Any], Any], value: Any) -> Any:
 def open_cuda_device() -> Device:
     if SIMULATED:
         return CudaDevice()
-    from orchestrator.kernels.gpu import Gpu
+    from orchestrator.kernels.gpu import GpuDevice
 
-    return Gpu()
+    return GpuDevice()

@@ -14,7 +14,7 @@ from orchestrator.kernels.cuda_device import CudaDevice
 from orchestrator.kernels.pools import open_pool
 
 
-class Gpu(CudaDevice):
+class GpuDevice(CudaDevice):
     """CuPy allocates every buffer and Numba borrows them, so there is one pool."""
 
     xp = cupy

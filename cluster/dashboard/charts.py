@@ -15,7 +15,7 @@ BLUE, PALE = "#2f6fb3", "#b5cde8"
 MOST_LABELS = 16
 
 
-class Chart:
+class LiveChart:
     def __init__(self, *columns: str, **settings: Any) -> None:
         self.source = ColumnDataSource({column: [] for column in columns})
         self.plot: Any = figure(
@@ -35,7 +35,7 @@ class Chart:
         self.plot.yaxis.formatter = NumeralTickFormatter(format=number_format)
 
 
-class BestScore(Chart):
+class BestScore(LiveChart):
     def __init__(self) -> None:
         super().__init__("seconds", "score", x_axis_label="seconds")
         self.plot.step("seconds", "score", source=self.source, mode="after", width=2, color=BLUE)
@@ -52,7 +52,7 @@ class BestScore(Chart):
         )
 
 
-class Histogram(Chart):
+class Histogram(LiveChart):
     def __init__(self) -> None:
         super().__init__("left", "right", "count", tooltips="@left to @right: @count{0,0}")
         self.plot.quad("left", "right", "count", 0, source=self.source, color=BLUE, line_width=0)
@@ -70,7 +70,7 @@ class Histogram(Chart):
         )
 
 
-class WorkerChart(Chart):
+class WorkerChart(LiveChart):
     def __init__(self, *columns: str, tooltips: str) -> None:
         super().__init__(
             "name", *columns, x_range=FactorRange(), tooltips=tooltips, x_axis_label="worker"

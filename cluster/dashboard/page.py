@@ -14,14 +14,14 @@ REFRESH_MILLISECONDS = 1000
 
 
 def fill_document(document: Any, tallies: Callable[[], dict[str, Tally]]) -> None:
-    page = Page(tallies)
+    page = SearchPage(tallies)
     page.refresh()
     document.title = "Dask: Search"
     document.add_root(page.root)
     document.add_periodic_callback(page.refresh, REFRESH_MILLISECONDS)
 
 
-class Page:
+class SearchPage:
     def __init__(self, tallies: Callable[[], dict[str, Tally]]) -> None:
         self._tallies = tallies
         self._choice: Any = Select(title="Job", visible=False)

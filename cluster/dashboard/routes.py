@@ -28,7 +28,7 @@ class _FirstVisit(Application):
         return self._router.find_handler(request, **details)
 
 
-class SearchPage:
+class PageRoute:
     def __init__(self, scheduler: Any, tallies: Callable[[], dict[str, Tally]]) -> None:
         self._scheduler = scheduler
         self._tallies = tallies

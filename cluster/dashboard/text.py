@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.cluster.launch.worker_layout import count_workers
-from orchestrator.cluster.progress import format_duration, format_rate
+from orchestrator.cluster.progress import count_workers, format_duration, format_rate
 from orchestrator.cluster.tally import Tally
 from orchestrator.cluster.workload import Plan
 

@@ -4,8 +4,9 @@ import time
 from collections.abc import Sequence
 
 from orchestrator.cluster.gpu_speeds import EVERY_JOB, TIMED_SECONDS
-from orchestrator.cluster.launch.provision import Cluster, open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.scheduling.messages import News
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage, Workload

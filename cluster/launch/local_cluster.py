@@ -15,7 +15,7 @@ from orchestrator.cluster.launch.dask_settings import (
     scheduler_settings,
     stop_serving_pages,
 )
-from orchestrator.cluster.launch.worker_layout import Layout
+from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.errors import RunError
 
 # CUDA numbers the fastest card first unless told to agree with NVML.
@@ -23,7 +23,7 @@ GPU_ORDER = {"CUDA_DEVICE_ORDER": os.environ.get("CUDA_DEVICE_ORDER", "PCI_BUS_I
 
 
 def start_local(
-    stack: ExitStack, layout: Layout, dashboard: str, tell: Callable[[Death], None]
+    stack: ExitStack, layout: WorkerLayout, dashboard: str, tell: Callable[[Death], None]
 ) -> str:
     """Returns the scheduler's address. Closing `stack` ends everything."""
     if layout.device == "cuda":
@@ -48,7 +48,7 @@ def worker_orders(scheduler: str, name: str, host: str, security: dict[str, Any]
 
 
 def _start_cuda(
-    stack: ExitStack, layout: Layout, dashboard: str, tell: Callable[[Death], None]
+    stack: ExitStack, layout: WorkerLayout, dashboard: str, tell: Callable[[Death], None]
 ) -> str:
     # In a process of its own: its nannies would import the user's script and print to the terminal.
     host = Child("cuda-cluster", GPU_ORDER)

@@ -4,8 +4,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
@@ -16,26 +15,11 @@ from orchestrator.cluster.launch.fork import is_own_command
 from orchestrator.cluster.launch.local_cluster import start_local
 from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.workload import Plan
 
 if TYPE_CHECKING:
-    from orchestrator.cluster.scheduling.scheduler_link import Link
-
-
-@dataclass(frozen=True)
-class Cluster:
-    link: "Link"
-    device: str  # "cpu" or "cuda"
-    workers: int
-    worker_bytes: int  # the least memory that a worker has for its buffers
-    dashboard_link: str | None  # the Search page
-    batch_size: int | None
-    timing: Timing  # which sessions add to, and from which `auto` learns
-    deaths: list[Death]  # grows as this machine's workers die; other machines tell their own
-
-    @property
-    def client(self) -> Any:
-        return self.link.client
+    pass
 
 
 @contextmanager

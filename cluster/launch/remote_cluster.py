@@ -16,7 +16,7 @@ from orchestrator.cluster.gpu_speeds import Record, Timing, recall, remember
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.launch.dask_settings import quiet_start
 from orchestrator.cluster.launch.device_forecast import forecast
-from orchestrator.cluster.launch.worker_layout import Layout, host_bytes
+from orchestrator.cluster.launch.worker_layout import WorkerLayout, host_bytes
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.scheduler_link import PARTING_SECONDS, Link
 from orchestrator.cluster.versions import DISTRIBUTION, describe_mismatch, local_versions
@@ -105,7 +105,7 @@ def _remember_here(timing: Timing) -> None:
 
 def survey_cluster(
     link: Link, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
-) -> tuple[Layout, int, list[Record]]:
+) -> tuple[WorkerLayout, int, list[Record]]:
     """The workers to take this job, the least memory that one has, and their GPUs' records."""
     machines = _wait_for_workers(link, options.workers or 1, notify)
     with_gpu = [machine for machine in machines if not machine["gpu_problem"]]
@@ -128,7 +128,7 @@ def survey_cluster(
         for machine in chosen
     )
     cards = tuple(machine["card"] for machine in chosen if on_gpus and machine["card"])
-    layout = Layout("cuda" if on_gpus else "cpu", len(chosen), reason=reason, cards=cards)
+    layout = WorkerLayout("cuda" if on_gpus else "cpu", len(chosen), reason=reason, cards=cards)
     return layout, least, records
 
 

@@ -11,6 +11,7 @@ from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.launch.device_forecast import forecast
 from orchestrator.cluster.launch.fork import can_fork
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.progress import count_workers
 from orchestrator.cluster.workload import Plan
 
 # Core-seconds of work below which starting processes takes longer than it saves.
@@ -19,7 +20,7 @@ MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
-class Layout:
+class WorkerLayout:
     device: str
     workers: int
     threaded: bool = False  # inside this process
@@ -38,10 +39,6 @@ class Layout:
         return f"Running on {workers}: {self.reason}." if self.reason else f"Running on {workers}."
 
 
-def count_workers(count: int, device: str) -> str:
-    return f"{count} {'GPU' if device == 'cuda' else 'CPU'} worker{'s' * (count != 1)}"
-
-
 def host_bytes() -> int:
     """Free memory, within any limit on this process's container."""
     from distributed.system import MEMORY_LIMIT
@@ -54,7 +51,7 @@ def core_seconds(plan: Plan | None) -> float:
     return math.inf if plan is None else plan.total * plan.seconds_per_id
 
 
-def choose_layout(options: ClusterOptions, plan: Plan | None) -> Layout:
+def choose_layout(options: ClusterOptions, plan: Plan | None) -> WorkerLayout:
     seconds, reason = core_seconds(plan), None
     if options.device != "cpu":
         survey = survey_gpus()
@@ -65,7 +62,7 @@ def choose_layout(options: ClusterOptions, plan: Plan | None) -> Layout:
             expected = forecast(plan, cores, [recall(gpu.name) for gpu in gpus], is_running=False)
             on_gpus, reason = expected.prefers_gpus, expected.explain()
         if on_gpus:
-            return Layout(
+            return WorkerLayout(
                 "cuda",
                 len(gpus),
                 gpus=tuple(gpu.index for gpu in gpus),
@@ -76,4 +73,4 @@ def choose_layout(options: ClusterOptions, plan: Plan | None) -> Layout:
     # A user who names a number of workers gets processes, wherever those start quickly.
     threaded = seconds < THREADS_BELOW_SECONDS and not (options.workers and can_fork())
     cores = min(cpu_count(), MOST_THREADS) if threaded else cpu_count()
-    return Layout("cpu", options.workers or cores, threaded, reason=reason)
+    return WorkerLayout("cpu", options.workers or cores, threaded, reason=reason)

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.batch_sizes import whole_blocks
 from orchestrator.cluster.store.row_bytes import read_rows, write_rows
 from orchestrator.cluster.top_k import merge
@@ -19,7 +19,7 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(c in str(error) for c in _OUT_OF_MEMORY_CODES)
 
 
-class Lane:
+class BatchRunner:
     """An evaluator, and the largest launch that it is known to have room for."""
 
     def __init__(self, evaluator: Evaluator, plan: Plan, most_ids: int) -> None:
@@ -27,7 +27,7 @@ class Lane:
         self.plan = plan
         self.most_ids = most_ids
 
-    def run(self, span: Span, inputs: Any, longest_launch: int) -> Batch:
+    def run(self, span: IdRange, inputs: Any, longest_launch: int) -> Batch:
         """`longest_launch` matters for a batch that was cut for a faster worker, now lost."""
         batches, first = [], span.first
         while first < span.stop:

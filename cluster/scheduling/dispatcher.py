@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.batch_sizes import (
     LONGEST_SECONDS,
     MOST_BATCHES_A_LANE,
     whole_blocks,
 )
 from orchestrator.cluster.scheduling.messages import Failure, Report, describe_failure, error_from
-from orchestrator.cluster.scheduling.worker_roster import Crew, Member
+from orchestrator.cluster.scheduling.worker_roster import Roster, RosterEntry
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 
@@ -25,14 +25,14 @@ MOST_LOSSES = 5
 OVERDUE_SECONDS = 5.0
 UNREPORTED_SECONDS = 60.0
 
-Submit = Callable[[Span, int, str], tuple[int, Any]]  # span, launch, worker -> ticket, future
+Submit = Callable[[IdRange, int, str], tuple[int, Any]]  # span, launch, worker -> ticket, future
 
 
 @dataclass
 class Flight:
     """One attempt at a batch."""
 
-    span: Span
+    span: IdRange
     worker: str
     future: Any
     overdue_at: float
@@ -47,22 +47,27 @@ class Setbacks:
 
 class Dispatcher:
     def __init__(
-        self, plan: Plan, crew: Crew, gaps: list[Span], batch_size: int | None, submit: Submit
+        self,
+        plan: Plan,
+        roster: Roster,
+        gaps: list[IdRange],
+        batch_size: int | None,
+        submit: Submit,
     ) -> None:
         self._plan = plan
-        self._crew = crew
+        self._roster = roster
         self._gaps = deque(gaps)
         self._uncut = sum(gap.size for gap in gaps)
         self._batch_size = batch_size
         self._submit = submit
         self._flights: dict[int, Flight] = {}  # by ticket
-        self._retries: list[Span] = []
-        self._setbacks: dict[Span, Setbacks] = {}
+        self._retries: list[IdRange] = []
+        self._setbacks: dict[IdRange, Setbacks] = {}
         self._landed: deque[Any] = deque()
 
     def hand_out(self) -> None:
         loads = Counter(flight.worker for flight in self._flights.values())
-        members = self._crew.members
+        members = self._roster.members
         # In rounds, so that a small stage is spread over all workers.
         for depth in range(1, MOST_BATCHES_A_LANE + 1):
             for address, member in members.items():
@@ -76,7 +81,7 @@ class Dispatcher:
                     loads[address] += 1
 
     def receive(self, report: Report) -> None:
-        span = Span(report["first"], report["stop"])
+        span = IdRange(report["first"], report["stop"])
         if "failure" in report:
             if self._flights.pop(report["ticket"], None):
                 self._fail(span, report["worker"], report["failure"])
@@ -86,7 +91,7 @@ class Dispatcher:
         self._flights = {t: other for t, other in self._flights.items() if other.span != span}
         self._retries = [other for other in self._retries if other != span]
         self._setbacks.pop(span, None)
-        if member := self._crew.members.get(report["worker"]):
+        if member := self._roster.members.get(report["worker"]):
             outcome = report["outcome"]
             row_bytes = 0 if outcome["rows"] is None else len(outcome["rows"])
             member.pace.record(span.size, outcome["seconds"], row_bytes)
@@ -111,7 +116,7 @@ class Dispatcher:
         while self._landed and (self._landed[0].done() or len(self._landed) > len(answering)):
             self._landed.popleft()
 
-    def _launch(self, span: Span, address: str, member: Member) -> None:
+    def _launch(self, span: IdRange, address: str, member: RosterEntry) -> None:
         launch = span.size
         if span in self._setbacks and self._batch_size is None:
             launch = whole_blocks(
@@ -122,27 +127,27 @@ class Dispatcher:
         overdue_at = time.monotonic() + OVERDUE_SECONDS + 2 * expected
         self._flights[ticket] = Flight(span, address, future, overdue_at)
 
-    def _cut(self, member: Member) -> Span | None:
+    def _cut(self, member: RosterEntry) -> IdRange | None:
         if not self._gaps:
             return None
         gap = self._gaps.popleft()
-        size = member.pace.next_size(self._crew.batch_seconds(self._uncut), self._batch_size)
-        span = Span(gap.first, min(gap.first + size, gap.stop))
+        size = member.pace.next_size(self._roster.batch_seconds(self._uncut), self._batch_size)
+        span = IdRange(gap.first, min(gap.first + size, gap.stop))
         if span.stop < gap.stop:
-            self._gaps.appendleft(Span(span.stop, gap.stop))
+            self._gaps.appendleft(IdRange(span.stop, gap.stop))
         self._uncut -= span.size
         return span
 
-    def _next_retry(self, address: str) -> Span | None:
+    def _next_retry(self, address: str) -> IdRange | None:
         """A batch goes back to a worker that failed it only if it has failed on all of them."""
         for span in self._retries:
             failed_on = self._setbacks[span].failed_on
-            if address not in failed_on or self._crew.members.keys() <= set(failed_on):
+            if address not in failed_on or self._roster.members.keys() <= set(failed_on):
                 self._retries.remove(span)
                 return span
         return None
 
-    def _overdue(self) -> Span | None:
+    def _overdue(self) -> IdRange | None:
         """An idle worker doubles for one that hangs or is cut off, and the first answer counts."""
         now = time.monotonic()
         on_time = {flight.span for flight in self._flights.values() if now < flight.overdue_at}
@@ -152,24 +157,24 @@ class Dispatcher:
                 return flight.span
         return None
 
-    def _fail(self, span: Span, worker: str, failure: Failure) -> None:
+    def _fail(self, span: IdRange, worker: str, failure: Failure) -> None:
         failed_on = self._setbacks.setdefault(span, Setbacks()).failed_on
         failed_on.append(worker)
         if failure["is_input_error"] or len(failed_on) >= MOST_FAILURES:
             raise error_from(failure, f"{self._plan.unit} {span} failed {len(failed_on)} times: ")
-        self._crew.blame(worker, span, failure)
+        self._roster.blame(worker, span, failure)
         self._retry(span)
 
-    def _lose(self, span: Span) -> None:
+    def _lose(self, span: IdRange) -> None:
         setbacks = self._setbacks.setdefault(span, Setbacks())
         setbacks.losses += 1
         if setbacks.losses >= MOST_LOSSES:
             raise RunError(
                 f"{setbacks.losses} workers died or fell silent while running {self._plan.unit} "
-                f"{span}; {self._crew.explain_losses()}"
+                f"{span}; {self._roster.explain_losses()}"
             )
         self._retry(span)
 
-    def _retry(self, span: Span) -> None:
+    def _retry(self, span: IdRange) -> None:
         if span not in self._retries:
             self._retries.append(span)

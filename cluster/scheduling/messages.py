@@ -32,7 +32,7 @@ class WorkerNews(TypedDict):
     failure: NotRequired[Failure]
 
 
-class Outcome(TypedDict):
+class BatchOutcome(TypedDict):
     partial: bytes
     rows: Any  # None, or bytes that the scheduler passes on unopened:
     partition_crc: int | None  # a Parquet file if there is this checksum, else an Arrow stream
@@ -49,7 +49,7 @@ class Report(TypedDict):
     ticket: int
     first: int
     stop: int
-    outcome: NotRequired[Outcome]
+    outcome: NotRequired[BatchOutcome]
     failure: NotRequired[Failure]
 
 

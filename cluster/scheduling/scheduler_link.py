@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 from distributed.protocol import to_serialize
 
-from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.messages import Handler, handler_name
 from orchestrator.cluster.scheduling.scheduler_plugin import attach, detach
 from orchestrator.cluster.scheduling.worker_plugin import Workbench, run_batch
@@ -59,7 +59,7 @@ class Link:
             self.call("close", job=job, seconds=PARTING_SECONDS)
 
     def submit(
-        self, job: str, ticket: int, span: Span, launch: int, inputs: bytes, worker: str
+        self, job: str, ticket: int, span: IdRange, launch: int, inputs: bytes, worker: str
     ) -> Any:
         self._check_connection()
         arguments = (job, ticket, span.first, span.stop, launch, inputs)

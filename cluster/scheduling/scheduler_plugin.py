@@ -14,9 +14,9 @@ from typing import Any, get_args
 from distributed import SchedulerPlugin
 from distributed.metrics import time as scheduler_time
 
-from orchestrator.cluster.dashboard.routes import SearchPage
+from orchestrator.cluster.dashboard.routes import PageRoute
 from orchestrator.cluster.progress import RateMeter
-from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.scheduling.messages import (
     Handler,
     News,
@@ -34,7 +34,7 @@ SILENT_SECONDS = 30.0  # without a heartbeat, after which a worker counts as los
 
 
 @dataclass
-class Job:
+class OpenJob:
     client: str
     tally: Tally
     workload: Any  # pickled; only workers open it
@@ -47,9 +47,9 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
     def __init__(self, scheduler: Any) -> None:
         self.scheduler = scheduler
         self.users: dict[str, str] = {}  # each one's Dask client
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[str, OpenJob] = {}
         self.last_ended: Tally | None = None
-        self.page = SearchPage(scheduler, self.tallies)
+        self.page = PageRoute(scheduler, self.tallies)
         self._errands: set[asyncio.Task[None]] = set()
         for handler in get_args(Handler):
             scheduler.handlers[handler_name(handler)] = getattr(self, f"on_{handler}")
@@ -87,7 +87,7 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
     def on_open(
         self, job: str, client: str, plan: dict[str, Any], device: str, stored: int, **parts: Any
     ) -> None:
-        self.jobs[job] = Job(client, Tally(Plan(**plan), device, stored), parts["workload"])
+        self.jobs[job] = OpenJob(client, Tally(Plan(**plan), device, stored), parts["workload"])
         # Not register_worker_plugin, which would wait for a worker that is cut off.
         self.scheduler.worker_plugins[job] = parts["plugin"]
         for worker in self.scheduler.workers:
@@ -109,11 +109,11 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
     def on_begin(
         self, job: str, stage: list[int], label: str, stored: list[list[int]], partial: bytes
     ) -> None:
-        self.jobs[job].tally.begin_stage(Span(*stage), label, IdSet(stored), from_bytes(partial))
+        self.jobs[job].tally.begin_stage(IdRange(*stage), label, IdSet(stored), from_bytes(partial))
         self.jobs[job].has_news.set()
 
     def on_report(self, job: str, report: Report) -> None:
-        span = Span(report["first"], report["stop"])
+        span = IdRange(report["first"], report["stop"])
         if (state := self.jobs.get(job)) is None or state.tally.is_repeat(span):
             return
         if outcome := report.get("outcome"):
@@ -151,7 +151,7 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         for worker in self.scheduler.workers:
             self._run_errand(self._send(worker, op="plugin-remove", name=job))
 
-    def _answering_workers(self, job: Job) -> dict[str, WorkerNews]:
+    def _answering_workers(self, job: OpenJob) -> dict[str, WorkerNews]:
         now, workers = scheduler_time(), dict[str, Any]()
         for address, worker in self.scheduler.workers.items():
             if now - worker.last_seen < SILENT_SECONDS:

@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import psutil
 
-from orchestrator.cluster.launch.provision import Cluster
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
-from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.ranges import IdRange
+from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.scheduling.dispatcher import Dispatcher
 from orchestrator.cluster.scheduling.interrupts import catching_lost_interrupts
 from orchestrator.cluster.scheduling.messages import News, Report, process_name
-from orchestrator.cluster.scheduling.worker_roster import Crew
+from orchestrator.cluster.scheduling.worker_roster import Roster
 from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.store.row_bytes import Partition, read_rows
 from orchestrator.cluster.store.writer import Writer
@@ -55,7 +55,7 @@ class Session:
         self._workload, self._plan = workload, workload.plan
         self._store, self._on_progress = store, on_progress
         self._notify = notify or (lambda message: None)
-        self._crew = Crew(self._plan, self._notify, cluster.deaths)
+        self._roster = Roster(self._plan, self._notify, cluster.deaths)
         self._writer = None if store is None else Writer(store)
         self._tickets = itertools.count()
         self._meter: RateMeter | None = None
@@ -78,9 +78,9 @@ class Session:
                     self._writer.close()
         finally:
             self._link.close_job(self._job)
-            timing, crew = self._cluster.timing, self._crew
-            timing.add_loading(crew.seconds_to_ready)
-            timing.add_work(self._plan, self._evaluated, self._kernel_seconds, crew.most_at_once)
+            timing, roster = self._cluster.timing, self._roster
+            timing.add_loading(roster.seconds_to_ready)
+            timing.add_work(self._plan, self._evaluated, self._kernel_seconds, roster.most_at_once)
 
     @property
     def usage(self) -> Usage:
@@ -88,7 +88,7 @@ class Session:
             buffer_bytes=self._buffer_bytes,
             batch_bytes=self._largest_batch * self._plan.id_bytes(self._cluster.device),
             peak_resident_bytes=self._peak_resident,
-            workers=self._crew.most_at_once,
+            workers=self._roster.most_at_once,
             batches=self._batches,
             evaluated=self._evaluated,
             kernel_seconds=self._kernel_seconds,
@@ -102,7 +102,7 @@ class Session:
     def _run(self, stage: Stage, raise_if_lost: Callable[[], None]) -> Partial:
         gaps = self._begin(stage)
         submit = partial(self._submit, self._link.pack(stage.inputs))
-        dispatcher = Dispatcher(self._plan, self._crew, gaps, self._cluster.batch_size, submit)
+        dispatcher = Dispatcher(self._plan, self._roster, gaps, self._cluster.batch_size, submit)
         while True:
             raise_if_lost()
             if self._writer is not None:
@@ -116,12 +116,12 @@ class Session:
             self._show(stage, news)
             if news["stage_partial"] is not None:
                 return from_bytes(news["stage_partial"])
-            self._crew.check_someone_can_work(news["workers"])
+            self._roster.check_someone_can_work(news["workers"])
             dispatcher.recover(set(news["workers"]))
 
-    def _begin(self, stage: Stage) -> list[Span]:
+    def _begin(self, stage: Stage) -> list[IdRange]:
         """Tell the scheduler what is stored of this stage, and return what is missing."""
-        whole = Span(int(stage.first), int(stage.first + stage.count))
+        whole = IdRange(int(stage.first), int(stage.first + stage.count))
         stored = StoredStage(whole.first, self._plan.top_size)
         if self._store is not None and self._writer is not None:
             stored = self._store.load(whole.first, self._plan.top_size)
@@ -136,7 +136,7 @@ class Session:
         )
         return stored.done.gaps(whole)
 
-    def _submit(self, inputs: bytes, span: Span, launch: int, worker: str) -> tuple[int, Any]:
+    def _submit(self, inputs: bytes, span: IdRange, launch: int, worker: str) -> tuple[int, Any]:
         # The rate is counted from the first batch, so that start-up doesn't spoil the time left.
         self._meter = self._meter or RateMeter(time.monotonic())
         ticket = next(self._tickets)
@@ -148,10 +148,10 @@ class Session:
             if "outcome" in report:
                 self._keep(report)
             dispatcher.receive(report)
-        self._crew.update(news["workers"])
+        self._roster.update(news["workers"])
 
     def _keep(self, report: Report) -> None:
-        span, outcome = Span(report["first"], report["stop"]), report["outcome"]
+        span, outcome = IdRange(report["first"], report["stop"]), report["outcome"]
         if self._writer is not None:
             found, rows = from_bytes(outcome["partial"]), outcome["rows"]
             if (crc := outcome["partition_crc"]) is not None:
@@ -181,7 +181,7 @@ class Session:
 
     def _measure_memory(self) -> None:
         by_process = {}
-        for address, member in self._crew.members.items():
+        for address, member in self._roster.members.items():
             by_process[member.readiness["process"]] = self._resident.get(address, 0)
             self._buffer_bytes = member.readiness["buffer_bytes"]
         by_process[process_name()] = psutil.Process().memory_info().rss

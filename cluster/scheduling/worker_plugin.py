@@ -11,12 +11,12 @@ import psutil
 from distributed import WorkerPlugin, get_worker
 from distributed.protocol import to_serialize
 
-from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.scheduling.batch_runner import Lane
+from orchestrator.cluster.ranges import IdRange
+from orchestrator.cluster.scheduling.batch_runner import BatchRunner
 from orchestrator.cluster.scheduling.batch_sizes import ids_that_fit
 from orchestrator.cluster.scheduling.messages import (
+    BatchOutcome,
     Handler,
-    Outcome,
     Readiness,
     Report,
     describe_failure,
@@ -44,7 +44,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
 
     def setup(self, worker: Any) -> None:
         self._worker = worker
-        self._lanes: SimpleQueue[Lane] = SimpleQueue()
+        self._lanes: SimpleQueue[BatchRunner] = SimpleQueue()
         self._is_built = False
         # In the background: building and compiling must not hold up the worker's heartbeat.
         self._preparing = asyncio.create_task(self._prepare())
@@ -57,7 +57,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
             return
         lane = self._lanes.get()
         try:
-            span = Span(report["first"], report["stop"])
+            span = IdRange(report["first"], report["stop"])
             report["outcome"], fetch = _evaluate(lane, span, pickle.loads(inputs), longest_launch)
         except Exception as error:
             report["failure"], fetch = describe_failure(error), None
@@ -106,7 +106,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         plan = workload.plan
         most_ids = ids_that_fit(plan, self.device, _free_bytes(self.device) // count)
         for evaluator in evaluators:
-            self._lanes.put(Lane(evaluator, plan, most_ids))
+            self._lanes.put(BatchRunner(evaluator, plan, most_ids))
         self._is_built = True
         return {
             "lanes": count,
@@ -135,12 +135,12 @@ def _free_bytes(device: str) -> int:
 
 
 def _evaluate(
-    lane: Lane, span: Span, inputs: Any, longest_launch: int
-) -> tuple[Outcome, FetchRows | None]:
+    lane: BatchRunner, span: IdRange, inputs: Any, longest_launch: int
+) -> tuple[BatchOutcome, FetchRows | None]:
     started = time.perf_counter()
     batch = lane.run(span, inputs, longest_launch)
     seconds = time.perf_counter() - started
-    outcome: Outcome = {
+    outcome: BatchOutcome = {
         "partial": to_bytes(batch.partial),
         "rows": None,
         "partition_crc": None,
@@ -153,7 +153,7 @@ def _evaluate(
     return outcome, batch.fetch_rows if rows is None else lambda: rows
 
 
-def _pack_rows(outcome: Outcome, fetch: FetchRows) -> None:
+def _pack_rows(outcome: BatchOutcome, fetch: FetchRows) -> None:
     started, rows = time.perf_counter(), fetch()
     if len(rows) >= FEWEST_FOR_A_PARTITION:
         content, outcome["partition_crc"] = encode_partition(rows)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from orchestrator.cluster.deaths import LESS_MEMORY, Death
-from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.batch_sizes import Pace, batch_seconds
 from orchestrator.cluster.scheduling.messages import Failure, Readiness, WorkerNews, error_from
 from orchestrator.cluster.workload import Plan
@@ -18,18 +18,18 @@ LOSSES_WHILE_PREPARING = 4  # for each worker, with none ever ready
 
 
 @dataclass
-class Member:
+class RosterEntry:
     name: str
     readiness: Readiness
     pace: Pace
-    failed_spans: set[Span] = field(default_factory=set)  # since its last success
+    failed_spans: set[IdRange] = field(default_factory=set)  # since its last success
 
 
-class Crew:
+class Roster:
     def __init__(
         self, plan: Plan, notify: Callable[[str], None], deaths: Sequence[Death] = ()
     ) -> None:
-        self.members: dict[str, Member] = {}  # by address
+        self.members: dict[str, RosterEntry] = {}  # by address
         self.preparing: set[str] = set()
         self.most_at_once = 0
         self.seconds_to_ready: float | None = None  # of the first worker
@@ -65,7 +65,7 @@ class Crew:
                 self._dismiss(address, news["name"], news["failure"])
             elif readiness := news.get("readiness"):
                 pace = Pace(self._plan, readiness["most_ids"], ids_to_fill=readiness["ids_to_fill"])
-                self.members[address] = Member(news["name"], readiness, pace)
+                self.members[address] = RosterEntry(news["name"], readiness, pace)
                 self._lost_while_preparing = 0
                 self.seconds_to_ready = self.seconds_to_ready or time.monotonic() - self._began
             else:
@@ -79,7 +79,7 @@ class Crew:
             return f"the last one {deaths[-1].cause}"
         return f"the workers' own output may say why; if memory is short, {LESS_MEMORY}"
 
-    def blame(self, address: str, span: Span, failure: Failure) -> None:
+    def blame(self, address: str, span: IdRange, failure: Failure) -> None:
         """A CUDA error can spoil a context for good, so a worker that keeps failing is let go."""
         if member := self.members.get(address):
             member.failed_spans.add(span)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.store.checkpoints import (
     Checkpoint,
     file_crc,
@@ -91,13 +91,13 @@ class PartitionStore:
         for path in self._sound.get(stage_first, ()):
             checkpoint, partial = read_checkpoint(path)
             for span in checkpoint.spans:
-                stage.done.add(Span(*span))
+                stage.done.add(IdRange(*span))
             stage.partial = merge([stage.partial, partial], top_size)
             if checkpoint.partition_crc is None:
                 stage.rowless_spans, stage.rowless_partial = checkpoint.spans, partial
         return stage
 
-    def write(self, stage: StoredStage, batches: Sequence[tuple[Span, Batch]]) -> None:
+    def write(self, stage: StoredStage, batches: Sequence[tuple[IdRange, Batch]]) -> None:
         """Store these batches as one partition and checkpoint."""
         batches = sorted(batches, key=lambda item: item[0])
         ids = IdSet(span for span, _ in batches)
@@ -153,7 +153,7 @@ class PartitionStore:
                     if file_crc(suspect) != checkpoint.partition_crc:
                         raise ValueError("the checksum differs")
                 # Copying a growing folder in several passes can bring two accounts of one id.
-                spans = [Span(*span) for span in checkpoint.spans]
+                spans = [IdRange(*span) for span in checkpoint.spans]
                 if any(map(seen.overlaps, spans)):
                     raise ValueError("ids are stored twice")
             except (FileNotFoundError, ValueError):

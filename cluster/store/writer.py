@@ -6,7 +6,7 @@ import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.store.row_bytes import Partition
 from orchestrator.cluster.workload import Batch, Partial
@@ -24,7 +24,7 @@ class Writer:
         self._thread = ThreadPoolExecutor(1, "partition-writer")
         self._writes: deque[tuple[Future[None], int]] = deque()  # each with its bytes
         self._stage: StoredStage | None = None
-        self._batches: list[tuple[Span, Batch]] = []
+        self._batches: list[tuple[IdRange, Batch]] = []
         self._bytes = 0
         self._flushed_at = -math.inf  # The first write is at once, so a bad disk shows early.
 
@@ -38,14 +38,14 @@ class Writer:
         self.flush()
         self._stage = stage
 
-    def add_partition(self, span: Span, partial: Partial, partition: Partition) -> None:
+    def add_partition(self, span: IdRange, partial: Partial, partition: Partition) -> None:
         assert self._stage is not None
         arguments = self._stage, IdSet([span]), partial, partition
         self._writes.append(
             (self._thread.submit(self._store.store, *arguments), len(partition.content))
         )
 
-    def add(self, span: Span, batch: Batch) -> None:
+    def add(self, span: IdRange, batch: Batch) -> None:
         """For a batch with few rows or none, which waits for others."""
         self._batches.append((span, batch))
         self._bytes += batch.partial.top.nbytes + (0 if batch.rows is None else batch.rows.nbytes)

@@ -13,11 +13,11 @@ STACK_DEPTH = 16
 _ROUNDING = 1e-11  # Values this close are equal, so that 0.1 + 0.2 is 0.3.
 
 
-class Cell:
+class StackCell:
     number: Float
 
 
-_new_stack = local_records(record_type(Cell), STACK_DEPTH)
+_new_stack = local_records(record_type(StackCell), STACK_DEPTH)
 
 
 @shared

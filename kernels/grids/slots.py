@@ -10,7 +10,7 @@ from orchestrator.kernels.records import Array, at, record_type
 Int64 = Annotated[int, np.int64]
 
 
-class Term:
+class Digit:
     """One digit's share of a place."""
 
     stride: Int64  # ids from one value of the digit to the next
@@ -19,7 +19,7 @@ class Term:
     weight: Int64
 
 
-TERM = record_type(Term)
+DIGIT = record_type(Digit)
 
 
 class Slots(NamedTuple):

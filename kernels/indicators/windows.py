@@ -192,3 +192,12 @@ def mean_distance(index: int, values: Any, period: int, out: Any, centres: Any) 
             totals[bar] += abs(earlier[bar] - middles[bar])
     for bar in range(count):
         totals[bar] /= period
+
+
+@Kernel
+def true_range(index: int, high: Any, low: Any, last_close: Any, out: Any) -> None:
+    """Over flat arrays, an index for each bar."""
+    close = last_close[index]
+    top = close if close > high[index] else high[index]
+    bottom = close if close < low[index] else low[index]
+    out[index] = top - bottom

@@ -19,8 +19,8 @@ from orchestrator.kernels.tradelogs.scoring import (
     SQUARES,
     TOTAL,
     WINS,
-    Scoring,
     Sums,
+    TradeScoring,
     fitness,
     share_of,
 )
@@ -51,10 +51,10 @@ class Sheets(NamedTuple):
     returns: Array  # [ladder, trade]
     reasons: Array
     valid: Array  # [ladder]
-    scoring: Scoring
+    scoring: TradeScoring
 
 
-class Scratch(NamedTuple):
+class LatticeScratch(NamedTuple):
     """Threads that run at once have a slot each. A CPU runs them in turn, all in one slot."""
 
     sums: Array  # [slot, place, cell]
@@ -116,7 +116,7 @@ def open_tiles(tile: int, lattice: Lattice, tiles: Tiles) -> None:
 
 
 @shared
-def _fill(sheets: Sheets, tile: int, ladder: int, scratch: Scratch, slot: int) -> None:
+def _fill(sheets: Sheets, tile: int, ladder: int, scratch: LatticeScratch, slot: int) -> None:
     members = sheets.tiles.members[tile]
     returns, reasons = sheets.returns[ladder], sheets.reasons[ladder]
     for channel in range(CHANNELS):
@@ -132,7 +132,7 @@ def _fill(sheets: Sheets, tile: int, ladder: int, scratch: Scratch, slot: int) -
 
 
 @shared
-def _sums_at(trades: Array, scratch: Scratch, slot: int, cell: int) -> Sums:
+def _sums_at(trades: Array, scratch: LatticeScratch, slot: int, cell: int) -> Sums:
     # A channel that is not wanted reads as another, and no figure looks at it.
     sums, places, index = scratch.sums[slot], scratch.places, np.uint64(cell)
     return Sums(
@@ -145,7 +145,7 @@ def _sums_at(trades: Array, scratch: Scratch, slot: int, cell: int) -> Sums:
 
 
 @Kernel
-def survey_sheets(sheet: int, sheets: Sheets, scratch: Scratch, out: Survey) -> None:
+def survey_sheets(sheet: int, sheets: Sheets, scratch: LatticeScratch, out: Survey) -> None:
     """Boil each sheet down to its best cell and some counts."""
     tile, ladder = sheet // len(sheets.valid), sheet % len(sheets.valid)
     best_score, best_id, profitable, too_few = -math.inf, 0, 0, 0
@@ -171,7 +171,9 @@ def survey_sheets(sheet: int, sheets: Sheets, scratch: Scratch, out: Survey) -> 
 
 
 @Kernel
-def list_sheets(slot: int, chosen: Array, sheets: Sheets, scratch: Scratch, scores: Array) -> None:
+def list_sheets(
+    slot: int, chosen: Array, sheets: Sheets, scratch: LatticeScratch, scores: Array
+) -> None:
     """Keep every cell of a few valid sheets: the sums in `scratch`, and `scores[slot, cell]`."""
     tile, ladder = chosen[slot] // len(sheets.valid), chosen[slot] % len(sheets.valid)
     _fill(sheets, tile, ladder, scratch, slot)

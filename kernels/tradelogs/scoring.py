@@ -17,7 +17,7 @@ CHANNEL_OF_FIGURE = (TOTAL, TOTAL, WINS, GAINS, SQUARES)  # what each needs besi
 BEST_SCORE = 1e6  # stands for a ratio with nothing to divide by
 
 
-class Scoring(NamedTuple):
+class TradeScoring(NamedTuple):
     objective: int
     min_trades: int
     is_limited: bool
@@ -35,7 +35,7 @@ class Sums(NamedTuple):
 
 
 @shared
-def share_of(channel: int, value: int, reason: int, scoring: Scoring) -> int:
+def share_of(channel: int, value: int, reason: int, scoring: TradeScoring) -> int:
     """What one trade adds to a channel."""
     if channel == TOTAL:
         return value
@@ -50,7 +50,7 @@ def share_of(channel: int, value: int, reason: int, scoring: Scoring) -> int:
 
 
 @shared
-def _t_statistic(sums: Sums, scoring: Scoring) -> float:
+def _t_statistic(sums: Sums, scoring: TradeScoring) -> float:
     if sums.trades < 2:
         return math.nan
     total, squares = sums.total / scoring.scale, sums.squares / scoring.square_scale
@@ -62,7 +62,7 @@ def _t_statistic(sums: Sums, scoring: Scoring) -> float:
 
 
 @shared
-def _figure(kind: int, sums: Sums, scoring: Scoring) -> float:
+def _figure(kind: int, sums: Sums, scoring: TradeScoring) -> float:
     if kind == SUM_RETURN:
         return sums.total / scoring.scale
     if kind == MEAN_RETURN:
@@ -77,7 +77,7 @@ def _figure(kind: int, sums: Sums, scoring: Scoring) -> float:
 
 
 @shared
-def fitness(sums: Sums, scoring: Scoring) -> float:
+def fitness(sums: Sums, scoring: TradeScoring) -> float:
     """NaN for a combination that is not ranked."""
     if sums.trades < scoring.min_trades:
         return math.nan
@@ -91,7 +91,7 @@ def fitness(sums: Sums, scoring: Scoring) -> float:
 
 
 @Kernel
-def add_up(channel: int, returns: Array, reasons: Array, scoring: Scoring, out: Array) -> None:
+def add_up(channel: int, returns: Array, reasons: Array, scoring: TradeScoring, out: Array) -> None:
     """The sums of one list of trades."""
     out[channel] = 0
     for trade in range(len(returns)):
@@ -99,7 +99,9 @@ def add_up(channel: int, returns: Array, reasons: Array, scoring: Scoring, out: 
 
 
 @Kernel
-def work_out_figures(row: int, trades: Array, added: Array, scoring: Scoring, out: Array) -> None:
+def work_out_figures(
+    row: int, trades: Array, added: Array, scoring: TradeScoring, out: Array
+) -> None:
     """`added` is [row, channel], and `out` [row, figure] with the fitness last."""
     own = added[row]
     sums = Sums(trades[row], own[TOTAL], own[WINS], own[GAINS], own[SQUARES])

@@ -12,7 +12,7 @@ from orchestrator.kernels.trading.structures import (
     LIQUIDATION,
     TARGET,
     Account,
-    Bot,
+    BotRecord,
     ExitPlan,
     Journal,
     Ledger,
@@ -48,7 +48,7 @@ def admit_order(position: Position, route: Route, plan: ExitPlan, tape: Tape) ->
 def place_order(
     position: Position,
     route: Route,
-    bot: Bot,
+    bot: BotRecord,
     ledger: Ledger,
     tape: Tape,
     account: Account,

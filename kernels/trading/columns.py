@@ -15,7 +15,7 @@ _FLOAT_COUNT, _COUNT_COUNT = len(FLOATS), len(COUNTS)
 _FIRST_COUNT = cast(Any, METRICS.fields)[COUNTS[0]][1] // 4
 
 
-class Columns(NamedTuple):
+class StoredColumns(NamedTuple):
     ids: Array
     floats: Array  # [metric, row], as float32
     counts: Array  # likewise
@@ -25,7 +25,12 @@ class Columns(NamedTuple):
 
 @Kernel
 def gather_columns(
-    index: int, places: Array, first: int, results: Array, views: tuple[Array, Array], out: Columns
+    index: int,
+    places: Array,
+    first: int,
+    results: Array,
+    views: tuple[Array, Array],
+    out: StoredColumns,
 ) -> None:
     """`views` are the results' bytes, as float64 and as int32."""
     (floats, counts), row, column = views, np.uint64(at(places, index)), np.uint64(index)

@@ -16,7 +16,7 @@ from orchestrator.kernels.trading.structures import (
     TIMEOUT,
     WITHIN_BAR,
     Account,
-    Bot,
+    BotRecord,
     Position,
     Route,
     Tape,
@@ -38,7 +38,7 @@ _TURN = 256
 
 
 @shared
-def set_levels(route: Route, position: Position, bot: Bot, account: Account) -> None:
+def set_levels(route: Route, position: Position, bot: BotRecord, account: Account) -> None:
     side, entry, bar = position.side, position.entry_price, position.entry_bar
     distance = times(bot.stop_loss, choose(bot.stop_in_atr, route.atr, entry))
     gain = times(bot.take_profit, choose(bot.target_in_atr, route.atr, entry))
@@ -53,20 +53,22 @@ def set_levels(route: Route, position: Position, bot: Bot, account: Account) -> 
 
 
 @shared
-def approach_block(route: Route, bot: Bot, tape: Tape) -> None:
+def approach_block(route: Route, bot: BotRecord, tape: Tape) -> None:
     """A head start for `find_exit`, where nothing but fixed levels can end the trade early."""
     if not (bot.trailing | bot.exit_on_opposite):
         route.bar = skip_blocks(tape, route.bar + 0, route.above, route.below)
 
 
 @shared
-def approach_bar(route: Route, bot: Bot, tape: Tape) -> None:
+def approach_bar(route: Route, bot: BotRecord, tape: Tape) -> None:
     if not (bot.trailing | bot.exit_on_opposite):
         route.bar = skip_bars(tape, route.bar + 0, route.above, route.below)
 
 
 @shared
-def find_exit(route: Route, position: Position, bot: Bot, tape: Tape, votes: Votes | None) -> None:
+def find_exit(
+    route: Route, position: Position, bot: BotRecord, tape: Tape, votes: Votes | None
+) -> None:
     """Settle on the exit bar, and look up what `leave` needs of it."""
     # The head start has usually found it.
     if route.bar > route.stay or not touches(
@@ -83,7 +85,7 @@ def find_exit(route: Route, position: Position, bot: Bot, tape: Tape, votes: Vot
 
 
 @shared
-def _search(route: Route, short: int, bot: Bot, tape: Tape, votes: Votes | None) -> None:
+def _search(route: Route, short: int, bot: BotRecord, tape: Tape, votes: Votes | None) -> None:
     """Move `route.bar` to the first bar that touches a level, or else past `route.stay`."""
     bar, top = route.bar + 0, route.trigger
     while True:

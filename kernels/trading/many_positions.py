@@ -21,7 +21,7 @@ from orchestrator.kernels.trading.structures import (
     ROUTE,
     SPAN,
     Account,
-    Bot,
+    BotRecord,
     Journal,
     Ledger,
     Position,
@@ -35,7 +35,7 @@ _new_queue = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reorde
 
 @shared
 def trade_many_positions(
-    bot: Bot, ledger: Ledger, tape: Tape, account: Account, journal: Journal, votes: Votes
+    bot: BotRecord, ledger: Ledger, tape: Tape, account: Account, journal: Journal, votes: Votes
 ) -> None:
     queue = _new_queue()  # the last to leave comes first, so that settling takes from the end
     held = 0
@@ -79,7 +79,7 @@ def trade_many_positions(
 @shared
 def _open(
     position: Position,
-    bot: Bot,
+    bot: BotRecord,
     ledger: Ledger,
     tape: Tape,
     account: Account,

@@ -18,7 +18,7 @@ from orchestrator.kernels.trading.exits import (
 )
 from orchestrator.kernels.trading.structures import (
     Account,
-    Bot,
+    BotRecord,
     Journal,
     Ledger,
     Position,
@@ -31,7 +31,7 @@ from orchestrator.kernels.trading.votes import Votes, next_signal
 
 @shared
 def seek_entry(
-    position: Position, bot: Bot, ledger: Ledger, table: Array, votes: Votes, until: int
+    position: Position, bot: BotRecord, ledger: Ledger, table: Array, votes: Votes, until: int
 ) -> bool:
     """Give the position the side and bar of the next signal. False if none comes before `until`."""
     first = until if ledger.ruined else ledger.cursor + 0
@@ -42,7 +42,7 @@ def seek_entry(
 
 
 @shared
-def open_position(position: Position, route: Route, bot: Bot, account: Account) -> None:
+def open_position(position: Position, route: Route, bot: BotRecord, account: Account) -> None:
     enter(position, route, bot, account)
     set_levels(route, position, bot, account)
 
@@ -52,7 +52,7 @@ def trace_trade(
     position: Position,
     route: Route,
     span: Span,
-    bot: Bot,
+    bot: BotRecord,
     tape: Tape,
     account: Account,
     votes: Votes | None,

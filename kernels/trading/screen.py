@@ -24,7 +24,7 @@ from orchestrator.kernels.trading.scoring import (
     sharpe_ratio,
 )
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING
-from orchestrator.kernels.trading.structures import Account, Bot, Sweep
+from orchestrator.kernels.trading.structures import Account, BotRecord, Sweep
 from orchestrator.kernels.trading.vectors import choose
 
 SCREENED_WEIGHTS = ("sharpe_ratio", "total_return")  # all that a screened objective may read
@@ -62,7 +62,7 @@ ESTIMATE = record_type(Estimate)
 
 
 @shared
-def open_estimate(estimate: Estimate, bot: Bot, account: Account, row: int) -> None:
+def open_estimate(estimate: Estimate, bot: BotRecord, account: Account, row: int) -> None:
     """Prepare an estimate that is all zeros."""
     estimate.row = row
     estimate.share = min(bot.base_share, affordable(1.0, bot, account))
@@ -105,7 +105,9 @@ def join_seam(estimate: Estimate, shelf: Shelf, entry: int) -> None:
 
 
 @shared
-def judge(metrics: Metrics, estimate: Estimate, bot: Bot, sweep: Sweep, screen: Screen) -> None:
+def judge(
+    metrics: Metrics, estimate: Estimate, bot: BotRecord, sweep: Sweep, screen: Screen
+) -> None:
     """For a bot that has no signal left, or is no longer solvent."""
     tape, account, scoring, _ = sweep
     bars, weights = len(tape.bars), scoring.weights
@@ -133,7 +135,7 @@ def judge(metrics: Metrics, estimate: Estimate, bot: Bot, sweep: Sweep, screen: 
 
 @shared
 def _errors(
-    estimate: Estimate, bot: Bot, bars: int, sharpe: float, bars_a_year: float
+    estimate: Estimate, bot: BotRecord, bars: int, sharpe: float, bars_a_year: float
 ) -> tuple[float, float]:
     """How far the ledger can be from the estimate: a share of the balance, and in Sharpe ratio."""
     if estimate.trades == 0:

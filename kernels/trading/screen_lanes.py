@@ -54,7 +54,7 @@ class Chain:
     noted: Int32  # where in `entries` its next trade goes
 
 
-class Lanes(NamedTuple):
+class ScreenLanes(NamedTuple):
     chains: Array
     votes: Array  # [lane, long or either, word of a tile and a spare]
     later: Array  # as `index_signals` fills it
@@ -108,7 +108,7 @@ def _screen_tile(
     shelf: Shelf,
     scratch: ScreenScratch,
 ) -> None:
-    tape, lanes = sweep[0], Lanes(_new_chains(), _new_votes(), _new_later(), scratch.entries)
+    tape, lanes = sweep[0], ScreenLanes(_new_chains(), _new_votes(), _new_later(), scratch.entries)
     origin = first << 6
     until = min(len(tape.bars), stop << 6) - origin
     for lane in range(CHAINS):
@@ -145,7 +145,7 @@ def _screen_tile(
 
 
 @shared
-def _follow_chains(lanes: Lanes, origin: int, until: int, shelf: Shelf) -> int:
+def _follow_chains(lanes: ScreenLanes, origin: int, until: int, shelf: Shelf) -> int:
     """Take a trade in each chain. Returns a bit for each that had none left to take."""
     ended = 0
     for lane in range(CHAINS):

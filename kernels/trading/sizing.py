@@ -3,7 +3,7 @@
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
 from orchestrator.kernels.records import at
-from orchestrator.kernels.trading.structures import Account, Bot, Ledger, Tape
+from orchestrator.kernels.trading.structures import Account, BotRecord, Ledger, Tape
 
 # A rule's place is its bit in `Bot.sizing`, which stored runs rely on: only append.
 SIZING_RULES = (
@@ -50,7 +50,9 @@ _SMOOTHING = 2 / 11  # an exponential average over ten trades
 
 
 @shared
-def margin_share(bot: Bot, ledger: Ledger, tape: Tape, account: Account, signal: int) -> float:
+def margin_share(
+    bot: BotRecord, ledger: Ledger, tape: Tape, account: Account, signal: int
+) -> float:
     if bot.sizing == PLAIN_SIZING:
         return bot.base_share
     rules, total, count = bot.sizing + 0, 0.0, 0
@@ -68,7 +70,9 @@ def remember_balance(ledger: Ledger) -> None:
 
 
 @shared
-def _share(rule: int, bot: Bot, ledger: Ledger, tape: Tape, account: Account, signal: int) -> float:
+def _share(
+    rule: int, bot: BotRecord, ledger: Ledger, tape: Tape, account: Account, signal: int
+) -> float:
     scale = 1.0
     if rule == FIXED_AMOUNT:
         scale = account.balance / ledger.balance

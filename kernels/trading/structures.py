@@ -43,7 +43,7 @@ class Terms(ExitPlan):
     padding: Int32  # so that the rules start on a word of their own
 
 
-class Bot(Terms):
+class BotRecord(Terms):
     long_rows: Annotated[Array, np.int32, (MAX_RULES,)]  # rows of the signal table
     short_rows: Annotated[Array, np.int32, (MAX_RULES,)]
 
@@ -235,7 +235,7 @@ class Sweep(NamedTuple):
     journal: Journal
 
 
-EXIT_PLAN, TERMS, BOT = map(record_type, (ExitPlan, Terms, Bot))
+EXIT_PLAN, TERMS, BOT = map(record_type, (ExitPlan, Terms, BotRecord))
 # Kernels that treat all fields alike see a bot as 64-bit words, of which these come first.
 PLAN_WORDS, TERM_WORDS = EXIT_PLAN.itemsize // 8, TERMS.itemsize // 8
 BAR, POSITION = map(record_type, (Bar, Position))

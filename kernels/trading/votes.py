@@ -7,7 +7,7 @@ import numpy as np
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import trailing_zeros
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import MAX_RULES, Bot
+from orchestrator.kernels.trading.structures import MAX_RULES, BotRecord
 from orchestrator.kernels.trading.vectors import choose
 
 Word = np.uint64
@@ -74,7 +74,7 @@ def _enough(table: Array, rows: tuple[Word, ...], slots: int, min_votes: int, wo
 
 
 @shared
-def vote_ahead(table: Array, bot: Bot, votes: Votes, offset: int, stride: int) -> None:
+def vote_ahead(table: Array, bot: BotRecord, votes: Votes, offset: int, stride: int) -> None:
     """Fill every `stride`th word of `votes`, in loops that a CPU's compiler vectorises."""
     longs, shorts = _rows(bot.long_rows), _rows(bot.short_rows)
     rules, words = (longs, shorts, bot.min_votes + 0), (offset, stride)
@@ -107,7 +107,7 @@ def _fill(
 
 
 @shared
-def _signals(table: Array, bot: Bot, votes: Votes | None, word: int) -> tuple[Word, Word]:
+def _signals(table: Array, bot: BotRecord, votes: Votes | None, word: int) -> tuple[Word, Word]:
     if votes is not None and word < votes.stop:
         lane, place = Word(votes.lane), Word(word - votes.first)
         return votes.words[lane, LONG, place], votes.words[lane, EITHER, place]
@@ -117,7 +117,7 @@ def _signals(table: Array, bot: Bot, votes: Votes | None, word: int) -> tuple[Wo
 
 @shared
 def next_signal(
-    table: Array, bot: Bot, votes: Votes | None, first: int, stop: int, ignored_side: int
+    table: Array, bot: BotRecord, votes: Votes | None, first: int, stop: int, ignored_side: int
 ) -> tuple[int, int]:
     """The first signal from bar `first` on, and 1 if it is short. At or past `stop` means none."""
     longs = NONE if ignored_side > 0 else ALL

@@ -12,12 +12,12 @@ from orchestrator.engine.market import Market
 from orchestrator.grids.job import GridJob
 from orchestrator.grids.settings import GridSettings
 from orchestrator.jobs.backtests.workload import BotWorkload
-from orchestrator.jobs.self_check import self_check_workload
-from orchestrator.jobs.settings import SearchSettings
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.sizing import SIZING_RULES
 from orchestrator.searches.breeder import Breeder, SpaceSource
 from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
 from orchestrator.tradelogs.demo import demo_log
 from orchestrator.tradelogs.job import TradeGridJob
 from orchestrator.tradelogs.settings import TradeGridSettings
@@ -31,6 +31,19 @@ _TEMPLATE = {
 _TRADE_GRID = {
     "filters": {"Entry Adx14": {"min": [0, 10, 20, 30]}, "Entry Adx28": {"max": [20, 40, 80]}},
     "stages": [{"target": ["0.1%", "0.2%", "0.4%"], "stop": ["-0.4%", "-0.2%", "-0.1%"]}],
+}
+EVERY_FIELD = {
+    "crossings": True,
+    "sides": ["both", "both", "long", "short"],
+    "take_profit": ["none", {"min": "0.3%", "max": "4%"}, {"min": "1atr", "max": "12atr"}],
+    "stop_loss": ["none", {"min": "0.3%", "max": "4%"}, {"min": "1atr", "max": "12atr"}],
+    "trailing": [False, True],
+    "max_bars": ["none", {"min": 1, "max": 100}],
+    "exit_on_opposite": [False, True],
+    "leverage": [1, 2, 5, 20, 125],
+    "sizing": list(SIZING_RULES),
+    "sizing_rules": [1, 2],
+    "max_positions": [1, 1, 1, 2, 5, 100],
 }
 
 
@@ -71,3 +84,9 @@ def timed_workload() -> BotWorkload:
     workload = SearchJob(settings, Market(synthetic_market(seed=0, count=4000))).workload
     # It runs for a set time, so a card that it doesn't fill is a slow one, and counts as such.
     return replace(workload, plan=replace(workload.plan, ids_to_fill_gpu=0))
+
+
+def self_check_workload(bars: int = 1000, bots: int = 1024) -> BotWorkload:
+    costs = {"funding": "0.01%", "maker_fee": "0.02%", "holdout": "0%", "min_trades": 1}
+    settings = SearchSettings.checked({"bots": bots, "space": EVERY_FIELD, **costs})
+    return SearchJob(settings, Market(synthetic_market(seed=0, count=bars))).bare_workload

@@ -15,8 +15,8 @@ from orchestrator.files import user_path
 from orchestrator.jobs.job import Job
 from orchestrator.jobs.replaying import replay_bot, replay_settings
 from orchestrator.jobs.runner import Runner
-from orchestrator.jobs.settings import SearchSettings
 from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
 from orchestrator.workloads.job import OwnJob, WorkloadSettings
 
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 from orchestrator.api.arguments import observing
 from orchestrator.config.loader import load_settings
 from orchestrator.data.read import reader
+from orchestrator.data.settings import MarketSettings
 from orchestrator.features import table
-from orchestrator.jobs.settings import MachineSettings, MarketSettings
+from orchestrator.jobs.settings import MachineSettings
 
 
 class _FeatureSettings(MarketSettings, MachineSettings):

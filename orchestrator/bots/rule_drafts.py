@@ -23,13 +23,13 @@ from orchestrator.features.interpretations import (
 from orchestrator.features.series import Series
 
 
-class Condition(NamedTuple):
+class DraftCondition(NamedTuple):
     left: str
     above: bool
     right: str | float
 
 
-Rule = tuple[Condition, Condition]  # long, short
+Rule = tuple[DraftCondition, DraftCondition]  # long, short
 
 
 class Drafter:
@@ -84,14 +84,14 @@ class Drafter:
 
     def _mirrored(self, name: str, centre: float) -> list[Rule]:
         following = [
-            (Condition(name, True, upper), Condition(name, False, lower))
+            (DraftCondition(name, True, upper), DraftCondition(name, False, lower))
             for lower, upper in mirrored_thresholds(ranked(self.series[name]), centre)
         ]
         return _with_contrarian(following)
 
     def _paired(self, name: str, mirror: str) -> list[Rule]:
         cuts = spread_thresholds(ranked(np.concatenate([self.series[name], self.series[mirror]])))
-        duel = (Condition(name, True, mirror), Condition(name, False, mirror))
+        duel = (DraftCondition(name, True, mirror), DraftCondition(name, False, mirror))
         # Two flags say nothing against each other that each doesn't say alone.
         return _with_contrarian([duel] * (len(cuts) > 1) + _thresholded(name, mirror, cuts))
 
@@ -99,7 +99,7 @@ class Drafter:
         partners = [other for other in map(spell, reading.partners) if other != name]
         if reading.mirror is None:
             pairs = [self._quicker_first(name, partner) for partner in partners]
-            rules = [(Condition(a, True, b), Condition(a, False, b)) for a, b in pairs]
+            rules = [(DraftCondition(a, True, b), DraftCondition(a, False, b)) for a, b in pairs]
             if reading.directional:
                 return _with_contrarian(rules)
             return [(side, side) for sides in zip(*rules, strict=True) for side in sides]
@@ -107,7 +107,7 @@ class Drafter:
         # Where the opposite band is an indicator too, its own family holds the other half.
         bands = [(name, mirror)] if mirror in self.chosen else [(name, mirror), (mirror, name)]
         return [
-            (Condition(partner, above, own), Condition(partner, not above, opposite))
+            (DraftCondition(partner, above, own), DraftCondition(partner, not above, opposite))
             for own, opposite in bands
             for above in (True, False)
             for partner in partners
@@ -128,7 +128,7 @@ class Drafter:
 def _thresholded(long: str, short: str, cuts: list[float]) -> list[Rule]:
     """From the rarest `<` through the commonest conditions to the rarest `>`."""
     return [
-        (Condition(long, above, cut), Condition(short, above, cut))
+        (DraftCondition(long, above, cut), DraftCondition(short, above, cut))
         for above in (False, True)
         for cut in cuts
     ]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.bots import conditions
-from orchestrator.bots.rule_drafts import Condition, Drafter, Rule
+from orchestrator.bots.rule_drafts import DraftCondition, Drafter, Rule
 from orchestrator.errors import InputError
 from orchestrator.features.interpretations import Oscillator, ladder
 from orchestrator.features.series import Series
@@ -108,24 +108,26 @@ def _sift(series: Series, rules: list[Rule]) -> list[Rule]:
     return list(distinct.values())
 
 
-def _mark(series: Series, condition: Condition) -> bytes:
+def _mark(series: Series, condition: DraftCondition) -> bytes:
     """The bars on which it holds; empty if that is none or all."""
     holds, fails = _judge(series, condition)
     return np.packbits(holds).tobytes() if holds.any() and fails.any() else b""
 
 
-def _ever_crosses(series: Series, condition: Condition) -> bool:
+def _ever_crosses(series: Series, condition: DraftCondition) -> bool:
     holds, fails = _judge(series, condition)
     return bool((holds[1:] & fails[:-1]).any())
 
 
-def _judge(series: Series, condition: Condition) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def _judge(
+    series: Series, condition: DraftCondition
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Where it holds and where it fails; a NaN does neither."""
     left, above, right = condition
     a, b = series[left], series[right] if isinstance(right, str) else right
     return (a > b, a <= b) if above else (a < b, a >= b)
 
 
-def _write(condition: Condition, below_word: str, above_word: str) -> str:
+def _write(condition: DraftCondition, below_word: str, above_word: str) -> str:
     left, above, right = condition
     return str(conditions.Condition(left, above_word if above else below_word, right))

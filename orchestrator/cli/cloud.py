@@ -86,9 +86,10 @@ def _load_work(name: str, flags: dict[str, Any]) -> tuple["Job | RunFolder", "Ma
     from orchestrator.api.grid_kinds import grid_job
     from orchestrator.config.loader import load_settings
     from orchestrator.engine.market import Market
-    from orchestrator.jobs.settings import MachineSettings, SearchSettings
+    from orchestrator.jobs.settings import MachineSettings
     from orchestrator.runs.folder import RunFolder
     from orchestrator.searches.job import SearchJob
+    from orchestrator.searches.settings import SearchSettings
 
     if name == "resume":
         return RunFolder.open(flags.pop("run")), load_settings(MachineSettings, None, flags)

@@ -30,9 +30,8 @@ _BARS_AT_EACH_END = 3
 @json_flag
 def command(file: str, out: str | None, json: bool | None, **flags: Any) -> None:
     """Show how a price file, a folder of them or a glob is read."""
-    from orchestrator.data.read.reader import read_source
+    from orchestrator.data.read.reader import read_source, summarise
     from orchestrator.data.read.sources import find_files
-    from orchestrator.data.summary import summarise
     from orchestrator.data.writer import check_destination, write_bars
 
     destination = None if out is None else user_path(out)

@@ -9,7 +9,7 @@ from orchestrator.terminal import console, plain, print_json, print_note
 from orchestrator.units import format_bytes
 
 if TYPE_CHECKING:
-    from orchestrator.cluster.gpus import Gpu, Survey
+    from orchestrator.cluster.gpus import Gpu, GpuSurvey
 
 Failures = dict[str, str | None]  # for each GPU that was checked
 
@@ -42,7 +42,7 @@ def command(no_check: bool | None, json: bool | None) -> None:
         raise RunError("\n".join(failed))
 
 
-def _check(survey: "Survey") -> Failures:
+def _check(survey: "GpuSurvey") -> Failures:
     print_note("Compiling the kernels, checking each GPU against the CPU, and timing it.")
     from orchestrator.api.device_jobs import checked_workloads, timed_workload
     from orchestrator.cluster.launch.gpu_check import check_gpus
@@ -65,7 +65,7 @@ def _verdict(failures: Failures, index: str) -> str:
     return "failed" if failures[index] else "passed"
 
 
-def _print_gpus(survey: "Survey", failures: Failures) -> None:
+def _print_gpus(survey: "GpuSurvey", failures: Failures) -> None:
     from rich.table import Table
 
     table = Table("GPU", "Name", "Memory", "Free", "Capability", "Busy", "Self-check", box=None)

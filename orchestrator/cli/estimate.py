@@ -26,9 +26,9 @@ def command(config: Path | None, json: bool, **written: Any) -> None:
     from orchestrator.config.loader import load_settings
     from orchestrator.engine.market import Market
     from orchestrator.jobs.backtests.estimate import estimate_job
-    from orchestrator.jobs.settings import SearchSettings
     from orchestrator.reports.progress_display import watching
     from orchestrator.searches.job import SearchJob
+    from orchestrator.searches.settings import SearchSettings
 
     settings = load_settings(SearchSettings, config, given(written))
     options = settings.cluster_options()
@@ -44,8 +44,7 @@ def command(config: Path | None, json: bool, **written: Any) -> None:
 
 def _print_estimate(estimate: dict[str, Any]) -> None:
     from orchestrator.cli.tables import print_table
-    from orchestrator.cluster.launch.worker_layout import count_workers
-    from orchestrator.cluster.progress import format_duration
+    from orchestrator.cluster.progress import count_workers, format_duration
 
     peak = estimate["peak"]
     tables = {

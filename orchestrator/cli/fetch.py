@@ -44,8 +44,7 @@ def command(json: bool | None, **flags: Any) -> None:
     A perpetual, written like BTC/USDT:USDT, comes with its funding rates.
     """
     from orchestrator.data.fetch.download import Request, fetch_bars
-    from orchestrator.data.read.reader import Reading
-    from orchestrator.data.summary import summarise
+    from orchestrator.data.read.reader import Reading, summarise
     from orchestrator.data.timeframes import format_time
 
     with _progress() as progress:

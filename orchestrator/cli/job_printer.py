@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from orchestrator.cli.results import print_result
-from orchestrator.cluster.launch.provision import Cluster
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.errors import InputError
 from orchestrator.jobs.runner import Runner
 from orchestrator.reports.progress_display import watching

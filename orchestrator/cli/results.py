@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rich.cells import cell_len
+
 from orchestrator.bots.description import describe_bot
-from orchestrator.cli.tables import print_heading, print_paragraph, print_table
+from orchestrator.cli.tables import WIDTH, print_heading, print_paragraph, print_table
 from orchestrator.cluster.progress import format_duration
+from orchestrator.grids.axes import describe_value
 from orchestrator.terminal import plain, print_json
 from orchestrator.units import figure, percent
 
@@ -38,8 +41,6 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
     if result["top"]:
         _print_leaderboard(result)
         if result["top"][0].get("parameters"):
-            from orchestrator.cli.grid_results import print_parameters
-
             print_parameters(result["top"])
         _print_best(result["top"][0])
     else:
@@ -142,3 +143,29 @@ def print_next_steps(result: dict[str, Any]) -> None:
     if result["top"] and result["kind"] != "trade_grid":
         print(plain(f"  orchestrator replay {run} --bot {result['top'][0]['bot_id']}"))
         print(plain(f"  orchestrator validate {run}"))
+
+
+def print_parameters(top: list[dict[str, Any]]) -> None:
+    """In as many tables as the width demands. A column too wide for any becomes a list."""
+    print_heading("Parameters")
+    ranks = ["#", *map(str, range(1, len(top) + 1))]
+    room = WIDTH - len(ranks[-1])
+    tables: list[list[list[str]]] = []
+    for name in top[0]["parameters"]:
+        column = [name, *(describe_value(row["parameters"][name]) for row in top)]
+        if not tables or _width([*tables[-1], column]) > room:
+            tables.append([])
+        tables[-1].append(column)
+    for index, columns in enumerate(tables):
+        if index:
+            print()
+        if _width(columns) > room:
+            for rank, cell in zip(ranks, columns[0], strict=True):
+                print_paragraph(f"{rank}  {cell}")
+        else:
+            headers, *rows = zip(ranks, *columns, strict=True)
+            print_table(headers, rows)
+
+
+def _width(columns: list[list[str]]) -> int:
+    return sum(2 + max(cell_len(plain(cell)) for cell in column) for column in columns)

@@ -33,8 +33,8 @@ def command(config: Path | None, json: bool, keep_dashboard: bool, **written: An
     from orchestrator.cli.job_printer import printing_runner
     from orchestrator.config.loader import load_settings
     from orchestrator.engine.market import Market
-    from orchestrator.jobs.settings import SearchSettings
     from orchestrator.searches.job import SearchJob
+    from orchestrator.searches.settings import SearchSettings
 
     settings = load_settings(SearchSettings, config, given(written))
     with printing_runner(settings.cluster_options(), json, keep_dashboard) as runner:

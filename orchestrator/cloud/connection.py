@@ -29,7 +29,7 @@ class Unreachable(Exception):  # noqa: N818
     pass
 
 
-class News(NamedTuple):
+class JobStatus(NamedTuple):
     status: int | None  # the job's exit status, once it has ended
     has_died: bool  # it is gone and left no status, as after a reboot
     lines: list[str]
@@ -46,7 +46,7 @@ class Connection:
         self._call([*_RSYNC, "./", f"{self.host}:{WORKDIR}/"], folder)
         self._call([*_SSH, self.host, f"touch {WORKDIR}/{UPLOADED}"])
 
-    def read_news(self) -> News:
+    def read_news(self) -> JobStatus:
         """In this order, a job that ends meanwhile is not taken for dead, and its log is whole."""
         script = (
             f"cd {WORKDIR} && touch {LOG} && "
@@ -63,7 +63,7 @@ class Connection:
             log = log[: log.rfind(b"\n") + 1]
         self._log_bytes += len(log)
         lines = log.decode(errors="replace").splitlines()
-        return News(int(state) if state.isdigit() else None, state == _DEAD, lines)
+        return JobStatus(int(state) if state.isdigit() else None, state == _DEAD, lines)
 
     def copy_progress(self, folder: Path) -> None:
         """Never `run.json`, which may come to say `finished` of files that are not here yet."""

@@ -1,6 +1,11 @@
 """What a user can say about how bars are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+
+from orchestrator.config.model import (
+    Model,
+    Text,
+)
 
 
 @dataclass(frozen=True)
@@ -14,3 +19,20 @@ class ReadOptions:
     date_format: str | None = None
     timezone: str | None = None
     symbol: str | None = None
+
+
+class MarketSettings(Model):
+    data: Text | None = None
+    start: Text | None = None
+    end: Text | None = None
+    timeframe: Text | None = None
+    columns: Text | None = None
+    date_format: Text | None = None
+    timezone: Text | None = None
+    symbol: Text | None = None
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(
+            **{field.name: getattr(self, field.name) for field in fields(ReadOptions)}
+        )

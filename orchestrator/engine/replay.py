@@ -12,9 +12,8 @@ from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
 from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.metrics import metrics_of
+from orchestrator.engine.metrics import TIME, metrics_of, trade_table
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.trade_tables import TIME, trade_table
 from orchestrator.engine.window import Window
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import POSITION, REASONS

@@ -63,7 +63,7 @@ def register_feature(
 
 
 @dataclass(frozen=True)
-class Market:
+class FeatureInputs:
     """What a custom feature reads: prices, volume and features, then the file's extra columns."""
 
     frame: Frame
@@ -98,7 +98,7 @@ class _Custom:
     function: Callable[..., Any]
 
     def __call__(self, frame: Frame, *period: int) -> Array:
-        markets = [Market(frame, row) for row in range(len(frame.markets))]
+        markets = [FeatureInputs(frame, row) for row in range(len(frame.markets))]
         rows = [self._evaluate(market, period) for market in markets]
         if len(markets[0]) > 1:
             self._refuse_look_ahead(markets[0], period, rows[0])
@@ -107,7 +107,7 @@ class _Custom:
     def _name(self, period: tuple[int, ...]) -> str:
         return self.template.format(n=period[0]) if period else self.template
 
-    def _evaluate(self, market: Market, period: tuple[int, ...]) -> Floats:
+    def _evaluate(self, market: FeatureInputs, period: tuple[int, ...]) -> Floats:
         try:
             values = np.array(self.function(market, *period), np.float64)
         except (InputError, MemoryError):
@@ -122,12 +122,14 @@ class _Custom:
             )
         return values
 
-    def _refuse_look_ahead(self, market: Market, period: tuple[int, ...], values: Floats) -> None:
+    def _refuse_look_ahead(
+        self, market: FeatureInputs, period: tuple[int, ...], values: Floats
+    ) -> None:
         """A spot check: the early values must not change when the later bars are cut off."""
         count = min(len(market) // 2, _PROBE_BARS)
         frame = Frame([market.bars[:count]], market.frame.registry, market.frame.benchmark)
         try:
-            early = self._evaluate(Market(frame, 0), period)
+            early = self._evaluate(FeatureInputs(frame, 0), period)
         except InputError:
             return  # The early bars lack something that it needs, such as any volume.
         scale = np.abs(early[np.isfinite(early)]).max(initial=0.0)

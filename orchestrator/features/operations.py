@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import Device
-from orchestrator.kernels.indicators import ranges, recursions, windows
+from orchestrator.kernels.indicators import recursions, windows
 
 Array: TypeAlias = Any  # float64 [series, bars], C-ordered, of NumPy or CuPy
 
@@ -94,7 +94,7 @@ class Operations:
     def true_range(self, high: Array, low: Array, close: Array) -> Array:
         out = self.blank(close)
         flat = high.ravel()[1:], low.ravel()[1:], close.ravel()[:-1], out.ravel()[1:]
-        self.device.launch(ranges.true_range, len(flat[0]), *flat)
+        self.device.launch(windows.true_range, len(flat[0]), *flat)
         out[:, :1] = np.nan  # Each row's first bar was set against the row before.
         return out
 

@@ -17,7 +17,7 @@ from orchestrator.features.pieces import Piece
 from orchestrator.kernels.device import CPU
 
 if TYPE_CHECKING:
-    from orchestrator.cluster.launch.provision import Cluster
+    from orchestrator.cluster.scheduling.cluster import Cluster
 
 _SECONDS_A_VALUE = 1e-8
 # Core-seconds of work below which starting workers takes longer than it saves.

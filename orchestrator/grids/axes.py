@@ -14,6 +14,7 @@ from orchestrator.config.stepped_lists import MAX_LIST, expand_steps
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.records import Array
+from orchestrator.units import format_number
 
 Digits = Mapping[str, int]  # for each axis, a place in its list
 
@@ -105,3 +106,14 @@ def read_parameters(table: Mapping[str, Any]) -> dict[str, list[Any]]:
                 if isinstance(value, list) or (isinstance(value, str) and "{" in value):
                     raise InputError(f"{value!r} is not a plain value; list such choices in [bot]")
     return parameters
+
+
+def describe_value(value: Any) -> str:
+    """A blend of sizing rules and a set of rules are lists; a rule is a table."""
+    if isinstance(value, list):
+        return " + ".join(map(describe_value, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{side} {condition}" for side, condition in value.items())
+    if isinstance(value, bool):
+        return str(value).lower()
+    return format_number(value) if isinstance(value, float) else str(value)

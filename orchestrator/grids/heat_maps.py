@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.grids.axes import describe_value
 from orchestrator.grids.grid import Grid
-from orchestrator.grids.wording import describe_value
 from orchestrator.kernels.records import Array
 
 HEAT_MAPS = "heat_maps.json"

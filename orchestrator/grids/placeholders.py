@@ -10,8 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.grids.axes import Digits
-from orchestrator.grids.wording import describe_value
+from orchestrator.grids.axes import Digits, describe_value
 
 Parameters = Mapping[str, list[Any]]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from orchestrator.grids.axes import Axes
-from orchestrator.kernels.grids.slots import TERM, Slots
+from orchestrator.kernels.grids.slots import DIGIT, Slots
 from orchestrator.kernels.records import Array
 
 
@@ -40,6 +40,6 @@ def place_slots(
     return Slots(
         bases=np.array(bases, np.int64),
         term_starts=np.array(starts, np.int64),
-        terms=np.array(terms, TERM),
+        terms=np.array(terms, DIGIT),
         values=np.empty(0, np.float64),
     )

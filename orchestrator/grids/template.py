@@ -9,10 +9,17 @@ from orchestrator.bots.definition import FIELDS, Bot, default_of
 from orchestrator.bots.space_settings import write_choice
 from orchestrator.config.model import optional
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.grids.axes import Axes, Digits, expand, is_listed, located, read_parameters
+from orchestrator.grids.axes import (
+    Axes,
+    Digits,
+    describe_value,
+    expand,
+    is_listed,
+    located,
+    read_parameters,
+)
 from orchestrator.grids.placeholders import Parameters, Pattern
 from orchestrator.grids.settings import GridSettings
-from orchestrator.grids.wording import describe_value
 from orchestrator.kernels.trading.structures import MAX_RULES
 
 SIDES = ("long", "short")

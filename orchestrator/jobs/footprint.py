@@ -8,14 +8,10 @@ from typing import Any
 import psutil
 
 from orchestrator.cluster.launch.fork import can_fork
-from orchestrator.cluster.launch.provision import Cluster
-from orchestrator.cluster.launch.worker_layout import (
-    Layout,
-    choose_layout,
-    count_workers,
-    host_bytes,
-)
+from orchestrator.cluster.launch.worker_layout import WorkerLayout, choose_layout, host_bytes
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.progress import count_workers
+from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import InputError
 from orchestrator.units import format_bytes
@@ -62,7 +58,7 @@ class Footprint:
     worker: Sizes  # each one's, on the host
     card: Sizes  # each GPU's
     total: int  # on this machine at once, which is less than all the peaks together
-    layout: Layout | None  # None: the workers are elsewhere
+    layout: WorkerLayout | None  # None: the workers are elsewhere
 
     def to_json(self) -> dict[str, Any]:
         parts = {"client_bytes": self.client, "worker_bytes": self.worker, "card_bytes": self.card}
@@ -82,7 +78,7 @@ class Footprint:
         return f"{text}; {card} on each GPU" if self.card else text
 
 
-def footprint_of(demands: Demands, layout: Layout | None, device: str = "cpu") -> Footprint:
+def footprint_of(demands: Demands, layout: WorkerLayout | None, device: str = "cpu") -> Footprint:
     """That of the largest step. Without a layout, `device` is that of the workers elsewhere."""
     device = layout.device if layout else device
     steps = [_footprint(demand, layout, device) for demand in demands(device)]
@@ -90,7 +86,7 @@ def footprint_of(demands: Demands, layout: Layout | None, device: str = "cpu") -
     return replace(max(steps, key=lambda step: step.total), card=card)
 
 
-def _footprint(demand: Demand, layout: Layout | None, device: str) -> Footprint:
+def _footprint(demand: Demand, layout: WorkerLayout | None, device: str) -> Footprint:
     client = {"program": _CLIENT_PROGRAM, **demand.client}
     if device == "cuda":
         staged = {"tables before upload": demand.staged}
@@ -134,7 +130,7 @@ def check_machine(
     return footprint
 
 
-def _advice(demands: Demands, layout: Layout | None, room: int) -> str:
+def _advice(demands: Demands, layout: WorkerLayout | None, room: int) -> str:
     if layout is None:
         return _SMALLER
 

@@ -10,8 +10,9 @@ from orchestrator.engine.market import Market
 from orchestrator.engine.replay import Replay, replay_bots
 from orchestrator.jobs.backtests.assumptions import warn_of_funding
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.settings import BotJobSettings, SearchSettings
+from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.jobs.windows import choose_window
+from orchestrator.searches.settings import SearchSettings
 
 # A job's config also says how to make bots, which a replay has no use for.
 _ABOUT_MAKING_BOTS = {*SearchSettings.model_fields, "bot", "parameters", "constraints"} - {

@@ -8,8 +8,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cluster.launch.provision import Cluster, open_cluster
+from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.footprint import check_cluster, check_machine

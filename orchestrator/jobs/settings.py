@@ -1,14 +1,11 @@
 """The settings of whole jobs. A config file's keys are the flags' names, with underscores."""
 
 import math
-from dataclasses import fields
 from fractions import Fraction
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, model_validator
 
-from orchestrator.bots.generators import NEWEST_GENERATOR
-from orchestrator.bots.space_settings import SpaceSettings
 from orchestrator.cluster.options import DEFAULT_DASHBOARD, DEVICES, ClusterOptions
 from orchestrator.config.model import (
     AsText,
@@ -21,7 +18,7 @@ from orchestrator.config.model import (
     rate,
     whole,
 )
-from orchestrator.data.settings import ReadOptions
+from orchestrator.data.settings import MarketSettings
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
@@ -32,23 +29,6 @@ MAX_TOP = 10_000
 KEEP_CHOICES = ("auto", "none", "profitable", "all")
 
 Share = Annotated[Amount, Parsed(rate(0, 100)), AsText]
-
-
-class MarketSettings(Model):
-    data: Text | None = None
-    start: Text | None = None
-    end: Text | None = None
-    timeframe: Text | None = None
-    columns: Text | None = None
-    date_format: Text | None = None
-    timezone: Text | None = None
-    symbol: Text | None = None
-
-    @property
-    def read_options(self) -> ReadOptions:
-        return ReadOptions(
-            **{field.name: getattr(self, field.name) for field in fields(ReadOptions)}
-        )
 
 
 class MachineSettings(Model):
@@ -100,38 +80,4 @@ class RankingSettings(BotJobSettings):
                 f"min_profitable_cycles is {self.min_profitable_cycles}, "
                 f"but there are only {self.cycle_count} cycles"
             )
-        return self
-
-
-class EvolutionSettings(Model):
-    parents: Annotated[int, Parsed(whole(2, 1024))] = 256
-    tournament: Annotated[int, Parsed(whole(1, 64))] = 2
-    crossover: Share = Amount("%", 60)
-    mutation: Share = Amount("%", 10)
-    immigrants: Share = Amount("%", 10)
-    most_alike: Annotated[int, Parsed(whole(1, 1024))] = 8  # parents with one set of indicators
-
-
-class SearchSettings(RankingSettings):
-    bots: Annotated[int, Parsed(whole(1, MAX_IDS))]
-    generator: Annotated[int, Parsed(whole(1, NEWEST_GENERATOR))] = NEWEST_GENERATOR
-    generations: Annotated[int, Parsed(whole(1, 100_000))] = 1
-    space: SpaceSettings = Field(default_factory=SpaceSettings)
-    evolution: EvolutionSettings = Field(default_factory=EvolutionSettings)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _ask_for_bots(cls, values: Any) -> Any:
-        if (
-            isinstance(values, dict)
-            and "bots" not in values
-            and values.keys() <= {*cls.model_fields}
-        ):
-            raise InputError("say how many bots to try, like --bots 1M")
-        return values
-
-    @model_validator(mode="after")
-    def _check_total(self) -> Self:
-        if self.bots * self.generations > MAX_IDS:
-            raise InputError(f"--bots times --generations must be at most {MAX_IDS:,}")
         return self

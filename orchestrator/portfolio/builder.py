@@ -1,6 +1,6 @@
 """`portfolio`: members and weights from the search window, and how they fared in the holdout."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from orchestrator.engine.replay import replay_bots
 from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.portfolio.choosing import choose_unlike
 from orchestrator.portfolio.description import describe_outcome, list_caveats
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Member, Mix, Outcome, Portfolio
 from orchestrator.portfolio.risk import at_day_ends, tail_risk
@@ -19,8 +18,7 @@ from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.portfolio.weights import WEIGHTINGS
 from orchestrator.reports.run_report import write_report
 from orchestrator.runs.folder import RunFolder
-from orchestrator.statistics.curves import performance, returns_of
-from orchestrator.statistics.thinning import thinned_curve
+from orchestrator.statistics.curves import performance, returns_of, thinned_curve
 from orchestrator.validation.finished import open_finished
 
 Row = dict[str, Any]
@@ -109,3 +107,18 @@ def _member(row: Row) -> Member:
         search_sharpe=row["metrics"]["sharpe_ratio"],
         holdout_sharpe=row["holdout"] and row["holdout"]["sharpe_ratio"],
     )
+
+
+def choose_unlike(candidates: Iterable[Floats], size: int, max_correlation: float) -> list[int]:
+    """Down the list, each series of returns that is not too like any taken before it."""
+    taken: dict[int, Floats] = {}
+    for place, returns in enumerate(candidates):
+        if returns.min() == returns.max():
+            continue
+        scores = (returns - returns.mean()) / returns.std()
+        # Rounding can carry a copy's correlation just past 1.
+        if all(min(np.mean(scores * other), 1) <= max_correlation for other in taken.values()):
+            taken[place] = scores
+        if len(taken) == size:
+            break
+    return list(taken)

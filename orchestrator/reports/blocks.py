@@ -40,7 +40,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Figures:
+class FigureRow:
     figures: Sequence[Figure]
 
 
@@ -91,7 +91,7 @@ class Panel:
     chosen: bool = False
 
 
-Block: TypeAlias = Text | Lines | Finding | Figures | Table | Chart | Columns | Panel
+Block: TypeAlias = Text | Lines | Finding | FigureRow | Table | Chart | Columns | Panel
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.data.bars import Floats
-from orchestrator.statistics.curves import returns_of
+from orchestrator.statistics.curves import returns_of, thin
 from orchestrator.statistics.sharpe import sharpe_ratio
 
 Times = NDArray[np.datetime64]
@@ -13,18 +13,6 @@ _FEWEST_DAYS = 5
 
 def milliseconds(times: Times) -> Floats:
     return times.astype("datetime64[ms]").astype(np.float64)
-
-
-def thin(values: Floats, most: int) -> NDArray[np.intp]:
-    """At most `most` places: both ends, and the highest and lowest of each stretch between."""
-    count = len(values)
-    if count <= most:
-        return np.arange(count)
-    size = -(-count // max(1, (most - 2) // 2))
-    stretches = np.pad(values, (0, -count % size), mode="edge").reshape(-1, size)
-    starts = np.arange(len(stretches)) * size
-    extremes = [starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
-    return np.unique(np.concatenate([[0, count - 1], *extremes]))
 
 
 def thinned(times: Times, values: Floats, most: int) -> dict[str, Floats]:

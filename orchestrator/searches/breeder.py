@@ -10,12 +10,12 @@ from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.space import SearchSpace
 from orchestrator.engine.backtester import Backtester
-from orchestrator.jobs.settings import EvolutionSettings
 from orchestrator.kernels.breeding.evolution import Breeding, breed_genomes
 from orchestrator.kernels.breeding.genomes import draw_genomes, express_genomes
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import BOT
+from orchestrator.searches.settings import EvolutionSettings
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,6 @@ from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.footprint import check_machine
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.settings import SearchSettings
 from orchestrator.jobs.windows import split_bars
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
@@ -38,6 +37,7 @@ from orchestrator.searches.parents import (
     no_parents,
     save_parents,
 )
+from orchestrator.searches.settings import SearchSettings
 
 SPACE_FILE = "space.json"
 _CONDITIONS_AN_INDICATOR = 18  # as among the default ones

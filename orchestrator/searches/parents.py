@@ -9,9 +9,9 @@ from orchestrator.bots.space import SearchSpace
 from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Partial
 from orchestrator.files import replacing
-from orchestrator.jobs.settings import EvolutionSettings
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.searches.settings import EvolutionSettings
 
 CANDIDATES = 2048  # of each generation, whatever --top is
 

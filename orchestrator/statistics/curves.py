@@ -1,10 +1,14 @@
 """Figures of a curve of returns, and of holding the market."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.statistics.sharpe import sharpe_ratio
-from orchestrator.statistics.verdict_json import Performance
+from orchestrator.statistics.verdict_json import Curve, Performance
+
+_EQUITY_POINTS = 2000
+_DRAWDOWN_POINTS = 500
 
 
 def drawdowns(growth: Floats) -> Floats:
@@ -37,3 +41,26 @@ def returns_of(growth: Floats) -> Floats:
 def buy_and_hold(bars: Bars, bars_a_year: float) -> Performance:
     growth = market_growth(bars)
     return performance(growth, returns_of(growth), bars_a_year)
+
+
+def thin(values: Floats, most: int) -> NDArray[np.intp]:
+    """At most `most` places: both ends, and the highest and lowest of each stretch between."""
+    count = len(values)
+    if count <= most:
+        return np.arange(count)
+    size = -(-count // max(1, (most - 2) // 2))
+    stretches = np.pad(values, (0, -count % size), mode="edge").reshape(-1, size)
+    starts = np.arange(len(stretches)) * size
+    extremes = [starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
+    return np.unique(np.concatenate([[0, count - 1], *extremes]))
+
+
+def thinned_curve(bars: Bars, growth: Floats, balance: float) -> Curve:
+    falls = drawdowns(growth)
+    kept = np.union1d(thin(growth, _EQUITY_POINTS), thin(falls, _DRAWDOWN_POINTS))
+    return Curve(
+        time=bars.time[kept].astype("datetime64[ms]").astype(np.int64).tolist(),
+        equity=(balance * growth[kept]).tolist(),
+        drawdown=falls[kept].tolist(),
+        buy_and_hold=(balance * market_growth(bars)[kept]).tolist(),
+    )

@@ -20,10 +20,10 @@ from orchestrator.kernels.tradelogs.exits import (
     Paths,
     simulate_exits,
 )
-from orchestrator.kernels.tradelogs.scoring import CHANNELS, FIGURES, Scoring, add_up
-from orchestrator.tradelogs.grid import Grid
+from orchestrator.kernels.tradelogs.scoring import CHANNELS, FIGURES, TradeScoring, add_up
+from orchestrator.tradelogs.grid import TradeGrid
 from orchestrator.tradelogs.log import TradeLog
-from orchestrator.tradelogs.metrics import Metrics
+from orchestrator.tradelogs.metrics import CombinationMetrics
 from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.tiling import combination_keys, trade_marks
 
@@ -42,10 +42,10 @@ class Taken(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    grid: Grid
+    grid: TradeGrid
     paths: Paths
     booking: Booking
-    scoring: Scoring
+    scoring: TradeScoring
 
     @classmethod
     def of(cls, settings: TradeGridSettings, log: TradeLog) -> Self:
@@ -56,9 +56,11 @@ class Backtest:
         scale, square_scale = _scales(log, settings.fees)
         limits = tuple(float(settings.limits.get(name, -math.inf)) for name in FIGURES)
         objective, is_limited = FIGURES.index(settings.objective), bool(settings.limits)
-        scoring = Scoring(objective, settings.min_trades, is_limited, limits, scale, square_scale)
+        scoring = TradeScoring(
+            objective, settings.min_trades, is_limited, limits, scale, square_scale
+        )
         booking = Booking(settings.fill == "level", settings.fees, scale)
-        return cls(Grid.of(settings, log), paths, booking, scoring)
+        return cls(TradeGrid.of(settings, log), paths, booking, scoring)
 
     def over(self, trades: slice) -> Self:
         cut = {
@@ -78,7 +80,7 @@ class Backtest:
     def taken(self, combination: int) -> Taken:
         return next(self._each(np.array([combination])))[1]
 
-    def score(self, ids: Integers) -> Metrics:
+    def score(self, ids: Integers) -> CombinationMetrics:
         """Trade by trade, without the lattice. The combinations must be valid."""
         counts, sums = np.zeros(len(ids), np.int64), np.zeros((len(ids), CHANNELS), np.int64)
         all_marks, marks = trade_marks(self.grid.trades), np.zeros(len(ids), np.uint64)
@@ -86,14 +88,16 @@ class Backtest:
             counts[row], marks[row] = len(trades), all_marks[trades].sum()
             CPU.launch(add_up, CHANNELS, exits.returns, exits.reasons, self.scoring, sums[row])
         keys = combination_keys(marks, self.grid.ladder_of(ids))
-        return Metrics.of(counts, sums, keys, self.scoring)
+        return CombinationMetrics.of(counts, sums, keys, self.scoring)
 
-    def score_returns(self, returns: Floats) -> Metrics:
+    def score_returns(self, returns: Floats) -> CombinationMetrics:
         """Of trades that left in their own way, with these returns before fees."""
         fixed = np.floor((returns - self.booking.fees) * self.booking.scale + 0.5).astype(np.int64)
         sums, reasons = np.zeros((1, CHANNELS), np.int64), np.zeros(len(fixed), np.int8)
         CPU.launch(add_up, CHANNELS, fixed, reasons, self.scoring, sums[0])
-        return Metrics.of(np.array([len(fixed)]), sums, np.zeros(1, np.uint64), self.scoring)
+        return CombinationMetrics.of(
+            np.array([len(fixed)]), sums, np.zeros(1, np.uint64), self.scoring
+        )
 
     def _each(self, ids: Integers) -> Iterator[tuple[int, Taken]]:
         ladders, simulated = self.grid.ladder_of(ids), -1

@@ -21,7 +21,7 @@ _SIDES = {1.0: "long", -1.0: "short"}
 
 
 @dataclass(frozen=True, eq=False)
-class Screen:
+class TradeFilter:
     column: str
     kind: str
     values: list[Any]  # as written
@@ -52,7 +52,9 @@ class Screen:
         return found
 
 
-def make_screen(name: str, kind: str, values: list[Any], column: Array, zone: tzinfo) -> Screen:
+def make_filter(
+    name: str, kind: str, values: list[Any], column: Array, zone: tzinfo
+) -> TradeFilter:
     given = [value for value in values if value != OFF]
     if kind == "time_of_day":
         codes = _seconds_of_day(column, zone)
@@ -67,7 +69,7 @@ def make_screen(name: str, kind: str, values: list[Any], column: Array, zone: tz
     is_on = np.array([value != OFF for value in values])
     spans = np.tile([[-math.inf], [math.inf]], len(values))
     spans[:, is_on] = np.maximum(lows, _LOWEST), highs
-    return Screen(name, kind, values, np.where(np.isnan(codes), -math.inf, codes), *spans)
+    return TradeFilter(name, kind, values, np.where(np.isnan(codes), -math.inf, codes), *spans)
 
 
 def _number_spans(kind: str, given: list[Any], precision: np.dtype[Any]) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.tradelogs.exits import Levels
 from orchestrator.tradelogs.description import level_name
-from orchestrator.tradelogs.filters import Screen, make_screen
+from orchestrator.tradelogs.filters import TradeFilter, make_filter
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY, THRESHOLDS, Lists, level_value
 from orchestrator.tradelogs.log import TradeLog
 from orchestrator.tradelogs.settings import TradeGridSettings
@@ -24,7 +24,7 @@ from orchestrator.tradelogs.settings import TradeGridSettings
 MOST_BAND_ROWS = 100_000
 
 
-class Axis(NamedTuple):
+class ValueList(NamedTuple):
     """One list of the file."""
 
     name: str
@@ -73,8 +73,8 @@ class Ladders:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
-    screens: tuple[Screen, ...]
+class TradeGrid:
+    filters: tuple[TradeFilter, ...]
     ladders: Ladders
     stages_first: bool
     trades: int
@@ -83,14 +83,14 @@ class Grid:
     @classmethod
     def of(cls, settings: TradeGridSettings, log: TradeLog) -> Self:
         zone = parse_zone(settings.log_timezone)
-        screens = tuple(
-            make_screen(name, kind, values, log.columns[name], zone)
+        filters = tuple(
+            make_filter(name, kind, values, log.columns[name], zone)
             for name, lists in settings.filters.items()
             for kind, values in lists.items()
             if kind != KNOWN_AT_ENTRY
         )
-        ladders, band = Ladders(settings.stages), _band_screen(settings, screens)
-        grid = cls(screens, ladders, settings.stages_first, len(log), band)
+        ladders, band = Ladders(settings.stages), _band_screen(settings, filters)
+        grid = cls(filters, ladders, settings.stages_first, len(log), band)
         if grid.total > MAX_IDS:
             raise InputError(
                 f"the grid has {grid.total:,} combinations, and the limit is {MAX_IDS:,}; "
@@ -104,12 +104,12 @@ class Grid:
         return grid
 
     def over(self, trades: slice) -> Self:
-        screens = tuple(screen.of(trades) for screen in self.screens)
-        return replace(self, screens=screens, trades=len(range(self.trades)[trades]))
+        filters = tuple(screen.of(trades) for screen in self.filters)
+        return replace(self, filters=filters, trades=len(range(self.trades)[trades]))
 
     @cached_property
     def filter_count(self) -> int:
-        return math.prod(map(len, self.screens))
+        return math.prod(map(len, self.filters))
 
     @property
     def total(self) -> int:
@@ -124,19 +124,19 @@ class Grid:
         return self.filter_count if self.stages_first else 1
 
     @cached_property
-    def filter_axes(self) -> list[Axis]:
+    def filter_axes(self) -> list[ValueList]:
         fastest = 1 if self.stages_first else self.ladders.count
-        strides = strides_of([len(screen) for screen in self.screens], fastest)
+        strides = strides_of([len(screen) for screen in self.filters], fastest)
         return [
-            Axis(f"{screen.column} {screen.kind}", screen.values, stride)
-            for screen, stride in zip(self.screens, strides, strict=True)
+            ValueList(f"{screen.column} {screen.kind}", screen.values, stride)
+            for screen, stride in zip(self.filters, strides, strict=True)
         ]
 
     @cached_property
-    def stage_axes(self) -> list[Axis]:
+    def stage_axes(self) -> list[ValueList]:
         stages, strides = self.ladders.stages, strides_of(self.ladders.sizes, self.ladder_stride)
         return [
-            Axis(level_name(key, stage, len(stages)), stages[stage][key], stride)
+            ValueList(level_name(key, stage, len(stages)), stages[stage][key], stride)
             for (stage, key), stride in zip(self.ladders.keys, strides, strict=True)
         ]
 
@@ -148,13 +148,13 @@ class Grid:
 
     def takes(self, combination: int) -> Mask:
         taken = np.ones(self.trades, bool)
-        for screen, axis in zip(self.screens, self.filter_axes, strict=True):
+        for screen, axis in zip(self.filters, self.filter_axes, strict=True):
             taken &= screen.takes(axis.place(combination))
         return taken
 
     def parameters(self, combination: int) -> dict[str, Any]:
         filters: dict[str, dict[str, Any]] = {}
-        for screen, axis in zip(self.screens, self.filter_axes, strict=True):
+        for screen, axis in zip(self.filters, self.filter_axes, strict=True):
             filters.setdefault(screen.column, {})[screen.kind] = axis.values[
                 axis.place(combination)
             ]
@@ -164,22 +164,22 @@ class Grid:
         return {"filters": filters, "stages": stages}
 
 
-def _band_screen(settings: TradeGridSettings, screens: Sequence[Screen]) -> int | None:
+def _band_screen(settings: TradeGridSettings, filters: Sequence[TradeFilter]) -> int | None:
     if settings.top_per is None:
         return None
-    columns = [screen.column for screen in screens]
+    columns = [screen.column for screen in filters]
     try:
         band = columns.index(require_name(settings.top_per, list(settings.filters), "filter"))
     except InputError as error:
         raise InputError(f"top_per: {error}") from None
-    if screens[band].kind in THRESHOLDS:
+    if filters[band].kind in THRESHOLDS:
         raise InputError(
             f"top_per: the filter on {shown(columns[band])} must have bands, equals or "
-            f"time_of_day, not {screens[band].kind}"
+            f"time_of_day, not {filters[band].kind}"
         )
-    if len(screens[band]) * settings.top > MOST_BAND_ROWS:
+    if len(filters[band]) * settings.top > MOST_BAND_ROWS:
         raise InputError(
-            f"top_per: {len(screens[band]):,} bands of {settings.top:,} rows are more than "
+            f"top_per: {len(filters[band]):,} bands of {settings.top:,} rows are more than "
             f"{MOST_BAND_ROWS:,}; lower --top, or use fewer bands"
         )
     return band

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from orchestrator.data.read.column_names import role_key
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 
 # For each role, the keys of its names, the surest first.
 _NAMES = {
@@ -47,7 +47,7 @@ _BEFORE_ENTRY = re.compile(
 class Headers:
     """The columns of one log by role. `given` names some outright."""
 
-    def __init__(self, table: Table, given: Mapping[str, str]) -> None:
+    def __init__(self, table: SourceTable, given: Mapping[str, str]) -> None:
         self.given = {role: table.require(name) for role, name in given.items()}
         self._names = table.names
 

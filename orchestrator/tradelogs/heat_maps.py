@@ -10,11 +10,11 @@ from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.description import describe_value, flat_parameters
-from orchestrator.tradelogs.grid import Grid
+from orchestrator.tradelogs.grid import TradeGrid
 
 
 class _AsTemplate:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: TradeGrid) -> None:
         self._grid, filters, stages = grid, grid.filter_axes, grid.stage_axes
         in_order = stages + filters if grid.stages_first else filters + stages
         self.axes = Axes({axis.name: list(map(_shown, axis.values)) for axis in in_order})

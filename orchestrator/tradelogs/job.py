@@ -27,7 +27,7 @@ from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.description import describe_costs, describe_log
 from orchestrator.tradelogs.heat_maps import write_heat_maps
 from orchestrator.tradelogs.log import TradeLog, read_log
-from orchestrator.tradelogs.metrics import STORED_ROW_BYTES, Metrics
+from orchestrator.tradelogs.metrics import STORED_ROW_BYTES, CombinationMetrics
 from orchestrator.tradelogs.replay import CombinationReplay, replay_on, written_time
 from orchestrator.tradelogs.results import baseline, describe_population, leaderboard
 from orchestrator.tradelogs.settings import TradeGridSettings
@@ -96,7 +96,7 @@ class TradeGridJob(Job):
         return Tiling(self.window().grid)
 
     @cached_property
-    def pilot(self) -> Metrics:
+    def pilot(self) -> CombinationMetrics:
         """Combinations from all over the grid, which show what to expect of the rest."""
         count = min(_PILOT_COMBINATIONS, 8 + _PILOT_EXITS // self.searched)
         ids = (np.random.PCG64(0).random_raw(64 * count) % self.grid.total).astype(np.int64)
@@ -139,7 +139,7 @@ class TradeGridJob(Job):
 
     def introduce(self, observer: Observer) -> None:
         settings, grid, held_out = self.settings, self.grid, len(self.log) - self.searched
-        of_filters = [warning for screen in grid.screens for warning in screen.warnings()]
+        of_filters = [warning for screen in grid.filters for warning in screen.warnings()]
         for warning in dict.fromkeys([*self.log.warnings, *of_filters]):
             observer.warn(warning)
         if settings.fee is None:

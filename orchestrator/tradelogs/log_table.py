@@ -11,7 +11,7 @@ from orchestrator.data.arrays import Integers, Mask, Times, distinct, stored_val
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import counted, name_key, role_key, shown
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
 from orchestrator.errors import InputError
@@ -26,7 +26,7 @@ _HOLD_UNITS = {"sec": 1, "min": 60, "hour": 3600, "day": 86_400}
 
 
 class LogTable:
-    def __init__(self, table: Table, settings: TradeGridSettings) -> None:
+    def __init__(self, table: SourceTable, settings: TradeGridSettings) -> None:
         self.table, self.settings = table, settings
         self.headers = Headers(table, settings.trade_columns or {})
 

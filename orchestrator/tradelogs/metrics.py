@@ -16,7 +16,7 @@ from orchestrator.kernels.tradelogs.scoring import (
     STOPS,
     TARGETS,
     WINS,
-    Scoring,
+    TradeScoring,
     work_out_figures,
 )
 
@@ -24,11 +24,11 @@ STORED_ROW_BYTES = 40
 
 
 @dataclass(frozen=True)
-class Metrics:
+class CombinationMetrics:
     columns: dict[str, Array]
 
     @classmethod
-    def of(cls, trades: Integers, sums: Integers, keys: Array, scoring: Scoring) -> Self:
+    def of(cls, trades: Integers, sums: Integers, keys: Array, scoring: TradeScoring) -> Self:
         """`sums` is [row, channel]."""
         figures = np.empty((len(trades), FITNESS + 1))
         CPU.launch(work_out_figures, len(trades), trades, sums, scoring, figures)

@@ -13,7 +13,7 @@ from orchestrator.data.read.column_names import counted
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.price_columns import complete_roles, named_prices
 from orchestrator.data.read.roles import Roles, given_roles
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_tables, stack_alike
 from orchestrator.data.read.symbols import find_symbol_column, name_from_file
 from orchestrator.data.read.time_columns import find_time
@@ -103,7 +103,7 @@ def read_prices(source: Any, options: ReadOptions) -> Prices:
     )
 
 
-def _read_part(table: Table, options: ReadOptions, by_file: bool) -> Prices:
+def _read_part(table: SourceTable, options: ReadOptions, by_file: bool) -> Prices:
     table, roles = given_roles(table, options.columns)
     roles["time"], roles["clock"] = find_time(table, roles, options.date_format)
     roles["symbol"] = find_symbol_column(table, roles)
@@ -122,7 +122,7 @@ def _read_part(table: Table, options: ReadOptions, by_file: bool) -> Prices:
     return Prices("", "", tuple(tickers), codes, time, values, warnings=tuple(table.warnings))
 
 
-def _read_values(table: Table, roles: Roles, time: Times) -> Floats:
+def _read_values(table: SourceTable, roles: Roles, time: Times) -> Floats:
     found = [role for role in PRICE_COLUMNS if roles.get(role)]
     if not found and table.has_header and len(table.names) < len(PRICE_COLUMNS) + 1:
         raise InputError(f'{table.label} has no Price column; name it with --columns "close=NAME"')
@@ -143,7 +143,7 @@ def _read_values(table: Table, roles: Roles, time: Times) -> Floats:
     return values
 
 
-def _blank_gaps(table: Table, time: Times, values: Floats) -> None:
+def _blank_gaps(table: SourceTable, time: Times, values: Floats) -> None:
     """A row without a price or a time keeps its place, but trades pass over it."""
     timeless = np.isnat(time)
     gaps = np.isnan(values).any(axis=1) | timeless
@@ -156,7 +156,7 @@ def _blank_gaps(table: Table, time: Times, values: Floats) -> None:
         time[:] = time[np.maximum.accumulate(known)]
 
 
-def _warn(table: Table, which: Mask, text: str) -> None:
+def _warn(table: SourceTable, which: Mask, text: str) -> None:
     if count := int(which.sum()):
         first = table.where(int(which.argmax()))
         table.warnings.append(f"{text.format(counted(count, 'row'))} (first at {first})")

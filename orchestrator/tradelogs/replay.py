@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.engine.trade_tables import TIME, trade_table
+from orchestrator.engine.metrics import TIME, trade_table
 from orchestrator.kernels.tradelogs.exits import REASONS
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.log import TradeLog

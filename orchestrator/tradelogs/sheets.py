@@ -12,14 +12,14 @@ from orchestrator.cluster.workload import FetchRows, Partial
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import (
-    Scratch,
+    LatticeScratch,
     Sheets,
     Survey,
     list_sheets,
     survey_sheets,
 )
-from orchestrator.kernels.tradelogs.scoring import CHANNEL_OF_FIGURE, CHANNELS, TOTAL, Scoring
-from orchestrator.tradelogs.metrics import Metrics
+from orchestrator.kernels.tradelogs.scoring import CHANNEL_OF_FIGURE, CHANNELS, TOTAL, TradeScoring
+from orchestrator.tradelogs.metrics import CombinationMetrics
 from orchestrator.tradelogs.tiling import combination_keys
 
 LISTED_CELLS = 2**18  # at once
@@ -35,7 +35,7 @@ TOP_ROW = np.dtype(
 )
 
 
-def wanted_channels(scoring: Scoring) -> set[int]:
+def wanted_channels(scoring: TradeScoring) -> set[int]:
     """The sums that ranking needs."""
     limited = [figure for figure, least in enumerate(scoring.limits) if least > -np.inf]
     return {TOTAL, *(CHANNEL_OF_FIGURE[figure] for figure in (scoring.objective, *limited))}
@@ -149,18 +149,18 @@ class OpenSlab:
         keys = combination_keys(tiles.marks[tile, cells], ladder)
         return Cells(ids, keys, tiles.trades[tile, cells])
 
-    def _scratch(self, slots: int, channels: Collection[int]) -> Scratch:
+    def _scratch(self, slots: int, channels: Collection[int]) -> LatticeScratch:
         ordered, shape = sorted(channels), (slots, len(channels), self._cells)
         places = tuple(ordered.index(c) if c in channels else -1 for c in range(CHANNELS))
         if self.device.name == "cpu":
-            return Scratch(self.device.empty(shape, np.int64), places)
+            return LatticeScratch(self.device.empty(shape, np.int64), places)
         # Slots side by side, so that neighbouring threads read neighbouring words.
-        return Scratch(self.device.empty(shape[::-1], np.int64).T, places)
+        return LatticeScratch(self.device.empty(shape[::-1], np.int64).T, places)
 
 
-def _table(download: Callable[[], list[Array]], scoring: Scoring) -> pa.Table:
+def _table(download: Callable[[], list[Array]], scoring: TradeScoring) -> pa.Table:
     ids, keys, trades, sums = download()
-    return Metrics.of(trades, sums, keys, scoring).table(ids)
+    return CombinationMetrics.of(trades, sums, keys, scoring).table(ids)
 
 
 def _beats(scores: Any, ids: Any, top: Array, size: int) -> Any:

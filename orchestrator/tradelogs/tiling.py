@@ -16,7 +16,7 @@ from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import Floats
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import Lattice
-from orchestrator.tradelogs.grid import Grid, strides_of
+from orchestrator.tradelogs.grid import TradeGrid, strides_of
 from orchestrator.tradelogs.lists import THRESHOLDS
 
 EXITS_A_GROUP = 2**18  # trades times ladders: what a worker simulates before it can start
@@ -32,26 +32,26 @@ class Slab(NamedTuple):
 
 
 class Tiling:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: TradeGrid) -> None:
         self.grid = grid
         self.inner = self._choose_inner()
-        outer = [place for place in range(len(grid.screens)) if place not in self.inner]
+        outer = [place for place in range(len(grid.filters)) if place not in self.inner]
         # The bands change slowest, so that each is one run of tiles.
         self.outer = sorted(outer, key=lambda place: place != grid.band)
-        self.cells = math.prod(len(grid.screens[place]) for place in self.inner)
+        self.cells = math.prod(len(grid.filters[place]) for place in self.inner)
         self.tiles = grid.filter_count // self.cells
-        self.tiles_a_band = self.tiles // (1 if grid.band is None else len(grid.screens[grid.band]))
+        self.tiles_a_band = self.tiles // (1 if grid.band is None else len(grid.filters[grid.band]))
         self.group = min(max(1, EXITS_A_GROUP // grid.trades), grid.ladders.count)
 
     def _choose_inner(self) -> list[int]:
         """Enough cells that adding up a sheet's trades costs less than its cells, and no more."""
-        screens, wanted = self.grid.screens, max(FEWEST_CELLS, 2 * self.grid.trades)
+        filters, wanted = self.grid.filters, max(FEWEST_CELLS, 2 * self.grid.trades)
         inner, cells = [], 1
-        for place in sorted(range(len(screens)), key=lambda place: -len(screens[place])):
-            fits = cells < wanted and cells * len(screens[place]) <= MOST_CELLS
-            if fits and screens[place].kind in THRESHOLDS:
+        for place in sorted(range(len(filters)), key=lambda place: -len(filters[place])):
+            fits = cells < wanted and cells * len(filters[place]) <= MOST_CELLS
+            if fits and filters[place].kind in THRESHOLDS:
                 inner.append(place)
-                cells *= len(screens[place])
+                cells *= len(filters[place])
         return inner
 
     def describe(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Tiling:
         sizes, cell_ids = [1], np.zeros(1, np.int64)
         cell_of_trade, taken = np.zeros(grid.trades, np.int64), np.ones(grid.trades, bool)
         for place in self.inner:
-            screen = grid.screens[place]
+            screen = grid.filters[place]
             if screen.kind == "min":
                 limits, codes = -screen.lows, -screen.codes
             else:
@@ -76,7 +76,7 @@ class Tiling:
             cell_ids = (steps[:, None] + cell_ids).ravel()
             sizes.append(len(screen))
         # The last row passes everything, and spares a device an empty array.
-        outer = np.stack([*(grid.screens[p].codes for p in self.outer), np.zeros(grid.trades)])
+        outer = np.stack([*(grid.filters[p].codes for p in self.outer), np.zeros(grid.trades)])
         cells = np.where(taken, cell_of_trade, -1).astype(np.int32)
         return Lattice(np.array(sizes), cell_ids, cells, trade_marks(grid.trades), outer)
 
@@ -84,11 +84,11 @@ class Tiling:
         """Each tile's part of an id, and its spans as [tile, outer axis]."""
         numbers, ids = np.arange(tiles.start, tiles.stop), np.zeros(len(tiles), np.int64)
         lows, highs = np.zeros((2, len(tiles), len(self.outer) + 1))
-        screens = [self.grid.screens[place] for place in self.outer]
-        for axis, stride in enumerate(strides_of([len(screen) for screen in screens])):
-            places = numbers // stride % len(screens[axis])
+        filters = [self.grid.filters[place] for place in self.outer]
+        for axis, stride in enumerate(strides_of([len(screen) for screen in filters])):
+            places = numbers // stride % len(filters[axis])
             ids += places * self.grid.filter_axes[self.outer[axis]].stride
-            lows[:, axis], highs[:, axis] = screens[axis].lows[places], screens[axis].highs[places]
+            lows[:, axis], highs[:, axis] = filters[axis].lows[places], filters[axis].highs[places]
         return ids, lows, highs
 
     def slabs(self, first: int, count: int, most_tiles: int, most_groups: int) -> Iterator[Slab]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.data.arrays import index_array, stored_values
-from orchestrator.jobs.comparing import compare_batches
+from orchestrator.jobs.job import compare_batches
 from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.tradelogs.exits import Exits
 from orchestrator.kernels.tradelogs.lattice import Sheets, Tiles, open_tiles

@@ -17,7 +17,6 @@ from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bootstrap import resample_growth
 from orchestrator.statistics.curves import buy_and_hold
-from orchestrator.validation.figures import figures_of
 from orchestrator.validation.neighbours import neighbours_of
 from orchestrator.validation.validation_json import (
     Bootstrap,
@@ -27,6 +26,7 @@ from orchestrator.validation.validation_json import (
     Neighbours,
     Range,
     Stresses,
+    figures_of,
 )
 
 

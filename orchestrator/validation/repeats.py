@@ -13,8 +13,8 @@ from orchestrator.cluster.workload import Batch, Partial, Plan
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.searches.job import SearchJob
+from orchestrator.validation.permutation import shuffle_bars
 from orchestrator.validation.searching import search_here
-from orchestrator.validation.shuffling import shuffle_bars
 
 _USUAL_BAR_VISITS = 800_000_000  # bots times bars, in each search
 _USUAL_BOTS = (2000, 100_000)  # the fewest and the most

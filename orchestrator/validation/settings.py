@@ -6,8 +6,9 @@ from pydantic import BeforeValidator, PlainSerializer, field_validator
 
 from orchestrator.config.model import AsText, Parsed, Switch, Text, one_of, optional, rate, whole
 from orchestrator.data.bars import MAX_BARS
+from orchestrator.data.settings import MarketSettings
 from orchestrator.errors import InputError
-from orchestrator.jobs.settings import MAX_IDS, MarketSettings
+from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.units import Amount
 
 PARTS = ("walk-forward", "permutation", "overfitting")

@@ -127,3 +127,12 @@ class Validation(TypedDict):
     permutation: Permutation | None
     overfitting: Overfitting | None
     missing: dict[str, str]  # for each of those three that is None, a sentence on why
+
+
+def figures_of(metrics: dict[str, Any]) -> Figures:
+    return Figures(
+        sharpe_ratio=metrics["sharpe_ratio"],
+        total_return=metrics["total_return"],
+        max_drawdown=metrics["max_drawdown"],
+        total_trades=metrics["total_trades"],
+    )

@@ -14,15 +14,19 @@ from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bot_verdict import exposure
-from orchestrator.statistics.curves import buy_and_hold, market_growth, performance, returns_of
+from orchestrator.statistics.curves import (
+    buy_and_hold,
+    market_growth,
+    performance,
+    returns_of,
+    thinned_curve,
+)
 from orchestrator.statistics.significance import p_value
-from orchestrator.statistics.thinning import thinned_curve
 from orchestrator.statistics.verdict import Holdout, weigh
 from orchestrator.statistics.verdict_text import FEWEST_TRADES, LEVEL, describe_p
-from orchestrator.validation.figures import figures_of
 from orchestrator.validation.repeats import Found, Repeat, StandIn
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.validation_json import Figures, Fold, Stretch, WalkForward
+from orchestrator.validation.validation_json import Figures, Fold, Stretch, WalkForward, figures_of
 
 _FEWEST_TO_SEARCH = 50  # bars
 _FEWEST_TO_TEST = 5

@@ -6,8 +6,8 @@ Run `python -m tests.benchmarks.evolution`.
 import statistics
 
 from orchestrator.engine.market import Market
-from orchestrator.jobs.settings import SearchSettings
 from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
 from tests.benchmarks.standard import describe, standard_bars
 
 SIZE, GENERATIONS, SEEDS = 20_000, 20, range(5)

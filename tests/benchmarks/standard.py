@@ -18,10 +18,10 @@ from orchestrator.engine.market import Market
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
-from orchestrator.jobs.settings import EvolutionSettings, SearchSettings
 from orchestrator.kernels.device import CPU
 from orchestrator.searches.breeder import SpaceSource
 from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import EvolutionSettings, SearchSettings
 
 STANDARD_BARS = 10_000
 STANDARD_BOTS = 10_000_000

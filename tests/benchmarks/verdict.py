@@ -18,8 +18,8 @@ from typing import NamedTuple
 from orchestrator.data.demo import synthetic_market
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.market import Market
-from orchestrator.jobs.settings import SearchSettings
 from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.searching import search_here
 

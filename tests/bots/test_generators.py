@@ -8,15 +8,15 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from orchestrator.api.device_jobs import EVERY_FIELD
 from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import encode_field, is_in_exit_plan
 from orchestrator.bots.space import SearchSpace
 from orchestrator.errors import InputError
-from orchestrator.jobs.self_check import EVERY_FIELD
-from orchestrator.jobs.settings import EvolutionSettings
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.trading.structures import PLAN_WORDS
 from orchestrator.searches.breeder import SpaceSource
+from orchestrator.searches.settings import EvolutionSettings
 from tests.bots.test_space import space_of
 
 CHOICES = {

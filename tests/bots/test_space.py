@@ -4,16 +4,16 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from orchestrator.api.device_jobs import EVERY_FIELD
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.encoding import encode_bots
 from orchestrator.bots.space import SearchSpace
 from orchestrator.bots.space_settings import SpaceSettings
 from orchestrator.data.demo import synthetic_market
 from orchestrator.features.series import Series
-from orchestrator.jobs.self_check import EVERY_FIELD
-from orchestrator.jobs.settings import EvolutionSettings
 from orchestrator.kernels.device import CPU
 from orchestrator.searches.breeder import SpaceSource
+from orchestrator.searches.settings import EvolutionSettings
 from tests.markets import map_prices, with_columns
 
 BARS = synthetic_market(0, 2000)

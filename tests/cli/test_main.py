@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from orchestrator.cli.commands import COMMANDS
+from orchestrator.cli.main import COMMANDS
 from orchestrator.version import VERSION
 from tests.commands import command, document, refusal, write_prices
 from tests.cuda_tools import ROOT

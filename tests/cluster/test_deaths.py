@@ -12,7 +12,7 @@ from orchestrator.cluster.deaths import Death, describe_death
 from orchestrator.cluster.launch import child_processes
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.scheduling.worker_roster import Crew
+from orchestrator.cluster.scheduling.worker_roster import Roster
 from orchestrator.errors import RunError
 from tests.cluster.processes import TWO_GPUS
 from tests.cluster.stand_in import StandIn, run
@@ -56,15 +56,15 @@ def test_a_death_is_described(code, output, cause):
 
 def test_a_job_tells_each_of_its_own_deaths_once():
     deaths, notes = [Death("0", "ended in an earlier job")], []
-    crew = Crew(StandIn().plan, notes.append, deaths)
-    assert "own output may say why" in crew.explain_losses()
+    roster = Roster(StandIn().plan, notes.append, deaths)
+    assert "own output may say why" in roster.explain_losses()
     deaths.append(Death("1", "ended with exit code 3"))
     for _ in range(4):
-        crew.update({"address": {"name": "1"}})
-        crew.update({})
+        roster.update({"address": {"name": "1"}})
+        roster.update({})
     assert notes == ["Worker 1 ended with exit code 3"]
     with pytest.raises(RunError, match=r"their buffers; the last one ended with exit code 3$"):
-        crew.check_someone_can_work({})
+        roster.check_someone_can_work({})
 
 
 @dataclass

@@ -3,13 +3,13 @@ import shutil
 import pyarrow.dataset
 import pytest
 
-from orchestrator.cluster.ranges import Span
+from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.cluster.workload import Batch
 from tests.cluster.stand_in import StandIn, expected_ids, stored_ids
 
-WHOLE = Span(0, 3000)
-THIRDS = [Span(0, 1000), Span(1000, 2000), Span(2000, 3000)]
+WHOLE = IdRange(0, 3000)
+THIRDS = [IdRange(0, 1000), IdRange(1000, 2000), IdRange(2000, 3000)]
 
 
 def reopen(folder, notes=None):
@@ -59,7 +59,7 @@ def test_damage_is_found_dropped_and_made_good(tmp_path, harm, kind, third):
 
 
 def test_work_without_rows_keeps_one_checkpoint(tmp_path):
-    spans = [Span(first, first + 100) for first in range(0, 3000, 100)]
+    spans = [IdRange(first, first + 100) for first in range(0, 3000, 100)]
     fill(tmp_path, spans[::2], has_rows=False)
     fill(tmp_path, spans[1::2], has_rows=False)
     store, stage = reopen(tmp_path)
@@ -81,7 +81,7 @@ def test_results_have_their_columns_even_when_no_row_is_kept(tmp_path):
 
 def test_two_accounts_of_the_same_ids_count_once(tmp_path):
     fill(tmp_path / "a", THIRDS)
-    fill(tmp_path / "b", [Span(500, 1500)])
+    fill(tmp_path / "b", [IdRange(500, 1500)])
     shutil.copytree(tmp_path / "b", tmp_path / "a", dirs_exist_ok=True)
     assert reopen(tmp_path / "a")[0].done_count() == 3000
     assert stored_ids(tmp_path / "a") == list(range(3000))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.cluster.ranges import Span
-from orchestrator.cluster.scheduling.batch_runner import Lane
+from orchestrator.cluster.ranges import IdRange
+from orchestrator.cluster.scheduling.batch_runner import BatchRunner
 from orchestrator.cluster.scheduling.batch_sizes import (
     MOST_ROW_BYTES,
     Pace,
@@ -112,8 +112,8 @@ class Cramped(StandIn):
 def test_out_of_memory_halves_the_batch_and_runs_all_of_it(error):
     workload = Cramped(room=500)
     workload.error = error
-    lane = Lane(workload, workload.plan, most_ids=10**6)
-    batch = lane.run(Span(0, 3250), None, 10**6)
+    lane = BatchRunner(workload, workload.plan, most_ids=10**6)
+    batch = lane.run(IdRange(0, 3250), None, 10**6)
     assert batch.rows["id"].to_pylist() == list(range(3250))
     assert batch.partial.top["id"].tolist() == expected_ids(0, 3250, 10)
     assert 250 <= lane.most_ids <= 500
@@ -122,7 +122,7 @@ def test_out_of_memory_halves_the_batch_and_runs_all_of_it(error):
 def test_no_room_for_one_block_is_an_error():
     workload = StandIn(room=99)
     with pytest.raises(RunError, match="out of memory even with 100 numbers"):
-        Lane(workload, workload.plan, 10**6).run(Span(0, 1000), None, 10**6)
+        BatchRunner(workload, workload.plan, 10**6).run(IdRange(0, 1000), None, 10**6)
 
 
 @pytest.mark.parametrize(("wave_seconds", "threads"), [(0.3, 65_536), (0.8, 65_536), (0.2, 2048)])

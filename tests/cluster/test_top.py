@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.cluster.ranges import IdSet, Span
+from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.top_k import NOTHING, best_indices, from_bytes, merge, to_bytes
 from orchestrator.cluster.workload import Partial
 
@@ -85,11 +85,13 @@ def test_objects_are_refused_rather_than_pickled():
 def test_id_sets_agree_with_plain_sets(drawn):
     ids, plain = IdSet(), set()
     for first, size in drawn:
-        span, members = Span(first, first + size), set(range(first, first + size))
+        span, members = IdRange(first, first + size), set(range(first, first + size))
         assert ids.overlaps(span) == bool(plain & members)
         if not plain & members:
             ids.add(span)
             plain |= members
     assert ids.size == len(plain)
     assert len(list(ids)) == sum(id_ - 1 not in plain for id_ in plain)
-    assert {id_ for gap in ids.gaps(Span(0, 40)) for id_ in range(*gap)} == set(range(40)) - plain
+    assert {id_ for gap in ids.gaps(IdRange(0, 40)) for id_ in range(*gap)} == set(
+        range(40)
+    ) - plain

@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from orchestrator.data.read.reader import read_bars, read_source
+from orchestrator.data.read.reader import read_bars, read_source, summarise
 from orchestrator.data.settings import ReadOptions
-from orchestrator.data.summary import summarise
 from orchestrator.data.timeframes import parse_timeframe
 from orchestrator.errors import InputError
 

@@ -22,7 +22,6 @@ from orchestrator.engine import schedules
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.backtests.population import count_population
-from orchestrator.jobs.settings import EvolutionSettings
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.device import CPU, Device, open_device
 from orchestrator.kernels.trading import books, census, columns, lanes, sweep
@@ -30,6 +29,7 @@ from orchestrator.kernels.trading.screen import Screen
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
 from orchestrator.kernels.trading.structures import PLAN_WORDS
 from orchestrator.searches.breeder import SpaceSource
+from orchestrator.searches.settings import EvolutionSettings
 from tests import cuda_tools, warps
 from tests.benchmarks.standard import search_job
 from tests.benchmarks.warps import cost

@@ -8,7 +8,7 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.features.pieces import Piece
 from orchestrator.features.registry import Registry
 from orchestrator.features.table import feature_table
-from orchestrator.kernels.indicators import ranges, recursions, windows
+from orchestrator.kernels.indicators import recursions, windows
 from tests import cuda_tools, warps
 from tests.features.markets import market, with_flat_stretch
 
@@ -31,7 +31,7 @@ def compare_the_emulator():
     # More markets than a warp has lanes, from shorter than any window to longer than two tiles.
     markets = [market(1 + 19 * seed, seed) for seed in range(34)]
     compare_devices([*markets, with_flat_stretch(market(300, seed=40), 30, 160)], NAMES)
-    for kernel in warps.kernels_in(ranges, recursions, windows):
+    for kernel in warps.kernels_in(recursions, windows):
         warps.assert_ran_cleanly(kernel, [(8, 0), (9, 0)], most_local_bytes=0)
 
 

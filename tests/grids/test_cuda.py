@@ -55,7 +55,7 @@ def compare_compiled_code():
     tables = gpu.upload((ids, grid.program, grid.slots))
     gpu.launch(constraints.mark_allowed, job.total, *tables, allowed)
     assert 0 < gpu.download(allowed).sum() == grid.allowed < job.total
-    for kernel in warps.kernels_in(constraints, decoding):
+    for kernel in warps.kernels_in(constraints, decoder):
         warps.assert_ran_cleanly(kernel, most_local_bytes=256)
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from orchestrator.api.grid_kinds import grid_job
 from orchestrator.bots.definition import Bot
-from orchestrator.cli.grid_results import print_parameters
 from orchestrator.cli.main import run
+from orchestrator.cli.results import print_parameters
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.engine.replay import score_bots
 from orchestrator.grids import job as job_module

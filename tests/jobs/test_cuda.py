@@ -9,10 +9,10 @@ from importlib.util import find_spec
 import pytest
 import tomli_w
 
+from orchestrator.api.device_jobs import EVERY_FIELD
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.launch.child_processes import Child
 from orchestrator.data.demo import synthetic_market
-from orchestrator.jobs.self_check import EVERY_FIELD
 from tests import warps
 from tests.cluster.processes import ORCHESTRATOR
 from tests.cluster.test_faults import stored_rows, template_grid, trade_grid

@@ -4,15 +4,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from orchestrator.api.device_jobs import EVERY_FIELD, self_check_workload
 from orchestrator.bots.definition import FIELDS
 from orchestrator.jobs.backtests.population import count_population, histogram_bins, median_fitness
 from orchestrator.jobs.job import load_job
-from orchestrator.jobs.self_check import EVERY_FIELD, self_check_workload
-from orchestrator.jobs.settings import EvolutionSettings
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.runs.folder import RunFolder
 from orchestrator.searches.parents import load_parents
+from orchestrator.searches.settings import EvolutionSettings
 from tests.commands import document, stored_rows, submit
 
 SIZE, GENERATIONS = 3000, 5

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from orchestrator.cluster.launch.worker_layout import Layout
+from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.bars import Bars
 from orchestrator.data.demo import synthetic_market
@@ -21,8 +21,8 @@ from orchestrator.errors import InputError
 from orchestrator.features.frame import Frame
 from orchestrator.jobs import footprint
 from orchestrator.jobs.footprint import Demand, check_machine, footprint_of
-from orchestrator.jobs.settings import SearchSettings
 from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
 from tests.commands import command, document, refusal, submit
 
 MIB, GIB = 2**20, 2**30
@@ -64,11 +64,11 @@ def without_programs(demand, layout):
 @pytest.mark.parametrize(
     ("layout", "forks", "expected"),
     [
-        (Layout("cpu", 8), False, [100 + 8 * 360, 360, 0]),
-        (Layout("cpu", 8), True, [100 + 8 * 60, 60, 0]),
-        (Layout("cpu", 4, threaded=True), False, [100 + 4 * 60, 60, 0]),
-        (Layout("cpu", 1), True, [100 + 200, 60, 0]),  # The report is larger than the search.
-        (Layout("cuda", 2), True, [100 + 2 * 350, 350, 310]),
+        (WorkerLayout("cpu", 8), False, [100 + 8 * 360, 360, 0]),
+        (WorkerLayout("cpu", 8), True, [100 + 8 * 60, 60, 0]),
+        (WorkerLayout("cpu", 4, threaded=True), False, [100 + 4 * 60, 60, 0]),
+        (WorkerLayout("cpu", 1), True, [100 + 200, 60, 0]),  # The report is larger than the search.
+        (WorkerLayout("cuda", 2), True, [100 + 2 * 350, 350, 310]),
     ],
 )
 def test_each_kind_of_worker(layout, forks, expected, monkeypatch):
@@ -77,11 +77,13 @@ def test_each_kind_of_worker(layout, forks, expected, monkeypatch):
 
 
 def test_workers_without_a_task_hold_nothing():
-    assert without_programs(replace(DEMAND, most_busy=3), Layout("cpu", 8))[0] == 100 + 3 * 360
+    assert (
+        without_programs(replace(DEMAND, most_busy=3), WorkerLayout("cpu", 8))[0] == 100 + 3 * 360
+    )
 
 
 def test_a_card_too_small_is_refused(monkeypatch):
-    layout = Layout("cuda", 2, gpus=("0", "1"), gpu_bytes=200 * MIB)
+    layout = WorkerLayout("cuda", 2, gpus=("0", "1"), gpu_bytes=200 * MIB)
     monkeypatch.setattr(footprint, "choose_layout", lambda *_: layout)
     with pytest.raises(InputError, match=r"310\.0 MiB on each GPU, and a GPU has 200\.0 MiB"):
         check_machine(lambda device: [DEMAND], ClusterOptions(), job_of().rough_plan)

@@ -51,7 +51,7 @@ def test_whatever_is_kept_and_however_it_is_cut(name, monkeypatch):
     workload = workload_of(name)
     everything = without_books(replace(workload, keep="all"), FIRST, COUNT)
     profitable = everything.rows.filter(compute.field("total_pnl") > 0)
-    monkeypatch.setattr(workload, "CPU_CHUNK", 5000)
+    monkeypatch.setattr("orchestrator.jobs.backtests.workload.CPU_CHUNK", 5000)
     for keep, rows in (("none", None), ("profitable", profitable), ("all", everything.rows)):
         evaluator = replace(workload, keep=keep).prepare("cpu")
         for size in (COUNT, 1000):

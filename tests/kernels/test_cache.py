@@ -16,7 +16,7 @@ from filelock import FileLock
 from orchestrator.kernels import compiler, store
 from orchestrator.kernels.compiler import digest_of, may_be_cached, sources_digest
 from orchestrator.kernels.device import open_device
-from orchestrator.kernels.indicators.ranges import true_range
+from orchestrator.kernels.indicators.windows import true_range
 from orchestrator.workloads.functions import kernel_of
 from tests import warps
 from tests.cuda_tools import ROOT

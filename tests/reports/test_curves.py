@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.reports.curves import daily_sharpe, thin
+from orchestrator.reports.curves import daily_sharpe
+from orchestrator.statistics.curves import thin
 
 
 @given(st.integers(1, 5000), st.integers(4, 300), st.integers(0, 99))

@@ -1,10 +1,10 @@
 import pytest
 
+from orchestrator.api.device_jobs import EVERY_FIELD
 from orchestrator.config.loader import load_settings
 from orchestrator.config.stepped_lists import expand_steps
 from orchestrator.errors import InputError
-from orchestrator.jobs.self_check import EVERY_FIELD
-from orchestrator.jobs.settings import SearchSettings
+from orchestrator.searches.settings import SearchSettings
 from orchestrator.units import parse_count
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from orchestrator.statistics.bootstrap import join_blocks, resample_growth
-from orchestrator.statistics.curves import buy_and_hold, drawdowns
+from orchestrator.statistics.curves import buy_and_hold, drawdowns, thinned_curve
 from orchestrator.statistics.sharpe import (
     Moments,
     deflated_sharpe,
@@ -14,7 +14,6 @@ from orchestrator.statistics.sharpe import (
     probabilistic_sharpe,
     smallest_confirmable_sharpe,
 )
-from orchestrator.statistics.thinning import thinned_curve
 from tests.markets import written_market
 
 

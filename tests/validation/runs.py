@@ -7,8 +7,8 @@ from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.market import Market
 from orchestrator.grids.job import GridJob
 from orchestrator.jobs.runner import Runner
-from orchestrator.jobs.settings import SearchSettings
 from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
 
 OPTIONS = ClusterOptions(device="cpu", workers=1, dashboard="off")
 FLAGS = ["--device", "cpu", "--workers", "1", "--dashboard", "off"]

@@ -12,11 +12,14 @@ from orchestrator.engine.replay import score_bots
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
-from orchestrator.validation.permutation import conclude_permutations, plan_permutations
+from orchestrator.validation.permutation import (
+    conclude_permutations,
+    plan_permutations,
+    shuffle_bars,
+)
 from orchestrator.validation.repeats import Repeat, StandIn
 from orchestrator.validation.searching import sample_spans, search_here
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.shuffling import shuffle_bars
 from orchestrator.validation.walk_forward import conclude_folds, plan_folds
 from tests.markets import market, with_columns, with_prices
 from tests.validation.runs import NOISE, TRENDING, grid, search

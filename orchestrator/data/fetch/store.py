@@ -10,7 +10,7 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.reader import read_source
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_table
 from orchestrator.data.timeframes import Timeframe, bar_seconds, format_span
 from orchestrator.data.writer import write_table
@@ -22,7 +22,7 @@ _WAY_OUT = "it is unchanged; give another --out"
 @dataclass(frozen=True)
 class Stored:
     bars: Bars
-    table: Table
+    table: SourceTable
     roles: dict[str, str]
 
 

@@ -12,8 +12,8 @@ from pyarrow import csv as arrow_csv
 from orchestrator.data.arrays import matches, text_column
 from orchestrator.data.read.cells import is_value
 from orchestrator.data.read.column_names import counted, shown
-from orchestrator.data.read.delimited_layout import Layout, Row, find_layout
-from orchestrator.data.read.source_table import Table, stack
+from orchestrator.data.read.delimited_layout import DelimitedLayout, Row, find_layout
+from orchestrator.data.read.source_table import SourceTable, stack
 from orchestrator.errors import InputError
 
 _TOP_BYTES = 1 << 19
@@ -21,7 +21,7 @@ _FOOTER_ROWS = 30
 _QUOTED_LINE = rb'"(?=(?:[^,;\t\n]*[,;\t]){4})(?:[^"\n]|"")*+"'
 
 
-def read_delimited(content: bytes, file: str) -> Table:
+def read_delimited(content: bytes, file: str) -> SourceTable:
     """Read UTF-8 whose lines end in a line feed."""
     if re.match(rb"(?:%s\n){2}" % _QUOTED_LINE, content):
         # A spreadsheet that opened the file with the wrong separator saves each line as one cell.
@@ -36,7 +36,7 @@ def read_delimited(content: bytes, file: str) -> Table:
     numbers = np.arange(row_count) + layout.skipped_rows + 1
     last_row = int(numbers[-1])
     numbers = numbers[~np.isin(numbers, list(uneven))]
-    table = Table.of(arrow.columns, layout.headers, file, numbers)
+    table = SourceTable.of(arrow.columns, layout.headers, file, numbers)
     if row_count < body.count(b"\n"):
         _check_quotes(table, layout.separator)
     table, remarks = _add_uneven_rows(table, uneven, layout, last_row)
@@ -60,7 +60,7 @@ def _tidy(body: bytes, separator: str) -> bytes:
     return body
 
 
-def _parse(body: bytes, layout: Layout, file: str) -> tuple[pa.Table, dict[int, str]]:
+def _parse(body: bytes, layout: DelimitedLayout, file: str) -> tuple[pa.Table, dict[int, str]]:
     """The rows of the usual width, and the text of the others by row number."""
     uneven = {}
 
@@ -87,7 +87,7 @@ def _parse(body: bytes, layout: Layout, file: str) -> tuple[pa.Table, dict[int, 
     return arrow, uneven
 
 
-def _check_quotes(table: Table, separator: str) -> None:
+def _check_quotes(table: SourceTable, separator: str) -> None:
     """A quote left open turns the rows below it into one cell."""
     cell = f"[^\\n{separator}]*"
     whole_row = f"\\n(?:{cell}[{separator}]){{{min(len(table.names) - 1, 100)}}}"
@@ -101,8 +101,8 @@ def _open_quote(where: str) -> InputError:
 
 
 def _add_uneven_rows(
-    table: Table, uneven: dict[int, str], layout: Layout, last_row: int
-) -> tuple[Table, dict[int, str]]:
+    table: SourceTable, uneven: dict[int, str], layout: DelimitedLayout, last_row: int
+) -> tuple[SourceTable, dict[int, str]]:
     """Keep rows that only have blanks too many. Other data would land in the wrong columns."""
     file, width = table.files[0], len(layout.headers)
     mended: dict[int, Row] = {}
@@ -124,7 +124,7 @@ def _add_uneven_rows(
             )
     if mended:
         columns = [text_column(cells) for cells in zip(*mended.values(), strict=True)]
-        both = stack([table, Table.of(columns, layout.headers, file, np.array(list(mended)))])
+        both = stack([table, SourceTable.of(columns, layout.headers, file, np.array(list(mended)))])
         both = replace(both, files=(file,), file_of_row=np.zeros(len(both), np.int64))
         table = both.take(np.argsort(both.row_in_file))
     return table, remarks
@@ -135,7 +135,9 @@ def _cells(text: str, separator: str) -> Row:
     return [cell.strip() for cell in next(csv.reader(line, delimiter=separator), [])]
 
 
-def _drop_other_rows(table: Table, layout: Layout) -> tuple[Table, dict[int, str]]:
+def _drop_other_rows(
+    table: SourceTable, layout: DelimitedLayout
+) -> tuple[SourceTable, dict[int, str]]:
     """Drop blank rows, repeats of the header, and totals or notes below the data."""
     keyless = ~matches(table.arrow.column(layout.key_column), r"\p{Nd}")
     if keyless.all() or not keyless.any():

@@ -19,7 +19,7 @@ Row = list[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class DelimitedLayout:
     separator: str
     headers: Row  # one for each column; blank without a header
     skipped_rows: int  # above the data
@@ -28,7 +28,7 @@ class Layout:
     symbol: str | None
 
 
-def find_layout(top: str, file: str) -> Layout:
+def find_layout(top: str, file: str) -> DelimitedLayout:
     """Judge the first lines of a file."""
     separator, size = _find_separator(top, file)
     rows, line_ends = _split(top, separator, size)
@@ -41,17 +41,17 @@ def find_layout(top: str, file: str) -> Layout:
         (number for number, row in enumerate(rows) if _is_data(row, valued)), rows.index(data[0])
     )
     if rows[start][-1] == str(width - 1 - (rows[start][0] == "")) and _counts_columns(rows[start]):
-        return Layout(separator, rows[start], start + 1, line_ends[start + 1], key, None)
+        return DelimitedLayout(separator, rows[start], start + 1, line_ends[start + 1], key, None)
     header = _find_header(rows[:start], width)
     # Rows without prices may come before the first full one.
     above = range(0 if header is None else header + 1, start)
     start = next((number for number in above if _is_blank_data(rows[number], key, width)), start)
     if header is None:
-        return Layout(separator, [""] * width, start, line_ends[start], key, None)
+        return DelimitedLayout(separator, [""] * width, start, line_ends[start], key, None)
     names = _fit(rows[header], data, f"{file}, row {header + 1}")
     others = [row for row in rows[max(header - 1, 0) : start] if row is not rows[header]]
     names, symbol = _merge_header_rows(names, [row for row in others if len(row) == width])
-    return Layout(separator, names, start, line_ends[start], key, symbol)
+    return DelimitedLayout(separator, names, start, line_ends[start], key, symbol)
 
 
 def _split(top: str, separator: str, size: int) -> tuple[list[Row], list[int]]:

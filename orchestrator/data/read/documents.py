@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.data.arrays import text_column
 from orchestrator.data.read.cells import is_value
 from orchestrator.data.read.column_names import is_known, shown
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.errors import InputError
 
 # Numbers stay text, so that they are read by the same rules as in any other file.
@@ -31,7 +31,7 @@ class _Found:
         return valued * len(self.columns[0]) if valued > 1 else 0
 
 
-def read_json(content: bytes, file: str) -> Table:
+def read_json(content: bytes, file: str) -> SourceTable:
     text = content.decode()
     document = _parse(text, file)
     tables = [found for found in _tables(document, "", file, 0) if found.size]
@@ -47,7 +47,9 @@ def read_json(content: bytes, file: str) -> Table:
         ]
         columns.append([found.key for found in siblings for _ in found.columns[0]])
         headers = [*headers, "symbol" if any(headers) else ""]
-    table = Table.of([text_column(list(map(_text, column))) for column in columns], headers, file)
+    table = SourceTable.of(
+        [text_column(list(map(_text, column))) for column in columns], headers, file
+    )
     return replace(table, symbol=_named_symbol(document))
 
 

@@ -13,7 +13,7 @@ from orchestrator.data.read.column_names import name_key, named_for, require_nam
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.price_columns import complete_roles, named_prices
 from orchestrator.data.read.roles import Roles, free_columns, given_roles
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.symbols import (
     find_symbol_column,
     rows_of_symbol,
@@ -65,7 +65,7 @@ class Extraction:
     warnings: list[str]
 
 
-def extract_rows(tables: list[Table], options: ReadOptions) -> Extraction:
+def extract_rows(tables: list[SourceTable], options: ReadOptions) -> Extraction:
     prepared = [_prepare(table, options) for table in tables]
     symbols = [symbol for table, roles in prepared for symbol in symbols_in(table, roles["symbol"])]
     symbols = list(dict.fromkeys(symbols))
@@ -92,14 +92,14 @@ def extract_rows(tables: list[Table], options: ReadOptions) -> Extraction:
     )
 
 
-def _prepare(table: Table, options: ReadOptions) -> tuple[Table, Roles]:
+def _prepare(table: SourceTable, options: ReadOptions) -> tuple[SourceTable, Roles]:
     table, roles = given_roles(table, options.columns)
     roles["time"], roles["clock"] = find_time(table, roles, options.date_format)
     roles["symbol"] = find_symbol_column(table, roles)
     return named_prices(table, roles, options.symbol)
 
 
-def _read_columns(table: Table, roles: Roles) -> dict[str, Floats]:
+def _read_columns(table: SourceTable, roles: Roles) -> dict[str, Floats]:
     named = {role: roles[role] for role in (*PRICE_COLUMNS, "volume")}
     columns = {role: read_numbers(table, name) for role, name in named.items() if name}
     free = free_columns(table, roles)
@@ -118,13 +118,13 @@ def _read_columns(table: Table, roles: Roles) -> dict[str, Floats]:
     return columns
 
 
-def _read_funding(table: Table, name: str) -> Floats:
+def _read_funding(table: SourceTable, name: str) -> Floats:
     if "%" in name:
         return read_numbers(table, name) / 100
     return read_numbers(table, name, percent_as_fraction=True)
 
 
-def _is_extra(table: Table, name: str) -> bool:
+def _is_extra(table: SourceTable, name: str) -> bool:
     if _ROW_COUNTER.fullmatch(name_key(name)) or not looks_numeric(table[name]):
         return False
     return not (named_for("time", [name]) and looks_like_times(table[name]))

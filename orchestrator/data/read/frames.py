@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.data.read.source_table import Table, check_size
+from orchestrator.data.read.source_table import SourceTable, check_size
 from orchestrator.errors import InputError
 
 IN_MEMORY = "the table"
 
 
-def read_parquet(source: pa.NativeFile, file: str, max_rows: int) -> Table:
+def read_parquet(source: pa.NativeFile, file: str, max_rows: int) -> SourceTable:
     from pyarrow import parquet
 
     # `parquet.read_table` would import the dataset layer, and pandas with it.
@@ -21,7 +21,7 @@ def read_parquet(source: pa.NativeFile, file: str, max_rows: int) -> Table:
     return _from_arrow(opened.read(), file)
 
 
-def read_feather(source: pa.NativeFile, file: str, max_rows: int) -> Table:
+def read_feather(source: pa.NativeFile, file: str, max_rows: int) -> SourceTable:
     opened = pa.ipc.open_file(source)
     batches, rows = [], 0
     for number in range(opened.num_record_batches):
@@ -31,7 +31,7 @@ def read_feather(source: pa.NativeFile, file: str, max_rows: int) -> Table:
     return _from_arrow(pa.Table.from_batches(batches, opened.schema), file)
 
 
-def read_frame(frame: Any, max_rows: int) -> Table:
+def read_frame(frame: Any, max_rows: int) -> SourceTable:
     if hasattr(frame, "collect") and not hasattr(frame, "__arrow_c_stream__"):
         frame = frame.collect()
     if hasattr(frame, "__len__"):
@@ -50,10 +50,10 @@ def read_frame(frame: Any, max_rows: int) -> Table:
     return _from_arrow(arrow, IN_MEMORY)
 
 
-def _from_arrow(arrow: pa.Table, file: str) -> Table:
+def _from_arrow(arrow: pa.Table, file: str) -> SourceTable:
     arrow.validate(full=True)
     headers = ["" if name.startswith("__index_level_") else name for name in arrow.column_names]
-    table = Table.of([_plain(column) for column in arrow.columns], headers, file)
+    table = SourceTable.of([_plain(column) for column in arrow.columns], headers, file)
     metadata = {
         key.decode(errors="replace"): value.decode(errors="replace")
         for key, value in (arrow.schema.metadata or {}).items()
@@ -74,7 +74,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any) -> SourceTable:
     index = frame.index
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
     if type(index).__name__ == "RangeIndex" and index.name is None:
@@ -87,7 +87,7 @@ def _from_pandas(frame: Any) -> Table:
         " ".join(map(str, name)) if isinstance(name, tuple) else "" if name is None else str(name)
         for name in names
     ]
-    return Table.of([_from_series(column) for column in series], headers, IN_MEMORY)
+    return SourceTable.of([_from_series(column) for column in series], headers, IN_MEMORY)
 
 
 def _from_series(series: Any) -> pa.ChunkedArray:

@@ -21,7 +21,7 @@ from orchestrator.data.read.cells import (
     is_missing,
     is_value,
 )
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _SPACES = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
@@ -53,7 +53,7 @@ def _spelling(mark: str) -> str:
     return rf"^-?(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}$"
 
 
-def read_numbers(table: Table, name: str, percent_as_fraction: bool = False) -> Floats:
+def read_numbers(table: SourceTable, name: str, percent_as_fraction: bool = False) -> Floats:
     """A new float64 array, correctly rounded, with NaN for empty, null and infinite cells.
 
     "5%" is 5 unless `percent_as_fraction`. Any other text is an error that names its row.
@@ -97,7 +97,7 @@ def _floats(column: pa.ChunkedArray) -> Floats:
     return values
 
 
-def _from_text(table: Table, name: str, percent_as_fraction: bool) -> Floats:
+def _from_text(table: SourceTable, name: str, percent_as_fraction: bool) -> Floats:
     column = table[name]
     plain = _plain_numbers(column)
     if plain is not None and not _may_be_thousands(table, column):
@@ -144,7 +144,7 @@ def _plain_decimal_commas(text: pa.ChunkedArray) -> Floats | None:
     return _plain_numbers(compute.replace_substring(text, ",", "."))
 
 
-def _may_be_thousands(table: Table, text: pa.ChunkedArray) -> bool:
+def _may_be_thousands(table: SourceTable, text: pa.ChunkedArray) -> bool:
     """Whether every point could be one between thousands, as in 1.234."""
     decimal = r"\.(?:\d{0,2}|\d{4,})(?:\D|$)|(?:^|\D)0?\.|\d{4}\."
     if matches(text.slice(0, 1000), decimal).any():
@@ -177,7 +177,7 @@ def _rewrite(text: pa.ChunkedArray, pattern: str, replacement: str) -> pa.Chunke
     return compute.replace_substring_regex(text, pattern, replacement)
 
 
-def _settle_mark(table: Table, name: str, row: int) -> str:
+def _settle_mark(table: SourceTable, name: str, row: int) -> str:
     """The decimal mark of a column that is all like 1,234 or all like 1.234."""
     marks: set[str] = set()
     for column in table.arrow.columns:

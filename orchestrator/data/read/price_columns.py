@@ -18,7 +18,7 @@ from orchestrator.data.read.column_names import (
 )
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.roles import EXAMPLE, Roles, free_columns
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.errors import InputError
 
 _ROLE_WORDS = {
@@ -31,7 +31,7 @@ _DERIVED_VOLUME = re.compile(
 _SAMPLE_ROWS = 5_000
 
 
-def named_prices(table: Table, roles: Roles, symbol: str | None) -> tuple[Table, Roles]:
+def named_prices(table: SourceTable, roles: Roles, symbol: str | None) -> tuple[SourceTable, Roles]:
     """Add the prices that headers name. Of several markets side by side, one is kept."""
     found = {}
     free = free_columns(table, roles)
@@ -60,7 +60,7 @@ def named_prices(table: Table, roles: Roles, symbol: str | None) -> tuple[Table,
     return table, {**families[label], **roles}
 
 
-def _check_single(table: Table, role: str, names: list[str]) -> None:
+def _check_single(table: SourceTable, role: str, names: list[str]) -> None:
     header = role_key(names[0])
     twins = [
         name for name, it in zip(table.names, table.headers, strict=True) if role_key(it) == header
@@ -87,7 +87,7 @@ def _family_of(name: str, labels: list[str]) -> str | None:
     return max((label for label in labels if label in name), key=len, default=None)
 
 
-def _choose_family(table: Table, labels: list[str], symbol: str | None) -> str:
+def _choose_family(table: SourceTable, labels: list[str], symbol: str | None) -> str:
     if len(labels) == 1:
         return labels[0]
     if symbol is None:
@@ -98,7 +98,7 @@ def _choose_family(table: Table, labels: list[str], symbol: str | None) -> str:
     return require_name(symbol, labels, "symbol")
 
 
-def complete_roles(table: Table, roles: Roles, time: Times) -> Roles:
+def complete_roles(table: SourceTable, roles: Roles, time: Times) -> Roles:
     """Add the volume, and the prices if no name gave them."""
     missing = [role for role in PRICE_COLUMNS if not roles.get(role)]
     # Where a header names most prices, the rest are absent, and another column would pose as one.
@@ -111,7 +111,7 @@ def complete_roles(table: Table, roles: Roles, time: Times) -> Roles:
     return roles
 
 
-def _named_volume(table: Table, roles: Roles) -> str | None:
+def _named_volume(table: SourceTable, roles: Roles) -> str | None:
     """The volume in units of the asset, where the table also has it in money or in ticks."""
     free = free_columns(table, roles)
     sure = named_for("volume", free)
@@ -133,7 +133,7 @@ def _named_volume(table: Table, roles: Roles) -> str | None:
     )
 
 
-def _by_values(table: Table, roles: Roles, time: Times, missing: list[str]) -> Roles:
+def _by_values(table: SourceTable, roles: Roles, time: Times, missing: list[str]) -> Roles:
     others = {role: name for role, name in roles.items() if role not in PRICE_COLUMNS}
     rows = np.argsort(time[:_SAMPLE_ROWS], kind="stable")
     columns = {
@@ -177,7 +177,7 @@ def _unnamed_volume(columns: dict[str, Floats], prices: dict[str, str]) -> str |
     )
 
 
-def _lacks_prices(table: Table, roles: Roles, missing: list[str]) -> InputError:
+def _lacks_prices(table: SourceTable, roles: Roles, missing: list[str]) -> InputError:
     if not table.has_header:
         return InputError(
             f"{table.label} has no header, and its values don't show which column is which; "

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.data.bars import MAX_BARS, Bars
+from orchestrator.data.bars import MAX_BARS, PRICE_COLUMNS, Bars
 from orchestrator.data.read.anomalies import find_anomalies
 from orchestrator.data.read.extraction import extract_rows
 from orchestrator.data.read.period import Period, parse_period
@@ -16,7 +16,7 @@ from orchestrator.data.read.sources import find_files, read_files, read_tables, 
 from orchestrator.data.read.symbols import choose_files, name_from_file
 from orchestrator.data.resampling import resample
 from orchestrator.data.settings import ReadOptions
-from orchestrator.data.timeframes import parse_timeframe
+from orchestrator.data.timeframes import bar_seconds, parse_timeframe
 
 UNNAMED = "table"  # the symbol of bars that come from memory without one
 NO_OPTIONS = ReadOptions()
@@ -62,3 +62,24 @@ def _read(source: Any, options: ReadOptions, period: Period) -> Reading:
     bars = clean(found.rows[period.holds(found.rows.time)], found.symbol or name)
     warnings = (*dict.fromkeys(found.warnings), *bars.warnings, *find_anomalies(bars))
     return Reading(replace(bars, warnings=warnings), found.rows.files, found.roles)
+
+
+def summarise(reading: Reading) -> dict[str, Any]:
+    bars = reading.bars
+    interval = float(bar_seconds(bars.time))
+    volume = None if bars.volume is None else float(bars.volume[0])
+    return {
+        "symbol": bars.symbol,
+        "rows": len(bars),
+        "first": bars.time_at(0).isoformat(),
+        "last": bars.time_at(-1).isoformat(),
+        "interval_seconds": int(interval) if interval.is_integer() else interval,
+        "last_close": float(bars.close[-1]),
+        "first_bar": {
+            **{name: float(bars.columns[name][0]) for name in PRICE_COLUMNS},
+            "volume": volume,
+        },
+        "columns": reading.roles,
+        "extra_columns": list(bars.extras),
+        "warnings": list(bars.warnings),
+    }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from orchestrator.data.bars import PRICE_COLUMNS
 from orchestrator.data.read.column_names import find_name, listed, name_key, shown
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.errors import InputError, unknown_name
 
 # A column's name by role. None says that the table has no such column, whatever it may seem.
@@ -17,11 +17,11 @@ _SHORT = {"timestamp": "time", "datetime": "time", "t": "time", "vol": "volume"}
 _SHORT |= {role[0]: role for role in (*PRICE_COLUMNS, "volume")}
 
 
-def free_columns(table: Table, roles: Roles) -> list[str]:
+def free_columns(table: SourceTable, roles: Roles) -> list[str]:
     return [name for name in table.names if name not in roles.values()]
 
 
-def given_roles(table: Table, columns: str | None) -> tuple[Table, Roles]:
+def given_roles(table: SourceTable, columns: str | None) -> tuple[SourceTable, Roles]:
     """Apply `--columns`: pairs of role=Header, or a name for each column in turn."""
     if columns is None:
         return table, {}
@@ -38,7 +38,7 @@ def _role(written: str) -> str | None:
     return _SHORT.get(name_key(written)) or find_name(written, ROLES)
 
 
-def _pairs(table: Table, entries: list[str]) -> tuple[Table, Roles]:
+def _pairs(table: SourceTable, entries: list[str]) -> tuple[SourceTable, Roles]:
     roles: Roles = {}
     for entry in entries:
         written, equals, header = (part.strip() for part in entry.partition("="))
@@ -58,13 +58,13 @@ def _pairs(table: Table, entries: list[str]) -> tuple[Table, Roles]:
     return table, roles
 
 
-def _by_number(table: Table, number: int) -> str:
+def _by_number(table: SourceTable, number: int) -> str:
     if not 1 <= number <= len(table.names):
         raise InputError(f"--columns: {table.label} has columns 1 to {len(table.names)}")
     return table.names[number - 1]
 
 
-def _in_turn(table: Table, entries: list[str]) -> tuple[Table, Roles]:
+def _in_turn(table: SourceTable, entries: list[str]) -> tuple[SourceTable, Roles]:
     """Skipped columns go. Those past the end of the list keep their headers, as extras."""
     if len(entries) > len(table.names):
         raise InputError(

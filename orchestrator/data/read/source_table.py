@@ -13,7 +13,7 @@ from orchestrator.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class SourceTable:
     """Text files give text columns; Parquet, Feather and data frames keep their types."""
 
     arrow: pa.Table  # its names are unique and never blank
@@ -97,7 +97,7 @@ class Table:
         )
 
 
-def stack(tables: Sequence[Table]) -> Table:
+def stack(tables: Sequence[SourceTable]) -> SourceTable:
     """Tables of one layout, one below another."""
     if len(tables) == 1:
         return tables[0]

@@ -19,7 +19,7 @@ from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read import frames
 from orchestrator.data.read.column_names import listed
 from orchestrator.data.read.encodings import normalise_text
-from orchestrator.data.read.source_table import Table, check_size, stack
+from orchestrator.data.read.source_table import SourceTable, check_size, stack
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import user_path
 
@@ -40,7 +40,7 @@ _DEEPEST_ARCHIVE = 3
 _TITLE_ROWS = 200
 
 
-def read_table(source: Any, max_rows: int = MAX_BARS) -> Table:
+def read_table(source: Any, max_rows: int = MAX_BARS) -> SourceTable:
     """One table. The files of a folder, glob or archive must share a layout."""
     tables = stack_alike(read_tables(source, max_rows))
     if len(tables) > 1:
@@ -49,14 +49,14 @@ def read_table(source: Any, max_rows: int = MAX_BARS) -> Table:
     return tables[0]
 
 
-def read_tables(source: Any, max_rows: int = MAX_BARS) -> list[Table]:
+def read_tables(source: Any, max_rows: int = MAX_BARS) -> list[SourceTable]:
     """One table for each file."""
     if not isinstance(source, str | os.PathLike):
         return [frames.read_frame(source, max_rows)]
     return read_files(find_files(source), max_rows)
 
 
-def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[Table]:
+def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[SourceTable]:
     tables, rows = [], 0
     for path in paths:
         try:
@@ -73,9 +73,9 @@ def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[Table]:
     return tables
 
 
-def stack_alike(tables: list[Table]) -> list[Table]:
+def stack_alike(tables: list[SourceTable]) -> list[SourceTable]:
     """Join files of one layout, so that spellings are judged over all their rows."""
-    groups: dict[object, list[Table]] = {}
+    groups: dict[object, list[SourceTable]] = {}
     for table in tables:
         layout = (table.headers, tuple(table.arrow.schema.types), table.separator, table.symbol)
         groups.setdefault(layout, []).append(table)
@@ -117,7 +117,7 @@ def _is_table(path: PurePath) -> bool:
     return path.suffix.lower() in TABLE_SUFFIXES + PACKED_SUFFIXES and not hidden and not notes
 
 
-def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[Table]:
+def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[SourceTable]:
     """A file's first bytes tell its kind more surely than its name."""
     if not stream.seekable():
         stream = io.BytesIO(_read_all(stream, file, max_rows))
@@ -138,7 +138,7 @@ def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Ite
         yield _read_text(normalise_text(_read_all(stream, file, max_rows), file), file)
 
 
-def _read_zip(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[Table]:
+def _read_zip(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[SourceTable]:
     with zipfile.ZipFile(stream) as archive:
         names = sorted(name for name in archive.namelist() if not name.endswith("/"))
         if "xl/workbook.xml" in names or "content.xml" in names:
@@ -182,7 +182,7 @@ def _is_json(content: bytes) -> bool:
     return re.match(rb'\s*(?:\{|\[\s*[\[\]{"\d])', content) is not None
 
 
-def _read_text(content: bytes, file: str) -> Table:
+def _read_text(content: bytes, file: str) -> SourceTable:
     # Imported here, as Parquet and Feather need neither.
     if _is_json(content) or (
         file.lower().endswith(".json") and re.search(rb"[{[]", content[:1000])

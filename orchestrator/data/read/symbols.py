@@ -12,7 +12,7 @@ from orchestrator.data.read.cells import MONTHS, is_missing, is_value
 from orchestrator.data.read.column_names import find_name, listed, name_key, named_for, require_name
 from orchestrator.data.read.numbers import looks_numeric
 from orchestrator.data.read.roles import Roles, free_columns
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import PACKED_SUFFIXES, TABLE_SUFFIXES
 from orchestrator.errors import InputError
 
@@ -68,7 +68,7 @@ def several_symbols(holder: str, symbols: list[str]) -> InputError:
     return InputError(f"{holder} several symbols, {listed(symbols)}; choose one with --symbol")
 
 
-def find_symbol_column(table: Table, roles: Roles) -> str | None:
+def find_symbol_column(table: SourceTable, roles: Roles) -> str | None:
     if "symbol" in roles:
         return roles["symbol"]
     free = free_columns(table, roles)
@@ -77,7 +77,7 @@ def find_symbol_column(table: Table, roles: Roles) -> str | None:
     return next((name for name in free if _are_tickers(table[name])), None)
 
 
-def _are_labels(table: Table, name: str) -> bool:
+def _are_labels(table: SourceTable, name: str) -> bool:
     """Symbols may be digits, but a column of numbers called "market" is a series."""
     column = table[name]
     if not (is_text(column) or pa.types.is_integer(column.type)):
@@ -92,12 +92,12 @@ def _are_tickers(column: pa.ChunkedArray) -> bool:
     )
 
 
-def symbols_in(table: Table, column: str | None) -> list[str]:
+def symbols_in(table: SourceTable, column: str | None) -> list[str]:
     symbols = [] if column is None else distinct(table[column])[0]
     return list(dict.fromkeys(filter(None, symbols or [table.symbol or ""])))
 
 
-def rows_of_symbol(table: Table, column: str | None, symbol: str) -> Table | None:
+def rows_of_symbol(table: SourceTable, column: str | None, symbol: str) -> SourceTable | None:
     """None if the table holds only other markets."""
     symbols = symbols_in(table, column)
     if not symbols:

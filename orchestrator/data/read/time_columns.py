@@ -11,14 +11,16 @@ from orchestrator.data.read.column_names import listed, named_for
 from orchestrator.data.read.epochs import is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric
 from orchestrator.data.read.roles import Roles, free_columns
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.errors import InputError
 
 _COUNT = re.compile(r"\d{8,19}(?:\.\d+)?|\d\.\d+[eE]\+?(?:0?9|1\d)")
 _PAST_MIDNIGHT = re.compile(r"[\sT]\d?[1-9]0?:|[\sT]\d\d?:(?:\d?[1-9]|00:\d?[1-9])|^\d{9}")
 
 
-def find_time(table: Table, roles: Roles, date_format: str | None = None) -> tuple[str, str | None]:
+def find_time(
+    table: SourceTable, roles: Roles, date_format: str | None = None
+) -> tuple[str, str | None]:
     """The column of times or dates, and that of the times of day if they stand apart."""
     time = roles.get("time")
     if time and "clock" in roles:
@@ -59,7 +61,7 @@ def _cells(column: pa.ChunkedArray) -> list[str]:
     return [cell for cell in sample(column, 40) if not is_missing(cell)]
 
 
-def _dates(table: Table, free: list[str], clocks: list[str], date_format: str | None) -> str:
+def _dates(table: SourceTable, free: list[str], clocks: list[str], date_format: str | None) -> str:
     named = named_for("time", free)
     candidates = [name for name in named if name not in clocks]
     dated = [name for name in candidates if looks_like_times(table[name])]
@@ -97,7 +99,7 @@ def _is_clock(column: pa.ChunkedArray, digits: bool) -> bool:
     return 2 * len(clocks) > len(cells)
 
 
-def _is_clock_after_date(table: Table, name: str) -> bool:
+def _is_clock_after_date(table: SourceTable, name: str) -> bool:
     cells = _cells(table[name])
     on_minutes = (
         r"[012]?\d[0-5]\d00|0+"

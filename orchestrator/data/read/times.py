@@ -24,7 +24,7 @@ from orchestrator.data.read.cells import MISSING, is_missing
 from orchestrator.data.read.column_names import name_key, shown
 from orchestrator.data.read.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
-from orchestrator.data.read.source_table import Table
+from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.zones import parse_zone, to_utc, written_zone
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
@@ -44,7 +44,7 @@ class _Written:
 
 
 def read_times(
-    table: Table,
+    table: SourceTable,
     name: str,
     clock: str | None = None,
     date_format: str | None = None,
@@ -71,12 +71,12 @@ def read_times(
     return times
 
 
-def _refuse(table: Table, name: str, wrong: Mask, problem: str) -> None:
+def _refuse(table: SourceTable, name: str, wrong: Mask, problem: str) -> None:
     if wrong.any():
         raise table.cell_error(name, int(wrong.argmax()), problem)
 
 
-def _warn_of_stated_zone(table: Table, name: str) -> None:
+def _warn_of_stated_zone(table: SourceTable, name: str) -> None:
     """A zone in a header or a column of its own seldom says whether daylight saving applies."""
     stated = [text for text in re.findall(r"[(\[](.*)[)\]]", name) if written_zone(text)]
     for other in table.names:
@@ -86,7 +86,9 @@ def _warn_of_stated_zone(table: Table, name: str) -> None:
         table.warn(f"read the times as UTC, though it mentions {shown(zones[0])}; give --timezone")
 
 
-def _read_column(table: Table, name: str, date_format: str | None, has_zone: bool) -> _Written:
+def _read_column(
+    table: SourceTable, name: str, date_format: str | None, has_zone: bool
+) -> _Written:
     column = table[name]
     kind = column.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -103,7 +105,7 @@ def _read_column(table: Table, name: str, date_format: str | None, has_zone: boo
     return _from_text(table, name, date_format, has_zone)
 
 
-def _from_numbers(table: Table, name: str, unit: str | None) -> _Written:
+def _from_numbers(table: SourceTable, name: str, unit: str | None) -> _Written:
     column = table[name]
     if is_rounded_off(column):
         problem = "is a time that a spreadsheet has rounded off; export the file again"
@@ -128,7 +130,7 @@ def _from_numbers(table: Table, name: str, unit: str | None) -> _Written:
     return _Written(local, (UTC if found[1] else None,))
 
 
-def _from_text(table: Table, name: str, date_format: str | None, has_zone: bool) -> _Written:
+def _from_text(table: SourceTable, name: str, date_format: str | None, has_zone: bool) -> _Written:
     from pyarrow import compute
 
     text = compute.utf8_trim_whitespace(table[name].cast(pa.large_string()))
@@ -176,7 +178,9 @@ def _with_zones(local: Times, zones: list[tzinfo | None], places: Integers) -> _
     return _Written(local, tuple(numbers), np.array([numbers[zone] for zone in zones])[places])
 
 
-def _read_dates(table: Table, name: str, text: pa.ChunkedArray, date_format: str | None) -> Times:
+def _read_dates(
+    table: SourceTable, name: str, text: pa.ChunkedArray, date_format: str | None
+) -> Times:
     texts, places = distinct(text)
     days: list[date | None]
     if date_format:
@@ -190,7 +194,7 @@ def _read_dates(table: Table, name: str, text: pa.ChunkedArray, date_format: str
     return np.array(days, "datetime64[us]")[places]
 
 
-def _doubt_order(table: Table, name: str, row: int, text: str) -> None:
+def _doubt_order(table: SourceTable, name: str, row: int, text: str) -> None:
     mark = re.findall(r"\d(\D+)\d", text)[0]
     year = "%Y" if re.search(r"\d{4}", text) else "%y"
     day_first, month_first = mark.join(["%d", "%m", year]), mark.join(["%m", "%d", year])
@@ -202,7 +206,7 @@ def _doubt_order(table: Table, name: str, row: int, text: str) -> None:
 
 
 def _with_clock(
-    table: Table,
+    table: SourceTable,
     name: str,
     days: Times,
     clock: pa.ChunkedArray,
@@ -221,7 +225,7 @@ def _with_clock(
     return _with_zones(local, zones, places)
 
 
-def _add_clock(table: Table, name: str, days: _Written, has_zone: bool) -> _Written:
+def _add_clock(table: SourceTable, name: str, days: _Written, has_zone: bool) -> _Written:
     from pyarrow import compute
 
     column = table[name]
@@ -244,7 +248,7 @@ def _add_clock(table: Table, name: str, days: _Written, has_zone: bool) -> _Writ
     return written
 
 
-def _clock_digits(table: Table, name: str) -> NDArray[np.timedelta64]:
+def _clock_digits(table: SourceTable, name: str) -> NDArray[np.timedelta64]:
     """Times of day as hhmmss, hhmm or hours, judged by the widest."""
     values = read_numbers(table, name)
     filled = ~np.isnan(values)

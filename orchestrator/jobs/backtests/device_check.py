@@ -11,7 +11,7 @@ from orchestrator.engine.backtester import books_a_shelf
 from orchestrator.engine.metrics import METRIC_NAMES, of_bots
 from orchestrator.errors import RunError
 from orchestrator.jobs.backtests.population import count_population
-from orchestrator.jobs.comparing import compare_batches
+from orchestrator.jobs.job import compare_batches
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.screen import Screen

@@ -10,7 +10,7 @@ from orchestrator.engine.replay import Replay
 from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
-from orchestrator.reports.sections.growth import Stretch, growth_charts
+from orchestrator.reports.sections.growth import WindowCurves, growth_charts
 from orchestrator.reports.sections.trades import exits_table, trades_chart
 from orchestrator.reports.typography import MISSING, gain, number, percent
 
@@ -43,7 +43,9 @@ def bot_view(
     """`replays` are by window, in the order of time. `bots` is how many share the page."""
     windows = list(replays.values())
     first, balance = windows[0], windows[0].settings.balance
-    stretches = [Stretch.replayed(replay, name == "Holdout") for name, replay in replays.items()]
+    stretches = [
+        WindowCurves.replayed(replay, name == "Holdout") for name, replay in replays.items()
+    ]
     daily = [daily_sharpe(stretch.times, stretch.growth) for stretch in stretches]
     caption = "The account at each close, after costs, with open positions at the market price."
     if len(windows) > 1:

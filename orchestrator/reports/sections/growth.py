@@ -18,7 +18,7 @@ _POINTS = 6000
 _LOGARITHMIC_FROM = 8  # the highest value over the lowest
 
 
-class Stretch(NamedTuple):
+class WindowCurves(NamedTuple):
     """One window. Its curves are multiples of their own start."""
 
     times: Times
@@ -28,12 +28,12 @@ class Stretch(NamedTuple):
     held_out: bool
 
     @classmethod
-    def replayed(cls, replay: Replay, held_out: bool) -> "Stretch":
+    def replayed(cls, replay: Replay, held_out: bool) -> "WindowCurves":
         bars, growth = replay.window.bars, replay.equity / replay.settings.balance
         return cls(bars.time, growth, drawdowns(growth), market_growth(bars), held_out)
 
     @classmethod
-    def stored(cls, curve: Curve, balance: float, held_out: bool = False) -> "Stretch":
+    def stored(cls, curve: Curve, balance: float, held_out: bool = False) -> "WindowCurves":
         growth, market = np.array([curve["equity"], curve["buy_and_hold"]], float) / balance
         times = np.array(curve["time"], "datetime64[ms]")
         return cls(times, growth, np.array(curve["drawdown"], float), market, held_out)
@@ -45,7 +45,7 @@ def holdout_shade(times: Times) -> Layer:
 
 
 def growth_charts(
-    stretches: Sequence[Stretch],
+    stretches: Sequence[WindowCurves],
     name: str,
     balance: float,
     caption: str,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.data.bars import Floats
-from orchestrator.grids.wording import describe_value
+from orchestrator.grids.axes import describe_value
 from orchestrator.reports.blocks import Columns, Section, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.sections.population import score_axis

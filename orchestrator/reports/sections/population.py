@@ -10,8 +10,9 @@ from orchestrator.bots.space import SearchSpace
 from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
-from orchestrator.reports.curves import thin, thinning_note
+from orchestrator.reports.curves import thinning_note
 from orchestrator.reports.typography import objective_name, percent, sentence_case
+from orchestrator.statistics.curves import thin
 
 Rows = Sequence[dict[str, Any]]
 

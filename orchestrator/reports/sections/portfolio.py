@@ -5,7 +5,7 @@ import numpy as np
 from orchestrator.portfolio.portfolio_json import Mix, Outcome, Portfolio
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.sections.growth import STORED_THINNED, Stretch, growth_charts
+from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
 from orchestrator.reports.typography import FIGURES, figure_cells, number, percent, sentence_case
 
 _MOST_MAPPED = 40
@@ -14,10 +14,10 @@ _MOST_LABELLED = 8
 
 def portfolio_section(portfolio: Portfolio, balance: float) -> Section:
     mix = portfolio["mixes"][portfolio["weighting"]]
-    stretches = [Stretch.stored(mix["search"]["curve"], balance)]
+    stretches = [WindowCurves.stored(mix["search"]["curve"], balance)]
     caption = "The members and their weights were chosen from the search window alone"
     if mix["holdout"] is not None:
-        stretches.append(Stretch.stored(mix["holdout"]["curve"], balance, held_out=True))
+        stretches.append(WindowCurves.stored(mix["holdout"]["curve"], balance, held_out=True))
         caption += ", so only the shaded part is a test"
     name = f"Portfolio, {_name(portfolio['weighting']).lower()}"
     details: list[list[Block]] = [[_members(portfolio, mix)]]

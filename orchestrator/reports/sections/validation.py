@@ -5,7 +5,7 @@ import numpy as np
 from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.sections.growth import STORED_THINNED, Stretch, growth_charts
+from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
 from orchestrator.reports.sections.population import score_axis
 from orchestrator.reports.sections.stresses import stress_blocks
 from orchestrator.reports.typography import FIGURES, figure_cells
@@ -43,7 +43,7 @@ def _walk_forward(walk: WalkForward, balance: float) -> list[Block]:
         "This joins those stretches, so no point of it was seen by the search that chose its bot."
         f" {STORED_THINNED}"
     )
-    stretches = [Stretch.stored(walk["curve"], balance)]
+    stretches = [WindowCurves.stored(walk["curve"], balance)]
     blank: list[str | Cell] = [""] * len(FIGURES)
     rows: list[list[str | Cell]] = [
         [

@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.data.read.column_names import counted
-from orchestrator.reports.blocks import Block, Figure, Figures, Finding, Section, Text, Tone
+from orchestrator.reports.blocks import Block, Figure, FigureRow, Finding, Section, Text, Tone
 from orchestrator.reports.typography import gain, number, sentence_case
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_p
@@ -21,7 +21,7 @@ def verdict_section(result: dict[str, Any], noun: str) -> Section:
     text = verdict["text"].removeprefix(f"{headline}: ").replace("p = ", "p\xa0=\xa0")
     blocks: list[Block] = [Finding(headline, sentence_case(text), tone)]
     if figures := _search_figures(verdict, noun) + _holdout_figures(verdict, result, noun):
-        blocks.append(Figures(figures))
+        blocks.append(FigureRow(figures))
     return Section("Verdict", blocks + [Text(note, "note") for note in verdict["notes"]])
 
 

@@ -4,9 +4,9 @@ import os
 import time
 from pathlib import Path
 
-from orchestrator.cluster.scheduling.batch_runner import Lane
+from orchestrator.cluster.scheduling.batch_runner import BatchRunner
 
-run_freely = Lane.run
+run_freely = BatchRunner.run
 
 
 def run_when_open(lane, span, *details):
@@ -16,4 +16,4 @@ def run_when_open(lane, span, *details):
     return run_freely(lane, span, *details)
 
 
-Lane.run = run_when_open
+BatchRunner.run = run_when_open

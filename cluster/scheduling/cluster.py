@@ -1,0 +1,26 @@
+"""A cluster that is ready for sessions."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.cluster.deaths import Death
+from orchestrator.cluster.gpu_speeds import Timing
+
+if TYPE_CHECKING:
+    from orchestrator.cluster.scheduling.scheduler_link import Link
+
+
+@dataclass(frozen=True)
+class Cluster:
+    link: "Link"
+    device: str  # "cpu" or "cuda"
+    workers: int
+    worker_bytes: int  # the least memory that a worker has for its buffers
+    dashboard_link: str | None  # the Search page
+    batch_size: int | None
+    timing: Timing  # which sessions add to, and from which `auto` learns
+    deaths: list[Death]  # grows as this machine's workers die; other machines tell their own
+
+    @property
+    def client(self) -> Any:
+        return self.link.client
