@@ -15,7 +15,7 @@ from orchestrator.cluster.launch.child_processes import Child
 from orchestrator.data.demo import synthetic_market
 from tests import warps
 from tests.cluster.processes import ORCHESTRATOR
-from tests.cluster.test_faults import stored_rows, template_grid, trade_grid
+from tests.cluster.scheduling.test_faults import stored_rows, template_grid, trade_grid
 from tests.commands import command, document, write_prices
 from tests.warps.building import HERE
 

@@ -13,7 +13,7 @@ from orchestrator.data.fetch import exchange
 from orchestrator.data.fetch.download import Request, fetch_bars
 from orchestrator.data.read.reader import read_bars
 from orchestrator.errors import InputError, RunError
-from tests.data.kucoin import CANDLES, Kucoin, candle, funding_rate
+from tests.data.fetch.kucoin import CANDLES, Kucoin, candle, funding_rate
 
 pytest.importorskip("ccxt")
 

@@ -21,7 +21,7 @@ from orchestrator.cluster.workload import Batch, Stage
 from orchestrator.errors import InputError, RunError
 from tests.cluster.processes import wait_for
 from tests.cluster.stand_in import StandIn, expected_ids, run, stored_ids
-from tests.cluster.test_partitions import flip_a_bit
+from tests.cluster.store.test_partitions import flip_a_bit
 
 
 @pytest.mark.parametrize("batch_size", [None, 1, 777, 10**15])
