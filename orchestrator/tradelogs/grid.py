@@ -78,7 +78,7 @@ class TradeGrid:
     ladders: Ladders
     stages_first: bool
     trades: int
-    band: int | None = None  # the screen with a leaderboard for each value
+    band: int | None = None  # the filter with a leaderboard for each value
 
     @classmethod
     def of(cls, settings: TradeGridSettings, log: TradeLog) -> Self:
@@ -104,7 +104,7 @@ class TradeGrid:
         return grid
 
     def over(self, trades: slice) -> Self:
-        filters = tuple(screen.of(trades) for screen in self.filters)
+        filters = tuple(trade_filter.of(trades) for trade_filter in self.filters)
         return replace(self, filters=filters, trades=len(range(self.trades)[trades]))
 
     @cached_property
@@ -126,10 +126,10 @@ class TradeGrid:
     @cached_property
     def filter_axes(self) -> list[ValueList]:
         fastest = 1 if self.stages_first else self.ladders.count
-        strides = strides_of([len(screen) for screen in self.filters], fastest)
+        strides = strides_of([len(trade_filter) for trade_filter in self.filters], fastest)
         return [
-            ValueList(f"{screen.column} {screen.kind}", screen.values, stride)
-            for screen, stride in zip(self.filters, strides, strict=True)
+            ValueList(f"{trade_filter.column} {trade_filter.kind}", trade_filter.values, stride)
+            for trade_filter, stride in zip(self.filters, strides, strict=True)
         ]
 
     @cached_property
@@ -148,14 +148,14 @@ class TradeGrid:
 
     def takes(self, combination: int) -> Mask:
         taken = np.ones(self.trades, bool)
-        for screen, axis in zip(self.filters, self.filter_axes, strict=True):
-            taken &= screen.takes(axis.place(combination))
+        for trade_filter, axis in zip(self.filters, self.filter_axes, strict=True):
+            taken &= trade_filter.takes(axis.place(combination))
         return taken
 
     def parameters(self, combination: int) -> dict[str, Any]:
         filters: dict[str, dict[str, Any]] = {}
-        for screen, axis in zip(self.filters, self.filter_axes, strict=True):
-            filters.setdefault(screen.column, {})[screen.kind] = axis.values[
+        for trade_filter, axis in zip(self.filters, self.filter_axes, strict=True):
+            filters.setdefault(trade_filter.column, {})[trade_filter.kind] = axis.values[
                 axis.place(combination)
             ]
         stages: list[dict[str, Any]] = [{"target": None, "stop": None} for _ in self.ladders.stages]
@@ -167,7 +167,7 @@ class TradeGrid:
 def _band_screen(settings: TradeGridSettings, filters: Sequence[TradeFilter]) -> int | None:
     if settings.top_per is None:
         return None
-    columns = [screen.column for screen in filters]
+    columns = [trade_filter.column for trade_filter in filters]
     try:
         band = columns.index(require_name(settings.top_per, list(settings.filters), "filter"))
     except InputError as error:

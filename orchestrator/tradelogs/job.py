@@ -139,7 +139,9 @@ class TradeGridJob(Job):
 
     def introduce(self, observer: Observer) -> None:
         settings, grid, held_out = self.settings, self.grid, len(self.log) - self.searched
-        of_filters = [warning for screen in grid.filters for warning in screen.warnings()]
+        of_filters = [
+            warning for trade_filter in grid.filters for warning in trade_filter.warnings()
+        ]
         for warning in dict.fromkeys([*self.log.warnings, *of_filters]):
             observer.warn(warning)
         if settings.fee is None:

@@ -45,8 +45,8 @@ def _confirm(top: Array, search: Backtest, holdout: Backtest | None) -> list[Row
     for place, bot_id in enumerate(ids.tolist()):
         row = {"bot_id": bot_id, "parameters": grid.parameters(bot_id)}
         if grid.band is not None:
-            screen = grid.filters[grid.band]
-            row["band"] = {screen.column: screen.values[top["group"][place]]}
+            trade_filter = grid.filters[grid.band]
+            row["band"] = {trade_filter.column: trade_filter.values[top["group"][place]]}
         rows.append(
             row | {"metrics": searched.row(place), "holdout": held_out and held_out.row(place)}
         )

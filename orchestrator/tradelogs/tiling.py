@@ -63,18 +63,21 @@ class Tiling:
         sizes, cell_ids = [1], np.zeros(1, np.int64)
         cell_of_trade, taken = np.zeros(grid.trades, np.int64), np.ones(grid.trades, bool)
         for place in self.inner:
-            screen = grid.filters[place]
-            if screen.kind == "min":
-                limits, codes = -screen.lows, -screen.codes
+            trade_filter = grid.filters[place]
+            if trade_filter.kind == "min":
+                limits, codes = -trade_filter.lows, -trade_filter.codes
             else:
-                limits, codes = screen.highs, np.where(screen.codes > -np.inf, screen.codes, np.inf)
+                limits, codes = (
+                    trade_filter.highs,
+                    np.where(trade_filter.codes > -np.inf, trade_filter.codes, np.inf),
+                )
             strictest_first = np.argsort(limits, kind="stable")
             ranks = np.searchsorted(limits[strictest_first], codes)
-            taken &= ranks < len(screen)
+            taken &= ranks < len(trade_filter)
             cell_of_trade += ranks * len(cell_ids)
             steps = strictest_first * grid.filter_axes[place].stride
             cell_ids = (steps[:, None] + cell_ids).ravel()
-            sizes.append(len(screen))
+            sizes.append(len(trade_filter))
         # The last row passes everything, and spares a device an empty array.
         outer = np.stack([*(grid.filters[p].codes for p in self.outer), np.zeros(grid.trades)])
         cells = np.where(taken, cell_of_trade, -1).astype(np.int32)
@@ -85,7 +88,7 @@ class Tiling:
         numbers, ids = np.arange(tiles.start, tiles.stop), np.zeros(len(tiles), np.int64)
         lows, highs = np.zeros((2, len(tiles), len(self.outer) + 1))
         filters = [self.grid.filters[place] for place in self.outer]
-        for axis, stride in enumerate(strides_of([len(screen) for screen in filters])):
+        for axis, stride in enumerate(strides_of([len(trade_filter) for trade_filter in filters])):
             places = numbers // stride % len(filters[axis])
             ids += places * self.grid.filter_axes[self.outer[axis]].stride
             lows[:, axis], highs[:, axis] = filters[axis].lows[places], filters[axis].highs[places]

@@ -8,12 +8,14 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict
 
+import numpy as np
+
 from orchestrator.cluster.top_k import NOTHING, best_score
 from orchestrator.cluster.workload import Batch, Partial, Plan
+from orchestrator.data.bars import Bars
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.searches.job import SearchJob
-from orchestrator.validation.permutation import shuffle_bars
 from orchestrator.validation.searching import search_here
 
 _USUAL_BAR_VISITS = 800_000_000  # bots times bars, in each search
@@ -128,3 +130,24 @@ class RepeatEvaluator:
 
     def check(self) -> None:
         self.workload.stand_in.job.bare_workload.prepare(self.device).check()
+
+
+def shuffle_bars(bars: Bars, seed: Sequence[int]) -> Bars:
+    """Each bar keeps its gap, shape and volume. The first bar and the last close stay as they were.
+
+    Times and the file's other columns stay in place: they keep their own persistence, and lose
+    whatever they said of the prices.
+    """
+    order = np.concatenate([[0], 1 + np.random.default_rng(seed).permutation(len(bars) - 1)])
+    moves = np.diff(np.log(bars.close), prepend=np.log(bars.close[0]))
+    close = bars.close[0] * np.exp(np.cumsum(moves[order]))
+    # One factor for all four prices keeps their order, and so every high and low valid.
+    scale = close / bars.close[order]
+    return replace(
+        bars,
+        open=bars.open[order] * scale,
+        high=bars.high[order] * scale,
+        low=bars.low[order] * scale,
+        close=bars.close[order] * scale,
+        volume=None if bars.volume is None else bars.volume[order],
+    )

@@ -6,7 +6,7 @@ import pytest
 from orchestrator.cluster.top_k import to_bytes
 from orchestrator.grids import job as job_module
 from orchestrator.kernels.device import open_device
-from orchestrator.kernels.grids import constraints
+from orchestrator.kernels.grids import constraints, decoder
 from tests import warps
 from tests.cuda_tools import needs_cuda_tools, run_simulated
 from tests.grids.brute_force import job_for, random_case, swept

@@ -12,12 +12,8 @@ from orchestrator.engine.replay import score_bots
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
-from orchestrator.validation.permutation import (
-    conclude_permutations,
-    plan_permutations,
-    shuffle_bars,
-)
-from orchestrator.validation.repeats import Repeat, StandIn
+from orchestrator.validation.permutation import conclude_permutations, plan_permutations
+from orchestrator.validation.repeats import Repeat, StandIn, shuffle_bars
 from orchestrator.validation.searching import sample_spans, search_here
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.walk_forward import conclude_folds, plan_folds
