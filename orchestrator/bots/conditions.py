@@ -1,70 +1,403 @@
-"""A condition, `A op B`: its text and the bars on which it holds."""
+"""A condition, comparisons joined by `and` and `or`: its text and the bars on which it holds."""
 
-import math
+import ast
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
+from orchestrator.bots.expressions.evaluation import evaluate, is_clock
+from orchestrator.bots.expressions.expression import (
+    Expression,
+    Side,
+    checked_length,
+    error_in,
+    mask_backticks,
+    parse_expression,
+    place,
+    quote,
+    read_side,
+    reads_clock,
+    side_names,
+    side_tree,
+    write_side,
+)
+from orchestrator.bots.expressions.syntax import (
+    BACKTICKED,
+    PlacedError,
+    check_depth,
+    find_slip,
+    parse_masked,
+    span_of,
+)
+from orchestrator.bots.expressions.tree import CLOCK, Constant, Name, Node, TimeOfDay
+from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
-from orchestrator.units import NUMBER, format_number
+from orchestrator.features.clock import local_days, parse_timezone
+from orchestrator.features.series import Series
 
-_COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+__all__ = [
+    "Comparison",
+    "Condition",
+    "Expression",
+    "Junction",
+    "Negation",
+    "all_of",
+    "any_of",
+    "local_days",
+    "negated",
+    "parse_condition",
+    "parse_expression",
+    "parse_timezone",
+]
+
+_TESTS: dict[str, Callable[[Floats | float, Floats | float], Mask]] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": lambda left, right: np.less(left, right) | np.greater(left, right),
+}
 _CROSSINGS = {"crosses_above": (">", "<="), "crosses_below": ("<", ">=")}  # now, and before
-_OPERAND = r"`[^`]+`|[^<>=`]+?"
-_CONDITION = re.compile(
-    rf"\s*({_OPERAND})\s*(<=|>=|<|>|(?<=\s)crosses_(?:above|below)(?=\s))\s*({_OPERAND})\s*"
+_MISSPELT = {"=": "==", "===": "==", "=>": ">=", "=<": "<=", "<>": "!=", "!==": "!="}
+
+_NAME = "[A-Za-z_][A-Za-z0-9_]{0,99}"
+_SIMPLE = re.compile(
+    rf"({_NAME}) ([<>]=?|crosses_above|crosses_below) "
+    rf"(?:({_NAME})|(-?[0-9]{{1,99}}(?:\.[0-9]{{1,99}})?))"
 )
-_LONGEST_TEXT = 500
+_CROSSING = r"(?<=\s)crosses_(?:above|below)(?=\s)"
+_SEPARATOR = re.compile(rf"!=+|[<>=]+|{_CROSSING}|\b(?:and|or)\b")
+# One comparison, between names that may hold anything but an operator, such as `Profit and Loss`.
+_OPERAND = rf"{BACKTICKED}|[^<>=`\s](?:[^<>=`]*?[^<>=`\s])??"
+_LONE = re.compile(rf"({_OPERAND})\s*(<=|>=|<|>|{_CROSSING})\s*({_OPERAND})")
+_HELP = 'write a comparison like "rsi_14 < 30", with <, <=, >, >=, ==, != or a crossing'
 
 
-class Condition(NamedTuple):
-    left: str
-    operator: str
-    right: str | float
+class Condition(ABC):
+    """Immutable and hashable. `str` gives a text that parses back to an equal one, but for its
+    zone."""
+
+    @property
+    @abstractmethod
+    def comparisons(self) -> tuple["Comparison", ...]:
+        """In the order of the text."""
+
+    @abstractmethod
+    def written(self, write: Callable[["Comparison"], str]) -> str:
+        """The text, with each comparison as `write` gives it."""
+
+    @abstractmethod
+    def rebuilt(self, change: Callable[["Comparison"], "Comparison"]) -> "Condition":
+        """With each comparison as `change` gives it."""
+
+    @abstractmethod
+    def _holds(self, series: Series) -> Mask: ...
+
+    def __str__(self) -> str:
+        return self.written(Comparison.as_part)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (self.left, self.right) if isinstance(self.right, str) else (self.left,)
+        """The columns and features read, taking no formula for the name of a column."""
+        return tuple(dict.fromkeys(name for each in self.comparisons for name in each.names))
+
+    def in_zone(self, timezone: str) -> "Condition":
+        """With its clock in this zone, if it reads one."""
+        return self.rebuilt(lambda comparison: comparison.in_zone(timezone))
+
+    def check(self, series: Series) -> None:
+        """Raise the InputError that `holds` would, without evaluating anything."""
+        for comparison in self.comparisons:
+            try:
+                comparison.trees(series)
+            except _SideError as error:
+                raise error_in(str(self), self._index_of(comparison, error), error) from None
+
+    def holds(self, series: Series) -> Mask:
+        """One flag a bar, in a new array."""
+        try:
+            return self._holds(series)
+        except InputError:
+            self.check(series)
+            raise
+
+    def _index_of(self, comparison: "Comparison", error: "_SideError") -> int:
+        text, side = str(self), str(error.side)
+        own = text if self is comparison else comparison.as_part()
+        before = self.written(lambda each: "\0" if each is comparison else each.as_part())
+        within = own.index(side) if error.side is comparison.left else own.rindex(side)
+        return before.index("\0") + within + error.at
+
+
+class _SideError(PlacedError):
+    def __init__(self, problem: object, at: int, side: Side) -> None:
+        super().__init__(problem, at)
+        self.side = side
+
+
+@dataclass(frozen=True)
+class Comparison(Condition):
+    left: Side
+    operator: str
+    right: Side
+    zone: str = "UTC"
 
     def __str__(self) -> str:
-        right = _quoted(self.right) if isinstance(self.right, str) else format_number(self.right)
-        return f"{_quoted(self.left)} {self.operator} {right}"
+        left, right = write_side(self.left), write_side(self.right)
+        is_enclosed = not (_is_balanced(left) or _is_balanced(right))
+        has_formula = "`" in str(self.left) or "`" in str(self.right)
+        if self.operator in ("==", "!=") or is_enclosed or has_formula:
+            return self.as_part()
+        return f"{left} {self.operator} {right}"
 
-    def holds(self, values_of: Callable[[str], Floats]) -> NDArray[np.bool_]:
-        """One flag a bar. Comparisons with NaN are false, as the rules require."""
-        left = values_of(self.left)
-        right = values_of(self.right) if isinstance(self.right, str) else self.right
+    def as_part(self) -> str:
+        """The text among other comparisons, where more names need backticks."""
+        return f"{_as_part(self.left)} {self.operator} {_as_part(self.right)}"
+
+    @property
+    def comparisons(self) -> tuple["Comparison", ...]:
+        return (self,)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return side_names(self.left) + side_names(self.right)
+
+    def written(self, write: Callable[["Comparison"], str]) -> str:
+        return write(self)
+
+    def rebuilt(self, change: Callable[["Comparison"], "Comparison"]) -> "Comparison":
+        return change(self)
+
+    def in_zone(self, timezone: str) -> "Comparison":
+        if timezone != self.zone and (reads_clock(self.left) or reads_clock(self.right)):
+            return replace(self, zone=timezone)
+        return self
+
+    def trees(self, series: Series) -> tuple[Node, Node]:
+        """What the two sides mean on this market."""
+        trees = []
+        for side in (self.left, self.right):
+            try:
+                trees.append(side_tree(side, series))
+            except PlacedError as error:
+                raise _SideError(error, error.at, side) from None
+        left, right = trees
+        for clock, other, side in ((left, right, self.left), (right, left, self.right)):
+            if problem := _clock_mismatch(clock, other, series):
+                raise _SideError(problem, 0, side)
+        return left, right
+
+    def _holds(self, series: Series) -> Mask:
+        left: Floats | float
+        right: Floats | float
+        if _is_name(self.left) and (_is_name(self.right) or not isinstance(self.right, str)):
+            left = series[str(self.left)]
+            right = series[self.right] if isinstance(self.right, str) else self.right
+        else:
+            left, right = (evaluate(tree, series, self.zone) for tree in self.trees(series))
         now, before = _CROSSINGS.get(self.operator, (self.operator, None))
-        result: NDArray[np.bool_] = _COMPARISONS[now](left, right)
+        result = _TESTS[now](left, right)
         if before:
-            result[1:] &= _COMPARISONS[before](left, right)[:-1]
+            result[1:] &= _TESTS[before](left, right)[:-1]
             result[:1] = False
         return result
 
 
-def parse_condition(written: object) -> Condition:
-    is_text = isinstance(written, str) and len(written) <= _LONGEST_TEXT
-    match = _CONDITION.fullmatch(str(written)) if is_text else None
-    if match is None or not (match[1].strip() and match[3].strip()):
-        raise InputError(
-            f'{written!r} is not a condition; write one comparison, like "rsi_14 < 30", '
-            "with <, <=, >, >=, crosses_above or crosses_below"
+def _is_name(side: Side) -> bool:
+    return isinstance(side, str) and side.isidentifier() and side not in CLOCK
+
+
+def _clock_mismatch(clock: Node, other: Node, series: Series) -> str | None:
+    """Either would hold at quite other times than were meant."""
+    if not (isinstance(clock, Name) and is_clock(clock.name, series)):
+        return None
+    if clock.name == "time" and isinstance(other, Constant):
+        return "time is compared with a time of day, like 08:30; for a number, write hour"
+    if clock.name != "time" and isinstance(other, TimeOfDay):
+        return f"{clock.name} is a whole number; compare a time of day with time"
+    return None
+
+
+def _is_balanced(text: str) -> bool:
+    return ("(" not in text and ")" not in text) or _unmatched(text) == ([], [])
+
+
+def _as_part(side: Side) -> str:
+    text = write_side(side)
+    is_odd = re.search(r"\b(?:and|or)\b|^crosses_", text) or not _is_balanced(text)
+    return f"`{text}`" if is_odd and "`" not in text else text
+
+
+@dataclass(frozen=True)
+class Junction(Condition):
+    """Two or more parts, none of them joined by the same word: see `all_of` and `any_of`."""
+
+    word: str  # and, or
+    parts: tuple[Condition, ...]
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        return tuple(each for part in self.parts for each in part.comparisons)
+
+    def written(self, write: Callable[[Comparison], str]) -> str:
+        texts = (
+            f"({part.written(write)})" if isinstance(part, Junction) else part.written(write)
+            for part in self.parts
         )
-    left, operator, right = match.groups()
-    if re.fullmatch(NUMBER, left):
-        raise InputError(f"{written!r} starts with a number; put the column or feature first")
-    if not re.fullmatch(NUMBER, right):
-        return Condition(left.strip("`"), operator, right.strip("`"))
-    if not math.isfinite(float(right)):
-        raise InputError(f"the number in {written!r} is too large")
-    return Condition(left.strip("`"), operator, float(right))
+        return f" {self.word} ".join(texts)
+
+    def rebuilt(self, change: Callable[[Comparison], Comparison]) -> Condition:
+        return _joined(self.word, (part.rebuilt(change) for part in self.parts))
+
+    def _holds(self, series: Series) -> Mask:
+        join = np.logical_and if self.word == "and" else np.logical_or
+        return reduce(join, (part._holds(series) for part in self.parts))
 
 
-def _quoted(name: str) -> str:
-    """Backticks keep a column's name from reading as an operator or a number."""
-    is_ambiguous = re.search(r"[<>=]|\scrosses_|^\s|\s$", name) or re.fullmatch(NUMBER, name)
-    return f"`{name}`" if is_ambiguous else name
+@dataclass(frozen=True)
+class Negation(Condition):
+    """Holds wherever its part doesn't, so also where that reads a NaN."""
+
+    part: Condition
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        return self.part.comparisons
+
+    def written(self, write: Callable[[Comparison], str]) -> str:
+        return f"not ({self.part.written(write)})"
+
+    def rebuilt(self, change: Callable[[Comparison], Comparison]) -> Condition:
+        return negated(self.part.rebuilt(change))
+
+    def _holds(self, series: Series) -> Mask:
+        return ~self.part._holds(series)
+
+
+def all_of(conditions: Iterable[Condition]) -> Condition:
+    """Of one or more. One condition stays itself, and so keeps its row of the signal table."""
+    return _joined("and", conditions)
+
+
+def any_of(conditions: Iterable[Condition]) -> Condition:
+    return _joined("or", conditions)
+
+
+def negated(condition: Condition) -> Condition:
+    return condition.part if isinstance(condition, Negation) else Negation(condition)
+
+
+def _joined(word: str, conditions: Iterable[Condition]) -> Condition:
+    parts: dict[Condition, None] = {}
+    for each in conditions:
+        is_alike = isinstance(each, Junction) and each.word == word
+        parts |= dict.fromkeys(each.parts if isinstance(each, Junction) and is_alike else [each])
+    first, *others = parts
+    return Junction(word, tuple(parts)) if others else first
+
+
+def parse_condition(written: object) -> Condition:
+    """Mistakes within a side show in `check`, as its text may be the name of a column."""
+    if not isinstance(written, str):
+        raise InputError(f"{written!r} is not a condition; {_HELP}")
+    if simple := _SIMPLE.fullmatch(written):
+        return Comparison(simple[1], simple[2], simple[3] or float(simple[4]))
+    text = checked_length(written).strip()
+    try:
+        condition = _parse(text)
+    except PlacedError as error:
+        raise InputError(f"{quote(text, error.at)} is not a condition: {place(error)}") from None
+    checked_length(str(condition))
+    return condition
+
+
+def _parse(text: str) -> Condition:
+    try:
+        return _build(parse_masked(_skeleton(text)), text, 1)
+    except PlacedError as error:
+        lone = _LONE.fullmatch(text)
+        if lone and not (_unmatched(lone[1])[0] and _unmatched(lone[3])[1] and "`" not in text):
+            return _comparison(text, lone.span(1), lone[2], lone.span(3))
+        slip = find_slip(re.sub(r"\b(?:and|or|not|crosses_above|crosses_below)\b", _blank, text))
+        raise slip or error from None
+
+
+def _blank(match: re.Match[str]) -> str:
+    return " " * len(match[0])
+
+
+def _skeleton(text: str) -> str:
+    """The text with a run of x's for each side, and a `<` for each comparison's operator."""
+    masked, skeleton = mask_backticks(text), ""
+    for separator in _SEPARATOR.finditer(masked):
+        word = separator[0]
+        if word not in (*_TESTS, *_CROSSINGS, "and", "or"):
+            cure = f"write {_MISSPELT[word]} for {word}" if word in _MISSPELT else _HELP
+            raise PlacedError(cure, separator.start())
+        skeleton += _mask_side(masked, len(skeleton), separator.start())
+        skeleton += word if word in ("and", "or") else "<".ljust(len(word))
+    return skeleton + _mask_side(masked, len(skeleton), len(masked))
+
+
+def _unmatched(text: str) -> tuple[list[int], list[int]]:
+    """The places of the parentheses that are left open, and of those that close nothing."""
+    opening: list[int] = []
+    closing: list[int] = []
+    for bracket in re.finditer("[()]", text):
+        if bracket[0] == "(":
+            opening.append(bracket.start())
+        elif opening:
+            opening.pop()
+        else:
+            closing.append(bracket.start())
+    return opening, closing
+
+
+def _mask_side(masked: str, start: int, end: int) -> str:
+    """A parenthesis without its pair in this piece belongs to the conditions around the side."""
+    piece = re.sub(r"\s", " ", masked[start:end])
+    opening, closing = _unmatched(piece)
+    first, stop = opening[-1] + 1 if opening else 0, closing[0] if closing else len(piece)
+    if not re.fullmatch(r"(?:[ (]|not\b)*", piece[:first]):
+        raise PlacedError("this ( is not closed within its side", start + first - 1)
+    if piece[stop:].strip(" )"):
+        raise PlacedError("this ) closes nothing within its side", start + stop)
+    side = piece[first:stop].strip()
+    if not side:
+        raise PlacedError(f"a side is missing; {_HELP}", start + stop)
+    return piece[:first] + piece[first:stop].replace(side, "x" * len(side)) + piece[stop:]
+
+
+def _build(node: ast.expr, text: str, depth: int) -> Condition:
+    check_depth(depth, node.col_offset)
+    match node:
+        case ast.BoolOp(word, parts):
+            built = [_build(part, text, depth + 1) for part in parts]
+            return all_of(built) if isinstance(word, ast.And) else any_of(built)
+        case ast.UnaryOp(ast.Not(), part):
+            return negated(_build(part, text, depth + 1))
+        case ast.Compare(ast.Name() as left, _, [ast.Name() as right]):
+            operator = text[span_of(left)[1] : right.col_offset].strip()
+            return _comparison(text, span_of(left), operator, span_of(right))
+        case ast.Compare(_, _, [second, *_]):
+            raise PlacedError(
+                "comparisons don't chain; join them, like '20 < rsi_14 and rsi_14 < 30'",
+                second.col_offset,
+            )
+    raise PlacedError(f"this is compared with nothing; {_HELP}", node.col_offset)
+
+
+def _comparison(
+    text: str, left: tuple[int, int], operator: str, right: tuple[int, int]
+) -> Comparison:
+    comparison = Comparison(read_side(text, *left), operator, read_side(text, *right))
+    if not (isinstance(comparison.left, str) or isinstance(comparison.right, str)):
+        problem = "two numbers are compared; a column named like a number goes in `backticks`"
+        raise PlacedError(problem, left[0])
+    return comparison

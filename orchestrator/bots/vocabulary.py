@@ -130,4 +130,4 @@ def _judge(
 
 def _write(condition: DraftCondition, below_word: str, above_word: str) -> str:
     left, above, right = condition
-    return str(conditions.Condition(left, above_word if above else below_word, right))
+    return str(conditions.Comparison(left, above_word if above else below_word, right))

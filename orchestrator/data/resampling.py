@@ -24,8 +24,16 @@ def resample(bars: Bars, timeframe: Timeframe) -> Bars:
     step = bar_seconds(bars.time)
     if step == timeframe.seconds:
         return bars
-    _check_fit(step, timeframe)
-    opening = timeframe.start_of(_by_trading_day(bars.time) if step >= DAY else bars.time)
+    if problem := misfit(step, timeframe):
+        raise InputError(f"--timeframe {timeframe}: {problem}")
+    opening = timeframe.start_of(by_trading_day(bars.time) if step >= DAY else bars.time)
+    longer = merge_bars(bars, opening)
+    sizes = np.diff(np.searchsorted(opening, longer.time), append=len(bars))
+    return replace(longer, warnings=(*bars.warnings, *_partial_ends(longer.time, sizes, timeframe)))
+
+
+def merge_bars(bars: Bars, opening: Times) -> Bars:
+    """One bar of all those that have the same time in `opening`, which never falls."""
     starts = np.flatnonzero(np.append(True, opening[1:] != opening[:-1]))
     ends = np.append(starts[1:], len(bars))
     time = opening[starts]
@@ -38,26 +46,25 @@ def resample(bars: Bars, timeframe: Timeframe) -> Bars:
         close=bars.close[ends - 1],
         volume=None if bars.volume is None else np.add.reduceat(bars.volume, starts),
         extras={name: _extra(bars, name, time, starts) for name in bars.extras},
-        warnings=(*bars.warnings, *_partial_ends(time, ends - starts, timeframe)),
     )
 
 
-def _check_fit(step: float, timeframe: Timeframe) -> None:
+def misfit(step: float, timeframe: Timeframe) -> str | None:
+    """Why bars of `step` seconds can't be merged into this timeframe, if they can't."""
     bars = f"the bars are {format_span(step)}"
     monthly = bool(timeframe.months) and step >= 28 * DAY
     if timeframe.seconds < step * (0.95 if monthly else 1):
-        raise InputError(f"--timeframe {timeframe}: {bars}, and cannot be made shorter")
+        return f"{bars}, and cannot be made shorter"
     if (
         step
         and not monthly
         and (DAY if timeframe.months else timeframe.seconds) * 10**6 % round(step * 10**6)
     ):
-        raise InputError(
-            f"--timeframe {timeframe}: {bars}, which don't add up to it; take a multiple"
-        )
+        return f"{bars}, which don't add up to it; take a multiple"
+    return None
 
 
-def _by_trading_day(time: Times) -> Times:
+def by_trading_day(time: Times) -> Times:
     """East of Greenwich, the midnight that opens Monday's bar is still Sunday by UTC."""
     days = time.astype("datetime64[D]")
     on_the_eve = time - days >= np.timedelta64(11, "h")

@@ -80,7 +80,7 @@ def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
     table = _aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
     order = feature_order(conditions)
     for row, condition in sorted(enumerate(conditions, NEVER + 1), key=lambda pair: order(pair[1])):
-        holds = condition.holds(window.series.__getitem__)[window.first :]
+        holds = condition.holds(window.series)[window.first :]
         if window.delay:
             holds = np.concatenate([np.zeros(window.delay, bool), holds])[: len(window)]
         packed = np.packbits(holds, bitorder="little")
@@ -91,7 +91,7 @@ def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
 def feature_order(conditions: Collection[Condition]) -> Callable[[Condition], tuple[int, str]]:
     """A rare feature's conditions go together, as the buffer may have room only for common ones."""
     uses = Counter(name for names in {each.names for each in conditions} for name in names)
-    return lambda condition: min((uses[name], name) for name in condition.names)
+    return lambda condition: min(((uses[n], n) for n in condition.names), default=(0, ""))
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -23,7 +23,8 @@ class Frame(Operations):
     """`frame[name]` is a price column, the volume or a feature: never a file's extra column.
 
     Shorter markets are padded at the end, which no earlier bar can see. Results are kept, the
-    least recently used going first once they pass `max_bytes`. Nobody may write to them.
+    least recently used going first once they pass `max_bytes`. Nobody may write to them. A frame
+    `within` another keeps its results there, under a label, and so shares that limit.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Frame(Operations):
         benchmark: Bars | None = None,
         device: Device = CPU,
         max_bytes: int | None = None,
+        within: "tuple[Frame, Hashable] | None" = None,
     ) -> None:
         super().__init__(device)
         self.markets = markets
@@ -40,6 +42,7 @@ class Frame(Operations):
         self.benchmark = benchmark
         self.max_bytes = max_bytes
         self.nbytes = 0
+        self._within = within
         self._kept: OrderedDict[Hashable, Array] = OrderedDict()
         self.open, self.high, self.low, self.close = (
             self.gather(getattr(bars, name) for bars in markets) for name in PRICE_COLUMNS
@@ -68,6 +71,9 @@ class Frame(Operations):
         return self.device.upload(batch)
 
     def keep(self, key: Hashable, compute: Callable[[], Array]) -> Array:
+        if self._within:
+            host, label = self._within
+            return host.keep((label, key), compute)
         if key in self._kept:
             self._kept.move_to_end(key)
             return self._kept[key]

@@ -1,14 +1,23 @@
 """One market's columns and features by name, as rules read them."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from copy import copy
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars, Floats
+from orchestrator.data.resampling import misfit
+from orchestrator.data.timeframes import Timeframe
+from orchestrator.errors import InputError
 from orchestrator.features.catalogue.timeframes import check_benchmark
 from orchestrator.features.feature import Feature, Need
 from orchestrator.features.frame import Frame, lacks, unmet_need
 from orchestrator.features.registry import Registry
+from orchestrator.features.views import TimedBars, View, benchmark_view, slower_view
+
+_Kept = TypeVar("_Kept")
 
 
 class Series:
@@ -32,7 +41,7 @@ class Series:
         self.registry = Registry(features)
         self.notices: list[str] = []
         self._frame = Frame([bars], self.registry, benchmark, max_bytes=max_bytes)
-        self._lacking = {need for need in ("volume", "benchmark") if lacks(need, bars, benchmark)}
+        self._lacking = _lacking(bars, benchmark)
 
     def __len__(self) -> int:
         return len(self.bars)
@@ -49,9 +58,12 @@ class Series:
         self._require(name, self.registry.find(name).feature.needs)
         return self._row(name)
 
-    def check(self, name: str) -> None:
-        """Raise the InputError that reading this name would, without computing anything."""
-        self._require(name, self._need(name))
+    def check(self, name: str, others: Iterable[str] = ()) -> None:
+        """Raise the InputError that reading this name would, without computing anything.
+
+        The error may suggest one of `others`, which the caller would have understood.
+        """
+        self._require(name, self._need(name, others))
         if name in self.bars.extras and name in self.registry:
             notice = f"{name} is the file's column, not the feature of that name"
             if notice not in self.notices:
@@ -70,12 +82,55 @@ class Series:
     def forget(self, keep: Iterable[str] = ()) -> None:
         self._frame.forget(keep)
 
-    def _need(self, name: str) -> Need | None:
+    def keep(self, key: Hashable, compute: Callable[[], _Kept]) -> _Kept:
+        """Keep something that has `nbytes` among the features, and within their limit."""
+        kept: _Kept = self._frame.keep(key, compute)
+        return kept
+
+    def slower(self, timeframe: Timeframe) -> tuple["Series", View | None]:
+        """The resampled market and its way back to these bars; itself, if they are that long."""
+        own = self._timed
+        if own.lasts(timeframe):
+            return self, None
+        if problem := misfit(own.seconds, timeframe):
+            raise InputError(f"@{timeframe} can't be read: {problem}")
+        view = self.keep(timeframe, lambda: slower_view(own, self._timed_benchmark, timeframe))
+        return self._through(timeframe, view), view
+
+    def on_benchmark(self) -> tuple["Series", View]:
+        """The benchmark market and its way back to these bars."""
+        if (benchmark := self._timed_benchmark) is None:
+            raise unmet_need("@benchmark", "benchmark", self.bars.symbol)
+        view = self.keep("@benchmark", lambda: benchmark_view(self._timed, benchmark))
+        return self._through("@benchmark", view), view
+
+    @cached_property
+    def _timed(self) -> TimedBars:
+        return TimedBars.of(self.bars)
+
+    @cached_property
+    def _timed_benchmark(self) -> TimedBars | None:
+        return None if self.benchmark is None else TimedBars.of(self.benchmark)
+
+    def _through(self, label: Hashable, view: View) -> "Series":
+        """It shares the registry, the notices and the room for what is kept."""
+        other = copy(self)
+        other.identity = (self.identity, label)
+        other.bars, other.benchmark = view.market.bars, view.benchmark and view.benchmark.bars
+        other._timed, other._timed_benchmark = view.market, view.benchmark
+        other._frame = Frame(
+            [other.bars], self.registry, other.benchmark, within=(self._frame, label)
+        )
+        if label == "@benchmark":
+            other._lacking = _lacking(other.bars, other.benchmark)
+        return other
+
+    def _need(self, name: str, others: Iterable[str] = ()) -> Need | None:
         if name in PRICE_COLUMNS or name in self.bars.extras:
             return None
         if name == "volume":
             return "volume"
-        return self.registry.find(name, self.bars.columns).feature.needs
+        return self.registry.find(name, [*self.bars.columns, *others]).feature.needs
 
     def _require(self, name: str, need: Need | None) -> None:
         if need in self._lacking:
@@ -86,3 +141,8 @@ class Series:
     def _row(self, name: str) -> Floats:
         values: Floats = self._frame[name][0]
         return values
+
+
+def _lacking(bars: Bars, benchmark: Bars | None) -> set[Need]:
+    needs: tuple[Need, ...] = ("volume", "benchmark")
+    return {need for need in needs if lacks(need, bars, benchmark)}

@@ -73,10 +73,9 @@ class Grid:
         names: dict[str, None] = {}
 
         def check(condition: Condition | None) -> None:
-            for name in condition.names if condition else ():
-                if name not in names:
-                    series.check(name)
-                    names[name] = None
+            if condition:
+                condition.check(series)
+                names.update(dict.fromkeys(condition.names))
 
         for side in self.template.sides:
             side.check_words(check)

@@ -44,7 +44,7 @@ def _votes(replay: Replay) -> dict[str, Array]:
     for number, rule in enumerate(bot.rules, 1):
         for side, condition in (("long", rule.long), ("short", rule.short)):
             if condition is not None:
-                holds = condition.holds(window.series.__getitem__)[window.first :]
+                holds = condition.holds(window.series)[window.first :]
                 truths[f"rule {number} {side}: {condition}"] = holds.view(np.int8)
                 votes[side] += holds
     long, short = (count >= bot.min_votes for count in votes.values())

@@ -1,10 +1,12 @@
 """Bots that differ from one bot by a small step in one parameter."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition
+from orchestrator.bots.conditions import Comparison, Condition, Expression
 from orchestrator.bots.definition import Bot, Rule
 from orchestrator.bots.thresholds import ranked
 from orchestrator.features.feature import Variant
@@ -47,19 +49,20 @@ def _thresholds(bot: Bot, series: Series) -> Changes:
             shifts = {
                 side: level
                 for side in (rule.long, rule.short)
-                if side and (level := _shifted(side, direction, series)) is not None
+                if isinstance(side, Comparison)
+                and (level := _shifted(side, direction, series)) is not None
             }
-            moved = {side: side._replace(right=level) for side, level in shifts.items()}
+            moved = {side: replace(side, right=level) for side, level in shifts.items()}
             words = [f"{side} to {format_number(level)}" for side, level in shifts.items()]
             if shifts:
                 yield ", ".join(words), _rewritten(bot, moved)
 
 
-def _shifted(condition: Condition, direction: int, series: Series) -> float | None:
+def _shifted(condition: Comparison, direction: int, series: Series) -> float | None:
     """By a share of the bars, since a fifth more means nothing for a threshold of 0 or of 50."""
     if isinstance(condition.right, str):
         return None
-    values = ranked(series[condition.left])
+    values = ranked(Expression(condition.left).values(series))
     if np.count_nonzero(np.diff(values)) < _FEWEST_VALUES:
         return None
     share = np.searchsorted(values, condition.right) / len(values)
@@ -71,7 +74,7 @@ def _shifted(condition: Condition, direction: int, series: Series) -> float | No
 
 def _periods(bot: Bot, series: Series) -> Changes:
     for name in dict.fromkeys(name for condition in bot.conditions for name in condition.names):
-        if name in series.bars.columns:
+        if name in series.bars.columns or name not in series.registry:
             continue
         variant = series.registry.find(name)
         for period in _steps_from(variant.period, variant.feature.shortest):
@@ -82,16 +85,18 @@ def _periods(bot: Bot, series: Series) -> Changes:
 
 def _renamed(bot: Bot, name: str, other: str) -> Bot:
     changes = {
-        side: side._replace(
+        side: replace(
+            side,
             left=other if side.left == name else side.left,
             right=other if side.right == name else side.right,
         )
         for side in bot.conditions
+        if isinstance(side, Comparison)
     }
     return _rewritten(bot, changes)
 
 
-def _rewritten(bot: Bot, changes: Mapping[Condition, Condition]) -> Bot:
+def _rewritten(bot: Bot, changes: Mapping[Any, Condition]) -> Bot:
     rules = tuple(
         Rule.model_construct(
             long=rule.long and changes.get(rule.long, rule.long),

@@ -51,8 +51,7 @@ class Workload:
     @cached_property
     def holds(self):
         """[row of the signal table, bar]: a byte for whether that condition holds."""
-        values = self.window.series.__getitem__
-        rows = [condition.holds(values) for condition in self.space.conditions]
+        rows = [condition.holds(self.window.series) for condition in self.space.conditions]
         return np.array([np.zeros(len(self.bars), bool), *rows]).view(np.uint8)
 
     def sweep_seconds(self, records, repeats=5):

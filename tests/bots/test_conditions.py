@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from orchestrator.bots.conditions import Condition, parse_condition
+from orchestrator.bots.conditions import Comparison, parse_condition
 from orchestrator.errors import InputError
+from orchestrator.features.series import Series
+from tests.markets import written_market
 from tests.reference.signals import COMPARISONS, CROSSINGS, holds
 
 
@@ -21,26 +23,33 @@ from tests.reference.signals import COMPARISONS, CROSSINGS, holds
 )
 def test_reading_and_writing(text, parts):
     condition = parse_condition(text)
-    assert condition == Condition(*parts)
+    assert condition == Comparison(*parts)
     assert parse_condition(str(condition)) == condition
 
 
 @pytest.mark.parametrize(
     "written",
     [
-        *("", "rsi_14", "rsi_14 <", "< 30", "rsi_14 = 30", "rsi_14 == 30", "rsi_14 => 30"),
-        *("rsi_14 != 30", "20 < rsi_14 < 30", "rsi_14 < 30 and close > open", "a crosses b"),
-        *("macd crosses_above", "`close > 1", 30, None, ["close > 1"], "a" * 600 + " > 1"),
+        *("", "rsi_14", "rsi_14 <", "< 30", "rsi_14 = 30", "rsi_14 => 30"),
+        *("20 < rsi_14 < 30", "a crosses b"),
+        *(
+            "macd crosses_above",
+            "`close > 1",
+            30,
+            None,
+            ["close > 1"],
+            "(a > 1" + "))" + " or b < 2",
+        ),
     ],
     ids=lambda written: repr(written)[:30],
 )
 def test_what_is_not_a_condition(written):
-    with pytest.raises(InputError, match=r'is not a condition; .* like "rsi_14 < 30"'):
+    with pytest.raises(InputError, match="is not a condition"):
         parse_condition(written)
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("30 > rsi_14", "feature first"), ("close < 1e999", "too large")]
+    ("text", "message"), [("30 > 20", "two numbers"), ("close < 1e999", "too large")]
 )
 def test_misplaced_numbers(text, message):
     with pytest.raises(InputError, match=message):
@@ -48,10 +57,10 @@ def test_misplaced_numbers(text, message):
 
 
 def test_a_crossing_needs_a_bar_before_at_or_past_the_level():
-    values = {"a": np.array([2, 1, 2, 3, 0, 1, np.nan, 2, 0])}
+    series = Series(written_market([1] * 9, a=[2, 1, 2, 3, 0, 1, np.nan, 2, 0]))
 
     def bars(text):
-        return np.flatnonzero(parse_condition(text).holds(values.get)).tolist()
+        return np.flatnonzero(parse_condition(text).holds(series)).tolist()
 
     assert bars("a crosses_above 1") == [2]
     assert bars("a crosses_below 1") == [4, 8]
@@ -64,5 +73,8 @@ def test_against_the_reference(operator, right):
     columns = {name: random.choice([-np.inf, -1, -0.0, 0, 1, 2, np.nan], 300) for name in "ab"}
     text = f"a {operator} {right}"
     expected = [holds(text, columns, bar) for bar in range(300)]
-    assert parse_condition(text).holds(columns.get).tolist() == expected
+    assert (
+        parse_condition(text).holds(Series(written_market([1] * 300, **columns))).tolist()
+        == expected
+    )
     assert any(expected)

@@ -162,13 +162,13 @@ def test_errors(text, message):
 
 def test_a_bad_last_value_is_found_without_walking_the_product():
     lists = "a = { from = 9999, to = 0, step = -1 }\nb = { from = 1, to = 9999, step = 1 }"
-    with pytest.raises(InputError, match=r"bot.rules\[0\].long: the period of 'ema_0'"):
+    with pytest.raises(InputError, match=r"bot.rules\[0\].long: .* 9, the period of 'ema_0'"):
         job_for(tomllib.loads(placed(lists, "sma_{b} > ema_{a}")))
 
 
 def test_errors_name_the_file(tmp_path):
     (config := tmp_path / "grid.toml").write_text(placed("a = [5]", "smaa_{a} > 1"))
-    with pytest.raises(InputError, match=r"grid.toml: bot.rules\[0\].long: unknown feature"):
+    with pytest.raises(InputError, match=r"grid.toml: bot.rules\[0\].long: .* unknown feature"):
         grid_job(config, {})
     with pytest.raises(InputError, match="keep either"):
         grid_job(config, {"trades": "trades.csv"})

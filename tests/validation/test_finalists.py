@@ -69,7 +69,7 @@ def test_neighbours_move_one_parameter_each():
     assert periods[0][1].written()["rules"][0] == {"long": "rsi_11 < 40", "short": "rsi_11 > 60"}
 
     def shares(each):
-        return np.array([side.holds(series.__getitem__).mean() for side in each.conditions])
+        return np.array([side.holds(series).mean() for side in each.conditions])
 
     assert shares(looser[1]) - shares(bot) == pytest.approx([0.05, 0.05, 0, 0], abs=0.003)
     assert shares(stricter[1]) - shares(bot) == pytest.approx([-0.05, -0.05, 0, 0], abs=0.003)

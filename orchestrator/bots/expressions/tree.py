@@ -1,0 +1,102 @@
+"""An expression as a tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from orchestrator.data.timeframes import Timeframe
+
+CLOCK = ("hour", "minute", "weekday", "time")
+
+
+@dataclass(frozen=True)
+class Node:
+    # Where it stands in the text. Equal parts of different texts share their values.
+    start: int = field(compare=False)
+    end: int = field(compare=False)
+
+    @property
+    def parts(self) -> tuple["Node", ...]:
+        return ()
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+
+@dataclass(frozen=True)
+class Constant(Node):
+    value: float
+
+
+@dataclass(frozen=True)
+class Count(Node):
+    """A lag or a window."""
+
+    bars: int
+
+
+@dataclass(frozen=True)
+class TimeOfDay(Node):
+    minutes: float
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    """A column, else a feature, else a word of the clock."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Operation(Node):
+    """Bar by bar: `+`, `-`, `*`, `/`, `negative`, `abs`, `min` or `max`."""
+
+    function: str
+    operands: tuple[Node, ...]
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return self.operands
+
+
+@dataclass(frozen=True)
+class Lookback(Node):
+    """Over earlier bars: `lag`, `highest`, `lowest` or `mean`."""
+
+    function: str
+    operand: Node
+    count: Count
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return self.operand, self.count
+
+
+@dataclass(frozen=True)
+class SessionExtreme(Node):
+    function: str
+    first: TimeOfDay
+    stop: TimeOfDay
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return self.first, self.stop
+
+
+@dataclass(frozen=True)
+class Elsewhere(Node):
+    """On slower bars or, without a timeframe, on the benchmark."""
+
+    operand: Node
+    timeframe: Timeframe | None
+    mark: int = field(compare=False)  # the place of the @
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return (self.operand,)
+
+
+def format_time_of_day(minutes: float) -> str:
+    whole, seconds = divmod(round(minutes * 60), 60)
+    return f"{whole // 60:02}:{whole % 60:02}" + (f":{seconds:02}" if seconds else "")

@@ -1,0 +1,96 @@
+"""The wall clock and the calendar of a time zone, at a market's bars."""
+
+from bisect import bisect
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+
+from orchestrator.data.arrays import Integers, Times
+from orchestrator.data.bars import Floats
+from orchestrator.data.timeframes import DAY
+from orchestrator.errors import InputError, unknown_name
+from orchestrator.features.series import Series
+
+_SECOND = 10**6  # microseconds
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_THURSDAY = 3  # the weekday of the epoch
+
+
+def parse_timezone(written: object) -> str:
+    """An IANA name, in its own spelling."""
+    if written == "UTC":
+        return "UTC"
+    if not isinstance(written, str):
+        raise InputError(f'{written!r} is not a time zone; write a name like "Europe/London"')
+    wanted = written.strip().lower().replace(" ", "_")
+    if wanted in _zone_names():
+        return _zone_names()[wanted]
+    if any(character.isdigit() for character in wanted):
+        raise InputError(
+            f"{written!r} is not a time zone's name; an offset would miss daylight saving, so "
+            'name a place, like "Europe/London"'
+        )
+    cities = [name for key, name in _zone_names().items() if key.endswith(f"/{wanted}")]
+    if cities:
+        raise InputError(f"unknown time zone {written!r}; did you mean {cities[0]!r}?")
+    raise unknown_name("time zone", written[:80], _zone_names().values())
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    # Some systems list their own zone, which would make a bot mean something else elsewhere.
+    return {name.lower(): name for name in sorted(available_timezones() - {"localtime"})}
+
+
+def local_days(series: Series, timezone: str) -> Integers:
+    """Each bar's local day, counted from 1970. It never falls, though a few clocks have."""
+    return series.keep(
+        ("days", timezone),
+        lambda: np.maximum.accumulate(_local_times(series, timezone) // (DAY * _SECOND)),
+    )
+
+
+def minutes_of_day(series: Series, timezone: str) -> Floats:
+    return series.keep(
+        ("minutes", timezone),
+        lambda: _local_times(series, timezone) % (DAY * _SECOND) / (60 * _SECOND),
+    )
+
+
+def weekdays(series: Series, timezone: str) -> Floats:
+    """Monday is 0."""
+    days = _local_times(series, timezone) // (DAY * _SECOND)
+    return ((days + _THURSDAY) % 7).astype(np.float64)
+
+
+def _local_times(series: Series, timezone: str) -> Integers:
+    """Microseconds since 1970 began on the wall clock."""
+    time = series.bars.time
+    if timezone == "UTC" or not len(time):
+        return time.view(np.int64)
+    changes, offsets = series.keep(("offsets", timezone), lambda: _offsets(time, timezone))
+    instants = time.view(np.int64)
+    local: Integers = instants + offsets[np.searchsorted(changes, instants, "right") - 1]
+    return local
+
+
+def _offsets(time: Times, timezone: str) -> Integers:
+    """Two rows of microseconds: the instants at which the zone's offset changes, and to what."""
+    zone = ZoneInfo(timezone)
+
+    def offset(second: int) -> int:
+        span = (_EPOCH + timedelta(seconds=second)).astimezone(zone).utcoffset()
+        return int(span.total_seconds()) if span else 0
+
+    changes: list[tuple[int, int]] = []
+    days = time.view(np.int64) // (DAY * _SECOND)
+    for start in (days[np.append(True, days[1:] != days[:-1])] * DAY).tolist():
+        first, last = offset(start), offset(start + DAY - 1)
+        if not changes or changes[-1][1] != first:
+            changes.append((start, first))
+        if last != first:  # No zone has changed twice in a day.
+            seconds = range(start, start + DAY)
+            changes.append((seconds[bisect(seconds, False, key=lambda s: offset(s) == last)], last))
+    return np.array(changes, np.int64).T * _SECOND
