@@ -7,35 +7,62 @@ from orchestrator.errors import InputError, RunError
 from orchestrator.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
-    from orchestrator.api.jobs import grid, replay, run_workload, search
-    from orchestrator.api.markets import feature_table, read_bars
-    from orchestrator.api.run import Run, open_run
+    from orchestrator.api.bars import describe_bars, fetch_bars, read_bars
+    from orchestrator.api.cloud import Cloud
+    from orchestrator.api.examples import write_examples
+    from orchestrator.api.features import feature_table, list_features, write_features
+    from orchestrator.api.jobs import estimate, grid, run_workload, search
+    from orchestrator.api.machines import (
+        check_devices,
+        make_certificates,
+        serve_scheduler,
+        serve_workers,
+    )
+    from orchestrator.api.replays import replay
+    from orchestrator.api.run import Run, list_runs, open_run
     from orchestrator.engine.replay import Replay
     from orchestrator.features.custom import register_feature
     from orchestrator.tradelogs.replay import CombinationReplay
 
 __all__ = [
+    "Cloud",
     "CombinationReplay",
     "InputError",
     "Replay",
     "Run",
     "RunError",
     "__version__",
+    "check_devices",
+    "describe_bars",
+    "estimate",
     "feature_table",
+    "fetch_bars",
     "grid",
+    "list_features",
+    "list_runs",
+    "make_certificates",
     "open_run",
     "read_bars",
     "register_feature",
     "replay",
     "run_workload",
     "search",
+    "serve_scheduler",
+    "serve_workers",
+    "write_examples",
+    "write_features",
 ]
 
 # Imported on first use, since every command passes through this file on its way to `--help`.
 _MODULES = {
-    "api.markets": ("feature_table", "read_bars"),
-    "api.run": ("Run", "open_run"),
-    "api.searching": ("grid", "replay", "run_workload", "search"),
+    "api.bars": ("describe_bars", "fetch_bars", "read_bars"),
+    "api.cloud": ("Cloud",),
+    "api.examples": ("write_examples",),
+    "api.features": ("feature_table", "list_features", "write_features"),
+    "api.jobs": ("estimate", "grid", "run_workload", "search"),
+    "api.machines": ("check_devices", "make_certificates", "serve_scheduler", "serve_workers"),
+    "api.replays": ("replay",),
+    "api.run": ("Run", "list_runs", "open_run"),
     "engine.replay": ("Replay",),
     "features.custom": ("register_feature",),
     "tradelogs.replay": ("CombinationReplay",),

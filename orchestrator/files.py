@@ -3,7 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
+
+PathText = str | PathLike[str]
 
 
 def user_path(written: str | os.PathLike[str]) -> Path:

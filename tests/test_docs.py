@@ -53,4 +53,4 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page_and_the_api_page_every_name():
     readme, api = (page.read_text("utf-8") for page in (PAGES[0], ROOT / "docs" / "python.md"))
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
-    assert [name for name in orchestrator.__all__ if f"`{name}" not in api] == []
+    assert [name for name in orchestrator.__all__ if not re.search(rf"`{name}[`(]", api)] == []

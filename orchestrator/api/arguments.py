@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from orchestrator.config.loader import read_config
-from orchestrator.files import user_path
+from orchestrator.config.loader import load_settings, read_config
+from orchestrator.files import PathText, user_path
 from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.settings import MachineSettings
 
-PathText = str | PathLike[str]
 Config = PathText | Mapping[str, Any] | None
 
 
@@ -27,12 +27,20 @@ def split_source(name: str, source: Any) -> tuple[dict[str, Any], Any]:
     return ({name: source}, None) if isinstance(source, str | PathLike) else ({}, source)
 
 
+def named_files(**files: PathText | None) -> dict[str, Path]:
+    return {flag: user_path(file) for flag, file in files.items() if file is not None}
+
+
+def machines(settings: Mapping[str, Any]) -> MachineSettings:
+    return load_settings(MachineSettings, None, settings)
+
+
 @contextmanager
 def observing(progress: bool) -> Iterator[Observer]:
     if not progress:
         yield SILENT
         return
-    from orchestrator.reports.progress_display import watching
+    from orchestrator.reports.terminal.progress import watching
 
     with watching() as display:
         yield display

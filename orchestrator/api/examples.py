@@ -5,12 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from orchestrator.errors import InputError
-from orchestrator.files import replacing
+from orchestrator.files import PathText, replacing, user_path
 from orchestrator.tradelogs.demo import write_demo
 
 
-def write_examples(folder: Path) -> list[Path]:
-    """Nothing is written if that would replace a file that differs."""
+def write_examples(folder: PathText = "examples") -> list[Path]:
+    """What `orchestrator init` does. Nothing is written if that would replace a changed file."""
+    folder = user_path(folder)
     configs = [
         file for file in files("orchestrator.configs").iterdir() if file.name.endswith("toml")
     ]

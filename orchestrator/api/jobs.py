@@ -1,23 +1,19 @@
-"""Starting jobs from Python. Keyword settings are the keys of a config file, and win over it."""
+"""Building and starting jobs. Keyword settings are the keys of a config file, and win over it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
-from typing import Any
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from orchestrator.api.arguments import Config, PathText, observing, split_config, split_source
-from orchestrator.api.grid_kinds import grid_job
-from orchestrator.api.run import Run
-from orchestrator.bots.definition import Bot, read_bot
+from orchestrator.api.arguments import Config, observing, split_config, split_source
+from orchestrator.api.kinds import grid_job
+from orchestrator.api.run import OnFinish, Run, resume_run, start_run
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.market import Market
-from orchestrator.engine.replay import Replay
-from orchestrator.files import user_path
 from orchestrator.jobs.job import Job
-from orchestrator.jobs.replaying import replay_bot, replay_settings
-from orchestrator.jobs.runner import Runner
-from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
-from orchestrator.workloads.job import OwnJob, WorkloadSettings
+
+if TYPE_CHECKING:
+    from orchestrator.searches.job import SearchJob
 
 
 def search(
@@ -26,17 +22,28 @@ def search(
     config: Config = None,
     client: Any = None,
     progress: bool = False,
+    on_finish: OnFinish | None = None,
     **settings: Any,
 ) -> Run:
     """Backtest `bots` random bots, or `generations` of them, as `orchestrator submit` does.
 
     `data` is a path, or a pandas, Polars or Arrow table; without it, the synthetic demo market.
     """
-    path, values = split_config(config)
-    named, table = split_source("data", data)
-    checked = load_settings(SearchSettings, path, settings | named, values)
-    job = SearchJob.fitting(checked, Market.read(checked, table), checked.cluster_options(client))
-    return _start(job, client, progress)
+    with observing(progress) as observer:
+        job, _ = build_search(data, config, settings, client)
+        return start_run(job, job.settings.cluster_options(client), observer, on_finish)
+
+
+def estimate(
+    data: Any = None, *, config: Config = None, progress: bool = False, **settings: Any
+) -> dict[str, Any]:
+    """The memory, disk and time that `search` would need, as `orchestrator estimate --json`."""
+    from orchestrator.jobs.backtests.estimate import estimate_job
+
+    with observing(progress) as observer:
+        job, reading_seconds = build_search(data, config, settings)
+        job.introduce(observer)
+        return estimate_job(job, job.settings.cluster_options(), reading_seconds)
 
 
 def grid(
@@ -46,31 +53,13 @@ def grid(
     trades: Any = None,
     client: Any = None,
     progress: bool = False,
+    on_finish: OnFinish | None = None,
     **settings: Any,
 ) -> Run:
     """Try every combination of a bot template or, with `trades`, of a trade log."""
-    path, values = split_config(config)
-    named_data, table = split_source("data", data)
-    named_trades, log = split_source("trades", trades)
-    job = grid_job(path, settings | named_data | named_trades, values, table, log)
-    return _start(job, client, progress)
-
-
-def replay(
-    bot: Mapping[str, Any] | PathText,
-    data: Any = None,
-    *,
-    config: Config = None,
-    window: str = "search",
-    **settings: Any,
-) -> Replay:
-    """One bot, given as a bot file or its content, over all the bars unless `holdout` is set."""
-    definition = (
-        read_bot(user_path(bot)) if isinstance(bot, str | PathLike) else Bot.checked(dict(bot))
-    )
-    path, values = split_config(config)
-    named, table = split_source("data", data)
-    return replay_bot(definition, replay_settings(path, settings | named, values), table, window)
+    with observing(progress) as observer:
+        job = build_grid(config, data, trades, settings)
+        return start_run(job, job.settings.cluster_options(client), observer, on_finish)
 
 
 def run_workload(
@@ -82,6 +71,7 @@ def run_workload(
     inputs: Sequence[Any] = (),
     client: Any = None,
     progress: bool = False,
+    on_finish: OnFinish | None = None,
     **settings: Any,
 ) -> Run:
     """Call `function(index, row, *inputs)` for each index below `count`, and rank by `score`.
@@ -89,14 +79,37 @@ def run_workload(
     The function sets a float for each of `columns` on `row`. If `out` holds an earlier run of the
     same function and inputs, that run is resumed.
     """
+    from orchestrator.workloads.job import OwnJob, WorkloadSettings
+
     checked = load_settings(WorkloadSettings, None, {"count": count, **settings})
-    job = OwnJob(checked, function, columns, score, inputs)
-    if earlier := job.earlier_run():
-        with observing(progress) as observer:
-            return Run(Runner(checked.cluster_options(client), observer).resume(earlier, job))
-    return _start(job, client, progress)
-
-
-def _start(job: Job, client: Any, progress: bool) -> Run:
+    job, options = (
+        OwnJob(checked, function, columns, score, inputs),
+        checked.cluster_options(client),
+    )
     with observing(progress) as observer:
-        return Run(Runner(job.settings.cluster_options(client), observer).start(job))
+        if earlier := job.earlier_run():
+            return resume_run(earlier, job, options, observer, on_finish)
+        return start_run(job, options, observer, on_finish)
+
+
+def build_search(
+    data: Any, config: Config, settings: dict[str, Any], client: Any = None, is_rented: bool = False
+) -> tuple["SearchJob", float]:
+    """Also gives the seconds that reading took. A rented machine's memory is not known here."""
+    from orchestrator.searches.job import SearchJob
+
+    path, values = split_config(config)
+    named, table = split_source("data", data)
+    checked = load_settings(SearchSettings, path, settings | named, values)
+    options = None if is_rented else checked.cluster_options(client)
+    started = time.process_time()
+    market = Market.read(checked, table)
+    reading_seconds = time.process_time() - started
+    return SearchJob.fitting(checked, market, options), reading_seconds
+
+
+def build_grid(config: Config, data: Any, trades: Any, settings: dict[str, Any]) -> Job:
+    path, values = split_config(config)
+    named_data, table = split_source("data", data)
+    named_trades, log = split_source("trades", trades)
+    return grid_job(path, settings | named_data | named_trades, values, table, log)

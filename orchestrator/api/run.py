@@ -1,53 +1,75 @@
 """A run, as Python programs see it."""
 
-from functools import cached_property
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from orchestrator.api.arguments import PathText, observing
+from orchestrator.api.arguments import machines, named_files, observing
+from orchestrator.api.kinds import Kind, kind_of, load_job
+from orchestrator.cluster.options import ClusterOptions
 from orchestrator.config.loader import load_settings
-from orchestrator.errors import InputError
-from orchestrator.files import user_path
-from orchestrator.jobs.job import Job, load_job
+from orchestrator.errors import InputError, RunError
+from orchestrator.files import PathText, user_path
+from orchestrator.jobs.job import Job
+from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
 from orchestrator.jobs.settings import MachineSettings
-from orchestrator.runs.folder import RunFolder
+from orchestrator.runs import inventory
+from orchestrator.runs.folder import RUNS, RunFolder
 from orchestrator.runs.leaderboard import LEADERBOARD
+from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from orchestrator.jobs.backtests.job import BotJob
+
+# Given the run, and the dashboard's link, which works until this returns.
+OnFinish = Callable[["Run", str | None], None]
 
 
 class Run:
     """A run's folder. `search`, `grid`, `run_workload` and `open_run` give one."""
 
     def __init__(self, folder: RunFolder) -> None:
-        self._folder = RunFolder(folder.path.absolute())
+        self._named, self._path = folder, folder.path.absolute()
+        self._loaded: Job | None = None
 
     def __repr__(self) -> str:
         return f"<Run {self.path} ({self.state})>"
 
     @property
     def path(self) -> Path:
-        return self._folder.path
+        return self._path
+
+    @property
+    def folder(self) -> RunFolder:
+        """By the name that the user gave it, for messages, as long as that leads to it."""
+        return self._named if self._named.path.absolute() == self.path else RunFolder(self.path)
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.folder)
 
     @property
     def state(self) -> str:
         """`running`, `interrupted`, `failed` or `finished`."""
-        return self._folder.state
+        return self.folder.state
 
     @property
     def result(self) -> dict[str, Any]:
         """The document that `orchestrator top --json` prints."""
-        return self._folder.result
+        return self.folder.result | {"run": str(self.path)}
 
-    def leaderboard(self) -> pa.Table:
-        self._folder.require_finished()
-        if not self._folder.has(LEADERBOARD):
+    def leaderboard(self) -> "pa.Table":
+        import pyarrow.parquet as pq
+
+        self.folder.require_finished()
+        if not self.folder.has(LEADERBOARD):
             raise InputError(f"{self.path} has lost its {LEADERBOARD}; resume() writes it again")
         return pq.ParquetFile(self.path / LEADERBOARD).read()
 
-    def results(self, columns: list[str] | None = None, where: Any = None) -> pa.Table:
+    def results(self, columns: list[str] | None = None, where: Any = None) -> "pa.Table":
         """The stored rows in id order. `where` is a `pyarrow.compute` expression."""
         from pyarrow import dataset
 
@@ -59,15 +81,42 @@ class Run:
         table = rows.to_table(columns=wanted, filter=where).sort_by(key)
         return table.select(columns) if columns else table
 
-    def replay(self, bot_id: int | None = None, window: str = "search") -> Any:
+    def replay(
+        self,
+        bot_id: int | None = None,
+        window: str = "search",
+        *,
+        html: PathText | None = None,
+        csv: PathText | None = None,
+        signals: PathText | None = None,
+        progress: bool = False,
+    ) -> Any:
         """A `Replay` of any bot, by default the best; for a trade log, a `CombinationReplay`."""
-        return self._job.replay(self._folder.best_id() if bot_id is None else int(bot_id), window)
-
-    def resume(self, *, client: Any = None, progress: bool = False, **machines: Any) -> Self:
-        """Compute whatever is missing or damaged."""
-        options = load_settings(MachineSettings, None, machines).cluster_options(client)
+        outputs, kind = named_files(html=html, csv=csv, signals=signals), self.kind
+        check_outputs(outputs, run_inputs(self.folder))
+        if refused := [flag for flag in outputs if flag not in kind.replay_files]:
+            raise InputError(f"--{refused[0]} does not apply to {kind.noun}; leave it out")
         with observing(progress) as observer:
-            Runner(options, observer).resume(self._folder)
+            job = self._job
+            bot_id = self.folder.best_id() if bot_id is None else int(bot_id)
+            replayed = job.replay(bot_id, window)
+            for flag, output in outputs.items():
+                kind.replay_files[flag](output, replayed, f"Bot {bot_id}")
+                observer.note(f"Wrote {output}.")
+        return replayed
+
+    def resume(
+        self,
+        *,
+        client: Any = None,
+        progress: bool = False,
+        on_finish: OnFinish | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Compute whatever is missing or damaged. A run that is whole is left as it is."""
+        options = machines(settings).cluster_options(client)
+        with observing(progress) as observer:
+            resume_run(self.folder, None, options, observer, on_finish)
         return self
 
     def validate(
@@ -77,31 +126,108 @@ class Run:
         from orchestrator.validation.settings import ValidationSettings
         from orchestrator.validation.validator import validate_run
 
-        machines = {
-            key: settings.pop(key) for key in MachineSettings.model_fields & settings.keys()
-        }
-        options = load_settings(MachineSettings, None, machines).cluster_options(client)
+        where = {key: settings.pop(key) for key in MachineSettings.model_fields & settings.keys()}
+        options = machines(where).cluster_options(client)
         checked = load_settings(ValidationSettings, None, settings)
         with observing(progress) as observer:
-            return dict(validate_run(self._folder, checked, options, observer))
+            job = self._bot_job("validate")
+            validation = validate_run(self.folder, job, checked, options, observer)
+            write_report(self.folder, job)
+        return dict(validation)
 
-    def portfolio(self, **settings: Any) -> dict[str, Any]:
+    def portfolio(self, *, progress: bool = False, **settings: Any) -> dict[str, Any]:
         """What `orchestrator portfolio` does; its flags are the settings."""
         from orchestrator.portfolio.builder import build_portfolio
         from orchestrator.portfolio.settings import PortfolioSettings
 
-        return dict(build_portfolio(self._folder, load_settings(PortfolioSettings, None, settings)))
+        checked = load_settings(PortfolioSettings, None, settings)
+        with observing(progress):
+            job = self._bot_job("portfolio")
+            portfolio = build_portfolio(self.folder, job, checked)
+            write_report(self.folder, job)
+        return dict(portfolio)
 
-    def report(self) -> Path:
+    def report(self, *, progress: bool = False) -> Path:
         """Write `report.html` again, and return its path."""
-        from orchestrator.reports.run_report import write_report
+        with observing(progress):
+            write_report(self.folder, None)
+        return self.path / REPORT
 
-        return write_report(self._folder)
-
-    @cached_property
+    @property
     def _job(self) -> Job:
-        return load_job(self._folder)
+        self._loaded = self._loaded or load_job(self.folder)
+        return self._loaded
+
+    def _bot_job(self, command: str) -> "BotJob":
+        self.folder.require_finished()
+        if not self.kind.has_bots:
+            raise InputError(
+                f"{self.folder.path} is {self.kind.noun}, and {command} needs bots that it can run "
+                "again; use it on a run of `submit`, or of `grid` with a bot template"
+            )
+        return cast("BotJob", load_job(self.folder))
 
 
 def open_run(path: PathText) -> Run:
     return Run(RunFolder.open(user_path(path)))
+
+
+def list_runs(folder: PathText | None = None) -> list[dict[str, Any]]:
+    """The entries of `orchestrator runs --json`, oldest first. By default those under `runs/`."""
+    if folder is not None and not user_path(folder).is_dir():
+        raise InputError(f"{folder} is not a folder")
+    return inventory.list_runs(RUNS if folder is None else user_path(folder))
+
+
+def start_run(
+    job: Job, options: ClusterOptions, observer: Observer, on_finish: OnFinish | None
+) -> Run:
+    return Run(Runner(options, observer, _finisher(observer, on_finish)).start(job))
+
+
+def resume_run(
+    run: RunFolder,
+    job: Job | None,
+    options: ClusterOptions,
+    observer: Observer,
+    on_finish: OnFinish | None,
+) -> Run:
+    """`job` is for a kind that cannot be loaded from its folder."""
+    finish = _finisher(observer, on_finish)
+    if not inventory.is_whole(run):
+        Runner(options, observer, finish).resume(run, job or load_job(run))
+    elif not run.has(REPORT):
+        finish(run, job, None)
+    elif on_finish:
+        on_finish(Run(run), None)
+    return Run(run)
+
+
+def write_report(run: RunFolder, job: Job | None) -> None:
+    """Pass the run's `job` if it is at hand: its features need not be computed again."""
+    from orchestrator.reports.page import write_page
+
+    run.require_finished()
+    if (page := kind_of(run).page) is None:
+        raise InputError(f"{run.path} ran a function of your own, and reports are of trading runs")
+    write_page(run.path / REPORT, page(run, job or load_job(run)))
+
+
+def _finisher(
+    observer: Observer, on_finish: OnFinish | None
+) -> Callable[[RunFolder, Job | None, str | None], None]:
+    def finish(run: RunFolder, job: Job | None, link: str | None) -> None:
+        # The search is finished and stored, so nothing that goes wrong here may fail it.
+        try:
+            if kind_of(run).page:
+                write_report(run, job)
+        except Exception as error:
+            cause = error if isinstance(error, InputError | RunError) else repr(error)
+            observer.warn(
+                f"the search is finished, but its report was not written: {cause}; "
+                "`orchestrator report RUN` tries again"
+            )
+        if on_finish:
+            on_finish(Run(run), link)
+
+    return finish

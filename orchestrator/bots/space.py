@@ -12,7 +12,7 @@ from orchestrator.bots.definition import FIELDS, Bot, default_of
 from orchestrator.bots.encoding import Needs, encode_field, number_conditions
 from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
-from orchestrator.bots.vocabulary import RuleFamily, rule_families
+from orchestrator.bots.vocabulary import LaterSeries, RuleFamily, rule_families
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
@@ -29,9 +29,14 @@ class SearchSpace:
 
     @classmethod
     def resolve(
-        cls, settings: SpaceSettings, series: Series, generator: int = NEWEST_GENERATOR
+        cls,
+        settings: SpaceSettings,
+        series: Series,
+        generator: int = NEWEST_GENERATOR,
+        first: int = 0,
     ) -> tuple[Self, list[str]]:
-        """Fit the settings to a search window. Also returns notices."""
+        """Fit the settings to the bars from `first` on. Also returns notices."""
+        series = LaterSeries(series, first) if first else series
         families, notices = rule_families(series, settings.indicators, settings.crossings)
         if not families:
             raise InputError(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from orchestrator.bots import conditions
 from orchestrator.bots.rule_drafts import DraftCondition, Drafter, Rule
+from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
 from orchestrator.features.interpretations import Oscillator, ladder
 from orchestrator.features.series import Series
@@ -33,6 +34,21 @@ class RuleFamily:
 
     indicator: str
     rules: tuple[tuple[str, str], ...]
+
+
+class LaterSeries(Series):
+    """The values that a series has from one bar on, warmed by the bars before."""
+
+    def __init__(self, whole: Series, first: int) -> None:
+        super().__init__(whole.bars[first:], whole.benchmark)
+        self.registry, self.notices = whole.registry, whole.notices
+        self._whole, self._first = whole, first
+
+    def __getitem__(self, name: str) -> Floats:
+        return self._whole[name][self._first :]
+
+    def feature(self, name: str) -> Floats:
+        return self._whole.feature(name)[self._first :]
 
 
 def rule_families(

@@ -2,13 +2,13 @@
 
 import signal
 from pathlib import Path
+from typing import Any
 
 import click
 
-from orchestrator.cli.options import flag, section, subcommand
-from orchestrator.errors import InputError
-from orchestrator.terminal import plain, print_note
-from orchestrator.units import parse_count
+import orchestrator
+from orchestrator.cli.options import flag, given, section, subcommand
+from orchestrator.reports.terminal.streams import plain
 
 EXAMPLE = """\b
 Example:
@@ -17,7 +17,6 @@ Example:
   orchestrator cluster workers tls://10.0.0.5:8786 --tls certs
   orchestrator submit --bots 1e9 --scheduler tls://10.0.0.5:8786 --tls certs"""
 
-MOST_DAYS = 36_500
 
 security_flags = section(
     "Security",
@@ -35,14 +34,10 @@ security_flags = section(
     ),
 )
 @security_flags
-def scheduler(listen: str, dashboard: str, tls: str | None, insecure: bool | None) -> None:
+def scheduler(listen: str, **flags: Any) -> None:
     """Start a scheduler, and print its address."""
-    from orchestrator.cluster.launch.standing_cluster import serve_scheduler
-    from orchestrator.cluster.options import ClusterOptions
-
-    options = ClusterOptions(dashboard=dashboard, tls=tls, insecure=bool(insecure))
     _end_cleanly_when_terminated()
-    serve_scheduler(listen, options, click.echo, print_note)
+    orchestrator.serve_scheduler(listen, on_ready=click.echo, progress=True, **given(flags))
 
 
 @subcommand("workers", "cluster workers tls://10.0.0.5:8786 --tls certs")
@@ -53,17 +48,10 @@ def scheduler(listen: str, dashboard: str, tls: str | None, insecure: bool | Non
     flag("--workers N", "How many to start. [default: one a GPU, or else one a core]"),
 )
 @security_flags
-def workers(
-    address: str, device: str, workers: str | None, tls: str | None, insecure: bool | None
-) -> None:
+def workers(address: str, **flags: Any) -> None:
     """Start this machine's workers, for the scheduler at ADDRESS."""
-    from orchestrator.cluster.launch.standing_cluster import serve_workers
-    from orchestrator.cluster.options import ClusterOptions
-
-    count = None if workers is None else parse_count(workers)
-    options = ClusterOptions(device, count, scheduler=address, tls=tls, insecure=bool(insecure))
     _end_cleanly_when_terminated()
-    serve_workers(options, print_note)
+    orchestrator.serve_workers(address, progress=True, **given(flags))
 
 
 @subcommand("certificates", "cluster certificates certs")
@@ -71,13 +59,9 @@ def workers(
 @section("Validity", flag("--days N", "How long they last.", default="365", show_default=True))
 def certificates(folder: Path, days: str) -> None:
     """Make the certificates for mutual TLS, in a new FOLDER."""
-    from orchestrator.cluster.certificates import AUTHORITY, make_certificates
-
-    if not 1 <= parse_count(days) <= MOST_DAYS:
-        raise InputError(f"--days must be from 1 to {MOST_DAYS:,}, not {days}")
-    make_certificates(folder, parse_count(days))
-    click.echo(plain(f"Wrote {AUTHORITY}, scheduler.pem, worker.pem and client.pem in {folder}."))
-    click.echo(f"Give each machine {AUTHORITY} and the file of its role, and keep them secret.")
+    authority, *roles, last = orchestrator.make_certificates(folder, days)
+    click.echo(plain(f"Wrote {authority}, {', '.join(roles)} and {last} in {folder}."))
+    click.echo(f"Give each machine {authority} and the file of its role, and keep them secret.")
 
 
 def _end_cleanly_when_terminated() -> None:

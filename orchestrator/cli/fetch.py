@@ -1,17 +1,12 @@
 """`orchestrator fetch`: download or extend bars from an exchange."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
+import orchestrator
 from orchestrator.cli.options import flag, json_flag, section, subcommand
-from orchestrator.terminal import console, plain, print_json, print_note, print_warning
-
-_SECONDS_BETWEEN_LINES = 5
+from orchestrator.reports.terminal.streams import print_json, print_warning
 
 
 @subcommand(
@@ -43,49 +38,12 @@ def command(json: bool | None, **flags: Any) -> None:
 
     A perpetual, written like BTC/USDT:USDT, comes with its funding rates.
     """
-    from orchestrator.data.fetch.download import Request, fetch_bars
-    from orchestrator.data.read.reader import Reading, summarise
-    from orchestrator.data.timeframes import format_time
+    from orchestrator.reports.terminal.bars import print_download
 
-    with _progress() as progress:
-        download = fetch_bars(Request(**flags), progress, print_note)
-    bars = download.bars
-    for warning in bars.warnings:
+    fetched = orchestrator.fetch_bars(progress=True, **flags)
+    for warning in fetched["warnings"]:
         print_warning(warning)
     if json:
-        summary = summarise(Reading(bars, (), {}))
-        del summary["columns"]
-        print_json({"file": str(download.path), "added": download.added, **summary})
+        print_json(fetched)
     else:
-        span = f"{format_time(bars.time[0])} to {format_time(bars.time[-1])} UTC"
-        print(plain(f"{download.path}: {len(bars):,} bars ({download.added:,} new), {span}"))
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, float, int], None]]:
-    if not sys.stderr.isatty():
-        yield _plain_lines()
-        return
-    from rich.progress import Progress, TextColumn
-
-    count = TextColumn("{task.fields[rows]:,} rows")
-    with Progress(*Progress.get_default_columns(), count, console=console(stderr=True)) as display:
-        tasks = {}
-
-        def show(what: str, share: float, rows: int) -> None:
-            if what not in tasks:
-                tasks[what] = display.add_task(what, total=1, rows=0)
-            display.update(tasks[what], completed=share, rows=rows)
-
-        yield show
-
-
-def _plain_lines() -> Callable[[str, float, int], None]:
-    next_line: dict[str, float] = {}
-
-    def show(what: str, share: float, rows: int) -> None:
-        if time.monotonic() >= next_line.get(what, 0):
-            next_line[what] = time.monotonic() + _SECONDS_BETWEEN_LINES
-            print_note(f"{what}: {share:.0%}, {rows:,} rows")
-
-    return show
+        print_download(fetched)

@@ -3,8 +3,10 @@ from typing import Any
 
 import click
 
+import orchestrator
 from orchestrator.cli import flags
 from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
+from orchestrator.cli.run_printer import result_printer
 
 
 @subcommand(
@@ -34,9 +36,5 @@ def command(config: Path, json: bool, keep_dashboard: bool, **written: Any) -> N
     CONFIG is a TOML file with any of the flags as keys. A template has a [bot] table, whose lists
     multiply out with those in [parameters]. A trade log's has [filters] and [[stages]].
     """
-    from orchestrator.api.grid_kinds import grid_job
-    from orchestrator.cli.job_printer import printing_runner
-
-    job = grid_job(config, given(written))
-    with printing_runner(job.settings.cluster_options(), json, keep_dashboard) as runner:
-        runner.start(job)
+    show = result_printer(json, keep_dashboard, written)
+    orchestrator.grid(config, progress=True, on_finish=show, **given(written))

@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from orchestrator.errors import InputError, RunError, unknown_name
-from orchestrator.terminal import print_error
+from orchestrator.reports.terminal.streams import print_error
 from orchestrator.version import VERSION
 
 EXAMPLE = """\b

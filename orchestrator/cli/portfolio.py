@@ -3,7 +3,9 @@ from typing import Any
 
 import click
 
+import orchestrator
 from orchestrator.cli.options import flag, given, json_flag, section, subcommand
+from orchestrator.reports.terminal.streams import print_json
 
 _choices = section(
     "Portfolio",
@@ -24,19 +26,11 @@ def command(run: Path, json: bool, **written: Any) -> None:
     Members and weights come from the search window alone. The portfolio is stored in the run and
     shown in its report.html.
     """
-    from orchestrator.cli.portfolio_results import print_portfolio
-    from orchestrator.config.loader import load_settings
-    from orchestrator.portfolio.builder import build_portfolio
-    from orchestrator.portfolio.settings import PortfolioSettings
-    from orchestrator.reports.progress_display import watching
-    from orchestrator.runs.folder import RunFolder
-    from orchestrator.terminal import print_json
+    from orchestrator.reports.terminal.portfolio import print_portfolio
 
-    folder = RunFolder.open(run)
-    settings = load_settings(PortfolioSettings, None, given(written))
-    with watching():
-        portfolio = build_portfolio(folder, settings)
+    opened = orchestrator.open_run(run)
+    portfolio: Any = opened.portfolio(progress=True, **given(written))
     if json:
-        print_json({"run": str(run), "market": folder.manifest["markets"][0], **portfolio})
+        print_json({"run": str(run), "market": opened.result["market"], **portfolio})
     else:
-        print_portfolio(portfolio, folder)
+        print_portfolio(portfolio, opened.folder)

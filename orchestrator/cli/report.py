@@ -2,7 +2,9 @@ from pathlib import Path
 
 import click
 
+import orchestrator
 from orchestrator.cli.options import json_flag, subcommand
+from orchestrator.reports.terminal.streams import plain, print_json
 
 
 @subcommand("report", "report runs/first")
@@ -10,14 +12,7 @@ from orchestrator.cli.options import json_flag, subcommand
 @json_flag
 def command(run: Path, json: bool) -> None:
     """Write a finished run's report.html again, and print its path."""
-    from orchestrator.reports.progress_display import watching
-    from orchestrator.reports.run_report import write_report
-    from orchestrator.runs.folder import RunFolder
-    from orchestrator.terminal import plain, print_json
-
-    folder = RunFolder.open(run)
-    with watching():
-        path = write_report(folder)
+    path = run / orchestrator.open_run(run).report(progress=True).name
     if json:
         print_json({"run": str(run), "report": str(path)})
     else:

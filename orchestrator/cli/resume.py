@@ -3,8 +3,10 @@ from typing import Any
 
 import click
 
+import orchestrator
 from orchestrator.cli import flags
 from orchestrator.cli.options import given, json_flag, subcommand
+from orchestrator.cli.run_printer import result_printer
 
 
 @subcommand("resume", "resume runs/first", "resume runs/first --device cpu --workers 4")
@@ -14,12 +16,5 @@ from orchestrator.cli.options import given, json_flag, subcommand
 @json_flag
 def command(run: Path, json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Finish an interrupted run, on any machine, computing only what is missing or damaged."""
-    from orchestrator.cli.job_printer import printing_runner
-    from orchestrator.config.loader import load_settings
-    from orchestrator.jobs.settings import MachineSettings
-    from orchestrator.runs.folder import RunFolder
-
-    folder = RunFolder.open(run)
-    options = load_settings(MachineSettings, None, given(written)).cluster_options()
-    with printing_runner(options, json, keep_dashboard) as runner:
-        runner.resume(folder)
+    show = result_printer(json, keep_dashboard, written)
+    orchestrator.open_run(run).resume(progress=True, on_finish=show, **given(written))

@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
+import orchestrator
 from orchestrator.cli.options import json_flag, subcommand
-from orchestrator.errors import InputError
-from orchestrator.terminal import print_json, print_note, print_warning
+from orchestrator.reports.terminal.streams import print_json, print_note, print_warning
 
 
 @subcommand("runs", "runs", "runs experiments --json")
@@ -13,13 +13,9 @@ from orchestrator.terminal import print_json, print_note, print_warning
 @json_flag
 def command(folder: Path | None, json: bool) -> None:
     """List the runs in FOLDER (runs/ by default) with their state."""
-    from orchestrator.cli.tables import print_table
-    from orchestrator.runs.folder import RUNS
-    from orchestrator.runs.inventory import list_runs
+    from orchestrator.reports.terminal.tables import print_table
 
-    if folder is not None and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    runs = list_runs(folder or RUNS)
+    runs = orchestrator.list_runs(folder)
     if json:
         print_json({"runs": runs})
     elif runs:
@@ -30,7 +26,7 @@ def command(folder: Path | None, json: bool) -> None:
                 print_warning(f"{run['run']}: {run['error']}")
     else:
         print_note(
-            f"No runs in {folder or RUNS}. Start one with `orchestrator submit --bots 100k`."
+            f"No runs in {folder or 'runs'}. Start one with `orchestrator submit --bots 100k`."
         )
 
 

@@ -3,8 +3,10 @@ from typing import Any
 
 import click
 
+import orchestrator
 from orchestrator.cli import flags
 from orchestrator.cli.options import given, json_flag, reading_flags, subcommand
+from orchestrator.cli.run_printer import result_printer
 
 
 @subcommand(
@@ -30,12 +32,5 @@ def command(config: Path | None, json: bool, keep_dashboard: bool, **written: An
     CONFIG is a TOML file with any of the flags as keys, and a [space] table that says what bots
     may look like. Flags win over it.
     """
-    from orchestrator.cli.job_printer import printing_runner
-    from orchestrator.config.loader import load_settings
-    from orchestrator.engine.market import Market
-    from orchestrator.searches.job import SearchJob
-    from orchestrator.searches.settings import SearchSettings
-
-    settings = load_settings(SearchSettings, config, given(written))
-    with printing_runner(settings.cluster_options(), json, keep_dashboard) as runner:
-        runner.start(SearchJob.fitting(settings, Market.read(settings), runner.options))
+    show = result_printer(json, keep_dashboard, written)
+    orchestrator.search(config=config, progress=True, on_finish=show, **given(written))

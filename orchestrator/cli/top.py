@@ -2,7 +2,9 @@ from pathlib import Path
 
 import click
 
+import orchestrator
 from orchestrator.cli.options import json_flag, subcommand
+from orchestrator.cli.run_printer import print_run
 
 
 @subcommand("top", "top runs/first", "top runs/first --json")
@@ -10,7 +12,4 @@ from orchestrator.cli.options import json_flag, subcommand
 @json_flag
 def command(run: Path, json: bool) -> None:
     """Print a finished run's leaderboard and verdict."""
-    from orchestrator.cli.results import print_result
-    from orchestrator.runs.folder import RunFolder
-
-    print_result(RunFolder.open(run).result, json)
+    print_run(orchestrator.open_run(run), json)

@@ -3,8 +3,10 @@ from typing import Any
 
 import click
 
+import orchestrator
 from orchestrator.cli import flags
 from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
+from orchestrator.reports.terminal.streams import print_json
 
 _checks = section(
     "Checks",
@@ -41,22 +43,11 @@ def command(run: Path, json: bool, **written: Any) -> None:
     The findings are stored in the run and shown in its report.html. The flags for reading bars
     apply to the files of --also.
     """
-    from orchestrator.cli.validate_results import print_validation
-    from orchestrator.config.loader import load_settings
-    from orchestrator.jobs.settings import MachineSettings
-    from orchestrator.reports.progress_display import watching
-    from orchestrator.runs.folder import RunFolder
-    from orchestrator.terminal import print_json
-    from orchestrator.validation.settings import ValidationSettings
-    from orchestrator.validation.validator import validate_run
+    from orchestrator.reports.terminal.validation import print_validation
 
-    folder = RunFolder.open(run)
-    machines = {name: written.pop(name) for name in MachineSettings.model_fields}
-    options = load_settings(MachineSettings, None, given(machines)).cluster_options()
-    settings = load_settings(ValidationSettings, None, given(written))
-    with watching() as display:
-        validation = validate_run(folder, settings, options, display)
+    opened = orchestrator.open_run(run)
+    validation: Any = opened.validate(progress=True, **given(written))
     if json:
-        print_json({"run": str(run), "market": folder.manifest["markets"][0], **validation})
+        print_json({"run": str(run), "market": opened.result["market"], **validation})
     else:
-        print_validation(validation, folder)
+        print_validation(validation, opened.folder)

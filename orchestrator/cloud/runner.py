@@ -5,6 +5,7 @@ machine may be lost at any moment.
 """
 
 import os
+import shlex
 import shutil
 import tempfile
 import time
@@ -26,11 +27,12 @@ from orchestrator.cluster.addresses import Address
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError, RunError
-from orchestrator.jobs.job import Job, load_job
+from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.runner import new_run
 from orchestrator.jobs.settings import MachineSettings
-from orchestrator.jobs.storing import is_whole, new_run
 from orchestrator.runs.folder import RunFolder, check_vacant
+from orchestrator.runs.inventory import is_whole
 
 
 @dataclass(frozen=True)
@@ -52,21 +54,31 @@ class CloudRunner:
     def _dashboard(self) -> Address | None:
         return ClusterOptions(dashboard=self.machine.dashboard).dashboard_address
 
-    def check(self, work: Job | RunFolder) -> None:
+    def check(self, job: Job, begun: RunFolder | None) -> None:
         """Say what would run, and raise whatever its input would raise on the machine."""
-        job = load_job(work) if isinstance(work, RunFolder) else work
-        if job is work and job.settings.out is not None:
+        if begun is None and job.settings.out is not None:
             check_vacant(Path(job.settings.out))
         job.introduce(self.observer)
         if job.keeping.notice:
             self.observer.note(job.keeping.notice)
 
+    def describe_launch(self) -> str:
+        """The SkyPilot task, under comments on how it would be launched."""
+        sky = Sky()
+        launch = sky.launch_command(Path("task.yaml"), identity_config(None, sky.name))
+        comments = [
+            f"Would rent {self.rental.describe()}.",
+            "The launch is held to the price approved, and to the places that have that price.",
+            "A cloud whose machines need its key to end themselves gets that key.",
+            "This package and the run's folder are uploaded once the idle timer is armed.",
+            f"  {shlex.join(launch)}",
+            f"  {shlex.join(sky.down_command)}",
+        ]
+        task = task_yaml(make_task(self.rental, self.machine))
+        return "".join(f"# {line}\n" for line in comments) + task
+
     def run(self, work: Job | RunFolder) -> RunFolder:
-        """Start a job, or finish a run."""
-        if isinstance(work, RunFolder) and is_whole(work):
-            self.observer.note("The run is finished, so nothing is rented.")
-            return work
-        self.check(work)
+        """Start a job, or finish a run, that has been checked."""
         check_programs()
         sky = Sky()
         with ExitStack() as stack:
@@ -100,7 +112,7 @@ class CloudRunner:
             f"At most ${offer.price:.2f} an hour, in {' or '.join(offer.places)}: "
             f"${most:,.2f} if it takes all of its time, plus its start, disk and traffic."
         )
-        if not self.approve(f"Rent {self.rental.describe()}?"):
+        if not self.approve(f"Rent {self.rental.describe()}, at up to ${offer.price:.2f} an hour?"):
             raise RunError("nothing was rented")
         return offer
 

@@ -1,4 +1,4 @@
-"""What a user can say about how bars are read."""
+"""What a user can say about which bars to read, and how."""
 
 from dataclasses import dataclass, fields
 
@@ -36,3 +36,7 @@ class MarketSettings(Model):
         return ReadOptions(
             **{field.name: getattr(self, field.name) for field in fields(ReadOptions)}
         )
+
+
+class BenchmarkedSettings(MarketSettings):
+    benchmark: Text | None = None

@@ -9,6 +9,8 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 
+WINDOWS = ("search", "holdout")
+
 
 @dataclass(frozen=True)
 class Window:
@@ -21,11 +23,12 @@ class Window:
     closes_cycles: bool = True  # or else positions stay open from one cycle to the next
 
     @classmethod
-    def searched(cls, series: Series, settings: BacktestSettings) -> Self:
-        """All the bars, in the cycles that the settings ask for."""
+    def searched(cls, series: Series, settings: BacktestSettings, first: int = 0) -> Self:
+        """The bars from `first` on, in the cycles that the settings ask for."""
         if settings.cycles:
-            return cls(series, cycles=settings.cycles)
-        return cls(series, cycles=min(settings.cycle_count, len(series.bars)), closes_cycles=False)
+            return cls(series, first, settings.cycles)
+        cycles = min(settings.cycle_count, len(series.bars) - first)
+        return cls(series, first, cycles, closes_cycles=False)
 
     def __post_init__(self) -> None:
         if len(self) < self.cycles:

@@ -12,7 +12,6 @@ from orchestrator.config.loader import load_settings
 from orchestrator.engine.market import MOST_FEATURE_BYTES, Market
 from orchestrator.engine.tape import signal_words
 from orchestrator.errors import InputError
-from orchestrator.files import write_text
 from orchestrator.grids.axes import Axes, located
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.heat_maps import HEAT_MAPS, heat_maps
@@ -25,8 +24,11 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
 from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.strategy_job import Findings, Outlook, Row
 from orchestrator.kernels.device import CPU
+from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.stored_market import load_market
 
 GRID_FILE = "grid.json"
 MOST_SIGNAL_BYTES = 2**27
@@ -42,7 +44,7 @@ class GridJob(BotJob):
     def __init__(self, settings: GridSettings, market: Market, grid: Grid | None = None) -> None:
         super().__init__(settings, market)
         self.grid = grid or Grid(settings)
-        names = self.grid.check_names(self.search_series)
+        names = self.grid.check_names(self.window().series)
         self._features = [name for name in names if name not in market.bars.columns]
 
     @classmethod
@@ -62,16 +64,16 @@ class GridJob(BotJob):
             return cls(settings, market, grid)
 
     @classmethod
-    def load(cls, run: RunFolder) -> Self:
+    def load_inputs(cls, run: RunFolder) -> Self:
         settings = GridSettings.checked(run.manifest["settings"])
         axes = Axes({axis["name"]: axis["values"] for axis in run.read(GRID_FILE)["axes"]})
-        job = cls(settings, Market.load(run), Grid(settings, axes))
-        job.resolved = run.manifest["resolved"]
-        return job
+        return cls(settings, load_market(run), Grid(settings, axes))
 
-    def save(self, run: RunFolder) -> None:
-        super().save(run)
-        write_text(run.path / "job.toml", grid_toml(self.config()))
+    def config_text(self) -> str:
+        return grid_toml(self.config())
+
+    def save_inputs(self, run: RunFolder) -> None:
+        super().save_inputs(run)
         axes = [{"name": name, "values": values} for name, values in self.grid.axes.values.items()]
         run.write(GRID_FILE, {"axes": axes})
 
@@ -109,8 +111,9 @@ class GridJob(BotJob):
         return fly_pilot(evaluator, count)
 
     @property
-    def profitable_share(self) -> float:
-        return super().profitable_share * (self.grid.allowed or self.total) / self.total
+    def outlook(self) -> Outlook:
+        outlook, allowed = super().outlook, (self.grid.allowed or self.total) / self.total
+        return outlook._replace(profitable_share=outlook.profitable_share * allowed)
 
     @property
     def feature_count(self) -> int:
@@ -135,10 +138,11 @@ class GridJob(BotJob):
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         return [self.grid.bot(int(combination)) for combination in ids]
 
-    def row(self, bot_id: int, *parts: Any) -> dict[str, Any]:
-        return super().row(bot_id, *parts) | {"parameters": self.grid.parameters(bot_id)}
+    def confirm(self, top: Array) -> list[Row]:
+        rows = super().confirm(top)
+        return [row | {"parameters": self.grid.parameters(row["bot_id"])} for row in rows]
 
-    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+    def findings(self, found: Partial, run: RunFolder) -> Findings:
         maps = []
         if len(found.top):
             score, best = GridEvaluator(self.bare_workload, CPU).score, int(found.top["id"][0])
@@ -146,4 +150,4 @@ class GridJob(BotJob):
                 self.grid, best, self.search_bars, lambda ids: score(ids)["fitness_score"]
             )
         run.write(HEAT_MAPS, {"score": self.settings.objective, "maps": maps})
-        return super().conclude(found, run)
+        return super().findings(found, run)

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import pyarrow as pa
@@ -18,13 +17,6 @@ from orchestrator.runs.folder import RunFolder
 
 RunStage = Callable[[Stage], Partial]
 
-# By the `kind` in `run.json`. Imported on demand, since each brings its own kernels.
-_KINDS = {
-    "search": ("orchestrator.searches.job", "SearchJob"),
-    "grid": ("orchestrator.grids.job", "GridJob"),
-    "trade_grid": ("orchestrator.tradelogs.job", "TradeGridJob"),
-    "workload": ("orchestrator.workloads.job", "OwnJob"),
-}
 _MOST_STORED_BYTES = 2**30
 
 
@@ -91,15 +83,6 @@ class Job(ABC):
 
     def resume_hint(self, run: RunFolder) -> str:
         return run.resume_command
-
-
-def load_job(run: RunFolder) -> Job:
-    kind = run.manifest["kind"]
-    if kind not in _KINDS:
-        raise InputError(f"{run.path} is a run of kind {kind!r}; upgrade to open it")
-    module, name = _KINDS[kind]
-    job: Job = getattr(import_module(module), name).load(run)
-    return job
 
 
 @dataclass(frozen=True)

@@ -5,29 +5,62 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.store.partitions import PartitionStore
-from orchestrator.errors import InputError, RunError
-from orchestrator.jobs.footprint import check_cluster, check_machine
-from orchestrator.jobs.job import Job, load_job
+from orchestrator.cluster.workload import Plan, Workload
+from orchestrator.errors import RunError
+from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
+from orchestrator.jobs.job import Job, RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.storing import is_whole, new_run, stored_files
-from orchestrator.runs.folder import RESULT, RunFolder, check_vacant
+from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder
+from orchestrator.runs.inventory import stored_files
 from orchestrator.runs.leaderboard import write_leaderboard
-from orchestrator.runs.outputs import REPORT
+
+if TYPE_CHECKING:
+    from orchestrator.cluster.scheduling.session import Usage
+
+Outcome = TypeVar("Outcome")
+
+
+@contextmanager
+def cluster_for(
+    demands: Demands, options: ClusterOptions, plan: Plan, observer: Observer
+) -> Iterator[Cluster]:
+    with open_cluster(options, plan, observer.note) as cluster:
+        check_cluster(demands, options, cluster)
+        if cluster.dashboard_link:
+            observer.note(f"Dashboard: {cluster.dashboard_link}")
+        yield cluster
+
+
+def run_search(
+    workload: Workload,
+    stages: Callable[[RunStage], Outcome],
+    cluster: Cluster,
+    folder: Path,
+    observer: Observer,
+) -> tuple[Outcome, "Usage"]:
+    """Run the stages on all workers. Work is stored in `folder`, and is never done twice."""
+    from orchestrator.cluster.scheduling.session import Session
+
+    store = PartitionStore(folder)
+    with Session(cluster, workload, store, observer.update, observer.warn) as session:
+        outcome = stages(session.run)
+    return outcome, session.usage
 
 
 @dataclass(frozen=True)
 class Runner:
     options: ClusterOptions
     observer: Observer = SILENT
-    # Called before the cluster closes, if there is one, which lets the dashboard stay up.
-    when_finished: Callable[[RunFolder, Cluster | None], None] | None = None
+    # Called before the cluster closes, which lets the dashboard stay up. Its link comes last.
+    when_finished: Callable[[RunFolder, Job, str | None], None] = lambda run, job, link: None
 
     def start(self, job: Job) -> RunFolder:
         started, out = time.monotonic(), job.settings.out
@@ -36,23 +69,17 @@ class Runner:
         with self._cluster_for(job) as cluster:
             with new_run(job) as run:
                 self._finish(job, run, cluster, started)
-            self._linger(run, cluster)
+            self.when_finished(run, job, cluster.dashboard_link)
         return run
 
-    def resume(self, run: RunFolder, job: Job | None = None) -> RunFolder:
-        """Compute what is missing or damaged. A run that is whole is left as it is."""
-        if is_whole(run):
-            if not run.has(REPORT):
-                self._report(run)
-            self._linger(run, None)
-            return run
+    def resume(self, run: RunFolder, job: Job) -> RunFolder:
+        """Compute what is missing or damaged."""
         started = time.monotonic()
         with ExitStack() as stack:
             with run.locked():
-                job = job or load_job(run)
                 cluster = stack.enter_context(self._cluster_for(job))
                 self._finish(job, run, cluster, started)
-            self._linger(run, cluster)
+            self.when_finished(run, job, cluster.dashboard_link)
         return run
 
     @contextmanager
@@ -63,34 +90,28 @@ class Runner:
         check_machine(job.demands, self.options, plan, is_built=True)
         if job.keeping.notice:
             self.observer.note(job.keeping.notice)
-        with open_cluster(self.options, plan, self.observer.note) as cluster:
-            check_cluster(job.demands, self.options, cluster)
-            if cluster.dashboard_link:
-                self.observer.note(f"Dashboard: {cluster.dashboard_link}")
+        with cluster_for(job.demands, self.options, plan, self.observer) as cluster:
             yield cluster
 
     def _finish(self, job: Job, run: RunFolder, cluster: Cluster, started: float) -> None:
-        from orchestrator.cluster.scheduling.session import Session
-
         earlier = run.manifest["seconds"]
         try:
             self.observer.note(f"Run folder: {run.path}")
             run.update(state="running", error=None)
-            store, observer = PartitionStore(run.path), self.observer
-            with Session(cluster, job.workload, store, observer.update, observer.warn) as session:
-                found = job.search(session.run, observer, run)
+            stages = partial(job.search, observer=self.observer, run=run)
+            found, used = run_search(job.workload, stages, cluster, run.path, self.observer)
             result = job.conclude(found, run)
             heading: dict[str, Any] = {
                 "kind": job.kind,
                 "evaluated": result.pop("evaluated"),
                 "seconds": round(earlier + time.monotonic() - started, 3),
                 "device": cluster.device,
-                "workers": session.usage.workers or cluster.workers,
+                "workers": used.workers or cluster.workers,
                 "market": next(iter(run.manifest["markets"]), None),
             }
             write_leaderboard(run.path, result["top"])
             run.write(RESULT, heading | result)
-            usage = asdict(session.usage) | {"disk_bytes": _disk_bytes(run.path)}
+            usage = asdict(used) | {"disk_bytes": _disk_bytes(run.path)}
             run.update(
                 state="finished", seconds=heading["seconds"], usage=usage, files=stored_files(run)
             )
@@ -99,22 +120,6 @@ class Runner:
             if isinstance(error, OSError):
                 raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
             raise
-        self._report(run, job)
-
-    def _report(self, run: RunFolder, job: Job | None = None) -> None:
-        """The search is finished and stored, so nothing that goes wrong here may fail it."""
-        if not run.manifest["markets"]:
-            return
-        try:
-            from orchestrator.reports.run_report import write_report
-
-            write_report(run, job)
-        except Exception as error:
-            cause = error if isinstance(error, InputError | RunError) else repr(error)
-            self.observer.warn(
-                f"the search is finished, but its report was not written: {cause}; "
-                "`orchestrator report RUN` tries again"
-            )
 
     def _record_failure(
         self, job: Job, run: RunFolder, error: BaseException, seconds: float
@@ -127,10 +132,19 @@ class Runner:
         self.observer.note("Stopped. The work so far is kept; carry on with:")
         self.observer.note(job.resume_hint(run))
 
-    def _linger(self, run: RunFolder, cluster: Cluster | None) -> None:
-        if self.when_finished is not None:
-            self.when_finished(run, cluster)
-
 
 def _disk_bytes(folder: Path) -> int:
     return sum(Path(root, n).stat().st_size for root, _, names in os.walk(folder) for n in names)
+
+
+@contextmanager
+def new_run(job: Job) -> Iterator[RunFolder]:
+    """A folder with the job's inputs in it, locked for as long as this lasts."""
+    description, plan, settings = job.describe(), job.workload.plan, job.settings.written()
+    markets = description["markets"]
+    run = make_folder(job.settings.out, markets[0]["symbol"] if markets else plan.name)
+    manifest = {"kind": job.kind, "total": plan.total, "seconds": 0.0, "settings": settings}
+    with run.locked():
+        with run.creating(manifest | description):
+            job.save(run)
+        yield run

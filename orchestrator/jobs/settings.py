@@ -18,8 +18,10 @@ from orchestrator.config.model import (
     rate,
     whole,
 )
-from orchestrator.data.settings import MarketSettings
+from orchestrator.data.settings import BenchmarkedSettings, MarketSettings
+from orchestrator.engine.market import Market
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.split_market import SplitMarket
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
 from orchestrator.units import Amount
@@ -65,9 +67,11 @@ class JobSettings(MarketSettings, RunSettings):
         return math.floor(count * Fraction(repr(self.holdout.number)) / 100)
 
 
-class BotJobSettings(JobSettings, BacktestSettings):
+class BotJobSettings(JobSettings, BacktestSettings, BenchmarkedSettings):
     seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
-    benchmark: Text | None = None
+
+    def split(self, market: Market) -> SplitMarket:
+        return SplitMarket(market, self, self.held_out(len(market.bars) - market.warm_up))
 
 
 class RankingSettings(BotJobSettings):

@@ -1,7 +1,6 @@
 """`portfolio`: members and weights from the search window, and how they fared in the holdout."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,25 +10,21 @@ from orchestrator.engine.replay import replay_bots
 from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.jobs.strategy_job import Row, read_shortlist
 from orchestrator.portfolio.description import describe_outcome, list_caveats
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Member, Mix, Outcome, Portfolio
 from orchestrator.portfolio.risk import at_day_ends, tail_risk
 from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.portfolio.weights import WEIGHTINGS
-from orchestrator.reports.run_report import write_report
 from orchestrator.runs.folder import RunFolder
 from orchestrator.statistics.curves import performance, returns_of, thinned_curve
-from orchestrator.validation.finished import open_finished
-
-Row = dict[str, Any]
 
 
-def build_portfolio(run: RunFolder, settings: PortfolioSettings | None = None) -> Portfolio:
-    job, shortlist = open_finished(run, "portfolio")
+def build_portfolio(run: RunFolder, job: BotJob, settings: PortfolioSettings) -> Portfolio:
+    shortlist = read_shortlist(run, "portfolio")
     with run.locked():
-        portfolio = _combine(job, shortlist, run.result, settings or PortfolioSettings())
+        portfolio = _combine(job, shortlist, run.result, settings)
         run.write(PORTFOLIO, portfolio)
-        write_report(run)
     return portfolio
 
 

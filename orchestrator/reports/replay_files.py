@@ -1,15 +1,20 @@
-"""The files that `replay` writes for one bot."""
+"""The files that `replay` writes. Each writer takes the name of what was replayed."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from orchestrator.engine.replay import TRADE, Replay
+from orchestrator.engine.replay import Replay
 from orchestrator.jobs.backtests.assumptions import describe_costs
 from orchestrator.reports.blocks import Page, Section, Text
 from orchestrator.reports.page import write_page
 from orchestrator.reports.sections.bot import bot_view
 from orchestrator.reports.sections.trades import price_layers, trades_table
+from orchestrator.reports.signals import write_signals
 from orchestrator.reports.spreadsheets import write_csv
 from orchestrator.reports.typography import describe_period
+
+if TYPE_CHECKING:
+    from orchestrator.tradelogs.replay import CombinationReplay
 
 _CAUTION = (
     "This is one backtest, with no verdict. If the bot was chosen or tuned on these bars, "
@@ -17,12 +22,15 @@ _CAUTION = (
 )
 
 
-def write_trades(path: Path, replay: Replay) -> None:
-    write_csv(path, replay.trades, TRADE.names)
+def write_trades(path: Path, replay: "Replay | CombinationReplay", name: str) -> None:
+    write_csv(path, replay.trades, replay.trade_table().column_names)
+
+
+def write_bar_by_bar(path: Path, replay: Replay, name: str) -> None:
+    write_signals(path, replay)
 
 
 def write_replay_page(path: Path, replay: Replay, name: str) -> None:
-    """`name` is what the title calls the bot."""
     bars, held_out = replay.window.bars, replay.window.first > 0
     prices = price_layers(bars, 0 if held_out else len(bars))
     view = bot_view({"Holdout" if held_out else "Backtest": replay}, prices, "bot")

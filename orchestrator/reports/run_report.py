@@ -1,15 +1,12 @@
 """A run's `report.html`. What only grids need is imported late, as it brings their kernels."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.data.read.column_names import counted
-from orchestrator.errors import InputError
-from orchestrator.jobs.backtests.job import SUMMARY, BotJob
-from orchestrator.jobs.job import Job, load_job
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.jobs.strategy_job import SUMMARY
 from orchestrator.portfolio.portfolio_json import PORTFOLIO
 from orchestrator.reports.blocks import Block, Columns, Page, Section
-from orchestrator.reports.page import write_page
 from orchestrator.reports.sections import population
 from orchestrator.reports.sections.heat_maps import heat_map_section
 from orchestrator.reports.sections.leaderboard import leaderboard_section
@@ -18,7 +15,6 @@ from orchestrator.reports.sections.validation import validation_section
 from orchestrator.reports.sections.verdict import verdict_section
 from orchestrator.reports.typography import describe_period
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.outputs import REPORT
 from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import VALIDATION
 
@@ -26,33 +22,27 @@ if TYPE_CHECKING:
     from orchestrator.tradelogs.job import TradeGridJob
 
 
-def write_report(run: RunFolder, job: Job | None = None) -> Path:
-    """Pass the run's `job` if it is at hand: its features need not be computed again."""
-    write_page(run.path / REPORT, run_page(run, job))
-    return run.path / REPORT
-
-
-def run_page(run: RunFolder, job: Job | None = None) -> Page:
-    result = run.result
-    if result["market"] is None:
-        raise InputError(f"{run.path} ran a function of your own, and reports are of trading runs")
-    job = job or load_job(run)
-    if isinstance(job, BotJob):
-        return _bots_page(run, result, job)
-    return _trade_log_page(run, result, cast("TradeGridJob", job))
-
-
-def _bots_page(run: RunFolder, result: dict[str, Any], job: BotJob) -> Page:
-    summary, bars = run.read(SUMMARY), job.market.bars
-    charts = _population_charts(result, summary, "sharpe_ratio", "bot")
-    if isinstance(job, SearchJob) and result["top"]:
-        charts.append(population.indicators_chart(summary["shortlist"], job.space, job.evolves))
+def search_page(run: RunFolder, job: SearchJob) -> Page:
+    result, charts = run.result, list[Block]()
+    if result["top"]:
+        shortlist = run.read(SUMMARY)["shortlist"]
+        charts.append(population.indicators_chart(shortlist, job.space, job.evolves))
         if job.evolves:
             charts.append(population.generations_chart(result))
+    return _bots_page(run, job, [], charts)
+
+
+def grid_page(run: RunFolder, job: BotJob) -> Page:
+    return _bots_page(run, job, _heat_maps(run), [])
+
+
+def _bots_page(run: RunFolder, job: BotJob, maps: list[Section], more_charts: list[Block]) -> Page:
+    result, bars = run.result, job.market.bars
+    charts = _population_charts(result, run.read(SUMMARY), "sharpe_ratio", "bot") + more_charts
     sections = [
         verdict_section(result, "bot"),
         *([leaderboard_section(result, job)] if result["top"] else []),
-        *([] if isinstance(job, SearchJob) else _heat_maps(run)),
+        *maps,
         _population_section(result, charts, "bot"),
     ]
     if run.has(VALIDATION):
@@ -62,11 +52,11 @@ def _bots_page(run: RunFolder, result: dict[str, Any], job: BotJob) -> Page:
     return _page(result, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
 
 
-def _trade_log_page(run: RunFolder, result: dict[str, Any], job: "TradeGridJob") -> Page:
+def trade_log_page(run: RunFolder, job: "TradeGridJob") -> Page:
     from orchestrator.reports.sections.combinations import combinations_section
     from orchestrator.tradelogs.description import describe_log
 
-    noun = "combination"
+    result, noun = run.result, "combination"
     charts = _population_charts(result, run.read(SUMMARY), "mean_return", noun)
     sections = [
         verdict_section(result, noun),

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from orchestrator.errors import InputError, RunError
 from orchestrator.files import write_text
+from orchestrator.runs.leaderboard import best_row
 from orchestrator.version import VERSION
 
 FORMAT_VERSION = 2
@@ -69,7 +70,7 @@ class RunFolder:
     def best_id(self) -> int:
         if not (top := self.result["top"]):
             raise InputError(f"nothing in {self.path} qualified; choose an id with --bot ID")
-        return int(top[0].get("bot_id", top[0].get("id")))
+        return int(top[0]["id"] if "id" in top[0] else best_row(top)["bot_id"])
 
     def require_finished(self) -> None:
         # A run whose rows are being computed again still has its result.

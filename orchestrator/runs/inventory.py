@@ -1,4 +1,4 @@
-"""The runs in a folder."""
+"""The runs in a folder, and whether a run has all its files."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError
 from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
+
+_LATER = ("report", "validation", "portfolio")  # made by commands of their own
 
 
 def list_runs(folder: Path) -> list[dict[str, Any]]:
@@ -36,3 +38,21 @@ def _describe(path: Path) -> dict[str, Any]:
         return {"run": str(path), "state": "unreadable", "error": str(error)}
     except LookupError as error:
         return {"run": str(path), "state": "unreadable", "error": f"{MANIFEST} lacks {error}"}
+
+
+def stored_files(run: RunFolder) -> list[str]:
+    """For `run.json`: what a whole run holds, beside the partitions that checkpoints vouch for."""
+    paths = [*run.path.glob("*.*"), *run.path.glob("parents/*.npy")]
+    kept = [path for path in paths if path.name[0] != "." and path.stem not in _LATER]
+    return sorted(path.relative_to(run.path).as_posix() for path in kept)
+
+
+def is_whole(run: RunFolder) -> bool:
+    if run.state != "finished" or not all(map(run.has, run.manifest["files"])):
+        return False
+    try:
+        run.read(RESULT)
+    except InputError:
+        return False
+    store = PartitionStore(run.path)
+    return store.done_count() == run.manifest["total"] and not store.damaged()

@@ -39,3 +39,8 @@ def _column(values: list[Any]) -> Any:
     if any(isinstance(value, str) for value in values):
         return text_column(["" if value is None else str(value) for value in values])
     return arrow_column(np.array([np.nan if value is None else value for value in values]))
+
+
+def best_row(top: list[dict[str, Any]]) -> dict[str, Any]:
+    """Rows that are ranked by band come band by band."""
+    return max(top, key=lambda row: (row["metrics"]["fitness_score"], -row["bot_id"]))

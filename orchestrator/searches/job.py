@@ -25,10 +25,11 @@ from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.footprint import check_machine
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.windows import split_bars
+from orchestrator.jobs.strategy_job import Outlook
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.stored_market import load_market
 from orchestrator.searches.breeder import SpaceSource
 from orchestrator.searches.parents import (
     CANDIDATES,
@@ -40,6 +41,7 @@ from orchestrator.searches.parents import (
 from orchestrator.searches.settings import SearchSettings
 
 SPACE_FILE = "space.json"
+_LEAST_GENERATION = 256  # of a smaller search that stands in for this one
 _CONDITIONS_AN_INDICATOR = 18  # as among the default ones
 
 
@@ -51,16 +53,15 @@ class SearchJob(BotJob):
         self, settings: SearchSettings, market: Market, stored: RunFolder | None = None
     ) -> None:
         super().__init__(settings, market)
-        self._stored = stored
+        self.evolves, self._stored = settings.generations > 1, stored
         self._survivals: Counter[int] = Counter()
         self.history: list[dict[str, Any]] = []
         if stored is None:
             self.space, self.notices = SearchSpace.resolve(
-                settings.space, self.search_series, settings.generator
+                settings.space, self.window().series, settings.generator, market.warm_up
             )
         else:
             self.space = SearchSpace.from_json(stored.read(SPACE_FILE))
-            self.resolved = stored.manifest["resolved"]
         self._parents = {0: no_parents(self.space)}  # by generation
 
     @classmethod
@@ -71,7 +72,7 @@ class SearchJob(BotJob):
 
         `options` are None for a job that will run on another machine.
         """
-        space, bars = settings.space, split_bars(settings, len(market.bars))
+        space, bars = settings.space, settings.split(market).search_bars
         indicators = len(space.indicators or DEFAULT_INDICATORS)
         conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
         needs = Needs.of(
@@ -88,21 +89,21 @@ class SearchJob(BotJob):
         return cls(settings, market)
 
     @classmethod
-    def load(cls, run: RunFolder) -> Self:
+    def load_inputs(cls, run: RunFolder) -> Self:
         # Format 1 knew one generator, and so does not name it.
         settings = SearchSettings.checked({"generator": 1} | run.manifest["settings"])
-        return cls(settings, Market.load(run), run)
+        return cls(settings, load_market(run), run)
 
-    def save(self, run: RunFolder) -> None:
-        super().save(run)
+    def save_inputs(self, run: RunFolder) -> None:
+        super().save_inputs(run)
         run.write(SPACE_FILE, self.space.to_json(), indent=None)
 
     def on(self, market: Market, **changes: Any) -> Self:
         return type(self)(self.settings.replace(**changes), market)
 
-    @property
-    def evolves(self) -> bool:
-        return self.settings.generations > 1
+    def shrunk_to(self, ids: int, exactly: bool) -> dict[str, Any]:
+        least = 1 if exactly else min(self.settings.bots, _LEAST_GENERATION)
+        return {"bots": max(least, ids // self.settings.generations)}
 
     @property
     def total(self) -> int:
@@ -125,13 +126,10 @@ class SearchJob(BotJob):
         return self.space.generator.largest_group > 1 and not self.evolves
 
     @property
-    def profitable_share(self) -> float:
-        # The children of winners mostly win too.
-        return 1.0 if self.evolves else super().profitable_share
-
-    @property
-    def fitness_headroom(self) -> float:
-        return 1.5 if self.evolves else super().fitness_headroom
+    def outlook(self) -> Outlook:
+        # The children of winners mostly win too, and by more.
+        outlook = super().outlook
+        return outlook._replace(headroom=1.5, profitable_share=1.0) if self.evolves else outlook
 
     @cached_property
     def bare_workload(self) -> BotWorkload:

@@ -10,7 +10,6 @@ from orchestrator.data.bars import Floats
 from orchestrator.engine.replay import Replay, replay_bots
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window, bars_a_year
-from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.kernels.trading.structures import AT_OPEN
 from orchestrator.statistics.curves import market_growth, returns_of
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
@@ -21,7 +20,8 @@ def judge_bots(
     rows: Sequence[dict[str, Any]],
     trials: int,
     windows: tuple[Window, Window | None],
-    settings: BotJobSettings,
+    settings: BacktestSettings,
+    seed: int,
     earlier_runs: Sequence[str] = (),
 ) -> Verdict:
     """`rows` are leaderboard rows, best first. `windows` are the search's and the holdout."""
@@ -35,7 +35,7 @@ def judge_bots(
         periods_a_year=bars_a_year(searched, settings),
     )
     holdout = None if held_out is None else _replay_holdout(bots, held_out, settings)
-    return judge(search, holdout, settings.seed, earlier_runs)
+    return judge(search, holdout, seed, earlier_runs)
 
 
 def _replay_holdout(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> Holdout:

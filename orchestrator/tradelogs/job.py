@@ -1,6 +1,6 @@
 """`grid --trades`: every combination of filters and exits for a log of trades."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -11,18 +11,15 @@ import numpy as np
 import tomli_w
 
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
+from orchestrator.engine.window import WINDOWS
 from orchestrator.errors import InputError, RunError, unknown_name
-from orchestrator.files import write_text
-from orchestrator.jobs.backtests.job import SHORTLIST, SUMMARY
-from orchestrator.jobs.backtests.population import histogram_edges
-from orchestrator.jobs.job import Job, Keeping, RunStage
+from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.windows import WINDOWS
+from orchestrator.jobs.strategy_job import SHORTLIST, Findings, Outlook, Split, StrategyJob
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.looks import earlier_looks
 from orchestrator.statistics.verdict_json import Verdict
-from orchestrator.statistics.verdict_text import FINALISTS, describe_reach
+from orchestrator.statistics.verdict_text import FINALISTS
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.description import describe_costs, describe_log
 from orchestrator.tradelogs.heat_maps import write_heat_maps
@@ -42,8 +39,10 @@ _MANY_RUN_OUT = 0.25
 _CELL_SECONDS, _ADD_SECONDS, _EXIT_SECONDS = 6e-9, 2e-9, 2e-7
 
 
-class TradeGridJob(Job):
+class TradeGridJob(StrategyJob):
     kind = "trade_grid"
+    data_noun = "Log"
+    stored_row_bytes = STORED_ROW_BYTES
     settings: TradeGridSettings
 
     def __init__(self, settings: TradeGridSettings, log: TradeLog) -> None:
@@ -51,7 +50,6 @@ class TradeGridJob(Job):
         self.searched = len(log) - settings.held_out(len(log))
         self.backtest = Backtest.of(settings, log)
         self.grid = self.backtest.grid
-        self.resolved: dict[str, Any] = {}  # what a stored run decided, which a resume must keep
 
     @classmethod
     def from_config(
@@ -67,15 +65,42 @@ class TradeGridJob(Job):
         return cls(settings, read_log(settings, data, trades))
 
     @classmethod
-    def load(cls, run: RunFolder) -> Self:
+    def load_inputs(cls, run: RunFolder) -> Self:
         settings = TradeGridSettings.checked(run.manifest["settings"])
-        job = cls(settings, load_log(settings, run))
-        job.resolved = run.manifest["resolved"]
-        return job
+        return cls(settings, load_log(settings, run))
 
-    def save(self, run: RunFolder) -> None:
+    def save_inputs(self, run: RunFolder) -> None:
         save_log(self.log, run)
-        write_text(run.path / "job.toml", tomli_w.dumps(stored_config(self.settings)))
+
+    def config_text(self) -> str:
+        return tomli_w.dumps(stored_config(self.settings))
+
+    @property
+    def total(self) -> int:
+        return self.grid.total
+
+    @property
+    def title(self) -> str:
+        return describe_log(self.log)
+
+    @property
+    def costs(self) -> str:
+        return describe_costs(self.settings.fee, self.settings.fill)
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        found = [*self.log.warnings, *(w for each in self.grid.filters for w in each.warnings())]
+        if self.settings.fee is None:
+            found.append("no fee is set, so trading is free; give your own, like --fee 0.05%")
+        return list(dict.fromkeys(found))
+
+    @property
+    def split(self) -> Split:
+        held_out, span = self.log[self.searched :], None
+        if self.has_holdout:
+            first, last = (datetime.fromisoformat(written_time(end)) for end in span_of(held_out))
+            span = first, last
+        return Split(self.searched, len(held_out), years_of(held_out), span)
 
     @property
     def has_holdout(self) -> bool:
@@ -102,27 +127,26 @@ class TradeGridJob(Job):
         ids = (np.random.PCG64(0).random_raw(64 * count) % self.grid.total).astype(np.int64)
         return self.window().score(ids[self.grid.is_valid(ids)][:count])
 
-    @cached_property
-    def keeping(self) -> Keeping:
-        returns, keep = self.pilot["sum_return"], self.resolved.get("keep", self.settings.keep)
+    @property
+    def outlook(self) -> Outlook:
+        returns = self.pilot["sum_return"]
         share = float(np.mean(returns > 0)) if len(returns) else 1.0
-        return Keeping.decide(keep, self.grid.valid_count, share, STORED_ROW_BYTES)
+        return Outlook(self.pilot["fitness_score"], 1.0, self.grid.valid_count, share)
 
     @cached_property
     def workload(self) -> TradeGridWorkload:
-        edges = histogram_edges(self.pilot["fitness_score"], headroom=1.0)
         trade_seconds = _ADD_SECONDS / self.tiling.cells + _EXIT_SECONDS / self.grid.filter_count
         plan = Plan(
             name=self.kind,
             unit="combinations",
-            total=self.grid.total,
+            total=self.total,
             top_size=max(self.settings.top, SHORTLIST if self.grid.band is None else FINALISTS),
             block_size=self.tiling.cells,
             ids_to_fill_gpu=GPU_THREADS * self.tiling.cells,
             seconds_per_id=_CELL_SECONDS + self.searched * trade_seconds,
             score_name=self.settings.objective,
-            title=describe_log(self.log),
-            histogram_edges=tuple(self.resolved.get("histogram_edges", edges)),
+            title=self.title,
+            histogram_edges=self.histogram_edges,
             columns=("sum_return", "total_trades"),
         )
         workload = TradeGridWorkload(plan, self.window(), self.keeping.whose)
@@ -138,28 +162,18 @@ class TradeGridJob(Job):
         return buffer_sizes(self.window(), self.tiling)
 
     def introduce(self, observer: Observer) -> None:
-        settings, grid, held_out = self.settings, self.grid, len(self.log) - self.searched
-        of_filters = [
-            warning for trade_filter in grid.filters for warning in trade_filter.warnings()
-        ]
-        for warning in dict.fromkeys([*self.log.warnings, *of_filters]):
-            observer.warn(warning)
-        if settings.fee is None:
-            observer.warn("no fee is set, so trading is free; give your own, like --fee 0.05%")
-        split = f"{self.searched:,} to search and {held_out:,} held out"
-        observer.note(f"Log: {describe_log(self.log)}; {split if held_out else 'none held out'}.")
-        observer.note(f"Costs: {describe_costs(settings.fee, settings.fill)}.")
+        super().introduce(observer)
+        grid = self.grid
         invalid = grid.ladders.count - grid.ladders.valid_count
         observer.note(
             f"Grid: {grid.valid_count:,} combinations, {grid.filter_count:,} of filters by "
             f"{grid.ladders.valid_count:,} of exits"
             + (f"; {invalid:,} ladders are out of order, and skipped." if invalid else ".")
         )
-        observer.note(describe_reach(years_of(self.log[self.searched :])))
 
-    def describe(self) -> dict[str, Any]:
+    def market_entry(self) -> dict[str, Any]:
         first, last = map(written_time, span_of(self.log))
-        market = {
+        return {
             "symbol": self.log.prices.name,
             "checksum": checksum(self.log),
             "synthetic": self.log.prices.synthetic,
@@ -169,9 +183,9 @@ class TradeGridJob(Job):
             "trades": len(self.log),
             "search_trades": self.searched,
         }
-        edges, tiling = self.workload.plan.histogram_edges, self.tiling.describe()
-        resolved = {"keep": self.keeping.whose, "histogram_edges": edges, "tiling": tiling}
-        return {"markets": [market], "resolved": resolved}
+
+    def decisions(self) -> dict[str, Any]:
+        return super().decisions() | {"tiling": self.tiling.describe()}
 
     def search(
         self, run_stage: RunStage, observer: Observer = SILENT, run: RunFolder | None = None
@@ -192,39 +206,27 @@ class TradeGridJob(Job):
                 )
         return found
 
-    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
-        settings, edges = self.settings, self.workload.plan.histogram_edges
+    def findings(self, found: Partial, run: RunFolder) -> Findings:
         windows = [self.window(name) for name in WINDOWS[: 1 + self.has_holdout]]
-        shown, shortlist = leaderboard(found.top, settings.top, *windows)
-        histogram = {"edges": edges, "counts": found.totals["histogram"]}
-        run.write(SUMMARY, {"histogram": histogram, "shortlist": shortlist})
-        write_heat_maps(run, windows[0], found.top, settings.objective)
-        population = describe_population(found.totals)
-        return {
-            "evaluated": population.pop("evaluated"),
-            "objective": settings.objective,
-            "costs": describe_costs(settings.fee, settings.fill),
-            "population": population,
-            "baseline": baseline(self.backtest, self.log, self.searched),
-            "top": shown,
-            "verdict": self.verdict(found.top, run),
-        }
+        shown, shortlist = leaderboard(found.top, self.settings.top, *windows)
+        write_heat_maps(run, windows[0], found.top, self.settings.objective)
+        yardstick = {"baseline": baseline(self.backtest, self.log, self.searched)}
+        return Findings(describe_population(found.totals), shown, shortlist, yardstick)
 
-    def verdict(self, top: Array, run: RunFolder | None = None) -> Verdict:
+    def judge(self, found: Partial, findings: Findings, earlier_runs: Sequence[str]) -> Verdict:
+        return self.verdict(found.top, earlier_runs)
+
+    def verdict(self, top: Array, earlier: Sequence[str] = ()) -> Verdict:
         # Bands may overlap, and so hold the same combination in effect.
         distinct = np.sort(np.unique(top["key"], return_index=True)[1])
-        finalists, earlier = top["id"][distinct[:FINALISTS]].tolist(), []
-        if run is not None and self.has_holdout:
-            span = map(written_time, span_of(self.log[self.searched :]))
-            earlier = earlier_looks(run, *map(datetime.fromisoformat, span))
+        finalists = top["id"][distinct[:FINALISTS]].tolist()
         trials, seed = self.grid.valid_count, self.settings.seed
         return judge_combinations(
             self.backtest, self.log, self.searched, finalists, trials, seed, earlier
         )
 
     def replay(self, bot_id: int, window: str = "search") -> CombinationReplay:
-        if not 0 <= bot_id < self.grid.total:
-            raise InputError(f"--bot {bot_id}: this run's ids go from 0 to {self.grid.total - 1:,}")
+        self.check_id(bot_id)
         if not self.grid.is_valid(np.array([bot_id]))[0]:
             raise InputError(
                 f"--bot {bot_id} is no combination: its targets don't rise, or a stop is not below "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.errors import RunError
-from orchestrator.jobs.backtests.job import SHORTLIST
+from orchestrator.jobs.strategy_job import SHORTLIST
 from orchestrator.kernels.records import Array
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.log import TradeLog

@@ -35,7 +35,7 @@ def check_finalists(
 ) -> list[FinalistChecks]:
     """`others` are further markets, by file."""
     bots, settings = [Bot.checked(row["bot"]) for row in rows], job.settings
-    nearby = [neighbours_of(bot, job.search_series) for bot in bots]
+    nearby = [neighbours_of(bot, job.window().series) for bot in bots]
     searched = _stress(bots, nearby, job.window(), settings, seed)
     held_out: Sequence[Stresses | None] = [None] * len(bots)
     if job.has_holdout:

@@ -8,8 +8,8 @@ from orchestrator.jobs.backtests.memory import FIRST_BOOKED_ID, market_bytes
 from orchestrator.jobs.footprint import Demand, Demands
 from orchestrator.validation.overfitting import obstacle
 from orchestrator.validation.permutation import plan_permutations
-from orchestrator.validation.repeats import bots_a_search
 from orchestrator.validation.settings import ValidationSettings
+from orchestrator.validation.stand_in import bots_a_search
 
 _SETTING_UP_BOTS = 2000  # whose backtests take about as long as a search's vocabulary and tables
 
@@ -31,15 +31,16 @@ def validation_demands(
         steps += [run] * has_overfitting
         for count, share in _repeats(job, settings):
             whole = smaller.demand(device)
-            worker = _scaled({**whole.worker, "shuffled bars": size.searched_bytes}, share)
+            # A fold's features are computed from the first bar on, however short its tables.
+            worker = {**whole.worker, "shuffled bars": round(size.searched_bytes * share)}
             steps.append(
                 Demand(
                     run.client,
                     _scaled(dict(whole.buffers), share),
-                    worker | {"market": whole.worker["market"]},
+                    worker,
                     staged=round(whole.staged * share),
                     client_alone={"a search to time": stand_in},
-                    most_busy=count,
+                    most_busy=None if job.evolves or settings.bots else count,
                 )
             )
         return steps

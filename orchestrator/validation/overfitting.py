@@ -18,7 +18,6 @@ from orchestrator.data.bars import Floats
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.kernels.trading.scoring import NO_BOT
-from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import Overfitting
 
 MOST_SPLITS = 1000
@@ -32,7 +31,7 @@ _BEST = np.dtype([("id", "i8"), ("score", "f8"), ("key", "u8"), ("group", "i8"),
 
 def obstacle(job: BotJob, evaluated: int) -> str | None:
     """Why the figure would mean nothing for this run, if that is so."""
-    if isinstance(job, SearchJob) and job.evolves:
+    if job.evolves:
         return (
             "It does not hold for evolution: later generations were bred from results on every "
             "cycle, so no half is unseen. The permutation test covers evolution."

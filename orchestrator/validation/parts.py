@@ -3,17 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from hashlib import sha256
 from typing import Any
 
-from orchestrator.cluster.workload import Stage, Workload
+from orchestrator.cluster.workload import Workload
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.job import RunStage
 from orchestrator.validation.overfitting import OverfittingWorkload, choose_splits, obstacle
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
-from orchestrator.validation.repeats import Found, Repeat, RepeatWorkload, StandIn
+from orchestrator.validation.repeats import Found, RepeatedSearch
 from orchestrator.validation.settings import PARTS, ValidationSettings
+from orchestrator.validation.stand_in import StandIn
 from orchestrator.validation.walk_forward import Cut, conclude_folds, plan_folds
+from orchestrator.version import VERSION
 
 KEYS = tuple(part.replace("-", "_") for part in PARTS)  # in `validation.json`
 
@@ -24,11 +27,16 @@ class Part:
     description: str
     workload: Workload
     carry_out: Callable[[RunStage], Any]
-    batch_size: int | None = None  # in place of the user's, where an id is no bot
+    inputs: object  # beside the run itself, all that its batches depend on
 
     @property
     def core_seconds(self) -> float:
         return self.workload.plan.total * self.workload.plan.seconds_per_id
+
+    @property
+    def store_name(self) -> str:
+        """Work is taken up again only by the same release, with the same inputs."""
+        return f"{self.key}-{sha256(repr((VERSION, self.inputs)).encode()).hexdigest()[:16]}"
 
 
 def plan_parts(
@@ -60,7 +68,7 @@ def _walk_forward(stand_in: StandIn, cuts: Sequence[Cut], settings: ValidationSe
     def conclude(found: Sequence[Found]) -> Any:
         return conclude_folds(stand_in, cuts, found, settings)
 
-    return _repeated("walk-forward", stand_in, [cut.search for cut in cuts], conclude)
+    return _repeated(RepeatedSearch("walk-forward", stand_in, [c.search for c in cuts]), conclude)
 
 
 def _permutation(stand_in: StandIn, settings: ValidationSettings) -> Part:
@@ -68,26 +76,23 @@ def _permutation(stand_in: StandIn, settings: ValidationSettings) -> Part:
         return conclude_permutations(stand_in, found, settings.seed)
 
     repeats = plan_permutations(stand_in.job.search_bars, settings)
-    return _repeated("permutation", stand_in, repeats, conclude)
+    return _repeated(RepeatedSearch("permutation", stand_in, repeats, wants_bots=False), conclude)
 
 
-def _repeated(
-    name: str,
-    stand_in: StandIn,
-    repeats: Sequence[Repeat],
-    conclude: Callable[[Sequence[Found]], Any],
-) -> Part:
-    workload, count = RepeatWorkload(name, stand_in, repeats), len(repeats)
-
-    def carry_out(run_stage: RunStage) -> Any:
-        return conclude(workload.answers(run_stage(Stage(0, count, name))))
-
+def _repeated(search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Any]) -> Part:
+    name, stand_in, count = search.name, search.stand_in, len(search.repeats)
     searches = f"{count:,} search{'es' * (count > 1)} of {stand_in.searched:,} {stand_in.job.unit}"
-    return Part(name.replace("-", "_"), f"{name}: {searches}", workload, carry_out, batch_size=1)
+    return Part(
+        key=name.replace("-", "_"),
+        description=f"{name}: {searches}",
+        workload=search,
+        carry_out=lambda run_stage: conclude(search.search(run_stage)),
+        inputs=(stand_in.searched, search.repeats),
+    )
 
 
 def _overfitting(job: BotJob, seed: int) -> Part:
     splits = choose_splits(job.window().cycles, seed)
     workload = OverfittingWorkload(job.bare_workload, splits, job.pilot.seconds_a_bot)
     description = f"overfitting: 2 passes over all {job.total:,} {job.unit}"
-    return Part("overfitting", description, workload, lambda run: workload.measure(run, seed))
+    return Part("overfitting", description, workload, lambda run: workload.measure(run, seed), seed)

@@ -1,32 +1,28 @@
-"""Repeating a run's search on other bars. Each id is one whole search, on one worker."""
+"""A run's search, repeated on other bars. The repeats' ids follow one another in one workload.
 
-import json
+So the cluster shares them out, stores them and resumes them as it does any search. A worker builds
+a repeat's buffers when it first gets some of its ids.
+"""
+
 import math
-import time
-from collections.abc import Mapping, Sequence
-from copy import copy
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
+from numpy.lib.recfunctions import append_fields
 
-from orchestrator.cluster.top_k import NOTHING, best_score
-from orchestrator.cluster.workload import Batch, Partial, Plan
-from orchestrator.data.bars import Bars
-from orchestrator.errors import InputError
+from orchestrator.cluster.ranges import IdRange
+from orchestrator.cluster.scheduling.batch_runner import BatchRunner
+from orchestrator.cluster.scheduling.batch_sizes import TARGET_SECONDS, ids_that_fit
+from orchestrator.cluster.top_k import NOTHING, best_score, merge
+from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.searches.job import SearchJob
-from orchestrator.validation.searching import search_here
+from orchestrator.jobs.job import RunStage
+from orchestrator.validation.stand_in import Repeat, StandIn, sample_spans
 
-_USUAL_BAR_VISITS = 800_000_000  # bots times bars, in each search
-_USUAL_BOTS = (2000, 100_000)  # the fewest and the most
-_LEAST_GENERATION = 256
-
-
-class Repeat(NamedTuple):
-    first: int  # bars of the search window
-    stop: int
-    shuffle: tuple[int, ...] | None = None  # a seed
+_BLOCKS_A_LAUNCH = 256  # short enough for a display GPU's watchdog
+_WORK_A_SETUP = 4  # A search is shared out only in pieces that repay setting it up again.
 
 
 class Found(TypedDict):
@@ -34,120 +30,111 @@ class Found(TypedDict):
     bot: dict[str, Any] | None
 
 
-def bots_a_search(job: BotJob, asked: int | None) -> int:
-    fewest, most = _USUAL_BOTS
-    return min(job.total, asked or min(most, max(fewest, _USUAL_BAR_VISITS // job.search_bars)))
-
-
 @dataclass(frozen=True)
-class StandIn:
-    """The run's search, or one like it with fewer bots. It has no holdout to leak."""
+class RepeatedSearch:
+    """A top row has the id of its own search, and that search's place as its `group`."""
 
-    job: BotJob
-    searched: int
-    full_size: int
-    seconds: float  # for one search on one CPU core
-
-    @classmethod
-    def of(cls, job: BotJob, bots: int | None) -> Self:
-        size = bots_a_search(job, bots)
-        changes = {}
-        if isinstance(job, SearchJob):
-            least = 1 if bots else min(job.settings.bots, _LEAST_GENERATION)
-            changes["bots"] = max(least, size // job.settings.generations)
-        seconds_a_bot = job.pilot.seconds_alone
-        started = time.thread_time()
-        smaller = job.on(job.market[: job.search_bars], holdout="0%", **changes)
-        smaller.evaluator("cpu")
-        setting_up = time.thread_time() - started
-        searched = smaller.total if changes else size
-        # A copy is without the buffers.
-        return cls(copy(smaller), searched, job.total, setting_up + searched * seconds_a_bot)
-
-    def describe(self) -> str:
-        """Empty if nothing was left out."""
-        if self.searched == self.full_size:
-            return ""
-        return (
-            f"Each search tried {self.searched:,} {self.job.unit}, standing in for the run's "
-            f"{self.full_size:,}; --bots all repeats it whole."
-        )
-
-    def search(self, repeat: Repeat, device: str) -> Found:
-        market = self.job.market[repeat.first : repeat.stop]
-        if repeat.shuffle is not None:
-            market = replace(market, bars=shuffle_bars(market.bars, repeat.shuffle))
-        # A shorter window is asked for as many trades a bar, not as many trades.
-        trades = self.job.settings.min_trades * len(market.bars) / self.job.search_bars
-        try:
-            job = self.job.on(market, min_trades=math.ceil(trades))
-        except InputError:
-            # An indicator has no values yet on these bars, so no bot qualifies, as the result says.
-            return Found(score=None, bot=None)
-        found = search_here(job, device, self.searched if self.searched < job.total else None)
-        bots = job.bots(found.top["id"][:1].tolist())
-        return Found(score=best_score(found), bot=bots[0].written() if bots else None)
-
-
-@dataclass(frozen=True)
-class RepeatWorkload:
     name: str
     stand_in: StandIn
     repeats: Sequence[Repeat]
+    wants_bots: bool = True  # Writing one out takes the client its search's vocabulary.
 
     @property
     def plan(self) -> Plan:
+        stand_in, job, size = self.stand_in, self.stand_in.job, self.stand_in.searched
         bars = sum(repeat.stop - repeat.first for repeat in self.repeats) / len(self.repeats)
-        seconds = self.stand_in.seconds * bars / self.stand_in.job.search_bars
+        sweeping = size * stand_in.seconds_a_bot * bars / job.search_bars
+        pieces = sweeping / max(TARGET_SECONDS, _WORK_A_SETUP * stand_in.setup_seconds)
+        # A generation waits for the one before, so all workers take part in each.
+        block = job.rough_plan.block_size if job.evolves else math.ceil(size / max(1, int(pieces)))
         return Plan(
-            self.name, "searches", len(self.repeats), 1, block_size=1, seconds_per_id=seconds
+            self.name,
+            job.unit,
+            total=size * len(self.repeats),
+            top_size=job.top_size if job.evolves else 1,
+            block_size=block,
+            seconds_per_id=(stand_in.setup_seconds + sweeping) / size,
+            score_name=job.settings.objective,
+            title=job.title,
         )
 
     def prepare(self, device: str) -> "RepeatEvaluator":
         return RepeatEvaluator(self, device)
 
-    def answers(self, partial: Partial) -> list[Found]:
-        return [json.loads(bytes(partial.totals[str(i)])) for i in range(len(self.repeats))]
+    def search(self, run_stage: RunStage) -> list[Found]:
+        places = range(len(self.repeats))
+        if self.stand_in.job.evolves:
+            return [self._evolve(place, run_stage) for place in places]
+        top = run_stage(Stage(0, self.plan.total, self.name)).top
+        found = []
+        for place, repeat in enumerate(self.repeats):
+            best = Partial(top[top["group"] == place] if len(top) else top)
+            found.append(_best_of(best, self.stand_in.job_for(repeat) if self.wants_bots else None))
+        return found
+
+    def _evolve(self, place: int, run_stage: RunStage) -> Found:
+        def run_generation(stage: Stage) -> Partial:
+            first = place * self.stand_in.searched + stage.first
+            return run_stage(replace(stage, first=first, label=self.name))
+
+        job = self.stand_in.job_for(self.repeats[place])
+        return _best_of(NOTHING if job is None else job.search(run_generation), job)
 
 
-@dataclass(frozen=True)
+def _best_of(found: Partial, job: BotJob | None) -> Found:
+    bots = job.bots(found.top["id"][:1].tolist()) if job else []
+    return Found(score=best_score(found), bot=bots[0].written() if bots else None)
+
+
 class RepeatEvaluator:
-    workload: RepeatWorkload
-    device: str
+    def __init__(self, workload: RepeatedSearch, device: str) -> None:
+        self._workload, self._stand_in, self._device = workload, workload.stand_in, device
+        self._spans = sample_spans(self._stand_in.job.total, self._stand_in.searched)
+        self._top_size = workload.plan.top_size
+        self._place: int | None = None
+        self._runner: BatchRunner | None = None
 
     @property
     def buffer_bytes(self) -> Mapping[str, int]:
-        return self.workload.stand_in.job.buffer_estimate()
-
-    def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
-        # Each answer travels as a total of its own, its text's bytes, which merging leaves alone.
-        stand_in, repeats = self.workload.stand_in, self.workload.repeats
-        answers = {
-            str(index): list(json.dumps(stand_in.search(repeats[index], self.device)).encode())
-            for index in range(first, first + count)
-        }
-        return Batch(Partial(NOTHING.top, answers))
+        return self._stand_in.job.buffer_estimate()
 
     def check(self) -> None:
-        self.workload.stand_in.job.bare_workload.prepare(self.device).check()
+        self._stand_in.job.bare_workload.prepare(self._device).check()
+
+    def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
+        size, partials = self._stand_in.searched, []
+        for place in range(first // size, (first + count - 1) // size + 1):
+            if runner := self._runner_for(place):
+                launch = _BLOCKS_A_LAUNCH * runner.plan.block_size
+                spans = self._own_ids(first - place * size, first + count - place * size)
+                batches = (runner.run(span, inputs, launch).partial for span in spans)
+                partials.append(_in_group(merge(batches, self._top_size), place))
+        return Batch(merge(partials, self._top_size))
+
+    def _runner_for(self, place: int) -> BatchRunner | None:
+        if place != self._place:
+            self._place = self._runner = None  # Makes room for the next.
+            if job := self._stand_in.job_for(self._workload.repeats[place]):
+                # Each span of a sample is a few bots, which would leave a GPU idle.
+                device = self._device if self._stand_in.searched == job.total else "cpu"
+                plan, evaluator = job.bare_workload.plan, job.evaluator(device)
+                most_ids = ids_that_fit(plan, device, evaluator.device.free_bytes())
+                self._runner = BatchRunner(evaluator, plan, most_ids)
+            self._place = place
+        return self._runner
+
+    def _own_ids(self, first: int, stop: int) -> Iterator[IdRange]:
+        """The search's ids that stand at these places of its sample."""
+        passed = 0
+        for span in self._spans:
+            low, high = max(0, first - passed), min(span.size, stop - passed)
+            if low < high:
+                yield IdRange(span.first + low, span.first + high)
+            passed += span.size
 
 
-def shuffle_bars(bars: Bars, seed: Sequence[int]) -> Bars:
-    """Each bar keeps its gap, shape and volume. The first bar and the last close stay as they were.
-
-    Times and the file's other columns stay in place: they keep their own persistence, and lose
-    whatever they said of the prices.
-    """
-    order = np.concatenate([[0], 1 + np.random.default_rng(seed).permutation(len(bars) - 1)])
-    moves = np.diff(np.log(bars.close), prepend=np.log(bars.close[0]))
-    close = bars.close[0] * np.exp(np.cumsum(moves[order]))
-    # One factor for all four prices keeps their order, and so every high and low valid.
-    scale = close / bars.close[order]
-    return replace(
-        bars,
-        open=bars.open[order] * scale,
-        high=bars.high[order] * scale,
-        low=bars.low[order] * scale,
-        close=bars.close[order] * scale,
-        volume=None if bars.volume is None else bars.volume[order],
-    )
+def _in_group(found: Partial, group: int) -> Partial:
+    if not len(found.top):
+        return Partial(NOTHING.top, found.totals)
+    groups = np.full(len(found.top), group, np.int64)
+    return Partial(append_fields(found.top, "group", groups, usemask=False), found.totals)

@@ -1,11 +1,12 @@
 """`validate`: every check of a run, stored part by part as each ends."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, cast
 
-from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress, format_duration
 from orchestrator.cluster.workload import Plan
@@ -14,30 +15,31 @@ from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import market_bytes
-from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
+from orchestrator.jobs.footprint import Demands, check_machine
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.reports.run_report import write_report
+from orchestrator.jobs.runner import cluster_for, run_search
+from orchestrator.jobs.strategy_job import read_shortlist
 from orchestrator.runs.folder import RunFolder
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.finalists import check_finalists
-from orchestrator.validation.finished import open_finished
 from orchestrator.validation.memory import rough_plan, validation_demands, whole_plan
 from orchestrator.validation.parts import KEYS, Part, plan_parts
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import VALIDATION, Validation
 
+_WORK = "validating"  # the folder of checkpoints, while a validation is unfinished
 _NOT_REACHED = "Validation stopped before this part ended; run it again."
 
 
 def validate_run(
     run: RunFolder,
-    settings: ValidationSettings | None = None,
-    cluster_options: ClusterOptions | None = None,
+    job: BotJob,
+    settings: ValidationSettings,
+    options: ClusterOptions,
     observer: Observer = SILENT,
 ) -> Validation:
     """A part that is skipped or interrupted keeps what an earlier validation stored."""
-    settings, options = settings or ValidationSettings(), cluster_options or ClusterOptions()
-    job, shortlist = open_finished(run, "validate")
+    shortlist = read_shortlist(run, "validate")
     others = {file: _read_other(file, job, settings, observer) for file in settings.also}
     with run.locked():
         evaluated, other_bytes = run.result["evaluated"], sum(map(market_bytes, others.values()))
@@ -58,12 +60,11 @@ def validate_run(
 
         keep({})
         try:
-            _carry_out(parts, demands, options, observer, keep)
+            _carry_out(parts, run.path / _WORK, demands, options, observer, keep)
         except KeyboardInterrupt:
-            observer.note(f"Stopped. The parts that had ended are kept in {run.path / VALIDATION}.")
+            observer.note("Stopped. The work so far is kept; the same command carries on with it.")
             raise
         keep({"finalists": finalists})
-        write_report(run, job)
     return cast(Validation, stored)
 
 
@@ -103,6 +104,7 @@ def _earlier_parts(run: RunFolder) -> dict[str, Any]:
 
 def _carry_out(
     parts: Sequence[Part],
+    work: Path,
     demands: Demands,
     options: ClusterOptions,
     observer: Observer,
@@ -110,16 +112,27 @@ def _carry_out(
 ) -> None:
     if not parts:
         return
-    from orchestrator.cluster.scheduling.session import Session
-
-    def show(progress: Progress) -> None:
-        observer.update(replace(progress, best_score=None))
-
-    with open_cluster(options, _plan(parts), observer.note) as cluster:
-        check_cluster(demands, options, cluster)
-        if cluster.dashboard_link:
-            observer.note(f"Dashboard: {cluster.dashboard_link}")
+    with cluster_for(demands, options, _plan(parts), observer) as cluster:
         for part in parts:
-            fitted = replace(cluster, batch_size=part.batch_size or cluster.batch_size)
-            with Session(fitted, part.workload, None, show, observer.warn) as session:
-                keep({part.key: part.carry_out(session.run)})
+            folder, quiet = work / part.store_name, _WithoutScores(observer)
+            keep({part.key: run_search(part.workload, part.carry_out, cluster, folder, quiet)[0]})
+    for folder in [folder for part in parts for folder in work.glob(f"{part.key}-*")]:
+        shutil.rmtree(folder)
+    if not any(work.iterdir()):
+        work.rmdir()
+
+
+class _WithoutScores:
+    """The best score over many searches says nothing."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+
+    def note(self, text: str) -> None:
+        self._observer.note(text)
+
+    def warn(self, text: str) -> None:
+        self._observer.warn(text)
+
+    def update(self, progress: Progress) -> None:
+        self._observer.update(replace(progress, best_score=None))

@@ -24,8 +24,9 @@ from orchestrator.statistics.curves import (
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict import Holdout, weigh
 from orchestrator.statistics.verdict_text import FEWEST_TRADES, LEVEL, describe_p
-from orchestrator.validation.repeats import Found, Repeat, StandIn
+from orchestrator.validation.repeats import Found
 from orchestrator.validation.settings import ValidationSettings
+from orchestrator.validation.stand_in import Repeat, StandIn
 from orchestrator.validation.validation_json import Figures, Fold, Stretch, WalkForward, figures_of
 
 _FEWEST_TO_SEARCH = 50  # bars
@@ -74,7 +75,7 @@ def conclude_folds(
 ) -> WalkForward:
     job = stand_in.job
     traded = [_trade(job, cut, each) for cut, each in zip(cuts, found, strict=True)]
-    window = Window(job.search_series, first=cuts[0].test.start)
+    window = Window(job.window().series, first=cuts[0].test.start)
     pace = bars_a_year(window, job.settings)
     starts = np.cumprod([1.0, *(each.growth[-1] for each in traded[:-1])])
     growth = np.concatenate([start * t.growth for start, t in zip(starts, traded, strict=True)])
@@ -106,7 +107,7 @@ def conclude_folds(
 
 
 def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
-    """As in the holdout, features see all earlier bars and trading starts afresh."""
+    """In both stretches, as in the holdout, features see all earlier bars."""
     searched, settings = range(cut.search.first, cut.search.stop), job.settings
     fold = Fold(
         search=_stretch(job.market.bars, searched),
@@ -119,7 +120,7 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
         nothing = np.zeros(len(cut.test))
         return _Traded(fold, nothing + 1, nothing, nothing)
     bots = [Bot.checked(found["bot"])]
-    seen = Window.searched(job.market[searched.start : searched.stop].series(), settings)
+    seen = Window.searched(job.market[: searched.stop].series(), settings, searched.start)
     unseen = Window(job.market[: cut.test.stop].series(), first=cut.test.start)
     replay = replay_bots(bots, unseen, settings)[0]
     fold["in_sample"] = figures_of(score_bots(bots, seen, settings)[0])

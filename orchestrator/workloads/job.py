@@ -14,7 +14,7 @@ from numba.core.errors import NumbaError
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.config.model import Parsed, one_of, whole
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.jobs.backtests.population import histogram_edges
+from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, Keeping
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import MAX_IDS, RunSettings

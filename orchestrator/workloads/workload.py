@@ -11,7 +11,7 @@ from orchestrator.cluster.top_k import best_indices
 from orchestrator.cluster.workload import Batch, Partial, Plan
 from orchestrator.data.arrays import arrow_column
 from orchestrator.errors import RunError
-from orchestrator.jobs.backtests.population import count_histogram
+from orchestrator.jobs.histogram import count_histogram
 from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.records import Array
 from orchestrator.workloads.functions import kernel_of

@@ -21,7 +21,7 @@ from orchestrator.engine.market import Market
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.statistics.verdict import FINALISTS
-from orchestrator.validation.searching import search_here
+from tests.searches.in_process import search_here
 
 BOTS = 5000
 REAL_BOTS = 100_000

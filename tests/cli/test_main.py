@@ -1,10 +1,19 @@
 import os
+import re
 import subprocess
 import sys
+from typing import Annotated
 
 import pytest
+from pydantic import TypeAdapter
 
-from orchestrator.cli.main import COMMANDS
+from orchestrator.cli.main import COMMANDS, commands
+from orchestrator.cloud.rental import Rental
+from orchestrator.grids.settings import GridSettings
+from orchestrator.jobs.settings import MachineSettings
+from orchestrator.portfolio.settings import PortfolioSettings
+from orchestrator.searches.settings import SearchSettings
+from orchestrator.validation.settings import ValidationSettings
 from orchestrator.version import VERSION
 from tests.commands import command, document, refusal, write_prices
 from tests.cuda_tools import ROOT
@@ -17,6 +26,35 @@ def test_each_help_page_has_an_example_and_fits(name):
     page = command(name, "--help").out
     assert f"  orchestrator {name}" in page.partition("Example")[2]
     assert max(map(len, page.splitlines())) <= 100
+
+
+@pytest.mark.parametrize(
+    ("name", "models"),
+    [
+        ("submit", [SearchSettings]),
+        ("estimate", [SearchSettings]),
+        ("grid", [GridSettings]),
+        ("resume", [MachineSettings]),
+        ("validate", [ValidationSettings, MachineSettings]),
+        ("portfolio", [PortfolioSettings]),
+        ("cloud", [Rental]),
+    ],
+)
+def test_the_defaults_in_the_help_are_the_real_ones(name, models):
+    fields = {key: field for model in models for key, field in model.model_fields.items()}
+    compared = 0
+    for flag in commands.get_command(None, name).params:
+        field = fields.get(flag.name)
+        if field is None or field.is_required() or field.default in (None, ()) or flag.is_flag:
+            continue
+        said = re.search(r"\[default: ([^],]+)", flag.help)
+        assert said, f"--{flag.name} does not state its default"
+        assert (
+            TypeAdapter(Annotated[field.annotation, field]).validate_python(said[1])
+            == field.default
+        ), flag.name
+        compared += 1
+    assert compared >= 2
 
 
 def test_help_loads_nothing_heavy():

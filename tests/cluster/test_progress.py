@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.cluster.progress import Progress, RateMeter, format_duration, format_rate
-from orchestrator.reports import progress_display as display
+from orchestrator.reports.terminal import progress as display
 
 HALF = Progress(5_000_000, 10_000_000, "bots", 251_000.0, 19.9, 3.14159)
 LONG = Progress(

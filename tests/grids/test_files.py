@@ -5,7 +5,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from orchestrator.api.grid_kinds import grid_job
+from orchestrator.api.kinds import grid_job
 from orchestrator.errors import InputError
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.settings import GridSettings, grid_toml

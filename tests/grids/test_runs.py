@@ -8,17 +8,16 @@ from pathlib import Path
 import pyarrow.dataset
 import pytest
 
-from orchestrator.api.grid_kinds import grid_job
+from orchestrator.api.kinds import grid_job, load_job
 from orchestrator.bots.definition import Bot
 from orchestrator.cli.main import run
-from orchestrator.cli.results import print_parameters
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.engine.replay import score_bots
 from orchestrator.grids import job as job_module
 from orchestrator.grids.heat_maps import heat_maps
 from orchestrator.grids.source import GridMaker
-from orchestrator.jobs.job import load_job
 from orchestrator.jobs.runner import Runner
+from orchestrator.reports.terminal.bot_results import print_parameters
 from orchestrator.runs.folder import RunFolder
 from tests.grids.brute_force import job_for
 

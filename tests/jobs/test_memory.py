@@ -182,7 +182,7 @@ def test_a_worker_in_the_client_takes_its_tables(monkeypatch):
 
 def test_only_equal_tables_are_shared():
     job = job_of()
-    market, conditions = job.search_market, list(job.space.conditions)[:40]
+    market, conditions = job.windows.search_market, list(job.space.conditions)[:40]
     held = build_tape(Window(market.series()), conditions, 0.0, True)
     other = replace(market, bars=synthetic_market(2, len(market.bars)))
     cases = [
@@ -206,7 +206,7 @@ def test_only_equal_tables_are_shared():
 
 def test_a_small_indicator_buffer_changes_no_signal():
     job = job_of()
-    starved = replace(job.search_market, feature_bytes=3 * 8 * job.search_bars)
+    starved = replace(job.windows.search_market, feature_bytes=3 * 8 * job.search_bars)
     tape = build_tape(Window(starved.series()), job.space.conditions, 0.0, False)
     assert tape.signals is not job.tape.signals
     assert np.array_equal(tape.signals, job.tape.signals)

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from orchestrator.api.kinds import load_job
+from orchestrator.api.run import Run
 from orchestrator.cli.main import run as orchestrator
 from orchestrator.errors import InputError
-from orchestrator.jobs.job import load_job
-from orchestrator.portfolio.builder import build_portfolio
 from orchestrator.portfolio.settings import PortfolioSettings
 from tests.markets import map_prices
 from tests.validation.runs import NOISE, TRENDING, finish, grid, search
@@ -45,7 +45,7 @@ def test_the_holdout_curve_is_the_sum_of_the_members_accounts(run, capsys):
 def test_the_holdout_has_no_say_in_members_or_weights(run, tmp_path):
     later = np.maximum(np.arange(2000) - 1599, 0)
     changed = map_prices(TRENDING, lambda prices: prices * (1 + np.sin(later / 3) / 20))
-    ours, theirs = build_portfolio(run), build_portfolio(finish(search(changed, out=tmp_path)))
+    ours, theirs = Run(run).portfolio(), Run(finish(search(changed, out=tmp_path))).portfolio()
     assert [m["bot"] for m in ours["members"]] == [m["bot"] for m in theirs["members"]]
     for name, mix in ours["mixes"].items():
         assert mix["weights"] == theirs["mixes"][name]["weights"]
@@ -62,7 +62,7 @@ def test_one_member_and_no_holdout(tmp_path, capsys):
 def test_losers_are_not_combined(tmp_path):
     run = finish(grid(NOISE, out=tmp_path, fee="3%"))
     with pytest.raises(InputError, match="made money"):
-        build_portfolio(run)
+        Run(run).portfolio()
 
 
 def test_an_unknown_weighting_is_named():

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from orchestrator.api.kinds import load_job
 from orchestrator.data.demo import synthetic_market
-from orchestrator.jobs.job import load_job
 from orchestrator.reports import run_report
 from orchestrator.reports.typography import figure_cells, number
 from tests.reports.pages import (
@@ -135,7 +135,7 @@ def test_a_trade_log_shows_each_combination_beside_the_log(trade_log):
 
 def test_a_report_that_fails_costs_the_search_nothing(tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as patch:
-        patch.setattr(run_report, "run_page", lambda run, job: 1 / 0)
+        patch.setattr(run_report, "search_page", lambda run, job: 1 / 0)
         config = 'bots = 20\nmin_trades = 100000\nspace.indicators = ["rsi_14"]'
         run = make_run(tmp_path, "submit", config)
     assert "its report was not written: ZeroDivisionError" in capsys.readouterr().err

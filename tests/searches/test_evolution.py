@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from orchestrator.api.device_jobs import EVERY_FIELD, self_check_workload
+from orchestrator.api.kinds import load_job
 from orchestrator.bots.definition import FIELDS
 from orchestrator.jobs.backtests.population import count_population, histogram_bins, median_fitness
-from orchestrator.jobs.job import load_job
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.runs.folder import RunFolder

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.metrics import METRIC_NAMES
-from orchestrator.jobs.backtests.population import count_histogram, histogram_edges
+from orchestrator.jobs.histogram import count_histogram, histogram_edges
 from orchestrator.jobs.job import Keeping
 from orchestrator.kernels.trading import scoring
 from tests.commands import command, document, stored_rows, submit, write_prices

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from orchestrator.cli.results import print_result
 from orchestrator.data.demo import demo_market, synthetic_market
+from orchestrator.reports.terminal.bot_results import print_bots
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import FINALISTS
-from orchestrator.validation.searching import search_here
 from tests.benchmarks.verdict import verdict_on
+from tests.searches.in_process import search_here
 from tests.validation.runs import NOISE, SMALL, TRENDING, finish, search
 
 
@@ -30,7 +30,7 @@ def test_a_run_ends_with_a_verdict_that_top_does_not_change(tmp_path, capsys):
     held = second["buy_and_hold"]["holdout"]["total_return"]
     assert held == pytest.approx(TRENDING.close[-1] / TRENDING.open[1600] - 1)
 
-    print_result(second, as_json=False)
+    print_bots(second)
     printed = capsys.readouterr().out
     assert all(words in printed for words in ("Buy & hold", "Edge: bot", "(first)", "validate"))
 
@@ -47,7 +47,7 @@ def test_a_run_ends_with_a_verdict_that_top_does_not_change(tmp_path, capsys):
 def test_runs_with_nothing_to_test(tmp_path, capsys, changes, reason):
     result = finish(search(out=tmp_path / "run", **changes)).result
     assert (result["verdict"]["reason"], result["verdict"]["p_value"]) == (reason, None)
-    print_result(result, as_json=False)
+    print_bots(result)
     assert "Inconclusive" in capsys.readouterr().out
 
 

@@ -9,9 +9,8 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from orchestrator.cli.trade_grid_replay import replay_combination
-from orchestrator.cli.trade_grid_results import print_trade_grid
 from orchestrator.errors import InputError
+from orchestrator.reports.terminal.trade_log_results import print_trade_grid
 from orchestrator.runs.folder import RunFolder
 from orchestrator.tradelogs.demo import write_demo
 from orchestrator.tradelogs.job import TradeGridJob
@@ -19,6 +18,7 @@ from tests.tradelogs.scenarios import run_in_batches, scenario
 from tests.tradelogs.test_reading import Listener
 
 CONFIG = Path(__file__).parents[2] / "configs" / "trade-grid.toml"
+from tests.commands import command, document, refusal
 
 
 def orchestrator(*arguments):
@@ -57,21 +57,20 @@ def test_the_shipped_grid(demo):
 def test_a_moved_run_replays_and_prints(demo, capsys, tmp_path):
     result, _, run = demo
     row = result["top"][3]
-    replay_combination(run, str(row["bot_id"]), "holdout", True, {"csv": tmp_path / "trades.csv"})
-    replay = json.loads(capsys.readouterr().out)
+    flags = ("--bot", row["bot_id"], "--window", "holdout", "--csv", tmp_path / "trades.csv")
+    replay = document("replay", run.path, *flags)
     assert replay["metrics"] == row["holdout"]
     with (tmp_path / "trades.csv").open() as file:
         total = sum(float(trade["return"]) for trade in csv.DictReader(file))
     assert total == pytest.approx(row["holdout"]["sum_return"])
 
-    replay_combination(run, None, "search", False, {})
     print_trade_grid(result)
-    text = capsys.readouterr().out
+    text = command("replay", run.path).out + capsys.readouterr().out
     assert text.count(f"Combination {result['top'][0]['bot_id']},") == 2
     assert max(len(line) for line in text.splitlines() if result["run"] not in line) <= 100
-    for bot, flags, message in (("11340", {}, "ids go from 0"), ("1", {"fee": "1%"}, "--fee")):
-        with pytest.raises(InputError, match=message):
-            replay_combination(run, bot, "search", True, flags)
+    assert "ids go from 0" in refusal("replay", run.path, "--bot", 11340)
+    assert "--fee does not apply" in refusal("replay", run.path, "--fee", "1%")
+    assert "--html does not apply" in refusal("replay", run.path, "--html", tmp_path / "a.html")
 
 
 @pytest.mark.slow

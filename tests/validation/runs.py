@@ -2,11 +2,12 @@
 
 import pyarrow.parquet as pq
 
+from orchestrator.api.run import start_run
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.market import Market
 from orchestrator.grids.job import GridJob
-from orchestrator.jobs.runner import Runner
+from orchestrator.jobs.observer import SILENT
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 
@@ -36,7 +37,7 @@ def grid(bars=TRENDING, **changes):
 
 
 def finish(job):
-    return Runner(OPTIONS).start(job)
+    return start_run(job, OPTIONS, SILENT, None).folder
 
 
 def write_bars(bars, path):

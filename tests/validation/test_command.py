@@ -4,15 +4,22 @@ from dataclasses import replace
 
 import pytest
 
+from orchestrator.api.kinds import load_job
 from orchestrator.cli.main import run as orchestrator
-from orchestrator.jobs.observer import Silent
+from orchestrator.errors import RunError
+from orchestrator.jobs.observer import SILENT, Silent
 from orchestrator.runs.folder import RunFolder
+from orchestrator.validation import validator
+from orchestrator.validation.repeats import RepeatEvaluator
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.validator import validate_run
 from tests.validation.runs import FLAGS, NOISE, OPTIONS, finish, grid, search, write_bars
 
 QUICK = ValidationSettings.checked({"folds": 2, "permutations": 3})
 PARTS = ("walk_forward", "permutation", "overfitting")
+
+
+def validate_run(run, settings, options, observer=SILENT):
+    return validator.validate_run(run, load_job(run), settings, options, observer)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +84,31 @@ def test_an_interruption_keeps_what_had_ended(run):
     assert run.read("validation.json") == whole
 
 
+def test_an_interrupted_validation_repeats_no_search_that_had_ended(run, monkeypatch):
+    settings = QUICK.replace(skip="overfitting", permutations=5)
+    expected = validate_run(run, settings, OPTIONS)
+    (run.path / "validation.json").unlink()
+    evaluate, begun = RepeatEvaluator.evaluate, []
+
+    def failing(self, first, count, inputs):
+        if first >= 1200:
+            raise RunError("the machine has gone")
+        return evaluate(self, first, count, inputs)
+
+    def counting(self, first, count, inputs):
+        begun.append(first)
+        return evaluate(self, first, count, inputs)
+
+    one_by_one = replace(OPTIONS, batch_size=1)
+    monkeypatch.setattr(RepeatEvaluator, "evaluate", failing)
+    with pytest.raises(RunError, match="has gone"):
+        validate_run(run, settings, one_by_one)
+    monkeypatch.setattr(RepeatEvaluator, "evaluate", counting)
+    assert validate_run(run, settings, one_by_one) == expected
+    assert sorted(begun) == [1200, 1500]
+    assert not run.has("validating")
+
+
 def test_evolution_is_permuted_but_gets_no_overfitting_figure(tmp_path):
     run = finish(search(out=tmp_path / "run", bots=100, generations=2, holdout="0%"))
     found = validate_run(run, QUICK, OPTIONS)
@@ -119,7 +151,7 @@ def test_runs_that_cannot_be_used(run, capsys, command):
         assert "another process" in refusal(1)
     run.write("summary.json", {"shortlist": []})
     assert "no bot qualified" in refusal()
-    run.write("result.json", run.result | {"kind": "trade_grid"})
+    run.update(kind="trade_grid")
     assert "trade log" in refusal()
     run.update(state="interrupted")
     (run.path / "result.json").unlink()

@@ -83,7 +83,7 @@ def test_many_cycles_get_a_seeded_sample_of_splits():
 
 
 def compare_cuda_with_the_cpu():
-    from orchestrator.validation.repeats import Repeat, StandIn
+    from orchestrator.validation.stand_in import Repeat, StandIn
 
     job = search(NOISE[:250], bots=8, cycles=4, min_trades=1)
     assert measure(job.bare_workload, 4, device="cuda") == measure(job.bare_workload, 4)

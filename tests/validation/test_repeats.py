@@ -8,16 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.bots.definition import Bot
+from orchestrator.cluster.top_k import merge
 from orchestrator.engine.replay import score_bots
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
-from orchestrator.validation.repeats import Repeat, StandIn, shuffle_bars
-from orchestrator.validation.searching import sample_spans, search_here
+from orchestrator.validation.repeats import RepeatedSearch
 from orchestrator.validation.settings import ValidationSettings
+from orchestrator.validation.stand_in import Repeat, StandIn, sample_spans, shuffle_bars
 from orchestrator.validation.walk_forward import conclude_folds, plan_folds
 from tests.markets import market, with_columns, with_prices
+from tests.searches.in_process import search_here
 from tests.validation.runs import NOISE, TRENDING, grid, search
 
 
@@ -25,16 +27,29 @@ def settings(**written):
     return ValidationSettings.checked(written)
 
 
+def repeat(stand_in, repeats, batch=None):
+    search = RepeatedSearch("repeats", stand_in, repeats)
+    evaluator = cloudpickle.loads(cloudpickle.dumps(search)).prepare("cpu")
+
+    def run_stage(stage):
+        stop, size = stage.first + stage.count, batch or stage.count
+        firsts = reversed(range(stage.first, stop, size))
+        batches = (evaluator.evaluate(at, min(size, stop - at), stage.inputs) for at in firsts)
+        return merge((each.partial for each in batches), search.plan.top_size)
+
+    return search.search(run_stage)
+
+
 def permute(job, **written):
     stand_in = StandIn.of(job, written.pop("bots", None))
     repeats = plan_permutations(job.search_bars, settings(**written))
-    return conclude_permutations(stand_in, [stand_in.search(r, "cpu") for r in repeats], 0)
+    return conclude_permutations(stand_in, repeat(stand_in, repeats), 0)
 
 
 def walk(job, **written):
     stand_in, chosen = StandIn.of(job, None), settings(**written)
     cuts = plan_folds(job.search_bars, 10, chosen)
-    return conclude_folds(stand_in, cuts, [stand_in.search(c.search, "cpu") for c in cuts], chosen)
+    return conclude_folds(stand_in, cuts, repeat(stand_in, [cut.search for cut in cuts]), chosen)
 
 
 def test_shuffled_bars_are_the_same_bars_in_another_order():
@@ -66,14 +81,49 @@ def test_a_sample_has_as_many_distinct_ids_as_asked(total, count):
 @pytest.mark.parametrize("make", [search, grid, lambda: search(bots=100, generations=3)])
 def test_a_whole_repeat_on_the_real_bars_finds_the_runs_best(make):
     job = make()
-    best, stand_in = (
-        search_here(job).top[0],
-        cloudpickle.loads(cloudpickle.dumps(StandIn.of(job, None))),
-    )
-    found = stand_in.search(Repeat(0, job.search_bars), "cpu")
+    best, stand_in = search_here(job).top[0], StandIn.of(job, None)
+    (found,) = repeat(stand_in, [Repeat(0, job.search_bars)])
     assert found == {"score": best["score"], "bot": job.bots([best["id"]])[0].written()}
     assert len(stand_in.job.market.bars) == job.search_bars
-    assert "search_series" not in vars(cloudpickle.loads(cloudpickle.dumps(job)))
+    assert "windows" not in vars(cloudpickle.loads(cloudpickle.dumps(job)))
+
+
+@pytest.mark.parametrize(
+    ("make", "bots"), [(search, None), (grid, 30), (lambda: search(bots=50, generations=2), None)]
+)
+def test_batches_that_cut_searches_anywhere_change_nothing(make, bots):
+    stand_in = StandIn.of(make(), bots)
+    repeats = [Repeat(0, 1600, (0, 1)), Repeat(400, 1200), Repeat(0, 5), Repeat(0, 1600)]
+    alone = [repeat(stand_in, [each])[0] for each in repeats]
+    assert len({each["score"] for each in alone}) == 4
+    assert repeat(stand_in, repeats, batch=stand_in.searched * 2 // 5 + 1) == alone
+
+
+def test_a_large_search_is_shared_out_and_a_small_one_is_not():
+    stand_in = replace(StandIn.of(search(), None), setup_seconds=0.2, seconds_a_bot=1e-5)
+
+    def pieces(bots):
+        plan = RepeatedSearch("", replace(stand_in, searched=bots), [Repeat(0, 1600)]).plan
+        return plan.total / plan.block_size
+
+    assert (pieces(50_000), round(pieces(8_010_000))) == (1, 100)
+
+
+def test_a_rolling_fold_is_searched_with_warm_features():
+    """An average of 200 bars has no value on these 150 alone."""
+    job = search(space={"indicators": ["sma_200"]}, min_trades=1)
+    stand_in = StandIn.of(job, None)
+    (found,) = repeat(stand_in, [Repeat(600, 750)])
+    window = Window.searched(Series(TRENDING[:750]), job.settings, first=600)
+    metrics = score_bots([Bot.checked(found["bot"])], window, job.settings)[0]
+    assert found["score"] == metrics["fitness_score"] > 0
+
+
+def test_a_folds_thresholds_come_from_its_own_bars():
+    level = np.where(np.arange(2000) < 600, 1000, 0) + np.random.default_rng(0).normal(size=2000)
+    job = search(with_columns(TRENDING, level=level), space={"indicators": ["level"]})
+    fold = StandIn.of(job, None).job_for(Repeat(600, 1200))
+    assert max(abs(float(long.split()[-1])) for long, _ in fold.space.rules) < 4
 
 
 def test_the_permutation_test_tells_an_effect_from_noise():

@@ -4,8 +4,9 @@ import time
 from typing import Any
 
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.jobs.backtests.job import SHORTLIST, BotJob
+from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.footprint import check_machine
+from orchestrator.jobs.strategy_job import SHORTLIST
 
 # The client's steps, in the time that it takes to build the tables, which no compiling disturbs.
 _PREPARING_TABLES = 2.5  # the vocabulary, the tables and the run's folder

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from orchestrator.jobs.histogram import count_values
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.trading import census
 from orchestrator.kernels.trading.census import SHARPE_UNIT, Bins
@@ -14,22 +14,11 @@ from orchestrator.kernels.trading.scoring import NO_BOT, OUTCOMES
 
 Totals = Mapping[str, Sequence[int]]
 
-_BINS = 160
 
 # Medians come from bins on a float's leading bits: 64 to each doubling, from 2**-10 to 2**22.
 _SCALE_SHIFT = 46
 _SCALE_START = int(np.float64(2.0**-10).view(np.int64)) >> _SCALE_SHIFT
 _SCALE_BINS = 32 * 64
-
-
-def histogram_edges(sample: Any, headroom: float) -> tuple[float, ...]:
-    """Even bins for a population of which `sample` is a few fitness scores."""
-    sample = sample[~np.isnan(sample)]
-    low, high = np.quantile(sample, [0.005, 0.995]) if len(sample) > 1 else (-1.0, 1.0)
-    span = max(high - low, 1e-6 * abs(high), 1e-9) if high > low else max(1.0, abs(high))
-    step = float(f"{(1.2 + headroom) * span / _BINS:.2g}")
-    first = math.floor((low - 0.2 * span) / step)
-    return tuple(index * step for index in range(first, first + _BINS + 1))
 
 
 def histogram_bins(edges: Sequence[float]) -> Bins:
@@ -56,22 +45,8 @@ def count_population(
         fitness = fitness[~xp.isnan(fitness)]
         size = (xp.abs(fitness).view(np.int64) >> _SCALE_SHIFT) - _SCALE_START
         size = xp.clip(size, 0, _SCALE_BINS)
-        totals["scale"] = _bincount(xp, _SCALE_BINS + xp.where(fitness < 0, -size, size), 0)
+        totals["scale"] = count_values(xp, _SCALE_BINS + xp.where(fitness < 0, -size, size), 0)
     return totals
-
-
-def count_histogram(xp: ModuleType, scores: Any, edges: Sequence[float]) -> list[int]:
-    """The end bins also hold what lies beyond them."""
-    bins = xp.clip(
-        (scores[~xp.isnan(scores)] - edges[0]) / (edges[1] - edges[0]), 0, len(edges) - 2
-    )
-    return _bincount(xp, bins.astype(np.int64), len(edges) - 1)
-
-
-def _bincount(xp: ModuleType, values: Any, length: int) -> list[int]:
-    # CuPy cannot count an empty array.
-    counts: list[int] = xp.bincount(values).tolist() if len(values) else []
-    return counts + [0] * (length - len(counts))
 
 
 def median_fitness(totals: Totals) -> float | None:

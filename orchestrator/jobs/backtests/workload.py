@@ -14,7 +14,6 @@ from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
 from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import fetch_rows, of_bots
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window
 from orchestrator.jobs.backtests.device_check import check_bots
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
 from orchestrator.kernels.device import Device, open_device
@@ -72,7 +71,7 @@ class BotEvaluator:
     def __init__(self, workload: BotWorkload, device: Device) -> None:
         self.workload, self.device = workload, device
         source, settings = workload.source, workload.settings
-        window = Window.searched(workload.market.series(), settings)
+        window = workload.market.searched(settings)
         self.backtester = Backtester(window, settings, source.conditions, source.needs, device)
         window.series.forget()
         self.maker = source.prepare(device)

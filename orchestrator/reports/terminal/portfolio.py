@@ -1,8 +1,12 @@
 """A portfolio for the terminal."""
 
-from orchestrator.cli.results import figure_cells, print_report_path, print_synthetic_notice
-from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.portfolio.portfolio_json import Portfolio
+from orchestrator.reports.terminal.results import (
+    figure_cells,
+    print_report_path,
+    print_synthetic_notice,
+)
+from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.folder import RunFolder
 from orchestrator.units import figure, percent
 

@@ -1,52 +1,18 @@
-"""`replay` for a run over a trade log."""
+"""A trade log's combination, trade by trade, for the terminal."""
 
 from datetime import datetime
 from typing import Any
 
-from orchestrator.cli.tables import print_heading, print_paragraph, print_table
-from orchestrator.cli.trade_grid_results import best_row
 from orchestrator.data.timeframes import format_span
-from orchestrator.errors import InputError
-from orchestrator.files import user_path
-from orchestrator.reports.progress_display import watching
-from orchestrator.reports.spreadsheets import write_csv
-from orchestrator.runs.folder import RunFolder
-from orchestrator.terminal import print_json
+from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.tradelogs.description import describe_combination
-from orchestrator.tradelogs.job import TradeGridJob
-from orchestrator.tradelogs.replay import TRADE, CombinationReplay
-from orchestrator.units import figure, parse_count, percent
+from orchestrator.tradelogs.replay import CombinationReplay
+from orchestrator.units import figure, percent
 
 _HEADERS = ("Row", "Ticker", "Side", "Entered (UTC)", "Held", "Entry", "Exit", "Return", "Reason")
 
 
-def replay_combination(
-    run: RunFolder, bot: str | None, window: str, as_json: bool, other_flags: dict[str, Any]
-) -> None:
-    if refused := [name for name in other_flags if name != "csv"]:
-        raise InputError(
-            f"--{refused[0].replace('_', '-')} does not apply to a run over a trade log, which "
-            "replays with its own settings; it takes --bot, --window, --csv and --json"
-        )
-    bot_id = _best(run) if bot is None else parse_count(bot)
-    with watching() as display:
-        replay = TradeGridJob.load(run).replay(bot_id, window)
-        if path := other_flags.get("csv"):
-            write_csv(user_path(path), replay.trades, TRADE.names)
-            display.note(f"Wrote {path}.")
-    if as_json:
-        print_json(replay.to_json())
-    else:
-        _print_replay(replay)
-
-
-def _best(run: RunFolder) -> int:
-    if not (top := run.result["top"]):
-        raise InputError(f"no combination of {run.path} qualified; choose one with --bot ID")
-    return int(best_row(top)["bot_id"])
-
-
-def _print_replay(replay: CombinationReplay) -> None:
+def print_replay(replay: CombinationReplay) -> None:
     print_heading(f"Combination {replay.bot_id}, in the {replay.window}")
     for line in describe_combination(replay.parameters):
         print_paragraph(line, indent="  ")

@@ -3,8 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from orchestrator.cli.results import figure_cells, print_report_path, print_synthetic_notice
-from orchestrator.cli.tables import print_heading, print_paragraph, print_table
+from orchestrator.reports.terminal.results import (
+    figure_cells,
+    print_report_path,
+    print_synthetic_notice,
+)
+from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.folder import RunFolder
 from orchestrator.units import figure, percent
 from orchestrator.validation.validation_json import (

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from rich.cells import cell_len
 
-from orchestrator.terminal import plain
+from orchestrator.reports.terminal.streams import plain
 
 WIDTH = 100
 _GAP = "  "

@@ -1,14 +1,13 @@
 """A trade-log grid's result for the terminal."""
 
-import shlex
 from itertools import groupby
 from typing import Any
 
 from rich.cells import cell_len
 
-from orchestrator.cli.results import print_next_steps, print_summary, print_verdict
-from orchestrator.cli.tables import WIDTH, print_heading, print_paragraph, print_table
-from orchestrator.terminal import plain
+from orchestrator.reports.terminal.results import print_next_steps, print_summary, print_verdict
+from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
+from orchestrator.runs.leaderboard import best_row
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 from orchestrator.units import figure, percent
 
@@ -41,14 +40,6 @@ def print_trade_grid(result: dict[str, Any]) -> None:
                 print_paragraph(f"  {count:,} {_REMOVED_BY[reason]}")
     print_verdict(result["verdict"])
     print_next_steps(result)
-    if top:
-        run = shlex.quote(result["run"])
-        print(plain(f"  orchestrator replay {run} --bot {best_row(top)['bot_id']}"))
-
-
-def best_row(top: list[Row]) -> Row:
-    """Rows that are ranked by band come band by band."""
-    return max(top, key=lambda row: (row["metrics"]["fitness_score"], -row["bot_id"]))
 
 
 def _print_leaderboards(result: dict[str, Any]) -> None:

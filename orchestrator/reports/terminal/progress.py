@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from orchestrator.cluster.progress import Progress, format_duration, format_rate
 from orchestrator.jobs.observer import announcing_compilation
-from orchestrator.terminal import console, plain, print_note
+from orchestrator.reports.terminal.streams import console, plain, print_note
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

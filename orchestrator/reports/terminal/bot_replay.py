@@ -3,19 +3,15 @@
 from typing import Any
 
 from orchestrator.bots.description import describe_bot
-from orchestrator.cli.tables import print_heading, print_paragraph, print_table
 from orchestrator.engine.replay import Replay
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market
-from orchestrator.terminal import print_json
+from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.units import figure, percent
 
 _HEADERS = ("#", "Side", "Entered (UTC)", "Left (UTC)", "Entry", "Exit", "Profit", "Reason")
 
 
-def print_replay(replay: Replay, as_json: bool) -> None:
-    if as_json:
-        print_json(replay.to_json())
-        return
+def print_replay(replay: Replay) -> None:
     bars = replay.window.bars
     print_heading(describe_market(bars))
     print_paragraph(f"Costs: {describe_costs(replay.settings, bars)}.")

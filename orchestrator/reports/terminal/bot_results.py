@@ -1,18 +1,20 @@
-"""A run's result for the terminal."""
+"""The result of a search or template grid, for the terminal."""
 
-import shlex
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len
 
 from orchestrator.bots.description import describe_bot
-from orchestrator.cli.tables import WIDTH, print_heading, print_paragraph, print_table
-from orchestrator.cluster.progress import format_duration
 from orchestrator.grids.axes import describe_value
-from orchestrator.terminal import plain, print_json
-from orchestrator.units import figure, percent
+from orchestrator.reports.terminal.results import (
+    figure_cells,
+    print_next_steps,
+    print_summary,
+    print_verdict,
+)
+from orchestrator.reports.terminal.streams import plain
+from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
+from orchestrator.units import percent
 
 _FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
 _REMOVED_BY = {
@@ -25,18 +27,7 @@ _REMOVED_BY = {
 }
 
 
-def print_result(result: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(result)
-        return
-    if result["kind"] == "trade_grid":
-        from orchestrator.cli.trade_grid_results import print_trade_grid
-
-        print_trade_grid(result)
-        return
-    if result["kind"] == "workload":
-        _print_workload(result)
-        return
+def print_bots(result: dict[str, Any]) -> None:
     print_summary(result, "bots")
     if result["top"]:
         _print_leaderboard(result)
@@ -46,40 +37,7 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
     else:
         _print_removals(result["population"]["removed_by"])
     print_verdict(result["verdict"])
-    print_next_steps(result)
-
-
-def print_verdict(verdict: dict[str, Any]) -> None:
-    print_heading("Verdict")
-    for paragraph in (verdict["text"], *verdict.get("notes", ())):
-        print_paragraph(paragraph, indent="  ")
-
-
-def print_summary(result: dict[str, Any], unit: str) -> None:
-    market, workers = result["market"], result["workers"]
-    machines = f"{workers} {'GPU' if result['device'] == 'cuda' else 'CPU worker'}"
-    print_heading(
-        f"{result['evaluated']:,} {unit} on {market['symbol']} in "
-        f"{format_duration(result['seconds'])}, on {machines}{'s' * (workers != 1)}"
-    )
-    print_synthetic_notice(market)
-    print_paragraph(f"Costs: {result['costs']}. Ranked by {result['objective']} in the search.")
-    print()
-
-
-def print_synthetic_notice(market: dict[str, Any]) -> None:
-    if market["synthetic"]:
-        print_paragraph("This market is synthetic: the figures say nothing of any real one.")
-
-
-def _print_workload(result: dict[str, Any]) -> None:
-    print_heading(f"{result['evaluated']:,} rows, ranked by {result['objective']}")
-    rows = [
-        [str(row["id"]), *("-" if v is None else f"{v:.6g}" for v in row["metrics"].values())]
-        for row in result["top"]
-    ]
-    if rows:
-        print_table(["id", *result["top"][0]["metrics"]], rows)
+    print_next_steps(result, "validate")
 
 
 def _print_leaderboard(result: dict[str, Any]) -> None:
@@ -108,16 +66,6 @@ def _print_leaderboard(result: dict[str, Any]) -> None:
     print_table(["#", "Bot", *searched, *(_FIGURES if has_holdout else ())], rows, groups=groups)
 
 
-def figure_cells(metrics: Mapping[str, Any]) -> list[str]:
-    """Sharpe ratio, return, drawdown and trades."""
-    return [
-        figure(metrics.get("sharpe_ratio")),
-        percent(metrics.get("total_return"), signed=True),
-        percent(metrics.get("max_drawdown")),
-        f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
-    ]
-
-
 def _print_best(row: dict[str, Any]) -> None:
     print_heading(f"Bot {row['bot_id']}, the best in the search")
     for line in describe_bot(row["bot"]):
@@ -129,20 +77,6 @@ def _print_removals(removed_by: dict[str, int]) -> None:
     for reason, count in removed_by.items():
         if count:
             print_paragraph(f"  {count:,} {_REMOVED_BY[reason]}")
-
-
-def print_report_path(run: str) -> None:
-    """Like the commands after it, it is not wrapped, so that it can be copied."""
-    print(plain(f"  Open {Path(run, 'report.html')}"))
-
-
-def print_next_steps(result: dict[str, Any]) -> None:
-    run = shlex.quote(result["run"])
-    print_heading("Next")
-    print_report_path(result["run"])
-    if result["top"] and result["kind"] != "trade_grid":
-        print(plain(f"  orchestrator replay {run} --bot {result['top'][0]['bot_id']}"))
-        print(plain(f"  orchestrator validate {run}"))
 
 
 def print_parameters(top: list[dict[str, Any]]) -> None:

@@ -1,0 +1,117 @@
+"""The one table of the kinds of job: how each is loaded, and how what it found is shown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from orchestrator.config.loader import read_config
+from orchestrator.errors import InputError
+from orchestrator.jobs.job import Job
+from orchestrator.runs.folder import RunFolder
+
+_TRADE_LOG_KEYS = {"stages", "filters", "trades"}
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """Something of this package, imported on first use: each kind brings kernels of its own."""
+
+    name: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        return resolve_name(f"orchestrator.{self.name}")(*arguments)
+
+
+@dataclass(frozen=True)
+class Kind:
+    noun: str
+    load: Lazy
+    print_result: Lazy
+    page: Lazy | None = None
+    print_replay: Lazy | None = None
+    replay_files: Mapping[str, Lazy] = field(default_factory=dict)  # by flag
+    has_bots: bool = False  # that `validate` and `portfolio` can run again
+
+
+_TRADES_FILE = {"csv": Lazy("reports.replay_files:write_trades")}
+BOT_REPLAY_FILES = _TRADES_FILE | {
+    "html": Lazy("reports.replay_files:write_replay_page"),
+    "signals": Lazy("reports.replay_files:write_bar_by_bar"),
+}
+_OF_BOTS: dict[str, Any] = {
+    "print_result": Lazy("reports.terminal.bot_results:print_bots"),
+    "print_replay": Lazy("reports.terminal.bot_replay:print_replay"),
+    "replay_files": BOT_REPLAY_FILES,
+    "has_bots": True,
+}
+# By the `kind` in `run.json`.
+KINDS = {
+    "search": Kind(
+        "a search",
+        Lazy("searches.job:SearchJob.load"),
+        page=Lazy("reports.run_report:search_page"),
+        **_OF_BOTS,
+    ),
+    "grid": Kind(
+        "a grid over a bot template",
+        Lazy("grids.job:GridJob.load"),
+        page=Lazy("reports.run_report:grid_page"),
+        **_OF_BOTS,
+    ),
+    "trade_grid": Kind(
+        "a grid over a trade log",
+        Lazy("tradelogs.job:TradeGridJob.load"),
+        Lazy("reports.terminal.trade_log_results:print_trade_grid"),
+        Lazy("reports.run_report:trade_log_page"),
+        Lazy("reports.terminal.trade_log_replay:print_replay"),
+        _TRADES_FILE,
+    ),
+    "workload": Kind(
+        "a workload of your own",
+        Lazy("workloads.job:OwnJob.load"),
+        Lazy("reports.terminal.results:print_workload"),
+    ),
+}
+
+
+def kind_of(run: RunFolder) -> Kind:
+    if (name := run.manifest["kind"]) not in KINDS:
+        raise InputError(f"{run.path} is a run of kind {name!r}; upgrade to open it")
+    return KINDS[name]
+
+
+def load_job(run: RunFolder) -> Job:
+    job: Job = kind_of(run).load(run)
+    return job
+
+
+def grid_job(
+    config: Path | None,
+    overrides: Mapping[str, Any],
+    values: Mapping[str, Any] | None = None,
+    data: Any = None,
+    trades: Any = None,
+) -> Job:
+    """Of the kind that the config describes.
+
+    `values` stand in for the config's content; `data` and `trades`, for the files.
+    """
+    if values is None:
+        values = read_config(config) if config else {}
+    keys = {*values, *overrides}
+    if trades is not None or keys & _TRADE_LOG_KEYS:
+        if "bot" in keys:
+            raise InputError(
+                f"{config or 'the grid'} has a [bot] table, which a trade log has no use for; "
+                "keep either [bot], or --trades with [filters] and [[stages]]"
+            )
+        from orchestrator.tradelogs.job import TradeGridJob
+
+        return TradeGridJob.from_config(config, overrides, values, data, trades)
+    if "trades_timezone" in keys:
+        raise InputError("--trades-timezone needs a trade log; add --trades FILE")
+    from orchestrator.grids.job import GridJob
+
+    return GridJob.from_config(config, overrides, values, data)

@@ -1,0 +1,174 @@
+"""The life cycle of a job that chooses strategies on a search window and judges them on a holdout.
+
+A kind of job says what its data and its ids are. The steps, and the files they leave, are here.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+from orchestrator.cluster.workload import Partial
+from orchestrator.errors import InputError
+from orchestrator.files import write_text
+from orchestrator.jobs.histogram import histogram_edges
+from orchestrator.jobs.job import Job, Keeping
+from orchestrator.jobs.observer import Observer
+from orchestrator.kernels.records import Array
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.looks import earlier_looks
+from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.statistics.verdict_text import describe_reach
+
+SHORTLIST = 100  # the best rows that a run remembers, whatever --top is
+SUMMARY = "summary.json"
+
+Row = dict[str, Any]
+
+
+class Split(NamedTuple):
+    """How the bars or trades are shared out."""
+
+    searched: int
+    held_out: int
+    holdout_years: float
+    holdout_span: tuple[datetime, datetime] | None
+
+
+class Outlook(NamedTuple):
+    """What a sample of the ids leads one to expect."""
+
+    scores: Array
+    headroom: float  # how far past those scores the best may lie, in spans of them
+    rows: int  # at most
+    profitable_share: float
+
+
+class Findings(NamedTuple):
+    """Rows are as in JSON, each confirmed on this CPU."""
+
+    population: dict[str, Any]  # with `evaluated`
+    shown: list[Row]
+    shortlist: list[Row]
+    yardstick: dict[str, Any]  # what the result sets the rows against, under its key
+
+
+class StrategyJob(Job):
+    data_noun: ClassVar[str]
+    stored_row_bytes: ClassVar[int]
+    settings: Any
+    resolved: Mapping[str, Any] = {}  # what a stored run decided, which a resume must keep
+
+    @property
+    @abstractmethod
+    def total(self) -> int:
+        """The number of ids."""
+
+    @property
+    @abstractmethod
+    def split(self) -> Split: ...
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """The data, in a line."""
+
+    @property
+    @abstractmethod
+    def costs(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def warnings(self) -> Sequence[str]: ...
+
+    @property
+    @abstractmethod
+    def outlook(self) -> Outlook: ...
+
+    @abstractmethod
+    def market_entry(self) -> dict[str, Any]:
+        """For `markets` in `run.json`."""
+
+    @abstractmethod
+    def config_text(self) -> str:
+        """`job.toml`. It names the folder's own files, which need no hints on how to read them."""
+
+    @abstractmethod
+    def save_inputs(self, run: RunFolder) -> None: ...
+
+    @classmethod
+    @abstractmethod
+    def load_inputs(cls, run: RunFolder) -> Self: ...
+
+    @abstractmethod
+    def findings(self, found: Partial, run: RunFolder) -> Findings:
+        """It may write files of its own kind into the run."""
+
+    @abstractmethod
+    def judge(self, found: Partial, findings: Findings, earlier_runs: Sequence[str]) -> Verdict: ...
+
+    @cached_property
+    def keeping(self) -> Keeping:
+        keep, outlook = self.resolved.get("keep", self.settings.keep), self.outlook
+        return Keeping.decide(keep, outlook.rows, outlook.profitable_share, self.stored_row_bytes)
+
+    @cached_property
+    def histogram_edges(self) -> tuple[float, ...]:
+        stored = self.resolved.get("histogram_edges")
+        return tuple(stored or histogram_edges(self.outlook.scores, self.outlook.headroom))
+
+    def decisions(self) -> dict[str, Any]:
+        """What becomes `resolved`."""
+        return {"keep": self.keeping.whose, "histogram_edges": self.histogram_edges}
+
+    def introduce(self, observer: Observer) -> None:
+        for warning in self.warnings:
+            observer.warn(warning)
+        searched, held_out, years, _ = self.split
+        shares = f"{searched:,} to search and {held_out:,} held out"
+        observer.note(f"{self.data_noun}: {self.title}; {shares if held_out else 'none held out'}.")
+        observer.note(describe_reach(years))
+        observer.note(f"Costs: {self.costs}.")
+
+    def describe(self) -> dict[str, Any]:
+        return {"markets": [self.market_entry()], "resolved": self.decisions()}
+
+    def save(self, run: RunFolder) -> None:
+        self.save_inputs(run)
+        write_text(run.path / "job.toml", self.config_text())
+
+    @classmethod
+    def load(cls, run: RunFolder) -> Self:
+        job = cls.load_inputs(run)
+        job.resolved = run.manifest["resolved"]
+        return job
+
+    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+        findings, span = self.findings(found, run), self.split.holdout_span
+        histogram = {"edges": self.histogram_edges, "counts": found.totals["histogram"]}
+        run.write(SUMMARY, {"histogram": histogram, "shortlist": findings.shortlist})
+        population = dict(findings.population)
+        return {
+            "evaluated": population.pop("evaluated"),
+            "objective": self.settings.objective,
+            "costs": self.costs,
+            "population": population,
+            "top": findings.shown,
+            **findings.yardstick,
+            "verdict": self.judge(found, findings, earlier_looks(run, *span) if span else []),
+        }
+
+    def check_id(self, bot_id: int) -> None:
+        if not 0 <= bot_id < self.total:
+            raise InputError(f"--bot {bot_id}: this run's ids go from 0 to {self.total - 1:,}")
+
+
+def read_shortlist(run: RunFolder, command: str) -> list[Row]:
+    shortlist: list[Row] = run.read(SUMMARY)["shortlist"]
+    if not shortlist:
+        raise InputError(
+            f"no bot qualified in {run.path}, so {command} has nothing to work on; "
+            "search again with looser constraints, such as a lower --min-trades"
+        )
+    return shortlist
