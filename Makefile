@@ -20,7 +20,7 @@ test: $(VENV)/.has-$(TOOLS)
 lint: $(VENV)/.has-lint-$(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 benchmark: $(VENV)/.has-benchmark-$(TOOLS)

@@ -29,7 +29,7 @@ ranking_flags = section(
     flag("--min-trades N", "Rank only bots with this many trades. [default: 30]"),
     flag("--max-drawdown RATE", "Rank only bots that never fall further."),
     flag("--max-liquidations N", "Rank only bots liquidated at most this often."),
-    flag("--min-profitable-cycles N", "Rank only bots that gain in this many cycles."),
+    flag("--min-profitable-cycles N", "Rank only bots that gain in this many cycles. [default: 0]"),
     flag("--bars-per-year N", "For the Sharpe ratio. [default: from the timestamps]"),
 )
 

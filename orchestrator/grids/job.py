@@ -24,7 +24,7 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
 from orchestrator.jobs.observer import Observer
-from orchestrator.jobs.strategy_job import Findings, Outlook, Row
+from orchestrator.jobs.strategy_job import Outlook, Ranking, Row
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
@@ -142,7 +142,7 @@ class GridJob(BotJob):
         rows = super().confirm(top)
         return [row | {"parameters": self.grid.parameters(row["bot_id"])} for row in rows]
 
-    def findings(self, found: Partial, run: RunFolder) -> Findings:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
         maps = []
         if len(found.top):
             score, best = GridEvaluator(self.bare_workload, CPU).score, int(found.top["id"][0])
@@ -150,4 +150,4 @@ class GridJob(BotJob):
                 self.grid, best, self.search_bars, lambda ids: score(ids)["fitness_score"]
             )
         run.write(HEAT_MAPS, {"score": self.settings.objective, "maps": maps})
-        return super().findings(found, run)
+        return super().ranking(found, run)

@@ -45,7 +45,7 @@ class Outlook(NamedTuple):
     profitable_share: float
 
 
-class Findings(NamedTuple):
+class Ranking(NamedTuple):
     """Rows are as in JSON, each confirmed on this CPU."""
 
     population: dict[str, Any]  # with `evaluated`
@@ -102,11 +102,11 @@ class StrategyJob(Job):
     def load_inputs(cls, run: RunFolder) -> Self: ...
 
     @abstractmethod
-    def findings(self, found: Partial, run: RunFolder) -> Findings:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
         """It may write files of its own kind into the run."""
 
     @abstractmethod
-    def judge(self, found: Partial, findings: Findings, earlier_runs: Sequence[str]) -> Verdict: ...
+    def judge(self, found: Partial, ranking: Ranking, earlier_runs: Sequence[str]) -> Verdict: ...
 
     @cached_property
     def keeping(self) -> Keeping:
@@ -145,18 +145,18 @@ class StrategyJob(Job):
         return job
 
     def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
-        findings, span = self.findings(found, run), self.split.holdout_span
+        ranking, span = self.ranking(found, run), self.split.holdout_span
         histogram = {"edges": self.histogram_edges, "counts": found.totals["histogram"]}
-        run.write(SUMMARY, {"histogram": histogram, "shortlist": findings.shortlist})
-        population = dict(findings.population)
+        run.write(SUMMARY, {"histogram": histogram, "shortlist": ranking.shortlist})
+        population = dict(ranking.population)
         return {
             "evaluated": population.pop("evaluated"),
             "objective": self.settings.objective,
             "costs": self.costs,
             "population": population,
-            "top": findings.shown,
-            **findings.yardstick,
-            "verdict": self.judge(found, findings, earlier_looks(run, *span) if span else []),
+            "top": ranking.shown,
+            **ranking.yardstick,
+            "verdict": self.judge(found, ranking, earlier_looks(run, *span) if span else []),
         }
 
     def check_id(self, bot_id: int) -> None:

@@ -15,7 +15,7 @@ from orchestrator.engine.window import WINDOWS
 from orchestrator.errors import InputError, RunError, unknown_name
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.strategy_job import SHORTLIST, Findings, Outlook, Split, StrategyJob
+from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Split, StrategyJob
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.statistics.verdict_json import Verdict
@@ -206,14 +206,14 @@ class TradeGridJob(StrategyJob):
                 )
         return found
 
-    def findings(self, found: Partial, run: RunFolder) -> Findings:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
         windows = [self.window(name) for name in WINDOWS[: 1 + self.has_holdout]]
         shown, shortlist = leaderboard(found.top, self.settings.top, *windows)
         write_heat_maps(run, windows[0], found.top, self.settings.objective)
         yardstick = {"baseline": baseline(self.backtest, self.log, self.searched)}
-        return Findings(describe_population(found.totals), shown, shortlist, yardstick)
+        return Ranking(describe_population(found.totals), shown, shortlist, yardstick)
 
-    def judge(self, found: Partial, findings: Findings, earlier_runs: Sequence[str]) -> Verdict:
+    def judge(self, found: Partial, ranking: Ranking, earlier_runs: Sequence[str]) -> Verdict:
         return self.verdict(found.top, earlier_runs)
 
     def verdict(self, top: Array, earlier: Sequence[str] = ()) -> Verdict:

@@ -11,6 +11,7 @@ import numpy as np
 
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.data.bars import Bars
+from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 
@@ -20,9 +21,18 @@ _SAMPLE_SPANS = 512
 
 
 class Repeat(NamedTuple):
-    first: int  # bars of the search window; features also see those before
+    first: int  # bars of the search window
     stop: int
     shuffle: tuple[int, ...] | None = None  # a seed
+    is_cold: bool = False  # Features do not see the bars before `first`.
+
+    def of(self, market: Market) -> Market:
+        if self.is_cold:
+            return market[self.first : self.stop]
+        market = replace(market[: self.stop], warm_up=self.first)
+        if self.shuffle is None:
+            return market
+        return replace(market, bars=shuffle_bars(market.bars, self.shuffle))
 
 
 def bots_a_search(job: BotJob, asked: int | None) -> int:
@@ -64,13 +74,10 @@ class StandIn:
 
     def job_for(self, repeat: Repeat) -> BotJob | None:
         """None where an indicator has no values yet on these bars, so that no bot can qualify."""
-        market = replace(self.job.market[: repeat.stop], warm_up=repeat.first)
-        if repeat.shuffle is not None:
-            market = replace(market, bars=shuffle_bars(market.bars, repeat.shuffle))
         # A shorter window is asked for as many trades a bar, not as many trades.
         trades = self.job.settings.min_trades * (repeat.stop - repeat.first) / self.job.search_bars
         try:
-            return self.job.on(market, min_trades=math.ceil(trades))
+            return self.job.on(repeat.of(self.job.market), min_trades=math.ceil(trades))
         except InputError:
             return None
 

@@ -63,7 +63,12 @@ def plan_folds(bars: int, cycles: int, settings: ValidationSettings) -> list[Cut
     edges = [length + gap + index * left // folds for index in range(folds + 1)]
     return [
         Cut(
-            Repeat(0 if settings.anchored else first - gap - length, first - gap),
+            Repeat(
+                0 if settings.anchored else first - gap - length,
+                first - gap,
+                None,
+                settings.cold_folds,
+            ),
             range(first, stop),
         )
         for first, stop in pairwise(edges)
@@ -107,7 +112,7 @@ def conclude_folds(
 
 
 def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
-    """In both stretches, as in the holdout, features see all earlier bars."""
+    """As in the holdout, features see all earlier bars and trading starts afresh."""
     searched, settings = range(cut.search.first, cut.search.stop), job.settings
     fold = Fold(
         search=_stretch(job.market.bars, searched),
@@ -120,7 +125,7 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
         nothing = np.zeros(len(cut.test))
         return _Traded(fold, nothing + 1, nothing, nothing)
     bots = [Bot.checked(found["bot"])]
-    seen = Window.searched(job.market[: searched.stop].series(), settings, searched.start)
+    seen = cut.search.of(job.market).searched(settings)
     unseen = Window(job.market[: cut.test.stop].series(), first=cut.test.start)
     replay = replay_bots(bots, unseen, settings)[0]
     fold["in_sample"] = figures_of(score_bots(bots, seen, settings)[0])

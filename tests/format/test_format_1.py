@@ -83,7 +83,7 @@ def test_its_config_needs_the_generator_named_once_it_leaves_the_folder(kind, ru
 @pytest.mark.parametrize("kind", ["search"])
 def test_it_validates_to_the_same_figures(kind, run):
     before = json.loads((run / "validation.json").read_text())
-    again = document("validate", run, "--folds", 2, "--permutations", 19, *QUIET)
+    again = document("validate", run, "--folds", 2, "--permutations", 19, "--cold-folds", *QUIET)
     assert again["overfitting"] == before["overfitting"]
     for ours, theirs in zip(
         *(each["walk_forward"]["folds"] for each in (again, before)), strict=True

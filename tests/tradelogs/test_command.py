@@ -14,11 +14,11 @@ from orchestrator.reports.terminal.trade_log_results import print_trade_grid
 from orchestrator.runs.folder import RunFolder
 from orchestrator.tradelogs.demo import write_demo
 from orchestrator.tradelogs.job import TradeGridJob
+from tests.commands import command, document, refusal
 from tests.tradelogs.scenarios import run_in_batches, scenario
 from tests.tradelogs.test_reading import Listener
 
 CONFIG = Path(__file__).parents[2] / "configs" / "trade-grid.toml"
-from tests.commands import command, document, refusal
 
 
 def orchestrator(*arguments):

@@ -28,7 +28,7 @@ from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import BotJobSettings, MachineSettings
-from orchestrator.jobs.strategy_job import SHORTLIST, Findings, Outlook, Row, Split, StrategyJob
+from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Row, Split, StrategyJob
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import Tape
 from orchestrator.runs.folder import RunFolder
@@ -218,16 +218,16 @@ class BotJob(StrategyJob):
         # Without `workload`, whose pilot a search that validation repeats has no use for.
         return run_stage(Stage(0, self.total))
 
-    def findings(self, found: Partial, run: RunFolder) -> Findings:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
         rows = self.confirm(found.top[: max(self.settings.top, SHORTLIST)])
         if rows:
             run.write("best.json", rows[0]["bot"])
         yardstick = {"buy_and_hold": holding_the_market(self.windows)}
         population = describe_population(found.totals)
-        return Findings(population, rows[: self.settings.top], rows[:SHORTLIST], yardstick)
+        return Ranking(population, rows[: self.settings.top], rows[:SHORTLIST], yardstick)
 
-    def judge(self, found: Partial, findings: Findings, earlier_runs: Sequence[str]) -> Verdict:
-        return self.verdict(findings.shortlist, findings.population["evaluated"], earlier_runs)
+    def judge(self, found: Partial, ranking: Ranking, earlier_runs: Sequence[str]) -> Verdict:
+        return self.verdict(ranking.shortlist, ranking.population["evaluated"], earlier_runs)
 
     def verdict(
         self, rows: Sequence[Row], trials: int, earlier_runs: Sequence[str] = ()
