@@ -22,12 +22,8 @@ def check_devices(*, check: bool = True, progress: bool = False) -> dict[str, An
 
     from orchestrator.cluster.launch.worker_layout import host_bytes
 
-    survey, failures = survey_gpus(), {}
-    if check and survey.usable:
-        _notifier(progress)(
-            "Compiling the kernels, checking each GPU against the CPU, and timing it."
-        )
-        failures = _check(survey)
+    survey = survey_gpus()
+    failures = _check(survey, progress) if check and survey.usable else {}
     verdicts = {index: "failed" if failure else "passed" for index, failure in failures.items()}
     gpus = [
         asdict(gpu)
@@ -94,9 +90,10 @@ def _notifier(progress: bool) -> Callable[[str], None]:
     return print_note if progress else lambda message: None
 
 
-def _check(survey: GpuSurvey) -> dict[str, str | None]:
+def _check(survey: GpuSurvey, progress: bool) -> dict[str, str | None]:
     from orchestrator.api.device_jobs import checked_workloads, timed_workload
     from orchestrator.cluster.launch.gpu_check import check_gpus
 
+    _notifier(progress)("Compiling the kernels, checking each GPU against the CPU, and timing it.")
     indices = [gpu.index for gpu in survey.gpus]
     return check_gpus(list(checked_workloads().values()), timed_workload(), indices)

@@ -20,10 +20,10 @@ from orchestrator.statistics.curves import buy_and_hold
 from orchestrator.validation.neighbours import neighbours_of
 from orchestrator.validation.validation_json import (
     Bootstrap,
-    Elsewhere,
     FinalistChecks,
     Neighbour,
     Neighbours,
+    OnOtherMarket,
     Range,
     Stresses,
     figures_of,
@@ -123,7 +123,7 @@ def _range(values: Floats) -> Range:
 
 def _on_market(
     bots: Sequence[Bot], file: str, market: Market, settings: BacktestSettings
-) -> list[Elsewhere]:
+) -> list[OnOtherMarket]:
     window = Window(market.series())
     held = buy_and_hold(window.bars, bars_a_year(window, settings))
     results = []
@@ -135,6 +135,6 @@ def _on_market(
             error = str(refusal)
         symbol = market.bars.symbol
         results.append(
-            Elsewhere(symbol=symbol, file=file, figures=figures, error=error, buy_and_hold=held)
+            OnOtherMarket(symbol=symbol, file=file, figures=figures, error=error, buy_and_hold=held)
         )
     return results

@@ -106,7 +106,7 @@ class Stresses(TypedDict):
     contested_share: float | None  # of trades whose stop and target shared a bar; None without any
 
 
-class Elsewhere(TypedDict):
+class OnOtherMarket(TypedDict):
     symbol: str
     file: str
     figures: Figures | None
@@ -118,7 +118,7 @@ class FinalistChecks(TypedDict):
     bot_id: int
     search: Stresses
     holdout: Stresses | None
-    other_markets: list[Elsewhere]
+    other_markets: list[OnOtherMarket]
 
 
 class Validation(TypedDict):

@@ -132,7 +132,7 @@ def test_devices_says_why_there_is_none(no_driver, capsys):
 
 
 def test_devices_fails_when_a_gpu_does(two_cards, monkeypatch, capsys):
-    monkeypatch.setattr("orchestrator.api.machines._check", lambda _: {"0": None, "1": "differs"})
+    monkeypatch.setattr("orchestrator.api.machines._check", lambda *_: {"0": None, "1": "differs"})
     assert run(["devices", "--json"]) == 1
     out, err = capsys.readouterr()
     assert [gpu["check"] for gpu in json.loads(out)["gpus"]] == ["passed", "failed"]
