@@ -107,6 +107,22 @@ class Condition(ABC):
         """The columns and features read, taking no formula for the name of a column."""
         return tuple(dict.fromkeys(name for each in self.comparisons for name in each.names))
 
+    @property
+    def expressions(self) -> list[Expression]:
+        """The sides that are not plain numbers."""
+        return [
+            Expression(side).in_zone(each.zone)
+            for each in self.comparisons
+            for side in (each.left, each.right)
+            if isinstance(side, str)
+        ]
+
+    def inputs(self, series: Series) -> list[str]:
+        """The columns and features that it reads on this market's own bars."""
+        return list(
+            dict.fromkeys(name for each in self.expressions for name in each.inputs(series))
+        )
+
     def in_zone(self, timezone: str) -> "Condition":
         """With its clock in this zone, if it reads one."""
         return self.rebuilt(lambda comparison: comparison.in_zone(timezone))

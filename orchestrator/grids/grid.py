@@ -75,7 +75,7 @@ class Grid:
         def check(condition: Condition | None) -> None:
             if condition:
                 condition.check(series)
-                names.update(dict.fromkeys(condition.names))
+                names.update(dict.fromkeys(condition.inputs(series)))
 
         for side in self.template.sides:
             side.check_words(check)

@@ -30,7 +30,9 @@ def signal_columns(replay: Replay) -> dict[str, Array]:
     }
     outcome = _votes(replay) | _holdings(replay)
     inputs = {name: values for name, values in bars.columns.items() if name not in bars.extras}
-    for name in dict.fromkeys(name for c in replay.bot.conditions for name in c.names):
+    for name in dict.fromkeys(
+        name for c in replay.bot.conditions for name in c.inputs(window.series)
+    ):
         # A file may well have a column called `signal`.
         header = f"{name} (input)" if name in heading or name in outcome else name
         inputs[header] = window.series[name][window.first :]

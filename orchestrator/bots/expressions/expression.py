@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-from orchestrator.bots.expressions.evaluation import evaluate, resolve_side
+from orchestrator.bots.expressions.evaluation import evaluate, is_clock, resolve_side
 from orchestrator.bots.expressions.syntax import (
     BACKTICKED,
     MAX_LENGTH,
@@ -14,7 +14,14 @@ from orchestrator.bots.expressions.syntax import (
     needs_backticks,
     parse_side,
 )
-from orchestrator.bots.expressions.tree import CLOCK, Constant, Name, Node, SessionExtreme
+from orchestrator.bots.expressions.tree import (
+    CLOCK,
+    Constant,
+    Elsewhere,
+    Name,
+    Node,
+    SessionExtreme,
+)
 from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
@@ -39,6 +46,10 @@ class Expression:
         """The columns and features read, taking no formula for the name of a column."""
         return side_names(self.side)
 
+    def inputs(self, series: Series) -> list[str]:
+        """The columns and features that it reads on this market's own bars."""
+        return list(dict.fromkeys(_inputs(self.tree(series), series)))
+
     def in_zone(self, timezone: str) -> Self:
         """With its clock in this zone, if it reads one."""
         return replace(self, zone=timezone) if reads_clock(self.side) else self
@@ -56,6 +67,13 @@ class Expression:
     def values(self, series: Series) -> Floats:
         """One for each bar, which the series may keep: don't write to them."""
         return evaluate(self.tree(series), series, self.zone)
+
+
+def _inputs(node: Node, series: Series) -> Iterator[str]:
+    if isinstance(node, Name) and not is_clock(node.name, series):
+        yield node.name
+    for part in () if isinstance(node, Elsewhere) else node.parts:
+        yield from _inputs(part, series)
 
 
 def parse_expression(written: object) -> Expression:
