@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -20,3 +21,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     if 0 < len(names) <= 16:
         return InputError(f"unknown {kind} {name!r}; choose from {', '.join(names.values())}")
     return InputError(f"unknown {kind} {name!r}")
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Say where the bad input was written."""
+    try:
+        yield
+    except InputError as error:
+        raise (InputError(f"{place}: {error}") if place else error) from None

@@ -41,3 +41,11 @@ def _split(written: object) -> tuple[Decimal, str]:
     if match is None:
         raise InputError(f"{written!r} cannot bound a range; write a number, a rate or a distance")
     return Decimal(match[1]), match[2]
+
+
+def expand(written: Any) -> list[Any]:
+    """One value, a range, or a list of either."""
+    entries = written if isinstance(written, list) else [written]
+    if not entries:
+        raise InputError("the list is empty; give it at least one value")
+    return [v for e in entries for v in (expand_steps(e) if isinstance(e, dict) else [e])]

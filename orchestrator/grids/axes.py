@@ -1,31 +1,18 @@
 """The lists that multiply out, and the ids that count through them."""
 
-import keyword
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from orchestrator.config.stepped_lists import MAX_LIST, expand_steps
+from orchestrator.bots.placeholders import Digits
+from orchestrator.config.stepped_lists import MAX_LIST
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.records import Array
-from orchestrator.units import format_number
-
-Digits = Mapping[str, int]  # for each axis, a place in its list
-
-
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Say where the bad input was written."""
-    try:
-        yield
-    except InputError as error:
-        raise (InputError(f"{place}: {error}") if place else error) from None
 
 
 class Axes:
@@ -85,35 +72,3 @@ class Axes:
 
 def is_listed(written: object) -> bool:
     return isinstance(written, list | dict)
-
-
-def expand(written: Any) -> list[Any]:
-    """One value, a range, or a list of either."""
-    entries = written if isinstance(written, list) else [written]
-    if not entries:
-        raise InputError("the list is empty; give it at least one value")
-    return [v for e in entries for v in (expand_steps(e) if isinstance(e, dict) else [e])]
-
-
-def read_parameters(table: Mapping[str, Any]) -> dict[str, list[Any]]:
-    parameters = {}
-    for name, written in table.items():
-        with located(f"parameters.{name}"):
-            if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
-                raise InputError("rename it: use letters, digits and _, and no word like 'in'")
-            parameters[name] = expand(written)
-            for value in parameters[name]:
-                if isinstance(value, list) or (isinstance(value, str) and "{" in value):
-                    raise InputError(f"{value!r} is not a plain value; list such choices in [bot]")
-    return parameters
-
-
-def describe_value(value: Any) -> str:
-    """A blend of sizing rules and a set of rules are lists; a rule is a table."""
-    if isinstance(value, list):
-        return " + ".join(map(describe_value, value))
-    if isinstance(value, dict):
-        return ", ".join(f"{side} {condition}" for side, condition in value.items())
-    if isinstance(value, bool):
-        return str(value).lower()
-    return format_number(value) if isinstance(value, float) else str(value)

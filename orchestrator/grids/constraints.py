@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from orchestrator.bots.placeholders import is_number, parse_formula
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.grids.placeholders import is_number, parse_formula
 from orchestrator.grids.slot_tables import Column
 from orchestrator.kernels.grids import constraints as machine
 from orchestrator.units import NUMBER, Amount

@@ -9,9 +9,9 @@ import numpy as np
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.encoding import Needs, encode_field
-from orchestrator.errors import InputError
+from orchestrator.errors import InputError, located
 from orchestrator.features.series import Series
-from orchestrator.grids.axes import Axes, located
+from orchestrator.grids.axes import Axes
 from orchestrator.grids.constraints import Compiler, Constraint, Variable, all_of
 from orchestrator.grids.settings import GridSettings
 from orchestrator.grids.slot_tables import Column, value_slots

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.grids.axes import describe_value
+from orchestrator.bots.placeholders import describe_value
 from orchestrator.grids.grid import Grid
 from orchestrator.kernels.records import Array
 

@@ -11,8 +11,8 @@ from orchestrator.cluster.workload import Partial
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.market import MOST_FEATURE_BYTES, Market
 from orchestrator.engine.tape import signal_words
-from orchestrator.errors import InputError
-from orchestrator.grids.axes import Axes, located
+from orchestrator.errors import InputError, located
+from orchestrator.grids.axes import Axes
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.heat_maps import HEAT_MAPS, heat_maps
 from orchestrator.grids.settings import GridSettings, grid_toml

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import accumulate
 
 from orchestrator.bots.conditions import Condition
-from orchestrator.grids.axes import Digits
+from orchestrator.bots.placeholders import Digits
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.slot_tables import place_slots
 from orchestrator.kernels.trading.structures import MAX_RULES, NEVER

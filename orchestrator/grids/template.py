@@ -6,19 +6,18 @@ from typing import Any
 
 from orchestrator.bots.conditions import parse_condition
 from orchestrator.bots.definition import FIELDS, Bot, default_of
-from orchestrator.bots.space_settings import write_choice
-from orchestrator.config.model import optional
-from orchestrator.errors import InputError, unknown_name
-from orchestrator.grids.axes import (
-    Axes,
+from orchestrator.bots.placeholders import (
     Digits,
+    Parameters,
+    Pattern,
     describe_value,
-    expand,
-    is_listed,
-    located,
     read_parameters,
 )
-from orchestrator.grids.placeholders import Parameters, Pattern
+from orchestrator.bots.space_settings import write_choice
+from orchestrator.config.model import optional
+from orchestrator.config.stepped_lists import expand
+from orchestrator.errors import InputError, located, unknown_name
+from orchestrator.grids.axes import Axes, is_listed
 from orchestrator.grids.settings import GridSettings
 from orchestrator.kernels.trading.structures import MAX_RULES
 

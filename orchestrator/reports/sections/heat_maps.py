@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.bots.placeholders import describe_value
 from orchestrator.data.bars import Floats
-from orchestrator.grids.axes import describe_value
 from orchestrator.reports.blocks import Columns, Section, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.sections.population import score_axis

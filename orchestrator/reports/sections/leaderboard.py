@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.placeholders import describe_value
 from orchestrator.engine.replay import replay_each
-from orchestrator.grids.axes import describe_value
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.reports.blocks import Block, Cell, Columns, Panel, Section, Table, Text
 from orchestrator.reports.sections.bot import bot_view, rules_and_figures

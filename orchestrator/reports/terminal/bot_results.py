@@ -5,7 +5,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from orchestrator.bots.description import describe_bot
-from orchestrator.grids.axes import describe_value
+from orchestrator.bots.placeholders import describe_value
 from orchestrator.reports.terminal.results import (
     figure_cells,
     print_next_steps,

@@ -1,6 +1,7 @@
 """Text with `{placeholders}`: a parameter's name, or arithmetic such as `{100 - level}`."""
 
 import ast
+import keyword
 import operator
 import re
 import warnings
@@ -9,8 +10,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from orchestrator.errors import InputError, unknown_name
-from orchestrator.grids.axes import Digits, describe_value
+from orchestrator.config.stepped_lists import expand
+from orchestrator.errors import InputError, located, unknown_name
+from orchestrator.units import format_number
 
 Parameters = Mapping[str, list[Any]]
 
@@ -22,6 +24,7 @@ _OPERATIONS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+Digits = Mapping[str, int]  # for each axis, a place in its list
 
 
 def parse_formula(text: str) -> ast.expr | None:
@@ -123,3 +126,27 @@ def _is_arithmetic(node: ast.expr) -> bool:
         case ast.Constant(value):
             return is_number(value)
     return isinstance(node, ast.Name)
+
+
+def read_parameters(table: Mapping[str, Any]) -> dict[str, list[Any]]:
+    parameters = {}
+    for name, written in table.items():
+        with located(f"parameters.{name}"):
+            if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
+                raise InputError("rename it: use letters, digits and _, and no word like 'in'")
+            parameters[name] = expand(written)
+            for value in parameters[name]:
+                if isinstance(value, list) or (isinstance(value, str) and "{" in value):
+                    raise InputError(f"{value!r} is not a plain value; list such choices in [bot]")
+    return parameters
+
+
+def describe_value(value: Any) -> str:
+    """A blend of sizing rules and a set of rules are lists; a rule is a table."""
+    if isinstance(value, list):
+        return " + ".join(map(describe_value, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{side} {condition}" for side, condition in value.items())
+    if isinstance(value, bool):
+        return str(value).lower()
+    return format_number(value) if isinstance(value, float) else str(value)
