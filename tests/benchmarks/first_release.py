@@ -28,10 +28,11 @@ ROUNDS = 3
 
 # Each checkout runs this, so it uses only what both have.
 TURN = """
-import json, sys, time
-from orchestrator.engine.market import Market
-from orchestrator.searches.job import SearchJob
-from orchestrator.jobs.settings import SearchSettings
+import json, pathlib, sys, time
+if pathlib.Path("orchestrator/searches").exists():
+    from orchestrator.searches.job import Market, SearchJob, SearchSettings
+else:
+    from orchestrator.jobs.search import Market, SearchJob, SearchSettings
 
 written, firsts, length = json.loads(sys.argv[1])
 settings = SearchSettings.checked(written)
