@@ -25,7 +25,9 @@ def borrow(value: Any) -> tuple[Any, Hashable]:
     kind: Any = type(value)
     if kind in _SCALARS or (kind is int and value.bit_length() < 64):
         return value, kind
-    if isinstance(value, tuple) and value:
+    if kind is tuple and not value:
+        return value, kind
+    if isinstance(value, tuple):
         items, kinds = zip(*map(borrow, value), strict=True)
         return items if kind is tuple else tuple.__new__(kind, items), (kind, kinds)
     if kind is Records:

@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing import signature as signature_of
 from numpy.typing import NDArray
 
@@ -31,6 +32,24 @@ def record_type(fields: type) -> np.dtype[Any]:
 def at(array: Array, index: int) -> Any:
     """`array[index]`, without the test for a negative index."""
     return array[np.uint64(index)]
+
+
+def _or_none(typing: Any, members: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not len(members):
+            return context.get_dummy_value()
+        return impl_ret_borrowed(context, builder, members, values[0])
+
+    return (members if len(members) else types.none)(members), generate
+
+
+@primitive(_or_none)
+def or_none(members: Any) -> Any:
+    """None for an empty tuple, which a launch can carry where None cannot go.
+
+    A function that tests an argument for None is compiled with one of the two branches only.
+    """
+    return members or None
 
 
 def local_record(dtype: np.dtype[Any]) -> Callable[[], Any]:

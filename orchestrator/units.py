@@ -4,11 +4,11 @@ import math
 import re
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
 
 from orchestrator.errors import InputError
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
+UNIT = r"%|points|atr(?:_[1-9][0-9]{0,8})?"
 _MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
 
 
@@ -21,12 +21,12 @@ def format_number(value: float) -> str:
 class Amount:
     """A number with its unit, kept as written so that printing it loses nothing."""
 
-    unit: Literal["%", "atr"]
+    unit: str  # "%", "points", "atr", or an ATR with its period, like "atr_20"
     number: float
 
     @property
     def value(self) -> float:
-        """A fraction for a percentage, a multiple for ATRs."""
+        """A fraction for a percentage, and else the number itself."""
         return self.number / 100 if self.unit == "%" else self.number
 
     def __str__(self) -> str:
@@ -42,20 +42,23 @@ def parse_rate(written: object) -> Amount:
 
 
 def parse_distance(written: object) -> Amount:
-    """Read a distance from the entry price: "2%" or "1.5atr"."""
+    """Read a distance from the entry price: "2%", "1.5atr", "2atr_20" or "15points"."""
     amount = _parse_amount(written)
     if amount is None:
-        raise InputError(f'{written!r} is not a distance; write its unit, like "2%" or "1.5atr"')
+        raise InputError(
+            f'{written!r} is not a distance; write its unit, like "2%" or "1.5atr", '
+            'or "2atr_20" or "15points"'
+        )
     if amount.number <= 0:
         raise InputError(f"the distance {amount} must be above zero")
     return amount
 
 
 def _parse_amount(written: object) -> Amount | None:
-    match = re.fullmatch(rf"\s*({NUMBER})\s*(%|atr)\s*", str(written).lower())
+    match = re.fullmatch(rf"\s*({NUMBER})\s*({UNIT})\s*", str(written).lower())
     if match is None or not math.isfinite(float(match[1])):
         return None
-    return Amount("%" if match[2] == "%" else "atr", float(match[1]))
+    return Amount(match[2], float(match[1]))
 
 
 def parse_count(written: object) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import scramble, times
 from orchestrator.kernels.records import at, copy_record
+from orchestrator.kernels.trading.entries import admit_order
 from orchestrator.kernels.trading.sizing import margin_share, remember_balance
 from orchestrator.kernels.trading.structures import (
     LIQUIDATION,
@@ -36,15 +37,6 @@ def open_ledger(ledger: Ledger, tape: Tape, account: Account, row: int) -> None:
 
 
 @shared
-def admit_order(position: Position, route: Route, plan: ExitPlan, tape: Tape) -> bool:
-    """Read the entry bar of a position that has one. False if no account could enter there."""
-    bar = at(tape.bars, position.entry_bar)
-    route.entry_open, route.atr, route.last = bar.open, bar.last_atr, bar.closing_bar
-    lacks_atr = (bar.last_atr == 0) & ((plan.target_in_atr | plan.stop_in_atr) != 0)
-    return not (lacks_atr | (bar.follows_closing != 0))
-
-
-@shared
 def place_order(
     position: Position,
     route: Route,
@@ -55,9 +47,9 @@ def place_order(
     free: float,
 ) -> bool:
     """Size a position that has its side and entry bar. False if the order is dropped."""
-    if free <= 0 or not admit_order(position, route, bot, tape):
+    if free <= 0 or not admit_order(position, route, bot, tape, account):
         return False
-    share = margin_share(bot, ledger, tape, account, position.entry_bar - 1)
+    share = margin_share(position, route, bot, ledger, tape, account)
     position.margin = min(times(share, ledger.balance), affordable(free, bot, account))
     return position.margin >= account.least_margin
 
@@ -69,8 +61,7 @@ def affordable(free: float, plan: ExitPlan, account: Account) -> float:
 
 
 @shared
-def enter(position: Position, route: Route, plan: ExitPlan, account: Account) -> None:
-    position.entry_price = times(route.entry_open, 1.0 + times(position.side, account.slippage))
+def enter(position: Position, plan: ExitPlan, account: Account) -> None:
     position.quantity = times(position.margin, plan.leverage) / position.entry_price
     position.entry_fee = times(times(account.fee, position.quantity), position.entry_price)
 
@@ -96,7 +87,8 @@ def work_out_pnl(position: Position, account: Account) -> None:
 @shared
 def settle(position: Position, ledger: Ledger, account: Account) -> None:
     work_out_pnl(position, account)
-    ledger.balance += position.pnl
+    # A margin and its fee can add up to a rounding more than the balance that paid for them.
+    ledger.balance = max(ledger.balance + position.pnl, 0.0)
     ledger.liquidations += int(position.reason == LIQUIDATION)
     ledger.ruined |= ledger.balance < account.ruin_balance
     _count(position, ledger)

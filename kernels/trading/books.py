@@ -11,8 +11,19 @@ import numpy as np
 
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import scramble, times
-from orchestrator.kernels.records import Array, Float, Int8, Int32, at, local_record, record_type
-from orchestrator.kernels.trading.accounting import admit_order, open_profit, work_out_pnl
+from orchestrator.kernels.records import (
+    Array,
+    Float,
+    Int8,
+    Int32,
+    at,
+    local_record,
+    or_none,
+    record_type,
+)
+from orchestrator.kernels.trading.accounting import open_profit, work_out_pnl
+from orchestrator.kernels.trading.curve import read_span
+from orchestrator.kernels.trading.entries import TradeBars, admit_order
 from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.structures import (
@@ -21,10 +32,13 @@ from orchestrator.kernels.trading.structures import (
     ROUTE,
     SPAN,
     Account,
+    ExitPlan,
+    Further,
     Position,
     Span,
     Tape,
 )
+from orchestrator.kernels.trading.votes import may_order
 
 # What a bot is to the sweep. Any higher key is the hash of an exit plan that a book can serve.
 NOT_A_BOT, MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY = range(4)
@@ -73,7 +87,7 @@ class Shelf(NamedTuple):
     trades: Array
     gains: Array
     seams: Array
-    links: Array  # twice the first bar whose signal may be taken next, plus 1 if the order fills
+    links: Array  # 4 * `frees_at` + 2 * `ordered_out` + 1; for a dropped order, 4 * its bar
     entries: int  # of each book
 
 
@@ -121,14 +135,19 @@ def fill_books(
     position, route, span = _new_position(), _new_route(), _new_span()
     position.side, position.entry_bar = 1.0 - 2 * (entry & 1), (entry >> 1) + 1
     bot, gain, seam = at(bots, at(leaders, book)), at(shelf.gains, index), at(shelf.seams, index)
-    if position.entry_bar < len(tape.bars) and admit_order(position, route, bot, tape):
+    if (
+        position.entry_bar < len(tape.bars)
+        and may_order(tape.signals, or_none(tape.further), bot, entry >> 1, entry & 1)
+        and admit_order(position, route, bot, tape, account)
+    ):
         position.margin = 1.0
-        trace_trade(position, route, span, bot, tape, account, None)
+        trace_trade(position, route, bot, tape, account, None)
+        read_span(span, tape, position.entry_bar + 0, position.exit_bar + 0)
         _remember(at(shelf.trades, index), position, span)
         _measure(gain, seam, position, span, account)
-        shelf.links[index] = 2 * position.frees_at + 1
+        shelf.links[index] = 2 * (position.frees_at + position.exit_bar) + 1
     else:
-        shelf.links[index] = 2 * position.entry_bar
+        shelf.links[index] = 4 * position.entry_bar
 
 
 @shared
@@ -142,11 +161,17 @@ def _remember(trade: Trade, position: Position, span: Span) -> None:
 
 
 @shared
-def follow_link(shelf: Shelf, book: int, signal: int, short: int) -> tuple[int, int, int]:
-    """The signal's entry on the shelf, 1 if its order fills or else 0, and the next cursor."""
+def follow_link(shelf: Shelf, book: int, signal: int, short: int) -> tuple[int, int, TradeBars]:
+    """The signal's entry on the shelf, 1 if its order fills or else 0, and its trade's bars."""
     entry = book * shelf.entries + 2 * signal + short
     link = at(shelf.links, entry)
-    return entry, link & 1, link >> 1
+    return entry, link & 1, (signal + 1, link >> 2, (link + 2) >> 2)
+
+
+@shared
+def has_seams(plan: ExitPlan, further: Further | None) -> bool:
+    """Whether a position can be ordered out, and so another can enter on the bar that it left."""
+    return plan.max_bars > 0 or (further is not None and (plan.long_exit | plan.short_exit) != 0)
 
 
 @shared

@@ -4,12 +4,17 @@ import math
 
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
-from orchestrator.kernels.records import at
+from orchestrator.kernels.records import at, or_none
 from orchestrator.kernels.trading.structures import (
     AT_CLOSE,
+    AT_LEVEL,
     AT_OPEN,
     END,
+    IN_PERCENT,
+    LIMIT_ORDER,
     LIQUIDATION,
+    NEVER,
+    RULE,
     SIGNAL,
     STOP,
     TARGET,
@@ -17,6 +22,7 @@ from orchestrator.kernels.trading.structures import (
     WITHIN_BAR,
     Account,
     BotRecord,
+    Further,
     Position,
     Route,
     Tape,
@@ -31,25 +37,64 @@ from orchestrator.kernels.trading.touches import (
     touches,
 )
 from orchestrator.kernels.trading.vectors import choose
-from orchestrator.kernels.trading.votes import Votes, next_signal
+from orchestrator.kernels.trading.votes import Votes, next_holding, next_signal
 
-# Opposite signals and levels are sought in turns, so that neither search runs far past the other.
+# Orders to leave and levels are sought in turns, so that neither search runs far past the other.
 _TURN = 256
 
 
 @shared
-def set_levels(route: Route, position: Position, bot: BotRecord, account: Account) -> None:
+def set_levels(
+    route: Route, position: Position, bot: BotRecord, account: Account, further: Further | None
+) -> None:
     side, entry, bar = position.side, position.entry_price, position.entry_bar
-    distance = times(bot.stop_loss, choose(bot.stop_in_atr, route.atr, entry))
-    gain = times(bot.take_profit, choose(bot.target_in_atr, route.atr, entry))
+    distance = times(bot.stop_loss, choose(bot.stop_unit != IN_PERCENT, route.stop_reading, entry))
+    gain = times(
+        bot.take_profit, choose(bot.target_unit != IN_PERCENT, route.target_reading, entry)
+    )
+    stop, target = times(side, entry) - distance, times(side, entry) + gain
+    if further is not None:
+        stop = choose(bot.stop_unit == AT_LEVEL, times(side, route.stop_reading), stop)
+        distance = choose(bot.stop_unit == AT_LEVEL, times(side, entry) - stop, distance)
+        target = choose(bot.target_unit == AT_LEVEL, times(side, route.target_reading), target)
     liquidation = times(entry, side - 1.0 / bot.leverage) / (1.0 - times(side, account.maintenance))
     route.liquidation, route.distance = liquidation, distance
-    route.floor = max(times(side, entry) - distance, liquidation)
-    route.target = times(side, entry) + gain
-    route.trigger = route.target + times(entry, account.trade_through)
-    route.above, route.below = bound_levels(side < 0, route.floor, route.trigger)
+    route.floor, route.target = max(stop, liquidation), target
+    route.trigger = target + times(entry, account.trade_through)
     route.bar, route.order = bar, TIMEOUT
     route.stay = choose(bot.max_bars > 0, min(route.last + 0, bar + bot.max_bars - 1), route.last)
+    if further is not None:
+        arming = times(side, entry) + times(bot.break_even, route.break_even_reading)
+        route.arming = choose(bot.break_even > 0, arming, math.inf)
+        _pass_limit_bar(route, position, bot)
+    route.above, route.below = bound_levels(side < 0, route.floor, _top(route, further))
+
+
+@shared
+def _top(route: Route, further: Further | None) -> float:
+    """The nearest level above, at which something happens."""
+    return route.trigger if further is None else min(route.trigger, route.arming)
+
+
+@shared
+def _pass_limit_bar(route: Route, position: Position, bot: BotRecord) -> None:
+    """After a limit order's fill inside the bar, only the close is known to have come later.
+
+    If the position leaves on that bar even so, the usual search finds it there.
+    """
+    worst, close = signed_range(route, position.side)[0], times(position.side, route.close)
+    passes = (route.inside == LIMIT_ORDER) & (worst > route.floor) & (close < route.trigger)
+    _move_stop(route, position, bot, choose(passes, close, -math.inf))
+    route.bar += int(passes)
+
+
+@shared
+def _move_stop(route: Route, position: Position, bot: BotRecord, best: float) -> None:
+    """At the close of a bar with this best price."""
+    trailed = choose(bot.trailing, best - route.distance, -math.inf)
+    even = choose(best >= route.arming, times(position.side, position.entry_price), -math.inf)
+    route.floor = max(route.floor, max(trailed, even))
+    route.arming = choose(best >= route.arming, math.inf, route.arming)
 
 
 @shared
@@ -70,14 +115,18 @@ def find_exit(
     route: Route, position: Position, bot: BotRecord, tape: Tape, votes: Votes | None
 ) -> None:
     """Settle on the exit bar, and look up what `leave` needs of it."""
-    # The head start has usually found it.
-    if route.bar > route.stay or not touches(
-        at(tape.bars, route.bar), position.side, route.floor, route.trigger
+    further = or_none(tape.further)
+    # The head start has usually found it, unless something may order the position out before.
+    if (
+        _may_be_ordered_out(route, position, bot, further)
+        or route.bar > route.stay
+        or not touches(at(tape.bars, route.bar), position.side, route.floor, route.trigger)
     ):
-        _search(route, int(position.side < 0), bot, tape, votes)
+        _search(route, position, bot, tape, votes, further)
     position.exit_bar = min(route.bar, route.last)
     bar = at(tape.bars, position.exit_bar)
     route.open, route.high, route.low, route.close = bar.open, bar.high, bar.low, bar.close
+    _start_at_fill(route, position, further)
     position.funding_due = 0.0
     if len(tape.funding):
         sums, first, last = tape.funding, position.entry_bar, position.exit_bar
@@ -85,14 +134,47 @@ def find_exit(
 
 
 @shared
-def _search(route: Route, short: int, bot: BotRecord, tape: Tape, votes: Votes | None) -> None:
+def _exit_row(position: Position, bot: BotRecord, further: Further | None) -> int:
+    return (
+        NEVER if further is None else int(choose(position.side < 0, bot.short_exit, bot.long_exit))
+    )
+
+
+@shared
+def _may_be_ordered_out(
+    route: Route, position: Position, bot: BotRecord, further: Further | None
+) -> bool:
+    """At a close before `route.bar`."""
+    if further is None:
+        return False
+    listens = (_exit_row(position, bot, further) != NEVER) | (bot.exit_on_opposite != 0)
+    return listens & (route.bar > position.entry_bar)
+
+
+@shared
+def _search(
+    route: Route,
+    position: Position,
+    bot: BotRecord,
+    tape: Tape,
+    votes: Votes | None,
+    further: Further | None,
+) -> None:
     """Move `route.bar` to the first bar that touches a level, or else past `route.stay`."""
-    bar, top = route.bar + 0, route.trigger
+    short, row = int(position.side < 0), _exit_row(position, bot, further)
+    bar, unread = route.bar + 0, position.entry_bar + 0
     while True:
-        reach = route.stay + 0
+        reach, top = route.stay + 0, _top(route, further)
+        if further is not None and row != NEVER:
+            reach = min(reach, bar + _TURN)
+            rule = next_holding(tape.signals, row, unread, reach + 1)
+            if rule <= reach:
+                route.stay = reach = rule
+                route.order = RULE
         if bot.exit_on_opposite:
             reach = min(reach, bar + _TURN)
-            signal, _ = next_signal(tape.signals, bot, votes, bar, reach + 1, 1 - 2 * short)
+            first = bar if further is None else unread
+            signal, _ = next_signal(tape, bot, votes, first, reach + 1, 1 - 2 * short)
             if signal <= reach:
                 route.stay = reach = signal
                 route.order = SIGNAL
@@ -102,9 +184,25 @@ def _search(route: Route, short: int, bot: BotRecord, tape: Tape, votes: Votes |
             )
         else:
             bar = first_touch(tape, short, bar, reach, route.floor, top)
-        if bar <= reach or reach == route.stay:
+        ends, unread = bar <= reach or reach == route.stay, reach + 1
+        if further is not None and bar <= reach and top < route.trigger:
+            worst, best = signed_range(at(tape.bars, bar), position.side)
+            if worst > route.floor and best < route.trigger:
+                _move_stop(route, position, bot, best)
+                bar, ends = bar + 1, False
+        if ends:
             route.bar = bar
             return
+
+
+@shared
+def _start_at_fill(route: Route, position: Position, further: Further | None) -> None:
+    """A position that lives inside one bar sees it from its fill on."""
+    if further is not None and route.inside and position.exit_bar == position.entry_bar:
+        route.open = position.entry_price
+        if route.inside == LIMIT_ORDER:
+            route.high = choose(position.side > 0, route.close, route.high)
+            route.low = choose(position.side > 0, route.low, route.close)
 
 
 @shared

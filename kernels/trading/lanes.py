@@ -16,14 +16,16 @@ from orchestrator.kernels.records import (
     copy_record,
     local_lanes,
     local_record,
+    or_none,
     record_type,
 )
-from orchestrator.kernels.trading.accounting import enter, open_ledger, place_order, record_trade
+from orchestrator.kernels.trading.accounting import enter, open_ledger, place_order
 from orchestrator.kernels.trading.books import Shelf, look_up_trade
-from orchestrator.kernels.trading.curve import read_span, walk_span
+from orchestrator.kernels.trading.curve import read_span
 from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit, leave
 from orchestrator.kernels.trading.one_position import (
     close_position,
+    finish_trade,
     open_position,
     pass_cycles,
     seek_entry,
@@ -73,7 +75,7 @@ def sweep_lanes(
     """The bots in `rows` all use the shelf's first book. On an empty shelf, they use none."""
     tape, account, _, journal = sweep
     lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_routes(), _new_spans())
-    _, ledgers, positions, _, spans = lanes
+    terms, ledgers, positions, _, spans = lanes
     words, tile_words = tape.signals.shape[1], scratch.votes.shape[2] - 1
     for lane in range(LANES):
         at(ledgers, lane).place = _IDLE
@@ -98,9 +100,9 @@ def sweep_lanes(
                 for lane in range(LANES):
                     close_position(at(positions, lane), at(spans, lane), at(ledgers, lane), account)
                 for lane in range(LANES):
-                    if at(ledgers, lane).place != _IDLE:
-                        walk_span(at(ledgers, lane), at(spans, lane), tape)
-                        record_trade(at(positions, lane), at(ledgers, lane), journal)
+                    position, span, ledger = at(positions, lane), at(spans, lane), at(ledgers, lane)
+                    if ledger.place != _IDLE:
+                        finish_trade(position, span, at(terms, lane), ledger, tape, journal)
         for place in range(tile.bots):
             score(at(results, at(scratch.ledgers, place).row), at(scratch.ledgers, place), sweep)
 
@@ -156,10 +158,10 @@ def _seek(
         if ledger.place == _IDLE:
             copy_record(ledger, at(scratch.ledgers, tile.taken))
             copy_record(at(lanes.terms, lane), at(bots, ledger.row))
-            vote_ahead(tape.signals, at(bots, ledger.row), votes, 0, 1)
+            vote_ahead(tape.signals, or_none(tape.further), at(bots, ledger.row), votes, 0, 1)
             ledger.place = tile.taken
             tile.taken += 1
-        if seek_entry(position, at(bots, ledger.row), ledger, tape.signals, votes, until):
+        if seek_entry(position, at(bots, ledger.row), ledger, tape, votes, until):
             return
         copy_record(at(scratch.ledgers, ledger.place), ledger)
         ledger.place = _IDLE
@@ -168,12 +170,12 @@ def _seek(
 
 @shared
 def _look_up_trades(lanes: Lanes, sweep: Sweep, shelf: Shelf) -> None:
-    terms, ledgers, positions, routes, spans = lanes
+    terms, ledgers, positions, _, spans = lanes
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
             look_up_trade(at(positions, lane), at(spans, lane), shelf, 0)
     for lane in range(LANES):
-        enter(at(positions, lane), at(routes, lane), at(terms, lane), sweep[1])
+        enter(at(positions, lane), at(terms, lane), sweep[1])
 
 
 @shared
@@ -181,7 +183,7 @@ def _trace_trades(lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, scratch: 
     tape, account, _, _ = sweep
     terms, ledgers, positions, routes, spans = lanes
     for lane in range(LANES):
-        open_position(at(positions, lane), at(routes, lane), at(terms, lane), account)
+        open_position(at(positions, lane), at(routes, lane), at(terms, lane), tape, account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
             approach_block(at(routes, lane), at(terms, lane), tape)

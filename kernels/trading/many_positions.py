@@ -2,17 +2,24 @@
 
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
-from orchestrator.kernels.records import Array, at, copy_record, local_record, local_records
+from orchestrator.kernels.records import (
+    Array,
+    at,
+    copy_record,
+    local_record,
+    local_records,
+    or_none,
+)
 from orchestrator.kernels.trading.accounting import (
     close_cycle,
-    enter,
     open_profit,
     place_order,
     record_trade,
     settle,
 )
 from orchestrator.kernels.trading.curve import hold, read_span, walk_span
-from orchestrator.kernels.trading.exits import find_exit, leave, set_levels
+from orchestrator.kernels.trading.entries import count_entry, rests
+from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.structures import (
     AT_ENTRY,
     MAX_POSITIONS,
@@ -40,15 +47,17 @@ def trade_many_positions(
     queue = _new_queue()  # the last to leave comes first, so that settling takes from the end
     held = 0
     unmarked = 0  # the first bar whose close is not yet in the curve
+    allowed = 0  # the first close whose signal the cooldown and the day's limit let through
+    further = or_none(tape.further)
     while ledger.cursor < len(tape.bars):
         last = int(at(tape.bars, ledger.cursor).closing_bar)
-        first = ledger.cursor + 0
+        first = max(ledger.cursor + 0, allowed)
         if ledger.ruined:
             first = last
         elif held == bot.max_positions:
             first = max(first, _first_vacancy(queue, held))
-        signal, short = next_signal(tape.signals, bot, votes, first, last, 0)
-        entry_bar = min(signal, last) + 1
+        signal, short = next_signal(tape, bot, votes, first, last, 0)
+        entry_bar, is_ordered = min(signal, last) + 1, signal < last
 
         while True:
             leaving = held > 0 and _exit_moment(queue, held - 1) < entry_bar * PHASES + AT_ENTRY
@@ -62,11 +71,16 @@ def trade_many_positions(
             if not leaving:
                 break
             held -= 1
-            settle(at(queue, held), ledger, account)
-            record_trade(at(queue, held), ledger, journal)
+            position = at(queue, held)
+            settle(position, ledger, account)
+            record_trade(position, ledger, journal)
+            if rests(bot, further):
+                # An exit that nothing had ordered, at the entry's own open, comes too late.
+                is_ordered &= not position.frees_at <= signal < position.exit_bar + bot.cooldown
+                allowed = max(allowed, position.exit_bar + bot.cooldown)
 
         ledger.cursor = entry_bar
-        if entry_bar <= last and not ledger.ruined:
+        if is_ordered and not ledger.ruined:
             position = at(queue, held)
             position.side = 1.0 - 2 * short
             position.entry_bar = entry_bar
@@ -74,6 +88,7 @@ def trade_many_positions(
             if _open(position, bot, ledger, tape, account, free, votes):
                 _file_newest(queue, held)
                 held += 1
+                allowed = max(allowed, count_entry(ledger, bot, entry_bar, further))
 
 
 @shared
@@ -89,10 +104,7 @@ def _open(
     route = _new_route()
     if not place_order(position, route, bot, ledger, tape, account, free):
         return False
-    enter(position, route, bot, account)
-    set_levels(route, position, bot, account)
-    find_exit(route, position, bot, tape, votes)
-    leave(position, route, account)
+    trace_trade(position, route, bot, tape, account, votes)
     return True
 
 

@@ -6,9 +6,16 @@ so that a CPU can take them for several bots in one vector, and a GPU's threads 
 
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
-from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.accounting import close_cycle, enter, open_profit, settle
-from orchestrator.kernels.trading.curve import hold, read_span, stay_flat
+from orchestrator.kernels.records import at, or_none
+from orchestrator.kernels.trading.accounting import (
+    close_cycle,
+    enter,
+    open_profit,
+    record_trade,
+    settle,
+)
+from orchestrator.kernels.trading.curve import hold, stay_flat, walk_span
+from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.exits import (
     approach_bar,
     approach_block,
@@ -31,38 +38,38 @@ from orchestrator.kernels.trading.votes import Votes, next_signal
 
 @shared
 def seek_entry(
-    position: Position, bot: BotRecord, ledger: Ledger, table: Array, votes: Votes, until: int
+    position: Position, bot: BotRecord, ledger: Ledger, tape: Tape, votes: Votes, until: int
 ) -> bool:
     """Give the position the side and bar of the next signal. False if none comes before `until`."""
     first = until if ledger.ruined else ledger.cursor + 0
-    signal, short = next_signal(table, bot, votes, first, until, 0)
+    signal, short = next_signal(tape, bot, votes, first, until, 0)
     position.side, position.entry_bar = 1.0 - 2 * short, signal + 1
     ledger.cursor = signal + 1 if signal < until else max(ledger.cursor + 0, until)
     return signal < until
 
 
 @shared
-def open_position(position: Position, route: Route, bot: BotRecord, account: Account) -> None:
-    enter(position, route, bot, account)
-    set_levels(route, position, bot, account)
+def open_position(
+    position: Position, route: Route, bot: BotRecord, tape: Tape, account: Account
+) -> None:
+    enter(position, bot, account)
+    set_levels(route, position, bot, account, or_none(tape.further))
 
 
 @shared
 def trace_trade(
     position: Position,
     route: Route,
-    span: Span,
     bot: BotRecord,
     tape: Tape,
     account: Account,
     votes: Votes | None,
 ) -> None:
-    """From an admitted order to its exit. `lanes` takes the same steps for many bots at once."""
-    open_position(position, route, bot, account)
+    """From an admitted order to its exit, on every path. `lanes` takes each step for many bots."""
+    open_position(position, route, bot, tape, account)
     approach_block(route, bot, tape)
     approach_bar(route, bot, tape)
     find_exit(route, position, bot, tape, votes)
-    read_span(span, tape, position.entry_bar + 0, position.exit_bar + 0)
     leave(position, route, account)
 
 
@@ -84,4 +91,15 @@ def close_position(position: Position, span: Span, ledger: Ledger, account: Acco
     span.quantity = times(position.side, position.quantity)
     hold(ledger, span)
     settle(position, ledger, account)
-    ledger.last_exit, ledger.cursor = position.exit_bar, position.frees_at
+    ledger.last_exit = position.exit_bar
+
+
+@shared
+def finish_trade(
+    position: Position, span: Span, bot: BotRecord, ledger: Ledger, tape: Tape, journal: Journal
+) -> None:
+    """All that follows `close_position` and has branches."""
+    walk_span(ledger, span, tape)
+    record_trade(position, ledger, journal)
+    bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
+    ledger.cursor = next_cursor(ledger, bot, bars, or_none(tape.further))

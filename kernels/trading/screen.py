@@ -56,6 +56,8 @@ class Estimate:
     trades: Int32
     cursor: Int32
     row: Int32
+    day_end: Int32  # as in the ledger
+    day_entries: Int32
 
 
 ESTIMATE = record_type(Estimate)
@@ -92,7 +94,7 @@ def add_trade(estimate: Estimate, shelf: Shelf, entry: int) -> None:
 
 @shared
 def join_seam(estimate: Estimate, shelf: Shelf, entry: int) -> None:
-    """Before `add_trade`, for a bot with `max_bars`, which can enter on the bar that it left.
+    """Before `add_trade`, for a bot that `has_seams`: it can enter on the bar that it left.
 
     That bar has one return, over the balance from before the earlier trade settled.
     """

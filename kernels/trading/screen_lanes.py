@@ -18,9 +18,11 @@ from orchestrator.kernels.records import (
     local_lanes,
     local_numbers,
     local_record,
+    or_none,
     record_type,
 )
-from orchestrator.kernels.trading.books import Shelf, follow_link
+from orchestrator.kernels.trading.books import Shelf, follow_link, has_seams
+from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.screen import (
     ESTIMATE,
     Estimate,
@@ -31,7 +33,7 @@ from orchestrator.kernels.trading.screen import (
     judge,
     open_estimate,
 )
-from orchestrator.kernels.trading.structures import Sweep
+from orchestrator.kernels.trading.structures import Further, Sweep
 from orchestrator.kernels.trading.votes import (
     Votes,
     index_signals,
@@ -109,32 +111,28 @@ def _screen_tile(
     scratch: ScreenScratch,
 ) -> None:
     tape, lanes = sweep[0], ScreenLanes(_new_chains(), _new_votes(), _new_later(), scratch.entries)
-    origin = first << 6
+    origin, further = first << 6, or_none(tape.further)
     until = min(len(tape.bars), stop << 6) - origin
     for lane in range(CHAINS):
         at(lanes.chains, lane).place, at(lanes.chains, lane).signal = _IDLE, until
     taken = busy = 0
     while taken < count or busy:
-        waiting = _follow_chains(lanes, origin, until, shelf)
+        waiting = _follow_chains(lanes, origin, until, shelf, bots, scratch.estimates, further)
         while waiting:
             lane, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
             chain = at(lanes.chains, lane)
             if chain.place != _IDLE:
                 estimate = at(scratch.estimates, chain.place)
                 taken_entries = lanes.entries[lane * ENTRIES_A_CHAIN : chain.noted]
-                _add_trades(estimate, taken_entries, shelf, at(bots, estimate.row).max_bars > 0)
+                seams = has_seams(at(bots, estimate.row), further)
+                _add_trades(estimate, taken_entries, shelf, seams)
                 estimate.cursor, chain.place = origin + chain.cursor, _IDLE
                 busy -= 1
             while taken < count and chain.place == _IDLE:
                 estimate = at(scratch.estimates, taken)
                 if estimate.cursor < origin + until and is_solvent(estimate):
-                    vote_ahead(
-                        tape.signals,
-                        at(bots, estimate.row),
-                        Votes(lanes.votes, lane, first, stop),
-                        0,
-                        1,
-                    )
+                    votes = Votes(lanes.votes, lane, first, stop)
+                    vote_ahead(tape.signals, further, at(bots, estimate.row), votes, 0, 1)
                     votes = Votes(lanes.votes, lane, 0, stop - first)
                     index_signals(votes, lanes.later)
                     chain.place, chain.noted = taken, lane * ENTRIES_A_CHAIN
@@ -145,14 +143,26 @@ def _screen_tile(
 
 
 @shared
-def _follow_chains(lanes: ScreenLanes, origin: int, until: int, shelf: Shelf) -> int:
+def _follow_chains(
+    lanes: ScreenLanes,
+    origin: int,
+    until: int,
+    shelf: Shelf,
+    bots: Array,
+    estimates: Array,
+    further: Further | None,
+) -> int:
     """Take a trade in each chain. Returns a bit for each that had none left to take."""
     ended = 0
     for lane in range(CHAINS):
         chain = at(lanes.chains, lane)
         if chain.signal < until:
             votes, signal = Votes(lanes.votes, lane, 0, TILE_WORDS), chain.signal
-            entry, fills, after = follow_link(shelf, 0, origin + signal, is_short(votes, signal))
+            entry, fills, bars = follow_link(shelf, 0, origin + signal, is_short(votes, signal))
+            after = bars[1]
+            if further is not None and fills:
+                estimate = at(estimates, chain.place)
+                after = next_cursor(estimate, at(bots, estimate.row), bars, further)
             chain.cursor = after - origin
             chain.signal = indexed_signal(votes, lanes.later, min(after - origin, until))
             noted = chain.noted
@@ -163,13 +173,13 @@ def _follow_chains(lanes: ScreenLanes, origin: int, until: int, shelf: Shelf) ->
 
 
 @shared
-def _add_trades(kept: Estimate, entries: Array, shelf: Shelf, has_seams: bool) -> None:
+def _add_trades(kept: Estimate, entries: Array, shelf: Shelf, joins_seams: bool) -> None:
     estimate = _new_estimate()
     copy_record(estimate, kept)
     for place in range(len(entries)):
         if not is_solvent(estimate):
             break
-        if has_seams:
+        if joins_seams:
             join_seam(estimate, shelf, at(entries, place))
         add_trade(estimate, shelf, at(entries, place))
     copy_record(kept, estimate)

@@ -1,9 +1,22 @@
 """The share of the balance that a new position puts up as margin. docs/bots.md has the formulas."""
 
+import math
+
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
-from orchestrator.kernels.records import at
-from orchestrator.kernels.trading.structures import Account, BotRecord, Ledger, Tape
+from orchestrator.kernels.records import at, or_none
+from orchestrator.kernels.trading.entries import fill_price
+from orchestrator.kernels.trading.structures import (
+    AT_LEVEL,
+    IN_PERCENT,
+    Account,
+    BotRecord,
+    Further,
+    Ledger,
+    Position,
+    Route,
+    Tape,
+)
 
 # A rule's place is its bit in `Bot.sizing`, which stored runs rely on: only append.
 SIZING_RULES = (
@@ -51,13 +64,14 @@ _SMOOTHING = 2 / 11  # an exponential average over ten trades
 
 @shared
 def margin_share(
-    bot: BotRecord, ledger: Ledger, tape: Tape, account: Account, signal: int
+    position: Position, route: Route, bot: BotRecord, ledger: Ledger, tape: Tape, account: Account
 ) -> float:
     if bot.sizing == PLAIN_SIZING:
         return bot.base_share
     rules, total, count = bot.sizing + 0, 0.0, 0
     while rules:
-        total += min(1.0, _share(trailing_zeros(rules), bot, ledger, tape, account, signal))
+        rule = trailing_zeros(rules)
+        total += min(1.0, _share(rule, position, route, bot, ledger, tape, account))
         count += 1
         rules &= rules - 1
     return total / count
@@ -71,15 +85,19 @@ def remember_balance(ledger: Ledger) -> None:
 
 @shared
 def _share(
-    rule: int, bot: BotRecord, ledger: Ledger, tape: Tape, account: Account, signal: int
+    rule: int,
+    position: Position,
+    route: Route,
+    bot: BotRecord,
+    ledger: Ledger,
+    tape: Tape,
+    account: Account,
 ) -> float:
-    scale = 1.0
+    scale, signal = 1.0, position.entry_bar - 1
     if rule == FIXED_AMOUNT:
         scale = account.balance / ledger.balance
     elif rule == FIXED_RISK:
-        rate = bot.stop_loss
-        if bot.stop_in_atr:
-            rate = times(rate, at(tape.bars, signal + 1).last_atr) / at(tape.close, signal)
+        rate = _stop_rate(position, route, bot, at(tape.close, signal), or_none(tape.further))
         scale = 1.0 / min(1.0, times(bot.leverage, rate))
     elif KELLY <= rule <= QUARTER_KELLY and ledger.trades >= _KELLY_SAMPLE:
         return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.base_share))
@@ -100,6 +118,20 @@ def _share(
     elif rule == PROGRESSIVE:
         scale = ledger.balance / account.balance
     return times(bot.base_share, scale)
+
+
+@shared
+def _stop_rate(
+    position: Position, route: Route, bot: BotRecord, close: float, further: Further | None
+) -> float:
+    """The way to the stop, as a share of the fill that the signal bar's close would give."""
+    if bot.stop_unit == IN_PERCENT:
+        return bot.stop_loss
+    price = fill_price(position, bot, close, further)
+    if further is not None and bot.stop_unit == AT_LEVEL:
+        distance = times(position.side, price - route.stop_reading)
+        return distance / price if distance > 0 else math.inf
+    return times(bot.stop_loss, route.stop_reading) / price
 
 
 @shared

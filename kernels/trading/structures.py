@@ -12,8 +12,14 @@ NEVER = 0  # the row of the signal table that holds on no bar
 BLOCK = 16  # bars, or blocks of bars, in one vector compare
 EXTREME_LEVELS = 8  # `Tape.extremes` covers spans of 1, 2, 4 ... 128 bars
 
-REASONS = ("stop", "target", "liquidation", "signal", "timeout", "end")
-STOP, TARGET, LIQUIDATION, SIGNAL, TIMEOUT, END = range(len(REASONS))
+REASONS = ("stop", "target", "liquidation", "signal", "timeout", "end", "rule")
+STOP, TARGET, LIQUIDATION, SIGNAL, TIMEOUT, END, RULE = range(len(REASONS))
+
+# What a distance is a multiple of: the entry price, `atr_14`, 1, or a row of `Further.levels`.
+# With AT_LEVEL, that row holds the price itself.
+IN_PERCENT, IN_ATR, IN_POINTS, IN_ROW, AT_LEVEL = range(5)
+STOP_ORDER, LIMIT_ORDER = 1, 2
+FILLS, PREVAILS = 0, 2  # rows of `Further.fills` for a long; a short's come next
 
 # The order of events within a bar.
 AT_OPEN, AT_ENTRY, WITHIN_BAR, AT_CLOSE = range(4)
@@ -23,14 +29,25 @@ PHASES = 4
 class ExitPlan:
     """With the signal's bar and side, this fixes a trade: bots that share it can share a book."""
 
-    take_profit: Float  # a fraction or a multiple of the ATR; infinite for none
+    take_profit: Float  # in its unit; infinite for none
     stop_loss: Float
     leverage: Float
-    max_bars: Int32  # 0 for none
-    target_in_atr: Flag
-    stop_in_atr: Flag
+    max_bars: Int32  # 0 for none, as with all that follow
+    target_unit: Int8
+    stop_unit: Int8
     trailing: Flag
     exit_on_opposite: Flag
+    break_even: Float
+    long_exit: Int32  # rows of the signal table, where any exit rule of the side holds
+    short_exit: Int32
+    long_target: Int16  # rows of `Further.levels`
+    short_target: Int16
+    long_stop: Int16
+    short_stop: Int16
+    break_even_row: Int16
+    order: Int16  # of `Further.order_levels` and `Further.fills`, counted from 1
+    order_kind: Int16
+    break_even_unit: Int16
 
 
 class Terms(ExitPlan):
@@ -40,7 +57,19 @@ class Terms(ExitPlan):
     sizing: Int16  # a bit for each sizing rule
     min_votes: Int8  # 0 marks an id that is no bot
     max_positions: Int8
-    padding: Int32  # so that the rules start on a word of their own
+    cooldown: Int32
+    long_veto: Int32  # rows of the signal table, where some filter of the side fails
+    short_veto: Int32
+    max_entries_a_day: Int32
+    zone: Int32  # of `Further.day_ends`
+
+
+# A bot with any member above these needs a tape that has `Further` tables.
+PLAIN_LIMITS = (
+    dict.fromkeys(("target_unit", "stop_unit"), IN_ATR)
+    | dict.fromkeys(("break_even", "long_exit", "short_exit", "order"), 0)
+    | dict.fromkeys(("cooldown", "long_veto", "short_veto", "max_entries_a_day"), 0)
+)
 
 
 class BotRecord(Terms):
@@ -62,6 +91,17 @@ class Bar:
     follows_closing: Flag
 
 
+class Further(NamedTuple):
+    """What the further fields read. Without it, kernels are compiled without their logic."""
+
+    levels: Array  # [row, signal bar]; row 0 is NaN
+    order_levels: Array  # [order, side, signal bar]
+    # [order, 4, word], a bit a signal bar: a side's order fills on the next bar (FILLS), and it
+    # does so nearer the open than the other side's would (PREVAILS)
+    fills: Array
+    day_ends: Array  # [zone, bar]: the last bar of its local day; empty if no bot counts by days
+
+
 class Tape(NamedTuple):
     """One window of a market.
 
@@ -79,6 +119,7 @@ class Tape(NamedTuple):
     calmness: Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
     cycle_ends: Array  # each cycle's last bar, whether or not positions leave there
     signals: Array  # [condition, word], one bit a bar
+    further: Further | tuple[()]  # Kernels read it through `or_none`.
 
 
 class Account(NamedTuple):
@@ -119,16 +160,18 @@ class Route:
     Levels are multiplied by the side, so that up is good for longs and shorts alike.
     """
 
-    entry_open: Float
-    atr: Float
+    target_reading: Float  # the value of its unit, or its level, at the signal bar
+    stop_reading: Float
+    break_even_reading: Float
     liquidation: Float
     floor: Float  # the nearer of stop and liquidation price
     distance: Float  # of the stop
     target: Float
     trigger: Float  # the price that fills the target
-    above: Float  # `floor` and `trigger` as levels for the two rows of bounds
+    arming: Float  # the price that moves the stop to the entry; infinite once it has, or for none
+    above: Float  # the nearest levels on either side, for the two rows of bounds
     below: Float
-    open: Float  # these four of the exit bar
+    open: Float  # these four of the exit bar; until that is found, of the entry bar
     high: Float
     low: Float
     close: Float
@@ -136,6 +179,7 @@ class Route:
     stay: Int32  # the last bar that the position would see whole if it touched no level
     last: Int32  # the closing bar
     order: Int32  # why it would leave after `stay`
+    inside: Int32  # the kind of order that filled after the open of its bar, or 0
 
 
 class Span:
@@ -184,6 +228,8 @@ class Ledger:
     longest_win_streak: Int32
     longest_loss_streak: Int32
     liquidations: Int32
+    day_end: Int32  # of the last entry's local day,
+    day_entries: Int16  # and the entries in that day
     ruined: Flag
 
 

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from orchestrator.kernels.compiler import Kernel, shared
-from orchestrator.kernels.records import Array, at, copy_record, local_record
-from orchestrator.kernels.trading.accounting import enter, open_ledger, place_order, record_trade
-from orchestrator.kernels.trading.books import Shelf, follow_link, look_up_trade
-from orchestrator.kernels.trading.curve import walk_span
+from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
+from orchestrator.kernels.trading.accounting import enter, open_ledger, place_order
+from orchestrator.kernels.trading.books import Shelf, follow_link, has_seams, look_up_trade
+from orchestrator.kernels.trading.curve import read_span
+from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.many_positions import trade_many_positions
 from orchestrator.kernels.trading.one_position import (
     close_position,
+    finish_trade,
     pass_cycles,
     seek_entry,
     trace_trade,
@@ -24,7 +26,7 @@ from orchestrator.kernels.trading.screen import (
     judge,
     open_estimate,
 )
-from orchestrator.kernels.trading.structures import LEDGER, POSITION, ROUTE, SPAN, Sweep
+from orchestrator.kernels.trading.structures import LEDGER, POSITION, ROUTE, SPAN, Further, Sweep
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
 VOTERS = 32  # threads a bot: a warp, which reads whole sectors of the signal table
@@ -59,10 +61,18 @@ def _tile(place: Workplace, row: int, table: Array, first: int) -> Votes:
 
 
 @Kernel
-def vote_bots(index: int, rows: Array, place: Workplace, first: int, table: Array) -> None:
+def vote_bots(
+    index: int,
+    rows: Array,
+    place: Workplace,
+    first: int,
+    table: Array,
+    further: Further | tuple[()],
+) -> None:
     """For the tile that starts at the word `first`."""
     row = at(rows, index // VOTERS)
-    vote_ahead(table, at(place.bots, row), _tile(place, row, table, first), index % VOTERS, VOTERS)
+    bot, votes = at(place.bots, row), _tile(place, row, table, first)
+    vote_ahead(table, or_none(further), bot, votes, index % VOTERS, VOTERS)
 
 
 @Kernel
@@ -82,15 +92,17 @@ def screen_bots(
         copy_record(estimate, at(place.estimates, row))
     else:
         open_estimate(estimate, bot, account, row)
-    book, has_seams = at(place.books, row), bot.max_bars > 0
+    book, further = at(place.books, row), or_none(tape.further)
+    joins_seams = has_seams(bot, further)
     cursor, until = estimate.cursor + 0, min(len(tape.bars), votes.stop << 6)
     while (cursor < until) & is_solvent(estimate):
         signal, short, found = signal_nearby(votes, cursor)
         found &= signal < until
-        entry, fills, after = follow_link(shelf, book, signal, short)
-        cursor = after if found else min(cursor + 64, until)
+        entry, fills, bars = follow_link(shelf, book, signal, short)
+        cursor = bars[1] if found else min(cursor + 64, until)
         if found & (fills != 0):
-            if has_seams:
+            cursor = next_cursor(estimate, bot, bars, further)
+            if joins_seams:
                 join_seam(estimate, shelf, entry)
             add_trade(estimate, shelf, entry)
     if votes.stop < tape.signals.shape[1]:
@@ -136,17 +148,17 @@ def _take_turns(
     while (turn < round.turns) & (ledger.cursor < until):
         turn += 1
         reach = until if ledger.ruined else min(until, ledger.cursor + _SOUGHT_A_TURN)
-        found = seek_entry(position, bot, ledger, tape.signals, votes, reach)
+        found = seek_entry(position, bot, ledger, tape, votes, reach)
         if found and place_order(position, route, bot, ledger, tape, account, ledger.balance):
             if shelf is None:
-                trace_trade(position, route, span, bot, tape, account, votes)
+                trace_trade(position, route, bot, tape, account, votes)
+                read_span(span, tape, position.entry_bar + 0, position.exit_bar + 0)
             else:
-                enter(position, route, bot, account)
+                enter(position, bot, account)
                 look_up_trade(position, span, shelf, at(place.books, row))
             pass_cycles(position, ledger, tape, journal)
             close_position(position, span, ledger, account)
-            walk_span(ledger, span, tape)
-            record_trade(position, ledger, journal)
+            finish_trade(position, span, bot, ledger, tape, journal)
     round.outlook[index] = 0
     if ledger.cursor < until:
         round.outlook[index] = 1 + turn * (until - ledger.cursor) // max(ledger.cursor - start, 1)

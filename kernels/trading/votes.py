@@ -6,8 +6,16 @@ import numpy as np
 
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import trailing_zeros
-from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import MAX_RULES, BotRecord
+from orchestrator.kernels.records import Array, at, or_none
+from orchestrator.kernels.trading.structures import (
+    FILLS,
+    MAX_RULES,
+    PREVAILS,
+    BotRecord,
+    ExitPlan,
+    Further,
+    Tape,
+)
 from orchestrator.kernels.trading.vectors import choose
 
 Word = np.uint64
@@ -25,7 +33,9 @@ class Votes(NamedTuple):
     stop: int
 
 
-LONG, EITHER = 0, 1  # enough long conditions hold; exactly one side has enough
+# Enough long conditions hold; exactly one side has enough. Of a gated bot, what is kept is the
+# signals that lead to a fill.
+LONG, EITHER = 0, 1
 
 
 @shared
@@ -74,7 +84,9 @@ def _enough(table: Array, rows: tuple[Word, ...], slots: int, min_votes: int, wo
 
 
 @shared
-def vote_ahead(table: Array, bot: BotRecord, votes: Votes, offset: int, stride: int) -> None:
+def vote_ahead(
+    table: Array, further: Further | None, bot: BotRecord, votes: Votes, offset: int, stride: int
+) -> None:
     """Fill every `stride`th word of `votes`, in loops that a CPU's compiler vectorises."""
     longs, shorts = _rows(bot.long_rows), _rows(bot.short_rows)
     rules, words = (longs, shorts, bot.min_votes + 0), (offset, stride)
@@ -86,6 +98,11 @@ def vote_ahead(table: Array, bot: BotRecord, votes: Votes, offset: int, stride: 
         _fill(table, rules, 4, votes, words)
     else:
         _fill(table, rules, 2, votes, words)
+    if further is not None and _is_gated(bot, further):
+        if bot.order:
+            _gate_all(table, further, _gate_rows(bot), bot.order + 0, votes, words)
+        else:
+            _gate_all(table, further, _gate_rows(bot), 0, votes, words)
 
 
 @shared
@@ -107,25 +124,113 @@ def _fill(
 
 
 @shared
-def _signals(table: Array, bot: BotRecord, votes: Votes | None, word: int) -> tuple[Word, Word]:
-    if votes is not None and word < votes.stop:
+def _is_gated(bot: BotRecord, further: Further | None) -> bool:
+    rows = bot.long_veto | bot.short_veto | bot.long_exit | bot.short_exit
+    return further is not None and (rows | bot.order) != 0
+
+
+@shared
+def _gate_rows(bot: BotRecord) -> tuple[Word, ...]:
+    return Word(bot.long_veto), Word(bot.long_exit), Word(bot.short_veto), Word(bot.short_exit)
+
+
+@shared
+def _gate(
+    table: Array,
+    further: Further,
+    rows: tuple[Word, ...],
+    order: int,
+    word: Word,
+    signals: tuple[Word, Word],
+) -> tuple[Word, Word]:
+    """Of the plain signals, those that pass the filters and exit rules, and whose order fills."""
+    long, either = signals
+    short = (long ^ either) & ~(table[rows[2], word] | table[rows[3], word])
+    long &= ~(table[rows[0], word] | table[rows[1], word])
+    if order == 0:
+        return long, (long | short) & either
+    fills, row = further.fills, Word(order - 1)
+    buys = long & (fills[row, PREVAILS, word] | (fills[row, FILLS, word] & ~short))
+    sells = short & (fills[row, PREVAILS + 1, word] | (fills[row, FILLS + 1, word] & ~long))
+    return buys, buys | sells
+
+
+@shared
+def _gate_all(
+    table: Array,
+    further: Further,
+    rows: tuple[Word, ...],
+    order: int,
+    votes: Votes,
+    words: tuple[int, int],
+) -> None:
+    (place, stride), out, lane = words, votes.words, Word(votes.lane)
+    while place < votes.stop - votes.first:
+        plain = out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)]
+        gated = _gate(table, further, rows, order, Word(votes.first + place), plain)
+        out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)] = gated
+        place += stride
+
+
+@shared
+def may_order(table: Array, further: Further | None, plan: ExitPlan, bar: int, short: int) -> bool:
+    """Whether any bot of this plan could have a fill on this side after a signal at this bar."""
+    if further is None:
+        return True
+    word, row = bar >> 6, choose(short != 0, plan.short_exit, plan.long_exit)
+    allowed = ~at(at(table, row), word)
+    if plan.order:
+        allowed &= further.fills[Word(plan.order - 1), Word(FILLS + short), Word(word)]
+    return bool((allowed >> Word(bar & 63)) & Word(1))
+
+
+@shared
+def next_holding(table: Array, row: int, first: int, stop: int) -> int:
+    """The first bar from `first` on at which a condition holds. At or past `stop` means none."""
+    word, unseen = first >> 6, ALL << Word(first & 63)
+    while word << 6 < stop:
+        found = table[Word(row), Word(word)] & unseen
+        if found:
+            return (word << 6) + trailing_zeros(found)
+        word += 1
+        unseen = ALL
+    return stop
+
+
+@shared
+def _signals(
+    table: Array,
+    further: Further | None,
+    bot: BotRecord,
+    votes: Votes | None,
+    word: int,
+    plain: bool,
+) -> tuple[Word, Word]:
+    if votes is not None and word < votes.stop and not (plain and _is_gated(bot, further)):
         lane, place = Word(votes.lane), Word(word - votes.first)
         return votes.words[lane, LONG, place], votes.words[lane, EITHER, place]
     long = _enough(table, _rows(bot.long_rows), MAX_RULES, bot.min_votes, Word(word))
-    return long, long ^ _enough(table, _rows(bot.short_rows), MAX_RULES, bot.min_votes, Word(word))
+    either = long ^ _enough(table, _rows(bot.short_rows), MAX_RULES, bot.min_votes, Word(word))
+    if further is not None and not plain:
+        return _gate(table, further, _gate_rows(bot), bot.order + 0, Word(word), (long, either))
+    return long, either
 
 
 @shared
 def next_signal(
-    table: Array, bot: BotRecord, votes: Votes | None, first: int, stop: int, ignored_side: int
+    tape: Tape, bot: BotRecord, votes: Votes | None, first: int, stop: int, ignored_side: int
 ) -> tuple[int, int]:
-    """The first signal from bar `first` on, and 1 if it is short. At or past `stop` means none."""
+    """The first signal from bar `first` on, and 1 if it is short. At or past `stop` means none.
+
+    A search that ignores a side is for an opposite signal, which no gate holds back.
+    """
+    table, further = tape.signals, or_none(tape.further)
     longs = NONE if ignored_side > 0 else ALL
     shorts = NONE if ignored_side < 0 else ALL
     word = first >> 6
     unseen = ALL << Word(first & 63)
     while word << 6 < stop:
-        long, either = _signals(table, bot, votes, word)
+        long, either = _signals(table, further, bot, votes, word, ignored_side != 0)
         found = either & unseen & ((long & longs) | (~long & shorts))
         if found:
             bit = trailing_zeros(found)

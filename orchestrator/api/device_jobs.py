@@ -32,11 +32,14 @@ _TRADE_GRID = {
     "filters": {"Entry Adx14": {"min": [0, 10, 20, 30]}, "Entry Adx28": {"max": [20, 40, 80]}},
     "stages": [{"target": ["0.1%", "0.2%", "0.4%"], "stop": ["-0.4%", "-0.2%", "-0.1%"]}],
 }
+_DISTANCES = ["none", {"min": "0.3%", "max": "4%"}, {"min": "1atr", "max": "12atr"}]
+_CHANNEL = {"long": "highest(high, 10)", "short": "lowest(low, 10)"}
+_PULLBACK = {"long": "close - 0.3 * atr_14", "short": "close + 0.3 * atr_14"}
 EVERY_FIELD = {
     "crossings": True,
     "sides": ["both", "both", "long", "short"],
-    "take_profit": ["none", {"min": "0.3%", "max": "4%"}, {"min": "1atr", "max": "12atr"}],
-    "stop_loss": ["none", {"min": "0.3%", "max": "4%"}, {"min": "1atr", "max": "12atr"}],
+    "take_profit": [*_DISTANCES, "3atr_20", _CHANNEL],
+    "stop_loss": [*_DISTANCES, "150points", {"long": _CHANNEL["short"], "short": _CHANNEL["long"]}],
     "trailing": [False, True],
     "max_bars": ["none", {"min": 1, "max": 100}],
     "exit_on_opposite": [False, True],
@@ -44,6 +47,13 @@ EVERY_FIELD = {
     "sizing": list(SIZING_RULES),
     "sizing_rules": [1, 2],
     "max_positions": [1, 1, 1, 2, 5, 100],
+    "filters": ["none", ["hour < 18", {"long": "close > sma_50", "short": "close < sma_50"}]],
+    "exit_rules": ["none", {"long": "rsi_14 > 60", "short": "rsi_14 < 40"}],
+    "entry": ["none", {"order": "stop"} | _CHANNEL, {"order": "limit"} | _PULLBACK],
+    "break_even": ["none", "0.3%", "1atr"],
+    "cooldown": [0, 1, 10],
+    "max_entries_a_day": ["none", 1, 3],
+    "timezone": "America/New_York",
 }
 
 

@@ -6,9 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import PlainSerializer, model_validator
+from pydantic import PlainSerializer, model_serializer, model_validator
 
-from orchestrator.bots.conditions import Condition, parse_condition
+from orchestrator.bots.conditions import Condition, Expression, all_of, any_of, negated
+from orchestrator.bots.numbering import UTC, Numbering
+from orchestrator.bots.sides import (
+    SIDE_NAMES,
+    EntryOrder,
+    Levels,
+    Rule,
+    parse_entry,
+    parse_gates,
+    parse_levels,
+    sides_of,
+)
 from orchestrator.config.loader import read_json
 from orchestrator.config.model import (
     AsText,
@@ -22,16 +33,26 @@ from orchestrator.config.model import (
     whole,
 )
 from orchestrator.errors import InputError
+from orchestrator.features.clock import parse_timezone
 from orchestrator.kernels.trading.sizing import SIZING_RULES
-from orchestrator.kernels.trading.structures import MAX_POSITIONS, MAX_RULES
+from orchestrator.kernels.trading.structures import (
+    AT_LEVEL,
+    IN_ATR,
+    IN_PERCENT,
+    IN_POINTS,
+    IN_ROW,
+    LIMIT_ORDER,
+    MAX_POSITIONS,
+    MAX_RULES,
+    STOP_ORDER,
+)
 from orchestrator.units import Amount, parse_distance
 
 parse_rule_count = whole(1, MAX_RULES)
 parse_sizing_rule = one_of("sizing rule", SIZING_RULES)
 
-OptionalCondition = Annotated[Condition | None, Parsed(optional(parse_condition)), AsText]
-_AsList = PlainSerializer(list)
-_Short = PlainSerializer(lambda x: int(x) if x == int(x) else x)
+Members = Mapping[str, Any]
+ExitLevel = Amount | Levels | None
 
 
 @dataclass(frozen=True)
@@ -40,7 +61,7 @@ class Term:
 
     parse: Callable[[Any], Any]
     # What a value sets in the kernels' `Terms`. Without this, the member of the field's name.
-    encode: Callable[[Any], Mapping[str, Any]] | None = None
+    encode: Callable[[Any, Numbering], Members] | None = None
     # What a search draws from unless told, as `[space]` would say it. Without this, the default.
     searched: Any = None
 
@@ -51,13 +72,95 @@ class Term:
 SUITED = "suited to the market"  # as `Term.searched`
 
 
-def _distance(member: str, in_atr: str) -> Term:
-    def encode(distance: Amount | None) -> dict[str, Any]:
-        if distance is None:
-            return {member: math.inf}
-        return {member: distance.value, in_atr: distance.unit == "atr"}
+def write_value(value: Any) -> Any:
+    """Any field's value, as a JSON or TOML file would have it."""
+    if value is None or value == ():
+        return "none"
+    if isinstance(value, tuple):
+        return list(map(write_value, value))
+    if isinstance(value, Rule):
+        return str(value.long) if value.long == value.short else value.written()
+    if isinstance(value, Levels):
+        return value.written()
+    return str(value) if isinstance(value, Amount) else value
 
-    return Term(optional(parse_distance), encode, SUITED)
+
+def in_zone(value: Any, timezone: str) -> Any:
+    """Any field's value, with its conditions and levels reading this zone's clock."""
+    if isinstance(value, tuple):
+        return tuple(in_zone(each, timezone) for each in value)
+    return value.in_zone(timezone) if isinstance(value, Rule | Levels) else value
+
+
+def conditions_of(value: Any) -> list[Condition]:
+    """Those in any field's value. One that serves both sides of a rule is listed twice."""
+    rules = [each for each in value if isinstance(each, Rule)] if isinstance(value, tuple) else []
+    return [side for rule in rules for side in sides_of(rule).values()]
+
+
+def levels_of(value: Any) -> list[Expression]:
+    return list(sides_of(value).values()) if isinstance(value, Levels) else []
+
+
+def _measure(distance: Amount, numbering: Numbering) -> tuple[int, int]:
+    """Its unit, and the row of levels that the unit is read from, if any."""
+    units = {"%": IN_PERCENT, "atr": IN_ATR, "atr_14": IN_ATR, "points": IN_POINTS}
+    if distance.unit in units:
+        return units[distance.unit], 0
+    return IN_ROW, numbering.level(distance.unit)
+
+
+def _exit_level(field: str, name: str) -> Term:
+    def parse(written: Any) -> Amount | Levels:
+        return parse_levels(written) if isinstance(written, dict) else parse_distance(written)
+
+    def encode(value: ExitLevel, numbering: Numbering) -> Members:
+        if value is None:
+            return {field: math.inf}
+        if isinstance(value, Levels):
+            amount, unit = 1.0, AT_LEVEL
+            long, short = numbering.level(value.long), numbering.level(value.short)
+        else:
+            unit, long = _measure(value, numbering)
+            amount, short = value.value, long
+        return {field: amount, f"{name}_unit": unit, f"long_{name}": long, f"short_{name}": short}
+
+    return Term(optional(parse), encode, SUITED)
+
+
+def _encode_break_even(distance: Amount | None, numbering: Numbering) -> Members:
+    if distance is None:
+        return {"break_even": 0.0}
+    unit, row = _measure(distance, numbering)
+    return {"break_even": distance.value, "break_even_unit": unit, "break_even_row": row}
+
+
+def _gates(name: str, join: Callable[[list[Condition]], Condition]) -> Term:
+    """All the conditions of a side make one row of the signal table."""
+
+    def encode(rules: tuple[Rule, ...], numbering: Numbering) -> Members:
+        members = {}
+        for side in SIDE_NAMES:
+            listed = [sides_of(rule)[side] for rule in rules if side in sides_of(rule)]
+            members[f"{side}_{name}"] = numbering.condition(join(listed) if listed else None)
+        return members
+
+    return Term(parse_gates, encode)
+
+
+def _veto(filters: list[Condition]) -> Condition:
+    return negated(all_of(filters))
+
+
+def _encode_entry(entry: EntryOrder | None, numbering: Numbering) -> Members:
+    if entry is None:
+        return {"order": 0}
+    kind = LIMIT_ORDER if entry.order == "limit" else STOP_ORDER
+    return {"order": numbering.order(entry), "order_kind": kind}
+
+
+def _encode_timezone(timezone: str, numbering: Numbering) -> Members:
+    return {"zone": numbering.zone(timezone)}
 
 
 def _parse_sizing(written: Any) -> tuple[str, ...]:
@@ -70,26 +173,19 @@ def _parse_sizing(written: Any) -> tuple[str, ...]:
     return rules
 
 
-def _encode_sizing(names: tuple[str, ...]) -> dict[str, int]:
+def _encode_sizing(names: tuple[str, ...], numbering: Numbering) -> Members:
     return {"sizing": sum(1 << SIZING_RULES.index(name) for name in names)}
 
 
-def _encode_size(size: Amount) -> dict[str, float]:
+def _encode_size(size: Amount, numbering: Numbering) -> Members:
     return {"base_share": size.value}
 
 
 _SIZES = [f"{percent}%" for percent in range(5, 55, 5)]
-
-
-class Rule(Model):
-    long: OptionalCondition = None
-    short: OptionalCondition = None
-
-    @model_validator(mode="after")
-    def _check_sides(self) -> Self:
-        if self.long is None and self.short is None:
-            raise InputError('a rule needs a "long" condition, a "short" condition, or both')
-        return self
+_Written = PlainSerializer(write_value, when_used="unless-none")
+_Short = PlainSerializer(lambda x: int(x) if x == int(x) else x)
+# Written only where they are set, so that other bots' files are those of earlier releases.
+_QUIET_FIELDS = ("filters", "exit_rules", "cooldown", "timezone")
 
 
 class Bot(Model):
@@ -97,17 +193,28 @@ class Bot(Model):
 
     rules: tuple[Rule, ...]
     min_votes: Annotated[int, Term(parse_rule_count, searched={"min": 1, "max": MAX_RULES})] = 1
-    take_profit: Annotated[Amount | None, _distance("take_profit", "target_in_atr"), AsText] = None
-    stop_loss: Annotated[Amount | None, _distance("stop_loss", "stop_in_atr"), AsText] = None
+    take_profit: Annotated[
+        Amount | Levels | None, _exit_level("take_profit", "target"), _Written
+    ] = None
+    stop_loss: Annotated[ExitLevel, _exit_level("stop_loss", "stop"), _Written] = None
     trailing: Annotated[bool, Term(switch)] = False
     max_bars: Annotated[int | None, Term(optional(whole(1, 10**9)))] = None
     exit_on_opposite: Annotated[bool, Term(switch)] = False
     leverage: Annotated[float, Term(number(1, 125), searched=[1, 2, 3]), _Short] = 1.0
     size: Annotated[Amount, Term(rate(0.01, 100), _encode_size, _SIZES), AsText] = Amount("%", 10)
-    sizing: Annotated[tuple[str, ...], Term(_parse_sizing, _encode_sizing), _AsList] = (
+    sizing: Annotated[tuple[str, ...], Term(_parse_sizing, _encode_sizing), _Written] = (
         "fixed_percent",
     )
     max_positions: Annotated[int, Term(whole(1, MAX_POSITIONS))] = 1
+    filters: Annotated[tuple[Rule, ...], _gates("veto", _veto), _Written] = ()
+    exit_rules: Annotated[tuple[Rule, ...], _gates("exit", any_of), _Written] = ()
+    entry: Annotated[EntryOrder | None, Term(optional(parse_entry), _encode_entry), _Written] = None
+    break_even: Annotated[
+        Amount | None, Term(optional(parse_distance), _encode_break_even), AsText
+    ] = None
+    cooldown: Annotated[int, Term(whole(0, 10**9))] = 0
+    max_entries_a_day: Annotated[int | None, Term(optional(whole(1, 10_000)))] = None
+    timezone: Annotated[str, Term(parse_timezone, _encode_timezone)] = UTC
 
     @model_validator(mode="before")
     @classmethod
@@ -127,9 +234,21 @@ class Bot(Model):
             )
         return self
 
+    @model_serializer(mode="wrap")
+    def _leave_out_quiet_defaults(self, serialize: Callable[[Self], dict[str, Any]]) -> Any:
+        unset = {name for name in _QUIET_FIELDS if getattr(self, name) == default_of(name)}
+        return {name: value for name, value in serialize(self).items() if name not in unset}
+
     @property
     def conditions(self) -> list[Condition]:
-        return [side for rule in self.rules for side in (rule.long, rule.short) if side]
+        """Of its rules, filters and exit rules, reading its own clock."""
+        return conditions_of(in_zone(self.rules + self.filters + self.exit_rules, self.timezone))
+
+    @property
+    def levels(self) -> list[Expression]:
+        """Of its entry order, target and stop, likewise."""
+        values = in_zone((self.entry, self.take_profit, self.stop_loss), self.timezone)
+        return [level for value in values for level in levels_of(value)]
 
 
 FIELDS = {

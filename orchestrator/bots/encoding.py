@@ -1,16 +1,16 @@
 """Bots into the records that kernels read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition
-from orchestrator.bots.definition import FIELDS, Bot, default_of
+from orchestrator.bots.definition import FIELDS, Bot, default_of, in_zone
+from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.sizing import VOLATILITY_SIZING
-from orchestrator.kernels.trading.structures import BOT, EXIT_PLAN, NEVER, TERMS
+from orchestrator.kernels.trading.structures import BOT, EXIT_PLAN, PLAIN_LIMITS, TERMS
 
 
 class Needs(NamedTuple):
@@ -19,48 +19,77 @@ class Needs(NamedTuple):
     volatility: bool
     books: bool
     many_positions: bool
+    further: bool = False  # the tape's `Further` tables, which have about this many rows:
+    levels: int = 0
+    orders: int = 0
+    zones: int = 0
 
     @classmethod
-    def of(cls, values: Mapping[str, Sequence[Any]]) -> "Needs":
-        """From each field's values."""
-        masks = (_members("sizing", names)["sizing"] for names in values["sizing"])
-        books = 1 in values["max_positions"] and not all(values["exit_on_opposite"])
-        volatility = any(mask & VOLATILITY_SIZING for mask in masks)
-        return cls(volatility, books, max(values["max_positions"]) > 1)
+    def of(cls, values: Mapping[str, Sequence[Any] | None]) -> "Needs":
+        """From each field's values. None stands for plain distances that are yet to be chosen."""
+        listed = {name: list(dict.fromkeys(values[name] or ())) for name in FIELDS}
+        rows = Numbering()
+        terms = {
+            name: _records(name, each, rows, timezone)
+            for timezone in listed["timezone"]
+            for name, each in listed.items()
+        }
+        positions = terms["max_positions"]["max_positions"]
+        return cls(
+            volatility=bool(np.any(terms["sizing"]["sizing"] & VOLATILITY_SIZING)),
+            books=1 in positions and not all(listed["exit_on_opposite"]),
+            many_positions=bool(positions.max() > 1),
+            further=rows.goes_further,
+            levels=len(rows.levels),
+            orders=len(rows.orders),
+            zones=(len(rows.zones) + 1) * rows.counts_days,
+        )
 
 
-def number_conditions(conditions: Iterable[Condition]) -> dict[Condition, int]:
-    """The row of the signal table for each distinct condition, in the table's order."""
-    return {condition: row for row, condition in enumerate(dict.fromkeys(conditions), NEVER + 1)}
-
-
-def _members(name: str, value: Any) -> Mapping[str, Any]:
+def _members(name: str, value: Any, numbering: Numbering) -> Mapping[str, Any]:
     encode = FIELDS[name].encode
-    return encode(value) if encode else {name: value or 0}
+    return encode(value, numbering) if encode else {name: value or 0}
 
 
 def is_in_exit_plan(name: str) -> bool:
-    return _members(name, default_of(name)).keys() <= {*(EXIT_PLAN.names or ())}
+    return _members(name, default_of(name), Numbering()).keys() <= {*(EXIT_PLAN.names or ())}
 
 
-def encode_field(name: str, values: Sequence[Any]) -> Array:
-    """[value, word]: the bits that each value sets in a bot's terms."""
-    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    records = np.zeros(len(places), TERMS)
-    for value, place in places.items():
-        for member, number in _members(name, value).items():
+def _records(name: str, values: Sequence[Any], numbering: Numbering, timezone: str) -> Array:
+    records = np.zeros(len(values), TERMS)
+    for place, value in enumerate(values):
+        for member, number in _members(name, in_zone(value, timezone), numbering).items():
             records[member][place] = number
+    further = any(np.any(records[member] > most) for member, most in PLAIN_LIMITS.items())
+    numbering.require(further, days=bool(records["max_entries_a_day"].any()))
+    return records
+
+
+def encode_field(
+    name: str, values: Sequence[Any], numbering: Numbering | None = None, timezone: str = UTC
+) -> Array:
+    """[value, word]: the bits that each value sets in the terms of a bot of this timezone.
+
+    They can be traded only on a tape that is built from `numbering` afterwards.
+    """
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    records = _records(
+        name, list(places), Numbering() if numbering is None else numbering, timezone
+    )
     words: Array = CPU.words(records)[[places[value] for value in values]]
     return words
 
 
-def encode_bots(bots: Sequence[Bot], rows: dict[Condition, int]) -> Array:
+def encode_bots(bots: Sequence[Bot], numbering: Numbering) -> Array:
     records = np.zeros(len(bots), BOT)
     for record, bot in zip(records, bots, strict=True):
-        for slot, rule in enumerate(bot.rules):
-            record["long_rows"][slot] = rows[rule.long] if rule.long else NEVER
-            record["short_rows"][slot] = rows[rule.short] if rule.short else NEVER
-    for name in FIELDS:
-        terms = encode_field(name, [getattr(bot, name) for bot in bots])
-        CPU.words(records)[:, : terms.shape[1]] |= terms
+        for slot, rule in enumerate(in_zone(bot.rules, bot.timezone)):
+            record["long_rows"][slot] = numbering.condition(rule.long)
+            record["short_rows"][slot] = numbering.condition(rule.short)
+    for timezone in dict.fromkeys(bot.timezone for bot in bots):
+        places = [place for place, bot in enumerate(bots) if bot.timezone == timezone]
+        for name in FIELDS:
+            values = [getattr(bots[place], name) for place in places]
+            terms = encode_field(name, values, numbering, timezone)
+            CPU.words(records)[places, : terms.shape[1]] |= terms
     return records

@@ -9,8 +9,9 @@ import numpy as np
 
 from orchestrator.bots.conditions import Condition, parse_condition
 from orchestrator.bots.definition import FIELDS, Bot, default_of
-from orchestrator.bots.encoding import Needs, encode_field, number_conditions
+from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
+from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.vocabulary import LaterSeries, RuleFamily, rule_families
 from orchestrator.errors import InputError
@@ -78,13 +79,21 @@ class SearchSpace:
         return [rule for family in self.families for rule in family.rules]
 
     @cached_property
-    def conditions(self) -> dict[Condition, int]:
-        return number_conditions(self._parsed.values())
+    def conditions(self) -> Numbering:
+        """With all else that any choice of any field reads."""
+        numbering = Numbering(self._parsed.values())
+        for name, values in self._values.items():
+            encode_field(name, values, numbering, self.timezone)
+        return numbering
+
+    @property
+    def timezone(self) -> str:
+        return str(self._values["timezone"][0])
 
     @cached_property
     def _parsed(self) -> dict[str, Condition]:
         texts = dict.fromkeys(text for rule in self.rules for text in rule)
-        return {text: parse_condition(text) for text in texts}
+        return {text: parse_condition(text).in_zone(self.timezone) for text in texts}
 
     @cached_property
     def _values(self) -> dict[str, list[Any]]:
@@ -122,7 +131,7 @@ class SearchSpace:
 
     def _terms(self, name: str) -> Array:
         if name in FIELDS:
-            return encode_field(name, self._values[name])
+            return encode_field(name, self._values[name], self.conditions, self.timezone)
         return np.zeros((len(self.choices[name]), TERM_WORDS), np.uint64)
 
     def rules_of(self, genome: Any) -> list[int]:

@@ -13,6 +13,7 @@ from orchestrator.bots.definition import (
     default_of,
     parse_rule_count,
     parse_sizing_rule,
+    write_value,
 )
 from orchestrator.config.model import Model, Parsed, Switch, Text, one_of, whole
 from orchestrator.config.stepped_lists import expand_steps, is_stepped
@@ -60,7 +61,7 @@ def _choices(parse: Callable[[object], Any]) -> Parsed:
     """One value, a range, or a list of either. Each entry of a list is about as likely."""
 
     def expand(entry: object) -> list[Any]:
-        if not isinstance(entry, dict):
+        if not isinstance(entry, dict) or entry.keys() & {"long", "short", "order"}:
             return [parse(entry)]
         return (
             list(map(parse, expand_steps(entry))) if is_stepped(entry) else _between(entry, parse)
@@ -77,7 +78,9 @@ def _choices(parse: Callable[[object], Any]) -> Parsed:
 
 
 def write_choice(value: Any) -> Any:
-    return "none" if value is None else str(value) if isinstance(value, Amount) else value
+    """A field's several parts come as a tuple, where a list would be a choice among them."""
+    written = write_value(value)
+    return tuple(written) if isinstance(written, list) else written
 
 
 _Listed = PlainSerializer(lambda values: list(map(write_choice, values)), when_used="unless-none")
@@ -115,6 +118,8 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
             raise InputError("no bot can meet min_votes with so few rules; lower it or raise rules")
         if max(self.sizing_rules) > len(set(self.sizing)):
             raise InputError("sizing_rules asks for more sizing rules than sizing lists")
+        if len(set(self.timezone)) > 1:
+            raise InputError("a search has one timezone; give one name, not a list")
         if self.indicators == ():
             raise InputError("indicators is empty; name at least one, or leave it out")
         return self

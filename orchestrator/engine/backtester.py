@@ -1,13 +1,12 @@
 """A window's buffers on one device, and the launches that backtest bots on them."""
 
 import math
-from collections.abc import Collection
 from typing import Any, Literal
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
+from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.grouping import SAMPLED, Grouping
 from orchestrator.engine.schedules import CpuSchedule, GpuSchedule, empty_shelf
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
@@ -31,28 +30,31 @@ class Backtester:
         self,
         window: Window,
         settings: BacktestSettings,
-        conditions: Collection[Condition],
+        numbering: Numbering,
         needs: Needs,
         device: Device = CPU,
         trade_through: bool = False,
     ) -> None:
-        """With `trade_through`, a target fills only when the price goes past it."""
+        """With `trade_through`, a target or a limit order fills only when the price passes it."""
+        if needs.further and not numbering.goes_further:
+            raise LookupError("the bots' further fields were not encoded with this numbering")
         self.window, self.needs, self.device = window, needs, device
-        tape = build_tape(window, conditions, settings.funding.value, needs.volatility)
+        account, funding = _account(settings, trade_through), settings.funding.value
+        tape = build_tape(window, numbering, funding, needs.volatility, account.trade_through)
         self.sweep = Sweep(
             device.upload(tape),
-            _account(settings, trade_through),
+            account,
             _scoring(settings, window),
             Journal(device.empty(0, POSITION), device.empty((0, window.cycles), np.float64)),
         )
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
-        tape = self.sweep.tape
+        *tables, signals, further = self.sweep.tape
         return {
-            "bars": sum(array.nbytes for array in tape) - tape.signals.nbytes,
+            "bars": sum(array.nbytes for array in (*tables, *further)),
             "indicator buffer": self.window.series.nbytes,
-            "signal table": tape.signals.nbytes,
+            "signal table": signals.nbytes,
         }
 
     @property

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.bots.definition import FIELDS, Bot
-from orchestrator.bots.encoding import Needs, encode_bots, number_conditions
+from orchestrator.bots.encoding import Needs, encode_bots
+from orchestrator.bots.numbering import Numbering
 from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import TIME, metrics_of, trade_table
@@ -44,7 +45,8 @@ class Replay:
         """The balance after each bar."""
         steps = np.cumsum(np.concatenate([[self.settings.balance], self.positions["pnl"]]))
         closed = np.searchsorted(self.positions["exit_bar"], np.arange(len(self.window)), "right")
-        balance: Floats = steps[closed]
+        # A balance that rounding would take below 0 stays at 0, and nothing is traded after.
+        balance: Floats = np.maximum(steps[closed], 0.0)
         return balance
 
     @cached_property
@@ -130,7 +132,7 @@ def replay_each(
 def prepare_bots(
     bots: Sequence[Bot], window: Window, settings: BacktestSettings, trade_through: bool
 ) -> tuple[Backtester, Array]:
-    rows = number_conditions(condition for bot in bots for condition in bot.conditions)
-    records = encode_bots(bots, rows)
+    numbering = Numbering()
+    records = encode_bots(bots, numbering)
     needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
-    return Backtester(window, settings, rows, needs, trade_through=trade_through), records
+    return Backtester(window, settings, numbering, needs, trade_through=trade_through), records

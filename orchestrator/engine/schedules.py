@@ -121,8 +121,8 @@ class GpuSchedule:
         self._device.launch(sweep_many_positions, len(rows), *arguments)
 
     def _vote(self, rows: Any, first: int) -> None:
-        table = self._sweep.tape.signals
-        self._device.launch(vote_bots, len(rows) * VOTERS, rows, self._place, first, table)
+        tables = self._sweep.tape.signals, self._sweep.tape.further
+        self._device.launch(vote_bots, len(rows) * VOTERS, rows, self._place, first, *tables)
 
     def _trade_tile(self, rows: Any, first: int, shelf: Shelf | None) -> None:
         xp, is_first, turns = self._device.xp, first == 0, _FIRST_TURNS

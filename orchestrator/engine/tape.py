@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from orchestrator.bots.conditions import Condition
+from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.data.funding import FUNDING_COLUMN, instants_due
+from orchestrator.engine.further import day_table, fill_table, level_table, order_table
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import BAR, BLOCK, EXTREME_LEVELS, NEVER, Tape
+from orchestrator.kernels.trading.structures import BAR, BLOCK, EXTREME_LEVELS, NEVER, Further, Tape
 
 _CACHE_LINE = 64
 _PRICE_LIMIT = 1e100  # Beyond it, squared price changes overflow or vanish.
@@ -26,10 +28,15 @@ _in_use: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
 
 
 def build_tape(
-    window: Window, conditions: Collection[Condition], funding: float, volatility: bool
+    window: Window,
+    numbering: Numbering,
+    funding: float,
+    volatility: bool,
+    trade_through: float = 0.0,
 ) -> Tape:
     """Tables that another tape has are shared with it, so only blank rows may be written to."""
     bars, count = window.bars, len(window)
+    numbering.close()
 
     def shared(key: Hashable, build: Callable[[], Array]) -> Array:
         key = (window.series.identity, window.first, key)
@@ -38,14 +45,27 @@ def build_tape(
         return table
 
     def signals() -> Array:
-        return signal_table(window, conditions)
+        return signal_table(window, numbering)
+
+    def further() -> Further:
+        levels, orders = tuple(numbering.levels), tuple(numbering.orders)
+        zones = (UTC, *numbering.zones) if numbering.counts_days else ()
+        prices = shared(("orders", window.delay, orders), lambda: order_table(window, orders))
+        return Further(
+            levels=shared(("levels", window.delay, levels), lambda: level_table(window, levels)),
+            order_levels=prices,
+            fills=shared(
+                ("fills", window.delay, orders, trade_through),
+                lambda: fill_table(bars, orders, prices, trade_through, signal_words(count)),
+            ),
+            day_ends=shared(("days", zones), lambda: day_table(window, zones)),
+        )
 
     close = shared("close", lambda: _checked_close(bars))
     cycle_ends = np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1
     closings = cycle_ends if window.closes_cycles else cycle_ends[-1:]
     bar_bounds = shared("bar bounds", lambda: _bar_bounds(bars))
-    listed = tuple(conditions)
-    has_blanks = len(listed) < len(conditions)
+    listed, has_blanks = tuple(numbering), numbering.blank_rows > 0
     return Tape(
         bars=shared(("bars", len(closings)), lambda: _bar_records(window, closings)),
         close=close,
@@ -57,6 +77,7 @@ def build_tape(
         calmness=shared("calmness", lambda: _calmness(window)) if volatility else np.empty((0, 2)),
         cycle_ends=cycle_ends,
         signals=signals() if has_blanks else shared(("signals", window.delay, listed), signals),
+        further=further() if numbering.goes_further else (),
     )
 
 
@@ -80,9 +101,7 @@ def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
     table = _aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
     order = feature_order(conditions)
     for row, condition in sorted(enumerate(conditions, NEVER + 1), key=lambda pair: order(pair[1])):
-        holds = condition.holds(window.series)[window.first :]
-        if window.delay:
-            holds = np.concatenate([np.zeros(window.delay, bool), holds])[: len(window)]
+        holds = window.as_seen(condition.holds(window.series), False)
         packed = np.packbits(holds, bitorder="little")
         table[row].view(np.uint8)[: len(packed)] = packed
     return table

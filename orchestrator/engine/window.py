@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
+
+import numpy as np
 
 from orchestrator.data.bars import YEAR, Bars
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
+from orchestrator.kernels.records import Array
 
 WINDOWS = ("search", "holdout")
 
@@ -19,7 +22,7 @@ class Window:
     series: Series
     first: int = 0
     cycles: int = 1
-    delay: int = 0  # bars by which every signal comes late
+    delay: int = 0  # bars by which every condition and every price level comes late
     closes_cycles: bool = True  # or else positions stay open from one cycle to the next
 
     @classmethod
@@ -42,6 +45,13 @@ class Window:
     @cached_property
     def bars(self) -> Bars:
         return self.series.bars[self.first :]
+
+    def as_seen(self, values: Array, unknown: Any) -> Array:
+        """Of a value for each bar of the series, those that a bot has at this window's closes."""
+        values = values[self.first :]
+        if self.delay:
+            values = np.concatenate([np.full(self.delay, unknown), values])[: len(self)]
+        return values
 
     @property
     def bars_a_year(self) -> float:

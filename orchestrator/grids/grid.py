@@ -9,6 +9,7 @@ import numpy as np
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.encoding import Needs, encode_field
+from orchestrator.bots.numbering import Numbering
 from orchestrator.errors import InputError, located
 from orchestrator.features.series import Series
 from orchestrator.grids.axes import Axes
@@ -33,7 +34,13 @@ class Grid:
         }
         self.most_leverage: float = max(fields["leverage"].values)
         self.needs = Needs.of({name: field.values for name, field in fields.items()})
-        terms = [Column(f.axes, encode_field(name, f.values)) for name, f in fields.items()]
+        if len(set(fields["timezone"].values)) > 1:
+            raise InputError("bot.timezone: a grid has one timezone; give one name, not a list")
+        self.numbering, self.timezone = Numbering(), fields["timezone"].values[0]
+        terms = [
+            Column(field.axes, encode_field(name, field.values, self.numbering, self.timezone))
+            for name, field in fields.items()
+        ]
         self.field_slots = value_slots(self.axes, terms, np.uint64)
 
         columns: list[Column] = []

@@ -121,7 +121,7 @@ class GridJob(BotJob):
 
     def buffer_estimate(self) -> dict[str, int]:
         funded = is_funded(self.settings, self.market.bars)
-        features, rows = self.feature_count, self.source.slicing.rows
+        features, rows = self.feature_count, len(self.source.conditions)
         return buffer_sizes(self.search_bars, features, rows, self.grid.needs, funded)
 
     def introduce(self, observer: Observer) -> None:

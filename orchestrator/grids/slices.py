@@ -30,8 +30,9 @@ class Slicing:
             if sum(self._row_counts(self._widths)) <= most_rows:
                 break
             self._narrow(name, most_rows)
-        self._bases = list(accumulate(self._row_counts(self._widths), initial=NEVER + 1))
-        self.rows = self._bases[-1] - 1
+        first, self._timezone = NEVER + 1 + len(grid.numbering), grid.timezone
+        self._bases = list(accumulate(self._row_counts(self._widths), initial=first))
+        self.rows = self._bases[-1] - first
 
         bases = dict(zip(used, self._bases, strict=False))
         slots = range(2 * MAX_RULES)
@@ -71,4 +72,4 @@ class Slicing:
             place, offset = divmod(place, self._widths[name])
             digits[name] = corner[name] + offset
         condition: Condition | None = side.value(digits)
-        return condition
+        return condition and condition.in_zone(self._timezone)

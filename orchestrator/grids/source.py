@@ -1,14 +1,13 @@
 """Making a grid's bots on a device, and the conditions that they read, each when first needed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
+from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.tape import feature_order, signal_table
 from orchestrator.grids.grid import Grid
@@ -22,22 +21,6 @@ _WORDS_AT_ONCE = 2**20  # of new rows on their way into the table
 
 
 @dataclass(frozen=True)
-class BlankRows(Collection[Condition]):
-    """Room in a signal table, with no condition in it yet."""
-
-    count: int
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[Condition]:
-        return iter(())
-
-    def __contains__(self, condition: object) -> bool:
-        return False
-
-
-@dataclass(frozen=True)
 class GridSource:
     grid: Grid
     slicing: Slicing
@@ -47,8 +30,8 @@ class GridSource:
         return self.grid.needs
 
     @property
-    def conditions(self) -> BlankRows:
-        return BlankRows(self.slicing.rows)
+    def conditions(self) -> Numbering:
+        return self.grid.numbering.with_blank_rows(self.slicing.rows)
 
     def prepare(self, device: Device) -> "GridMaker":
         return GridMaker(self, device)
@@ -63,7 +46,7 @@ class GridMaker:
         recipe = Recipe(grid.program, grid.slots, self._slicing.slots, grid.field_slots)
         self._recipe = device.upload(recipe)
         self._corner = self._axes.digits(0)
-        self._is_blank = np.arange(self._slicing.rows + 1) != NEVER
+        self._is_blank = np.arange(len(source.conditions) + 1) > len(grid.numbering)
 
     def make(self, backtester: Backtester, first: int, count: int, inputs: Any) -> Any:
         current = self._enter(first)

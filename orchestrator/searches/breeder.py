@@ -1,13 +1,12 @@
 """Making a search's bots on a device: drawn at random, or bred where there are parents."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
+from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.space import SearchSpace
 from orchestrator.engine.backtester import Backtester
 from orchestrator.kernels.breeding.evolution import Breeding, breed_genomes
@@ -29,7 +28,7 @@ class SpaceSource:
         return self.space.needs
 
     @property
-    def conditions(self) -> Collection[Condition]:
+    def conditions(self) -> Numbering:
         return self.space.conditions
 
     def prepare(self, device: Device) -> "Breeder":

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from orchestrator.bots.conditions import Comparison, Condition, Expression
-from orchestrator.bots.definition import Bot, Rule
+from orchestrator.bots.definition import Bot
+from orchestrator.bots.sides import Rule
 from orchestrator.bots.thresholds import ranked
 from orchestrator.features.feature import Variant
 from orchestrator.features.series import Series

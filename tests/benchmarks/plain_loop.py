@@ -86,7 +86,7 @@ def run_one(bot, market, rules, out):
     count, rule_count = len(closes), 0
     for slot in range(len(bot.long_rows)):
         rule_count += int(bot.long_rows[slot] != 0)
-    needs_atr = bot.target_in_atr or bot.stop_in_atr
+    needs_atr = bot.target_unit or bot.stop_unit
     balance = equity = peak = rules.balance
     per_balance, trough, worst_cycle = 1 / balance, 1.0, math.inf
     side = entry = quantity = margin = liquidation = floor = target = 0.0
@@ -104,9 +104,9 @@ def run_one(bot, market, rules, out):
                     entry = opens[now] * (1 + side * rules.slippage)
                     quantity = margin * bot.leverage / entry
                     liquidation = entry * (side - 1 / bot.leverage) / (1 - side * rules.maintenance)
-                    stop = side * entry - bot.stop_loss * (atr if bot.stop_in_atr else entry)
+                    stop = side * entry - bot.stop_loss * (atr if bot.stop_unit else entry)
                     floor = max(stop, liquidation)
-                    target = side * entry + bot.take_profit * (atr if bot.target_in_atr else entry)
+                    target = side * entry + bot.take_profit * (atr if bot.target_unit else entry)
                 order = 0.0
             worst, best = (lows[now], highs[now]) if side > 0 else (-highs[now], -lows[now])
             if side and (worst <= floor or best >= target or bar == last):

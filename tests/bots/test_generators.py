@@ -106,7 +106,7 @@ def test_a_run_from_before_a_field_existed_keeps_its_bots():
     assert plans_of(spaces[0], 0, 50) == plans_of(spaces[1], 0, 50)
 
 
-@pytest.mark.parametrize("newer", [{"generator": 3}, {"choices": CHOICES | {"cooldown": [1]}}])
+@pytest.mark.parametrize("newer", [{"generator": 3}, {"choices": CHOICES | {"pyramiding": [1]}}])
 def test_a_run_with_bots_of_a_newer_release_is_refused(newer):
     with pytest.raises(InputError, match="newer release; upgrade"):
         SearchSpace.from_json(STORED | newer)

@@ -89,6 +89,62 @@ def draw_scenario(seed, kind=None, length=None, bots=8, earlier=None):
     return Scenario(bars, [draw_bot(random, kind) for _ in range(bots)], account, earlier)
 
 
+def draw_further(seed, kind=None, length=None, bots=8, earlier=None):
+    """As `draw_scenario`, with the further fields too."""
+    random = np.random.default_rng([*np.ravel(seed), 1])
+    kind = kind or pick(random, *KINDS)
+    scenario = draw_scenario(seed, kind, length, bots, earlier)
+    levels = draw_levels(random, scenario.bars)
+    scenario.bars = markets.with_columns(scenario.bars, **scenario.bars.extras | levels)
+    for bot in scenario.bots:
+        fields = draw_further_fields(random, np.median(scenario.bars.close))
+        share = pick(random, 0.2, 0.5, 0.8)
+        bot.update({name: value for name, value in fields.items() if random.random() < share})
+        if "entry" in bot and random.random() < 0.4:
+            bot.update(rules=[{"long": "noise > -1", "short": "noise < 1"}], min_votes=1)
+    return scenario
+
+
+def draw_levels(random, bars):
+    """Prices around the close, some on the wrong side of it, and some that the next bar has."""
+    columns, count = {}, len(bars)
+    for name, width in {"over": 0.5, "under": -0.5, "roof": 3, "cellar": -3}.items():
+        steps = random.choice([-0.5, 0, 0.5, 1, 2], count, p=[0.05, 0.1, 0.25, 0.3, 0.3])
+        level = bars.close + width * steps * (bars.high - bars.low)
+        for later in (bars.open, bars.high if width > 0 else bars.low):
+            level = np.where(random.random(count) < 0.08, np.roll(later, -1), level)
+        columns[name] = np.where(random.random(count) < 0.03, np.nan, level)
+    return columns
+
+
+def draw_further_fields(random, price):
+    def gates():
+        rules = [draw_rule(random) for _ in range(pick(random, 1, 1, 1, 2, 4))]
+        return [pick(random, rule, rule, next(iter(rule.values()))) for rule in rules]
+
+    def levels(long, short):
+        both = {"long": long, "short": short}
+        return pick(random, both, both, both, both, {"long": long}, {"short": short})
+
+    def distance():
+        size = 10 ** random.uniform(-0.7, 0.9)
+        period, points = pick(random, 5, 14, 20), price * size / 200
+        return pick(random, f"{size:.2g}atr_{period}", f"{points:.2g}points")
+
+    stop, limit = levels("over", "under"), levels("under", "over")
+    return {
+        "filters": gates()[: pick(random, 1, 1, 4)],
+        "exit_rules": pick(random, gates(), gates(), GO),
+        "entry": pick(random, {"order": "stop"} | stop, {"order": "limit"} | limit),
+        "take_profit": pick(random, distance(), levels("roof", "cellar"), levels("over", "under")),
+        "stop_loss": pick(random, distance(), levels("cellar", "roof"), levels("under", "over")),
+        "break_even": pick(random, distance(), "0.2%", "1%", "0.5atr"),
+        "cooldown": pick(random, 1, 1, 2, 5, 70),
+        "max_entries_a_day": pick(random, 1, 1, 2, 5),
+        "timezone": pick(random, "Europe/London", "Asia/Kolkata", "America/Sao_Paulo"),
+    }
+
+
 def draw_account(random, length):
     return {
         "balance": pick(random, 10_000, 10_000, 0.37, 5e8),

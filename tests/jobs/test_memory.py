@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
+from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.bars import Bars
@@ -180,10 +181,15 @@ def test_a_worker_in_the_client_takes_its_tables(monkeypatch):
     assert theirs.signals is tape.signals and theirs.bars is tape.bars
 
 
+def bytes_of(tape):
+    *tables, further = tape
+    return [table.tobytes() for table in (*tables, *further)]
+
+
 def test_only_equal_tables_are_shared():
     job = job_of()
     market, conditions = job.windows.search_market, list(job.space.conditions)[:40]
-    held = build_tape(Window(market.series()), conditions, 0.0, True)
+    held = build_tape(Window(market.series()), Numbering(conditions), 0.0, True)
     other = replace(market, bars=synthetic_market(2, len(market.bars)))
     cases = [
         (other, {}, conditions, 0.0),
@@ -197,11 +203,10 @@ def test_only_equal_tables_are_shared():
     ]
     for each, window, rows, funding in cases:
         found, alone = (
-            build_tape(Window(source.series(), **window), rows, funding, True)
+            build_tape(Window(source.series(), **window), Numbering(rows), funding, True)
             for source in (each, Market(each.bars))
         )
-        assert [table.tobytes() for table in found] == [table.tobytes() for table in alone]
-        assert [table.tobytes() for table in found] != [table.tobytes() for table in held]
+        assert bytes_of(found) == bytes_of(alone) != bytes_of(held)
 
 
 def test_a_small_indicator_buffer_changes_no_signal():

@@ -5,6 +5,7 @@ import operator
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # What must hold on the bar before, and what must hold now.
 CROSSINGS = {"crosses_above": ("<=", ">"), "crosses_below": (">=", "<")}
+NAMES = {1: "long", -1: "short"}
 
 
 def holds(condition, columns, bar):
@@ -20,12 +21,19 @@ def holds(condition, columns, bar):
     return bar > 0 and compare(before, bar - 1) and compare(now, bar)
 
 
-def signal(bot, columns, bar):
-    """+1 for long, -1 for short and 0 for neither or both."""
+def voted_sides(bot, columns, bar):
+    """+1 if enough long conditions hold, and -1 if enough short ones do."""
     needed = bot.get("min_votes") or len(bot["rules"])
+    return [side for side in (1, -1) if sum(outcomes(bot["rules"], side, columns, bar)) >= needed]
 
-    def wins(side):
-        conditions = [rule[side] for rule in bot["rules"] if rule.get(side)]
-        return sum(holds(condition, columns, bar) for condition in conditions) >= needed
 
-    return wins("long") - wins("short")
+def outcomes(rules, side, columns, bar):
+    """Whether each condition of a side holds. A plain condition serves both sides."""
+    conditions = [rule if isinstance(rule, str) else rule.get(NAMES[side]) for rule in rules]
+    return [holds(condition, columns, bar) for condition in conditions if condition]
+
+
+def level(levels, side, columns, bar):
+    """A side's level is a column or a number here."""
+    name = levels.get(NAMES[side], "nan")
+    return columns[name][bar] if name in columns else float(name)

@@ -1,11 +1,14 @@
 """One bot, one bar at a time, in the order of docs/bots.md."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 from tests.reference import metrics, sizing
-from tests.reference.signals import signal
+from tests.reference.signals import level, outcomes, voted_sides
 from tests.reference.volatility import volatility_columns
 
 FUNDING_SECONDS = 8 * 3600
@@ -19,6 +22,13 @@ BOT_DEFAULTS = {
     "size": "10%",
     "sizing": ["fixed_percent"],
     "max_positions": 1,
+    "filters": [],
+    "exit_rules": [],
+    "entry": None,
+    "break_even": None,
+    "cooldown": 0,
+    "max_entries_a_day": None,
+    "timezone": "UTC",
 }
 RATE_DEFAULTS = {
     "fee": "0.06%",
@@ -34,8 +44,11 @@ def rate(text):
     return float(text[:-1]) / 100
 
 
-def in_atr(distance):
-    return distance is not None and distance.endswith("atr")
+def atr_of(distance):
+    """The name of the ATR that a distance is measured in, if any."""
+    if isinstance(distance, str) and "atr" in distance:
+        return "atr" + (distance.partition("atr")[2] or "_14")
+    return None
 
 
 class Market:
@@ -58,6 +71,8 @@ class Position:
     target: float
     stop: float
     stop_distance: float
+    break_even: float
+    inside: bool  # it filled after the open of its bar
     funding: float = 0.0
     ordered_out: str | None = None
 
@@ -77,7 +92,13 @@ class Simulation:
         maker_fee = account.get("maker_fee")
         self.rates["maker_fee"] = rate(maker_fee) if maker_fee else self.rates["fee"]
         self.start = self.balance = float(account.get("balance", 10_000))
-        self.ruined = False
+        self.order = self.bot["entry"] and self.bot["entry"]["order"]
+        distances = [self.bot[field] for field in ("take_profit", "stop_loss", "break_even")]
+        self.atrs = list(filter(None, map(atr_of, distances)))
+        self.zone = ZoneInfo(self.bot["timezone"])
+        self.ruined, self.last_exit = False, -math.inf
+        self.entries = Counter()  # by local day
+        self.events = Counter()  # so that tests can tell that they reach the rare ones
         self.positions, self.trades = [], []
         self.equity, self.balances_before = [], []
         bars, cycles = len(self.seconds) - first, account.get("cycles", 1)
@@ -91,14 +112,14 @@ class Simulation:
         self.cycle_returns = [metrics.ratio(end - start, start) for start, end in pairwise(marks)]
 
     def run_piece(self, start, stop):
-        order = 0
+        orders = []
         for bar in range(start, stop):
             self.balances_before.append(self.balance)
             for position in list(self.positions):
                 self.pay_funding(position, bar)
                 self.exit_at_open(position, bar)
-            if order and not self.ruined:
-                self.enter(order, bar)
+            if orders and not self.ruined:
+                self.take_nearest(orders, bar)
             for position in list(self.positions):
                 self.exit_within(position, bar)
             close = self.columns["close"][bar]
@@ -106,7 +127,7 @@ class Simulation:
                 for position in list(self.positions):
                     self.settle(position, bar, close, "end")
             else:
-                order = self.orders_at_close(bar)
+                orders = self.orders_at_close(bar)
             floating = [each.side * each.quantity * (close - each.entry) for each in self.positions]
             self.equity.append(self.balance + sum(floating))
 
@@ -142,7 +163,9 @@ class Simulation:
             if position.fell_to(worst, position.liquidation):
                 return self.settle(position, bar, position.liquidation, "liquidation")
         elif position.fell_to(worst, position.stop):
-            price = opening if position.fell_to(opening, position.stop) else position.stop
+            saw_open = not (position.inside and bar == position.entry_bar)
+            is_gap = saw_open and position.fell_to(opening, position.stop)
+            price = opening if is_gap else position.stop
             return self.settle(position, bar, price, "stop")
         if self.reached_target(position, best):
             return self.settle(position, bar, position.target, "target")
@@ -150,37 +173,93 @@ class Simulation:
 
     def extremes(self, position, bar):
         low, high = self.columns["low"][bar], self.columns["high"][bar]
-        return (low, high) if position.side > 0 else (high, low)
+        worst, best = (low, high) if position.side > 0 else (high, low)
+        if position.inside and bar == position.entry_bar and self.order == "limit":
+            best = self.columns["close"][bar]
+        return worst, best
+
+    def level(self, field, side, close):
+        """As the bot has it at this close."""
+        seen = close - self.delay
+        return level(self.bot[field], side, self.columns, seen) if seen >= self.first else math.nan
 
     def distance(self, field, price, signal_bar):
         text = self.bot[field]
-        if in_atr(text):
-            return float(text[:-3]) * self.columns["atr_14"][signal_bar]
-        return math.inf if text is None else rate(text) * price
+        if text is None:
+            return math.inf
+        if atr := atr_of(text):
+            return float(text.partition("atr")[0]) * self.columns[atr][signal_bar]
+        return float(text[:-6]) if text.endswith("points") else rate(text) * price
 
-    def share(self, signal_bar):
-        close = self.columns["close"][signal_bar]
-        stop_rate = self.distance("stop_loss", close, signal_bar) / close
+    def away(self, field, side, way, price, signal_bar):
+        """A target's or stop's price, and how far it lies from `price` towards `way`, +1 or -1."""
+        if isinstance(self.bot[field], dict):
+            fixed = self.level(field, side, signal_bar)
+            return fixed, way * (fixed - price)
+        distance = self.distance(field, price, signal_bar)
+        return price + way * distance, distance
+
+    def share(self, side, signal_bar):
+        expected = self.columns["close"][signal_bar]
+        if self.order and not self.is_past(side, expected, signal_bar):
+            expected = self.level("entry", side, signal_bar)
+        _, distance = self.away("stop_loss", side, -side, expected, signal_bar)
         return sizing.share(
             self.bot["sizing"],
             rate(self.bot["size"]),
             start=self.start,
             profits=[trade["pnl"] for trade in self.trades],
-            stop_loss_share=self.bot["leverage"] * stop_rate,
+            stop_loss_share=self.bot["leverage"] * (distance / expected if distance > 0 else 1),
             at_signal=lambda name: self.columns[name][signal_bar],
         )
 
-    def enter(self, side, bar):
+    def is_past(self, side, price, signal_bar):
+        """Whether a price is at or past the level of the entry order."""
+        wanted = self.level("entry", side, signal_bar)
+        return price >= wanted if (side > 0) == (self.order == "stop") else price <= wanted
+
+    def fill(self, side, bar):
+        """The price at which an order fills, before slippage, or None if it lapses."""
+        opening = self.columns["open"][bar]
+        if self.order is None:
+            return opening
+        wanted = self.level("entry", side, bar - 1)
+        extremes = [self.columns[name][bar] for name in ("low", "high")]
+        if self.trade_through and self.order == "limit":
+            extremes = [each for each in extremes if not math.isclose(each, wanted, rel_tol=1e-12)]
+        if not any(self.is_past(side, each, bar - 1) for each in extremes):
+            return None
+        return opening if self.is_past(side, opening, bar - 1) else wanted
+
+    def take_nearest(self, sides, bar):
+        opening = self.columns["open"][bar]
+        fills = [(self.fill(side, bar), side) for side in sides]
+        fills = sorted((abs(price - opening), side, price) for price, side in fills if price)
+        if len(fills) == 2:
+            self.events["tie" if fills[0][0] == fills[1][0] else "both sides"] += 1
+        if len(fills) == 1 or (fills and fills[0][0] < fills[1][0]):
+            self.enter(*fills[0][1:], bar)
+
+    def enter(self, side, price, bar):
+        limit = self.bot["max_entries_a_day"]
+        day = limit and datetime.fromtimestamp(self.seconds[bar], self.zone).date()
+        if limit and self.entries[day] >= limit:
+            self.events["past the day's limit"] += 1
+            return
         if self.balance <= 0:
             return
         leverage, fee = self.bot["leverage"], self.rates["fee"]
-        entry = self.columns["open"][bar] * (1 + side * self.rates["slippage"])
+        entry = price if self.order == "limit" else price * (1 + side * self.rates["slippage"])
+        target, gain = self.away("take_profit", side, side, entry, bar - 1)
+        stop, stop_distance = self.away("stop_loss", side, -side, entry, bar - 1)
+        if not (gain > 0 and stop_distance > 0):
+            self.events["unsound level"] += 1
+            return
         free = self.balance - sum(each.margin + each.entry_fee for each in self.positions)
-        margin = min(self.share(bar - 1) * self.balance, free / (1 + leverage * fee))
+        margin = min(self.share(side, bar - 1) * self.balance, free / (1 + leverage * fee))
         if margin < self.start * 0.0001:
             return
         quantity = margin * leverage / entry
-        stop_distance = self.distance("stop_loss", entry, bar - 1)
         position = Position(
             side,
             bar,
@@ -189,29 +268,55 @@ class Simulation:
             quantity,
             entry_fee=fee * quantity * entry,
             liquidation=entry * (1 - side / leverage) / (1 - side * self.rates["maintenance"]),
-            target=entry + side * self.distance("take_profit", entry, bar - 1),
-            stop=entry - side * stop_distance,
+            target=target,
+            stop=stop,
             stop_distance=stop_distance,
+            break_even=self.away("break_even", side, side, entry, bar - 1)[0],
+            inside=price != self.columns["open"][bar],
         )
+        self.events[self.order, "inside" if position.inside else "at the open"] += 1
+        self.entries[day] += 1
         self.positions.append(position)
 
+    def move_stop(self, position, bar):
+        best = self.extremes(position, bar)[1]
+        trailed = best - position.side * position.stop_distance
+        if self.bot["trailing"] and position.fell_to(position.stop, trailed):
+            position.stop = trailed
+        is_far = position.fell_to(position.break_even, best)
+        if is_far and not position.fell_to(position.entry, position.stop):
+            position.stop = position.entry
+            self.events["break-even"] += 1
+
+    def said(self, field, side, close):
+        """Whether each of a side's filters or exit rules holds, as the bot has it at this close."""
+        seen = close - self.delay
+        return outcomes(self.bot[field], side, self.columns, seen) if seen >= self.first else []
+
     def orders_at_close(self, bar):
-        """Moves stops and orders positions out. Returns the side of the entry ordered, or 0."""
+        """Moves stops and orders positions out. Returns the sides on which an entry is ordered."""
         bot, seen = self.bot, bar - self.delay
-        side = signal(bot, self.columns, seen) if seen >= self.first else 0
+        voted = voted_sides(bot, self.columns, seen) if seen >= self.first else []
+        signal = sum(voted)
         for position in self.positions:
-            trailed = self.extremes(position, bar)[1] - position.side * position.stop_distance
-            if bot["trailing"] and position.fell_to(position.stop, trailed):
-                position.stop = trailed
-            if bot["exit_on_opposite"] and side == -position.side:
+            self.move_stop(position, bar)
+            if bot["exit_on_opposite"] and signal == -position.side:
                 position.ordered_out = "signal"
+            elif bot["exit_rules"] and any(self.said("exit_rules", position.side, bar)):
+                position.ordered_out = "rule"
             elif bot["max_bars"] and bar + 1 - position.entry_bar >= bot["max_bars"]:
                 position.ordered_out = "timeout"
-        needs_atr = in_atr(bot["take_profit"]) or in_atr(bot["stop_loss"])
-        if needs_atr and not self.columns["atr_14"][bar] > 0:
-            return 0
         staying = sum(position.ordered_out is None for position in self.positions)
-        return side if staying < bot["max_positions"] else 0
+        if not voted or staying >= bot["max_positions"] or (not signal and self.order is None):
+            return []
+        if not all(self.columns[atr][bar] > 0 for atr in self.atrs):
+            return []
+        is_rested = bar - self.last_exit >= bot["cooldown"] and staying == len(self.positions)
+        if bot["cooldown"] and not is_rested:
+            self.events["cooling down"] += 1
+            return []
+        passing = [side for side in voted if all(self.said("filters", side, bar))]
+        return [side for side in passing if not any(self.said("exit_rules", side, bar))]
 
     def settle(self, position, bar, price, reason):
         if reason not in ("target", "liquidation"):
@@ -221,7 +326,7 @@ class Simulation:
         if reason == "liquidation":
             gain = -position.margin
         pnl = max(gain, -position.margin) - position.entry_fee
-        self.balance += pnl
+        self.balance, self.last_exit = max(self.balance + pnl, 0.0), bar
         self.ruined |= self.balance < self.rates["ruin"] * self.start
         self.positions.remove(position)
         trade = {

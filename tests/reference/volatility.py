@@ -34,5 +34,5 @@ def return_deviation(close, period):
 
 def volatility_columns(columns):
     high, low, close = columns["high"], columns["low"], columns["close"]
-    ranges = {f"atr_{n}": average_true_range(high, low, close, n) for n in (14, 100)}
+    ranges = {f"atr_{n}": average_true_range(high, low, close, n) for n in (5, 14, 20, 100)}
     return ranges | {f"std_return_{n}": return_deviation(close, n) for n in (20, 100)}

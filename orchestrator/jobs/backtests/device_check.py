@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from orchestrator.bots.definition import Bot
-from orchestrator.bots.encoding import encode_bots, number_conditions
+from orchestrator.bots.encoding import encode_bots
+from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.workload import Batch
 from orchestrator.engine.backtester import books_a_shelf
 from orchestrator.engine.metrics import METRIC_NAMES, of_bots
@@ -38,7 +39,7 @@ def _check_books(ours: "BotEvaluator", cpu: "BotEvaluator", bots: Any) -> None:
     """Against the device's own direct sweep, with one plan for all that is quick to fill."""
     device, run = ours.device, ours.backtester.run
     bot = Bot.checked({"rules": [{"long": "close > 0"}], **_CHECKED_PLAN})
-    plan = device.upload(CPU.words(encode_bots([bot], number_conditions(bot.conditions))))
+    plan = device.upload(CPU.words(encode_bots([bot], Numbering())))
     device.words(bots)[:, :PLAN_WORDS] = plan[:, :PLAN_WORDS]
     direct, booked = run(bots, books="never"), run(bots, books="always")
     _compare(of_bots(device.download(booked)), of_bots(device.download(direct)), "by book")

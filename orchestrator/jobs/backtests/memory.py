@@ -37,6 +37,8 @@ def buffer_sizes(
     """`features` are those that a worker keeps after it has built its signal table."""
     close, bounds, extremes = 8, 9.5, 2 * EXTREME_LEVELS
     a_bar = BAR.itemsize + close + bounds + extremes + 16 * funded + 16 * needs.volatility
+    if needs.further:
+        a_bar += 8 * (1 + needs.levels) + 16.5 * needs.orders + 4 * needs.zones
     return {
         "bars": round(bars * a_bar),
         "indicator buffer": min(8 * bars * features, MOST_FEATURE_BYTES),

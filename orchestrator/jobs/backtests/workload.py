@@ -1,13 +1,13 @@
 """What workers run for any search over bots. Only the way in which bots are made differs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs
+from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.top_k import NOTHING, best_indices, merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
@@ -41,8 +41,8 @@ class BotSource(Protocol):
     def needs(self) -> Needs: ...
 
     @property
-    def conditions(self) -> Collection[Condition]:
-        """The rows that the signal table starts with."""
+    def conditions(self) -> Numbering:
+        """The rows that the tape starts with."""
 
     def prepare(self, device: Device) -> BotMaker: ...
 

@@ -1,0 +1,133 @@
+"""At what price an order fills, what it reads at its signal bar, and when the next may follow."""
+
+from typing import Protocol
+
+import numpy as np
+
+from orchestrator.kernels.compiler import shared
+from orchestrator.kernels.primitives import times
+from orchestrator.kernels.records import at, or_none
+from orchestrator.kernels.trading.structures import (
+    AT_LEVEL,
+    IN_ATR,
+    IN_PERCENT,
+    IN_POINTS,
+    LIMIT_ORDER,
+    Account,
+    Bar,
+    ExitPlan,
+    Further,
+    Position,
+    Route,
+    Tape,
+    Terms,
+)
+from orchestrator.kernels.trading.vectors import choose
+
+TradeBars = tuple[int, int, int]  # `entry_bar`, `frees_at` and `exit_bar`
+
+
+class DayCount(Protocol):
+    """A ledger, or the screen's estimate."""
+
+    day_end: int
+    day_entries: int
+
+
+@shared
+def admit_order(
+    position: Position, route: Route, plan: ExitPlan, tape: Tape, account: Account
+) -> bool:
+    """Price a position that has its side and entry bar. False if no account could enter there."""
+    bar = at(tape.bars, position.entry_bar)
+    route.last = bar.closing_bar
+    is_sound = _read_order(position, route, plan, bar, account, or_none(tape.further))
+    return bool(is_sound & (bar.follows_closing == 0))
+
+
+@shared
+def _read_order(
+    position: Position,
+    route: Route,
+    plan: ExitPlan,
+    bar: Bar,
+    account: Account,
+    further: Further | None,
+) -> bool:
+    side = position.side
+    if further is None:
+        position.entry_price = _slipped(bar.open, side, account.slippage)
+        route.target_reading = route.stop_reading = bar.last_atr
+        return (bar.last_atr != 0) | ((plan.target_unit | plan.stop_unit) == IN_PERCENT)
+
+    fill = fill_price(position, plan, bar.open, further)
+    entry = _slipped(fill, side, choose(plan.order_kind == LIMIT_ORDER, 0.0, account.slippage))
+    position.entry_price, route.inside = entry, choose(fill != bar.open, plan.order_kind, 0)
+    route.high, route.low, route.close = bar.high, bar.low, bar.close
+    row = choose(side < 0, plan.short_target, plan.long_target)
+    route.target_reading = _reading(plan.target_unit, row, position, bar, further)
+    row = choose(side < 0, plan.short_stop, plan.long_stop)
+    route.stop_reading = _reading(plan.stop_unit, row, position, bar, further)
+    unit = plan.break_even_unit
+    route.break_even_reading = _reading(unit, plan.break_even_row, position, bar, further)
+    return (
+        _is_sound(plan.target_unit, route.target_reading, entry, side)
+        & _is_sound(plan.stop_unit, route.stop_reading, entry, -side)
+        & (route.break_even_reading > 0)
+    )
+
+
+@shared
+def _slipped(price: float, side: float, slippage: float) -> float:
+    return times(price, 1.0 + times(side, slippage))
+
+
+@shared
+def fill_price(position: Position, plan: ExitPlan, market: float, further: Further | None) -> float:
+    """Where the bot's order fills, if it does, when the market starts from this price."""
+    if further is None or not plan.order:
+        return market
+    order, short = np.uint64(plan.order - 1), np.uint64(position.side < 0)
+    level = further.order_levels[order, short, np.uint64(position.entry_bar - 1)]
+    lies_above = (position.side > 0) != (plan.order_kind == LIMIT_ORDER)
+    return float(choose(lies_above, max(market, level), min(market, level)))
+
+
+@shared
+def _reading(unit: int, row: int, position: Position, bar: Bar, further: Further) -> float:
+    # Row 0 is the same throughout, so reading its start spares the cache.
+    listed = further.levels[np.uint64(row), np.uint64(choose(row > 0, position.entry_bar - 1, 0))]
+    value = choose(unit == IN_PERCENT, position.entry_price, choose(unit == IN_POINTS, 1.0, listed))
+    return float(choose(unit == IN_ATR, bar.last_atr, value))
+
+
+@shared
+def _is_sound(unit: int, reading: float, entry: float, direction: float) -> bool:
+    """An ATR must be known and above 0, and a level must lie in its direction from the entry."""
+    return bool(choose(unit == AT_LEVEL, times(direction, reading - entry), reading) > 0)
+
+
+@shared
+def next_cursor(count: DayCount, bot: Terms, bars: TradeBars, further: Further | None) -> int:
+    """The first close whose signal a bot of one position may take after a trade."""
+    entry_bar, frees_at, exit_bar = bars
+    if further is None:
+        return frees_at
+    rested = choose(rests(bot, further), exit_bar + bot.cooldown, frees_at)
+    return int(max(rested, count_entry(count, bot, entry_bar, further)))
+
+
+@shared
+def rests(bot: Terms, further: Further | None) -> bool:
+    return further is not None and bot.cooldown > 0
+
+
+@shared
+def count_entry(count: DayCount, bot: Terms, entry_bar: int, further: Further | None) -> int:
+    """If this entry is the last that its day allows, the close before the next day. Else 0."""
+    if further is None or not bot.max_entries_a_day:
+        return 0
+    day_end = further.day_ends[np.uint64(bot.zone), np.uint64(entry_bar)]
+    entries = choose(day_end == count.day_end, count.day_entries, 0) + 1
+    count.day_end, count.day_entries = day_end, entries
+    return int(choose(entries == bot.max_entries_a_day, day_end, 0))

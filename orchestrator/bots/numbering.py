@@ -1,0 +1,92 @@
+"""The row of the tape that holds each thing that some bots read."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from copy import copy
+from typing import Self, TypeVar
+
+from orchestrator.bots.conditions import Condition, Expression
+from orchestrator.bots.sides import EntryOrder
+from orchestrator.errors import InputError
+from orchestrator.kernels.trading.structures import NEVER
+
+Key = TypeVar("Key", bound=Hashable)
+
+UTC = "UTC"
+_MOST_ROWS = 2**15 - 1  # A bot has 16 bits for any row but a condition's.
+
+
+class Numbering(Collection[Condition]):
+    """It grows as bots are encoded, until a tape is built from it. A row of 0 stands for none.
+
+    As a collection, it is the signal table's rows after NEVER: its conditions, then any blanks.
+    """
+
+    def __init__(self, conditions: Iterable[Condition] = ()) -> None:
+        distinct = dict.fromkeys(conditions)
+        self.conditions = {condition: row for row, condition in enumerate(distinct, NEVER + 1)}
+        self.levels: dict[Expression | str, int] = {}  # Text names a built-in ATR.
+        self.orders: dict[EntryOrder, int] = {}
+        self.zones: dict[str, int] = {}  # but for UTC, which is row 0
+        self.blank_rows = 0
+        self.goes_further = False  # Some bot has one of the fields that plain kernels leave out,
+        self.counts_days = False  # and some bot limits its entries a day.
+        self._is_closed = False
+
+    def __len__(self) -> int:
+        return len(self.conditions) + self.blank_rows
+
+    def __iter__(self) -> Iterator[Condition]:
+        return iter(self.conditions)
+
+    def __contains__(self, condition: object) -> bool:
+        return condition in self.conditions
+
+    def __getitem__(self, condition: Condition) -> int:
+        return self.conditions[condition]
+
+    def condition(self, condition: Condition | None) -> int:
+        return self._row(self.conditions, condition)
+
+    def level(self, level: Expression | str | None) -> int:
+        return _narrow(self._row(self.levels, level), "price levels")
+
+    def order(self, order: EntryOrder) -> int:
+        return _narrow(self._row(self.orders, order), "entry orders")
+
+    def zone(self, timezone: str) -> int:
+        return self._row(self.zones, None if timezone == UTC else timezone)
+
+    def require(self, further: bool, days: bool) -> None:
+        if further > self.goes_further or days > self.counts_days:
+            self._check_open("a further field")
+            self.goes_further |= further
+            self.counts_days |= days
+
+    def with_blank_rows(self, count: int) -> Self:
+        """With room in the signal table, after these conditions, for rows that are filled later."""
+        self.close()
+        roomy = copy(self)
+        roomy.blank_rows = count
+        return roomy
+
+    def close(self) -> None:
+        """Kernels check no row, so a bot must not get one that its tape lacks."""
+        self._is_closed = True
+
+    def _row(self, rows: dict[Key, int], key: Key | None) -> int:
+        if key is None:
+            return 0
+        if key not in rows:
+            self._check_open(key)
+            rows[key] = len(rows) + 1
+        return rows[key]
+
+    def _check_open(self, wanted: object) -> None:
+        if self._is_closed:
+            raise LookupError(f"the tape was built without {wanted}")
+
+
+def _narrow(row: int, kind: str) -> int:
+    if row > _MOST_ROWS:
+        raise InputError(f"a job can have at most {_MOST_ROWS:,} different {kind}; list fewer")
+    return row
