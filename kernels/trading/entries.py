@@ -111,8 +111,6 @@ def _is_sound(unit: int, reading: float, entry: float, direction: float) -> bool
 def next_cursor(count: DayCount, bot: Terms, bars: TradeBars, further: Further | None) -> int:
     """The first close whose signal a bot of one position may take after a trade."""
     entry_bar, frees_at, exit_bar = bars
-    if further is None:
-        return frees_at
     rested = choose(rests(bot, further), exit_bar + bot.cooldown, frees_at)
     return int(max(rested, count_entry(count, bot, entry_bar, further)))
 

@@ -91,7 +91,7 @@ def close_position(position: Position, span: Span, ledger: Ledger, account: Acco
     span.quantity = times(position.side, position.quantity)
     hold(ledger, span)
     settle(position, ledger, account)
-    ledger.last_exit = position.exit_bar
+    ledger.last_exit, ledger.cursor = position.exit_bar, position.frees_at
 
 
 @shared
@@ -101,5 +101,7 @@ def finish_trade(
     """All that follows `close_position` and has branches."""
     walk_span(ledger, span, tape)
     record_trade(position, ledger, journal)
-    bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
-    ledger.cursor = next_cursor(ledger, bot, bars, or_none(tape.further))
+    further = or_none(tape.further)
+    if further is not None:
+        bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
+        ledger.cursor = next_cursor(ledger, bot, bars, further)

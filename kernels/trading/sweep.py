@@ -101,7 +101,8 @@ def screen_bots(
         entry, fills, bars = follow_link(shelf, book, signal, short)
         cursor = bars[1] if found else min(cursor + 64, until)
         if found & (fills != 0):
-            cursor = next_cursor(estimate, bot, bars, further)
+            if further is not None:
+                cursor = next_cursor(estimate, bot, bars, further)
             if joins_seams:
                 join_seam(estimate, shelf, entry)
             add_trade(estimate, shelf, entry)

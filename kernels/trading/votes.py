@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import trailing_zeros
-from orchestrator.kernels.records import Array, at, or_none
+from orchestrator.kernels.records import Array, or_none
 from orchestrator.kernels.trading.structures import (
     FILLS,
     MAX_RULES,
@@ -173,12 +173,18 @@ def _gate_all(
 
 
 @shared
+def _word(table: Array, row: int, word: int) -> Word:
+    holds: Word = table[Word(row), Word(word)]
+    return holds
+
+
+@shared
 def may_order(table: Array, further: Further | None, plan: ExitPlan, bar: int, short: int) -> bool:
     """Whether any bot of this plan could have a fill on this side after a signal at this bar."""
     if further is None:
         return True
     word, row = bar >> 6, choose(short != 0, plan.short_exit, plan.long_exit)
-    allowed = ~at(at(table, row), word)
+    allowed = ~_word(table, row, word)
     if plan.order:
         allowed &= further.fills[Word(plan.order - 1), Word(FILLS + short), Word(word)]
     return bool((allowed >> Word(bar & 63)) & Word(1))
@@ -189,7 +195,7 @@ def next_holding(table: Array, row: int, first: int, stop: int) -> int:
     """The first bar from `first` on at which a condition holds. At or past `stop` means none."""
     word, unseen = first >> 6, ALL << Word(first & 63)
     while word << 6 < stop:
-        found = table[Word(row), Word(word)] & unseen
+        found = _word(table, row, word) & unseen
         if found:
             return (word << 6) + trailing_zeros(found)
         word += 1

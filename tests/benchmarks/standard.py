@@ -25,6 +25,22 @@ from orchestrator.searches.settings import EvolutionSettings, SearchSettings
 
 STANDARD_BARS = 10_000
 STANDARD_BOTS = 10_000_000
+# Choices of a search space, each of which every bot gets.
+FURTHER = {
+    "filters": [{"long": f"close > sma_{n}", "short": f"close < sma_{n}"} for n in (50, 200)]
+    + ["hour >= 6 and hour < 22", "atr_14 > 0.7 * atr_100"],
+    "exit_rules": [{"long": f"rsi_14 > {n}", "short": f"rsi_14 < {100 - n}"} for n in (60, 70)],
+    "entry": [
+        {"order": "stop", "long": "high", "short": "low"},
+        {"order": "limit", "long": "close - 0.25 * atr_14", "short": "close + 0.25 * atr_14"},
+    ],
+    "stop_loss": [
+        {"long": f"lowest(low, {n}) - atr_14", "short": f"highest(high, {n}) + atr_14"}
+        for n in (10, 40)
+    ],
+    "break_even": ["2atr", "4atr"],
+    "cooldown": [2, 8],
+}
 
 
 class Workload:

@@ -7,6 +7,7 @@ from orchestrator.data.demo import synthetic_market
 from orchestrator.data.read.reader import read_bars
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests.benchmarks.standard import (
+    FURTHER,
     STANDARD_BARS,
     describe,
     keep_to_one_core,
@@ -24,6 +25,9 @@ FIELDS = {
     "trailing": {"space": {"trailing": True}},
     "max_bars 48": {"space": {"max_bars": 48}},
     "funding": {"funding": "0.01%"},
+    **{name: {"space": {name: choices}} for name, choices in FURTHER.items()},
+    "those six together": {"space": FURTHER},
+    "max_entries_a_day 2": {"space": {"max_entries_a_day": 2}},
     "--keep all": {"keep": "all"},
     "any one sizing rule": {"space": {"sizing": SIZING_RULES}},
     "three sizing rules": {"space": {"sizing": SIZING_RULES, "sizing_rules": 3}},
@@ -32,6 +36,7 @@ WITHOUT_BOOKS = {
     "--generator 1": {"generator": 1},
     "and trailing": {"generator": 1, "space": {"trailing": True}},
     "and max_bars 48": {"generator": 1, "space": {"max_bars": 48}},
+    "and the six": {"generator": 1, "space": FURTHER},
     "exit_on_opposite": {"space": {"exit_on_opposite": True}},
     "2 positions": {"space": {"max_positions": 2}},
     "10 positions": {"space": {"max_positions": 10, "size": "5%"}},

@@ -8,12 +8,13 @@ from collections import Counter
 from orchestrator.cluster.top_k import to_bytes
 from orchestrator.kernels.trading import books, sweep
 from tests import cuda_tools, warps
-from tests.benchmarks.standard import STANDARD_BOTS, describe, search_job, standard_bars
+from tests.benchmarks.standard import FURTHER, STANDARD_BOTS, describe, search_job, standard_bars
 
 WARP = 32
 BATCH = 2**20  # bots; a card of 8 GB has room for this many
 OTHER_BATCH = 2**16  # the fewest that a GPU is given once it is up to speed
 OTHERS = {
+    "six further fields": ({"space": FURTHER}, 2**18),
     "without a book": ({"generator": 1}, 2**18),
     "exit on the opposite signal": ({"space": {"exit_on_opposite": True}}, OTHER_BATCH),
     "2 positions": ({"space": {"max_positions": 2}}, OTHER_BATCH),
