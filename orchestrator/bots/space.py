@@ -1,5 +1,6 @@
 """A search space with nothing left open: the tables that give each bot id its meaning."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -7,14 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition, parse_condition
-from orchestrator.bots.definition import FIELDS, Bot, default_of
+from orchestrator.bots.conditions import Condition, Expression, parse_condition
+from orchestrator.bots.definition import FIELDS, Bot, conditions_of, default_of, levels_of
 from orchestrator.bots.encoding import Needs, encode_field
+from orchestrator.bots.field_families import FAMILIES, SearchBars
 from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
 from orchestrator.bots.numbering import Numbering
+from orchestrator.bots.open_choices import OpenChoice, blend_filters, even_out
+from orchestrator.bots.placeholders import read_parameters
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
-from orchestrator.bots.vocabulary import LaterSeries, RuleFamily, rule_families
-from orchestrator.errors import InputError
+from orchestrator.bots.vocabulary import LaterSeries, RuleFamily, rule_families, template_family
+from orchestrator.errors import InputError, located
 from orchestrator.features.series import Series
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
 from orchestrator.kernels.records import Array
@@ -37,13 +41,9 @@ class SearchSpace:
         first: int = 0,
     ) -> tuple[Self, list[str]]:
         """Fit the settings to the bars from `first` on. Also returns notices."""
+        bars = SearchBars(series, first, settings.timezone[0])
         series = LaterSeries(series, first) if first else series
-        families, notices = rule_families(series, settings.indicators, settings.crossings)
-        if not families:
-            raise InputError(
-                f"no indicator gives a rule on the {len(series.bars):,} bars of the search window; "
-                "use more bars, or prices that move"
-            )
+        families, notices = _rule_families(settings, series, bars)
         choices = settings.written() | {
             "rules": sorted(count for count in settings.rules if count >= min(settings.min_votes)),
             "min_votes": sorted(settings.min_votes),
@@ -53,9 +53,12 @@ class SearchSpace:
                 for names in combinations(dict.fromkeys(settings.sizing), count)
             ],
         }
+        choices |= _close_choices(settings, bars)
         for name in FIELDS.keys() - choices.keys():
             choices[name] = list(map(write_choice, _suitable_distances(series)))
         choices = {name: choices[name] for name in (*LEADING_GENES, *FIELDS)}
+        if len(sides := {*settings.sides}) == 1 and "both" not in sides:
+            choices |= {name: _one_sided(choices[name], *sides) for name in FAMILIES}
         rules = sum(len(family.rules) for family in families)
         return cls(tuple(families), choices, Generator.of(generator, choices, rules)), notices
 
@@ -75,7 +78,7 @@ class SearchSpace:
         return cls(families, defaults | stored["choices"], generator)
 
     @cached_property
-    def rules(self) -> list[tuple[str, str]]:
+    def rules(self) -> list[tuple[str | None, str | None]]:
         return [rule for family in self.families for rule in family.rules]
 
     @cached_property
@@ -91,13 +94,13 @@ class SearchSpace:
         return str(self._values["timezone"][0])
 
     @cached_property
-    def _parsed(self) -> dict[str, Condition]:
-        texts = dict.fromkeys(text for rule in self.rules for text in rule)
+    def _parsed(self) -> dict[str | None, Condition]:
+        texts = dict.fromkeys(text for rule in self.rules for text in rule if text)
         return {text: parse_condition(text).in_zone(self.timezone) for text in texts}
 
     @cached_property
     def _values(self) -> dict[str, list[Any]]:
-        return {name: list(map(term.parse, self.choices[name])) for name, term in FIELDS.items()}
+        return {name: _parse_choices(name, self.choices[name]) for name in FIELDS}
 
     @property
     def needs(self) -> Needs:
@@ -111,7 +114,9 @@ class SearchSpace:
     def tables(self) -> Space:
         generator, genes = self.generator, self.generator.genes
         sizes = [len(family.rules) for family in self.families]
-        rows = [[self.conditions[self._parsed[text]] for text in rule] for rule in self.rules]
+        rows = [
+            [self.conditions.condition(self._parsed.get(t)) for t in rule] for rule in self.rules
+        ]
         values = [SIDES.get(choice, choice) for g in LEADING_GENES for choice in self.choices[g]]
         constant = np.zeros((1, TERM_WORDS), np.uint64)
         for name in FIELDS.keys() - set(genes):
@@ -145,11 +150,69 @@ class SearchSpace:
             {
                 side: text
                 for side, text in zip(("long", "short"), self.rules[rule], strict=True)
-                if sides in ("both", side)
+                if text and sides in ("both", side)
             }
             for rule in self.rules_of(genome)
         ]
         return Bot.checked(fields)
+
+
+def _rule_families(
+    settings: SpaceSettings, series: Series, bars: SearchBars
+) -> tuple[list[RuleFamily], list[str]]:
+    indicators, parameters = settings.chosen_indicators, read_parameters(settings.parameters)
+    families, notices = (
+        ([], []) if indicators == () else rule_families(series, indicators, settings.crossings)
+    )
+    for place, template in enumerate(settings.templates):
+        with located(f"space.templates[{place}]"):
+            if lacking := {*settings.sides} - {"both", *template}:
+                side = lacking.pop()
+                raise InputError(f"sides lists {side!r}, and this rule has no {side} condition")
+            families.append(template_family(template, parameters, bars))
+    return families, notices
+
+
+def _close_choices(settings: SpaceSettings, bars: SearchBars) -> dict[str, list[Any]]:
+    """The choices of the fields that name families or templates, or that blend filters."""
+    parameters, choices = read_parameters(settings.parameters), {}
+
+    def values_of(name: str, choice: Any) -> list[Any]:
+        is_open = isinstance(choice, OpenChoice)
+        values = choice.values(name, parameters, bars) if is_open else [write_choice(choice)]
+        parsed = _parse_choices(name, values)
+        conditions = {each for value in parsed for each in conditions_of(value)}
+        levels = {each for value in parsed for each in levels_of(value)}
+        parts: list[Condition | Expression] = [*conditions, *levels]
+        for part in parts:
+            part.check(bars.series)
+        return list(map(write_choice, parsed))
+
+    for name in dict.fromkeys([*settings.open_fields, *FAMILIES]):
+        with located(f"space.{name}"):
+            weights = Counter(getattr(settings, name) or ())
+            entries = [(values_of(name, choice), weight) for choice, weight in weights.items()]
+            if name == "filters" and settings.filter_count != (1,):
+                choices[name] = blend_filters([each for each, _ in entries], settings.filter_count)
+            elif name in settings.open_fields:
+                choices[name] = even_out(entries)
+    return choices
+
+
+def _parse_choices(name: str, choices: list[Any]) -> list[Any]:
+    """Choices repeat, to be drawn more often, and conditions are dear to parse."""
+    distinct = {repr(choice): choice for choice in choices}
+    parsed = {key: FIELDS[name].parse(choice) for key, choice in distinct.items()}
+    return [parsed[repr(choice)] for choice in choices]
+
+
+def _one_sided(written: Any, side: str) -> Any:
+    """Without what it says of the side that no bot takes."""
+    if isinstance(written, list):
+        return [_one_sided(each, side) for each in written]
+    if isinstance(written, dict) and side in written:
+        return {key: value for key, value in written.items() if key in (side, "order")}
+    return written
 
 
 def typical_range(series: Series) -> float:

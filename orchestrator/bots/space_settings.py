@@ -15,9 +15,13 @@ from orchestrator.bots.definition import (
     parse_sizing_rule,
     write_value,
 )
+from orchestrator.bots.encoding import Needs
+from orchestrator.bots.open_choices import OpenChoice, placeholders_in
+from orchestrator.bots.placeholders import read_parameters
+from orchestrator.bots.sides import MAX_GATES, SIDE_NAMES
 from orchestrator.config.model import Model, Parsed, Switch, Text, one_of, whole
 from orchestrator.config.stepped_lists import expand_steps, is_stepped
-from orchestrator.errors import InputError, unknown_name
+from orchestrator.errors import InputError, located, unknown_name
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from orchestrator.kernels.trading.structures import MAX_RULES
 from orchestrator.units import Amount
@@ -57,10 +61,15 @@ def _between(written: dict[str, Any], parse: Callable[[object], Any]) -> list[An
     return [parse(value) for value in sorted({round(value) for value in spread(low, high)})]
 
 
-def _choices(parse: Callable[[object], Any]) -> Parsed:
-    """One value, a range, or a list of either. Each entry of a list is about as likely."""
+def _choices(parse: Callable[[object], Any], field: str | None = None) -> Parsed:
+    """One value, a range, or a list of either. Each entry of a list is about as likely.
+
+    A bot's `field` may also have entries that are left open until there is a market.
+    """
 
     def expand(entry: object) -> list[Any]:
+        if field and (open_choice := OpenChoice.read(field, entry)):
+            return [open_choice]
         if not isinstance(entry, dict) or entry.keys() & {"long", "short", "order"}:
             return [parse(entry)]
         return (
@@ -79,8 +88,22 @@ def _choices(parse: Callable[[object], Any]) -> Parsed:
 
 def write_choice(value: Any) -> Any:
     """A field's several parts come as a tuple, where a list would be a choice among them."""
-    written = write_value(value)
+    written = value.written if isinstance(value, OpenChoice) else write_value(value)
     return tuple(written) if isinstance(written, list) else written
+
+
+def _parse_templates(written: Any) -> tuple[dict[str, str], ...]:
+    templates = written if isinstance(written, list | tuple) else [written]
+    for template in templates:
+        sides = template if isinstance(template, dict) else {}
+        if not sides or not all(isinstance(text, str) for text in sides.values()):
+            raise InputError(
+                f"{template!r} is not a rule; write one like "
+                '{ long = "rsi_{n} < 30", short = "rsi_{n} > 70" }'
+            )
+        if unknown := [side for side in sides if side not in SIDE_NAMES]:
+            raise unknown_name("key", unknown[0], SIDE_NAMES)
+    return tuple(templates)
 
 
 _Listed = PlainSerializer(lambda values: list(map(write_choice, values)), when_used="unless-none")
@@ -89,7 +112,7 @@ _Counts = Annotated[Choices, _choices(parse_rule_count), _Listed]
 
 def _field_choices(name: str, term: Term) -> Any:
     # A space lists single sizing rules, and `sizing_rules` says how many of them to blend.
-    choices = _choices(parse_sizing_rule if name == "sizing" else term.parse)
+    choices = _choices(parse_sizing_rule if name == "sizing" else term.parse, name)
     if term.searched == SUITED:
         return Annotated[Choices | None, choices, _Listed], None
     written = write_choice(default_of(name)) if term.searched is None else term.searched
@@ -108,6 +131,11 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
 
     indicators: tuple[Text, ...] | None = None
     crossings: Switch = False
+    templates: Annotated[
+        tuple[dict[str, str], ...], Parsed(_parse_templates), PlainSerializer(list)
+    ] = ()
+    parameters: dict[str, Any] = Field(default_factory=dict)  # for placeholders
+    filter_count: Annotated[Choices, _choices(whole(0, MAX_GATES)), _Listed] = (1,)
     rules: _Counts = tuple(range(1, MAX_RULES + 1))
     sides: Annotated[Choices, _choices(one_of("side", tuple(SIDES))), _Listed] = ("both",)
     sizing_rules: Annotated[Choices, _choices(whole(1, len(SIZING_RULES))), _Listed] = (1,)
@@ -120,6 +148,45 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
             raise InputError("sizing_rules asks for more sizing rules than sizing lists")
         if len(set(self.timezone)) > 1:
             raise InputError("a search has one timezone; give one name, not a list")
-        if self.indicators == ():
+        if self.indicators == () and not self.templates:
             raise InputError("indicators is empty; name at least one, or leave it out")
+        if max(self.filter_count) > len(set(self.filters)):
+            raise InputError("filter_count asks for more filters than filters lists")
         return self
+
+    @model_validator(mode="after")
+    def _check_placeholders(self) -> Self:
+        parameters, used = read_parameters(self.parameters), set[str]()
+        listed = {
+            name: list(map(write_choice, dict.fromkeys(getattr(self, name))))
+            for name in self.open_fields
+        }
+        for name, templates in (listed | {"templates": list(self.templates)}).items():
+            with located(name):
+                used.update(placeholders_in(templates, parameters))
+        if unused := [name for name in parameters if name not in used]:
+            raise InputError(
+                f"parameters.{unused[0]} is used nowhere; write {{{unused[0]}}}, or drop it"
+            )
+        return self
+
+    @property
+    def open_fields(self) -> list[str]:
+        """Those with a family or a template among their choices."""
+        return [n for n in FIELDS if any(isinstance(c, OpenChoice) for c in getattr(self, n) or ())]
+
+    @property
+    def chosen_indicators(self) -> tuple[str, ...] | None:
+        """None for the default ones. Templates replace those, unless the list says "default"."""
+        if self.indicators is None:
+            return () if self.templates else None
+        return self.indicators
+
+    @property
+    def known_needs(self) -> Needs:
+        """As far as they can be told without a market."""
+        values = {name: getattr(self, name) for name in FIELDS} | {"sizing": [self.sizing]}
+        for name in self.open_fields:
+            closed = [value for value in values[name] if not isinstance(value, OpenChoice)]
+            values[name] = closed or [default_of(name)]
+        return Needs.of(values)

@@ -20,12 +20,12 @@ def ranked(values: Floats) -> Floats:
 
 
 def spread_thresholds(ordered: Floats) -> list[float]:
-    return _cuts(ordered, _FILTER_SHARES)
+    return thresholds_at(ordered, _FILTER_SHARES)
 
 
 def mirrored_thresholds(ordered: Floats, centre: float) -> list[tuple[float, float]]:
     """Pairs at equal distances below and above the centre, from the centre outwards."""
-    distances = sorted({0.0, *_cuts(np.sort(np.abs(ordered - centre)), _DISTANCE_SHARES)})
+    distances = sorted({0.0, *thresholds_at(np.sort(np.abs(ordered - centre)), _DISTANCE_SHARES)})
     middle = Decimal(repr(float(centre)))
     steps = [Decimal(repr(distance)) for distance in distances]
     return [(float(middle - step), float(middle + step)) for step in steps]
@@ -44,7 +44,7 @@ def natural_centre(ordered: Floats) -> float:
     return _shortest(median, (high - low) / 20 or (ordered[-1] - ordered[0]) / 20)
 
 
-def _cuts(ordered: Floats, shares: Floats) -> list[float]:
+def thresholds_at(ordered: Floats, shares: Floats) -> list[float]:
     if len(ordered) == 0:
         return []
     # Values that differ by rounding alone count as one.

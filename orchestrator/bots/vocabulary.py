@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.bots import conditions
+from orchestrator.bots import conditions, sides
+from orchestrator.bots.field_families import SearchBars
+from orchestrator.bots.open_choices import fillings
+from orchestrator.bots.placeholders import Parameters
 from orchestrator.bots.rule_drafts import DraftCondition, Drafter, Rule
 from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
@@ -14,6 +17,7 @@ from orchestrator.features.interpretations import Oscillator, ladder
 from orchestrator.features.series import Series
 from orchestrator.units import format_number
 
+DEFAULT = "default"  # in a list of indicators, stands for all of these
 DEFAULT_INDICATORS = (
     *ladder("sma_{n}"),
     *ladder("ema_{n}"),
@@ -33,7 +37,7 @@ class RuleFamily:
     """One indicator's rules, each a long and a short condition. Neighbours are alike."""
 
     indicator: str
-    rules: tuple[tuple[str, str], ...]
+    rules: tuple[tuple[str | None, str | None], ...]  # Only a template may lack a side.
 
 
 class LaterSeries(Series):
@@ -51,6 +55,27 @@ class LaterSeries(Series):
         return self._whole.feature(name)[self._first :]
 
 
+def indicator_names(indicators: Sequence[str] | None) -> list[str]:
+    listed = [DEFAULT] if indicators is None else indicators
+    names = (DEFAULT_INDICATORS if name == DEFAULT else [name] for name in listed)
+    return list(dict.fromkeys(name for group in names for name in group))
+
+
+def template_family(
+    template: dict[str, str], parameters: Parameters, bars: SearchBars
+) -> RuleFamily:
+    """The forms of a user's rule, but for those with a side that never holds."""
+    rules: dict[tuple[str | None, str | None], None] = {}
+    for written in fillings(template, parameters):
+        rule = sides.Rule.checked(written).written()
+        if min(map(bars.share, rule.values())) > 0:
+            rules[rule.get("long"), rule.get("short")] = None
+    name = next(iter(template.values()))
+    if not rules:
+        raise InputError(f"no form of {name!r} has sides that all hold in the search window")
+    return RuleFamily(name, tuple(rules))
+
+
 def rule_families(
     series: Series, indicators: Sequence[str] | None = None, crossings: bool = False
 ) -> tuple[list[RuleFamily], list[str]]:
@@ -58,10 +83,11 @@ def rule_families(
 
     A default indicator that gives no rule is left out; one that was named is an error.
     """
-    names = list(dict.fromkeys(DEFAULT_INDICATORS if indicators is None else indicators))
+    names = indicator_names(indicators)
+    named = [name for name in indicators or () if name != DEFAULT]
     if not names:
         raise InputError("the list of indicators is empty; name at least one, such as rsi_14")
-    for name in indicators or ():
+    for name in named:
         series.check(name)
     families: list[RuleFamily] = []
     notices: list[str] = []
@@ -72,7 +98,7 @@ def rule_families(
             families.append(RuleFamily(name, rules))
         else:
             problem = problem or "every condition holds always or never in the search window"
-            if indicators is not None:
+            if name in named:
                 raise InputError(f"the indicator {name!r} gives no rule: {problem}")
             left_out.setdefault(problem, []).append(name)
     if not families:
@@ -107,8 +133,8 @@ def _rules(
     written = [(_write(long, "<", ">"), _write(short, "<", ">")) for long, short in rules]
     if crossings:
         words = "crosses_below", "crosses_above"
-        sides = {side for rule in rules for side in rule}
-        crossed = {side for side in sides if _ever_crosses(drafter.series, side)}
+        drafts = {side for rule in rules for side in rule}
+        crossed = {side for side in drafts if _ever_crosses(drafter.series, side)}
         kept = [rule for rule in rules if crossed.issuperset(rule)]
         written += [(_write(long, *words), _write(short, *words)) for long, short in kept]
     return tuple(written)

@@ -27,12 +27,14 @@ def synthetic_market(
     drift: float = 0.0,
     symbol: str = "SYNTHETIC",
     usual: float = _VOLATILITY,
+    hours: range | None = None,
 ) -> Bars:
     """Fifteen-minute bars.
 
     `effect` plants trends that come and go: the deviation of the hidden expected return, in units
     of a bar's volatility. `drift` is a steady expected return a year. With neither, the price is a
-    martingale. `usual` is a bar's usual volatility.
+    martingale. `usual` is a bar's usual volatility. With `hours`, the trends move the price only
+    in those hours of the UTC day.
     """
     # NumPy promises that this older generator's numbers never change.
     random = np.random.RandomState(seed)
@@ -40,6 +42,8 @@ def synthetic_market(
     level = 0.4 * _wander(random, count, _VOLATILITY_MEMORY) + 0.25 * random.normal(size=count)
     volatility = usual * np.exp(level + daily_rhythm - 0.23)
     trend = effect * volatility * _wander(random, count, _TREND_MEMORY)
+    if hours is not None:
+        trend *= np.isin(np.arange(count) % _BARS_A_DAY // 4, hours)
     expected = trend + drift / (365 * _BARS_A_DAY) - volatility**2 / 2
 
     noise = random.normal(size=(count, _STEPS_A_BAR)) * (volatility / _STEPS_A_BAR**0.5)[:, None]

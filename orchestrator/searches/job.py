@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.bots.definition import FIELDS, Bot
-from orchestrator.bots.encoding import Needs
+from orchestrator.bots.definition import Bot
 from orchestrator.bots.space import SearchSpace
-from orchestrator.bots.vocabulary import DEFAULT_INDICATORS
+from orchestrator.bots.vocabulary import indicator_names
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
+from orchestrator.data.read.column_names import counted
 from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import is_funded
@@ -73,11 +73,9 @@ class SearchJob(BotJob):
         `options` are None for a job that will run on another machine.
         """
         space, bars = settings.space, settings.split(market).search_bars
-        indicators = len(space.indicators or DEFAULT_INDICATORS)
+        indicators = len(indicator_names(space.chosen_indicators)) + len(space.templates)
         conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
-        needs = Needs.of(
-            {name: getattr(space, name) for name in FIELDS} | {"sizing": [space.sizing]}
-        )
+        needs = space.known_needs
         funded = is_funded(settings, market.bars)
         buffers = buffer_sizes(bars, 0, conditions, needs, funded)
         total = settings.bots * settings.generations
@@ -158,7 +156,10 @@ class SearchJob(BotJob):
         bots = f"{self.settings.bots:,} random bots"
         if self.evolves:
             bots = f"{self.settings.generations:,} generations of {self.settings.bots:,} bots"
-        rules = f"{len(self.space.rules):,} rules on {len(self.space.families)} indicators"
+        templates = len(self.settings.space.templates)
+        sources = {"indicator": len(self.space.families) - templates, "template": templates}
+        named = " and ".join(counted(count, noun) for noun, count in sources.items() if count)
+        rules = f"{len(self.space.rules):,} rules on {named}"
         observer.note(f"Search: {bots} from {rules}, seed {self.settings.seed}.")
 
     def search(

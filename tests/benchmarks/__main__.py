@@ -7,6 +7,7 @@ NAMES = (
     "command",
     "peers",
     "sweep",
+    "presets",
     "first_release",
     "generators",
     "warps",
