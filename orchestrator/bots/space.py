@@ -9,7 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from orchestrator.bots.conditions import Condition, Expression, parse_condition
-from orchestrator.bots.definition import FIELDS, Bot, conditions_of, default_of, levels_of
+from orchestrator.bots.definition import (
+    FIELDS,
+    Bot,
+    conditions_of,
+    default_of,
+    levels_of,
+    write_value,
+)
 from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.bots.field_families import FAMILIES, SearchBars
 from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
@@ -186,7 +193,7 @@ def _close_choices(settings: SpaceSettings, bars: SearchBars) -> dict[str, list[
         parts: list[Condition | Expression] = [*conditions, *levels]
         for part in parts:
             part.check(bars.series)
-        return list(map(write_choice, parsed))
+        return list(map(write_value, parsed))
 
     for name in dict.fromkeys([*settings.open_fields, *FAMILIES]):
         with located(f"space.{name}"):
