@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ import pytest
 from orchestrator.api.kinds import load_job
 from orchestrator.data.demo import synthetic_market
 from orchestrator.reports import run_report
+from orchestrator.reports.blocks import Block
 from orchestrator.reports.typography import figure_cells, number
 from tests.reports.pages import (
     HOSTILE_COLUMN,
@@ -196,3 +199,9 @@ def test_a_million_bars_leave_room_under_five_megabytes(tmp_path):
     deepest = max(best[window]["max_drawdown"] for window in ("metrics", "holdout"))
     assert charts_of(html, "Drawdown")[0]["line", "loss"]["y"].min() == pytest.approx(-deepest)
     assert charts_of(html, "Trades")[0]["area", "grey"]["y"].max() == pytest.approx(bars.high.max())
+
+
+def test_the_template_draws_every_kind_of_block():
+    template = (Path(run_report.__file__).parent / "assets" / "page.html.jinja").read_text("utf-8")
+    drawn = set(re.findall(r'kind == "(\w+)"', template))
+    assert drawn == {kind.__name__ for kind in get_args(Block)}
