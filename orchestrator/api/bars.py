@@ -1,5 +1,6 @@
 """Bars: reading, downloading and writing them."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -7,26 +8,42 @@ from typing import Any
 import pyarrow as pa
 
 from orchestrator.config.loader import load_settings
-from orchestrator.data.read.reader import Reading, read_source, summarise
+from orchestrator.data.arrays import text_column
+from orchestrator.data.read.baskets import maps_symbols, read_basket
+from orchestrator.data.read.reader import Reading, summarise
 from orchestrator.data.read.sources import find_files
 from orchestrator.data.settings import MarketSettings
-from orchestrator.data.writer import check_destination, write_bars
+from orchestrator.data.writer import check_destination, write_table
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.reports.terminal.download import download_display
 from orchestrator.reports.terminal.streams import print_note
 
-
-def read_bars(data: Any, **options: Any) -> pa.Table:
-    """The clean bars that a job would run on. Warnings are in the schema's metadata."""
-    bars = read_and_write(data, None, options).bars
-    metadata = {"symbol": bars.symbol, "warnings": "\n".join(bars.warnings)}
-    return bars.to_arrow().replace_schema_metadata(metadata)
+Symbols = str | Sequence[str] | None
 
 
-def describe_bars(data: Any, *, out: PathText | None = None, **options: Any) -> dict[str, Any]:
-    """How the data is read, as `orchestrator data --json` says. `out` gets the clean bars."""
-    return summarise(read_and_write(data, out, options))
+def read_bars(data: Any, *, symbols: Symbols = None, **options: Any) -> pa.Table:
+    """The clean bars that a job would run on. Warnings are in the schema's metadata.
+
+    A basket's markets stand one below another, with a `symbol` column.
+    """
+    readings, warnings = read_and_write(data, None, options, symbols)
+    table = _as_table(readings, is_basket(data, symbols))
+    metadata = (table.schema.metadata or {}) | {b"warnings": "\n".join(warnings)}
+    return table.replace_schema_metadata(metadata)
+
+
+def describe_bars(
+    data: Any, *, out: PathText | None = None, symbols: Symbols = None, **options: Any
+) -> dict[str, Any]:
+    """How the data is read, as `orchestrator data --json` says. `out` gets the clean bars.
+
+    A basket gives `markets`, with that for each, and its `warnings` summed up.
+    """
+    readings, warnings = read_and_write(data, out, options, symbols)
+    if not is_basket(data, symbols):
+        return summarise(readings[0])
+    return {"markets": [summarise(reading) for reading in readings], "warnings": warnings}
 
 
 def fetch_bars(
@@ -48,19 +65,41 @@ def fetch_bars(
     return {"file": str(fetched.path), "added": fetched.added, **summary}
 
 
-def read_and_write(data: Any, out: PathText | None, options: dict[str, Any]) -> Reading:
+def read_and_write(
+    data: Any, out: PathText | None, options: dict[str, Any], symbols: Symbols = None
+) -> tuple[list[Reading], list[str]]:
     read_options = load_settings(MarketSettings, None, options).read_options
     destination = None if out is None else user_path(out)
     if destination is not None:
         check_destination(destination)
         if is_read_from(destination, data):
             raise InputError(f"--out {out} is also being read; write to another file")
-    reading = read_source(data, read_options)
+    readings, warnings = read_basket(data, read_options, symbols)
     if destination is not None:
-        write_bars(reading.bars, destination)
-    return reading
+        write_table(_as_table(readings, is_basket(data, symbols)), destination)
+    return readings, warnings
+
+
+def is_basket(data: Any, symbols: Symbols) -> bool:
+    """Whether one was asked for, however many markets it turns out to have."""
+    is_several = isinstance(data, list | tuple) and len(data) > 1
+    return symbols is not None or is_several or maps_symbols(data)
+
+
+def _as_table(readings: list[Reading], with_symbols: bool) -> pa.Table:
+    markets = [reading.bars for reading in readings]
+    if not with_symbols:
+        return markets[0].to_arrow().replace_schema_metadata({"symbol": markets[0].symbol})
+    tables = [
+        bars.to_arrow().add_column(0, "symbol", text_column([bars.symbol] * len(bars)))
+        for bars in markets
+    ]
+    return pa.concat_tables(tables, promote_options="default")
 
 
 def is_read_from(path: Path, source: Any) -> bool:
+    if maps_symbols(source) or isinstance(source, list | tuple):
+        parts = source.values() if maps_symbols(source) else source
+        return any(is_read_from(path, part) for part in parts)
     is_named = isinstance(source, str | PathLike)
     return is_named and path.exists() and any(map(path.samefile, find_files(source)))

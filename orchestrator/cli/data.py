@@ -14,25 +14,36 @@ from orchestrator.reports.terminal.streams import print_json, print_note, print_
     "data prices.csv",
     "data 'dumps/BTCUSDT-1m-*.zip' --timeframe 1h --out BTCUSDT-1h.parquet",
     "data export.csv --date-format %d/%m/%Y --timezone Europe/London",
+    "data coins/ --symbols all",
 )
-@click.argument("file")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @reading_flags
+@section(
+    "Reading the bars",
+    flag("--symbols NAMES", "A basket from a folder or a long file: all, or a list like A,B."),
+)
 @section("Output", flag("--out FILE", "Write the clean bars as .parquet, .feather or .csv."))
 @json_flag
-def command(file: str, out: str | None, json: bool | None, **flags: Any) -> None:
-    """Show how a price file, a folder of them or a glob is read."""
+def command(
+    files: tuple[str, ...], symbols: str | None, out: str | None, json: bool | None, **flags: Any
+) -> None:
+    """Show how price files, folders or globs are read: as one market, or as a basket."""
     from orchestrator.api.bars import read_and_write
-    from orchestrator.reports.terminal.bars import print_bars, print_facts
+    from orchestrator.reports.terminal.bars import print_bars, print_basket, print_facts
 
     if json:
-        summary = orchestrator.describe_bars(file, out=out, **given(flags))
+        summary = orchestrator.describe_bars(files, out=out, symbols=symbols, **given(flags))
         print_json(summary)
-        count, warnings = summary["rows"], summary["warnings"]
+        count = sum(market["rows"] for market in summary.get("markets", [summary]))
+        warnings = summary["warnings"]
     else:
-        reading = read_and_write(file, out, given(flags))
-        print_facts(reading)
-        print_bars(reading.bars)
-        count, warnings = len(reading.bars), reading.bars.warnings
+        readings, warnings = read_and_write(files, out, given(flags), symbols)
+        if len(readings) > 1:
+            print_basket([reading.bars for reading in readings])
+        else:
+            print_facts(readings[0])
+            print_bars(readings[0].bars)
+        count = sum(len(reading.bars) for reading in readings)
     for warning in warnings:
         print_warning(warning)
     if out is not None:

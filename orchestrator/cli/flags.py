@@ -14,7 +14,8 @@ account_flags = section(
     flag("--fee RATE", "On the traded value, each way. [default: 0.06%]"),
     flag("--maker-fee RATE", "For exits at the target. [default: --fee]"),
     flag("--slippage RATE", "Against the bot, on market orders. [default: 0.01%]"),
-    flag("--funding RATE", "Paid by longs each 8 hours. [default: 0%]"),
+    flag("--funding RATE", "Paid by longs at each interval. [default: 0%]"),
+    flag("--funding-interval SPAN", "1h, 2h, 4h or 8h. [default: 8h, or as the file's rates show]"),
     flag("--maintenance RATE", "The maintenance margin. [default: 0.4%]"),
     flag("--ruin RATE", "Stop trading below this share of the balance. [default: 10%]"),
 )

@@ -70,4 +70,5 @@ reading_flags = section(
     flag("--date-format FORMAT", "How times are written, such as %d/%m/%Y."),
     flag("--timezone ZONE", "The zone of times written without one. [default: UTC]"),
     flag("--symbol NAME", "The market to take from a file that holds several."),
+    flag("--adjust", "Scale the prices by the file's adjusted close, for splits and payouts."),
 )

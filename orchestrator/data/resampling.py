@@ -7,7 +7,14 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.data.funding import FUNDING_COLUMN, instants_due, payments, rates_by_bar
+from orchestrator.data.funding import (
+    FUNDING_COLUMN,
+    USUAL_HOURS,
+    instants_due,
+    payments,
+    schedule,
+    with_payments,
+)
 from orchestrator.data.read.column_names import name_key
 from orchestrator.data.timeframes import DAY, Timeframe, bar_seconds, format_span, format_time
 from orchestrator.errors import InputError
@@ -20,24 +27,24 @@ _NOT_AN_AMOUNT = re.compile(
 )
 
 
-def resample(bars: Bars, timeframe: Timeframe) -> Bars:
+def resample(bars: Bars, timeframe: Timeframe, funding_interval: str | None = None) -> Bars:
     step = bar_seconds(bars.time)
     if step == timeframe.seconds:
         return bars
     if problem := misfit(step, timeframe):
         raise InputError(f"--timeframe {timeframe}: {problem}")
     opening = timeframe.start_of(by_trading_day(bars.time) if step >= DAY else bars.time)
-    longer = merge_bars(bars, opening)
+    longer = merge_bars(bars, opening, funding_interval)
     sizes = np.diff(np.searchsorted(opening, longer.time), append=len(bars))
     return replace(longer, warnings=(*bars.warnings, *_partial_ends(longer.time, sizes, timeframe)))
 
 
-def merge_bars(bars: Bars, opening: Times) -> Bars:
+def merge_bars(bars: Bars, opening: Times, funding_interval: str | None = None) -> Bars:
     """One bar of all those that have the same time in `opening`, which never falls."""
     starts = np.flatnonzero(np.append(True, opening[1:] != opening[:-1]))
     ends = np.append(starts[1:], len(bars))
     time = opening[starts]
-    return replace(
+    longer = replace(
         bars,
         time=time,
         open=bars.open[starts],
@@ -45,8 +52,23 @@ def merge_bars(bars: Bars, opening: Times) -> Bars:
         low=np.minimum.reduceat(bars.low, starts),
         close=bars.close[ends - 1],
         volume=None if bars.volume is None else np.add.reduceat(bars.volume, starts),
-        extras={name: _extra(bars, name, time, starts) for name in bars.extras},
+        extras={name: _extra(bars, name, starts) for name in bars.extras},
     )
+    return (
+        _with_funding(longer, bars, funding_interval) if FUNDING_COLUMN in bars.extras else longer
+    )
+
+
+def _with_funding(longer: Bars, bars: Bars, interval: str | None) -> Bars:
+    """A position pays the same rates as on the shorter bars."""
+    hours = schedule(bars, interval)[0]
+    funded = with_payments(longer, *payments(bars, interval), hours)
+    if hours != USUAL_HOURS:
+        return funded
+    # A column that is filled throughout stays so, for the rules that read it.
+    charged, latest = funded.extras[FUNDING_COLUMN], longer.extras[FUNDING_COLUMN]
+    rates = np.where(instants_due(longer.time) > 0, charged, latest)
+    return replace(funded, extras={**funded.extras, FUNDING_COLUMN: rates})
 
 
 def misfit(step: float, timeframe: Timeframe) -> str | None:
@@ -73,7 +95,7 @@ def by_trading_day(time: Times) -> Times:
     return moved.astype("datetime64[us]") if better else time
 
 
-def _extra(bars: Bars, name: str, time: Times, starts: Integers) -> Floats:
+def _extra(bars: Bars, name: str, starts: Integers) -> Floats:
     """Amounts add up. Anything else is its last value, which is known when the bar closes."""
     values = bars.extras[name]
     known = ~np.isnan(values)
@@ -81,11 +103,7 @@ def _extra(bars: Bars, name: str, time: Times, starts: Integers) -> Floats:
     key = name_key(name)
     if _AMOUNT.search(key) and not _NOT_AN_AMOUNT.search(key):
         return np.where(last < 0, np.nan, np.add.reduceat(np.where(known, values, 0.0), starts))
-    latest = np.where(last < 0, np.nan, values[last])
-    if name != FUNDING_COLUMN:
-        return latest
-    charged = rates_by_bar(time, *payments(bars.time, values))
-    return np.where(instants_due(time) > 0, charged, latest)
+    return np.where(last < 0, np.nan, values[last])
 
 
 def _partial_ends(time: Times, sizes: Integers, timeframe: Timeframe) -> list[str]:

@@ -1,11 +1,9 @@
 """What a user can say about which bars to read, and how."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
-from orchestrator.config.model import (
-    Model,
-    Text,
-)
+from orchestrator.config.model import Model, Switch, Text
 
 
 @dataclass(frozen=True)
@@ -19,6 +17,8 @@ class ReadOptions:
     date_format: str | None = None
     timezone: str | None = None
     symbol: str | None = None
+    adjust: bool = False
+    funding_interval: str | None = None  # a job's setting, which resampling has to keep to
 
 
 class MarketSettings(Model):
@@ -30,12 +30,13 @@ class MarketSettings(Model):
     date_format: Text | None = None
     timezone: Text | None = None
     symbol: Text | None = None
+    adjust: Switch | None = None
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(
-            **{field.name: getattr(self, field.name) for field in fields(ReadOptions)}
-        )
+        values = {field.name: getattr(self, field.name, None) for field in fields(ReadOptions)}
+        given: dict[str, Any] = {name: it for name, it in values.items() if it is not None}
+        return ReadOptions(**given)
 
 
 class BenchmarkedSettings(MarketSettings):

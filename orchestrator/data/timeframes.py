@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.data.arrays import Times
+from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
 
 HOUR, DAY, WEEK = 3_600, 86_400, 604_800
@@ -18,6 +19,8 @@ _UNITS = {
     30 * DAY: "mo mon mn month months monthly",
 }
 _SECONDS = {word: seconds for seconds, words in _UNITS.items() for word in words.split()}
+JITTER = 0.05  # of a bar, by which a vendor's stamp may be off
+_ROUND_LENGTHS = [60 * minutes for minutes in (1, 5, 15, 30, 60, 120, 240, 360, 720)]
 _MONDAY = np.datetime64("1970-01-05", "us")
 
 
@@ -74,12 +77,33 @@ def bar_seconds(time: Times) -> float:
         steps = np.rint(steps / DAY) * DAY  # a local midnight moves with daylight saving
     lengths, counts = np.unique(steps, return_counts=True)
     commonest = float(lengths[counts.argmax()])
+    if 0 < (usual := _jittered(steps)) != commonest:
+        return usual
     if commonest > DAY and (len(steps) == 1 or len(lengths) > 1):
         days = time.astype("datetime64[D]")
         next_weekday = (np.busday_count(days[:-1], days[1:]) == 1) & np.is_busday(days[1:])
         if np.is_busday(days).all() and next_weekday.mean() >= 0.05:
             return DAY
     return commonest
+
+
+def _jittered(steps: Floats) -> float:
+    """The round length that most steps are near, where a vendor stamps its bars a little off."""
+    median = np.median(steps)
+    usual = min(_ROUND_LENGTHS, key=lambda length: abs(length - median))
+    return float(usual) if np.mean(np.abs(steps - usual) <= JITTER * usual) > 0.6 else 0.0
+
+
+def evident_seconds(time: Times) -> float:
+    """How long a file's bars are, in whatever order; 0 if they are too few or too thin to tell."""
+    time = np.unique(time[~np.isnat(time)])
+    if len(time) < 4:
+        return 0.0
+    seconds, steps = bar_seconds(time), np.diff(time) / np.timedelta64(1, "s")
+    if seconds >= 28 * DAY:
+        seconds = round(seconds / (30.4 * DAY)) * 30.0 * DAY
+    near = np.abs(steps / seconds - 1) < 0.1
+    return seconds if near.mean() >= 0.6 and np.mean(steps < 0.9 * seconds) < 0.1 else 0.0
 
 
 def format_span(seconds: float) -> str:

@@ -40,7 +40,14 @@ class Backtester:
             raise LookupError("the bots' further fields were not encoded with this numbering")
         self.window, self.needs, self.device = window, needs, device
         account, funding = _account(settings, trade_through), settings.funding.value
-        tape = build_tape(window, numbering, funding, needs.volatility, account.trade_through)
+        tape = build_tape(
+            window,
+            numbering,
+            funding,
+            needs.volatility,
+            account.trade_through,
+            settings.funding_interval,
+        )
         self.sweep = Sweep(
             device.upload(tape),
             account,

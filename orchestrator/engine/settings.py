@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from orchestrator.config.model import AsText, Model, Parsed, number, one_of, optional, rate, whole
+from orchestrator.data.funding import INTERVALS
 from orchestrator.errors import InputError
 from orchestrator.kernels.trading.structures import Weights
 from orchestrator.units import Amount
@@ -30,6 +31,9 @@ class BacktestSettings(Model):
     maker_fee: Annotated[Amount | None, Parsed(optional(rate(-1, 10))), AsText] = None
     slippage: Annotated[Amount, Parsed(rate(0, 10)), AsText] = Amount("%", 0.01)
     funding: Annotated[Amount, Parsed(rate(-10, 10)), AsText] = Amount("%", 0)
+    funding_interval: Annotated[str | None, Parsed(optional(one_of("interval", [*INTERVALS])))] = (
+        None
+    )
     maintenance: Annotated[Amount, Parsed(rate(0, 50)), AsText] = Amount("%", 0.4)
     ruin: Annotated[Amount, Parsed(rate(0, 100)), AsText] = Amount("%", 10)
 

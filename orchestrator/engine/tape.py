@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.data.funding import FUNDING_COLUMN, instants_due
+from orchestrator.data.funding import FUNDING_COLUMN, schedule
 from orchestrator.engine.further import day_table, fill_table, level_table, order_table
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
@@ -33,6 +33,7 @@ def build_tape(
     funding: float,
     volatility: bool,
     trade_through: float = 0.0,
+    funding_interval: str | None = None,
 ) -> Tape:
     """Tables that another tape has are shared with it, so only blank rows may be written to."""
     bars, count = window.bars, len(window)
@@ -73,7 +74,10 @@ def build_tape(
         block_bounds=shared("block bounds", lambda: _block_bounds(bar_bounds)),
         block_closes=shared("block closes", lambda: _block_closes(close)),
         extremes=shared("extremes", lambda: _extremes(close)),
-        funding=shared(("funding", funding), lambda: _funding(bars, funding)),
+        funding=shared(
+            ("funding", funding, funding_interval),
+            lambda: _funding(window, funding, funding_interval),
+        ),
         calmness=shared("calmness", lambda: _calmness(window)) if volatility else np.empty((0, 2)),
         cycle_ends=cycle_ends,
         signals=signals() if has_blanks else shared(("signals", window.delay, listed), signals),
@@ -177,11 +181,13 @@ def _extremes(close: Floats) -> Array:
     return table.reshape(-1)
 
 
-def _funding(bars: Bars, fixed_rate: float) -> Array:
+def _funding(window: Window, fixed_rate: float, interval: str | None) -> Array:
+    bars = window.bars
     rates = np.nan_to_num(bars.extras.get(FUNDING_COLUMN, fixed_rate))
     if not np.any(rates):
         return np.empty((0, 2))
-    return np.column_stack(_running_sum(instants_due(bars.time) * rates * bars.open))
+    due = schedule(window.series.bars, interval)[1][window.first :]
+    return np.column_stack(_running_sum(due * rates * bars.open))
 
 
 def _calmness(window: Window) -> Array:

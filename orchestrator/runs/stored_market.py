@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.data.bars import Bars
+from orchestrator.data.funding import paid_every_8_hours
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.data.writer import write_bars
 from orchestrator.engine.market import Market, release_tables
@@ -43,6 +44,8 @@ def load_market(run: RunFolder) -> Market:
     stored = run.manifest["markets"][0]
     bars = _load_bars(run, BARS_FILE, stored["checksum"])
     bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
+    if run.manifest["format_version"] == 1:
+        bars = paid_every_8_hours(bars)
     checksum = stored["benchmark_checksum"]
     benchmark = _load_bars(run, BENCHMARK_FILE, checksum) if checksum else None
     release_tables()

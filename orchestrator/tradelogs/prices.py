@@ -10,12 +10,13 @@ import pyarrow as pa
 from orchestrator.data.arrays import Integers, Mask, Times, distinct
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.data.read.column_names import counted
+from orchestrator.data.read.market_files import name_from_file
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.price_columns import complete_roles, named_prices
 from orchestrator.data.read.roles import Roles, given_roles
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_tables, stack_alike
-from orchestrator.data.read.symbols import find_symbol_column, name_from_file
+from orchestrator.data.read.symbols import find_symbol_column
 from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
 from orchestrator.data.settings import ReadOptions

@@ -11,7 +11,6 @@ from tests.reference import metrics, sizing
 from tests.reference.signals import level, outcomes, voted_sides
 from tests.reference.volatility import volatility_columns
 
-FUNDING_SECONDS = 8 * 3600
 BOT_DEFAULTS = {
     "take_profit": None,
     "stop_loss": None,
@@ -58,6 +57,14 @@ class Market:
         self.seconds = seconds
         self.columns = volatility_columns(columns) | columns
 
+    def has_sparse_funding(self):
+        """Whether cells are filled only every 1, 2 or 4 hours, with empty bars between."""
+        cells = zip(self.seconds, self.columns.get("funding_rate", ()), strict=False)
+        filled = [second for second, cell in cells if not math.isnan(cell)]
+        period = math.gcd(8 * 3600, *filled)
+        steps = Counter(later - earlier for earlier, later in pairwise(self.seconds))
+        return period in (3600, 7200, 14_400) and period > max(steps, key=steps.get, default=0)
+
 
 @dataclass(eq=False)
 class Position:
@@ -91,6 +98,7 @@ class Simulation:
         self.rates = {name: rate(account.get(name, text)) for name, text in RATE_DEFAULTS.items()}
         maker_fee = account.get("maker_fee")
         self.rates["maker_fee"] = rate(maker_fee) if maker_fee else self.rates["fee"]
+        self.pays_each_cell = "funding_interval" not in account and market.has_sparse_funding()
         self.start = self.balance = float(account.get("balance", 10_000))
         self.order = self.bot["entry"] and self.bot["entry"]["order"]
         distances = [self.bot[field] for field in ("take_profit", "stop_loss", "break_even")]
@@ -132,7 +140,10 @@ class Simulation:
             self.equity.append(self.balance + sum(floating))
 
     def pay_funding(self, position, bar):
-        due = self.seconds[bar] // FUNDING_SECONDS - self.seconds[bar - 1] // FUNDING_SECONDS
+        period = 3600 * int(self.account.get("funding_interval", "8h")[0])
+        due = self.seconds[bar] // period - self.seconds[bar - 1] // period
+        if self.pays_each_cell:
+            due = 1
         funding = self.rates["funding"]
         if "funding_rate" in self.columns:
             funding = self.columns["funding_rate"][bar]

@@ -4,16 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.data.arrays import Times
-from orchestrator.data.bars import Bars, Floats
+from orchestrator.data.bars import Bars
 from orchestrator.data.fetch.exchange import Exchange, Row
 from orchestrator.data.fetch.pages import Span, Tally, as_time, collect, milliseconds
-from orchestrator.data.funding import FUNDING_COLUMN, FUNDING_PERIOD, instants_due, rates_by_bar
-from orchestrator.data.read.column_names import counted
-from orchestrator.data.timeframes import format_time
+from orchestrator.data.funding import (
+    FUNDING_COLUMN,
+    USUAL_HOURS,
+    payments,
+    to_the_minute,
+    unfunded,
+    with_payments,
+)
 
 _FUNDING_PAGE = 100
-_FUNDING_STEP = int(FUNDING_PERIOD / np.timedelta64(1, "ms"))
+_FUNDING_STEP = USUAL_HOURS * 3_600_000
 
 
 def with_funding(
@@ -36,24 +40,16 @@ def with_funding(
         return exchange.funding(bars.symbol, since, max(until, since + 1), _FUNDING_PAGE)
 
     rows = collect(ask, spans, _FUNDING_STEP, _FUNDING_PAGE, progress)
-    # Some exchanges stamp a payment a few milliseconds late.
-    paid_at: Times = as_time(np.rint(rows[:, 0] / 60_000) * 60_000)
-    rates = rates_by_bar(bars.time, paid_at, rows[:, 1])
+    paid_at, rates = to_the_minute(as_time(rows[:, 0])), rows[:, 1]
     if old is not None and FUNDING_COLUMN in old.extras:
-        stored = bars.extras[FUNDING_COLUMN]
-        # The old first bar may now answer for more instants than it did.
-        renewed = np.isnan(stored) | (bars.time == old.time[0]) & (bars.time[0] < old.time[0])
-        rates = np.where(renewed & ~np.isnan(rates), rates, stored)
-    warnings = _unfunded(bars.time, rates, exchange.name)
-    extras = {**bars.extras, FUNDING_COLUMN: rates}
-    return replace(bars, extras=extras, warnings=(*bars.warnings, *warnings))
-
-
-def _unfunded(time: Times, rates: Floats, exchange: str) -> list[str]:
-    unknown = (instants_due(time) > 0) & np.isnan(rates)
-    if not unknown.any():
-        return []
-    return [
-        f"{exchange} gave no funding rate for {counted(int(unknown.sum()), 'bar')} on which it "
-        f"falls due, the last at {format_time(time[unknown][-1])}; a backtest charges 0 there"
-    ]
+        # An old bar holds the mean of its rates, so they are kept or replaced together.
+        stored_at, stored = payments(old)
+        covered = np.isin(
+            np.searchsorted(bars.time, paid_at), np.searchsorted(bars.time, stored_at)
+        )
+        covered &= paid_at > old.time[0]
+        kept = (stored_at > old.time[0]) | ~np.isin(stored_at, paid_at)
+        paid_at = np.concatenate([stored_at[kept], paid_at[~covered]])
+        rates = np.concatenate([stored[kept], rates[~covered]])
+    bars = with_payments(bars, paid_at, rates)
+    return replace(bars, warnings=(*bars.warnings, *unfunded(bars)))

@@ -66,4 +66,6 @@ def is_value(cell: str) -> bool:
     """A number or a time, as opposed to a name, a remark or nothing."""
     if len(cell) > 400:
         return False
+    if cell.replace(".", "", 1).isdecimal():
+        return True
     return bool(_NUMBER.fullmatch(_DECORATION.sub("", cell))) or is_date(cell) or is_clock(cell)

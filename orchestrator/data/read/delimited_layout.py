@@ -9,6 +9,7 @@ from itertools import islice, product
 
 from orchestrator.data.read.cells import is_date, is_missing, is_value
 from orchestrator.data.read.column_names import is_known, named_for, shown
+from orchestrator.data.read.source_table import NoDataError
 from orchestrator.errors import InputError
 
 # The later ones also occur inside cells, so the earlier win a tie, and spaces are the last resort.
@@ -78,7 +79,9 @@ def _find_separator(top: str, file: str) -> tuple[str, int]:
         if best := max(counts.values(), default=0):
             return next(it for it, count in counts.items() if count >= 0.7 * best), size
     first_line = top.strip().partition("\n")[0]
-    raise InputError(f"{file} has no rows of data; it starts with {shown(first_line)}")
+    # More lines than a header's are a table that was not understood.
+    error = InputError if "\n" in top.strip() else NoDataError
+    raise error(f"{file} has no rows of data; it starts with {shown(first_line)}")
 
 
 def _holds_values(row: Row) -> bool:

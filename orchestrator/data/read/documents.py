@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.data.arrays import text_column
 from orchestrator.data.read.cells import is_value
 from orchestrator.data.read.column_names import is_known, shown
-from orchestrator.data.read.source_table import SourceTable
+from orchestrator.data.read.source_table import NoDataError, SourceTable
 from orchestrator.errors import InputError
 
 # Numbers stay text, so that they are read by the same rules as in any other file.
@@ -36,7 +36,7 @@ def read_json(content: bytes, file: str) -> SourceTable:
     document = _parse(text, file)
     tables = [found for found in _tables(document, "", file, 0) if found.size]
     if not tables:
-        raise InputError(f"{file} has no rows of data; it starts with {shown(text.strip())}")
+        raise NoDataError(f"{file} has no rows of data; it starts with {shown(text.strip())}")
     largest = max(tables, key=lambda found: found.size)
     headers, columns = largest.headers, largest.columns
     siblings = [found for found in tables if found.headers == headers]

@@ -3,6 +3,7 @@
 import codecs
 import re
 
+from orchestrator.data.read.source_table import NoDataError
 from orchestrator.errors import InputError
 
 _MARKS = {
@@ -33,7 +34,7 @@ def normalise_text(content: bytes, file: str) -> bytes:
     if b"\r" in content:
         content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not content or content.isspace():
-        raise InputError(f"{file} is empty")
+        raise NoDataError(f"{file} is empty")
     return _without_fence(content)
 
 

@@ -10,19 +10,17 @@ from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.data.read.column_names import name_key, named_for, require_name, role_key, shown
+from orchestrator.data.read.market_files import match_symbol, other_lengths, several_symbols
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
-from orchestrator.data.read.price_columns import complete_roles, named_prices
+from orchestrator.data.read.price_columns import complete_roles, side_by_side
 from orchestrator.data.read.roles import Roles, free_columns, given_roles
 from orchestrator.data.read.source_table import SourceTable
-from orchestrator.data.read.symbols import (
-    find_symbol_column,
-    rows_of_symbol,
-    several_symbols,
-    symbols_in,
-)
+from orchestrator.data.read.sources import stack_alike
+from orchestrator.data.read.symbols import find_symbol_column, rows_by_symbol
 from orchestrator.data.read.time_columns import find_time, looks_like_times
 from orchestrator.data.read.times import read_times
 from orchestrator.data.settings import ReadOptions
+from orchestrator.data.timeframes import evident_seconds
 from orchestrator.errors import InputError
 
 _RESERVED = ("timestamp", *PRICE_COLUMNS, "volume")
@@ -58,45 +56,91 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Part:
+    """What one table holds of one market."""
+
+    table: SourceTable
+    roles: Roles
+    rows: Integers | None  # None for all
+    is_padded: bool  # with empty rows, for the times of the markets beside it
+
+
+@dataclass(frozen=True)
 class Extraction:
     rows: Rows
-    symbol: str | None
     roles: dict[str, str]  # the column that played each role in the first table
     warnings: list[str]
 
 
-def extract_rows(tables: list[SourceTable], options: ReadOptions) -> Extraction:
-    prepared = [_prepare(table, options) for table in tables]
-    symbols = [symbol for table, roles in prepared for symbol in symbols_in(table, roles["symbol"])]
-    symbols = list(dict.fromkeys(symbols))
-    symbol = options.symbol
-    if symbols and symbol is not None:
-        symbol = require_name(symbol, symbols, "symbol")
-    elif len(set(map(name_key, symbols))) > 1:
-        raise several_symbols(f"{tables[0].label} holds", symbols)
-    parts, played = [], []
-    for table, roles in prepared:
-        chosen = table if symbol is None else rows_of_symbol(table, roles["symbol"], symbol)
-        if chosen is not None:
-            time = read_times(
-                chosen, str(roles["time"]), roles["clock"], options.date_format, options.timezone
-            )
-            played.append(complete_roles(chosen, roles, time))
-            columns = _read_columns(chosen, played[-1])
-            parts.append(Rows(time, columns, chosen.files, chosen.file_of_row, chosen.row_in_file))
-    return Extraction(
-        _join(parts),
-        symbol or next(iter(symbols), None),
-        {role: name for role, name in played[0].items() if name},
-        [warning for table in tables for warning in table.warnings],
-    )
+def markets_in(tables: list[SourceTable], options: ReadOptions) -> dict[str, list[Part]]:
+    """By symbol, which is blank where the tables name none."""
+    markets: dict[str, list[Part]] = {}
+    for whole in stack_alike(tables):
+        whole, shared = given_roles(whole, options.columns)
+        shared["time"], shared["clock"] = find_time(whole, shared, options.date_format)
+        shared["symbol"] = find_symbol_column(whole, shared)
+        families = side_by_side(whole, shared)
+        for table, roles in families:
+            column = roles["symbol"] if len(families) == 1 else None
+            if column != roles["symbol"] and len(rows_by_symbol(table, roles["symbol"])) > 1:
+                raise InputError(
+                    f"{table.label} has several symbols, and several sets of prices for each; "
+                    "name one set with --columns"
+                )
+            for symbol, rows in rows_by_symbol(table, column).items():
+                markets.setdefault(symbol, []).append(Part(table, roles, rows, len(families) > 1))
+    named = list(filter(None, markets))
+    if len(set(map(name_key, named))) == 1:
+        return {named[0]: [part for parts in markets.values() for part in parts]}
+    return markets
 
 
-def _prepare(table: SourceTable, options: ReadOptions) -> tuple[SourceTable, Roles]:
-    table, roles = given_roles(table, options.columns)
-    roles["time"], roles["clock"] = find_time(table, roles, options.date_format)
-    roles["symbol"] = find_symbol_column(table, roles)
-    return named_prices(table, roles, options.symbol)
+def choose_symbol(markets: dict[str, list[Part]], symbol: str | None, label: str) -> str:
+    symbols = list(filter(None, markets))
+    if symbol is not None and symbols:
+        return match_symbol(symbol, symbols) or require_name(symbol, symbols, "symbol")
+    if len(markets) > 1:
+        raise several_symbols(f"{label} holds", symbols)
+    return next(iter(markets))
+
+
+def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
+    found, played, warnings = [], [], []
+    for part in parts:
+        table, roles = part.table, part.roles
+        if part.rows is not None:
+            table = replace(table.take(part.rows), warnings=list(table.warnings))
+        time = read_times(
+            table, str(roles["time"]), roles["clock"], options.date_format, options.timezone
+        )
+        played.append(complete_roles(table, roles, time))
+        columns = _read_columns(table, played[-1])
+        rows = Rows(time, columns, table.files, table.file_of_row, table.row_in_file)
+        if part.is_padded:
+            rows = rows[~np.all([np.isnan(columns[name]) for name in PRICE_COLUMNS], axis=0)]
+        found.append(rows)
+        warnings += table.warnings
+    roles_played = {role: name for role, name in played[0].items() if name}
+    return Extraction(_of_one_length(_join(found), options), roles_played, warnings)
+
+
+def _of_one_length(rows: Rows, options: ReadOptions) -> Rows:
+    """Whatever the files' names say."""
+    if len(rows.files) == 1:
+        return rows
+    starts = np.flatnonzero(np.diff(rows.file_of_row, prepend=-1))
+    lengths = {
+        int(rows.file_of_row[start]): (seconds, rows.files[rows.file_of_row[start]])
+        for start, time in zip(starts, np.split(rows.time, starts[1:]), strict=False)
+        if (seconds := evident_seconds(time))
+    }
+    others = other_lengths(lengths, options)
+    if not others:
+        return rows
+    kept = [number for number in range(len(rows.files)) if number not in others]
+    rows = rows[np.isin(rows.file_of_row, kept)]
+    files = tuple(rows.files[number] for number in kept)
+    return replace(rows, files=files, file_of_row=np.searchsorted(kept, rows.file_of_row))
 
 
 def _read_columns(table: SourceTable, roles: Roles) -> dict[str, Floats]:

@@ -147,12 +147,12 @@ def _plain_decimal_commas(text: pa.ChunkedArray) -> Floats | None:
 def _may_be_thousands(table: SourceTable, text: pa.ChunkedArray) -> bool:
     """Whether every point could be one between thousands, as in 1.234."""
     decimal = r"\.(?:\d{0,2}|\d{4,})(?:\D|$)|(?:^|\D)0?\.|\d{4}\."
-    if matches(text.slice(0, 1000), decimal).any():
+    if matches(text.slice(0, 1000), decimal).any() or not matches(text, r"\.").any():
         return False
     tops = (column.slice(0, _EVIDENCE_ROWS) for column in table.arrow.columns if is_text(column))
     if table.separator != ";" and not any(matches(top, r"\d,\d|\.\d+\.").any() for top in tops):
         return False
-    return bool(matches(text, r"\.").any() and not matches(text, decimal).any())
+    return not matches(text, decimal).any()
 
 
 def _undecorated(text: pa.ChunkedArray, percent_as_fraction: bool) -> pa.ChunkedArray:

@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
+from orchestrator.data.read.source_table import NoDataError
 from orchestrator.data.read.zones import parse_zone, to_utc
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import format_time
@@ -32,7 +33,7 @@ class Period:
         known = ~np.isnat(time)
         if known.any() and outside[known].all():
             span = f"{format_time(time[known].min())} to {format_time(time[known].max())}"
-            raise InputError(f"no bars lie within --start and --end; the data runs from {span}")
+            raise NoDataError(f"no bars lie within --start and --end; the data runs from {span}")
         return ~outside
 
 

@@ -1,6 +1,7 @@
 """Which columns are the prices and the volume: by their names, or else by their values."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from orchestrator.data.read.column_names import (
     role_key,
     shown,
 )
+from orchestrator.data.read.market_files import several_symbols
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.roles import EXAMPLE, Roles, free_columns
 from orchestrator.data.read.source_table import SourceTable
@@ -28,11 +30,25 @@ _VOLUME_IN_A_UNIT = re.compile(r"(?i:volume[ _.]?[a-z]{2,7}|[a-z]{2,7}[ _.]?volu
 _DERIVED_VOLUME = re.compile(
     "quote|taker|buy|sell|up|down|avg|average|mean|ma$|mavol|change|ratio|rel|std|osc|roc|score|log"
 )
+_NO_FAMILIES = {spell(role) for role in _ROLE_WORDS for spell in (str.lower, str.title)} | {
+    "Adj Close"
+}
 _SAMPLE_ROWS = 5_000
 
 
 def named_prices(table: SourceTable, roles: Roles, symbol: str | None) -> tuple[SourceTable, Roles]:
     """Add the prices that headers name. Of several markets side by side, one is kept."""
+    markets = side_by_side(table, roles)
+    if len(markets) == 1:
+        return markets[0]
+    labels = [str(own.symbol) for own, _ in markets]
+    if symbol is None:
+        raise several_symbols(f"{table.label} holds", labels)
+    return markets[labels.index(require_name(symbol, labels, "symbol"))]
+
+
+def side_by_side(table: SourceTable, roles: Roles) -> list[tuple[SourceTable, Roles]]:
+    """For each market that has columns of its own, those and the shared ones, with their roles."""
     found = {}
     free = free_columns(table, roles)
     for role in PRICE_COLUMNS:
@@ -46,18 +62,23 @@ def named_prices(table: SourceTable, roles: Roles, symbol: str | None) -> tuple[
     if not families:
         if role_key(found.get("close", "")) == "adjclose":
             table.warn(f"took {shown(found['close'])} for the close")
-        return table, {**roles, **found}
-    label = _choose_family(table, list(families), symbol)
-    if len(families) > 1:
-        others = [other for other in families if other != label]
-        gone = [name for name in free if _family_of(name, [label, *others]) in others]
-        headers = [
-            it for it, name in zip(table.headers, table.names, strict=True) if name not in gone
-        ]
-        table = replace(table, arrow=table.arrow.drop_columns(gone), headers=tuple(headers))
-    if len(families) > 1 or label.isupper():
-        table = replace(table, symbol=label)
-    return table, {**families[label], **roles}
+        return [(table, {**roles, **found})]
+    if len(families) == 1:
+        ((label, own),) = families.items()
+        return [(replace(table, symbol=label) if label.isupper() else table, {**own, **roles})]
+    owners = {name: label for label, own in families.items() for name in own.values()}
+    places: dict[str | None, list[int]] = {}
+    for place, name in enumerate(table.names):
+        owner = None if name in roles.values() else owners.get(name) or _family_of(name, families)
+        places.setdefault(owner, []).append(place)
+    markets = []
+    for label, own in families.items():
+        kept = sorted(places.get(None, []) + places[label])
+        headers = tuple(table.headers[place] for place in kept)
+        arrow, warnings = table.arrow.select(kept), list(table.warnings)
+        part = replace(table, arrow=arrow, headers=headers, symbol=label, warnings=warnings)
+        markets.append((part, {**own, **roles}))
+    return markets
 
 
 def _check_single(table: SourceTable, role: str, names: list[str]) -> None:
@@ -77,25 +98,22 @@ def _families(names: list[str]) -> dict[str, dict[str, str]]:
     families: dict[str, dict[str, str]] = {}
     for name in names:
         for role, word in _ROLE_WORDS.items():
-            if word.search(name):
-                rest = re.sub(r"^\d\w?\. ", "", word.sub("", name, count=1))
+            for match in word.finditer(name):
+                rest = re.sub(r"^\d\w?\. ", "", name[: match.start()] + name[match.end() :])
                 families.setdefault(rest.strip(" _.,:-'()[]"), {}).setdefault(role, name)
-    return {label: roles for label, roles in families.items() if set(PRICE_COLUMNS) <= set(roles)}
+    # Shares called O, H, L and C would make a market of their opens.
+    return {
+        label: roles
+        for label, roles in families.items()
+        if set(PRICE_COLUMNS) <= set(roles) and label not in _NO_FAMILIES
+    }
 
 
-def _family_of(name: str, labels: list[str]) -> str | None:
-    return max((label for label in labels if label in name), key=len, default=None)
-
-
-def _choose_family(table: SourceTable, labels: list[str], symbol: str | None) -> str:
-    if len(labels) == 1:
-        return labels[0]
-    if symbol is None:
-        raise InputError(
-            f"{table.label} has prices for each of {listed(labels)}; "
-            "choose one with --symbol, or name the columns with --columns"
-        )
-    return require_name(symbol, labels, "symbol")
+def _family_of(name: str, labels: Iterable[str]) -> str | None:
+    """The label that a name holds as a word, or failing that at all."""
+    held = [label for label in labels if label in name]
+    words = [it for it in held if re.search(rf"(?<![^\W_]){re.escape(it)}(?![^\W_])", name)]
+    return max(words or [label for label in held if len(label) > 2], key=len, default=None)
 
 
 def complete_roles(table: SourceTable, roles: Roles, time: Times) -> Roles:
@@ -124,8 +142,9 @@ def _named_volume(table: SourceTable, roles: Roles) -> str | None:
     if len(names) < 2:
         return names[0] if names else None
     volumes = {name: read_numbers(table, name) for name in names}
-    # MetaTrader leaves the real volume at 0 where it has only ticks.
-    first = next((name for name in sure if np.any(volumes[name] > 0)), names[0])
+    # MetaTrader leaves the real volume at 0 wherever it has only ticks.
+    filled = {name: np.count_nonzero(volumes[name] > 0) for name in sure}
+    first = next((name for name in sure if filled[name] >= 0.9 * max(filled.values())), names[0])
     close = read_numbers(table, str(roles["close"]))
     return next(
         (name for name in names if column_order.is_turnover(volumes[first], volumes[name], close)),

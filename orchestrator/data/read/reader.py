@@ -1,19 +1,30 @@
 """The one reader of bars, behind every command and the Python API."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from orchestrator.data.bars import MAX_BARS, PRICE_COLUMNS, Bars
+from orchestrator.data.read.adjustment import adjust, unadjusted
 from orchestrator.data.read.anomalies import find_anomalies
-from orchestrator.data.read.extraction import extract_rows
-from orchestrator.data.read.period import Period, parse_period
+from orchestrator.data.read.extraction import Part, choose_symbol, extract_rows, markets_in
+from orchestrator.data.read.funding_files import with_funding_files
+from orchestrator.data.read.market_files import (
+    File,
+    choose_market,
+    group_files,
+    list_files,
+    match_symbol,
+    of_one_length,
+    open_files,
+)
+from orchestrator.data.read.period import parse_period
 from orchestrator.data.read.repairs import clean
 from orchestrator.data.read.source_table import check_size
-from orchestrator.data.read.sources import find_files, read_files, read_tables, stack_alike
-from orchestrator.data.read.symbols import choose_files, name_from_file
+from orchestrator.data.read.sources import read_tables
 from orchestrator.data.resampling import resample
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import bar_seconds, parse_timeframe
@@ -41,27 +52,48 @@ def read_bars(source: Any, options: ReadOptions = NO_OPTIONS) -> Bars:
 
 def read_source(source: Any, options: ReadOptions = NO_OPTIONS) -> Reading:
     period = parse_period(options)
-    timeframe = None if options.timeframe is None else parse_timeframe(options.timeframe)
+    if options.timeframe is not None:
+        parse_timeframe(options.timeframe)  # before a large file is read
     if isinstance(source, Bars):
         check_size(len(source), MAX_BARS, source.symbol)
         held = np.flatnonzero(period.holds(source.time))
-        reading = Reading(source[held[0] : held[-1] + 1] if len(held) else source, (), {})
-    else:
-        reading = _read(source, options, period)
-    return replace(reading, bars=resample(reading.bars, timeframe)) if timeframe else reading
-
-
-def _read(source: Any, options: ReadOptions, period: Period) -> Reading:
+        bars = source[held[0] : held[-1] + 1] if len(held) else source
+        return Reading(_resampled(adjust(bars) if options.adjust else bars, options), (), {})
+    wanted = options.symbol
     if isinstance(source, str | os.PathLike):
-        paths = choose_files(find_files(source), options.symbol)
-        tables, name = read_files(paths, MAX_BARS), name_from_file(str(paths[0]))
+        files = choose_market(group_files(list_files(source, MAX_BARS)), wanted)
+        tables = open_files(of_one_length(files.bars, options), MAX_BARS)
+        name, funding = files.name, files.funding
     else:
-        tables, name = read_tables(source, MAX_BARS), UNNAMED
-    found = extract_rows(stack_alike(tables), options)
+        tables, name, funding = read_tables(source, MAX_BARS), UNNAMED, []
+    markets = markets_in(tables, options)
+    is_named = wanted is not None and match_symbol(wanted, [name]) is not None
+    symbol = choose_symbol(
+        markets, None if is_named and len(markets) == 1 else wanted, tables[0].label
+    )
+    return read_parts(markets[symbol], symbol or wanted or name, options, funding)
+
+
+def read_parts(
+    parts: list[Part], symbol: str, options: ReadOptions, funding: Sequence[File] = ()
+) -> Reading:
+    """One market's bars, from all that the tables hold of it."""
+    found = extract_rows(parts, options)
     # Cutting comes first, so that a fault outside the period is no obstacle.
-    bars = clean(found.rows[period.holds(found.rows.time)], found.symbol or name)
-    warnings = (*dict.fromkeys(found.warnings), *bars.warnings, *find_anomalies(bars))
-    return Reading(replace(bars, warnings=warnings), found.rows.files, found.roles)
+    bars = clean(found.rows[parse_period(options).holds(found.rows.time)], symbol)
+    if options.adjust:
+        bars = adjust(bars)
+    if funding:
+        bars = with_funding_files(bars, funding)
+    doubts = [*unadjusted(bars), *find_anomalies(bars)]
+    bars = replace(bars, warnings=(*dict.fromkeys(found.warnings), *bars.warnings, *doubts))
+    return Reading(_resampled(bars, options), found.rows.files, found.roles)
+
+
+def _resampled(bars: Bars, options: ReadOptions) -> Bars:
+    if options.timeframe is None:
+        return bars
+    return resample(bars, parse_timeframe(options.timeframe), options.funding_interval)
 
 
 def summarise(reading: Reading) -> dict[str, Any]:

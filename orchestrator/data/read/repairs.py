@@ -6,6 +6,7 @@ from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
 from orchestrator.data.read.column_names import counted
 from orchestrator.data.read.extraction import Rows
+from orchestrator.data.read.source_table import NoDataError
 from orchestrator.data.timeframes import format_time
 from orchestrator.errors import InputError
 from orchestrator.units import format_number
@@ -45,7 +46,7 @@ def _drop_empty(rows: Rows, warnings: list[str]) -> Rows:
     priceless = np.any([np.isnan(rows.columns[name]) for name in PRICE_COLUMNS], axis=0)
     timeless = np.isnat(rows.time) & ~priceless
     if (priceless | timeless).all():
-        raise InputError(f"{rows.files[0]} has no row with a time and all four prices")
+        raise NoDataError(f"{rows.files[0]} has no row with a time and all four prices")
     _warn(warnings, rows, priceless, "dropped {} without prices")
     _warn(warnings, rows, timeless, "dropped {} without a time")
     return rows[~(priceless | timeless)]
@@ -89,6 +90,7 @@ def _check_repeats(rows: Rows, replaced: Mask) -> None:
     # A bar that was written again while it grew keeps its open.
     differs = replaced & (close != np.roll(close, -1)) & (opens != np.roll(opens, -1))
     across = differs & (rows.file_of_row != np.roll(rows.file_of_row, -1))
+    _check_longer_bars(rows, replaced)
     count, between_files = np.count_nonzero(differs), np.count_nonzero(across)
     smallest_file = np.unique(rows.file_of_row, return_counts=True)[1].min()
     if count >= max(10, 0.4 * len(rows)) or between_files >= max(
@@ -99,4 +101,19 @@ def _check_repeats(rows: Rows, replaced: Mask) -> None:
             f"{rows.where(row)} and {rows.where(row + 1)} are different bars at "
             f"{format_time(rows.time[row])}, one of {count:,} such pairs; give one market and "
             "timeframe, or name the symbol or the time with --columns and choose with --symbol"
+        )
+
+
+def _check_longer_bars(rows: Rows, replaced: Mask) -> None:
+    """A repeat that closes where the bar before the next repeat closes is a longer bar."""
+    close = rows.columns["close"]
+    repeats = np.flatnonzero(replaced)
+    first, ends = repeats[:-1], repeats[1:] - 1
+    telling = (ends > first + 1) & (close[first] != close[first + 1])
+    longer = telling & ((close[first] == close[ends]) | (close[first + 1] == close[ends]))
+    if np.count_nonzero(longer) >= max(3, 0.8 * np.count_nonzero(telling)):
+        row = int(first[longer.argmax()])
+        raise InputError(
+            f"{rows.where(row)} and {rows.where(row + 1)} are bars of different lengths at "
+            f"{format_time(rows.time[row])}; keep each timeframe in a file of its own"
         )

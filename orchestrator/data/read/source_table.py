@@ -12,6 +12,10 @@ from orchestrator.data.read.column_names import require_name, shown, unique_name
 from orchestrator.errors import InputError
 
 
+class NoDataError(InputError):
+    """A file or a period without rows, which a folder or a basket can do without."""
+
+
 @dataclass(frozen=True, eq=False)
 class SourceTable:
     """Text files give text columns; Parquet, Feather and data frames keep their types."""
@@ -35,7 +39,7 @@ class SourceTable:
         row_in_file: Integers | None = None,
     ) -> Self:
         if not columns or not len(columns[0]):
-            raise InputError(f"{file} has no rows of data")
+            raise NoDataError(f"{file} has no rows of data")
         headers = [" ".join(header.split()) for header in headers]
         numbered = [header for header in headers if header]
         if numbered == [str(position) for position in range(len(numbered))]:

@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read import frames
-from orchestrator.data.read.column_names import listed
+from orchestrator.data.read.column_names import counted, listed
 from orchestrator.data.read.encodings import normalise_text
-from orchestrator.data.read.source_table import SourceTable, check_size, stack
+from orchestrator.data.read.source_table import NoDataError, SourceTable, check_size, stack
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import user_path
 
@@ -57,7 +57,8 @@ def read_tables(source: Any, max_rows: int = MAX_BARS) -> list[SourceTable]:
 
 
 def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[SourceTable]:
-    tables, rows = [], 0
+    """An empty file among others is left out, with a warning."""
+    tables, rows, empty = [], 0, []
     for path in paths:
         try:
             with path.open("rb") as stream:
@@ -65,11 +66,17 @@ def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[SourceTable]
                     tables.append(table)
                     rows += len(table)
                     check_size(rows, max_rows, f"the data up to {path}")
+        except NoDataError as error:
+            empty.append(error)
         except PermissionError:
             raise InputError(f"no permission to read {path}") from None
         except (*_DAMAGE, UnicodeError, NotImplementedError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path} is damaged or cut short; get it again ({cause})") from None
+    if empty and not tables:
+        raise empty[0]
+    if empty:
+        tables[0].warnings.append(f"left out {counted(len(empty), 'empty file')} ({empty[0]})")
     return tables
 
 

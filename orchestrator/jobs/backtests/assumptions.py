@@ -1,7 +1,7 @@
 """Putting a job's market and costs into words."""
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.funding import FUNDING_COLUMN
+from orchestrator.data.funding import FUNDING_COLUMN, USUAL_HOURS, schedule, unread_rates
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.jobs.observer import Observer
 
@@ -21,10 +21,12 @@ def describe_costs(settings: BacktestSettings, bars: Bars) -> str:
     if settings.maker_fee not in (None, settings.fee):
         costs.append(f"{settings.maker_fee} at targets")
     costs.append(f"slippage {settings.slippage}")
+    hours = schedule(bars, settings.funding_interval)[0]
+    each = "each hour" if hours == 1 else f"each {hours} hours"
     if FUNDING_COLUMN in bars.extras:
-        costs.append("funding from the funding_rate column")
+        costs.append("funding from the funding_rate column" + f" {each}" * (hours != USUAL_HOURS))
     elif settings.funding.number:
-        costs.append(f"funding {settings.funding} each 8 hours")
+        costs.append(f"funding {settings.funding} {each}")
     else:
         costs.append("no funding")
     return ", ".join(costs)
@@ -37,6 +39,8 @@ def is_funded(settings: BacktestSettings, bars: Bars) -> bool:
 def warn_of_funding(
     observer: Observer, settings: BacktestSettings, bars: Bars, leverage: float
 ) -> None:
+    for warning in unread_rates(bars, settings.funding_interval):
+        observer.warn(warning)
     if leverage > 1 and not is_funded(settings, bars):
         observer.note(
             f"Note: leverage of up to {leverage:g}x is used without funding; "

@@ -37,7 +37,7 @@ from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.verdict_json import Verdict
 
 SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a pilot has been timed
-_PERIOD = ("start", "end")
+_PERIOD = ("start", "end", "adjust")
 _PILOT_BOTS = 1024
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
@@ -118,7 +118,14 @@ class BotJob(StrategyJob):
     def tape(self) -> Tape:
         """While the job holds it, other tapes of the search window share its tables."""
         source, funding = self.source, self.settings.funding.value
-        return build_tape(self.window(), source.conditions, funding, source.needs.volatility)
+        return build_tape(
+            self.window(),
+            source.conditions,
+            funding,
+            source.needs.volatility,
+            0.0,
+            self.settings.funding_interval,
+        )
 
     def evaluator(self, device: str) -> BotEvaluator:
         """In this process, from the features that the job has already."""

@@ -9,9 +9,11 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.read.reader import Reading
 from orchestrator.data.timeframes import bar_seconds, format_span, format_time
 from orchestrator.reports.terminal.streams import console, plain
+from orchestrator.reports.terminal.tables import print_paragraph, print_table
 from orchestrator.units import format_number
 
 _BARS_AT_EACH_END = 3
+_EARLY_END = 0.02  # of the basket's span
 
 
 def print_facts(reading: Reading) -> None:
@@ -49,6 +51,31 @@ def print_bars(bars: Bars) -> None:
         table.add_row(f"{bars.time_at(bar):%Y-%m-%d %H:%M:%S}", *numbers)
     print()
     console().print(table)
+
+
+def print_basket(markets: list[Bars]) -> None:
+    first, last = min(bars.time[0] for bars in markets), max(bars.time[-1] for bars in markets)
+    length = format_span(bar_seconds(max(markets, key=len).time))
+    print_paragraph(
+        f"{len(markets):,} markets, {sum(map(len, markets)):,} bars of {length}, "
+        f"{format_time(first)} to {format_time(last)} UTC"
+    )
+    print()
+    rows = [
+        [
+            bars.symbol,
+            f"{len(bars):,}",
+            format_time(bars.time[0]),
+            format_time(bars.time[-1]),
+            format_number(float(f"{bars.close[-1]:.8g}")),
+            str(len(bars.warnings) or ""),
+            "ends early" * bool(last - bars.time[-1] > (last - first) * _EARLY_END),
+        ]
+        for bars in markets
+    ]
+    headers = ["Symbol", "Bars", "First", "Last", "Last close", "Warnings", ""]
+    shown = len(headers) - (not any(row[-1] for row in rows))
+    print_table(headers[:shown], [row[:shown] for row in rows], {"Symbol", "First", "Last", ""})
 
 
 def print_download(fetched: dict[str, Any]) -> None:

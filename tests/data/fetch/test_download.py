@@ -11,6 +11,7 @@ import pytest
 from orchestrator.cli.main import run
 from orchestrator.data.fetch import exchange
 from orchestrator.data.fetch.download import Request, fetch_bars
+from orchestrator.data.funding import schedule
 from orchestrator.data.read.reader import read_bars
 from orchestrator.errors import InputError, RunError
 from tests.data.fetch.kucoin import CANDLES, Kucoin, candle, funding_rate
@@ -161,13 +162,10 @@ def test_a_perpetual_is_charged_every_payment_and_none_early(server, timeframe, 
     step = {"1h": 3600, "1d": DAY}[timeframe]
     assert_holds(path, range(MIDNIGHT - 58 * DAY, MIDNIGHT, step))
     bars = read_bars(path)
-    period = max(step, 8 * 3600)
-    for second, rate in list(zip(seconds_of(bars), bars.extras["funding_rate"], strict=True))[1:]:
-        if second % period:
-            assert np.isnan(rate)
-        else:
-            paid = server.times(second - period + 1, second, hours * 3600, offset * 3600)
-            assert rate * period / (8 * 3600) == pytest.approx(sum(map(funding_rate, paid)))
+    charged = np.nan_to_num(bars.extras["funding_rate"]) * schedule(bars)[1]
+    for second, charge in list(zip(seconds_of(bars), charged, strict=True))[1:]:
+        paid = server.times(second - step + 1, second, hours * 3600, offset * 3600)
+        assert charge == pytest.approx(sum(map(funding_rate, paid)))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,187 @@
+"""Which files of a folder or archive belong to which market, by what their names say."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import TypeVar
+
+from orchestrator.data.bars import MAX_BARS
+from orchestrator.data.read.cells import MONTHS
+from orchestrator.data.read.column_names import listed, name_key, require_name
+from orchestrator.data.read.source_table import SourceTable
+from orchestrator.data.read.sources import PACKED_SUFFIXES, TABLE_SUFFIXES, find_files, read_files
+from orchestrator.data.resampling import misfit
+from orchestrator.data.settings import ReadOptions
+from orchestrator.data.timeframes import format_span, parse_timeframe
+from orchestrator.errors import InputError
+
+File = Path | SourceTable  # the members of an archive have been read already
+Key = TypeVar("Key")
+
+_DATE_OR_TIMEFRAME = re.compile(
+    r"(?<!\d)(?:19|20)\d\d(?:[-_.]?\d\d){0,2}(?!\d)"
+    r"|(?<![^\W_])(?:\d+(?:[smhdwMHDW]|min|mo)|[MHDW]\d+|d|Q[1-4]|fundingRate)(?![^\W_])"
+    # MetaTrader's EURUSDH4 and EURUSD240, and Kraken's XBTUSD_60.
+    r"|(?<=[A-Z]{6})(?:(?i:m(?:1|5|15|30)|h[14]|[dw]1)|_?(?:1|5|15|30|60|240|720|1440))$"
+)
+_NUMBERED_SHARE = re.compile(r"\d{4,6}\.[A-Z]{1,2}")  # 2002.T is no year
+_LENGTH = re.compile(r"[^\W_]-([1-9]\d{0,2}(?:[smhdw]|mo|Mo))(?:-[\w-]+)?\.")
+# As freqtrade and Binance's archive name what they keep beside a market's bars.
+_FUNDING = re.compile(r"-\d+h-funding_rate\.|-fundingRate-")
+_NOT_TRADED = re.compile(
+    r"-\d+[a-zA-Z]+-(?:mark|index|premiumIndex)\.|-(?:aggT|t)rades[-.]"
+    r"|/(?:markPrice|indexPrice|premiumIndex)Klines/|/leverage_tiers_"
+)
+
+
+@dataclass(frozen=True)
+class MarketFiles:
+    name: str
+    bars: list[File]
+    funding: list[File]
+    has_ticker: bool  # in the files' names, beyond those that all the files share
+
+
+def list_files(source: str | os.PathLike[str], max_rows: int = MAX_BARS) -> Sequence[File]:
+    paths = find_files(source)
+    if len(paths) == 1 and paths[0].suffix.lower() == ".zip":
+        return read_files(paths, max_rows)
+    return paths
+
+
+def open_files(files: Sequence[File], max_rows: int = MAX_BARS) -> list[SourceTable]:
+    paths = [file for file in files if isinstance(file, Path)]
+    return read_files(paths, max_rows) + [it for it in files if isinstance(it, SourceTable)]
+
+
+def path_of(file: File) -> PurePath:
+    return file if isinstance(file, Path) else PurePath(file.files[0])
+
+
+def name_from_file(file: str | PurePath) -> str:
+    """BTC_USDT from BTC_USDT-1h-2024-01.csv.gz."""
+    path = _bare(PurePath(file))
+    if _NUMBERED_SHARE.fullmatch(path.name):
+        return path.name
+    parts = (part.strip("-_. ") for part in _DATE_OR_TIMEFRAME.split(path.name))
+    return next(filter(None, parts), path.parent.name or path.name)
+
+
+def _bare(path: PurePath) -> PurePath:
+    while path.suffix.lower() in TABLE_SUFFIXES + PACKED_SUFFIXES:
+        path = path.with_suffix("")
+    return path
+
+
+def _tickers(path: PurePath) -> list[str]:
+    words = re.findall(r"[^\W_]+", _DATE_OR_TIMEFRAME.sub(" ", str(_bare(path))))
+    return [it for it in words if it.isupper() and len(it) > 1 and it.lower() not in MONTHS]
+
+
+def group_files(files: Sequence[File]) -> list[MarketFiles]:
+    """By the name of their market. Mark and index prices count only where there is nothing else."""
+    funding = [file for file in files if _FUNDING.search(path_of(file).name)]
+    priced = [file for file in files if not _FUNDING.search(path_of(file).name)]
+    if not priced:
+        raise InputError(
+            f"{path_of(files[0])} holds funding rates and no prices; give the folder that holds "
+            "the market's bars too, with --symbol"
+        )
+    traded = [file for file in priced if not _NOT_TRADED.search(f"/{path_of(file).as_posix()}")]
+    paths = [path_of(file) for file in traded or priced]
+    shared = set.intersection(*(set(_tickers(path)) for path in paths))
+    spot = {_market_name(path, shared) for path in paths if "spot" in path.parts}
+    futures = {_market_name(path, shared) for path in paths if "futures" in path.parts}
+
+    def name_of(path: PurePath) -> str:
+        name = _market_name(path, shared)
+        is_future = "futures" in path.parts and "spot" not in path.parts
+        return f"{name}_futures" if is_future and name in spot & futures else name
+
+    markets: dict[str, MarketFiles] = {}
+    for file, path in zip(traded or priced, paths, strict=True):
+        name, has_ticker = name_of(path), not set(_tickers(path)) <= shared
+        markets.setdefault(name_key(name), MarketFiles(name, [], [], has_ticker)).bars.append(file)
+    for file in funding:
+        market = markets.get(name_key(name_of(path_of(file))))
+        if market is not None and "spot" not in path_of(market.bars[0]).parts:
+            market.funding.append(file)
+    return list(markets.values())
+
+
+def _market_name(path: PurePath, shared: set[str]) -> str:
+    own = [ticker for ticker in _tickers(path) if ticker not in shared]
+    name = name_from_file(path)
+    return name if all(ticker in name for ticker in own) else "_".join(dict.fromkeys(own))
+
+
+def choose_market(markets: list[MarketFiles], symbol: str | None) -> MarketFiles:
+    """Files whose names hold no different tickers may be parts of one market, like jan.csv."""
+    names = [market.name for market in markets]
+    if symbol is not None and (found := match_symbol(symbol, names)) is not None:
+        return markets[names.index(found)]
+    if sum(market.has_ticker for market in markets) > 1 or (
+        len(markets) > 1 and all(name.isupper() and name.lower() not in MONTHS for name in names)
+    ):
+        if symbol is None:
+            raise several_symbols("the files hold", names)
+        require_name(symbol, names, "symbol")
+    bars = [file for market in markets for file in market.bars]
+    return MarketFiles(names[0], bars, [it for market in markets for it in market.funding], False)
+
+
+def match_symbol(wanted: str, names: Sequence[str]) -> str | None:
+    """The name that is `wanted` however it is spelt, or else the only one that has it as words."""
+    if wanted in names:
+        return wanted
+    key = name_key(wanted)
+    found = [name for name in names if name_key(name) == key]
+    found = found or [name for name in names if key in _runs_of_words(name)]
+    return found[0] if len(found) == 1 else None
+
+
+def _runs_of_words(name: str) -> set[str]:
+    """BTC and BTC/USDT are both found in Binance_BTCUSDT, but F is not in NFLX."""
+    words = [name_key(word) for word in re.findall(r"[^\W_]+?(?=USD|[\W_]|$)", name)]
+    return {"".join(words[low:high]) for high in range(len(words) + 1) for low in range(high)}
+
+
+def several_symbols(holder: str, symbols: list[str]) -> InputError:
+    return InputError(
+        f"{holder} several symbols, {listed(symbols)}; choose one with --symbol, "
+        "or a basket with --symbols all"
+    )
+
+
+def of_one_length(files: list[File], options: ReadOptions) -> list[File]:
+    """Judged by their names, which spares reading the others."""
+    lengths = {
+        number: (parse_timeframe(written[1]).seconds, str(path_of(file)))
+        for number, file in enumerate(files)
+        if (written := _LENGTH.search(path_of(file).name))
+    }
+    others = other_lengths(lengths, options)
+    return [file for number, file in enumerate(files) if number not in others]
+
+
+def other_lengths(lengths: Mapping[Key, tuple[float, str]], options: ReadOptions) -> set[Key]:
+    """Given each file's seconds a bar and its name, the files that `--timeframe` passes over.
+
+    A longer bar among shorter ones would hold a close from their future.
+    """
+    examples = dict(sorted(lengths.values(), reverse=True))
+    if len(examples) < 2:
+        return set()
+    spans = sorted(examples)
+    held = " and ".join(f"{format_span(span)} ({PurePath(examples[span]).name})" for span in spans)
+    problem = f"the files hold bars of {held}, which are never merged"
+    if options.timeframe is None:
+        raise InputError(f"{problem}; choose with --timeframe, like {format_span(spans[0])}")
+    timeframe = parse_timeframe(options.timeframe)
+    fitting = [span for span in spans if misfit(span, timeframe) is None]
+    if not fitting:
+        raise InputError(f"{problem}, and none of them adds up to --timeframe {timeframe}")
+    chosen = fitting[-1]
+    return {key for key, (span, _) in lengths.items() if span != chosen}
