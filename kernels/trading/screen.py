@@ -4,7 +4,8 @@ It rounds otherwise than the ledger, so it also bounds how far apart the two can
 `screened` only if every figure within those bounds would be counted alike, and all others go on to
 the ledger. So the screen changes no count and no row. A screened record holds `outcome`,
 `total_trades`, a `sharpe_ratio` and `total_pnl` that are good for counting, and a `fitness_score`
-that is at least the true one.
+that is at least the true one. Its `avg_win`, `avg_loss` and `win_rate` hold the bounds: of the
+fitness, the Sharpe ratio and the return.
 """
 
 import math
@@ -34,11 +35,15 @@ _MOST_DRIFT = 1e-5  # of the balance
 _MOST_GROWTH = 1e50  # Far beyond it, the ledger overflows.
 
 
+Bounded = tuple[float, float]  # a figure, and how far the ledger's can be from it
+
+
 class Screen(NamedTuple):
     """What will be asked of the results."""
 
     bins: Bins
     keeps_profitable: bool
+    is_partial: bool = False  # The market is one of a basket, whose own figures are counted.
 
 
 class Estimate:
@@ -126,10 +131,21 @@ def judge(
     metrics.total_trades, metrics.sharpe_ratio = estimate.trades, sharpe
     metrics.total_pnl = times(gain, account.balance)
     metrics.fitness_score = fitness + error if metrics.outcome == QUALIFIED else math.nan
+    metrics.avg_win, metrics.avg_loss, metrics.win_rate = error, sharpe_error, gain_error
+    figures = (gain, gain_error), (sharpe, sharpe_error), (fitness, error)
     metrics.screened = (
         (0.0 <= drift < _MOST_DRIFT and estimate.growth < _MOST_GROWTH and sharpe_error < 1.0)
         and (ruined or is_solvent(estimate))
-        and (gain + gain_error <= 0 or (gain > gain_error and not screen.keeps_profitable))
+        and (screen.is_partial or is_counted_alike(figures, screen))
+    )
+
+
+@shared
+def is_counted_alike(figures: tuple[Bounded, Bounded, Bounded], screen: Screen) -> bool:
+    """Whether any return, Sharpe ratio and fitness within these bounds would give one count."""
+    (gain, gain_error), (sharpe, sharpe_error), (fitness, error) = figures
+    return (
+        (gain + gain_error <= 0 or (gain > gain_error and not screen.keeps_profitable))
         and sharpe_units(sharpe - sharpe_error) == sharpe_units(sharpe + sharpe_error)
         and bin_of(fitness - error, screen.bins) == bin_of(fitness + error, screen.bins)
     )

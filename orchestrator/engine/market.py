@@ -1,15 +1,15 @@
 """The bars that a job runs on, with all else that its features read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 from uuid import UUID, uuid4
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.demo import demo_market
-from orchestrator.data.read.reader import read_bars
-from orchestrator.data.settings import BenchmarkedSettings, ReadOptions
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.feature import Feature
@@ -36,15 +36,10 @@ class Market:
     # Survives pickling and not `replace`, so a worker can tell the client's tables for this market.
     identity: UUID = field(default_factory=uuid4, init=False, compare=False, repr=False)
 
-    @classmethod
-    def read(cls, settings: BenchmarkedSettings, data: Any = None) -> Self:
-        """From `data`, which may be a table, or else from the file that the settings name."""
-        source = settings.data if data is None else data
-        bars = read_bars(demo_market() if source is None else source, settings.read_options)
-        options = ReadOptions(timeframe=settings.timeframe, timezone=settings.timezone)
-        benchmark = None if settings.benchmark is None else read_bars(settings.benchmark, options)
-        release_tables()
-        return cls(bars, benchmark)
+    @property
+    def members(self) -> tuple[Self]:
+        """As a basket has them."""
+        return (self,)
 
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, bars=self.bars[rows])
@@ -57,7 +52,35 @@ class Market:
         """All the bars after the warm-up, as a search trades them."""
         return Window.searched(self.series(), settings, self.warm_up)
 
+    def traded_from(self, first: int) -> Window:
+        """In one piece, with features that see the bars before."""
+        return Window(self.series(), first)
+
+    def shuffled(self, seed: Sequence[int]) -> Self:
+        later = 1 + np.random.default_rng(seed).permutation(len(self.bars) - 1)
+        return replace(self, bars=reordered(self.bars, np.concatenate([[0], later])))
+
 
 def release_tables() -> None:
     """Arrow keeps the memory of tables that are gone, where NumPy cannot use it."""
     pa.default_memory_pool().release_unused()
+
+
+def reordered(bars: Bars, order: NDArray[np.int64]) -> Bars:
+    """Each bar keeps its gap, shape and volume. The first bar and the last close stay as they were.
+
+    Times and the file's other columns stay in place: they keep their own persistence, and lose
+    whatever they said of the prices.
+    """
+    moves = np.diff(np.log(bars.close), prepend=np.log(bars.close[0]))
+    close = bars.close[0] * np.exp(np.cumsum(moves[order]))
+    # One factor for all four prices keeps their order, and so every high and low valid.
+    scale = close / bars.close[order]
+    return replace(
+        bars,
+        open=bars.open[order] * scale,
+        high=bars.high[order] * scale,
+        low=bars.low[order] * scale,
+        close=bars.close[order] * scale,
+        volume=None if bars.volume is None else bars.volume[order],
+    )

@@ -51,7 +51,10 @@ class Replay:
 
     @cached_property
     def equity(self) -> Floats:
-        equity, close = self.balance.copy(), self.window.bars.close
+        return self.with_open_profit(self.balance)
+
+    def with_open_profit(self, balance: Floats) -> Floats:
+        equity, close = balance.copy(), self.window.bars.close
         fields = ["entry_bar", "exit_bar", "side", "quantity", "entry_price"]
         for first, stop, side, quantity, entry in self.positions[fields].tolist():
             equity[first:stop] += side * quantity * (close[first:stop] - entry)
@@ -60,11 +63,7 @@ class Replay:
     @property
     def returns(self) -> Floats:
         """Each bar's change of equity over the balance before it: the Sharpe ratio's input."""
-        start = self.settings.balance
-        before = np.concatenate([[start], self.balance[:-1]])
-        change = np.diff(self.equity, prepend=start)
-        returns: Floats = np.divide(change, before, out=np.zeros_like(change), where=before > 0)
-        return returns
+        return bar_returns(self.balance, self.equity, self.settings.balance)
 
     @property
     def trades(self) -> list[dict[str, Any]]:
@@ -123,10 +122,15 @@ def replay_each(
         return
     backtester, records = prepare_bots(bots, window, settings, trade_through=False)
     for index, (bot, result) in enumerate(zip(bots, backtester.run(records), strict=True)):
-        # The first pass has counted the trades, which sizes the record of the second.
-        trades, cycles = np.zeros(result["total_trades"], POSITION), np.zeros((1, window.cycles))
-        backtester.run(records[index : index + 1], trades=trades, cycle_returns=cycles)
-        yield Replay(bot, window, settings, metrics_of(result), trades, cycles[0])
+        recorded = record_bot(backtester, records[index : index + 1], result["total_trades"])
+        yield Replay(bot, window, settings, metrics_of(result), *recorded)
+
+
+def record_bot(backtester: Backtester, record: Array, count: int) -> tuple[Array, Floats]:
+    """One bot's positions and cycle returns. An earlier pass has counted its trades."""
+    trades, cycles = np.zeros(count, POSITION), np.zeros((1, backtester.window.cycles))
+    backtester.run(record, trades=trades, cycle_returns=cycles)
+    return trades, cycles[0]
 
 
 def prepare_bots(
@@ -136,3 +140,9 @@ def prepare_bots(
     records = encode_bots(bots, numbering)
     needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
     return Backtester(window, settings, numbering, needs, trade_through=trade_through), records
+
+
+def bar_returns(balance: Floats, equity: Floats, start: float) -> Floats:
+    before, change = np.concatenate([[start], balance[:-1]]), np.diff(equity, prepend=start)
+    returns: Floats = np.divide(change, before, out=np.zeros_like(change), where=before > 0)
+    return returns

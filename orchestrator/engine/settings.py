@@ -7,6 +7,7 @@ from pydantic import model_validator
 from orchestrator.config.model import AsText, Model, Parsed, number, one_of, optional, rate, whole
 from orchestrator.data.funding import INTERVALS
 from orchestrator.errors import InputError
+from orchestrator.kernels.trading.baskets import COMBINATIONS
 from orchestrator.kernels.trading.structures import Weights
 from orchestrator.units import Amount
 
@@ -42,6 +43,9 @@ class BacktestSettings(Model):
     bars_per_year: Annotated[float | None, Parsed(optional(number(1e-3, 1e12)))] = None
 
     objective: Annotated[str, Parsed(one_of("objective", OBJECTIVES))] = "sharpe_ratio"
+    combine: Annotated[str, Parsed(one_of("choice", COMBINATIONS))] = (
+        "mean"  # a basket's objectives
+    )
     weights: dict[WeightName, Annotated[float, Parsed(number(-1e9, 1e9))]] | None = None
     min_trades: Annotated[int, Parsed(whole(0, MAX_COUNT))] = 30
     max_drawdown: Annotated[Amount | None, Parsed(optional(rate(0, 100))), AsText] = None

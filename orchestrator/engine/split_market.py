@@ -1,17 +1,18 @@
-"""A market cut into its search window and its holdout."""
+"""A market or basket cut into its search window and its holdout."""
 
 from functools import cached_property
 
-from orchestrator.engine.market import Market
+from orchestrator.data.read.column_names import listed
+from orchestrator.engine.basket import FEWEST_BARS, AnyWindow, Arena, Basket, BasketWindow
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import WINDOWS, Window, bars_a_year
+from orchestrator.engine.window import WINDOWS, bars_a_year
 from orchestrator.errors import InputError, unknown_name
 
 
 class SplitMarket:
     """Each window keeps the features that have been computed on it."""
 
-    def __init__(self, whole: Market, settings: BacktestSettings, held_out: int) -> None:
+    def __init__(self, whole: Arena, settings: BacktestSettings, held_out: int) -> None:
         self.whole, self.settings, self.held_out = whole, settings, held_out
         self.holdout_start = len(whole.bars) - held_out
         self.search_bars = self.holdout_start - whole.warm_up
@@ -22,24 +23,53 @@ class SplitMarket:
             )
 
     @cached_property
-    def search_market(self) -> Market:
+    def search_market(self) -> Arena:
         return self.whole[: self.holdout_start]
 
     @cached_property
-    def search(self) -> Window:
+    def search(self) -> AnyWindow:
         return self.search_market.searched(self.settings)
 
     @cached_property
-    def holdout(self) -> Window | None:
-        return Window(self.whole.series(), first=self.holdout_start) if self.held_out else None
+    def holdout(self) -> AnyWindow | None:
+        return self.whole.traded_from(self.holdout_start) if self.held_out else None
 
-    def window(self, name: str) -> Window:
+    def window(self, name: str) -> AnyWindow:
         if name not in WINDOWS:
             raise unknown_name("window", name, WINDOWS)
         window = self.search if name == "search" else self.holdout
         if window is None:
             raise InputError("--window holdout needs a holdout, and no bars are held out")
         return window
+
+    @cached_property
+    def unseen(self) -> dict[str, BasketWindow | None]:
+        """The markets that are kept from the search, on the dates of each window."""
+        if not (isinstance(self.whole, Basket) and self.whole.unseen):
+            return {}
+        apart = Basket.of(self.whole.unseen)
+        windows: dict[str, BasketWindow | None] = dict.fromkeys(WINDOWS)
+        first = len(apart.time)
+        if self.held_out:
+            first = int(apart.time.searchsorted(self.whole.time[self.holdout_start]))
+        fewest = max(FEWEST_BARS, self.settings.cycle_count)
+        if first > apart.warm_up and apart[:first].taking_part(apart.warm_up, fewest):
+            windows["search"] = apart[:first].searched(self.settings)
+        if first < len(apart.time) and apart.taking_part(first, FEWEST_BARS):
+            windows["holdout"] = apart.traded_from(first)
+        return windows
+
+    @property
+    def notices(self) -> list[str]:
+        """Which markets take no part in a window."""
+        notices = []
+        for name, window in (("search", self.search), ("holdout", self.holdout)):
+            if window is not None:
+                taking_part = {member.bars.symbol for member in window.members}
+                symbols = (market.bars.symbol for market in self.whole.members)
+                if absent := [symbol for symbol in symbols if symbol not in taking_part]:
+                    notices.append(f"too few bars to take part in the {name}: {listed(absent)}")
+        return notices
 
     @property
     def holdout_years(self) -> float:

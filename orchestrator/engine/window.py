@@ -1,6 +1,6 @@
 """The stretch of a market that bots trade."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -33,6 +33,14 @@ class Window:
         cycles = min(settings.cycle_count, len(series.bars) - first)
         return cls(series, first, cycles, closes_cycles=False)
 
+    @property
+    def members(self) -> tuple[Self]:
+        """As a basket's window has them."""
+        return (self,)
+
+    def late(self, bars: int) -> Self:
+        return replace(self, delay=bars)
+
     def __post_init__(self) -> None:
         if len(self) < self.cycles:
             raise InputError(
@@ -60,5 +68,10 @@ class Window:
         return (len(self) - 1) / float((self.bars.time[-1] - self.bars.time[0]) / YEAR)
 
 
-def bars_a_year(window: Window, settings: BacktestSettings) -> float:
+class Paced(Protocol):
+    @property
+    def bars_a_year(self) -> float: ...
+
+
+def bars_a_year(window: Paced, settings: BacktestSettings) -> float:
     return settings.bars_per_year or window.bars_a_year

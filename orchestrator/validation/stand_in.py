@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -10,8 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from orchestrator.cluster.ranges import IdRange
-from orchestrator.data.bars import Bars
-from orchestrator.engine.market import Market
+from orchestrator.engine.basket import Arena
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 
@@ -26,13 +24,11 @@ class Repeat(NamedTuple):
     shuffle: tuple[int, ...] | None = None  # a seed
     is_cold: bool = False  # Features do not see the bars before `first`.
 
-    def of(self, market: Market) -> Market:
+    def of(self, market: Arena) -> Arena:
         if self.is_cold:
             return market[self.first : self.stop]
         market = replace(market[: self.stop], warm_up=self.first)
-        if self.shuffle is None:
-            return market
-        return replace(market, bars=shuffle_bars(market.bars, self.shuffle))
+        return market if self.shuffle is None else market.shuffled(self.shuffle)
 
 
 def bots_a_search(job: BotJob, asked: int | None) -> int:
@@ -80,27 +76,6 @@ class StandIn:
             return self.job.on(repeat.of(self.job.market), min_trades=math.ceil(trades))
         except InputError:
             return None
-
-
-def shuffle_bars(bars: Bars, seed: Sequence[int]) -> Bars:
-    """Each bar keeps its gap, shape and volume. The first bar and the last close stay as they were.
-
-    Times and the file's other columns stay in place: they keep their own persistence, and lose
-    whatever they said of the prices.
-    """
-    order = np.concatenate([[0], 1 + np.random.default_rng(seed).permutation(len(bars) - 1)])
-    moves = np.diff(np.log(bars.close), prepend=np.log(bars.close[0]))
-    close = bars.close[0] * np.exp(np.cumsum(moves[order]))
-    # One factor for all four prices keeps their order, and so every high and low valid.
-    scale = close / bars.close[order]
-    return replace(
-        bars,
-        open=bars.open[order] * scale,
-        high=bars.high[order] * scale,
-        low=bars.low[order] * scale,
-        close=bars.close[order] * scale,
-        volume=None if bars.volume is None else bars.volume[order],
-    )
 
 
 def sample_spans(total: int, count: int) -> list[IdRange]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.top_k import merge
+from orchestrator.engine.market import Market
 from orchestrator.engine.replay import score_bots
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
@@ -16,7 +17,7 @@ from orchestrator.features.series import Series
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
 from orchestrator.validation.repeats import RepeatedSearch
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.stand_in import Repeat, StandIn, sample_spans, shuffle_bars
+from orchestrator.validation.stand_in import Repeat, StandIn, sample_spans
 from orchestrator.validation.walk_forward import conclude_folds, plan_folds
 from tests.markets import market, with_columns, with_prices
 from tests.searches.in_process import search_here
@@ -54,7 +55,7 @@ def walk(job, **written):
 
 def test_shuffled_bars_are_the_same_bars_in_another_order():
     bars = with_columns(market(500), mine=np.arange(500))
-    shuffled = shuffle_bars(bars, (0, 1))
+    shuffled = Market(bars).shuffled((0, 1)).bars
 
     def shapes(b):
         rows = np.array([b.open[1:], b.high[1:], b.low[1:], b.close[1:]]) / b.close[:-1]

@@ -1,0 +1,45 @@
+"""The steps of a trade one at a time, for an account that trades several markets. CPU only.
+
+Each array of records holds one record.
+"""
+
+from orchestrator.kernels.compiler import compile_for_cpu
+from orchestrator.kernels.records import Array, at, local_record
+from orchestrator.kernels.trading.accounting import open_ledger, place_order, settle
+from orchestrator.kernels.trading.one_position import trace_trade
+from orchestrator.kernels.trading.structures import ROUTE, Account, Tape
+from orchestrator.kernels.trading.votes import next_signal
+
+_new_route = local_record(ROUTE)
+
+
+@compile_for_cpu
+def list_signals(bots: Array, tape: Tape, sides: Array) -> None:
+    """Mark each close that would order an entry with its side."""
+    last = len(tape.bars) - 1
+    signal, short = next_signal(tape, at(bots, 0), None, 0, last, 0)
+    while signal < last:
+        sides[signal] = 1 - 2 * short
+        signal, short = next_signal(tape, at(bots, 0), None, signal + 1, last, 0)
+
+
+@compile_for_cpu
+def open_account(ledgers: Array, tape: Tape, account: Account) -> None:
+    open_ledger(at(ledgers, 0), tape, account, 0)
+
+
+@compile_for_cpu
+def open_trade(
+    positions: Array, bots: Array, ledgers: Array, tape: Tape, account: Account, free: float
+) -> bool:
+    """Size a position that has its side and entry bar, and find its exit. False if dropped."""
+    position, bot, route = at(positions, 0), at(bots, 0), _new_route()
+    if not place_order(position, route, bot, at(ledgers, 0), tape, account, free):
+        return False
+    trace_trade(position, route, bot, tape, account, None)
+    return True
+
+
+@compile_for_cpu
+def settle_trade(positions: Array, ledgers: Array, account: Account) -> None:
+    settle(at(positions, 0), at(ledgers, 0), account)

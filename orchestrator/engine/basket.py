@@ -1,0 +1,213 @@
+"""Several markets of one timeframe, on the timeline of all their timestamps.
+
+A basket is cut and traded as a market is, with rows of that timeline in place of bars. Its `bars`
+are those of holding an equal part of each market.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orchestrator.data.bars import MAX_BARS, YEAR, Bars, Floats
+from orchestrator.data.demo import demo_market
+from orchestrator.data.read.baskets import read_markets
+from orchestrator.data.read.reader import read_bars
+from orchestrator.data.settings import BasketSettings, ReadOptions
+from orchestrator.engine.market import Market, feature_room, release_tables, reordered
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.window import Window
+from orchestrator.errors import InputError, unknown_name
+from orchestrator.kernels.trading.baskets import MAX_MARKETS
+
+Times = NDArray[np.datetime64]
+
+FEWEST_BARS = 20  # that a market needs in a window to take part in it
+FEATURE_BYTES = 2**28  # kept at once, of all markets together
+
+
+@dataclass(frozen=True)
+class BasketWindow:
+    """The windows of the markets that take part in a stretch of the timeline."""
+
+    members: tuple[Window, ...]
+    time: Times
+    first: int  # rows of the timeline before it
+    name: str
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def cycles(self) -> int:
+        """Each market's own bars are cut into so many."""
+        return self.members[0].cycles
+
+    @property
+    def symbols(self) -> list[str]:
+        return [member.bars.symbol for member in self.members]
+
+    @cached_property
+    def bars(self) -> Bars:
+        return _holding(self.name, self.time, [member.bars for member in self.members])
+
+    @property
+    def bars_a_year(self) -> float:
+        return (
+            (len(self) - 1) / float((self.time[-1] - self.time[0]) / YEAR) if len(self) > 1 else 0.0
+        )
+
+    def late(self, bars: int) -> Self:
+        return replace(self, members=tuple(member.late(bars) for member in self.members))
+
+    def held(self, member: Window, values: Floats, before: float) -> Floats:
+        """A market's values on the timeline, each standing until the next."""
+        return _carried(self.time, member.bars.time, values, before)
+
+    def mean_return(self, returns: Iterable[Floats]) -> Floats:
+        """Of the markets that have begun and not ended, with 0 for one without a bar."""
+        total, alive = np.zeros(len(self)), np.zeros(len(self))
+        for member, own in zip(self.members, returns, strict=True):
+            rows = np.searchsorted(self.time, member.bars.time)
+            total[rows] += own
+            alive[rows[0] : rows[-1] + 1] += 1
+        return total / np.maximum(alive, 1)
+
+
+@dataclass(frozen=True)
+class Basket:
+    markets: tuple[Market, ...]  # sorted by symbol
+    time: Times
+    name: str
+    warnings: tuple[str, ...] = ()
+    unseen: tuple[Market, ...] = ()  # kept from the search, and no part of the timeline
+    feature_bytes: int | None = None
+    warm_up: int = 0  # leading rows that features see, and nobody trades
+    # The markets with their share of the memory. Tables are shared by their identities.
+    members: tuple[Market, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        share = (self.feature_bytes or FEATURE_BYTES) // max(1, len(self.markets))
+        members = (replace(m, feature_bytes=feature_room(len(m.bars), share)) for m in self.markets)
+        object.__setattr__(self, "members", tuple(members))
+
+    @classmethod
+    def of(cls, markets: Sequence[Market], **more: Any) -> Self:
+        time = np.unique(np.concatenate([market.bars.time for market in markets]))
+        start = min(market.bars.time[market.warm_up] for market in markets)
+        name = markets[0].bars.symbol if len(markets) == 1 else f"{len(markets):,} markets"
+        return cls(tuple(markets), time, name, warm_up=int(np.searchsorted(time, start)), **more)
+
+    @cached_property
+    def bars(self) -> Bars:
+        held = _holding(self.name, self.time, [market.bars for market in self.markets])
+        return replace(held, warnings=self.warnings)
+
+    @property
+    def benchmark(self) -> Bars | None:
+        return self.markets[0].benchmark
+
+    def __getitem__(self, rows: slice) -> Self:
+        time = self.time[rows]
+        cut = (market[_rows_within(market.bars.time, time)] for market in self.markets)
+        markets = tuple(market for market in cut if len(market.bars))
+        return replace(self, markets=markets, time=time, unseen=())
+
+    def searched(self, settings: BacktestSettings) -> BasketWindow:
+        fewest = max(FEWEST_BARS, settings.cycle_count)
+        windows = [
+            Window.searched(market.series(), settings, first)
+            for market, first in self.taking_part(self.warm_up, fewest)
+        ]
+        return self._window(windows, self.warm_up, fewest)
+
+    def traded_from(self, first: int) -> BasketWindow:
+        fewest = min(FEWEST_BARS, len(self.time) - first)
+        windows = [market.traded_from(own) for market, own in self.taking_part(first, fewest)]
+        return self._window(windows, first, fewest)
+
+    def taking_part(self, row: int, fewest: int) -> list[tuple[Market, int]]:
+        """The markets with enough bars from that row on, each with its first bar there."""
+        firsts = [int(np.searchsorted(market.bars.time, self.time[row])) for market in self.members]
+        pairs = zip(self.members, firsts, strict=True)
+        return [(market, first) for market, first in pairs if len(market.bars) - first >= fewest]
+
+    def _window(self, members: list[Window], first: int, fewest: int) -> BasketWindow:
+        if not members:
+            start, end = (str(self.time[row].astype("datetime64[m]")) for row in (first, -1))
+            raise InputError(f"no market has {fewest:,} bars from {start} to {end}; use more bars")
+        return BasketWindow(tuple(members), self.time[first:], first, self.name)
+
+    def shuffled(self, seed: Sequence[int]) -> Self:
+        """Instants at which the same markets have a bar change places, so that markets still move
+        together. Each market's first bar stays."""
+        rows = [np.searchsorted(self.time, market.bars.time) for market in self.markets]
+        present = np.zeros((len(self.time), len(rows)), np.uint8)
+        for column, own in enumerate(rows):
+            present[own, column], present[own[0], column] = 1, 2
+        kinds = np.unique(present.view(f"V{len(rows)}").ravel(), return_inverse=True)[1]
+        source = np.empty(len(kinds), np.int64)
+        draws = np.random.default_rng(seed).permutation(len(kinds))
+        source[np.argsort(kinds, kind="stable")] = np.lexsort((draws, kinds))
+        markets = (
+            replace(market, bars=reordered(market.bars, np.searchsorted(own, source[own])))
+            for market, own in zip(self.markets, rows, strict=True)
+        )
+        return replace(self, markets=tuple(markets))
+
+
+# What a job runs on, and a stretch of that.
+Arena: TypeAlias = Market | Basket
+AnyWindow: TypeAlias = Window | BasketWindow
+
+
+def read_arena(settings: BasketSettings, data: Any = None) -> Arena:
+    """From `data`, which may be tables, or else from the files that the settings name."""
+    source = settings.data if data is None else data
+    source = demo_market() if source is None else source
+    all_bars, warnings = read_markets(source, settings.read_options, settings.symbols)
+    if len(all_bars) > MAX_MARKETS or sum(map(len, all_bars)) > MAX_BARS:
+        raise InputError(
+            f"a basket may have {MAX_MARKETS:,} markets and {MAX_BARS:,} bars in all; "
+            "choose some with --symbols, or use --start or --timeframe"
+        )
+    options = ReadOptions(timeframe=settings.timeframe, timezone=settings.timezone)
+    benchmark = None if settings.benchmark is None else read_bars(settings.benchmark, options)
+    release_tables()
+    markets = [Market(bars, benchmark) for bars in all_bars]
+    return arena_of(markets, warnings, settings.holdout_symbols or ())
+
+
+def arena_of(markets: Sequence[Market], warnings: Sequence[str], unseen: Sequence[str]) -> Arena:
+    symbols = [market.bars.symbol for market in markets]
+    for symbol in unseen:
+        if symbol not in symbols:
+            raise unknown_name("market for --holdout-symbols", symbol, symbols)
+    if {*unseen} == {*symbols}:
+        raise InputError("--holdout-symbols names every market; leave some for the search")
+    if len(markets) == 1:
+        return markets[0]
+    apart = tuple(market for market in markets if market.bars.symbol in unseen)
+    searched = [market for market in markets if market.bars.symbol not in unseen]
+    return Basket.of(searched, warnings=tuple(warnings), unseen=apart)
+
+
+def _rows_within(own: Times, time: Times) -> slice:
+    return slice(np.searchsorted(own, time[0]), np.searchsorted(own, time[-1], "right"))
+
+
+def _carried(time: Times, own: Times, values: Floats, before: float) -> Floats:
+    carried: Floats = np.concatenate([[before], values])[np.searchsorted(own, time, "right")]
+    return carried
+
+
+def _holding(name: str, time: Times, markets: Sequence[Bars]) -> Bars:
+    """Each part is bought at its market's first open, and is cash before that and after its end."""
+    close = sum(_carried(time, bars.time, bars.close / bars.open[0], 1.0) for bars in markets)
+    close = 100 * np.asarray(close) / len(markets)
+    opens = np.concatenate([[100.0], close[:-1]])
+    high, low = np.maximum(opens, close), np.minimum(opens, close)
+    return Bars(name, time, opens, high, low, close, synthetic=any(b.synthetic for b in markets))

@@ -1,0 +1,199 @@
+"""A bot that trades a basket from one account, with a cap on its open positions."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from orchestrator.bots.definition import Bot
+from orchestrator.data.bars import Floats
+from orchestrator.engine.basket import BasketWindow
+from orchestrator.engine.basket_replay import BasketReplay
+from orchestrator.engine.replay import Replay, bar_returns, prepare_bots
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.window import Window, bars_a_year
+from orchestrator.errors import located
+from orchestrator.features.clock import local_days
+from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading import wallet as steps
+from orchestrator.kernels.trading.structures import AT_ENTRY, LEDGER, POSITION
+
+
+@dataclass(frozen=True, eq=False)
+class WalletReplay(BasketReplay):
+    """Each of `markets` has that market's trades, and the metrics that they give by themselves."""
+
+    max_open: int
+    crowded_out: int  # signals that found every place taken
+
+    @cached_property
+    def _curves(self) -> tuple[Floats, Floats]:
+        return _account_curves(self.window, self.markets, self.settings.balance)
+
+    @cached_property
+    def equity(self) -> Floats:
+        return self._curves[1]
+
+    @cached_property
+    def returns(self) -> Floats:
+        return bar_returns(*self._curves, self.settings.balance)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"max_open": self.max_open, "crowded_out": self.crowded_out}
+
+
+@dataclass
+class _Holding:
+    market: int
+    position: Array  # one record
+    frees_at: int  # these two are rows of the timeline
+    leaves_at: int
+    is_settled: bool = False
+
+    @property
+    def moment(self) -> tuple[int, int]:
+        return self.leaves_at, int(self.position["phase"][0])
+
+
+class _WalletMarket:
+    def __init__(self, bot: Bot, window: Window, settings: BacktestSettings, time: Array) -> None:
+        with located(window.bars.symbol):
+            backtester, self.bot = prepare_bots([bot], window, settings, trade_through=False)
+        self.tape, self.account, bars = backtester.sweep.tape, backtester.sweep.account, window.bars
+        self.rows = np.searchsorted(time, bars.time)
+        self.sides = np.zeros(len(bars), np.int8)
+        steps.list_signals(self.bot, self.tape, self.sides)
+        self.turnover = (
+            np.zeros(len(bars)) if bars.volume is None else np.nan_to_num(bars.volume * bars.close)
+        )
+        self.days = local_days(window.series, bot.timezone)[window.first :]
+        self.entries_by_day: Counter[int] = Counter()
+        self.resting = np.zeros(len(bars), bool)  # the closes that a cooldown silences
+        self.closed: list[Array] = []
+
+
+class _Wallet:
+    def __init__(self, bot: Bot, markets: list[_WalletMarket], max_open: int) -> None:
+        self._bot, self._markets, self._max_open = bot, markets, max_open
+        self._held: list[_Holding] = []  # oldest first, with those that left at the latest open
+        self.ledger, self.crowded_out = np.zeros(1, LEDGER), 0
+        steps.open_account(self.ledger, markets[0].tape, markets[0].account)
+
+    def order(self, place: int, signal: int) -> None:
+        bot, market = self._bot, self._markets[place]
+        ordered_at, entered_at = market.rows[signal : signal + 2].tolist()
+        self.settle_until((entered_at, AT_ENTRY))
+        # One that a gap takes out at this open still stood when the order was placed.
+        staying = [each for each in self._held if not each.is_settled or each.frees_at > ordered_at]
+        day = int(market.days[signal + 1])
+        if (
+            self.ledger["ruined"][0]
+            or market.resting[signal]
+            or market.entries_by_day[day] == bot.max_entries_a_day
+            or sum(each.market == place for each in staying) >= bot.max_positions
+        ):
+            return
+        if len(staying) >= self._max_open:
+            self.crowded_out += 1
+            return
+        position, free = np.zeros(1, POSITION), float(self.ledger["balance"][0])
+        position["side"], position["entry_bar"] = market.sides[signal], signal + 1
+        for each in self._held:
+            if not each.is_settled:
+                free -= each.position["margin"][0] + each.position["entry_fee"][0]
+        if steps.open_trade(position, market.bot, self.ledger, market.tape, market.account, free):
+            frees_at, exit_bar = position[["frees_at", "exit_bar"]][0].tolist()
+            self._held.append(
+                _Holding(place, position, *market.rows[[frees_at, exit_bar]].tolist())
+            )
+            market.entries_by_day[day] += 1
+            if bot.cooldown:
+                market.resting[frees_at : exit_bar + bot.cooldown] = True
+
+    def settle_until(self, moment: tuple[int, int]) -> None:
+        due = [each for each in self._held if not each.is_settled and each.moment < moment]
+        for each in sorted(due, key=lambda each: each.moment):
+            market = self._markets[each.market]
+            steps.settle_trade(each.position, self.ledger, market.account)
+            market.closed.append(each.position)
+            each.is_settled = True
+        self._held = [each for each in self._held if each.leaves_at >= moment[0]]
+
+
+def replay_wallet(
+    bot: Bot, window: BasketWindow, settings: BacktestSettings, max_open: int
+) -> WalletReplay:
+    """Of orders for one open, the market with the most turnover at its signal goes first."""
+    markets = [_WalletMarket(bot, member, settings, window.time) for member in window.members]
+    orders = [
+        (int(market.rows[signal + 1]), -float(market.turnover[signal]), place, signal)
+        for place, market in enumerate(markets)
+        for signal in np.flatnonzero(market.sides).tolist()
+    ]
+    wallet = _Wallet(bot, markets, max_open)
+    for _, _, place, signal in sorted(orders):
+        wallet.order(place, signal)
+    wallet.settle_until((len(window), 0))
+    replays = {}
+    for symbol, member, market in zip(window.symbols, window.members, markets, strict=True):
+        positions = np.concatenate([np.zeros(0, POSITION), *market.closed])
+        metrics = _of_trades(positions["pnl"], settings.balance)
+        replays[symbol] = Replay(bot, member, settings, metrics, positions, np.empty(0))
+    metrics = _metrics(wallet.ledger[0], window, replays, settings)
+    return WalletReplay(bot, window, settings, metrics, replays, max_open, wallet.crowded_out)
+
+
+def _of_trades(pnl: Floats, balance: float) -> dict[str, Any]:
+    wins, losses = pnl[pnl > 0], pnl[pnl <= 0]
+    return {
+        "total_return": float(pnl.sum()) / balance,
+        "total_pnl": float(pnl.sum()),
+        "win_rate": len(wins) / max(1, len(pnl)),
+        "avg_win": float(wins.sum()) / max(1, len(wins)),
+        "avg_loss": float(losses.sum()) / max(1, len(losses)),
+        "profit_factor": float(wins.sum() / -losses.sum()) if losses.sum() else None,
+        "total_trades": len(pnl),
+        "winning_trades": len(wins),
+        "losing_trades": len(losses),
+    }
+
+
+def _metrics(
+    ledger: Any, window: BasketWindow, markets: dict[str, Replay], settings: BacktestSettings
+) -> dict[str, Any]:
+    start = settings.balance
+    balance, equity = _account_curves(window, markets, start)
+    returns = bar_returns(balance, equity, start)
+    deviation = float(returns.std(ddof=1)) if len(returns) > 1 else 0.0
+    sharpe = float(returns.mean()) / deviation if deviation else 0.0
+    ends = equity[np.arange(1, window.cycles + 1) * len(window) // window.cycles - 1]
+    cycles = bar_returns(ends, ends, start)
+    pnl = np.concatenate([each.positions["pnl"] for each in markets.values()])
+    return _of_trades(pnl, start) | {
+        "sharpe_ratio": sharpe * bars_a_year(window, settings) ** 0.5,
+        "final_balance": float(ledger["balance"]),
+        "max_drawdown": float(
+            np.max(1 - equity / np.maximum(np.maximum.accumulate(equity), start))
+        ),
+        "worst_cycle_return": float(cycles.min()),
+        "profitable_cycles": int(np.sum(cycles > 0)),
+        "max_consecutive_wins": int(ledger["longest_win_streak"]),
+        "max_consecutive_losses": int(ledger["longest_loss_streak"]),
+        "liquidations": int(ledger["liquidations"]),
+        "ruined": bool(ledger["ruined"]),
+    }
+
+
+def _account_curves(
+    window: BasketWindow, markets: dict[str, Replay], start: float
+) -> tuple[Floats, Floats]:
+    """The balance and the equity after each row of the timeline."""
+    balance, open_profit = np.full(len(window), start), np.zeros(len(window))
+    for each in markets.values():
+        settled = np.bincount(each.positions["exit_bar"], each.positions["pnl"], len(each.window))
+        balance += window.held(each.window, np.cumsum(settled, dtype=np.float64), 0.0)
+        open_profit += window.held(each.window, each.with_open_profit(np.zeros(len(settled))), 0.0)
+    balance = np.maximum(balance, 0.0)
+    return balance, balance + open_profit
