@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 from numpy.typing import NDArray
 
+PARTS = "parts"  # the field of a top row that has a number for each of `Plan.parts`
 GPU_THREADS = 2**16  # about as many as a large card runs at once
 
 
@@ -88,6 +89,8 @@ class Plan:
     histogram_edges: tuple[float, ...] = ()  # of totals["histogram"]; the end bins hold outliers
     columns: tuple[str, ...] = ()  # fields of `top` for the dashboard; by default the first few
     more_bytes_on_gpu: int = 0  # for each id
+    parts: tuple[str, ...] = ()  # names of the fractions in PARTS, which the dashboard charts
+    parts_title: str = ""
 
     def id_bytes(self, device: str) -> int:
         return self.bytes_per_id + (self.more_bytes_on_gpu if device == "cuda" else 0)

@@ -1,4 +1,4 @@
-"""The page's four charts. Each draws itself once, and then only replaces its data."""
+"""The page's charts. Each draws itself once, and then only replaces its data."""
 
 import math
 from itertools import pairwise
@@ -9,7 +9,7 @@ from bokeh.plotting import figure
 
 from orchestrator.cluster.dashboard.text import spoken
 from orchestrator.cluster.tally import Tally
-from orchestrator.cluster.workload import Plan
+from orchestrator.cluster.workload import PARTS, Plan
 
 BLUE, PALE = "#2f6fb3", "#b5cde8"
 MOST_LABELS = 16
@@ -68,6 +68,28 @@ class Histogram(LiveChart):
             right=[edges[1] for edges, _ in bins],
             count=[float(count) for _, count in bins],
         )
+
+
+class Parts(LiveChart):
+    """Those of the best row, from the highest to the lowest."""
+
+    def __init__(self) -> None:
+        tooltips = "@name: @share{+0.0%}"
+        super().__init__("name", "share", "colour", x_range=FactorRange(), tooltips=tooltips)
+        self.plot.vbar("name", 0.8, "share", source=self.source, color="colour")
+        self.plot.yaxis.formatter = NumeralTickFormatter(format="0.[0]%")
+        self.plot.xaxis.major_label_orientation = 1.0
+
+    def show(self, plan: Plan, top: Any) -> None:
+        self.plot.visible = bool(plan.parts and len(top))
+        if self.plot.visible:
+            pairs = sorted(zip(top[PARTS][0].tolist(), plan.parts, strict=True), reverse=True)
+            shares, names = map(list, zip(*pairs, strict=True))
+            self.plot.x_range.factors = names
+            self.plot.xaxis.visible = len(names) <= 4 * MOST_LABELS
+            gains = f"{sum(share > 0 for share in shares):,} of {len(shares):,} gained"
+            colours = [BLUE if share > 0 else PALE for share in shares]
+            self._replace(f"{plan.parts_title}: {gains}", name=names, share=shares, colour=colours)
 
 
 class WorkerChart(LiveChart):

@@ -28,12 +28,15 @@ class SearchPage:
         self._summary, self._leaderboard = _text_block(text.NO_JOB), _text_block("")
         self._best, self._histogram = charts.BestScore(), charts.Histogram()
         self._throughput, self._memory = charts.Throughput(), charts.Memory()
+        self._parts = charts.Parts()
+        self._parts.plot.visible = False
         plots = [c.plot for c in (self._best, self._histogram, self._throughput, self._memory)]
         self._charts = row(*plots, sizing_mode="stretch_width", spacing=12)
         self.root = column(
             self._choice,
             self._summary,
             self._charts,
+            self._parts.plot,
             self._leaderboard,
             sizing_mode="stretch_width",
             styles={"padding": "8px 20px", "box-sizing": "border-box"},
@@ -51,6 +54,7 @@ class SearchPage:
         self._best.show(tally)
         self._histogram.plot.visible = bool(tally.plan.histogram_edges)
         self._histogram.show(tally.plan, overall.totals.get("histogram", []))
+        self._parts.show(tally.plan, overall.top)
         self._throughput.show(tally)
         self._memory.show(tally)
 

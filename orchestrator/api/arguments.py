@@ -23,8 +23,11 @@ def split_config(config: Config) -> tuple[Path | None, Mapping[str, Any]]:
 
 
 def split_source(name: str, source: Any) -> tuple[dict[str, Any], Any]:
-    """A path is a setting like any other; a table has to travel beside the settings."""
-    return ({name: source}, None) if isinstance(source, str | PathLike) else ({}, source)
+    """Paths are a setting like any other; tables have to travel beside the settings."""
+    listed = source if isinstance(source, list | tuple) else [source]
+    parts = list(source.values()) if isinstance(source, Mapping) else listed
+    is_named = parts and all(isinstance(part, str | PathLike) for part in parts)
+    return ({name: source}, None) if is_named else ({}, source)
 
 
 def named_files(**files: PathText | None) -> dict[str, Path]:

@@ -3,16 +3,14 @@
 A family lists its members as a bot file would write them, with neighbours alike.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.conditions import parse_condition, parse_expression
+from orchestrator.bots.search_bars import SearchBars
 from orchestrator.bots.thresholds import ranked, thresholds_at
 from orchestrator.errors import InputError
-from orchestrator.features.series import Series
 from orchestrator.units import format_number
 
 _DAY = 86_400
@@ -23,33 +21,9 @@ _VOLATILITY = "atr_14 / atr_100"
 _CHANNELS = (5, 10, 20, 50)
 
 
-@dataclass(frozen=True)
-class SearchBars:
-    """The bars that a space is fitted to: those of `series` from `first` on."""
-
-    series: Series
-    first: int
-    timezone: str
-
-    def share(self, condition: str) -> float:
-        """Of the bars on which it holds."""
-        holds = parse_condition(condition).in_zone(self.timezone).holds(self.series)
-        return float(holds[self.first :].mean())
-
-    def telling(self, conditions: Iterable[str]) -> list[str]:
-        """Without those that hold always or never, or on just the bars of an earlier one."""
-        distinct: dict[bytes, str] = {}
-        for text in conditions:
-            holds = parse_condition(text).in_zone(self.timezone).holds(self.series)[self.first :]
-            if holds.any() and not holds.all():
-                distinct.setdefault(np.packbits(holds).tobytes(), text)
-        return list(distinct.values())
-
-
 def _trend(bars: SearchBars) -> list[Any]:
     """Trade only with the trend, on the next two slower timeframes that have enough bars."""
-    time, own = bars.series.bars.time, bars.series.bars.interval_seconds
-    room = _MOST_WARM_UP * float((time[-1] - time[0]) / np.timedelta64(1, "s"))
+    own, room = bars.series.bars.interval_seconds, _MOST_WARM_UP * bars.seconds_spanned
     spans = [
         span
         for span, seconds in _SLOWER_SPANS.items()
@@ -64,7 +38,7 @@ def _trend(bars: SearchBars) -> list[Any]:
 
 
 def _volatility(bars: SearchBars) -> list[Any]:
-    ratios = parse_expression(_VOLATILITY).values(bars.series)[bars.first :]
+    ratios = bars.values(_VOLATILITY)
     cuts = thresholds_at(ranked(ratios), np.array([0.2, 0.35, 0.5, 0.65, 0.8]))
     return bars.telling(f"{_VOLATILITY} {op} {format_number(cut)}" for op in "<>" for cut in cuts)
 

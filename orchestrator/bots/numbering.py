@@ -35,6 +35,11 @@ class Numbering(Collection[Condition]):
     def __len__(self) -> int:
         return len(self.conditions) + self.blank_rows
 
+    @property
+    def has_blanks(self) -> bool:
+        """Whether some rows are filled only when bots come to need them."""
+        return self.blank_rows > 0
+
     def __iter__(self) -> Iterator[Condition]:
         return iter(self.conditions)
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any, Self
 
-from orchestrator.bots.field_families import FAMILIES, SearchBars, members_of
+from orchestrator.bots.field_families import FAMILIES, members_of
 from orchestrator.bots.placeholders import Parameters, Pattern
+from orchestrator.bots.search_bars import SearchBars
 from orchestrator.bots.sides import MAX_GATES
 from orchestrator.errors import InputError, unknown_name
 

@@ -18,13 +18,14 @@ from orchestrator.bots.definition import (
     write_value,
 )
 from orchestrator.bots.encoding import Needs, encode_field
-from orchestrator.bots.field_families import FAMILIES, SearchBars
+from orchestrator.bots.field_families import FAMILIES
 from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
 from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.open_choices import OpenChoice, blend_filters, even_out
 from orchestrator.bots.placeholders import read_parameters
+from orchestrator.bots.search_bars import SearchBars, Stretches
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
-from orchestrator.bots.vocabulary import LaterSeries, RuleFamily, rule_families, template_family
+from orchestrator.bots.vocabulary import RuleFamily, rule_families, template_family
 from orchestrator.errors import InputError, located
 from orchestrator.features.series import Series
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
@@ -43,14 +44,13 @@ class SearchSpace:
     def resolve(
         cls,
         settings: SpaceSettings,
-        series: Series,
+        searched: Series | Stretches,
         generator: int = NEWEST_GENERATOR,
-        first: int = 0,
     ) -> tuple[Self, list[str]]:
-        """Fit the settings to the bars from `first` on. Also returns notices."""
-        bars = SearchBars(series, first, settings.timezone[0])
-        series = LaterSeries(series, first) if first else series
-        families, notices = _rule_families(settings, series, bars)
+        """Fit the settings to a search window. Also returns notices."""
+        stretches = [(searched, 0)] if isinstance(searched, Series) else searched
+        bars = SearchBars(stretches, settings.timezone[0])
+        families, notices = _rule_families(settings, bars)
         choices = settings.written() | {
             "rules": sorted(count for count in settings.rules if count >= min(settings.min_votes)),
             "min_votes": sorted(settings.min_votes),
@@ -62,7 +62,7 @@ class SearchSpace:
         }
         choices |= _close_choices(settings, bars)
         for name in FIELDS.keys() - choices.keys():
-            choices[name] = list(map(write_choice, _suitable_distances(series)))
+            choices[name] = list(map(write_choice, _suitable_distances(bars)))
         choices = {name: choices[name] for name in (*LEADING_GENES, *FIELDS)}
         if len(sides := {*settings.sides}) == 1 and "both" not in sides:
             choices |= {name: _one_sided(choices[name], *sides) for name in FAMILIES}
@@ -109,7 +109,7 @@ class SearchSpace:
     def _values(self) -> dict[str, list[Any]]:
         return {name: _parse_choices(name, self.choices[name]) for name in FIELDS}
 
-    @property
+    @cached_property
     def needs(self) -> Needs:
         return Needs.of(self._values)
 
@@ -164,12 +164,10 @@ class SearchSpace:
         return Bot.checked(fields)
 
 
-def _rule_families(
-    settings: SpaceSettings, series: Series, bars: SearchBars
-) -> tuple[list[RuleFamily], list[str]]:
+def _rule_families(settings: SpaceSettings, bars: SearchBars) -> tuple[list[RuleFamily], list[str]]:
     indicators, parameters = settings.chosen_indicators, read_parameters(settings.parameters)
     families, notices = (
-        ([], []) if indicators == () else rule_families(series, indicators, settings.crossings)
+        ([], []) if indicators == () else rule_families(bars.series, indicators, settings.crossings)
     )
     for place, template in enumerate(settings.templates):
         with located(f"space.templates[{place}]"):
@@ -192,7 +190,7 @@ def _close_choices(settings: SpaceSettings, bars: SearchBars) -> dict[str, list[
         levels = {each for value in parsed for each in levels_of(value)}
         parts: list[Condition | Expression] = [*conditions, *levels]
         for part in parts:
-            part.check(bars.series)
+            bars.check(part)
         return list(map(write_value, parsed))
 
     for name in dict.fromkeys([*settings.open_fields, *FAMILIES]):
@@ -233,11 +231,17 @@ def typical_range(series: Series) -> float:
     return float(np.median(shares[shares > 0]))
 
 
-def _suitable_distances(series: Series) -> list[Amount]:
-    """Half in ATRs and half in percent, over the same span of the market's own volatility."""
+def _suitable_distances(bars: SearchBars) -> list[Amount]:
+    """Half in ATRs and half in percent, over the same span of the market's own volatility.
+
+    No percentage suits all markets of a basket.
+    """
+    series = bars.series
     # A trade between levels k ATRs away lasts about 2 k^2 bars: the widest still trade 16 times.
     widest = float(np.clip(round(np.sqrt(len(series.bars) / 32)), 3, 16))
+    in_atr = [Amount("atr", value) for value in spread(widest / 8, widest)]
+    if bars.is_basket:
+        return in_atr
     percent = float(f"{min(100 * typical_range(series) * widest, 80):.2g}")
     narrowest = float(f"{percent / 8:.2g}")
-    in_atr = [Amount("atr", value) for value in spread(widest / 8, widest)]
     return in_atr + [Amount("%", value) for value in spread(narrowest, percent)]

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.bots import conditions, sides
-from orchestrator.bots.field_families import SearchBars
 from orchestrator.bots.open_choices import fillings
 from orchestrator.bots.placeholders import Parameters
 from orchestrator.bots.rule_drafts import DraftCondition, Drafter, Rule
-from orchestrator.data.bars import Floats
+from orchestrator.bots.search_bars import PooledSeries, SearchBars
 from orchestrator.errors import InputError
 from orchestrator.features.interpretations import Oscillator, ladder
 from orchestrator.features.series import Series
@@ -40,21 +39,6 @@ class RuleFamily:
     rules: tuple[tuple[str | None, str | None], ...]  # Only a template may lack a side.
 
 
-class LaterSeries(Series):
-    """The values that a series has from one bar on, warmed by the bars before."""
-
-    def __init__(self, whole: Series, first: int) -> None:
-        super().__init__(whole.bars[first:], whole.benchmark)
-        self.registry, self.notices = whole.registry, whole.notices
-        self._whole, self._first = whole, first
-
-    def __getitem__(self, name: str) -> Floats:
-        return self._whole[name][self._first :]
-
-    def feature(self, name: str) -> Floats:
-        return self._whole.feature(name)[self._first :]
-
-
 def indicator_names(indicators: Sequence[str] | None) -> list[str]:
     listed = [DEFAULT] if indicators is None else indicators
     names = (DEFAULT_INDICATORS if name == DEFAULT else [name] for name in listed)
@@ -68,7 +52,7 @@ def template_family(
     rules: dict[tuple[str | None, str | None], None] = {}
     for written in fillings(template, parameters):
         rule = sides.Rule.checked(written).written()
-        if min(map(bars.share, rule.values())) > 0:
+        if min(bars.holds(text).sum() for text in rule.values()):
             rules[rule.get("long"), rule.get("short")] = None
     name = next(iter(template.values()))
     if not rules:
@@ -97,6 +81,8 @@ def rule_families(
         if not problem and (rules := _rules(Drafter(series, names), name, crossings, notices)):
             families.append(RuleFamily(name, rules))
         else:
+            if not problem and isinstance(series, PooledSeries) and not series.is_comparable(name):
+                problem = "its values depend on the scale of each market's prices or volume"
             problem = problem or "every condition holds always or never in the search window"
             if name in named:
                 raise InputError(f"the indicator {name!r} gives no rule: {problem}")
@@ -142,12 +128,20 @@ def _rules(
 
 def _sift(series: Series, rules: list[Rule]) -> list[Rule]:
     """Drop the rules with a side that holds never or always, and those that repeat another."""
+    if isinstance(series, PooledSeries):
+        rules = [rule for rule in rules if all(_travels(series, side) for side in rule)]
     marks = {side: _mark(series, side) for side in {side for rule in rules for side in rule}}
     distinct: dict[tuple[bytes, bytes], Rule] = {}
     for long, short in rules:
         if marks[long] and marks[short]:
             distinct.setdefault((marks[long], marks[short]), (long, short))
     return list(distinct.values())
+
+
+def _travels(series: PooledSeries, condition: DraftCondition) -> bool:
+    """Two features that are compared have one unit, and 0 is 0 in any."""
+    left, _, right = condition
+    return isinstance(right, str) or right == 0 or series.is_comparable(left)
 
 
 def _mark(series: Series, condition: DraftCondition) -> bytes:

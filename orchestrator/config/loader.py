@@ -59,11 +59,19 @@ def read_config(path: Path) -> dict[str, Any]:
     """A config's keys, with the files that it names found from the config's own folder."""
     values = read_toml(path)
     for key in _PATH_KEYS:
-        if isinstance(values.get(key), str):
-            values[key] = str(path.parent / user_path(values[key]))
+        if key in values:
+            values[key] = _found_from(path.parent, values[key])
     if "bots" in values and "generator" not in values and _is_first_releases(path.resolve()):
         values["generator"] = 1
     return values
+
+
+def _found_from(folder: Path, written: Any) -> Any:
+    if isinstance(written, list):
+        return [_found_from(folder, each) for each in written]
+    if isinstance(written, dict):
+        return {name: _found_from(folder, each) for name, each in written.items()}
+    return str(folder / user_path(written)) if isinstance(written, str) else written
 
 
 def _is_first_releases(config: Path) -> bool:

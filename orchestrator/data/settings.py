@@ -1,9 +1,11 @@
 """What a user can say about which bars to read, and how."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Annotated, Any
 
-from orchestrator.config.model import Model, Switch, Text
+from pydantic import PlainSerializer
+
+from orchestrator.config.model import Model, Parsed, Switch, Text, optional, text
 
 
 @dataclass(frozen=True)
@@ -39,5 +41,32 @@ class MarketSettings(Model):
         return ReadOptions(**given)
 
 
-class BenchmarkedSettings(MarketSettings):
+def _parse_data(written: Any) -> str | list[str] | dict[str, str] | None:
+    if written is None:
+        return None
+    if isinstance(written, dict):
+        return {str(symbol): text(source) for symbol, source in written.items()}
+    return list(map(text, written)) if isinstance(written, list | tuple) else text(written)
+
+
+def _parse_symbols(written: Any) -> list[str]:
+    names = written if isinstance(written, list | tuple) else text(written).split(",")
+    return [name.strip() for name in map(text, names) if name.strip()]
+
+
+def _parse_chosen(written: Any) -> str | list[str]:
+    return list(map(text, written)) if isinstance(written, list | tuple) else text(written)
+
+
+_AsIs = PlainSerializer(lambda value: value)
+
+
+class BasketSettings(MarketSettings):
+    """For a job that takes one market or several."""
+
+    data: Annotated[Any, Parsed(_parse_data), _AsIs] = (
+        None  # a source, a list, or a table by symbol
+    )
+    symbols: Annotated[Any, Parsed(optional(_parse_chosen)), _AsIs] = None
+    holdout_symbols: Annotated[Any, Parsed(optional(_parse_symbols)), _AsIs] = None
     benchmark: Text | None = None

@@ -182,6 +182,7 @@ def read_arena(settings: BasketSettings, data: Any = None) -> Arena:
 
 
 def arena_of(markets: Sequence[Market], warnings: Sequence[str], unseen: Sequence[str]) -> Arena:
+    markets = sorted(markets, key=lambda market: market.bars.symbol)
     symbols = [market.bars.symbol for market in markets]
     for symbol in unseen:
         if symbol not in symbols:

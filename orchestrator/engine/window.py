@@ -1,12 +1,13 @@
 """The stretch of a market that bots trade."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from orchestrator.data.bars import YEAR, Bars
+from orchestrator.data.bars import YEAR, Bars, Floats
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
@@ -37,6 +38,10 @@ class Window:
     def members(self) -> tuple[Self]:
         """As a basket's window has them."""
         return (self,)
+
+    def mean_return(self, returns: Iterable[Floats]) -> Floats:
+        (only,) = returns
+        return only
 
     def late(self, bars: int) -> Self:
         return replace(self, delay=bars)

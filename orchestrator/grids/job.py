@@ -9,7 +9,8 @@ from typing import Any, Self
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.workload import Partial
 from orchestrator.config.loader import load_settings
-from orchestrator.engine.market import MOST_FEATURE_BYTES, Market
+from orchestrator.engine.basket import Arena, read_arena
+from orchestrator.engine.market import MOST_FEATURE_BYTES
 from orchestrator.engine.tape import signal_words
 from orchestrator.errors import InputError, located
 from orchestrator.grids.axes import Axes
@@ -19,7 +20,6 @@ from orchestrator.grids.settings import GridSettings, grid_toml
 from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
 from orchestrator.grids.workload import GridEvaluator, GridWorkload
-from orchestrator.jobs.backtests.assumptions import is_funded
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
@@ -41,11 +41,16 @@ class GridJob(BotJob):
     unit = "combinations"
     settings: GridSettings
 
-    def __init__(self, settings: GridSettings, market: Market, grid: Grid | None = None) -> None:
+    def __init__(self, settings: GridSettings, market: Arena, grid: Grid | None = None) -> None:
         super().__init__(settings, market)
         self.grid = grid or Grid(settings)
-        names = self.grid.check_names(self.window().series)
-        self._features = [name for name in names if name not in market.bars.columns]
+        members, features = self.window().members, dict[str, None]()
+        # Markets with the same columns read the same names.
+        for member in {tuple(each.bars.columns): each for each in members}.values():
+            with located(len(members) > 1 and member.bars.symbol):
+                names = self.grid.check_names(member.series)
+            features |= {name: None for name in names if name not in member.bars.columns}
+        self._features = list(features)
 
     @classmethod
     def from_config(
@@ -59,7 +64,7 @@ class GridJob(BotJob):
         settings = load_settings(GridSettings, config, overrides, values)
         with located(config):
             grid = Grid(settings)
-        market = Market.read(settings, data)
+        market = read_arena(settings, data)
         with located(config):
             return cls(settings, market, grid)
 
@@ -77,7 +82,7 @@ class GridJob(BotJob):
         axes = [{"name": name, "values": values} for name, values in self.grid.axes.values.items()]
         run.write(GRID_FILE, {"axes": axes})
 
-    def on(self, market: Market, **changes: Any) -> Self:
+    def on(self, market: Arena, **changes: Any) -> Self:
         is_same = not changes.keys() & {"bot", "parameters", "constraints"}
         return type(self)(self.settings.replace(**changes), market, self.grid if is_same else None)
 
@@ -107,7 +112,7 @@ class GridJob(BotJob):
     @cached_property
     def pilot(self) -> Pilot:
         evaluator = GridEvaluator(self.bare_workload, CPU)
-        count = min(self.total, 1024, max(16, _PILOT_BAR_VISITS // self.search_bars))
+        count = min(self.total, 1024, max(16, _PILOT_BAR_VISITS // self.bar_visits))
         return fly_pilot(evaluator, count)
 
     @property
@@ -119,10 +124,9 @@ class GridJob(BotJob):
     def feature_count(self) -> int:
         return len({*self._features, "atr_14"})
 
-    def buffer_estimate(self) -> dict[str, int]:
-        funded = is_funded(self.settings, self.market.bars)
+    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
         features, rows = self.feature_count, len(self.source.conditions)
-        return buffer_sizes(self.search_bars, features, rows, self.grid.needs, funded)
+        return buffer_sizes(bars, features, rows, self.grid.needs, funded)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

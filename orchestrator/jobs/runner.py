@@ -18,7 +18,7 @@ from orchestrator.errors import RunError
 from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
 from orchestrator.jobs.job import Job, RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder
+from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder, market_of
 from orchestrator.runs.inventory import stored_files
 from orchestrator.runs.leaderboard import write_leaderboard
 
@@ -107,7 +107,7 @@ class Runner:
                 "seconds": round(earlier + time.monotonic() - started, 3),
                 "device": cluster.device,
                 "workers": used.workers or cluster.workers,
-                "market": next(iter(run.manifest["markets"]), None),
+                "market": run.market,
             }
             write_leaderboard(run.path, result["top"])
             run.write(RESULT, heading | result)
@@ -141,8 +141,8 @@ def _disk_bytes(folder: Path) -> int:
 def new_run(job: Job) -> Iterator[RunFolder]:
     """A folder with the job's inputs in it, locked for as long as this lasts."""
     description, plan, settings = job.describe(), job.workload.plan, job.settings.written()
-    markets = description["markets"]
-    run = make_folder(job.settings.out, markets[0]["symbol"] if markets else plan.name)
+    market = market_of(description)
+    run = make_folder(job.settings.out, market["symbol"] if market else plan.name)
     manifest = {"kind": job.kind, "total": plan.total, "seconds": 0.0, "settings": settings}
     with run.locked():
         with run.creating(manifest | description):

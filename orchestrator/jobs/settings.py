@@ -18,8 +18,8 @@ from orchestrator.config.model import (
     rate,
     whole,
 )
-from orchestrator.data.settings import BenchmarkedSettings, MarketSettings
-from orchestrator.engine.market import Market
+from orchestrator.data.settings import BasketSettings, MarketSettings
+from orchestrator.engine.basket import Arena
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.errors import InputError
@@ -67,10 +67,10 @@ class JobSettings(MarketSettings, RunSettings):
         return math.floor(count * Fraction(repr(self.holdout.number)) / 100)
 
 
-class BotJobSettings(JobSettings, BacktestSettings, BenchmarkedSettings):
+class BotJobSettings(BasketSettings, JobSettings, BacktestSettings):
     seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
 
-    def split(self, market: Market) -> SplitMarket:
+    def split(self, market: Arena) -> SplitMarket:
         return SplitMarket(market, self, self.held_out(len(market.bars) - market.warm_up))
 
 

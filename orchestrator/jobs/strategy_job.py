@@ -87,8 +87,8 @@ class StrategyJob(Job):
     def outlook(self) -> Outlook: ...
 
     @abstractmethod
-    def market_entry(self) -> dict[str, Any]:
-        """For `markets` in `run.json`."""
+    def describe_data(self) -> dict[str, Any]:
+        """`markets` for `run.json`, and any `basket`."""
 
     @abstractmethod
     def config_text(self) -> str:
@@ -132,7 +132,7 @@ class StrategyJob(Job):
         observer.note(f"Costs: {self.costs}.")
 
     def describe(self) -> dict[str, Any]:
-        return {"markets": [self.market_entry()], "resolved": self.decisions()}
+        return self.describe_data() | {"resolved": self.decisions()}
 
     def save(self, run: RunFolder) -> None:
         self.save_inputs(run)

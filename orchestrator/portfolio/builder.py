@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
@@ -79,9 +79,8 @@ def _combine(
 def _growths(job: BotJob, rows: Sequence[Row], window: str) -> Iterator[Floats]:
     """One at a time, since a hundred curves of a long history would not fit in memory."""
     bots = [Bot.checked(row["bot"]) for row in rows]
-    replays = replay_bots(bots, job.window(window), job.settings)
-    while replays:
-        yield replays.pop(0).equity / job.settings.balance
+    for replay in replay_on(bots, job.window(window), job.settings):
+        yield replay.equity / job.settings.balance
 
 
 def _outcome(job: BotJob, name: str, growth: Floats, confidence: float) -> Outcome:

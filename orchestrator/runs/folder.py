@@ -67,6 +67,11 @@ class RunFolder:
         self.require_finished()
         return {"run": str(self.path), **self.read(RESULT)}
 
+    @property
+    def market(self) -> dict[str, Any] | None:
+        """What the run was on. A basket is described as one market."""
+        return market_of(self.manifest)
+
     def best_id(self) -> int:
         if not (top := self.result["top"]):
             raise InputError(f"nothing in {self.path} qualified; choose an id with --bot ID")
@@ -147,6 +152,11 @@ class RunFolder:
             return True
         except OSError:
             return False  # A folder that is read-only has no writer.
+
+
+def market_of(manifest: dict[str, Any]) -> dict[str, Any] | None:
+    market: dict[str, Any] | None = manifest.get("basket") or next(iter(manifest["markets"]), None)
+    return market
 
 
 def check_vacant(path: Path) -> None:

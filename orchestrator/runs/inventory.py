@@ -21,7 +21,7 @@ def _describe(path: Path) -> dict[str, Any]:
         run = RunFolder.open(path)
         manifest, state = run.manifest, run.state
         result = run.read(RESULT) if state == "finished" else {}
-        market: dict[str, Any] = next(iter(manifest["markets"]), {})
+        market = run.market or {}
         return {
             "run": str(path),
             "state": state,
@@ -43,6 +43,7 @@ def _describe(path: Path) -> dict[str, Any]:
 def stored_files(run: RunFolder) -> list[str]:
     """For `run.json`: what a whole run holds, beside the partitions that checkpoints vouch for."""
     paths = [*run.path.glob("*.*"), *run.path.glob("parents/*.npy")]
+    paths += run.path.glob("markets/*.parquet")
     kept = [path for path in paths if path.name[0] != "." and path.stem not in _LATER]
     return sorted(path.relative_to(run.path).as_posix() for path in kept)
 

@@ -1,7 +1,8 @@
 """Checking where files are to go, before any work is done."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from orchestrator.errors import InputError
 from orchestrator.runs.folder import MANIFEST, RunFolder
@@ -9,9 +10,9 @@ from orchestrator.runs.folder import MANIFEST, RunFolder
 REPORT = "report.html"
 
 
-def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path | str | None]) -> None:
+def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Any]) -> None:
     """`outputs` are by flag. None may replace an input, a file of a run or another output."""
-    read = [Path(path) for path in inputs if path is not None and Path(path).exists()]
+    read = [Path(path) for path in _paths(inputs) if Path(path).exists()]
     taken: dict[Path, str] = {}
     for name, path in outputs.items():
         if fault := _fault(path, read):
@@ -24,6 +25,15 @@ def run_inputs(run: RunFolder) -> list[str | None]:
     """The user's own files that the run was made from."""
     settings = run.manifest["settings"]
     return [settings.get(name) for name in ("data", "benchmark", "trades")]
+
+
+def _paths(sources: Iterable[Any]) -> Iterator[Path | str]:
+    """A basket's are a list, or a table by symbol."""
+    for source in sources:
+        if isinstance(source, list | dict):
+            yield from source.values() if isinstance(source, dict) else source
+        elif source is not None:
+            yield source
 
 
 def _fault(path: Path, inputs: list[Path]) -> str | None:

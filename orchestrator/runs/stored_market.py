@@ -10,14 +10,16 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.funding import paid_every_8_hours
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.data.writer import write_bars
+from orchestrator.engine.basket import Arena, Basket, arena_of
 from orchestrator.engine.market import Market, release_tables
 from orchestrator.runs.folder import RunFolder
 
 BARS_FILE = "bars.parquet"
 BENCHMARK_FILE = "benchmark.parquet"
+MARKETS = "markets"  # the folder of a basket's bars
 
 
-def market_entry(market: Market) -> dict[str, Any]:
+def market_entry(market: Arena) -> dict[str, Any]:
     """An entry of `markets` in `run.json`."""
     bars = market.bars
     return {
@@ -33,23 +35,45 @@ def market_entry(market: Market) -> dict[str, Any]:
     }
 
 
-def save_market(market: Market, run: RunFolder) -> None:
-    write_bars(market.bars, run.path / BARS_FILE)
-    if market.benchmark is not None:
-        write_bars(market.benchmark, run.path / BENCHMARK_FILE)
+def all_markets(arena: Arena) -> list[Market]:
+    """With those that are kept from the search, by symbol."""
+    unseen = arena.unseen if isinstance(arena, Basket) else ()
+    return sorted([*arena.members, *unseen], key=lambda market: market.bars.symbol)
+
+
+def market_files(arena: Arena) -> dict[str, str]:
+    """By symbol, which may be no name for a file."""
+    symbols = [market.bars.symbol for market in all_markets(arena)]
+    return {symbol: _file(place, len(symbols)) for place, symbol in enumerate(symbols)}
+
+
+def _file(place: int, count: int) -> str:
+    return f"{MARKETS}/{place:04}.parquet" if count > 1 else BARS_FILE
+
+
+def save_market(arena: Arena, run: RunFolder) -> None:
+    for market, name in zip(all_markets(arena), market_files(arena).values(), strict=True):
+        (run.path / name).parent.mkdir(exist_ok=True)
+        write_bars(market.bars, run.path / name)
+    if arena.benchmark is not None:
+        write_bars(arena.benchmark, run.path / BENCHMARK_FILE)
     release_tables()
 
 
-def load_market(run: RunFolder) -> Market:
-    stored = run.manifest["markets"][0]
-    bars = _load_bars(run, BARS_FILE, stored["checksum"])
-    bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
-    if run.manifest["format_version"] == 1:
-        bars = paid_every_8_hours(bars)
-    checksum = stored["benchmark_checksum"]
+def load_market(run: RunFolder) -> Arena:
+    manifest, markets = run.manifest, []
+    entries = manifest["markets"]
+    checksum = entries[0]["benchmark_checksum"]
     benchmark = _load_bars(run, BENCHMARK_FILE, checksum) if checksum else None
+    for place, stored in enumerate(entries):
+        bars = _load_bars(run, _file(place, len(entries)), stored["checksum"])
+        bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
+        if manifest["format_version"] == 1:
+            bars = paid_every_8_hours(bars)
+        markets.append(Market(bars, benchmark))
     release_tables()
-    return Market(bars, benchmark)
+    warnings = manifest.get("basket", {}).get("warnings", ())
+    return arena_of(markets, warnings, manifest["settings"].get("holdout_symbols", ()))
 
 
 def _load_bars(run: RunFolder, name: str, checksum: str) -> Bars:

@@ -15,11 +15,16 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.data.read.column_names import counted
-from orchestrator.engine.market import Market
+from orchestrator.engine.basket import Arena
 from orchestrator.errors import InputError
-from orchestrator.jobs.backtests.assumptions import is_funded
+from orchestrator.jobs.backtests.assumptions import funded_bars, is_funded
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
-from orchestrator.jobs.backtests.memory import FIRST_BOOKED_ID, SearchSize, buffer_sizes
+from orchestrator.jobs.backtests.memory import (
+    FIRST_BOOKED_ID,
+    SearchSize,
+    buffer_sizes,
+    held_at_once,
+)
 from orchestrator.jobs.backtests.population import median_fitness
 from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.footprint import check_machine
@@ -50,15 +55,16 @@ class SearchJob(BotJob):
     settings: SearchSettings
 
     def __init__(
-        self, settings: SearchSettings, market: Market, stored: RunFolder | None = None
+        self, settings: SearchSettings, market: Arena, stored: RunFolder | None = None
     ) -> None:
         super().__init__(settings, market)
         self.evolves, self._stored = settings.generations > 1, stored
         self._survivals: Counter[int] = Counter()
         self.history: list[dict[str, Any]] = []
         if stored is None:
+            stretches = [(member.series, member.first) for member in self.window().members]
             self.space, self.notices = SearchSpace.resolve(
-                settings.space, self.window().series, settings.generator, market.warm_up
+                settings.space, stretches, settings.generator
             )
         else:
             self.space = SearchSpace.from_json(stored.read(SPACE_FILE))
@@ -66,7 +72,7 @@ class SearchJob(BotJob):
 
     @classmethod
     def fitting(
-        cls, settings: SearchSettings, market: Market, options: ClusterOptions | None
+        cls, settings: SearchSettings, market: Arena, options: ClusterOptions | None
     ) -> Self:
         """The job, unless it is too large: then it is refused before any indicator is computed.
 
@@ -76,13 +82,14 @@ class SearchJob(BotJob):
         indicators = len(indicator_names(space.chosen_indicators)) + len(space.templates)
         conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
         needs = space.known_needs
-        funded = is_funded(settings, market.bars)
-        buffers = buffer_sizes(bars, 0, conditions, needs, funded)
+        funded = is_funded(settings, funded_bars(market))
+        lengths = [len(member.bars) * bars // len(market.bars) for member in market.members]
+        _, buffers = held_at_once(buffer_sizes(n, 0, conditions, needs, funded) for n in lengths)
         total = settings.bots * settings.generations
         is_grouped = settings.generator > 1 and settings.generations == 1
         books = needs.books and is_grouped and total > FIRST_BOOKED_ID
         size = SearchSize(market, bars, buffers, indicators, total, books, shares_tables=True)
-        plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * bars)
+        plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * sum(lengths))
         check_machine(lambda device: [size.demand(device)], options, plan)
         return cls(settings, market)
 
@@ -96,7 +103,7 @@ class SearchJob(BotJob):
         super().save_inputs(run)
         run.write(SPACE_FILE, self.space.to_json(), indent=None)
 
-    def on(self, market: Market, **changes: Any) -> Self:
+    def on(self, market: Arena, **changes: Any) -> Self:
         return type(self)(self.settings.replace(**changes), market)
 
     def shrunk_to(self, ids: int, exactly: bool) -> dict[str, Any]:
@@ -141,10 +148,9 @@ class SearchJob(BotJob):
         names = {name for condition in self.space.conditions for name in condition.names}
         return len(names - self.market.bars.columns.keys())
 
-    def buffer_estimate(self) -> dict[str, int]:
+    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
         """No feature is kept: the signal table holds all that random bots can read."""
-        space, funded = self.space, is_funded(self.settings, self.market.bars)
-        return buffer_sizes(self.search_bars, 0, len(space.conditions), space.needs, funded)
+        return buffer_sizes(bars, 0, len(self.space.conditions), self.space.needs, funded)
 
     @property
     def size(self) -> SearchSize:

@@ -7,19 +7,28 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.replay import Replay, replay_bots
+from orchestrator.engine.basket import AnyWindow, BasketWindow
+from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
+from orchestrator.engine.replay import Replay
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window, bars_a_year
+from orchestrator.engine.window import bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN
 from orchestrator.statistics.curves import market_growth, returns_of
+from orchestrator.statistics.sharpe import sharpe_ratio
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict
+
+_BASKET_NOTES = [
+    "These Sharpe ratios are of the basket's one series of returns, so they differ from the "
+    "leaderboard's, which are the means of the markets' own.",
+    "A list of markets that trade today leaves out those that failed, and so flatters the past.",
+]
 
 
 def judge_bots(
     rows: Sequence[dict[str, Any]],
     trials: int,
-    windows: tuple[Window, Window | None],
+    windows: tuple[AnyWindow, AnyWindow | None],
     settings: BacktestSettings,
     seed: int,
     earlier_runs: Sequence[str] = (),
@@ -27,28 +36,47 @@ def judge_bots(
     """`rows` are leaderboard rows, best first. `windows` are the search's and the holdout."""
     rows, (searched, held_out) = rows[:FINALISTS], windows
     bots = [Bot.checked(row["bot"]) for row in rows]
+    # A basket's rows have the means of its markets' ratios, and the verdict is on its one series.
+    is_basket, pace = isinstance(searched, BasketWindow), bars_a_year(searched, settings)
+    returns = [
+        each.returns for each in replay_on(bots if is_basket else bots[:1], searched, settings)
+    ]
+    ratios = [row["metrics"]["sharpe_ratio"] or 0.0 for row in rows]
     search = Search(
         trials,
         ids=[row["bot_id"] for row in rows],
-        sharpe_ratios=[row["metrics"]["sharpe_ratio"] or 0.0 for row in rows],
-        best_returns=replay_bots(bots[:1], searched, settings)[0].returns if bots else np.empty(0),
-        periods_a_year=bars_a_year(searched, settings),
+        sharpe_ratios=[sharpe_ratio(each, pace) for each in returns] if is_basket else ratios,
+        best_returns=returns[0] if bots else np.empty(0),
+        periods_a_year=pace,
     )
     holdout = None if held_out is None else _replay_holdout(bots, held_out, settings)
-    return judge(search, holdout, seed, earlier_runs)
+    verdict = judge(search, holdout, seed, earlier_runs)
+    if is_basket:
+        verdict["notes"] += _BASKET_NOTES
+    return verdict
 
 
-def _replay_holdout(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> Holdout:
-    replays = replay_bots(bots, window, settings)
+def _replay_holdout(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Holdout:
+    replays = list(replay_on(bots, window, settings))
     shape = (len(replays), len(window))
+    parts = np.reshape([market_parts(replay) for replay in replays], (len(replays), 2, len(window)))
     return Holdout(
         returns=np.reshape([replay.returns for replay in replays], shape).T,
-        trades=[len(replay.positions) for replay in replays],
+        trades=[replay.metrics["total_trades"] for replay in replays],
         periods_a_year=bars_a_year(window, settings),
-        exposures=np.reshape([exposure(replay) for replay in replays], shape).T,
-        market_returns=returns_of(market_growth(window.bars)),
+        risks=parts[:, 0].T,
+        passive=parts[:, 1].T,
         total_returns=[replay.metrics["total_return"] or 0.0 for replay in replays],
     )
+
+
+def market_parts(replay: AnyReplay) -> tuple[Floats, Floats]:
+    """What the markets' moves gave each bar's positions, and what they gave the average ones."""
+    if isinstance(replay, BasketReplay):
+        risks, passive = zip(*map(market_parts, replay.each_market()), strict=True)
+        return replay.window.mean_return(risks), replay.window.mean_return(passive)
+    exposures, market = exposure(replay), returns_of(market_growth(replay.window.bars))
+    return exposures * market, exposures.mean() * market
 
 
 def exposure(replay: Replay) -> Floats:

@@ -45,8 +45,8 @@ class Holdout:
     trades: Sequence[int]
     periods_a_year: float
     # Without these two, no drift is taken out.
-    exposures: Floats | None = None  # [period, finalist]: the signed position over the balance
-    market_returns: Floats | None = None
+    risks: Floats | None = None  # [period, finalist]: the market's return on the position held
+    passive: Floats | None = None  # likewise, on the finalist's average position
     # Where returns compound, a positive mean can still end in a loss.
     total_returns: Sequence[float] | None = None
 
@@ -99,7 +99,7 @@ def judge(
         ),
         earlier_runs=list(earlier_runs),
     )
-    return put_into_words(findings, noun, holdout is not None and holdout.exposures is not None)
+    return put_into_words(findings, noun, holdout is not None and holdout.risks is not None)
 
 
 def _untested(bot_id: int, search_sharpe: float) -> Finalist:
@@ -163,10 +163,9 @@ def weigh(holdout: Holdout, seed: int) -> Evidence:
 
 def _hedge(holdout: Holdout) -> tuple[Floats, Floats | None, Floats | None]:
     """Returns less those of holding the average position throughout; then the risks of both."""
-    if holdout.exposures is None or holdout.market_returns is None:
+    risks, passive = holdout.risks, holdout.passive
+    if risks is None or passive is None:
         return holdout.returns, None, None
-    market = holdout.market_returns[:, None]
-    risks, passive = holdout.exposures * market, holdout.exposures.mean(axis=0) * market
     return holdout.returns - passive, risks, risks - passive
 
 

@@ -171,9 +171,9 @@ class TradeGridJob(StrategyJob):
             + (f"; {invalid:,} ladders are out of order, and skipped." if invalid else ".")
         )
 
-    def market_entry(self) -> dict[str, Any]:
+    def describe_data(self) -> dict[str, Any]:
         first, last = map(written_time, span_of(self.log))
-        return {
+        market = {
             "symbol": self.log.prices.name,
             "checksum": checksum(self.log),
             "synthetic": self.log.prices.synthetic,
@@ -183,6 +183,7 @@ class TradeGridJob(StrategyJob):
             "trades": len(self.log),
             "search_trades": self.searched,
         }
+        return {"markets": [market]}
 
     def decisions(self) -> dict[str, Any]:
         return super().decisions() | {"tiling": self.tiling.describe()}

@@ -9,8 +9,9 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
+from orchestrator.engine.basket import AnyWindow
+from orchestrator.engine.basket_replay import AnyReplay, replay_on, score_on
 from orchestrator.engine.market import Market
-from orchestrator.engine.replay import Replay, replay_each, score_bots
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
@@ -35,7 +36,8 @@ def check_finalists(
 ) -> list[FinalistChecks]:
     """`others` are further markets, by file."""
     bots, settings = [Bot.checked(row["bot"]) for row in rows], job.settings
-    nearby = [neighbours_of(bot, job.window().series) for bot in bots]
+    longest = max(job.window().members, key=len)
+    nearby = [neighbours_of(bot, longest.series) for bot in bots]
     searched = _stress(bots, nearby, job.window(), settings, seed)
     held_out: Sequence[Stresses | None] = [None] * len(bots)
     if job.has_holdout:
@@ -67,14 +69,14 @@ def with_doubled_costs(settings: BacktestSettings) -> BacktestSettings:
 def _stress(
     bots: Sequence[Bot],
     nearby: Sequence[Sequence[tuple[str, Bot]]],
-    window: Window,
+    window: AnyWindow,
     settings: BacktestSettings,
     seed: int,
 ) -> list[Stresses]:
-    costly = score_bots(bots, window, with_doubled_costs(settings))
-    late = score_bots(bots, replace(window, delay=1), settings)
-    through = score_bots(bots, window, settings, trade_through=True)
-    moved = iter(score_bots([bot for each in nearby for _, bot in each], window, settings))
+    costly = score_on(bots, window, with_doubled_costs(settings))
+    late = score_on(bots, window.late(1), settings)
+    through = score_on(bots, window, settings, trade_through=True)
+    moved = iter(score_on([bot for each in nearby for _, bot in each], window, settings))
     return [
         Stresses(
             as_found=figures_of(replay.metrics),
@@ -87,11 +89,11 @@ def _stress(
                 float(np.mean(replay.positions["contested"])) if len(replay.positions) else None
             ),
         )
-        for index, replay in enumerate(replay_each(bots, window, settings))
+        for index, replay in enumerate(replay_on(bots, window, settings))
     ]
 
 
-def _neighbours(replay: Replay, scored: Sequence[tuple[str, dict[str, Any]]]) -> Neighbours:
+def _neighbours(replay: AnyReplay, scored: Sequence[tuple[str, dict[str, Any]]]) -> Neighbours:
     # A step that changes nothing is no evidence, and would pull the median towards the bot's own.
     each = [
         Neighbour(change=change, **figures_of(metrics))
@@ -107,7 +109,7 @@ def _neighbours(replay: Replay, scored: Sequence[tuple[str, dict[str, Any]]]) ->
     )
 
 
-def _bootstrap(replay: Replay, seed: int) -> Bootstrap:
+def _bootstrap(replay: AnyReplay, seed: int) -> Bootstrap:
     returns, drawdowns = resample_growth(replay.equity / replay.settings.balance, seed)
     return Bootstrap(
         total_return=_range(returns),
@@ -130,7 +132,7 @@ def _on_market(
     for bot in bots:
         figures = error = None
         try:
-            figures = figures_of(score_bots([bot], window, settings)[0])
+            figures = figures_of(score_on([bot], window, settings)[0])
         except InputError as refusal:  # One bot may read a column that this market lacks.
             error = str(refusal)
         symbol = market.bars.symbol

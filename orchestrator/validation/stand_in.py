@@ -33,7 +33,7 @@ class Repeat(NamedTuple):
 
 def bots_a_search(job: BotJob, asked: int | None) -> int:
     fewest, most = _USUAL_BOTS
-    return min(job.total, asked or min(most, max(fewest, _USUAL_BAR_VISITS // job.search_bars)))
+    return min(job.total, asked or min(most, max(fewest, _USUAL_BAR_VISITS // job.bar_visits)))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ class StandIn:
         changes = job.shrunk_to(size, exactly=bots is not None)
         seconds_a_bot = job.pilot.seconds_alone
         started = time.thread_time()
-        smaller = job.on(job.market[: job.windows.holdout_start], holdout="0%", **changes)
+        smaller = job.on(
+            job.market[: job.windows.holdout_start], holdout="0%", holdout_symbols=None, **changes
+        )
         smaller.evaluator("cpu")
         setup_seconds = time.thread_time() - started
         searched = smaller.total if changes else size

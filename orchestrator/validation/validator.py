@@ -78,7 +78,7 @@ def _read_other(file: str, job: BotJob, settings: ValidationSettings, observer: 
             f"{file} has bars of {format_duration(bars.interval_seconds)}, and the bots were "
             f"found on bars of {format_duration(own)}; --timeframe resamples it to longer ones"
         )
-    return replace(job.market, bars=bars)
+    return Market(bars, job.market.benchmark)
 
 
 def _plan(parts: Sequence[Part]) -> Plan:

@@ -9,8 +9,9 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.engine.replay import replay_bots, score_bots
-from orchestrator.engine.window import Window, bars_a_year
+from orchestrator.engine.basket import AnyWindow
+from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on, score_on
+from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bot_verdict import exposure
@@ -42,7 +43,7 @@ class _Traded(NamedTuple):
     fold: Fold
     growth: Floats
     returns: Floats
-    exposure: Floats
+    replay: AnyReplay | None
 
 
 def plan_folds(bars: int, cycles: int, settings: ValidationSettings) -> list[Cut]:
@@ -80,7 +81,7 @@ def conclude_folds(
 ) -> WalkForward:
     job = stand_in.job
     traded = [_trade(job, cut, each) for cut, each in zip(cuts, found, strict=True)]
-    window = Window(job.window().series, first=cuts[0].test.start)
+    window = job.market.traded_from(cuts[0].test.start)
     pace = bars_a_year(window, job.settings)
     starts = np.cumprod([1.0, *(each.growth[-1] for each in traded[:-1])])
     growth = np.concatenate([start * t.growth for start, t in zip(starts, traded, strict=True)])
@@ -90,11 +91,9 @@ def conclude_folds(
     joined = figures_of({**performance(growth, returns, pace), "total_trades": trades})
     chance = None
     if trades >= FEWEST_TRADES:
-        exposures = np.concatenate([each.exposure for each in traded])[:, None]
-        market = returns_of(market_growth(window.bars))
-        evidence = weigh(
-            Holdout(returns[:, None], [trades], pace, exposures, market), settings.seed
-        )
+        risks, passive = _joined_market_parts(window, [each.replay for each in traded])
+        held = Holdout(returns[:, None], [trades], pace, risks[:, None], passive[:, None])
+        evidence = weigh(held, settings.seed)
         chance = p_value(evidence.scores[0], evidence.by_chance[:, 0])
     return WalkForward(
         text=f"{_describe(folds, joined, chance)} {stand_in.describe()}".strip(),
@@ -123,14 +122,30 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
     )
     if found["bot"] is None:
         nothing = np.zeros(len(cut.test))
-        return _Traded(fold, nothing + 1, nothing, nothing)
+        return _Traded(fold, nothing + 1, nothing, None)
     bots = [Bot.checked(found["bot"])]
     seen = cut.search.of(job.market).searched(settings)
-    unseen = Window(job.market[: cut.test.stop].series(), first=cut.test.start)
-    replay = replay_bots(bots, unseen, settings)[0]
-    fold["in_sample"] = figures_of(score_bots(bots, seen, settings)[0])
+    unseen = job.market[: cut.test.stop].traded_from(cut.test.start)
+    replay = next(replay_on(bots, unseen, settings))
+    fold["in_sample"] = figures_of(score_on(bots, seen, settings)[0])
     fold["out_of_sample"] = figures_of(replay.metrics)
-    return _Traded(fold, replay.equity / settings.balance, replay.returns, exposure(replay))
+    return _Traded(fold, replay.equity / settings.balance, replay.returns, replay)
+
+
+def _joined_market_parts(
+    window: AnyWindow, replays: Sequence[AnyReplay | None]
+) -> tuple[Floats, Floats]:
+    """As `market_parts`, with each market's average position taken over all the folds."""
+    exposures = {member.bars.symbol: np.zeros(len(member)) for member in window.members}
+    times = {member.bars.symbol: member.bars.time for member in window.members}
+    for replay in filter(None, replays):
+        for own in replay.each_market() if isinstance(replay, BasketReplay) else [replay]:
+            if (symbol := own.window.bars.symbol) in times:
+                exposures[symbol][times[symbol].searchsorted(own.window.bars.time)] = exposure(own)
+    markets = [returns_of(market_growth(member.bars)) for member in window.members]
+    pairs = list(zip(exposures.values(), markets, strict=True))
+    risks = window.mean_return(held * market for held, market in pairs)
+    return risks, window.mean_return(held.mean() * market for held, market in pairs)
 
 
 def _stretch(bars: Bars, rows: range) -> Stretch:

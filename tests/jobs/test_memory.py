@@ -175,7 +175,7 @@ def test_the_estimate_adds_up(prices):
 
 def test_a_worker_in_the_client_takes_its_tables(monkeypatch):
     job = job_of()
-    tape, sent = job.tape, pickle.dumps(job.bare_workload)
+    tape, sent = job.tapes[0], pickle.dumps(job.bare_workload)
     forbid_indicators(monkeypatch)
     theirs = pickle.loads(sent).prepare("cpu").backtester.sweep.tape
     assert theirs.signals is tape.signals and theirs.bars is tape.bars
@@ -213,5 +213,5 @@ def test_a_small_indicator_buffer_changes_no_signal():
     job = job_of()
     starved = replace(job.windows.search_market, feature_bytes=3 * 8 * job.search_bars)
     tape = build_tape(Window(starved.series()), job.space.conditions, 0.0, False)
-    assert tape.signals is not job.tape.signals
-    assert np.array_equal(tape.signals, job.tape.signals)
+    assert tape.signals is not job.tapes[0].signals
+    assert np.array_equal(tape.signals, job.tapes[0].signals)

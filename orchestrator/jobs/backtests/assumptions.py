@@ -2,6 +2,7 @@
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.funding import FUNDING_COLUMN, USUAL_HOURS, schedule, unread_rates
+from orchestrator.engine.basket import AnyWindow, Arena
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.jobs.observer import Observer
 
@@ -30,6 +31,13 @@ def describe_costs(settings: BacktestSettings, bars: Bars) -> str:
     else:
         costs.append("no funding")
     return ", ".join(costs)
+
+
+def funded_bars(arena: Arena | AnyWindow) -> Bars:
+    """The market that speaks for a basket's costs: one with funding rates, if any has them."""
+    return max(
+        (each.bars for each in arena.members), key=lambda bars: FUNDING_COLUMN in bars.extras
+    )
 
 
 def is_funded(settings: BacktestSettings, bars: Bars) -> bool:

@@ -1,5 +1,6 @@
 """How a worker makes sure that its device backtests bots as the CPU does."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from orchestrator.bots.encoding import encode_bots
 from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.workload import Batch
 from orchestrator.engine.backtester import books_a_shelf
+from orchestrator.engine.basket import Basket
 from orchestrator.engine.metrics import METRIC_NAMES, of_bots
 from orchestrator.errors import RunError
 from orchestrator.jobs.backtests.population import count_population
@@ -31,7 +33,10 @@ def check_bots(ours: "BotEvaluator", cpu: "BotEvaluator") -> None:
     # A whole batch adds the array library's part: its sorts, masks and counts.
     batches = (each.evaluate(0, count, None) for each in (ours, cpu))
     compare_batches(next(batches), next(batches), f"{count} test bots")
-    if ours.may_use_books and books_a_shelf(len(backtester.window), ours.device.name):
+    if isinstance(basket := ours.workload.market, Basket):
+        alone = replace(ours.workload, market=max(basket.members, key=lambda each: len(each.bars)))
+        check_bots(alone.prepare(ours.device.name), alone.prepare("cpu"))
+    elif ours.may_use_books and books_a_shelf(len(backtester.window), ours.device.name):
         _check_books(ours, cpu, ours.maker.make(backtester, 0, count, None))
 
 

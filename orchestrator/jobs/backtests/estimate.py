@@ -19,7 +19,7 @@ def estimate_job(
     """Time comes from a sample on one core of this machine, so it is null for other devices."""
     check_machine(job.demands, options, job.rough_plan)
     started = time.thread_time()
-    job.tape  # noqa: B018
+    job.tapes  # noqa: B018
     tables_seconds = time.thread_time() - started
     plan = job.workload.plan
     footprint = check_machine(job.demands, options, plan, is_built=True)

@@ -12,18 +12,36 @@ import tomli_w
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
-from orchestrator.engine.market import Market
-from orchestrator.engine.replay import Replay, replay_bots
+from orchestrator.engine.basket import AnyWindow, Arena, Basket, BasketWindow
+from orchestrator.engine.basket_replay import AnyReplay, replay_on
+from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.engine.tape import build_tape
-from orchestrator.engine.window import Window
-from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, warn_of_funding
-from orchestrator.jobs.backtests.leaderboard import confirmed_rows, holding_the_market
-from orchestrator.jobs.backtests.memory import STORED_ROW_BYTES, SearchSize, bytes_a_bot
+from orchestrator.jobs.backtests.assumptions import (
+    describe_costs,
+    describe_market,
+    funded_bars,
+    is_funded,
+    warn_of_funding,
+)
+from orchestrator.jobs.backtests.benches import BotSource
+from orchestrator.jobs.backtests.leaderboard import (
+    BY_MARKET,
+    basket_summary,
+    confirmed_rows,
+    holding_the_market,
+)
+from orchestrator.jobs.backtests.memory import (
+    STORED_ROW_BYTES,
+    SearchSize,
+    basket_room,
+    bytes_a_bot,
+    held_at_once,
+)
 from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
 from orchestrator.jobs.backtests.population import describe_population
-from orchestrator.jobs.backtests.workload import BotEvaluator, BotSource, BotWorkload
+from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
@@ -32,13 +50,22 @@ from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Row, Spl
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import Tape
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.stored_market import BARS_FILE, BENCHMARK_FILE, market_entry, save_market
+from orchestrator.runs.stored_market import (
+    BARS_FILE,
+    BENCHMARK_FILE,
+    all_markets,
+    market_entry,
+    market_files,
+    save_market,
+)
 from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.verdict_json import Verdict
 
 SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a pilot has been timed
 _PERIOD = ("start", "end", "adjust")
 _PILOT_BOTS = 1024
+_LARGEST_BASKET_BLOCK = 2**14
+_MOST_MARKET_ROWS = 100_000  # --top times the markets
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
 
@@ -50,10 +77,15 @@ class BotJob(StrategyJob):
     # Whether later ids are made from the results of earlier ones.
     evolves = False
 
-    def __init__(self, settings: BotJobSettings, market: Market) -> None:
+    def __init__(self, settings: BotJobSettings, market: Arena) -> None:
         self.settings, self.market = settings, market
         self.search_bars = self.windows.search_bars
         self.notices: list[str] = []
+        if settings.top * len(market.members) > _MOST_MARKET_ROWS:
+            most = _MOST_MARKET_ROWS // len(market.members)
+            raise InputError(
+                f"--top may be {most:,} at most, as each row has every market's figures"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         """A job travels to workers without its buffers."""
@@ -78,7 +110,7 @@ class BotJob(StrategyJob):
         """The bots that these ids stand for."""
 
     @abstractmethod
-    def on(self, market: Market, **changes: Any) -> Self:
+    def on(self, market: Arena, **changes: Any) -> Self:
         """The same search from the start on other bars, with some settings changed."""
 
     def shrunk_to(self, ids: int, exactly: bool) -> dict[str, Any]:
@@ -89,7 +121,7 @@ class BotJob(StrategyJob):
     def windows(self) -> SplitMarket:
         return self.settings.split(self.market)
 
-    def window(self, name: str = "search") -> Window:
+    def window(self, name: str = "search") -> AnyWindow:
         return self.windows.window(name)
 
     @property
@@ -108,29 +140,51 @@ class BotJob(StrategyJob):
 
     @property
     def costs(self) -> str:
-        return describe_costs(self.settings, self.market.bars)
+        return describe_costs(self.settings, funded_bars(self.market))
 
     @property
     def warnings(self) -> Sequence[str]:
         return self.market.bars.warnings
 
-    @cached_property
-    def tape(self) -> Tape:
-        """While the job holds it, other tapes of the search window share its tables."""
-        source, funding = self.source, self.settings.funding.value
-        return build_tape(
-            self.window(),
-            source.conditions,
-            funding,
-            source.needs.volatility,
-            0.0,
-            self.settings.funding_interval,
+    @abstractmethod
+    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
+        """What a worker holds for one market of so many bars."""
+
+    @property
+    def _held(self) -> tuple[int, dict[str, int]]:
+        return held_at_once(
+            self.market_buffers(len(member), is_funded(self.settings, member.bars))
+            for member in self.window().members
         )
+
+    def buffer_estimate(self) -> dict[str, int]:
+        return self._held[1]
+
+    @cached_property
+    def tapes(self) -> list[Tape]:
+        """While the job holds them, other tapes of the search window share their tables."""
+        source, settings = self.source, self.settings
+        return [
+            build_tape(
+                member,
+                source.conditions,
+                settings.funding.value,
+                source.needs.volatility,
+                0.0,
+                settings.funding_interval,
+            )
+            for member in self.window().members[: self._held[0]]
+        ]
+
+    @property
+    def bar_visits(self) -> int:
+        """Of one bot, on all markets."""
+        return sum(map(len, self.window().members))
 
     def evaluator(self, device: str) -> BotEvaluator:
         """In this process, from the features that the job has already."""
         workload = self.bare_workload
-        self.tape  # noqa: B018
+        self.tapes  # noqa: B018
         return workload.prepare(device)
 
     @property
@@ -142,38 +196,57 @@ class BotJob(StrategyJob):
         books = self.source.needs.books and self.total >= FEWEST_FOR_A_BOOK
         buffers, features = self.buffer_estimate(), self.feature_count
         return SearchSize(
-            self.market, self.search_bars, buffers, features, self.total, books, False
+            self.market,
+            self.search_bars,
+            buffers,
+            features,
+            self.total,
+            books,
+            False,
+            self.gathering,
         )
+
+    @property
+    def gathering(self) -> int:
+        markets = len(self.market.members)
+        return gathering_bytes(markets, self.settings) if isinstance(self.market, Basket) else 0
 
     def demands(self, device: str) -> list[Demand]:
         return [self.size.demand(device)]
 
     @cached_property
     def rough_plan(self) -> Plan:
-        block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
+        window, block = self.window(), min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
+        if isinstance(window, BasketWindow) and self.ids_share_exits:
+            # A batch sized by its time would be too small a part of a group to repay any book.
+            block = max(block, min(self.total // 64, _LARGEST_BASKET_BLOCK, 16 * block))
         return Plan(
             name=self.kind,
             unit=self.unit,
             total=self.total,
             top_size=self.top_size,
             block_size=1 << (block.bit_length() - 1),
-            bytes_per_id=sum(bytes_a_bot(self.search_bars, "cpu").values()),
+            bytes_per_id=sum(bytes_a_bot(self.search_bars, "cpu").values()) + self.gathering,
             more_bytes_on_gpu=gpu_bytes_a_bot(self.search_bars),
             ids_to_fill_gpu=GPU_THREADS,
-            seconds_per_id=SECONDS_A_BAR_VISIT * self.search_bars,
+            seconds_per_id=SECONDS_A_BAR_VISIT * self.bar_visits,
             score_name=self.settings.objective,
             title=self.title,
             histogram_edges=(-1.0, 0.0, 1.0),
+            parts=tuple(window.symbols) if isinstance(window, BasketWindow) else (),
+            parts_title="The best bot's return on each market",
         )
 
     @cached_property
     def bare_workload(self) -> BotWorkload:
         """Without the pilot's measurements, and keeping no rows."""
-        return BotWorkload(self.rough_plan, self.windows.search_market, self.settings, self.source)
+        market, source = self.windows.search_market, self.source
+        return BotWorkload(self.rough_plan, market, self.settings, source, room=basket_room())
 
     @cached_property
     def pilot(self) -> Pilot:
         count = min(self.total, _PILOT_BOTS, 16 * self.bare_workload.plan.block_size)
+        count = min(count, max(128, 8 * count // len(self.market.members)))
         return fly_pilot(self.evaluator("cpu"), count, self.ids_share_exits)
 
     @property
@@ -198,22 +271,32 @@ class BotJob(StrategyJob):
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
-        warn_of_funding(observer, self.settings, self.market.bars, self.most_leverage)
-        for notice in [*self.notices, *self.window().series.notices]:
+        warn_of_funding(observer, self.settings, funded_bars(self.market), self.most_leverage)
+        of_columns = (each for member in self.window().members for each in member.series.notices)
+        for notice in dict.fromkeys([*self.windows.notices, *self.notices, *of_columns]):
             observer.note(f"Note: {notice}.")
 
-    def market_entry(self) -> dict[str, Any]:
-        return market_entry(self.market) | {"search_bars": self.search_bars}
+    def describe_data(self) -> dict[str, Any]:
+        whole = market_entry(self.market) | {"search_bars": self.search_bars}
+        if not isinstance(self.market, Basket):
+            return {"markets": [whole]}
+        searched = {member.bars.symbol: len(member) for member in self.window().members}
+        entries = map(market_entry, all_markets(self.market))
+        markets = [entry | {"search_bars": searched.get(entry["symbol"], 0)} for entry in entries]
+        return {"markets": markets, "basket": whole}
 
     def save_inputs(self, run: RunFolder) -> None:
         save_market(self.market, run)
 
     def config(self) -> dict[str, Any]:
-        local = {"out", "data", "columns", "date_format", "symbol", *MachineSettings.model_fields}
+        local = {"out", "data", "columns", "date_format", "symbol", "symbols"}
+        local |= MachineSettings.model_fields.keys()
         config = {key: value for key, value in self.settings.written().items() if key not in local}
-        if self.settings.data is not None or not self.market.bars.synthetic:
+        is_basket = isinstance(self.market, Basket)
+        if is_basket or self.settings.data is not None or not self.market.bars.synthetic:
             # They are cut already, and a resampled bar can open before the --start that it obeyed.
-            config = {"data": BARS_FILE} | {k: v for k, v in config.items() if k not in _PERIOD}
+            data = market_files(self.market) if is_basket else BARS_FILE
+            config = {"data": data} | {k: v for k, v in config.items() if k not in _PERIOD}
         return config | ({"benchmark": BENCHMARK_FILE} if self.market.benchmark else {})
 
     def config_text(self) -> str:
@@ -230,8 +313,13 @@ class BotJob(StrategyJob):
         if rows:
             run.write("best.json", rows[0]["bot"])
         yardstick = {"buy_and_hold": holding_the_market(self.windows)}
+        if rows and isinstance(self.market, Basket):
+            yardstick["basket"] = basket_summary(rows[0], self.windows)
+        shortlist = [
+            {k: v for k, v in row.items() if k not in BY_MARKET} for row in rows[:SHORTLIST]
+        ]
         population = describe_population(found.totals)
-        return Ranking(population, rows[: self.settings.top], rows[:SHORTLIST], yardstick)
+        return Ranking(population, rows[: self.settings.top], shortlist, yardstick)
 
     def judge(self, found: Partial, ranking: Ranking, earlier_runs: Sequence[str]) -> Verdict:
         return self.verdict(ranking.shortlist, ranking.population["evaluated"], earlier_runs)
@@ -246,11 +334,11 @@ class BotJob(StrategyJob):
     def confirm(self, top: Array) -> list[Row]:
         ids = top["id"].tolist()
         survivals = list(map(self.generations_survived, ids))
-        return confirmed_rows(top, self.bots(ids), survivals, self.windows)
+        return confirmed_rows(top, self.bots(ids), survivals, self.windows, self.settings.top)
 
     def generations_survived(self, bot_id: int) -> int:
         return 0
 
-    def replay(self, bot_id: int, window: str = "search") -> Replay:
+    def replay(self, bot_id: int, window: str = "search") -> AnyReplay:
         self.check_id(bot_id)
-        return replay_bots(self.bots([bot_id]), self.window(window), self.settings)[0]
+        return next(replay_on(self.bots([bot_id]), self.window(window), self.settings))

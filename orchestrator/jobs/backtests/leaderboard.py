@@ -3,8 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from orchestrator.bots.definition import Bot
+from orchestrator.engine.basket import AnyWindow, Basket
+from orchestrator.engine.basket_replay import replay_on, score_basket
+from orchestrator.engine.market import Market
 from orchestrator.engine.replay import score_bots
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import RunError
@@ -12,12 +18,18 @@ from orchestrator.jobs.strategy_job import Row
 from orchestrator.kernels.records import Array
 from orchestrator.statistics.curves import buy_and_hold
 
+BY_MARKET = ("markets", "unseen")  # keys that only the rows shown have
+_CURVE_POINTS = 80
+
 
 def confirmed_rows(
-    top: Array, bots: Sequence[Bot], survivals: Sequence[int], windows: SplitMarket
+    top: Array, bots: Sequence[Bot], survivals: Sequence[int], windows: SplitMarket, detailed: int
 ) -> list[Row]:
-    """`bots` are those of the rows of `top`, and `survivals` their generations as parents."""
-    searched = score_bots(bots, windows.search, windows.settings)
+    """`bots` are those of the rows of `top`, and `survivals` their generations as parents.
+
+    On a basket, the first `detailed` rows also have each market's figures.
+    """
+    searched, searched_markets = _score(bots, windows.search, windows.settings, detailed)
     for (bot_id, score, key), metrics in zip(top[["id", "score", "key"]], searched, strict=True):
         if (metrics["fitness_score"], metrics["trades_hash"]) != (score, f"{key:016x}"):
             raise RunError(
@@ -25,10 +37,8 @@ def confirmed_rows(
                 "this CPU, so the result cannot be trusted; check the workers with "
                 "`orchestrator devices`, and run the search again"
             )
-    held_out: Sequence[Row | None] = [None] * len(bots)
-    if windows.holdout is not None:
-        held_out = score_bots(bots, windows.holdout, windows.settings)
-    return [
+    held_out, held_out_markets = _score(bots, windows.holdout, windows.settings, detailed)
+    rows = [
         {
             "bot_id": bot_id,
             "bot": bot.written(),
@@ -39,12 +49,61 @@ def confirmed_rows(
             top["id"].tolist(), bots, survivals, searched, held_out, strict=True
         )
     ]
+    if isinstance(windows.whole, Basket):
+        for row, *figures in zip(rows, searched_markets, held_out_markets, strict=False):
+            row["markets"] = _by_market(windows.whole.members, *figures)
+        if windows.unseen:
+            _add_unseen(rows[:detailed], bots[:detailed], windows.whole.unseen, windows)
+    return rows
+
+
+def _score(
+    bots: Sequence[Bot], window: AnyWindow | None, settings: BacktestSettings, detailed: int
+) -> tuple[list[Any], list[Row]]:
+    """Each bot's metrics, and the first few's by market."""
+    if window is None or not bots:
+        return [None] * len(bots), [{}] * min(detailed, len(bots))
+    if isinstance(window, Window):
+        return score_bots(bots, window, settings), []
+    return score_basket(bots, window, settings, detailed)
+
+
+def _by_market(markets: Sequence[Market], searched: Row, held_out: Row) -> Row:
+    symbols = (market.bars.symbol for market in markets)
+    return {
+        name: {"metrics": searched.get(name), "holdout": held_out.get(name)} for name in symbols
+    }
+
+
+def _add_unseen(
+    rows: list[Row], bots: Sequence[Bot], markets: Sequence[Market], windows: SplitMarket
+) -> None:
+    (searched, searched_markets), (held_out, held_out_markets) = (
+        _score(bots, window, windows.settings, len(bots)) for window in windows.unseen.values()
+    )
+    for place, row in enumerate(rows):
+        row["unseen"] = {
+            "metrics": searched[place],
+            "holdout": held_out[place],
+            "markets": _by_market(markets, searched_markets[place], held_out_markets[place]),
+        }
+
+
+def basket_summary(best: Row, windows: SplitMarket) -> Row:
+    """`basket` in a result: how the markets were combined, and the best bot's curve in brief."""
+    bots, settings, curves = [Bot.checked(best["bot"])], windows.settings, {}
+    for name, window in (("search", windows.search), ("holdout", windows.holdout)):
+        if window is not None:
+            growth = next(replay_on(bots, window, settings)).equity / settings.balance
+            count = max(2, round(_CURVE_POINTS * len(window) / len(windows.whole.bars)))
+            curves[name] = growth[np.linspace(0, len(window) - 1, count).astype(int)].tolist()
+    return {"combine": settings.combine, "growth": curves}
 
 
 def holding_the_market(windows: SplitMarket) -> dict[str, Any]:
     """`buy_and_hold` in a result."""
 
-    def held(window: Window | None) -> Any:
+    def held(window: AnyWindow | None) -> Any:
         if window is None:
             return None
         return buy_and_hold(window.bars, bars_a_year(window, windows.settings))

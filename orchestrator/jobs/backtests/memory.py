@@ -1,14 +1,20 @@
 """Memory and disk of a search over bots, worked out without building anything."""
 
+import os
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import psutil
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.generators import GROUP_LAG
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, book_bytes, books_a_shelf
-from orchestrator.engine.market import MOST_FEATURE_BYTES, Market, feature_room
+from orchestrator.engine.basket import FEATURE_BYTES, Arena
+from orchestrator.engine.market import MOST_FEATURE_BYTES, feature_room
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.tape import signal_words
-from orchestrator.jobs.backtests.workload import CPU_CHUNK
+from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.footprint import Demand
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.structures import BAR, BOT, EXTREME_LEVELS
@@ -46,27 +52,48 @@ def buffer_sizes(
     }
 
 
-def market_bytes(market: Market) -> int:
-    both = [bars for bars in (market.bars, market.benchmark) if bars is not None]
-    return sum(8 * len(bars) * (1 + len(bars.columns)) for bars in both)
+def market_bytes(market: Arena) -> int:
+    every = [*(member.bars for member in market.members), market.benchmark]
+    return sum(8 * len(bars) * (1 + len(bars.columns)) for bars in every if bars is not None)
+
+
+def basket_room() -> int:
+    """For the buffers of one CPU worker's markets, and as much for the client's."""
+    return psutil.virtual_memory().total // (2 * ((os.cpu_count() or 1) + 1))
+
+
+def held_at_once(buffers: Iterable[dict[str, int]]) -> tuple[int, dict[str, int]]:
+    """How many markets keep their buffers, and their sizes with those of one more in its turn."""
+    count, sizes, room = 0, Counter[str](), basket_room()
+    for own in buffers:
+        is_full = sizes.total() >= room
+        sizes.update(own)
+        if is_full:
+            break
+        count += 1
+    return count, dict(sizes)
 
 
 @dataclass(frozen=True)
 class SearchSize:
     """All that the memory of a job over bots depends on."""
 
-    market: Market
+    market: Arena
     search_bars: int
     buffers: dict[str, int]  # from `buffer_sizes`
     features: int  # that its conditions read
     bots: int
     uses_books: bool
     shares_tables: bool  # False where each worker writes to its own
+    gathering: int = 0  # bytes a bot, in a basket
 
     def batch(self, device: str) -> dict[str, int]:
         """What a worker needs for the bots that it has in hand."""
-        at_once = min(self.bots, _GPU_BATCH if device == "cuda" else CPU_CHUNK)
+        markets = len(self.market.members)
+        at_once = min(self.bots, _GPU_BATCH if device == "cuda" else cpu_chunk(markets))
         a_bot = bytes_a_bot(self.search_bars, device)
+        if markets > 1:
+            a_bot["results by market"] = self.gathering
         sizes = {name: size * at_once for name, size in a_bot.items()}
         books = min(books_a_shelf(self.search_bars, device), at_once // FEWEST_FOR_A_BOOK)
         if self.uses_books and books:
@@ -78,7 +105,9 @@ class SearchSize:
         return market_bytes(self.market[: self.search_bars])
 
     def features_held(self, bars: int) -> int:
-        return min(feature_room(bars), round(8 * bars * _WITH_INTERMEDIATES * self.features))
+        markets = len(self.market.members)
+        room = feature_room(bars) if markets == 1 else feature_room(markets * bars, FEATURE_BYTES)
+        return min(room, round(8 * markets * bars * _WITH_INTERMEDIATES * self.features))
 
     @property
     def building(self) -> dict[str, int]:

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.bots.encoding import Needs
-from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.top_k import NOTHING, best_indices, merge
-from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
-from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
-from orchestrator.engine.market import Market
+from orchestrator.cluster.workload import PARTS, Batch, FetchRows, Partial, Plan, joined
+from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
+from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows, of_bots
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.window import Window
+from orchestrator.jobs.backtests.benches import BasketBench, BasketBots, BotSource, MarketBench
 from orchestrator.jobs.backtests.device_check import check_bots
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
 from orchestrator.kernels.device import Device, open_device
@@ -28,33 +28,20 @@ _TOP_ROW = np.dtype(
 )
 
 
-class BotMaker(Protocol):
-    def make(self, backtester: Backtester, first: int, count: int, inputs: Any) -> Any:
-        """Bot records on the device for the ids from `first`: at least one, at most `count`.
-
-        It may first give the backtester the conditions that these bots need.
-        """
-
-
-class BotSource(Protocol):
-    @property
-    def needs(self) -> Needs: ...
-
-    @property
-    def conditions(self) -> Numbering:
-        """The rows that the tape starts with."""
-
-    def prepare(self, device: Device) -> BotMaker: ...
+def cpu_chunk(markets: int) -> int:
+    """A bot has a figure for each market of a basket."""
+    return CPU_CHUNK if markets <= 128 else CPU_CHUNK // 4
 
 
 @dataclass(frozen=True)
 class BotWorkload:
     plan: Plan
-    market: Market  # the search window alone: no worker ever has the holdout
+    market: Arena  # the search window alone: no worker ever has the holdout
     settings: BacktestSettings
     source: BotSource
     keep: str = "none"
     with_median: bool = False
+    room: int = 2**62  # for the buffers of a basket's markets, on a CPU
 
     def prepare(self, device: str) -> "BotEvaluator":
         return BotEvaluator(self, open_device(device))
@@ -72,9 +59,14 @@ class BotEvaluator:
         self.workload, self.device = workload, device
         source, settings = workload.source, workload.settings
         window = workload.market.searched(settings)
-        self.backtester = Backtester(window, settings, source.conditions, source.needs, device)
-        window.series.forget()
-        self.maker = source.prepare(device)
+        self.bench: MarketBench | BasketBench
+        if isinstance(window, Window):
+            self.bench = MarketBench.open(window, settings, source, device)
+        else:
+            room = workload.room if device.name == "cpu" else device.free_bytes() // 2
+            self.bench = BasketBench(window, settings, source, device, room)
+        self.backtester, self.maker = self.bench.first
+        self._markets = len(window.members)
         self.bins = histogram_bins(workload.plan.histogram_edges)
         # The screen vouches for the histogram's bins, but not for the median's.
         wants_all = workload.keep == "all" or workload.with_median
@@ -82,7 +74,7 @@ class BotEvaluator:
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
-        return self.backtester.buffer_bytes
+        return self.bench.buffer_bytes
 
     @property
     def may_use_books(self) -> bool:
@@ -98,14 +90,13 @@ class BotEvaluator:
     ) -> Iterator[Chunk]:
         stop = first + count
         while first < stop:
-            size = min(stop - first, CPU_CHUNK if self.device.name == "cpu" else count)
-            bots = self.maker.make(self.backtester, first, size, inputs)
-            record = {}
+            size = min(
+                stop - first, cpu_chunk(self._markets) if self.device.name == "cpu" else count
+            )
+            bots, cycles = self.bench.make(first, size, inputs), None
             if with_cycles:
-                shape = (len(bots), self.backtester.window.cycles)
-                record["cycle_returns"] = self.device.empty(shape, np.float64)
-            results = self.backtester.run(bots, screen, **record)
-            yield Chunk(first, bots, results, record.get("cycle_returns"))
+                cycles = self.device.empty((len(bots), self.backtester.window.cycles), np.float64)
+            yield Chunk(first, bots, self.bench.run(bots, screen, cycles), cycles)
             first += len(bots)
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
@@ -141,7 +132,7 @@ class BotEvaluator:
                 return best
             step *= 2
             unknown = unknown[best_indices(xp, scores[unknown], unknown, step)]
-            finished = self.backtester.run(bots.take(unknown))
+            finished = self.bench.run(bots.take(unknown))
             self.device.words(results)[unknown] = self.device.words(finished)
 
     def summarise(self, first: int, bots: Any, results: Any, to_beat: float) -> Partial:
@@ -149,6 +140,11 @@ class BotEvaluator:
         best = self._rank(bots, results, to_beat)
         records = self.device.download(results.take(best))
         top = np.empty(len(records), _TOP_ROW)
+        if isinstance(bots, BasketBots):
+            returns = self.device.download(bots.returns[best])
+            by_market = [("markets_gained", "i8"), (PARTS, "f4", (self._markets,))]
+            top = np.empty(len(records), _TOP_ROW.descr + by_market)
+            top["markets_gained"], top[PARTS] = (returns > 0).sum(axis=1), returns
         top["id"] = first + self.device.download(best)
         top["score"], top["key"] = records["fitness_score"], records["trades_hash"]
         for name in _SHOWN:

@@ -12,7 +12,7 @@ from orchestrator.units import figure, percent
 
 
 def print_portfolio(portfolio: Portfolio, run: RunFolder) -> None:
-    print_synthetic_notice(run.manifest["markets"][0])
+    print_synthetic_notice(run.result["market"])
     _print_members(portfolio)
     _print_outcomes(portfolio)
     print_heading("Portfolio")

@@ -52,7 +52,7 @@ _ROWS: dict[str, Callable[[Stresses], str]] = {
 
 def print_validation(validation: Validation, run: RunFolder) -> None:
     finalists = validation["finalists"]
-    print_synthetic_notice(run.manifest["markets"][0])
+    print_synthetic_notice(run.result["market"])
     _print_stresses("in the search window, which chose them", finalists, "search")
     if finalists[0]["holdout"] is not None:
         _print_stresses("in the holdout", finalists, "holdout")
