@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     )
     from orchestrator.api.replays import replay
     from orchestrator.api.run import Run, list_runs, open_run
+    from orchestrator.engine.basket_replay import BasketReplay
     from orchestrator.engine.replay import Replay
     from orchestrator.features.custom import register_feature
     from orchestrator.tradelogs.replay import CombinationReplay
 
 __all__ = [
+    "BasketReplay",
     "Cloud",
     "CombinationReplay",
     "InputError",
@@ -63,6 +65,7 @@ _MODULES = {
     "api.machines": ("check_devices", "make_certificates", "serve_scheduler", "serve_workers"),
     "api.replays": ("replay",),
     "api.run": ("Run", "list_runs", "open_run"),
+    "engine.basket_replay": ("BasketReplay",),
     "engine.replay": ("Replay",),
     "features.custom": ("register_feature",),
     "tradelogs.replay": ("CombinationReplay",),

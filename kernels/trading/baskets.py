@@ -153,7 +153,7 @@ def combine_markets(
             (metrics.sharpe_ratio, sums.sharpe_error),
             (fitness - sums.fitness_error, sums.fitness_error + sums.fitness_error),
         )
-        metrics.screened = 1 if is_counted_alike(figures, screen) else DOUBTFUL  # type: ignore[assignment]
+        metrics.screened = 1 if is_counted_alike(figures, screen) else DOUBTFUL
 
 
 @shared

@@ -8,11 +8,17 @@ from orchestrator.api.arguments import Config, named_files, observing, split_con
 from orchestrator.api.kinds import BOT_REPLAY_FILES
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings
-from orchestrator.engine.market import Market
-from orchestrator.engine.replay import Replay, replay_bots
+from orchestrator.config.model import whole
+from orchestrator.engine.basket import BasketWindow, read_arena
+from orchestrator.engine.basket_replay import AnyReplay, replay_on
+from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.window import Window
+from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path
-from orchestrator.jobs.backtests.assumptions import warn_of_funding
+from orchestrator.jobs.backtests.assumptions import funded_bars, warn_of_funding
 from orchestrator.jobs.settings import BotJobSettings
+from orchestrator.kernels.trading.baskets import MAX_MARKETS
+from orchestrator.kernels.trading.structures import MAX_POSITIONS
 from orchestrator.runs.outputs import check_outputs
 from orchestrator.searches.settings import SearchSettings
 
@@ -29,12 +35,13 @@ def replay(
     *,
     config: Config = None,
     window: str = "search",
+    max_open: int | str | None = None,
     html: PathText | None = None,
     csv: PathText | None = None,
     signals: PathText | None = None,
     progress: bool = False,
     **settings: Any,
-) -> Replay:
+) -> AnyReplay:
     """One bot, given as a bot file or its content, over all the bars unless `holdout` is set."""
     file = user_path(bot) if isinstance(bot, str | PathLike) else None
     definition = read_bot(file) if file else Bot.checked(dict(cast(Mapping[str, Any], bot)))
@@ -45,14 +52,40 @@ def replay(
     outputs = named_files(html=html, csv=csv, signals=signals)
     check_outputs(outputs, [file, path, checked.data, checked.benchmark])
     with observing(progress) as observer:
-        market = Market.read(checked, table)
+        market = read_arena(checked, table)
         for warning in market.bars.warnings:
             observer.warn(warning)
-        replayed = replay_bots([definition], checked.split(market).window(window), checked)[0]
-        for notice in replayed.window.series.notices:
+        windows = checked.split(market)
+        replayed = replay_one(definition, windows, window, None, max_open)
+        of_columns = (each for member in replayed.window.members for each in member.series.notices)
+        for notice in dict.fromkeys([*windows.notices, *of_columns]):
             observer.note(f"Note: {notice}.")
-        warn_of_funding(observer, checked, market.bars, definition.leverage)
+        warn_of_funding(observer, checked, funded_bars(market), definition.leverage)
         for flag, output in outputs.items():
             BOT_REPLAY_FILES[flag](output, replayed, file.name if file else "A bot")
             observer.note(f"Wrote {output}.")
     return replayed
+
+
+def replay_one(
+    bot: Bot, windows: SplitMarket, name: str, symbol: str | None, max_open: int | str | None
+) -> AnyReplay:
+    """`symbol` picks one market of a basket. With `max_open`, all markets share one account."""
+    window, settings = windows.window(name), windows.settings
+    if symbol is not None:
+        apart = windows.unseen.get(name)
+        members = {
+            each.bars.symbol: each for each in (*window.members, *(apart.members if apart else ()))
+        }
+        if symbol not in members:
+            raise unknown_name(f"market of the {name} window", symbol, members)
+        window = members[symbol]
+    if max_open is None:
+        return next(replay_on([bot], window, settings))
+    from orchestrator.engine.wallet import replay_wallet
+
+    with located("--max-open"):
+        cap = whole(1, MAX_MARKETS * MAX_POSITIONS)(max_open)
+    if isinstance(window, Window):
+        window = BasketWindow((window,), window.bars.time, window.first, window.bars.symbol)
+    return replay_wallet(bot, window, settings, cap)

@@ -86,20 +86,36 @@ class Run:
         bot_id: int | None = None,
         window: str = "search",
         *,
+        symbol: str | None = None,
+        max_open: int | str | None = None,
         html: PathText | None = None,
         csv: PathText | None = None,
         signals: PathText | None = None,
         progress: bool = False,
     ) -> Any:
-        """A `Replay` of any bot, by default the best; for a trade log, a `CombinationReplay`."""
+        """A `Replay` of any bot, by default the best; for a trade log, a `CombinationReplay`.
+
+        A basket gives a `BasketReplay`, unless `symbol` picks one of its markets.
+        """
         outputs, kind = named_files(html=html, csv=csv, signals=signals), self.kind
         check_outputs(outputs, run_inputs(self.folder))
-        if refused := [flag for flag in outputs if flag not in kind.replay_files]:
+        choices = {"symbol": symbol, "max-open": max_open}
+        chosen = [flag for flag, value in choices.items() if value is not None]
+        if refused := [f for f in outputs if f not in kind.replay_files] + chosen * (
+            not kind.has_bots
+        ):
             raise InputError(f"--{refused[0]} does not apply to {kind.noun}; leave it out")
         with observing(progress) as observer:
             job = self._job
             bot_id = self.folder.best_id() if bot_id is None else int(bot_id)
-            replayed = job.replay(bot_id, window)
+            if chosen:
+                from orchestrator.api.replays import replay_one
+
+                job = cast("BotJob", job)
+                job.check_id(bot_id)
+                replayed = replay_one(job.bots([bot_id])[0], job.windows, window, symbol, max_open)
+            else:
+                replayed = job.replay(bot_id, window)
             for flag, output in outputs.items():
                 kind.replay_files[flag](output, replayed, f"Bot {bot_id}")
                 observer.note(f"Wrote {output}.")

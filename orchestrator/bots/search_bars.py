@@ -43,10 +43,10 @@ class PooledSeries(Series):
     def feature(self, name: str) -> Floats:
         return np.concatenate([series.feature(name)[first:] for series, first in self._stretches])
 
-    def check(self, name: str) -> None:
+    def check(self, name: str, others: Iterable[str] = ()) -> None:
         for series, _ in self._stretches:
             with located(len(self._stretches) > 1 and series.bars.symbol):
-                series.check(name)
+                series.check(name, others)
 
     def missing(self, name: str) -> Need | None:
         return next(filter(None, (series.missing(name) for series, _ in self._stretches)), None)

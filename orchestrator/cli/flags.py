@@ -4,7 +4,15 @@ from orchestrator.cli.options import flag, section
 
 market_flags = section(
     "Market",
-    flag("--data FILE", "Price bars. [default: a synthetic demo market]"),
+    flag(
+        "--data FILE",
+        "Price bars; repeat it for a basket. [default: a synthetic demo market]",
+        multiple=True,
+        callback=lambda context, flag, files: (
+            list(files) if len(files) > 1 else next(iter(files), None)
+        ),
+    ),
+    flag("--symbols NAMES", "A basket from a folder or a long file: all, or such as BTC,ETH."),
     flag("--benchmark FILE", "The bars that the feature beta is measured against."),
 )
 
@@ -27,6 +35,7 @@ ranking_flags = section(
         "sharpe_ratio, total_return, profit_factor, return_over_drawdown or worst_cycle_return. "
         "[default: sharpe_ratio]",
     ),
+    flag("--combine HOW", "A basket's objectives: mean, median or worst. [default: mean]"),
     flag("--min-trades N", "Rank only bots with this many trades. [default: 30]"),
     flag("--max-drawdown RATE", "Rank only bots that never fall further."),
     flag("--max-liquidations N", "Rank only bots liquidated at most this often."),
@@ -37,6 +46,7 @@ ranking_flags = section(
 window_flags = section(
     "Ranking",
     flag("--holdout RATE", "The last share of the bars, unseen by the search. [default: 20%]"),
+    flag("--holdout-symbols NAMES", "Markets of a basket to keep from the search altogether."),
     flag(
         "--cycles N",
         "Cut the search window into parts, and close all positions after each. "

@@ -10,7 +10,7 @@ from orchestrator.errors import InputError
 from orchestrator.reports.terminal.streams import print_json
 from orchestrator.units import parse_count
 
-_FOR_A_RUN = ("window", "html", "csv", "signals")
+_FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals")
 
 
 @subcommand(
@@ -18,6 +18,8 @@ _FOR_A_RUN = ("window", "html", "csv", "signals")
     "replay bot.json --data prices.csv",
     "replay runs/first --bot 17 --window holdout",
     "replay runs/first --html bot.html --csv trades.csv --signals signals.csv",
+    "replay runs/basket --max-open 5",
+    "replay runs/basket --symbol ETH_USDT",
     "replay runs/first/best.json --config runs/first/job.toml",
 )
 @click.argument("target", type=click.Path(path_type=Path))
@@ -25,6 +27,7 @@ _FOR_A_RUN = ("window", "html", "csv", "signals")
     "What to replay",
     flag("--bot ID", "Any bot of the run. [default: the best]"),
     flag("--window NAME", "search or holdout. [default: search]"),
+    flag("--max-open N", "Trade all markets from one account, with so many positions at most."),
     flag("--config FILE", "For a bot file: settings in TOML, such as a run's job.toml."),
     flag("--holdout RATE", "For a bot file: the last share of the bars. [default: 0%]"),
     flag("--cycles N", "For a bot file: parts, each closing all positions. [default: 1]"),

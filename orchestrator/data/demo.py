@@ -1,5 +1,7 @@
 """Synthetic markets: clustered volatility, fat tails, and if wanted an effect to find."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from orchestrator.data.bars import Bars, Floats
@@ -61,6 +63,34 @@ def synthetic_market(
         volume=volume.round(2),
         synthetic=True,
     )
+
+
+def related_markets(
+    seed: int,
+    markets: int,
+    count: int = 10_000,
+    effect: float = 0.0,
+    drift: float = 0.0,
+    likeness: float = 0.4,
+) -> list[Bars]:
+    """Markets that each have `effect`, and whose moves correlate by about `likeness`.
+
+    They share their `drift`, and their prices differ in scale.
+    """
+    common = synthetic_market(seed, count, drift=drift, usual=_VOLATILITY * likeness**0.5)
+    related = []
+    for place in range(markets):
+        usual, symbol = _VOLATILITY * (1 - likeness) ** 0.5, f"SYNTHETIC-{place:03}"
+        own = synthetic_market(
+            (seed + 1) * 10_007 + place, count, effect, symbol=symbol, usual=usual
+        )
+        scale = 10.0 ** (place % 7 - 5)
+        opens, close = own.open * common.open * scale, own.close * common.close * scale
+        # Both parts are taken to reach their extremes at the close of the other.
+        high = np.maximum(own.high * common.close * scale, opens)
+        low = np.minimum(own.low * common.close * scale, opens)
+        related.append(replace(own, open=opens, high=high, low=low, close=close))
+    return related
 
 
 def _wander(random: np.random.RandomState, count: int, memory: int) -> Floats:

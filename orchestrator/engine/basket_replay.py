@@ -23,7 +23,7 @@ from orchestrator.engine.replay import (
 )
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
-from orchestrator.errors import located, unknown_name
+from orchestrator.errors import located
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 
@@ -42,10 +42,17 @@ class BasketReplay:
     metrics: BotFigures
     markets: dict[str, Replay]  # by symbol, for those that take part
 
-    def market(self, symbol: str) -> Replay:
-        if symbol not in self.markets:
-            raise unknown_name("market in this window", symbol, self.markets)
-        return self.markets[symbol]
+    @property
+    def by_market(self) -> dict[str, dict[str, Any]]:
+        return {symbol: {"metrics": each.metrics} for symbol, each in self.markets.items()}
+
+    @property
+    def accounts(self) -> int:
+        return len(self.markets)
+
+    @property
+    def account_text(self) -> str:
+        return "Each market has an account of its own, with the whole balance."
 
     def each_market(self) -> Iterator[Replay]:
         """Copies, whose curves are not kept: a basket may have hundreds."""
@@ -56,7 +63,7 @@ class BasketReplay:
         """The mean of the accounts."""
         start = self.settings.balance
         curves = (self.window.held(each.window, each.equity, start) for each in self.each_market())
-        return np.asarray(sum(curves)) / len(self.markets)
+        return np.asarray(sum(curves) / len(self.markets))
 
     @cached_property
     def returns(self) -> Floats:
@@ -83,7 +90,7 @@ class BasketReplay:
             "bot": self.bot.written(),
             "market": {"symbol": self.window.name, "synthetic": self.window.bars.synthetic},
             "metrics": self.metrics,
-            "markets": {symbol: {"metrics": each.metrics} for symbol, each in self.markets.items()},
+            "markets": self.by_market,
             "times": [f"{time.isoformat()}+00:00" for time in self.window.time.tolist()],
             "equity": self.equity.tolist(),
             "trades": self.trades,

@@ -40,6 +40,24 @@ class WalletReplay(BasketReplay):
     def returns(self) -> Floats:
         return bar_returns(*self._curves, self.settings.balance)
 
+    @property
+    def by_market(self) -> dict[str, dict[str, Any]]:
+        return {
+            symbol: {"metrics": each.metrics, "share": each.metrics["total_return"]}
+            for symbol, each in self.markets.items()
+        }
+
+    @property
+    def accounts(self) -> int:
+        return 1
+
+    @property
+    def account_text(self) -> str:
+        return (
+            f"All markets share one account, with at most {self.max_open:,} open at once. "
+            f"That left out {self.crowded_out:,} signals."
+        )
+
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"max_open": self.max_open, "crowded_out": self.crowded_out}
 

@@ -91,7 +91,15 @@ class Panel:
     chosen: bool = False
 
 
-Block: TypeAlias = Text | Lines | Finding | FigureRow | Table | Chart | Columns | Panel
+@dataclass(frozen=True)
+class Folded:
+    """Tables and text that show when their title is chosen."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block: TypeAlias = Text | Lines | Finding | FigureRow | Table | Chart | Columns | Panel | Folded
 
 
 @dataclass(frozen=True)

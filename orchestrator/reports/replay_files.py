@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.engine.replay import Replay
-from orchestrator.jobs.backtests.assumptions import describe_costs
-from orchestrator.reports.blocks import Page, Section, Text
+from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
+from orchestrator.errors import InputError
+from orchestrator.jobs.backtests.assumptions import describe_costs, funded_bars
+from orchestrator.reports.blocks import Block, Page, Section, Text
 from orchestrator.reports.page import write_page
+from orchestrator.reports.sections.baskets import basket_view, trades_by_market
 from orchestrator.reports.sections.bot import bot_view
 from orchestrator.reports.sections.trades import price_layers, trades_table
 from orchestrator.reports.signals import write_signals
@@ -22,21 +24,35 @@ _CAUTION = (
 )
 
 
-def write_trades(path: Path, replay: "Replay | CombinationReplay", name: str) -> None:
+def write_trades(path: Path, replay: "AnyReplay | CombinationReplay", name: str) -> None:
     write_csv(path, replay.trades, replay.trade_table().column_names)
 
 
-def write_bar_by_bar(path: Path, replay: Replay, name: str) -> None:
+def write_bar_by_bar(path: Path, replay: AnyReplay, name: str) -> None:
+    if isinstance(replay, BasketReplay):
+        raise InputError(
+            "--signals is of one market with its own account; choose one with --symbol"
+        )
     write_signals(path, replay)
 
 
-def write_replay_page(path: Path, replay: Replay, name: str) -> None:
+def write_replay_page(path: Path, replay: AnyReplay, name: str) -> None:
     bars, held_out = replay.window.bars, replay.window.first > 0
-    prices = price_layers(bars, 0 if held_out else len(bars))
-    view = bot_view({"Holdout" if held_out else "Backtest": replay}, prices, "bot")
-    notes = [Text(note, "note") for note in (_CAUTION, *(f"Data: {w}" for w in bars.warnings))]
-    sections = [Section("Backtest", [*notes, view])]
+    title = "Holdout" if held_out else "Backtest"
+    blocks: list[Block] = [
+        Text(n, "note") for n in (_CAUTION, *(f"Data: {w}" for w in bars.warnings))
+    ]
+    if isinstance(replay, BasketReplay):
+        blocks += basket_view({title: replay}, {"markets": replay.by_market}, "bot")
+        trades = trades_by_market({title: replay}, None)
+    else:
+        blocks.append(
+            bot_view({title: replay}, price_layers(bars, 0 if held_out else len(bars)), "bot")
+        )
+        trades = [trades_table(replay)]
+    sections = [Section("Backtest", blocks)]
     if len(replay.positions):
-        sections.append(Section("Every trade", [trades_table(replay)]))
-    subtitle = f"{describe_period(bars)}. Costs: {describe_costs(replay.settings, bars)}."
+        sections.append(Section("Every trade", trades))
+    costs = describe_costs(replay.settings, funded_bars(replay.window))
+    subtitle = f"{describe_period(bars)}. Costs: {costs}."
     write_page(path, Page(f"{name} on {bars.symbol}", subtitle, bars.synthetic, sections))

@@ -50,9 +50,9 @@ def figure_cells(metrics: Mapping[str, Any] | None) -> list[str | Cell]:
     if metrics is None:
         return [MISSING] * len(FIGURES)
     return [
-        number(metrics["sharpe_ratio"]),
+        number(metrics.get("sharpe_ratio")),
         gain(metrics["total_return"]),
-        percent(metrics["max_drawdown"]),
+        percent(metrics.get("max_drawdown")),
         f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
     ]
 

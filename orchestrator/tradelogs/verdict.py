@@ -145,12 +145,13 @@ def _holdout(timeline: Timeline, tested: list[Taken], usual: list[float], scale:
         _widened(timeline.exposures(taken), swing * len(taken.trades))
         for taken, swing in zip(tested, usual, strict=True)
     ]
+    held, market = np.stack(exposures, axis=1), timeline.market_returns[:, None]
     return Holdout(
         np.stack([timeline.returns(taken, scale) for taken in tested], axis=1),
         [len(taken.trades) for taken in tested],
         timeline.periods_a_year,
-        np.stack(exposures, axis=1),
-        timeline.market_returns,
+        risks=held * market,
+        passive=held.mean(axis=0) * market,
     )
 
 

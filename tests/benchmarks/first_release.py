@@ -30,13 +30,15 @@ ROUNDS = 3
 TURN = """
 import json, pathlib, sys, time
 if pathlib.Path("orchestrator/searches").exists():
-    from orchestrator.searches.job import Market, SearchJob, SearchSettings
+    from orchestrator.engine.basket import read_arena as read
+    from orchestrator.searches.job import SearchJob, SearchSettings
 else:
     from orchestrator.jobs.search import Market, SearchJob, SearchSettings
+    read = Market.read
 
 written, firsts, length = json.loads(sys.argv[1])
 settings = SearchSettings.checked(written)
-evaluator = SearchJob(settings, Market.read(settings)).workload.prepare("cpu")
+evaluator = SearchJob(settings, read(settings)).workload.prepare("cpu")
 start, trades = time.perf_counter(), 0
 for first in firsts:
     trades += evaluator.evaluate(first, length, None).fetched().partial.totals["trades"][0]

@@ -18,6 +18,7 @@ from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.engine.tape import build_tape
+from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import (
     describe_costs,
     describe_market,

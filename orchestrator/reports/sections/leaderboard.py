@@ -1,13 +1,15 @@
 """The leaderboard of a bot search or a template grid, with a panel for each bot."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.placeholders import describe_value
-from orchestrator.engine.replay import replay_each
+from orchestrator.engine.basket import Basket
+from orchestrator.engine.basket_replay import BasketReplay, replay_on
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.reports.blocks import Block, Cell, Columns, Panel, Section, Table, Text
+from orchestrator.reports.sections.baskets import basket_view, trades_by_market
 from orchestrator.reports.sections.bot import bot_view, rules_and_figures
 from orchestrator.reports.sections.trades import price_layers
 from orchestrator.reports.typography import (
@@ -39,7 +41,8 @@ def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
 
 
 def ranking_caption(result: dict[str, Any], noun: str) -> str:
-    caption = f"Ranked by {objective_name(result['objective'])} in the search"
+    combined = f"the markets' {result['basket']['combine']} " if "basket" in result else ""
+    caption = f"Ranked by {combined}{objective_name(result['objective'])} in the search"
     caption += "; the holdout never changes the order." if result["top"][0]["holdout"] else "."
     if len(result["top"]) > LISTED:
         caption += f" These are {LISTED} of the {len(result['top']):,} in leaderboard.parquet."
@@ -64,6 +67,7 @@ def p_values(result: dict[str, Any]) -> dict[int, Cell]:
 
 def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Panel]) -> Table:
     has_score = result["objective"] not in ("sharpe_ratio", "total_return")
+    has_score |= result.get("basket", {}).get("combine", "mean") != "mean"
     has_holdout, tested = rows[0]["holdout"] is not None, p_values(result)
 
     def cells(search: Mapping[str, Any], holdout: Any, bot_id: int | None) -> list[str | Cell]:
@@ -111,12 +115,29 @@ def _parameters(row: dict[str, Any]) -> list[str]:
 def _charted_blocks(rows: list[dict[str, Any]], job: BotJob) -> list[list[Block]]:
     bots = [Bot.checked(row["bot"]) for row in rows]
     names = ["Search", "Holdout"] if job.has_holdout else ["Search"]
-    replays = {name: replay_each(bots, job.window(name.lower()), job.settings) for name in names}
+    replays: dict[str, Iterator[Any]] = {
+        name: replay_on(bots, job.window(name.lower()), job.settings) for name in names
+    }
+    if isinstance(job.market, Basket):
+        return [_basket_blocks(row, {n: next(replays[n]) for n in names}, rows) for row in rows]
     prices = price_layers(job.market.bars, job.search_bars)
     return [
         [bot_view({n: next(replays[n]) for n in names}, prices, str(row["bot_id"]), len(rows))]
         for row in rows
     ]
+
+
+def _basket_blocks(
+    row: dict[str, Any], replays: dict[str, BasketReplay], rows: list[dict[str, Any]]
+) -> list[Block]:
+    blocks, command = (
+        basket_view(replays, row, str(row["bot_id"]), len(rows)),
+        f"orchestrator replay RUN --bot {row['bot_id']}",
+    )
+    if row is rows[0]:
+        return blocks + trades_by_market(replays, command)
+    note = Text("For this bot's trades on each market, with the run's folder as RUN:", "note")
+    return [*blocks, note, Text(f"{command} --html bot.html", "command")]
 
 
 def _plain_blocks(row: dict[str, Any]) -> list[Block]:

@@ -104,7 +104,7 @@ def exits_table(replay: Replay, title: str) -> Table:
     return Table(["Left by", "Trades", "Won", "Profit"], rows, title, f"{caption}.")
 
 
-def trades_table(replay: Replay) -> Table:
+def trades_table(replay: Replay, most: int = _LISTED_TRADES) -> Table:
     bars, count = replay.window.bars, len(replay.positions)
     pattern = "%Y-%m-%d %H:%M" + ":%S" * bool(bars.interval_seconds % 60)
     rows: list[list[str | Cell]] = [
@@ -116,7 +116,7 @@ def trades_table(replay: Replay) -> Table:
             profit(trade["pnl"]),
             REASONS[trade["reason"]],
         ]
-        for place, trade in enumerate(replay.positions[:_LISTED_TRADES], 1)
+        for place, trade in enumerate(replay.positions[:most], 1)
     ]
     headers = ["#", "Side", "Entered", "Left", "Entry", "Exit", "Quantity", "Profit", "Reason"]
     caption = f"The first {len(rows):,} of {count:,}; --csv writes all." * (count > len(rows))

@@ -2,31 +2,43 @@
 
 from typing import Any
 
+import numpy as np
+
 from orchestrator.bots.description import describe_bot
-from orchestrator.engine.replay import Replay
-from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market
+from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
+from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
+from orchestrator.reports.terminal.markets import print_curve, print_markets
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.units import figure, percent
 
+_CURVE_POINTS = 80
 _HEADERS = ("#", "Side", "Entered (UTC)", "Left (UTC)", "Entry", "Exit", "Profit", "Reason")
 
 
-def print_replay(replay: Replay) -> None:
+def print_replay(replay: AnyReplay) -> None:
     bars = replay.window.bars
     print_heading(describe_market(bars))
-    print_paragraph(f"Costs: {describe_costs(replay.settings, bars)}.")
+    print_paragraph(f"Costs: {describe_costs(replay.settings, funded_bars(replay.window))}.")
     print()
     for line in describe_bot(replay.bot.written()):
         print_paragraph(line)
     print()
-    if trades := replay.trades:
+    if isinstance(replay, BasketReplay):
+        print_markets(replay.by_market)
+        print_paragraph(
+            f"{replay.account_text} --csv writes all trades; --symbol shows one market's."
+        )
+        places = np.linspace(0, len(replay.window) - 1, _CURVE_POINTS).astype(int)
+        print_curve({"all": replay.equity[places].tolist()})
+    elif trades := replay.trades:
         digits = len("2024-01-01 00:00:00" if bars.interval_seconds % 60 else "2024-01-01 00:00")
         rows = [_cells(number, trade, digits) for number, trade in enumerate(trades, 1)]
         print_table(_HEADERS, rows, left=(*_HEADERS[1:4], "Reason"))
     else:
         print_paragraph("The bot made no trade.")
     print()
-    _print_metrics(replay.metrics, replay.window.cycles)
+    accounts = replay.accounts if isinstance(replay, BasketReplay) else 1
+    _print_metrics(replay.metrics, replay.window.cycles * accounts)
 
 
 def _cells(number: int, trade: dict[str, Any], time_digits: int) -> list[str]:

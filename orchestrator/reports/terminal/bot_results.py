@@ -1,11 +1,13 @@
 """The result of a search or template grid, for the terminal."""
 
+import shlex
 from typing import Any
 
 from rich.cells import cell_len
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.placeholders import describe_value
+from orchestrator.reports.terminal.markets import print_basket
 from orchestrator.reports.terminal.results import (
     figure_cells,
     print_next_steps,
@@ -14,6 +16,7 @@ from orchestrator.reports.terminal.results import (
 )
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
+from orchestrator.statistics.market_shares import ranked_markets
 from orchestrator.units import percent
 
 _FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
@@ -34,15 +37,22 @@ def print_bots(result: dict[str, Any]) -> None:
         if result["top"][0].get("parameters"):
             print_parameters(result["top"])
         _print_best(result["top"][0])
+        if "basket" in result:
+            print_basket(result["top"][0], result["basket"]["growth"])
     else:
         _print_removals(result["population"]["removed_by"])
     print_verdict(result["verdict"])
     print_next_steps(result, "validate")
+    if "basket" in result:
+        replay, best = f"  orchestrator replay {shlex.quote(result['run'])}", result["top"][0]
+        print(plain(f"{replay} --symbol {shlex.quote(ranked_markets(best['markets'])[0])}"))
+        print(plain(f"{replay} --max-open 5"))
 
 
 def _print_leaderboard(result: dict[str, Any]) -> None:
     top, objective = result["top"], result["objective"]
     has_fitness = objective not in ("sharpe_ratio", "total_return")
+    has_fitness |= result.get("basket", {}).get("combine", "mean") != "mean"
     has_holdout = top[0]["holdout"] is not None
     searched = ["Fitness", *_FIGURES] if has_fitness else [*_FIGURES, "Wins"]
     rows = []

@@ -26,7 +26,10 @@ def print_summary(result: dict[str, Any], unit: str) -> None:
         f"{format_duration(result['seconds'])}, on {machines}{'s' * (workers != 1)}"
     )
     print_synthetic_notice(market)
-    print_paragraph(f"Costs: {result['costs']}. Ranked by {result['objective']} in the search.")
+    objective = result["objective"]
+    if "basket" in result:
+        objective = f"the markets' {result['basket']['combine']} {objective}"
+    print_paragraph(f"Costs: {result['costs']}. Ranked by {objective} in the search.")
     print()
 
 

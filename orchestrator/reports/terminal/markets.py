@@ -1,0 +1,58 @@
+"""How a bot fared on each market of a basket, for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from orchestrator.reports.terminal.results import figure_cells
+from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
+from orchestrator.statistics.market_shares import (
+    ByMarket,
+    describe_gains,
+    ranked_markets,
+    shares_of,
+)
+from orchestrator.units import percent
+
+_FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
+_AT_EACH_END = 8  # markets listed, where there are many more
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def print_basket(row: dict[str, Any], growth: Mapping[str, Sequence[float]]) -> None:
+    """Of a leaderboard's row. `growth` is its combined curve in each window."""
+    print_heading(f"Bot {row['bot_id']} by market")
+    print_markets(row["markets"])
+    print_curve(growth)
+    if unseen := row.get("unseen"):
+        print_heading("On the markets kept from the search")
+        print_markets(unseen["markets"])
+        print_paragraph(
+            "The verdict leaves these out. On the search's dates they share its good and bad "
+            "spells, so only their holdout is fresh.",
+        )
+
+
+def print_markets(markets: ByMarket, title: str = "Search") -> None:
+    has_holdout = any(each.get("holdout") for each in markets.values())
+    shares, rows = shares_of(markets), []
+    for symbol in ranked_markets(markets):
+        searched, held_out = (markets[symbol].get(name) or {} for name in ("metrics", "holdout"))
+        share = percent(shares.get(symbol), signed=True, digits=2)
+        rows.append([symbol, share, *figure_cells(searched), *figure_cells(held_out) * has_holdout])
+    if (hidden := len(rows) - 2 * _AT_EACH_END) > _AT_EACH_END:
+        rows[_AT_EACH_END:-_AT_EACH_END] = [[f"{hidden:,} more", *[""] * (len(rows[0]) - 1)]]
+    groups = {1: title, 6: "Holdout"} if has_holdout else None
+    print_table(["Market", "Share", *_FIGURES * (1 + has_holdout)], rows, ["Market"], groups)
+    print_paragraph(f"{describe_gains(markets)} The shares add up to the return of them all.")
+
+
+def print_curve(growth: Mapping[str, Sequence[float]]) -> None:
+    """Each window goes on from where the one before it ended."""
+    curves, start = [], 1.0
+    for curve in growth.values():
+        curves.append([start * value for value in curve])
+        start = curves[-1][-1]
+    low, high = min(map(min, curves)), max(map(max, curves))
+    step = (high - low) / (len(_BARS) - 1) or 1.0
+    lines = ("".join(_BARS[round((value - low) / step)] for value in curve) for curve in curves)
+    print(f"\nEquity  {'│'.join(lines)}{' holdout' * (len(curves) > 1)}")
