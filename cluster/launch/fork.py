@@ -12,17 +12,24 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
+_is_claimed = False
 
 
-def is_own_command() -> bool:
-    """Rather than a user's script or notebook, whose libraries and open files we don't know."""
-    module = getattr(sys.modules["__main__"].__spec__, "name", None)
-    return module == "orchestrator.__main__" or Path(sys.argv[0]).name == "orchestrator"
+def claim_process() -> None:
+    """Say that this process runs our code alone, so that it may be forked and its collector tuned.
+
+    The command does. A user's script or notebook has libraries and open files that we don't know.
+    """
+    global _is_claimed
+    _is_claimed = True
+
+
+def is_claimed() -> bool:
+    return _is_claimed
 
 
 def can_fork() -> bool:
-    return sys.platform == "linux" and is_own_command() and threading.active_count() == 1
+    return _is_claimed and sys.platform == "linux" and threading.active_count() == 1
 
 
 class Fork:
@@ -66,6 +73,8 @@ class Fork:
 @cache
 def _keep_libraries_to_one_thread() -> None:
     """BLAS is loaded, so variables come too late, and its threads would fight the other workers."""
+    from threadpoolctl import threadpool_limits
+
     threadpool_limits(1)
 
 

@@ -4,22 +4,18 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
 from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.gpu_speeds import Timing, recall, remember
 from orchestrator.cluster.launch.dask_settings import quiet_logs
-from orchestrator.cluster.launch.fork import is_own_command
+from orchestrator.cluster.launch.fork import is_claimed
 from orchestrator.cluster.launch.local_cluster import start_local
 from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.workload import Plan
-
-if TYPE_CHECKING:
-    pass
 
 
 @contextmanager
@@ -38,7 +34,7 @@ def open_cluster(
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """While Dask is imported, collections take long and find nothing."""
-    if not is_own_command():
+    if not is_claimed():
         yield
         return
     gc.disable()

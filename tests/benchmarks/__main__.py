@@ -17,6 +17,7 @@ NAMES = (
     "features",
     "memory",
     "reading",
+    "launching",
     "scheduler",
     "host",
     "verdict",
@@ -28,7 +29,7 @@ if unknown := set(chosen) - set(NAMES):
 failed = []
 for name in chosen:
     print(f"\n== {name} ==", flush=True)
-    flags = ["--huge"] if name in ("command", "memory") and "--huge" in sys.argv else []
+    flags = ["--huge"] if name in ("command", "launching", "memory") and "--huge" in sys.argv else []
     if subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *flags]).returncode:
         failed.append(name)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

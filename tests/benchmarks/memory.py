@@ -56,8 +56,8 @@ def cpu_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def measure(folder, line):
-    command, before = [sys.executable, "-m", "orchestrator", *line.split()], cpu_seconds()
+def measure(folder, line, program=("-m", "orchestrator")):
+    command, before = [sys.executable, *program, *line.split()], cpu_seconds()
     whole, each = 0, {}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         child = psutil.Popen(command, cwd=folder, stdout=out, stderr=err)

@@ -53,16 +53,20 @@ with open_cluster(ClusterOptions("cpu", 2, 500), workload.plan) as cluster:
     assert {"crashed", "hung"} < {path.name for path in tmp_path.iterdir()}
 
 
-@pytest.mark.parametrize("program", ["script.py", "orchestrator"])
-def test_workers_keep_blas_to_one_thread_whether_forked_or_not(start, tmp_path, program):
+@pytest.mark.parametrize("is_claimed", [False, True])
+def test_only_a_claimed_process_forks_and_workers_keep_to_one_thread(start, tmp_path, is_claimed):
     body = f"""
 import sys
 from threadpoolctl import threadpool_info
-sys.argv[0] = "{program}"
+from orchestrator.cluster.launch import fork
+sys.argv[0] = sys.inherited = "orchestrator"
+if {is_claimed}:
+    fork.claim_process()
 
 class Mine(StandIn):
     def prepare(self, device):
         assert [pool["num_threads"] for pool in threadpool_info()][0] == 1
+        assert hasattr(sys, "inherited") == ({is_claimed} and sys.platform == "linux")
         return self
 
 workload = Mine(seconds_per_id=1e-3)
