@@ -1,8 +1,4 @@
-"""Moving columns between Arrow and NumPy.
-
-Arrow's own converters, `pa.array` and `pa.scalar` import pandas where it is installed, which takes
-longer than reading most files. These work on the buffers instead.
-"""
+"""Questions that readers ask of Arrow columns, answered as NumPy arrays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,48 +18,24 @@ def is_text(column: pa.ChunkedArray) -> bool:
 
 def present(column: pa.ChunkedArray) -> Mask:
     """Which cells are not null."""
-    parts = [
-        _bits(chunk, 0) if chunk.null_count else np.ones(len(chunk), bool)
-        for chunk in column.chunks
-    ]
-    return np.concatenate([np.empty(0, bool), *parts])
+    return np.array(column.is_valid(), bool)
 
 
 def stored_values(column: pa.ChunkedArray) -> NDArray[Any]:
     """A copy of a column of numbers or booleans, or of the counts behind times. Nulls are 0."""
-    kind = column.type
-    chunks = [chunk for chunk in column.chunks if len(chunk)]
-    if pa.types.is_boolean(kind):
-        values = np.concatenate([np.empty(0, bool), *(_bits(chunk, 1) for chunk in chunks)])
-    else:
-        code = "u" if pa.types.is_unsigned_integer(kind) else "i"
-        dtype = np.dtype(f"{'f' if pa.types.is_floating(kind) else code}{kind.byte_width}")
-        parts = [
-            np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
-            for chunk in chunks
-        ]
-        values = np.concatenate([np.empty(0, dtype), *parts])
+    if pa.types.is_temporal(column.type):
+        column = column.cast(f"int{column.type.bit_width}")
     if column.null_count:
-        values[~present(column)] = 0
+        column = column.fill_null(pa.scalar(0).cast(column.type))
+    values: NDArray[Any] = np.require(column.to_numpy(), requirements="W")
     return values
 
 
-def _bits(chunk: pa.Array, buffer: int) -> Mask:
-    bits = np.unpackbits(np.frombuffer(chunk.buffers()[buffer], np.uint8), bitorder="little")
-    return bits[chunk.offset : chunk.offset + len(chunk)].astype(bool)
-
-
-def index_array(positions: Integers) -> pa.Array:
-    content = pa.py_buffer(np.ascontiguousarray(positions, np.int64))
-    return pa.Array.from_buffers(pa.int64(), len(positions), [None, content])
-
-
 def text_column(cells: Sequence[str]) -> pa.ChunkedArray:
-    joined = "".join(cells)
-    sized = cells if joined.isascii() else [cell.encode(errors="replace") for cell in cells]
-    offsets = np.append(0, np.cumsum(np.fromiter(map(len, sized), np.int64, len(cells))))
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined.encode(errors="replace"))]
-    return pa.chunked_array([pa.Array.from_buffers(pa.large_string(), len(cells), buffers)])
+    try:
+        return pa.chunked_array([cells], pa.large_string())
+    except UnicodeEncodeError:  # JSON can hold half of a surrogate pair, and Arrow cannot.
+        return text_column([cell.encode(errors="replace").decode() for cell in cells])
 
 
 def distinct(column: pa.ChunkedArray) -> tuple[list[str], Integers]:
@@ -71,10 +43,9 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[str], Integers]:
     if not len(column):
         return [], np.empty(0, np.int64)
     text = column if is_text(column) else column.cast(pa.string())
-    chunks = text.dictionary_encode(null_encoding="encode").chunks
-    places = stored_values(pa.chunked_array([chunk.indices for chunk in chunks]))
-    texts = [(cell or "").strip() for cell in chunks[-1].dictionary.to_pylist()]
-    return texts, places.astype(np.int64)
+    encoded = text.dictionary_encode(null_encoding="encode").combine_chunks()
+    texts = [(cell or "").strip() for cell in encoded.dictionary.to_pylist()]
+    return texts, np.array(encoded.indices, np.int64)
 
 
 def matches(column: pa.ChunkedArray, pattern: str) -> Mask:
@@ -94,10 +65,5 @@ def sample(column: pa.ChunkedArray, size: int = 200) -> list[str]:
 
 def arrow_column(values: NDArray[Any]) -> pa.Array:
     """Numbers or booleans; NaN becomes null."""
-    values = np.ascontiguousarray(values)
-    present = None
-    if values.dtype.kind == "f" and not (is_number := values == values).all():
-        present = pa.py_buffer(np.packbits(is_number, bitorder="little"))
-    kind = pa.from_numpy_dtype(values.dtype)
-    content = np.packbits(values, bitorder="little") if values.dtype == bool else values
-    return pa.Array.from_buffers(kind, len(values), [present, pa.py_buffer(content)])
+    is_nan = values != values  # `from_pandas=True` finds them too, at many times the cost.
+    return pa.array(values, mask=is_nan if is_nan.any() else None)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from orchestrator.data.arrays import arrow_column, present, stored_values
+from orchestrator.data.arrays import arrow_column, stored_values
 
 Floats = NDArray[np.float64]
 PRICE_COLUMNS = ("open", "high", "low", "close")
@@ -73,7 +73,7 @@ class Bars:
         return digest.hexdigest()
 
     def to_arrow(self) -> pa.Table:
-        timestamp = arrow_column(self.time.view(np.int64)).view(pa.timestamp("us", tz="UTC"))
+        timestamp = pa.array(self.time, pa.timestamp("us", tz="UTC"))
         columns = {name: arrow_column(values) for name, values in self.columns.items()}
         return pa.table({"timestamp": timestamp, **columns})
 
@@ -82,9 +82,7 @@ class Bars:
         """The inverse of `to_arrow`. Users' tables go through the reader instead."""
         time = stored_values(table["timestamp"]).view("datetime64[us]")
         columns = {
-            name: np.where(present(table[name]), stored_values(table[name]), np.nan)
-            for name in table.column_names
-            if name != "timestamp"
+            name: np.array(table[name]) for name in table.column_names if name != "timestamp"
         }
         prices: dict[str, Any] = {name: columns.pop(name) for name in PRICE_COLUMNS}
         volume = columns.pop("volume", None)

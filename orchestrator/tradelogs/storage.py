@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from orchestrator.data.arrays import Times, arrow_column, index_array, text_column
+from orchestrator.data.arrays import arrow_column, text_column
 from orchestrator.data.read.column_names import name_key
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MachineSettings
@@ -75,7 +75,7 @@ def write_prices(prices: Prices, path: Any) -> None:
     if prices.has_tickers:
         tickers = text_column(prices.tickers).chunk(0)
         columns["Ticker"] = pa.DictionaryArray.from_arrays(
-            index_array(prices.ticker_of_row), tickers
+            prices.ticker_of_row.astype(np.int64), tickers
         )
     columns["Datetime"] = _arrow(prices.time)
     for name, values in zip(
@@ -107,10 +107,6 @@ def _trade_columns(log: TradeLog) -> dict[str, Array]:
 def _arrow(values: Array) -> Any:
     if values.dtype.kind == "U":
         return text_column(values.tolist())
-    return _timestamps(values) if values.dtype.kind == "M" else arrow_column(values)
-
-
-def _timestamps(times: Times) -> pa.Array:
-    known = pa.py_buffer(np.packbits(~np.isnat(times), bitorder="little"))
-    counts = pa.py_buffer(np.ascontiguousarray(times).view(np.int64))
-    return pa.Array.from_buffers(pa.timestamp("us", tz="UTC"), len(times), [known, counts])
+    if values.dtype.kind == "M":
+        return pa.array(values, pa.timestamp("us", tz="UTC"))
+    return arrow_column(values)

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
-from orchestrator.data.arrays import index_array, stored_values
 from orchestrator.jobs.job import compare_batches
 from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.tradelogs.exits import Exits
@@ -131,4 +130,4 @@ class TradeGridEvaluator:
 
 def _in_id_order(fetch: FetchRows) -> pa.Table:
     rows = fetch()
-    return rows.take(index_array(np.argsort(stored_values(rows["bot_id"]))))
+    return rows.take(np.argsort(rows["bot_id"].to_numpy()))

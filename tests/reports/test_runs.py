@@ -154,7 +154,7 @@ def test_the_command_writes_the_page_again_anywhere_without_importing_bokeh(grid
     moved = shutil.copytree(grid.path, tmp_path / "moved")
     (moved / "report.html").unlink()
     program = "import sys; from orchestrator.cli.main import run; run(sys.argv[1:]); "
-    program += "sys.exit(bool({'bokeh.plotting', 'bokeh.models', 'pandas'} & sys.modules.keys()))"
+    program += "sys.exit(bool({'bokeh.plotting', 'bokeh.models'} & sys.modules.keys()))"
     arguments = [sys.executable, "-c", program, "report", moved, "--json"]
     printed = subprocess.run(arguments, capture_output=True, check=True).stdout
     assert json.loads(printed)["report"] == str(moved / "report.html")

@@ -15,7 +15,7 @@ IN_MEMORY = "the table"
 def read_parquet(source: pa.NativeFile, file: str, max_rows: int) -> SourceTable:
     from pyarrow import parquet
 
-    # `parquet.read_table` would import the dataset layer, and pandas with it.
+    # `parquet.read_table` would import the dataset layer.
     opened = parquet.ParquetFile(source)
     check_size(opened.metadata.num_rows, max_rows, file)
     return _from_arrow(opened.read(), file)

@@ -5,7 +5,6 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import (
     Mask,
-    index_array,
     is_text,
     matches,
     present,
@@ -108,7 +107,7 @@ def _from_text(table: SourceTable, name: str, percent_as_fraction: bool) -> Floa
     values = np.full(len(column), np.nan)
     if not len(rows):
         return values
-    text = _undecorated(column.take(index_array(rows)), percent_as_fraction)
+    text = _undecorated(column.take(rows), percent_as_fraction)
     if (plain := _plain_numbers(text)) is not None and not _may_be_thousands(table, text):
         values[rows] = plain
         return values

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.data.arrays import Integers, index_array
+from orchestrator.data.arrays import Integers
 from orchestrator.data.read.column_names import require_name, shown, unique_names
 from orchestrator.errors import InputError
 
@@ -95,7 +95,7 @@ class SourceTable:
     def take(self, rows: Integers) -> Self:
         return replace(
             self,
-            arrow=self.arrow.take(index_array(rows)),
+            arrow=self.arrow.take(rows),
             file_of_row=self.file_of_row[rows],
             row_in_file=self.row_in_file[rows],
         )

@@ -4,8 +4,6 @@ import bz2
 import gzip
 import json
 import lzma
-import subprocess
-import sys
 import zipfile
 from datetime import datetime
 
@@ -303,17 +301,3 @@ def test_the_command_prints_users_text_as_text(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "[bold]\\x1b[2J" in printed and "40 of 1d" in printed
     assert max(map(len, printed.splitlines())) <= 100
-
-
-@pytest.mark.slow
-def test_reading_never_imports_pandas(tmp_path):
-    for kind in ("feather", "parquet", "csv"):
-        getattr(FRAME, f"to_{kind}")(tmp_path / f"prices.{kind}")
-    script = """if True:
-        import sys
-        from orchestrator.data.read.reader import read_bars
-        read_bars("prices.feather"), read_bars("prices.parquet")
-        assert "pyarrow.compute" not in sys.modules
-        read_bars("prices.csv")
-        assert "pandas" not in sys.modules"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
