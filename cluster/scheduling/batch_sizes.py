@@ -50,6 +50,7 @@ class Pace:
     largest: int = 0  # of the batches that it has finished
     row_bytes_per_id: float = 0.0
     ids_to_fill: int = 0
+    packers: int = MOST_BATCHES_A_LANE
     fewest_ids: int = 0  # that are worth a launch
     depth: int = BATCHES_A_LANE  # batches that each of its lanes should have
     probe: tuple[int, float] = (0, math.inf)  # the ids and seconds that last raised `fewest_ids`
@@ -75,7 +76,7 @@ class Pace:
     def record_packing(self, seconds: float, packing_seconds: float) -> None:
         """Where rows take longer than their kernels, as on a GPU, several are packed at once."""
         packing = int(packing_seconds / max(seconds, SHORTEST_SECONDS))
-        self.depth = min(BATCHES_A_LANE + packing, MOST_BATCHES_A_LANE)
+        self.depth = min(BATCHES_A_LANE + packing, 1 + self.packers, MOST_BATCHES_A_LANE)
 
     def _probe(self, count: int, seconds: float) -> None:
         """A GPU with idle threads takes as long as its slowest one, so a rate alone starves it.

@@ -93,8 +93,7 @@ class Dispatcher:
         self._setbacks.pop(span, None)
         if member := self._roster.members.get(report["worker"]):
             outcome = report["outcome"]
-            row_bytes = 0 if outcome["rows"] is None else len(outcome["rows"])
-            member.pace.record(span.size, outcome["seconds"], row_bytes)
+            member.pace.record(span.size, outcome["seconds"], outcome["row_bytes"])
             member.pace.record_packing(outcome["seconds"], outcome["packing_seconds"])
             member.pace.most_ids = outcome["most_ids"]
             member.failed_spans.clear()

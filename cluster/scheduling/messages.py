@@ -19,6 +19,7 @@ class Readiness(TypedDict):
 
     lanes: int  # batches that it can run at once
     most_ids: int  # in one launch
+    packers: int  # batches whose rows it can pack at once
     ids_to_fill: int  # 0 on a CPU
     buffer_bytes: dict[str, int]
     process: str  # shared by workers that are threads of one process
@@ -36,6 +37,8 @@ class BatchOutcome(TypedDict):
     partial: bytes
     rows: Any  # None, or bytes that the scheduler passes on unopened:
     partition_crc: int | None  # a Parquet file if there is this checksum, else an Arrow stream
+    delivered: str | None  # in place of the bytes, that file's name in the job's inbox
+    row_bytes: int
     packing_seconds: float  # for the rows, beside the next batch
     seconds: float
     most_ids: int  # less after running out of memory

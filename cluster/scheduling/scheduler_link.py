@@ -15,6 +15,7 @@ from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.messages import Handler, handler_name
 from orchestrator.cluster.scheduling.scheduler_plugin import attach, detach
 from orchestrator.cluster.scheduling.worker_plugin import Workbench, run_batch
+from orchestrator.cluster.store.inbox import Inbox
 from orchestrator.cluster.workload import Workload
 from orchestrator.errors import InputError, RunError
 
@@ -37,7 +38,9 @@ class Link:
         with suppress(RunError):
             self.on_scheduler(detach, user=self._user, seconds=PARTING_SECONDS)
 
-    def open_job(self, workload: Workload, device: str, stored: int) -> str:
+    def open_job(
+        self, workload: Workload, device: str, stored: int, inbox: Inbox | None = None
+    ) -> str:
         """Start preparing the workload on every worker. Returns the job's name."""
         job = f"{workload.plan.name}-{uuid.uuid4().hex}"
         plan = asdict(workload.plan)
@@ -50,7 +53,7 @@ class Link:
             device=device,
             stored=stored,
             workload=to_serialize(self.pack(workload)),
-            plugin=pickle.dumps(Workbench(job, device)),
+            plugin=pickle.dumps(Workbench(job, device, inbox)),
         )
         return job
 

@@ -67,7 +67,14 @@ class Session:
 
     def __enter__(self) -> Self:
         self._stored = 0 if self._store is None else self._store.open(self._notify)
-        self._job = self._link.open_job(self._workload, self._cluster.device, self._stored)
+        self._inbox = None if self._writer is None else self._writer.open_inbox()
+        try:
+            device = self._cluster.device
+            self._job = self._link.open_job(self._workload, device, self._stored, self._inbox)
+        except BaseException:
+            if self._writer is not None:
+                self._writer.close()
+            raise
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -154,6 +161,8 @@ class Session:
         span, outcome = IdRange(report["first"], report["stop"]), report["outcome"]
         if self._writer is not None:
             found, rows = from_bytes(outcome["partial"]), outcome["rows"]
+            if self._inbox and outcome["delivered"]:
+                rows = self._inbox.path / outcome["delivered"]
             if (crc := outcome["partition_crc"]) is not None:
                 self._writer.add_partition(span, found, Partition(rows, crc))
             else:

@@ -3,11 +3,14 @@
 import asyncio
 import pickle
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
 import psutil
+from dask.system import cpu_count
 from distributed import WorkerPlugin, get_worker
 from distributed.protocol import to_serialize
 
@@ -23,6 +26,7 @@ from orchestrator.cluster.scheduling.messages import (
     handler_name,
     process_name,
 )
+from orchestrator.cluster.store.inbox import Inbox
 from orchestrator.cluster.store.row_bytes import (
     FEWEST_FOR_A_PARTITION,
     encode_partition,
@@ -37,9 +41,10 @@ from orchestrator.errors import InputError, RunError
 class Workbench(WorkerPlugin):  # type: ignore[misc]
     """Every worker gets one, late and restarted ones too. It takes work once it reports ready."""
 
-    def __init__(self, job: str, device: str) -> None:
+    def __init__(self, job: str, device: str, inbox: Inbox | None) -> None:
         self.job = job
         self.device = device
+        self.inbox = inbox
         self.versions = local_versions()
 
     def setup(self, worker: Any) -> None:
@@ -69,7 +74,8 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
     async def _report(self, report: Report, fetch: FetchRows | None) -> None:
         try:
             if fetch:
-                await asyncio.to_thread(_pack_rows, report["outcome"], fetch)
+                arguments = report["outcome"], fetch, self.inbox
+                await asyncio.wrap_future(_packers().submit(_pack_rows, *arguments))
         except Exception as error:
             del report["outcome"]
             report["failure"] = describe_failure(error)
@@ -92,6 +98,8 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         await self._tell("prepared", worker=self._worker.address, news=news)
 
     def _build(self, pickled: bytes) -> Readiness:
+        if self.inbox and not self.inbox.is_here:
+            self.inbox = None
         workload: Workload = pickle.loads(pickled)
         count = 1 if self.device == "cuda" else self._worker.state.nthreads
         evaluators = [workload.prepare(self.device) for _ in range(count)]
@@ -111,6 +119,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         return {
             "lanes": count,
             "most_ids": most_ids,
+            "packers": cpu_count(),
             "ids_to_fill": plan.ids_to_fill_gpu if self.device == "cuda" else 0,
             "buffer_bytes": {name: int(n) for name, n in evaluators[0].buffer_bytes.items()},
             "process": process_name(),
@@ -124,6 +133,12 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         # The client notices what never arrives. After the job, the handler itself may be gone.
         with suppress(OSError, RuntimeError, ValueError):
             await self._ask(handler, **arguments)
+
+
+@cache
+def _packers() -> ThreadPoolExecutor:
+    """More threads than cores would finish no sooner, and each holds a partition's memory."""
+    return ThreadPoolExecutor(cpu_count(), "row-packer")
 
 
 def _free_bytes(device: str) -> int:
@@ -144,6 +159,8 @@ def _evaluate(
         "partial": to_bytes(batch.partial),
         "rows": None,
         "partition_crc": None,
+        "delivered": None,
+        "row_bytes": 0,
         "packing_seconds": 0.0,
         "seconds": seconds,
         "most_ids": lane.most_ids,
@@ -153,13 +170,15 @@ def _evaluate(
     return outcome, batch.fetch_rows if rows is None else lambda: rows
 
 
-def _pack_rows(outcome: BatchOutcome, fetch: FetchRows) -> None:
+def _pack_rows(outcome: BatchOutcome, fetch: FetchRows, inbox: Inbox | None) -> None:
     started, rows = time.perf_counter(), fetch()
     if len(rows) >= FEWEST_FOR_A_PARTITION:
         content, outcome["partition_crc"] = encode_partition(rows)
+        outcome["delivered"] = inbox.deliver(content) if inbox else None
     else:
         content = write_rows(rows)
-    outcome["rows"] = to_serialize(content)
+    outcome["rows"] = None if outcome["delivered"] else to_serialize(content)
+    outcome["row_bytes"] = len(content)
     outcome["packing_seconds"] = time.perf_counter() - started
 
 

@@ -65,6 +65,7 @@ class Roster:
                 self._dismiss(address, news["name"], news["failure"])
             elif readiness := news.get("readiness"):
                 pace = Pace(self._plan, readiness["most_ids"], ids_to_fill=readiness["ids_to_fill"])
+                pace.packers = readiness["packers"]
                 self.members[address] = RosterEntry(news["name"], readiness, pace)
                 self._lost_while_preparing = 0
                 self.seconds_to_ready = self.seconds_to_ready or time.monotonic() - self._began

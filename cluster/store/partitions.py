@@ -4,6 +4,7 @@ A partition is written before its checkpoint, and counts only once that exists. 
 at worst an orphan, which is dropped before its ids are computed again.
 """
 
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from orchestrator.cluster.store.checkpoints import (
     read_checkpoint,
     write_checkpoint,
 )
+from orchestrator.cluster.store.inbox import Inbox, write_through
 from orchestrator.cluster.store.row_bytes import Partition, encode_partition
 from orchestrator.cluster.top_k import NOTHING, merge
 from orchestrator.cluster.workload import Batch, Partial
@@ -70,7 +72,7 @@ class PartitionStore:
         for folder in (self._results, self._checkpoints):
             folder.mkdir(parents=True, exist_ok=True)
             for scratch in folder.glob(".*.tmp"):
-                scratch.unlink()
+                shutil.rmtree(scratch, ignore_errors=True) if scratch.is_dir() else scratch.unlink()
         inventory = self._take_inventory()
         for path in inventory.damaged + inventory.orphans:
             self._checkpoint_path(path.stem).unlink(missing_ok=True)
@@ -85,6 +87,9 @@ class PartitionStore:
         self._sound = inventory.sound
         self._has_partition = any(self._results.glob("part-*.parquet"))
         return self.done_count()
+
+    def make_inbox(self) -> Inbox:
+        return Inbox.make(self._results)
 
     def load(self, stage_first: int, top_size: int) -> StoredStage:
         stage = StoredStage(stage_first, top_size)
@@ -125,8 +130,11 @@ class PartitionStore:
     ) -> None:
         name = f"part-{next(iter(ids)).first:013}"
         checkpoint = Checkpoint(stage.first, list(ids), partition.crc)
-        with replacing(self._partition_path(name)) as scratch:
-            scratch.write_bytes(partition.content)
+        if isinstance(partition.content, Path):
+            partition.content.replace(self._partition_path(name))
+        else:
+            with replacing(self._partition_path(name)) as scratch:
+                write_through(scratch, partition.content)
         try:
             write_checkpoint(self._checkpoint_path(name), checkpoint, partial)
         except OSError:

@@ -1,6 +1,7 @@
 """A batch's rows as bytes, on their way from a worker to the disk."""
 
 import zlib
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -13,14 +14,20 @@ FEWEST_FOR_A_PARTITION = 4096
 class Partition(NamedTuple):
     """A Parquet file that only has to be stored."""
 
-    content: Any
+    content: Any  # its bytes, or the Path where a worker has written them
     crc: int
+
+    @property
+    def bytes_held(self) -> int:
+        return 0 if isinstance(self.content, Path) else len(self.content)
 
 
 def encode_partition(rows: pa.Table) -> Partition:
     """Dictionaries, statistics and compression would take most of the time, and gain little."""
     integers = [column.name for column in rows.schema if pa.types.is_signed_integer(column.type)]
-    sink = pa.BufferOutputStream()
+    # A stream that grows would copy what it holds each time.
+    room = _room_for(rows)
+    sink = pa.BufferOutputStream() if room is None else pa.FixedSizeBufferWriter(room)
     pq.write_table(
         rows,
         sink,
@@ -31,8 +38,18 @@ def encode_partition(rows: pa.Table) -> Partition:
         column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
         write_statistics=rows.column_names[:1],
     )
-    content = memoryview(sink.getvalue()).cast("B")
+    content = memoryview(sink.getvalue() if room is None else room[: sink.tell()]).cast("B")
     return Partition(content, zlib.crc32(content))
+
+
+def _room_for(rows: pa.Table) -> pa.Buffer | None:
+    """More than the file can take, if the columns are all of a fixed width."""
+    if not all(map(pa.types.is_primitive, rows.schema.types)) or pa.null() in rows.schema.types:
+        return None
+    # Parquet has no number under four bytes. One more covers nulls and the headers of pages.
+    a_row = sum(max(4, kind.bit_width // 8) + 1 for kind in rows.schema.types)
+    footer = 4 * rows.schema.serialize().size + 1024 * rows.num_columns
+    return pa.allocate_buffer(a_row * len(rows) + footer + 2**16)
 
 
 def write_rows(rows: pa.Table) -> memoryview:

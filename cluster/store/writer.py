@@ -4,9 +4,12 @@ import errno
 import math
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 
 from orchestrator.cluster.ranges import IdRange, IdSet
+from orchestrator.cluster.store.inbox import Inbox
 from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.store.row_bytes import Partition
 from orchestrator.cluster.workload import Batch, Partial
@@ -23,6 +26,7 @@ class Writer:
         self._store = store
         self._thread = ThreadPoolExecutor(1, "partition-writer")
         self._writes: deque[tuple[Future[None], int]] = deque()  # each with its bytes
+        self._inbox: Inbox | None = None
         self._stage: StoredStage | None = None
         self._batches: list[tuple[IdRange, Batch]] = []
         self._bytes = 0
@@ -34,6 +38,11 @@ class Writer:
         waiting = sum(size for _, size in self._writes)
         return waiting >= MOST_WAITING_BYTES or len(self._writes) >= MOST_WAITING_WRITES
 
+    def open_inbox(self) -> Inbox:
+        with self._explaining_errors():
+            self._inbox = self._store.make_inbox()
+        return self._inbox
+
     def begin(self, stage: StoredStage) -> None:
         self.flush()
         self._stage = stage
@@ -41,9 +50,8 @@ class Writer:
     def add_partition(self, span: IdRange, partial: Partial, partition: Partition) -> None:
         assert self._stage is not None
         arguments = self._stage, IdSet([span]), partial, partition
-        self._writes.append(
-            (self._thread.submit(self._store.store, *arguments), len(partition.content))
-        )
+        write = self._thread.submit(self._store.store, *arguments)
+        self._writes.append((write, partition.bytes_held))
 
     def add(self, span: IdRange, batch: Batch) -> None:
         """For a batch with few rows or none, which waits for others."""
@@ -68,12 +76,19 @@ class Writer:
         """Write all that is left."""
         self.flush()
         self._thread.shutdown()
+        if self._inbox is not None:
+            self._inbox.remove()
         while self._writes:
             self._finish_oldest()
 
     def _finish_oldest(self) -> None:
-        try:
+        with self._explaining_errors():
             self._writes.popleft()[0].result()
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 problem = f"the disk that holds {self._store.folder} is full; free some space"

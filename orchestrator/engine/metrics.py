@@ -37,12 +37,14 @@ def metrics_of(record: Any) -> dict[str, Any]:
 def fetch_rows(device: Device, results: Any, places: Any, first: int) -> Callable[[], pa.Table]:
     """A function, for any thread, that gives the rows to store of these places among `results`."""
     count, words = len(places), device.words(results)
+    # An odd number of cache lines apart, or the columns would push each other out of the cache.
+    width = count + (16 - count) % 32
     columns = StoredColumns(
-        ids=device.empty(count, np.int64),
-        floats=device.empty((len(FLOATS), count), np.float32),
-        counts=device.empty((len(COUNTS), count), np.int32),
-        hashes=device.empty(count, np.uint64),
-        ruined=device.empty(count, bool),
+        ids=_empty(device, count, np.int64),
+        floats=_empty(device, (len(FLOATS), width), np.float32),
+        counts=_empty(device, (len(COUNTS), width), np.int32),
+        hashes=_empty(device, count, np.uint64),
+        ruined=_empty(device, count, bool),
     )
     views = words.view(np.float64), words.view(np.int32)
     device.launch(gather_columns, count, places, first, results, views, columns)
@@ -50,8 +52,17 @@ def fetch_rows(device: Device, results: Any, places: Any, first: int) -> Callabl
     return lambda: _table(StoredColumns(*download()))
 
 
+def _empty(device: Device, shape: int | tuple[int, int], dtype: type) -> Any:
+    """Arrow's pool reuses its pages, as a GPU's does. NumPy would have fresh ones zeroed."""
+    if device.name != "cpu":
+        return device.empty(shape, dtype)
+    memory = pa.allocate_buffer(int(np.prod(shape)) * np.dtype(dtype).itemsize)
+    return np.ndarray(shape, dtype, memory)
+
+
 def _table(columns: StoredColumns) -> pa.Table:
-    named = dict(zip((*FLOATS, *COUNTS), (*columns.floats, *columns.counts), strict=True))
+    filled = [column[: len(columns.ids)] for column in (*columns.floats, *columns.counts)]
+    named = dict(zip((*FLOATS, *COUNTS), filled, strict=True))
     named |= {"bot_id": columns.ids, "trades_hash": columns.hashes, "ruined": columns.ruined}
     return pa.table({name: arrow_column(named[name]) for name in ("bot_id", *METRIC_NAMES)})
 

@@ -29,7 +29,9 @@ if unknown := set(chosen) - set(NAMES):
 failed = []
 for name in chosen:
     print(f"\n== {name} ==", flush=True)
-    flags = ["--huge"] if name in ("command", "launching", "memory") and "--huge" in sys.argv else []
+    flags = (
+        ["--huge"] if name in ("command", "launching", "memory") and "--huge" in sys.argv else []
+    )
     if subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *flags]).returncode:
         failed.append(name)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -126,7 +126,14 @@ class Spent(NamedTuple):
     rows: int
 
 
-def spend(keep, total):
+class Unseen(PartitionStore):
+    """As if the workers were on other machines."""
+
+    def make_inbox(self):
+        return replace(super().make_inbox(), identity=None)
+
+
+def spend(keep, total, store):
     with (
         stand_in_cluster(4) as (cluster, scheduler, workers),
         tempfile.TemporaryDirectory() as folder,
@@ -138,7 +145,7 @@ def spend(keep, total):
         with Session(cluster, workload) as session:  # Workers import what it needs.
             session.run(Stage(0, BATCH))
         before = np.array([sum(process.cpu_times()[:2]) for process in processes])
-        with Session(cluster, workload, PartitionStore(folder)) as session:
+        with Session(cluster, workload, store(folder)) as session:
             assert session.run(Stage(0, total)).totals["count"] == [total]
         seconds = np.array([sum(process.cpu_times()[:2]) for process in processes]) - before
         rows = sum(pq.read_metadata(path).num_rows for path in Path(folder).glob("results/*"))
@@ -149,14 +156,21 @@ def spend(keep, total):
 def report_rows():
     """All CPU time counts against the rows, that of the batches themselves too."""
     print("With kernels that cost nothing, by the CPU time of client and scheduler together:")
-    spent = {keep: spend(keep, total) for keep, total in FREE_BOTS.items()}
-    for keep, (workers, centre, bots, batches, rows) in spent.items():
-        line = f"  --keep {keep:<10} {bots / centre / 1e6:>5,.0f} million bots a second"
-        line += f", {bots // batches:>9,} a batch"
-        if rows:
-            line += f"; a row takes {centre / rows * 1e9:.0f} ns"
-            line += f", and {workers / rows * 1e9:.0f} on its worker"
-        print(line, flush=True)
+    local = {keep: report_spent(keep, PartitionStore) for keep in FREE_BOTS}
+    print("The same where workers cannot see the run's folder, and send their rows:")
+    for keep in ("profitable", "all"):
+        report_spent(keep, Unseen)
+    return local
+
+
+def report_spent(keep, store):
+    workers, centre, bots, batches, rows = spent = spend(keep, FREE_BOTS[keep], store)
+    line = f"  --keep {keep:<10} {bots / centre / 1e6:>5,.0f} million bots a second"
+    line += f", {bots // batches:>9,} a batch"
+    if rows:
+        line += f"; a row takes {centre / rows * 1e9:.0f} ns"
+        line += f", and {workers / rows * 1e9:.0f} on its worker"
+    print(line, flush=True)
     return spent
 
 

@@ -15,6 +15,7 @@ from orchestrator.cluster.scheduling import dispatcher, worker_roster
 from orchestrator.cluster.scheduling.batch_sizes import Pace
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.store import partitions, writer
+from orchestrator.cluster.store.inbox import Inbox
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.cluster.store.row_bytes import encode_partition
 from orchestrator.cluster.workload import Batch, Stage
@@ -131,8 +132,40 @@ def test_a_worker_that_keeps_failing_is_let_go(cluster):
     assert notes == ["Worker 0 takes no work: RuntimeError: an illegal memory access"]
 
 
+@pytest.fixture(params=["here", "elsewhere"])
+def workers_are(request, monkeypatch):
+    """Whether they see the run's folder."""
+    if request.param == "elsewhere":
+        monkeypatch.setattr(Inbox, "is_here", False)
+    return request.param
+
+
+def test_rows_pass_the_scheduler_only_if_they_must(cluster, tmp_path, monkeypatch, workers_are):
+    call, sent = cluster.link.call, []
+
+    def listen(handler, **arguments):
+        answer = call(handler, **arguments)
+        if handler == "collect":
+            sent.extend(report["outcome"]["rows"] is not None for report in answer["reports"])
+        return answer
+
+    monkeypatch.setattr(cluster.link, "call", listen)
+    run(replace(cluster, batch_size=5000), StandIn(), tmp_path)
+    assert sent == [workers_are == "elsewhere"] * 4
+    assert PartitionStore(tmp_path).damaged() == []
+
+
+def test_a_worker_that_cannot_write_sends_its_rows(cluster, tmp_path, monkeypatch):
+    def refuse(path, content):
+        path.write_bytes(content[:100])
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr("orchestrator.cluster.store.inbox.write_through", refuse)
+    assert run(replace(cluster, batch_size=5000), StandIn(), tmp_path).usage.batches == 4
+
+
 @pytest.mark.parametrize("size", [1000, 5000])
-def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch, size):
+def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch, size, workers_are):
     submit, extra = cluster.link.submit, []
 
     def submit_twice(job, ticket, *details):
@@ -143,6 +176,7 @@ def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch, si
     assert (
         run(replace(cluster, batch_size=size), StandIn(), tmp_path).usage.batches == 20_000 / size
     )
+    assert {path.suffix for path in (tmp_path / "results").iterdir()} == {".parquet"}
 
 
 def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
@@ -157,9 +191,17 @@ def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("size", "limit"), [(100, "MOST_WAITING_WRITES"), (5000, "MOST_WAITING_BYTES")]
+    ("size", "limit", "workers_are"),
+    [
+        (100, "MOST_WAITING_WRITES", "here"),
+        (5000, "MOST_WAITING_WRITES", "here"),
+        (5000, "MOST_WAITING_BYTES", "elsewhere"),
+    ],
+    indirect=["workers_are"],
 )
-def test_new_batches_wait_while_writing_lags(cluster, tmp_path, monkeypatch, size, limit):
+def test_new_batches_wait_while_writing_lags(
+    cluster, tmp_path, monkeypatch, size, limit, workers_are
+):
     disk, store, seen = threading.Event(), PartitionStore.store, []
     monkeypatch.setattr(writer, "PARTITION_BYTES", 1)
     monkeypatch.setattr(writer, limit, 3 if limit == "MOST_WAITING_WRITES" else 3 * 16 * size)
@@ -189,7 +231,7 @@ def test_workers_encode_large_batches_and_small_ones_share_a_file(cluster, tmp_p
     assert sum(encoded[1:]) == 20_000 and len(list(tmp_path.glob("small/results/*"))) < 20
 
 
-def test_a_workers_partition_is_computed_again_once_damaged(cluster, tmp_path):
+def test_a_workers_partition_is_computed_again_once_damaged(cluster, tmp_path, workers_are):
     cluster = replace(cluster, batch_size=5000)
     run(cluster, StandIn(), tmp_path)
     flip_a_bit(max(tmp_path.glob("results/*")))
@@ -201,10 +243,13 @@ def test_a_worker_whose_rows_outlast_its_kernels_gets_more_batches():
     for seconds, packing_seconds, depth in [(0.5, 0.1, 2), (0.04, 0.1, 4), (0.001, 1.0, 6)]:
         pace.record_packing(seconds, packing_seconds)
         assert pace.depth == depth
+    pace.packers = 2
+    pace.record_packing(0.001, 1.0)
+    assert pace.depth == 3
 
 
 @pytest.mark.parametrize("size", [500, 5000])
-def test_a_failed_write_ends_the_job(cluster, tmp_path, monkeypatch, size):
+def test_a_failed_write_ends_the_job(cluster, tmp_path, monkeypatch, size, workers_are):
     def refuse(*given):
         raise OSError(errno.ENOSPC, "No space left on device")
 
