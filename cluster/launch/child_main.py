@@ -1,18 +1,21 @@
-"""What a process started by `children.Child` does: be a worker, or host a LocalCUDACluster."""
+"""What a `child_processes.Child` does: be a worker, or host a LocalCUDACluster."""
 
 import asyncio
 import gc
 import json
 import os
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK
-from orchestrator.cluster.deaths import keep_last_words
-from orchestrator.cluster.launch.dask_settings import LEAN, scheduler_settings, stop_serving_pages
+from orchestrator.cluster.dask_internals import stop_serving_pages, watchful_nanny
+from orchestrator.cluster.deaths import Death, describe_death, keep_last_words, read_tail
+from orchestrator.cluster.launch.dask_settings import LEAN, scheduler_settings
 
 JOIN_SECONDS = 30
 
@@ -84,7 +87,6 @@ def _load_cuda_cluster() -> Callable[..., Any]:
     from dask_cuda import LocalCUDACluster
 
     import orchestrator.cluster.scheduling.scheduler_plugin  # noqa: F401
-    from orchestrator.cluster.launch.nanny import telling_nanny
 
     async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
         dask.config.set(LEAN)
@@ -96,7 +98,7 @@ def _load_cuda_cluster() -> Callable[..., Any]:
             memory_limit=0,
             device_memory_limit=None,
             data={},
-            worker_class=telling_nanny(lambda death: announce(json.dumps(death))),
+            worker_class=_telling_nanny(lambda death: announce(json.dumps(death))),
             **scheduler_settings(orders["dashboard"]),
         )
         if orders["dashboard"] == "off":
@@ -105,6 +107,33 @@ def _load_cuda_cluster() -> Callable[..., Any]:
         await asyncio.Event().wait()
 
     return serve
+
+
+def _telling_nanny(tell: Callable[[Death], None]) -> Any:
+    """A class, because dask-cuda takes anything else for a kind of worker. For Linux only."""
+
+    def on_exit(nanny: Any, code: int) -> None:
+        if code:
+            tell(Death(str(nanny.name), describe_death(code, read_tail(nanny.worker_log))))
+
+    class TellingNanny(watchful_nanny(on_exit)):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            # All workers would share one standard error. A file with no name is never left behind.
+            self.worker_log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            path = f"/proc/{os.getpid()}/fd/{self.worker_log.fileno()}"
+            super().__init__(*arguments, worker_class=partial(_logged_worker, path), **options)
+
+    return TellingNanny
+
+
+def _logged_worker(log_path: str, *arguments: Any, **options: Any) -> Any:
+    from distributed import Worker
+
+    log = os.open(log_path, os.O_WRONLY | os.O_TRUNC)
+    os.dup2(log, 2)
+    os.close(log)
+    keep_last_words()
+    return Worker(*arguments, **options)
 
 
 ROLES = {"worker": _load_worker, "cuda-cluster": _load_cuda_cluster}

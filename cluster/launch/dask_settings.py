@@ -28,11 +28,6 @@ def scheduler_settings(dashboard: str) -> dict[str, Any]:
     return {"dashboard_address": address, "scheduler_kwargs": {"dashboard": False}}
 
 
-def stop_serving_pages(node: Any) -> None:
-    """Dask always opens an HTTP port. Call this on the node's event loop."""
-    node.http_server.stop()
-
-
 @contextmanager
 def quiet_logs() -> Iterator[None]:
     """Whatever matters in Dask's logs reaches the user as an error or a note."""

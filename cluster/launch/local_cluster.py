@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from orchestrator.cluster.addresses import LOOPBACK
+from orchestrator.cluster.dask_internals import stop_serving_pages
 from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.launch.child_processes import Child, KeptWorker
 from orchestrator.cluster.launch.dask_settings import (
@@ -13,7 +14,6 @@ from orchestrator.cluster.launch.dask_settings import (
     quiet_logs,
     quiet_start,
     scheduler_settings,
-    stop_serving_pages,
 )
 from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.errors import RunError

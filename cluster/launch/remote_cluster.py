@@ -12,14 +12,15 @@ from typing import Any, TypedDict
 from distributed import Client, Security
 
 from orchestrator.cluster.certificates import security_settings
+from orchestrator.cluster.dask_internals import task_threads
 from orchestrator.cluster.gpu_speeds import Record, Timing, recall, remember
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.launch.dask_settings import quiet_start
 from orchestrator.cluster.launch.device_forecast import forecast
 from orchestrator.cluster.launch.worker_layout import WorkerLayout, host_bytes
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.scheduling.messages import DISTRIBUTION, describe_mismatch, local_versions
 from orchestrator.cluster.scheduling.scheduler_link import PARTING_SECONDS, Link
-from orchestrator.cluster.versions import DISTRIBUTION, describe_mismatch, local_versions
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import InputError, RunError
 
@@ -85,7 +86,7 @@ def describe_machine(dask_worker: Any) -> Machine:
         "host_bytes": host_bytes(),
         "gpu_problem": survey.problem,
         "gpu_bytes": survey.usable[0].free_bytes if survey.usable else None,
-        "threads": dask_worker.state.nthreads,
+        "threads": task_threads(dask_worker)[1],
         "card": card,
         "record": recall(card) if card else Record(),
     }

@@ -11,16 +11,15 @@ from typing import Any
 
 import dask
 from distributed import Scheduler, SchedulerPlugin, Security
-from distributed.utils import get_ip
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK, Address, parse_address
 from orchestrator.cluster.certificates import check_certificates, security_settings
+from orchestrator.cluster.dask_internals import own_ip_towards, stop_serving_pages
 from orchestrator.cluster.launch.child_processes import KeptWorker
 from orchestrator.cluster.launch.dask_settings import (
     LEAN,
     quiet_logs,
     quiet_start,
-    stop_serving_pages,
 )
 from orchestrator.cluster.launch.local_cluster import GPU_ORDER, worker_orders
 from orchestrator.cluster.launch.provision import page_link
@@ -125,7 +124,8 @@ def serve_workers(options: ClusterOptions, notify: Notify) -> None:
                 Link(connect(visit, options.scheduler_url, options.tls, "worker"))
             )
         # Only the interface that leads to the scheduler is listened on.
-        host = LOOPBACK if address.is_loopback else get_ip(address.host.strip("[]"), address.port)
+        far_end = address.host.strip("[]"), address.port
+        host = LOOPBACK if address.is_loopback else own_ip_towards(*far_end)
         security = security_settings(options.tls, "worker")
         for worker, gpu in zip(workers, gpus, strict=True):
             name = f"{socket.gethostname()}-{f'gpu{gpu}' if gpu else 'cpu'}-{{pid}}"

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import psutil
-from dask.system import cpu_count
 
+from orchestrator.cluster.dask_internals import cpu_count, memory_limit
 from orchestrator.cluster.gpu_speeds import recall
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.launch.device_forecast import forecast
@@ -41,9 +41,7 @@ class WorkerLayout:
 
 def host_bytes() -> int:
     """Free memory, within any limit on this process's container."""
-    from distributed.system import MEMORY_LIMIT
-
-    return int(min(psutil.virtual_memory().available, MEMORY_LIMIT))
+    return int(min(psutil.virtual_memory().available, memory_limit()))
 
 
 def core_seconds(plan: Plan | None) -> float:

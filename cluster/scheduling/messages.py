@@ -2,10 +2,16 @@
 
 import os
 import socket
+import sys
 import traceback
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Literal, NotRequired, TypedDict
 
 from orchestrator.errors import InputError, RunError
+
+DISTRIBUTION = "backtest-orchestrator"
 
 
 class Failure(TypedDict):
@@ -72,6 +78,25 @@ def handler_name(handler: Handler) -> str:
 
 def process_name() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
+
+
+@cache
+def local_versions() -> dict[str, str]:
+    versions = {"Python": "{}.{}".format(*sys.version_info)}
+    for name in (DISTRIBUTION, "distributed"):
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            versions[name] = "(not installed)"
+    return versions
+
+
+def describe_mismatch(theirs: Mapping[str, str], ours: Mapping[str, str]) -> str | None:
+    """Machines that run different code could give different answers, so they are refused."""
+    for name, wanted in ours.items():
+        if theirs.get(name) != wanted:
+            return f"it has {name} {theirs.get(name)}, not {wanted}; install the same everywhere"
+    return None
 
 
 def describe_failure(error: BaseException, context: str = "") -> Failure:

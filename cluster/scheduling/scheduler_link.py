@@ -9,8 +9,8 @@ from dataclasses import asdict
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
-from distributed.protocol import to_serialize
 
+from orchestrator.cluster import dask_internals
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.messages import Handler, handler_name
 from orchestrator.cluster.scheduling.scheduler_plugin import attach, detach
@@ -52,7 +52,7 @@ class Link:
             plan={name: _plain(value) for name, value in plan.items()},
             device=device,
             stored=stored,
-            workload=to_serialize(self.pack(workload)),
+            workload=dask_internals.unopened(self.pack(workload)),
             plugin=pickle.dumps(Workbench(job, device, inbox)),
         )
         return job
@@ -80,7 +80,7 @@ class Link:
 
     def call(self, handler: Handler, seconds: float = ANSWER_SECONDS, **arguments: Any) -> Any:
         async def ask() -> Any:
-            return await getattr(self.client.scheduler, handler_name(handler))(**arguments)
+            return await dask_internals.ask_handler(self.client, handler_name(handler), **arguments)
 
         return self._wait(ask, seconds)
 

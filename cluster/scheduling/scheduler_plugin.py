@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from distributed import SchedulerPlugin
-from distributed.metrics import time as scheduler_time
 
+from orchestrator.cluster import dask_internals
 from orchestrator.cluster.dashboard.routes import PageRoute
 from orchestrator.cluster.progress import RateMeter
 from orchestrator.cluster.ranges import IdRange, IdSet
@@ -52,7 +52,8 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         self.page = PageRoute(scheduler, self.tallies)
         self._errands: set[asyncio.Task[None]] = set()
         for handler in get_args(Handler):
-            scheduler.handlers[handler_name(handler)] = getattr(self, f"on_{handler}")
+            answer = getattr(self, f"on_{handler}")
+            dask_internals.add_handler(scheduler, handler_name(handler), answer)
         scheduler.add_plugin(self, name=NAME)
 
     def tallies(self) -> dict[str, Tally]:
@@ -66,7 +67,7 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
             for name in list(self.jobs):
                 self.on_close(name)
             for handler in get_args(Handler):
-                del self.scheduler.handlers[handler_name(handler)]
+                dask_internals.remove_handler(self.scheduler, handler_name(handler))
             self.scheduler.remove_plugin(NAME)
             self.page.unmount()
 
@@ -88,8 +89,7 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         self, job: str, client: str, plan: dict[str, Any], device: str, stored: int, **parts: Any
     ) -> None:
         self.jobs[job] = OpenJob(client, Tally(Plan(**plan), device, stored), parts["workload"])
-        # Not register_worker_plugin, which would wait for a worker that is cut off.
-        self.scheduler.worker_plugins[job] = parts["plugin"]
+        dask_internals.give_later_workers(self.scheduler, job, parts["plugin"])
         for worker in self.scheduler.workers:
             self._run_errand(self._install(job, worker, parts["plugin"]))
 
@@ -147,14 +147,14 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
             return
         state.tally.ended_at = time.monotonic()
         self.last_ended = state.tally
-        self.scheduler.worker_plugins.pop(job, None)
+        dask_internals.give_later_workers(self.scheduler, job, None)
         for worker in self.scheduler.workers:
-            self._run_errand(self._send(worker, op="plugin-remove", name=job))
+            self._run_errand(dask_internals.give_worker(self.scheduler, worker, job, None))
 
     def _answering_workers(self, job: OpenJob) -> dict[str, WorkerNews]:
-        now, workers = scheduler_time(), dict[str, Any]()
-        for address, worker in self.scheduler.workers.items():
-            if now - worker.last_seen < SILENT_SECONDS:
+        workers = dict[str, Any]()
+        for address in self.scheduler.workers:
+            if dask_internals.silent_seconds(self.scheduler, address) < SILENT_SECONDS:
                 workers[address] = {"name": self._name(address), **job.prepared.get(address, {})}
         return workers
 
@@ -162,13 +162,9 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         return str(self.scheduler.workers[address].name)
 
     async def _install(self, job: str, worker: str, plugin: bytes) -> None:
-        answer = await self._send(worker, op="plugin-add", name=job, plugin=plugin)
+        answer = await dask_internals.give_worker(self.scheduler, worker, job, plugin)
         if isinstance(answer, Exception):
             self.on_prepared(job, worker, {"failure": describe_failure(answer)})
-
-    async def _send(self, worker: str, **message: Any) -> Any:
-        answers = await self.scheduler.broadcast(msg=message, workers=[worker], on_error="return")
-        return answers[worker]
 
     def _run_errand(self, errand: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(errand)

@@ -10,10 +10,9 @@ from queue import SimpleQueue
 from typing import Any
 
 import psutil
-from dask.system import cpu_count
 from distributed import WorkerPlugin, get_worker
-from distributed.protocol import to_serialize
 
+from orchestrator.cluster import dask_internals
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.batch_runner import BatchRunner
 from orchestrator.cluster.scheduling.batch_sizes import ids_that_fit
@@ -23,7 +22,9 @@ from orchestrator.cluster.scheduling.messages import (
     Readiness,
     Report,
     describe_failure,
+    describe_mismatch,
     handler_name,
+    local_versions,
     process_name,
 )
 from orchestrator.cluster.store.inbox import Inbox
@@ -33,7 +34,6 @@ from orchestrator.cluster.store.row_bytes import (
     write_rows,
 )
 from orchestrator.cluster.top_k import to_bytes
-from orchestrator.cluster.versions import describe_mismatch, local_versions
 from orchestrator.cluster.workload import FetchRows, Workload
 from orchestrator.errors import InputError, RunError
 
@@ -48,7 +48,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         self.versions = local_versions()
 
     def setup(self, worker: Any) -> None:
-        self._worker = worker
+        self._worker, self._loop = worker, asyncio.get_running_loop()
         self._lanes: SimpleQueue[BatchRunner] = SimpleQueue()
         self._is_built = False
         # In the background: building and compiling must not hold up the worker's heartbeat.
@@ -88,20 +88,20 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
                 raise RunError(mismatch)
             pickled = await self._ask("workload")
             if pickled is None:  # The job ended while this worker was joining.
-                await self._worker.plugin_remove(self.job)
+                await dask_internals.remove_own_plugin(self._worker, self.job)
                 return
-            loop = asyncio.get_running_loop()
-            readiness = await loop.run_in_executor(self._worker.executor, self._build, pickled)
+            executor, threads = dask_internals.task_threads(self._worker)
+            readiness = await self._loop.run_in_executor(executor, self._build, pickled, threads)
             news = {"readiness": readiness}
         except Exception as error:
             news = {"failure": describe_failure(error)}
         await self._tell("prepared", worker=self._worker.address, news=news)
 
-    def _build(self, pickled: bytes) -> Readiness:
+    def _build(self, pickled: bytes, threads: int) -> Readiness:
         if self.inbox and not self.inbox.is_here:
             self.inbox = None
         workload: Workload = pickle.loads(pickled)
-        count = 1 if self.device == "cuda" else self._worker.state.nthreads
+        count = 1 if self.device == "cuda" else threads
         evaluators = [workload.prepare(self.device) for _ in range(count)]
         if self.device == "cuda":
             try:
@@ -119,15 +119,15 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         return {
             "lanes": count,
             "most_ids": most_ids,
-            "packers": cpu_count(),
+            "packers": dask_internals.cpu_count(),
             "ids_to_fill": plan.ids_to_fill_gpu if self.device == "cuda" else 0,
             "buffer_bytes": {name: int(n) for name, n in evaluators[0].buffer_bytes.items()},
             "process": process_name(),
         }
 
     async def _ask(self, handler: Handler, **arguments: Any) -> Any:
-        call = getattr(self._worker.scheduler, handler_name(handler))
-        return await call(job=self.job, **arguments)
+        name = handler_name(handler)
+        return await dask_internals.ask_handler(self._worker, name, job=self.job, **arguments)
 
     async def _tell(self, handler: Handler, **arguments: Any) -> None:
         # The client notices what never arrives. After the job, the handler itself may be gone.
@@ -138,7 +138,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
 @cache
 def _packers() -> ThreadPoolExecutor:
     """More threads than cores would finish no sooner, and each holds a partition's memory."""
-    return ThreadPoolExecutor(cpu_count(), "row-packer")
+    return ThreadPoolExecutor(dask_internals.cpu_count(), "row-packer")
 
 
 def _free_bytes(device: str) -> int:
@@ -177,7 +177,7 @@ def _pack_rows(outcome: BatchOutcome, fetch: FetchRows, inbox: Inbox | None) -> 
         outcome["delivered"] = inbox.deliver(content) if inbox else None
     else:
         content = write_rows(rows)
-    outcome["rows"] = None if outcome["delivered"] else to_serialize(content)
+    outcome["rows"] = None if outcome["delivered"] else dask_internals.unopened(content)
     outcome["row_bytes"] = len(content)
     outcome["packing_seconds"] = time.perf_counter() - started
 

@@ -12,7 +12,7 @@ from orchestrator.cluster.certificates import make_certificates
 from orchestrator.cluster.launch import remote_cluster
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.versions import DISTRIBUTION, local_versions
+from orchestrator.cluster.scheduling.messages import DISTRIBUTION, local_versions
 from orchestrator.errors import InputError, RunError
 from tests.cluster.processes import start_scheduler, start_workers
 from tests.cluster.stand_in import StandIn, run, stored_ids

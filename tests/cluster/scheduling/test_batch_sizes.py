@@ -1,11 +1,14 @@
 """Batch planning, against a clock that is only simulated."""
 
 import heapq
+import itertools
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
-from orchestrator.cluster.ranges import IdRange
+from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.scheduling.batch_runner import BatchRunner
 from orchestrator.cluster.scheduling.batch_sizes import (
     MOST_ROW_BYTES,
@@ -13,6 +16,8 @@ from orchestrator.cluster.scheduling.batch_sizes import (
     batch_seconds,
     ids_that_fit,
 )
+from orchestrator.cluster.scheduling.dispatcher import Dispatcher
+from orchestrator.cluster.scheduling.worker_roster import Roster
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 from tests.cluster.stand_in import StandIn, expected_ids
@@ -22,28 +27,43 @@ CARDS = {4: 2e6, 8: 6e6, 24: 3e7, 80: 1e8}  # gigabytes, and supposed bots a sec
 LAUNCH_SECONDS = 0.002
 
 
+class Cards:
+    """Stand in for the scheduler and its workers, under the real Dispatcher and Roster."""
+
+    def __init__(self, plan, cards, compile_seconds):
+        self.now, self.compile_seconds = 0.0, compile_seconds
+        self.batches = {gb: [] for gb in cards}  # the size, seconds and end of each
+        self.reports, self.tickets = [], itertools.count()
+        self.roster = Roster(plan, pytest.fail)
+        readiness = {"lanes": 1, "packers": 8, "ids_to_fill": 0}
+        most = {gb: {"most_ids": ids_that_fit(plan, "cuda", gb * 10**9)} for gb in cards}
+        self.roster.update({gb: {"name": gb, "readiness": readiness | most[gb]} for gb in cards})
+
+    def submit(self, span, launch, gb):
+        earlier, ticket = self.batches[gb], next(self.tickets)
+        seconds = LAUNCH_SECONDS + span.size / CARDS[gb] + (0 if earlier else self.compile_seconds)
+        end = max(self.now, earlier[-1][2] if earlier else 0) + seconds
+        earlier.append((span.size, seconds, end))
+        outcome = {"seconds": seconds, "packing_seconds": 0, "row_bytes": 0}
+        outcome["most_ids"] = self.roster.members[gb].readiness["most_ids"]
+        report = {"worker": gb, "ticket": ticket, **span._asdict(), "outcome": outcome}
+        heapq.heappush(self.reports, (end, ticket, report))
+        return ticket, SimpleNamespace(done=lambda: self.now >= end, status="pending")
+
+
 def simulate(plan, cards, compile_seconds=0.0):
-    """Each card holds two batches, as in a real run. Returns its (size, seconds, end) of each."""
-    paces = {gb: Pace(plan, ids_that_fit(plan, "cuda", gb * 10**9)) for gb in cards}
-    batches, events, remaining = {gb: [] for gb in cards}, [], plan.total
-
-    def hand_out(gb):
-        nonlocal remaining
-        rate = sum(pace.rate for pace in paces.values())
-        size = paces[gb].next_size(batch_seconds(remaining / rate, len(cards)))
-        if size := min(remaining, size):
-            remaining -= size
-            seconds = LAUNCH_SECONDS + size / CARDS[gb] + (0 if batches[gb] else compile_seconds)
-            batches[gb].append((size, seconds, seconds + (batches[gb] or [[0]])[-1][-1]))
-            heapq.heappush(events, (batches[gb][-1][2], gb, size, seconds))
-
-    for gb in [*cards, *cards]:
-        hand_out(gb)
-    while events:
-        _, gb, size, seconds = heapq.heappop(events)
-        paces[gb].record(size, seconds)
-        hand_out(gb)
-    return batches
+    cluster, done = Cards(plan, cards, compile_seconds), IdSet()
+    dispatcher = Dispatcher(plan, cluster.roster, [IdRange(0, plan.total)], None, cluster.submit)
+    clock = SimpleNamespace(monotonic=lambda: cluster.now)
+    with mock.patch("orchestrator.cluster.scheduling.dispatcher.time", clock):
+        while done.size < plan.total:
+            dispatcher.hand_out()
+            cluster.now, _, report = heapq.heappop(cluster.reports)
+            done.add(IdRange(report["first"], report["stop"]))  # It refuses a repeat.
+            dispatcher.receive(report)
+            dispatcher.recover(set(cards))
+    assert list(done) == [(0, plan.total)] and not cluster.reports
+    return cluster.batches
 
 
 @pytest.mark.parametrize("gb", CARDS)
@@ -62,6 +82,11 @@ def test_unlike_cards_finish_together():
     ends = [batches[-1][2] for batches in simulate(PLAN, CARDS).values()]
     assert max(ends) - min(ends) < 0.1
     assert max(ends) < 1.02 * PLAN.total / sum(CARDS.values())
+
+
+def test_no_card_waits_for_its_next_batch():
+    for batches in simulate(PLAN, CARDS).values():
+        assert batches[-1][2] == pytest.approx(sum(seconds for _, seconds, _ in batches))
 
 
 def test_compiling_in_the_first_batch_does_not_shrink_the_next():
