@@ -18,8 +18,7 @@ MOST_DAYS = 36_500
 
 def check_devices(*, check: bool = True, progress: bool = False) -> dict[str, Any]:
     """What `orchestrator devices --json` prints. A GPU that fails its check has a `failure`."""
-    from dask.system import cpu_count
-
+    from orchestrator.cluster.dask_internals import cpu_count
     from orchestrator.cluster.launch.worker_layout import host_bytes
 
     survey = survey_gpus()
