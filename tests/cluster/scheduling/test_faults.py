@@ -20,6 +20,7 @@ from tests.cluster.processes import (
     start_scheduler,
     start_workers,
 )
+from tests.cuda_tools import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +63,7 @@ JOBS = {
 MACHINE = ["--device", "cpu", "--dashboard", "off", "--json"]
 LOCAL = [*MACHINE, "--workers", "2"]
 SMALL_BATCHES = ["--batch-size", "2048"]
-HELD = {"PYTHONPATH": str(Path(__file__).with_name("gated"))}
+HELD = {"PYTHONPATH": os.pathsep.join(map(str, [Path(__file__).with_name("gated"), ROOT]))}
 
 
 class Job:
