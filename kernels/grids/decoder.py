@@ -14,6 +14,7 @@ class Recipe(NamedTuple):
     slots: Slots  # and the values that it reads
     rows: Slots  # place each rule's sides in the signal table
     fields: Slots  # their values are [place, word]: the bits that a field sets in a bot
+    row_fields: Slots  # likewise, but the host fills in a value when it is first wanted
 
 
 @Kernel
@@ -22,9 +23,10 @@ def decode_bots(
 ) -> None:
     """`words` are the same bytes as `bots`.
 
-    The rows that a bot reads are marked in `wanted`, so that no others need be computed.
+    The rows that a bot reads are marked in `wanted`, so that no others need be computed. Its
+    last entries are for the places of `row_fields`.
     """
-    program, slots, rows, fields = recipe
+    program, slots, rows, fields, row_fields = recipe
     combination, bot = at(ids, index), at(bots, index)
     is_bot = allows(program, slots, combination)
     for rule in range(MAX_RULES):
@@ -40,3 +42,8 @@ def decode_bots(
         choice = place(fields, field, combination)
         for word in range(TERM_WORDS):
             words[index, word] |= fields.values[choice, word]
+    for field in range(len(row_fields.bases) if is_bot else 0):
+        choice = place(row_fields, field, combination)
+        wanted[len(wanted) - len(row_fields.values) + choice] = 1
+        for word in range(TERM_WORDS):
+            words[index, word] |= row_fields.values[choice, word]

@@ -13,7 +13,9 @@ def write_examples(folder: PathText = "examples") -> list[Path]:
     """What `orchestrator init` does. Nothing is written if that would replace a changed file."""
     folder = user_path(folder)
     configs = [
-        file for file in files("orchestrator.configs").iterdir() if file.name.endswith("toml")
+        file
+        for file in files("orchestrator.configs").iterdir()
+        if file.name.endswith((".toml", ".json"))
     ]
     contents = {folder / file.name: file.read_bytes() for file in configs}
     with TemporaryDirectory() as scratch:

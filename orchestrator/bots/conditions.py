@@ -166,9 +166,8 @@ class Comparison(Condition):
 
     def __str__(self) -> str:
         left, right = write_side(self.left), write_side(self.right)
-        is_enclosed = not (_is_balanced(left) or _is_balanced(right))
         has_formula = "`" in str(self.left) or "`" in str(self.right)
-        if self.operator in ("==", "!=") or is_enclosed or has_formula:
+        if self.operator in ("==", "!=") or has_formula or _is_enclosed(left, right):
             return self.as_part()
         return f"{left} {self.operator} {right}"
 
@@ -242,6 +241,12 @@ def _clock_mismatch(clock: Node, other: Node, series: Series) -> str | None:
 
 def _is_balanced(text: str) -> bool:
     return ("(" not in text and ")" not in text) or _unmatched(text) == ([], [])
+
+
+def _is_enclosed(left: str, right: str) -> bool:
+    """Whether parentheses at the two ends could be taken for a pair around the comparison."""
+    opens = right.endswith(")") and re.match(r"(?:not\s*)*\(", left)
+    return bool(opens and _unmatched(left)[0] and _unmatched(right)[1])
 
 
 def _as_part(side: Side) -> str:
@@ -338,7 +343,7 @@ def _parse(text: str) -> Condition:
         return _build(parse_masked(_skeleton(text)), text, 1)
     except PlacedError as error:
         lone = _LONE.fullmatch(text)
-        if lone and not (_unmatched(lone[1])[0] and _unmatched(lone[3])[1] and "`" not in text):
+        if lone and not _is_enclosed(lone[1], lone[3]):
             return _comparison(text, lone.span(1), lone[2], lone.span(3))
         slip = find_slip(re.sub(r"\b(?:and|or|not|crosses_above|crosses_below)\b", _blank, text))
         raise slip or error from None

@@ -1,67 +1,188 @@
 """A bot file in plain words."""
 
+import operator
 import re
 from typing import Any
+
+from orchestrator.bots.conditions import Comparison, Condition, Junction, Negation
+from orchestrator.bots.definition import Bot
+from orchestrator.bots.expressions.expression import reads_clock
+from orchestrator.bots.expressions.phrases import side_in_words
+from orchestrator.bots.sides import Levels, Rule, sides_of
+from orchestrator.units import Amount, format_number
 
 _OPERATORS = {
     "<": "is below",
     "<=": "is at or below",
     ">": "is above",
     ">=": "is at or above",
+    "==": "is",
+    "!=": "is not",
     "crosses_above": "crosses above",
     "crosses_below": "crosses below",
 }
-# An operator between backticks is part of a column's name.
-_OPERATOR = re.compile(rf"^(`[^`]*`|[^`]*?) ({'|'.join(_OPERATORS)}) ")
+_TIMES = {"<": "before {}", "<=": "at {} or earlier", ">": "after {}", ">=": "at {} or later"}
+_TIMES |= {"==": "at {}"}
+_TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_TESTS |= {"==": operator.eq, "!=": operator.ne}
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_VERBS = {"long": "Buy", "short": "Sell short"}
+_ALWAYS = Comparison("close", ">", 0.0)
 
 
-def describe_bot(bot: dict[str, Any]) -> list[str]:
+def describe_bot(written: dict[str, Any]) -> list[str]:
     """Lines of text, for a bot as `Bot.written` gives it. Conditions are indented."""
+    bot = Bot.checked(written)
+    sides = [side for side in _VERBS if _can_enter(bot, side)]
     return [
-        *_entry(bot, "long", "Buy"),
-        *_entry(bot, "short", "Sell short"),
-        _exit(bot),
+        *(line for side in sides for line in _signal(bot, side)),
+        *_gates(bot.filters, sides, "Only enter{} while", "all of these hold"),
+        *_order(bot, sides),
+        *_pace(bot),
+        *_gates(bot.exit_rules, sides, "Leave{} when", "any of these holds"),
+        *_exits(bot, sides),
         _size(bot),
+        *_zone(bot),
     ]
 
 
-def _entry(bot: dict[str, Any], side: str, verb: str) -> list[str]:
-    conditions = [_in_words(rule[side]) for rule in bot["rules"] if side in rule]
-    votes = bot["min_votes"]
-    if votes > len(conditions):
-        return []
+def describe_condition(condition: Condition) -> str:
+    if isinstance(condition, Comparison):
+        return _comparison(condition)
+    if isinstance(condition, Negation):
+        return f"not ({describe_condition(condition.part)})"
+    assert isinstance(condition, Junction)
+    words = f" {condition.word} ".join(
+        f"({describe_condition(part)})" if isinstance(part, Junction) else describe_condition(part)
+        for part in condition.parts
+    )
+    hours = r"the bar opens at ([0-9:]+) or later and the bar opens before ([0-9:]+)"
+    return re.sub(hours, r"the bar opens from \1 to before \2", words)
+
+
+def _comparison(comparison: Comparison) -> str:
+    left, sign, right = comparison.left, comparison.operator, comparison.right
+    if left == "time" and sign in _TIMES and re.fullmatch("[0-9]+:[0-9:]+", str(right)):
+        return f"the bar opens {_TIMES[sign].format(side_in_words(right))}"
+    if left == "weekday" and sign in _TESTS and not isinstance(right, str):
+        days = [name for number, name in enumerate(_DAYS) if _TESTS[sign](number, right)]
+        if len(days) == len(_DAYS) - 1:
+            return f"it is not {next(name for name in _DAYS if name not in days)}"
+        if 0 < len(days) < len(_DAYS):
+            return f"it is {' or '.join(days) if len(days) < 3 else f'{days[0]} to {days[-1]}'}"
+    return f"{side_in_words(left)} {_OPERATORS[sign]} {side_in_words(right)}"
+
+
+def _of_side(rules: tuple[Rule, ...], side: str) -> list[Condition]:
+    return [sides_of(rule)[side] for rule in rules if side in sides_of(rule)]
+
+
+def _can_enter(bot: Bot, side: str) -> bool:
+    """A side without one of the bot's levels orders nothing."""
+    levels = [
+        each for each in (bot.entry, bot.take_profit, bot.stop_loss) if isinstance(each, Levels)
+    ]
+    has_votes = len(_of_side(bot.rules, side)) >= bot.min_votes
+    return has_votes and all(side in sides_of(each) for each in levels)
+
+
+def _listed(opening: str, count: str, conditions: list[Condition]) -> list[str]:
     if len(conditions) == 1:
-        return [f"{verb} when {conditions[0]}."]
+        return [f"{opening} {describe_condition(conditions[0])}."]
+    return [f"{opening} {count}:", *(f"  {describe_condition(each)}" for each in conditions)]
+
+
+def _signal(bot: Bot, side: str) -> list[str]:
+    conditions, votes = _of_side(bot.rules, side), bot.min_votes
+    if conditions == [_ALWAYS]:
+        return [f"{_VERBS[side]} after any bar."]
     counts = {1: "any of these holds", len(conditions): "all of these hold"}
     count = counts.get(votes, f"at least {votes} of these hold")
-    return [f"{verb} when {count}:", *(f"  {condition}" for condition in conditions)]
+    return _listed(f"{_VERBS[side]} when", count, conditions)
 
 
-def _in_words(condition: str) -> str:
-    return _OPERATOR.sub(lambda match: f"{match[1]} {_OPERATORS[match[2]]} ", condition, count=1)
+def _gates(rules: tuple[Rule, ...], sides: list[str], opening: str, count: str) -> list[str]:
+    groups = {f" a {side}": _of_side(rules, side) for side in sides}
+    if len(set(map(tuple, groups.values()))) == 1:
+        groups = {"": _of_side(rules, sides[0])}
+    return [
+        line
+        for which, conditions in groups.items()
+        if conditions
+        for line in _listed(opening.format(which), count, conditions)
+    ]
 
 
-def _exit(bot: dict[str, Any]) -> str:
-    ways = []
-    if "take_profit" in bot:
-        ways.append(f"at a target of {bot['take_profit'].replace('atr', ' ATR')}")
-    if "stop_loss" in bot:
-        stop = "trailing stop" if bot["trailing"] else "stop"
-        ways.append(f"at a {stop} of {bot['stop_loss'].replace('atr', ' ATR')}")
-    if "max_bars" in bot:
-        ways.append(f"after {bot['max_bars']:,} bar{'s' * (bot['max_bars'] > 1)}")
-    if bot["exit_on_opposite"]:
+def _levels(opening: str, levels: Levels, sides: list[str]) -> list[str]:
+    words = {side: side_in_words(sides_of(levels)[side].side) for side in sides}
+    if len(words) < 2:
+        return [f"{opening} at {level}." for level in words.values()]
+    return [f"{opening}:", *(f"  for a {side} at {level}" for side, level in words.items())]
+
+
+def _order(bot: Bot, sides: list[str]) -> list[str]:
+    if bot.entry is None:
+        return []
+    return _levels(f"Enter on the next bar only, by a {bot.entry.order} order", bot.entry, sides)
+
+
+def _bars(count: int) -> str:
+    return f"{count:,} bar{'s' * (count > 1)}"
+
+
+def _pace(bot: Bot) -> list[str]:
+    limits = []
+    if bot.cooldown:
+        limits.append(f"wait {_bars(bot.cooldown)} after an exit")
+    if count := bot.max_entries_a_day:
+        limits.append(
+            f"enter at most {({1: 'once', 2: 'twice'}).get(count, f'{count:,} times')} a day"
+        )
+    return [f"{', and '.join(limits).capitalize()}."] if limits else []
+
+
+def _distance(distance: Amount) -> str:
+    unit, _, period = distance.unit.partition("_")
+    words = {"%": "%", "atr": " ATR", "points": " point" + "s" * (distance.number != 1)}[unit]
+    return format_number(distance.number) + words + (f"({period})" if period else "")
+
+
+def _exits(bot: Bot, sides: list[str]) -> list[str]:
+    lines, ways = [], []
+    stop = "trailing stop" if bot.trailing else "stop"
+    for name, value in (("target", bot.take_profit), (stop, bot.stop_loss)):
+        if isinstance(value, Levels):
+            lines += _levels(f"Set a {name}", value, sides)
+        elif value is not None:
+            ways.append(f"at a {name} of {_distance(value)}")
+    if bot.max_bars:
+        ways.append(f"after {_bars(bot.max_bars)}")
+    if bot.exit_on_opposite:
         ways.append("on the opposite signal")
-    if not ways:
-        return "Hold to the end of the bars or, with --cycles, of the cycle."
-    return f"Leave {' or '.join(filter(None, [', '.join(ways[:-1]), ways[-1]]))}."
+    has_others = lines or any(_of_side(bot.exit_rules, side) for side in sides)
+    if ways:
+        listed = " or ".join(filter(None, [", ".join(ways[:-1]), ways[-1]]))
+        lines.append(f"{'Also leave' if has_others else 'Leave'} {listed}.")
+    elif not has_others:
+        lines.append("Hold to the end of the bars or, with --cycles, of the cycle.")
+    if bot.break_even:
+        verb = "Move the stop to" if bot.stop_loss else "Set a stop at"
+        lines.append(f"{verb} the entry price after a gain of {_distance(bot.break_even)}.")
+    return lines
 
 
-def _size(bot: dict[str, Any]) -> str:
-    leverage = "without leverage" if bot["leverage"] == 1 else f"at {bot['leverage']:g}x leverage"
-    stake = f"Put up {bot['size']} of the balance {leverage}"
-    if bot["sizing"] != ["fixed_percent"]:
-        stake = f"Size by {' and '.join(bot['sizing'])} from a base of {bot['size']}, {leverage}"
-    if bot["max_positions"] > 1:
-        return f"{stake}, with up to {bot['max_positions']} positions at once."
+def _size(bot: Bot) -> str:
+    leverage = "without leverage" if bot.leverage == 1 else f"at {bot.leverage:g}x leverage"
+    stake = f"Put up {bot.size} of the balance {leverage}"
+    if bot.sizing != ("fixed_percent",):
+        stake = f"Size by {' and '.join(bot.sizing)} from a base of {bot.size}, {leverage}"
+    if bot.max_positions > 1:
+        return f"{stake}, with up to {bot.max_positions} positions at once."
     return f"{stake}, one position at a time."
+
+
+def _zone(bot: Bot) -> list[str]:
+    sides = [*bot.levels, *(side for each in bot.conditions for side in each.expressions)]
+    if bot.max_entries_a_day or any(reads_clock(each.side) for each in sides):
+        return [f"Times and days are those of {bot.timezone}."]
+    return []

@@ -27,7 +27,7 @@ class Numbering(Collection[Condition]):
         self.levels: dict[Expression | str, int] = {}  # Text names a built-in ATR.
         self.orders: dict[EntryOrder, int] = {}
         self.zones: dict[str, int] = {}  # but for UTC, which is row 0
-        self.blank_rows = 0
+        self.blank_rows = self.blank_levels = self.blank_orders = 0
         self.goes_further = False  # Some bot has one of the fields that plain kernels leave out,
         self.counts_days = False  # and some bot limits its entries a day.
         self._is_closed = False
@@ -38,7 +38,7 @@ class Numbering(Collection[Condition]):
     @property
     def has_blanks(self) -> bool:
         """Whether some rows are filled only when bots come to need them."""
-        return self.blank_rows > 0
+        return bool(self.blank_rows or self.blank_levels or self.blank_orders)
 
     def __iter__(self) -> Iterator[Condition]:
         return iter(self.conditions)
@@ -67,11 +67,11 @@ class Numbering(Collection[Condition]):
             self.goes_further |= further
             self.counts_days |= days
 
-    def with_blank_rows(self, count: int) -> Self:
-        """With room in the signal table, after these conditions, for rows that are filled later."""
+    def with_blank_rows(self, count: int, levels: int = 0, orders: int = 0) -> Self:
+        """With room after these conditions, levels and orders, for rows that are filled later."""
         self.close()
         roomy = copy(self)
-        roomy.blank_rows = count
+        roomy.blank_rows, roomy.blank_levels, roomy.blank_orders = count, levels, orders
         return roomy
 
     def close(self) -> None:

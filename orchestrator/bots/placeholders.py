@@ -56,10 +56,15 @@ class Pattern:
 
     @property
     def words(self) -> list[set[str]]:
-        """The parameters of each word: placeholders that no space or comparison parts."""
+        """The parameters of each word: placeholders that no space or sign parts.
+
+        The two times of a session count as one word, as they are valid only together.
+        """
         words = [member.names for member in self._members]
         for index, formula in enumerate(self._formulas):
-            if not index or re.search(r"[\s<>]", self._literals[index]):
+            literal, before = self._literals[index], "0".join(self._literals[:index])
+            in_session = re.search(r"session_\w*\s*\([^)]*$", before) and ")" not in literal
+            if not index or (re.search(r"[\s<>=+*/,()\[\]]", literal) and not in_session):
                 words.append(set())
             words[-1] |= {node.id for node in ast.walk(formula) if isinstance(node, ast.Name)}
         return words
@@ -144,7 +149,7 @@ def read_parameters(table: Mapping[str, Any]) -> dict[str, list[Any]]:
 def describe_value(value: Any) -> str:
     """A blend of sizing rules and a set of rules are lists; a rule is a table."""
     if isinstance(value, list):
-        return " + ".join(map(describe_value, value))
+        return " + ".join(map(describe_value, value)) or "none"
     if isinstance(value, dict):
         return ", ".join(f"{side} {condition}" for side, condition in value.items())
     if isinstance(value, bool):

@@ -5,10 +5,11 @@ from decimal import Decimal
 from typing import Any
 
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.units import NUMBER
+from orchestrator.units import NUMBER, UNIT
 
 MAX_LIST = 1_000_000
 _KEYS = ("from", "to", "step")
+_MINUTES = "minutes of the day"
 
 
 def is_stepped(written: object) -> bool:
@@ -30,6 +31,8 @@ def expand_steps(written: dict[str, Any]) -> list[Any]:
     if (count := int((last - first) / step) + 1) > MAX_LIST:
         raise InputError(f"the range has {count:,} values, and a list may have {MAX_LIST:,}")
     values = [first + index * step for index in range(count)]
+    if units[0] == _MINUTES:
+        return [f"{int(value) // 60:02}:{int(value) % 60:02}" for value in values]
     if units[0]:
         return [f"{value.normalize():f}{units[0]}" for value in values]
     is_whole = all(isinstance(written[key], int) for key in _KEYS)
@@ -37,9 +40,14 @@ def expand_steps(written: dict[str, Any]) -> list[Any]:
 
 
 def _split(written: object) -> tuple[Decimal, str]:
-    match = re.fullmatch(rf"\s*({NUMBER})\s*(%|atr|)\s*", str(written).lower())
+    if time := re.fullmatch(r"([0-9]{1,2}):([0-5][0-9])", str(written)):
+        return Decimal(60 * int(time[1]) + int(time[2])), _MINUTES
+    match = re.fullmatch(rf"\s*({NUMBER})\s*({UNIT}|)\s*", str(written).lower())
     if match is None:
-        raise InputError(f"{written!r} cannot bound a range; write a number, a rate or a distance")
+        raise InputError(
+            f"{written!r} cannot bound a range; write a number, a rate or a distance, "
+            'or a time like "08:30"'
+        )
     return Decimal(match[1]), match[2]
 
 

@@ -52,7 +52,7 @@ def build_tape(
         levels, orders = tuple(numbering.levels), tuple(numbering.orders)
         zones = (UTC, *numbering.zones) if numbering.counts_days else ()
         prices = shared(("orders", window.delay, orders), lambda: order_table(window, orders))
-        return Further(
+        tables = Further(
             levels=shared(("levels", window.delay, levels), lambda: level_table(window, levels)),
             order_levels=prices,
             fills=shared(
@@ -60,6 +60,11 @@ def build_tape(
                 lambda: fill_table(bars, orders, prices, trade_through, signal_words(count)),
             ),
             day_ends=shared(("days", zones), lambda: day_table(window, zones)),
+        )
+        return tables._replace(
+            levels=_with_blanks(tables.levels, numbering.blank_levels),
+            order_levels=_with_blanks(tables.order_levels, numbering.blank_orders),
+            fills=_with_blanks(tables.fills, numbering.blank_orders),
         )
 
     close = shared("close", lambda: _checked_close(bars))
@@ -83,6 +88,15 @@ def build_tape(
         signals=signals() if has_blanks else shared(("signals", window.delay, listed), signals),
         further=further() if numbering.goes_further else (),
     )
+
+
+def _with_blanks(table: Array, count: int) -> Array:
+    """With any blank rows, a copy that no other tape has."""
+    if not count:
+        return table
+    roomy = np.zeros((len(table) + count, *table.shape[1:]), table.dtype)
+    roomy[: len(table)] = table
+    return roomy
 
 
 def _checked_close(bars: Bars) -> Floats:

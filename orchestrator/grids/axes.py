@@ -57,14 +57,14 @@ class Axes:
             ids = np.add.outer(ids, np.array(places, np.int64) * self.strides[name])
         return ids
 
-    def walk(self, names: Sequence[str]) -> Iterator[Digits]:
-        """Every combination of these axes in order, with the others at their first values."""
+    def walk(self, names: Sequence[str], others: Digits | None = None) -> Iterator[Digits]:
+        """Every combination of these axes in order, with the others as given, or at their first."""
         if (count := self.count(names)) > MAX_LIST:
             raise InputError(
                 f"{' and '.join(names)} give {count:,} values in one place, and the limit is "
                 f"{MAX_LIST:,}; shorten their lists"
             )
-        digits = dict.fromkeys(self.sizes, 0)
+        digits = dict(others or dict.fromkeys(self.sizes, 0))
         for places in product(*(range(self.sizes[name]) for name in names)):
             digits.update(zip(names, places, strict=True))
             yield digits

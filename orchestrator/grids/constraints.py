@@ -7,16 +7,21 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from orchestrator.bots.placeholders import is_number, parse_formula
+from orchestrator.bots.definition import write_value
+from orchestrator.bots.placeholders import describe_value, is_number, parse_formula
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.grids.slot_tables import Column
 from orchestrator.kernels.grids import constraints as machine
-from orchestrator.units import NUMBER, Amount
+from orchestrator.units import NUMBER, UNIT, Amount
 
-_NUMBER, _RATE, _ATRS, _TEXT, _TRUTH = "a number", "a rate", "ATRs", "text", "true or false"
+_NUMBER, _TIME, _TEXT, _TRUTH = "a number", "a time of day", "text", "true or false"
+_UNITS = {"%": "a rate", "atr": "ATRs", "atr_14": "ATRs"}
 _ANY = "none"  # Zero and "none" go with every unit.
-_WITH_UNIT = re.compile(rf"""("[^"]*"|'[^']*')|(?<![\w.])(?![+-])({NUMBER})\s*(%|atr\b)""")
-_AMOUNT = re.compile(rf"\s*({NUMBER})\s*(%|atr)\s*", re.IGNORECASE)
+_TIME_OF_DAY = "([0-9]{1,2}):([0-5][0-9])"
+_WITH_UNIT = re.compile(
+    rf"""("[^"]*"|'[^']*')|(?<![\w.])(?![+-])({NUMBER}\s*(?:{UNIT})(?!\w)|{_TIME_OF_DAY})"""
+)
+_AMOUNT = re.compile(rf"\s*({NUMBER})\s*({UNIT})\s*", re.IGNORECASE)
 _WORDS = {"true": True, "false": False, "none": None}
 _ARITHMETIC = {
     ast.Add: machine.ADD,
@@ -65,7 +70,7 @@ class Compiler:
 
     def compile(self, text: str) -> Constraint:
         # Python's grammar has no units, so 2% is read as the text "2%", like a parameter's value.
-        formula = parse_formula(_WITH_UNIT.sub(lambda m: m[1] or f'"{m[2]}{m[3]}"', text))
+        formula = parse_formula(_WITH_UNIT.sub(lambda m: m[1] or f'"{m[2]}"', text))
         if formula is None:
             raise InputError(_GRAMMAR)
         steps = self._truth(formula)
@@ -89,16 +94,18 @@ class Compiler:
         return Code([len(self._columns) - 1], unit, texts)
 
     def _measure(self, value: Any) -> tuple[float, str]:
-        if value is None or value == "none":
+        if value in (None, "none", ()):
             return math.inf, _ANY
         if isinstance(value, Amount):
-            return value.value, _RATE if value.unit == "%" else _ATRS
+            return value.value, _UNITS.get(value.unit, value.unit)
         if isinstance(value, bool):
             return value, _TRUTH
         if is_number(value):
             return float(value) if abs(value) < 1e308 else math.nan, _NUMBER if value else _ANY
         if match := _AMOUNT.fullmatch(str(value)):
-            return self._measure(Amount("%" if match[2] == "%" else "atr", float(match[1])))
+            return self._measure(Amount(match[2].lower(), float(match[1])))
+        if match := re.fullmatch(_TIME_OF_DAY, str(value)):
+            return 60 * int(match[1]) + int(match[2]), _TIME
         return self._text_numbers.setdefault(_spelling(value), len(self._text_numbers)), _TEXT
 
     def _constant(self, value: Any) -> Code:
@@ -160,7 +167,7 @@ class Compiler:
 
 
 def _spelling(value: Any) -> str:
-    return " + ".join(value) if isinstance(value, tuple) else str(value)
+    return describe_value(write_value(value))
 
 
 def _common_unit(left: Code, right: Code) -> str:

@@ -1,27 +1,46 @@
 """A checked grid file: what each id means, on the host and as tables for the kernels."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition
+from orchestrator.bots.conditions import Condition, Expression
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.encoding import Needs, encode_field
+from orchestrator.bots.expressions.evaluation import is_kept
 from orchestrator.bots.numbering import Numbering
+from orchestrator.bots.placeholders import Digits
 from orchestrator.errors import InputError, located
 from orchestrator.features.series import Series
 from orchestrator.grids.axes import Axes
+from orchestrator.grids.bot_lists import read_axes
 from orchestrator.grids.constraints import Compiler, Constraint, Variable, all_of
+from orchestrator.grids.row_fields import row_field
 from orchestrator.grids.settings import GridSettings
 from orchestrator.grids.slot_tables import Column, value_slots
-from orchestrator.grids.template import Template, read_axes
+from orchestrator.grids.slots import GatesSlot, LevelsSlot, Slot
+from orchestrator.grids.template import Template
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.grids.constraints import AT_MOST, mark_allowed
 from orchestrator.kernels.records import Array
+from orchestrator.units import Amount
 
 _MOST_COUNTED = 2**22  # combinations of the lists that constraints tie together
+
+
+class GridInputs(NamedTuple):
+    """What a grid's conditions and levels keep in the indicator buffer."""
+
+    features: list[str]
+    others: int  # arrays, of windows, sessions and other bars
+
+
+class _Census(NamedTuple):
+    allowed: int | None
+    example: Digits  # meets all the constraints that were counted
 
 
 class Grid:
@@ -29,21 +48,40 @@ class Grid:
         """`axes` are a stored run's, which outrank what the settings would expand to today."""
         self.axes = axes or read_axes(settings)
         self.template = template = Template(settings, self.axes)
-        fields = {
-            name: Variable(slot.axes, slot.values()) for name, slot in template.fields.items()
+        values = {name: _values_in_kind(slot) for name, slot in template.fields.items()}
+        zone = template.fields["timezone"]
+        found = (
+            row_field(name, template.fields[name], values[name], zone, self.axes) for name in values
+        )
+        self.row_fields = [field for field in found if field]
+        self.most_leverage: float = max(values["leverage"])
+        self._atrs = {
+            value.unit: name
+            for name in values
+            for value in values[name]
+            if isinstance(value, Amount) and value.unit.startswith("atr_")
         }
-        self.most_leverage: float = max(fields["leverage"].values)
-        self.needs = Needs.of({name: field.values for name, field in fields.items()})
-        if len(set(fields["timezone"].values)) > 1:
-            raise InputError("bot.timezone: a grid has one timezone; give one name, not a list")
-        self.numbering, self.timezone = Numbering(), fields["timezone"].values[0]
+        late = {field.name for field in self.row_fields}
+        fixed = {name: each for name, each in values.items() if name not in late}
+        self.numbering = Numbering()
+        self.numbering.require(further=bool(late), days=False)
         terms = [
-            Column(field.axes, encode_field(name, field.values, self.numbering, self.timezone))
-            for name, field in fields.items()
+            Column(template.fields[name].axes, encode_field(name, each, self.numbering))
+            for name, each in fixed.items()
         ]
         self.field_slots = value_slots(self.axes, terms, np.uint64)
+        self.needs = Needs.of(dict.fromkeys(late) | fixed)._replace(
+            further=self.numbering.goes_further
+        )
 
         columns: list[Column] = []
+        words = set(re.findall(r"\w+", " ".join(settings.constraints)))
+        fields = {
+            name: Variable(
+                slot.axes, slot.values() if name in late & words else fixed.get(name, [])
+            )
+            for name, slot in template.fields.items()
+        }
         parameters = {name: Variable((name,), v) for name, v in template.parameters.items()}
         compiler = Compiler(fields | parameters, columns)
         self._constraints = []
@@ -75,34 +113,58 @@ class Grid:
                     cure = "if it is a setting, move it above every [table]"
                 raise InputError(f"parameters.{name} is never used; {cure}")
 
-    def check_names(self, series: Series) -> list[str]:
-        """The columns and features that conditions read, all of which this market must have."""
-        names: dict[str, None] = {}
+    def check_inputs(self, series: Series) -> GridInputs:
+        """This market must have all that the conditions and levels read."""
+        expressions: dict[Expression, None] = {}
 
-        def check(condition: Condition | None) -> None:
-            if condition:
-                condition.check(series)
-                names.update(dict.fromkeys(condition.inputs(series)))
+        def check(value: Condition | Expression | None) -> None:
+            if value is not None:
+                value.check(series)
+                sides = [value] if isinstance(value, Expression) else value.expressions
+                expressions.update(dict.fromkeys(sides))
 
-        for side in self.template.sides:
-            side.check_words(check)
-        return list(names)
+        for slot in self.template.readers:
+            slot.check_words(check, self._census.example, self._is_ruled_out)
+        for atr, field in self._atrs.items():
+            with located(f"bot.{field}"):
+                series.registry.find(atr)
+        names = dict.fromkeys(name for each in expressions for name in each.inputs(series))
+        kept = {
+            node
+            for each in expressions
+            for node in each.tree(series).walk()
+            if is_kept(node, series)
+        }
+        return GridInputs([name for name in names if name not in series.bars.columns], len(kept))
+
+    def _is_ruled_out(self, names: Sequence[str], digits: Digits) -> bool:
+        """Whether these axes' digits break a constraint, whatever the others are."""
+        settled = {name for name, size in self.axes.sizes.items() if size == 1 or name in names}
+        constraints = [each for each in self._constraints if each.axes <= settled]
+        ids = self.axes.ids(digits, {}).reshape(1)
+        return bool(constraints) and not self._allows(ids, _program(constraints))[0]
 
     @property
     def is_constrained(self) -> bool:
         return bool(self._constraints)
 
-    @cached_property
+    @property
     def allowed(self) -> int | None:
         """How many combinations are bots, or None if counting them would take long."""
-        count, is_known = self.axes.total, True
+        return self._census.allowed
+
+    @cached_property
+    def _census(self) -> _Census:
+        count, is_known, example = self.axes.total, True, 0
         for names, constraints in _tied_together(self._constraints):
             if (size := self.axes.count(names)) > _MOST_COUNTED:
                 is_known = False
                 continue
-            ids = self.axes.ids({}, {name: range(self.axes.sizes[name]) for name in names})
-            count = count // size * int(self._allows(ids.ravel(), _program(constraints)).sum())
-        return count if is_known or not count else None
+            ids = self.axes.ids({}, {name: range(self.axes.sizes[name]) for name in names}).ravel()
+            allowed = self._allows(ids, _program(constraints))
+            count = count // size * int(allowed.sum())
+            example += int(ids[allowed.argmax()])
+        return _Census(count if is_known or not count else None, self.axes.digits(example))
 
     def bot(self, combination: int) -> Bot:
         if self._constraints and not self._allows(np.array([combination]), self.program)[0]:
@@ -120,6 +182,14 @@ class Grid:
         allowed = np.empty(len(ids), bool)
         CPU.launch(mark_allowed, len(ids), ids, program, self.slots, allowed)
         return allowed
+
+
+def _values_in_kind(slot: Slot) -> list[Any]:
+    """All that are plain. Of tables and rules, which may be very many, none."""
+    if isinstance(slot, LevelsSlot):
+        slot.check_tables()
+        return slot.plain.values()
+    return [()] if isinstance(slot, GatesSlot) else slot.values()
 
 
 def _program(constraints: Iterable[Constraint]) -> Array:

@@ -33,6 +33,8 @@ from orchestrator.runs.stored_market import load_market
 GRID_FILE = "grid.json"
 MOST_SIGNAL_BYTES = 2**27
 MOST_SIGNAL_ROWS = 2**18
+MOST_LEVEL_BYTES = 2**28
+MOST_LEVEL_ROWS = 2**14
 _PILOT_BAR_VISITS = 2**23  # Each bot of a spread sample may need features of its own.
 
 
@@ -44,12 +46,13 @@ class GridJob(BotJob):
     def __init__(self, settings: GridSettings, market: Arena, grid: Grid | None = None) -> None:
         super().__init__(settings, market)
         self.grid = grid or Grid(settings)
-        members, features = self.window().members, dict[str, None]()
+        members, features, self._other_arrays = self.window().members, dict[str, None](), 0
         # Markets with the same columns read the same names.
         for member in {tuple(each.bars.columns): each for each in members}.values():
             with located(len(members) > 1 and member.bars.symbol):
-                names = self.grid.check_names(member.series)
-            features |= {name: None for name in names if name not in member.bars.columns}
+                names, others = self.grid.check_inputs(member.series)
+            features |= dict.fromkeys(names)
+            self._other_arrays = max(self._other_arrays, others)
         self._features = list(features)
 
     @classmethod
@@ -97,7 +100,8 @@ class GridJob(BotJob):
     @cached_property
     def source(self) -> GridSource:
         fitting = MOST_SIGNAL_BYTES // (8 * signal_words(self.search_bars))
-        return GridSource(self.grid, Slicing(self.grid, min(fitting, MOST_SIGNAL_ROWS)))
+        levels = min(MOST_LEVEL_BYTES // (8 * self.search_bars), MOST_LEVEL_ROWS)
+        return GridSource(self.grid, Slicing(self.grid, min(fitting, MOST_SIGNAL_ROWS), levels))
 
     @cached_property
     def bare_workload(self) -> GridWorkload:
@@ -122,11 +126,11 @@ class GridJob(BotJob):
 
     @property
     def feature_count(self) -> int:
-        return len({*self._features, "atr_14"})
+        return len({*self._features, "atr_14"}) + self._other_arrays
 
     def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
         features, rows = self.feature_count, len(self.source.conditions)
-        return buffer_sizes(bars, features, rows, self.grid.needs, funded)
+        return buffer_sizes(bars, features, rows, self.source.needs, funded)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

@@ -15,6 +15,7 @@ Mark = Literal[
     "bars",  # x, y: columns that lie on their side
     "cells",  # x, y, shade from -1 to 1, label
     "trades",  # x, y at the entry; exit_x, exit_y, side, profit
+    "levels",  # y, from x to exit_x
     "vertical",  # a line across the chart at each x
     "horizontal",  # likewise at each y
     "shade",  # the background from x to stop

@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.bots.definition import Bot, in_zone
+from orchestrator.bots.expressions.tree import Constant, TimeOfDay
+from orchestrator.bots.sides import SIDE_NAMES, Levels, Rule, sides_of
 from orchestrator.engine.replay import Replay
+from orchestrator.features.series import Series
 from orchestrator.kernels.records import Array
 from orchestrator.reports.spreadsheets import write_rows
 
@@ -28,30 +32,65 @@ def signal_columns(replay: Replay) -> dict[str, Array]:
         "time": bars.time,
         "cycle": np.searchsorted(cycle_starts, places, "right"),
     }
-    outcome = _votes(replay) | _holdings(replay)
+    outcome = _conclusions(replay) | _levels(replay) | _holdings(replay)
     inputs = {name: values for name, values in bars.columns.items() if name not in bars.extras}
-    for name in dict.fromkeys(
-        name for c in replay.bot.conditions for name in c.inputs(window.series)
-    ):
+    for name, values in _inputs(replay.bot, window.series).items():
         # A file may well have a column called `signal`.
         header = f"{name} (input)" if name in heading or name in outcome else name
-        inputs[header] = window.series[name][window.first :]
+        inputs[header] = values[window.first :]
     return heading | inputs | outcome
 
 
-def _votes(replay: Replay) -> dict[str, Array]:
+def _inputs(bot: Bot, series: Series) -> dict[str, Array]:
+    """The columns and features, and then the sides that are worked out from them."""
+    sides = list(dict.fromkeys(side for each in bot.conditions for side in each.expressions))
+    names = [name for each in (*sides, *bot.levels) for name in each.inputs(series)]
+    return {name: series[name] for name in names} | {
+        str(each.side): each.values(series)
+        for each in sides
+        if not isinstance(each.tree(series), Constant | TimeOfDay)
+    }
+
+
+def _conclusions(replay: Replay) -> dict[str, Array]:
     window, bot = replay.window, replay.bot
-    truths = {}
-    votes = {side: np.zeros(len(window), np.int8) for side in ("long", "short")}
-    for number, rule in enumerate(bot.rules, 1):
-        for side, condition in (("long", rule.long), ("short", rule.short)):
-            if condition is not None:
+    columns: dict[str, Array] = {}
+
+    def counted(kind: str, rules: tuple[Rule, ...], wanted: bool) -> list[Array]:
+        """For each side, how many of its conditions have this truth. Each gets its column."""
+        counts = {side: np.zeros(len(window), np.int8) for side in SIDE_NAMES}
+        for number, rule in enumerate(in_zone(rules, bot.timezone), 1):
+            for side, condition in sides_of(rule).items():
                 holds = condition.holds(window.series)[window.first :]
-                truths[f"rule {number} {side}: {condition}"] = holds.view(np.int8)
-                votes[side] += holds
-    long, short = (count >= bot.min_votes for count in votes.values())
-    signal = np.select([long == short, long], ["none", "long"], "short")
-    return truths | {"long_votes": votes["long"], "short_votes": votes["short"], "signal": signal}
+                columns[f"{kind} {number} {side}: {condition}"] = holds.view(np.int8)
+                counts[side] += holds == wanted
+        return list(counts.values())
+
+    columns["long_votes"], columns["short_votes"] = votes = counted("rule", bot.rules, True)
+    signals = np.array(votes) >= bot.min_votes
+    if bot.entry is None:
+        signals &= ~signals[::-1]
+    columns["signal"] = _sides_named(signals)
+    if bot.filters or bot.exit_rules:
+        failed = np.array(counted("filter", bot.filters, False))
+        leaving = np.array(counted("exit rule", bot.exit_rules, True))
+        columns["filtered_signal"] = _sides_named(signals & (failed == 0) & (leaving == 0))
+    return columns
+
+
+def _sides_named(flags: Array) -> Array:
+    long, short = flags
+    return np.select([long & short, long, short], ["both", "long", "short"], "none")
+
+
+def _levels(replay: Replay) -> dict[str, Array]:
+    window, bot = replay.window, replay.bot
+    return {
+        f"{name} {side}: {level}": level.values(window.series)[window.first :]
+        for name in ("entry", "take_profit", "stop_loss")
+        if isinstance(levels := getattr(bot, name), Levels)
+        for side, level in sides_of(levels.in_zone(bot.timezone)).items()
+    }
 
 
 def _holdings(replay: Replay) -> dict[str, Array]:

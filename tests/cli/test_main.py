@@ -88,8 +88,9 @@ def test_a_files_name_stays_text_in_the_terminal(tmp_path):
 
 def test_init_copies_every_example_and_replaces_nothing(tmp_path):
     assert command("init", tmp_path).code == command("init", tmp_path).code == 0
-    shipped = {path.name for path in (ROOT / "configs").glob("*.toml")}
-    assert {path.name for path in tmp_path.glob("*.toml")} == shipped
+    kinds = (".toml", ".json")
+    shipped = {path.name for path in (ROOT / "configs").iterdir() if path.suffix in kinds}
+    assert {path.name for path in tmp_path.iterdir() if path.suffix in kinds} == shipped
     (tmp_path / "fx.toml").write_text("mine")
     assert "fx.toml exists" in refusal("init", tmp_path)
     assert (tmp_path / "fx.toml").read_text() == "mine"

@@ -10,6 +10,7 @@ from orchestrator.kernels.grids import constraints, decoder
 from tests import warps
 from tests.cuda_tools import needs_cuda_tools, run_simulated
 from tests.grids.brute_force import job_for, random_case, swept
+from tests.grids.test_further_fields import further_case
 from tests.grids.test_properties import HUGE, SHARED_EXITS
 
 pytestmark = [pytest.mark.slow, needs_cuda_tools]
@@ -18,8 +19,9 @@ pytestmark = [pytest.mark.slow, needs_cuda_tools]
 def compare_devices():
     job_module.MOST_SIGNAL_ROWS = 5
     huge = HUGE | {"constraints": ["fast < slow", "hold / 2 != 1 or level * 3 - 1 > 299"]}
+    cases = [*map(random_case, (1, 2, 5)), *map(further_case, (0, 1))]
     trades = 0
-    for values, first in [(huge, 7_012_500_998), *((random_case(s).values, 0) for s in (1, 2, 5))]:
+    for values, first in [(huge, 7_012_500_998), *((case.values, 0) for case in cases)]:
         workload = job_for(values, bars=100).bare_workload
         count = min(16, workload.plan.total)
         expected = swept(workload.prepare("cpu"), first, count)

@@ -60,10 +60,10 @@ def test_every_id_equals_brute_force_in_any_slices_and_order(seed, monkeypatch):
     assert job.bots(ids) == [bots[index] for index in ids]
     assert swept(job.bare_workload.prepare("cpu"), 0, job.total) == expected
 
-    most_rows = int(random.integers(1, job.source.slicing.rows + 1))
+    most_rows = int(random.integers(1, job.source.slicing.rule_rows + 1))
     monkeypatch.setattr(job_module, "MOST_SIGNAL_ROWS", most_rows)
     sliced = job_for(values)
-    assert sliced.source.slicing.rows <= max(most_rows, len(job.grid.template.sides))
+    assert sliced.source.slicing.rule_rows <= max(most_rows, len(job.grid.template.sides))
     evaluator = sliced.bare_workload.prepare("cpu")
     for first in random.permutation(range(0, job.total, 17)).tolist():
         count = min(17, job.total - first)

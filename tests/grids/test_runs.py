@@ -153,7 +153,14 @@ def test_any_id_replays_from_a_moved_folder(finished, scores, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "evaluated"), [("rsi", "360", "360"), ("crossover", "4,640", "3,272")]
+    ("name", "count", "evaluated"),
+    [
+        ("rsi", "360", "360"),
+        ("crossover", "4,640", "3,272"),
+        ("connors-rsi2", "432", "432"),
+        ("turtle", "600", "450"),
+        ("london-breakout", "432", "432"),
+    ],
 )
 def test_the_example_configs(name, count, evaluated, tmp_path, capsys):
     assert run(["grid", str(CONFIGS / f"{name}-grid.toml"), "--out", str(tmp_path), *QUICK]) == 0

@@ -83,3 +83,32 @@ def test_a_bad_destination_is_refused_before_anything_is_written(
     assert replay(*flags) == 2
     assert complaint in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_filters_exit_rules_and_levels_are_shown(replay, tmp_path):
+    bot = {
+        "rules": [{"long": "close > 0", "short": "close > 0"}],
+        "filters": [{"short": "hour > 8"}],
+        "exit_rules": [{"long": "close - close[1] > 2"}],
+        "entry": {"order": "limit", "long": "close - 1", "short": "close + 1"},
+        "stop_loss": {"long": "lowest(low, 2) - 3"},
+        "timezone": "Europe/Moscow",
+    }
+    (tmp_path / "bot.json").write_text(json.dumps(bot))
+    assert replay("--signals", "signals.csv", "--html", "bot.html") == 0
+    signals = pd.read_csv("signals.csv")
+    assert signals["hour"].tolist() == list(range(3, 11))
+    assert signals["close - close[1]"].tolist()[1:] == [0, -1, 0, 3, 0, 0, 0]
+    assert signals["filter 1 short: hour > 8"].tolist() == [0] * 6 + [1, 1]
+    assert signals["exit rule 1 long: close - close[1] > 2"].tolist() == [0, 0, 0, 0, 1, 0, 0, 0]
+    assert set(signals["signal"]) == {"both"}
+    assert " ".join(signals["filtered_signal"]) == "long long long long none long both both"
+    assert signals["entry short: close + 1"].tolist() == [close + 1 for close in CLOSES]
+    assert signals["stop_loss long: lowest(low, 2) - 3"].tolist()[1:4] == [7, 6, 6]
+    html = (tmp_path / "bot.html").read_text("utf-8")
+    (chart,) = charts_of(html, "Trades")
+    assert (chart["trades", "sign"]["y"].tolist(), chart["levels", "loss"]["y"].tolist()) == (
+        [9],
+        [7],
+    )
+    assert "Exit rule 1 100%" in text_of(html)

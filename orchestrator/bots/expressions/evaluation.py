@@ -62,6 +62,14 @@ def is_clock(name: str, series: Series) -> bool:
     return name in CLOCK and name not in series.bars.extras and name not in series.registry
 
 
+def is_kept(node: Node, series: Series) -> bool:
+    """Whether evaluating it leaves an array among the series' features."""
+    if isinstance(node, Name):
+        return is_clock(node.name, series)
+    is_window = isinstance(node, Lookback) and node.function != "lag"
+    return is_window or isinstance(node, SessionExtreme | Elsewhere)
+
+
 def _check(node: Node, series: Series) -> None:
     match node:
         case Name(name=name) if not is_clock(name, series):

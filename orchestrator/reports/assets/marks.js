@@ -70,6 +70,9 @@ const MARKS = {
     return figure.scatter({ x, y, source, marker, size, fill_color: color, line_color: "white", line_width: 0.5 });
   },
 
+  levels: (figure, layer, source) =>
+    figure.segment({ x0: x, y0: y, x1: field("exit_x"), y1: y, source, ...stroke(layer), line_dash: [3, 2] }),
+
   vertical: across("height", "x"),
   horizontal: across("width", "y"),
 

@@ -39,8 +39,11 @@ def basket_view(
     charts = growth_charts(curves, "Bot", first.settings.balance, caption, link, points)
     facts = rules_and_figures(first.bot.written(), {n: each.metrics for n, each in replays.items()})
     if first.accounts > 1:
-        note = "Counts are sums over the markets. Drawdown and losses in a row are the worst market's, "
-        facts.append(Text(f"{note}and the other figures are means.", "note"))
+        note = (
+            "Counts are sums over the markets. Drawdown and losses in a row are the worst "
+            "market's, and the other figures are means."
+        )
+        facts.append(Text(note, "note"))
     blocks: list[Block] = [Columns([facts, [*charts, _shares_chart(row["markets"])]], aside=True)]
     most = _MARKET_ROWS_A_PAGE // bots
     blocks.append(Folded("Each market's figures", [_markets_table(row["markets"], most)]))

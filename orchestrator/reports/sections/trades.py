@@ -5,11 +5,12 @@ from typing import Final
 
 import numpy as np
 
+from orchestrator.bots.sides import Levels, sides_of
 from orchestrator.data.bars import Bars
 from orchestrator.engine.replay import Replay
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.reports.blocks import Cell, Table
-from orchestrator.reports.charts import TIME, Axis, Chart, Layer, Tip
+from orchestrator.reports.charts import TIME, Axis, Chart, Colour, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
 from orchestrator.reports.sections.growth import holdout_shade
 from orchestrator.reports.typography import number, percent, price, profit
@@ -31,7 +32,11 @@ _KEYS: Final = (
     ("line", "gain", "Won"),
     ("line", "loss", "Lost"),
 )
-_EXITS = {"signal": "Opposite signal", "timeout": "Time limit"}
+_EXITS = {"signal": "Opposite signal", "timeout": "Time limit", "rule": "Exit rule"}
+_LEVELS: tuple[tuple[str, str, Colour], ...] = (
+    ("stop_loss", "Stop", "loss"),
+    ("take_profit", "Target", "gain"),
+)
 
 
 def price_layers(bars: Bars, holdout_from: int) -> list[Layer]:
@@ -67,7 +72,13 @@ def trades_chart(replays: Sequence[Replay], prices: Sequence[Layer], most: int, 
         )
     if note := thinning_note(sum(len(replay.window) for replay in replays), _PRICE_POINTS):
         caption += note.replace("Thinned", "Prices are thinned")
-    layers = [*prices, Layer("trades", "sign", trades, tips=_TRADE_TIPS)]
+    layers, tips = list(prices), list(_TRADE_TIPS)
+    for name, label, colour in _LEVELS:
+        if name in trades:
+            columns = {"x": trades["x"], "exit_x": trades["exit_x"], "y": trades[name]}
+            layers.append(Layer("levels", colour, columns, f"{label}, as first set", dashed=True))
+            tips.append(Tip(label, name, "price"))
+    layers.append(Layer("trades", "sign", trades, tips=tips))
     return Chart("Trades", caption, TIME, Axis(unit="price"), layers, 320, link, _KEYS)
 
 
@@ -81,7 +92,22 @@ def _trade_columns(replay: Replay) -> dict[str, np.ndarray]:
         "side": positions["side"] > 0,
         "reason": positions["reason"],
         "profit": positions["pnl"],
+    } | {
+        name: _levels_set(replay, levels)
+        for name, _, _ in _LEVELS
+        if isinstance(levels := getattr(replay.bot, name), Levels)
     }
+
+
+def _levels_set(replay: Replay, levels: Levels) -> np.ndarray:
+    """For each trade, its side's level at its signal bar."""
+    positions, window = replay.positions, replay.window
+    prices = np.full(len(positions), np.nan)
+    for side, level in sides_of(levels.in_zone(replay.bot.timezone)).items():
+        is_own = (positions["side"] > 0) == (side == "long")
+        values = window.as_seen(level.values(window.series), np.nan)
+        prices[is_own] = values[positions["entry_bar"][is_own] - 1]
+    return prices
 
 
 def exits_table(replay: Replay, title: str) -> Table:

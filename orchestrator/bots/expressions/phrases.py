@@ -1,0 +1,91 @@
+"""An expression as a trader would say it. Names and plain arithmetic stay as they are written."""
+
+from orchestrator.bots.expressions.expression import Side, write_side
+from orchestrator.bots.expressions.syntax import PlacedError, parse_side
+from orchestrator.bots.expressions.tree import (
+    Elsewhere,
+    Lookback,
+    Name,
+    Node,
+    Operation,
+    SessionExtreme,
+    TimeOfDay,
+    format_time_of_day,
+)
+
+_STRENGTHS = {"+": 1, "-": 1, "*": 2, "/": 2, "negative": 3}
+_PERIODS = {"1h": "hourly", "1d": "daily", "1w": "weekly", "1mo": "monthly"}
+
+
+def side_in_words(side: Side) -> str:
+    try:
+        tree = parse_side(side) if isinstance(side, str) else None
+    except PlacedError:
+        tree = None
+    if tree is None or not any(map(_has_words, tree.walk())):
+        return write_side(side)
+    return _phrase(tree, str(side))
+
+
+def _has_words(node: Node) -> bool:
+    return isinstance(node, Lookback | SessionExtreme | Elsewhere | TimeOfDay)
+
+
+def _phrase(node: Node, text: str) -> str:
+    match node:
+        case TimeOfDay(minutes=minutes):
+            return format_time_of_day(minutes)
+        case SessionExtreme(function=function, first=first, stop=stop):
+            hours = f"{_phrase(first, text)}-{_phrase(stop, text)} " * (
+                (first.minutes, stop.minutes) != (0, 24 * 60)
+            )
+            return f"the day's {hours}{function.removeprefix('session_')}"
+        case Lookback():
+            return _lookback(node, text)
+        case Elsewhere(operand=operand, timeframe=None):
+            return f"the benchmark's {_enclosed(operand, text).removeprefix('the ')}"
+        case Elsewhere(operand=operand, timeframe=timeframe):
+            span = _PERIODS.get(str(timeframe), str(timeframe))
+            if isinstance(operand, Name):
+                return f"the {span} {_phrase(operand, text)}"
+            return f"{_enclosed(operand, text)} on {span} bars"
+        case Operation():
+            return _operation(node, text)
+    return text[node.start : node.end]
+
+
+def _lookback(node: Lookback, text: str) -> str:
+    bars, operand = node.count.bars, _enclosed(node.operand, text)
+    if node.function != "lag":
+        if (node.function, operand) in (("highest", "high"), ("lowest", "low")):
+            return f"the {bars:,}-bar {operand}"
+        extreme = {"highest": "high", "lowest": "low", "mean": "mean"}[node.function]
+        return f"the {bars:,}-bar {extreme} of {operand}"
+    if bars == 1 and isinstance(node.operand, Name | Lookback) and not _trails(node.operand):
+        return f"the previous {operand.removeprefix('the ')}"
+    return f"{operand} {bars:,} bar{'s' * (bars > 1)} ago" if bars else operand
+
+
+def _operation(node: Operation, text: str) -> str:
+    if (strength := _STRENGTHS.get(node.function)) is None:
+        return f"{node.function}({', '.join(_phrase(each, text) for each in node.operands)})"
+    if node.function == "negative":
+        return f"-{_enclosed(node.operands[0], text)}"
+    left, right = node.operands
+    return (
+        f"{_enclosed(left, text, strength)} {node.function} {_enclosed(right, text, strength + 1)}"
+    )
+
+
+def _trails(node: Node) -> bool:
+    """Whether its phrase ends in words that could be taken to cover what stands before it."""
+    if isinstance(node, Lookback) and node.function == "lag":
+        is_previous = node.count.bars == 1 and isinstance(node.operand, Name | Lookback)
+        return not is_previous or _trails(node.operand)
+    return isinstance(node, Elsewhere) and bool(node.timeframe) and type(node.operand) is not Name
+
+
+def _enclosed(node: Node, text: str, strength: int = 4) -> str:
+    """In parentheses, if it binds more loosely than this."""
+    is_loose = isinstance(node, Operation) and _STRENGTHS.get(node.function, 4) < strength
+    return f"({_phrase(node, text)})" if is_loose or _trails(node) else _phrase(node, text)

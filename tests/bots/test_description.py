@@ -1,0 +1,84 @@
+import pytest
+
+from orchestrator.bots.conditions import parse_condition
+from orchestrator.bots.definition import Bot, read_bot
+from orchestrator.bots.description import describe_bot, describe_condition
+from tests.cuda_tools import ROOT
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("P/E<15", "P/E is below 15"),
+        ("RSI (14) != 2*x", "RSI (14) is not 2*x"),
+        ("close > highest(high, 20)[1]", "close is above the previous 20-bar high"),
+        ("low[3] == lowest(close, 5)", "low 3 bars ago is the 5-bar low of close"),
+        ("(a - b[2]) / 2 > -c[1]", "(a - (b 2 bars ago)) / 2 is above -the previous c"),
+        ("a - (b - c[1]) > 1", "a - (b - the previous c) is above 1"),
+        ("mean(high - low, 5) < 1", "the 5-bar mean of (high - low) is below 1"),
+        ("rsi_14@4h > close@benchmark", "the 4h rsi_14 is above the benchmark's close"),
+        (
+            "high[1]@1d < high@1d[1]",
+            "the previous high on daily bars is below the daily high 1 bar ago",
+        ),
+        ("low < session_low(0:00, 8:00)", "low is below the day's 00:00-08:00 low"),
+        ("time >= 8:30 and time < 11:00", "the bar opens from 08:30 to before 11:00"),
+        ("weekday < 4 or weekday != 0", "it is Monday to Thursday or it is not Monday"),
+        (
+            "not (a > 1) and (b > 1 or weekday > 4)",
+            "not (a is above 1) and (b is above 1 or it is Saturday or Sunday)",
+        ),
+    ],
+)
+def test_conditions(text, words):
+    assert describe_condition(parse_condition(text)) == words
+
+
+def test_the_london_breakout():
+    assert describe_bot(read_bot(ROOT / "configs" / "london-breakout.json").written()) == [
+        "Buy when the bar opens from 07:00 to before 11:00.",
+        "Sell short when the bar opens from 07:00 to before 11:00.",
+        "Enter on the next bar only, by a stop order:",
+        "  for a long at the day's 00:00-08:00 high",
+        "  for a short at the day's 00:00-08:00 low",
+        "Enter at most once a day.",
+        "Leave when the bar opens at 16:00 or later.",
+        "Set a stop:",
+        "  for a long at the day's 00:00-08:00 low",
+        "  for a short at the day's 00:00-08:00 high",
+        "Put up 100% of the balance without leverage, one position at a time.",
+        "Times and days are those of Europe/London.",
+    ]
+
+
+def test_gates_of_one_side_and_distances():
+    written = {
+        "rules": [{"long": "close > 0", "short": "a > 1"}],
+        "filters": ["b > 1", {"short": "c > 1"}],
+        "exit_rules": [{"long": "d > 1"}],
+        "take_profit": "15points",
+        "stop_loss": "2atr_20",
+        "break_even": "1%",
+        "cooldown": 3,
+        "timezone": "Asia/Tokyo",
+    }
+    assert describe_bot(Bot.checked(written).written())[:-1] == [
+        "Buy after any bar.",
+        "Sell short when a is above 1.",
+        "Only enter a long while b is above 1.",
+        "Only enter a short while all of these hold:",
+        "  b is above 1",
+        "  c is above 1",
+        "Wait 3 bars after an exit.",
+        "Leave a long when d is above 1.",
+        "Also leave at a target of 15 points or at a stop of 2 ATR(20).",
+        "Move the stop to the entry price after a gain of 1%.",
+    ]
+
+
+def test_a_side_without_its_level_is_never_entered():
+    written = {"rules": [{"long": "a > 1", "short": "a < 1"}], "stop_loss": {"short": "high[1]"}}
+    assert describe_bot(written)[:-1] == [
+        "Sell short when a is below 1.",
+        "Set a stop at the previous high.",
+    ]
