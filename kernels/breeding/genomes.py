@@ -10,7 +10,7 @@ import numpy as np
 from orchestrator.kernels.breeding.dice import Dice, below, look_ahead, new_dice, seed_dice
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import highest_bit, wrapping_product
-from orchestrator.kernels.records import Array, at
+from orchestrator.kernels.records import Array, at, local_numbers
 from orchestrator.kernels.trading.structures import MAX_RULES, NEVER, TERM_WORDS
 
 # Every list of genes starts with these, which the kernels know. The others are only data to them.
@@ -18,6 +18,7 @@ LEADING_GENES = ("rules", "min_votes", "sides")
 RULES, MIN_VOTES, SIDES = range(len(LEADING_GENES))
 _THROWS_BEFORE_RULES = 12
 _TRIES = 8
+_new_words = local_numbers(np.uint64, TERM_WORDS)
 
 
 class Genome:
@@ -147,9 +148,12 @@ def express_genomes(index: int, genomes: Array, space: Space, bots: Array, words
         long, short = space.rule_rows[rule, 0], space.rule_rows[rule, 1]
         bot.long_rows[slot] = long if used & (sides >= 0) else NEVER
         bot.short_rows[slot] = short if used & (sides <= 0) else NEVER
+    terms = _new_words()  # which stay in registers until all genes are in
     for word in range(TERM_WORDS):
-        words[row, word] = space.terms[len(space.terms) - 1, word]
+        terms[word] = space.terms[len(space.terms) - 1, word]
     for gene in range(gene_count(space)):
         choice = np.uint64(_place(space, genome, gene))
         for word in range(TERM_WORDS):
-            words[row, word] |= space.terms[choice, word]
+            terms[word] |= space.terms[choice, word]
+    for word in range(TERM_WORDS):
+        words[row, word] = terms[word]

@@ -32,11 +32,11 @@ from orchestrator.kernels.trading.structures import (
     ROUTE,
     SPAN,
     Account,
-    ExitPlan,
     Further,
     Position,
     Span,
     Tape,
+    Terms,
 )
 from orchestrator.kernels.trading.votes import may_order
 
@@ -169,9 +169,11 @@ def follow_link(shelf: Shelf, book: int, signal: int, short: int) -> tuple[int, 
 
 
 @shared
-def has_seams(plan: ExitPlan, further: Further | None) -> bool:
-    """Whether a position can be ordered out, and so another can enter on the bar that it left."""
-    return plan.max_bars > 0 or (further is not None and (plan.long_exit | plan.short_exit) != 0)
+def has_seams(bot: Terms, further: Further | None) -> bool:
+    """Whether a position can be ordered out, and another enter on the bar that it left."""
+    if further is None:
+        return bot.max_bars > 0
+    return ((bot.max_bars | bot.long_exit | bot.short_exit) != 0) & (bot.cooldown == 0)
 
 
 @shared

@@ -20,15 +20,22 @@ from orchestrator.kernels.trading.structures import (
     Position,
     Route,
     Tape,
-    Terms,
 )
 from orchestrator.kernels.trading.vectors import choose
 
 TradeBars = tuple[int, int, int]  # `entry_bar`, `frees_at` and `exit_bar`
 
 
+class Limits(Protocol):
+    """A bot's terms, or the screen's copy of these."""
+
+    cooldown: int
+    max_entries_a_day: int
+    zone: int
+
+
 class DayCount(Protocol):
-    """A ledger, or the screen's estimate."""
+    """A ledger, or its like in the screen."""
 
     day_end: int
     day_entries: int
@@ -108,7 +115,7 @@ def _is_sound(unit: int, reading: float, entry: float, direction: float) -> bool
 
 
 @shared
-def next_cursor(count: DayCount, bot: Terms, bars: TradeBars, further: Further | None) -> int:
+def next_cursor(count: DayCount, bot: Limits, bars: TradeBars, further: Further | None) -> int:
     """The first close whose signal a bot of one position may take after a trade."""
     entry_bar, frees_at, exit_bar = bars
     rested = choose(rests(bot, further), exit_bar + bot.cooldown, frees_at)
@@ -116,12 +123,12 @@ def next_cursor(count: DayCount, bot: Terms, bars: TradeBars, further: Further |
 
 
 @shared
-def rests(bot: Terms, further: Further | None) -> bool:
+def rests(bot: Limits, further: Further | None) -> bool:
     return further is not None and bot.cooldown > 0
 
 
 @shared
-def count_entry(count: DayCount, bot: Terms, entry_bar: int, further: Further | None) -> int:
+def count_entry(count: DayCount, bot: Limits, entry_bar: int, further: Further | None) -> int:
     """If this entry is the last that its day allows, the close before the next day. Else 0."""
     if further is None or not bot.max_entries_a_day:
         return 0

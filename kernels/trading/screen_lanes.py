@@ -33,7 +33,7 @@ from orchestrator.kernels.trading.screen import (
     judge,
     open_estimate,
 )
-from orchestrator.kernels.trading.structures import Further, Sweep
+from orchestrator.kernels.trading.structures import Further, Sweep, Terms
 from orchestrator.kernels.trading.votes import (
     Votes,
     index_signals,
@@ -54,6 +54,11 @@ class Chain:
     cursor: Int32
     signal: Int32  # the first from the cursor on
     noted: Int32  # where in `entries` its next trade goes
+    cooldown: Int32  # These five are as in its bot and its estimate, if the tape goes further.
+    max_entries_a_day: Int32
+    zone: Int32
+    day_end: Int32
+    day_entries: Int32
 
 
 class ScreenLanes(NamedTuple):
@@ -117,7 +122,7 @@ def _screen_tile(
         at(lanes.chains, lane).place, at(lanes.chains, lane).signal = _IDLE, until
     taken = busy = 0
     while taken < count or busy:
-        waiting = _follow_chains(lanes, origin, until, shelf, bots, scratch.estimates, further)
+        waiting = _follow_chains(lanes, origin, until, shelf, further)
         while waiting:
             lane, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
             chain = at(lanes.chains, lane)
@@ -127,6 +132,8 @@ def _screen_tile(
                 seams = has_seams(at(bots, estimate.row), further)
                 _add_trades(estimate, taken_entries, shelf, seams)
                 estimate.cursor, chain.place = origin + chain.cursor, _IDLE
+                if further is not None:
+                    estimate.day_end, estimate.day_entries = chain.day_end, chain.day_entries
                 busy -= 1
             while taken < count and chain.place == _IDLE:
                 estimate = at(scratch.estimates, taken)
@@ -138,19 +145,21 @@ def _screen_tile(
                     chain.place, chain.noted = taken, lane * ENTRIES_A_CHAIN
                     chain.cursor = max(estimate.cursor - origin, 0)
                     chain.signal = indexed_signal(votes, lanes.later, chain.cursor)
+                    if further is not None:
+                        _take_limits(chain, at(bots, estimate.row), estimate)
                     busy += 1
                 taken += 1
 
 
 @shared
+def _take_limits(chain: Chain, bot: Terms, estimate: Estimate) -> None:
+    chain.cooldown, chain.max_entries_a_day = bot.cooldown, bot.max_entries_a_day
+    chain.zone, chain.day_end, chain.day_entries = bot.zone, estimate.day_end, estimate.day_entries
+
+
+@shared
 def _follow_chains(
-    lanes: ScreenLanes,
-    origin: int,
-    until: int,
-    shelf: Shelf,
-    bots: Array,
-    estimates: Array,
-    further: Further | None,
+    lanes: ScreenLanes, origin: int, until: int, shelf: Shelf, further: Further | None
 ) -> int:
     """Take a trade in each chain. Returns a bit for each that had none left to take."""
     ended = 0
@@ -161,8 +170,7 @@ def _follow_chains(
             entry, fills, bars = follow_link(shelf, 0, origin + signal, is_short(votes, signal))
             after = bars[1]
             if further is not None and fills:
-                estimate = at(estimates, chain.place)
-                after = next_cursor(estimate, at(bots, estimate.row), bars, further)
+                after = next_cursor(chain, chain, bars, further)
             chain.cursor = after - origin
             chain.signal = indexed_signal(votes, lanes.later, min(after - origin, until))
             noted = chain.noted
