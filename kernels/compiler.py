@@ -1,6 +1,8 @@
 """How one Python function becomes machine code for both the CPU and CUDA."""
 
 import hashlib
+import pickle
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -8,10 +10,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import serialize
 from numba.core.caching import FunctionCache
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
+
+from orchestrator.kernels.store import read_whole, write_whole
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,23 +61,48 @@ def shared(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True)(function))
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba would first load all that it needs to compile, SciPy included: a second's wait."""
+class _Entries:
+    """A file for each signature, which holds its key.
+
+    Numba numbers its files through an index, and two processes that compile different signatures
+    at once can then be served each other's code.
+    """
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+
+    def _path(self, key: Any) -> Path:
+        described = repr((key, numba.__version__, sys.implementation.cache_tag))
+        return Path(f"{self._stem}-{hashlib.sha256(described.encode()).hexdigest()[:24]}.nbc")
+
+    def load(self, key: Any) -> Any:
+        content = read_whole(self._path(key))
+        stored_key, code = pickle.loads(content) if content else (None, None)
+        return code if stored_key == key else None
+
+    def save(self, key: Any, code: Any) -> None:
+        with suppress(OSError):  # Writing the file then fails too, and says so.
+            self._stem.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(self._path(key), serialize.dumps((key, code)))
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Keyed by the kernels' text alone, so that every installation of it finds the same files."""
+
+    def __init__(self, function: Callable[..., Any], folder: Path) -> None:
+        self._name, self._py_func, self._cache_path = repr(function), function, str(folder)
+        self._cache_file = _Entries(folder / function.__qualname__)
+        self.enable()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first load all that it needs to compile, SciPy included: a second's wait.
         rtsys.initialize(context)
-        try:
-            return self._load_overload(signature, context)
-        except Exception:  # Unpickling a damaged file can raise anything.
-            self.disable()
-            with suppress(OSError):
-                self.flush()
-                self.enable()
-            return None
+        code = self._cache_file.load(self._index_key(signature, context.codegen()))
+        return code and CompileResult._rebuild(context, *code)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # As on a full disk. The next process announces that it compiles.
-            self._save_overload(signature, compiled)
+        if not compiled.library.has_dynamic_globals:  # Those are addresses in this process.
+            self._cache_file.save(self._index_key(signature, compiled.codegen), compiled._reduce())
 
 
 def compile_for_cpu(function: Function, module: str | None = None) -> Function:
@@ -79,18 +110,7 @@ def compile_for_cpu(function: Function, module: str | None = None) -> Function:
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
     module = module or function.__module__
     if may_be_cached(module):
-        folder = cache_folder() / module.removeprefix(_PACKAGE)
-        # Numba reads the folder from its global settings, once, when caching is turned on.
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            cache = _QuickCache(function)
-            # If that one can't be written, Numba takes another, whose name has no digest.
-            if Path(cache.cache_path).is_relative_to(folder):
-                dispatcher._cache = cache
-        except RuntimeError:
-            pass  # Nowhere is writable, so each process compiles, and announces that it does.
-        finally:
-            numba.config.CACHE_DIR = users_folder
+        dispatcher._cache = _KernelCache(function, cache_folder() / module.removeprefix(_PACKAGE))
     return cast(Function, dispatcher)
 
 

@@ -15,18 +15,18 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 def read_or_make(path: Path, make: Callable[[], bytes]) -> bytes:
     """One process makes a missing or damaged file while the others wait, and then read it."""
-    if (content := _read(path)) is not None:
+    if (content := read_whole(path)) is not None:
         return content
     with ExitStack() as held:
         with suppress(OSError):  # The lock only saves work: writing is safe without it.
             path.parent.mkdir(parents=True, exist_ok=True)
             held.enter_context(FileLock(f"{path}.lock", timeout=LONGEST_WAIT))
-        if (content := _read(path)) is None:
-            _write(path, content := make())
+        if (content := read_whole(path)) is None:
+            write_whole(path, content := make())
     return content
 
 
-def _read(path: Path) -> bytes | None:
+def read_whole(path: Path) -> bytes | None:
     """A file that is still being written fails its checksum too."""
     try:
         stored = path.read_bytes()
@@ -36,7 +36,7 @@ def _read(path: Path) -> bytes | None:
     return content if checksum == hashlib.sha256(content).digest() else None
 
 
-def _write(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     try:
         path.write_bytes(hashlib.sha256(content).digest() + content)
     except OSError as error:

@@ -22,7 +22,7 @@ from tests import warps
 from tests.cuda_tools import ROOT
 
 RAMP = """
-from .compiling import Kernel
+from .compiler import Kernel
 from .step import STEP
 
 @Kernel
@@ -80,6 +80,15 @@ def test_a_lock_that_is_never_released_only_delays(tmp_path, monkeypatch):
         assert store.read_or_make(tmp_path / "entry", lambda: b"made") == b"made"
 
 
+def test_signatures_never_share_a_file_and_a_file_serves_its_own_key_only(tmp_path):
+    one, other = compiler._Entries(tmp_path / "kernel"), compiler._Entries(tmp_path / "kernel")
+    one.save("plain", "its code")
+    other.save("further", "other code")
+    assert (other.load("plain"), one.load("further")) == ("its code", "other code")
+    shutil.copy(one._path("further"), one._path("plain"))
+    assert one.load("plain") is None
+
+
 @pytest.fixture
 def probe(sources, tmp_path):
     """Starts tests/kernels/probe.py on the copy of the kernels, with an empty cache."""
@@ -125,7 +134,7 @@ def test_a_cache_that_cannot_be_written_is_not_replaced_by_an_unkeyed_one(probe,
     (tmp_path / "cache").write_text("a file, which stops root too")
     found = outcome(probe(), warning="Set NUMBA_CACHE_DIR to a folder that can be written")
     assert found == {"answers": [10, 10], "compiled": ["cuda", "cpu"]}
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nb[ic]"))
 
 
 def vary_the_key():

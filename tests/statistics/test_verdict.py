@@ -25,7 +25,8 @@ FLIPPING = RANDOM.choice([-1.0, 1.0], PERIODS)
 
 def holdout(positions, market, cost=0.0, trades=50):
     positions = np.broadcast_to(positions, PERIODS)[:, None]
-    return Holdout(positions * market[:, None] - cost, [trades], A_YEAR, positions, market)
+    risks = positions * market[:, None]
+    return Holdout(risks - cost, [trades], A_YEAR, risks, positions.mean(axis=0) * market[:, None])
 
 
 def timing(gain):
