@@ -9,13 +9,16 @@ CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/c
 RUNTIME := $(or $(CUDA),cpu)
 TOOLS := test-$(or $(CUDA),nogpu)
 
-.PHONY: run test lint benchmark gpu-wheels gpu-check
+.PHONY: run test test-thorough lint benchmark gpu-wheels gpu-check
 
 run: $(VENV)/.has-$(RUNTIME)
 	$(BIN)/orchestrator submit --bots 10000000 $(ARGS)
 
 test: $(VENV)/.has-$(TOOLS)
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not thorough' $(ARGS)
+
+test-thorough: $(VENV)/.has-$(TOOLS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m thorough $(ARGS)
 
 lint: $(VENV)/.has-lint-$(TOOLS)
 	$(BIN)/ruff check .
