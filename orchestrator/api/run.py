@@ -146,7 +146,7 @@ class Run:
         options = machines(where).cluster_options(client)
         checked = load_settings(ValidationSettings, None, settings)
         with observing(progress) as observer:
-            job = self._bot_job("validate")
+            job = self.bot_job("validate")
             validation = validate_run(self.folder, job, checked, options, observer)
             write_report(self.folder, job)
         return dict(validation)
@@ -158,7 +158,7 @@ class Run:
 
         checked = load_settings(PortfolioSettings, None, settings)
         with observing(progress):
-            job = self._bot_job("portfolio")
+            job = self.bot_job("portfolio")
             portfolio = build_portfolio(self.folder, job, checked)
             write_report(self.folder, job)
         return dict(portfolio)
@@ -174,14 +174,17 @@ class Run:
         self._loaded = self._loaded or load_job(self.folder)
         return self._loaded
 
-    def _bot_job(self, command: str) -> "BotJob":
+    def bot_job(self, command: str) -> "BotJob":
+        self.require_bots(command)
+        return cast("BotJob", self._job)
+
+    def require_bots(self, command: str) -> None:
         self.folder.require_finished()
         if not self.kind.has_bots:
             raise InputError(
                 f"{self.folder.path} is {self.kind.noun}, and {command} needs bots that it can run "
                 "again; use it on a run of `submit`, or of `grid` with a bot template"
             )
-        return cast("BotJob", load_job(self.folder))
 
 
 def open_run(path: PathText) -> Run:
