@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
+from orchestrator.data.demo import related_markets
 from tests.features.markets import map_prices, market, with_flat_stretch
 
 __all__ = ["map_prices", "market", "with_flat_stretch"]
@@ -59,3 +60,20 @@ def with_extremes_near(bars, levels, random):
 
     high, low = np.searchsorted(levels, bars.high), np.searchsorted(levels, bars.low) - 1
     return with_prices(bars, high=near(high), low=near(low))
+
+
+def uneven_markets(count=1000, seed=0, effect=0.1):
+    """Related markets with a late listing, a delisting, holidays, and one too new to search."""
+    everything = np.arange(count)
+    rows = {
+        "WHOLE": everything,
+        "LATE": everything[count // 3 :],
+        "GONE": everything[: count * 2 // 3],
+        "HOLIDAYS": everything[everything % 50 < 45],
+        "NEW": everything[count * 4 // 5 - 5 :],
+    }
+    related = related_markets(seed, len(rows), count, effect)
+    return [
+        Bars(symbol, *(getattr(bars, name)[kept] for name in ("time", *PRICE_COLUMNS, "volume")))
+        for bars, (symbol, kept) in zip(related, rows.items(), strict=True)
+    ]
