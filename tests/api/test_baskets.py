@@ -149,4 +149,4 @@ def test_the_terminal_names_shares_gains_and_survivors_once(found):
 def test_the_estimate_grows_with_the_markets(folder):
     one = document("estimate", "--bots", "1M", "--data", folder / "WHOLE.csv", "--device", "cpu")
     five = document("estimate", "--bots", "1M", *whole(folder), "--device", "cpu")
-    assert sum(five["buffers"].values()) > 2 * sum(one["buffers"].values())
+    assert five["memory_bytes"]["signal table"] > 2 * one["memory_bytes"]["signal table"]

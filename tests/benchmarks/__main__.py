@@ -21,6 +21,7 @@ NAMES = (
     "scheduler",
     "host",
     "verdict",
+    "baskets",
 )
 
 chosen = [word for word in sys.argv[1:] if word != "--huge"] or NAMES

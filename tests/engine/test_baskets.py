@@ -45,8 +45,8 @@ def test_the_holdout_starts_at_one_instant_of_the_distinct_timestamps():
             expected = bars.time[(bars.time >= start) == is_held_out]
             assert member.bars.time.tolist() == expected.tolist()
     assert windows.notices == [
-        "too few bars to take part in the search: NEW",
-        "too few bars to take part in the holdout: GONE",
+        "too few bars to take part in the search: 'NEW'",
+        "too few bars to take part in the holdout: 'GONE'",
     ]
 
 
