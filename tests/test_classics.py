@@ -1,5 +1,7 @@
 """The three textbook strategies that `init` writes."""
 
+import json
+
 import pytest
 
 from orchestrator.bots.definition import read_bot
@@ -11,7 +13,7 @@ from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.settings import GridSettings
-from tests.commands import document, write_prices
+from tests.commands import command, document, write_prices
 from tests.cuda_tools import ROOT
 
 REASONS = {
@@ -30,6 +32,26 @@ def test_each_trades_in_its_own_way(name, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "file", "figures"),
+    [
+        ("connors-rsi2", "STOCKS_GOOGL.csv", (78, 49, 0.61332909, 0.09369, 0.63960348)),
+        ("turtle", "STOCKS_GOOGL.csv", (94, 32, -0.1045463, 0.33560131, -0.08089871)),
+        (
+            "london-breakout",
+            "FOREX_EURUSD_1H_ASK.csv",
+            (241, 76, -0.25141772, 0.26197125, -5.66224299),
+        ),
+    ],
+)
+def test_each_on_real_bars(name, file, figures, real_data):
+    """The figures are those of a plain bar loop with TA-Lib's indicators."""
+    line = ("replay", ROOT / "configs" / f"{name}.json", "--data", real_data / "series" / file)
+    metrics = document(*line)["metrics"]
+    names = ("total_trades", "winning_trades", "total_return", "max_drawdown", "sharpe_ratio")
+    assert [metrics[name] for name in names] == pytest.approx(figures, abs=1e-8)
+
+
+@pytest.mark.parametrize(
     ("name", "combination"), [("connors-rsi2", 42), ("turtle", 134), ("london-breakout", 102)]
 )
 def test_each_is_a_combination_of_its_grid(name, combination):
@@ -38,3 +60,20 @@ def test_each_is_a_combination_of_its_grid(name, combination):
     window = Window(Series(synthetic_market(3, 3000, effect=0.1)))
     own, in_grid = score_bots(bots, window, BacktestSettings())
     assert own == in_grid
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"rules": [{"long": "close < close[1] / 2"}]}, "never signalled. Never true on these"),
+        ({"filters": ["time > 23:50"]}, "stopped each. Never true on these bars: filter 1 long"),
+        ({"stop_loss": {"long": "2 * high"}}, "each order lapsed or was dropped"),
+        ({"stop_loss": "lowest(low, 5)"}, 'write a level as {"long": "lowest(low, 5)"}'),
+        ({"filters": ["weekday == Monday"]}, "weekdays are numbers, from 0 for Monday"),
+    ],
+)
+def test_a_slip_in_one_is_explained(changes, words, tmp_path):
+    written = read_bot(ROOT / "configs" / "connors-rsi2.json").written()
+    (tmp_path / "bot.json").write_text(json.dumps(written | changes))
+    said = command("replay", tmp_path / "bot.json", "--data", write_prices(tmp_path / "prices.csv"))
+    assert words in " ".join((said.out + said.err).split())

@@ -1,6 +1,8 @@
 """A bot file, and the one table of a bot's fields."""
 
+import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,7 +114,12 @@ def _measure(distance: Amount, numbering: Numbering) -> tuple[int, int]:
 
 def _exit_level(field: str, name: str) -> Term:
     def parse(written: Any) -> Amount | Levels:
-        return parse_levels(written) if isinstance(written, dict) else parse_distance(written)
+        if isinstance(written, dict):
+            return parse_levels(written)
+        if isinstance(written, str) and re.match(r"\s*[a-z(](?!tr$)", written):
+            level = json.dumps({"long": written})
+            raise InputError(f'{written!r} is not a distance like "2%"; write a level as {level}')
+        return parse_distance(written)
 
     def encode(value: ExitLevel, numbering: Numbering) -> Members:
         if value is None:

@@ -23,6 +23,9 @@ _OPERATORS = {
 }
 _TIMES = {"<": "before {}", "<=": "at {} or earlier", ">": "after {}", ">=": "at {} or later"}
 _TIMES |= {"==": "at {}"}
+# Of the hour's start, and of its end.
+_HOURS = {"<": "before {0}", "<=": "before {1}", ">": "at {1} or later", ">=": "at {0} or later"}
+_HOURS |= {"==": "from {0} to before {1}"}
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TESTS |= {"==": operator.eq, "!=": operator.ne}
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -33,7 +36,8 @@ _ALWAYS = Comparison("close", ">", 0.0)
 def describe_bot(written: dict[str, Any]) -> list[str]:
     """Lines of text, for a bot as `Bot.written` gives it. Conditions are indented."""
     bot = Bot.checked(written)
-    sides = [side for side in _VERBS if _can_enter(bot, side)]
+    if not (sides := [side for side in _VERBS if not _obstacle(bot, side)]):
+        return [f"It never enters: {_obstacle(bot, 'long')}, and {_obstacle(bot, 'short')}."]
     return [
         *(line for side in sides for line in _signal(bot, side)),
         *_gates(bot.filters, sides, "Only enter{} while", "all of these hold"),
@@ -64,6 +68,9 @@ def _comparison(comparison: Comparison) -> str:
     left, sign, right = comparison.left, comparison.operator, comparison.right
     if left == "time" and sign in _TIMES and re.fullmatch("[0-9]+:[0-9:]+", str(right)):
         return f"the bar opens {_TIMES[sign].format(side_in_words(right))}"
+    if left == "hour" and sign in _HOURS and right in range(24):
+        hour = int(right)
+        return f"the bar opens {_HOURS[sign].format(f'{hour:02}:00', f'{hour + 1:02}:00')}"
     if left == "weekday" and sign in _TESTS and not isinstance(right, str):
         days = [name for number, name in enumerate(_DAYS) if _TESTS[sign](number, right)]
         if len(days) == len(_DAYS) - 1:
@@ -77,13 +84,16 @@ def _of_side(rules: tuple[Rule, ...], side: str) -> list[Condition]:
     return [sides_of(rule)[side] for rule in rules if side in sides_of(rule)]
 
 
-def _can_enter(bot: Bot, side: str) -> bool:
-    """A side without one of the bot's levels orders nothing."""
-    levels = [
-        each for each in (bot.entry, bot.take_profit, bot.stop_loss) if isinstance(each, Levels)
-    ]
-    has_votes = len(_of_side(bot.rules, side)) >= bot.min_votes
-    return has_votes and all(side in sides_of(each) for each in levels)
+def _obstacle(bot: Bot, side: str) -> str | None:
+    """Why this side can order nothing, on any bars."""
+    if not (count := len(_of_side(bot.rules, side))):
+        return f"no rule has a {side} condition"
+    if count < bot.min_votes:
+        return f"min_votes is {bot.min_votes} but the {side} conditions number {count}"
+    for name in ("entry", "take_profit", "stop_loss"):
+        if isinstance(levels := getattr(bot, name), Levels) and side not in sides_of(levels):
+            return f"{name} has no {side} level"
+    return None
 
 
 def _listed(opening: str, count: str, conditions: list[Condition]) -> list[str]:

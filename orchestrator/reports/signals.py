@@ -41,6 +41,30 @@ def signal_columns(replay: Replay) -> dict[str, Array]:
     return heading | inputs | outcome
 
 
+def explain_no_trade(replay: Replay) -> str:
+    """The first step at which a bot without trades comes to nothing."""
+    columns = _conclusions(replay)
+    signals = np.count_nonzero(columns["signal"] != "none")
+    passed = np.count_nonzero(columns.get("filtered_signal", columns["signal"]) != "none")
+    if passed:
+        return (
+            f"It signalled at {passed:,} of the closes, but each order lapsed or was dropped: see "
+            "that its levels exist, and that its stop and target lie on their own sides."
+        )
+    if signals:
+        cause = (
+            f"It signalled at {signals:,} of the closes, but a filter or exit rule stopped each."
+        )
+    else:
+        cause = "It never signalled."
+    never = [
+        name
+        for name, holds in columns.items()
+        if name.startswith(("rule", "filter ")) and not holds.any()
+    ]
+    return cause + f" Never true on these bars: {'; '.join(never)}." * bool(never)
+
+
 def _inputs(bot: Bot, series: Series) -> dict[str, Array]:
     """The columns and features, and then the sides that are worked out from them."""
     sides = list(dict.fromkeys(side for each in bot.conditions for side in each.expressions))

@@ -18,6 +18,8 @@ from tests.searches.in_process import search_here
 PRESETS = ("intraday-fx", "daily-stocks", "crypto-swing")
 HOURS = range(13, 16)
 MARKETS, BARS, BOTS, EFFECT = 20, 20_000, 20_000, 0.8
+# A bar's volatility. A major currency's is about 9% a year, which the preset's costs are meant for.
+CURRENCY, COIN = 0.0005, 0.0028
 
 
 def settings_of(name):
@@ -40,14 +42,15 @@ def print_speeds():
 def print_findings():
     fx = settings_of("intraday-fx")
     costs = {key: value for key, value in fx.items() if key != "space"}
-    for name, settings, effect in (
-        ("preset", fx, EFFECT),
-        ("default space", costs, EFFECT),
-        ("preset, on noise", fx, 0),
+    for name, settings, effect, usual in (
+        ("preset", fx, EFFECT, CURRENCY),
+        ("default space", costs, EFFECT, CURRENCY),
+        ("preset, on noise", fx, 0, CURRENCY),
+        ("preset, on noise too wild for its slippage", fx, 0, COIN),
     ):
         edges, shares = 0, []
         for seed in range(100, 100 + MARKETS):
-            bars = synthetic_market(seed, BARS, effect=effect, hours=HOURS)
+            bars = synthetic_market(seed, BARS, effect=effect, usual=usual, hours=HOURS)
             job = search_job(bars, bots=BOTS, holdout="20%", **settings)
             rows = job.confirm(search_here(job).top[:FINALISTS])
             edges += job.verdict(rows, job.total)["edge"]

@@ -23,6 +23,10 @@ from tests.cuda_tools import ROOT
         ),
         ("low < session_low(0:00, 8:00)", "low is below the day's 00:00-08:00 low"),
         ("time >= 8:30 and time < 11:00", "the bar opens from 08:30 to before 11:00"),
+        ("hour >= 13 and hour < 16", "the bar opens from 13:00 to before 16:00"),
+        ("hour > 21 or hour <= 1", "the bar opens at 22:00 or later or the bar opens before 02:00"),
+        ("hour == 8", "the bar opens from 08:00 to before 09:00"),
+        ("hour < 8.5", "hour is below 8.5"),
         ("weekday < 4 or weekday != 0", "it is Monday to Thursday or it is not Monday"),
         (
             "not (a > 1) and (b > 1 or weekday > 4)",
@@ -81,4 +85,7 @@ def test_a_side_without_its_level_is_never_entered():
     assert describe_bot(written)[:-1] == [
         "Sell short when a is below 1.",
         "Set a stop at the previous high.",
+    ]
+    assert describe_bot(written | {"rules": [{"long": "a > 1"}]}) == [
+        "It never enters: stop_loss has no long level, and no rule has a short condition."
     ]

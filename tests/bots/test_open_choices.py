@@ -13,6 +13,8 @@ from orchestrator.bots.space_settings import SpaceSettings
 from orchestrator.config.loader import read_config
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.market import Market
+from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.searches.job import SearchJob
@@ -132,8 +134,26 @@ def test_a_presets_bots_use_every_field_and_mean_what_they_say(name):
     assert len(job.confirm(search_here(job).top[:300])) > 200
 
 
+def test_no_trade_of_a_preset_depends_on_a_later_bar():
+    """Over gaps, and London's change to summer time."""
+    times = np.datetime64("2024-03-15", "us") + np.arange(3000) * np.timedelta64(15, "m")
+    kept = np.flatnonzero(np.arange(3000) % 211 > 9)
+    bars = replace(BARS[: len(kept)], time=times[kept])
+    job = preset("intraday-fx", bars, bots=80)
+    bots, compared = job.bots(range(80)), 0
+    assert any("@" in str(bot.written()) for bot in bots)
+    whole = replay_bots(bots, Window(Series(bars)), job.settings)
+    for cut in (1461, 1470, 2333):
+        parts = replay_bots(bots, Window(Series(bars[:cut])), job.settings)
+        for full, short in zip(whole, parts, strict=True):
+            closed = [trade for trade in full.trades if trade["exit_bar"] < cut - 1]
+            assert [trade for trade in short.trades if trade["exit_bar"] < cut - 1] == closed
+            compared += len(closed)
+    assert compared > 3000
+
+
 def test_the_intraday_preset_finds_an_effect_in_certain_hours():
-    bars = synthetic_market(0, 20_000, effect=0.8, hours=range(13, 16))
+    bars = synthetic_market(0, 20_000, effect=0.8, usual=0.0005, hours=range(13, 16))
     job = preset("intraday-fx", bars, bots=20_000)
     rows = job.confirm(search_here(job).top[:5])
     assert job.verdict(rows, job.total)["edge"]

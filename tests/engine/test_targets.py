@@ -52,6 +52,17 @@ EVERY_FIELD = {
     "sizing_rules": [1, 2],
     "max_positions": [1, 1, 3, 100],
 }
+FURTHER_FIELDS = EVERY_FIELD | {
+    "filters": ["none", "volatility", {"long": "close > sma_20", "short": "close < sma_20"}],
+    "exit_rules": ["none", "average", "channel"],
+    "entry": ["none", "breakout", "pullback"],
+    "stop_loss": [*DISTANCES, "swing", "2atr_20"],
+    "take_profit": [*DISTANCES, "swing"],
+    "break_even": ["none", "1atr"],
+    "cooldown": [0, 0, 5],
+    "max_entries_a_day": ["none", "none", 2],
+    "timezone": "Asia/Tokyo",
+}
 ACCOUNT = {"fee": "0.05%", "maker_fee": "0.01%", "funding": "0.01%", "ruin": "40%"}
 CPUS = {"generic": "", "haswell": "+avx,+avx2,+bmi,+bmi2,+fma,+lzcnt,+popcnt"}
 BINS = census.Bins(-40.0, 0.5, 160)
@@ -71,7 +82,7 @@ def digest(results):
         yield name, hashlib.sha256(values).hexdigest()
 
 
-def search(device, count, length, books=12):
+def search(device, count, length, books=12, fields=EVERY_FIELD):
     """Each metric's bytes, for drawn bots and their children, with every field on.
 
     The last of the drawn ones come from a few groups, which use books and the screen.
@@ -80,7 +91,7 @@ def search(device, count, length, books=12):
     for kind, cycles in (("levels", 3), ("plain", "none")):
         scenario = draw_scenario(7, kind, length, bots=0, earlier=120)
         scenario.account |= ACCOUNT | {"maintenance": "0.4%", "cycles": cycles}
-        space, _ = SearchSpace.resolve(SpaceSettings.checked(EVERY_FIELD), scenario.window.series)
+        space, _ = SearchSpace.resolve(SpaceSettings.checked(fields), scenario.window.series)
         needs = (space.conditions, space.needs)
         backtester = Backtester(scenario.window, scenario.settings, *needs, device)
         breeder = SpaceSource(space, 11, EvolutionSettings()).prepare(device)
@@ -104,8 +115,8 @@ def search(device, count, length, books=12):
     return found
 
 
-def compare_with_the_cpu(device, count, length, books=12):
-    assert search(device, count, length, books) == search(CPU, count, length, books)
+def compare_with_the_cpu(device, *sizes, **options):
+    assert search(device, *sizes, **options) == search(CPU, *sizes, **options)
 
 
 def shrink_the_schedule(monkeypatch):
@@ -153,6 +164,21 @@ def test_compiled_cuda_code_equals_the_cpu():
     warps.run_emulated(compare_the_emulator, capability=(8, 0))
 
 
+def compare_the_further_fields():
+    gpu = open_device("cuda")
+    compare_with_the_cpu(gpu, 600, 9000, fields=FURTHER_FIELDS)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        shrink_the_schedule(monkeypatch)
+        compare_with_the_cpu(gpu, 600, 9000, fields=FURTHER_FIELDS)
+
+
+@pytest.mark.thorough
+@warps.needs_emulator
+def test_compiled_cuda_code_equals_the_cpu_with_the_further_fields():
+    """They are compiled apart, into the direct sweep, the books and the screen."""
+    warps.run_emulated(compare_the_further_fields, capability=(8, 0))
+
+
 def compare_the_simulator():
     compare_with_the_cpu(open_device("cuda"), 32, 200, books=2)
 
@@ -168,6 +194,7 @@ def test_a_gpu_equals_the_cpu(monkeypatch):
     if problem := survey_gpus().problem:
         pytest.skip(problem)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
+    compare_with_the_cpu(open_device("cuda"), 20_000, 9000, fields=FURTHER_FIELDS)
     shrink_the_schedule(monkeypatch)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
 

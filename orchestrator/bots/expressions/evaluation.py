@@ -27,6 +27,8 @@ from orchestrator.features.series import Series
 from orchestrator.features.views import View
 from orchestrator.kernels.device import CPU
 
+_DAY_NAME = r"(?i)(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tue|wed|thu|fri|sat|sun"
+_DAY_NUMBERS = "weekdays are numbers, from 0 for Monday to 6 for Sunday"
 _SINGLE: dict[str, Callable[[Floats | float], Floats]] = {"negative": np.negative, "abs": np.abs}
 _ARITHMETIC: dict[str, Callable[[Floats | float, Floats | float], Floats]] = {
     "+": np.add,
@@ -76,7 +78,8 @@ def _check(node: Node, series: Series) -> None:
             try:
                 series.check(name, CLOCK)
             except InputError as error:
-                raise PlacedError(error, node.start) from None
+                problem = _DAY_NUMBERS if re.fullmatch(_DAY_NAME, name) else error
+                raise PlacedError(problem, node.start) from None
         case Elsewhere(operand=operand):
             _check(operand, _look_elsewhere(node, series)[0])
         case _:

@@ -61,6 +61,8 @@ _SLIPS = {
     "≥": "write >=",
     "≤": "write <=",
     "≠": "write !=",
+    "[\N{MINUS SIGN}\N{EN DASH}]": "write the minus sign as -",
+    "\N{MULTIPLICATION SIGN}": "write * to multiply",
     r"\*\*|\^|//": "the signs of arithmetic are +, -, * and /",
     "%": "a number has no unit here; write 2% as 0.02, and 2% above as 1.02 * close",
     r"[{}]": "placeholders belong in a grid file or a rule template",

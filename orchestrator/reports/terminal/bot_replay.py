@@ -7,6 +7,7 @@ import numpy as np
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
+from orchestrator.reports.signals import explain_no_trade
 from orchestrator.reports.terminal.markets import print_curve, print_markets
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.units import figure, percent
@@ -35,7 +36,7 @@ def print_replay(replay: AnyReplay) -> None:
         rows = [_cells(number, trade, digits) for number, trade in enumerate(trades, 1)]
         print_table(_HEADERS, rows, left=(*_HEADERS[1:4], "Reason"))
     else:
-        print_paragraph("The bot made no trade.")
+        print_paragraph(f"The bot made no trade. {explain_no_trade(replay)}")
     print()
     accounts = replay.accounts if isinstance(replay, BasketReplay) else 1
     _print_metrics(replay.metrics, replay.window.cycles * accounts)
