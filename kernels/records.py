@@ -111,6 +111,8 @@ def _local_array(
         return array._getvalue()
 
     compiled = primitive(lambda typing: (signature_of(array_type), generate))
+    if not dtype.names:
+        return compiled(lambda: np.empty(shape, dtype))
     return compiled(lambda: np.recarray(shape, dtype, buf=bytearray(size), strides=strides))
 
 

@@ -24,7 +24,7 @@ class Paths(NamedTuple):
     side: Array
 
 
-class Levels(NamedTuple):
+class StageLevels(NamedTuple):
     targets: Array  # [ladder, stage]
     stops: Array
     valid: Array  # [ladder]
@@ -93,7 +93,9 @@ def _leave(
 
 
 @Kernel
-def simulate_exits(index: int, paths: Paths, levels: Levels, booking: Booking, out: Exits) -> None:
+def simulate_exits(
+    index: int, paths: Paths, levels: StageLevels, booking: Booking, out: Exits
+) -> None:
     # Neighbours share a trade, and so its prices.
     trade, ladder = index // len(levels.valid), index % len(levels.valid)
     if levels.valid[ladder]:

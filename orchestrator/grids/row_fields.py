@@ -18,21 +18,21 @@ from orchestrator.grids.slots import GatesSlot, LevelsSlot, Slot
 from orchestrator.units import Amount
 
 
-class Rows(NamedTuple):
+class RowCounts(NamedTuple):
     """A count, or a place, in each of the tape's tables."""
 
     conditions: int = 0
     levels: int = 0
     orders: int = 0
 
-    def plus(self, other: "Rows") -> "Rows":
-        return Rows(*map(sum, zip(self, other, strict=True)))
+    def plus(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(*map(sum, zip(self, other, strict=True)))
 
 
 class Claim(NamedTuple):
     """A row of one table for each combination of some axes, but no more than `most`."""
 
-    table: str  # a member of `Rows`
+    table: str  # a member of `RowCounts`
     axes: tuple[str, ...]
     most: float = math.inf
 
@@ -44,12 +44,12 @@ class RowField:
     axes: tuple[str, ...]  # the slot's and the timezone's
     claims: tuple[Claim, ...]
 
-    def rows(self, widths: Mapping[str, int]) -> Rows:
+    def rows(self, widths: Mapping[str, int]) -> RowCounts:
         """The most that it takes in a slice with this many values of each axis."""
-        total = Rows()
+        total = RowCounts()
         for table, names, most in self.claims:
             count = min(math.prod(widths[name] for name in names), most)
-            total = total.plus(Rows(**{table: int(count)}))
+            total = total.plus(RowCounts(**{table: int(count)}))
         return total
 
 
@@ -81,13 +81,13 @@ def row_field(
 class OffsetNumbering(Numbering):
     """For one field, whose rows of each table come after those `before`."""
 
-    def __init__(self, before: Rows) -> None:
+    def __init__(self, before: RowCounts) -> None:
         super().__init__()
         self.before = before
 
     @property
-    def taken(self) -> Rows:
-        return Rows(len(self.conditions), len(self.levels), len(self.orders))
+    def taken(self) -> RowCounts:
+        return RowCounts(len(self.conditions), len(self.levels), len(self.orders))
 
     def condition(self, condition: Condition | None) -> int:
         row = super().condition(condition)

@@ -9,7 +9,7 @@ from itertools import accumulate
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.placeholders import Digits
 from orchestrator.grids.grid import Grid
-from orchestrator.grids.row_fields import Rows
+from orchestrator.grids.row_fields import RowCounts
 from orchestrator.grids.slot_tables import place_slots
 from orchestrator.kernels.trading.structures import MAX_RULES, NEVER
 
@@ -51,7 +51,9 @@ class Slicing:
         )
 
         rooms = (field.rows(self._widths) for field in self.fields)
-        *self.rows_before, self.room = accumulate(rooms, Rows.plus, initial=Rows(sum(counts)))
+        *self.rows_before, self.room = accumulate(
+            rooms, RowCounts.plus, initial=RowCounts(sum(counts))
+        )
         field_axes = [field.axes for field in self.fields]
         self.place_bases = list(accumulate(_counts(field_axes, self._widths), initial=0))
         self.field_slots = place_slots(axes, field_axes, self.place_bases[:-1], self._widths)
@@ -61,8 +63,8 @@ class Slicing:
         return self._bases[-1] - 1
 
     def _fits(self, widths: Mapping[str, int]) -> bool:
-        rules = Rows(sum(_counts(self._side_axes, widths)))
-        rows = reduce(Rows.plus, (field.rows(widths) for field in self.fields), rules)
+        rules = RowCounts(sum(_counts(self._side_axes, widths)))
+        rows = reduce(RowCounts.plus, (field.rows(widths) for field in self.fields), rules)
         places = sum(_counts([field.axes for field in self.fields], widths))
         levels = rows.levels + _LEVELS_AN_ORDER * rows.orders
         return max(rows.conditions, places) <= self._most_rows and levels <= self._most_levels

@@ -16,7 +16,7 @@ from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.further import fill_table, level_table, order_table
 from orchestrator.engine.tape import feature_order, signal_table
 from orchestrator.grids.grid import Grid
-from orchestrator.grids.row_fields import OffsetNumbering, Rows
+from orchestrator.grids.row_fields import OffsetNumbering, RowCounts
 from orchestrator.grids.slices import Slicing
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.grids.decoder import Recipe, decode_bots
@@ -129,7 +129,7 @@ class GridMaker:
         return conditions
 
     def _fill_levels(
-        self, backtester: Backtester, numbering: OffsetNumbering, filled: Rows
+        self, backtester: Backtester, numbering: OffsetNumbering, filled: RowCounts
     ) -> None:
         window, sweep, upload = backtester.window, backtester.sweep, self._device.upload
         further = sweep.tape.further

@@ -14,7 +14,7 @@ from orchestrator.data.read.column_names import require_name, shown
 from orchestrator.data.read.zones import parse_zone
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS
-from orchestrator.kernels.tradelogs.exits import Levels
+from orchestrator.kernels.tradelogs.exits import StageLevels
 from orchestrator.tradelogs.description import level_name
 from orchestrator.tradelogs.filters import TradeFilter, make_filter
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY, THRESHOLDS, Lists, level_value
@@ -52,14 +52,14 @@ class Ladders:
             for stage, key in self.keys
         }
 
-    def levels(self, ladders: Integers) -> Levels:
+    def levels(self, ladders: Integers) -> StageLevels:
         places = dict(zip(self.keys, np.unravel_index(ladders, self.sizes), strict=True))
         targets, stops = (
             np.stack([self._levels[s, key][places[s, key]] for s in range(len(self.stages))], 1)
             for key in ("target", "stop")
         )
         rises = (targets[:, 1:] > targets[:, :-1]) & (stops[:, 1:] < targets[:, :-1])
-        return Levels(targets, stops, np.asarray(rises.all(axis=1)))
+        return StageLevels(targets, stops, np.asarray(rises.all(axis=1)))
 
     @cached_property
     def valid_count(self) -> int:

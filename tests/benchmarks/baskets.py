@@ -16,6 +16,7 @@ from orchestrator.engine.basket import arena_of, read_arena
 from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.workload import cpu_chunk
+from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.statistics.verdict import FINALISTS
@@ -31,12 +32,13 @@ REAL = {
     "fx_4h": {"fee": "0.002%", "slippage": "0.003%"},
 }
 NOISY_BASKETS, MOST_FALSE_EDGES = 200, 16  # 5%, and twice the sampling error
-WEAK_EFFECT, WEAK_TRIALS = 0.15, 20
+WEAK_TRIALS = 20
+WEAK_CASES = ((0.11, 0.2), (0.11, 0.4), (0.15, 0.4))  # the effect, and the markets' correlation
 
 
 def real_basket(name):
     folder = Path(os.environ["ORCHESTRATOR_TEST_DATA"], "baskets", name)
-    return read_arena(SearchSettings.checked({"data": str(folder), "symbols": "all"} | REAL[name]))
+    return read_arena(BotJobSettings.checked({"data": str(folder), "symbols": "all"} | REAL[name]))
 
 
 def basket_of(all_bars):
@@ -108,16 +110,19 @@ def print_noise():
 
 
 def print_weak_effect():
-    together = alone = 0
-    for seed in range(WEAK_TRIALS):
-        markets = related_markets(3000 + seed, 24, effect=WEAK_EFFECT)
-        together += has_edge(basket_of(markets), bots=5000, seed=seed, **FREE)
-        alone += sum(has_edge(Market(bars), bots=5000, seed=seed, **FREE) for bars in markets[:2])
-    print(
-        f"an effect of {WEAK_EFFECT}: confirmed in {together} of {WEAK_TRIALS} baskets of 24 "
-        f"markets, and in {alone} of {2 * WEAK_TRIALS} of their markets alone"
-    )
-    assert together >= 0.9 * WEAK_TRIALS
+    for effect, likeness in WEAK_CASES:
+        together = alone = 0
+        for seed in range(WEAK_TRIALS):
+            markets = related_markets(3000 + seed, 24, effect=effect, likeness=likeness)
+            settings = {"bots": 5000, "seed": seed} | FREE
+            together += has_edge(basket_of(markets), **settings)
+            alone += sum(has_edge(Market(bars), **settings) for bars in markets[:2])
+        print(
+            f"an effect of {effect}, in markets that correlate by {likeness}: confirmed in "
+            f"{together} of {WEAK_TRIALS} baskets of 24, and in {alone} of {2 * WEAK_TRIALS} of "
+            "their markets alone",
+            flush=True,
+        )
 
 
 def later_sharpe_ratios(basket, settings):

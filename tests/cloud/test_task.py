@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -51,6 +52,6 @@ def test_an_installed_copy_packs_the_same_wheel(tmp_path):
     with zipfile.ZipFile(Path("again", WHEEL)) as wheel:
         assert {name: wheel.read(name) for name in wheel.namelist()} == packed
     info = {Path(name).name: data for name, data in packed.items() if ".dist-info/" in name}
-    assert b'dask-cuda>=26.10; extra == "cuda12"' in info["METADATA"]
+    assert re.search(rb'dask-cuda[^;]*>=26.10[^;]*; extra == "cuda12"', info["METADATA"])
     assert b"orchestrator = orchestrator.cli.main:main" in info["entry_points.txt"]
     assert any(name.endswith(".css") for name in packed)

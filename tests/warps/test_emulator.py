@@ -152,7 +152,7 @@ def double(index, values, out):
 
 def launch_through_numba():
     device = open_device("cuda")
-    assert type(device).__name__ == "Gpu"
+    assert type(device).__name__ == "GpuDevice"
     assert (warps.launched_kernels(), warps.launched_ptx(double)) == (set(), [])
     out = device.empty(100, np.int64)
     with warps.counting() as launches, ThreadPoolExecutor(1) as other_thread:
