@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from orchestrator.api.examples import write_examples
     from orchestrator.api.features import feature_table, list_features, write_features
     from orchestrator.api.jobs import estimate, grid, run_workload, search
+    from orchestrator.api.looks import clear_looks, list_looks
     from orchestrator.api.machines import (
         check_devices,
         make_certificates,
@@ -35,12 +36,14 @@ __all__ = [
     "RunError",
     "__version__",
     "check_devices",
+    "clear_looks",
     "describe_bars",
     "estimate",
     "feature_table",
     "fetch_bars",
     "grid",
     "list_features",
+    "list_looks",
     "list_runs",
     "make_certificates",
     "open_run",
@@ -62,6 +65,7 @@ _MODULES = {
     "api.examples": ("write_examples",),
     "api.features": ("feature_table", "list_features", "write_features"),
     "api.jobs": ("estimate", "grid", "run_workload", "search"),
+    "api.looks": ("clear_looks", "list_looks"),
     "api.machines": ("check_devices", "make_certificates", "serve_scheduler", "serve_workers"),
     "api.replays": ("replay",),
     "api.run": ("Run", "list_runs", "open_run"),

@@ -1,3 +1,4 @@
+import hashlib
 import os
 from pathlib import Path
 
@@ -21,3 +22,19 @@ def real_data():
     if not folder:
         pytest.skip("ORCHESTRATOR_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_record_of_the_users():
+    """For fixtures that outlive a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ORCHESTRATOR_LOOKS", "off")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_record(tmp_path_factory, monkeypatch, request):
+    name = hashlib.sha256(request.node.nodeid.encode()).hexdigest()
+    path = tmp_path_factory.getbasetemp() / "looks" / f"{name}.sqlite"
+    monkeypatch.setenv("ORCHESTRATOR_LOOKS", str(path))
+    return path

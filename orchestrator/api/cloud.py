@@ -51,16 +51,21 @@ class Cloud:
 
     def resume(self, run: Run | PathText, **settings: Any) -> Run | str:
         run = run if isinstance(run, Run) else open_run(run)
+        looks = settings.pop("looks", None)
         machine = machines(settings)
         with observing(self._progress) as observer:
             if is_whole(run.folder) and not self._dry_run:
                 observer.note("The run is finished, so nothing is rented.")
                 return run
-            return self._carry_out(load_job(run.folder), run.folder, machine, observer)
+            return self._carry_out(load_job(run.folder, looks), run.folder, machine, observer)
 
     def _carry_out(
         self, job: Job, begun: RunFolder | None, machine: MachineSettings, observer: Observer
     ) -> Run | str:
         runner = CloudRunner(self._rental, machine, self._approve, observer)
         runner.check(job, begun)
-        return runner.describe_launch() if self._dry_run else Run(runner.run(begun or job))
+        if self._dry_run:
+            return runner.describe_launch()
+        run = Run(runner.run(job, begun))
+        run.remember(getattr(job.settings, "looks", None), observer)
+        return run

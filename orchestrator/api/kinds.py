@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.config.loader import read_config
 from orchestrator.errors import InputError
+from orchestrator.files import PathText
 from orchestrator.jobs.job import Job
 from orchestrator.runs.folder import RunFolder
 
@@ -82,8 +83,11 @@ def kind_of(run: RunFolder) -> Kind:
     return KINDS[name]
 
 
-def load_job(run: RunFolder) -> Job:
+def load_job(run: RunFolder, looks: PathText | None = None) -> Job:
+    """`looks` names another record than the run's settings do."""
     job: Job = kind_of(run).load(run)
+    if looks is not None:
+        job.settings = job.settings.replace(looks=looks)
     return job
 
 

@@ -16,9 +16,11 @@ from orchestrator.engine.window import Window
 from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import funded_bars, warn_of_funding
+from orchestrator.jobs.backtests.sightings import sight_bots
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
 from orchestrator.kernels.trading.structures import MAX_POSITIONS
+from orchestrator.runs.looks import remember
 from orchestrator.runs.outputs import check_outputs
 from orchestrator.searches.settings import SearchSettings
 
@@ -61,6 +63,10 @@ def replay(
         for notice in dict.fromkeys([*windows.notices, *of_columns]):
             observer.note(f"Note: {notice}.")
         warn_of_funding(observer, checked, funded_bars(market), definition.leverage)
+        if record := checked.record:
+            name = f"replay {file.name if file else 'of a bot'}"
+            sighting = sight_bots(name, [definition], (None, replayed.window), checked)
+            remember(record, [sighting], observer.warn)
         for flag, output in outputs.items():
             BOT_REPLAY_FILES[flag](output, replayed, file.name if file else "A bot")
             observer.note(f"Wrote {output}.")

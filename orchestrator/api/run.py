@@ -1,6 +1,6 @@
 """A run, as Python programs see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -13,15 +13,18 @@ from orchestrator.files import PathText, user_path
 from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
-from orchestrator.jobs.settings import MachineSettings
+from orchestrator.jobs.settings import LookSettings, MachineSettings
 from orchestrator.runs import inventory
 from orchestrator.runs.folder import RUNS, RunFolder
 from orchestrator.runs.leaderboard import LEADERBOARD
+from orchestrator.runs.look_record import LookRecord
+from orchestrator.runs.looks import RunLooks, remember
 from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from orchestrator.bots.definition import Bot
     from orchestrator.jobs.backtests.job import BotJob
 
 # Given the run, and the dashboard's link, which works until this returns.
@@ -91,6 +94,7 @@ class Run:
         html: PathText | None = None,
         csv: PathText | None = None,
         signals: PathText | None = None,
+        looks: PathText | None = None,
         progress: bool = False,
     ) -> Any:
         """A `Replay` of any bot, by default the best; for a trade log, a `CombinationReplay`.
@@ -116,6 +120,8 @@ class Run:
                 replayed = replay_one(job.bots([bot_id])[0], job.windows, window, symbol, max_open)
             else:
                 replayed = job.replay(bot_id, window)
+            if window == "holdout" and kind.has_bots:
+                self.show_holdout("replay", [replayed.bot], looks, observer)
             for flag, output in outputs.items():
                 kind.replay_files[flag](output, replayed, f"Bot {bot_id}")
                 observer.note(f"Wrote {output}.")
@@ -127,12 +133,15 @@ class Run:
         client: Any = None,
         progress: bool = False,
         on_finish: OnFinish | None = None,
+        looks: PathText | None = None,
         **settings: Any,
     ) -> Self:
         """Compute whatever is missing or damaged. A run that is whole is left as it is."""
         options = machines(settings).cluster_options(client)
         with observing(progress) as observer:
-            resume_run(self.folder, None, options, observer, on_finish)
+            is_needed = looks is not None and not inventory.is_whole(self.folder)
+            job = load_job(self.folder, looks) if is_needed else None
+            resume_run(self.folder, job, options, observer, on_finish)
         return self
 
     def validate(
@@ -168,6 +177,29 @@ class Run:
         with observing(progress):
             write_report(self.folder, None)
         return self.path / REPORT
+
+    def record(self, looks: PathText | None) -> LookRecord | None:
+        """The record of looks that is named, or else the one that the run was made with."""
+        named = self.folder.manifest["settings"].get("looks") if looks is None else looks
+        return LookSettings.checked({"looks": named}).record
+
+    def remember(self, looks: PathText | None, observer: Observer) -> None:
+        """The run may have been made on another machine, whose record is not this one."""
+        remember(self.record(looks), RunLooks.of(self.folder).sightings, observer.warn)
+
+    def show_holdout(
+        self, command: str, bots: Sequence["Bot"], looks: PathText | None, observer: Observer
+    ) -> None:
+        """Record that these bots' holdout figures are being shown."""
+        from orchestrator.jobs.backtests.sightings import sight_bots
+
+        job = self.bot_job(command)
+        if bots and job.has_holdout and (record := self.record(looks)):
+            self.remember(looks, observer)
+            windows, name = (job.window(), job.window("holdout")), f"{command} {self.path.name}"
+            trials = self.folder.result["verdict"]["trials"]
+            sighting = sight_bots(name, bots, windows, job.settings, trials=trials)
+            remember(record, [sighting], observer.warn)
 
     @property
     def _job(self) -> Job:

@@ -19,6 +19,7 @@ from orchestrator.reports.terminal.streams import print_json
 @flags.ranking_flags
 @flags.machine_flags
 @flags.storing_flags
+@flags.looks_flag
 @json_flag
 def command(config: Path | None, json: bool, **written: Any) -> None:
     """Show the memory, disk and time that `submit` would need with these flags."""

@@ -83,3 +83,8 @@ machine_flags = section(
 lingering_flag = section(
     "Machines", flag("--keep-dashboard", "Keep the dashboard up after the run, until Ctrl-C.")
 )
+
+looks_flag = section(
+    "Earlier looks",
+    flag("--looks FILE", "The record of holdouts seen, or off. [default: in your data folder]"),
+)

@@ -29,6 +29,7 @@ from orchestrator.cli.run_printer import result_printer
 @flags.machine_flags
 @flags.lingering_flag
 @flags.storing_flags
+@flags.looks_flag
 @json_flag
 def command(config: Path, json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Try every combination of a bot template, or of filters and exits for a trade log.

@@ -29,6 +29,7 @@ COMMANDS = {
         "replay": "Show one bot trade by trade.",
         "validate": "Test a run's finalists harder.",
         "portfolio": "Combine finalists that are unlike each other.",
+        "looks": "List or clear the record of holdouts already seen.",
         "report": "Write a run's report.html again.",
     },
     "Data": {

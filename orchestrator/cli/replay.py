@@ -10,7 +10,7 @@ from orchestrator.errors import InputError
 from orchestrator.reports.terminal.streams import print_json
 from orchestrator.units import parse_count
 
-_FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals")
+_FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals", "looks")
 
 
 @subcommand(
@@ -42,6 +42,7 @@ _FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals")
 @reading_flags
 @flags.account_flags
 @flags.ranking_flags
+@flags.looks_flag
 @json_flag
 def command(target: Path, bot: str | None, json: bool, **written: Any) -> None:
     """Show one bot trade by trade. TARGET is a bot file, or a run with its own settings."""

@@ -13,6 +13,7 @@ from orchestrator.cli.run_printer import result_printer
 @click.argument("run", type=click.Path(path_type=Path))
 @flags.machine_flags
 @flags.lingering_flag
+@flags.looks_flag
 @json_flag
 def command(run: Path, json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Finish an interrupted run, on any machine, computing only what is missing or damaged."""

@@ -25,6 +25,7 @@ from orchestrator.cli.run_printer import result_printer
 @flags.machine_flags
 @flags.lingering_flag
 @flags.storing_flags
+@flags.looks_flag
 @json_flag
 def command(config: Path | None, json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Backtest random bots, or evolve them, and score the best on bars that they never saw.

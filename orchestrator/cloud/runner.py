@@ -77,8 +77,8 @@ class CloudRunner:
         task = task_yaml(make_task(self.rental, self.machine))
         return "".join(f"# {line}\n" for line in comments) + task
 
-    def run(self, work: Job | RunFolder) -> RunFolder:
-        """Start a job, or finish a run, that has been checked."""
+    def run(self, job: Job, begun: RunFolder | None = None) -> RunFolder:
+        """Start a job, or finish its run, once it has been checked."""
         check_programs()
         sky = Sky()
         with ExitStack() as stack:
@@ -86,16 +86,17 @@ class CloudRunner:
             task, upload = scratch / "task.yaml", scratch / "upload"
             upload.mkdir()
             write_wheel(upload)
-            if isinstance(work, RunFolder):
-                stack.enter_context(work.locked())
+            if begun:
+                stack.enter_context(begun.locked())
             offer = self._agree(sky, task)
             task.write_text(task_yaml(make_task(self.rental, self.machine, offer)))
             config = identity_config(offer.cloud, sky.name)
-            run = work if isinstance(work, RunFolder) else stack.enter_context(new_run(work))
+            run = begun or stack.enter_context(new_run(job))
             self.observer.note(f"Run folder: {run.path}")
             # Dropped here, because the copy back deletes nothing.
             PartitionStore(run.path).open(self.observer.warn)
             run.update(state="running", error=None)
+            job.pack(run, self.observer)
             hidden = shutil.ignore_patterns(".*")
             shutil.copytree(run.path, upload / RUN, ignore=hidden, copy_function=_link_or_copy)
             self._rent(sky, lambda: sky.launch(task, config), upload, run)

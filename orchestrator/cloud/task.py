@@ -84,6 +84,7 @@ def _flags(machine: MachineSettings) -> str:
     flags = {
         # Under `auto`, GPUs that fail would leave a costly machine working on its CPU.
         "--device": "cuda" if machine.device == "auto" else machine.device,
+        "--looks": "off",  # The run brings the earlier ones along.
         "--workers": machine.workers,
         "--batch-size": machine.batch_size,
         "--dashboard": "off" if machine.dashboard == "off" else ANY_LOCAL_PORT,

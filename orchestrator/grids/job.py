@@ -29,6 +29,7 @@ from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.stored_market import load_market
+from orchestrator.statistics.looks import digest
 
 GRID_FILE = "grid.json"
 MOST_SIGNAL_BYTES = 2**27
@@ -92,6 +93,11 @@ class GridJob(BotJob):
     @property
     def total(self) -> int:
         return self.grid.axes.total
+
+    @property
+    def recipe(self) -> str:
+        written = self.settings.written()
+        return digest([written.get(key) for key in ("bot", "parameters", "constraints")])
 
     @property
     def most_leverage(self) -> float:

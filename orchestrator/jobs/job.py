@@ -74,12 +74,18 @@ class Job(ABC):
         return run_stage(Stage(0, self.workload.plan.total))
 
     @abstractmethod
-    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+    def conclude(
+        self, found: Partial, run: RunFolder, observer: Observer = SILENT
+    ) -> dict[str, Any]:
         """Confirm the finalists on the CPU, and score the holdout: `evaluated`, `top` and more."""
 
     def replay(self, bot_id: int, window: str = "search") -> Any:
         """The trades behind one id, as something with `to_json()`."""
         raise InputError(f"a run of kind {self.kind!r} has nothing to replay")
+
+    def pack(self, run: RunFolder, observer: Observer) -> None:
+        """Put into the folder what another machine could not know. Few kinds have any."""
+        return
 
     def resume_hint(self, run: RunFolder) -> str:
         return run.resume_command

@@ -100,7 +100,7 @@ class Runner:
             run.update(state="running", error=None)
             stages = partial(job.search, observer=self.observer, run=run)
             found, used = run_search(job.workload, stages, cluster, run.path, self.observer)
-            result = job.conclude(found, run)
+            result = job.conclude(found, run, self.observer)
             heading: dict[str, Any] = {
                 "kind": job.kind,
                 "evaluated": result.pop("evaluated"),

@@ -24,6 +24,7 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
+from orchestrator.runs.look_record import OFF, LookRecord
 from orchestrator.units import Amount
 
 MAX_IDS = 10**12
@@ -59,7 +60,20 @@ class RunSettings(MachineSettings):
     keep: Annotated[str, Parsed(one_of("choice", KEEP_CHOICES))] = "auto"
 
 
-class JobSettings(MarketSettings, RunSettings):
+def _whole_path(looks: str) -> str:
+    """A run may be resumed from another folder."""
+    return looks if looks == OFF else str(user_path(looks).absolute())
+
+
+class LookSettings(Model):
+    looks: Annotated[Text, AfterValidator(_whole_path)] | None = None
+
+    @property
+    def record(self) -> LookRecord | None:
+        return LookRecord.chosen(self.looks)
+
+
+class JobSettings(MarketSettings, RunSettings, LookSettings):
     holdout: Annotated[Amount, Parsed(rate(0, 95)), AsText] = Amount("%", 20)
 
     def held_out(self, count: int) -> int:

@@ -14,10 +14,13 @@ from orchestrator.errors import InputError
 from orchestrator.files import write_text
 from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, Keeping
-from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.looks import earlier_looks
+from orchestrator.runs.look_record import Sighting
+from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall
+from orchestrator.statistics.looks import Past
+from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_reach
 
@@ -105,8 +108,16 @@ class StrategyJob(Job):
     def ranking(self, found: Partial, run: RunFolder) -> Ranking:
         """It may write files of its own kind into the run."""
 
+    @property
     @abstractmethod
-    def judge(self, found: Partial, ranking: Ranking, earlier_runs: Sequence[str]) -> Verdict: ...
+    def price_prints(self) -> list[PricePrint]: ...
+
+    @abstractmethod
+    def sightings(self, found: Partial, ranking: Ranking, name: str) -> list[Sighting]:
+        """What the result shows of which prices. The first is of those that the verdict is on."""
+
+    @abstractmethod
+    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict: ...
 
     @cached_property
     def keeping(self) -> Keeping:
@@ -144,8 +155,10 @@ class StrategyJob(Job):
         job.resolved = run.manifest["resolved"]
         return job
 
-    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
-        ranking, span = self.ranking(found, run), self.split.holdout_span
+    def conclude(
+        self, found: Partial, run: RunFolder, observer: Observer = SILENT
+    ) -> dict[str, Any]:
+        ranking = self.ranking(found, run)
         histogram = {"edges": self.histogram_edges, "counts": found.totals["histogram"]}
         run.write(SUMMARY, {"histogram": histogram, "shortlist": ranking.shortlist})
         population = dict(ranking.population)
@@ -156,8 +169,25 @@ class StrategyJob(Job):
             "population": population,
             "top": ranking.shown,
             **ranking.yardstick,
-            "verdict": self.judge(found, ranking, earlier_looks(run, *span) if span else []),
+            "verdict": given_verdict(run) or self._first_verdict(found, ranking, run, observer),
         }
+
+    def _first_verdict(
+        self, found: Partial, ranking: Ranking, run: RunFolder, observer: Observer
+    ) -> Verdict:
+        name = run.path.absolute().name
+        sightings = self.sightings(found, ranking, name) if ranking.shown else []
+        span, past = self.split.holdout_span, Past()
+        if sightings:
+            past = recall(run, self.settings.record, sightings, span, observer.warn)
+        verdict = self.judge(found, ranking, past)
+        RunLooks(sightings=sightings, verdict=dict(verdict)).save(run)
+        return verdict
+
+    def pack(self, run: RunFolder, observer: Observer) -> None:
+        if not given_verdict(run):
+            earlier = looks_at(self.settings.record, self.price_prints, observer.warn)
+            RunLooks(earlier=earlier).save(run)
 
     def check_id(self, bot_id: int) -> None:
         if not 0 <= bot_id < self.total:

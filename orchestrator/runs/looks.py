@@ -1,15 +1,98 @@
-"""Earlier runs that have seen a holdout."""
+"""A run's own look at its holdout, and what was seen before it."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from orchestrator.data.read.reader import UNNAMED
 from orchestrator.errors import InputError
-from orchestrator.runs.folder import MANIFEST, RunFolder
+from orchestrator.files import write_text
+from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
+from orchestrator.runs.look_record import LookRecord, RecordError, Sighting
+from orchestrator.statistics.looks import EarlierLook, Past, Remembered
+from orchestrator.statistics.price_prints import PricePrint
+
+LOOKS = "looks.json"
+
+Warn = Callable[[str], None]
 
 
-def earlier_looks(run: RunFolder, first: datetime, last: datetime) -> list[str]:
+class RunLooks(Remembered):
+    """`looks.json`."""
+
+    earlier: Sequence[
+        EarlierLook
+    ] = ()  # brought along to another machine, until there is a verdict
+    sightings: Sequence[Sighting] = ()  # the run's own, for the record of whoever uses it
+    verdict: dict[str, Any] | None = None  # as first given
+
+    @classmethod
+    def of(cls, run: RunFolder) -> "RunLooks":
+        with suppress(OSError, ValidationError):
+            return cls.model_validate_json((run.path / LOOKS).read_bytes())
+        return cls()
+
+    def save(self, run: RunFolder) -> None:
+        write_text(run.path / LOOKS, self.model_dump_json())
+
+
+def given_verdict(run: RunFolder) -> Any:
+    """That of a run which has finished once, and is being mended."""
+    with suppress(InputError, LookupError, TypeError):
+        return run.read(RESULT)["verdict"]
+    return RunLooks.of(run).verdict
+
+
+def remember(record: LookRecord | None, sightings: Sequence[Sighting], warn: Warn) -> None:
+    try:
+        for sighting in sightings:
+            if record and sighting.prices:
+                record.add(sighting)
+    except RecordError as error:
+        warn(f"this look is not remembered: {error}")
+
+
+def looks_at(
+    record: LookRecord | None, prices: Sequence[PricePrint], warn: Warn
+) -> list[EarlierLook]:
+    try:
+        return record.looks_at(prices) if record and prices else []
+    except RecordError as error:
+        warn(f"earlier looks are not counted: {error}")
+        return []
+
+
+def recall(
+    run: RunFolder,
+    record: LookRecord | None,
+    sightings: Sequence[Sighting],
+    holdout: tuple[datetime, datetime] | None,
+    warn: Warn,
+) -> Past:
+    """The first sighting is the one to judge. It is recorded before the record is read, so that
+    of two runs at once, at least one counts the other."""
+    faults: list[str] = []
+    remember(record, sightings, faults.append)
+    own = sightings[0]
+    recorded = looks_at(record, own.prices, faults.append)
+    if faults:
+        warn(faults[-1])
+    earlier = {each.look.key: each for each in [*RunLooks.of(run).earlier, *recorded]}
+    neighbours = _saw_holdout(run, *holdout) if holdout else []
+    uncounted = [
+        other.path.name
+        for other in neighbours
+        if not any(each.look.key in earlier for each in RunLooks.of(other).sightings)
+    ]
+    names = [other.path.name for other in neighbours]
+    return Past(own.look, list(earlier.values()), names, uncounted)
+
+
+def _saw_holdout(run: RunFolder, first: datetime, last: datetime) -> list[RunFolder]:
     """The finished runs beside this one, oldest first, on the same market between these times."""
     own, folder = run.manifest, run.path.resolve()
     symbols = {market["symbol"] for market in own["markets"]} - {UNNAMED}
@@ -29,8 +112,8 @@ def earlier_looks(run: RunFolder, first: datetime, last: datetime) -> list[str]:
                 and other["created"] <= own["created"]
                 and any(overlaps)
             ):
-                found.append((other["created"], path.name))
-    return [name for _, name in sorted(found)]
+                found.append((other["created"], path))
+    return [RunFolder(path) for _, path in sorted(found)]
 
 
 def _neighbours(folder: Path) -> list[Path]:

@@ -44,9 +44,11 @@ from orchestrator.searches.parents import (
     save_parents,
 )
 from orchestrator.searches.settings import SearchSettings
+from orchestrator.statistics.looks import digest
 
 SPACE_FILE = "space.json"
 _LEAST_GENERATION = 256  # of a smaller search that stands in for this one
+_RULES_OF_A_BLIND_SEARCH = 200  # With fewer, an earlier result may have suggested them.
 _CONDITIONS_AN_INDICATOR = 18  # as among the default ones
 
 
@@ -117,6 +119,11 @@ class SearchJob(BotJob):
     @cached_property
     def source(self) -> SpaceSource:
         return SpaceSource(self.space, self.settings.seed, self.settings.evolution)
+
+    @property
+    def recipe(self) -> str:
+        is_blind = len(self.space.rules) >= _RULES_OF_A_BLIND_SEARCH
+        return "" if is_blind else digest(self.settings.space.written())
 
     @property
     def most_leverage(self) -> float:
@@ -202,8 +209,10 @@ class SearchJob(BotJob):
             }
         )
 
-    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
-        return super().conclude(found, run) | {"generations": self.history}
+    def conclude(
+        self, found: Partial, run: RunFolder, observer: Observer = SILENT
+    ) -> dict[str, Any]:
+        return super().conclude(found, run, observer) | {"generations": self.history}
 
     def generations_survived(self, bot_id: int) -> int:
         return self._survivals[bot_id]

@@ -1,6 +1,6 @@
 """The verdict on bots: their returns and positions in each window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN
 from orchestrator.statistics.curves import market_growth, returns_of
+from orchestrator.statistics.looks import NO_PAST, Past, Sketch
 from orchestrator.statistics.sharpe import sharpe_ratio
+from orchestrator.statistics.ticks import ticks_of
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict
 
@@ -31,7 +33,7 @@ def judge_bots(
     windows: tuple[AnyWindow, AnyWindow | None],
     settings: BacktestSettings,
     seed: int,
-    earlier_runs: Sequence[str] = (),
+    past: Past = NO_PAST,
 ) -> Verdict:
     """`rows` are leaderboard rows, best first. `windows` are the search's and the holdout."""
     rows, (searched, held_out) = rows[:FINALISTS], windows
@@ -50,7 +52,7 @@ def judge_bots(
         periods_a_year=pace,
     )
     holdout = None if held_out is None else _replay_holdout(bots, held_out, settings)
-    verdict = judge(search, holdout, seed, earlier_runs)
+    verdict = judge(search, holdout, seed, past)
     if is_basket:
         verdict["notes"] += _BASKET_NOTES
     return verdict
@@ -60,6 +62,7 @@ def _replay_holdout(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSe
     replays = list(replay_on(bots, window, settings))
     shape = (len(replays), len(window))
     parts = np.reshape([market_parts(replay) for replay in replays], (len(replays), 2, len(window)))
+    tick, tolls = _tick_tolls(replays, window, settings)
     return Holdout(
         returns=np.reshape([replay.returns for replay in replays], shape).T,
         trades=[replay.metrics["total_trades"] for replay in replays],
@@ -67,7 +70,44 @@ def _replay_holdout(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSe
         risks=parts[:, 0].T,
         passive=parts[:, 1].T,
         total_returns=[replay.metrics["total_return"] or 0.0 for replay in replays],
+        time=window.bars.time,
+        entries=[
+            np.concatenate([m.window.bars.time[m.positions["entry_bar"]] for m in _markets(replay)])
+            for replay in replays
+        ],
+        tick=tick,
+        tolls=tolls,
     )
+
+
+def _tick_tolls(
+    replays: Sequence[AnyReplay], window: AnyWindow, settings: BacktestSettings
+) -> tuple[float | None, Floats | None]:
+    """The largest tick that is above the costs, and what one a trade costs on such markets."""
+    costs, charged, largest = settings.fee.value + settings.slippage.value, [], 0.0
+    for bars in (member.bars for member in window.members):
+        ticks = ticks_of(np.column_stack([bars.open, bars.high, bars.low, bars.close]))
+        share = float(np.mean(ticks / bars.close))
+        charged.append(ticks * (share > costs))
+        largest = max(largest, share * (share > costs))
+    if not largest or not replays:
+        return None, None
+
+    def tolls(replay: Replay, ticks: Floats) -> Floats:
+        units = np.bincount(replay.positions["entry_bar"], replay.positions["quantity"], len(ticks))
+        return _over_balance(units * ticks, replay)
+
+    each_bot = [window.mean_return(map(tolls, _markets(replay), charged)) for replay in replays]
+    return largest, np.column_stack(each_bot)
+
+
+def sketch_bots(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Sketch:
+    replays = replay_on(bots, window, settings)
+    return Sketch.of(window.bars.time, (each.returns - market_parts(each)[1] for each in replays))
+
+
+def _markets(replay: AnyReplay) -> Iterable[Replay]:
+    return replay.each_market() if isinstance(replay, BasketReplay) else [replay]
 
 
 def market_parts(replay: AnyReplay) -> tuple[Floats, Floats]:
@@ -86,7 +126,10 @@ def exposure(replay: Replay) -> Floats:
     gone_at = positions["exit_bar"] + (positions["phase"] != AT_OPEN)
     changes = np.bincount(positions["entry_bar"], units, count + 1)
     held = np.cumsum(changes - np.bincount(gone_at, units, count + 1))[:count]
+    return _over_balance(held * replay.window.bars.open, replay)
+
+
+def _over_balance(money: Floats, replay: Replay) -> Floats:
     before = np.concatenate([[replay.settings.balance], replay.balance[:-1]])
-    value = held * replay.window.bars.open
-    shares: Floats = np.divide(value, before, out=np.zeros(count), where=before > 0)
+    shares: Floats = np.divide(money, before, out=np.zeros(len(money)), where=before > 0)
     return shares

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import Floats
+from orchestrator.statistics.looks import NO_PAST, Past
 from orchestrator.statistics.sharpe import (
     NORMAL,
     deflated_sharpe,
@@ -22,8 +24,17 @@ from orchestrator.statistics.significance import (
     gain_scores,
     p_value,
 )
+from orchestrator.statistics.tries import count_tries, counted_looks, fresh_periods, origins
 from orchestrator.statistics.verdict_json import Finalist, Findings, Reason, Status, Verdict
-from orchestrator.statistics.verdict_text import FEWEST_TRADES, FINALISTS, LEVEL, put_into_words
+from orchestrator.statistics.verdict_text import (
+    FEWEST_TRADES,
+    FINALISTS,
+    LEVEL,
+    OF_BOTS,
+    Circumstances,
+    Words,
+    put_into_words,
+)
 
 __all__ = ["FINALISTS", "LEVEL", "Holdout", "Search", "judge", "weigh"]
 
@@ -49,23 +60,31 @@ class Holdout:
     passive: Floats | None = None  # likewise, on the finalist's average position
     # Where returns compound, a positive mean can still end in a loss.
     total_returns: Sequence[float] | None = None
+    # Without these two, earlier looks cannot be counted.
+    time: Times | None = None  # of each period
+    entries: Sequence[Times] = ()  # of each finalist's trades
+    # Where a tick of the prices is larger than the costs: its share of them, and one a trade.
+    tick: float | None = None
+    tolls: Floats | None = None  # [period, finalist]
 
     @property
     def years(self) -> float:
         return len(self.returns) / self.periods_a_year
+
+    def within(self, kept: Mask) -> "Holdout":
+        """`kept` is [period, finalist]."""
+        risks, passive = (
+            None if part is None else part * kept for part in (self.risks, self.passive)
+        )
+        return replace(self, returns=self.returns * kept, risks=risks, passive=passive)
 
     def sharpe_ratios(self, returns: Floats) -> Floats:
         return np.array([sharpe_ratio(column, self.periods_a_year) for column in returns.T])
 
 
 def judge(
-    search: Search,
-    holdout: Holdout | None,
-    seed: int,
-    earlier_runs: Sequence[str] = (),
-    noun: str = "bot",
+    search: Search, holdout: Holdout | None, seed: int, past: Past = NO_PAST, words: Words = OF_BOTS
 ) -> Verdict:
-    """`noun` is what the text calls a finalist."""
     if holdout is not None and not holdout.periods_a_year:
         holdout = None  # A single bar spans no time.
     finalists = [
@@ -74,9 +93,12 @@ def judge(
     ]
     reason: Reason = "no_holdout" if finalists else "nothing_qualified"
     if finalists and holdout is not None:
-        reason = _examine(finalists, holdout, seed)
+        reason = _examine(finalists, holdout, seed, past)
     p_values = [row["p_value"] for row in finalists if row["p_value"] is not None]
-    periods, trials = len(search.best_returns), search.trials
+    overall = [row["p_value_overall"] for row in finalists if row["p_value_overall"] is not None]
+    sources = origins(past, 0) if finalists else []
+    periods, trials = len(search.best_returns), max([search.trials, *(s.trials for s in sources)])
+    looks = [each.look for each in counted_looks(past)]
     deflated = luck = deviation = None
     if periods > 1:
         # Not the deviation seen over the trials: bots that bleed fees inflate that one.
@@ -88,6 +110,11 @@ def judge(
         status=_STATUSES.get(reason, "inconclusive"),
         reason=reason,
         p_value=min(p_values, default=None),
+        p_value_overall=min(overall, default=None),
+        looks=len(looks),
+        looked_at_by=[look.name for look in looks],
+        bots_seen=sum(look.shown.bots for look in looks if look.shown),
+        tick=holdout.tick if holdout else None,
         level=LEVEL,
         finalists=finalists,
         trials=trials,
@@ -97,9 +124,11 @@ def judge(
         smallest_confirmable_sharpe=(
             None if holdout is None else smallest_confirmable_sharpe(holdout.years, LEVEL)
         ),
-        earlier_runs=list(earlier_runs),
+        earlier_runs=list(past.neighbours),
     )
-    return put_into_words(findings, noun, holdout is not None and holdout.risks is not None)
+    drift_is_out = holdout is not None and holdout.risks is not None
+    source = max(sources, key=lambda look: look.trials).name if trials > search.trials else None
+    return put_into_words(findings, Circumstances(words, drift_is_out, past.uncounted, source))
 
 
 def _untested(bot_id: int, search_sharpe: float) -> Finalist:
@@ -111,11 +140,16 @@ def _untested(bot_id: int, search_sharpe: float) -> Finalist:
         holdout_trades=None,
         p_value=None,
         p_value_alone=None,
+        p_value_overall=None,
+        tries=None,
+        needed_sharpe=None,
+        searched_on=[],
+        fresh_share=1.0,
         confirmed=False,
     )
 
 
-def _examine(finalists: list[Finalist], holdout: Holdout, seed: int) -> Reason:
+def _examine(finalists: list[Finalist], holdout: Holdout, seed: int, past: Past) -> Reason:
     """Fill in the finalists' holdout figures, and say what they come to."""
     returns = holdout.returns
     scores, plain_scores, by_chance, hedged = weigh(holdout, seed)
@@ -123,19 +157,34 @@ def _examine(finalists: list[Finalist], holdout: Holdout, seed: int) -> Reason:
     ratios = holdout.sharpe_ratios(returns)
     without_drift = np.minimum(ratios, holdout.sharpe_ratios(hedged))
     totals = returns.sum(axis=0) if holdout.total_returns is None else holdout.total_returns
+    passing_score = float(np.quantile(by_chance.max(axis=1), 1 - LEVEL))
     for index, row in enumerate(finalists):
         row["holdout_sharpe"] = float(ratios[index])
         row["holdout_sharpe_without_drift"] = float(without_drift[index])
         row["holdout_trades"] = holdout.trades[index]
         if holdout.trades[index] >= FEWEST_TRADES:
-            row["p_value"] = corrected[index]
+            row["p_value"] = row["p_value_overall"] = corrected[index]
             row["p_value_alone"] = p_value(scores[index], by_chance[:, index])
-            row["confirmed"] = corrected[index] <= LEVEL and bool(totals[index] > 0)
+            # Risk and skew lower a score, so such a bot needs a higher ratio than others.
+            a_score = without_drift[index] / scores[index] if scores[index] > 1 else 0.0
+            row["needed_sharpe"] = passing_score * max(float(a_score), holdout.years**-0.5)
+
+    gained = [row for row, total in zip(finalists, totals, strict=True) if total > 0]
+    alone = [row for row in gained if (row["p_value"] or 1.0) <= LEVEL]
+    if past.earlier:
+        _allow_for(past, finalists, holdout, seed)
+    overall = [row for row in gained if (row["p_value_overall"] or 1.0) <= LEVEL]
+    for row in _beyond_ticks(overall, finalists, holdout, seed, past):
+        row["confirmed"] = True
 
     searched = np.array([row["search_sharpe"] for row in finalists])
     tested = np.array(holdout.trades) >= FEWEST_TRADES
     if any(row["confirmed"] for row in finalists):
         return "confirmed"
+    if overall:
+        return "tick"
+    if alone:
+        return "searched_on" if all(row["searched_on"] for row in alone) else "seen_before"
     if searched.max() <= 0:
         return "lost_in_search"
     if not tested.any():
@@ -144,6 +193,40 @@ def _examine(finalists: list[Finalist], holdout: Holdout, seed: int) -> Reason:
         return "contradicted"
     with_drift = np.array(corrected_p_values(plain_scores, by_chance))
     return "drift" if (tested & (with_drift <= LEVEL)).any() else "within_luck"
+
+
+def _allow_for(past: Past, finalists: list[Finalist], holdout: Holdout, seed: int) -> None:
+    """Test each finalist on the bars that did not choose it, against all the bots seen there."""
+    assert holdout.time is not None
+    time, sources = holdout.time, [origins(past, index) for index in range(len(finalists))]
+    fresh = np.column_stack([fresh_periods(time, looks) for looks in sources])
+    scores, _, by_chance, _ = weigh(holdout.within(fresh), seed)
+    corrected = corrected_p_values(scores, by_chance)
+    for index, row in enumerate(finalists):
+        row["fresh_share"] = float(fresh[:, index].mean())
+        row["searched_on"] = [s.name for s in sources[index] if not fresh_periods(time, [s]).all()]
+        if row["p_value"] is None:
+            continue
+        chance, score = corrected[index], float(scores[index])
+        if fresh_periods(holdout.entries[index], sources[index]).sum() < FEWEST_TRADES:
+            chance = 1.0
+        elif counted_looks(past):
+            tries = count_tries(past, index, score, time[fresh[:, index]])
+            row["tries"], chance = tries.bots * tries.tests, max(chance, tries.chance(score))
+        row["p_value_overall"] = max(row["p_value"], chance)
+
+
+def _beyond_ticks(
+    passing: list[Finalist], finalists: list[Finalist], holdout: Holdout, seed: int, past: Past
+) -> list[Finalist]:
+    """Those that still pass when each trade pays a tick."""
+    if holdout.tolls is None or not passing:
+        return passing
+    charged = [_untested(row["bot_id"], row["search_sharpe"]) for row in finalists]
+    returns = holdout.returns - holdout.tolls
+    _examine(charged, replace(holdout, returns=returns, total_returns=None, tolls=None), seed, past)
+    pairs = zip(finalists, charged, strict=True)
+    return [row for row, again in pairs if again["confirmed"] and row in passing]
 
 
 class Evidence(NamedTuple):

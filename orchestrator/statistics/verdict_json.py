@@ -12,6 +12,9 @@ Reason = Literal[
     "lost_in_search",
     "drift",
     "within_luck",
+    "seen_before",
+    "searched_on",
+    "tick",
 ]
 
 
@@ -38,6 +41,11 @@ class Finalist(TypedDict):
     holdout_trades: int | None
     p_value: float | None  # corrected for the number of finalists; None with too few trades
     p_value_alone: float | None  # as if it were the only finalist
+    p_value_overall: float | None  # also for earlier looks; 1 if it was searched on the holdout
+    tries: float | None  # the unrelated tries that those amount to; None without earlier looks
+    needed_sharpe: float | None  # about what it would have had to show, without the drift
+    searched_on: list[str]  # the earlier runs that chose it, or its like, on bars of this holdout
+    fresh_share: float  # of the holdout: what those runs left
     confirmed: bool
 
 
@@ -46,6 +54,11 @@ class Findings(TypedDict):
     status: Status
     reason: Reason
     p_value: float | None  # the lowest of the finalists'
+    p_value_overall: float | None  # likewise; it decides the status
+    looks: int  # earlier ones at this holdout's prices
+    looked_at_by: list[str]  # their names, oldest first
+    bots_seen: int  # whose holdout figures they showed
+    tick: float | None  # over the price, where it is larger than the costs
     level: float
     finalists: list[Finalist]
     trials: int
@@ -53,7 +66,7 @@ class Findings(TypedDict):
     luck_sharpe: float | None  # the best of `trials` independent bots without skill
     trial_deviation: float | None  # of Sharpe ratios without skill; both figures above use it
     smallest_confirmable_sharpe: float | None
-    earlier_runs: list[str]  # the names of their folders
+    earlier_runs: list[str]  # in the same folder, that saw this holdout
 
 
 class Verdict(Findings):

@@ -1,6 +1,9 @@
 """The verdict's terms, and its sentences."""
 
+import math
+from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from orchestrator.statistics.sharpe import smallest_confirmable_sharpe
 from orchestrator.statistics.verdict_json import Finalist, Findings, Verdict
@@ -9,6 +12,22 @@ FINALISTS = 5
 LEVEL = 0.05
 FEWEST_TRADES = 5  # Four wins in a row are a one-in-sixteen fluke, which is above the level.
 _NAMED_RUNS = 3
+_CLEAN_TEST = "A clean test needs bars that nobody has looked at: newer ones, or another market's."
+
+
+class Words(NamedTuple):
+    noun: str  # for a finalist
+    cost_flag: str  # that would pay for a tick
+
+
+OF_BOTS = Words("bot", "--slippage")
+
+
+class Circumstances(NamedTuple):
+    words: Words
+    drift_is_out: bool
+    uncounted: Sequence[str]  # earlier runs that saw the holdout, and are in no record
+    source: str | None  # the earlier search that the trials are of
 
 
 def describe_reach(years: float) -> str:
@@ -31,13 +50,29 @@ def describe_p(p_value: float) -> str:
     return f"p = {round(p_value, digits):g}"
 
 
-def put_into_words(findings: Findings, noun: str, drift_is_out: bool) -> Verdict:
-    sentences = [_conclusion(findings, noun, drift_is_out), _earlier_looks(findings)]
-    notes = [_luck(findings, noun)] if findings["luck_sharpe"] is not None else []
+def spoken_of(findings: Findings) -> Finalist:
+    """The finalist that the text is about. Stored verdicts may lack `p_value_overall`."""
+    is_denied = findings["reason"] in ("seen_before", "searched_on")
+
+    def weakness(row: Finalist) -> tuple[bool, float, float]:
+        overall = None if is_denied else row.get("p_value_overall")
+        return not row["confirmed"], overall or 2.0, row["p_value"] or 2.0
+
+    return min(findings["finalists"], key=weakness)
+
+
+def put_into_words(findings: Findings, known: Circumstances) -> Verdict:
+    sentences = [_conclusion(findings, known)]
+    if findings["p_value"] is not None:
+        sentences += [_searched_on(findings, known.words.noun), _looks(findings, known.words.noun)]
+        sentences += [_CLEAN_TEST] * (any(sentences[1:]) and not findings["edge"])
+        sentences += [_uncounted(known.uncounted)]
+    notes = [_luck(findings, known)] if findings["luck_sharpe"] is not None else []
     return {**findings, "text": " ".join(filter(None, sentences)), "notes": notes}
 
 
-def _conclusion(findings: Findings, noun: str, drift_is_out: bool) -> str:
+def _conclusion(findings: Findings, known: Circumstances) -> str:
+    noun = known.words.noun
     reason, finalists = findings["reason"], findings["finalists"]
     if reason == "nothing_qualified":
         return (
@@ -66,66 +101,117 @@ def _conclusion(findings: Findings, noun: str, drift_is_out: bool) -> str:
             "No edge: the holdout contradicts the search. The finalists' average Sharpe ratio fell "
             f"from {_ratio(searched)} to {_ratio(held_out)}, further than bad luck explains."
         )
-    return _tested(findings, noun, drift_is_out)
+    return _tested(findings, known)
 
 
-def _tested(findings: Findings, noun: str, drift_is_out: bool) -> str:
-    finalists = findings["finalists"]
-    best = min(finalists, key=_strength)
-    name, count = f"{noun} {best['bot_id']}", len(finalists)
-    allowing = f", allowing for {count} finalists" if count > 1 else ""
-    evidence = f"{describe_p(best['p_value'] or 1.0)}{allowing}"
-    terms = "after costs and without the market's drift" if drift_is_out else "after costs"
-    sharpe = _ratio(best["holdout_sharpe_without_drift"] or 0.0)
-    if findings["reason"] == "confirmed":
+def _tested(findings: Findings, known: Circumstances) -> str:
+    finalists, reason, noun = findings["finalists"], findings["reason"], known.words.noun
+    best, count = spoken_of(findings), len(finalists)
+    name, allowing = f"{noun} {best['bot_id']}", f", allowing for {count} finalists" * (count > 1)
+    sharpe, hedged = (
+        _ratio(ratio or 0.0)
+        for ratio in (best["holdout_sharpe"], best["holdout_sharpe_without_drift"])
+    )
+    without_drift = f", and {hedged} without the market's drift" * (hedged != sharpe)
+    shows = (
+        f"a Sharpe ratio of {sharpe} after costs{without_drift * known.drift_is_out} "
+        f"({describe_p(best['p_value'] or 1.0)}{allowing})"
+    )
+    if reason == "confirmed":
         others = [str(row["bot_id"]) for row in finalists if row["confirmed"] and row is not best]
         also = f" So did {noun}{'s' * (len(others) > 1)} {_listed(others)}." if others else ""
         return (
-            f"Edge: {name} did better on the holdout than luck explains, with a Sharpe ratio of "
-            f"{sharpe} {terms} ({evidence}).{also} That is evidence about the holdout's period, "
-            "and no promise for the next."
+            f"Edge: {name} did better on the holdout than luck explains, with {shows}.{also} "
+            "That is evidence about the holdout's period, and no promise for the next."
         )
-    if findings["reason"] == "drift":
+    if reason == "tick":
+        tick = _rate_above(findings["tick"] or 0.0)
+        return (
+            f"Inconclusive: these prices move in ticks of about {tick}, which is more than the "
+            f"costs assumed, and could explain the gain. {name.capitalize()} has {shows}, but not "
+            f"once each trade pays a tick. Search again with {known.words.cost_flag} {tick}."
+        )
+    if reason in ("seen_before", "searched_on"):
+        return (
+            f"Inconclusive: in the holdout, {name} has {shows}. That would pass if nobody had "
+            "seen these bars before."
+        )
+    if reason == "drift":
         return (
             "Inconclusive: the holdout's gains cannot be told from riding the market's drift. "
-            f"Without it the strongest finalist, {name}, has a Sharpe ratio of {sharpe} "
-            f"({evidence}). A holdout in which the market both rises and falls would help."
+            f"The strongest finalist, {name}, has {shows}. A holdout in which the market both "
+            "rises and falls would help."
         )
-    least = _ratio(findings["smallest_confirmable_sharpe"] or 0.0)
+    if (best["p_value"] or 1.0) <= LEVEL:
+        return f"Inconclusive: {name} has {shows}, but its losses compounded, and it ended down."
     return (
-        f"Inconclusive: the holdout confirms no finalist. The strongest, {name}, has a Sharpe "
-        f"ratio of {sharpe} there {terms} ({evidence}). A longer history would help: this holdout "
-        f"cannot confirm less than about {least}, and one four times as long would halve that."
+        f"Inconclusive: the holdout confirms no finalist. The strongest, {name}, has {shows}. "
+        f"It would have needed about {_ratio(best['needed_sharpe'] or 0.0)}; a holdout four times "
+        "as long would halve that."
     )
 
 
-def _strength(row: Finalist) -> tuple[bool, float]:
-    return not row["confirmed"], 2.0 if row["p_value"] is None else row["p_value"]
+def _searched_on(findings: Findings, noun: str) -> str:
+    best = spoken_of(findings)
+    if not (names := best["searched_on"]):
+        return ""
+    chosen = f"{_named(names)} chose {noun} {best['bot_id']}, or one much like it, on"
+    if best["p_value_overall"] == 1:
+        return f"But {chosen} these very bars, so for it they are no holdout."
+    rest = f": {describe_p(best['p_value_overall'] or 1.0)}" * (not findings["looks"])
+    return (
+        f"But {chosen} some of these bars, so only the other {best['fresh_share']:.0%} count{rest}."
+    )
 
 
-def _luck(findings: Findings, noun: str) -> str:
-    trials, best = findings["trials"], findings["finalists"][0]
+def _looks(findings: Findings, noun: str) -> str:
+    best, looks, seen = spoken_of(findings), findings["looks"], findings["bots_seen"]
+    if best["tries"] is None:
+        return ""
+    tries = round(best["tries"], 1 - int(math.log10(best["tries"])))
+    return (
+        f"{looks:,} earlier look{'s' * (looks > 1)} at these prices "
+        f"({_named(findings['looked_at_by'])}) showed the holdout figures of {seen:,} "
+        f"{noun}{'s' * (seen > 1)}. With this run, that counts as about {round(tries):,} "
+        f"{'tries' if round(tries) > 1 else 'try'}: "
+        f"{describe_p(best['p_value_overall'] or 1.0)} overall."
+    )
+
+
+def _luck(findings: Findings, known: Circumstances) -> str:
+    trials, best, noun = findings["trials"], findings["finalists"][0], known.words.noun
     tried = f"The best of {trials:,} unrelated {noun}s" if trials > 1 else f"One {noun}"
     deflated = findings["deflated_sharpe"] or 0.0
+    source = f" It came from {known.source}, whose search is counted." if known.source else ""
     return (
         f"{tried} without skill would show a Sharpe ratio near "
         f"{_ratio(findings['luck_sharpe'] or 0.0)} in the search, by luck alone. "
         f"{noun.capitalize()} {best['bot_id']} shows {_ratio(best['search_sharpe'])}: its deflated "
         f"Sharpe ratio is {int(100 * deflated) / 100:.2f}, and the usual bar is {1 - LEVEL:g}."
+        f"{source}"
     )
 
 
-def _earlier_looks(findings: Findings) -> str:
-    names = findings["earlier_runs"]
-    if not names or findings["p_value"] is None:
+def _uncounted(names: Sequence[str]) -> str:
+    if not (count := len(names)):
         return ""
-    count, unnamed = len(names), len(names) - _NAMED_RUNS
-    shown = names[-_NAMED_RUNS:] + [f"{unnamed:,} more"] * (unnamed > 0)
     return (
         f"{count:,} earlier run{'s' * (count > 1)} in this folder already looked at this holdout "
-        f"({_listed(shown)}); each look is another chance to pass by luck, which the p-value "
+        f"({_named(names)}); each look is another chance to pass by luck, which the p-value "
         "does not count."
     )
+
+
+def _named(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    unnamed = len(names) - _NAMED_RUNS
+    return _listed(names[-_NAMED_RUNS:] + [f"{unnamed:,} more"] * (unnamed > 0))
+
+
+def _rate_above(share: float) -> str:
+    """As a flag takes it, rounded up to two digits."""
+    digits = max(0, 1 - math.floor(math.log10(100 * share)))
+    return f"{math.ceil(100 * share * 10**digits) / 10**digits:.{digits}f}%"
 
 
 def _listed(words: list[str]) -> str:
@@ -133,4 +219,5 @@ def _listed(words: list[str]) -> str:
 
 
 def _ratio(sharpe: float) -> str:
-    return f"{sharpe:,.{2 if abs(sharpe) < 2 else 1}f}"
+    """As the tables have it."""
+    return f"{sharpe:,.2f}"

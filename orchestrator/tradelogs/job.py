@@ -18,6 +18,9 @@ from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Split, StrategyJob
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.look_record import Sighting
+from orchestrator.statistics.looks import NO_PAST, Look, Past, digest, spans_of
+from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import FINALISTS
 from orchestrator.tradelogs.backtest import Backtest
@@ -30,7 +33,13 @@ from orchestrator.tradelogs.results import baseline, describe_population, leader
 from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.storage import checksum, load_log, save_log, stored_config
 from orchestrator.tradelogs.tiling import Tiling
-from orchestrator.tradelogs.verdict import judge_combinations, span_of, years_of
+from orchestrator.tradelogs.verdict import (
+    judge_combinations,
+    prints_of,
+    sketch_combinations,
+    span_of,
+    years_of,
+)
 from orchestrator.tradelogs.workload import TradeGridWorkload, buffer_sizes
 
 _PILOT_EXITS, _PILOT_COMBINATIONS = 2**20, 512
@@ -214,16 +223,42 @@ class TradeGridJob(StrategyJob):
         yardstick = {"baseline": baseline(self.backtest, self.log, self.searched)}
         return Ranking(describe_population(found.totals), shown, shortlist, yardstick)
 
-    def judge(self, found: Partial, ranking: Ranking, earlier_runs: Sequence[str]) -> Verdict:
-        return self.verdict(found.top, earlier_runs)
+    @property
+    def price_prints(self) -> list[PricePrint]:
+        return prints_of(self.log.prices)
 
-    def verdict(self, top: Array, earlier: Sequence[str] = ()) -> Verdict:
-        # Bands may overlap, and so hold the same combination in effect.
-        distinct = np.sort(np.unique(top["key"], return_index=True)[1])
-        finalists = top["id"][distinct[:FINALISTS]].tolist()
+    def sightings(self, found: Partial, ranking: Ranking, name: str) -> list[Sighting]:
+        finalists = _finalists(found.top)
+        ids = list(dict.fromkeys([*finalists, *(row["bot_id"] for row in ranking.shown)]))
+        searched, shown = (
+            sketch_combinations(self.window(window), self.log[self.trades_of(window)], ids[:most])
+            if window == "search" or self.has_holdout
+            else None
+            for window, most in zip(WINDOWS, (SHORTLIST, len(ids)), strict=True)
+        )
+        checksum_of_log = checksum(self.log)
+        rules = [digest([checksum_of_log, self.grid.parameters(each)]) for each in ids]
+        written = self.settings.written()
+        look = Look(
+            key=digest([rules[: len(finalists)], spans_of(searched, shown)]),
+            name=name,
+            markets=self.log.prices.name,
+            recipe=digest([checksum_of_log, written.get("filters"), written.get("stages")]),
+            trials=self.grid.valid_count,
+            finalists=len(finalists) * self.has_holdout,
+            rules=rules,
+            searched=searched,
+            shown=shown,
+        )
+        return [Sighting(look=look, prices=self.price_prints)]
+
+    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict:
+        return self.verdict(found.top, past)
+
+    def verdict(self, top: Array, past: Past = NO_PAST) -> Verdict:
         trials, seed = self.grid.valid_count, self.settings.seed
         return judge_combinations(
-            self.backtest, self.log, self.searched, finalists, trials, seed, earlier
+            self.backtest, self.log, self.searched, _finalists(top), trials, seed, past
         )
 
     def replay(self, bot_id: int, window: str = "search") -> CombinationReplay:
@@ -234,3 +269,9 @@ class TradeGridJob(StrategyJob):
                 "the target before it"
             )
         return replay_on(self.window(window), self.log[self.trades_of(window)], bot_id, window)
+
+
+def _finalists(top: Array) -> list[int]:
+    """Bands may overlap, and so hold the same combination in effect."""
+    distinct = np.sort(np.unique(top["key"], return_index=True)[1])
+    return list(top["id"][distinct[:FINALISTS]].tolist())

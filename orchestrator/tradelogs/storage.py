@@ -34,7 +34,7 @@ _READING = (
 
 def stored_config(settings: TradeGridSettings) -> dict[str, Any]:
     """`job.toml`, which names the folder's own files."""
-    local = {"out", "data", "trades", *_READING, *MachineSettings.model_fields}
+    local = {"out", "data", "trades", "looks", *_READING, *MachineSettings.model_fields}
     config = {key: value for key, value in settings.written().items() if key not in local}
     return {"data": PRICES_FILE, "trades": TRADES_FILE} | config
 

@@ -10,15 +10,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers
+from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import YEAR, Floats
 from orchestrator.data.read.column_names import counted
-from orchestrator.kernels.tradelogs.exits import Exits
+from orchestrator.kernels.tradelogs.exits import Booking, Exits
+from orchestrator.statistics.looks import NO_PAST, Past, Sketch
+from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.sharpe import sharpe_ratio
+from orchestrator.statistics.ticks import ticks_of
 from orchestrator.statistics.verdict import Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.statistics.verdict_text import Words
 from orchestrator.tradelogs.backtest import Backtest, Taken
 from orchestrator.tradelogs.log import TradeLog
+from orchestrator.tradelogs.prices import Prices
 
 
 def span_of(log: TradeLog) -> tuple[np.datetime64, np.datetime64]:
@@ -50,9 +55,9 @@ class Timeline:
         self._moves = np.zeros(len(time))
         np.subtract(self._closes[1:], self._closes[:-1], out=self._moves[1:], where=follows)
         self._moves[np.isnan(self._moves)] = 0
-        periods = len(time) if self._period is None else int(self._period.max()) + 1
+        self.time = time if is_rising else np.unique(time)
         years = years_of(log)
-        self.periods_a_year = (periods - 1) / years if years else 0.0
+        self.periods_a_year = (len(self.time) - 1) / years if years else 0.0
 
     @property
     def market_returns(self) -> Floats:
@@ -74,6 +79,24 @@ class Timeline:
         """Long less short trades that are open, averaged over the period's rows."""
         held = self._held(*self._places(taken), self._log.side[taken.trades])
         return self._by_period(held) / self._by_period(np.ones(len(held)))
+
+    def entries(self, taken: Taken) -> Times:
+        return self._log.prices.time[self._log.first[taken.trades]]
+
+    def tolls(self, takens: Sequence[Taken], costs: float) -> tuple[float | None, Floats | None]:
+        """The largest tick that is above the costs, and what one a trade costs on such tickers."""
+        prices, shares, largest = self._log.prices, np.zeros(len(self._rows)), 0.0
+        tickers = prices.ticker_of_row[self._rows]
+        for places in _places_by_ticker(tickers):
+            values = prices.values[self._rows[places]]
+            own = np.nan_to_num(ticks_of(values) / values[:, -1])
+            if own.mean() > costs:
+                shares[places], largest = own, max(largest, float(own.mean()))
+        if not largest:
+            return None, None
+        firsts = (self._places(taken)[0] for taken in takens)
+        counts = (np.bincount(first, minlength=len(shares)) for first in firsts)
+        return largest, np.column_stack([self._by_period(count * shares) for count in counts])
 
     def _places(self, taken: Taken) -> tuple[Integers, Integers]:
         first = np.searchsorted(self._rows, self._log.first[taken.trades].astype(np.int32))
@@ -98,7 +121,7 @@ def judge_combinations(
     finalists: Sequence[int],
     trials: int,
     seed: int = 0,
-    earlier_runs: Sequence[str] = (),
+    past: Past = NO_PAST,
 ) -> Verdict:
     """`backtest` and `log` have all the trades, of which the first `searched` were searched."""
     notes = []
@@ -117,14 +140,14 @@ def judge_combinations(
         tested = [backtest.over(late).taken(finalist) for finalist in finalists]
         unseen = [_after(log[late], *pair) for pair in zip(tested, chosen, strict=True)]
         usual = [_swing(timeline.exposures(taken)) / max(len(taken.trades), 1) for taken in chosen]
-        holdout = _holdout(Timeline(log[late]), unseen, usual, backtest.booking.scale)
+        holdout = _holdout(Timeline(log[late]), unseen, usual, backtest.booking)
         if most := max(len(a.trades) - len(b.trades) for a, b in zip(tested, unseen, strict=True)):
             notes.append(
                 f"It leaves out up to {counted(most, 'holdout trade')} that began while a trade "
                 "of the search was still open."
             )
     del timeline  # It is as large as the market.
-    verdict = judge(search, holdout, seed, earlier_runs, "combination")
+    verdict = judge(search, holdout, seed, past, Words("combination", "--fee"))
     verdict["notes"] += notes
     return verdict
 
@@ -140,19 +163,53 @@ def _search(
     return Search(trials, finalists, ratios, best, timeline.periods_a_year)
 
 
-def _holdout(timeline: Timeline, tested: list[Taken], usual: list[float], scale: float) -> Holdout:
+def _holdout(
+    timeline: Timeline, tested: list[Taken], usual: list[float], booking: Booking
+) -> Holdout:
     exposures = [
         _widened(timeline.exposures(taken), swing * len(taken.trades))
         for taken, swing in zip(tested, usual, strict=True)
     ]
     held, market = np.stack(exposures, axis=1), timeline.market_returns[:, None]
+    tick, tolls = timeline.tolls(tested, booking.fees / 2)
     return Holdout(
-        np.stack([timeline.returns(taken, scale) for taken in tested], axis=1),
+        np.stack([timeline.returns(taken, booking.scale) for taken in tested], axis=1),
         [len(taken.trades) for taken in tested],
         timeline.periods_a_year,
         risks=held * market,
         passive=held.mean(axis=0) * market,
+        time=timeline.time,
+        entries=list(map(timeline.entries, tested)),
+        tick=tick,
+        tolls=tolls,
     )
+
+
+def sketch_combinations(backtest: Backtest, log: TradeLog, ids: Sequence[int]) -> Sketch:
+    timeline = Timeline(log)
+    market = timeline.market_returns
+    rows = (
+        timeline.returns(taken, backtest.booking.scale) - timeline.exposures(taken).mean() * market
+        for taken in map(backtest.taken, ids)
+    )
+    return Sketch.of(timeline.time, rows)
+
+
+def prints_of(prices: Prices) -> list[PricePrint]:
+    if prices.synthetic:
+        return []
+    rows, prints = np.flatnonzero(prices.priced), []
+    for places in _places_by_ticker(prices.ticker_of_row[rows]):
+        time, firsts = np.unique(prices.time[rows[places]], return_index=True)
+        prints.append(
+            PricePrint.of(time, prices.values[rows[places[firsts]], -1], len(prices.tickers))
+        )
+    return prints
+
+
+def _places_by_ticker(tickers: Integers) -> list[Integers]:
+    order = np.argsort(tickers, kind="stable")
+    return np.split(order, 1 + np.flatnonzero(np.diff(tickers[order])))
 
 
 def _swing(exposures: Floats) -> float:

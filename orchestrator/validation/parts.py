@@ -22,7 +22,7 @@ KEYS = tuple(part.replace("-", "_") for part in PARTS)  # in `validation.json`
 
 
 @dataclass(frozen=True)
-class Part:
+class ValidationPart:
     key: str
     description: str
     workload: Workload
@@ -41,7 +41,7 @@ class Part:
 
 def plan_parts(
     job: BotJob, evaluated: int, settings: ValidationSettings
-) -> tuple[list[Part], dict[str, str]]:
+) -> tuple[list[ValidationPart], dict[str, str]]:
     """Also returns, for each part that is left out, the reason."""
     missing = {part.replace("-", "_"): f"Left out by --skip {part}." for part in settings.skip}
     stand_in = cache(lambda: StandIn.of(job, settings.bots))
@@ -64,14 +64,16 @@ def plan_parts(
     return parts, missing
 
 
-def _walk_forward(stand_in: StandIn, cuts: Sequence[Cut], settings: ValidationSettings) -> Part:
+def _walk_forward(
+    stand_in: StandIn, cuts: Sequence[Cut], settings: ValidationSettings
+) -> ValidationPart:
     def conclude(found: Sequence[Found]) -> Any:
         return conclude_folds(stand_in, cuts, found, settings)
 
     return _repeated(RepeatedSearch("walk-forward", stand_in, [c.search for c in cuts]), conclude)
 
 
-def _permutation(stand_in: StandIn, settings: ValidationSettings) -> Part:
+def _permutation(stand_in: StandIn, settings: ValidationSettings) -> ValidationPart:
     def conclude(found: Sequence[Found]) -> Any:
         return conclude_permutations(stand_in, found, settings.seed)
 
@@ -79,10 +81,10 @@ def _permutation(stand_in: StandIn, settings: ValidationSettings) -> Part:
     return _repeated(RepeatedSearch("permutation", stand_in, repeats, wants_bots=False), conclude)
 
 
-def _repeated(search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Any]) -> Part:
+def _repeated(search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Any]) -> ValidationPart:
     name, stand_in, count = search.name, search.stand_in, len(search.repeats)
     searches = f"{count:,} search{'es' * (count > 1)} of {stand_in.searched:,} {stand_in.job.unit}"
-    return Part(
+    return ValidationPart(
         key=name.replace("-", "_"),
         description=f"{name}: {searches}",
         workload=search,
@@ -91,8 +93,10 @@ def _repeated(search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Any]
     )
 
 
-def _overfitting(job: BotJob, seed: int) -> Part:
+def _overfitting(job: BotJob, seed: int) -> ValidationPart:
     splits = choose_splits(job.window().cycles, seed)
     workload = OverfittingWorkload(job.bare_workload, splits, job.pilot.seconds_a_bot)
     description = f"overfitting: 2 passes over all {job.total:,} {job.unit}"
-    return Part("overfitting", description, workload, lambda run: workload.measure(run, seed), seed)
+    return ValidationPart(
+        "overfitting", description, workload, lambda run: workload.measure(run, seed), seed
+    )

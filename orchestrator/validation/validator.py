@@ -23,7 +23,7 @@ from orchestrator.runs.folder import RunFolder
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.finalists import check_finalists
 from orchestrator.validation.memory import rough_plan, validation_demands, whole_plan
-from orchestrator.validation.parts import KEYS, Part, plan_parts
+from orchestrator.validation.parts import KEYS, ValidationPart, plan_parts
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import VALIDATION, Validation
 
@@ -81,11 +81,11 @@ def _read_other(file: str, job: BotJob, settings: ValidationSettings, observer: 
     return Market(bars, job.market.benchmark)
 
 
-def _plan(parts: Sequence[Part]) -> Plan:
+def _plan(parts: Sequence[ValidationPart]) -> Plan:
     return whole_plan(sum(part.core_seconds for part in parts))
 
 
-def _announce(parts: Sequence[Part], observer: Observer) -> None:
+def _announce(parts: Sequence[ValidationPart], observer: Observer) -> None:
     if parts:
         observer.note(
             "To run, with the time that it would take one CPU core (--skip drops a part):"
@@ -103,7 +103,7 @@ def _earlier_parts(run: RunFolder) -> dict[str, Any]:
 
 
 def _carry_out(
-    parts: Sequence[Part],
+    parts: Sequence[ValidationPart],
     work: Path,
     demands: Demands,
     options: ClusterOptions,

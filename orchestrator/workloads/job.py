@@ -16,7 +16,7 @@ from orchestrator.config.model import Parsed, one_of, whole
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, Keeping
-from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import MAX_IDS, RunSettings
 from orchestrator.runs.folder import MANIFEST, RunFolder
 from orchestrator.workloads.functions import fingerprint
@@ -119,7 +119,9 @@ class OwnJob(Job):
     def resume_hint(self, run: RunFolder) -> str:
         return f"the same call of run_workload, with out={str(run.path)!r}"
 
-    def conclude(self, found: Partial, run: RunFolder) -> dict[str, Any]:
+    def conclude(
+        self, found: Partial, run: RunFolder, observer: Observer = SILENT
+    ) -> dict[str, Any]:
         def values(row: Any) -> dict[str, float | None]:
             return {n: float(row[n]) if np.isfinite(row[n]) else None for n in self._bare.columns}
 

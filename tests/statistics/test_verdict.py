@@ -10,9 +10,10 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.statistics.bot_verdict import exposure
+from orchestrator.statistics.looks import Past
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import Holdout, Search, judge
-from orchestrator.statistics.verdict_text import describe_p
+from orchestrator.statistics.verdict_text import Words, describe_p
 from tests.markets import written_market
 
 PERIODS, A_YEAR = 1000, 1000.0
@@ -78,7 +79,10 @@ def test_luck_grows_with_the_trials():
 def test_the_text_names_the_finalist_that_passed():
     columns = np.column_stack([NOISE, NOISE[::-1] + 0.002])
     search = replace(SEARCH, ids=[7, 8], sharpe_ratios=[4.0, 3.0])
-    verdict = judge(search, Holdout(columns, [50, 50], A_YEAR), 0, ["old"], noun="combination")
+    past = Past(neighbours=["old"], uncounted=["old"])
+    verdict = judge(
+        search, Holdout(columns, [50, 50], A_YEAR), 0, past, Words("combination", "--fee")
+    )
     assert [row["confirmed"] for row in verdict["finalists"]] == [False, True]
     assert verdict["text"].startswith("Edge: combination 8 ")
     assert "1 earlier run" in verdict["text"]

@@ -42,6 +42,7 @@ from orchestrator.jobs.backtests.memory import (
 )
 from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
 from orchestrator.jobs.backtests.population import describe_population
+from orchestrator.jobs.backtests.sightings import prints_of, sight_bots
 from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.job import RunStage
@@ -51,6 +52,7 @@ from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Row, Spl
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import Tape
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.look_record import Sighting
 from orchestrator.runs.stored_market import (
     BARS_FILE,
     BENCHMARK_FILE,
@@ -60,6 +62,9 @@ from orchestrator.runs.stored_market import (
     save_market,
 )
 from orchestrator.statistics.bot_verdict import judge_bots
+from orchestrator.statistics.looks import NO_PAST, Past
+from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.statistics.verdict_json import Verdict
 
 SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a pilot has been timed
@@ -96,6 +101,11 @@ class BotJob(StrategyJob):
     @property
     @abstractmethod
     def source(self) -> BotSource: ...
+
+    @property
+    @abstractmethod
+    def recipe(self) -> str:
+        """As `Look.recipe`."""
 
     @property
     @abstractmethod
@@ -290,7 +300,7 @@ class BotJob(StrategyJob):
         save_market(self.market, run)
 
     def config(self) -> dict[str, Any]:
-        local = {"out", "data", "columns", "date_format", "symbol", "symbols"}
+        local = {"out", "data", "columns", "date_format", "symbol", "symbols", "looks"}
         local |= MachineSettings.model_fields.keys()
         config = {key: value for key, value in self.settings.written().items() if key not in local}
         is_basket = isinstance(self.market, Basket)
@@ -322,15 +332,38 @@ class BotJob(StrategyJob):
         population = describe_population(found.totals)
         return Ranking(population, rows[: self.settings.top], shortlist, yardstick)
 
-    def judge(self, found: Partial, ranking: Ranking, earlier_runs: Sequence[str]) -> Verdict:
-        return self.verdict(ranking.shortlist, ranking.population["evaluated"], earlier_runs)
+    @property
+    def price_prints(self) -> list[PricePrint]:
+        return prints_of(member.bars for member in self.market.members)
 
-    def verdict(
-        self, rows: Sequence[Row], trials: int, earlier_runs: Sequence[str] = ()
-    ) -> Verdict:
+    def sightings(self, found: Partial, ranking: Ranking, name: str) -> list[Sighting]:
+        count, windows = max(FINALISTS, len(ranking.shown)), self.windows
+        rows = max(ranking.shown, ranking.shortlist, key=len)
+        bots = [Bot.checked(row["bot"]) for row in rows]
+        own = sight_bots(
+            name,
+            bots[:count],
+            (windows.search, windows.holdout),
+            self.settings,
+            runners_up=bots[count:],
+            trials=self.trials(ranking),
+            recipe=self.recipe,
+            is_judged=True,
+        )
+        unseen, shown = filter(None, windows.unseen.values()), bots[: len(ranking.shown)]
+        return [own, *(sight_bots(name, shown, (None, each), self.settings) for each in unseen)]
+
+    def trials(self, ranking: Ranking) -> int:
+        """How many bots the finalists were chosen from."""
+        return int(ranking.population["evaluated"])
+
+    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict:
+        return self.verdict(ranking.shortlist, self.trials(ranking), past)
+
+    def verdict(self, rows: Sequence[Row], trials: int, past: Past = NO_PAST) -> Verdict:
         """`rows` are confirmed leaderboard rows, best first; the first few are the finalists."""
         windows = self.windows.search, self.windows.holdout
-        return judge_bots(rows, trials, windows, self.settings, self.settings.seed, earlier_runs)
+        return judge_bots(rows, trials, windows, self.settings, self.settings.seed, past)
 
     def confirm(self, top: Array) -> list[Row]:
         ids = top["id"].tolist()

@@ -6,7 +6,7 @@ from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Figure, FigureRow, Finding, Section, Text, Tone
 from orchestrator.reports.typography import gain, number, sentence_case
 from orchestrator.statistics.verdict_json import Verdict
-from orchestrator.statistics.verdict_text import describe_p
+from orchestrator.statistics.verdict_text import describe_p, spoken_of
 
 _HEADLINES: dict[str, tuple[str, Tone]] = {
     "edge": ("Edge", "gain"),
@@ -38,17 +38,15 @@ def _search_figures(verdict: Verdict, noun: str) -> list[Figure]:
 
 
 def _holdout_figures(verdict: Verdict, result: dict[str, Any], noun: str) -> list[Figure]:
-    if not verdict["finalists"] or (best := verdict["finalists"][0])["holdout_sharpe"] is None:
+    if not verdict["finalists"] or (best := spoken_of(verdict))["holdout_sharpe"] is None:
         return []
     name = f"{noun} {best['bot_id']}, on {counted(best['holdout_trades'] or 0, 'trade')}"
     figures = [Figure("Sharpe in the holdout", number(best["holdout_sharpe"]), name)]
     if market := result.get("buy_and_hold", {}).get("holdout"):
         note = f"Sharpe in the holdout; return {gain(market['total_return']).text}"
         figures.append(Figure("Buy and hold", number(market["sharpe_ratio"]), note))
-    if verdict["p_value"] is not None:
-        strongest = next(
-            row for row in verdict["finalists"] if row["p_value"] == verdict["p_value"]
-        )
-        note = f"{noun} {strongest['bot_id']}; an edge needs p\xa0≤\xa0{verdict['level']:g}"
-        figures.append(Figure("Strongest finalist", describe_p(verdict["p_value"]), note))
+    if chance := best.get("p_value_overall") or best["p_value"]:
+        title = "With earlier looks" if chance != best["p_value"] else "Strongest finalist"
+        note = f"{noun} {best['bot_id']}; an edge needs p\xa0≤\xa0{verdict['level']:g}"
+        figures.append(Figure(title, describe_p(chance), note))
     return figures

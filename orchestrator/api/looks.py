@@ -1,0 +1,47 @@
+"""The record of looks, to read and to clear."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import InputError
+from orchestrator.files import PathText
+from orchestrator.jobs.settings import LookSettings
+from orchestrator.runs.look_record import LookRecord
+from orchestrator.statistics.looks import Sketch
+
+
+def list_looks(looks: PathText | None = None) -> dict[str, Any]:
+    """What `orchestrator looks --json` prints: the record's path, and its looks, oldest first."""
+    record = _record(looks)
+    entries = [
+        {
+            "name": look.name,
+            "created": look.created,
+            "markets": look.markets,
+            "trials": look.trials,
+            "searched": _span(look.searched),
+            "holdout": _span(look.shown),
+            "bots_shown": look.shown.bots if look.shown else 0,
+        }
+        for look in record.looks()
+    ]
+    return {"record": str(record.path), "looks": entries}
+
+
+def clear_looks(looks: PathText | None = None) -> Path | None:
+    """Forget every look. A damaged record is moved aside instead, to the path that is returned."""
+    return _record(looks).clear()
+
+
+def _record(looks: PathText | None) -> LookRecord:
+    if (record := LookSettings.checked({"looks": looks}).record) is None:
+        raise InputError("the record of looks is off; name one with --looks FILE")
+    return record
+
+
+def _span(sketch: Sketch | None) -> dict[str, str] | None:
+    def written(microseconds: int) -> str:
+        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=microseconds)).isoformat()
+
+    return {"start": written(sketch.start), "end": written(sketch.stop)} if sketch else None

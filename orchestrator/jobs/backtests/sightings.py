@@ -1,0 +1,59 @@
+"""What the record of looks is told of bots whose figures are shown."""
+
+from collections.abc import Iterable, Sequence
+
+from orchestrator.bots.definition import Bot
+from orchestrator.data.bars import Bars
+from orchestrator.engine.basket import AnyWindow
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.runs.look_record import Sighting
+from orchestrator.statistics.bot_verdict import sketch_bots
+from orchestrator.statistics.looks import Look, digest, spans_of
+from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.verdict import FINALISTS
+
+_MOST_LEADERS, _MOST_LEADER_REPLAYS = 100, 2000
+
+
+def prints_of(markets: Iterable[Bars]) -> list[PricePrint]:
+    """The demo market is there to be tried again and again, so it is never remembered."""
+    real = [bars for bars in markets if not bars.synthetic]
+    return [PricePrint.of(bars.time, bars.close, len(real)) for bars in real]
+
+
+def sight_bots(
+    name: str,
+    bots: Sequence[Bot],
+    windows: tuple[AnyWindow | None, AnyWindow | None],
+    settings: BacktestSettings,
+    *,
+    runners_up: Sequence[Bot] = (),
+    trials: int = 1,
+    recipe: str = "",
+    is_judged: bool = False,
+) -> Sighting:
+    """`bots` were chosen on the first window, and shown on the second. Either may be missing."""
+    chosen_on, shown_on = windows
+    widest = shown_on or chosen_on
+    assert widest is not None
+    leaders = min(_MOST_LEADERS, max(FINALISTS, _MOST_LEADER_REPLAYS // len(widest.members)))
+    searched = sketch_bots(bots[:leaders], chosen_on, settings) if chosen_on else None
+    shown = sketch_bots(bots, shown_on, settings) if shown_on else None
+    tested = bots[:FINALISTS] if is_judged else bots
+    look = Look(
+        key=digest([[bot.written() for bot in tested], is_judged, spans_of(searched, shown)]),
+        name=name,
+        markets=widest.bars.symbol,
+        recipe=recipe,
+        trials=trials,
+        finalists=len(tested) * (is_judged and shown is not None),
+        rules=[digest(bot.written()["rules"]) for bot in (*bots, *runners_up) if searched],
+        searched=searched,
+        shown=shown,
+    )
+    markets = {
+        member.bars.symbol: member.series.bars
+        for window in filter(None, windows)
+        for member in window.members
+    }
+    return Sighting(look=look, prices=prints_of(markets.values()))
