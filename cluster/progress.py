@@ -3,6 +3,8 @@
 from collections import deque
 from dataclasses import dataclass
 
+from orchestrator.figures import METRICS, Metric
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -13,6 +15,7 @@ class Progress:
     seconds_left: float | None
     best_score: float | None
     stage_label: str = ""
+    score_metric: Metric = METRICS["fitness_score"]
 
 
 class RateMeter:
@@ -41,25 +44,3 @@ def seconds_left(remaining: int, rate: float) -> float | None:
     if remaining <= 0:
         return 0.0
     return remaining / rate if rate > 0 else None
-
-
-def format_duration(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    days, hour = divmod(hours, 24)
-    if days:
-        return f"{days:,}d {hour}h"
-    if hours:
-        return f"{hours}h {minute:02}m"
-    return f"{minutes}m {second:02}s" if minutes else f"{second}s"
-
-
-def format_rate(rate: float, unit: str) -> str:
-    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if rate >= size * 0.9995:
-            return f"{rate / size:.3g}{suffix} {unit}/s"
-    return f"{rate:.3g} {unit}/s"
-
-
-def count_workers(count: int, device: str) -> str:
-    return f"{count} {'GPU' if device == 'cuda' else 'CPU'} worker{'s' * (count != 1)}"

@@ -78,7 +78,14 @@ class Tally:
         rate, plan = self._meter.rate(self.now), self.plan
         left = seconds_left(plan.total - self.done, rate)
         return Progress(
-            self.done, plan.total, plan.unit, rate, left, self.best_score, self.stage_label
+            self.done,
+            plan.total,
+            plan.unit,
+            rate,
+            left,
+            self.best_score,
+            self.stage_label,
+            plan.metric(plan.score_name),
         )
 
     def _update(self, stage_partial: Partial) -> None:

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from orchestrator.figures import Metric, metric, unknown_metric
+
 PARTS = "parts"  # the field of a top row that has a number for each of `Plan.parts`
 GPU_THREADS = 2**16  # about as many as a large card runs at once
 
@@ -91,6 +93,10 @@ class Plan:
     more_bytes_on_gpu: int = 0  # for each id
     parts: tuple[str, ...] = ()  # names of the fractions in PARTS, which the dashboard charts
     parts_title: str = ""
+    has_own_figures: bool = False  # whose names are a user's, and so imply no unit
+
+    def metric(self, key: str) -> Metric:
+        return unknown_metric(key) if self.has_own_figures else metric(key)
 
     def id_bytes(self, device: str) -> int:
         return self.bytes_per_id + (self.more_bytes_on_gpu if device == "cuda" else 0)

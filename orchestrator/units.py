@@ -69,26 +69,3 @@ def parse_count(written: object) -> int:
         if count == count.to_integral_value():
             return int(count)
     raise InputError(f"{written!r} is not a whole number; write it like 10000, 10_000, 1e4 or 10k")
-
-
-def format_bytes(count: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if count < 1024:
-            return f"{count:.0f} {unit}" if unit == "B" else f"{count:.1f} {unit}"
-        count /= 1024
-    return f"{count:,.1f} TiB"
-
-
-def percent(share: float | None, signed: bool = False, digits: int = 1) -> str:
-    if share is None:
-        return "-"
-    sign = "+" if signed else ""
-    if abs(share) >= 1e3:
-        return f"{100 * share:{sign}.1e}%"
-    return f"{share:{sign},.{0 if abs(share) >= 10 else digits}%}"
-
-
-def figure(value: float | None, digits: int = 2) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.2e}" if abs(value) >= 1e9 else f"{value:,.{digits}f}"

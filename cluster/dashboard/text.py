@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.cluster.progress import count_workers, format_duration, format_rate
 from orchestrator.cluster.tally import Tally
 from orchestrator.cluster.workload import Plan
+from orchestrator.figures import count_workers, format_duration, format_rate
 
 MOST_ROWS = 10
 MOST_COLUMNS = 8

@@ -11,8 +11,8 @@ from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.launch.device_forecast import forecast
 from orchestrator.cluster.launch.fork import can_fork
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.progress import count_workers
 from orchestrator.cluster.workload import Plan
+from orchestrator.figures import count_workers
 
 # Core-seconds of work below which starting processes takes longer than it saves.
 THREADS_BELOW_SECONDS = 2.0

@@ -20,9 +20,9 @@ from orchestrator.features.frame import lacks, unmet_need
 from orchestrator.features.pieces import WORKING_ARRAYS, Piece, batches, column_groups
 from orchestrator.features.placement import Placement, place
 from orchestrator.features.registry import Registry
+from orchestrator.figures import format_bytes
 from orchestrator.files import replacing
 from orchestrator.kernels.device import CPU
-from orchestrator.units import format_bytes
 
 Notify = Callable[[str], None]
 AUTOMATIC = ClusterOptions(dashboard="off")

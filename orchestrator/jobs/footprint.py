@@ -10,11 +10,10 @@ import psutil
 from orchestrator.cluster.launch.fork import can_fork
 from orchestrator.cluster.launch.worker_layout import WorkerLayout, choose_layout, host_bytes
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.progress import count_workers
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import InputError
-from orchestrator.units import format_bytes
+from orchestrator.figures import count_workers, format_bytes
 
 Sizes = Mapping[str, int]
 

@@ -1,5 +1,6 @@
 """A portfolio's outcome in words."""
 
+from orchestrator.figures import figure_cells, percent
 from orchestrator.portfolio.portfolio_json import Mix
 from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.statistics.verdict_json import Performance
@@ -13,13 +14,14 @@ def describe_outcome(mix: Mix, settings: PortfolioSettings, market: Performance 
     bots = bots if count > 1 else "One bot"
     if outcome is None or market is None:
         return (
-            f"{bots} made {mix['search']['total_return']:+,.1%} in the search window. There is no "
-            "holdout, and figures from the bars that chose the bots prove nothing."
+            f"{bots} made {percent(mix['search']['total_return'], True)} in the search window. "
+            "There is no holdout, and figures from the bars that chose the bots prove nothing."
         )
+    sharpe, made, drawdown, _ = figure_cells(outcome)
     return (
-        f"{bots}, chosen from the search window alone, made {outcome['total_return']:+,.1%} in the "
-        f"holdout, with a Sharpe ratio of {outcome['sharpe_ratio']:.2f} and a largest drawdown of "
-        f"{outcome['max_drawdown']:.1%}. Holding the market made {market['total_return']:+,.1%}."
+        f"{bots}, chosen from the search window alone, made {made} in the holdout, with a Sharpe "
+        f"ratio of {sharpe} and a largest drawdown of {drawdown}. Holding the market made "
+        f"{percent(market['total_return'], True)}."
     )
 
 

@@ -1,30 +1,30 @@
-"""Figures as a page prints them: the terminal's digits, with typographic signs."""
+"""Figures as a page prints them: those of `figures`, with typographic signs and colours."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from orchestrator import units
+from orchestrator import figures
 from orchestrator.data.bars import Bars
 from orchestrator.jobs.backtests.assumptions import describe_market
 from orchestrator.reports.blocks import Cell, Tone
 
-_OBJECTIVES = {
-    "sharpe_ratio": "Sharpe ratio",
-    "total_return": "return",
-    "sum_return": "sum of returns",
-    "t_statistic": "t-statistic",
-    "weighted": "weighted score",
-}
-FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
+FIGURES = figures.headings()
 MISSING = "\N{EN DASH}"
 
 
+def metric_cell(key: str, value: float | None) -> str | Cell:
+    """A return has the colour of its sign."""
+    metric = figures.metric(key)
+    text = _typeset(metric.text(value))
+    return Cell(text, _tone(value)) if metric.unit == "return" else text
+
+
 def number(value: float | None, digits: int = 2) -> str:
-    return _typeset(units.figure(value, digits))
+    return _typeset(figures.figure(value, digits))
 
 
 def percent(share: float | None, digits: int = 1, signed: bool = False) -> str:
-    return _typeset(units.percent(share, signed, digits))
+    return _typeset(figures.percent(share, signed, digits))
 
 
 def gain(share: float | None, digits: int = 1) -> Cell:
@@ -36,24 +36,20 @@ def profit(amount: float) -> Cell:
     return Cell(number(amount), _tone(amount))
 
 
-def price(value: float) -> str:
-    return f"{value:#,.7g}".rstrip(".")
-
-
 def score(value: float | None) -> str:
     """A fitness, whose size depends on the objective."""
-    return MISSING if value is None else _typeset(f"{value:.4g}")
+    return _typeset(figures.score(value))
 
 
-def figure_cells(metrics: Mapping[str, Any] | None) -> list[str | Cell]:
+def figure_cells(
+    metrics: Mapping[str, Any] | None, keys: Iterable[str] = figures.BOT_FIGURES
+) -> list[str | Cell]:
     """The cells under `FIGURES`. Holding the market makes no trades."""
     if metrics is None:
-        return [MISSING] * len(FIGURES)
+        return [MISSING for _ in keys]
     return [
-        number(metrics.get("sharpe_ratio")),
-        gain(metrics["total_return"]),
-        percent(metrics.get("max_drawdown")),
-        f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
+        metric_cell(key, metrics.get(key)) if key in metrics or key != "total_trades" else ""
+        for key in keys
     ]
 
 
@@ -62,16 +58,8 @@ def describe_period(bars: Bars) -> str:
     return describe_market(bars).removeprefix(bars.symbol).partition(", ")[2]
 
 
-def objective_name(objective: str) -> str:
-    return _OBJECTIVES.get(objective, objective.replace("_", " "))
-
-
-def sentence_case(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def _typeset(text: str) -> str:
-    return MISSING if text == "-" else text.replace("-", "\N{MINUS SIGN}")
+    return MISSING if text == figures.MISSING else text.replace("-", "\N{MINUS SIGN}")
 
 
 def _tone(value: float | None) -> Tone:

@@ -17,6 +17,7 @@ from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.data.read.column_names import counted
 from orchestrator.engine.basket import Arena
 from orchestrator.errors import InputError
+from orchestrator.figures import metric
 from orchestrator.jobs.backtests.assumptions import funded_bars, is_funded
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
 from orchestrator.jobs.backtests.memory import (
@@ -192,7 +193,7 @@ class SearchJob(BotJob):
             children = run_stage(Stage(generation * size, size, label, parents["genome"].copy()))
             found = merge([found, children], self.top_size)
             self._record(generation, children, found)
-            observer.note(_describe_generation(label, self.history[-1]))
+            observer.note(_describe_generation(label, self.history[-1], self.settings.objective))
             parents = choose_parents(
                 parents, children.top, self._genomes, self.space, self.settings.evolution
             )
@@ -237,7 +238,8 @@ class SearchJob(BotJob):
         return parents
 
 
-def _describe_generation(label: str, record: dict[str, Any]) -> str:
+def _describe_generation(label: str, record: dict[str, Any], objective: str) -> str:
     if record["median"] is None:
         return f"{label.capitalize()}: no bot qualified."
-    return f"{label.capitalize()}: best {record['best']:.4g}, median {record['median']:.3g}."
+    best, median = (metric(objective).text(record[key]) for key in ("best", "median"))
+    return f"{label.capitalize()}: best {best}, median {median}."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from orchestrator.figures import metric
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict_text import LEVEL, describe_p
 from orchestrator.validation.repeats import Found
@@ -29,7 +30,8 @@ def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) 
         chance = p_value(actual, scores)
         as_good = round(chance * (len(scores) + 1)) - 1
         text = (
-            f"The search's best {objective} on the real bars is {actual:.3g}. It did as well on "
+            f"The search's best {metric(objective).name} on the real bars is "
+            f"{metric(objective).text(actual)}. It did as well on "
             f"{as_good:,} of {len(scores):,} shuffles of them ({describe_p(chance)}), "
             f"{_meaning(chance, len(scores))}."
         )

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.progress import Progress, format_duration
+from orchestrator.cluster.progress import Progress
 from orchestrator.cluster.workload import Plan
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
+from orchestrator.figures import format_duration
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import market_bytes
 from orchestrator.jobs.footprint import Demands, check_machine

@@ -13,6 +13,7 @@ from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on, score_on
 from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
+from orchestrator.figures import percent
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bot_verdict import exposure
 from orchestrator.statistics.curves import (
@@ -161,8 +162,9 @@ def _describe(folds: Sequence[Fold], joined: Figures, chance: float | None) -> s
     gains = sum((figures["total_return"] or 0.0) > 0 for figures in tested)
     total = joined["total_return"] or 0.0
     text = (
-        f"Trading each fold's best bot on the bars that followed made {total:+,.1%}, with a gain "
-        f"in {gains} of {len(folds)} folds. The Sharpe ratio was {joined['sharpe_ratio']:.2f}, "
+        f"Trading each fold's best bot on the bars that followed made "
+        f"{percent(total, signed=True)}, with a gain in {gains} of {len(folds)} folds. "
+        f"The Sharpe ratio was {joined['sharpe_ratio']:.2f}, "
         f"against {fmean(searched):.2f} in the searches."
     )
     if chance is None:

@@ -54,6 +54,7 @@ class OwnJob(Job):
             bytes_per_id=16 * len(columns) + 48,
             ids_to_fill_gpu=GPU_THREADS,
             score_name=score,
+            has_own_figures=True,
         )
         self._bare = OwnWorkload(plan, function, tuple(columns), tuple(inputs))
 

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.cluster.progress import Progress, RateMeter, format_duration, format_rate
+from orchestrator.cluster.progress import Progress, RateMeter
+from orchestrator.figures import metric
 from orchestrator.reports.terminal import progress as display
 
-HALF = Progress(5_000_000, 10_000_000, "bots", 251_000.0, 19.9, 3.14159)
+HALF = Progress(
+    5_000_000, 10_000_000, "bots", 251_000.0, 19.9, 21.52, score_metric=metric("total_return")
+)
 LONG = Progress(
     10**11, 10**12, "combinations", 1.2e8, 7500.0, -1e-7, "[red]generation 10 of 200\x1b"
 )
@@ -19,7 +22,7 @@ def test_off_a_terminal_lines_come_ever_less_often(monkeypatch, capsys):
             monkeypatch.setattr(display.time, "monotonic", lambda now=second: now)
             shown.update(HALF)
     out, err = capsys.readouterr()
-    line = " 50%  5,000,000 of 10,000,000  251k bots/s  20s left  best 3.142\n"
+    line = " 50%  5,000,000 of 10,000,000  251k bots/s  20s left  best return +2,152%\n"
     assert (out, err) == ("", line * 5)
 
 
@@ -47,8 +50,3 @@ def test_the_rate_follows_recent_batches_and_falls_when_they_stop():
         meter.add(100 if second <= 30 else 500, second)
     assert meter.rate(60.9) == 500
     assert meter.rate(100) < 150
-
-
-def test_figures_read_well():
-    assert [format_duration(s) for s in (59.6, 3600, 200_000)] == ["1m 00s", "1h 00m", "2d 7h"]
-    assert [format_rate(rate, "x") for rate in (12.34, 999_900)] == ["12.3 x/s", "1M x/s"]

@@ -9,7 +9,8 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.read.column_names import counted, name_key, shown
 from orchestrator.data.timeframes import format_time
 from orchestrator.errors import InputError
-from orchestrator.units import format_number, percent
+from orchestrator.figures import percent
+from orchestrator.units import format_number
 
 _ADJUSTED = re.compile("adj(?:usted)?close|closeadj")
 _ROUNDING = 0.011  # of two prices with two decimals

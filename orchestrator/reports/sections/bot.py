@@ -1,18 +1,19 @@
 """One bot: its rules, its figures and its charts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.replay import Replay
+from orchestrator.figures import metric
 from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
 from orchestrator.reports.sections.growth import WindowCurves, growth_charts
 from orchestrator.reports.sections.trades import exits_table, trades_chart
-from orchestrator.reports.typography import MISSING, gain, number, percent
+from orchestrator.reports.typography import metric_cell, number
 
 Metrics = Mapping[str, Any]
 
@@ -21,16 +22,10 @@ _POINTS_A_PAGE = 24_000
 _TRADES_A_PAGE = 12_000
 _MOST_POINTS = 12_000
 
-_FIGURES: dict[str, Callable[[Metrics], str | Cell]] = {
-    "Return": lambda m: gain(m["total_return"]),
-    "Deepest drawdown": lambda m: percent(m["max_drawdown"]),
-    "Trades": lambda m: f"{m['total_trades']:,}",
-    "Win rate": lambda m: percent(m["win_rate"], 0) if m["total_trades"] else MISSING,
-    "Profit factor": lambda m: number(m["profit_factor"]),
-    "Average win": lambda m: number(m["avg_win"]),
-    "Average loss": lambda m: number(m["avg_loss"]),
-    "Most losses in a row": lambda m: f"{m['max_consecutive_losses']:,}",
-}
+_FIGURES = (
+    "total_return", "max_drawdown", "total_trades", "win_rate", "profit_factor", "avg_win",
+    "avg_loss", "max_consecutive_losses",
+)  # fmt: skip
 _SHARPE_CAPTION = (
     "Both Sharpe ratios are annual. The first takes each bar's change of equity over the balance, "
     "and is the one that searches use; the second takes daily returns of equity, as most tools do."
@@ -76,13 +71,17 @@ def rules_and_figures(
     ]
     if daily:
         rows.append(["Sharpe, daily", *map(number, daily)])
-    rows += [[name, *map(figure, windows)] for name, figure in _FIGURES.items()]
+    rows += [[metric(key).title, *(_cell(key, window) for window in windows)] for key in _FIGURES]
     if any(window["liquidations"] for window in windows):
         rows.append(["Liquidations", *(f"{window['liquidations']:,}" for window in windows)])
     if any(window["ruined"] for window in windows):
         rows.append(["Ruined", *(Cell("yes", "loss") if w["ruined"] else "no" for w in windows)])
     table = Table(["", *metrics], rows, caption=_SHARPE_CAPTION if daily else "")
     return [Lines("Rules", describe_bot(bot)), table]
+
+
+def _cell(key: str, metrics: Metrics) -> str | Cell:
+    return metric_cell(key, metrics[key] if metrics["total_trades"] or key != "win_rate" else None)
 
 
 def _cycles_chart(search: Replay, holdout: Replay | None) -> Chart:

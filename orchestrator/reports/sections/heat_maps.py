@@ -6,10 +6,11 @@ import numpy as np
 
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.data.bars import Floats
+from orchestrator.figures import metric
 from orchestrator.reports.blocks import Columns, Section, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.sections.population import score_axis
-from orchestrator.reports.typography import objective_name, percent, score
+from orchestrator.reports.typography import percent, score
 
 _BREAK_EVEN = {"profit_factor": 1.0}
 _MOST_LABELLED_COLUMNS = 8
@@ -29,7 +30,7 @@ def heat_map_section(document: dict[str, Any]) -> Section:
         for heat_map, grid in zip(document["maps"], grids, strict=True)
     ]
     text = (
-        f"The {objective_name(objective)} in the search, around the best combination. Blue is "
+        f"The {metric(objective).name} in the search, around the best combination. Blue is "
         f"above {even:g} and red is under it, the deeper the further; an empty cell did not "
         "qualify. A broad patch of blue is more believable than one deep cell among pale ones."
     )

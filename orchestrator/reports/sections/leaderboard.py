@@ -7,6 +7,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.engine.basket import Basket
 from orchestrator.engine.basket_replay import BasketReplay, replay_on
+from orchestrator.figures import metric
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.reports.blocks import Block, Cell, Columns, Panel, Section, Table, Text
 from orchestrator.reports.sections.baskets import basket_view, trades_by_market
@@ -15,8 +16,7 @@ from orchestrator.reports.sections.trades import price_layers
 from orchestrator.reports.typography import (
     FIGURES,
     figure_cells,
-    objective_name,
-    score,
+    metric_cell,
 )
 from orchestrator.statistics.verdict_text import describe_p
 
@@ -42,7 +42,7 @@ def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
 
 def ranking_caption(result: dict[str, Any], noun: str) -> str:
     combined = f"the markets' {result['basket']['combine']} " if "basket" in result else ""
-    caption = f"Ranked by {combined}{objective_name(result['objective'])} in the search"
+    caption = f"Ranked by {combined}{metric(result['objective']).name} in the search"
     caption += "; the holdout never changes the order." if result["top"][0]["holdout"] else "."
     if len(result["top"]) > LISTED:
         caption += f" These are {LISTED} of the {len(result['top']):,} in leaderboard.parquet."
@@ -66,12 +66,15 @@ def p_values(result: dict[str, Any]) -> dict[int, Cell]:
 
 
 def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Panel]) -> Table:
-    has_score = result["objective"] not in ("sharpe_ratio", "total_return")
+    objective = result["objective"]
+    has_score = objective not in ("sharpe_ratio", "total_return")
     has_score |= result.get("basket", {}).get("combine", "mean") != "mean"
     has_holdout, tested = rows[0]["holdout"] is not None, p_values(result)
 
     def cells(search: Mapping[str, Any], holdout: Any, bot_id: int | None) -> list[str | Cell]:
-        fitness = [score(search["fitness_score"]) if bot_id is not None else ""] * has_score
+        fitness = [
+            metric_cell(objective, search.get("fitness_score")) if bot_id is not None else ""
+        ] * has_score
         chance = [tested.get(bot_id, "") if bot_id is not None else ""] * bool(tested)
         return [
             *fitness,

@@ -8,10 +8,11 @@ import numpy as np
 
 from orchestrator.bots.space import SearchSpace
 from orchestrator.data.read.column_names import counted
+from orchestrator.figures import metric
 from orchestrator.reports.blocks import Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thinning_note
-from orchestrator.reports.typography import objective_name, percent, sentence_case
+from orchestrator.reports.typography import percent
 from orchestrator.statistics.curves import thin
 
 Rows = Sequence[dict[str, Any]]
@@ -30,9 +31,11 @@ _OUTCOMES = {
 
 
 def score_axis(objective: str, where: str = "") -> Axis:
-    is_return = objective in ("total_return", "worst_cycle_return", "sum_return", "mean_return")
-    unit: Unit = "return" if is_return else "percent" if objective == "win_rate" else "number"
-    return Axis(f"{sentence_case(objective_name(objective))} {where}".strip(), unit)
+    ranked_by = metric(objective)
+    unit: Unit = "number"
+    if ranked_by.is_share:
+        unit = "return" if ranked_by.unit == "return" else "percent"
+    return Axis(f"{ranked_by.title} {where}".strip(), unit)
 
 
 def outcomes_table(result: dict[str, Any], noun: str) -> Table:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from orchestrator.figures import sentence_case
 from orchestrator.portfolio.portfolio_json import Mix, Outcome, Portfolio
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
-from orchestrator.reports.typography import FIGURES, figure_cells, number, percent, sentence_case
+from orchestrator.reports.typography import FIGURES, figure_cells, number, percent
 
 _MOST_MAPPED = 40
 _MOST_LABELLED = 8

@@ -8,12 +8,13 @@ import numpy as np
 from orchestrator.bots.sides import Levels, sides_of
 from orchestrator.data.bars import Bars
 from orchestrator.engine.replay import Replay
+from orchestrator.figures import price
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.reports.blocks import Cell, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Colour, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
 from orchestrator.reports.sections.growth import holdout_shade
-from orchestrator.reports.typography import number, percent, price, profit
+from orchestrator.reports.typography import number, percent, profit
 
 _PRICE_POINTS = 12_000
 _LISTED_TRADES = 1000

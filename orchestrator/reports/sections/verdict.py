@@ -3,8 +3,9 @@
 from typing import Any
 
 from orchestrator.data.read.column_names import counted
+from orchestrator.figures import sentence_case
 from orchestrator.reports.blocks import Block, Figure, FigureRow, Finding, Section, Text, Tone
-from orchestrator.reports.typography import gain, number, sentence_case
+from orchestrator.reports.typography import gain, number
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_p, spoken_of
 

@@ -6,13 +6,19 @@ import numpy as np
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
+from orchestrator.figures import figure, metric, price
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
 from orchestrator.reports.signals import explain_no_trade
 from orchestrator.reports.terminal.markets import print_curve, print_markets
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
-from orchestrator.units import figure, percent
 
 _CURVE_POINTS = 80
+_METRICS = (
+    "total_return", "final_balance", "sharpe_ratio", "max_drawdown", "profit_factor",
+    "total_trades", "win_rate", "avg_win", "avg_loss", "max_consecutive_wins",
+    "max_consecutive_losses", "profitable_cycles", "worst_cycle_return", "liquidations", "ruined",
+)  # fmt: skip
+_DIGITS = {"total_return": 2, "max_drawdown": 2, "worst_cycle_return": 2, "win_rate": 1}
 _HEADERS = ("#", "Side", "Entered (UTC)", "Left (UTC)", "Entry", "Exit", "Profit", "Reason")
 
 
@@ -44,28 +50,13 @@ def print_replay(replay: AnyReplay) -> None:
 
 def _cells(number: int, trade: dict[str, Any], time_digits: int) -> list[str]:
     times = [trade[name][:time_digits].replace("T", " ") for name in ("entry_time", "exit_time")]
-    prices = [f"{trade[name]:#.7g}".rstrip(".") for name in ("entry_price", "exit_price")]
+    prices = [price(trade[name]) for name in ("entry_price", "exit_price")]
     return [str(number), trade["side"], *times, *prices, figure(trade["pnl"]), trade["reason"]]
 
 
 def _print_metrics(metrics: dict[str, Any], cycles: int) -> None:
-    figures = {
-        "Return": percent(metrics["total_return"], signed=True, digits=2),
-        "Final balance": figure(metrics["final_balance"]),
-        "Sharpe ratio": figure(metrics["sharpe_ratio"]),
-        "Deepest drawdown": percent(metrics["max_drawdown"], digits=2),
-        "Profit factor": figure(metrics["profit_factor"]),
-        "Trades": f"{metrics['total_trades']:,}",
-        "Win rate": percent(metrics["win_rate"]),
-        "Average win": figure(metrics["avg_win"]),
-        "Average loss": figure(metrics["avg_loss"]),
-        "Longest win run": f"{metrics['max_consecutive_wins']:,}",
-        "Longest loss run": f"{metrics['max_consecutive_losses']:,}",
-        "Profitable cycles": f"{metrics['profitable_cycles']} of {cycles}",
-        "Worst cycle": percent(metrics["worst_cycle_return"], signed=True, digits=2),
-        "Liquidations": f"{metrics['liquidations']:,}",
-        "Ruined": "yes" if metrics["ruined"] else "no",
-    }
-    cells = [f"{name:<18}{value:>11}" for name, value in figures.items()]
+    texts = {key: metric(key).text(metrics[key], _DIGITS.get(key)) for key in _METRICS}
+    texts["profitable_cycles"] += f" of {cycles:,}"
+    cells = [f"{metric(key).title:<20}{text:>10}" for key, text in texts.items()]
     for row in range(5):
-        print_paragraph("     ".join(cells[row::5]))
+        print_paragraph("    ".join(cells[row::5]))

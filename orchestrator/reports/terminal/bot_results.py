@@ -7,9 +7,9 @@ from rich.cells import cell_len
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.placeholders import describe_value
+from orchestrator.figures import Metric, figure_cells, headings, metric
 from orchestrator.reports.terminal.markets import print_basket
 from orchestrator.reports.terminal.results import (
-    figure_cells,
     print_next_steps,
     print_summary,
     print_verdict,
@@ -17,9 +17,8 @@ from orchestrator.reports.terminal.results import (
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
 from orchestrator.statistics.market_shares import ranked_markets
-from orchestrator.units import percent
 
-_FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
+_FIGURES = headings()
 _REMOVED_BY = {
     "ruined": "were ruined (--ruin)",
     "min_trades": "made too few trades (--min-trades)",
@@ -53,14 +52,15 @@ def _print_leaderboard(result: dict[str, Any]) -> None:
     top, objective = result["top"], result["objective"]
     has_fitness = objective not in ("sharpe_ratio", "total_return")
     has_fitness |= result.get("basket", {}).get("combine", "mean") != "mean"
+    fitness = Metric("fitness", metric(objective).unit)
     has_holdout = top[0]["holdout"] is not None
-    searched = ["Fitness", *_FIGURES] if has_fitness else [*_FIGURES, "Wins"]
+    searched = [fitness.heading, *_FIGURES] if has_fitness else [*_FIGURES, *headings(["win_rate"])]
     rows = []
     for rank, row in enumerate(top, 1):
         metrics = row["metrics"]
-        cells = [*figure_cells(metrics), percent(metrics["win_rate"], digits=0)]
+        cells = [*figure_cells(metrics), metric("win_rate").text(metrics["win_rate"])]
         if has_fitness:
-            cells = [f"{metrics['fitness_score']:.4g}", *figure_cells(metrics)]
+            cells = [fitness.text(metrics["fitness_score"]), *figure_cells(metrics)]
         held_out = figure_cells(row["holdout"]) if has_holdout else []
         rows.append([str(rank), str(row["bot_id"]), *cells, *held_out])
     market = result["buy_and_hold"]

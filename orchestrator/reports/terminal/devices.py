@@ -4,8 +4,8 @@ from typing import Any
 
 from rich.table import Table
 
+from orchestrator.figures import format_bytes
 from orchestrator.reports.terminal.streams import console, plain
-from orchestrator.units import format_bytes
 
 
 def print_devices(devices: dict[str, Any]) -> None:

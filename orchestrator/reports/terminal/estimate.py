@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from orchestrator.cluster.progress import count_workers, format_duration
+from orchestrator.figures import count_workers, format_bytes, format_duration
 from orchestrator.reports.terminal.tables import print_table
-from orchestrator.units import format_bytes
 
 
 def print_estimate(estimate: dict[str, Any]) -> None:

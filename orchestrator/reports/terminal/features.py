@@ -7,8 +7,8 @@ from typing import Any
 from rich.table import Table
 
 from orchestrator.features.descriptions import list_features
+from orchestrator.figures import format_bytes
 from orchestrator.reports.terminal.streams import console, plain
-from orchestrator.units import format_bytes
 
 
 def print_written(written: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from orchestrator.reports.terminal.results import figure_cells
+from orchestrator.figures import figure_cells, headings, percent
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.statistics.market_shares import (
     ByMarket,
@@ -11,9 +11,8 @@ from orchestrator.statistics.market_shares import (
     ranked_markets,
     shares_of,
 )
-from orchestrator.units import percent
 
-_FIGURES = ("Sharpe", "Return", "Drawdown", "Trades")
+_FIGURES = headings()
 _AT_EACH_END = 8  # markets listed, where there are many more
 _BARS = "▁▂▃▄▅▆▇█"
 

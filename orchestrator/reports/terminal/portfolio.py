@@ -1,14 +1,13 @@
 """A portfolio for the terminal."""
 
+from orchestrator.figures import figure, figure_cells, percent
 from orchestrator.portfolio.portfolio_json import Portfolio
 from orchestrator.reports.terminal.results import (
-    figure_cells,
     print_report_path,
     print_synthetic_notice,
 )
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.folder import RunFolder
-from orchestrator.units import figure, percent
 
 
 def print_portfolio(portfolio: Portfolio, run: RunFolder) -> None:

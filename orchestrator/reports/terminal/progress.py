@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
-from orchestrator.cluster.progress import Progress, format_duration, format_rate
+from orchestrator.cluster.progress import Progress
+from orchestrator.figures import format_duration, format_rate
 from orchestrator.jobs.observer import announcing_compilation
 from orchestrator.reports.terminal.streams import console, plain, print_note
 
@@ -91,7 +92,12 @@ def describe(progress: Progress, width: int) -> str:
     count = f"{progress.done:,} of {progress.total:,}"
     rate = format_rate(progress.rate, progress.unit) if progress.rate else ""
     left = f"{format_duration(progress.seconds_left)} left" if progress.seconds_left else ""
-    best = "" if progress.best_score is None else f"best {progress.best_score:.4g}"
+    score = progress.score_metric
+    best = (
+        ""
+        if progress.best_score is None
+        else f"best {score.name} {score.text(progress.best_score)}"
+    )
     parts = [percent, progress.stage_label, count, rate or progress.unit, left, best]
     for spare in ("", count, best, progress.stage_label):
         parts = [part for part in parts if part and part != spare]

@@ -1,15 +1,13 @@
 """What the results of all kinds of run share, for the terminal."""
 
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cluster.progress import format_duration
+from orchestrator.figures import format_duration, metric
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.leaderboard import best_row
-from orchestrator.units import figure, percent
 
 
 def print_verdict(verdict: dict[str, Any]) -> None:
@@ -26,7 +24,7 @@ def print_summary(result: dict[str, Any], unit: str) -> None:
         f"{format_duration(result['seconds'])}, on {machines}{'s' * (workers != 1)}"
     )
     print_synthetic_notice(market)
-    objective = result["objective"]
+    objective = metric(result["objective"]).name
     if "basket" in result:
         objective = f"the markets' {result['basket']['combine']} {objective}"
     print_paragraph(f"Costs: {result['costs']}. Ranked by {objective} in the search.")
@@ -46,16 +44,6 @@ def print_workload(result: dict[str, Any]) -> None:
     ]
     if rows:
         print_table(["id", *result["top"][0]["metrics"]], rows)
-
-
-def figure_cells(metrics: Mapping[str, Any]) -> list[str]:
-    """Sharpe ratio, return, drawdown and trades."""
-    return [
-        figure(metrics.get("sharpe_ratio")),
-        percent(metrics.get("total_return"), signed=True),
-        percent(metrics.get("max_drawdown")),
-        f"{metrics['total_trades']:,}" if "total_trades" in metrics else "",
-    ]
 
 
 def print_report_path(run: str) -> None:

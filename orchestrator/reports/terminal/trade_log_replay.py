@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import Any
 
 from orchestrator.data.timeframes import format_span
+from orchestrator.figures import figure, percent, price
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.tradelogs.description import describe_combination
 from orchestrator.tradelogs.replay import CombinationReplay
-from orchestrator.units import figure, percent
 
 _HEADERS = ("Row", "Ticker", "Side", "Entered (UTC)", "Held", "Entry", "Exit", "Return", "Reason")
 
@@ -45,7 +45,7 @@ def _cells(trade: dict[str, Any], is_ladder: bool) -> list[str]:
         trade["side"],
         f"{entered:%Y-%m-%d %H:%M:%S}",
         " ".join(format_span(max(0, round((left - entered).total_seconds()))).split()[:2]),
-        *(f"{trade[name]:#.7g}".rstrip(".") for name in ("entry_price", "exit_price")),
+        *(price(trade[name]) for name in ("entry_price", "exit_price")),
         percent(trade["return"], signed=True, digits=3),
         trade["reason"] + (f" {trade['stage']}" if is_ladder else ""),
     ]

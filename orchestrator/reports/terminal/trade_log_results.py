@@ -5,15 +5,15 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from orchestrator.figures import LOG_FIGURES, figure_cells, headings, metric
 from orchestrator.reports.terminal.results import print_next_steps, print_summary, print_verdict
 from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
 from orchestrator.runs.leaderboard import best_row
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
-from orchestrator.units import figure, percent
 
 Row = dict[str, Any]
 
-_FIGURES = ("Sum", "Mean", "Trades")
+_FIGURES = headings(LOG_FIGURES)
 _BASELINES = {
     "logged": "The log: every trade, left at its own exit price, at the same fee.",
     "last_price": "The log: every trade, left at its last price, at the same fee.",
@@ -60,13 +60,13 @@ def _print_leaderboards(result: dict[str, Any]) -> None:
 def _print_figures(rows: list[Row], result: dict[str, Any]) -> None:
     baseline, objective = result["baseline"], result["objective"]
     has_holdout = baseline["holdout"] is not None
-    extra = {"profit_factor": "Factor", "t_statistic": "t"}.get(objective)
-    searched = [*_FIGURES, extra or "Wins", "Target/stop/end"]
+    extra = "win_rate" if objective in LOG_FIGURES else objective
+    searched = [*_FIGURES, metric(extra).heading, "Target/stop/end"]
     lines = []
     for rank, row in enumerate(rows, 1):
         metrics = row["metrics"]
         names = ["", "The log"] if row is baseline else [str(rank), str(row["bot_id"])]
-        score = figure(metrics[objective]) if extra else percent(metrics["win_rate"], digits=0)
+        score = metric(extra).text(metrics[extra])
         exits = "/".join(str(metrics[n]) for n in ("targets", "stops", "neither") if n in metrics)
         held_out = _figures(row["holdout"]) if has_holdout else []
         lines.append([*names, *_figures(metrics), score, exits, *held_out])
@@ -75,11 +75,7 @@ def _print_figures(rows: list[Row], result: dict[str, Any]) -> None:
 
 
 def _figures(metrics: Row) -> list[str]:
-    return [
-        percent(metrics["sum_return"], signed=True),
-        percent(metrics["mean_return"], signed=True, digits=3),
-        f"{metrics['total_trades']:,}",
-    ]
+    return figure_cells(metrics, LOG_FIGURES)
 
 
 def _print_parameters(top: list[Row]) -> None:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from orchestrator.figures import figure, figure_cells, percent
 from orchestrator.reports.terminal.results import (
-    figure_cells,
     print_report_path,
     print_synthetic_notice,
 )
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.folder import RunFolder
-from orchestrator.units import figure, percent
 from orchestrator.validation.validation_json import (
     FinalistChecks,
     Stresses,

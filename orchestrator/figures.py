@@ -1,0 +1,170 @@
+"""Every figure's name, unit and digits, for the terminal, the dashboard and the report alike.
+
+`metric("total_return")` knows what that figure is called and how it is printed. The functions
+serve figures that have no name, such as a median.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+MISSING = "-"
+_SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+
+# A return is a percentage with its sign. A score has no known size, so its digits are significant.
+MetricUnit = Literal["number", "score", "count", "percent", "return", "money", "flag"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str  # as it stands inside a sentence
+    unit: MetricUnit = "score"
+    short: str = ""  # for a narrow column, where the name is too long
+    digits: int | None = None  # where they are not the unit's own
+
+    @property
+    def title(self) -> str:
+        return self.name if self.name.startswith("t-") else sentence_case(self.name)
+
+    @property
+    def heading(self) -> str:
+        return self.short or self.title
+
+    @property
+    def is_share(self) -> bool:
+        """Whether it is stored as a fraction, and shown as a percentage."""
+        return self.unit in ("percent", "return")
+
+    def text(self, value: float | None, digits: int | None = None) -> str:
+        digits = self.digits if digits is None else digits
+        if value is None or math.isnan(value):
+            return MISSING
+        if self.is_share:
+            return percent(value, self.unit == "return", 1 if digits is None else digits)
+        if self.unit == "count":
+            return f"{int(value):,}"
+        if self.unit == "flag":
+            return "yes" if value else "no"
+        if self.unit == "score":
+            return score(value)
+        return figure(value, 2 if digits is None else digits)
+
+
+METRICS = {
+    "fitness_score": Metric("fitness"),
+    "weighted": Metric("weighted score", short="Score"),
+    "sharpe_ratio": Metric("Sharpe ratio", "number", "Sharpe"),
+    "total_return": Metric("return", "return"),
+    "max_drawdown": Metric("deepest drawdown", "percent", "Drawdown"),
+    "return_over_drawdown": Metric("return over drawdown", "number", "Return/fall"),
+    "worst_cycle_return": Metric("worst cycle's return", "return", "Worst cycle"),
+    "profit_factor": Metric("profit factor", "number", "Factor"),
+    "win_rate": Metric("win rate", "percent", "Wins", digits=0),
+    "total_pnl": Metric("profit", "money"),
+    "final_balance": Metric("final balance", "money", "Balance"),
+    "avg_win": Metric("average win", "money"),
+    "avg_loss": Metric("average loss", "money"),
+    "total_trades": Metric("trades", "count"),
+    "winning_trades": Metric("winning trades", "count", "Won"),
+    "losing_trades": Metric("losing trades", "count", "Lost"),
+    "max_consecutive_wins": Metric("wins in a row", "count"),
+    "max_consecutive_losses": Metric("losses in a row", "count"),
+    "profitable_cycles": Metric("profitable cycles", "count"),
+    "liquidations": Metric("liquidations", "count"),
+    "ruined": Metric("ruined", "flag"),
+    "generation_survived": Metric("generations survived", "count"),
+    "markets_gained": Metric("markets that gained", "count", "Gained on"),
+    "sum_return": Metric("sum of returns", "return", "Sum"),
+    "mean_return": Metric("mean return", "return", "Mean", digits=3),
+    "t_statistic": Metric("t-statistic", "number", "t"),
+}
+# What tables of bots show, and what tables of a trade log's combinations show.
+BOT_FIGURES = ("sharpe_ratio", "total_return", "max_drawdown", "total_trades")
+LOG_FIGURES = ("sum_return", "mean_return", "total_trades")
+
+
+def metric(key: str) -> Metric:
+    return METRICS.get(key) or unknown_metric(key)
+
+
+def unknown_metric(key: str) -> Metric:
+    """A user's own figure, whose unit nobody has told us."""
+    return Metric(key.replace("_", " "))
+
+
+def headings(keys: Iterable[str] = BOT_FIGURES) -> tuple[str, ...]:
+    return tuple(metric(key).heading for key in keys)
+
+
+def figure_cells(values: Mapping[str, Any], keys: Iterable[str] = BOT_FIGURES) -> list[str]:
+    """The cells under `headings`. A count that does not apply, as to holding, is left blank."""
+    return [
+        ""
+        if key not in values and metric(key).unit == "count"
+        else metric(key).text(values.get(key))
+        for key in keys
+    ]
+
+
+def figure(value: float | None, digits: int = 2) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    return compact(value) if abs(value) >= 1e9 else f"{value:z,.{digits}f}"
+
+
+def percent(share: float | None, signed: bool = False, digits: int = 1) -> str:
+    if share is None or math.isnan(share):
+        return MISSING
+    if abs(share) >= 1e4:
+        return f"{'+' * (signed and share > 0)}{compact(100 * share)}%"
+    return f"{share:{'+' * signed},.{0 if abs(share) >= 10 else digits}%}"
+
+
+def score(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    return figure(value, 0) if abs(value) >= 1000 else f"{value:z.4g}"
+
+
+def price(value: float) -> str:
+    return f"{value:#,.7g}".rstrip(".")
+
+
+def compact(value: float) -> str:
+    """Three digits and a letter: 251k, 1.9M."""
+    for size, suffix in _SUFFIXES:
+        if size * 0.9995 <= abs(value) < size * 999.5:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def format_rate(rate: float, unit: str) -> str:
+    return f"{compact(rate)} {unit}/s"
+
+
+def format_duration(seconds: float) -> str:
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    days, hour = divmod(hours, 24)
+    if days:
+        return f"{days:,}d {hour}h"
+    if hours:
+        return f"{hours}h {minute:02}m"
+    return f"{minutes}m {second:02}s" if minutes else f"{second}s"
+
+
+def format_bytes(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:.0f} {unit}" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1024
+    return f"{count:,.1f} TiB"
+
+
+def count_workers(count: int, device: str) -> str:
+    return f"{count} {'GPU' if device == 'cuda' else 'CPU'} worker{'s' * (count != 1)}"
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
