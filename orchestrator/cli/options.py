@@ -66,6 +66,9 @@ reading_flags = section(
     flag("--start TIME", "Drop the bars before this date or time."),
     flag("--end TIME", "Drop the bars after this date or time."),
     flag("--timeframe SPAN", "Resample to longer bars, such as 1h or 1d."),
+    flag(
+        "--day-starts HH:MM", "Count those bars from this time in --timezone. [default: 00:00 UTC]"
+    ),
     flag("--columns NAMES", "Say which column is which, such as time,open,high,low,close."),
     flag("--date-format FORMAT", "How times are written, such as %d/%m/%Y."),
     flag("--timezone ZONE", "The zone of times written without one. [default: UTC]"),

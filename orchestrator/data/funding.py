@@ -90,13 +90,13 @@ def paid_every_8_hours(bars: Bars) -> Bars:
     return replace(bars, extras={**bars.extras, HOURS_COLUMN: np.full(len(bars), 8.0)})
 
 
-def unfunded(bars: Bars) -> list[str]:
-    """A warning, if a stretch longer than any exchange's interval has no rate."""
+def unfunded(bars: Bars, hours: int = USUAL_HOURS) -> list[str]:
+    """A warning, if a longer stretch than this has no rate."""
     unknown = np.isnan(bars.extras[FUNDING_COLUMN])
     known = np.concatenate([bars.time[:1], bars.time[~unknown], bars.time[-1:]])
     passed = np.diff(np.searchsorted(bars.time, known))
     spans = np.where(passed > 1, np.diff(known), np.timedelta64(0))
-    if spans.max() <= np.timedelta64(USUAL_HOURS, "h"):
+    if spans.max() <= np.timedelta64(hours, "h"):
         return []
     since, until = known[spans.argmax() :][:2]
     return [

@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import replace
+from datetime import UTC, tzinfo
 
 import numpy as np
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import Bars, Floats
+from orchestrator.data.days import TradingDay, session_start
 from orchestrator.data.funding import (
     FUNDING_COLUMN,
     USUAL_HOURS,
@@ -16,7 +18,15 @@ from orchestrator.data.funding import (
     with_payments,
 )
 from orchestrator.data.read.column_names import name_key
-from orchestrator.data.timeframes import DAY, Timeframe, bar_seconds, format_span, format_time
+from orchestrator.data.timeframes import (
+    DAY,
+    Timeframe,
+    bar_seconds,
+    format_span,
+    format_time,
+    irregular_gap,
+    on_the_clock,
+)
 from orchestrator.errors import InputError
 
 _AMOUNT = re.compile(
@@ -27,16 +37,55 @@ _NOT_AN_AMOUNT = re.compile(
 )
 
 
-def resample(bars: Bars, timeframe: Timeframe, funding_interval: str | None = None) -> Bars:
+def resample(
+    bars: Bars,
+    timeframe: Timeframe,
+    day: TradingDay | None = None,
+    zone: tzinfo = UTC,
+    funding_interval: str | None = None,
+) -> Bars:
+    """Without `day`, the bars are aligned to UTC, and `zone` only serves to word advice."""
     step = bar_seconds(bars.time)
+    if irregular_gap(bars.time, step):
+        step = 0.0  # like single prices, which fit any timeframe
     if step == timeframe.seconds:
         return bars
     if problem := misfit(step, timeframe):
         raise InputError(f"--timeframe {timeframe}: {problem}")
-    opening = timeframe.start_of(by_trading_day(bars.time) if step >= DAY else bars.time)
+    time = (
+        by_trading_day(bars.time) if step >= DAY and day is None else on_the_clock(bars.time, step)
+    )
+    opening = timeframe.start_of(time) if day is None else day.start_of(time, timeframe)
+    warnings = list(bars.warnings)
+    if 0 < step < DAY and day is None:
+        warnings += _cut_sessions(time, opening, step, timeframe, zone)
+    elif 0 < step < DAY and np.mean((time - opening) / np.timedelta64(1, "s") % step > 0) > 0.5:
+        raise InputError(
+            f"--day-starts {day} falls inside the {format_span(step)} bars; give a time at which "
+            "one opens, and the market's --timezone"
+        )
     longer = merge_bars(bars, opening, funding_interval)
     sizes = np.diff(np.searchsorted(opening, longer.time), append=len(bars))
-    return replace(longer, warnings=(*bars.warnings, *_partial_ends(longer.time, sizes, timeframe)))
+    warnings += _partial_ends(longer.time, sizes, timeframe) if step else []
+    return replace(longer, warnings=tuple(warnings))
+
+
+def _cut_sessions(
+    time: Times, opening: Times, step: float, timeframe: Timeframe, zone: tzinfo
+) -> list[str]:
+    if (found := session_start(time, step, zone)) is None:
+        return []
+    day, reopenings = found
+    cuts = (opening[1:] != opening[:-1]) & (np.diff(time) / np.timedelta64(1, "s") <= step)
+    whole = timeframe.seconds >= DAY and 4 * cuts.sum() < len(np.unique(opening))
+    span = timeframe if timeframe.seconds < DAY else Timeframe(DAY)
+    if whole or np.mean(span.start_of(reopenings) == reopenings) > 0.5:
+        return []
+    advice = "with the market's --timezone" if zone == UTC else day
+    return [
+        f"{timeframe} bars aligned to UTC cut across the sessions, which open at {day} {zone}; "
+        f"give --day-starts {advice}"
+    ]
 
 
 def merge_bars(bars: Bars, opening: Times, funding_interval: str | None = None) -> Bars:

@@ -20,6 +20,7 @@ class ReadOptions:
     timezone: str | None = None
     symbol: str | None = None
     adjust: bool = False
+    day_starts: str | None = None
     funding_interval: str | None = None  # a job's setting, which resampling has to keep to
 
 
@@ -33,6 +34,7 @@ class MarketSettings(Model):
     timezone: Text | None = None
     symbol: Text | None = None
     adjust: Switch | None = None
+    day_starts: Text | None = None
 
     @property
     def read_options(self) -> ReadOptions:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.data.arrays import Times
-from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
 
 HOUR, DAY, WEEK = 3_600, 86_400, 604_800
@@ -21,6 +20,7 @@ _UNITS = {
 _SECONDS = {word: seconds for seconds, words in _UNITS.items() for word in words.split()}
 JITTER = 0.05  # of a bar, by which a vendor's stamp may be off
 _ROUND_LENGTHS = [60 * minutes for minutes in (1, 5, 15, 30, 60, 120, 240, 360, 720)]
+_FEWEST_GAPS = 10
 _MONDAY = np.datetime64("1970-01-05", "us")
 
 
@@ -77,7 +77,7 @@ def bar_seconds(time: Times) -> float:
         steps = np.rint(steps / DAY) * DAY  # a local midnight moves with daylight saving
     lengths, counts = np.unique(steps, return_counts=True)
     commonest = float(lengths[counts.argmax()])
-    if 0 < (usual := _jittered(steps)) != commonest:
+    if commonest not in _ROUND_LENGTHS and (usual := _jittered(time, float(np.median(steps)))):
         return usual
     if commonest > DAY and (len(steps) == 1 or len(lengths) > 1):
         days = time.astype("datetime64[D]")
@@ -87,11 +87,40 @@ def bar_seconds(time: Times) -> float:
     return commonest
 
 
-def _jittered(steps: Floats) -> float:
-    """The round length that most steps are near, where a vendor stamps its bars a little off."""
-    median = np.median(steps)
-    usual = min(_ROUND_LENGTHS, key=lambda length: abs(length - median))
-    return float(usual) if np.mean(np.abs(steps - usual) <= JITTER * usual) > 0.6 else 0.0
+def _jittered(time: Times, step: float) -> int:
+    """The round length whose stamps these are near, if a vendor writes them a little off."""
+    usual = min(_ROUND_LENGTHS, key=lambda length: abs(length - step))
+    if abs(step - usual) > 2 * JITTER * usual:
+        return 0
+    off = np.abs(_snapped(time, usual) - time) / np.timedelta64(usual, "s")
+    return usual if np.mean(off <= JITTER) > 0.95 else 0
+
+
+def _snapped(time: Times, seconds: int) -> Times:
+    return Timeframe(seconds).start_of(time + np.timedelta64(seconds * 500, "ms"))
+
+
+def on_the_clock(time: Times, step: float) -> Times:
+    """Without such jitter: a bar stamped 23:59:44 is the next day's first."""
+    return _snapped(time, usual) if (usual := _jittered(time, step)) else time
+
+
+def irregular_gap(time: Times, step: float) -> float:
+    """The median gap between times that keep no bar length, such as range bars'; otherwise 0."""
+    gaps = np.diff(time) / np.timedelta64(1, "s")
+    if len(gaps) < _FEWEST_GAPS or np.mean(np.abs(gaps / step - 1) < 0.1) >= 0.3:
+        return 0.0
+    is_thin = step >= 60 and np.mean(gaps % step == 0) > 0.9  # bars without trades are left out
+    return 0.0 if is_thin or step >= DAY else float(np.median(gaps))
+
+
+def describe_length(time: Times) -> str:
+    """What follows "300 bars": "of 1h", or "about 7m apart"."""
+    step = bar_seconds(time)
+    if not (gap := irregular_gap(time, step)):
+        return f"of {format_span(step)}"
+    unit = next((it for it in (DAY, HOUR, 60, 1) if gap >= 3 * it), 0.001)
+    return f"about {format_span(round(gap / unit) * unit)} apart"
 
 
 def evident_seconds(time: Times) -> float:

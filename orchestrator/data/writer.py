@@ -1,15 +1,30 @@
 """Writing clean bars. A file is replaced whole or not at all."""
 
 import os
+import re
 from pathlib import Path
 
 import pyarrow as pa
 
+from orchestrator.data.arrays import distinct, is_text, text_column
 from orchestrator.data.bars import Bars
 from orchestrator.errors import InputError
 from orchestrator.files import replacing
+from orchestrator.units import NUMBER
 
 SUFFIXES = (".parquet", ".feather", ".csv")
+# Some spreadsheets pass over leading space, and read the full-width signs as the plain ones.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_FIGURE = re.compile(rf"{NUMBER}%?")
+
+
+def guarded(text: str) -> str:
+    """As a cell of a CSV file, which a spreadsheet must not take for a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _FIGURE.fullmatch(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text == guarded(text[1:]) else text
 
 
 def check_destination(path: Path) -> None:
@@ -40,6 +55,15 @@ def write_table(table: pa.Table, path: Path) -> None:
             with pa.ipc.new_file(str(scratch), table.schema) as writer:
                 writer.write_table(table)
         else:
-            csv.write_csv(table, str(scratch))
+            csv.write_csv(_without_formulas(table), str(scratch))
         if path.exists():
             scratch.chmod(path.stat().st_mode | 0o600)
+
+
+def _without_formulas(table: pa.Table) -> pa.Table:
+    columns = list(table.columns)
+    for at, column in enumerate(columns):
+        if is_text(column):
+            texts, places = distinct(column)
+            columns[at] = text_column(list(map(guarded, texts))).take(places)
+    return pa.Table.from_arrays(columns, list(map(guarded, table.column_names)))

@@ -174,7 +174,9 @@ def read_arena(settings: BasketSettings, data: Any = None) -> Arena:
             f"a basket may have {MAX_MARKETS:,} markets and {MAX_BARS:,} bars in all; "
             "choose some with --symbols, or use --start or --timeframe"
         )
-    options = ReadOptions(timeframe=settings.timeframe, timezone=settings.timezone)
+    options = ReadOptions(
+        timeframe=settings.timeframe, timezone=settings.timezone, day_starts=settings.day_starts
+    )
     benchmark = None if settings.benchmark is None else read_bars(settings.benchmark, options)
     release_tables()
     markets = [Market(bars, benchmark) for bars in all_bars]

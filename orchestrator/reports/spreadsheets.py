@@ -2,18 +2,13 @@
 
 import csv
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from orchestrator.data.writer import guarded
 from orchestrator.errors import InputError
 from orchestrator.files import replacing
-from orchestrator.units import NUMBER
-
-# Some spreadsheets pass over leading space, and read the full-width signs as the plain ones.
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_FIGURE = re.compile(rf"{NUMBER}%?")
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], headers: Sequence[str] = ()) -> None:
@@ -39,6 +34,4 @@ def write_rows(path: Path, headers: Sequence[str], rows: Iterable[Iterable[Any]]
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if isinstance(value, str) and _FORMULA.match(value) and not _FIGURE.fullmatch(value):
-        return f"'{value}"
-    return value
+    return guarded(value) if isinstance(value, str) else value

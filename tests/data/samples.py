@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
+import xlsxwriter
 
 from orchestrator.data.read.reader import read_bars
 from orchestrator.data.settings import ReadOptions
@@ -59,3 +60,15 @@ def assert_same(found, bars, volume=True):
         assert values.tolist() == [getattr(bar, name) for bar in bars], name
         assert values.dtype == np.float64 and values.flags.c_contiguous and values.flags.writeable
     assert volume or found.volume is None
+
+
+def write_workbook(path, sheets, hidden=()):
+    """From the rows of each sheet, by its name. Times become date cells."""
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+            if name in hidden:
+                sheet.hide()
+    return path

@@ -1,28 +1,53 @@
 """What a trader should know about a series before trusting a backtest on it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Times
+from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import Bars
 from orchestrator.data.read.column_names import counted
-from orchestrator.data.timeframes import DAY, HOUR, bar_seconds, format_span, format_time
+from orchestrator.data.resampling import by_trading_day
+from orchestrator.data.timeframes import (
+    DAY,
+    HOUR,
+    bar_seconds,
+    describe_length,
+    format_span,
+    format_time,
+    irregular_gap,
+    on_the_clock,
+)
 from orchestrator.units import format_number
 
 _SPLIT_JUMP = 1.4  # a little short of three for two
+_WILD_RANGES = 10  # usual bars' heights, by which a wild price stands out
+_HOLIDAY_WEEKDAYS = 3
+_MOST_HOLIDAYS = 0.08  # of the weekdays; Japan has 0.06
+_SHOWS_HOLIDAYS = np.timedelta64(60, "D")  # in less, a missing day is as likely a fault
+
+Locate = Callable[[np.datetime64], str]
 
 
-def find_anomalies(bars: Bars) -> list[str]:
-    return [*_gaps(bars.time), *_jumps(bars)]
+def find_anomalies(bars: Bars, locate: Locate | None = None) -> list[str]:
+    """`locate` names the row that a bar came from."""
+    step = bar_seconds(bars.time)
+    of_times = [*_gaps(bars.time, step), *_quote(bars.time, step)]
+    if irregular_gap(bars.time, step):
+        of_times = [
+            f"the times are irregular, {describe_length(bars.time)}, so whatever counts bars "
+            "spans no fixed time; --timeframe makes regular bars"
+        ]
+    return [*of_times, *_jumps(bars), *_spikes(bars, locate)]
 
 
-def _gaps(time: Times) -> list[str]:
-    step = bar_seconds(time)
+def _gaps(time: Times, step: float) -> list[str]:
     spans = np.diff(time) / np.timedelta64(1, "s")
     before = np.flatnonzero(spans > 1.5 * step)
     if len(before) and step == DAY:
-        before = _beyond_weekends(time, before)
+        before = _beyond_closing_days(time, before)
     elif len(before) and step < DAY:
-        before = _beyond_closing_hours(time, before)
+        before = _beyond_closing_hours(on_the_clock(time, step), before)
     if not len(before):
         return []
     longest = before[spans[before].argmax()]
@@ -32,23 +57,43 @@ def _gaps(time: Times) -> list[str]:
     ]
 
 
-def _beyond_weekends(time: Times, before: Integers) -> Integers:
-    for stamps in (time, time + np.timedelta64(13, "h")):  # a local midnight may fall on the eve
-        days = stamps.astype("datetime64[D]")
-        if np.is_busday(days).all():
-            return before[np.busday_count(days[before], days[before + 1]) > 1]
-    return before
+def _beyond_closing_days(time: Times, before: Integers) -> Integers:
+    days = by_trading_day(time).astype("datetime64[D]")
+    if np.is_busday(days).mean() < 0.99:  # an exchange may hold a rare session on a Saturday
+        return before
+    missed = np.busday_count(days[before] + 1, days[before + 1])
+    return np.extract((missed > 0) & ~_are_holidays(time, missed), before)
+
+
+def _are_holidays(time: Times, missed: Integers) -> Mask:
+    """Closures of a few weekdays, unless there are more of them than any exchange has."""
+    short = missed <= _HOLIDAY_WEEKDAYS
+    weekdays = np.busday_count(*time[[0, -1]].astype("datetime64[D]"))
+    is_few = missed[short].sum() <= _MOST_HOLIDAYS * weekdays
+    return short & bool(is_few and time[-1] - time[0] >= _SHOWS_HOLIDAYS)
 
 
 def _beyond_closing_hours(time: Times, before: Integers) -> Integers:
-    """A long pause that recurs at the same times of day is the market's night or weekend."""
+    """A pause that recurs at the same times of day is a night, a weekend or a daily break."""
     ends = time[np.stack([before, before + 1], axis=1)]
-    clocks = (ends - ends.astype("datetime64[D]")).astype(np.int64)
+    days = ends.astype("datetime64[D]")
+    clocks = (ends - days).astype(np.int64)
     _, kind, counts = np.unique(clocks, axis=0, return_inverse=True, return_counts=True)
+    counts = counts[kind.ravel()]
     spans = (ends[:, 1] - ends[:, 0]) / np.timedelta64(1, "s")
-    recurs = counts[kind.ravel()] >= max(3, len(before) // 200)
-    closed = recurs & (spans > 6 * HOUR) & (spans < 3 * DAY)
-    return np.extract(~closed, before)
+    is_long = (spans > 6 * HOUR) & (spans < 3 * DAY)
+    # Daylight saving leaves the rarer clock a third of the days, and the week has five.
+    is_daily = counts >= max(3, (time[-1] - time[0]) / np.timedelta64(6, "D"))
+    recurs = (is_long & (counts >= max(3, len(before) // 200))) | (is_daily & (spans < DAY))
+    # In a file of two sessions, its own ends show the closing hours.
+    own_ends = (time[[-1, 0]] - time[[-1, 0]].astype("datetime64[D]")).astype(np.int64)
+    recurs |= is_long & (spans < DAY) & (clocks == own_ends).all(axis=1)
+    missed = np.maximum(np.busday_count(days[:, 0] + 1, days[:, 1]), 0)
+    # So is one that ends as they do: a weekend, or a holiday or early close.
+    reopens = np.isin(clocks[:, 1], clocks[recurs, 1])
+    weekend = (missed == 0) & (spans > DAY) & np.isin(clocks[:, 0], clocks[recurs, 0])
+    closed = reopens & (weekend | _are_holidays(time, missed * reopens))
+    return np.extract(~(recurs | closed), before)
 
 
 def _jumps(bars: Bars) -> list[str]:
@@ -61,4 +106,42 @@ def _jumps(bars: Bars) -> list[str]:
     return [
         f"{counted(len(jumps), 'jump')} between bars like an unadjusted split, which a backtest "
         f"takes for real; the largest is {prices} on {format_time(bars.time[bar])}"
+    ]
+
+
+def _spikes(bars: Bars, locate: Locate | None) -> list[str]:
+    """A high or low far beyond its own open and close, and beyond both its neighbours."""
+    ratios = []
+    for extreme, farther in ((bars.high, np.maximum), (bars.low, np.minimum)):
+        reach = farther(bars.open, bars.close)
+        reach[1:] = farther(reach[1:], extreme[:-1])
+        reach[:-1] = farther(reach[:-1], extreme[1:])
+        ratios.append(extreme / reach if farther is np.maximum else reach / extreme)
+    wild = np.flatnonzero(np.maximum(*ratios) > _SPLIT_JUMP)
+    if len(wild):
+        usual = np.median(np.log(bars.high) - np.log(bars.low))
+        wild = wild[np.log(np.maximum(*ratios)[wild]) > _WILD_RANGES * usual]
+    if not len(wild):
+        return []
+    bar = int(wild[np.maximum(*ratios)[wild].argmax()])
+    name = "high" if ratios[0][bar] > ratios[1][bar] else "low"
+    times = f"{ratios[0][bar]:.3g} times" if name == "high" else f"1/{ratios[1][bar]:.3g} of"
+    place = f" ({locate(bars.time[bar])})" if locate else ""
+    return [
+        f"{counted(len(wild), 'bar')} with a lone wild high or low, which can fill a target or a "
+        f"stop; the wildest is a {name} of {format_number(bars.columns[name][bar])}, {times} "
+        f"its neighbours, on {format_time(bars.time[bar])}{place}"
+    ]
+
+
+def _quote(time: Times, step: float) -> list[str]:
+    """Yahoo, for one, ends a download with the latest quote, which the bar before it holds too."""
+    spans = np.diff(time) / np.timedelta64(1, "s")
+    slack = 0.2 * step if step > DAY else HOUR if step == DAY else 0.1 * step
+    short = spans < step - slack
+    if len(short) < 3 or not short[-1] or short[:-1].mean() > 0.01:
+        return []
+    return [
+        f"the last row, {format_time(time[-1])}, lies inside the {format_span(step)} bar of "
+        f"{format_time(time[-2])} and may be a live quote; leave it out with --end"
     ]

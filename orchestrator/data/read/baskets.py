@@ -25,8 +25,14 @@ from orchestrator.data.read.market_files import (
     open_files,
     path_of,
 )
-from orchestrator.data.read.period import parse_period
-from orchestrator.data.read.reader import NO_OPTIONS, UNNAMED, Reading, read_parts, read_source
+from orchestrator.data.read.reader import (
+    NO_OPTIONS,
+    UNNAMED,
+    Reading,
+    check_options,
+    read_parts,
+    read_source,
+)
 from orchestrator.data.read.source_table import NoDataError, SourceTable
 from orchestrator.data.read.sources import read_tables
 from orchestrator.data.settings import ReadOptions
@@ -74,7 +80,7 @@ def read_basket(
         return [reading], list(reading.bars.warnings)
     if symbols is not None and options.symbol is not None:
         raise InputError("--symbol takes one market and --symbols a basket; give only one of them")
-    parse_period(options)
+    check_options(options)
     collector = _Collector(options, symbols)
     found = collector.read(sources)
     if options.timeframe is None:

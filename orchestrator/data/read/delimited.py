@@ -51,7 +51,7 @@ def read_delimited(content: bytes, file: str) -> SourceTable:
 
 
 def _tidy(body: bytes, separator: str) -> bytes:
-    body = body.rstrip(b"\n\x1a") + b"\n"
+    body = body.rstrip(b"\n") + b"\n"
     if separator == " ":
         return re.sub(rb"(?m)^ +| +$| +(?= )", b"", body)
     # Arrow takes a quote for one only at the very start of a cell.

@@ -34,6 +34,8 @@ class _Found:
 def read_json(content: bytes, file: str) -> SourceTable:
     text = content.decode()
     document = _parse(text, file)
+    if (trades := _backtested_trades(document)) is not None:
+        document, text = trades, "a backtest without trades"
     tables = [found for found in _tables(document, "", file, 0) if found.size]
     if not tables:
         raise NoDataError(f"{file} has no rows of data; it starts with {shown(text.strip())}")
@@ -51,6 +53,19 @@ def read_json(content: bytes, file: str) -> SourceTable:
         [text_column(list(map(_text, column))) for column in columns], headers, file
     )
     return replace(table, symbol=_named_symbol(document))
+
+
+def _backtested_trades(document: Any) -> list[dict[str, Any]] | None:
+    """The trades of a freqtrade result, without their orders. Its other tables are summaries."""
+    try:
+        return [
+            {name: cell for name, cell in trade.items() if not isinstance(cell, list)}
+            | {"strategy": strategy}
+            for strategy, result in document["strategy"].items()
+            for trade in result["trades"]
+        ]
+    except (KeyError, TypeError, AttributeError):
+        return None
 
 
 def _parse(text: str, file: str) -> Any:

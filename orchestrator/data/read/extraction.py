@@ -12,6 +12,7 @@ from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.data.read.column_names import name_key, named_for, require_name, role_key, shown
 from orchestrator.data.read.market_files import match_symbol, other_lengths, several_symbols
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
+from orchestrator.data.read.period import parse_period
 from orchestrator.data.read.price_columns import complete_roles, side_by_side
 from orchestrator.data.read.roles import Roles, free_columns, given_roles
 from orchestrator.data.read.source_table import SourceTable
@@ -36,6 +37,7 @@ class Rows:
     files: tuple[str, ...]
     file_of_row: Integers
     row_in_file: Integers
+    written: Times | None = None  # on the file's own clock, where --start or --end asks for that
 
     def __len__(self) -> int:
         return len(self.time)
@@ -49,7 +51,12 @@ class Rows:
             columns={name: values[rows] for name, values in self.columns.items()},
             file_of_row=self.file_of_row[rows],
             row_in_file=self.row_in_file[rows],
+            written=None if self.written is None else self.written[rows],
         )
+
+    def where_at(self, moment: np.datetime64) -> str:
+        """Of the rows with this time, the last, which is the one that is kept."""
+        return self.where(int(np.flatnonzero(self.time == moment)[-1]))
 
     def where(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]]}, row {self.row_in_file[row]}"
@@ -106,16 +113,17 @@ def choose_symbol(markets: dict[str, list[Part]], symbol: str | None, label: str
 
 def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
     found, played, warnings = [], [], []
+    by_own_clock = any(parse_period(options).by_own_clock)
     for part in parts:
         table, roles = part.table, part.roles
         if part.rows is not None:
             table = replace(table.take(part.rows), warnings=list(table.warnings))
-        time = read_times(
-            table, str(roles["time"]), roles["clock"], options.date_format, options.timezone
-        )
+        when = (str(roles["time"]), roles["clock"], options.date_format, options.timezone)
+        time = read_times(table, *when)
+        written = read_times(table, *when, as_written=True) if by_own_clock else None
         played.append(complete_roles(table, roles, time))
         columns = _read_columns(table, played[-1])
-        rows = Rows(time, columns, table.files, table.file_of_row, table.row_in_file)
+        rows = Rows(time, columns, table.files, table.file_of_row, table.row_in_file, written)
         if part.is_padded:
             rows = rows[~np.all([np.isnan(columns[name]) for name in PRICE_COLUMNS], axis=0)]
         found.append(rows)
@@ -177,6 +185,7 @@ def _is_extra(table: SourceTable, name: str) -> bool:
 def _join(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
+    written = [part.written for part in parts if part.written is not None]
     names = dict.fromkeys(name for part in parts for name in part.columns)
     starts = np.cumsum([0, *(len(part.files) for part in parts)])
     return Rows(
@@ -188,4 +197,5 @@ def _join(parts: list[Rows]) -> Rows:
         tuple(file for part in parts for file in part.files),
         np.concatenate([it.file_of_row + start for it, start in zip(parts, starts, strict=False)]),
         np.concatenate([part.row_in_file for part in parts]),
+        np.concatenate(written) if written else None,
     )

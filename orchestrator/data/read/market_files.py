@@ -11,7 +11,13 @@ from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read.cells import MONTHS
 from orchestrator.data.read.column_names import listed, name_key, require_name
 from orchestrator.data.read.source_table import SourceTable
-from orchestrator.data.read.sources import PACKED_SUFFIXES, TABLE_SUFFIXES, find_files, read_files
+from orchestrator.data.read.sources import (
+    PACKED_SUFFIXES,
+    TABLE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    find_files,
+    read_files,
+)
 from orchestrator.data.resampling import misfit
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import format_span, parse_timeframe
@@ -26,6 +32,7 @@ _DATE_OR_TIMEFRAME = re.compile(
     # MetaTrader's EURUSDH4 and EURUSD240, and Kraken's XBTUSD_60.
     r"|(?<=[A-Z]{6})(?:(?i:m(?:1|5|15|30)|h[14]|[dw]1)|_?(?:1|5|15|30|60|240|720|1440))$"
 )
+_SHEET = re.compile(r"Sheet ?\d+")
 _NUMBERED_SHARE = re.compile(r"\d{4,6}\.[A-Z]{1,2}")  # 2002.T is no year
 _LENGTH = re.compile(r"[^\W_]-([1-9]\d{0,2}(?:[smhdw]|mo|Mo))(?:-[\w-]+)?\.")
 # As freqtrade and Binance's archive name what they keep beside a market's bars.
@@ -46,7 +53,7 @@ class MarketFiles:
 
 def list_files(source: str | os.PathLike[str], max_rows: int = MAX_BARS) -> Sequence[File]:
     paths = find_files(source)
-    if len(paths) == 1 and paths[0].suffix.lower() == ".zip":
+    if len(paths) == 1 and paths[0].suffix.lower() in (".zip", *WORKBOOK_SUFFIXES):
         return read_files(paths, max_rows)
     return paths
 
@@ -63,10 +70,12 @@ def path_of(file: File) -> PurePath:
 def name_from_file(file: str | PurePath) -> str:
     """BTC_USDT from BTC_USDT-1h-2024-01.csv.gz."""
     path = _bare(PurePath(file))
+    if _SHEET.fullmatch(path.name) and path.parent.suffix:
+        path = _bare(path.parent)
     if _NUMBERED_SHARE.fullmatch(path.name):
         return path.name
     parts = (part.strip("-_. ") for part in _DATE_OR_TIMEFRAME.split(path.name))
-    return next(filter(None, parts), path.parent.name or path.name)
+    return next(filter(None, parts), _bare(path.parent).name or path.name)
 
 
 def _bare(path: PurePath) -> PurePath:
@@ -183,5 +192,5 @@ def other_lengths(lengths: Mapping[Key, tuple[float, str]], options: ReadOptions
     fitting = [span for span in spans if misfit(span, timeframe) is None]
     if not fitting:
         raise InputError(f"{problem}, and none of them adds up to --timeframe {timeframe}")
-    chosen = fitting[-1]
+    chosen = fitting[-1 if options.day_starts is None else 0]  # a long bar may span the day's start
     return {key for key, (span, _) in lengths.items() if span != chosen}

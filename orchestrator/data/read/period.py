@@ -14,6 +14,7 @@ from orchestrator.data.timeframes import format_time
 from orchestrator.errors import InputError
 
 _TICK = np.timedelta64(1, "us")
+_DATE = re.compile(r"[12][0-9]{3}(?:-[0-9]{2}){0,2}")
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,16 @@ class Period:
 
     first: np.datetime64 | None
     last: np.datetime64 | None
+    by_own_clock: tuple[bool, bool] = (False, False)  # a plain date is the file's own day
 
-    def holds(self, time: Times) -> Mask:
+    def holds(self, time: Times, written: Times | None = None) -> Mask:
         """Raises if it holds none of them. An unknown time is held."""
+        since, until = (time if written is None or not it else written for it in self.by_own_clock)
         outside = np.zeros(len(time), bool)
         if self.first is not None:
-            outside |= time < self.first
+            outside |= since < self.first
         if self.last is not None:
-            outside |= time > self.last
+            outside |= until > self.last
         known = ~np.isnat(time)
         if known.any() and outside[known].all():
             span = f"{format_time(time[known].min())} to {format_time(time[known].max())}"
@@ -43,14 +46,22 @@ def parse_period(options: ReadOptions) -> Period:
     last = None if options.end is None else _bounds(options.end, "--end", zone)[1]
     if first is not None and last is not None and first > last:
         raise InputError(f"--start {options.start} is after --end {options.end}")
-    return Period(first, last)
+    own = [
+        options.timezone is None and end is not None and bool(_DATE.fullmatch(_with_dashes(end)))
+        for end in (options.start, options.end)
+    ]
+    return Period(first, last, (own[0], own[1]))
+
+
+def _with_dashes(written: str) -> str:
+    return re.sub(r"^(\d{4})[/.]?(\d\d)[/.]?(\d\d)\b", r"\1-\2-\3", str(written).strip())
 
 
 def _bounds(written: str, flag: str, zone: tzinfo) -> tuple[np.datetime64, np.datetime64]:
     """The first and last moments of a year, month or day; a time is both."""
-    text = re.sub(r"^(\d{4})[/.]?(\d\d)[/.]?(\d\d)\b", r"\1-\2-\3", str(written).strip())
+    text = _with_dashes(written)
     try:
-        if re.fullmatch(r"[12][0-9]{3}(?:-[0-9]{2}){0,2}", text):
+        if _DATE.fullmatch(text):
             local = np.datetime64(text) + np.arange(2)
             first, after = to_utc(local.astype("datetime64[us]"), zone)[0]
             return first, after - _TICK

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from orchestrator.data.bars import MAX_BARS, PRICE_COLUMNS, Bars
+from orchestrator.data.days import parse_day
+from orchestrator.data.funding import FUNDING_COLUMN, unfunded
 from orchestrator.data.read.adjustment import adjust, unadjusted
 from orchestrator.data.read.anomalies import find_anomalies
 from orchestrator.data.read.extraction import Part, choose_symbol, extract_rows, markets_in
@@ -25,12 +27,15 @@ from orchestrator.data.read.period import parse_period
 from orchestrator.data.read.repairs import clean
 from orchestrator.data.read.source_table import check_size
 from orchestrator.data.read.sources import read_tables
+from orchestrator.data.read.zones import parse_zone
 from orchestrator.data.resampling import resample
 from orchestrator.data.settings import ReadOptions
-from orchestrator.data.timeframes import bar_seconds, parse_timeframe
+from orchestrator.data.timeframes import bar_seconds, irregular_gap, parse_timeframe
+from orchestrator.errors import InputError
 
 UNNAMED = "table"  # the symbol of bars that come from memory without one
 NO_OPTIONS = ReadOptions()
+_UNFUNDED_HOURS = 7 * 24  # an empty cell may mean a rate of 0, but hardly for a week
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,7 @@ def read_bars(source: Any, options: ReadOptions = NO_OPTIONS) -> Bars:
 
 def read_source(source: Any, options: ReadOptions = NO_OPTIONS) -> Reading:
     period = parse_period(options)
-    if options.timeframe is not None:
-        parse_timeframe(options.timeframe)  # before a large file is read
+    check_options(options)
     if isinstance(source, Bars):
         check_size(len(source), MAX_BARS, source.symbol)
         held = np.flatnonzero(period.holds(source.time))
@@ -80,12 +84,15 @@ def read_parts(
     """One market's bars, from all that the tables hold of it."""
     found = extract_rows(parts, options)
     # Cutting comes first, so that a fault outside the period is no obstacle.
-    bars = clean(found.rows[parse_period(options).holds(found.rows.time)], symbol)
+    rows = found.rows[parse_period(options).holds(found.rows.time, found.rows.written)]
+    bars = clean(rows, symbol)
     if options.adjust:
         bars = adjust(bars)
     if funding:
         bars = with_funding_files(bars, funding)
-    doubts = [*unadjusted(bars), *find_anomalies(bars)]
+    doubts = [*unadjusted(bars), *find_anomalies(bars, rows.where_at)]
+    if FUNDING_COLUMN in bars.extras and not funding:
+        doubts += unfunded(bars, _UNFUNDED_HOURS)
     bars = replace(bars, warnings=(*dict.fromkeys(found.warnings), *bars.warnings, *doubts))
     return Reading(_resampled(bars, options), found.rows.files, found.roles)
 
@@ -93,12 +100,26 @@ def read_parts(
 def _resampled(bars: Bars, options: ReadOptions) -> Bars:
     if options.timeframe is None:
         return bars
-    return resample(bars, parse_timeframe(options.timeframe), options.funding_interval)
+    zone, timeframe = parse_zone(options.timezone), parse_timeframe(options.timeframe)
+    day = None if options.day_starts is None else parse_day(options.day_starts, zone)
+    return resample(bars, timeframe, day, zone, options.funding_interval)
+
+
+def check_options(options: ReadOptions) -> None:
+    """Before a large file is read."""
+    parse_period(options)
+    if options.timeframe is not None:
+        parse_timeframe(options.timeframe)
+    if options.day_starts is not None:
+        parse_day(options.day_starts, parse_zone(options.timezone))
+        if options.timeframe is None:
+            raise InputError("--day-starts anchors the bars of --timeframe; give that too, like 1d")
 
 
 def summarise(reading: Reading) -> dict[str, Any]:
     bars = reading.bars
-    interval = float(bar_seconds(bars.time))
+    step = bar_seconds(bars.time)
+    interval = float(irregular_gap(bars.time, step) or step)
     volume = None if bars.volume is None else float(bars.volume[0])
     return {
         "symbol": bars.symbol,

@@ -53,18 +53,16 @@ def _drop_empty(rows: Rows, warnings: list[str]) -> Rows:
 
 
 def _check_prices(rows: Rows) -> None:
-    for name in (*PRICE_COLUMNS, "volume"):
-        if name not in rows.columns:
-            continue
-        values = rows.columns[name]
-        wrong = values < 0 if name == "volume" else values <= 0
-        if wrong.any():
-            row = int(wrong.argmax())
-            rule = "cannot be negative" if name == "volume" else "must be positive"
-            raise InputError(
-                f"{rows.where(row)}: the {name} is {format_number(values[row])} but {rule}; "
-                "correct or remove the row, or pass it by with --start or --end"
-            )
+    wrong = {name: rows.columns[name] <= 0 for name in PRICE_COLUMNS}
+    if "volume" in rows.columns:
+        wrong["volume"] = rows.columns["volume"] < 0
+    if firsts := {name: int(which.argmax()) for name, which in wrong.items() if which.any()}:
+        name, row = min(firsts.items(), key=lambda item: item[1])
+        rule = "cannot be negative" if name == "volume" else "must be positive"
+        raise InputError(
+            f"{rows.where(row)}: the {name} is {format_number(rows.columns[name][row])} but "
+            f"{rule}; correct or remove the row, or pass it by with --start or --end"
+        )
     crossed = rows.columns["high"] < rows.columns["low"]
     if np.count_nonzero(crossed) > max(len(rows) / 4, 1):
         raise InputError(

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Integers
 from orchestrator.data.read.column_names import require_name, shown, unique_names
+from orchestrator.data.writer import unguarded
 from orchestrator.errors import InputError
 
 
@@ -27,6 +28,7 @@ class SourceTable:
     row_in_file: Integers  # from 1, counting the titles and header of a text file
     separator: str = ""
     symbol: str | None = None  # the market, if the file names it outside its rows
+    document: str = ""  # the workbook or statement, if this is one of its several tables
     metadata: dict[str, str] = field(default_factory=dict)  # of a Parquet or Feather file
     warnings: list[str] = field(default_factory=list)  # reading a column may add to them
 
@@ -40,7 +42,7 @@ class SourceTable:
     ) -> Self:
         if not columns or not len(columns[0]):
             raise NoDataError(f"{file} has no rows of data")
-        headers = [" ".join(header.split()) for header in headers]
+        headers = [unguarded(" ".join(header.split())) for header in headers]
         numbered = [header for header in headers if header]
         if numbered == [str(position) for position in range(len(numbered))]:
             headers = [""] * len(headers)  # what pandas calls columns without names

@@ -18,13 +18,21 @@ import pyarrow as pa
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read import frames
 from orchestrator.data.read.column_names import counted, listed
-from orchestrator.data.read.encodings import normalise_text
 from orchestrator.data.read.source_table import NoDataError, SourceTable, check_size, stack
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import user_path
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
-TABLE_SUFFIXES = (*_TEXT_SUFFIXES, ".parquet", ".pq", ".feather", ".arrow", ".ipc")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLE_SUFFIXES = (
+    *_TEXT_SUFFIXES,
+    *WORKBOOK_SUFFIXES,
+    ".parquet",
+    ".pq",
+    ".feather",
+    ".arrow",
+    ".ipc",
+)
 PACKED_SUFFIXES = (".zip", ".gz", ".bz2", ".xz", ".zst")
 
 _TYPED = {b"PAR1": frames.read_parquet, b"ARROW1": frames.read_feather}
@@ -38,6 +46,9 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa
 _BLOCK_BYTES = 1 << 24
 _DEEPEST_ARCHIVE = 3
 _TITLE_ROWS = 200
+# In the archive of a freqtrade backtest, where the result has the shortest name.
+_BESIDE_A_RESULT = ("_market_change.feather", "_config.json")
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # for text without a byte-order mark
 
 
 def read_table(source: Any, max_rows: int = MAX_BARS) -> SourceTable:
@@ -73,6 +84,10 @@ def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[SourceTable]
         except (*_DAMAGE, UnicodeError, NotImplementedError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path} is damaged or cut short; get it again ({cause})") from None
+    return _without_empty(tables, empty)
+
+
+def _without_empty(tables: list[SourceTable], empty: list[NoDataError]) -> list[SourceTable]:
     if empty and not tables:
         raise empty[0]
     if empty:
@@ -105,7 +120,7 @@ def find_files(source: str | os.PathLike[str]) -> list[Path]:
         raise _no_such_file(path)
     if files := sorted(file for file in found if file.is_file()):
         return files
-    raise InputError(f"no CSV, JSON, Parquet or Feather files in {written}")
+    raise InputError(f"no CSV, JSON, Parquet, Feather or Excel files in {written}")
 
 
 def _no_such_file(path: Path) -> InputError:
@@ -132,9 +147,11 @@ def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Ite
     stream.seek(0)
     if depth > _DEEPEST_ARCHIVE:
         raise InputError(f"{file} is an archive within archives; unpack it first")
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise _workbook(file)
-    if read := next((read for mark, read in _TYPED.items() if start.startswith(mark)), None):
+    if _is_workbook(start, stream):
+        from orchestrator.data.read.workbooks import read_workbook
+
+        yield from read_workbook(stream.read(), file, max_rows)
+    elif read := next((read for mark, read in _TYPED.items() if start.startswith(mark)), None):
         yield read(pa.BufferReader(stream.read()) if depth else pa.OSFile(file), file, max_rows)
     elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield from _read_zip(stream, file, max_rows, depth)
@@ -142,29 +159,39 @@ def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Ite
         content = _read_all(unpack(stream), file, max_rows)
         yield from _read_stream(io.BytesIO(content), file, max_rows, depth + 1)
     else:
-        yield _read_text(normalise_text(_read_all(stream, file, max_rows), file), file)
+        yield from _read_text(_as_utf8(_read_all(stream, file, max_rows)), file)
 
 
-def _read_zip(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[SourceTable]:
+def _read_zip(stream: IO[bytes], file: str, max_rows: int, depth: int) -> list[SourceTable]:
     with zipfile.ZipFile(stream) as archive:
         names = sorted(name for name in archive.namelist() if not name.endswith("/"))
-        if "xl/workbook.xml" in names or "content.xml" in names:
-            raise _workbook(file)
         members = [name for name in names if _is_table(PurePath(name))]
         # HistData, for one, packs a report in a .txt beside the data.
         members = [name for name in members if not name.lower().endswith(".txt")] or members
         if not members and len(names) != 1:
-            raise InputError(f"no CSV, JSON, Parquet or Feather files in {file}")
+            raise InputError(f"no CSV, JSON, Parquet, Feather or Excel files in {file}")
+        if any(name.endswith(_BESIDE_A_RESULT) for name in members):
+            members = sorted((name for name in members if name.endswith(".json")), key=len)[:1]
+        tables, empty = list[SourceTable](), list[NoDataError]()
         for name in members or names:
             if archive.getinfo(name).flag_bits & 1:
                 raise InputError(f"{file} needs a password; unpack it first")
             with archive.open(name) as member:
                 content = _read_all(member, file, max_rows)
-            yield from _read_stream(io.BytesIO(content), f"{file}/{name}", max_rows, depth + 1)
+            try:
+                tables += _read_stream(io.BytesIO(content), f"{file}/{name}", max_rows, depth + 1)
+            except NoDataError as error:
+                empty.append(error)
+            check_size(sum(map(len, tables)), max_rows, file)
+    return _without_empty(tables, empty)
 
 
-def _workbook(file: str) -> InputError:
-    return InputError(f"{file} is a spreadsheet workbook; save the sheet as CSV")
+def _is_workbook(start: bytes, stream: IO[bytes]) -> bool:
+    if not start.startswith(b"PK\x03\x04"):
+        return start.startswith(b"\xd0\xcf\x11\xe0")
+    names = zipfile.ZipFile(stream).namelist()
+    stream.seek(0)
+    return not {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}.isdisjoint(names)
 
 
 def _read_all(stream: IO[bytes], file: str, max_rows: int) -> bytes:
@@ -174,7 +201,7 @@ def _read_all(stream: IO[bytes], file: str, max_rows: int) -> bytes:
     while block := stream.read(_BLOCK_BYTES):
         blocks.append(block)
         # JSON may spend many lines on a row, and in typed files a line feed is just a byte.
-        if not _is_json(blocks[0]) and not blocks[0].startswith(tuple(_TYPED)):
+        if not _is_json(blocks[0]) and not blocks[0].startswith((*_TYPED, b"PK")):
             lines += block.count(b"\n")
             check_size(lines - _TITLE_ROWS, max_rows, file)
         if len(blocks) % 16 == 0:
@@ -189,16 +216,35 @@ def _is_json(content: bytes) -> bool:
     return re.match(rb'\s*(?:\{|\[\s*[\[\]{"\d])', content) is not None
 
 
-def _read_text(content: bytes, file: str) -> SourceTable:
+def _as_utf8(content: bytes) -> bytes:
+    if not content.isascii():
+        from bs4.dammit import UnicodeDammit
+
+        content = (UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or "").encode()
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _read_text(content: bytes, file: str) -> list[SourceTable]:
+    if not content or content.isspace():
+        raise NoDataError(f"{file} is empty")
+    if b"\0" in content:
+        raise InputError(
+            f"{file} has zero bytes, so it is damaged, no table, or UTF-16 without a byte-order "
+            "mark; save it as CSV in UTF-8"
+        )
     # Imported here, as Parquet and Feather need neither.
     if _is_json(content) or (
         file.lower().endswith(".json") and re.search(rb"[{[]", content[:1000])
     ):
         from orchestrator.data.read.documents import read_json
 
-        return read_json(content, file)
-    if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml)", content):
-        raise InputError(f"{file} is a web page or XML, not a table; download it as CSV")
+        return [read_json(content, file)]
+    if re.match(rb"(?i)\s*<(?:!doctype|html|table)", content):
+        from orchestrator.data.read.workbooks import read_statement
+
+        return read_statement(content.decode(), file)
+    if content.startswith(b"<?xml"):
+        raise InputError(f"{file} is XML, not a table; save it as CSV or as an .xlsx workbook")
     from orchestrator.data.read.delimited import read_delimited
 
-    return read_delimited(content, file)
+    return [read_delimited(content, file)]

@@ -9,6 +9,7 @@ from orchestrator.data.read.column_names import name_key, named_for
 from orchestrator.data.read.numbers import looks_numeric
 from orchestrator.data.read.roles import Roles, free_columns
 from orchestrator.data.read.source_table import SourceTable
+from orchestrator.data.writer import unguarded
 
 
 def find_symbol_column(table: SourceTable, roles: Roles) -> str | None:
@@ -38,6 +39,7 @@ def _are_tickers(column: pa.ChunkedArray) -> bool:
 def rows_by_symbol(table: SourceTable, column: str | None) -> dict[str, Integers | None]:
     """None stands for every row, and a blank for a market that the table doesn't name."""
     texts, places = ([], np.empty(0, np.int64)) if column is None else distinct(table[column])
+    texts = list(map(unguarded, texts))
     codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
     symbols = list(filter(None, codes))
     if len(set(map(name_key, symbols))) < 2:

@@ -25,12 +25,13 @@ from orchestrator.data.read.column_names import name_key, shown
 from orchestrator.data.read.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
-from orchestrator.data.read.zones import parse_zone, to_utc, written_zone
+from orchestrator.data.read.zones import parse_zone, to_local, to_utc, written_zone
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
 _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")
 _PARTS = rf"^(?P<date>.*?)(?:[\sT_,-]+(?P<clock>{dates.CLOCK})\s*(?P<zone>.*))?$"
 _COMPACT_CLOCK = r"^(\d{8}|\d{4}[-./]\d\d[-./]\d\d)[ T_-]+(\d\d)(\d\d)"
+_ISO_OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _USUAL_CLOCK_FORMAT = r"[ T]+%[HI]:%M(?::%S(?:\.%f)?)?(?: ?%p)?$"
 
 
@@ -49,16 +50,22 @@ def read_times(
     clock: str | None = None,
     date_format: str | None = None,
     timezone: str | None = None,
+    as_written: bool = False,
 ) -> Times:
-    """datetime64[us] in UTC, with NaT for empty cells. `clock` is a column of times of day."""
+    """datetime64[us] in UTC, with NaT for empty cells. `clock` is a column of times of day.
+
+    `as_written` gives what the file's own clock showed instead, whatever its offsets.
+    """
     default_zone = parse_zone(timezone)
     if date_format and clock:
         date_format = re.sub(r"[ T]*%[HI][^dmyYbB]*$", "", date_format)
-    written = _read_column(table, name, date_format, timezone is not None)
+    written = _read_column(table, name, date_format, timezone is not None, as_written)
     if clock is not None:
         written = _add_clock(table, clock, written, timezone is not None)
     local = written.local
     _refuse(table, name, (local < _EARLIEST) | (local > _LATEST), _NOT_A_TIME)
+    if as_written:
+        return local
     if timezone is None and None in written.zones:
         _warn_of_stated_zone(table, clock or name)
     times = local.copy()
@@ -87,7 +94,7 @@ def _warn_of_stated_zone(table: SourceTable, name: str) -> None:
 
 
 def _read_column(
-    table: SourceTable, name: str, date_format: str | None, has_zone: bool
+    table: SourceTable, name: str, date_format: str | None, has_zone: bool, as_written: bool
 ) -> _Written:
     column = table[name]
     kind = column.type
@@ -95,6 +102,8 @@ def _read_column(
         unit = getattr(kind, "unit", "D" if pa.types.is_date32(kind) else "ms")
         local = stored_values(column).astype(f"datetime64[{unit}]").astype("datetime64[us]")
         local[~present(column)] = np.datetime64("NaT")
+        if as_written and getattr(kind, "tz", None):
+            return _Written(to_local(local, parse_zone(kind.tz)))
         return _Written(local, (UTC if getattr(kind, "tz", None) else None,))
     if not is_text(column) and not looks_numeric(column):
         raise table.type_error(name, "times")
@@ -102,7 +111,7 @@ def _read_column(
         return _from_numbers(table, name, date_format)
     if date_format is None and looks_numeric(column):
         return _from_numbers(table, name, None)
-    return _from_text(table, name, date_format, has_zone)
+    return _from_text(table, name, date_format, has_zone, as_written)
 
 
 def _from_numbers(table: SourceTable, name: str, unit: str | None) -> _Written:
@@ -130,10 +139,14 @@ def _from_numbers(table: SourceTable, name: str, unit: str | None) -> _Written:
     return _Written(local, (UTC if found[1] else None,))
 
 
-def _from_text(table: SourceTable, name: str, date_format: str | None, has_zone: bool) -> _Written:
+def _from_text(
+    table: SourceTable, name: str, date_format: str | None, has_zone: bool, as_written: bool
+) -> _Written:
     from pyarrow import compute
 
     text = compute.utf8_trim_whitespace(table[name].cast(pa.large_string()))
+    if as_written and date_format is None:
+        text = compute.replace_substring_regex(text, _ISO_OFFSET, r"\1")
     if date_format is None and (standard := _from_iso(text)) is not None:
         return standard
     filled = present(text) & ~matches(text, MISSING)

@@ -81,6 +81,24 @@ def to_utc(local: Times, zone: tzinfo) -> tuple[Times, Mask]:
     return local - offsets.astype("timedelta64[us]"), skipped
 
 
+def to_local(time: Times, zone: tzinfo) -> Times:
+    """What the zone's clocks showed."""
+    known = np.flatnonzero(~np.isnat(time))
+    days, day_of_row = np.unique(time[known].astype("datetime64[D]"), return_inverse=True)
+    at_start, at_end = (_shifts((days + end).astype("datetime64[us]"), zone) for end in (0, 1))
+    changing = known[(at_start != at_end)[day_of_row]]
+    shifts = np.zeros(len(time), np.int64)
+    shifts[known] = at_start[day_of_row]
+    shifts[changing] = _shifts(time[changing], zone)
+    local: Times = time + shifts.astype("timedelta64[us]")
+    return local
+
+
+def _shifts(time: Times, zone: tzinfo) -> Integers:
+    spans = (moment.replace(tzinfo=UTC).astimezone(zone).utcoffset() for moment in time.tolist())
+    return np.array([span // _MICROSECOND for span in spans], np.int64)
+
+
 def _offsets(local: Times, zone: tzinfo, fold: int) -> Integers:
     moments: list[datetime] = local.tolist()
     spans = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for moment in moments)

@@ -2,19 +2,16 @@
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.funding import FUNDING_COLUMN, USUAL_HOURS, schedule, unread_rates
+from orchestrator.data.timeframes import describe_length
 from orchestrator.engine.basket import AnyWindow, Arena
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.jobs.observer import Observer
 
-_SPANS = (("d", 86_400), ("h", 3_600), ("m", 60))
-
 
 def describe_market(bars: Bars) -> str:
-    seconds = bars.interval_seconds
-    spans = [f"{seconds / size:g}{unit}" for unit, size in _SPANS if seconds % size == 0]
     name = f"{bars.symbol} (synthetic)" if bars.synthetic else bars.symbol
     dates = f"{bars.time_at(0):%Y-%m-%d} to {bars.time_at(-1):%Y-%m-%d}"
-    return f"{name}, {len(bars):,} bars of {spans[0] if spans else f'{seconds:g}s'}, {dates}"
+    return f"{name}, {len(bars):,} bars {describe_length(bars.time)}, {dates}"
 
 
 def describe_costs(settings: BacktestSettings, bars: Bars) -> str:

@@ -7,7 +7,7 @@ from rich.table import Table
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.read.reader import Reading
-from orchestrator.data.timeframes import bar_seconds, format_span, format_time
+from orchestrator.data.timeframes import describe_length, format_time
 from orchestrator.reports.terminal.streams import console, plain
 from orchestrator.reports.terminal.tables import print_paragraph, print_table
 from orchestrator.units import format_number
@@ -19,7 +19,7 @@ _EARLY_END = 0.02  # of the basket's span
 def print_facts(reading: Reading) -> None:
     bars, roles = reading.bars, reading.roles
     more = f" and {len(reading.files) - 1:,} more" if len(reading.files) > 1 else ""
-    length = f" of {format_span(bar_seconds(bars.time))}" if len(bars) > 1 else ""
+    length = f" {describe_length(bars.time)}" if len(bars) > 1 else ""
     time = " + ".join(roles[role] for role in ("time", "clock") if role in roles)
     taken = [f"{role}={roles[role]}" for role in bars.columns if role in roles]
     facts = {
@@ -55,9 +55,9 @@ def print_bars(bars: Bars) -> None:
 
 def print_basket(markets: list[Bars]) -> None:
     first, last = min(bars.time[0] for bars in markets), max(bars.time[-1] for bars in markets)
-    length = format_span(bar_seconds(max(markets, key=len).time))
+    length = describe_length(max(markets, key=len).time)
     print_paragraph(
-        f"{len(markets):,} markets, {sum(map(len, markets)):,} bars of {length}, "
+        f"{len(markets):,} markets, {sum(map(len, markets)):,} bars {length}, "
         f"{format_time(first)} to {format_time(last)} UTC"
     )
     print()

@@ -181,4 +181,4 @@ def test_real_baskets_read_as_they_come(real_data, basket, symbol):
     rows = sorted(file["rows"] for file in manifest["baskets"][basket]["files"])
     found = read_markets(real_data / "baskets" / basket, symbols="all")
     assert sorted(map(len, found.bars)) == rows
-    assert symbol in symbols_of(found) and len(found.warnings) <= 3
+    assert symbol in symbols_of(found) and len(found.warnings) <= 4  # one of each kind

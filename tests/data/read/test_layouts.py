@@ -149,7 +149,7 @@ def test_text_layouts(tmp_path, layout, newest_first):
     assert_same(read_text(tmp_path, text), bars)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 def test_encodings(tmp_path, encoding, line_end):
     text = as_csv(market(), "Date,Ouverture,Plus haut,Plus bas,Clôture,Volume")

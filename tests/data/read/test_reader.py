@@ -229,7 +229,8 @@ def test_nights_and_weekends_are_not_gaps():
         ("time,open,high,low,close\n", {}, "no rows of data"),
         ("<!DOCTYPE html><p>404", {}, "web page"),
         ('{"error": "no such symbol"}', {}, "no rows of data.*no such symbol"),
-        (b"\xd0\xcf\x11\xe0", {}, "save the sheet as CSV"),
+        (b"\xd0\xcf\x11\xe0", {}, "cannot be opened as a workbook"),
+        (as_csv(BARS).encode("utf-16-le"), {}, "UTF-16 without a byte-order mark; save it"),
         (b"PAR1 and no more", {}, "damaged"),
         (as_csv(BARS), {"columns": "close=Clos"}, "did you mean 'close'"),
         (as_csv(BARS), {"columns": "time,open,hihg,low,close"}, "no high.*'hihg'"),
@@ -293,6 +294,19 @@ def test_the_command_writes_what_it_read(tmp_path, monkeypatch, capsys, out):
     assert (summary["first"], summary["warnings"]) == ("2021-01-04T00:00:00+00:00", [])
     assert read_bars(out).checksum() == read_bars("prices.csv").checksum()
     assert run(["data", out, "--timeframe", "1w", "--out", out]) == 2
+
+
+def test_a_csv_holds_no_formula_and_reads_back_the_same(tmp_path):
+    frame = FRAME.assign(symbol="@ES", **{"=A1+1": 1.0, "@SUM(A1)": -2.0})
+    frame.to_parquet(tmp_path / "prices.parquet")
+    out = tmp_path / "clean.csv"
+    assert run(["data", str(tmp_path / "prices.parquet"), "--symbols=all", f"--out={out}"]) == 0
+    written = pd.read_csv(out)
+    assert (list(written)[-2:], written.symbol[0]) == (["'=A1+1", "'@SUM(A1)"], "'@ES")
+    assert (read_bars(out).symbol, read_bars(out).checksum()) == (
+        "@ES",
+        read_bars(frame).checksum(),
+    )
 
 
 def test_the_command_prints_users_text_as_text(tmp_path, capsys):

@@ -1,0 +1,120 @@
+"""Spreadsheet workbooks and brokers' HTML statements: grids of cells with tables among them."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
+from typing import Any
+
+from bs4 import BeautifulSoup
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from orchestrator.data.read.cells import is_date, is_value
+from orchestrator.data.read.column_names import named_for
+from orchestrator.data.read.delimited import read_delimited
+from orchestrator.data.read.source_table import NoDataError, SourceTable, check_size
+from orchestrator.data.read.time_columns import looks_like_times
+from orchestrator.errors import InputError
+
+Grid = list[list[str]]
+_FEWEST_NAMES = 4
+
+
+def read_workbook(content: bytes, file: str, max_rows: int) -> list[SourceTable]:
+    """The tables that have times, from every visible sheet."""
+    sheets = {}
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        for about in book.sheets_metadata:
+            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+                sheet = book.get_sheet_by_name(about.name)
+                check_size(sheet.height, max_rows, file)
+                rows = sheet.to_python(skip_empty_area=False)
+                sheets[about.name] = [list(map(_text, row)) for row in rows]
+    except CalamineError as error:
+        raise InputError(
+            f"{file} cannot be opened as a workbook ({error}); save it again, without a password"
+        ) from None
+    return _tables(sheets, file)
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else repr(cell)
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return " ".join(str(cell).split())
+
+
+def read_statement(text: str, file: str) -> list[SourceTable]:
+    """MetaTrader 5 pads its rows with hidden cells, which the header lacks."""
+    rows = [
+        [_text(cell.get_text(" ")) for cell in cells if "hidden" not in (cell.get("class") or ())]
+        for row in BeautifulSoup(text, "html.parser")("tr")
+        if (cells := row(["td", "th"], recursive=False))
+    ]
+    if not any(is_date(cell) for row in rows for cell in row):
+        raise InputError(f"{file} is a web page without a table; download it as CSV")
+    return _tables({"": rows}, file)
+
+
+def _tables(sheets: dict[str, Grid], file: str) -> list[SourceTable]:
+    """Each is named like a member of an archive, unless it is the only one."""
+    grids = [
+        (title or name or "table", grid)
+        for name, rows in sheets.items()
+        for title, grid in _sections(rows)
+        if any(map(any, grid))
+    ]
+    tables = []
+    for name, grid in grids:
+        try:
+            table = _table(grid, f"{file}/{name.replace('/', '_')}" if grids[1:] else file)
+        except NoDataError:
+            continue
+        except InputError:
+            if len(grids) == 1 or sum(any(map(is_date, row)) for row in grid) > len(grid) / 2:
+                raise
+            continue
+        if len(grids) == 1 or any(map(looks_like_times, table.arrow.columns)):
+            tables.append(table)
+    if not tables:
+        raise NoDataError(f"{file} has no rows of data")
+    if len(tables) == 1:
+        return [replace(tables[0], files=(file,))]
+    return [replace(table, document=file) for table in tables]
+
+
+def _sections(rows: Grid) -> Iterator[tuple[str, Grid]]:
+    """A statement has several tables below one another, each with a title and a header."""
+    headers = [number for number, row in enumerate(rows) if _is_header(row)]
+    if len({tuple(rows[number]) for number in headers}) < 2:
+        yield "", rows
+        return
+    for header, end in pairwise([*headers, len(rows)]):
+        title = next(filter(None, rows[header - 1]), "").rstrip(":") if header else ""
+        width = len(rows[header])
+        # Totals and summaries have no time. Blank rows keep the others' numbers.
+        dated = [row if any(map(is_date, row[:3])) else [] for row in rows[header + 1 : end]]
+        if any(dated):
+            yield title, [[]] * header + [rows[header], *(row[:width] for row in dated)]
+
+
+def _is_header(row: list[str]) -> bool:
+    names = list(filter(None, row))
+    if len(names) < _FEWEST_NAMES or any(map(is_value, names)):
+        return False
+    return bool(named_for("time", names))
+
+
+def _table(grid: Grid, file: str) -> SourceTable:
+    """As text, so that titles, totals and spellings are read as in any other file."""
+    width = max(map(len, grid))
+    used = [at for at in range(width) if any(at < len(row) and row[at] for row in grid)]
+    text = io.StringIO()
+    rows = ([row[at] if at < len(row) else "" for at in used] for row in grid)
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    return read_delimited(text.getvalue().encode(errors="replace"), file)
