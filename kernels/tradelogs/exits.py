@@ -22,6 +22,7 @@ class Paths(NamedTuple):
     last: Array
     entry: Array
     side: Array
+    final: Array  # Where a trade left inside its last bar, the price that follows the open; or NaN.
 
 
 class StageLevels(NamedTuple):
@@ -64,22 +65,28 @@ def _leave(
     """The return before fees, the reason, the stage and the row."""
     width, last = paths.prices.shape[1], paths.last[trade]
     row, stage = paths.first[trade], 0
-    target, stop = targets[0], stops[0]
+    target, stop, final = targets[0], stops[0], paths.final[trade]
+    is_cut = not math.isnan(final)
     while row <= last:
-        if row % LONG_BLOCK == 0 and _is_quiet(
-            paths, trade, paths.long_blocks[row // LONG_BLOCK], target, stop
+        if (
+            row % LONG_BLOCK == 0
+            and row + LONG_BLOCK <= last
+            and _is_quiet(paths, trade, paths.long_blocks[row // LONG_BLOCK], target, stop)
         ):
             row += LONG_BLOCK
             continue
-        if row % SHORT_BLOCK == 0 and _is_quiet(
-            paths, trade, paths.short_blocks[row // SHORT_BLOCK], target, stop
+        if (
+            row % SHORT_BLOCK == 0
+            and row + SHORT_BLOCK <= last
+            and _is_quiet(paths, trade, paths.short_blocks[row // SHORT_BLOCK], target, stop)
         ):
             row += SHORT_BLOCK
             continue
         for step in range(width):
             is_extreme = step == 1 or step == 2
             column = 3 - step if is_extreme and paths.side[trade] < 0 else step
-            gain = _gain(paths, trade, paths.prices[row, column])
+            is_final = is_cut and row == last and step > 0
+            gain = _gain(paths, trade, final if is_final else paths.prices[row, column])
             if gain <= stop:
                 return stop if at_level or is_extreme else gain, STOP, stage, row
             # A valid ladder's next stop lies below this target, so this price cannot reach it.
@@ -89,7 +96,7 @@ def _leave(
                 stage += 1
                 target, stop = targets[stage], stops[stage]
         row += 1
-    return _gain(paths, trade, paths.prices[last, width - 1]), END, stage, last
+    return _gain(paths, trade, final if is_cut else paths.prices[last, width - 1]), END, stage, last
 
 
 @Kernel

@@ -1,6 +1,7 @@
 """Bars: reading, downloading and writing them."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -47,22 +48,32 @@ def describe_bars(
 
 
 def fetch_bars(
-    symbol: str, exchange: str, timeframe: str = "15m", *, progress: bool = False, **settings: Any
+    symbol: str | Sequence[str],
+    exchange: str,
+    timeframe: str = "15m",
+    *,
+    progress: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
-    """What `orchestrator fetch --json` does and prints; its flags are the settings."""
+    """What `orchestrator fetch --json` does and prints; its flags are the settings.
+
+    A list of symbols gives `markets`, with that for each, and `out` is then a folder.
+    """
     from orchestrator.data.fetch import download
+
+    def describe(fetched: download.Download) -> dict[str, Any]:
+        summary = summarise(Reading(fetched.bars, (), {}))
+        del summary["columns"]
+        return {"file": str(fetched.path), "added": fetched.added, **summary}
 
     if unknown := settings.keys() - (known := download.Request.__annotations__):
         raise unknown_name("key", min(unknown), known)
-    request = download.Request(symbol, exchange, timeframe, **settings)
-    if progress:
-        with download_display() as show:
-            fetched = download.fetch_bars(request, show, print_note)
-    else:
-        fetched = download.fetch_bars(request)
-    summary = summarise(Reading(fetched.bars, (), {}))
-    del summary["columns"]
-    return {"file": str(fetched.path), "added": fetched.added, **summary}
+    request = download.Request(str(symbol), exchange, timeframe, **settings)
+    note = print_note if progress else lambda message: None
+    with download_display() if progress else nullcontext(lambda *state: None) as show:
+        if isinstance(symbol, str):
+            return describe(download.fetch_bars(request, show, note))
+        return {"markets": list(map(describe, download.fetch_basket(request, symbol, show, note)))}
 
 
 def read_and_write(

@@ -11,6 +11,7 @@ from orchestrator.config.loader import load_settings
 from orchestrator.config.model import whole
 from orchestrator.engine.basket import BasketWindow, read_arena
 from orchestrator.engine.basket_replay import AnyReplay, replay_on
+from orchestrator.engine.replay import Replay
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.engine.window import Window
 from orchestrator.errors import located, unknown_name
@@ -20,6 +21,7 @@ from orchestrator.jobs.backtests.sightings import sight_bots
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
 from orchestrator.kernels.trading.structures import MAX_POSITIONS
+from orchestrator.reports.signals import cold_features
 from orchestrator.runs.looks import remember
 from orchestrator.runs.outputs import check_outputs
 from orchestrator.searches.settings import SearchSettings
@@ -63,6 +65,8 @@ def replay(
         for notice in dict.fromkeys([*windows.notices, *of_columns]):
             observer.note(f"Note: {notice}.")
         warn_of_funding(observer, checked, funded_bars(market), definition.leverage)
+        if isinstance(replayed, Replay) and (cold := cold_features(replayed)):
+            observer.warn(cold)
         if record := checked.record:
             name = f"replay {file.name if file else 'of a bot'}"
             sighting = sight_bots(name, [definition], (None, replayed.window), checked)

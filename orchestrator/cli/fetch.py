@@ -13,8 +13,9 @@ from orchestrator.reports.terminal.streams import print_json, print_warning
     "fetch",
     "fetch BTC/USDT --exchange kucoin --timeframe 15m --days 365",
     "fetch ETH/USDT:USDT --exchange binance --timeframe 1h --start 2022-01-01",
+    "fetch BTC/USDT ETH/USDT SOL/USDT --exchange kucoin --timeframe 4h --out coins",
 )
-@click.argument("symbol")
+@click.argument("symbols", nargs=-1, required=True)
 @section(
     "What to fetch",
     flag("--exchange NAME", "Any exchange that ccxt knows, such as kucoin.", required=True),
@@ -28,22 +29,24 @@ from orchestrator.reports.terminal.streams import print_json, print_warning
     "Output",
     flag(
         "--out FILE",
-        "The .parquet, .feather or .csv to make or extend. "
+        "The .parquet, .feather or .csv to make or extend; for several symbols, a folder. "
         "[default: EXCHANGE-SYMBOL-TIMEFRAME.parquet]",
     ),
 )
 @json_flag
-def command(json: bool | None, **flags: Any) -> None:
+def command(symbols: tuple[str, ...], json: bool | None, **flags: Any) -> None:
     """Download bars from an exchange, or extend a file of them.
 
     A perpetual, written like BTC/USDT:USDT, comes with its funding rates.
     """
     from orchestrator.reports.terminal.bars import print_download
 
-    fetched = orchestrator.fetch_bars(progress=True, **flags)
-    for warning in fetched["warnings"]:
-        print_warning(warning)
+    names = [name for written in symbols for name in written.split(",") if name] or [""]
+    fetched = orchestrator.fetch_bars(names if names[1:] else names[0], progress=True, **flags)
+    for market in fetched.get("markets", [fetched]):
+        for warning in market["warnings"]:
+            print_warning(f"{market['symbol']}: {warning}" if names[1:] else warning)
+        if not json:
+            print_download(market)
     if json:
         print_json(fetched)
-    else:
-        print_download(fetched)

@@ -13,6 +13,7 @@ market_flags = section(
         ),
     ),
     flag("--symbols NAMES", "A basket from a folder or a long file: all, or such as BTC,ETH."),
+    flag("--warm-up", "Let indicators see the bars before --start."),
     flag("--benchmark FILE", "The bars that the feature beta is measured against."),
 )
 

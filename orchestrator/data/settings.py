@@ -72,3 +72,4 @@ class BasketSettings(MarketSettings):
     symbols: Annotated[Any, Parsed(optional(_parse_chosen)), _AsIs] = None
     holdout_symbols: Annotated[Any, Parsed(optional(_parse_symbols)), _AsIs] = None
     benchmark: Text | None = None
+    warm_up: Switch | None = None

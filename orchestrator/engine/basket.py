@@ -169,6 +169,13 @@ def read_arena(settings: BasketSettings, data: Any = None) -> Arena:
     source = settings.data if data is None else data
     source = demo_market() if source is None else source
     all_bars, warnings = read_markets(source, settings.read_options, settings.symbols)
+    starts = {bars.symbol: bars.time[0] for bars in all_bars}
+    if settings.warm_up:
+        if settings.start is None:
+            raise InputError("--warm-up lets indicators see the bars before --start; give that too")
+        whole = replace(settings.read_options, start=None)
+        all_bars, warnings = read_markets(source, whole, settings.symbols)
+        all_bars = [bars for bars in all_bars if bars.symbol in starts]
     if len(all_bars) > MAX_MARKETS or sum(map(len, all_bars)) > MAX_BARS:
         raise InputError(
             f"a basket may have {MAX_MARKETS:,} markets and {MAX_BARS:,} bars in all; "
@@ -179,7 +186,10 @@ def read_arena(settings: BasketSettings, data: Any = None) -> Arena:
     )
     benchmark = None if settings.benchmark is None else read_bars(settings.benchmark, options)
     release_tables()
-    markets = [Market(bars, benchmark) for bars in all_bars]
+    markets = [
+        Market(bars, benchmark, warm_up=int(bars.time.searchsorted(starts[bars.symbol])))
+        for bars in all_bars
+    ]
     return arena_of(markets, warnings, settings.holdout_symbols or ())
 
 

@@ -37,7 +37,7 @@ def grid_page(run: RunFolder, job: BotJob) -> Page:
 
 
 def _bots_page(run: RunFolder, job: BotJob, maps: list[Section], more_charts: list[Block]) -> Page:
-    result, bars = run.result, job.market.bars
+    result, bars = run.result, job.traded_bars
     charts = _population_charts(result, run.read(SUMMARY), "sharpe_ratio", "bot") + more_charts
     sections = [
         verdict_section(result, "bot"),

@@ -9,6 +9,7 @@ import numpy as np
 from orchestrator.bots.definition import Bot, in_zone
 from orchestrator.bots.expressions.tree import Constant, TimeOfDay
 from orchestrator.bots.sides import SIDE_NAMES, Levels, Rule, sides_of
+from orchestrator.data.read.column_names import listed
 from orchestrator.engine.replay import Replay
 from orchestrator.features.series import Series
 from orchestrator.kernels.records import Array
@@ -63,6 +64,18 @@ def explain_no_trade(replay: Replay) -> str:
         if name.startswith(("rule", "filter ")) and not holds.any()
     ]
     return cause + f" Never true on these bars: {'; '.join(never)}." * bool(never)
+
+
+def cold_features(replay: Replay) -> str | None:
+    """A warning, if the bot reads a feature that has no value anywhere in the window."""
+    series, first = replay.window.series, replay.window.first
+    inputs = _inputs(replay.bot, series).items()
+    if not (cold := [n for n, v in inputs if n in series.registry and np.isnan(v[first:]).all()]):
+        return None
+    return (
+        f"{listed(cold)} never warm{'s' * (len(cold) == 1)} up in these {len(series.bars):,} bars, "
+        "so no condition on it holds; give more bars, or --warm-up for those before --start"
+    )
 
 
 def _inputs(bot: Bot, series: Series) -> dict[str, Array]:

@@ -27,6 +27,7 @@ def market_entry(market: Arena) -> dict[str, Any]:
         "checksum": bars.checksum(),
         "synthetic": bars.synthetic,
         "bars": len(bars),
+        "warm_up": market.warm_up,
         "first": bars.time_at(0).isoformat(),
         "last": bars.time_at(-1).isoformat(),
         "interval_seconds": bar_seconds(bars.time),
@@ -70,7 +71,7 @@ def load_market(run: RunFolder) -> Arena:
         bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
         if manifest["format_version"] == 1:
             bars = paid_every_8_hours(bars)
-        markets.append(Market(bars, benchmark))
+        markets.append(Market(bars, benchmark, warm_up=stored.get("warm_up", 0)))
     release_tables()
     warnings = manifest.get("basket", {}).get("warnings", ())
     return arena_of(markets, warnings, manifest["settings"].get("holdout_symbols", ()))

@@ -12,12 +12,12 @@ _NAMES = {
     "end_index": "marketdataendindex endindex lastindex",
     "ticker": "ticker symbol pair instrument contract item market asset",
     "side": "side tradetype direction longshort buysell marketpos isshort type action position",
-    "quantity": "quantity qty size shares contracts units amount",
+    "quantity": "quantity qty size shares contracts units amount volume lots positionsize",
     "entry_time": "entrytime entrydatetime entrytimestamp entrydate opentime opendatetime"
     " opentimestamp opendate opened openedat entered enteredat timein datein",
     "entry_price": "entryprice avgentryprice averageentryprice openprice openrate pricein entry",
     "exit_time": "exittime exitdatetime exittimestamp exitdate closetime closedatetime"
-    " closetimestamp closedate closed closedat exited exitedat timeout dateout",
+    " closetimestamp closedate closed closedat exited exitedat timeout dateout time2",
     "exit_price": "exitprice avgexitprice averageexitprice closeprice closerate priceout exit"
     " price2",
     "max_hold": " ".join(
@@ -25,11 +25,13 @@ _NAMES = {
         for name in ("maxhold", "longesthold", "maxholdtime")
         for unit in ("", "seconds", "minutes", "hours", "days")
     ),
+    "final_price": "finalbarprice",
     "log_row": "logrow",
 }
 # A list of fills has these names too.
 _PLAIN_NAMES = {
-    "entry_time": "datetime timestamp time tradetime filltime executiontime date tradedate",
+    "entry_time": "datetime timestamp time tradetime filltime executiontime dateandtime date"
+    " tradedate",
     "entry_price": "price fillprice tradeprice tprice avgprice averageprice",
 }
 ROLES = tuple(_NAMES)
@@ -56,11 +58,16 @@ class Headers:
             return [self.given[role]]
         keys = _NAMES[role].split() + (_PLAIN_NAMES.get(role, "").split() if plain else [])
         free = [name for name in self._names if name not in self.given.values()]
-        found = [name for name in free if role_key(name) in keys]
-        return sorted(found, key=lambda name: keys.index(role_key(name)))
+        found = [name for name in free if _key(name) in keys]
+        return sorted(found, key=lambda name: keys.index(_key(name)))
 
     def first(self, role: str, plain: bool = True) -> str | None:
         return next(iter(self.all(role, plain)), None)
+
+
+def _key(name: str) -> str:
+    """TradingView puts the currency after Price."""
+    return role_key(re.sub(r"^Price [A-Z]{3,5}$", "Price", name))
 
 
 def sounds_like_outcome(name: str) -> bool:

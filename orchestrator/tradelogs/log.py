@@ -5,24 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Mask, Times, distinct
+from orchestrator.data.arrays import Integers, Times, distinct
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import counted, require_name
+from orchestrator.data.read.column_names import require_name
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.period import parse_period
-from orchestrator.data.read.sources import read_table
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.tradelogs.columns import read_filter_column, refuse_outcome
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY
 from orchestrator.tradelogs.log_table import LogTable, for_the_log
 from orchestrator.tradelogs.price_links import (
+    final_prices,
     has_indices,
     link_by_index,
     link_by_time,
     warn_of_far_entries,
 )
 from orchestrator.tradelogs.prices import Prices, label_key, read_prices, release_tables
+from orchestrator.tradelogs.round_trips import read_round_trips
 from orchestrator.tradelogs.settings import TradeGridSettings
 
 
@@ -36,6 +37,7 @@ class TradeLog:
     last: Integers
     entry: Floats
     exit: Floats  # as logged, or NaN
+    final: Floats  # its last price, where it ended inside a bar; or NaN
     columns: dict[str, Array]  # what the filters read: floats, text or times
     warnings: tuple[str, ...] = ()
 
@@ -50,7 +52,8 @@ class TradeLog:
     @property
     def own_returns(self) -> Floats:
         """Before fees: at the logged exit, or else at the last price."""
-        left = np.where(np.isnan(self.exit), self.prices.values[self.last, -1], self.exit)
+        last = np.where(np.isnan(self.final), self.prices.values[self.last, -1], self.final)
+        left = np.where(np.isnan(self.exit), last, self.exit)
         return self.side * (left / self.entry - 1)
 
 
@@ -64,17 +67,17 @@ def read_log(settings: TradeGridSettings, data: Any = None, trades: Any = None) 
         raise InputError("a grid with [[stages]] needs a trade log; give it with --trades FILE")
     if data is None:
         raise InputError("a trade log needs the prices that it was traded on; add --data FILE")
-    log = LogTable(read_table(trades), settings)
-    log.refuse_fills()
+    log = read_round_trips(trades, settings)
     is_indexed = has_indices(log)
     prices = read_prices(data, settings.read_options)
     _choose_trades(log, prices)
     entered, entry = log.role_times("entry_time"), log.prices("entry_price")
     if is_indexed:
-        runs = link_by_index(log, prices)
+        runs, final = link_by_index(log, prices), log.prices("final_price")
     else:
         prices = prices.in_order()
         runs = link_by_time(log, prices, entered)
+        final = final_prices(log, prices, runs, entered)
     if name := log.headers.first("entry_price"):
         log.refuse(name, np.isnan(entry), "is empty; give every trade its entry price")
         warn_of_far_entries(log, prices, runs, entry)
@@ -85,7 +88,7 @@ def read_log(settings: TradeGridSettings, data: Any = None, trades: Any = None) 
         )
     entered = np.where(np.isnat(entered), prices.time[runs.first], entered)
     found = TradeLog(
-        prices, _rows(log), entered, log.sides(), *runs, entry, _exit_prices(log), columns={}
+        prices, _rows(log), entered, log.sides(), *runs, entry, _exit_prices(log), final, columns={}
     )
     columns = {name: _filter_column(log, found, name) for name in settings.filters}
     warnings = (*map(for_the_log, log.table.warnings), *prices.warnings)
@@ -102,7 +105,7 @@ def _choose_trades(log: LogTable, prices: Prices) -> None:
         spellings = {label_key(text): text for text in texts}
         wanted = label_key(require_name(settings.symbol, list(spellings.values()), "symbol"))
         is_wanted = np.array([label_key(text) == wanted for text in texts])
-        _keep(log, is_wanted[places], "of other tickers than --symbol")
+        log.keep(is_wanted[places], "of other tickers than --symbol")
     if settings.start is not None or settings.end is not None:
         entered = log.role_times("entry_time")
         if start := log.headers.first("start_index"):
@@ -110,15 +113,9 @@ def _choose_trades(log: LogTable, prices: Prices) -> None:
             entered = np.where(np.isnat(entered), prices.time[first], entered)
         period = parse_period(settings.read_options)
         try:
-            _keep(log, period.holds(entered), "entered outside --start and --end")
+            log.keep(period.holds(entered), "entered outside --start and --end")
         except InputError as error:
             raise InputError(str(error).replace("no bars", "no entries")) from None
-
-
-def _keep(log: LogTable, kept: Mask, reason: str) -> None:
-    if not kept.all():
-        log.table.warnings.append(f"left out {counted(int((~kept).sum()), 'trade')} {reason}")
-        log.table = log.table.take(np.flatnonzero(kept))
 
 
 def _rows(log: LogTable) -> Integers:

@@ -15,12 +15,14 @@ from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
 from orchestrator.errors import InputError
+from orchestrator.kernels.records import Array
 from orchestrator.tradelogs.headers import Headers
 from orchestrator.tradelogs.settings import TradeGridSettings, hold_seconds
 
-_LONG = re.compile(r"(?:long|buy|bought|bot|b|l)(?:toopen|limit|stop|market)?")
-_SHORT = re.compile(r"(?:short|sell|sold|sld|s|sellshort|shortsell)(?:toopen|limit|stop|market)?")
-_CLOSING = re.compile("exit|close|cover")
+_HOW = "(?:toopen|limit|stop|market)?"
+_LONG = re.compile(f"(?:entry|open)?(?:long|buy|bought|bot|b|l|bto){_HOW}")
+_SHORT = re.compile(f"(?:entry|open)?(?:short|sell|sold|sld|s|sellshort|shortsell|sto){_HOW}")
+WAYS = {"in", "out", "inout", "outby"}  # MetaTrader's Direction
 _SURE_SIDES = ("side", "tradetype", "direction")
 _HOLD_UNITS = {"sec": 1, "min": 60, "hour": 3600, "day": 86_400}
 
@@ -40,6 +42,20 @@ class LogTable:
             first = f"(first at {self.table.where(int(which.argmax()))})"
             warning = f"{text.format(counted(count, 'trade'))} {first}; {cure}"
             self.table.warnings.append(warning.removesuffix("; "))
+
+    def keep(self, kept: Mask, reason: str, noun: str = "trade") -> None:
+        if not kept.any():
+            raise InputError(f"{self.table.label} has no trades, but only {noun}s {reason}")
+        if not kept.all():
+            self.table.warnings.append(f"left out {counted(int((~kept).sum()), noun)} {reason}")
+            self.table = self.table.take(np.flatnonzero(kept))
+
+    def words(self, name: str | None) -> Array:
+        """A column's cells without case, spaces and punctuation; blanks if there is none."""
+        if name is None:
+            return np.full(len(self.table), "")
+        texts, places = distinct(self.table[name])
+        return np.array(list(map(name_key, texts)))[places]
 
     def prices(self, role: str) -> Floats:
         """NaN where the log has none."""
@@ -113,6 +129,8 @@ class LogTable:
         for name in self.headers.all("side"):
             is_sure = "side" in self.headers.given or role_key(name) in (*_SURE_SIDES, "isshort")
             texts = distinct(self.table[name])[0]
+            if WAYS.issuperset(filter(None, map(name_key, texts))):
+                continue
             if is_sure or any(re.search("(?i)long|short|buy|sell", text) for text in texts):
                 return name
         return None
@@ -132,23 +150,6 @@ class LogTable:
             sides = np.array([side_of(text) for text in texts])[places]
         self.refuse(name, np.abs(sides) != 1, "is not a side; write long, buy, short or sell")
         return sides
-
-    def refuse_fills(self) -> None:
-        """Read as trades, the fills that close positions would become entries of the other side."""
-        headers, side = self.headers, self.side_column()
-        if any(map(headers.first, ("end_index", "exit_time", "exit_price", "max_hold"))):
-            return
-        texts = distinct(self.table[side])[0] if side else []
-        if not any(_CLOSING.search(text.lower()) for text in texts):
-            if headers.first("entry_time", plain=False) or headers.first("entry_price", False):
-                return
-            if len(np.unique(self.sides())) < 2:
-                return
-        raise InputError(
-            f"{self.table.label} looks like a list of fills, with a row for each buy and each "
-            "sell; export round trips, a row each with Entry Time and Exit Time. If every row does "
-            "open a trade, call its time Entry Time and set max_hold"
-        )
 
 
 def side_of(text: str) -> float:

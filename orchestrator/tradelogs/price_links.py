@@ -7,7 +7,7 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Times, distinct
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import find_name, listed, name_key
-from orchestrator.data.timeframes import format_time
+from orchestrator.data.timeframes import DAY, bar_seconds, format_time
 from orchestrator.errors import InputError
 from orchestrator.tradelogs.log_table import LogTable
 from orchestrator.tradelogs.prices import Prices
@@ -85,6 +85,23 @@ def link_by_time(log: LogTable, prices: Prices, entered: Times) -> Runs:
     log.warn(entered < opening, "the prices begin after the entry of {}", _ZONE_CURE)
     log.warn(ends > closing, "the prices stop before the end of {}")
     return runs
+
+
+def final_prices(log: LogTable, prices: Prices, runs: Runs, entered: Times) -> Floats:
+    """For a trade that ended inside its last bar, the last price that is known to precede that."""
+    if not prices.has_bars:
+        return np.full(len(entered), np.nan)
+    step, bars = bar_seconds(np.unique(prices.time)), prices.values[runs.last]
+    elapsed = (_ends(log, entered) - prices.time[runs.last]) / np.timedelta64(1, "s")
+    is_logged = log.holds() is None
+    left = log.prices("exit_price") if is_logged else np.full(len(entered), np.nan)
+    at_open, at_close = (np.isclose(left, bars[:, at], rtol=1e-6, atol=0) for at in (0, -1))
+    # Backtesters stamp an exit at the close with its bar's opening time, and a date names a day.
+    is_whole = (elapsed == 0) & (
+        (at_close & ~at_open) | (is_logged & np.isnan(left) & (step >= DAY))
+    )
+    is_whole |= elapsed >= step
+    return np.where(is_whole, np.nan, np.where(np.isnan(left), bars[:, 0], left))
 
 
 def _ends(log: LogTable, entered: Times) -> Times:

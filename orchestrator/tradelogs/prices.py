@@ -1,5 +1,6 @@
 """The market that trades point into: a price or a bar a row, of one ticker or many."""
 
+import os
 import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,8 +10,15 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Mask, Times, distinct
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
-from orchestrator.data.read.column_names import counted
-from orchestrator.data.read.market_files import name_from_file
+from orchestrator.data.read.column_names import counted, listed
+from orchestrator.data.read.market_files import (
+    group_files,
+    list_files,
+    longer_than_the_finest,
+    name_from_file,
+    open_files,
+    path_of,
+)
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.price_columns import complete_roles, named_prices
 from orchestrator.data.read.roles import Roles, given_roles
@@ -80,7 +88,7 @@ def release_tables() -> None:
 
 
 def read_prices(source: Any, options: ReadOptions) -> Prices:
-    tables = stack_alike(read_tables(source))
+    tables = stack_alike(_tables_of_prices(source))
     file_names = {name_from_file(file) for table in tables for file in table.files}
     by_file = len(file_names) > 1 and all(name.isupper() for name in file_names)
     parts = [_read_part(table, options, by_file) for table in tables]
@@ -102,6 +110,23 @@ def read_prices(source: Any, options: ReadOptions) -> Prices:
         any(table.metadata.get("synthetic") == "true" for table in tables),
         tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
     )
+
+
+def _tables_of_prices(source: Any) -> list[SourceTable]:
+    """Without mark prices and funding rates, and of each market its finest bars alone."""
+    if not isinstance(source, str | os.PathLike):
+        return read_tables(source)
+    files = list_files(source)
+    markets = group_files(files) if len(files) > 1 else []
+    if both := [market.name for market in markets if market.name.endswith("_futures")]:
+        raise InputError(f"{source} holds both spot and {both[0]}; give the folder of one kind")
+    longer = [file for market in markets for file in longer_than_the_finest(market.bars)]
+    wanted = {id(file) for market in markets for file in market.bars} - set(map(id, longer))
+    tables = open_files([file for file in files if id(file) in wanted or not markets])
+    if longer:
+        names = listed([path_of(file).name for file in longer], 3)
+        tables[0].warnings.append(f"left out {names}, as there are finer bars of the same market")
+    return tables
 
 
 def _read_part(table: SourceTable, options: ReadOptions, by_file: bool) -> Prices:

@@ -98,6 +98,8 @@ def _trade_columns(log: TradeLog) -> dict[str, Array]:
         "Entry Price": log.entry,
         "Exit Price": log.exit,
     }
+    if not np.isnan(log.final).all():
+        own["Final Bar Price"] = log.final
     filtered = set(map(name_key, log.columns))
     return {
         name: values for name, values in own.items() if name_key(name) not in filtered

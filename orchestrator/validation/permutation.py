@@ -13,11 +13,11 @@ from orchestrator.validation.stand_in import Repeat, StandIn
 from orchestrator.validation.validation_json import Permutation
 
 
-def plan_permutations(bars: int, settings: ValidationSettings) -> list[Repeat]:
+def plan_permutations(bars: int, settings: ValidationSettings, start: int = 0) -> list[Repeat]:
     """The real bars come first. Long histories get fewer shuffles, since each costs more."""
     usual = 99 if bars <= 100_000 else 39 if bars <= 400_000 else 19
     seeds = [(settings.seed, index) for index in range(settings.permutations or usual)]
-    return [Repeat(0, bars, seed) for seed in (None, *seeds)]
+    return [Repeat(start, start + bars, seed) for seed in (None, *seeds)]
 
 
 def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) -> Permutation:

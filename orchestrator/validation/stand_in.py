@@ -19,14 +19,14 @@ _SAMPLE_SPANS = 512
 
 
 class Repeat(NamedTuple):
-    first: int  # bars of the search window
+    first: int  # bars of the market
     stop: int
     shuffle: tuple[int, ...] | None = None  # a seed
     is_cold: bool = False  # Features do not see the bars before `first`.
 
     def of(self, market: Arena) -> Arena:
         if self.is_cold:
-            return market[self.first : self.stop]
+            return replace(market[self.first : self.stop], warm_up=0)
         market = replace(market[: self.stop], warm_up=self.first)
         return market if self.shuffle is None else market.shuffled(self.shuffle)
 

@@ -47,8 +47,9 @@ class _Traded(NamedTuple):
     replay: AnyReplay | None
 
 
-def plan_folds(bars: int, cycles: int, settings: ValidationSettings) -> list[Cut]:
-    """The test stretches follow each other to the end of the search window."""
+def plan_folds(bars: int, cycles: int, settings: ValidationSettings, start: int = 0) -> list[Cut]:
+    """The test stretches follow each other to the end of the search window, whose first bar is
+    `start`."""
     length = int(bars * settings.train.number / 100)
     gap = max(1, bars // 100) if settings.gap is None else settings.gap
     left, folds = bars - length - gap, settings.folds
@@ -62,11 +63,11 @@ def plan_folds(bars: int, cycles: int, settings: ValidationSettings) -> list[Cut
             f"{max(left, 0):,} bars are left to test, too few for {folds:,} folds; "
             "lower --folds, --train or --gap"
         )
-    edges = [length + gap + index * left // folds for index in range(folds + 1)]
+    edges = [start + length + gap + index * left // folds for index in range(folds + 1)]
     return [
         Cut(
             Repeat(
-                0 if settings.anchored else first - gap - length,
+                start if settings.anchored else first - gap - length,
                 first - gap,
                 None,
                 settings.cold_folds,

@@ -84,3 +84,45 @@ def test_a_live_quote_after_weekly_bars():
 
 def test_negative_prices():
     assert "negative.csv, row 12: the low is -30" in refusal("data", "negative.csv")
+
+
+def test_warm_up_before_the_start(tmp_path):
+    line = f"replay sma200.json --data warmup_daily.csv --start 2024-01-01 {FREE}"
+    said = warnings(f"{line} --json")
+    assert "sma_200" in said and "never warms up" in said and "--warm-up" in said
+    replay = result(f"{line} --warm-up")
+    assert [trade["entry_bar"] for trade in replay["trades"]] == [1]
+    assert replay["metrics"]["total_return"] == pytest.approx(0.11, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("trades", "prices", "baseline"),
+    [
+        ("tradingview_trades.csv", "ramp_1h.csv", 0.021422),
+        ("mt_history.csv", "ramp_1h.csv", 0.021422),
+        ("mt_history_cancelled.csv", "ramp_1h.csv", 0.021422),
+        ("mt_history_balance.csv", "ramp_1h.csv", 0.021422),
+        ("freqtrade_result.json", "ramp_1h.csv", 0.057786),
+        ("freqtrade_result.zip", "ramp_1h.csv", 0.057786),
+        ("round_trips.csv", "pairs", 0.057786),
+    ],
+)
+def test_trade_lists_as_exported(tmp_path, trades, prices, baseline):
+    found = submit_grid(tmp_path, "no_exits.toml", trades, prices)
+    for metrics in (found["baseline"]["metrics"], found["top"][0]["metrics"]):
+        assert metrics["total_trades"] == 2
+        assert metrics["sum_return"] == pytest.approx(baseline, abs=1e-6)
+    assert document("replay", found["run"])["metrics"] == found["top"][0]["metrics"]
+
+
+def submit_grid(folder, config, trades, prices):
+    files = ("--trades", trades, "--data", prices, "--out", folder / "run")
+    return document("grid", config, *files, "--workers", 1, "--dashboard", "off")
+
+
+def test_no_prices_after_the_exit(tmp_path):
+    found = submit_grid(tmp_path, "target5.toml", "exit_at_open.csv", "exit_bar_prices.csv")
+    assert (found["top"][0]["metrics"]["sum_return"], found["top"][0]["metrics"]["targets"]) == (
+        0,
+        0,
+    )

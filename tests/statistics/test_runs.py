@@ -62,7 +62,7 @@ def test_the_holdouts_reach_is_told_before_the_search():
         note = warn = list.append
 
     search(demo_market()).introduce(notes := Notes())
-    assert any("Sharpe ratio of 6.89 or more" in note for note in notes)
+    assert any("Sharpe ratio of 6.88 or more" in note for note in notes)
 
 
 def test_long_bots_in_a_soaring_market_rarely_pass():

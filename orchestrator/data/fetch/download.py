@@ -1,7 +1,7 @@
 """Downloading a market's bars into a new file, or onto both ends of an old one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -54,49 +54,125 @@ def fetch_bars(
     progress: Progress = lambda what, share, rows: None,
     note: Callable[[str], None] = lambda message: None,
 ) -> Download:
-    """The file changes only once everything has arrived."""
-    timeframe = parse_timeframe(request.timeframe)
     with closing(Exchange(request.exchange, request.api_url, note)) as exchange:
-        timeframe_name = exchange.timeframe_name(timeframe)
-        _wanted_span(request, timeframe, exchange.now(), None)  # bad flags need no connection
-        if request.out is not None:
-            check_destination(user_path(request.out))
-        market = exchange.market(request.symbol)
-        path = _destination(request, exchange.name, market["symbol"], timeframe)
-        stored = store.load(path, exchange.name, timeframe)
-        if stored is not None:
-            store.check_market(stored, path, market["symbol"])
-        old = None if stored is None else stored.bars
-        now = exchange.now()
-        wanted = _wanted_span(request, timeframe, now, old)
-        spans = _missing_spans(wanted, old)
-        ask = partial(exchange.candles, market["symbol"], timeframe_name)
-        step = timeframe.seconds * 1000 - (2 * DAY * 1000 if timeframe.months else 0)
-        rows = collect(ask, spans, step, exchange.page_size(market), partial(progress, "Bars"))
-        fetched = _finished_bars(rows, timeframe, now, market["symbol"], exchange.name)
-        if fetched is None:
-            if old is not None and not spans:
-                return Download(path, old, 0)
-            since, until = (format_time(as_time(moment)) for moment in (spans[0][0], spans[-1][1]))
-            raise RunError(
-                f"{exchange.name} has no {market['symbol']} bars from {since} to {until}"
-            )
-        if stored is not None:
-            store.check_agreement(stored, path, fetched)
-        bars = _merged(old, fetched)
-        if market["swap"]:
-            bars = with_funding(bars, old, exchange, spans, partial(progress, "Funding"))
-    if old is None or bars.checksum() != old.checksum():
-        store.save(bars, path, stored, exchange.name, timeframe)
-    warnings = (*bars.warnings, *_shortfalls(bars, wanted, timeframe), *find_anomalies(bars))
-    return Download(path, replace(bars, warnings=warnings), len(bars) - len(old or ()))
+        return _fetch(exchange, request, progress, note)
 
 
-def _destination(request: Request, exchange: str, symbol: str, timeframe: Timeframe) -> Path:
-    name = re.sub(r"[^\w.-]", "_", f"{exchange}-{symbol}-{timeframe}.parquet")
-    path = user_path(request.out or name)
+def fetch_basket(
+    request: Request, symbols: Sequence[str], progress: Progress, note: Callable[[str], None]
+) -> list[Download]:
+    """A file for each symbol, in the folder `out`. One that fails does not stop the others."""
+    folder, timeframe = user_path(request.out or "."), parse_timeframe(request.timeframe)
+    if folder.suffix in (".parquet", ".feather", ".csv") or folder.is_file():
+        raise InputError(f"with several symbols, --out names a folder, and {folder} is none")
+    downloads, failures = [], []
+    with closing(Exchange(request.exchange, request.api_url, note)) as exchange:
+        _check(exchange, replace(request, out=None))
+        names = dict.fromkeys(exchange.market(symbol)["symbol"] for symbol in symbols)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            own = replace(request, symbol=name, out=folder / _file_name(exchange, name, timeframe))
+            try:
+                downloads.append(_fetch(exchange, own, partial(_of_symbol, progress, name), note))
+            except (InputError, RunError) as error:
+                failures.append(f"{name}: {error}")
+    if failures:
+        raise RunError(
+            f"fetched {len(downloads):,} of {len(names):,} symbols. {' '.join(failures)}"
+        )
+    return downloads
+
+
+def _of_symbol(progress: Progress, symbol: str, what: str, share: float, rows: int) -> None:
+    progress(f"{what} of {symbol}", share, rows)
+
+
+def _check(exchange: Exchange, request: Request) -> Timeframe:
+    """Bad flags need no connection."""
+    timeframe = parse_timeframe(request.timeframe)
+    exchange.timeframe_name(timeframe)
+    _wanted_span(request, timeframe, exchange.now(), None)
+    if request.out is not None:
+        check_destination(user_path(request.out))
+    return timeframe
+
+
+def _fetch(
+    exchange: Exchange, request: Request, progress: Progress, note: Callable[[str], None]
+) -> Download:
+    """What has arrived is saved, whatever goes wrong after."""
+    timeframe = _check(exchange, request)
+    market = exchange.market(request.symbol)
+    symbol, now = market["symbol"], exchange.now()
+    path = user_path(request.out or _file_name(exchange, symbol, timeframe))
     check_destination(path)
-    return path
+    if stored := store.load(path, exchange.name, timeframe):
+        store.check_market(stored, path, symbol)
+    old = None if stored is None else stored.bars
+    wanted = _wanted_span(request, timeframe, now, old)
+    step = timeframe.seconds * 1000 - (2 * DAY * 1000 if timeframe.months else 0)
+    size = exchange.page_size(market, timeframe)
+    spans = _allowed(_missing_spans(wanted, old, size * step), exchange, step)
+    ask = partial(exchange.candles, symbol, exchange.timeframe_name(timeframe))
+    rows, failure = collect(ask, spans, step, size, partial(progress, "Bars"))
+    if failure and old is not None:
+        rows = _joining(rows, milliseconds(old.time[0]), timeframe)
+    fetched = _finished_bars(rows, timeframe, now, symbol, exchange.name)
+    if fetched is None and (old is None or spans):
+        since, until = (format_time(as_time(moment)) for moment in wanted)
+        raise failure or RunError(f"{exchange.name} has no {symbol} bars from {since} to {until}")
+    if fetched is not None and exchange.limits.counts_contracts and market["linear"]:
+        fetched = _in_coins(fetched, market["contractSize"], old)
+    apart = None
+    if stored is not None and fetched is not None:
+        store.check_agreement(stored, path, fetched)
+        if _leaves_a_hole(stored.bars, fetched):
+            apart = path.with_stem(f"{path.stem}-from-{fetched.time_at(0):%Y%m%d-%H%M}")
+            stored = old = None
+    bars = _merged(old, fetched, symbol)
+    if market["swap"]:
+        tally = partial(progress, "Funding")
+        bars, later_failure = with_funding(bars, old, exchange, tally, may_ask=failure is None)
+        failure = failure or later_failure
+    added = len(bars) - len(old or ())
+    if old is None or bars.checksum() != old.checksum():
+        store.save(bars, apart or path, stored, exchange.name, timeframe)
+    if apart:
+        raise RunError(
+            f"{exchange.name} no longer has the bars that follow those of {path}, so that file is "
+            f"unchanged rather than given a hole; the {added:,} newer bars are in {apart}"
+        )
+    if failure:
+        note(f"{path} keeps the {added:,} new bars that came; the same command carries on.")
+        raise failure
+    warnings = (*bars.warnings, *_shortfalls(bars, wanted, timeframe), *find_anomalies(bars))
+    return Download(path, replace(bars, warnings=warnings), added)
+
+
+def _file_name(exchange: Exchange, symbol: str, timeframe: Timeframe) -> str:
+    return re.sub(r"[^\w.-]", "_", f"{exchange.name}-{symbol}-{timeframe}.parquet")
+
+
+def _allowed(spans: list[Span], exchange: Exchange, step: int) -> list[Span]:
+    if (bars := exchange.limits.bars_back) is None:
+        return spans
+    earliest = exchange.now() - (bars - _OVERLAP) * step
+    return [(max(start, earliest), end) for start, end in spans if end > earliest]
+
+
+def _in_coins(fetched: Bars, contract_size: float, old: Bars | None) -> Bars:
+    """A file that counts contracts goes on doing so."""
+    assert fetched.volume is not None
+    if old is not None and old.volume is not None:
+        _, ours, theirs = np.intersect1d(old.time, fetched.time, return_indices=True)
+        if np.any((old.volume[ours] == fetched.volume[theirs]) & (old.volume[ours] > 0)):
+            return fetched
+    return replace(fetched, volume=fetched.volume * contract_size)
+
+
+def _leaves_a_hole(old: Bars, fetched: Bars) -> bool:
+    """The last old bars were asked for again, so an exchange that still has them sent them."""
+    return bool(fetched.time[0] > old.time[-1])
 
 
 def _wanted_span(request: Request, timeframe: Timeframe, now: int, old: Bars | None) -> Span:
@@ -118,17 +194,25 @@ def _wanted_span(request: Request, timeframe: Timeframe, now: int, old: Bars | N
     return start, end
 
 
-def _missing_spans(wanted: Span, old: Bars | None) -> list[Span]:
-    """Each joins on to the old bars, so that the file never gains a hole."""
+def _missing_spans(wanted: Span, old: Bars | None, page: int) -> list[Span]:
+    """Each joins on to the bars before it in the list, so that stopping anywhere leaves no hole."""
     if old is None:
         return [wanted]
     head, tail = old.time[:_OVERLAP], old.time[-_OVERLAP:]
     spans = []
-    if wanted[0] < milliseconds(head[0]):
-        spans.append((wanted[0], milliseconds(head[-1]) + 1))
     if wanted[1] > milliseconds(tail[-1]):
         spans.append((milliseconds(tail[0]), wanted[1]))
+    if wanted[0] < milliseconds(head[0]):
+        ends = range(milliseconds(head[-1]) + 1, wanted[0], -page)
+        spans += [(max(wanted[0], end - page), end) for end in ends]
     return spans
+
+
+def _joining(rows: Floats, first: int, timeframe: Timeframe) -> Floats:
+    """Without those that an unfinished page left apart, before the old bars."""
+    earlier = np.append(rows[rows[:, 0] < first, 0], first)
+    gaps = np.flatnonzero(np.diff(earlier) > 1500 * timeframe.seconds)
+    return rows[gaps[-1] + 1 :] if len(gaps) else rows
 
 
 def _finished_bars(
@@ -146,10 +230,12 @@ def _finished_bars(
     return clean(Rows(as_time(rows[:, 0]), columns, origin, numbers * 0, numbers + 1), symbol)
 
 
-def _merged(old: Bars | None, fetched: Bars) -> Bars:
+def _merged(old: Bars | None, fetched: Bars | None, symbol: str) -> Bars:
     """Old bars stay, but for the last: whatever wrote it may have caught it unfinished."""
-    if old is None:
-        return fetched
+    if old is None or fetched is None:
+        only = old or fetched
+        assert only is not None
+        return replace(only, symbol=symbol, warnings=() if old else only.warnings)
     time = np.union1d(old.time, fetched.time)
     old_rows, new_rows = np.searchsorted(time, old.time), np.searchsorted(time, fetched.time)
     fresh = ~np.isin(fetched.time, old.time[:-1])

@@ -1,21 +1,24 @@
 """One market of an exchange, asked patiently through ccxt."""
 
+import math
 import re
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
+from orchestrator.data.fetch.limits import LIMITS, ExchangeLimits, Weights
 from orchestrator.data.read.column_names import name_key
-from orchestrator.data.timeframes import Timeframe, parse_timeframe
+from orchestrator.data.timeframes import DAY, Timeframe, parse_timeframe
 from orchestrator.errors import InputError, RunError, unknown_name
 
 Answer = TypeVar("Answer")
 Row = list[Any]  # milliseconds since 1970, then the values
 
-RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 16.0)
+RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)  # Limits are mostly by the minute.
 _LONGEST_WAIT_SECONDS = 300
 _SAFE_PAGE = 100
+_BARRED = (403, 451)
 
 
 class Exchange:
@@ -31,15 +34,20 @@ class Exchange:
         self.name = name.lower()
         if self.name not in ccxt.exchanges:
             raise unknown_name("exchange", name, ccxt.exchanges)
-        self._note = note
+        self._note, self._status = note, 0
+        self.limits = LIMITS.get(self.name, ExchangeLimits())
         self._client = getattr(ccxt, self.name)({"enableRateLimit": True, "timeout": 30_000})
         if not self._client.has.get("fetchOHLCV"):
             raise InputError(f"{self.name} offers no bars; choose another --exchange")
         self._client.has["fetchCurrencies"] = False  # a large reply that bars don't need
+        self._client.session.hooks["response"].append(self._note_status)
         if api_url is not None:
             if not re.match(r"https?://[^/]", api_url):
                 raise InputError(f"--api-url {api_url!r} must start with http:// or https://")
             self._client.urls["api"] = _moved(self._client.urls["api"], api_url.rstrip("/"))
+
+    def _note_status(self, response: Any, **options: Any) -> None:
+        self._status = response.status_code
 
     def close(self) -> None:
         self._client.session.close()
@@ -70,24 +78,40 @@ class Exchange:
         except ValueError:
             return ours
 
-    def page_size(self, market: dict[str, Any]) -> int:
+    def page_size(self, market: dict[str, Any], timeframe: Timeframe) -> int:
+        """Never more than is answered, or an empty page would stand for bars that exist."""
         features = (self._client.features or {}).get(market["type"]) or {}
         if market["contract"]:
             features = features.get("inverse" if market["inverse"] else "linear") or {}
-        return int((features.get("fetchOHLCV") or {}).get("limit") or _SAFE_PAGE)
+        sizes = [(features.get("fetchOHLCV") or {}).get("limit") or _SAFE_PAGE]
+        options = self._client.safe_dict(self._client.options, "fetchOHLCV", {})
+        by_timeframe = self._client.safe_dict(options, market["type"], {})
+        sizes.append(
+            by_timeframe.get("maxLimitPerTimeframe", {}).get(self.timeframe_name(timeframe))
+        )
+        if market["contract"] and (days := self.limits.contract_days_a_page):
+            sizes.append(max(1, days * DAY // timeframe.seconds))
+        return int(min(filter(None, sizes)))
 
     def candles(self, symbol: str, timeframe: str, since: int, limit: int) -> list[Row]:
         rows = self._ask(lambda: self._client.fetch_ohlcv(symbol, timeframe, since, limit))
+        if weights := self.limits.weights:
+            self._pay(weights, len(rows) / weights.bars_a_unit)
         return [row[:6] for row in rows]
 
     @property
     def has_funding(self) -> bool:
         return bool(self._client.has.get("fetchFundingRateHistory"))
 
-    def funding(self, symbol: str, since: int, until: int, limit: int) -> list[Row]:
-        history = self._client.fetch_funding_rate_history
-        entries = self._ask(lambda: history(symbol, since, limit, {"until": until}))
+    def funding(self, symbol: str, since: int | None, choice: dict[str, int]) -> list[Row]:
+        history, limit = self._client.fetch_funding_rate_history, self.limits.funding_page
+        entries = self._ask(lambda: history(symbol, since, limit, dict(choice)))
+        if weights := self.limits.weights:
+            self._pay(weights, len(entries) / weights.payments_a_unit)
         return [[entry["timestamp"], entry["fundingRate"]] for entry in entries]
+
+    def _pay(self, weights: Weights, for_rows: float) -> None:
+        time.sleep((weights.request + math.ceil(for_rows)) * weights.seconds_a_unit)
 
     def _header(self, name: str) -> str:
         return str((self._client.last_response_headers or {}).get(name, ""))
@@ -98,9 +122,15 @@ class Exchange:
         waits = list(RETRY_SECONDS)
         while True:
             try:
+                self._status = 0
                 return request()
             except ccxt.BaseError as error:
                 cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+                if self._status in _BARRED and not isinstance(error, ccxt.RateLimitExceeded):
+                    raise RunError(
+                        f"{self.name} does not serve this address or country "
+                        f"(HTTP {self._status}); choose another --exchange"
+                    ) from error
                 # A bare ExchangeError is what ccxt makes of a fault that it doesn't know.
                 if (
                     not isinstance(error, ccxt.OperationFailed)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orchestrator.data.bars import Floats
 from orchestrator.data.fetch.exchange import Row
+from orchestrator.errors import RunError
 
 Ask = Callable[[int, int], list[Row]]  # since, limit
 Span = tuple[int, int]  # milliseconds since 1970, from and up to
@@ -23,21 +24,35 @@ def as_time(counts: Any) -> Any:
     return np.asarray(counts, np.int64).astype("datetime64[ms]").astype("datetime64[us]")[()]
 
 
-def collect(ask: Ask, spans: list[Span], step: int, limit: int, progress: Tally) -> Floats:
-    """One row of floats for each time, in order."""
-    total, done, count = sum(end - start for start, end in spans), 0, 0
-    blocks = []
-    for start, end in spans:
-        for page, reached in _pages(ask, start, end, step, limit):
+class Harvest(NamedTuple):
+    rows: Floats  # one for each time, in order
+    failure: BaseException | None  # that cut it short
+
+
+def collect(ask: Ask, spans: list[Span], step: int, limit: int, progress: Tally) -> Harvest:
+    def pages() -> Iterator[tuple[list[Row], float]]:
+        total, done = sum(end - start for start, end in spans), 0
+        for start, end in spans:
+            for page, reached in _pages(ask, start, end, step, limit):
+                yield page, (done + reached - start) / total
+            done += end - start
+
+    return gather(pages(), progress)
+
+
+def gather(pages: Iterator[tuple[list[Row], float]], progress: Tally) -> Harvest:
+    """Each page comes with the share that is done."""
+    blocks, count, failure = [], 0, None
+    try:
+        for page, share in pages:
             blocks += [np.array(page, np.float64)] if page else []
             count += len(page)
-            progress((done + reached - start) / total, count)
-        done += end - start
-    progress(1.0, count)
-    if not blocks:
-        return np.empty((0, 2))
-    rows = np.concatenate(blocks)
-    return rows[np.unique(rows[:, 0], return_index=True)[1]]
+            progress(share, count)
+        progress(1.0, count)
+    except (RunError, KeyboardInterrupt) as error:
+        failure = error
+    rows = np.concatenate(blocks) if blocks else np.empty((0, 2))
+    return Harvest(rows[np.unique(rows[:, 0], return_index=True)[1]], failure)
 
 
 def _pages(

@@ -164,15 +164,23 @@ def several_symbols(holder: str, symbols: list[str]) -> InputError:
     )
 
 
-def of_one_length(files: list[File], options: ReadOptions) -> list[File]:
-    """Judged by their names, which spares reading the others."""
-    lengths = {
+def _named_lengths(files: list[File]) -> dict[int, tuple[float, str]]:
+    return {
         number: (parse_timeframe(written[1]).seconds, str(path_of(file)))
         for number, file in enumerate(files)
         if (written := _LENGTH.search(path_of(file).name))
     }
-    others = other_lengths(lengths, options)
+
+
+def of_one_length(files: list[File], options: ReadOptions) -> list[File]:
+    """Judged by their names, which spares reading the others."""
+    others = other_lengths(_named_lengths(files), options)
     return [file for number, file in enumerate(files) if number not in others]
+
+
+def longer_than_the_finest(files: list[File]) -> list[File]:
+    lengths = _named_lengths(files)
+    return [files[at] for at, (span, _) in lengths.items() if span > min(lengths.values())[0]]
 
 
 def other_lengths(lengths: Mapping[Key, tuple[float, str]], options: ReadOptions) -> set[Key]:

@@ -11,6 +11,7 @@ import tomli_w
 
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
+from orchestrator.data.bars import Bars
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
 from orchestrator.engine.basket import AnyWindow, Arena, Basket, BasketWindow
 from orchestrator.engine.basket_replay import AnyReplay, replay_on
@@ -147,7 +148,13 @@ class BotJob(StrategyJob):
 
     @property
     def title(self) -> str:
-        return describe_market(self.market.bars)
+        before = f", after {self.market.warm_up:,} to warm up" if self.market.warm_up else ""
+        return describe_market(self.traded_bars) + before
+
+    @property
+    def traded_bars(self) -> Bars:
+        """Both windows'."""
+        return self.market.bars[self.market.warm_up :]
 
     @property
     def costs(self) -> str:
@@ -308,6 +315,8 @@ class BotJob(StrategyJob):
             # They are cut already, and a resampled bar can open before the --start that it obeyed.
             data = market_files(self.market) if is_basket else BARS_FILE
             config = {"data": data} | {k: v for k, v in config.items() if k not in _PERIOD}
+        if self.settings.warm_up:
+            config["start"] = self.traded_bars.time_at(0).isoformat()
         return config | ({"benchmark": BENCHMARK_FILE} if self.market.benchmark else {})
 
     def config_text(self) -> str:

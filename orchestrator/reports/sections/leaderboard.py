@@ -123,7 +123,7 @@ def _charted_blocks(rows: list[dict[str, Any]], job: BotJob) -> list[list[Block]
     }
     if isinstance(job.market, Basket):
         return [_basket_blocks(row, {n: next(replays[n]) for n in names}, rows) for row in rows]
-    prices = price_layers(job.market.bars, job.search_bars)
+    prices = price_layers(job.traded_bars, job.search_bars)
     return [
         [bot_view({n: next(replays[n]) for n in names}, prices, str(row["bot_id"]), len(rows))]
         for row in rows

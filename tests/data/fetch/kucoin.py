@@ -98,6 +98,8 @@ FAULTS = {
     "empty": (200, {"code": "200000", "data": []}, {}),
     "limited": (429, {"code": "429000", "msg": "Too Many Requests"}, {"Retry-After": "7"}),
     "down": (503, "Service Unavailable", {}),
+    "barred": (451, "Unavailable For Legal Reasons", {}),
+    "forbidden": (403, "Forbidden", {}),
     "refused": (400, {"code": "400100", "msg": "Parameter error"}, {}),
 }
 

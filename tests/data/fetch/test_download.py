@@ -14,6 +14,7 @@ from orchestrator.data.fetch.download import Request, fetch_bars
 from orchestrator.data.funding import schedule
 from orchestrator.data.read.reader import read_bars
 from orchestrator.errors import InputError, RunError
+from tests.commands import document, refusal
 from tests.data.fetch.kucoin import CANDLES, Kucoin, candle, funding_rate
 
 pytest.importorskip("ccxt")
@@ -46,11 +47,12 @@ def seconds_of(bars):
     return bars.time.astype("datetime64[s]").astype(int).tolist()
 
 
-def assert_holds(path, seconds):
+def assert_holds(path, seconds, contract_size=1):
     bars = read_bars(path)
     assert seconds_of(bars) == list(seconds)
     values = np.column_stack([bars.open, bars.high, bars.low, bars.close, bars.volume])
-    assert values.tolist() == [candle(second) for second in seconds]
+    expected = np.array([candle(second) for second in seconds]) * [1, 1, 1, 1, contract_size]
+    assert values.tolist() == expected.tolist()
 
 
 def test_pages_and_drops_the_unfinished_candle(server, capsys):
@@ -129,11 +131,13 @@ def test_another_tools_file_keeps_its_layout(server):
         ("old.parquet", {"fault": "refused"}, RunError, "refused the request"),
     ],
 )
-def test_a_failure_leaves_the_file_as_it_was(server, waits, out, settings, error, message):
+def test_a_download_that_brings_nothing_leaves_the_file_as_it_was(
+    server, waits, out, settings, error, message
+):
     path = fetch(server, start="2024-02-01", end="2024-02-02", out=out).path
     before = path.read_bytes()
     settings = dict(settings)
-    later = range(server.count(CANDLES) + 2, 99)
+    later = range(server.count(CANDLES) + 1, 99) if "fault" in settings else ()
     server.faults = dict.fromkeys(later, settings.pop("fault", None))
     with pytest.raises(error, match=message):
         fetch(server, out=out, **settings)
@@ -160,7 +164,7 @@ def test_a_perpetual_is_charged_every_payment_and_none_early(server, timeframe, 
     fetch(server, start="2024-02-10", end="2024-02-20", **settings)
     path = fetch(server, start="2024-01-20", **settings).path
     step = {"1h": 3600, "1d": DAY}[timeframe]
-    assert_holds(path, range(MIDNIGHT - 58 * DAY, MIDNIGHT, step))
+    assert_holds(path, range(MIDNIGHT - 58 * DAY, MIDNIGHT, step), 0.001)
     bars = read_bars(path)
     charged = np.nan_to_num(bars.extras["funding_rate"]) * schedule(bars)[1]
     for second, charge in list(zip(seconds_of(bars), charged, strict=True))[1:]:
@@ -190,3 +194,57 @@ def test_without_ccxt_the_extra_is_named(server, monkeypatch):
     monkeypatch.setitem(sys.modules, "ccxt", None)
     with pytest.raises(InputError, match=r"\[fetch\]"):
         fetch(server)
+
+
+@pytest.mark.parametrize("old", [None, ("2024-01-01", "2024-01-02"), ("2024-03-16", None)])
+def test_what_came_before_a_failure_is_kept_without_a_hole(server, waits, old):
+    had = len(fetch(server, start=old[0], end=old[1], out="b.parquet").bars) if old else 0
+    server.faults = dict.fromkeys(range(server.count(CANDLES) + 3, 99), "down")
+    with pytest.raises(RunError, match="keeps failing"):
+        fetch(server, start="2024-01-01", out="b.parquet")
+    assert sum(waits) > 60
+    kept = seconds_of(read_bars("b.parquet"))
+    assert len(kept) > had + 1000 and set(np.diff(kept)) == {900}
+    server.faults = {}
+    fetch(server, start="2024-01-01", out="b.parquet")
+    assert_holds("b.parquet", range(MIDNIGHT - 77 * DAY, MIDNIGHT, 900))
+
+
+def test_funding_that_failed_is_fetched_by_the_next_call(server, waits, monkeypatch):
+    settings = {"symbol": "BTC/USDT:USDT", "timeframe": "1h", "days": 90}
+    whole = fetch(server, out="whole.parquet", **settings).bars
+
+    def interrupted(self, *arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(exchange.Exchange, "funding", interrupted)
+        fetch(server, out="b.parquet", **settings)
+    kept = read_bars("b.parquet")
+    assert len(kept) == len(whole) and "funding" in kept.warnings[0]
+    assert fetch(server, out="b.parquet", **settings).bars.checksum() == whole.checksum()
+
+
+@pytest.mark.parametrize("fault", ["barred", "forbidden"])
+def test_a_barred_country_is_told_at_once(server, waits, fault):
+    server.faults = {1: fault}
+    with pytest.raises(RunError, match="does not serve this address or country"):
+        fetch(server)
+    assert waits == []
+
+
+def test_a_file_that_counts_contracts_goes_on_doing_so(server):
+    seconds = range(MIDNIGHT - DAY, MIDNIGHT - DAY + 9000, 900)
+    names = ["time", "open", "high", "low", "close", "volume"]
+    pd.DataFrame([[s, *candle(s)] for s in seconds], columns=names).to_csv("own.csv", index=False)
+    fetch(server, "BTC/USDT:USDT", out="own.csv")
+    assert_holds("own.csv", range(MIDNIGHT - DAY, MIDNIGHT, 900))
+
+
+def test_several_symbols_make_a_folder_that_is_a_basket(server):
+    line = ["fetch", "BTC/USDT", "ETH/USDT", "--exchange", "kucoin", "--api-url", server.url]
+    markets = document(*line, "--days", 2, "--out", "coins")["markets"]
+    assert [market["added"] for market in markets] == [191, 191]
+    read = document("data", "coins", "--symbols", "all")["markets"]
+    assert [market["symbol"] for market in read] == ["BTC/USDT", "ETH/USDT"]
+    assert "names a folder" in refusal(*line, "--out", "coins.csv")
