@@ -19,7 +19,9 @@ if TYPE_CHECKING:
         serve_scheduler,
         serve_workers,
     )
+    from orchestrator.api.portfolios import combine
     from orchestrator.api.replays import replay
+    from orchestrator.api.retests import retest
     from orchestrator.api.run import Run, list_runs, open_run
     from orchestrator.engine.basket_replay import BasketReplay
     from orchestrator.engine.replay import Replay
@@ -37,6 +39,7 @@ __all__ = [
     "__version__",
     "check_devices",
     "clear_looks",
+    "combine",
     "describe_bars",
     "estimate",
     "feature_table",
@@ -50,6 +53,7 @@ __all__ = [
     "read_bars",
     "register_feature",
     "replay",
+    "retest",
     "run_workload",
     "search",
     "serve_scheduler",
@@ -68,6 +72,8 @@ _MODULES = {
     "api.looks": ("clear_looks", "list_looks"),
     "api.machines": ("check_devices", "make_certificates", "serve_scheduler", "serve_workers"),
     "api.replays": ("replay",),
+    "api.portfolios": ("combine",),
+    "api.retests": ("retest",),
     "api.run": ("Run", "list_runs", "open_run"),
     "engine.basket_replay": ("BasketReplay",),
     "engine.replay": ("Replay",),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.config.loader import load_settings, read_config
+from orchestrator.databank.settings import Choice
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import MachineSettings
@@ -47,3 +48,9 @@ def observing(progress: bool) -> Iterator[Observer]:
 
     with watching() as display:
         yield display
+
+
+def split_choice(settings: Mapping[str, Any]) -> tuple[Choice, dict[str, Any]]:
+    chosen = {key: value for key, value in settings.items() if key in Choice.model_fields}
+    others = {key: value for key, value in settings.items() if key not in chosen}
+    return load_settings(Choice, None, chosen), others

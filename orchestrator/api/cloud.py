@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.api.arguments import Config, machines, observing
 from orchestrator.api.jobs import build_grid, build_search
 from orchestrator.api.kinds import load_job
+from orchestrator.api.retests import build_retest
 from orchestrator.api.run import Run, open_run
 from orchestrator.cloud.rental import Rental
 from orchestrator.cloud.runner import CloudRunner
@@ -47,6 +48,13 @@ class Cloud:
     ) -> Run | str:
         with observing(self._progress) as observer:
             job = build_grid(config, data, trades, settings)
+            return self._carry_out(job, None, job.settings, observer)
+
+    def retest(
+        self, sources: Any, data: Any = None, *, config: Config = None, **settings: Any
+    ) -> Run | str:
+        with observing(self._progress) as observer:
+            job = build_retest(sources, data, config, settings, observer)
             return self._carry_out(job, None, job.settings, observer)
 
     def resume(self, run: Run | PathText, **settings: Any) -> Run | str:

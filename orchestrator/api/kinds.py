@@ -61,6 +61,12 @@ KINDS = {
         page=Lazy("reports.run_report:grid_page"),
         **_OF_BOTS,
     ),
+    "retest": Kind(
+        "a retest",
+        Lazy("retests.job:RetestJob.load"),
+        page=Lazy("reports.run_report:retest_page"),
+        **_OF_BOTS,
+    ),
     "trade_grid": Kind(
         "a grid over a trade log",
         Lazy("tradelogs.job:TradeGridJob.load"),

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from orchestrator.api.arguments import Config, named_files, observing, split_config, split_source
 from orchestrator.api.kinds import BOT_REPLAY_FILES
+from orchestrator.api.sources import about_making_bots
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings
 from orchestrator.config.model import whole
@@ -24,13 +25,8 @@ from orchestrator.kernels.trading.structures import MAX_POSITIONS
 from orchestrator.reports.signals import cold_features
 from orchestrator.runs.looks import remember
 from orchestrator.runs.outputs import check_outputs
-from orchestrator.searches.settings import SearchSettings
 
 _WHOLE_FILE = {"cycles": 1, "holdout": "0%"}
-# A job's config also says how to make bots, which a replay has no use for.
-_ABOUT_MAKING_BOTS = {*SearchSettings.model_fields, "bot", "parameters", "constraints"} - {
-    *BotJobSettings.model_fields
-}
 
 
 def replay(
@@ -51,7 +47,7 @@ def replay(
     definition = read_bot(file) if file else Bot.checked(dict(cast(Mapping[str, Any], bot)))
     path, written = split_config(config)
     named, table = split_source("data", data)
-    values = {key: value for key, value in written.items() if key not in _ABOUT_MAKING_BOTS}
+    values = {key: value for key, value in written.items() if key not in about_making_bots()}
     checked = load_settings(BotJobSettings, path, settings | named, _WHOLE_FILE | values)
     outputs = named_files(html=html, csv=csv, signals=signals)
     check_outputs(outputs, [file, path, checked.data, checked.benchmark])

@@ -2,29 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from orchestrator.api.arguments import machines, named_files, observing
 from orchestrator.api.kinds import Kind, kind_of, load_job
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.config.loader import load_settings
+from orchestrator.databank.settings import Choice
 from orchestrator.errors import InputError, RunError
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
-from orchestrator.jobs.settings import LookSettings, MachineSettings
+from orchestrator.jobs.settings import MAX_TOP, LookSettings, MachineSettings
+from orchestrator.jobs.strategy_job import SUMMARY, Ranking, StrategyJob, read_shortlist
 from orchestrator.runs import inventory
-from orchestrator.runs.folder import RUNS, RunFolder
+from orchestrator.runs.folder import RESULT, RUNS, RunFolder
 from orchestrator.runs.leaderboard import LEADERBOARD
-from orchestrator.runs.look_record import LookRecord
+from orchestrator.runs.look_record import LookRecord, Sighting
 from orchestrator.runs.looks import RunLooks, remember
 from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
+from orchestrator.statistics.verdict_text import FINALISTS
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from orchestrator.bots.definition import Bot
     from orchestrator.jobs.backtests.job import BotJob
 
 # Given the run, and the dashboard's link, which works until this returns.
@@ -84,6 +87,55 @@ class Run:
         table = rows.to_table(columns=wanted, filter=where).sort_by(key)
         return table.select(columns) if columns else table
 
+    def top(
+        self, *, looks: PathText | None = None, progress: bool = False, **choice: Any
+    ) -> dict[str, Any]:
+        """`result`, with the rows that `where`, `sort`, `distinct` and `limit` choose as `top`.
+
+        They have their holdout figures, so this counts as a look.
+        """
+        from orchestrator.databank.choice import choose_rows
+
+        checked, result = load_settings(Choice, None, choice), self.folder.result
+        if not checked.is_made:
+            return result
+        if (checked.limit or 0) > MAX_TOP:
+            raise InputError(f"--limit may be {MAX_TOP:,} at most; --out FILE takes more rows")
+        with observing(progress) as observer:
+            job = self._strategy_job
+            chosen = choose_rows(self.folder, job, checked, job.settings.top, observer)
+            rows = job.shown_rows(chosen.ids.tolist())
+            self.show_holdout("top", chosen.ids.tolist(), looks, observer)
+        counts = {"matched": chosen.matched, "stored": chosen.stored}
+        return result | {"top": rows, "choice": checked.model_dump() | counts}
+
+    def rows(
+        self, *, out: PathText | None = None, progress: bool = False, **choice: Any
+    ) -> "pa.Table":
+        """All rows that are chosen as in `top`, with each bot's rules and no holdout figures.
+
+        `out` gets them as CSV, Parquet or Feather.
+        """
+        from orchestrator.data.writer import check_destination, write_table
+        from orchestrator.databank.choice import choose_rows
+        from orchestrator.databank.tables import chosen_table
+
+        checked, outputs = load_settings(Choice, None, choice), named_files(out=out)
+        self.folder.require_finished()
+        for path in outputs.values():
+            check_destination(path)
+            if path.parent.resolve() == (self.path / "results").resolve():
+                raise InputError(f"--out {path} would pass for the run's own rows; choose another")
+        check_outputs(outputs, run_inputs(self.folder))
+        with observing(progress) as observer:
+            job = self._strategy_job
+            table = chosen_table(
+                self.folder, job, choose_rows(self.folder, job, checked, None, observer).ids
+            )
+        for path in outputs.values():
+            write_table(table, path)
+        return table
+
     def replay(
         self,
         bot_id: int | None = None,
@@ -120,8 +172,8 @@ class Run:
                 replayed = replay_one(job.bots([bot_id])[0], job.windows, window, symbol, max_open)
             else:
                 replayed = job.replay(bot_id, window)
-            if window == "holdout" and kind.has_bots:
-                self.show_holdout("replay", [replayed.bot], looks, observer)
+            if window == "holdout" and self.folder.has(RESULT):
+                self.show_holdout("replay", [bot_id], looks, observer)
             for flag, output in outputs.items():
                 kind.replay_files[flag](output, replayed, f"Bot {bot_id}")
                 observer.note(f"Wrote {output}.")
@@ -156,21 +208,22 @@ class Run:
         checked = load_settings(ValidationSettings, None, settings)
         with observing(progress) as observer:
             job = self.bot_job("validate")
-            validation = validate_run(self.folder, job, checked, options, observer)
+            tested = checked.bot or [
+                row["bot_id"] for row in read_shortlist(self.folder, "validate")[:FINALISTS]
+            ]
+            for bot_id in tested:
+                job.check_id(bot_id)
+            self.show_holdout("validate", tested, checked.looks, observer)
+            record = self.record(checked.looks)
+            validation = validate_run(self.folder, job, checked, options, observer, record)
             write_report(self.folder, job)
         return dict(validation)
 
     def portfolio(self, *, progress: bool = False, **settings: Any) -> dict[str, Any]:
-        """What `orchestrator portfolio` does; its flags are the settings."""
-        from orchestrator.portfolio.builder import build_portfolio
-        from orchestrator.portfolio.settings import PortfolioSettings
-
-        checked = load_settings(PortfolioSettings, None, settings)
-        with observing(progress):
-            job = self.bot_job("portfolio")
-            portfolio = build_portfolio(self.folder, job, checked)
-            write_report(self.folder, job)
-        return dict(portfolio)
+        """What `orchestrator portfolio RUN` does; its flags are the settings."""
+        combine = resolve_name("orchestrator.api.portfolios:combine")  # It builds on this module.
+        found = combine(self, progress=progress, **settings)
+        return {key: value for key, value in found.items() if key not in ("market", "report")}
 
     def report(self, *, progress: bool = False) -> Path:
         """Write `report.html` again, and return its path."""
@@ -183,23 +236,37 @@ class Run:
         named = self.folder.manifest["settings"].get("looks") if looks is None else looks
         return LookSettings.checked({"looks": named}).record
 
-    def remember(self, looks: PathText | None, observer: Observer) -> None:
-        """The run may have been made on another machine, whose record is not this one."""
-        remember(self.record(looks), RunLooks.of(self.folder).sightings, observer.warn)
+    def remember(self, looks: PathText | None, observer: Observer) -> Sequence[Sighting]:
+        """The run may be from another machine or an earlier release, and so in no record here."""
+        record, sightings = self.record(looks), RunLooks.of(self.folder).sightings
+        if record and not sightings and (result := self.folder.result)["top"]:
+            ranking = Ranking(result, result["top"], self.folder.read(SUMMARY)["shortlist"], {})
+            sightings = self._strategy_job.sightings(ranking, self.path.name)
+        remember(record, sightings, observer.warn)
+        return sightings
 
     def show_holdout(
-        self, command: str, bots: Sequence["Bot"], looks: PathText | None, observer: Observer
+        self, command: str, ids: Sequence[int], looks: PathText | None, observer: Observer
     ) -> None:
-        """Record that these bots' holdout figures are being shown."""
-        from orchestrator.jobs.backtests.sightings import sight_bots
-
-        job = self.bot_job(command)
-        if bots and job.has_holdout and (record := self.record(looks)):
+        """Record that these ids' holdout figures are being shown."""
+        job = self._strategy_job
+        if ids and job.split.held_out and (record := self.record(looks)):
             self.remember(looks, observer)
-            windows, name = (job.window(), job.window("holdout")), f"{command} {self.path.name}"
-            trials = self.folder.result["verdict"]["trials"]
-            sighting = sight_bots(name, bots, windows, job.settings, trials=trials)
-            remember(record, [sighting], observer.warn)
+            on_leaderboard = {row["bot_id"] for row in self.folder.result["top"]}
+            if new := [each for each in ids if each not in on_leaderboard]:
+                sighting = job.sighting(f"{command} {self.path.name}", new, self.trials)
+                remember(record, [sighting], observer.warn)
+
+    @property
+    def trials(self) -> int:
+        """How many bots its best were chosen from."""
+        return int(self.folder.result["verdict"]["trials"])
+
+    @property
+    def _strategy_job(self) -> StrategyJob:
+        if self.kind.page is None:
+            raise InputError(f"{self.folder.path} is {self.kind.noun}; results() filters its rows")
+        return cast(StrategyJob, self._job)
 
     @property
     def _job(self) -> Job:

@@ -1,19 +1,39 @@
 """A `SOURCE`, and the bots that it stands for: a bot file, `RUN:ID` or `RUN`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from orchestrator.api.arguments import Config, split_config, split_source
 from orchestrator.api.run import Run, open_run
 from orchestrator.bots.definition import Bot, read_bot
+from orchestrator.config.loader import load_settings, rooted_at
+from orchestrator.databank.settings import Choice
+from orchestrator.engine.basket import Arena, read_arena
 from orchestrator.errors import InputError, located
 from orchestrator.files import PathText, user_path
+from orchestrator.jobs.backtests.assumptions import other_timeframe
+from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.settings import BotJobSettings
+from orchestrator.runs.leaderboard import featured_row
+from orchestrator.searches.settings import SearchSettings
 from orchestrator.units import parse_count
 
 # In Python also a run, a run with an id, or a bot file's content.
 Source = PathText | Run | tuple[Run | PathText, int] | Mapping[str, Any]
+Settings = TypeVar("Settings", bound=BotJobSettings)
+
+_OF_ITS_OWN_SEARCH = (
+    "top",
+    "keep",
+    "min_trades",
+    "max_drawdown",
+    "max_liquidations",
+    "min_profitable_cycles",
+)
+_OF_ITS_OWN_BARS = ("data", "start", "warm_up", "holdout_symbols")
 
 
 @dataclass(frozen=True)
@@ -22,6 +42,11 @@ class SourcedBot:
     run: Run | None = None
     bot_id: int | None = None
     file: Path | None = None
+
+    @property
+    def id(self) -> int:
+        assert self.bot_id is not None
+        return self.bot_id
 
     @property
     def name(self) -> str:
@@ -36,9 +61,64 @@ def one_bot(source: Source, command: str) -> SourcedBot:
     found = open_source(source, command)
     if isinstance(found, SourcedBot):
         return found
-    if not (top := found.folder.result["top"]):
+    if not found.folder.result["top"]:
         raise InputError(f"no bot qualified in {found.folder.path}; name one as RUN:ID")
-    return SourcedBot(Bot.checked(top[0]["bot"]), found, top[0]["bot_id"])
+    best = featured_row(found.folder.result)
+    return SourcedBot(Bot.checked(best["bot"]), found, best["bot_id"])
+
+
+def open_sources(sources: Any, command: str, choice: Choice) -> list[Run | SourcedBot]:
+    is_one = not isinstance(sources, list | tuple) or (
+        len(sources) == 2 and isinstance(sources[1], int)
+    )
+    opened = [open_source(each, command) for each in ([sources] if is_one else sources)]
+    if not opened:
+        raise InputError(f"{command} needs a source: a bot file, RUN:ID or RUN")
+    if choice.is_made and not any(isinstance(each, Run) for each in opened):
+        raise InputError(
+            "--where, --sort, --distinct and --limit choose among a run's rows; name a RUN"
+        )
+    return opened
+
+
+def runs_of(sources: Sequence[Run | SourcedBot]) -> list[Run]:
+    runs = (each if isinstance(each, Run) else each.run for each in sources)
+    return list({run.path: run for run in runs if run is not None}.values())
+
+
+def market_for(
+    sources: Sequence[Run | SourcedBot],
+    model: type[Settings],
+    data: Any,
+    config: Config,
+    flags: Mapping[str, Any],
+    observer: Observer,
+) -> tuple[Settings, Arena]:
+    """The first run's settings, under the config's, under the flags. Other bars are read afresh."""
+    path, written = split_config(config)
+    named, table = split_source("data", data)
+    runs, inherited = runs_of(sources), dict[str, Any]()
+    is_new = data is not None or "data" in written
+    if runs:
+        own = runs[0].bot_job("this command")
+        dropped = {*_OF_ITS_OWN_SEARCH, *(_OF_ITS_OWN_BARS if is_new else ())}
+        found = rooted_at(runs[0].folder.path, own.config()) | {"looks": own.settings.looks}
+        inherited = {k: v for k, v in found.items() if k in model.model_fields.keys() - dropped}
+        if (flags.get("objective") or written.get("objective")) not in (None, "weighted"):
+            inherited.pop("weights", None)
+    values = {key: value for key, value in written.items() if key not in about_making_bots()}
+    checked = load_settings(model, path, {**flags, **named}, inherited | values)
+    market = read_arena(checked, table)
+    lengths = {run.bot_job("this command").market.bars.interval_seconds for run in runs}
+    for seconds in lengths - {market.bars.interval_seconds}:
+        observer.warn(other_timeframe(market.bars.symbol, market.bars, seconds))
+    return checked, market
+
+
+def about_making_bots() -> set[str]:
+    """The keys of a job's config that a job on written-out bots has no use for."""
+    keys = {*SearchSettings.model_fields, "bot", "parameters", "constraints"}
+    return keys - {*BotJobSettings.model_fields}
 
 
 def open_source(source: Source, command: str) -> Run | SourcedBot:

@@ -7,6 +7,7 @@ import numpy as np
 
 from orchestrator.bots.definition import FIELDS, Bot, default_of, in_zone
 from orchestrator.bots.numbering import UTC, Numbering
+from orchestrator.bots.table import BotTable
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.sizing import VOLATILITY_SIZING
@@ -92,4 +93,19 @@ def encode_bots(bots: Sequence[Bot], numbering: Numbering) -> Array:
             values = [getattr(bots[place], name) for place in places]
             terms = encode_field(name, values, numbering, timezone)
             CPU.words(records)[places, : terms.shape[1]] |= terms
+    return records
+
+
+def encode_table(table: BotTable, numbering: Numbering) -> Array:
+    """As `encode_bots`, with work for each different value and not for each bot."""
+    records, zones = np.zeros(len(table), BOT), table.fields["timezone"]
+    for code, timezone in enumerate(zones.values):
+        places = np.flatnonzero(zones.codes == code)
+        part = table.take(places)
+        in_its_zone = (each and each.in_zone(timezone) for each in part.sides.values)
+        rows = np.array(list(map(numbering.condition, in_its_zone)))[part.sides.codes]
+        records["long_rows"][places], records["short_rows"][places] = rows[:, ::2], rows[:, 1::2]
+        for name, column in part.fields.items():
+            terms = encode_field(name, column.values, numbering, timezone)
+            CPU.words(records)[places, : terms.shape[1]] |= terms[column.codes]
     return records

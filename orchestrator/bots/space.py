@@ -25,12 +25,14 @@ from orchestrator.bots.open_choices import OpenChoice, blend_filters, even_out
 from orchestrator.bots.placeholders import read_parameters
 from orchestrator.bots.search_bars import SearchBars, Stretches
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
+from orchestrator.bots.sides import SIDE_NAMES
+from orchestrator.bots.table import BotTable, Coded
 from orchestrator.bots.vocabulary import RuleFamily, rule_families, template_family
 from orchestrator.errors import InputError, located
 from orchestrator.features.series import Series
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import TERM_WORDS
+from orchestrator.kernels.trading.structures import MAX_RULES, TERM_WORDS
 from orchestrator.units import Amount
 
 
@@ -162,6 +164,25 @@ class SearchSpace:
             for rule in self.rules_of(genome)
         ]
         return Bot.checked(fields)
+
+    def table(self, genomes: Array) -> BotTable:
+        """What `bot` gives, for many at once."""
+        genes = dict(zip(self.generator.genes, genomes["genes"].T, strict=True))
+        first = np.zeros(len(genomes), np.int32)
+        counts, sides = (np.array(self.choices[name])[genes[name]] for name in ("rules", "sides"))
+        texts = [*(text for rule in self.rules for text in rule), None]
+        takes = np.column_stack([(sides == "both") | (sides == side) for side in SIDE_NAMES])
+        is_used = (np.arange(MAX_RULES) < counts[:, None])[:, :, None] & takes[:, None, :]
+        keys = np.where(is_used, 2 * genomes["rules"][:, :, None] + np.arange(2), -1)
+        conditions = Coded.looked_up(
+            keys.reshape(-1, 2 * MAX_RULES),
+            lambda key: parse_condition(texts[key]) if texts[key] else None,
+        )
+        fields = {
+            name: Coded.looked_up(genes.get(name, first), values.__getitem__)
+            for name, values in self._values.items()
+        }
+        return BotTable(conditions, fields)
 
 
 def _rule_families(settings: SpaceSettings, bars: SearchBars) -> tuple[list[RuleFamily], list[str]]:

@@ -9,7 +9,12 @@ from orchestrator.cli.options import flag, given, section, subcommand
 from orchestrator.cli.run_printer import print_run
 from orchestrator.errors import InputError
 
-_METHODS = {"submit": "search", "grid": "grid", "resume": "resume"}  # of `Cloud`, by command
+_METHODS = {
+    "submit": "search",
+    "grid": "grid",
+    "retest": "retest",
+    "resume": "resume",
+}  # of `Cloud`, by command
 
 
 @subcommand(
@@ -38,8 +43,8 @@ _METHODS = {"submit": "search", "grid": "grid", "resume": "resume"}  # of `Cloud
 def command(job: tuple[str, ...], dry_run: bool, yes: bool, **written: Any) -> None:
     """Rent a machine through SkyPilot, run a job on its GPUs, and shut it down.
 
-    JOB is a submit, grid or resume command, after --. Its run folder is on this machine, and is
-    kept up to date, so that it can be resumed if the rented one is lost.
+    JOB is a submit, grid, retest or resume command, after --. Its run folder is on this machine,
+    and is kept up to date, so that it can be resumed if the rented one is lost.
     """
     cloud = orchestrator.Cloud(
         approve=lambda question: yes or _ask(question),
@@ -59,7 +64,7 @@ command.allow_interspersed_args = False
 def _parse_job(job: tuple[str, ...]) -> dict[str, Any]:
     if not job or job[0] not in _METHODS:
         raise InputError(
-            "after -- comes a submit, grid or resume command, "
+            "after -- comes a submit, grid, retest or resume command, "
             "like `cloud --gpus H100:8 -- submit --bots 1e9 --data prices.csv`"
         )
     inner: click.Command = import_module(f"orchestrator.cli.{job[0]}").command

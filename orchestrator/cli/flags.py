@@ -89,3 +89,15 @@ looks_flag = section(
     "Earlier looks",
     flag("--looks FILE", "The record of holdouts seen, or off. [default: in your data folder]"),
 )
+
+choice_flags = section(
+    "Choosing among a run's stored rows",
+    flag("--where CONDITION", 'Such as "total_trades >= 50 and max_drawdown < 20%".'),
+    flag("--sort METRIC", "The best first; --sort=-METRIC reverses. [default: fitness_score]"),
+    flag("--distinct X", "The highest correlation of returns between two bots kept, such as 0.7."),
+    flag("--limit N", "The most rows to take from each run, or all."),
+)
+
+config_flag = section(
+    "Market", flag("--config FILE", "Settings in TOML, such as a run's job.toml.")
+)

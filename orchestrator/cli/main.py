@@ -25,10 +25,11 @@ COMMANDS = {
     },
     "Results": {
         "runs": "List runs and their state.",
-        "top": "Print a run's leaderboard and verdict.",
+        "top": "Print a run's leaderboard and verdict, or choose among its rows.",
         "replay": "Show one bot trade by trade.",
         "validate": "Test a run's finalists harder.",
-        "portfolio": "Combine finalists that are unlike each other.",
+        "retest": "Backtest chosen bots on other bars or costs.",
+        "portfolio": "Combine bots that are unlike each other.",
         "looks": "List or clear the record of holdouts already seen.",
         "report": "Write a run's report.html again.",
     },

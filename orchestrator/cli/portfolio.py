@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 import orchestrator
-from orchestrator.cli.options import flag, given, json_flag, section, subcommand
+from orchestrator.cli import flags
+from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
 from orchestrator.reports.terminal.streams import print_json
 
 _choices = section(
@@ -16,21 +17,33 @@ _choices = section(
 )
 
 
-@subcommand("portfolio", "portfolio runs/first", "portfolio runs/first --size 10 --weights equal")
-@click.argument("run", type=click.Path(path_type=Path))
+@subcommand(
+    "portfolio",
+    "portfolio runs/first",
+    "portfolio runs/btc runs/eth --size 10 --weights equal --out mixed",
+    "portfolio runs/first:17 bot.json --data eth.csv",
+)
+@click.argument("sources", nargs=-1, required=True)
 @_choices
+@flags.choice_flags
+@flags.market_flags
+@flags.config_flag
+@reading_flags
+@flags.account_flags
+@flags.window_flags
+@flags.looks_flag
+@section("Output", flag("--out FOLDER", "For portfolio.json and report.html. [default: the run]"))
 @json_flag
-def command(run: Path, json: bool, **written: Any) -> None:
-    """Combine a run's best bots that are unlike each other, and show the holdout of the whole.
+def command(sources: tuple[str, ...], json: bool, **written: Any) -> None:
+    """Combine bots that are unlike each other, and show the holdout of the whole.
 
-    Members and weights come from the search window alone. The portfolio is stored in the run and
-    shown in its report.html.
+    A source is a bot file, RUN:ID, or RUN for its best hundred. Each bot trades its own run's
+    market, or all trade --data. Members and weights come from the search window alone.
     """
     from orchestrator.reports.terminal.portfolio import print_portfolio
 
-    opened = orchestrator.open_run(run)
-    portfolio: Any = opened.portfolio(progress=True, **given(written))
+    portfolio: Any = orchestrator.combine(sources, progress=True, **given(written))
     if json:
-        print_json({"run": str(run), "market": opened.result["market"], **portfolio})
+        print_json({"run": str(Path(sources[0])), **portfolio})
     else:
-        print_portfolio(portfolio, opened.folder)
+        print_portfolio(portfolio, portfolio["market"], portfolio["report"])

@@ -10,6 +10,7 @@ from orchestrator.reports.terminal.streams import print_json
 
 _checks = section(
     "Checks",
+    flag("--bot ID", "Test this bot in place of the finalists; repeat it.", multiple=True),
     flag("--also FILE", "Another market to try the finalists on; repeat it.", multiple=True),
     flag("--skip PARTS", "Any of walk-forward, permutation and overfitting.", multiple=True),
     flag("--bots N", "In each repeated search, or all. [default: the run's, up to 100k]"),
@@ -37,6 +38,7 @@ _walk_forward = section(
 @_walk_forward
 @reading_flags
 @flags.machine_flags
+@flags.looks_flag
 @json_flag
 def command(run: Path, json: bool, **written: Any) -> None:
     """Test a run harder: walk-forward, shuffled bars, overfitting, and stress for each finalist.

@@ -57,13 +57,16 @@ def _read_text(path: Path) -> str:
 
 def read_config(path: Path) -> dict[str, Any]:
     """A config's keys, with the files that it names found from the config's own folder."""
-    values = read_toml(path)
-    for key in _PATH_KEYS:
-        if key in values:
-            values[key] = _found_from(path.parent, values[key])
+    values = rooted_at(path.parent, read_toml(path))
+    if values.get("looks", "off") != "off":
+        values["looks"] = _found_from(path.parent, values["looks"])
     if "bots" in values and "generator" not in values and _is_first_releases(path.resolve()):
         values["generator"] = 1
     return values
+
+
+def rooted_at(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: _found_from(folder, v) if k in _PATH_KEYS else v for k, v in values.items()}
 
 
 def _found_from(folder: Path, written: Any) -> Any:

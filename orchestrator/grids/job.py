@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.basket import Arena, read_arena
@@ -24,7 +25,7 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
 from orchestrator.jobs.observer import Observer
-from orchestrator.jobs.strategy_job import Outlook, Ranking, Row
+from orchestrator.jobs.strategy_job import Outlook, Ranking, Row, parameter_column
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
@@ -152,9 +153,14 @@ class GridJob(BotJob):
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         return [self.grid.bot(int(combination)) for combination in ids]
 
-    def confirm(self, top: Array) -> list[Row]:
-        rows = super().confirm(top)
-        return [row | {"parameters": self.grid.parameters(row["bot_id"])} for row in rows]
+    def bot_table(self, ids: Array) -> BotTable:
+        return self.grid.template.table(ids)
+
+    def details(self, bot_id: int) -> Row:
+        return {"parameters": self.grid.parameters(bot_id)}
+
+    def detail_columns(self, ids: Array) -> dict[str, Any]:
+        return parameter_column(map(self.grid.parameters, ids.tolist()))
 
     def ranking(self, found: Partial, run: RunFolder) -> Ranking:
         maps = []

@@ -8,12 +8,14 @@ from orchestrator.bots.conditions import parse_condition, parse_expression
 from orchestrator.bots.definition import FIELDS, Bot, default_of, write_value
 from orchestrator.bots.placeholders import Digits
 from orchestrator.bots.sides import SIDE_NAMES
+from orchestrator.bots.table import BotTable, Coded, side_by_side
 from orchestrator.config.model import optional
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.grids.axes import Axes, is_listed
 from orchestrator.grids.bot_lists import GATE_FIELDS, LEVEL_KEYS, is_levels, rule_sets
 from orchestrator.grids.settings import GridSettings
 from orchestrator.grids.slots import GatesSlot, LevelsSlot, PlainSlot, Slot
+from orchestrator.kernels.records import Array
 
 Parse = Callable[[Any], Any]
 
@@ -62,6 +64,19 @@ class Template:
         rules = [dict(zip(SIDE_NAMES, pair, strict=True)) for pair in pairs]
         fields = {name: slot.written(digits) for name, slot in self.fields.items()}
         return Bot.checked({"rules": rules, **fields})
+
+    def table(self, ids: Array) -> BotTable:
+        """What `bot` gives, for many combinations at once."""
+        axes = self._axes
+
+        def column(slot: Slot) -> Coded:
+            """A slot has the same value in the first id that has the digits which it reads."""
+            steps = [(axes.strides[name], axes.sizes[name]) for name in slot.axes]
+            firsts = sum((ids // stride % size * stride for stride, size in steps), 0 * ids)
+            return Coded.looked_up(firsts, lambda first: slot.value(axes.digits(first)))
+
+        fields = {name: column(slot) for name, slot in self.fields.items()}
+        return BotTable(side_by_side(list(map(column, self.sides))), fields)
 
     def _chosen(self, name: str, choices: list[Any], chooser: str, parse: Parse) -> PlainSlot:
         """A part of some field, with a choice for each of that field's."""

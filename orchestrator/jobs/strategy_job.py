@@ -3,13 +3,15 @@
 A kind of job says what its data and its ids are. The steps, and the files they leave, are here.
 """
 
+import json
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 from orchestrator.cluster.workload import Partial
+from orchestrator.data.arrays import text_column
 from orchestrator.errors import InputError
 from orchestrator.files import write_text
 from orchestrator.jobs.histogram import histogram_edges
@@ -113,8 +115,20 @@ class StrategyJob(Job):
     def price_prints(self) -> list[PricePrint]: ...
 
     @abstractmethod
-    def sightings(self, found: Partial, ranking: Ranking, name: str) -> list[Sighting]:
+    def sightings(self, ranking: Ranking, name: str) -> list[Sighting]:
         """What the result shows of which prices. The first is of those that the verdict is on."""
+
+    @abstractmethod
+    def sighting(self, name: str, ids: Sequence[int], trials: int) -> Sighting:
+        """Of these ids, shown in the holdout without a verdict."""
+
+    @abstractmethod
+    def shown_rows(self, ids: Sequence[int]) -> list[Row]:
+        """As the leaderboard would have them."""
+
+    def detail_columns(self, ids: Array) -> dict[str, Any]:
+        """What a table of many rows has in this kind of job alone."""
+        return {}
 
     @abstractmethod
     def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict: ...
@@ -162,6 +176,9 @@ class StrategyJob(Job):
         histogram = {"edges": self.histogram_edges, "counts": found.totals["histogram"]}
         run.write(SUMMARY, {"histogram": histogram, "shortlist": ranking.shortlist})
         population = dict(ranking.population)
+        verdict = given_verdict(run) or self._first_verdict(found, ranking, run, observer)
+        confirmed = {row["bot_id"] for row in verdict["finalists"] if row["confirmed"]}
+        unlisted = sorted(confirmed - {row["bot_id"] for row in ranking.shown})
         return {
             "evaluated": population.pop("evaluated"),
             "objective": self.settings.objective,
@@ -169,14 +186,14 @@ class StrategyJob(Job):
             "population": population,
             "top": ranking.shown,
             **ranking.yardstick,
-            "verdict": given_verdict(run) or self._first_verdict(found, ranking, run, observer),
-        }
+            "verdict": verdict,
+        } | ({"confirmed": self.shown_rows(unlisted)} if unlisted else {})
 
     def _first_verdict(
         self, found: Partial, ranking: Ranking, run: RunFolder, observer: Observer
     ) -> Verdict:
         name = run.path.absolute().name
-        sightings = self.sightings(found, ranking, name) if ranking.shown else []
+        sightings = self.sightings(ranking, name) if ranking.shown else []
         span, past = self.split.holdout_span, Past()
         if sightings:
             past = recall(run, self.settings.record, sightings, span, observer.warn)
@@ -202,3 +219,9 @@ def read_shortlist(run: RunFolder, command: str) -> list[Row]:
             "search again with looser constraints, such as a lower --min-trades"
         )
     return shortlist
+
+
+def parameter_column(parameters: Iterable[Row]) -> dict[str, Any]:
+    return {
+        "parameters": text_column([json.dumps(each, ensure_ascii=False) for each in parameters])
+    }

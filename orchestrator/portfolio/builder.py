@@ -1,118 +1,105 @@
 """`portfolio`: members and weights from the search window, and how they fared in the holdout."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.basket_replay import replay_on
-from orchestrator.engine.window import bars_a_year
+from orchestrator.engine.basket import AnyWindow
+from orchestrator.engine.basket_replay import score_on
 from orchestrator.errors import InputError
-from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.jobs.strategy_job import Row, read_shortlist
-from orchestrator.portfolio.description import describe_outcome, list_caveats
-from orchestrator.portfolio.portfolio_json import PORTFOLIO, Member, Mix, Outcome, Portfolio
+from orchestrator.portfolio.candidates import Candidate, SharedDates
+from orchestrator.portfolio.description import describe_dates, describe_outcome, list_caveats
+from orchestrator.portfolio.portfolio_json import Member, Mix, Outcome, Portfolio
 from orchestrator.portfolio.risk import at_day_ends, tail_risk
 from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.portfolio.weights import WEIGHTINGS
-from orchestrator.runs.folder import RunFolder
-from orchestrator.statistics.curves import performance, returns_of, thinned_curve
+from orchestrator.statistics.curves import buy_and_hold, performance, returns_of, thinned_curve
+from orchestrator.statistics.likeness import choose_unlike
 
 
-def build_portfolio(run: RunFolder, job: BotJob, settings: PortfolioSettings) -> Portfolio:
-    shortlist = read_shortlist(run, "portfolio")
-    with run.locked():
-        portfolio = _combine(job, shortlist, run.result, settings)
-        run.write(PORTFOLIO, portfolio)
-    return portfolio
-
-
-def _combine(
-    job: BotJob, shortlist: Sequence[Row], result: Row, settings: PortfolioSettings
-) -> Portfolio:
-    candidates = [
-        row | {"rank": rank}
-        for rank, row in enumerate(shortlist, 1)
-        if (row["metrics"]["total_return"] or 0.0) > 0
+def build_portfolio(
+    candidates: Sequence[Candidate], settings: PortfolioSettings, is_confirmed: bool
+) -> tuple[Portfolio, list[Candidate]]:
+    """Named candidates come first. Also gives the members."""
+    splits = list(dict.fromkeys(each.windows for each in candidates))
+    search, holdout = SharedDates.of(splits)
+    named, all_returns = (
+        sum(each.is_named for each in candidates),
+        map(returns_of, search.growths(candidates)),
+    )
+    members = [
+        candidates[at]
+        for at in choose_unlike(all_returns, settings.size, settings.max_correlation, named)
     ]
-    all_returns = map(returns_of, _growths(job, candidates, "search"))
-    chosen = choose_unlike(all_returns, settings.size, settings.max_correlation)
-    rows = [candidates[place] for place in chosen]
-    if not rows:
-        raise InputError(
-            f"none of the best {len(shortlist):,} bots in {result['run']} made money in the "
-            "search window, so there is nothing to combine; try another search"
-        )
-    searched = np.array(list(_growths(job, rows, "search")))
-    held_out = np.array(list(_growths(job, rows, "holdout"))) if job.has_holdout else None
+    searched = np.array(list(search.growths(members)))
+    idle = [each.source for each, row in zip(members, searched, strict=True) if not np.ptp(row)]
+    if idle or not members:
+        who = idle[0] if idle else "every candidate"
+        raise InputError(f"{who} is idle on the dates searched, so it can be given no weight")
+    held_out = holdout and np.array(list(holdout.growths(members)))
     covariance = np.atleast_2d(np.cov([returns_of(growth) for growth in searched]))
     deviations, confidence = np.sqrt(np.diag(covariance)), settings.confidence.value
 
     def mix(weights: Floats) -> Mix:
-        def outcome(window: str, growths: Floats) -> Outcome:
+        def outcome(dates: SharedDates, growths: Any) -> Outcome:
             # Each bot trades its share as an account of its own, and nothing is rebalanced.
-            return _outcome(job, window, 1 + weights @ (growths - 1), confidence)
+            return _outcome(
+                dates, 1 + weights @ (growths - 1), splits[0].settings.balance, confidence
+            )
 
         return Mix(
             weights=weights.tolist(),
-            search=outcome("search", searched),
-            holdout=None if held_out is None else outcome("holdout", held_out),
+            search=outcome(search, searched),
+            holdout=outcome(holdout, held_out) if holdout else None,
         )
 
     mixes = {name: mix(weigh(covariance)) for name, weigh in WEIGHTINGS.items()}
-    asked = mixes[settings.weights]
-    return Portfolio(
-        text=describe_outcome(asked, settings, result["buy_and_hold"]["holdout"]),
-        notes=list_caveats(asked, settings, len(candidates), result["verdict"]["status"]),
+    asked, windows = mixes[settings.weights], {"search": search, "holdout": holdout}
+    holding = {
+        k: buy_and_hold(it.bars, it.bars_a_year) if it else None for k, it in windows.items()
+    }
+    notes = list_caveats(asked, settings, len(candidates), is_confirmed, named)
+    portfolio = Portfolio(
+        text=describe_outcome(asked, settings, holding["holdout"]),
+        notes=notes
+        + [describe_dates(search.bars, holdout.bars if holdout else None)] * (len(splits) > 1),
         weighting=settings.weights,
         confidence=confidence,
         max_correlation=settings.max_correlation,
         candidates=len(candidates),
-        members=list(map(_member, rows)),
+        members=[_member(each, holdout) for each in members],
         correlations=np.clip(covariance / np.outer(deviations, deviations), -1, 1).tolist(),
         mixes=mixes,
-        buy_and_hold=result["buy_and_hold"],
+        buy_and_hold=holding,
     )
+    return portfolio, members
 
 
-def _growths(job: BotJob, rows: Sequence[Row], window: str) -> Iterator[Floats]:
-    """One at a time, since a hundred curves of a long history would not fit in memory."""
-    bots = [Bot.checked(row["bot"]) for row in rows]
-    for replay in replay_on(bots, job.window(window), job.settings):
-        yield replay.equity / job.settings.balance
-
-
-def _outcome(job: BotJob, name: str, growth: Floats, confidence: float) -> Outcome:
-    window, returns = job.window(name), returns_of(growth)
+def _outcome(dates: SharedDates, growth: Floats, balance: float, confidence: float) -> Outcome:
+    returns = returns_of(growth)
     return {
-        **performance(growth, returns, bars_a_year(window, job.settings)),
+        **performance(growth, returns, dates.bars_a_year),
         "bar_risk": tail_risk(returns, confidence),
-        "day_risk": tail_risk(returns_of(at_day_ends(window.bars, growth)), confidence),
-        "curve": thinned_curve(window.bars, growth, job.settings.balance),
+        "day_risk": tail_risk(returns_of(at_day_ends(dates.bars, growth)), confidence),
+        "curve": thinned_curve(dates.bars, growth, balance),
     }
 
 
-def _member(row: Row) -> Member:
+def _member(candidate: Candidate, holdout: SharedDates | None) -> Member:
+    split = candidate.windows
+
+    def sharpe(window: AnyWindow) -> float | None:
+        ratio: float | None = score_on([candidate.bot], window, split.settings)[0]["sharpe_ratio"]
+        return ratio
+
     return Member(
-        bot_id=row["bot_id"],
-        rank=row["rank"],
-        bot=row["bot"],
-        search_sharpe=row["metrics"]["sharpe_ratio"],
-        holdout_sharpe=row["holdout"] and row["holdout"]["sharpe_ratio"],
+        bot_id=candidate.bot_id,
+        source=candidate.source,
+        market=split.whole.bars.symbol,
+        rank=candidate.rank,
+        bot=candidate.bot.written(),
+        search_sharpe=sharpe(split.search),
+        holdout_sharpe=sharpe(holdout.windows[split]) if holdout else None,
     )
-
-
-def choose_unlike(candidates: Iterable[Floats], size: int, max_correlation: float) -> list[int]:
-    """Down the list, each series of returns that is not too like any taken before it."""
-    taken: dict[int, Floats] = {}
-    for place, returns in enumerate(candidates):
-        if returns.min() == returns.max():
-            continue
-        scores = (returns - returns.mean()) / returns.std()
-        # Rounding can carry a copy's correlation just past 1.
-        if all(min(np.mean(scores * other), 1) <= max_correlation for other in taken.values()):
-            taken[place] = scores
-        if len(taken) == size:
-            break
-    return list(taken)

@@ -1,5 +1,6 @@
 """A portfolio's outcome in words."""
 
+from orchestrator.data.bars import Bars
 from orchestrator.figures import figure_cells, percent
 from orchestrator.portfolio.portfolio_json import Mix
 from orchestrator.portfolio.settings import PortfolioSettings
@@ -25,17 +26,24 @@ def describe_outcome(mix: Mix, settings: PortfolioSettings, market: Performance 
     )
 
 
-def list_caveats(mix: Mix, settings: PortfolioSettings, candidates: int, status: str) -> list[str]:
+def list_caveats(
+    mix: Mix, settings: PortfolioSettings, candidates: int, is_confirmed: bool, named: int
+) -> list[str]:
     notes, count = [], len(mix["weights"])
-    if status != "edge":
-        notes.append("The run's verdict confirmed no finalist, and combining bots proves no edge.")
+    if not is_confirmed:
+        notes.append("No verdict confirmed a finalist, and combining bots proves no edge.")
+    if named:
+        notes.append(
+            "Bots named one by one are members whatever they are like. If the holdout "
+            "suggested them, it is no test."
+        )
     if count < min(settings.size, candidates):
         notes.append(
             f"Only {count} of the {candidates} candidates could be taken with no correlation "
             f"above {settings.max_correlation:g}; raise --max-correlation for more."
         )
-    elif count < settings.size:
-        notes.append(f"Only {count} of the run's best bots made money in the search window.")
+    elif count < settings.size and not named:
+        notes.append(f"Only {count} of the best bots made money in the search window.")
     risk = (mix["holdout"] or mix["search"])["day_risk"]
     tail = round(risk["periods"] * (1 - settings.confidence.value), 9)
     if 0 < tail < _FEW_IN_THE_TAIL:
@@ -48,3 +56,13 @@ def list_caveats(mix: Mix, settings: PortfolioSettings, candidates: int, status:
                 "worse days than they show."
             )
     return notes
+
+
+def describe_dates(search: Bars, holdout: Bars | None) -> str:
+    def span(bars: Bars) -> str:
+        return f"{bars.time_at(0):%Y-%m-%d} to {bars.time_at(-1):%Y-%m-%d}"
+
+    text = f"The bots are compared on the dates that all their searches share, {span(search)}."
+    if holdout is None:
+        return f"{text} No dates follow all of those searches on every market."
+    return f"{text} The holdout is what follows all of those searches, {span(holdout)}."

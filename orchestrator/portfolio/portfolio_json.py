@@ -1,5 +1,6 @@
 """`portfolio.json`. Shares and returns are fractions; a loss at risk is a positive number."""
 
+from pathlib import PurePath
 from typing import Any, TypedDict
 
 from orchestrator.statistics.verdict_json import Curve, Performance
@@ -26,7 +27,9 @@ class Mix(TypedDict):
 
 
 class Member(TypedDict):
-    bot_id: int
+    bot_id: int | None  # None for a bot file
+    source: str  # This and `market` are not in format 1.
+    market: str
     rank: int  # on the leaderboard, from 1
     bot: dict[str, Any]
     search_sharpe: float | None
@@ -44,3 +47,13 @@ class Portfolio(TypedDict):
     correlations: list[list[float]]  # of the members' returns a bar, in the search window
     mixes: dict[str, Mix]  # "equal", "risk_parity" and "minimum_variance"
     buy_and_hold: dict[str, Performance | None]  # "search" and "holdout"
+
+
+def member_names(portfolio: Portfolio) -> list[str]:
+    """Ids alone, where they are all of one run."""
+    members = portfolio["members"]
+    runs = {each.get("source", "").removesuffix(f":{each['bot_id']}") for each in members}
+    is_one_run = len(runs) == 1 and members[0]["bot_id"] is not None
+    return [
+        str(each["bot_id"]) if is_one_run else PurePath(each["source"]).name for each in members
+    ]

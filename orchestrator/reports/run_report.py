@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.data.read.column_names import counted
+from orchestrator.data.read.column_names import counted, listed
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.strategy_job import SUMMARY
-from orchestrator.portfolio.portfolio_json import PORTFOLIO
+from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.reports.blocks import Block, Columns, Page, Section
 from orchestrator.reports.sections import population
 from orchestrator.reports.sections.heat_maps import heat_map_section
@@ -19,6 +19,7 @@ from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import VALIDATION
 
 if TYPE_CHECKING:
+    from orchestrator.retests.job import RetestJob
     from orchestrator.tradelogs.job import TradeGridJob
 
 
@@ -34,6 +35,18 @@ def search_page(run: RunFolder, job: SearchJob) -> Page:
 
 def grid_page(run: RunFolder, job: BotJob) -> Page:
     return _bots_page(run, job, _heat_maps(run), [])
+
+
+def retest_page(run: RunFolder, job: "RetestJob") -> Page:
+    from orchestrator.reports.sections.retest import retest_section
+
+    return _bots_page(run, job, [retest_section(job)], [])
+
+
+def portfolio_page(portfolio: Portfolio, balance: float, synthetic: bool) -> Page:
+    markets = listed(list(dict.fromkeys(each["market"] for each in portfolio["members"])))
+    title = f"A portfolio of {counted(len(portfolio['members']), 'bot')}"
+    return Page(title, f"On {markets}.", synthetic, [portfolio_section(portfolio, balance)])
 
 
 def _bots_page(run: RunFolder, job: BotJob, maps: list[Section], more_charts: list[Block]) -> Page:

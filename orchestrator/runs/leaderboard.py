@@ -44,3 +44,36 @@ def _column(values: list[Any]) -> Any:
 def best_row(top: list[dict[str, Any]]) -> dict[str, Any]:
     """Rows that are ranked by band come band by band."""
     return max(top, key=lambda row: (row["metrics"]["fitness_score"], -row["bot_id"]))
+
+
+def featured_row(result: dict[str, Any]) -> dict[str, Any]:
+    """The best that the verdict confirms, or else the best in the search."""
+    finalists = [row for row in result.get("verdict", {}).get("finalists", ()) if row["confirmed"]]
+    if finalists and "choice" not in result:
+        strongest = min(
+            finalists, key=lambda row: (row.get("p_value_overall") or 1, row["p_value"])
+        )
+        rows = [*result["top"], *result.get("confirmed", ())]
+        if row := next((row for row in rows if row["bot_id"] == strongest["bot_id"]), None):
+            return dict(row)
+    return result["top"][0] if "choice" in result else best_row(result["top"])
+
+
+def role_of(row: dict[str, Any], result: dict[str, Any]) -> str:
+    """Why it is the featured row."""
+    if any(
+        it["confirmed"] and it["bot_id"] == row["bot_id"] for it in result["verdict"]["finalists"]
+    ):
+        return "which the verdict confirms"
+    return "the first of these" if "choice" in result else "the best in the search"
+
+
+def describe_mishaps(row: dict[str, Any]) -> str:
+    """What a row's Sharpe ratio does not show, to follow the bot's name. Blank if nothing."""
+    mishaps = []
+    for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"] or {})):
+        if count := metrics.get("liquidations"):
+            times = {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+            mishaps.append(f"liquidated {times} in the {window}")
+        mishaps += [f"ruined in the {window}"] * bool(metrics.get("ruined"))
+    return f"was {' and '.join(mishaps)}." if mishaps else ""

@@ -10,6 +10,7 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.space import SearchSpace
+from orchestrator.bots.table import BotTable
 from orchestrator.bots.vocabulary import indicator_names
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
@@ -216,10 +217,16 @@ class SearchJob(BotJob):
         return super().conclude(found, run, observer) | {"generations": self.history}
 
     def generations_survived(self, bot_id: int) -> int:
+        if self._stored is not None and not self._survivals:
+            for generation in range(1, self.settings.generations):
+                self._survivals.update(self._parents_of(generation)["id"].tolist())
         return self._survivals[bot_id]
 
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         return [self.space.bot(genome) for genome in self._genomes(np.array(ids, np.int64))]
+
+    def bot_table(self, ids: Array) -> BotTable:
+        return self.space.table(self._genomes(ids))
 
     def _genomes(self, ids: Array) -> Array:
         breeder, genomes = self.source.prepare(CPU), np.empty(len(ids), self.space.genome)

@@ -118,3 +118,15 @@ def digest(content: Any) -> str:
 
 def spans_of(*sketches: Sketch | None) -> list[tuple[int, int] | None]:
     return [(each.start, each.stop) if each else None for each in sketches]
+
+
+def owing_to(past: Past, keys: Sequence[str]) -> Past:
+    """Where the finalists are known to come from these looks, however low they ranked there."""
+
+    def with_finalists(each: EarlierLook) -> EarlierLook:
+        if past.own is None or each.look.key not in keys:
+            return each
+        look = each.look.model_copy(update={"rules": past.own.rules})
+        return each.model_copy(update={"look": look})
+
+    return past._replace(earlier=list(map(with_finalists, past.earlier)))

@@ -15,7 +15,15 @@ from orchestrator.engine.window import WINDOWS
 from orchestrator.errors import InputError, RunError, unknown_name
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Split, StrategyJob
+from orchestrator.jobs.strategy_job import (
+    SHORTLIST,
+    Outlook,
+    Ranking,
+    Row,
+    Split,
+    StrategyJob,
+    parameter_column,
+)
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import Sighting
@@ -29,7 +37,7 @@ from orchestrator.tradelogs.heat_maps import write_heat_maps
 from orchestrator.tradelogs.log import TradeLog, read_log
 from orchestrator.tradelogs.metrics import STORED_ROW_BYTES, CombinationMetrics
 from orchestrator.tradelogs.replay import CombinationReplay, replay_on, written_time
-from orchestrator.tradelogs.results import baseline, describe_population, leaderboard
+from orchestrator.tradelogs.results import baseline, describe_population, leaderboard, scored_rows
 from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.storage import checksum, load_log, save_log, stored_config
 from orchestrator.tradelogs.tiling import Tiling
@@ -227,9 +235,14 @@ class TradeGridJob(StrategyJob):
     def price_prints(self) -> list[PricePrint]:
         return prints_of(self.log.prices)
 
-    def sightings(self, found: Partial, ranking: Ranking, name: str) -> list[Sighting]:
-        finalists = _finalists(found.top)
+    def sightings(self, ranking: Ranking, name: str) -> list[Sighting]:
+        distinct = {row["metrics"]["trades_hash"]: row["bot_id"] for row in ranking.shortlist[::-1]}
+        best = [row["bot_id"] for row in ranking.shortlist if row["bot_id"] in distinct.values()]
+        finalists = best[:FINALISTS]
         ids = list(dict.fromkeys([*finalists, *(row["bot_id"] for row in ranking.shown)]))
+        return [self.sighting(name, ids, self.grid.valid_count, len(finalists))]
+
+    def sighting(self, name: str, ids: Sequence[int], trials: int, finalists: int = 0) -> Sighting:
         searched, shown = (
             sketch_combinations(self.window(window), self.log[self.trades_of(window)], ids[:most])
             if window == "search" or self.has_holdout
@@ -240,17 +253,26 @@ class TradeGridJob(StrategyJob):
         rules = [digest([checksum_of_log, self.grid.parameters(each)]) for each in ids]
         written = self.settings.written()
         look = Look(
-            key=digest([rules[: len(finalists)], spans_of(searched, shown)]),
+            key=digest([rules[: finalists or None], finalists, spans_of(searched, shown)]),
             name=name,
             markets=self.log.prices.name,
-            recipe=digest([checksum_of_log, written.get("filters"), written.get("stages")]),
-            trials=self.grid.valid_count,
-            finalists=len(finalists) * self.has_holdout,
+            recipe=digest([checksum_of_log, written.get("filters"), written.get("stages")])
+            if finalists
+            else "",
+            trials=trials,
+            finalists=finalists * self.has_holdout,
             rules=rules,
             searched=searched,
             shown=shown,
         )
-        return [Sighting(look=look, prices=self.price_prints)]
+        return Sighting(look=look, prices=self.price_prints)
+
+    def shown_rows(self, ids: Sequence[int]) -> list[Row]:
+        windows = [self.window(name) for name in WINDOWS[: 1 + self.has_holdout]]
+        return scored_rows(np.array(ids, np.int64), *windows)
+
+    def detail_columns(self, ids: Array) -> dict[str, Any]:
+        return parameter_column(map(self.grid.parameters, ids.tolist()))
 
     def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict:
         return self.verdict(found.top, past)

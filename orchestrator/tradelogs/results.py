@@ -30,27 +30,35 @@ def leaderboard(
 
 
 def _confirm(top: Array, search: Backtest, holdout: Backtest | None) -> list[Row]:
-    """Each combination is simulated again on this CPU, trade by trade."""
-    ids, grid = np.ascontiguousarray(top["id"]), search.grid
-    searched, held_out = search.score(ids), holdout and holdout.score(ids)
-    wrong = (searched["fitness_score"] != top["score"]) | (searched["trades_hash"] != top["key"])
-    if wrong.any():
-        place = int(wrong.argmax())
-        raise RunError(
-            f"combination {ids[place]} scored {top['score'][place]} on a worker but "
-            f"{searched['fitness_score'][place]} on this CPU, or took other trades, so the result "
-            "cannot be trusted; check the workers with `orchestrator devices`, and run it again"
-        )
-    rows = []
-    for place, bot_id in enumerate(ids.tolist()):
-        row = {"bot_id": bot_id, "parameters": grid.parameters(bot_id)}
+    rows, grid = scored_rows(np.ascontiguousarray(top["id"]), search, holdout), search.grid
+    for row, (score, key, group) in zip(
+        rows, top[["score", "key", "group"]] if rows else (), strict=True
+    ):
+        metrics = row["metrics"]
+        if (metrics["fitness_score"], metrics["trades_hash"]) != (score, f"{key:016x}"):
+            raise RunError(
+                f"combination {row['bot_id']} scored {score} on a worker but "
+                f"{metrics['fitness_score']} on this CPU, or took other trades, so the result "
+                "cannot be trusted; check the workers with `orchestrator devices`, and run it again"
+            )
         if grid.band is not None:
             trade_filter = grid.filters[grid.band]
-            row["band"] = {trade_filter.column: trade_filter.values[top["group"][place]]}
-        rows.append(
-            row | {"metrics": searched.row(place), "holdout": held_out and held_out.row(place)}
-        )
+            row["band"] = {trade_filter.column: trade_filter.values[group]}
     return rows
+
+
+def scored_rows(ids: Array, search: Backtest, holdout: Backtest | None = None) -> list[Row]:
+    """Each combination is simulated on this CPU, trade by trade."""
+    searched, held_out = search.score(ids), holdout and holdout.score(ids)
+    return [
+        {
+            "bot_id": bot_id,
+            "parameters": search.grid.parameters(bot_id),
+            "metrics": searched.row(place),
+            "holdout": held_out and held_out.row(place),
+        }
+        for place, bot_id in enumerate(ids.tolist())
+    ]
 
 
 def baseline(backtest: Backtest, log: TradeLog, searched: int) -> dict[str, Any]:

@@ -13,18 +13,15 @@ from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.basket_replay import AnyReplay, replay_on, score_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window, bars_a_year
-from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bootstrap import resample_growth
-from orchestrator.statistics.curves import buy_and_hold
 from orchestrator.validation.neighbours import neighbours_of
+from orchestrator.validation.other_markets import on_other_market
 from orchestrator.validation.validation_json import (
     Bootstrap,
     FinalistChecks,
     Neighbour,
     Neighbours,
-    OnOtherMarket,
     Range,
     Stresses,
     figures_of,
@@ -42,7 +39,7 @@ def check_finalists(
     held_out: Sequence[Stresses | None] = [None] * len(bots)
     if job.has_holdout:
         held_out = _stress(bots, nearby, job.window("holdout"), settings, seed)
-    elsewhere = [_on_market(bots, file, market, settings) for file, market in others.items()]
+    elsewhere = [on_other_market(bots, file, market, job) for file, market in others.items()]
     return [
         FinalistChecks(
             bot_id=row["bot_id"],
@@ -121,22 +118,3 @@ def _bootstrap(replay: AnyReplay, seed: int) -> Bootstrap:
 def _range(values: Floats) -> Range:
     low, middle, high = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
     return Range(low=low, median=middle, high=high)
-
-
-def _on_market(
-    bots: Sequence[Bot], file: str, market: Market, settings: BacktestSettings
-) -> list[OnOtherMarket]:
-    window = Window(market.series())
-    held = buy_and_hold(window.bars, bars_a_year(window, settings))
-    results = []
-    for bot in bots:
-        figures = error = None
-        try:
-            figures = figures_of(score_on([bot], window, settings)[0])
-        except InputError as refusal:  # One bot may read a column that this market lacks.
-            error = str(refusal)
-        symbol = market.bars.symbol
-        results.append(
-            OnOtherMarket(symbol=symbol, file=file, figures=figures, error=error, buy_and_hold=held)
-        )
-    return results

@@ -44,6 +44,8 @@ def plan_parts(
 ) -> tuple[list[ValidationPart], dict[str, str]]:
     """Also returns, for each part that is left out, the reason."""
     missing = {part.replace("-", "_"): f"Left out by --skip {part}." for part in settings.skip}
+    if job.repeat_obstacle:
+        return [], dict.fromkeys(KEYS, job.repeat_obstacle)
     stand_in = cache(lambda: StandIn.of(job, settings.bots))
     parts = []
     if "walk_forward" not in missing:

@@ -8,10 +8,11 @@ from orchestrator.config.model import AsText, Parsed, Switch, Text, one_of, opti
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.settings import MarketSettings
 from orchestrator.errors import InputError
-from orchestrator.jobs.settings import MAX_IDS
-from orchestrator.units import Amount
+from orchestrator.jobs.settings import MAX_IDS, LookSettings
+from orchestrator.units import Amount, parse_count
 
 PARTS = ("walk-forward", "permutation", "overfitting")
+_MOST_BOTS = 20
 
 
 def _parse_bots(written: object) -> int:
@@ -27,9 +28,18 @@ def _parse_parts(written: object) -> tuple[str, ...]:
 _OneOrMany = BeforeValidator(lambda files: files if isinstance(files, list | tuple) else [files])
 
 
-class ValidationSettings(MarketSettings):
+def _parse_ids(written: object) -> tuple[int, ...]:
+    entries = written if isinstance(written, list | tuple) else [written]
+    ids = dict.fromkeys(parse_count(each) for entry in entries for each in str(entry).split(","))
+    if len(ids) > _MOST_BOTS:
+        raise InputError(f"at most {_MOST_BOTS} bots can be validated at once; `retest` takes more")
+    return tuple(ids)
+
+
+class ValidationSettings(MarketSettings, LookSettings):
     """What it has of `MarketSettings` says how the files of `also` are read."""
 
+    bot: Annotated[tuple[int, ...], Parsed(_parse_ids), PlainSerializer(list)] = ()
     also: Annotated[tuple[Text, ...], _OneOrMany] = ()
     skip: Annotated[tuple[str, ...], Parsed(_parse_parts), PlainSerializer(list)] = ()
     bots: Annotated[int | None, Parsed(optional(_parse_bots))] = None

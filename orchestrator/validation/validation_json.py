@@ -106,12 +106,22 @@ class Stresses(TypedDict):
     contested_share: float | None  # of trades whose stop and target shared a bar; None without any
 
 
+class OtherPeriod(TypedDict):
+    name: str  # "before", "during" or "after" the search window's dates
+    first: str
+    last: str
+    figures: Figures
+    buy_and_hold: Performance
+
+
 class OnOtherMarket(TypedDict):
     symbol: str
     file: str
     figures: Figures | None
     error: str | None  # why there are none, such as a column that this market lacks
     buy_and_hold: Performance
+    periods: list[OtherPeriod]  # empty where no dates overlap the search's; not in format 1
+    warnings: list[str]  # likewise
 
 
 class FinalistChecks(TypedDict):
@@ -136,3 +146,16 @@ def figures_of(metrics: dict[str, Any]) -> Figures:
         max_drawdown=metrics["max_drawdown"],
         total_trades=metrics["total_trades"],
     )
+
+
+def stretches_of(market: OnOtherMarket) -> list[tuple[str, Figures | None, Performance]]:
+    """What tables show: the dates that overlap the search apart, if any do."""
+    names = {
+        "before": "before the search",
+        "during": "the search's dates",
+        "after": "after the search",
+    }
+    periods = [
+        (names[p["name"]], p["figures"], p["buy_and_hold"]) for p in market.get("periods", ())
+    ]
+    return [*periods] or [("all", market["figures"], market["buy_and_hold"])]

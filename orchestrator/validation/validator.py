@@ -10,8 +10,6 @@ from typing import Any, cast
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress
 from orchestrator.cluster.workload import Plan
-from orchestrator.data.read.reader import read_bars
-from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
 from orchestrator.figures import format_duration
 from orchestrator.jobs.backtests.job import BotJob
@@ -21,9 +19,12 @@ from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.runner import cluster_for, run_search
 from orchestrator.jobs.strategy_job import read_shortlist
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.look_record import LookRecord
+from orchestrator.runs.looks import remember
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.finalists import check_finalists
 from orchestrator.validation.memory import rough_plan, validation_demands, whole_plan
+from orchestrator.validation.other_markets import read_other, sight_others
 from orchestrator.validation.parts import KEYS, ValidationPart, plan_parts
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import VALIDATION, Validation
@@ -38,10 +39,11 @@ def validate_run(
     settings: ValidationSettings,
     options: ClusterOptions,
     observer: Observer = SILENT,
+    record: LookRecord | None = None,
 ) -> Validation:
     """A part that is skipped or interrupted keeps what an earlier validation stored."""
-    shortlist = read_shortlist(run, "validate")
-    others = {file: _read_other(file, job, settings, observer) for file in settings.also}
+    rows = job.rows(settings.bot, None, 0) or read_shortlist(run, "validate")[:FINALISTS]
+    others = {file: read_other(file, job, settings, observer) for file in settings.also}
     with run.locked():
         evaluated, other_bytes = run.result["evaluated"], sum(map(market_bytes, others.values()))
         demands = validation_demands(job, evaluated, settings, other_bytes)
@@ -50,7 +52,10 @@ def validate_run(
         footprint = check_machine(demands, options if parts else None, _plan(parts), is_built=True)
         _announce(parts, observer)
         observer.note(f"Memory: {footprint.describe()}.")
-        finalists = check_finalists(job, shortlist[:FINALISTS], others, settings.seed)
+        finalists = check_finalists(job, rows, others, settings.seed)
+        if record:
+            name = f"validate {run.path.absolute().name}"
+            remember(record, sight_others(name, rows, others.values(), job), observer.warn)
         stored: dict[str, Any] = {"finalists": finalists} | _earlier_parts(run)
 
         def keep(found: dict[str, Any]) -> None:
@@ -67,19 +72,6 @@ def validate_run(
             raise
         keep({"finalists": finalists})
     return cast(Validation, stored)
-
-
-def _read_other(file: str, job: BotJob, settings: ValidationSettings, observer: Observer) -> Market:
-    timeframe = settings.timeframe or job.settings.timeframe
-    bars = read_bars(file, replace(settings.read_options, timeframe=timeframe))
-    for warning in bars.warnings:
-        observer.warn(f"{bars.symbol}: {warning}")
-    if bars.interval_seconds != (own := job.market.bars.interval_seconds):
-        observer.warn(
-            f"{file} has bars of {format_duration(bars.interval_seconds)}, and the bots were "
-            f"found on bars of {format_duration(own)}; --timeframe resamples it to longer ones"
-        )
-    return Market(bars, job.market.benchmark)
 
 
 def _plan(parts: Sequence[ValidationPart]) -> Plan:

@@ -25,6 +25,7 @@ def test_the_holdout_curve_is_the_sum_of_the_members_accounts(run, capsys):
         "run": str(run.path),
         "market": run.result["market"],
         **run.read("portfolio.json"),
+        "report": str(run.path / "report.html"),
     }
     assert [len(found["members"]), found["members"][0]["rank"]] == [3, 1]
     assert np.triu(found["correlations"], 1).max() <= 0.7

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from orchestrator.portfolio.builder import choose_unlike
 from orchestrator.portfolio.risk import at_day_ends, tail_risk
 from orchestrator.portfolio.weights import WEIGHTINGS, minimum_variance, risk_parity
+from orchestrator.statistics.likeness import choose_unlike
 from tests.markets import written_market
 
 

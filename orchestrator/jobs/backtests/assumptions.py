@@ -2,7 +2,7 @@
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.funding import FUNDING_COLUMN, USUAL_HOURS, schedule, unread_rates
-from orchestrator.data.timeframes import describe_length
+from orchestrator.data.timeframes import describe_length, format_span
 from orchestrator.engine.basket import AnyWindow, Arena
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.jobs.observer import Observer
@@ -51,3 +51,10 @@ def warn_of_funding(
             f"Note: leverage of up to {leverage:g}x is used without funding; "
             "set --funding to pay for it."
         )
+
+
+def other_timeframe(name: str, bars: Bars, found_on_seconds: float) -> str:
+    return (
+        f"{name} has bars of {format_span(bars.interval_seconds)}, and the bots were found on bars "
+        f"of {format_span(found_on_seconds)}; --timeframe resamples it to longer ones"
+    )

@@ -10,6 +10,7 @@ import numpy as np
 import tomli_w
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
@@ -31,8 +32,9 @@ from orchestrator.jobs.backtests.benches import BotSource
 from orchestrator.jobs.backtests.leaderboard import (
     BY_MARKET,
     basket_summary,
-    confirmed_rows,
+    check_rows,
     holding_the_market,
+    scored_rows,
 )
 from orchestrator.jobs.backtests.memory import (
     STORED_ROW_BYTES,
@@ -83,16 +85,14 @@ class BotJob(StrategyJob):
     stored_row_bytes = STORED_ROW_BYTES
     # Whether later ids are made from the results of earlier ones.
     evolves = False
+    # Why repeating the search on parts or shuffles of its bars would prove nothing, if so.
+    repeat_obstacle: str | None = None
 
     def __init__(self, settings: BotJobSettings, market: Arena) -> None:
         self.settings, self.market = settings, market
         self.search_bars = self.windows.search_bars
         self.notices: list[str] = []
-        if settings.top * len(market.members) > _MOST_MARKET_ROWS:
-            most = _MOST_MARKET_ROWS // len(market.members)
-            raise InputError(
-                f"--top may be {most:,} at most, as each row has every market's figures"
-            )
+        _check_market_rows("--top", settings.top, market)
 
     def __getstate__(self) -> dict[str, Any]:
         """A job travels to workers without its buffers."""
@@ -109,6 +109,11 @@ class BotJob(StrategyJob):
         """As `Look.recipe`."""
 
     @property
+    def earlier_looks(self) -> tuple[str, ...]:
+        """The keys of the looks of the searches that its bots were taken from."""
+        return ()
+
+    @property
     @abstractmethod
     def most_leverage(self) -> float: ...
 
@@ -120,6 +125,10 @@ class BotJob(StrategyJob):
     @abstractmethod
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         """The bots that these ids stand for."""
+
+    @abstractmethod
+    def bot_table(self, ids: Array) -> BotTable:
+        """The same, for very many ids that are all bots."""
 
     @abstractmethod
     def on(self, market: Arena, **changes: Any) -> Self:
@@ -345,7 +354,7 @@ class BotJob(StrategyJob):
     def price_prints(self) -> list[PricePrint]:
         return prints_of(member.bars for member in self.market.members)
 
-    def sightings(self, found: Partial, ranking: Ranking, name: str) -> list[Sighting]:
+    def sightings(self, ranking: Ranking, name: str) -> list[Sighting]:
         count, windows = max(FINALISTS, len(ranking.shown)), self.windows
         rows = max(ranking.shown, ranking.shortlist, key=len)
         bots = [Bot.checked(row["bot"]) for row in rows]
@@ -375,9 +384,27 @@ class BotJob(StrategyJob):
         return judge_bots(rows, trials, windows, self.settings, self.settings.seed, past)
 
     def confirm(self, top: Array) -> list[Row]:
-        ids = top["id"].tolist()
+        rows = self.rows(top["id"].tolist(), self.windows.holdout, self.settings.top)
+        check_rows(top, rows)
+        return rows
+
+    def rows(self, ids: Sequence[int], holdout: AnyWindow | None, detailed: int) -> list[Row]:
+        """As on the leaderboard. On a basket, the first `detailed` have each market's figures."""
         survivals = list(map(self.generations_survived, ids))
-        return confirmed_rows(top, self.bots(ids), survivals, self.windows, self.settings.top)
+        rows = scored_rows(ids, self.bots(ids), survivals, self.windows, holdout, detailed)
+        return [row | self.details(row["bot_id"]) for row in rows]
+
+    def details(self, bot_id: int) -> Row:
+        """What a row has in this kind of job alone."""
+        return {}
+
+    def shown_rows(self, ids: Sequence[int]) -> list[Row]:
+        _check_market_rows("--limit", len(ids), self.market)
+        return self.rows(ids, self.windows.holdout, len(ids))
+
+    def sighting(self, name: str, ids: Sequence[int], trials: int) -> Sighting:
+        windows = self.windows.search, self.windows.holdout
+        return sight_bots(name, self.bots(ids), windows, self.settings, trials=trials)
 
     def generations_survived(self, bot_id: int) -> int:
         return 0
@@ -385,3 +412,8 @@ class BotJob(StrategyJob):
     def replay(self, bot_id: int, window: str = "search") -> AnyReplay:
         self.check_id(bot_id)
         return next(replay_on(self.bots([bot_id]), self.window(window), self.settings))
+
+
+def _check_market_rows(flag: str, count: int, market: Arena) -> None:
+    if count > (most := _MOST_MARKET_ROWS // len(market.members)):
+        raise InputError(f"{flag} may be {most:,} at most, as each row has every market's figures")

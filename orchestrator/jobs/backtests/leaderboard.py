@@ -22,31 +22,38 @@ BY_MARKET = ("markets", "unseen")  # keys that only the rows shown have
 _CURVE_POINTS = 80
 
 
-def confirmed_rows(
-    top: Array, bots: Sequence[Bot], survivals: Sequence[int], windows: SplitMarket, detailed: int
-) -> list[Row]:
-    """`bots` are those of the rows of `top`, and `survivals` their generations as parents.
-
-    On a basket, the first `detailed` rows also have each market's figures.
-    """
-    searched, searched_markets = _score(bots, windows.search, windows.settings, detailed)
-    for (bot_id, score, key), metrics in zip(top[["id", "score", "key"]], searched, strict=True):
+def check_rows(top: Array, rows: Sequence[Row]) -> None:
+    """They must have the scores that the workers gave them."""
+    for (bot_id, score, key), row in zip(top[["id", "score", "key"]], rows, strict=True):
+        metrics = row["metrics"]
         if (metrics["fitness_score"], metrics["trades_hash"]) != (score, f"{key:016x}"):
             raise RunError(
                 f"bot {bot_id} scored {score} on a worker but {metrics['fitness_score']} on "
                 "this CPU, so the result cannot be trusted; check the workers with "
                 "`orchestrator devices`, and run the search again"
             )
-    held_out, held_out_markets = _score(bots, windows.holdout, windows.settings, detailed)
+
+
+def scored_rows(
+    ids: Sequence[int],
+    bots: Sequence[Bot],
+    survivals: Sequence[int],
+    windows: SplitMarket,
+    holdout: AnyWindow | None,
+    detailed: int,
+) -> list[Row]:
+    """`survivals` are the bots' generations as parents."""
+    searched, searched_markets = _score(bots, windows.search, windows.settings, detailed)
+    held_out, held_out_markets = _score(bots, holdout, windows.settings, detailed)
     rows = [
         {
             "bot_id": bot_id,
             "bot": bot.written(),
             "metrics": metrics | {"generation_survived": survived},
-            "holdout": holdout and holdout | {"generation_survived": survived},
+            "holdout": later and later | {"generation_survived": survived},
         }
-        for bot_id, bot, survived, metrics, holdout in zip(
-            top["id"].tolist(), bots, survivals, searched, held_out, strict=True
+        for bot_id, bot, survived, metrics, later in zip(
+            ids, bots, survivals, searched, held_out, strict=True
         )
     ]
     if isinstance(windows.whole, Basket):

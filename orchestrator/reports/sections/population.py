@@ -80,8 +80,8 @@ def fitness_chart(result: dict[str, Any], summary: dict[str, Any], noun: str) ->
 def holdout_chart(rows: Rows, metric: str, noun: str) -> Chart:
     pairs = np.array([[row["metrics"][metric], row["holdout"][metric]] for row in rows], float)
     x, y = score_axis(metric, "in the search"), score_axis(metric, "in the holdout")
-    tips = [Tip(noun.capitalize(), "id"), Tip("Search", "x", x.unit), Tip("Holdout", "y", y.unit)]
-    points = {"x": pairs[:, 0], "y": pairs[:, 1], "id": [str(row["bot_id"]) for row in rows]}
+    tips = [Tip("Search", "x", x.unit), Tip("Holdout", "y", y.unit)]
+    points = {"x": pairs[:, 0], "y": pairs[:, 1]}
     ends = [np.nanmin(pairs[:, 0]), np.nanmax(pairs[:, 0])]
     layers = [
         Layer("horizontal", "grey", {"y": [0]}),
@@ -91,7 +91,7 @@ def holdout_chart(rows: Rows, metric: str, noun: str) -> Chart:
     caption = (
         f"Of the best {counted(len(rows), noun)}, {np.sum(pairs[:, 1] > 0):,} stayed above zero "
         "in the holdout. Skill keeps points near the dashed line; luck drops them to zero or "
-        "under. To pick a high point from this chart is to search the holdout, which spoils it."
+        "under. The points have no names, since picking a high one would spoil the holdout."
     )
     return Chart("Search against holdout", caption, x, y, layers)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orchestrator.figures import sentence_case
-from orchestrator.portfolio.portfolio_json import Mix, Outcome, Portfolio
+from orchestrator.portfolio.portfolio_json import Mix, Outcome, Portfolio, member_names
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
@@ -72,24 +72,27 @@ def _risks(outcome: Outcome) -> list[str]:
 def _members(portfolio: Portfolio, mix: Mix) -> Table:
     rows = [
         [
-            str(member["bot_id"]),
+            name,
+            member.get("market", ""),
             str(member["rank"]),
             percent(weight),
             number(member["search_sharpe"]),
             number(member["holdout_sharpe"]),
         ]
-        for member, weight in zip(portfolio["members"], mix["weights"], strict=True)
+        for name, member, weight in zip(
+            member_names(portfolio), portfolio["members"], mix["weights"], strict=True
+        )
     ]
     caption = (
         f"Taken from the best {portfolio['candidates']:,}, with no two correlated by more than "
         f"{portfolio['max_correlation']:g}. A weight is a share of the starting balance."
     )
-    headers = ["Bot", "Rank", "Weight", "Search", "Holdout"]
-    return Table(headers, rows, "Members", caption, groups={3: "Sharpe ratio"})
+    headers = ["Bot", "Market", "Rank", "Weight", "Search", "Holdout"]
+    return Table(headers, rows, "Members", caption, words=2, groups={4: "Sharpe ratio"})
 
 
 def _correlations(portfolio: Portfolio) -> Chart:
-    names = [str(member["bot_id"]) for member in portfolio["members"][:_MOST_MAPPED]]
+    names = member_names(portfolio)[:_MOST_MAPPED]
     matrix = np.array(portfolio["correlations"], float)[:_MOST_MAPPED, :_MOST_MAPPED][::-1]
     rows, columns = np.indices(matrix.shape)
     cells = {"x": columns.ravel(), "y": rows.ravel(), "shade": matrix.ravel()}

@@ -5,7 +5,7 @@ from typing import Final
 
 from orchestrator.reports.blocks import Block, Cell, Table, Text
 from orchestrator.reports.typography import FIGURES, figure_cells, gain, number, percent
-from orchestrator.validation.validation_json import FinalistChecks, Stresses
+from orchestrator.validation.validation_json import FinalistChecks, Stresses, stretches_of
 
 _TERMS: Final = ("as_found", "doubled_costs", "late_entry", "trade_through")
 Tested = Sequence[tuple[str, str, Stresses]]  # the bot's id, the window, and the findings
@@ -78,22 +78,19 @@ def _other_markets(finalists: Sequence[FinalistChecks]) -> list[Block]:
     if not tried:
         return []
     rows: list[list[str | Cell]] = [
-        [
-            str(bot_id),
-            market["symbol"],
-            *figure_cells(market["figures"]),
-            *figure_cells(market["buy_and_hold"])[:2],
-        ]
+        [str(bot_id), market["symbol"], dates, *figure_cells(figures), *figure_cells(held)[:2]]
         for bot_id, market in tried
+        for dates, figures, held in stretches_of(market)
     ]
     table = Table(
-        ["Bot", "Market", *FIGURES, *FIGURES[:2]],
+        ["Bot", "Market", "Dates", *FIGURES, *FIGURES[:2]],
         rows,
         "On other markets",
         "The same rules, unchanged. Markets that move together, over the same dates, are no "
         "independent test.",
-        words=2,
-        groups={2: "The bot", 2 + len(FIGURES): "Buy and hold"},
+        words=3,
+        groups={3: "The bot", 3 + len(FIGURES): "Buy and hold"},
     )
     errors = dict.fromkeys(f"{m['symbol']}: {m['error']}" for _, m in tried if m["error"])
-    return [table, *(Text(error, "note") for error in errors)]
+    warnings = dict.fromkeys(f"{text}." for _, m in tried for text in m.get("warnings", ()))
+    return [table, *(Text(note, "note") for note in (*warnings, *errors))]

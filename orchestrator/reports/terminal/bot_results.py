@@ -16,9 +16,11 @@ from orchestrator.reports.terminal.results import (
 )
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
+from orchestrator.runs.leaderboard import describe_mishaps, featured_row, role_of
 from orchestrator.statistics.market_shares import ranked_markets
 
 _FIGURES = headings()
+_WARNED_OF = 11
 _REMOVED_BY = {
     "ruined": "were ruined (--ruin)",
     "min_trades": "made too few trades (--min-trades)",
@@ -31,21 +33,49 @@ _REMOVED_BY = {
 
 def print_bots(result: dict[str, Any]) -> None:
     print_summary(result, "bots")
-    if result["top"]:
+    if not result["top"] and "choice" in result:
+        return
+    best = featured_row(result) if result["top"] else None
+    if best:
         _print_leaderboard(result)
-        if result["top"][0].get("parameters"):
+        if best.get("parameters"):
             print_parameters(result["top"])
-        _print_best(result["top"][0])
+        if "source" in best:
+            _print_sources(result["top"])
+        _print_featured(best, result)
         if "basket" in result:
-            print_basket(result["top"][0], result["basket"]["growth"])
+            is_first = best["bot_id"] == result["top"][0]["bot_id"] and "choice" not in result
+            print_basket(best, result["basket"]["growth"] if is_first else {})
     else:
         _print_removals(result["population"]["removed_by"])
-    print_verdict(result["verdict"])
-    print_next_steps(result, "validate")
+    print_verdict(result)
+    print_next_steps(result)
+    if best:
+        _print_commands(result, best)
+
+
+def _print_commands(result: dict[str, Any], best: dict[str, Any]) -> None:
+    run, bot = shlex.quote(result["run"]), f"--bot {best['bot_id']}"
+    source = shlex.quote(f"{result['run']}:{best['bot_id']}")
+    commands = [f"validate {run}" + f" {bot}" * ("choice" in result)]
     if "basket" in result:
-        replay, best = f"  orchestrator replay {shlex.quote(result['run'])}", result["top"][0]
-        print(plain(f"{replay} --symbol {shlex.quote(ranked_markets(best['markets'])[0])}"))
-        print(plain(f"{replay} --max-open 5"))
+        symbol = shlex.quote(ranked_markets(best["markets"])[0])
+        commands += [f"replay {run} {bot} --symbol {symbol}", f"replay {run} {bot} --max-open 5"]
+    commands += [
+        f"signal {source} --data LATEST_BARS",
+        f"export {source} --to freqtrade --out MyStrategy.py",
+    ]
+    for command in commands:
+        print(plain(f"  orchestrator {command}"))
+
+
+def _print_sources(top: list[dict[str, Any]]) -> None:
+    print_heading("In their sources' search windows")
+    rows = [
+        [str(rank), row["source"], *figure_cells(row["source_metrics"] or {})]
+        for rank, row in enumerate(top, 1)
+    ]
+    print_table(["#", "Source", *_FIGURES], rows, left=["Source"])
 
 
 def _print_leaderboard(result: dict[str, Any]) -> None:
@@ -76,10 +106,13 @@ def _print_leaderboard(result: dict[str, Any]) -> None:
     print_table(["#", "Bot", *searched, *(_FIGURES if has_holdout else ())], rows, groups=groups)
 
 
-def _print_best(row: dict[str, Any]) -> None:
-    print_heading(f"Bot {row['bot_id']}, the best in the search")
+def _print_featured(row: dict[str, Any], result: dict[str, Any]) -> None:
+    print_heading(f"Bot {row['bot_id']}, {role_of(row, result)}")
     for line in describe_bot(row["bot"]):
         print_paragraph(line, indent="  ")
+    for each in {it["bot_id"]: it for it in [row, *result["top"]][:_WARNED_OF]}.values():
+        if mishap := describe_mishaps(each):
+            print_paragraph(f"Bot {each['bot_id']} {mishap}", indent="  ")
 
 
 def _print_removals(removed_by: dict[str, int]) -> None:

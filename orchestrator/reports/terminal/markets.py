@@ -21,7 +21,8 @@ def print_basket(row: dict[str, Any], growth: Mapping[str, Sequence[float]]) -> 
     """Of a leaderboard's row. `growth` is its combined curve in each window."""
     print_heading(f"Bot {row['bot_id']} by market")
     print_markets(row["markets"])
-    print_curve(growth)
+    if growth:
+        print_curve(growth)
     if unseen := row.get("unseen"):
         print_heading("On the markets kept from the search")
         print_markets(unseen["markets"])

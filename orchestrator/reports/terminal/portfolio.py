@@ -1,40 +1,49 @@
 """A portfolio for the terminal."""
 
+from typing import Any
+
+from orchestrator.data.read.column_names import counted
 from orchestrator.figures import figure, figure_cells, percent
-from orchestrator.portfolio.portfolio_json import Portfolio
+from orchestrator.portfolio.portfolio_json import Portfolio, member_names
 from orchestrator.reports.terminal.results import (
-    print_report_path,
     print_synthetic_notice,
 )
+from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
-from orchestrator.runs.folder import RunFolder
 
 
-def print_portfolio(portfolio: Portfolio, run: RunFolder) -> None:
-    print_synthetic_notice(run.result["market"])
+def print_portfolio(
+    portfolio: Portfolio, market: dict[str, Any] | None, report: str | None
+) -> None:
+    if market:
+        print_synthetic_notice(market)
     _print_members(portfolio)
     _print_outcomes(portfolio)
     print_heading("Portfolio")
     for paragraph in (portfolio["text"], *portfolio["notes"]):
         print_paragraph(paragraph, indent="  ")
     print_heading("Next")
-    print_report_path(str(run.path))
+    print(plain(f"  Open {report}") if report else "  Add --out FOLDER to store it, with a report.")
 
 
 def _print_members(portfolio: Portfolio) -> None:
-    print_heading(f"Members, from the {portfolio['candidates']} best bots that made money")
+    print_heading(f"Members, from {counted(portfolio['candidates'], 'candidate')}")
+    names = member_names(portfolio)
     mixes, rows = portfolio["mixes"], []
     for index, member in enumerate(portfolio["members"]):
         others = [c for place, c in enumerate(portfolio["correlations"][index]) if place != index]
         rows.append(
             [
-                *(str(member["rank"]), str(member["bot_id"]), figure(max(others, default=None))),
+                *(str(member["rank"]), names[index], figure(max(others, default=None))),
                 *(figure(member["search_sharpe"]), figure(member["holdout_sharpe"])),
                 *(percent(mix["weights"][index]) for mix in mixes.values()),
             ]
         )
-    headers = ["#", "Bot", "Highest correlation", "Search", "Holdout", *map(_title, mixes)]
+    headers = ["#", "Bot", "Most alike", "Search", "Holdout", *map(_title, mixes)]
     print_table(headers, rows, groups={3: "Sharpe", 5: "Weights"})
+    if len({each["market"] for each in portfolio["members"]}) > 1:
+        pairs = zip(names, portfolio["members"], strict=True)
+        print_paragraph("; ".join(f"{name} trades {each['market']}" for name, each in pairs) + ".")
 
 
 def _print_outcomes(portfolio: Portfolio) -> None:

@@ -7,11 +7,19 @@ from typing import Any
 from orchestrator.figures import format_duration, metric
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
-from orchestrator.runs.leaderboard import best_row
+from orchestrator.runs.leaderboard import featured_row
 
 
-def print_verdict(verdict: dict[str, Any]) -> None:
+def print_verdict(result: dict[str, Any]) -> None:
+    verdict = result["verdict"]
     print_heading("Verdict")
+    if "choice" in result:
+        caution = (
+            "The run's verdict is on its own finalists, not on these rows. Their holdout figures "
+            "have now been seen, which later verdicts on these prices allow for."
+        )
+        print_paragraph(caution, indent="  ")
+        return
     for paragraph in (verdict["text"], *verdict.get("notes", ())):
         print_paragraph(paragraph, indent="  ")
 
@@ -27,7 +35,11 @@ def print_summary(result: dict[str, Any], unit: str) -> None:
     objective = metric(result["objective"]).name
     if "basket" in result:
         objective = f"the markets' {result['basket']['combine']} {objective}"
+    if choice := result.get("choice"):
+        objective = metric(choice["sort"].removeprefix("-")).name if choice["sort"] else objective
     print_paragraph(f"Costs: {result['costs']}. Ranked by {objective} in the search.")
+    if choice:
+        print_paragraph(f"{choice['matched']:,} of the {choice['stored']:,} stored rows match.")
     print()
 
 
@@ -51,12 +63,9 @@ def print_report_path(run: str) -> None:
     print(plain(f"  Open {Path(run, 'report.html')}"))
 
 
-def print_next_steps(result: dict[str, Any], *commands: str) -> None:
-    """`commands` are those that go on from this kind of run, beside `replay`."""
-    run = shlex.quote(result["run"])
+def print_next_steps(result: dict[str, Any]) -> None:
     print_heading("Next")
     print_report_path(result["run"])
     if result["top"]:
-        print(plain(f"  orchestrator replay {run} --bot {best_row(result['top'])['bot_id']}"))
-        for command in commands:
-            print(plain(f"  orchestrator {command} {run}"))
+        run, best = shlex.quote(result["run"]), featured_row(result)["bot_id"]
+        print(plain(f"  orchestrator replay {run} --bot {best}"))

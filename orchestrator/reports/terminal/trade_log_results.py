@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from orchestrator.figures import LOG_FIGURES, figure_cells, headings, metric
 from orchestrator.reports.terminal.results import print_next_steps, print_summary, print_verdict
 from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
-from orchestrator.runs.leaderboard import best_row
+from orchestrator.runs.leaderboard import featured_row, role_of
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 
 Row = dict[str, Any]
@@ -29,16 +29,20 @@ def print_trade_grid(result: dict[str, Any]) -> None:
     top = result["top"]
     if top:
         _print_leaderboards(result)
-        print_heading(f"Combination {best_row(top)['bot_id']}, the best in the search")
-        for line in describe_combination(best_row(top)["parameters"]):
+        print_heading(
+            f"Combination {(best := featured_row(result))['bot_id']}, {role_of(best, result)}"
+        )
+        for line in describe_combination(best["parameters"]):
             print_paragraph(line, indent="  ")
+    elif "choice" in result:
+        return
     else:
         _print_figures([result["baseline"]], result)
         print_heading("No combination qualified")
         for reason, count in result["population"]["removed_by"].items():
             if count:
                 print_paragraph(f"  {count:,} {_REMOVED_BY[reason]}")
-    print_verdict(result["verdict"])
+    print_verdict(result)
     print_next_steps(result)
 
 

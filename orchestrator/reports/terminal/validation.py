@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from orchestrator.figures import figure, figure_cells, percent
+from orchestrator.figures import figure, figure_cells, headings, percent
 from orchestrator.reports.terminal.results import (
     print_report_path,
     print_synthetic_notice,
@@ -15,6 +15,7 @@ from orchestrator.validation.validation_json import (
     Stresses,
     Validation,
     WalkForward,
+    stretches_of,
 )
 
 _TITLES = {
@@ -74,18 +75,19 @@ def _print_stresses(where: str, finalists: Sequence[Mapping[str, Any]], window: 
 
 
 def _print_other_markets(finalists: Sequence[FinalistChecks]) -> None:
-    print_heading("The finalists on other markets")
-    rows, errors = [], []
     for results in zip(*(each["other_markets"] for each in finalists), strict=True):
-        figures = [*(result["figures"] or {} for result in results), results[0]["buy_and_hold"]]
-        sharpe = [figure(each.get("sharpe_ratio")) for each in figures]
-        total = [percent(each.get("total_return"), signed=True) for each in figures]
-        rows += [[f"{results[0]['symbol']}: Sharpe", *sharpe], ["  return", *total]]
-        errors += [f"{r['symbol']}: {r['error']}." for r in results if r["error"]]
-    headers = ["Bot", *(str(each["bot_id"]) for each in finalists), "Buy & hold"]
-    print_table(headers, rows, left=["Bot"])
-    for error in dict.fromkeys(errors):
-        print_paragraph(error, indent="  ")
+        rows, held = [], {}
+        for each, result in zip(finalists, results, strict=True):
+            for dates, figures, market in stretches_of(result):
+                held[dates] = market
+                rows.append([dates, str(each["bot_id"]), *figure_cells(figures or {})])
+        rows += [[dates, "Buy & hold", *figure_cells(market)] for dates, market in held.items()]
+        rows.sort(key=lambda row: list(held).index(row[0]))
+        print_heading(f"On {results[0]['symbol']}")
+        print_table(["Dates", "Bot", *headings()], rows, left=["Dates"])
+        notes = [*results[0].get("warnings", ()), *(result["error"] for result in results)]
+        for note in dict.fromkeys(filter(None, notes)):
+            print_paragraph(f"{note}.", indent="  ")
 
 
 def _print_folds(walk: WalkForward) -> None:

@@ -1,0 +1,157 @@
+"""Combining the bots of some sources."""
+
+import json
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from orchestrator.api.arguments import Config, observing, split_choice
+from orchestrator.api.run import Run, write_report
+from orchestrator.api.sources import Source, SourcedBot, market_for, open_sources, runs_of
+from orchestrator.bots.definition import Bot
+from orchestrator.config.loader import load_settings
+from orchestrator.databank.choice import choose_rows
+from orchestrator.databank.settings import Choice
+from orchestrator.engine.basket_replay import score_on
+from orchestrator.engine.split_market import SplitMarket
+from orchestrator.errors import InputError
+from orchestrator.files import PathText, user_path, write_text
+from orchestrator.jobs.backtests.sightings import sight_bots
+from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.settings import MAX_TOP, BotJobSettings, LookSettings
+from orchestrator.jobs.strategy_job import SHORTLIST, read_shortlist
+from orchestrator.portfolio.builder import build_portfolio
+from orchestrator.portfolio.candidates import Candidate
+from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
+from orchestrator.portfolio.settings import PortfolioSettings
+from orchestrator.runs.folder import check_vacant
+from orchestrator.runs.looks import remember
+from orchestrator.runs.outputs import REPORT
+
+
+def combine(
+    sources: Source | Sequence[Source],
+    data: Any = None,
+    *,
+    config: Config = None,
+    out: PathText | None = None,
+    looks: PathText | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """What `orchestrator portfolio` does; its flags are the settings.
+
+    Each bot trades its own run's market, unless `data` names one for all. The portfolio is stored
+    in the folder `out`, or else in the run if there is just one. `report` is then the page's path.
+    """
+    choice, settings = split_choice(settings)
+    own = {key: settings.pop(key) for key in PortfolioSettings.model_fields & settings.keys()}
+    usual = {} if choice.distinct is None else {"max_correlation": choice.distinct}
+    checked = load_settings(PortfolioSettings, None, own, usual)
+    opened = open_sources(sources, "portfolio", choice)
+    runs, folder = runs_of(opened), None if out is None else user_path(out)
+    if folder is not None:
+        check_vacant(folder)
+    if (choice.limit or 0) > MAX_TOP:
+        raise InputError(f"--limit may be {MAX_TOP:,} at most in a portfolio")
+    with observing(progress) as observer:
+        shared = None
+        if data is not None or config is not None or settings:
+            if data is None and config is None and len(runs) != 1:
+                flag = min(settings).replace("_", "-")
+                raise InputError(f"--{flag} applies to one market for all bots; add --data FILE")
+            terms, market = market_for(opened, BotJobSettings, data, config, settings, observer)
+            shared = terms.split(market)
+            for warning in market.bars.warnings:
+                observer.warn(warning)
+        elif not runs:
+            raise InputError("a bot file names no market; add --data FILE")
+        candidates = _candidates(opened, runs, shared, choice, observer)
+        is_confirmed = any(run.result["verdict"]["edge"] for run in runs)
+        portfolio, members = build_portfolio(candidates, checked, is_confirmed)
+        _remember(members, runs, looks, observer)
+        is_the_runs = len(runs) == 1 and shared is None
+        report = _store(portfolio, members, folder, runs[0] if is_the_runs else None)
+    return {"market": runs[0].folder.market if is_the_runs else None, **portfolio, "report": report}
+
+
+def _candidates(
+    sources: Sequence[Run | SourcedBot],
+    runs: Sequence[Run],
+    shared: SplitMarket | None,
+    choice: Choice,
+    observer: Observer,
+) -> list[Candidate]:
+    """The named bots, and then the runs' best in turn. A bot file trades the first run's market."""
+    windows = {run.path: shared or run.bot_job("portfolio").windows for run in runs}
+    named = [
+        Candidate(it.bot, it.name, it.bot_id, 1, shared or windows[(it.run or runs[0]).path], True)
+        for it in sources
+        if isinstance(it, SourcedBot)
+    ]
+    lists = [
+        _best_of(run, windows[run.path], choice, observer)
+        for run in sources
+        if isinstance(run, Run)
+    ]
+    if not (candidates := [*named, *filter(None, chain(*zip_longest(*lists)))]):
+        raise InputError(
+            "none of the best bots made money in the search window, so there is nothing to "
+            "combine; try another search"
+        )
+    return candidates
+
+
+def _best_of(run: Run, windows: SplitMarket, choice: Choice, observer: Observer) -> list[Candidate]:
+    job = run.bot_job("portfolio")
+    if choice.is_made:
+        ids = choose_rows(run.folder, job, choice, SHORTLIST, observer).ids.tolist()
+        bots = job.bots(ids)
+    else:
+        rows = read_shortlist(run.folder, "portfolio")
+        ids, bots = [row["bot_id"] for row in rows], [Bot.checked(row["bot"]) for row in rows]
+    scored = zip(ids, bots, score_on(bots, windows.search, windows.settings), strict=True)
+    return [
+        Candidate(bot, f"{run.folder.path}:{bot_id}", bot_id, rank, windows)
+        for rank, (bot_id, bot, metrics) in enumerate(scored, 1)
+        if (metrics["total_return"] or 0.0) > 0
+    ]
+
+
+def _remember(
+    members: Sequence[Candidate], runs: Sequence[Run], looks: PathText | None, observer: Observer
+) -> None:
+    record = runs[0].record(looks) if runs else LookSettings.checked({"looks": looks}).record
+    if record is None:
+        return
+    for run in runs:
+        run.remember(looks, observer)
+    name = " ".join(["portfolio", *(run.path.name for run in runs[:1])])
+    for split in dict.fromkeys(each.windows for each in members):
+        bots = [each.bot for each in members if each.windows is split]
+        sighting = sight_bots(name, bots, (split.search, split.holdout), split.settings)
+        remember(record, [sighting], observer.warn)
+
+
+def _store(
+    portfolio: Portfolio, members: Sequence[Candidate], folder: Path | None, run: Run | None
+) -> str | None:
+    if folder is not None:
+        from orchestrator.reports.page import write_page
+        from orchestrator.reports.run_report import portfolio_page
+
+        folder.mkdir(parents=True, exist_ok=True)
+        write_text(folder / PORTFOLIO, json.dumps(portfolio, indent=2, allow_nan=False) + "\n")
+        synthetic = any(each.windows.whole.bars.synthetic for each in members)
+        write_page(
+            folder / REPORT,
+            portfolio_page(portfolio, members[0].windows.settings.balance, synthetic),
+        )
+        return str(folder / REPORT)
+    if run is None:
+        return None
+    with run.folder.locked():
+        run.folder.write(PORTFOLIO, portfolio)
+    write_report(run.folder, run.bot_job("portfolio"))
+    return str(run.folder.path / REPORT)

@@ -1,0 +1,1 @@
+"""Choosing among the rows that a run has stored."""

@@ -1,0 +1,104 @@
+"""Bots of any runs and markets, brought to the dates and the timeframe that they share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from orchestrator.bots.definition import Bot
+from orchestrator.data.arrays import Times
+from orchestrator.data.bars import YEAR, Bars, Floats
+from orchestrator.engine.basket import AnyWindow
+from orchestrator.engine.basket_replay import replay_on
+from orchestrator.engine.split_market import SplitMarket
+from orchestrator.errors import InputError
+from orchestrator.statistics.curves import market_growth
+
+_FEWEST_BARS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    bot: Bot
+    source: str
+    bot_id: int | None
+    rank: int  # among those of its source, from 1
+    windows: SplitMarket
+    is_named: bool = False  # and so a member, whatever it is like
+
+
+class SharedDates:
+    """One window of several markets. Its bars are the longest among them, and hold an equal part
+    of each. A bar's figures are set against another's at their closes."""
+
+    def __init__(self, windows: dict[SplitMarket, AnyWindow], closes: Times, step: Any) -> None:
+        self.windows, self._closes, self._step = windows, closes, step
+        growth = np.mean(
+            [self._held(it, market_growth(it.bars)) for it in windows.values()], axis=0
+        )
+        opens = np.concatenate([[1.0], growth[:-1]])
+        ends = np.maximum(opens, growth), np.minimum(opens, growth)
+        self.bars = Bars("", closes - step, opens, *ends, growth)
+
+    @classmethod
+    def of(cls, splits: Sequence[SplitMarket]) -> tuple["SharedDates", "SharedDates | None"]:
+        """The search windows' common dates; then those that follow every search window."""
+        searched = {split: split.search for split in splits}
+        if (search := cls._shared(searched, _FEWEST_BARS if splits[1:] else 1)) is None:
+            raise InputError(
+                f"the sources' search windows have under {_FEWEST_BARS} bars' dates in common, so "
+                "their bots cannot be compared; --data FILE trades them all on one market"
+            )
+        end = max(_closes(window.bars)[-1] for window in searched.values())
+        firsts = {
+            split: max(split.holdout_start, int(split.whole.bars.time.searchsorted(end)))
+            for split in splits
+        }
+        if any(first >= len(split.whole.bars) for split, first in firsts.items()):
+            return search, None
+        later = {split: split.whole.traded_from(first) for split, first in firsts.items()}
+        return search, cls._shared(later, 1)
+
+    @classmethod
+    def _shared(cls, windows: dict[SplitMarket, AnyWindow], fewest: int) -> "SharedDates | None":
+        every = [window.bars for window in windows.values()]
+        step = max(map(_step, every))
+        closes = np.unique(np.concatenate([_closes(bars) for bars in every if _step(bars) == step]))
+        first, last = (
+            max(_closes(bars)[0] for bars in every),
+            min(_closes(bars)[-1] for bars in every),
+        )
+        closes = closes[(closes >= first) & (closes <= last)]
+        return cls(windows, closes, step) if len(closes) >= fewest else None
+
+    @property
+    def bars_a_year(self) -> float:
+        stated = {split.settings.bars_per_year for split in self.windows}
+        if len(stated) == 1 and (pace := stated.pop()):
+            return pace
+        years = float((self._closes[-1] - self._closes[0]) / YEAR)
+        return (len(self._closes) - 1) / years if years else 0.0
+
+    def growths(self, candidates: Sequence[Candidate]) -> Iterator[Floats]:
+        """A few at a time, since a hundred curves of a long history would not fit in memory."""
+        for split, group in groupby(candidates, lambda each: each.windows):
+            window, settings = self.windows[split], split.settings
+            for replay in replay_on([each.bot for each in group], window, settings):
+                yield self._held(window, replay.equity / settings.balance)
+
+    def _held(self, window: AnyWindow, growth: Floats) -> Floats:
+        """At the shared closes, and as 1 when the first shared bar opens."""
+        moments = np.concatenate([self._closes[:1] - self._step, self._closes])
+        held = np.concatenate([[1.0], growth])[_closes(window.bars).searchsorted(moments, "right")]
+        return held[1:] / held[0] if held[0] > 0 else np.ones(len(self._closes))
+
+
+def _step(bars: Bars) -> Any:
+    return np.timedelta64(max(1, round(1e6 * bars.interval_seconds)), "us")
+
+
+def _closes(bars: Bars) -> Times:
+    closes: Times = bars.time + _step(bars)
+    return closes

@@ -1,0 +1,1 @@
+"""Backtesting chosen bots on other bars or costs."""

@@ -1,0 +1,82 @@
+"""The bots of a retest, with where each came from and how it did there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from orchestrator.bots.table import BotTable
+from orchestrator.figures import BOT_FIGURES
+from orchestrator.runs.folder import RunFolder
+
+BOTS_FILE, SOURCES_FILE = "bots.parquet", "sources.json"
+OLD_FIGURES = pa.schema(
+    {
+        f"source_{name}": pa.int64() if name == "total_trades" else pa.float64()
+        for name in BOT_FIGURES
+    }
+)
+
+
+@dataclass(frozen=True)
+class Entrants:
+    bots: BotTable
+    origins: pa.Table  # `source`, then OLD_FIGURES; null for a bot file
+    trials: int  # of the searches behind them
+    looks: tuple[str, ...] = ()  # the keys of those searches' looks
+
+    @classmethod
+    def of(
+        cls,
+        bots: BotTable,
+        names: Sequence[str],
+        figures: pa.Table | None = None,
+        trials: int = 1,
+        looks: Sequence[str] = (),
+    ) -> Self:
+        old = {
+            field.name: pa.nulls(len(names), field.type)
+            if figures is None
+            else figures[name].cast(field.type)
+            for name, field in zip(BOT_FIGURES, OLD_FIGURES, strict=True)
+        }
+        origins = pa.table({"source": pa.array(names, pa.string()), **old})
+        return cls(bots, origins, trials, tuple(looks))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        searches = {part.looks or place: part.trials for place, part in enumerate(parts)}
+        return cls(
+            BotTable.joined([part.bots for part in parts]),
+            pa.concat_tables([part.origins for part in parts]),
+            sum(searches.values()),
+            tuple(dict.fromkeys(key for part in parts for key in part.looks)),
+        )
+
+    @classmethod
+    def load(cls, run: RunFolder) -> Self:
+        try:
+            table = pq.ParquetFile(run.path / BOTS_FILE, page_checksum_verification=True).read()
+            origins = table.select(["source", *OLD_FIGURES.names])
+        except (OSError, KeyError, pa.ArrowException) as error:
+            raise run.damaged(BOTS_FILE, error) from None
+        sources = run.read(SOURCES_FILE)
+        return cls(BotTable.from_arrow(table), origins, sources["trials"], tuple(sources["looks"]))
+
+    def save(self, run: RunFolder) -> None:
+        table = self.bots.to_arrow()
+        for name in self.origins.column_names:
+            table = table.append_column(name, self.origins[name])
+        pq.write_table(table, run.path / BOTS_FILE, compression="zstd", write_page_checksum=True)
+        run.write(SOURCES_FILE, {"trials": self.trials, "looks": self.looks})
+
+    def origin(self, bot_id: int) -> dict[str, Any]:
+        """`source` and `source_metrics` of a row."""
+        (row,) = self.origins.slice(bot_id, 1).to_pylist()
+        old = {name: row[f"source_{name}"] for name in BOT_FIGURES}
+        return {
+            "source": row["source"],
+            "source_metrics": None if old["total_trades"] is None else old,
+        }

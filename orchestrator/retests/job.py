@@ -1,0 +1,134 @@
+"""`retest`: a list of written-out bots, searched like any others. An id is a place in the list."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from orchestrator.bots.definition import Bot
+from orchestrator.bots.encoding import Needs, encode_table
+from orchestrator.bots.numbering import Numbering
+from orchestrator.bots.table import BotTable
+from orchestrator.cluster.workload import Partial
+from orchestrator.config.model import Parsed, one_of, whole
+from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.basket import Arena
+from orchestrator.engine.settings import MAX_COUNT
+from orchestrator.errors import located
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.jobs.backtests.memory import buffer_sizes
+from orchestrator.jobs.observer import Observer
+from orchestrator.jobs.settings import KEEP_CHOICES, RankingSettings
+from orchestrator.jobs.strategy_job import Ranking, Row
+from orchestrator.kernels.device import Device
+from orchestrator.kernels.records import Array
+from orchestrator.retests.entrants import Entrants
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.stored_market import load_market
+from orchestrator.statistics.looks import Past, digest, owing_to
+from orchestrator.statistics.verdict_json import Verdict
+
+
+class RetestSettings(RankingSettings):
+    """The bots were asked for by name, so each that trades is ranked, and all are stored."""
+
+    min_trades: Annotated[int, Parsed(whole(0, MAX_COUNT))] = 1
+    keep: Annotated[str, Parsed(one_of("choice", KEEP_CHOICES))] = "all"
+
+
+@dataclass(frozen=True)
+class ListSource:
+    records: Array
+    conditions: Numbering
+    needs: Needs
+
+    def prepare(self, device: Device) -> Self:
+        return self
+
+    def make(self, backtester: Backtester, first: int, count: int, inputs: Any) -> Any:
+        return backtester.device.upload(self.records[first : first + count])
+
+
+class RetestJob(BotJob):
+    kind = "retest"
+    settings: RetestSettings
+    repeat_obstacle = (
+        "A retest's bots were chosen beforehand, so repeating the choice among them would prove "
+        "nothing. Validate the run that they came from."
+    )
+
+    def __init__(self, settings: RetestSettings, market: Arena, entrants: Entrants) -> None:
+        super().__init__(settings, market)
+        self.entrants = entrants
+        numbering, members = self.source.conditions, self.window().members
+        # Markets with the same columns read the same names.
+        for member in {tuple(each.bars.columns): each for each in members}.values():
+            with located(member.bars.symbol):
+                for condition in numbering:
+                    condition.check(member.series)
+
+    @classmethod
+    def load_inputs(cls, run: RunFolder) -> Self:
+        settings = RetestSettings.checked(run.manifest["settings"])
+        return cls(settings, load_market(run), Entrants.load(run))
+
+    def save_inputs(self, run: RunFolder) -> None:
+        super().save_inputs(run)
+        self.entrants.save(run)
+
+    def on(self, market: Arena, **changes: Any) -> Self:
+        return type(self)(self.settings.replace(**changes), market, self.entrants)
+
+    @property
+    def total(self) -> int:
+        return len(self.entrants.bots)
+
+    @cached_property
+    def source(self) -> ListSource:
+        table, numbering = self.entrants.bots, Numbering()
+        needs = Needs.of({name: column.values for name, column in table.fields.items()})
+        return ListSource(encode_table(table, numbering), numbering, needs)
+
+    @property
+    def recipe(self) -> str:
+        records = hashlib.sha256(self.source.records.tobytes()).hexdigest()
+        return digest([records, list(map(str, self.source.conditions))])
+
+    @property
+    def most_leverage(self) -> float:
+        return float(max(self.entrants.bots.fields["leverage"].values))
+
+    @property
+    def feature_count(self) -> int:
+        return len({name for condition in self.source.conditions for name in condition.names})
+
+    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
+        return buffer_sizes(bars, 0, len(self.source.conditions), self.source.needs, funded)
+
+    def introduce(self, observer: Observer) -> None:
+        super().introduce(observer)
+        observer.note(f"Retest: {self.total:,} bot{'s' * (self.total > 1)}.")
+
+    def bots(self, ids: Sequence[int]) -> list[Bot]:
+        return list(map(self.entrants.bots.bot, ids))
+
+    def bot_table(self, ids: Array) -> BotTable:
+        return self.entrants.bots.take(ids)
+
+    def details(self, bot_id: int) -> Row:
+        return self.entrants.origin(bot_id)
+
+    def detail_columns(self, ids: Array) -> dict[str, Any]:
+        origins = self.entrants.origins.take(ids)
+        return dict(zip(origins.column_names, origins.columns, strict=True))
+
+    @property
+    def earlier_looks(self) -> tuple[str, ...]:
+        return self.entrants.looks
+
+    def trials(self, ranking: Ranking) -> int:
+        return max(super().trials(ranking), self.entrants.trials)
+
+    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict:
+        return super().judge(found, ranking, owing_to(past, self.entrants.looks))
