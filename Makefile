@@ -9,7 +9,7 @@ CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/c
 RUNTIME := $(or $(CUDA),cpu)
 TOOLS := test-$(or $(CUDA),nogpu)
 
-.PHONY: run test test-thorough lint benchmark gpu-wheels gpu-check
+.PHONY: run test test-thorough engines lint benchmark gpu-wheels gpu-check
 
 run: $(VENV)/.has-$(RUNTIME)
 	$(BIN)/orchestrator submit --bots 10000000 $(ARGS)
@@ -17,8 +17,18 @@ run: $(VENV)/.has-$(RUNTIME)
 test: $(VENV)/.has-$(TOOLS)
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not thorough' $(ARGS)
 
-test-thorough: $(VENV)/.has-$(TOOLS)
+test-thorough: $(VENV)/.has-$(TOOLS) engines
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m thorough $(ARGS)
+
+# The platforms that exports are tested on. Their pins differ from ours, so each has its own place.
+engines: .venv-freqtrade/.ready .venv-pine/.ready
+
+ENGINE_freqtrade := freqtrade==2026.9 scipy
+ENGINE_pine := opencode-pine2pyne==0.2.4 pynesys-pynecore==6.11.0
+.venv-%/.ready: | $(VENV)/.has-lint-$(TOOLS)
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-$*
+	$(BIN)/uv pip install --quiet --python .venv-$*/bin/python $(ENGINE_$*)
+	touch $@
 
 lint: $(VENV)/.has-lint-$(TOOLS)
 	$(BIN)/ruff check .
@@ -26,7 +36,7 @@ lint: $(VENV)/.has-lint-$(TOOLS)
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
-benchmark: $(VENV)/.has-benchmark-$(TOOLS)
+benchmark: $(VENV)/.has-benchmark-$(TOOLS) engines
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 # Run the first where there is a network, and carry its folder along. The second needs none: it
@@ -40,6 +50,8 @@ gpu-check:
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed")'
 	$(PYTHON) -m venv $(VENV)
+
+.PRECIOUS: $(VENV)/.has-%
 
 # The stamp's name lists the extras, with dashes between them.
 comma := ,

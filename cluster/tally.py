@@ -15,15 +15,17 @@ MOST_HISTORY = 512
 class WorkerTally:
     name: str
     meter: RateMeter
+    device: str = "CPU"
     resident_bytes: int = 0
     buffer_bytes: int = 0
 
 
 class Tally:
-    def __init__(self, plan: Plan, device: str, stored_count: int) -> None:
+    def __init__(self, plan: Plan, device: str, stored_count: int, folder: str = "") -> None:
+        self.folder = folder  # on the client's machine
         self.plan = plan
         self.device = device
-        self.done = stored_count
+        self.done = self._stored_count = stored_count
         self.stage = IdRange(0, 0)
         self.stage_label = ""
         self.stage_ids = IdSet()
@@ -43,6 +45,14 @@ class Tally:
     @property
     def seconds(self) -> float:
         return self.now - self._started_at
+
+    @property
+    def state(self) -> str:
+        if self.ended_at is not None:
+            return "finished" if self.done >= self.plan.total else "stopped"
+        if not self.workers:
+            return "preparing" if self.done == self._stored_count else "waiting for workers"
+        return "validating" if self.plan.is_validation else "running"
 
     @property
     def best_score(self) -> float | None:

@@ -94,6 +94,7 @@ class Plan:
     parts: tuple[str, ...] = ()  # names of the fractions in PARTS, which the dashboard charts
     parts_title: str = ""
     has_own_figures: bool = False  # whose names are a user's, and so imply no unit
+    is_validation: bool = False  # It has many searches, whose best rows together say nothing.
 
     def metric(self, key: str) -> Metric:
         return unknown_metric(key) if self.has_own_figures else metric(key)

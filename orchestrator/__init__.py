@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from orchestrator.api.bars import describe_bars, fetch_bars, read_bars
     from orchestrator.api.cloud import Cloud
     from orchestrator.api.examples import write_examples
+    from orchestrator.api.exports import export, signal
     from orchestrator.api.features import feature_table, list_features, write_features
     from orchestrator.api.jobs import estimate, grid, run_workload, search
     from orchestrator.api.looks import clear_looks, list_looks
@@ -42,6 +43,7 @@ __all__ = [
     "combine",
     "describe_bars",
     "estimate",
+    "export",
     "feature_table",
     "fetch_bars",
     "grid",
@@ -58,6 +60,7 @@ __all__ = [
     "search",
     "serve_scheduler",
     "serve_workers",
+    "signal",
     "write_examples",
     "write_features",
 ]
@@ -67,6 +70,7 @@ _MODULES = {
     "api.bars": ("describe_bars", "fetch_bars", "read_bars"),
     "api.cloud": ("Cloud",),
     "api.examples": ("write_examples",),
+    "api.exports": ("export", "signal"),
     "api.features": ("feature_table", "list_features", "write_features"),
     "api.jobs": ("estimate", "grid", "run_workload", "search"),
     "api.looks": ("clear_looks", "list_looks"),

@@ -7,9 +7,9 @@ from typing import Any
 from bokeh.models import BasicTickFormatter, ColumnDataSource, FactorRange, NumeralTickFormatter
 from bokeh.plotting import figure
 
-from orchestrator.cluster.dashboard.text import spoken
 from orchestrator.cluster.tally import Tally
 from orchestrator.cluster.workload import PARTS, Plan
+from orchestrator.figures import Metric
 
 BLUE, PALE = "#2f6fb3", "#b5cde8"
 MOST_LABELS = 16
@@ -19,8 +19,14 @@ class LiveChart:
     def __init__(self, *columns: str, **settings: Any) -> None:
         self.source = ColumnDataSource({column: [] for column in columns})
         self.plot: Any = figure(
-            height=250, sizing_mode="stretch_width", toolbar_location=None, tools="", **settings
+            height=250,
+            min_width=300,
+            sizing_mode="stretch_width",
+            toolbar_location=None,
+            tools="",
+            **settings,
         )
+        self._metric: Metric | None = None
         self.plot.xgrid.visible = False
         self.plot.axis.axis_label_text_font_style = "normal"
         self.plot.axis.minor_tick_line_color = None
@@ -29,6 +35,10 @@ class LiveChart:
         self.plot.title.text = title
         if columns != self.source.data:
             self.source.data = dict(columns)
+
+    def _measure_in(self, axis: Any, metric: Metric) -> None:
+        if metric != self._metric:
+            self._metric, axis.formatter = metric, _ticks_for(metric)
 
     def _count_upwards(self, number_format: str) -> None:
         self.plot.y_range.start = 0
@@ -45,8 +55,9 @@ class BestScore(LiveChart):
     def show(self, tally: Tally) -> None:
         points = [point for point in tally.history if math.isfinite(point[1])]
         points += [(tally.seconds, score) for _, score in points[-1:]]
+        self._measure_in(self.plot.yaxis, metric := tally.plan.metric(tally.plan.score_name))
         self._replace(
-            f"Best {spoken(tally.plan.score_name)} over time",
+            f"Best {metric.name} over time",
             seconds=[seconds for seconds, _ in points],
             score=[score for _, score in points],
         )
@@ -54,7 +65,7 @@ class BestScore(LiveChart):
 
 class Histogram(LiveChart):
     def __init__(self) -> None:
-        super().__init__("left", "right", "count", tooltips="@left to @right: @count{0,0}")
+        super().__init__("left", "right", "count", "span", tooltips="@span: @count{0,0}")
         self.plot.quad("left", "right", "count", 0, source=self.source, color=BLUE, line_width=0)
         self._count_upwards("0.[0]a")
 
@@ -62,8 +73,10 @@ class Histogram(LiveChart):
         bins = list(zip(pairwise(plan.histogram_edges), counts, strict=False))
         filled = [place for place, (_, count) in enumerate(bins) if count]
         bins = bins[filled[0] : filled[-1] + 1] if filled else []
+        self._measure_in(self.plot.xaxis, metric := plan.metric(plan.score_name))
         self._replace(
-            f"{plan.unit.capitalize()} by {spoken(plan.score_name)}",
+            f"{plan.unit.capitalize()} by {metric.name}",
+            span=[" to ".join(map(metric.text, edges)) for edges, _ in bins],
             left=[edges[0] for edges, _ in bins],
             right=[edges[1] for edges, _ in bins],
             count=[float(count) for _, count in bins],
@@ -81,7 +94,7 @@ class Parts(LiveChart):
         self.plot.xaxis.major_label_orientation = 1.0
 
     def show(self, plan: Plan, top: Any) -> None:
-        self.plot.visible = bool(plan.parts and len(top))
+        self.plot.visible = bool(plan.parts and len(top) and not plan.is_validation)
         if self.plot.visible:
             pairs = sorted(zip(top[PARTS][0].tolist(), plan.parts, strict=True), reverse=True)
             shares, names = map(list, zip(*pairs, strict=True))
@@ -92,45 +105,7 @@ class Parts(LiveChart):
             self._replace(f"{plan.parts_title}: {gains}", name=names, share=shares, colour=colours)
 
 
-class WorkerChart(LiveChart):
-    def __init__(self, *columns: str, tooltips: str) -> None:
-        super().__init__(
-            "name", *columns, x_range=FactorRange(), tooltips=tooltips, x_axis_label="worker"
-        )
-
-    def _replace_workers(self, title: str, tally: Tally, **figures: Any) -> None:
-        workers = sorted(tally.workers.values(), key=lambda worker: (len(worker.name), worker.name))
-        names = [worker.name for worker in workers]
-        self.plot.x_range.factors = names
-        self.plot.xaxis.visible = len(names) <= MOST_LABELS
-        self.plot.xaxis.major_label_orientation = 0.6 if sum(map(len, names)) > 30 else 0
-        columns = {column: list(map(measure, workers)) for column, measure in figures.items()}
-        self._replace(title, name=names, **columns)
-
-
-class Throughput(WorkerChart):
-    def __init__(self) -> None:
-        super().__init__("rate", tooltips="@name: @rate{0,0} a second")
-        self.plot.vbar("name", 0.7, "rate", source=self.source, color=BLUE)
-        self._count_upwards("0.[0]a")
-
-    def show(self, tally: Tally) -> None:
-        title = f"{tally.plan.unit.capitalize()} a second"
-        self._replace_workers(title, tally, rate=lambda worker: worker.meter.rate(tally.now))
-
-
-class Memory(WorkerChart):
-    def __init__(self) -> None:
-        tooltips = "@name: process @process{0,0} MiB, buffers @buffers{0,0.0} MiB"
-        super().__init__("process", "buffers", tooltips=tooltips)
-        self.plot.vbar("name", 0.7, "process", source=self.source, color=PALE)
-        self.plot.vbar("name", 0.35, "buffers", source=self.source, color=BLUE)
-        self._count_upwards("0,0.[0]")
-
-    def show(self, tally: Tally) -> None:
-        self._replace_workers(
-            "MiB: process, and buffers (dark)",
-            tally,
-            process=lambda worker: worker.resident_bytes / 2**20,
-            buffers=lambda worker: worker.buffer_bytes / 2**20,
-        )
+def _ticks_for(metric: Metric) -> Any:
+    if metric.is_share:
+        return NumeralTickFormatter(format="0,0.[000]%")
+    return BasicTickFormatter(use_scientific=False)

@@ -1,18 +1,22 @@
 """The page's words and figures as HTML. Whatever a workload supplies is escaped."""
 
+import shlex
+import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from html import escape
+from pathlib import PurePath
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.cluster.tally import Tally
 from orchestrator.cluster.workload import Plan
-from orchestrator.figures import count_workers, format_duration, format_rate
+from orchestrator.figures import MISSING, count_workers, format_bytes, format_duration, format_rate
 
 MOST_ROWS = 10
 MOST_COLUMNS = 8
+MOST_WORKERS = 128
 
 STYLE = """
 .bk-clearfix { display: block !important; width: 100%; }
@@ -20,59 +24,120 @@ h1 { font-size: 19px; margin: 4px 0 10px; }
 h1 small { font-size: 14px; font-weight: normal; color: #666; margin-left: 10px; }
 .bar { height: 10px; border-radius: 5px; background: #e4e7eb; overflow: hidden; }
 .bar div { height: 100%; background: #2f6fb3; }
-.figures { display: flex; flex-wrap: wrap; gap: 8px 44px; margin: 12px 0 4px; color: #666; }
+.figures { display: flex; flex-wrap: wrap; gap: 8px 36px; margin: 12px 0 4px; color: #666; }
 .figures b { display: block; font-size: 20px; color: #222; }
+.stopped .bar div, .lost .bar div { background: #b5443a; }
+.stopped h1 small, .lost h1 small { color: #b5443a; font-weight: bold; }
+.finished .bar div { background: #1b7a62; }
+.lost .live { display: none; }
+p { margin: 8px 0 0; color: #666; }
+h1, p { overflow-wrap: anywhere; }
+h2 { font-size: 13px; margin: 14px 0 6px; }
+code { color: #222; user-select: all; }
+.workers { display: grid; grid-template-columns: repeat(auto-fill, minmax(160px, 1fr)); }
+.workers { gap: 10px 20px; }
+.workers > div { color: #666; font-size: 12px; overflow-wrap: anywhere; }
+.workers b { color: #222; }
+.workers .bar { height: 5px; margin: 2px 0; }
 table { width: 100%; border-collapse: collapse; }
-th, td { padding: 3px 10px; text-align: right; border-bottom: 1px solid #e4e7eb; }
-td, .figures { font-variant-numeric: tabular-nums; }
+th, td { padding: 3px 4px; text-align: right; border-bottom: 1px solid #e4e7eb; }
+td, .figures, .workers { font-variant-numeric: tabular-nums; }
 """
 
-NO_JOB = "<h1>No job yet<small>This page follows the next one that starts.</small></h1>"
+NO_JOB = "<h1>No job yet<small>idle: this page follows the next one that starts</small></h1>"
 
 
-def spoken(name: str) -> str:
-    return name.replace("_", " ")
+def label(tally: Tally) -> str:
+    """For the menu, where two searches of one file must differ."""
+    name = PurePath(tally.folder).name or tally.plan.title
+    return f"{name}: {tally.plan.name}, {tally.state}"
 
 
 def summary(tally: Tally) -> str:
-    progress, plan = tally.progress(), tally.plan
-    share = progress.done / max(1, progress.total)
-    if tally.ended_at is None:
-        state = tally.stage_label or "running"
-    else:
-        state = "finished" if share >= 1 else "stopped"
-    left, best = progress.seconds_left, progress.best_score
-    figures = {
-        f"of {progress.total:,} {plan.unit} ({int(100 * share)}%)": f"{progress.done:,}",
-        f"on {count_workers(len(tally.workers), tally.device)}": format_rate(
-            progress.rate, plan.unit
-        ),
-        "elapsed": format_duration(tally.seconds),
-        "left": "-" if left is None or tally.ended_at else format_duration(left),
-        f"best {spoken(plan.score_name)}": "-" if best is None else _number(best),
-    }
-    cells = "".join(
-        f"<span><b>{escape(value)}</b> {escape(label)}</span>" for label, value in figures.items()
+    progress, plan, state = tally.progress(), tally.plan, tally.state
+    share, left = progress.done / max(1, progress.total), progress.seconds_left
+    figures = [
+        _figure(f"{progress.done:,}", f"of {progress.total:,} {plan.unit} ({int(100 * share)}%)")
+    ]
+    figures.append(_figure(format_duration(tally.seconds), "elapsed"))
+    if tally.ended_at is None and tally.workers:
+        workers = count_workers(len(tally.workers), tally.device)
+        figures.append(_figure(format_rate(progress.rate, plan.unit), f"on {workers}", "live"))
+        figures.append(_figure(MISSING if left is None else format_duration(left), "left", "live"))
+    elif tally.ended_at is not None:
+        ended = datetime.now(UTC) - timedelta(seconds=time.monotonic() - tally.ended_at)
+        figures.append(_figure(f"{ended:%H:%M} UTC", f"{state}, {ended:%Y-%m-%d}"))
+    if not plan.is_validation:
+        score = progress.score_metric
+        figures.append(_figure(score.text(progress.best_score), f"best {score.name}"))
+    stage = f"{plan.name} of a validation" if plan.is_validation else tally.stage_label
+    said = ", ".join(
+        filter(None, [state, stage if plan.is_validation or not tally.ended_at else ""])
     )
     return (
-        f"<h1>{escape(plan.title or plan.name)} <small>{escape(state)}</small></h1>"
+        f'<div class="{state}"><h1>{escape(plan.title or plan.name)} '
+        f"<small>{escape(said)}</small></h1>"
         f'<div class="bar"><div style="width: {share:.2%}"></div></div>'
-        f'<div class="figures">{cells}</div>'
+        f'<div class="figures">{"".join(figures)}</div>{_pointers(tally)}</div>'
+    )
+
+
+def _figure(value: str, caption: str, style: str = "") -> str:
+    return f'<span class="{style}"><b>{escape(value)}</b> {escape(caption)}</span>'
+
+
+def _pointers(tally: Tally) -> str:
+    if not (folder := tally.folder):
+        return ""
+    lines = {"Run folder": folder}
+    if tally.state == "finished" and not tally.plan.has_own_figures:
+        lines["Report, once the command has ended"] = str(PurePath(folder, "report.html"))
+    elif tally.state == "stopped" and not (tally.plan.has_own_figures or tally.plan.is_validation):
+        lines["Carry on with"] = f"orchestrator resume {shlex.quote(folder)}"
+    return "".join(f"<p>{name}: <code>{escape(text)}</code></p>" for name, text in lines.items())
+
+
+def workers(tally: Tally) -> str:
+    """A job that has ended has no speeds."""
+    listed = sorted(tally.workers.values(), key=lambda worker: (len(worker.name), worker.name))
+    rates = [worker.meter.rate(tally.now) for worker in listed]
+    cards = []
+    for worker, rate in zip(listed[:MOST_WORKERS], rates, strict=False):
+        bar = f'<div class="bar"><div style="width: {rate / (max(rates) or 1):.0%}"></div></div>'
+        speed = f'<div class="live">{bar}{escape(format_rate(rate, tally.plan.unit))}</div>'
+        held = f"{format_bytes(worker.resident_bytes)}, buffers {format_bytes(worker.buffer_bytes)}"
+        name = f"<b>Worker {escape(worker.name)}</b> {escape(worker.device)}"
+        cards.append(f"<div>{name}{speed if tally.ended_at is None else '<br>'}{held}</div>")
+    more = f"<p>And {len(listed) - MOST_WORKERS:,} more.</p>" * (len(listed) > MOST_WORKERS)
+    return f'<div><h2>Workers</h2><div class="workers">{"".join(cards)}</div>{more}</div>' * bool(
+        cards
     )
 
 
 def leaderboard(plan: Plan, top: NDArray[Any]) -> str:
+    if plan.is_validation:
+        return ""
     if not len(top):
-        return "<p>Nothing has qualified yet.</p>"
+        return "<p>Nothing has qualified so far.</p>"
     fields = dict(_fields(top[:MOST_ROWS]))
-    others = [name for name in fields if name not in ("id", "score", "key", plan.score_name)]
+    others = [
+        name for name in fields if name not in ("id", "score", "key", "group", plan.score_name)
+    ]
     chosen = [name for name in plan.columns if name in others] or others[:MOST_COLUMNS]
-    head = ["rank", "id", spoken(plan.score_name), *map(spoken, chosen)]
+    metrics = {"score": plan.metric(plan.score_name)} | {name: plan.metric(name) for name in chosen}
+    head = ["#", "Id", *(metric.heading for metric in metrics.values())]
     rows = [
-        [str(place + 1), str(id_), *(_number(fields[name][place]) for name in ("score", *chosen))]
+        [
+            str(place + 1),
+            str(id_),
+            *(it.text(float(fields[name][place])) for name, it in metrics.items()),
+        ]
         for place, id_ in enumerate(fields["id"])
     ]
-    return f"<table>{_row('th', head)}{''.join(_row('td', row) for row in rows)}</table>"
+    table = f"<table>{_row('th', head)}{''.join(_row('td', row) for row in rows)}</table>"
+    return (
+        f'<h2>The best so far, before any holdout</h2><div style="overflow-x: auto">{table}</div>'
+    )
 
 
 def _fields(records: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -87,11 +152,3 @@ def _fields(records: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
 
 def _row(tag: str, cells: list[str]) -> str:
     return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-
-def _number(value: Any) -> str:
-    if not isinstance(value, float | np.floating):
-        return f"{int(value):,}"
-    if np.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e12 else f"{value:#.4g}"

@@ -28,6 +28,7 @@ class Readiness(TypedDict):
     packers: int  # batches whose rows it can pack at once
     ids_to_fill: int  # 0 on a CPU
     buffer_bytes: dict[str, int]
+    device: str  # for people
     process: str  # shared by workers that are threads of one process
 
 

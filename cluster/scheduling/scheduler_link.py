@@ -39,7 +39,12 @@ class Link:
             self.on_scheduler(detach, user=self._user, seconds=PARTING_SECONDS)
 
     def open_job(
-        self, workload: Workload, device: str, stored: int, inbox: Inbox | None = None
+        self,
+        workload: Workload,
+        device: str,
+        stored: int,
+        inbox: Inbox | None = None,
+        folder: str = "",
     ) -> str:
         """Start preparing the workload on every worker. Returns the job's name."""
         job = f"{workload.plan.name}-{uuid.uuid4().hex}"
@@ -52,6 +57,7 @@ class Link:
             plan={name: _plain(value) for name, value in plan.items()},
             device=device,
             stored=stored,
+            folder=folder.encode(errors="replace").decode(),
             workload=dask_internals.unopened(self.pack(workload)),
             plugin=pickle.dumps(Workbench(job, device, inbox)),
         )

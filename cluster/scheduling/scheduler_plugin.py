@@ -30,6 +30,7 @@ from orchestrator.cluster.top_k import from_bytes, to_bytes
 from orchestrator.cluster.workload import Plan
 
 NAME = "search-reducer"
+MOST_ENDED = 10  # jobs that the dashboard remembers
 SILENT_SECONDS = 30.0  # without a heartbeat, after which a worker counts as lost
 
 
@@ -48,7 +49,7 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         self.scheduler = scheduler
         self.users: dict[str, str] = {}  # each one's Dask client
         self.jobs: dict[str, OpenJob] = {}
-        self.last_ended: Tally | None = None
+        self.ended: dict[str, Tally] = {}
         self.page = PageRoute(scheduler, self.tallies)
         self._errands: set[asyncio.Task[None]] = set()
         for handler in get_args(Handler):
@@ -57,9 +58,8 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         scheduler.add_plugin(self, name=NAME)
 
     def tallies(self) -> dict[str, Tally]:
-        """The running jobs, oldest first, or else the last one."""
-        running = {name: job.tally for name, job in self.jobs.items()}
-        return running or ({"ended": self.last_ended} if self.last_ended else {})
+        """The latest jobs that have ended, and then those that run, each oldest first."""
+        return self.ended | {name: job.tally for name, job in self.jobs.items()}
 
     def release(self, user: str) -> None:
         self.users.pop(user, None)
@@ -88,7 +88,8 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
     def on_open(
         self, job: str, client: str, plan: dict[str, Any], device: str, stored: int, **parts: Any
     ) -> None:
-        self.jobs[job] = OpenJob(client, Tally(Plan(**plan), device, stored), parts["workload"])
+        tally = Tally(Plan(**plan), device, stored, parts.get("folder", ""))
+        self.jobs[job] = OpenJob(client, tally, parts["workload"])
         dask_internals.give_later_workers(self.scheduler, job, parts["plugin"])
         for worker in self.scheduler.workers:
             self._run_errand(self._install(job, worker, parts["plugin"]))
@@ -103,7 +104,9 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         if readiness := news.get("readiness"):
             held = readiness["lanes"] * sum(readiness["buffer_bytes"].values())
             meter = RateMeter(time.monotonic())
-            state.tally.workers[worker] = WorkerTally(self._name(worker), meter, buffer_bytes=held)
+            state.tally.workers[worker] = WorkerTally(
+                self._name(worker), meter, readiness.get("device", ""), buffer_bytes=held
+            )
         state.has_news.set()
 
     def on_begin(
@@ -146,7 +149,7 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         if (state := self.jobs.pop(job, None)) is None:
             return
         state.tally.ended_at = time.monotonic()
-        self.last_ended = state.tally
+        self.ended = dict([*self.ended.items(), (job, state.tally)][-MOST_ENDED:])
         dask_internals.give_later_workers(self.scheduler, job, None)
         for worker in self.scheduler.workers:
             self._run_errand(dask_internals.give_worker(self.scheduler, worker, job, None))

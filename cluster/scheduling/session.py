@@ -51,7 +51,10 @@ class Session:
         store: PartitionStore | None = None,
         on_progress: Callable[[Progress], None] | None = None,
         notify: Callable[[str], None] | None = None,
+        folder: str = "",
     ) -> None:
+        """`folder` is where the dashboard says that the results are."""
+        self._folder = folder
         self._cluster, self._link = cluster, cluster.link
         self._workload, self._plan = workload, workload.plan
         self._store, self._on_progress = store, on_progress
@@ -71,7 +74,9 @@ class Session:
         self._inbox = None if self._writer is None else self._writer.open_inbox()
         try:
             device = self._cluster.device
-            self._job = self._link.open_job(self._workload, device, self._stored, self._inbox)
+            self._job = self._link.open_job(
+                self._workload, device, self._stored, self._inbox, self._folder
+            )
         except BaseException:
             if self._writer is not None:
                 self._writer.close()
@@ -186,8 +191,10 @@ class Session:
         if self._on_progress is not None:
             rate = self._meter.rate(now) if self._meter else 0.0
             left = seconds_left(plan.total - done, rate)
-            best = news["best_score"]
-            self._on_progress(Progress(done, plan.total, plan.unit, rate, left, best, stage.label))
+            best, score = news["best_score"], plan.metric(plan.score_name)
+            self._on_progress(
+                Progress(done, plan.total, plan.unit, rate, left, best, stage.label, score)
+            )
 
     def _measure_memory(self) -> None:
         by_process = {}

@@ -1,6 +1,7 @@
 """A job's part on each worker: build the buffers once, check the device, then run batches."""
 
 import asyncio
+import os
 import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -118,6 +119,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         self._is_built = True
         return {
             "lanes": count,
+            "device": _device_name(self.device),
             "most_ids": most_ids,
             "packers": dask_internals.cpu_count(),
             "ids_to_fill": plan.ids_to_fill_gpu if self.device == "cuda" else 0,
@@ -139,6 +141,12 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
 def _packers() -> ThreadPoolExecutor:
     """More threads than cores would finish no sooner, and each holds a partition's memory."""
     return ThreadPoolExecutor(dask_internals.cpu_count(), "row-packer")
+
+
+def _device_name(device: str) -> str:
+    """dask-cuda puts each worker's own card first in the list."""
+    card = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    return "CPU" if device == "cpu" else f"GPU {card.removeprefix('GPU-')[:8]}"
 
 
 def _free_bytes(device: str) -> int:

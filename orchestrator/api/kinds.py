@@ -91,6 +91,7 @@ def kind_of(run: RunFolder) -> Kind:
 
 def load_job(run: RunFolder, looks: PathText | None = None) -> Job:
     """`looks` names another record than the run's settings do."""
+    run.check_unedited()
     job: Job = kind_of(run).load(run)
     if looks is not None:
         job.settings = job.settings.replace(looks=looks)

@@ -12,6 +12,7 @@ from orchestrator.config.loader import load_settings
 from orchestrator.config.model import whole
 from orchestrator.engine.basket import BasketWindow, read_arena
 from orchestrator.engine.basket_replay import AnyReplay, replay_on
+from orchestrator.engine.conclusions import cold_features
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.engine.window import Window
@@ -22,7 +23,6 @@ from orchestrator.jobs.backtests.sightings import sight_bots
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
 from orchestrator.kernels.trading.structures import MAX_POSITIONS
-from orchestrator.reports.signals import cold_features
 from orchestrator.runs.looks import remember
 from orchestrator.runs.outputs import check_outputs
 

@@ -312,6 +312,7 @@ def resume_run(
 ) -> Run:
     """`job` is for a kind that cannot be loaded from its folder."""
     finish = _finisher(observer, on_finish)
+    run.check_unedited()
     if not inventory.is_whole(run):
         Runner(options, observer, finish).resume(run, job or load_job(run))
     elif not run.has(REPORT):

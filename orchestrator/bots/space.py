@@ -24,8 +24,8 @@ from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.open_choices import OpenChoice, blend_filters, even_out
 from orchestrator.bots.placeholders import read_parameters
 from orchestrator.bots.search_bars import SearchBars, Stretches
-from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.sides import SIDE_NAMES
+from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.table import BotTable, Coded
 from orchestrator.bots.vocabulary import RuleFamily, rule_families, template_family
 from orchestrator.errors import InputError, located

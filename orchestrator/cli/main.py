@@ -33,6 +33,10 @@ COMMANDS = {
         "looks": "List or clear the record of holdouts already seen.",
         "report": "Write a run's report.html again.",
     },
+    "Trading": {
+        "signal": "Say what a bot holds now, and what it orders for the next bar.",
+        "export": "Write a bot as a strategy for freqtrade or TradingView.",
+    },
     "Data": {
         "data": "Show how a price file is read.",
         "fetch": "Download or extend bars from an exchange.",

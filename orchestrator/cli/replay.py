@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -66,5 +67,7 @@ def _own_settings(run: Path, bot: str | None, flag: str) -> str:
     refusal = f"a run replays with its own settings, so --{flag.replace('_', '-')} does not apply"
     if not (run / "best.json").exists():
         return refusal
-    file = run / "best.json" if bot is None else f"the `bot` of --bot {bot} --json, as a file,"
-    return f"{refusal}; replay {file} with --config {run / 'job.toml'} instead"
+    source = shlex.quote(
+        f"{run}:{orchestrator.open_run(run).folder.best_id() if bot is None else bot}"
+    )
+    return f"{refusal}; `orchestrator retest {source}` takes other bars and costs"

@@ -32,6 +32,7 @@ class Bars:
     extras: Mapping[str, Floats] = field(default_factory=dict)  # the file's other numeric columns
     warnings: tuple[str, ...] = ()
     synthetic: bool = False
+    ends_partway: bool = False  # The last bar was resampled from too few.
 
     def __len__(self) -> int:
         return len(self.time)

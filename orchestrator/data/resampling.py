@@ -67,7 +67,12 @@ def resample(
     longer = merge_bars(bars, opening, funding_interval)
     sizes = np.diff(np.searchsorted(opening, longer.time), append=len(bars))
     warnings += _partial_ends(longer.time, sizes, timeframe) if step else []
-    return replace(longer, warnings=tuple(warnings))
+    is_short = step > 0 and sizes[-1] < np.median(sizes)
+    ends_partway = (
+        is_short
+        and time[-1] + np.timedelta64(round(step), "s") < timeframe.end_of(longer.time[-1:])[0]
+    )
+    return replace(longer, warnings=tuple(warnings), ends_partway=bool(ends_partway))
 
 
 def _cut_sessions(

@@ -14,7 +14,7 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.cluster.workload import Plan, Workload
-from orchestrator.errors import RunError
+from orchestrator.errors import InputError, RunError
 from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
 from orchestrator.jobs.job import Job, RunStage
 from orchestrator.jobs.observer import SILENT, Observer
@@ -45,12 +45,18 @@ def run_search(
     cluster: Cluster,
     folder: Path,
     observer: Observer,
+    run: Path | None = None,
 ) -> tuple[Outcome, "Usage"]:
-    """Run the stages on all workers. Work is stored in `folder`, and is never done twice."""
+    """Run the stages on all workers. Work is stored in `folder`, and is never done twice.
+
+    `run` is the run's folder, if that is another.
+    """
     from orchestrator.cluster.scheduling.session import Session
 
     store = PartitionStore(folder)
-    with Session(cluster, workload, store, observer.update, observer.warn) as session:
+    with Session(
+        cluster, workload, store, observer.update, observer.warn, str((run or folder).absolute())
+    ) as session:
         outcome = stages(session.run)
     return outcome, session.usage
 
@@ -116,6 +122,11 @@ class Runner:
                 state="finished", seconds=heading["seconds"], usage=usage, files=stored_files(run)
             )
         except BaseException as error:
+            if isinstance(error, Exception) and not run.path.exists():
+                raise RunError(
+                    f"{run.path} was moved or deleted while it ran; if it was moved, "
+                    "`orchestrator resume` carries on under its new name"
+                ) from error
             self._record_failure(job, run, error, earlier + time.monotonic() - started)
             if isinstance(error, OSError):
                 raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
@@ -126,7 +137,7 @@ class Runner:
     ) -> None:
         failed = isinstance(error, Exception)
         # On a full disk even this fails; the lock's release then shows that the run has stopped.
-        with suppress(OSError):
+        with suppress(OSError, InputError):
             state = "failed" if failed else "interrupted"
             run.update(state=state, error=str(error) or None, seconds=round(seconds, 3))
         self.observer.note("Stopped. The work so far is kept; carry on with:")

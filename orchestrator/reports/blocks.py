@@ -1,6 +1,7 @@
 """What a page is made of. All text is plain: the template escapes it."""
 
-from collections.abc import Mapping, Sequence
+import base64
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -12,7 +13,7 @@ Tone = Literal["", "gain", "loss", "caution"]
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: Literal["plain", "note", "heading", "command"] = "plain"
+    style: Literal["plain", "note", "heading", "command", "caution"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,23 @@ class Table:
     )  # titles of the columns from an index on
     footer: Sequence[str | Cell] = ()
     panels: Sequence["Panel"] = ()  # for each row, what choosing it shows
-    minor: Sequence[int] = ()  # columns that a phone leaves out
+    sortable: bool = False
+    zooms: tuple[str, int] | None = (
+        None  # the link of the charts that a row's times zoom, and a margin
+    )
+
+    @property
+    def column_classes(self) -> list[list[str]]:
+        """The column that names a row stays in view when the table scrolls sideways."""
+        pinned = 1 if self.panels else 0
+        return [
+            ["first" * (place in self.groups), "pinned" * (place == pinned)]
+            for place in range(len(self.headers))
+        ]
+
+    def sorts_upward(self, column: int) -> bool:
+        """Whether the lowest comes first, as the best."""
+        return column < self.words or self.headers[column] in ("Drawdown", "p")
 
     @property
     def spans(self) -> list[tuple[str, int]]:
@@ -99,7 +116,79 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Text | Lines | Finding | FigureRow | Table | Chart | Columns | Panel | Folded
+@dataclass(frozen=True)
+class Scale:
+    """From `low` to `high`, with no colour at `even`."""
+
+    low: float
+    even: float
+    high: float
+    text: Callable[[float], str]
+
+    def shade(self, value: float) -> int:
+        """From -100 to 100. Each side has its own reach, so a dire corner washes out no gain."""
+        reach = self.high - self.even if value > self.even else self.even - self.low
+        return round(100 * (value - self.even) / reach) if reach else 0
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    rows: Sequence[str]
+    columns: Sequence[str]
+    values: Sequence[Sequence[float | None]]
+    scale: Scale
+    down: str = ""  # the axes' titles
+    across: str = ""
+    title: str = ""
+    caption: str = ""
+    best: float | None = None  # the value to outline
+
+    @property
+    def shaded_rows(self) -> list[tuple[str, list[tuple[str, int, bool]]]]:
+        def cell(value: float | None) -> tuple[str, int, bool]:
+            if value is None:
+                return "", 0, False
+            return self.scale.text(value), self.scale.shade(value), value == self.best
+
+        return [
+            (name, list(map(cell, row))) for name, row in zip(self.rows, self.values, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class HeatMaps:
+    maps: Sequence[HeatMap]
+
+
+@dataclass(frozen=True)
+class Download:
+    label: str
+    name: str
+    text: str
+
+    @property
+    def address(self) -> str:
+        return f"data:text/plain;base64,{base64.b64encode(self.text.encode()).decode()}"
+
+
+@dataclass(frozen=True)
+class Downloads:
+    files: Sequence[Download]
+
+
+Block: TypeAlias = (
+    HeatMaps
+    | Downloads
+    | Text
+    | Lines
+    | Finding
+    | FigureRow
+    | Table
+    | Chart
+    | Columns
+    | Panel
+    | Folded
+)
 
 
 @dataclass(frozen=True)

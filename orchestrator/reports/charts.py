@@ -13,7 +13,6 @@ Mark = Literal[
     "points",  # x, y
     "columns",  # x, y, width
     "bars",  # x, y: columns that lie on their side
-    "cells",  # x, y, shade from -1 to 1, label
     "trades",  # x, y at the entry; exit_x, exit_y, side, profit
     "levels",  # y, from x to exit_x
     "vertical",  # a line across the chart at each x
@@ -49,6 +48,7 @@ class Layer:
     label: str = ""  # in the legend
     tips: Sequence[Tip] = ()
     dashed: bool = False
+    yardstick: bool = False  # In a zoom, it starts level with the next layer.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from orchestrator.reports.chart_json import Packer
 from orchestrator.version import VERSION
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("formats.js", "marks.js", "charts.js", "page.js")
+_SCRIPTS = ("formats.js", "ticks.js", "marks.js", "zoom.js", "charts.js", "tables.js", "page.js")
 
 
 def write_page(path: Path, page: Page) -> None:

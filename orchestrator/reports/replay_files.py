@@ -37,7 +37,9 @@ def write_bar_by_bar(path: Path, replay: AnyReplay, name: str) -> None:
 
 
 def write_replay_page(path: Path, replay: AnyReplay, name: str) -> None:
-    bars, held_out = replay.window.bars, replay.window.first > 0
+    bars = replay.window.bars
+    # Bars before --start, with --warm-up, are no search window.
+    held_out = replay.window.first > 0 and not getattr(replay.settings, "warm_up", False)
     title = "Holdout" if held_out else "Backtest"
     blocks: list[Block] = [
         Text(n, "note") for n in (_CAUTION, *(f"Data: {w}" for w in bars.warnings))
@@ -49,7 +51,7 @@ def write_replay_page(path: Path, replay: AnyReplay, name: str) -> None:
         blocks.append(
             bot_view({title: replay}, price_layers(bars, 0 if held_out else len(bars)), "bot")
         )
-        trades = [trades_table(replay)]
+        trades = [trades_table(replay, link="bot")]
     sections = [Section("Backtest", blocks)]
     if len(replay.positions):
         sections.append(Section("Every trade", trades))

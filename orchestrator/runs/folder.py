@@ -1,5 +1,6 @@
 """A run's folder and its `run.json`. docs/run-format.md describes the files."""
 
+import hashlib
 import json
 import re
 import shlex
@@ -17,13 +18,14 @@ from filelock import FileLock, Timeout
 
 from orchestrator.errors import InputError, RunError
 from orchestrator.files import write_text
-from orchestrator.runs.leaderboard import best_row
+from orchestrator.runs.leaderboard import featured_row
 from orchestrator.version import VERSION
 
 FORMAT_VERSION = 2
 RUNS = Path("runs")
 MANIFEST = "run.json"
 RESULT = "result.json"
+_REQUIRED = {"state": str, "kind": str, "total": int, "settings": dict, "markets": list}
 _LOCK = ".lock"
 _LOCK_PATIENCE = 1.0  # seconds; `runs` takes the lock for an instant to see whether it is free
 
@@ -49,7 +51,19 @@ class RunFolder:
                 f"{path} has format {stored}, from a newer release; this one reads up to format "
                 f"{FORMAT_VERSION}, so upgrade to open it"
             )
+        for key, kind in _REQUIRED.items():
+            if not isinstance(manifest.get(key), kind):
+                raise folder.damaged(MANIFEST, f"it lacks {key!r}")
         return folder
+
+    def check_unedited(self) -> None:
+        """Stored rows are of the settings that the run began with. Format 1 cannot tell."""
+        manifest = self.manifest
+        if manifest.get("settings_checksum") not in (None, _checksum(manifest["settings"])):
+            raise InputError(
+                f"the settings in {self.path / MANIFEST} have been edited, so they no longer fit "
+                f"its rows; put them back, and change {self.path / 'job.toml'} for a new run"
+            )
 
     @property
     def manifest(self) -> Any:
@@ -75,7 +89,7 @@ class RunFolder:
     def best_id(self) -> int:
         if not (top := self.result["top"]):
             raise InputError(f"nothing in {self.path} qualified; choose an id with --bot ID")
-        return int(top[0]["id"] if "id" in top[0] else best_row(top)["bot_id"])
+        return int(top[0]["id"] if "id" in top[0] else featured_row(self.result)["bot_id"])
 
     def require_finished(self) -> None:
         # A run whose rows are being computed again still has its result.
@@ -107,6 +121,10 @@ class RunFolder:
         self.write(MANIFEST, self.manifest | changes)
 
     def damaged(self, name: str, cause: object) -> InputError:
+        if not self.path.exists():
+            return InputError(
+                f"{self.path} has been moved or deleted; if it was moved, resume it there"
+            )
         reason = getattr(cause, "strerror", None) or cause
         return InputError(f"{self.path / name} cannot be read ({reason}); restore it from a copy")
 
@@ -118,6 +136,10 @@ class RunFolder:
             lock.acquire(timeout=_LOCK_PATIENCE)
         except Timeout:
             raise RunError(f"another process is writing {self.path}; let it end first") from None
+        except OSError as error:
+            raise InputError(
+                f"cannot write in {self.path} ({error.strerror}); copy the folder to where you can"
+            ) from None
         try:
             yield
         finally:
@@ -134,6 +156,7 @@ class RunFolder:
                 "format_version": FORMAT_VERSION,
                 "state": "running",
                 "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                "settings_checksum": _checksum(manifest["settings"]),
                 "versions": {"orchestrator": VERSION, "python": python_version(), **versions},
             }
             self.write(MANIFEST, heading | manifest)
@@ -152,6 +175,10 @@ class RunFolder:
             return True
         except OSError:
             return False  # A folder that is read-only has no writer.
+
+
+def _checksum(settings: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def market_of(manifest: dict[str, Any]) -> dict[str, Any] | None:

@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError
 from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
+from orchestrator.runs.leaderboard import LEADERBOARD
 
 _LATER = ("report", "validation", "portfolio")  # made by commands of their own
 
@@ -52,8 +56,11 @@ def is_whole(run: RunFolder) -> bool:
     if run.state != "finished" or not all(map(run.has, run.manifest["files"])):
         return False
     try:
-        run.read(RESULT)
-    except InputError:
+        for name in run.manifest["files"]:
+            if name.endswith(".json"):
+                run.read(name)
+        pq.ParquetFile(run.path / LEADERBOARD).read()
+    except (InputError, OSError, pa.ArrowException):
         return False
     store = PartitionStore(run.path)
     return store.done_count() == run.manifest["total"] and not store.damaged()

@@ -10,12 +10,17 @@ from orchestrator.runs.folder import MANIFEST, RunFolder
 REPORT = "report.html"
 
 
-def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Any]) -> None:
-    """`outputs` are by flag. None may replace an input, a file of a run or another output."""
+def check_outputs(
+    outputs: Mapping[str, Path], inputs: Iterable[Any], exports: tuple[str, ...] = (".csv", ".html")
+) -> None:
+    """`outputs` are by flag. None may replace an input, a file of a run or another output.
+
+    Files that end as in `exports` are never a run's own, but for its report.
+    """
     read = [Path(path) for path in _paths(inputs) if Path(path).exists()]
     taken: dict[Path, str] = {}
     for name, path in outputs.items():
-        if fault := _fault(path, read):
+        if fault := _fault(path, read, exports):
             raise InputError(f"--{name} {path} {fault}; choose another name")
         if (other := taken.setdefault(path.resolve(), name)) != name:
             raise InputError(f"--{other} and --{name} both name {path}; give each its own file")
@@ -36,7 +41,7 @@ def _paths(sources: Iterable[Any]) -> Iterator[Path | str]:
             yield source
 
 
-def _fault(path: Path, inputs: list[Path]) -> str | None:
+def _fault(path: Path, inputs: list[Path], exports: tuple[str, ...]) -> str | None:
     if path.is_dir():
         return "is a folder"
     if not path.parent.is_dir():
@@ -48,7 +53,7 @@ def _fault(path: Path, inputs: list[Path]) -> str | None:
     if not path.is_file():
         return "is not a plain file"
     real = path.resolve()
-    is_export = real.suffix in (".csv", ".html") and real.name != REPORT
+    is_export = real.suffix in exports and real.name != REPORT
     if not is_export and any((folder / MANIFEST).is_file() for folder in real.parents[:2]):
         return "would overwrite a file of a run"
     return None

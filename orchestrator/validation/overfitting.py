@@ -70,6 +70,8 @@ class OverfittingWorkload:
             plan,
             name="overfitting",
             total=2 * plan.total,
+            unit="backtests",
+            is_validation=True,
             top_size=1,
             bytes_per_id=plan.bytes_per_id + 24 * self.splits.shape[1],
             seconds_per_id=self.seconds_a_bot + _SECONDS_A_SUM * len(self.splits),

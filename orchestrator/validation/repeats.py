@@ -56,6 +56,7 @@ class RepeatedSearch:
             seconds_per_id=(stand_in.setup_seconds + sweeping) / size,
             score_name=job.settings.objective,
             title=job.title,
+            is_validation=True,
         )
 
     def prepare(self, device: str) -> "RepeatEvaluator":

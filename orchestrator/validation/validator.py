@@ -108,7 +108,13 @@ def _carry_out(
     with cluster_for(demands, options, _plan(parts), observer) as cluster:
         for part in parts:
             folder, quiet = work / part.store_name, _WithoutScores(observer)
-            keep({part.key: run_search(part.workload, part.carry_out, cluster, folder, quiet)[0]})
+            keep(
+                {
+                    part.key: run_search(
+                        part.workload, part.carry_out, cluster, folder, quiet, work.parent
+                    )[0]
+                }
+            )
     for folder in [folder for part in parts for folder in work.glob(f"{part.key}-*")]:
         shutil.rmtree(folder)
     if not any(work.iterdir()):

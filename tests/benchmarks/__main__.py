@@ -22,6 +22,9 @@ NAMES = (
     "host",
     "verdict",
     "baskets",
+    "looks",
+    "databank",
+    "exports",
 )
 
 chosen = [word for word in sys.argv[1:] if word != "--huge"] or NAMES

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import sys
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -38,22 +40,77 @@ def test_the_page_follows_a_job_and_outlasts_it(cluster, page):
     with Session(cluster, StandIn(seconds_per_id=1e-4, sleep_per_id=1e-4)) as session:
         session.run(Stage(0, 10_000, "generation 1 of 2"))
         page.get_by_text("10,000 of 20,000 numbers (50%)").wait_for()
-        assert page.locator("h1").inner_text() == "<b>Counting</b> numbers generation 1 of 2"
+        title = "<b>Counting</b> numbers running, generation 1 of 2"
+        assert page.locator("h1").inner_text() == title
+        assert re.search(
+            r"Worker 1 CPU\s+[\d.]+k? numbers/s\s+[\d.]+ [MG]iB", page.inner_text(".workers")
+        )
         assert re.search(r"\dk? numbers/s", page.locator(".figures").inner_text())
         session.run(Stage(10_000, 10_000, "generation 2 of 2"))
 
     page.reload()
-    page.get_by_text("finished").wait_for()
+    page.locator("h1", has_text="finished").wait_for()
+    assert "numbers/s" not in page.inner_text(".figures") + page.inner_text(".workers")
     ids = page.locator("td:nth-child(2)").all_inner_texts()
     assert list(map(int, ids)) == expected_ids(0, 20_000, 10)
-    assert page.locator("th").all_inner_texts() == ["rank", "id", "score", "half"]
+    assert page.locator("th").all_inner_texts() == ["#", "Id", "Score", "Half"]
     charts = page.evaluate(CHART_DATA)
     assert sum(charts["count"]) == sum(id_ % 7 != 3 for id_ in range(20_000))
     assert charts["score"][-1] == pytest.approx(1008 / 10.09)
-    assert charts["name"] == ["0", "1"]
-    assert min(charts["rate"] + charts["process"] + charts["buffers"]) > 0
     assert errors == []
 
     page.get_by_role("link", name="Status").click()
     page.get_by_role("link", name="Search").click()
-    page.get_by_text("finished").wait_for()
+    page.locator("h1", has_text="finished").wait_for()
+
+
+@dataclass
+class Returns(StandIn):
+    is_validation: bool = False
+
+    @property
+    def plan(self):
+        return replace(super().plan, score_name="total_return", is_validation=self.is_validation)
+
+
+def test_jobs_are_told_apart_and_returns_are_percentages(cluster, page):
+    page.goto(cluster.dashboard_link)
+    with (
+        Session(cluster, Returns(), folder="/runs/first") as first,
+        Session(cluster, Returns(), folder="/runs/second") as second,
+    ):
+        first.run(Stage(0, 5000))
+        second.run(Stage(0, 7000))
+        page.get_by_text("7,000 of 20,000").wait_for()
+        page.select_option(
+            "select", page.locator("option", has_text="first: ").get_attribute("value")
+        )
+        page.get_by_text("5,000 of 20,000").wait_for()
+        assert "+9,990% best return" in " ".join(page.inner_text(".figures").split())
+    page.locator("h1", has_text="stopped").wait_for()
+    page.get_by_text("orchestrator resume /runs/first").wait_for()
+
+    page.reload()
+    with Session(cluster, Returns(is_validation=True)) as session:
+        session.run(Stage(0, 1000))
+        page.locator("h1", has_text="validating").wait_for()
+        assert page.locator("table").count() == 0 and "best" not in page.inner_text(".figures")
+
+
+def test_sixteen_workers_fit_a_phone_and_a_lost_server_is_said(start, page, tmp_path):
+    line = "submit --bots 1e11 --keep none --workers 2 --device cpu --dashboard 127.0.0.1:0 --out r"
+    process = start([sys.executable, "-m", "orchestrator", *line.split()])
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(process.says(r"Dashboard: (http\S+)")[1])
+    page.locator("h1", has_text="running").wait_for()
+    page.get_by_text(str(tmp_path / "r")).wait_for()
+    page.evaluate(
+        "all => all.append(...Array.from({length: 14}, () => all.firstChild.cloneNode(true)))",
+        page.locator(".workers").element_handle(),
+    )
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 390
+    tops = {chart.bounding_box()["y"] for chart in page.locator(".bk-Figure:visible").all()}
+    assert len(tops) == 2
+    process.kill()
+    page.locator("h1", has_text="disconnected").wait_for()
+    assert not any(word in page.inner_text(".figures") for word in ("left", "bots/s"))

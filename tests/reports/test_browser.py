@@ -98,20 +98,67 @@ def test_choosing_zooming_and_pointing(browser, evolved):
         assert HOSTILE_INDICATOR in tips
 
 
-def test_a_columns_name_is_text_in_a_tooltip(browser, trade_log):
+def test_a_columns_name_is_text_in_a_heat_map(browser, trade_log):
     with opened(browser, trade_log.path / "report.html") as page:
-        heat_map = page.locator("#parameters figure", has=page.locator(".axis", has_text="@y"))
-        x, y = centre(heat_map.locator(".plot").first)
-        page.mouse.move(x + 5, y + 25)
-        page.locator(".bk-Tooltip").get_by_text(f"{HOSTILE_COLUMN} min", exact=True).wait_for()
+        assert f"{HOSTILE_COLUMN} min" in page.inner_text("#parameters")
         assert page.locator("img").count() == 0
+
+
+def test_sorting_trades_themes_and_files(browser, evolved):
+    top = evolved.result["top"]
+    with opened(browser, evolved.path / "report.html") as page:
+        page.locator("#leaderboard th", has_text="Drawdown").first.get_by_role("button").click()
+        calmest = min(top[:100], key=lambda row: round(row["metrics"]["max_drawdown"], 3))
+        assert (
+            page.locator("[data-panel]").first.get_attribute("data-panel")
+            == f"bot-{calmest['bot_id']}"
+        )
+
+        equity, _, prices, _ = shown_panel(page).locator(".plot").all()
+        whole = equity.evaluate(RANGES)
+        shown_panel(page).locator("summary", has_text="in the search").click()
+        shown_panel(page).locator("table[data-link] tbody tr").nth(3).click()
+        start, end, low, high = equity.evaluate(RANGES)
+        assert [start, end] == prices.evaluate(RANGES)[:2]
+        assert end - start < (whole[1] - whole[0]) / 5 and high - low < (whole[3] - whole[2]) / 2
+
+        with page.expect_download() as download:
+            shown_panel(page).get_by_text("Save for TradingView").click()
+        assert download.value.path().read_text().startswith("//@version=6")
+
+        paper = "() => getComputedStyle(document.body).backgroundColor"
+        assert page.evaluate(paper) == "rgb(255, 255, 255)"
+        page.click("#theme")
+        page.wait_for_function(ALL_DRAWN)
+        assert page.evaluate(paper) == "rgb(20, 24, 30)"
+
+
+def test_a_pinch_zooms_and_a_phone_is_told_of_more_columns(browser, evolved):
+    with opened(browser, evolved.path / "report.html", 390, has_touch=True) as page:
+        table = page.locator("#leaderboard figure.table").first
+        assert table.locator(".more").is_visible()
+        assert all(cell.is_visible() for cell in table.locator("th").all())
+        equity = shown_panel(page).locator(".plot").first
+        whole, (x, y) = equity.evaluate(RANGES), centre(equity)
+        touch = page.context.new_cdp_session(page)
+        for kind, apart in (
+            ("touchStart", 20),
+            ("touchMove", 50),
+            ("touchMove", 90),
+            ("touchEnd", 0),
+        ):
+            points = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1) if apart]
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        page.wait_for_timeout(200)
+        start, end, *_ = equity.evaluate(RANGES)
+        assert end - start < (whole[1] - whole[0]) / 2
 
 
 @pytest.mark.parametrize("name", ["grid", "trade_log"])
 def test_grids_fit_a_phone(browser, request, name):
     path = request.getfixturevalue(name).path / "report.html"
     with opened(browser, path, 390, has_touch=True) as page:
-        assert page.locator("#parameters canvas").count() > 0
+        assert page.locator("#parameters .heat td.best").count() > 0
         assert page.evaluate("() => document.documentElement.scrollWidth") == 390
 
 

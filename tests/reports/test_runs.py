@@ -111,14 +111,22 @@ def test_a_grid_without_a_holdout_maps_its_parameters(grid):
     assert sections_of(html) == ["verdict", "leaderboard", "parameters", "population"]
     assert "This market is synthetic" in text_of(html)
     assert "Holdout" not in text_of(html)
-    (chart,) = charts_of(html, "")
-    cells = chart["cells", "accent"]
-    place = np.nanargmax(cells["score"])
-    assert cells["score"][place] == pytest.approx(best["metrics"]["profit_factor"])
-    assert chart["x"]["names"][int(cells["x"][place])] == str(best["parameters"]["level"])
-    assert chart["y"]["names"][int(cells["y"][place])] == best["parameters"]["take_profit"]
-    assert np.isnan(cells["score"][cells["x"] == 0]).all()
-    assert ((cells["shade"] > 0) == (cells["score"] > 1)).all()
+    heat_map = html[html.index('<figure class="heat">') :].partition("</figure>")[0]
+    columns = re.findall(r"<th>([^<]*)", heat_map)
+    rows = {
+        name: re.findall(r"<td([^>]*)>([^<\n]*)", cells)
+        for name, cells in re.findall(r"<div>(.*?)</div>(.*)", heat_map)
+    }
+    style, text = rows[best["parameters"]["take_profit"]][
+        columns.index(str(best["parameters"]["level"]))
+    ]
+    assert "best" in style and text == number(best["metrics"]["profit_factor"])
+    assert all(cells[0] == ("", "") for cells in rows.values())
+    filled = [(style, float(text)) for cells in rows.values() for style, text in cells if text]
+    assert all(
+        ("above" in style) == (value > 1) for style, value in filled if abs(value - 1) > 0.01
+    )
+    assert 'class="key"' in heat_map
 
 
 def test_a_trade_log_shows_each_combination_beside_the_log(trade_log):

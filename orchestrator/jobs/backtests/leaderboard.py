@@ -29,8 +29,8 @@ def check_rows(top: Array, rows: Sequence[Row]) -> None:
         if (metrics["fitness_score"], metrics["trades_hash"]) != (score, f"{key:016x}"):
             raise RunError(
                 f"bot {bot_id} scored {score} on a worker but {metrics['fitness_score']} on "
-                "this CPU, so the result cannot be trusted; check the workers with "
-                "`orchestrator devices`, and run the search again"
+                "this CPU, so the result cannot be trusted; unless the run's files were edited, "
+                "check the workers with `orchestrator devices`, and run the search again"
             )
 
 

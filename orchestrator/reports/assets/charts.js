@@ -2,7 +2,7 @@
 "use strict";
 
 const packed = JSON.parse(document.getElementById("chart-data").textContent);
-const linkedRanges = new Map();
+const views = new Map(); // by plot
 
 function unpack(column) {
   if (Array.isArray(column)) return column;
@@ -16,23 +16,31 @@ function sourceOf(layer) {
   return new Bokeh.ColumnDataSource({ data: Object.fromEntries(columns) });
 }
 
-// The lowest and highest value of these columns, over the rows whose x lies in the window.
-function extent(sources, names, from = -Infinity, to = Infinity) {
+// The lowest and highest value of these columns.
+function extent(sources, names, isSeen = () => true) {
   let [low, high] = [Infinity, -Infinity];
   for (const { data } of sources) {
     for (const name of names) {
       data[name]?.forEach((value, row) => {
-        if (!Number.isFinite(value) || data.x?.[row] < from || data.x?.[row] > to) return;
-        [low, high] = [Math.min(low, value), Math.max(high, value)];
+        if (Number.isFinite(value) && isSeen(data, row)) [low, high] = [Math.min(low, value), Math.max(high, value)];
       });
     }
   }
   return [low, high];
 }
 
+// A line's point counts if a segment from it enters the period, and a level's if the level does.
+function seenIn([start, end]) {
+  return ({ x, exit_x }, row) =>
+    exit_x ? x[row] <= end && exit_x[row] >= start : (x[row - 1] ?? x[row]) < end && (x[row + 1] ?? x[row]) > start;
+}
+
 function padded([low, high], axis) {
   if (low > high) return { start: 0, end: 1 };
-  if (axis.log) return { start: low / 1.1, end: high * 1.1 };
+  if (axis.log) {
+    const factor = high > low ? (high / low) ** 0.05 : 1.01;
+    return { start: low / factor, end: high * factor };
+  }
   const margin = 0.05 * (high - low) || 0.01 * Math.abs(high) || 0.01;
   return { start: low == 0 && axis.unit == "count" ? 0 : low - margin, end: high + margin };
 }
@@ -50,36 +58,13 @@ function rangeOf(axis, sources, names) {
   return new Bokeh.Range1d(padded(extent(sources, names), axis));
 }
 
-function timeRange(chart, sources) {
-  const [first, last] = extent(sources, ["x"]);
-  const [start, end] = [first, Math.max(last, first + 1)];
-  const range = new Bokeh.Range1d({ start, end, bounds: [start, end] });
-  if (chart.link) {
-    // Each chart is a Bokeh document of its own, and documents cannot share a range.
-    linkedRanges.set(range, chart.link);
-    range.change.connect(() => {
-      for (const [other, link] of linkedRanges) {
-        if (link == chart.link) other.setv({ start: range.start, end: range.end });
-      }
-    });
-  }
-  return range;
-}
-
 function styleAxis(model, grid, axis, tickCount) {
   model.setv({
     axis_line_color: null, major_tick_line_color: null, minor_tick_line_color: null, major_tick_out: 2,
-    major_label_text_color: theme("muted"), major_label_text_font: theme("font"), major_label_text_font_size: "12px",
+    major_label_text_color: theme("muted"), major_label_text_font: FONT, major_label_text_font_size: "12px",
   });
   grid.setv({ grid_line_color: theme("rule"), grid_line_alpha: 0.7, visible: !axis.names.length });
   model.ticker.desired_num_ticks = tickCount;
-  if (axis.unit == "time") {
-    const day = "%-d %b";
-    model.formatter.setv({
-      minutes: "%H:%M", hourmin: "%H:%M", hours: `${day} %H:%M`, days: `${day} %Y`, months: "%b %Y",
-    });
-    return;
-  }
   if (axis.names.length) {
     const step = Math.ceil(axis.names.length / tickCount);
     model.ticker = new Bokeh.FixedTicker({ ticks: [...axis.names.keys()].filter((place) => place % step == 0) });
@@ -92,7 +77,7 @@ function styleAxis(model, grid, axis, tickCount) {
 
 function tooltip(layer, source, row) {
   const table = document.createElement("table");
-  table.style.cssText = `font: 12px/1.3 ${theme("font")}; color: ${theme("ink")}`;
+  table.style.cssText = `font: 12px/1.3 ${FONT}; color: ${theme("ink")}`;
   for (const tip of layer.tips) {
     const line = table.insertRow();
     const [label, value] = [line.insertCell(), line.insertCell()];
@@ -109,56 +94,65 @@ function addTips(figure, layer, source, renderer) {
   figure.add_tools(new Bokeh.HoverTool({ renderers: [renderer], mode, tooltips, limit: 1 }));
 }
 
-// Bokeh's own marks only powers of ten, of which a range may hold one or none.
-function logTicker({ start, end }) {
-  if (end / start < 5) return new Bokeh.BasicTicker({ num_minor_ticks: 0 });
-  if (end / start > 1000) return new Bokeh.LogTicker({ num_minor_ticks: 0 });
-  const lowest = 10 ** Math.floor(Math.log10(start));
-  return new Bokeh.FixedTicker({ ticks: [1, 10, 100, 1000].flatMap((ten) => [1, 2, 5].map((step) => step * ten * lowest)) });
+// A yardstick that has run far ahead would flatten the line beside it, so it starts level with that.
+function rebase(chart, sources, period) {
+  const place = chart.layers.findIndex((layer) => layer.yardstick);
+  if (place < 0) return;
+  const yardstick = { x: sources[place].data.x, y: unpack(chart.layers[place].columns.y) };
+  const atStart = ({ x, y }) => y[Math.max(0, x.findLastIndex((time) => time <= period.shown[0]))];
+  const factor = (period.isZoomed && atStart(sources[place + 1].data) / atStart(yardstick)) || 1;
+  sources[place].data = { x: yardstick.x, y: yardstick.y.map((value) => value * factor) };
 }
 
-// Dragging zooms in on time, the other axis follows what is in view, and a double click resets.
-function addZoom(figure, chart, sources, element) {
-  const range = figure.x_range;
+// Both axes follow the period that is shown.
+function followPeriod(figure, chart, sources, plot) {
+  const lines = sources.filter((_, place) => ["line", "area", "levels"].includes(chart.layers[place].mark));
+  const period = periodOf(chart.link || plot, ...extent(lines, ["x"]));
   const follow = () => {
-    const seen = extent(sources, ["y", "base"], range.start, range.end);
+    rebase(chart, sources, period);
+    const seen = extent(lines, ["y", "base"], seenIn(period.shown));
+    figure.x_range.setv({ start: period.shown[0], end: period.shown[1] });
     if (seen[0] <= seen[1]) figure.y_range.setv(padded(seen, chart.y));
     if (chart.y.log) figure.yaxes[0].ticker = figure.ygrids[0].ticker = logTicker(figure.y_range);
+    const width = plot.clientWidth - 72;
+    const labels = timeTicks(period.shown, Math.max(4.2, width / 90));
+    figure.xaxes[0].formatter.doFormat = (ticks) => ticks.map((tick) => labels.get(tick) ?? "");
+    figure.xaxes[0].ticker = new Bokeh.FixedTicker({ ticks: [...labels.keys()] });
   };
-  range.change.connect(follow);
-  follow();
-  element.addEventListener("dblclick", () => range.setv({ start: range.bounds[0], end: range.bounds[1] }));
-  // On a touch screen, dragging must go on scrolling the page.
-  if (!matchMedia("(pointer: coarse)").matches) {
-    const zoom = new Bokeh.BoxZoomTool({ dimensions: "width" });
-    figure.add_tools(zoom);
-    figure.toolbar.active_drag = zoom;
+  if (!period.followers.has(plot)) {
+    listenForZoom(plot, period, (x) => {
+      const { left, width } = views.get(plot).frame.bbox;
+      return (x - plot.getBoundingClientRect().left - left) / width;
+    });
   }
+  period.followers.set(plot, follow);
+  follow();
 }
 
-async function drawChart(element) {
-  const chart = packed.charts[element.dataset.chart];
+async function drawChart(plot) {
+  const chart = packed.charts[plot.dataset.chart];
   const sources = chart.layers.map(sourceOf);
   const shapes = [...sources, ...chart.layers.flatMap((layer, place) => footprint(layer, sources[place]))];
   const overTime = chart.x.unit == "time";
   const figure = Bokeh.Plotting.figure({
     sizing_mode: "stretch_width", height: chart.height, tools: [], toolbar_location: null, outline_line_color: null,
     min_border_left: overTime ? 60 : 5, min_border_right: 12, context_menu: null,
-    x_axis_type: overTime ? "datetime" : "linear",
+    background_fill_color: null, border_fill_color: null,
     y_axis_type: chart.y.log ? "log" : "linear",
-    x_range: overTime ? timeRange(chart, sources) : rangeOf(chart.x, shapes, ["x"]),
+    x_range: rangeOf(chart.x, shapes, ["x"]),
     y_range: rangeOf(chart.y, shapes, ["y", "base"]),
   });
-  const longest = Math.min(24, Math.max(1, ...chart.x.names.map((name) => name.length)));
-  const labelWidth = overTime ? 140 : chart.x.names.length ? 7 * longest + 14 : 70;
-  styleAxis(figure.xaxes[0], figure.xgrids[0], chart.x, Math.max(2, Math.floor((element.clientWidth - 50) / labelWidth)));
-  styleAxis(figure.yaxes[0], figure.ygrids[0], chart.y, Math.floor(chart.height / (chart.y.names.length ? 16 : 40)));
+  const labelWidth = chart.x.names.length ? 7 * Math.max(...chart.x.names.map((name) => name.length)) + 14 : 70;
+  const across = Math.max(2, Math.floor((plot.clientWidth - (chart.y.names.length ? 180 : 50)) / labelWidth));
+  styleAxis(figure.xaxes[0], figure.xgrids[0], chart.x, across);
+  styleAxis(figure.yaxes[0], figure.ygrids[0], chart.y, chart.y.names.length || Math.floor(chart.height / 40));
   figure.xgrids[0].visible = chart.layers[0].mark == "bars";
   chart.layers.forEach((layer, place) => {
     const renderer = MARKS[layer.mark](figure, layer, sources[place]);
     if (layer.tips.length) addTips(figure, layer, sources[place], renderer);
   });
-  if (overTime) addZoom(figure, chart, sources, element);
-  await Bokeh.Plotting.show(figure, element);
-  element.dataset.drawn = "";
+  if (overTime) followPeriod(figure, chart, sources, plot);
+  views.get(plot)?.model.document.clear();
+  views.set(plot, await Bokeh.Plotting.show(figure, plot));
+  plot.dataset.drawn = "";
 }

@@ -3,8 +3,9 @@
 
 function decimal(value, options) {
   const size = Math.abs(value);
-  const notation = size >= 1e12 || (size > 0 && size < 1e-9) ? "scientific" : "standard";
-  return value.toLocaleString("en-US", { notation, signDisplay: "negative", ...options }).replace("-", "\u2212");
+  const isHuge = size >= (options.style == "percent" ? 1e4 : 1e9);
+  const notation = size >= 1e13 || (size > 0 && size < 1e-9) ? "scientific" : isHuge ? "compact" : "standard";
+  return value.toLocaleString("en-US", { notation, signDisplay: "negative", ...options }).replace("-", "\u2212").replace("K", "k");
 }
 
 const TIP_FORMATS = {
@@ -24,10 +25,7 @@ function tipText(tip, value) {
 }
 
 function tickText(axis, value) {
-  if (axis.names.length) {
-    const name = axis.names[value] ?? "";
-    return name.length > 24 ? `${name.slice(0, 23)}\u2026` : name;
-  }
+  if (axis.names.length) return axis.names[value] ?? "";
   const tick = Math.abs(value) < 1e-15 && axis.unit != "price" ? 0 : value;
   const options = { maximumSignificantDigits: 7 };
   if (axis.unit == "percent" || axis.unit == "return") options.style = "percent";

@@ -1,7 +1,15 @@
 // One function for each mark of charts.py. Each returns the renderer that tooltips attach to.
 "use strict";
 
-const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const FONT = getComputedStyle(document.body).fontFamily;
+const swatch = document.body.appendChild(document.createElement("i"));
+
+// Through an element, since the variable itself holds the colours of both themes.
+function theme(name) {
+  swatch.style.color = `var(--${name})`;
+  return getComputedStyle(swatch).color;
+}
+
 const field = (name) => ({ field: name });
 const [x, y] = [field("x"), field("y")];
 
@@ -33,7 +41,7 @@ const MARKS = {
 
   points: (figure, layer, source) =>
     figure.scatter({
-      x, y, source, size: 8, fill_color: paint(layer, source.data.y), fill_alpha: 0.85, line_color: "white",
+      x, y, source, size: 8, fill_color: paint(layer, source.data.y), fill_alpha: 0.85, line_color: theme("paper"),
     }),
 
   columns: (figure, layer, source) =>
@@ -44,30 +52,12 @@ const MARKS = {
   bars: (figure, layer, source) =>
     figure.hbar({ y, right: x, height: 0.66, source, fill_color: paint(layer, source.data.x), line_color: null }),
 
-  cells(figure, layer, source) {
-    const shades = Array.from(source.data.shade);
-    const [above, below, empty] = [theme("accent"), theme("loss"), theme("wash")];
-    const renderer = figure.rect({
-      x, y, source, width: 1, height: 1, line_color: shades.length > 900 ? null : "white",
-      fill_color: shades.map((shade) => (Number.isNaN(shade) ? empty : shade < 0 ? below : above)),
-      fill_alpha: shades.map((shade) => (Number.isNaN(shade) ? 1 : 0.1 + 0.9 * Math.abs(shade))),
-    });
-    if (source.data.label) {
-      figure.text({
-        x, y, source, text: field("label"), text_align: "center", text_baseline: "middle",
-        text_font: theme("font"), text_font_size: "11px",
-        text_color: shades.map((shade) => (Math.abs(shade) > 0.6 ? "white" : theme("ink"))),
-      });
-    }
-    return renderer;
-  },
-
   trades(figure, layer, source) {
     const color = paint(layer, source.data.profit);
     const size = color.length > 300 ? 6 : 10;
     const marker = Array.from(source.data.side, (side) => (side ? "triangle" : "inverted_triangle"));
     figure.segment({ x0: x, y0: y, x1: field("exit_x"), y1: field("exit_y"), source, color, line_width: 1.5 });
-    return figure.scatter({ x, y, source, marker, size, fill_color: color, line_color: "white", line_width: 0.5 });
+    return figure.scatter({ x, y, source, marker, size, fill_color: color, line_color: theme("paper"), line_width: 0.5 });
   },
 
   levels: (figure, layer, source) =>

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from orchestrator.engine.basket_replay import BasketReplay
+from orchestrator.figures import BOT_FIGURES, headings
 from orchestrator.reports.blocks import Block, Cell, Columns, Folded, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.sections.bot import rules_and_figures
 from orchestrator.reports.sections.growth import WindowCurves, growth_charts
 from orchestrator.reports.sections.trades import trades_table
-from orchestrator.reports.typography import FIGURES, MISSING, figure_cells, gain
+from orchestrator.reports.typography import MISSING, figure_cells, gain
 from orchestrator.statistics.market_shares import (
     ByMarket,
     describe_gains,
@@ -107,16 +108,22 @@ def _markets_table(markets: ByMarket, most: int) -> Table:
     if len(symbols) > most:
         symbols = symbols[: most // 2] + symbols[-(most // 2) :]
         caption += f" These are the best and worst {most // 2:,}; result.json has them all."
+    # In one wallet, a market has trades but no curve of its own.
+    keys = BOT_FIGURES[-1:] if any("share" in each for each in markets.values()) else BOT_FIGURES
     rows: list[list[str | Cell]] = [
         [
             symbol,
             gain(shares[symbol], 2) if symbol in shares else MISSING,
-            *figure_cells(markets[symbol]["metrics"]),
+            *figure_cells(markets[symbol]["metrics"], keys),
             *figure_cells(markets[symbol].get("holdout")) * has_holdout,
         ]
         for symbol in symbols
     ]
     groups = {1: "Search", 6: "Holdout"} if has_holdout else {}
     return Table(
-        ["Market", "Share", *FIGURES * (1 + has_holdout)], rows, caption=caption, groups=groups
+        ["Market", "Share", *headings(keys) * (1 + has_holdout)],
+        rows,
+        caption=caption,
+        groups=groups,
+        sortable=True,
     )

@@ -1,6 +1,7 @@
 """The leaderboard of a trade-log grid, with a panel for each combination."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +13,7 @@ from orchestrator.reports.curves import thinned, thinning_note
 from orchestrator.reports.sections.growth import drawdown_chart, holdout_shade
 from orchestrator.reports.sections.leaderboard import CHARTED, LISTED, p_values, ranking_caption
 from orchestrator.reports.typography import gain, number, percent
+from orchestrator.runs.leaderboard import featured_row
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 from orchestrator.tradelogs.job import TradeGridJob
 
@@ -44,7 +46,14 @@ def combinations_section(result: dict[str, Any], job: TradeGridJob) -> Section:
     merit = {row["bot_id"]: place for place, (_, row) in enumerate(by_merit)}
     listed = [(rank, row) for rank, row in ranked if merit[row["bot_id"]] < LISTED]
     baseline = _baseline_line(job)
-    panels = [_panel(row, rank, merit[row["bot_id"]], baseline, job) for rank, row in listed]
+    featured = featured_row(result)["bot_id"]
+    chosen = featured if merit.get(featured, LISTED) < LISTED else by_merit[0][1]["bot_id"]
+    panels = [
+        replace(
+            _panel(row, rank, merit[row["bot_id"]], baseline, job), chosen=row["bot_id"] == chosen
+        )
+        for rank, row in listed
+    ]
     return Section("Leaderboard", [_table(result, listed, panels), *panels])
 
 
@@ -88,7 +97,7 @@ def _table(result: dict[str, Any], listed: list[tuple[int, Row]], panels: list[P
         groups=groups,
         footer=["", "The log", *[""] * len(bands), *figures(baseline), *[""] * len(varying)],
         panels=panels,
-        minor=[place for place in range(len(lead), len(headers)) if headers[place] in names[1:]],
+        sortable=True,
     )
 
 
@@ -102,7 +111,7 @@ def _panel(row: Row, rank: int, merit: int, baseline: Layer, job: TradeGridJob) 
         view = Columns([[rules, table], _charts(row["bot_id"], baseline, job)], aside=True)
     bands = [f"{name} {describe_value(value)}" for name, value in row.get("band", {}).items()]
     about = " in ".join([f"rank {rank}", *bands])
-    return Panel(f"bot-{row['bot_id']}", f"Combination {row['bot_id']}", about, [view], merit == 0)
+    return Panel(f"bot-{row['bot_id']}", f"Combination {row['bot_id']}", about, [view])
 
 
 def _baseline_line(job: TradeGridJob) -> Layer:

@@ -58,12 +58,13 @@ def growth_charts(
     market = thinned(times, balance * _joined([stretch.market for stretch in stretches]), points)
     unit: Unit = "money" if balance >= 100 else "number"
     lines = [
-        Layer("line", "grey", market, "Buy and hold, without costs"),
+        Layer("line", "grey", market, "Buy and hold, without costs", yardstick=True),
         Layer("line", "accent", own, name, [WHEN, Tip("Equity", "y", unit)]),
     ]
     values = np.concatenate([line.columns["y"] for line in lines])
     is_log = bool(0 < values.min() < values.max() / _LOGARITHMIC_FROM)
     caption += " The scale is logarithmic." * is_log + thinning_note(len(times), points)
+    caption += " In a zoom, buy and hold starts level with it."
     equity = Chart("Equity", caption, TIME, Axis(log=is_log), [*lines, *shades], 280, link)
 
     falls = thinned(times, -np.concatenate([s.drawdown for s in stretches]), points)

@@ -1,31 +1,51 @@
 """The leaderboard of a bot search or a template grid, with a panel for each bot."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.placeholders import describe_value
+from orchestrator.data.read.column_names import counted
 from orchestrator.engine.basket import Basket
 from orchestrator.engine.basket_replay import BasketReplay, replay_on
-from orchestrator.figures import metric
+from orchestrator.engine.replay import Replay
+from orchestrator.errors import InputError
+from orchestrator.exports.targets import TARGETS, origin_in, write_strategy
+from orchestrator.figures import metric, sentence_case
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.reports.blocks import Block, Cell, Columns, Panel, Section, Table, Text
+from orchestrator.reports.blocks import (
+    Block,
+    Cell,
+    Columns,
+    Download,
+    Downloads,
+    Folded,
+    Panel,
+    Section,
+    Table,
+    Text,
+)
+from orchestrator.reports.charts import Layer
 from orchestrator.reports.sections.baskets import basket_view, trades_by_market
 from orchestrator.reports.sections.bot import bot_view, rules_and_figures
-from orchestrator.reports.sections.trades import price_layers
+from orchestrator.reports.sections.trades import price_layers, trades_table
 from orchestrator.reports.typography import (
     FIGURES,
     figure_cells,
     metric_cell,
 )
+from orchestrator.runs.leaderboard import describe_mishaps, featured_row, role_of
 from orchestrator.statistics.verdict_text import describe_p
 
 LISTED = 100
 CHARTED = 20
+_LISTED_TRADES_A_PAGE = 6000
 
 
 def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
-    rows = result["top"][:LISTED]
+    rows, featured = [*result["top"][:LISTED], *result.get("confirmed", ())], featured_row(result)
+    ranks = {row["bot_id"]: rank for rank, row in enumerate(result["verdict"]["finalists"], 1)}
     charted = _charted_blocks(rows[:CHARTED], job)
     panels = []
     for rank, row in enumerate(rows, 1):
@@ -34,10 +54,31 @@ def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
             note = f"Only the first {CHARTED} have charts here. With the run's folder as RUN:"
             more = f"orchestrator replay RUN --bot {row['bot_id']} --html bot.html"
             blocks += [Text(note, "note"), Text(more, "command")]
-        about = [f"rank {rank}", *_parameters(row)]
+        else:
+            blocks += _export_blocks(row, result, job)
+        if mishaps := describe_mishaps(row):
+            blocks.insert(0, Text(f"This bot {mishaps}", "caution"))
+        is_featured = row["bot_id"] == featured["bot_id"]
+        about = [
+            f"rank {ranks.get(row['bot_id'], rank)}",
+            *[role_of(row, result)] * is_featured,
+            *_parameters(row),
+        ]
         name = f"Bot {row['bot_id']}"
-        panels.append(Panel(f"bot-{row['bot_id']}", name, " · ".join(about), blocks, rank == 1))
+        panels.append(Panel(f"bot-{row['bot_id']}", name, " · ".join(about), blocks, is_featured))
     return Section("Leaderboard", [_table(result, rows, panels), *panels])
+
+
+def _export_blocks(row: dict[str, Any], result: dict[str, Any], job: BotJob) -> list[Block]:
+    bot_id, files, refusals = row["bot_id"], [], list[Block]()
+    origin = origin_in(job, result, bot_id, f"{PurePath(result['run']).name}:{bot_id}")
+    for name, target in TARGETS.items():
+        try:
+            code = write_strategy(Bot.checked(row["bot"]), origin, name, f"Bot{bot_id}")
+            files.append(Download(f"Save for {target.title}", f"Bot{bot_id}{target.suffix}", code))
+        except InputError as error:
+            refusals.append(Text(f"{sentence_case(str(error))}.", "note"))
+    return [*[Downloads(files)] * bool(files), *refusals]
 
 
 def ranking_caption(result: dict[str, Any], noun: str) -> str:
@@ -49,16 +90,18 @@ def ranking_caption(result: dict[str, Any], noun: str) -> str:
     if any(row["p_value"] is not None for row in result["verdict"]["finalists"]):
         caption += (
             f" Only the best {len(result['verdict']['finalists'])} are finalists, tested on the"
-            f" holdout: p is the chance of so good a result by luck, allowing for their number."
+            f" holdout: p is the chance of so good a result by luck, allowing for their number"
+            f"{' and for earlier looks' * bool(result['verdict'].get('looks'))}."
         )
-    return f"{caption} Choose a row to see that {noun} below."
+    return f"{caption} Choose a row to see that {noun} below, or a heading to sort."
 
 
 def p_values(result: dict[str, Any]) -> dict[int, Cell]:
     """By id, for the finalists that could be tested."""
     return {
         row["bot_id"]: Cell(
-            describe_p(row["p_value"]).lstrip("p ="), "gain" if row["confirmed"] else ""
+            describe_p(row.get("p_value_overall") or row["p_value"]).lstrip("p ="),
+            "gain" if row["confirmed"] else "",
         )
         for row in result["verdict"]["finalists"]
         if row["p_value"] is not None
@@ -90,12 +133,12 @@ def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Pane
     groups |= {len(headers): "Parameters"} if names else {}
     body = [
         [
-            str(rank),
+            panel.subtitle.split()[1],
             str(row["bot_id"]),
             *cells(row["metrics"], row["holdout"], row["bot_id"]),
             *(describe_value(row["parameters"][name]) for name in names),
         ]
-        for rank, row in enumerate(rows, 1)
+        for row, panel in zip(rows, panels, strict=True)
     ]
     market = result["buy_and_hold"]
     footer = ["", "Buy and hold", *cells(market["search"], market["holdout"], None)]
@@ -107,7 +150,7 @@ def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Pane
         groups=groups,
         footer=footer + [""] * len(names),
         panels=panels,
-        minor=[place for place, name in enumerate(headers) if name in ("Drawdown", "Trades", "p")],
+        sortable=True,
     )
 
 
@@ -125,9 +168,26 @@ def _charted_blocks(rows: list[dict[str, Any]], job: BotJob) -> list[list[Block]
         return [_basket_blocks(row, {n: next(replays[n]) for n in names}, rows) for row in rows]
     prices = price_layers(job.traded_bars, job.search_bars)
     return [
-        [bot_view({n: next(replays[n]) for n in names}, prices, str(row["bot_id"]), len(rows))]
+        _market_blocks(
+            {name: next(replays[name]) for name in names}, prices, row["bot_id"], len(rows)
+        )
         for row in rows
     ]
+
+
+def _market_blocks(
+    replays: dict[str, Replay], prices: list[Layer], bot_id: int, bots: int
+) -> list[Block]:
+    most, link = _LISTED_TRADES_A_PAGE // (bots * len(replays)), str(bot_id)
+    lists = [
+        Folded(
+            f"{counted(len(each.positions), 'trade')} in the {name.lower()}",
+            [trades_table(each, most, link)],
+        )
+        for name, each in replays.items()
+        if len(each.positions)
+    ]
+    return [bot_view(replays, prices, link, bots), *lists]
 
 
 def _basket_blocks(

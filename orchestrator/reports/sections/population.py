@@ -61,11 +61,14 @@ def fitness_chart(result: dict[str, Any], summary: dict[str, Any], noun: str) ->
     columns = {"x": (low + high) / 2, "y": counts[first : last + 1], "width": high - low}
     tips = [Tip("From", "low", x.unit), Tip("To", "high", x.unit), Tip(plural, "y", "count")]
     best = summary["shortlist"][0]["metrics"]["fitness_score"]
-    layers = [
-        Layer("columns", "grey", columns | {"low": low, "high": high}, tips=tips),
-        Layer("vertical", "accent", {"x": [best]}, "Ranked first"),
-    ]
+    layers = [Layer("columns", "grey", columns | {"low": low, "high": high}, tips=tips)]
     caption = f"The {counted(int(counts.sum()), noun)} that qualified."
+    if best < high[-1] + 2 * (high[-1] - low[0]):
+        layers.append(Layer("vertical", "accent", {"x": [best]}, "Ranked first"))
+    else:  # The columns would be thinner than a pixel.
+        caption += (
+            f" The best, at {metric(result['objective']).text(best)}, lies far off the chart."
+        )
     if counts[0] or counts[-1]:
         caption += " The outermost columns also hold all that lies beyond them."
     if result["objective"] == "sharpe_ratio" and (luck := result["verdict"]["luck_sharpe"]):

@@ -1,16 +1,20 @@
 """What `orchestrator portfolio` put together."""
 
-import numpy as np
-
 from orchestrator.figures import sentence_case
 from orchestrator.portfolio.portfolio_json import Mix, Outcome, Portfolio, member_names
-from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
-from orchestrator.reports.charts import Axis, Chart, Layer, Tip
+from orchestrator.reports.blocks import (
+    Block,
+    Cell,
+    Columns,
+    HeatMap,
+    HeatMaps,
+    Scale,
+    Section,
+    Table,
+    Text,
+)
 from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
 from orchestrator.reports.typography import FIGURES, figure_cells, number, percent
-
-_MOST_MAPPED = 40
-_MOST_LABELLED = 8
 
 
 def portfolio_section(portfolio: Portfolio, balance: float) -> Section:
@@ -91,21 +95,8 @@ def _members(portfolio: Portfolio, mix: Mix) -> Table:
     return Table(headers, rows, "Members", caption, words=2, groups={4: "Sharpe ratio"})
 
 
-def _correlations(portfolio: Portfolio) -> Chart:
-    names = member_names(portfolio)[:_MOST_MAPPED]
-    matrix = np.array(portfolio["correlations"], float)[:_MOST_MAPPED, :_MOST_MAPPED][::-1]
-    rows, columns = np.indices(matrix.shape)
-    cells = {"x": columns.ravel(), "y": rows.ravel(), "shade": matrix.ravel()}
-    labels = {"label": list(map(number, matrix.flat))} if len(names) <= _MOST_LABELLED else {}
-    x, y = Axis(names=names), Axis(names=names[::-1])
-    tips = [
-        Tip("Bot", "x", names=x.names),
-        Tip("and", "y", names=y.names),
-        Tip("Correlation", "shade"),
-    ]
+def _correlations(portfolio: Portfolio) -> HeatMaps:
+    names, scale = member_names(portfolio), Scale(-1, 0, 1, number)
     caption = "Of returns in the search. Blue bots move together, red ones against each other."
-    if len(names) < len(portfolio["members"]):
-        caption += f" The first {len(names)} members are shown."
-    return Chart(
-        "Correlations", caption, x, y, [Layer("cells", "accent", cells | labels, tips=tips)]
-    )
+    values = portfolio["correlations"]
+    return HeatMaps([HeatMap(names, names, values, scale, title="Correlations", caption=caption)])

@@ -61,7 +61,7 @@ def trades_chart(replays: Sequence[Replay], prices: Sequence[Layer], most: int, 
     trades = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     caption = (
         "Each mark is an entry, and its line runs to the exit. Point at a mark for the trade. "
-        "Drag across any of these three charts to zoom in, and double-click to zoom out."
+        "Drag across any of these three charts, or pinch, to zoom in."
     )
     if (count := len(trades["x"])) > most:
         spread = np.linspace(0, count - 1, most - 2).astype(int)
@@ -131,7 +131,8 @@ def exits_table(replay: Replay, title: str) -> Table:
     return Table(["Left by", "Trades", "Won", "Profit"], rows, title, f"{caption}.")
 
 
-def trades_table(replay: Replay, most: int = _LISTED_TRADES) -> Table:
+def trades_table(replay: Replay, most: int = _LISTED_TRADES, link: str = "") -> Table:
+    """`link` is that of the charts which a chosen row zooms."""
     bars, count = replay.window.bars, len(replay.positions)
     pattern = "%Y-%m-%d %H:%M" + ":%S" * bool(bars.interval_seconds % 60)
     rows: list[list[str | Cell]] = [
@@ -146,5 +147,9 @@ def trades_table(replay: Replay, most: int = _LISTED_TRADES) -> Table:
         for place, trade in enumerate(replay.positions[:most], 1)
     ]
     headers = ["#", "Side", "Entered", "Left", "Entry", "Exit", "Quantity", "Profit", "Reason"]
-    caption = f"The first {len(rows):,} of {count:,}; --csv writes all." * (count > len(rows))
-    return Table(headers, rows, caption=caption, words=4)
+    caption = f"The first {len(rows):,} of {count:,}; replay --csv writes all. " * (
+        count > len(rows)
+    )
+    zooms = (link, round(10_000 * bars.interval_seconds)) if link else None
+    caption += "Choose a row to see it on the chart." * bool(link)
+    return Table(headers, rows, caption=caption, words=4, sortable=True, zooms=zooms)

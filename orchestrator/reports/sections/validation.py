@@ -65,7 +65,6 @@ def _walk_forward(walk: WalkForward, balance: float) -> list[Block]:
         * any(not f["bot"] for f in walk["folds"]),
         words=2,
         groups={2: "In its search", 2 + len(FIGURES): "Out of sample"},
-        minor=(4, 5, 8, 9),
         footer=["", "Buy and hold", *blank, *figure_cells(walk["buy_and_hold"])],
     )
     charts = growth_charts(stretches, "Each fold's winner", balance, caption, "walk")

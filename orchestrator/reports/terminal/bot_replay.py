@@ -6,9 +6,9 @@ import numpy as np
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
+from orchestrator.engine.conclusions import explain_no_trade
 from orchestrator.figures import figure, metric, price
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
-from orchestrator.reports.signals import explain_no_trade
 from orchestrator.reports.terminal.markets import print_curve, print_markets
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 

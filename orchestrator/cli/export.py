@@ -1,0 +1,38 @@
+from typing import Any
+
+import click
+
+import orchestrator
+from orchestrator.cli.options import flag, given, json_flag, section, subcommand
+from orchestrator.reports.terminal.streams import print_json, print_note
+
+
+@subcommand(
+    "export",
+    "export runs/first --to freqtrade --out MyStrategy.py",
+    "export runs/first:17 --to pine --out bot.pine",
+    "export bot.json --to freqtrade --timeframe 4h --out MyStrategy.py",
+)
+@click.argument("source")
+@section(
+    "Strategy",
+    flag("--to PLATFORM", "freqtrade, or pine for TradingView.", required=True),
+    flag("--timeframe SPAN", "The bars that it trades. [default: the run's]"),
+    flag("--fee RATE", "For Pine's backtest. [default: the run's, or 0.06%]"),
+    flag("--balance MONEY", "Likewise. [default: the run's, or 10000]"),
+)
+@section("Output", flag("--out FILE", "It names the strategy too. [default: standard output]"))
+@json_flag
+def command(json: bool, **written: Any) -> None:
+    """Write a bot as a strategy that needs nothing of this program to run.
+
+    SOURCE is a bot file, RUN:ID, or RUN for its confirmed or best bot. The comment at the top says
+    where the platform differs from the search.
+    """
+    text, out = orchestrator.export(**given(written)), written["out"]
+    if json:
+        print_json({"to": written["to"], "file": out, "code": text})
+    elif out is None:
+        print(text, end="")
+    else:
+        print_note(f"Wrote {out}. Read the comment at its top before you trade it.")

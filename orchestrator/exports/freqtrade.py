@@ -1,0 +1,211 @@
+"""A bot as a freqtrade strategy."""
+
+import keyword
+import re
+from collections.abc import Iterable
+
+from orchestrator.data.timeframes import WEEK, format_span
+from orchestrator.errors import InputError
+from orchestrator.exports.dialects import Dialect
+from orchestrator.exports.program import Program
+from orchestrator.exports.strategy import Distance, Strategy, printable, render
+
+_TIMEFRAMES = "1s 1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w".split()  # noqa: SIM905
+_TAKEN = ("IStrategy", "Trade", "DataFrame", "Series", "ZoneInfo", "np", "pd", "SIZE", "LEVERAGE")
+_MANY_CANDLES = 2400  # Five calls of 500, which freqtrade allows on most exchanges.
+_HELPERS = {
+    "ratio": """
+def ratio(part, whole, otherwise):
+    return (part / whole).where(whole != 0, 0 * part + otherwise)""",
+    "divide": """
+def divide(part, whole):
+    return part / np.where(whole == 0, np.nan, whole)""",
+    "above": """
+def above(higher, lower):
+    return np.maximum(np.sign(higher - lower), 0)""",
+    "slope": """
+def slope(values, bars):
+    places = np.arange(bars) - (bars - 1) / 2
+    return values.rolling(bars).apply(places.dot, raw=True) / places.dot(places)""",
+    "mean_distance": """
+def mean_distance(values, bars):
+    return values.rolling(bars).apply(lambda part: abs(part - part.mean()).mean(), raw=True)""",
+    "since_highest": """
+def since_highest(values, bars):
+    return values.rolling(bars).apply(lambda window: window[::-1].argmax(), raw=True)""",
+    "total": """
+def total(values, restarts):
+    return values.groupby(pd.Series(restarts, values.index).cumsum()).cumsum()""",
+    "running_highest": """
+def running_highest(values, restarts):
+    days = restarts.cumsum()
+    return values.groupby(days).cummax().groupby(days).ffill()""",
+    "parabolic_stop": """
+def parabolic_stop(highs, lows, step=0.02, limit=0.2):
+    high, low, stops = highs.to_numpy(), lows.to_numpy(), np.full(len(highs), np.nan)
+    side, stop, peak, speed = 1, low[0], high[0], step
+    for bar in range(1, len(high)):
+        top, bottom = max(high[bar], high[bar - 1]), min(low[bar], low[bar - 1])
+        if (low[bar] <= stop) if side > 0 else (high[bar] >= stop):
+            stop = max(peak, top) if side > 0 else min(peak, bottom)
+            side, speed, peak = -side, step, low[bar] if side > 0 else high[bar]
+        best = high[bar] if side > 0 else low[bar]
+        if side * (best - peak) > 0:
+            peak, speed = best, min(speed + step, limit)
+        stops[bar] = stop
+        stop += speed * (peak - stop)
+        stop = min(stop, bottom) if side > 0 else max(stop, top)
+    return pd.Series(stops, highs.index)""",
+    "trailing_band": """
+def trailing_band(middle, reach, closes):
+    upper, lower, is_rising, last, line = np.inf, -np.inf, True, np.nan, []
+    for top, bottom, close in zip(middle + reach, middle - reach, closes):
+        if not np.isnan(top):
+            upper = top if top < upper or last > upper else upper
+            lower = bottom if bottom > lower or last < lower else lower
+            is_rising, last = close >= lower if is_rising else close > upper, close
+        line.append(np.nan if np.isnan(top) else lower if is_rising else upper)
+    return pd.Series(line, closes.index)""",
+}
+PANDAS = Dialect(
+    calls={
+        "lag": "{0}.shift({1})",
+        "change": "{0}.diff({1})",
+        "mean": "{0}.rolling({1}).mean()",
+        "highest": "{0}.rolling({1}).max()",
+        "lowest": "{0}.rolling({1}).min()",
+        "deviation": "{0}.rolling({1}).std(ddof=0)",
+        "ema": "{0}.ewm(span={1}, min_periods={1}, adjust=False).mean()",
+        "wilder": "{0}.ewm(alpha=1 / {1}, min_periods={1}, adjust=False).mean()",
+        "held": "{0}.where({1}).ffill()",
+        "pick": "pd.Series(np.where({0}, {1}, {2}), df.index)",
+        "vote": "{0}.astype(int)",
+        "min": "np.minimum({0}, {1})",
+        "max": "np.maximum({0}, {1})",
+        "trailing_band": "trailing_band({0}, {1}, {2})",
+        "ratio": "ratio({0}, {1}, {2})",
+    }
+    | {name: f"np.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp")}
+    | {name: f"{name}({{0}}, {{1}})" for name in _HELPERS.keys() - {"ratio", "trailing_band"}},
+    helpers=_HELPERS,
+    names={
+        "never": "False",
+        "missing": "np.nan",
+        "is_intraday": '(df["date"].diff().median() < pd.Timedelta(days=1))',
+    },
+    variable='df["{}"]',
+    is_bitwise=True,
+)
+_NUMBERS = Dialect(
+    calls={name: f"{name}({{0}}, {{1}})" for name in ("min", "max", "pow")},
+    names={"size": "SIZE", "leverage": "LEVERAGE"}
+    | {name: f'signal["{name}"]' for name in ("atr_calmness", "stdev_calmness")},
+)
+_CLOCK = {
+    "utc_day": 'df["date"].dt.day',
+    "local_day": "local.day",
+    "local_hour": "local.hour",
+    "local_minute": "local.minute",
+    "local_weekday": "local.day_of_week",
+    "bars_a_year": 'np.arange(len(df)) / ((df["date"] - df["date"].min()) / pd.Timedelta("365D"))',
+}
+
+
+def write_freqtrade(strategy: Strategy, name: str) -> str:
+    bot, program, seconds = strategy.bot, strategy.program, strategy.origin.seconds
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or keyword.iskeyword(name):
+        raise InputError(
+            f"the class is named after the file, and {name!r} is no Python name; try MyStrategy.py"
+        )
+    if name in (*_TAKEN, *_HELPERS, "indicators", "on_slower", "levels"):
+        raise InputError(
+            f"the class is named after the file, and the strategy needs {name!r} for something else"
+        )
+    if seconds and format_span(seconds) not in _TIMEFRAMES:
+        raise InputError(f"exchanges have no candles of {format_span(seconds)}")
+    return render(
+        "freqtrade.py.jinja",
+        name=name,
+        head=strategy.head("#", _differences(strategy)),
+        strategy=strategy,
+        bot=bot,
+        helpers=PANDAS.helpers_for(program.primitives),
+        indicators=indicator_lines(program, strategy.indicators, bot.timezone),
+        slower={
+            str(span).replace(" ", ""): indicator_lines(each, each.steps)
+            for span, each in program.slower.items()
+        },
+        week=WEEK,
+        decisions={step: PANDAS.write(program.steps[step]) for step in strategy.decisions},
+        notes={step: printable(text) for step, text in strategy.notes.items()},
+        timeframe=seconds and format_span(seconds),
+        levels={
+            kind: _level(kind, each, sign)
+            for kind, each, sign in (
+                ("target", strategy.target, "+"),
+                ("stop", strategy.stop, "-"),
+                ("break_even", strategy.break_even, "+"),
+            )
+            if each
+        },
+        share=_NUMBERS.write(strategy.share),
+    )
+
+
+def indicator_lines(program: Program, steps: Iterable[str], timezone: str = "UTC") -> list[str]:
+    lines = [f'df["{name}"] = {text}' for name, text in _CLOCK.items() if name in program.clock]
+    if any(name.startswith("local") for name in program.clock):
+        lines.insert(0, f'local = df["date"].dt.tz_convert("{timezone}").dt')
+    for name, (span, inner) in program.from_slower.items():
+        function = f"indicators_{span}".replace(" ", "")
+        arguments = f'df, {program.seconds:.0f}, {span.seconds}, {function}, "{inner}"'
+        lines.append(f'df["{name}"] = on_slower({arguments})')
+    return lines + [f'df["{name}"] = {PANDAS.write(program.steps[name])}' for name in steps]
+
+
+def _level(kind: str, distance: Distance, sign: str) -> str:
+    if distance.kind == "level":
+        return f'signal[f"{kind}_{{side}}"]'
+    unit = {"share": " * price", "points": "", "atr": f' * signal["{distance.atr}"]'}[distance.kind]
+    return f"price {sign} sign * {distance.amount!r}{unit}"
+
+
+def _differences(strategy: Strategy) -> list[str]:
+    bot, settle = strategy.bot, strategy.program.bars_to_settle
+    found = [
+        "Fees, funding and liquidation are the exchange's, and its backtester has no slippage. "
+        "Indicators start with the candles that it loads, so early trades may differ.",
+        "The size is a share of the whole wallet, which all pairs have in common.",
+    ]
+    if "short" in strategy.sides or bot.leverage > 1:
+        found.append('Shorts and leverage need trading_mode "futures" and margin_mode "isolated".')
+    if strategy.stop:
+        found.append(
+            "Its backtester fills a gap through the stop at the stop, not at the open. Live, the "
+            "bot watches the stop, unless you set stoploss_on_exchange."
+        )
+    if strategy.trails or strategy.break_even:
+        found.append(
+            "Once the stop has moved, a candle that reaches stop and target books the target."
+        )
+    if bot.max_bars:
+        found.append("After a timeout it cannot enter the same side again until the next candle.")
+    if bot.entry and bot.entry.order == "stop":
+        found.append(
+            "It has no stop entries. Live, the bot checks the price every few seconds and then "
+            'orders; set entry_pricing.price_side to "other".'
+        )
+    if bot.entry and bot.entry.order == "limit":
+        found.append(
+            "Raise custom_price_max_distance_ratio, which holds orders within 2% of the price."
+        )
+    if bot.entry and len(strategy.sides) > 1:
+        found.append(
+            "It holds one order a pair. Where both sides signal at once, ONLY THE ORDER NEARER TO "
+            "THE CLOSE IS PLACED, and a trade that the other would have made is missed."
+        )
+    if settle > _MANY_CANDLES:
+        found.append(
+            f"It needs {settle:,} candles to start, more than freqtrade takes from some exchanges."
+        )
+    return found

@@ -1,0 +1,199 @@
+"""A bot as a strategy in TradingView's Pine Script, version 6."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from orchestrator.data.timeframes import WEEK, format_span
+from orchestrator.exports.dialects import Dialect
+from orchestrator.exports.program import Program
+from orchestrator.exports.strategy import Distance, Strategy, printable, render
+
+_HELPERS = {
+    "ratio": """
+ratio(float part, float whole, float otherwise) =>
+    whole == 0 ? 0 * part + otherwise : part / whole""",
+    "divide": """
+divide(float part, float whole) =>
+    whole == 0 ? na : part / whole""",
+    "above": """
+above(float higher, float lower) =>
+    math.max(math.sign(higher - lower), 0)""",
+    "pick": """
+pick(bool test, float chosen, float otherwise) =>
+    test ? chosen : otherwise""",
+    "slope": """
+slope(float values, simple int bars) =>
+    ta.linreg(values, bars, 0) - ta.linreg(values, bars, 1)""",
+    "since_highest": """
+since_highest(float values, simple int bars) =>
+    int age = 0
+    float best = values
+    for back = 0 to bars - 1
+        if values[back] > best
+            age := back
+            best := values[back]
+    na(values[bars - 1]) ? na : age""",
+    "total": """
+total(float values, bool restarts) =>
+    var float sum = 0
+    sum := (restarts ? 0 : sum) + nz(values)
+    na(values) ? na : sum""",
+    "running_highest": """
+running_highest(float values, bool restarts) =>
+    var float best = na
+    if restarts or na(best) or values > best
+        best := values
+    best""",
+    "parabolic_stop": """
+parabolic_stop(float highs, float lows) =>
+    var int side = 1
+    var float stop = lows
+    var float peak = highs
+    var float speed = 0.02
+    float top = math.max(highs, highs[1])
+    float bottom = math.min(lows, lows[1])
+    float current = na
+    if not na(top)
+        if side > 0 ? lows <= stop : highs >= stop
+            stop := side > 0 ? math.max(peak, top) : math.min(peak, bottom)
+            peak := side > 0 ? lows : highs
+            side := -side
+            speed := 0.02
+        float best = side > 0 ? highs : lows
+        if side * (best - peak) > 0
+            peak := best
+            speed := math.min(speed + 0.02, 0.2)
+        current := stop
+        stop := stop + speed * (peak - stop)
+        stop := side > 0 ? math.min(stop, bottom) : math.max(stop, top)
+    current""",
+    "trailing_band": """
+trailing_band(float middle, float reach, float closes) =>
+    var float upper = na
+    var float lower = na
+    var bool is_rising = true
+    float last = closes[1]
+    if not na(reach)
+        upper := na(upper) or middle + reach < upper or last > upper ? middle + reach : upper
+        lower := na(lower) or middle - reach > lower or last < lower ? middle - reach : lower
+        is_rising := is_rising ? closes >= lower : closes > upper
+    is_rising ? lower : upper""",
+}
+_BUILT_IN = {
+    "change": "change", "mean": "sma", "highest": "highest", "lowest": "lowest",
+    "deviation": "stdev", "mean_distance": "dev", "ema": "ema", "wilder": "rma",
+}  # fmt: skip
+PINE = Dialect(
+    calls={name: f"{name}({{0}}, {{1}})" for name in _HELPERS}
+    | {name: f"{name}({{0}}, {{1}}, {{2}})" for name in ("ratio", "pick", "trailing_band")}
+    | {name: f"ta.{own}({{0}}, {{1}})" for name, own in _BUILT_IN.items()}
+    | {name: f"math.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp")}
+    | {name: f"math.{name}({{0}}, {{1}})" for name in ("min", "max", "pow")}
+    | {"lag": "{0}[{1}]", "held": "ta.valuewhen({1}, {0}, 0)", "vote": "({0} ? 1 : 0)"},
+    helpers=_HELPERS,
+    names={"never": "false", "missing": "na", "is_intraday": "timeframe.isintraday"}
+    | {"size": "SIZE", "leverage": "LEVERAGE", "start": "strategy.initial_capital"},
+    choice="{test} ? {then} : {otherwise}",
+)
+_SLOWER_PRICES = {name: f"slower_{name}" for name in ("open", "high", "low", "close", "volume")}
+_CLOCK = {
+    "utc_day": 'dayofmonth(time, "UTC")',
+    "local_day": "dayofmonth(time, ZONE)",
+    "local_hour": "hour(time, ZONE)",
+    "local_minute": "minute(time, ZONE)",
+    "local_weekday": "(dayofweek(time, ZONE) + 5) % 7",
+    "bars_a_year": "bar_index * 31536000000.0 / (time - ta.valuewhen(bar_index == 0, time, 0))",
+}
+
+
+def write_pine(strategy: Strategy, name: str) -> str:
+    program, seconds = strategy.program, strategy.origin.seconds
+    levels = (
+        ("target", strategy.target),
+        ("stop", strategy.stop),
+        ("break_even", strategy.break_even),
+    )
+    return render(
+        "pine.jinja",
+        title=json.dumps(printable(name), ensure_ascii=False),
+        head=strategy.head("//", _differences(strategy)),
+        strategy=strategy,
+        bot=strategy.bot,
+        settings=strategy.origin.settings,
+        helpers=PINE.helpers_for(program.primitives),
+        slower=_slower(program),
+        week=WEEK,
+        indicators=indicator_lines(program, strategy.indicators),
+        decisions={step: PINE.write(program.steps[step]) for step in strategy.decisions},
+        notes={step: printable(text) for step, text in strategy.notes.items()},
+        seconds=seconds and round(seconds),
+        timeframe=seconds and format_span(seconds),
+        distances={kind: _distance(kind, each) for kind, each in levels if each},
+        share=PINE.write(strategy.share),
+    )
+
+
+def indicator_lines(program: Program, steps: Iterable[str]) -> list[str]:
+    clock = [f"{name} = {text}" for name, text in _CLOCK.items() if name in program.clock]
+    return clock + [f"{name} = {PINE.write(program.steps[name])}" for name in steps]
+
+
+def _slower(program: Program) -> list[dict[str, Any]]:
+    within = replace(PINE, names={**PINE.names, **_SLOWER_PRICES})
+    return [
+        {
+            "span": str(span).replace(" ", ""),
+            "seconds": span.seconds,
+            "lines": [f"{name} = {within.write(step)}" for name, step in slower.steps.items()],
+            "results": {
+                name: within.names.get(inner, inner)
+                for name, (own, inner) in program.from_slower.items()
+                if own == span
+            },
+        }
+        for span, slower in program.slower.items()
+    ]
+
+
+def _distance(kind: str, distance: Distance) -> dict[str, str]:
+    """From a price `price`, on the side `side`: as the signal bar has it, and a bar later."""
+
+    def text(lag: str) -> str:
+        if distance.kind == "level":
+            level = f"(side > 0 ? {kind}_long{lag} : {kind}_short{lag})"
+            return f"side * ({level} - price)" if kind == "target" else f"side * (price - {level})"
+        unit = {"share": " * price", "points": "", "atr": f" * {distance.atr}{lag}"}[distance.kind]
+        return f"{distance.amount!r}{unit}"
+
+    return {"now": text(""), "at_signal": text("[1]"), "kind": distance.kind}
+
+
+def _differences(strategy: Strategy) -> list[str]:
+    kinds = {each.kind for each in (strategy.target, strategy.stop) if each}
+    found = [
+        "No slippage, funding or liquidation is modelled; set slippage in the strategy's "
+        "properties. Indicators start with the chart's first bar, so early trades may differ.",
+        "Pine compares numbers to nine decimals, which is too coarse for the cheapest coins.",
+    ]
+    if (strategy.target and strategy.stop) or strategy.bot.entry:
+        found.append(
+            "Within a bar, Pine visits the extreme nearer to the open first. The search assumes "
+            "whichever order is worse for the bot."
+        )
+    if "share" in kinds:
+        found.append(
+            "On the entry bar, a percentage is taken of the signal's close, not of the fill."
+        )
+    if "level" in kinds:
+        found.append(
+            "A level on the wrong side drops the order by the signal's close, not by the fill."
+        )
+    if strategy.program.slower:
+        found.append(
+            "Longer bars are built here, aligned to UTC. Their function runs only when one is "
+            "complete, on purpose, though the editor warns of that. If a gap completes two at "
+            "once, the second counts a bar late."
+        )
+    return found

@@ -1,0 +1,50 @@
+"""The platforms that a bot can be written for."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from orchestrator.bots.definition import Bot
+from orchestrator.data.timeframes import bar_seconds
+from orchestrator.errors import located
+from orchestrator.exports.freqtrade import write_freqtrade
+from orchestrator.exports.pine import write_pine
+from orchestrator.exports.strategy import Origin, Strategy
+from orchestrator.figures import BOT_FIGURES, figure_cells, metric
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.runs.leaderboard import describe_mishaps
+
+
+class Target(NamedTuple):
+    title: str
+    suffix: str
+    write: Callable[[Strategy, str], str]
+
+
+TARGETS = {
+    "freqtrade": Target("freqtrade", ".py", write_freqtrade),
+    "pine": Target("TradingView", ".pine", write_pine),
+}
+
+
+def write_strategy(bot: Bot, origin: Origin, target: str, name: str) -> str:
+    with located(f"cannot export to {target}"):
+        return TARGETS[target].write(Strategy(bot, origin), name)
+
+
+def origin_in(job: BotJob, result: dict[str, Any], bot_id: int, name: str) -> Origin:
+    """Only figures that the run has shown already."""
+    verdict, findings = result["verdict"], [f"Found on {job.title}. Costs: {job.costs}."]
+    rows = [*result["top"], *result.get("confirmed", ())]
+    if row := next((row for row in rows if row["bot_id"] == bot_id), None):
+        for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"])):
+            if metrics:
+                cells = zip(BOT_FIGURES, figure_cells(metrics), strict=True)
+                figures = ", ".join(f"{metric(key).name} {text}" for key, text in cells)
+                findings.append(f"In the {window}: {figures}.")
+        findings += [f"It {mishaps}" for mishaps in filter(None, [describe_mishaps(row)])]
+    is_confirmed = any(it["confirmed"] and it["bot_id"] == bot_id for it in verdict["finalists"])
+    findings.append(f"The run's verdict. {verdict['text']}")
+    findings += ["THE VERDICT DOES NOT CONFIRM THIS BOT."] * (not is_confirmed)
+    findings += ["The market was synthetic."] * job.market.bars.synthetic
+    columns = {column for member in job.market.members for column in member.bars.extras}
+    return Origin(name, job.settings, bar_seconds(job.market.bars.time), columns, findings)

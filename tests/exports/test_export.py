@@ -1,0 +1,76 @@
+import ast
+import json
+import shutil
+
+import pytest
+
+import orchestrator
+from orchestrator.data.demo import synthetic_market
+from orchestrator.exports.targets import TARGETS
+from tests.benchmarks.presets import PRESETS, settings_of
+from tests.benchmarks.standard import search_job
+from tests.commands import command, refusal, submit, write_prices
+from tests.exports.test_engines import CLASSICS, RSI
+
+
+@pytest.mark.parametrize("space", ["default", *PRESETS])
+def test_every_bot_of_the_shipped_spaces_exports(space):
+    settings = {} if space == "default" else {"space": settings_of(space)["space"]}
+    job = search_job(synthetic_market(0, 6000), bots=10**6, **settings)
+    every_rule = [{"rules": [{"long": long or short}]} for long, short in job.space.rules[::3]]
+    drawn = [bot.written() for bot in job.bots(range(0, 10**6, 12_345))]
+    for bot in drawn + every_rule * (space in ("default", "daily-stocks")):
+        ast.parse(orchestrator.export(bot, "freqtrade", timeframe="15m"))
+        assert "strategy.order(" in orchestrator.export(bot, "pine", timeframe="15m")
+
+
+def test_one_order_for_two_is_said_outright():
+    assert "ONLY THE ORDER NEARER" in orchestrator.export(CLASSICS["turtle"], "freqtrade")
+
+
+def test_only_what_the_bot_reads_is_written():
+    code = orchestrator.export(RSI, "freqtrade")
+    assert "# rsi_7 < 35" in code and "atr_14" in code
+    assert not any(
+        word in code for word in ("sma_", "parabolic", "import orchestrator", "timeframe =")
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "target", "message"),
+    [
+        ({"max_positions": 2}, "pine", "max_positions"),
+        ({"filters": ["sentiment > 0"]}, "pine", "'sentiment' is no built-in feature"),
+        ({"filters": ["`Profit and Loss` > 0"]}, "freqtrade", "'Profit and Loss' is no built-in"),
+        ({"filters": ["beta > 1"]}, "freqtrade", "beta has no formula"),
+        ({"filters": ["close@benchmark > 1"]}, "pine", "@benchmark"),
+        ({"filters": ["obv > 1000"]}, "pine", "depends on where the history starts"),
+        ({"filters": ["close > sma_5@1d"]}, "freqtrade", "give --timeframe"),
+        ({}, "mt5", "unknown platform"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(tmp_path, changes, target, message):
+    (file := tmp_path / "bot.json").write_text(json.dumps(RSI | changes))
+    assert message in refusal("export", file, "--to", target, "--out", tmp_path / "Out.py")
+    assert not (tmp_path / "Out.py").exists()
+
+
+@pytest.mark.parametrize("name", ["my-bot.py", "class.py", "Trade.py", "Bot.txt"])
+def test_a_name_that_freqtrade_cannot_load_is_refused(tmp_path, name):
+    with pytest.raises(orchestrator.InputError, match=r"named after the file|must end in \.py"):
+        orchestrator.export(RSI, "freqtrade", tmp_path / name)
+
+
+def test_a_runs_verdict_heads_the_file_and_its_text_stays_text(tmp_path):
+    prices = write_prices(tmp_path / "prices.csv")
+    result = submit(tmp_path / "run", "--bots", 500, "--data", prices, "--workers", 1)
+    hostile = shutil.move(tmp_path / "run", tmp_path / 'a"""\nraise SystemExit\r\u2028{{ 1 }}')
+    for target, mark in zip(TARGETS, ("#", "//"), strict=True):
+        said = command("export", hostile, "--to", target)
+        head = " ".join(
+            it.removeprefix(mark).strip() for it in said.out.splitlines() if it.startswith(mark)
+        )
+        assert result["verdict"]["text"] in head and "15m" in said.out
+        assert all(line.startswith(mark) for line in said.out.splitlines() if "SystemExit" in line)
+    assert 'strategy("a\\"b\\\\n"' in orchestrator.export(RSI, "pine", name='a"b\n')
+    assert "Save for freqtrade" in (hostile / "report.html").read_text()

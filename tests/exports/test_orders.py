@@ -1,0 +1,130 @@
+"""`signal`: cut the bars anywhere, and the bot then does just what it said."""
+
+import csv
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import orchestrator
+from orchestrator.bots.definition import Bot
+from orchestrator.data.demo import synthetic_market
+from orchestrator.engine.market import Market
+from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.exports import recency
+from orchestrator.exports.orders import describe_market
+from tests.commands import command, document, refusal, submit, write_prices
+from tests.exports.test_engines import CLASSICS, FIELDS, RSI
+
+BARS, SETTINGS = synthetic_market(7, 900), BacktestSettings()
+BOTS = (
+    FIELDS
+    | CLASSICS
+    | {
+        "several": RSI
+        | {"max_positions": 3, "max_bars": 5, "trailing": True, "sizing": ["martingale"]},
+        "trailing limit": FIELDS["limit entry"] | {"trailing": True, "break_even": "0.5atr"},
+    }
+)
+
+
+def touches(bar, price, way):
+    return price is not None and (BARS.high[bar] >= price if way > 0 else BARS.low[bar] <= price)
+
+
+@pytest.mark.parametrize("name", BOTS)
+def test_the_next_bar_does_what_was_said(name):
+    bot = Bot.checked(BOTS[name])
+    trades = replay_bots([bot], Market(BARS).traded_from(0), SETTINGS)[0].trades
+    draw, eventful = (
+        random.Random(name),
+        [it[end] for it in trades for end in ("entry_bar", "exit_bar")],
+    )
+    cuts = {*draw.sample(eventful, min(16, len(eventful))), *draw.sample(range(30, 899), 12)}
+    assert len(trades) > 3
+    for bar in sorted(cuts - {len(BARS) - 1}):
+        said = describe_market(bot, Market(BARS[:bar]), SETTINGS)
+        held = sorted(
+            (it for it in trades if it["entry_bar"] < bar <= it["exit_bar"]),
+            key=lambda it: it["entry_bar"],
+        )
+        leaving = {it["entry_time"] for it in said["orders"] if it["action"] == "exit"}
+        for position, trade in zip(said["positions"], held, strict=True):
+            assert all(
+                position[key] == trade[key]
+                for key in ("side", "entry_time", "entry_price", "quantity")
+            )
+            sign = 1 if trade["side"] == "long" else -1
+            is_stopped, is_paid = (
+                touches(bar, position["stop"], -sign),
+                touches(bar, position["target"], sign),
+            )
+            is_ordered = trade["entry_time"] in leaving
+            assert (trade["exit_bar"] == bar) == (is_ordered or is_stopped or is_paid)
+            if trade["exit_bar"] == bar:
+                price = BARS.open[bar] if is_ordered else position[trade["reason"]]
+                fills = [pytest.approx(each, rel=1.1e-4) for each in (price, BARS.open[bar])]
+                assert trade["exit_price"] in fills
+        entries = {it["side"]: it for it in said["orders"] if it["action"] == "enter"}
+        entered = [it for it in trades if it["entry_bar"] == bar]
+        for trade in entered:
+            assert trade["quantity"] == pytest.approx(entries[trade["side"]]["quantity"], rel=0.02)
+        for side, order in entries.items():
+            way = 1 if (side == "long") == (order["type"] == "stop") else -1
+            is_due = order["price"] is None or touches(bar, order["price"], way)
+            assert entered or not is_due or order["quantity"] is None
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hold.json").write_text(
+        json.dumps({"rules": [{"long": "close > 0"}], "stop_loss": "90%"})
+    )
+    write_prices("prices.csv", BARS)
+
+    def at(minutes):
+        monkeypatch.setattr(recency, "now", lambda: BARS.time[-1] + np.timedelta64(minutes, "m"))
+
+    at(16)
+    return at
+
+
+def test_a_held_position_is_held_in_the_last_row_too(files):
+    (market,) = document("signal", "hold.json", "--data", "prices.csv")["markets"]
+    (position,) = market["positions"]
+    assert (market["orders"], market["warnings"], position["target"]) == ([], [], None)
+    document("replay", "hold.json", "--data", "prices.csv", "--signals", "signals.csv")
+    with open("signals.csv", encoding="utf-8-sig") as lines:  # noqa: PTH123
+        last = list(csv.DictReader(lines))[-1]
+    assert (last["open_positions"], float(last["position"])) == ("1", position["quantity"])
+    assert "Orders nothing" in command("signal", "hold.json", "--data", "prices.csv").out
+
+
+def test_an_unfinished_bar_is_left_out_and_stale_bars_are_warned_of(files):
+    line = ("signal", "hold.json", "--data", "prices.csv")
+    files(10)
+    assert "is unfinished" in command(*line).err
+    assert document(*line)["markets"][0]["time"] == BARS.time_at(-2).isoformat()
+    assert document(*line, "--closed")["markets"][0]["time"] == BARS.time_at(-1).isoformat()
+    files(50)
+    assert "stale: its last bar closed 35m ago" in command(*line).err
+    assert "--data" in refusal("signal", "hold.json")
+
+
+def test_a_run_lends_its_costs_and_timeframe_to_a_basket(files):
+    flags = ("--timeframe", "1h", "--slippage", "1%", "--min-trades", 1, "--workers", 1)
+    submit("run", "--bots", 500, "--data", "prices.csv", *flags)
+    cut = BARS[:-2]  # The last hour has two quarters.
+    basket = {"A": cut.to_arrow(), "B": replace(synthetic_market(8, 898), symbol="B").to_arrow()}
+    found = orchestrator.signal("run", basket)
+    assert [market["symbol"] for market in found["markets"]] == ["A", "B"]
+    own = found["markets"][0]
+    assert own["time"] == BARS.time_at(892).isoformat() and "unfinished" in own["warnings"][0]
+    replay = orchestrator.replay(found["bot"], BARS[:896], timeframe="1h", slippage="1%")
+    assert own["balance"] == pytest.approx(
+        10_000 + sum(it["pnl"] for it in replay.trades if it["reason"] != "end")
+    )
