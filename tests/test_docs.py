@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import orchestrator
+from orchestrator.data.demo import synthetic_market
 from tests.commands import write_prices
 from tests.cuda_tools import ROOT
 
@@ -27,12 +28,21 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.slow
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
 )
 def test_the_examples_run(page, tmp_path):
     write_prices(tmp_path / "prices.csv")
+    (tmp_path / "coins").mkdir()
+    for seed, symbol in enumerate(("BTC", "ETH", "SOL"), 1):
+        write_prices(tmp_path / "coins" / f"{symbol}.csv", synthetic_market(seed, 3000, effect=0.3))
+    shutil.copy(tmp_path / "coins" / "ETH.csv", tmp_path / "eth.csv")
     shutil.copytree(ROOT / "configs", tmp_path / "configs")
     environment = os.environ | {"PYTHON": sys.executable, "ROOT": str(ROOT)}
     # As a script with no `__main__` guard.
@@ -46,8 +56,9 @@ def test_the_examples_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8")):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)
 
 
 def test_the_readme_lists_every_page_and_the_api_page_every_name():

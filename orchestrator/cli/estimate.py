@@ -12,7 +12,7 @@ from orchestrator.reports.terminal.streams import print_json
 @subcommand("estimate", "estimate --bots 1e9 --data prices.csv")
 @click.argument("config", required=False, type=click.Path(path_type=Path))
 @flags.search_flags
-@flags.market_flags
+@flags.market_flags()
 @reading_flags
 @flags.account_flags
 @flags.window_flags

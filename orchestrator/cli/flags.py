@@ -1,21 +1,26 @@
 """The groups of flags that the commands for jobs share. Settings check their values."""
 
-from orchestrator.cli.options import flag, section
+from collections.abc import Callable
 
-market_flags = section(
-    "Market",
-    flag(
-        "--data FILE",
-        "Price bars; repeat it for a basket. [default: a synthetic demo market]",
-        multiple=True,
-        callback=lambda context, flag, files: (
-            list(files) if len(files) > 1 else next(iter(files), None)
+from orchestrator.cli.options import Decorated, flag, section
+
+
+def market_flags(default: str = "a synthetic demo market") -> Callable[[Decorated], Decorated]:
+    return section(
+        "Market",
+        flag(
+            "--data FILE",
+            f"Price bars; repeat it for a basket. [default: {default}]",
+            multiple=True,
+            callback=lambda context, flag, files: (
+                list(files) if len(files) > 1 else next(iter(files), None)
+            ),
         ),
-    ),
-    flag("--symbols NAMES", "A basket from a folder or a long file: all, or such as BTC,ETH."),
-    flag("--warm-up", "Let indicators see the bars before --start."),
-    flag("--benchmark FILE", "The bars that the feature beta is measured against."),
-)
+        flag("--symbols NAMES", "A basket from a folder or a long file: all, or such as BTC,ETH."),
+        flag("--warm-up", "Let indicators see the bars before --start."),
+        flag("--benchmark FILE", "The bars that the feature beta is measured against."),
+    )
+
 
 account_flags = section(
     "Account and costs (rates need their unit, like 0.1%)",

@@ -20,7 +20,7 @@ from orchestrator.cli.run_printer import result_printer
     flag("--trades FILE", "Your own entries, for which to tune filters and exits."),
     flag("--trades-timezone ZONE", "The zone of the log's times, if written without one."),
 )
-@flags.market_flags
+@flags.market_flags()
 @reading_flags
 @flags.account_flags
 @flags.window_flags

@@ -26,7 +26,7 @@ _choices = section(
 @click.argument("sources", nargs=-1, required=True)
 @_choices
 @flags.choice_flags
-@flags.market_flags
+@flags.market_flags("each run's own")
 @flags.config_flag
 @reading_flags
 @flags.account_flags

@@ -39,7 +39,7 @@ _FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals", "looks")
     flag("--csv FILE", "The trades."),
     flag("--signals FILE", "A CSV row a bar: prices, conditions, votes, position and equity."),
 )
-@flags.market_flags
+@flags.market_flags("the run's, or a synthetic demo market")
 @reading_flags
 @flags.account_flags
 @flags.ranking_flags

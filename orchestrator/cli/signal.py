@@ -15,7 +15,7 @@ from orchestrator.reports.terminal.streams import print_json
     "signal bot.json --data spy.csv --closed",
 )
 @click.argument("source")
-@flags.market_flags
+@flags.market_flags("the run's")
 @flags.config_flag
 @section("Market", flag("--closed", "Take the last bar as finished, whatever the clock says."))
 @reading_flags

@@ -17,7 +17,7 @@ from orchestrator.cli.run_printer import result_printer
 )
 @click.argument("config", required=False, type=click.Path(path_type=Path))
 @flags.search_flags
-@flags.market_flags
+@flags.market_flags()
 @reading_flags
 @flags.account_flags
 @flags.window_flags

@@ -12,7 +12,7 @@ from orchestrator.reports.terminal.streams import plain, print_json
 @subcommand(
     "top",
     "top runs/first",
-    'top runs/first --where "total_trades >= 50" --sort return_over_drawdown --distinct 0.7',
+    'top runs/first --where "total_trades >= 50" --sort sortino_ratio --distinct 0.7',
     'top runs/first --where "max_drawdown < 20%" --out survivors.csv',
 )
 @click.argument("run", type=click.Path(path_type=Path))

@@ -161,7 +161,7 @@ class HeatMaps:
 
 
 @dataclass(frozen=True)
-class Download:
+class Attachment:
     label: str
     name: str
     text: str
@@ -173,7 +173,7 @@ class Download:
 
 @dataclass(frozen=True)
 class Downloads:
-    files: Sequence[Download]
+    files: Sequence[Attachment]
 
 
 Block: TypeAlias = (

@@ -31,7 +31,7 @@ def test_a_dry_run_prints_the_task_and_touches_nothing(plan, cloud):
         "disk_size": 300,
         "autostop": {"idle_minutes": 7, "down": True, "wait_for": "jobs"},
     }
-    assert "--device cuda --workers 8 --dashboard 127.0.0.1:0" in task["run"]
+    assert "--device cuda --looks off --workers 8 --dashboard 127.0.0.1:0" in task["run"]
     assert "+ 5400 -" in task["run"]
     assert (cloud.actions, list(Path().iterdir())) == ([], [])
 

@@ -101,7 +101,7 @@ def test_sixteen_workers_fit_a_phone_and_a_lost_server_is_said(start, page, tmp_
     line = "submit --bots 1e11 --keep none --workers 2 --device cpu --dashboard 127.0.0.1:0 --out r"
     process = start([sys.executable, "-m", "orchestrator", *line.split()])
     page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(process.says(r"Dashboard: (http\S+)")[1])
+    page.goto(process.says(r"http\S+"))
     page.locator("h1", has_text="running").wait_for()
     page.get_by_text(str(tmp_path / "r")).wait_for()
     page.evaluate(

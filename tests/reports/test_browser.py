@@ -104,7 +104,13 @@ def test_a_columns_name_is_text_in_a_heat_map(browser, trade_log):
         assert page.locator("img").count() == 0
 
 
-def test_sorting_trades_themes_and_files(browser, evolved):
+def test_a_bot_is_saved_as_a_strategy(browser, grid):
+    with opened(browser, grid.path / "report.html") as page, page.expect_download() as download:
+        shown_panel(page).get_by_text("Save for TradingView").click()
+        assert download.value.path().read_text().startswith("//@version=6")
+
+
+def test_sorting_trades_and_themes(browser, evolved):
     top = evolved.result["top"]
     with opened(browser, evolved.path / "report.html") as page:
         page.locator("#leaderboard th", has_text="Drawdown").first.get_by_role("button").click()
@@ -122,9 +128,7 @@ def test_sorting_trades_themes_and_files(browser, evolved):
         assert [start, end] == prices.evaluate(RANGES)[:2]
         assert end - start < (whole[1] - whole[0]) / 5 and high - low < (whole[3] - whole[2]) / 2
 
-        with page.expect_download() as download:
-            shown_panel(page).get_by_text("Save for TradingView").click()
-        assert download.value.path().read_text().startswith("//@version=6")
+        assert "Cannot export to pine" in shown_panel(page).inner_text()
 
         paper = "() => getComputedStyle(document.body).backgroundColor"
         assert page.evaluate(paper) == "rgb(255, 255, 255)"

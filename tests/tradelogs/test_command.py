@@ -66,7 +66,8 @@ def test_a_moved_run_replays_and_prints(demo, capsys, tmp_path):
 
     print_trade_grid(result)
     text = command("replay", run.path).out + capsys.readouterr().out
-    assert text.count(f"Combination {result['top'][0]['bot_id']},") == 2
+    confirmed = next(each for each in result["verdict"]["finalists"] if each["confirmed"])
+    assert text.count(f"Combination {confirmed['bot_id']},") == 2
     assert max(len(line) for line in text.splitlines() if result["run"] not in line) <= 100
     assert "ids go from 0" in refusal("replay", run.path, "--bot", 11340)
     assert "--fee does not apply" in refusal("replay", run.path, "--fee", "1%")

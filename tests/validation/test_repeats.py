@@ -28,9 +28,9 @@ def settings(**written):
     return ValidationSettings.checked(written)
 
 
-def repeat(stand_in, repeats, batch=None):
+def repeat(stand_in, repeats, batch=None, device="cpu"):
     search = RepeatedSearch("repeats", stand_in, repeats)
-    evaluator = cloudpickle.loads(cloudpickle.dumps(search)).prepare("cpu")
+    evaluator = cloudpickle.loads(cloudpickle.dumps(search)).prepare(device)
 
     def run_stage(stage):
         stop, size = stage.first + stage.count, batch or stage.count

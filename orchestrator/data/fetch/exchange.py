@@ -7,7 +7,7 @@ from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
-from orchestrator.data.fetch.limits import LIMITS, ExchangeLimits, Weights
+from orchestrator.data.fetch.limits import LIMITS, ExchangeLimits, RequestWeights
 from orchestrator.data.read.column_names import name_key
 from orchestrator.data.timeframes import DAY, Timeframe, parse_timeframe
 from orchestrator.errors import InputError, RunError, unknown_name
@@ -110,7 +110,7 @@ class Exchange:
             self._pay(weights, len(entries) / weights.payments_a_unit)
         return [[entry["timestamp"], entry["fundingRate"]] for entry in entries]
 
-    def _pay(self, weights: Weights, for_rows: float) -> None:
+    def _pay(self, weights: RequestWeights, for_rows: float) -> None:
         time.sleep((weights.request + math.ceil(for_rows)) * weights.seconds_a_unit)
 
     def _header(self, name: str) -> str:

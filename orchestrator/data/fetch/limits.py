@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Weights(NamedTuple):
+class RequestWeights(NamedTuple):
     """What a request counts against a limit that grows with the rows returned."""
 
     request: int
@@ -18,7 +18,7 @@ class ExchangeLimits(NamedTuple):
     funding_page: int = 100
     funding_page_key: str | None = None  # It ignores times, and numbers its pages from the newest.
     contract_days_a_page: int | None = None
-    weights: Weights | None = None
+    weights: RequestWeights | None = None
     counts_contracts: bool = False  # as a perpetual's volume
 
 
@@ -30,5 +30,5 @@ LIMITS = {
     "kucoin": _KUCOIN,
     "kucoinfutures": _KUCOIN,
     "bitget": ExchangeLimits(funding_page_key="pageNo", contract_days_a_page=90),
-    "hyperliquid": ExchangeLimits(funding_page=500, weights=Weights(20, 60, 20, 60 / 1200)),
+    "hyperliquid": ExchangeLimits(funding_page=500, weights=RequestWeights(20, 60, 20, 60 / 1200)),
 }

@@ -1,7 +1,6 @@
 """The leaderboard of a bot search or a template grid, with a panel for each bot."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import PurePath
 from typing import Any
 
 from orchestrator.bots.definition import Bot
@@ -15,10 +14,10 @@ from orchestrator.exports.targets import TARGETS, origin_in, write_strategy
 from orchestrator.figures import metric, sentence_case
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.reports.blocks import (
+    Attachment,
     Block,
     Cell,
     Columns,
-    Download,
     Downloads,
     Folded,
     Panel,
@@ -71,11 +70,13 @@ def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
 
 def _export_blocks(row: dict[str, Any], result: dict[str, Any], job: BotJob) -> list[Block]:
     bot_id, files, refusals = row["bot_id"], [], list[Block]()
-    origin = origin_in(job, result, bot_id, f"{PurePath(result['run']).name}:{bot_id}")
+    origin = origin_in(job, result, bot_id, f"bot {bot_id}, saved from its run's report")
     for name, target in TARGETS.items():
         try:
             code = write_strategy(Bot.checked(row["bot"]), origin, name, f"Bot{bot_id}")
-            files.append(Download(f"Save for {target.title}", f"Bot{bot_id}{target.suffix}", code))
+            files.append(
+                Attachment(f"Save for {target.title}", f"Bot{bot_id}{target.suffix}", code)
+            )
         except InputError as error:
             refusals.append(Text(f"{sentence_case(str(error))}.", "note"))
     return [*[Downloads(files)] * bool(files), *refusals]

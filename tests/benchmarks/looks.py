@@ -1,0 +1,118 @@
+"""How often a user who keeps looking at noise is told "Edge", with the record and without.
+
+python -m tests.benchmarks.looks [--markets N] [HABIT...]
+
+Each market gets a record of its own. There are no costs, which would hide most false edges.
+"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from scipy.stats import binom
+
+from orchestrator.data.demo import synthetic_market
+from orchestrator.engine.market import Market
+from orchestrator.grids.job import GridJob
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.look_record import LookRecord
+from orchestrator.runs.looks import recall
+from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
+from tests.benchmarks.verdict import CLEAR_EFFECT, FREE
+from tests.searches.in_process import search_here
+
+BOTS = 2000
+LEVEL = 0.05
+
+
+class User:
+    """Runs jobs on one market, and keeps each verdict beside the one that ignores the past."""
+
+    def __init__(self, bars, folder):
+        # Markets that are marked as synthetic are never recorded.
+        self.bars, self.run = replace(bars, synthetic=False), RunFolder(folder)
+        self.record, self.edges = LookRecord(folder / "looks.sqlite"), []
+
+    def search(self, **settings):
+        chosen = SearchSettings.checked({"bots": BOTS} | FREE | settings)
+        return self.finish(SearchJob(chosen, Market(self.bars)))
+
+    def finish(self, job):
+        found = search_here(job)
+        ranking = job.ranking(found, self.run)
+        sightings = job.sightings(ranking, f"run {len(self.edges)}")
+        verdict = job.judge(
+            found, ranking, recall(self.run, self.record, sightings, None, sys.exit)
+        )
+        alone = verdict["p_value"]
+        self.edges.append((verdict["edge"], verdict["edge"] or (alone or 1) <= LEVEL))
+        return ranking.shown
+
+
+def pick_by_the_holdout(user):
+    rows = user.search(top=100)
+    bot = max(rows, key=lambda row: row["holdout"]["sharpe_ratio"] or 0)["bot"]
+    config = {"bot": bot | {"sizing": bot["sizing"][0]}, "min_trades": 0} | FREE
+    user.finish(GridJob.from_config(None, {}, config, user.bars))
+    return user.edges[-1:]
+
+
+def try_twenty_seeds(user):
+    for seed in range(20):
+        user.search(seed=seed)
+    return user.edges
+
+
+def move_the_holdout(user):
+    for percent in (20, 10, 30, 15, 40, 25, 50, 35):
+        user.search(holdout=f"{percent}%")
+    return user.edges
+
+
+def search_a_fifth_time(user):
+    for seed in range(5):
+        user.search(seed=seed)
+    return user.edges[-1:]
+
+
+HABITS = {
+    "picking": (pick_by_the_holdout, 0.0, 100),
+    "seeds": (try_twenty_seeds, 0.0, 50),
+    "moving": (move_the_holdout, 0.0, 50),
+    "planted": (search_a_fifth_time, CLEAR_EFFECT, 30),
+}
+
+
+def calibrate(name, markets):
+    """Print a habit's counts, and return whether they are within their limits."""
+    habit, effect, usual = HABITS[name]
+    markets = markets or usual
+    told = passed_alone = 0
+    for seed in range(markets):
+        with tempfile.TemporaryDirectory() as folder:
+            edges = habit(User(synthetic_market(3000 + seed, effect=effect), Path(folder)))
+        told += any(overall for overall, _ in edges)
+        passed_alone += any(alone for _, alone in edges)
+    print(
+        f"{name}: an edge in {told} of {markets} markets; "
+        f"a run's own p-value passed in {passed_alone}",
+        flush=True,
+    )
+    return told >= 0.9 * markets if effect else told <= binom.ppf(0.975, markets, LEVEL)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("habits", nargs="*", default=list(HABITS))
+    parser.add_argument("--markets", type=int)
+    arguments = parser.parse_args()
+    print(f"{BOTS:,} random bots a search")
+    within_limits = [calibrate(name, arguments.markets) for name in arguments.habits]
+    sys.exit(not all(within_limits))
+
+
+if __name__ == "__main__":
+    main()
