@@ -19,7 +19,9 @@ from orchestrator.cli.main import run
 from orchestrator.cloud import job_monitor
 from orchestrator.cloud.connection import Connection
 from orchestrator.cluster.store.partitions import PartitionStore
+from orchestrator.data.demo import synthetic_market
 from orchestrator.runs.folder import RunFolder
+from tests.commands import write_prices
 from tests.markets import market
 
 pytestmark = pytest.mark.slow
@@ -72,6 +74,22 @@ def test_a_grid_with_files_of_awkward_names_equals_a_local_run(cloud, capfd):
     assert run([*CLOUD, "resume", f"./{folder}/run", "--json"]) == 0
     assert json.loads(capfd.readouterr().out)["top"] == local["top"]
     assert len(cloud.actions) == 3
+
+
+def test_a_basket_and_its_retest_equal_local_runs(cloud, capfd):
+    markets = []
+    for seed in range(2):
+        markets += ["--data", str(write_prices(f"{seed}.csv", synthetic_market(seed, 600)))]
+    jobs = {
+        "basket": ["submit", "--bots", "300", "--min-trades", "3", *markets],
+        "retest": ["retest", "basket", "--fee", "0.2%"],
+    }
+    for name, job in jobs.items():
+        assert run([*CLOUD, *job, *QUIET, "--json", "--out", name]) == 0
+        rented = json.loads(capfd.readouterr().out)
+        assert run([*job, *QUIET, "--json", "--out", f"local {name}"]) == 0
+        assert rented["top"] == json.loads(capfd.readouterr().out)["top"] != []
+    assert cloud.machines == []
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,21 @@ def test_a_grid_on_a_running_cluster(grid, two_cards, tmp_path):
 
 @pytest.mark.thorough
 @emulated
+def test_a_basket_and_its_retest_on_a_running_cluster(two_cards, tmp_path):
+    markets = []
+    for seed, bars in enumerate((400, 300, 350)):
+        markets += ["--data", write_prices(tmp_path / f"{seed}.csv", synthetic_market(seed, bars))]
+    lines = {
+        "basket": ["submit", "--bots", 3000, "--min-trades", 5, "--keep", "all", *markets],
+        "retest": ["retest", tmp_path / "basket" / "cpu", "--limit", 500, "--fee", "0.2%"],
+    }
+    for name, line in lines.items():
+        flags = ["--scheduler", two_cards, "--device", "cuda", "--out", tmp_path / name / "cuda"]
+        assert_equal_to_the_cpu(document(*line, *QUIET, *flags), line, tmp_path / name)
+
+
+@pytest.mark.thorough
+@emulated
 def test_auto_leaves_a_small_job_to_a_running_clusters_cores(two_cards, tmp_path):
     line = search(tmp_path, 300, bots=1000)
     finished = command(*line, *QUIET, "--scheduler", two_cards, "--out", tmp_path / "run")

@@ -66,7 +66,7 @@ def test_a_moved_run_replays_and_prints(demo, capsys, tmp_path):
 
     print_trade_grid(result)
     text = command("replay", run.path).out + capsys.readouterr().out
-    confirmed = next(each for each in result["verdict"]["finalists"] if each["confirmed"])
+    confirmed = min(result["verdict"]["finalists"], key=lambda each: each["p_value"])
     assert text.count(f"Combination {confirmed['bot_id']},") == 2
     assert max(len(line) for line in text.splitlines() if result["run"] not in line) <= 100
     assert "ids go from 0" in refusal("replay", run.path, "--bot", 11340)
