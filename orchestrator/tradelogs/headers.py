@@ -35,7 +35,9 @@ _PLAIN_NAMES = {
     "entry_price": "price fillprice tradeprice tprice avgprice averageprice",
 }
 ROLES = tuple(_NAMES)
+TRADE_NUMBERS = ("trade", "tradenumber", "tradeno")
 
+_PRICE_IN_MONEY = re.compile(r"price[ _](?!out|open|close|exit)[a-z]{3,5}", re.IGNORECASE)
 _OUTCOME = re.compile(
     r"exit|profit|pnl|p[&/]l|outcome|result|return|gain|loss|drawdown|runup|excursion|duration"
     r"|endindex|\b(?:pl|roi|mfe|mae|closed?|held|hold|holding|win|winner|won|reali[sz]ed|future"
@@ -52,22 +54,22 @@ class Headers:
     def __init__(self, table: SourceTable, given: Mapping[str, str]) -> None:
         self.given = {role: table.require(name) for role, name in given.items()}
         self._names = table.names
+        self._is_numbered = any(role_key(name) in TRADE_NUMBERS for name in table.names)
 
     def all(self, role: str, plain: bool = True) -> list[str]:
         if role in self.given:
             return [self.given[role]]
         keys = _NAMES[role].split() + (_PLAIN_NAMES.get(role, "").split() if plain else [])
         free = [name for name in self._names if name not in self.given.values()]
-        found = [name for name in free if _key(name) in keys]
-        return sorted(found, key=lambda name: keys.index(_key(name)))
+        found = [name for name in free if self._key(name) in keys]
+        return sorted(found, key=lambda name: keys.index(self._key(name)))
 
     def first(self, role: str, plain: bool = True) -> str | None:
         return next(iter(self.all(role, plain)), None)
 
-
-def _key(name: str) -> str:
-    """TradingView puts the currency after Price."""
-    return role_key(re.sub(r"^Price [A-Z]{3,5}$", "Price", name))
+    def _key(self, name: str) -> str:
+        """TradingView, which numbers its trades, puts the currency after Price."""
+        return "price" if self._is_numbered and _PRICE_IN_MONEY.fullmatch(name) else role_key(name)
 
 
 def sounds_like_outcome(name: str) -> bool:

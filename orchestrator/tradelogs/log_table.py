@@ -142,6 +142,7 @@ class LogTable:
             self.warn(short, f"took {{}} with a negative {shown(quantity)} for short")
             return np.where(short, -1.0, 1.0)
         if name is None:
+            self.table.warn("it has no side, so every trade is taken as long")
             return np.ones(len(self.table))
         if role_key(name) == "isshort":
             sides = 1 - 2 * read_numbers(self.table, name)

@@ -19,6 +19,7 @@ from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_tables, stack_alike
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
+from orchestrator.tradelogs.headers import TRADE_NUMBERS
 from orchestrator.tradelogs.log_table import WAYS, LogTable, side_of
 from orchestrator.tradelogs.settings import TradeGridSettings
 
@@ -101,7 +102,7 @@ def _filled_quantity(log: LogTable) -> str | None:
 def _trade_number(log: LogTable, actions: Array) -> str | None:
     """TradingView numbers its trades, and MetaTrader 4's tester keeps an order's number."""
     is_tester = bool(_matching(actions, "tp|sl|close|closeatstop").any())
-    return _named(log, "trade", "tradenumber", "tradeno", *["order"] * is_tester)
+    return _named(log, *TRADE_NUMBERS, *["order"] * is_tester)
 
 
 def _pair_by_number(log: LogTable, number: str) -> Pairs:

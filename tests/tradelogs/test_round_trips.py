@@ -92,6 +92,12 @@ STATEMENT = [
 ]
 
 
+@pytest.mark.parametrize("header", ["price usdt", "PRICE EUR", "price_usd"])
+def test_tradingviews_price_is_found_in_any_case(header):
+    text = LISTS["TradingView, with an open trade"].replace("Price USDT", header)
+    assert trades_of(text.replace(",101,", ",101.5,")) == [("long", 101.5, 105), BOTH[1]]
+
+
 def test_a_statement_gives_its_positions_as_a_page_or_a_workbook():
     rows = ("".join(f"<td>{cell}</td>" for cell in row) for row in STATEMENT)
     page = f"<html><table><tr>{'</tr><tr>'.join(rows)}</tr></table></html>"
