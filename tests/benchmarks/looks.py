@@ -90,14 +90,15 @@ def calibrate(name, markets):
     """Print a habit's counts, and return whether they are within their limits."""
     habit, effect, usual = HABITS[name]
     markets = markets or usual
-    told = passed_alone = 0
+    told = told_at_once = passed_alone = 0
     for seed in range(markets):
         with tempfile.TemporaryDirectory() as folder:
             edges = habit(User(synthetic_market(3000 + seed, effect=effect), Path(folder)))
         told += any(overall for overall, _ in edges)
+        told_at_once += edges[0][0]
         passed_alone += any(alone for _, alone in edges)
     print(
-        f"{name}: an edge in {told} of {markets} markets; "
+        f"{name}: an edge in {told} of {markets} markets, {told_at_once} at the first try; "
         f"a run's own p-value passed in {passed_alone}",
         flush=True,
     )
