@@ -1,7 +1,5 @@
 """Synthetic markets: clustered volatility, fat tails, and if wanted an effect to find."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from orchestrator.data.bars import Bars, Floats
@@ -38,6 +36,13 @@ def synthetic_market(
     martingale. `usual` is a bar's usual volatility. With `hours`, the trends move the price only
     in those hours of the UTC day.
     """
+    return _bars(symbol, *_walk(seed, count, effect, drift, usual, hours))
+
+
+def _walk(
+    seed: int, count: int, effect: float, drift: float, usual: float, hours: range | None = None
+) -> tuple[Floats, Floats]:
+    """The prices after each step, as [bar, step], and each bar's volume."""
     # NumPy promises that this older generator's numbers never change.
     random = np.random.RandomState(seed)
     daily_rhythm = 0.2 * np.sin(2 * np.pi * np.arange(count) / _BARS_A_DAY)
@@ -51,11 +56,14 @@ def synthetic_market(
     noise = random.normal(size=(count, _STEPS_A_BAR)) * (volatility / _STEPS_A_BAR**0.5)[:, None]
     steps = noise + expected[:, None] / _STEPS_A_BAR
     path = _quoted(100 * np.exp(np.cumsum(steps).reshape(steps.shape)))
-    opens = np.concatenate([[100.0], path[:-1, -1]])
-    volume = 1e5 * np.abs(steps).sum(axis=1) * random.lognormal(0, 0.3, count)
+    return path, 1e5 * np.abs(steps).sum(axis=1) * random.lognormal(0, 0.3, count)
+
+
+def _bars(symbol: str, path: Floats, volume: Floats, first: float = 100.0) -> Bars:
+    opens = np.concatenate([[first], path[:-1, -1]])
     return Bars(
         symbol,
-        np.datetime64("2024-01-01", "us") + np.arange(count) * np.timedelta64(15, "m"),
+        np.datetime64("2024-01-01", "us") + np.arange(len(path)) * np.timedelta64(15, "m"),
         open=opens,
         high=np.maximum(opens, path.max(axis=1)),
         low=np.minimum(opens, path.min(axis=1)),
@@ -77,19 +85,13 @@ def related_markets(
 
     They share their `drift`, and their prices differ in scale.
     """
-    common = synthetic_market(seed, count, drift=drift, usual=_VOLATILITY * likeness**0.5)
-    related = []
+    common, _ = _walk(seed, count, 0.0, drift, _VOLATILITY * likeness**0.5)
+    related, usual = [], _VOLATILITY * (1 - likeness) ** 0.5
     for place in range(markets):
-        usual, symbol = _VOLATILITY * (1 - likeness) ** 0.5, f"SYNTHETIC-{place:03}"
-        own = synthetic_market(
-            (seed + 1) * 10_007 + place, count, effect, symbol=symbol, usual=usual
-        )
+        own, volume = _walk((seed + 1) * 10_007 + place, count, effect, 0.0, usual)
         scale = 10.0 ** (place % 7 - 5)
-        opens, close = own.open * common.open * scale, own.close * common.close * scale
-        # Both parts are taken to reach their extremes at the close of the other.
-        high = np.maximum(own.high * common.close * scale, opens)
-        low = np.minimum(own.low * common.close * scale, opens)
-        related.append(replace(own, open=opens, high=high, low=low, close=close))
+        # Step by step: a part that moved once a bar would leap over stops, for a false gain.
+        related.append(_bars(f"SYNTHETIC-{place:03}", own * common * scale, volume, 1e4 * scale))
     return related
 
 
