@@ -6,6 +6,7 @@ though it is never safe: a nanny forks from a thread, while the scheduler's even
 """
 
 import multiprocessing
+import os
 import statistics
 import sys
 import tempfile
@@ -90,7 +91,8 @@ def main():
     if sys.platform != "linux":
         print("Workers are forked only on Linux, so nothing is measured.")
         return
-    compare(standard_bars(), 100_000, turns=5)
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])  # Each command imports this file.
+    compare(standard_bars(), 100_000, turns=3)
     if "--huge" in sys.argv:
         compare(long_market(10**6), 3000, turns=2)
 
