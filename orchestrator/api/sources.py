@@ -104,6 +104,8 @@ def market_for(
         dropped = {*_OF_ITS_OWN_SEARCH, *(_OF_ITS_OWN_BARS if is_new else ())}
         found = rooted_at(runs[0].folder.path, own.config()) | {"looks": own.settings.looks}
         inherited = {k: v for k, v in found.items() if k in model.model_fields.keys() - dropped}
+        if is_new and own.settings.adjust:  # Its config has none, as its own bars are adjusted.
+            inherited["adjust"] = True
         if (flags.get("objective") or written.get("objective")) not in (None, "weighted"):
             inherited.pop("weights", None)
     values = {key: value for key, value in written.items() if key not in about_making_bots()}

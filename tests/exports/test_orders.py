@@ -115,6 +115,13 @@ def test_an_unfinished_bar_is_left_out_and_stale_bars_are_warned_of(files):
     assert "--data" in refusal("signal", "hold.json")
 
 
+def test_a_run_on_adjusted_prices_gets_new_ones_adjusted_too(files):
+    write_prices("paying.csv", replace(BARS, extras={"Adj Close": BARS.close / 2}))
+    submit("run", "--bots", 200, "--data", "paying.csv", "--adjust", "--min-trades", 1)
+    (market,) = orchestrator.signal("run", "paying.csv", closed=True)["markets"]
+    assert market["close"] == BARS.close[-1] / 2
+
+
 def test_a_run_lends_its_costs_and_timeframe_to_a_basket(files):
     flags = ("--timeframe", "1h", "--slippage", "1%", "--min-trades", 1, "--workers", 1)
     submit("run", "--bots", 500, "--data", "prices.csv", *flags)
