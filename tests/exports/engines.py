@@ -34,19 +34,32 @@ def run_files(target, bars, files):
     return [json.loads(file.with_suffix(".json").read_text()) for file in files]
 
 
-def both_trades(target, bots, bars, folder):
-    """For each bot: our trades and the engine's, from where the indicators have settled."""
+def both_trades(target, bots, bars, folder, same_start=False):
+    """For each bot: our trades and the engine's, from where the indicators have settled.
+
+    freqtrade starts flat after its startup candles, and a bot that is nearly always in a trade can
+    then stay out of step with ours for long. With `same_start`, ours starts flat there too.
+    """
     files = [folder / f"Bot{number}{TARGETS[target].suffix}" for number in range(len(bots))]
     for bot, file in zip(bots, files, strict=True):
         orchestrator.export(bot, target, file, timeframe=format_span(bars.interval_seconds))
     for bot, theirs in zip(bots, run_files(target, bars, files), strict=True):
         replay = orchestrator.replay(bot, bars, slippage=SLIPPAGE, looks="off")
         origin = Origin("", replay.settings, bars.interval_seconds)
-        first = max(Strategy(replay.bot, origin).program.bars_to_settle + 2, 31)
+        settled = Strategy(replay.bot, origin).program.bars_to_settle
+        ours, first = replay.trades, max(settled + 2, 31)
+        if same_start and target == "freqtrade":
+            ours = _trades_from(settled + 1, bot, bars)
         yield [
             [it for it in trades if it["entry_bar"] > first and it["exit_bar"] < len(bars) - 1]
-            for trades in (replay.trades, theirs["trades"])
+            for trades in (ours, theirs["trades"])
         ]
+
+
+def _trades_from(bar, bot, bars):
+    start = {"start": bars.time_at(bar).isoformat(), "warm_up": True}
+    trades = orchestrator.replay(bot, bars, slippage=SLIPPAGE, looks="off", **start).trades
+    return [it | {name: it[name] + bar for name in ("entry_bar", "exit_bar")} for it in trades]
 
 
 def key(trade):

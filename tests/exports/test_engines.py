@@ -64,8 +64,9 @@ def target(request):
     return request.param
 
 
-def shares_alike(target, bots, folder):
-    pairs = zip(bots, both_trades(target, list(bots.values()), BARS, folder), strict=True)
+def shares_alike(target, bots, folder, **options):
+    trades = both_trades(target, list(bots.values()), BARS, folder, **options)
+    pairs = zip(bots, trades, strict=True)
     for name, (ours, theirs) in pairs:
         found, extra = causes(ours, theirs)
         yield name, found["the same"], found.total() + extra
@@ -79,8 +80,8 @@ def test_each_field_trades_as_here(target, tmp_path):
 
 def test_searched_bots_trade_as_here(target, tmp_path):
     bots = dict(enumerate(searched_bots(BARS, "default", 6, among=3000)))
-    _, same, total = zip(*shares_alike(target, bots, tmp_path), strict=True)
-    assert sum(same) >= 0.95 * sum(total) > 100
+    _, same, total = zip(*shares_alike(target, bots, tmp_path, same_start=True), strict=True)
+    assert sum(same) >= 0.99 * sum(total) > 100
 
 
 def test_every_sizing_rule_sizes_as_here(target, tmp_path):
