@@ -15,10 +15,10 @@ run: $(VENV)/.has-$(RUNTIME)
 	$(BIN)/orchestrator submit --bots 10000000 $(ARGS)
 
 test: $(VENV)/.has-$(TOOLS)
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not thorough' $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not slow' $(ARGS)
 
 test-thorough: $(VENV)/.has-$(TOOLS) engines
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m thorough $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 # The platforms that exports are tested on. Their pins differ from ours, so each has its own place.
 engines: .venv-freqtrade/.ready .venv-pine/.ready

@@ -33,7 +33,7 @@ REAL = {
 }
 NOISY_BASKETS, MOST_FALSE_EDGES = 200, 16  # 5%, and twice the sampling error
 WEAK_TRIALS = 20
-WEAK_CASES = ((0.11, 0.2), (0.11, 0.4), (0.15, 0.4))  # the effect, and the markets' correlation
+WEAK_CASES = ((0.09, 0.2), (0.11, 0.2), (0.11, 0.4), (0.15, 0.4))  # effect, and correlation
 
 
 def real_basket(name):

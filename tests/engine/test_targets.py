@@ -158,7 +158,7 @@ def check_whole_batches():
         assert cost(launches, 1)[1] > fewest_lanes
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @warps.needs_emulator
 def test_compiled_cuda_code_equals_the_cpu():
     warps.run_emulated(compare_the_emulator, capability=(8, 0))
@@ -172,7 +172,7 @@ def compare_the_further_fields():
         compare_with_the_cpu(gpu, 600, 9000, fields=FURTHER_FIELDS)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @warps.needs_emulator
 def test_compiled_cuda_code_equals_the_cpu_with_the_further_fields():
     """They are compiled apart, into the direct sweep, the books and the screen."""
@@ -183,7 +183,7 @@ def compare_the_simulator():
     compare_with_the_cpu(open_device("cuda"), 32, 200, books=2)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @cuda_tools.needs_cuda_tools
 def test_the_simulator_equals_the_cpu():
     cuda_tools.run_simulated(compare_the_simulator)
@@ -224,7 +224,7 @@ def build_for(cpu):
     return json.loads(process.stdout)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 @pytest.mark.parametrize("cpu", CPUS)
 def test_other_cpus_give_the_same_bits(cpu):
     build = build_for(cpu)

@@ -11,7 +11,7 @@ from tests.benchmarks.exports import searched_bots
 from tests.cuda_tools import ROOT
 from tests.exports.engines import both_trades, causes, key, python_of
 
-pytestmark = pytest.mark.thorough
+pytestmark = pytest.mark.slow
 
 BARS = synthetic_market(2, 3500)
 RSI = {

@@ -71,7 +71,7 @@ def test_vwap_follows_the_timeframe(seconds):
     np.testing.assert_allclose(in_pandas(program, days)["vwap"], expected)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_in_pine(tmp_path):
     assert python_of("pine").exists(), "run `make engines`"
     program = Program(900)

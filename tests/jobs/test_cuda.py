@@ -64,7 +64,6 @@ def run_and_compare(line, folder, environment, *flags):
     return notes, json.loads((folder / "cuda" / "run.json").read_text())["usage"]
 
 
-@pytest.mark.thorough
 @emulated
 def test_a_search_halves_the_batches_that_find_no_memory(tmp_path):
     line = search(tmp_path, 1000, bots=40_960, min_trades=5, keep="profitable")
@@ -82,7 +81,6 @@ def test_a_search_halves_the_batches_that_find_no_memory(tmp_path):
         assert {"fill_books", "screen_bots"} <= set(events[events.index("refused") :])
 
 
-@pytest.mark.thorough
 @emulated
 def test_an_evolution_outlives_a_worker_and_says_why_that_died(tmp_path):
     line = search(tmp_path, 300, bots=8192, space=EVERY_FIELD, **EVOLUTION)
@@ -107,7 +105,6 @@ def two_cards():
         host.stop()
 
 
-@pytest.mark.thorough
 @emulated
 @pytest.mark.parametrize("grid", [template_grid, trade_grid])
 def test_a_grid_on_a_running_cluster(grid, two_cards, tmp_path):
@@ -119,7 +116,6 @@ def test_a_grid_on_a_running_cluster(grid, two_cards, tmp_path):
     assert_equal_to_the_cpu(document(*line, *flags), line, tmp_path)
 
 
-@pytest.mark.thorough
 @emulated
 def test_a_basket_and_its_retest_on_a_running_cluster(two_cards, tmp_path):
     markets = []
@@ -134,7 +130,6 @@ def test_a_basket_and_its_retest_on_a_running_cluster(two_cards, tmp_path):
         assert_equal_to_the_cpu(document(*line, *QUIET, *flags), line, tmp_path / name)
 
 
-@pytest.mark.thorough
 @emulated
 def test_auto_leaves_a_small_job_to_a_running_clusters_cores(two_cards, tmp_path):
     line = search(tmp_path, 300, bots=1000)
@@ -144,7 +139,6 @@ def test_auto_leaves_a_small_job_to_a_running_clusters_cores(two_cards, tmp_path
     assert re.search(expected, " ".join(finished.err.split()))
 
 
-@pytest.mark.thorough
 @emulated
 def test_devices_checks_and_times_both_cards():
     found, _ = in_a_process(warps.environment(), "devices")

@@ -187,7 +187,7 @@ def test_every_entry_in_the_holdout_follows_a_signal_of_its_side(evolved, tmp_pa
     assert signals["equity"].iloc[-1] == pytest.approx(row["holdout"]["final_balance"])
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_million_bars_leave_room_under_five_megabytes(tmp_path):
     config = """
         top = 10000

@@ -39,7 +39,7 @@ from orchestrator.statistics.verdict_text import describe_p
 
 LISTED = 100
 CHARTED = 20
-_LISTED_TRADES_A_PAGE = 6000
+_LISTED_TRADES_A_PAGE = 2400
 
 
 def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
