@@ -9,7 +9,7 @@ CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/c
 RUNTIME := $(or $(CUDA),cpu)
 TOOLS := test-$(or $(CUDA),nogpu)
 
-.PHONY: run test test-thorough engines lint benchmark gpu-wheels gpu-check
+.PHONY: run test test-thorough test-bounds engines lint benchmark gpu-wheels gpu-check
 
 run: $(VENV)/.has-$(RUNTIME)
 	$(BIN)/orchestrator submit --bots 10000000 $(ARGS)
@@ -19,6 +19,10 @@ test: $(VENV)/.has-$(TOOLS)
 
 test-thorough: $(VENV)/.has-$(TOOLS) engines
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow $(ARGS)
+
+# Kernels don't check their indexes, so a wrong one damages memory and crashes some later test.
+test-bounds: $(VENV)/.has-$(TOOLS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $(VENV))/checked-kernels $(MAKE) test
 
 # The platforms that exports are tested on. Their pins differ from ours, so each has its own place.
 engines: .venv-freqtrade/.ready .venv-pine/.ready

@@ -161,7 +161,7 @@ def survey_sheets(sheet: int, sheets: Sheets, scratch: LatticeScratch, out: Surv
             score = fitness(sums, sheets.scoring)
             if not math.isnan(score):
                 place = times(score - out.lowest_edge, out.bins_a_unit)
-                histogram[np.uint64(int(min(max(place, 0.0), last_bin)))] += 1
+                histogram[np.uint64(int(min(place, last_bin)) if place > 0 else 0)] += 1
                 if score >= best_score:
                     cell_id = at(sheets.lattice.cell_ids, cell)
                     if score > best_score or cell_id < best_id:

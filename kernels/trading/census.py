@@ -35,7 +35,9 @@ def sharpe_units(ratio: float) -> int:
 
 @shared
 def bin_of(fitness: float, bins: Bins) -> int:
-    return int(min(max((fitness - bins.start) / bins.width, 0.0), bins.number - 1.0))
+    """Within the histogram even for NaN, which `max` would let through."""
+    place = (fitness - bins.start) / bins.width
+    return int(min(place, bins.number - 1.0)) if place > 0 else 0
 
 
 @Kernel

@@ -9,7 +9,7 @@ from orchestrator.api.kinds import load_job
 from orchestrator.bots.definition import FIELDS
 from orchestrator.jobs.backtests.population import count_population, histogram_bins, median_fitness
 from orchestrator.kernels.device import CPU
-from orchestrator.kernels.trading.scoring import METRICS
+from orchestrator.kernels.trading.scoring import FEW_TRADES, METRICS
 from orchestrator.runs.folder import RunFolder
 from orchestrator.searches.parents import load_parents
 from orchestrator.searches.settings import EvolutionSettings
@@ -108,5 +108,13 @@ def test_a_generation_in_which_nobody_qualifies_is_drawn_afresh(prices, tmp_path
 def test_the_median_of_merged_totals_is_within_one_percent(median):
     results = np.zeros(5, METRICS)
     results["fitness_score"] = [median - 5, median, np.nan, median + 1, median]
+    results["outcome"][2] = FEW_TRADES
     totals = count_population(CPU, results, histogram_bins((0, 1, 2)), True)
     assert median_fitness(totals) == pytest.approx(median, rel=0.01)
+
+
+def test_every_fitness_is_counted_inside_the_histogram():
+    results = np.zeros(6, METRICS)
+    results["fitness_score"] = [np.nan, -np.inf, -1e308, 1.5, 1e308, np.inf]
+    totals = count_population(CPU, results, histogram_bins((0, 1, 2, 3)), False)
+    assert totals["histogram"] == [3, 1, 2] and totals["outcomes"][0] == 6
