@@ -1,14 +1,17 @@
 """The scheduler's account of one job: the reduction, and what the dashboard shows of it."""
 
+import math
 import time
 from dataclasses import dataclass
 
+from orchestrator.cluster.close_up import CloseUp
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan
 
 MOST_HISTORY = 512
+_WATCHED_SECONDS = 5.0  # after a page has last shown the job
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Tally:
         self.workers: dict[str, WorkerTally] = {}
         self.history: list[tuple[float, float]] = []  # seconds, and each new best score
         self.ended_at: float | None = None
+        self.close_up: CloseUp | None = None
+        self.shown_at = -math.inf
         self._earlier_stages = NOTHING
         self._started_at = time.monotonic()
         self._meter = RateMeter(self._started_at)
@@ -57,6 +62,14 @@ class Tally:
     @property
     def best_score(self) -> float | None:
         return self.history[-1][1] if self.history else None
+
+    @property
+    def id_to_draw(self) -> int | None:
+        """Most jobs are never watched, and pay for no close-up before their last."""
+        is_watched = time.monotonic() - self.shown_at < _WATCHED_SECONDS
+        if not is_watched and self.done < self.plan.total:
+            return None
+        return next(iter(self.overall().top["id"][:1].tolist()), None)
 
     @property
     def is_stage_complete(self) -> bool:

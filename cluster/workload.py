@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from orchestrator.figures import Metric, metric, unknown_metric
 
-PARTS = "parts"  # the field of a top row that has a number for each of `Plan.parts`
 GPU_THREADS = 2**16  # about as many as a large card runs at once
 
 
@@ -91,8 +90,6 @@ class Plan:
     histogram_edges: tuple[float, ...] = ()  # of totals["histogram"]; the end bins hold outliers
     columns: tuple[str, ...] = ()  # fields of `top` for the dashboard; by default the first few
     more_bytes_on_gpu: int = 0  # for each id
-    parts: tuple[str, ...] = ()  # names of the fractions in PARTS, which the dashboard charts
-    parts_title: str = ""
     has_own_figures: bool = False  # whose names are a user's, and so imply no unit
     is_validation: bool = False  # It has many searches, whose best rows together say nothing.
 

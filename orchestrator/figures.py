@@ -131,6 +131,11 @@ def price(value: float) -> str:
     return f"{value:#,.7g}".rstrip(".")
 
 
+def moment(time: object) -> str:
+    """Of a NumPy time, down to its own unit."""
+    return str(time).replace("T", " ")
+
+
 def compact(value: float) -> str:
     """Three digits and a letter: 251k, 1.9M."""
     for size, suffix in _SUFFIXES:

@@ -4,15 +4,23 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from bokeh.models import BasicTickFormatter, ColumnDataSource, FactorRange, NumeralTickFormatter
+from bokeh.models import (
+    BasicTickFormatter,
+    ColumnDataSource,
+    NumeralTickFormatter,
+    PlainText,
+    TapTool,
+)
+from bokeh.models.annotations import Title
 from bokeh.plotting import figure
 
+from orchestrator.cluster.close_up import CloseUp, Trace
 from orchestrator.cluster.tally import Tally
-from orchestrator.cluster.workload import PARTS, Plan
-from orchestrator.figures import Metric
+from orchestrator.cluster.workload import Plan
+from orchestrator.figures import Metric, metric
 
-BLUE, PALE = "#2f6fb3", "#b5cde8"
-MOST_LABELS = 16
+BLUE, RED = "#2f6fb3", "#b5443a"
+MOST_LABELS = 24
 
 
 class LiveChart:
@@ -27,12 +35,14 @@ class LiveChart:
             **settings,
         )
         self._metric: Metric | None = None
+        self._title: Any = PlainText(text="")  # A plain string may be read as TeX.
+        self.plot.title = Title(text=self._title)
         self.plot.xgrid.visible = False
         self.plot.axis.axis_label_text_font_style = "normal"
         self.plot.axis.minor_tick_line_color = None
 
     def _replace(self, title: str, **columns: list[Any]) -> None:
-        self.plot.title.text = title
+        self._title.text = title
         if columns != self.source.data:
             self.source.data = dict(columns)
 
@@ -83,26 +93,43 @@ class Histogram(LiveChart):
         )
 
 
-class Parts(LiveChart):
-    """Those of the best row, from the highest to the lowest."""
+class Growth(LiveChart):
+    def __init__(self) -> None:
+        super().__init__("time", "gain", x_axis_type="datetime", frame_align=False)
+        self.plot.xaxis.ticker.desired_num_ticks = 4  # More would touch on a phone.
+        self.plot.line("time", "gain", source=self.source, width=1.5, color=BLUE)
+        self._measure_in(self.plot.yaxis, metric("total_return"))
+
+    def show(self, curve: Trace) -> None:
+        milliseconds = curve.times.astype("datetime64[ms]").astype(float)
+        self._replace(curve.title, time=milliseconds.tolist(), gain=curve.returns.tolist())
+
+
+class Shares(LiveChart):
+    """A tap selects a bar in `source`."""
 
     def __init__(self) -> None:
-        tooltips = "@name: @share{+0.0%}"
-        super().__init__("name", "share", "colour", x_range=FactorRange(), tooltips=tooltips)
-        self.plot.vbar("name", 0.8, "share", source=self.source, color="colour")
-        self.plot.yaxis.formatter = NumeralTickFormatter(format="0.[0]%")
+        columns = "place", "name", "share", "text", "colour"
+        super().__init__(*columns, tooltips="@name: @text")
+        bars = self.plot.vbar("place", 0.8, "share", source=self.source, color="colour")
+        bars.nonselection_glyph = None
+        self.plot.add_tools(TapTool(mode="replace"))
+        self._measure_in(self.plot.yaxis, metric("total_return"))
         self.plot.xaxis.major_label_orientation = 1.0
 
-    def show(self, plan: Plan, top: Any) -> None:
-        self.plot.visible = bool(plan.parts and len(top) and not plan.is_validation)
-        if self.plot.visible:
-            pairs = sorted(zip(top[PARTS][0].tolist(), plan.parts, strict=True), reverse=True)
-            shares, names = map(list, zip(*pairs, strict=True))
-            self.plot.x_range.factors = names
-            self.plot.xaxis.visible = len(names) <= 4 * MOST_LABELS
-            gains = f"{sum(share > 0 for share in shares):,} of {len(shares):,} gained"
-            colours = [BLUE if share > 0 else PALE for share in shares]
-            self._replace(f"{plan.parts_title}: {gains}", name=names, share=shares, colour=colours)
+    def show(self, close_up: CloseUp) -> None:
+        names, shares = [p.name for p in close_up.parts], [p.share for p in close_up.parts]
+        places, axis = list(range(len(names))), self.plot.xaxis[0]
+        axis.ticker = places[:: -(-len(places) // MOST_LABELS)]
+        axis.major_label_overrides = {n: PlainText(text=names[n][:12]) for n in axis.ticker.ticks}
+        self._replace(
+            close_up.shares_title,
+            place=places,
+            name=names,
+            share=shares,
+            text=[metric("total_return").text(share, 2) for share in shares],
+            colour=[BLUE if share > 0 else RED for share in shares],
+        )
 
 
 def _ticks_for(metric: Metric) -> Any:

@@ -1,5 +1,6 @@
 """The Search page: one job's progress, charts and leaderboard, kept up to date."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from bokeh.models.callbacks import CustomJS
 from bokeh.models.widgets.inputs import Select
 from bokeh.models.widgets.markups import Div
 
+from orchestrator.cluster.close_up import CloseUp
 from orchestrator.cluster.dashboard import charts, text
 from orchestrator.cluster.tally import Tally
 
@@ -44,20 +46,14 @@ class SearchPage:
         self._summary, self._leaderboard = _text_block(text.NO_JOB), _text_block("")
         self._workers = _text_block("")
         self._best, self._histogram = charts.BestScore(), charts.Histogram()
-        self._parts = charts.Parts()
-        self._parts.plot.visible = False
-        self._charts = row(
-            self._best.plot,
-            self._histogram.plot,
-            sizing_mode="stretch_width",
-            styles={"flex-wrap": "wrap"},
-        )
+        self._charts = _side_by_side(self._best.plot, self._histogram.plot)
+        self._close_up = CloseUpView()
         self.root = column(
             self._choice,
             self._summary,
             self._charts,
-            self._parts.plot,
             self._leaderboard,
+            self._close_up.root,
             self._workers,
             sizing_mode="stretch_width",
             styles={"padding": "8px min(20px, 2vw)", "box-sizing": "border-box"},
@@ -70,14 +66,14 @@ class SearchPage:
             self._charts.visible = False
             return
         tally = self._chosen(tallies)
-        overall = tally.overall()
+        overall, tally.shown_at = tally.overall(), time.monotonic()
         self._summary.text, self._workers.text = text.summary(tally), text.workers(tally)
         self._leaderboard.text = text.leaderboard(tally.plan, overall.top)
         self._charts.visible = not tally.plan.is_validation
         self._best.show(tally)
         self._histogram.plot.visible = bool(tally.plan.histogram_edges)
         self._histogram.show(tally.plan, overall.totals.get("histogram", []))
-        self._parts.show(tally.plan, overall.top)
+        self._close_up.show(tally.close_up, overall.top)
 
     def _chosen(self, tallies: dict[str, Tally]) -> Tally:
         """The job that the viewer picked, and otherwise the newest."""
@@ -87,6 +83,56 @@ class SearchPage:
         self._choice.options = [(_LATEST, "The latest"), *labels]
         self._choice.visible = len(tallies) > 1
         return tallies.get(self._choice.value) or [*tallies.values()][-1]
+
+
+class CloseUpView:
+    """The whole's curve and shares, and below them the part that the viewer has chosen."""
+
+    def __init__(self) -> None:
+        self._close_up: CloseUp | None = None
+        self._heading, self._table = _text_block(""), _text_block("")
+        self._whole, self._shares, self._own = charts.Growth(), charts.Shares(), charts.Growth()
+        self._choice: Any = Select(max_width=350)
+        self._choice.on_change("value", lambda attr, old, new: self._show_part())
+        self._shares.source.selected.on_change("indices", self._on_tap)
+        self._table.min_width = 300
+        self.root: Any = column(
+            self._heading,
+            _side_by_side(self._whole.plot, self._shares.plot),
+            self._choice,
+            _side_by_side(self._own.plot, self._table),
+            sizing_mode="stretch_width",
+            visible=False,
+        )
+
+    def show(self, close_up: CloseUp | None, top: Any) -> None:
+        self.root.visible = close_up is not None
+        if close_up is None:
+            return
+        self._heading.text = text.close_up_heading(close_up, top)
+        if close_up is not self._close_up:
+            self._close_up, names = close_up, [part.name for part in close_up.parts]
+            self._whole.show(close_up.curve)
+            self._shares.show(close_up)
+            chosen = self._choice.value if self._choice.value in names else names[0]
+            self._choice.update(title=close_up.part_noun, options=sorted(names), value=chosen)
+            self._show_part()
+
+    def _on_tap(self, attr: str, old: list[int], new: list[int]) -> None:
+        if new:
+            self._choice.value = self._shares.source.data["name"][new[0]]
+            self._shares.source.selected.indices = []  # So that the same bar can be tapped again.
+
+    def _show_part(self) -> None:
+        for part in self._close_up.parts if self._close_up else ():
+            if part.name == self._choice.value:
+                self._own.show(part.curve)
+                self._table.text = text.part_table(part)
+
+
+def _side_by_side(*blocks: Any) -> Any:
+    """Or one above the other, on a phone."""
+    return row(*blocks, sizing_mode="stretch_width", styles={"flex-wrap": "wrap"})
 
 
 def _text_block(html: str) -> Div:

@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from orchestrator.cluster.close_up import CloseUp, Component
 from orchestrator.cluster.tally import Tally
 from orchestrator.cluster.workload import Plan
 from orchestrator.figures import MISSING, count_workers, format_bytes, format_duration, format_rate
@@ -41,6 +42,8 @@ code { color: #222; user-select: all; }
 .workers .bar { height: 5px; margin: 2px 0; }
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: 3px 4px; text-align: right; border-bottom: 1px solid #e4e7eb; }
+.scrolls { max-height: 220px; overflow: auto; white-space: nowrap; }
+.scrolls th { position: sticky; top: 0; background: white; }
 td, .figures, .workers { font-variant-numeric: tabular-nums; }
 """
 
@@ -138,6 +141,20 @@ def leaderboard(plan: Plan, top: NDArray[Any]) -> str:
     return (
         f'<h2>The best so far, before any holdout</h2><div style="overflow-x: auto">{table}</div>'
     )
+
+
+def close_up_heading(close_up: CloseUp, top: NDArray[Any]) -> str:
+    is_best = len(top) and top["id"][0] == close_up.id
+    which = "The best" if is_best else "An earlier best"
+    return f"<h2>{which} in detail, in the search window</h2><p>{escape(close_up.remark)}</p>"
+
+
+def part_table(part: Component) -> str:
+    cells = [map(column.text, column.values) for column in part.table]
+    rows = "".join(_row("td", list(row)) for row in zip(*cells, strict=True))
+    head = _row("th", [column.heading for column in part.table])
+    table = f'<div class="scrolls"><table>{head}{rows}</table></div>' * bool(rows)
+    return f"<p>{escape(part.caption)}</p>{table}"
 
 
 def _fields(records: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -5,6 +5,7 @@ scheduler's event loop, so each is brief.
 """
 
 import asyncio
+import pickle
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -142,8 +143,12 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
             "reports": reports,
             "workers": self._answering_workers(state),
             "best_score": tally.best_score,
+            "id_to_draw": tally.id_to_draw,
             "stage_partial": to_bytes(tally.stage_partial) if tally.is_stage_complete else None,
         }
+
+    def on_close_up(self, job: str, pickled: bytes) -> None:
+        self.jobs[job].tally.close_up = pickle.loads(pickled)
 
     def on_close(self, job: str) -> None:
         if (state := self.jobs.pop(job, None)) is None:

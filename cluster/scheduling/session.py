@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import psutil
 
+from orchestrator.cluster.close_up import CloseUp, CloseUps, Draw
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.cluster import Cluster
@@ -52,6 +53,7 @@ class Session:
         on_progress: Callable[[Progress], None] | None = None,
         notify: Callable[[str], None] | None = None,
         folder: str = "",
+        close_up: Draw | None = None,
     ) -> None:
         """`folder` is where the dashboard says that the results are."""
         self._folder = folder
@@ -61,6 +63,9 @@ class Session:
         self._notify = notify or (lambda message: None)
         self._roster = Roster(self._plan, self._notify, cluster.deaths)
         self._writer = None if store is None else Writer(store)
+        self._close_ups: CloseUps | None = None
+        if close_up and cluster.dashboard_link:
+            self._close_ups = CloseUps(close_up, self._send_close_up, self._notify)
         self._tickets = itertools.count()
         self._meter: RateMeter | None = None
         self._shown_at = 0.0
@@ -85,6 +90,8 @@ class Session:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
+            if self._close_ups is not None:
+                self._close_ups.close()
             if self._writer is not None:
                 # What has arrived is kept whatever went wrong, and the first error is the one told.
                 with suppress(*([RunError] if error else [])):
@@ -113,7 +120,7 @@ class Session:
             return self._run(stage, raise_if_lost)
 
     def _run(self, stage: Stage, raise_if_lost: Callable[[], None]) -> Partial:
-        gaps = self._begin(stage)
+        gaps, total = self._begin(stage), self._plan.total
         submit = partial(self._submit, self._link.pack(stage.inputs))
         dispatcher = Dispatcher(self._plan, self._roster, gaps, self._cluster.batch_size, submit)
         while True:
@@ -126,7 +133,10 @@ class Session:
             patience = TICK_SECONDS / 10 if is_lagging else TICK_SECONDS
             news: News = self._link.call("collect", job=self._job, patience=patience)
             self._take(news, dispatcher)
-            self._show(stage, news)
+            is_last = news["stage_partial"] is not None and stage.first + stage.count >= total
+            self._show(stage, news, is_last)
+            if self._close_ups is not None:
+                (self._close_ups.finish if is_last else self._close_ups.tend)(news["id_to_draw"])
             if news["stage_partial"] is not None:
                 return from_bytes(news["stage_partial"])
             self._roster.check_someone_can_work(news["workers"])
@@ -181,9 +191,11 @@ class Session:
         self._largest_batch = max(self._largest_batch, min(span.size, outcome["most_ids"]))
         self._resident[report["worker"]] = outcome["resident_bytes"]
 
-    def _show(self, stage: Stage, news: News) -> None:
+    def _send_close_up(self, close_up: CloseUp) -> None:
+        self._link.call("close_up", job=self._job, pickled=self._link.pack(close_up))
+
+    def _show(self, stage: Stage, news: News, is_last: bool) -> None:
         now, done, plan = time.monotonic(), self._stored + self._evaluated, self._plan
-        is_last = news["stage_partial"] is not None and stage.first + stage.count >= plan.total
         if now - self._shown_at < TICK_SECONDS * 0.9 and not is_last:
             return
         self._shown_at = now

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
+from orchestrator.cluster.close_up import Draw
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage, Workload
 from orchestrator.data.arrays import present, stored_values
 from orchestrator.errors import InputError, RunError
@@ -82,6 +83,11 @@ class Job(ABC):
     def replay(self, bot_id: int, window: str = "search") -> Any:
         """The trades behind one id, as something with `to_json()`."""
         raise InputError(f"a run of kind {self.kind!r} has nothing to replay")
+
+    @property
+    def close_up(self) -> Draw | None:
+        """What shows one id in detail on the dashboard, if anything does. Any thread calls it."""
+        return None
 
     def pack(self, run: RunFolder, observer: Observer) -> None:
         """Put into the folder what another machine could not know. Few kinds have any."""

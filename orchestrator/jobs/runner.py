@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from orchestrator.cluster.close_up import Draw
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
@@ -46,6 +47,7 @@ def run_search(
     folder: Path,
     observer: Observer,
     run: Path | None = None,
+    close_up: Draw | None = None,
 ) -> tuple[Outcome, "Usage"]:
     """Run the stages on all workers. Work is stored in `folder`, and is never done twice.
 
@@ -53,9 +55,9 @@ def run_search(
     """
     from orchestrator.cluster.scheduling.session import Session
 
-    store = PartitionStore(folder)
+    store, shown = PartitionStore(folder), str((run or folder).absolute())
     with Session(
-        cluster, workload, store, observer.update, observer.warn, str((run or folder).absolute())
+        cluster, workload, store, observer.update, observer.warn, shown, close_up
     ) as session:
         outcome = stages(session.run)
     return outcome, session.usage
@@ -105,7 +107,9 @@ class Runner:
             self.observer.note(f"Run folder: {run.path}")
             run.update(state="running", error=None)
             stages = partial(job.search, observer=self.observer, run=run)
-            found, used = run_search(job.workload, stages, cluster, run.path, self.observer)
+            found, used = run_search(
+                job.workload, stages, cluster, run.path, self.observer, close_up=job.close_up
+            )
             result = job.conclude(found, run, self.observer)
             heading: dict[str, Any] = {
                 "kind": job.kind,

@@ -4,18 +4,19 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import tomli_w
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.table import BotTable
+from orchestrator.cluster.close_up import CloseUp, Draw
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
 from orchestrator.engine.basket import AnyWindow, Arena, Basket, BasketWindow
-from orchestrator.engine.basket_replay import AnyReplay, replay_on
+from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.split_market import SplitMarket
@@ -29,6 +30,7 @@ from orchestrator.jobs.backtests.assumptions import (
     warn_of_funding,
 )
 from orchestrator.jobs.backtests.benches import BotSource
+from orchestrator.jobs.backtests.close_up import basket_close_up
 from orchestrator.jobs.backtests.leaderboard import (
     BY_MARKET,
     basket_summary,
@@ -260,8 +262,6 @@ class BotJob(StrategyJob):
             score_name=self.settings.objective,
             title=self.title,
             histogram_edges=(-1.0, 0.0, 1.0),
-            parts=tuple(window.symbols) if isinstance(window, BasketWindow) else (),
-            parts_title="The best bot's return on each market",
         )
 
     @cached_property
@@ -412,6 +412,14 @@ class BotJob(StrategyJob):
     def replay(self, bot_id: int, window: str = "search") -> AnyReplay:
         self.check_id(bot_id)
         return next(replay_on(self.bots([bot_id]), self.window(window), self.settings))
+
+    @property
+    def close_up(self) -> Draw | None:
+        return self._basket_close_up if isinstance(self.market, Basket) else None
+
+    def _basket_close_up(self, bot_id: int) -> CloseUp:
+        # The search window alone: a look at the holdout would go unrecorded.
+        return basket_close_up(bot_id, cast(BasketReplay, self.replay(bot_id)))
 
 
 def _check_market_rows(flag: str, count: int, market: Arena) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orchestrator.cluster.top_k import NOTHING, best_indices, merge
-from orchestrator.cluster.workload import PARTS, Batch, FetchRows, Partial, Plan, joined
+from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
 from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows, of_bots
@@ -141,10 +141,8 @@ class BotEvaluator:
         records = self.device.download(results.take(best))
         top = np.empty(len(records), _TOP_ROW)
         if isinstance(bots, BasketBots):
-            returns = self.device.download(bots.returns[best])
-            by_market = [("markets_gained", "i8"), (PARTS, "f4", (self._markets,))]
-            top = np.empty(len(records), _TOP_ROW.descr + by_market)
-            top["markets_gained"], top[PARTS] = (returns > 0).sum(axis=1), returns
+            top = np.empty(len(records), [*_TOP_ROW.descr, ("markets_gained", "i8")])
+            top["markets_gained"] = (self.device.download(bots.returns[best]) > 0).sum(axis=1)
         top["id"] = first + self.device.download(best)
         top["score"], top["key"] = records["fitness_score"], records["trades_hash"]
         for name in _SHOWN:

@@ -1,0 +1,71 @@
+"""What the dashboard shows of a basket's best bot: its combined curve, and each market's trades."""
+
+import numpy as np
+
+from orchestrator.cluster.close_up import CloseUp, Component, TableColumn, Trace
+from orchestrator.data.arrays import Times
+from orchestrator.data.bars import Floats
+from orchestrator.engine.basket_replay import BasketReplay
+from orchestrator.engine.replay import Replay
+from orchestrator.figures import BOT_FIGURES, figure, metric, moment, price
+from orchestrator.kernels.trading.structures import REASONS
+from orchestrator.statistics.curves import thin
+from orchestrator.statistics.market_shares import ranked_markets, shares_of
+
+# The scheduler holds all markets' curves and trades, so many markets get fewer each.
+_MOST_POINTS, _POINTS_IN_ALL = 1000, 100_000
+_MOST_TRADES, _TRADES_IN_ALL = 500, 40_000
+
+
+def basket_close_up(bot_id: int, replay: BasketReplay) -> CloseUp:
+    shares, count = shares_of(replay.by_market), replay.accounts
+    points = min(_MOST_POINTS, _POINTS_IN_ALL // count)
+    trades = min(_MOST_TRADES, _TRADES_IN_ALL // count)
+    parts = {
+        symbol: _part(symbol, shares[symbol], own, points, trades)
+        for symbol, own in zip(replay.markets, replay.each_market(), strict=True)
+    }
+    returns = replay.equity / replay.settings.balance - 1
+    title = f"Bot {bot_id} on all markets: {metric('total_return').text(returns[-1])}"
+    gains = sum(share > 0 for share in shares.values())
+    return CloseUp(
+        bot_id,
+        _curve(title, replay.window.time, returns, _MOST_POINTS),
+        "The curve is the mean of the markets' accounts. The table above has the worst market's "
+        "drawdown, and a Sharpe ratio combined from the markets' own.",
+        "Market",
+        f"Each market's share: {gains:,} of {count:,} gained",
+        [parts[symbol] for symbol in ranked_markets(replay.by_market)],
+    )
+
+
+def _curve(title: str, times: Times, returns: Floats, points: int) -> Trace:
+    kept = thin(returns, points)
+    return Trace(title, times[kept], returns[kept])
+
+
+def _part(symbol: str, share: float, replay: Replay, points: int, most: int) -> Component:
+    bars, count, trades = replay.window.bars, len(replay.positions), replay.positions[-most:]
+    times = bars.time.astype("datetime64[s]" if bars.interval_seconds % 60 else "datetime64[m]")
+    table = [
+        TableColumn("#", np.arange(count - len(trades), count) + 1),
+        TableColumn("Side", np.where(trades["side"] > 0, "long", "short")),
+        TableColumn("Entered", times[trades["entry_bar"]], moment),
+        TableColumn("Left", times[trades["exit_bar"]], moment),
+        TableColumn("Entry", trades["entry_price"], price),
+        TableColumn("Exit", trades["exit_price"], price),
+        TableColumn("Quantity", trades["quantity"], price),
+        TableColumn("Profit", trades["pnl"], figure),
+        TableColumn("Reason", np.array(REASONS, object)[trades["reason"]]),
+    ]
+    caption = ", ".join(
+        f"{metric(key).title if not place else metric(key).name} "
+        f"{metric(key).text(replay.metrics[key])}"
+        for place, key in enumerate(BOT_FIGURES)
+    )
+    caption += f". These are the last {len(trades):,}" * (len(trades) < count)
+    returns = replay.equity / replay.settings.balance - 1
+    curve = _curve(f"On {symbol} alone", bars.time, returns, points)
+    return Component(
+        symbol, share, curve, f"{caption}. Times are UTC." if count else "No trades.", table
+    )
