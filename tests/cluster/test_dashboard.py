@@ -10,6 +10,8 @@ import pytest
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage
 from tests.cluster.stand_in import StandIn, expected_ids
+from tests.commands import document, write_prices
+from tests.markets import uneven_markets
 
 playwright = pytest.importorskip("playwright.sync_api")
 pytestmark = [
@@ -19,6 +21,9 @@ pytestmark = [
 
 CHART_DATA = """() => Object.assign({}, ...[...Bokeh.documents[0].all_models]
     .filter(model => model.type == "ColumnDataSource").map(model => model.data))"""
+# In millionths, the lowest first.
+CURVE_ENDS = """() => [...Bokeh.documents[0].all_models].filter(model => model.data?.gain)
+    .map(model => Math.round(model.data.gain.at(-1) * 1e6)).sort((a, b) => a - b)"""
 
 
 @pytest.fixture
@@ -114,3 +119,44 @@ def test_sixteen_workers_fit_a_phone_and_a_lost_server_is_said(start, page, tmp_
     process.kill()
     page.locator("h1", has_text="disconnected").wait_for()
     assert not any(word in page.inner_text(".figures") for word in ("left", "bots/s"))
+
+
+def test_a_baskets_best_bot_opens_down_to_one_markets_trades(start, page, tmp_path):
+    errors, odd = [], "<i>$$x$$&amp;"
+    page.on("pageerror", lambda error: errors.append(error))
+    (tmp_path / "prices").mkdir()
+    for bars in uneven_markets():
+        write_prices(tmp_path / "prices" / f"{bars.symbol.replace('LATE', odd)}.csv", bars)
+    line = "submit --data prices --symbols all --bots 600 --min-trades 10 --device cpu --out r"
+    flags = ["--dashboard", "127.0.0.1:0", "--keep-dashboard"]
+    process = start([sys.executable, "-m", "orchestrator", *line.split(), *flags])
+    page.goto(process.says(r"http\S+"))
+    page.get_by_text("The best in detail").wait_for()
+    process.says("Next")
+
+    best = document("top", tmp_path / "r")["top"][0]
+    replay = ["replay", tmp_path / "r", "--bot", best["bot_id"], "--window", "search"]
+    returns = {
+        symbol: own["metrics"]["total_return"]
+        for symbol, own in best["markets"].items()
+        if own["metrics"]
+    }
+    charts = page.evaluate(CHART_DATA)
+    assert odd in returns and charts["name"] == sorted(returns, key=returns.get, reverse=True)
+    assert charts["share"] == pytest.approx([returns[name] / 4 for name in charts["name"]])
+
+    for symbol in returns:
+        trades = document(*replay, "--symbol", symbol)["trades"]
+        page.get_by_label("Market").select_option(symbol)
+        page.wait_for_function(
+            f"ends => JSON.stringify(({CURVE_ENDS})()) == JSON.stringify(ends)",
+            arg=sorted(round(x * 1e6) for x in (returns[symbol], best["metrics"]["total_return"])),
+        )
+        playwright.expect(page.locator(".scrolls td:nth-child(2)")).to_have_text(
+            [trade["side"] for trade in trades], timeout=120_000
+        )
+        profits = page.locator(".scrolls td:nth-child(8)").all_inner_texts()
+        assert [float(text.replace(",", "")) for text in profits] == pytest.approx(
+            [trade["pnl"] for trade in trades], abs=0.51, rel=0.01
+        )
+    assert errors == [] and page.locator("i").count() == 0

@@ -6,9 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
+from orchestrator.cluster.close_up import CloseUp, Trace
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling import dispatcher, worker_roster
@@ -314,3 +316,25 @@ def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_job(cluster):
             on_progress=lambda now: (seen.append(now), Unlucky()),
         )
     assert seen[-1].done < slow.total and sys.unraisablehook is hook
+
+
+def test_a_job_that_nobody_watches_draws_only_its_final_best(cluster):
+    drawn = []
+
+    def draw(id_):
+        drawn.append(id_)
+        return CloseUp(id_, Trace("", np.zeros(0, "datetime64[s]"), np.zeros(0)), "", "", "", [])
+
+    with Session(replace(cluster, batch_size=100), StandIn(total=2000), close_up=draw) as session:
+        session.run(Stage(0, 1000))
+        assert drawn == []
+        session.run(Stage(1000, 1000))
+    assert drawn == expected_ids(0, 2000, 1)
+
+
+def test_a_close_up_that_fails_costs_only_the_charts(cluster):
+    warnings = []
+    failing = {"notify": warnings.append, "close_up": lambda id_: 1 / 0}
+    with Session(cluster, StandIn(total=2000), **failing) as session:
+        assert session.run(Stage(0, 2000)).top["id"].tolist() == expected_ids(0, 2000, 10)
+    assert warnings == ["The dashboard cannot show the best so far in detail: division by zero"]
