@@ -86,17 +86,24 @@ def _write_past_the_cache(descriptor: int, content: memoryview) -> int:
     import fcntl
 
     done, whole = 0, len(content) - len(content) % mmap.PAGESIZE
-    # Such writes must start on a page of memory too.
-    spare = pa.allocate_buffer(min(whole, _PIECE_BYTES) + mmap.PAGESIZE)
-    aligned = memoryview(spare).cast("B")[-spare.address % mmap.PAGESIZE :]
     flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
     try:
         fcntl.fcntl(descriptor, fcntl.F_SETFL, flags | os.O_DIRECT)
-        while size := min(whole - done, _PIECE_BYTES):
-            aligned[:size] = content[done : done + size]
-            done += os.pwrite(descriptor, aligned[:size], done)
+        while done < whole:
+            done += os.pwrite(descriptor, _aligned(content[done:whole]), done)
     except OSError as error:
         if error.errno != errno.EINVAL:  # which is how a file system declines
             raise
     fcntl.fcntl(descriptor, fcntl.F_SETFL, flags)
     return done
+
+
+def _aligned(content: memoryview) -> memoryview:
+    """All of it, or a copy of its start, since such writes must begin on a page of memory too."""
+    if pa.py_buffer(content).address % mmap.PAGESIZE == 0:
+        return content
+    size = min(len(content), _PIECE_BYTES)
+    spare = pa.allocate_buffer(size + mmap.PAGESIZE)
+    piece = memoryview(spare).cast("B")[-spare.address % mmap.PAGESIZE :][:size]
+    piece[:] = content[:size]
+    return piece

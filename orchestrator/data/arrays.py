@@ -65,5 +65,9 @@ def sample(column: pa.ChunkedArray, size: int = 200) -> list[str]:
 
 def arrow_column(values: NDArray[Any]) -> pa.Array:
     """Numbers or booleans; NaN becomes null."""
-    is_nan = values != values  # `from_pandas=True` finds them too, at many times the cost.
-    return pa.array(values, mask=is_nan if is_nan.any() else None)
+    if values.dtype.kind != "f" or not (is_nan := np.isnan(values)).any():
+        return pa.array(values)
+    # A mask, or `from_pandas=True`, would be read one value at a time.
+    buffers = np.packbits(~is_nan, bitorder="little"), np.ascontiguousarray(values)
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), list(map(pa.py_buffer, buffers)))

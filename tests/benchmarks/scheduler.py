@@ -31,7 +31,8 @@ from tests.benchmarks.standard import search_job, standard_bars
 ROW = np.dtype([("id", "i8"), ("score", "f8"), ("key", "u8"), ("metrics", "f8", 32)])
 HISTOGRAM = [1] * 256
 BATCH = 2**21  # bots: what a card of 16 GB has room for
-FREE_BOTS = {"none": 2**31, "profitable": 2**28, "all": 2**25}
+# Enough that touching each process's memory for the first time is a small part.
+FREE_BOTS = {"none": 2**31, "profitable": 2**29, "all": 2**27}
 
 WORKERS = """
 import asyncio, logging, sys

@@ -1,4 +1,5 @@
 import errno
+import mmap
 import os
 import shutil
 
@@ -16,9 +17,12 @@ CONTENT = np.random.default_rng(0).bytes(5 * 2**16 + 123)
 
 
 @pytest.mark.parametrize("size", [0, 100, 2**16, len(CONTENT)])
-def test_a_file_of_any_length_is_written_whole(tmp_path, monkeypatch, size):
+@pytest.mark.parametrize("offset", [0, 3])
+def test_a_file_of_any_length_is_written_whole(tmp_path, monkeypatch, size, offset):
     monkeypatch.setattr(inbox, "_PIECE_BYTES", 2**17)
-    write_through(tmp_path / "file", CONTENT[:size])
+    pages = mmap.mmap(-1, offset + len(CONTENT))
+    pages[offset:] = CONTENT
+    write_through(tmp_path / "file", memoryview(pages)[offset:][:size])
     assert (tmp_path / "file").read_bytes() == CONTENT[:size]
 
 
