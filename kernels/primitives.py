@@ -51,6 +51,24 @@ def times(a: float, b: float) -> float:
     return float(a) * float(b)
 
 
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not is_cuda(builder):
+            start = context.make_array(array)(context, builder, values[0]).data
+            place = builder.bitcast(builder.gep(start, [values[1]]), cgutils.voidptr_t)
+            shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+            hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+            builder.call(hint, [place, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+@primitive(_prefetch)
+def prefetch(array: Any, index: int) -> None:
+    """Have a CPU start to load `array.flat[index]`. A GPU runs other threads while it waits."""
+
+
 def _trailing_zeros(typing: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)

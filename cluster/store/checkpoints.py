@@ -4,9 +4,10 @@ It is a line with the CRC-32 of the rest, a line of JSON, and the bytes of a Par
 """
 
 import json
-import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from zlib_ng import zlib_ng
 
 from orchestrator.cluster.top_k import from_bytes, to_bytes
 from orchestrator.cluster.workload import Partial
@@ -27,13 +28,13 @@ class Checkpoint:
 def write_checkpoint(path: Path, checkpoint: Checkpoint, partial: Partial) -> None:
     body = json.dumps(asdict(checkpoint)).encode() + b"\n" + to_bytes(partial)
     with replacing(path) as scratch:
-        scratch.write_bytes(b"%08x\n" % zlib.crc32(body) + body)
+        scratch.write_bytes(b"%08x\n" % zlib_ng.crc32(body) + body)
 
 
 def read_checkpoint(path: Path) -> tuple[Checkpoint, Partial]:
     """Raises ValueError if the file is damaged."""
     checksum, _, body = path.read_bytes().partition(b"\n")
-    if not body or checksum != b"%08x" % zlib.crc32(body):
+    if not body or checksum != b"%08x" % zlib_ng.crc32(body):
         raise ValueError(f"{path} is damaged")
     header, _, partial = body.partition(b"\n")
     return Checkpoint(**json.loads(header)), from_bytes(partial)
@@ -53,5 +54,5 @@ def file_crc(path: Path) -> int:
     crc = 0
     with path.open("rb") as file:
         while chunk := file.read(2**20):
-            crc = zlib.crc32(chunk, crc)
+            crc = zlib_ng.crc32(chunk, crc)
     return crc

@@ -1,11 +1,11 @@
 """A batch's rows as bytes, on their way from a worker to the disk."""
 
-import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from zlib_ng import zlib_ng
 
 # Fewer travel as they are and share a file with other batches', so that files don't pile up.
 FEWEST_FOR_A_PARTITION = 4096
@@ -39,7 +39,7 @@ def encode_partition(rows: pa.Table) -> Partition:
         write_statistics=rows.column_names[:1],
     )
     content = memoryview(sink.getvalue() if room is None else room[: sink.tell()]).cast("B")
-    return Partition(content, zlib.crc32(content))
+    return Partition(content, zlib_ng.crc32(content))
 
 
 def _room_for(rows: pa.Table) -> pa.Buffer | None:
