@@ -36,4 +36,4 @@ class ReceiveBuffers:
             block = np.empty(BLOCK_BYTES, np.uint8)
         part = block[:size]
         weakref.finalize(part, self._idle.append, block)
-        return memoryview(part)
+        return part.data

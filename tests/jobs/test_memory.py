@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from orchestrator.bots.numbering import Numbering
+from orchestrator.cluster import gpu_speeds
 from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.bars import Bars
@@ -171,6 +172,19 @@ def test_the_estimate_adds_up(prices):
     assert client < peak["total_bytes"] <= client + estimate["workers"] * worker
     assert estimate["seconds"] == pytest.approx(sum(estimate[f"{s}_seconds"] for s in steps))
     assert estimate["seconds"] > estimate["searching_seconds"] > 0
+
+
+def test_a_gpus_time_is_given_only_once_it_has_been_timed(monkeypatch, tmp_path):
+    layout = WorkerLayout("cuda", 4, gpu_bytes=16 * GIB, cards=("A card",) * 4)
+    monkeypatch.setattr(footprint, "choose_layout", lambda options, plan: layout)
+    monkeypatch.setattr(gpu_speeds, "_folder", lambda: tmp_path)
+    line = "estimate", "--bots", "1e9", "--keep", "none"
+    assert document(*line)["seconds"] is None and "orchestrator devices" in command(*line).out
+    worth_fifty = {"core_seconds": 100, "card_seconds": 2, "cards": 1}
+    timing = gpu_speeds.Timing("search", is_warm=True, compiled="search", **worth_fifty)
+    gpu_speeds.remember("A card", timing)
+    estimate = document(*line)
+    assert estimate["searching_seconds"] == pytest.approx(estimate["core_seconds"] / 200)
 
 
 def test_a_worker_in_the_client_takes_its_tables(monkeypatch):

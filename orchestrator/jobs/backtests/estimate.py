@@ -3,7 +3,11 @@
 import time
 from typing import Any
 
+from orchestrator.cluster.gpu_speeds import recall
+from orchestrator.cluster.launch.device_forecast import forecast
+from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.cluster.options import ClusterOptions
+from orchestrator.cluster.workload import Plan
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.footprint import check_machine
 from orchestrator.jobs.strategy_job import SHORTLIST
@@ -16,7 +20,7 @@ _CONCLUDING_TABLES = 3.0  # confirming, the verdict and the report
 def estimate_job(
     job: BotJob, options: ClusterOptions, reading_seconds: float = 0.0
 ) -> dict[str, Any]:
-    """Time comes from a sample on one core of this machine, so it is null for other devices."""
+    """Time comes from a sample on one core of this machine, and a GPU's from its earlier runs."""
     check_machine(job.demands, options, job.rough_plan)
     started = time.thread_time()
     job.tapes  # noqa: B018
@@ -30,7 +34,7 @@ def estimate_job(
     preparing = reading_seconds + _PREPARING_TABLES * tables_seconds
     preparing += len(pilot.results) * pilot.seconds_alone
     concluding = _CONCLUDING_TABLES * tables_seconds + confirmed * pilot.seconds_alone
-    searching = core_seconds / layout.workers if layout and device == "cpu" else None
+    searching = _searching_seconds(plan, layout) if layout else None
     return {
         "bots": plan.total,
         "synthetic": job.market.bars.synthetic,
@@ -47,3 +51,13 @@ def estimate_job(
         "concluding_seconds": concluding,
         "seconds": None if searching is None else preparing + searching + concluding,
     }
+
+
+def _searching_seconds(plan: Plan, layout: WorkerLayout) -> float | None:
+    """None for GPUs whose speed would be a guess."""
+    if layout.device == "cpu":
+        return plan.total * plan.seconds_per_id / layout.workers
+    if not layout.cards:
+        return None
+    expected = forecast(plan, 1, list(map(recall, layout.cards)), is_running=True)
+    return None if expected.is_guess else expected.work_seconds

@@ -32,6 +32,8 @@ def print_estimate(estimate: dict[str, Any]) -> None:
         one_core = format_duration(estimate["core_seconds"])
         print(f"Time: {one_core} on one core of this machine; other devices are not measured.")
         print(f"Add {client}.")
+        if estimate["device"] == "cuda" and estimate["worker_bytes"]:
+            print("Once `orchestrator devices` has timed the GPUs, this gives their time.")
     else:
         workers = count_workers(estimate["workers"], estimate["device"])
         print(f"Time: about {format_duration(estimate['seconds'])} on {workers}, plus start-up.")
