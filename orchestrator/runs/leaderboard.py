@@ -74,6 +74,7 @@ def describe_mishaps(row: dict[str, Any]) -> str:
     for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"] or {})):
         if count := metrics.get("liquidations"):
             times = {1: "once", 2: "twice"}.get(count, f"{count:,} times")
-            mishaps.append(f"liquidated {times} in the {window}")
+            is_said = bool(mishaps) and mishaps[-1].startswith("liquidated")
+            mishaps.append(f"{'liquidated ' * (not is_said)}{times} in the {window}")
         mishaps += [f"ruined in the {window}"] * bool(metrics.get("ruined"))
     return f"was {' and '.join(mishaps)}." if mishaps else ""

@@ -12,13 +12,14 @@ from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import bars_a_year
-from orchestrator.kernels.trading.structures import AT_OPEN
+from orchestrator.kernels.trading.structures import AT_OPEN, STOP
 from orchestrator.statistics.curves import market_growth, returns_of
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
 from orchestrator.statistics.sharpe import sharpe_ratio
-from orchestrator.statistics.ticks import ticks_of
+from orchestrator.statistics.ticks import ticks_of, usual_leap
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.statistics.verdict_text import describe_leap
 
 _BASKET_NOTES = [
     "These Sharpe ratios are of the basket's one series of returns, so they differ from the "
@@ -53,6 +54,11 @@ def judge_bots(
     )
     holdout = None if held_out is None else _replay_holdout(bots, held_out, settings)
     verdict = judge(search, holdout, seed, past)
+    confirmed = [
+        bot for bot, row in zip(bots, verdict["finalists"], strict=True) if row["confirmed"]
+    ]
+    if held_out is not None and (leap := _costly_leap(confirmed, held_out, settings)):
+        verdict["text"] += f" {describe_leap(leap)}"
     if is_basket:
         verdict["notes"] += _BASKET_NOTES
     return verdict
@@ -99,6 +105,33 @@ def _tick_tolls(
 
     each_bot = [window.mean_return(map(tolls, _markets(replay), charged)) for replay in replays]
     return largest, np.column_stack(each_bot)
+
+
+def _costly_leap(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> float:
+    """The largest leap, if paying leaps at their stops would halve the gain of any of the bots."""
+    leaps = [usual_leap(member.bars) for member in window.members] if bots else []
+    unpaid = [max(leap - settings.slippage.value, 0.0) for leap in leaps]
+    if not any(unpaid):
+        return 0.0
+    for bot, replay in zip(bots, replay_on(bots, window, settings), strict=True):
+        stopped = (_filled_at_stops(bot, own) for own in _markets(replay))
+        if window.mean_return(map(np.multiply, stopped, unpaid)).sum() > replay.returns.sum() / 2:
+            return max(leaps)
+    return 0.0
+
+
+def _filled_at_stops(bot: Bot, replay: Replay) -> Floats:
+    """The value that each bar fills at a stop's own level, over the balance before it."""
+    positions, count = replay.positions, len(replay.window)
+    worth = positions["quantity"] * positions["entry_price"]
+    is_stopped = (positions["reason"] == STOP) & (positions["phase"] != AT_OPEN)
+    money = np.bincount(positions["exit_bar"], worth * is_stopped, count)
+    if bot.entry is not None and bot.entry.order == "stop":
+        at_open = replay.window.bars.open[positions["entry_bar"]]
+        at_open = at_open * (1 + positions["side"] * replay.settings.slippage.value)
+        is_at_level = ~np.isclose(positions["entry_price"], at_open, rtol=1e-9, atol=0)
+        money = money + np.bincount(positions["entry_bar"], worth * is_at_level, count)
+    return _over_balance(money.astype(float), replay)
 
 
 def sketch_bots(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Sketch:

@@ -22,15 +22,16 @@ def ranked_markets(markets: ByMarket) -> list[str]:
 
 
 def describe_gains(markets: ByMarket) -> str:
-    def gained(window: str) -> str | None:
+    def gained(window: str, noun: str = "") -> str | None:
         returns = [
             each[window]["total_return"] or 0.0 for each in markets.values() if each.get(window)
         ]
-        return f"{sum(gain > 0 for gain in returns):,} of {len(returns):,}" if returns else None
+        noun += "s" * (bool(noun) and len(returns) > 1)
+        count = f"{sum(gain > 0 for gain in returns):,} of {len(returns):,} {noun}"
+        return count.rstrip() if returns else None
 
-    searched, held_out = gained("metrics"), gained("holdout")
-    if searched and held_out:
-        return f"It gained on {searched} markets in the search, and on {held_out} in the holdout."
-    if held_out:
-        return f"It gained on {held_out} markets in the holdout."
-    return f"It gained on {searched} markets." if searched else "None of them has enough bars."
+    searched = gained("metrics", "market")
+    if held_out := gained("holdout", "" if searched else "market"):
+        in_search = f"{searched} in the search, and on " if searched else ""
+        return f"It gained on {in_search}{held_out} in the holdout."
+    return f"It gained on {searched}." if searched else "None of them has enough bars."

@@ -208,6 +208,15 @@ def _named(names: Sequence[str]) -> str:
     return _listed(names[-_NAMED_RUNS:] + [f"{unnamed:,} more"] * (unnamed > 0))
 
 
+def describe_leap(leap: float) -> str:
+    rate = _rate_above(leap)
+    return (
+        f"Beware: these prices seem to leap about {rate} past a stop, which is more than the "
+        "slippage assumed, and could explain half of the gain or more. Search again with "
+        f"--slippage {rate} before you trust it."
+    )
+
+
 def _rate_above(share: float) -> str:
     """As a flag takes it, rounded up to two digits."""
     digits = max(0, 1 - math.floor(math.log10(100 * share)))

@@ -48,16 +48,18 @@ def print_findings():
         ("preset, on noise", fx, 0, CURRENCY),
         ("preset, on noise too wild for its slippage", fx, 0, COIN),
     ):
-        edges, shares = 0, []
+        edges, warned, shares = 0, 0, []
         for seed in range(100, 100 + MARKETS):
             bars = synthetic_market(seed, BARS, effect=effect, usual=usual, hours=HOURS)
             job = search_job(bars, bots=BOTS, holdout="20%", **settings)
             rows = job.confirm(search_here(job).top[:FINALISTS])
-            edges += job.verdict(rows, job.total)["edge"]
+            verdict = job.verdict(rows, job.total)
+            edges, warned = edges + verdict["edge"], warned + ("--slippage" in verdict["text"])
             entered = job.replay(rows[0]["bot_id"]).positions["entry_bar"]
             shares.append(np.isin(entered % 96 // 4, range(HOURS.start - 1, HOURS.stop)).mean())
         print(
-            f"{name}: an edge in {edges} of {MARKETS} markets; the best bot makes "
+            f"{name}: an edge in {edges} of {MARKETS} markets, {warned} with a warning of "
+            "slippage; the best bot makes "
             f"{np.median(shares):.0%} of its entries in those hours or the one before (median)",
             flush=True,
         )
