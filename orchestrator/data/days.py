@@ -27,7 +27,8 @@ class TradingDay:
         """
         shift = np.timedelta64(self.minutes - 24 * 60 * (self.minutes >= 12 * 60), "m")
         first, last = time[[0, -1]].astype("datetime64[D]")
-        dates = np.arange(first - 2, last + 3).astype("datetime64[us]")
+        one_day = np.timedelta64(1, "D")
+        dates = np.arange(first - 2 * one_day, last + 3 * one_day, one_day).astype("datetime64[us]")
         openings = to_utc(dates + shift, self.zone)[0]
         day = np.searchsorted(openings, time, "right") - 1
         if timeframe.seconds >= DAY:

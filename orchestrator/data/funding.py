@@ -95,7 +95,7 @@ def unfunded(bars: Bars, hours: int = USUAL_HOURS) -> list[str]:
     unknown = np.isnan(bars.extras[FUNDING_COLUMN])
     known = np.concatenate([bars.time[:1], bars.time[~unknown], bars.time[-1:]])
     passed = np.diff(np.searchsorted(bars.time, known))
-    spans = np.where(passed > 1, np.diff(known), np.timedelta64(0))
+    spans = np.where(passed > 1, np.diff(known), np.timedelta64(0, "D"))
     if spans.max() <= np.timedelta64(hours, "h"):
         return []
     since, until = known[spans.argmax() :][:2]

@@ -70,7 +70,7 @@ def role_of(row: dict[str, Any], result: dict[str, Any]) -> str:
 
 def describe_mishaps(row: dict[str, Any]) -> str:
     """What a row's Sharpe ratio does not show, to follow the bot's name. Blank if nothing."""
-    mishaps = []
+    mishaps: list[str] = []
     for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"] or {})):
         if count := metrics.get("liquidations"):
             times = {1: "once", 2: "twice"}.get(count, f"{count:,} times")

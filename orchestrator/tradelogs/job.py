@@ -183,7 +183,8 @@ class TradeGridJob(StrategyJob):
         grid = self.grid
         invalid = grid.ladders.count - grid.ladders.valid_count
         observer.note(
-            f"Grid: {grid.valid_count:,} combinations, {grid.filter_count:,} of filters by "
+            f"Grid: {grid.valid_count:,} combination{'s' * (grid.valid_count != 1)}, "
+            f"{grid.filter_count:,} of filters by "
             f"{grid.ladders.valid_count:,} of exits"
             + (f"; {invalid:,} ladders are out of order, and skipped." if invalid else ".")
         )

@@ -42,7 +42,7 @@ def link_by_index(log: LogTable, prices: Prices) -> Runs:
     log.refuse(end, last < first, f"is before {start}, so the trade has no prices; correct it")
     for breaks, fault in (
         (np.diff(prices.ticker_of_row) != 0, "into another ticker; the last index is included"),
-        (np.diff(prices.time) < np.timedelta64(0), "back in time; put the oldest price first"),
+        (np.diff(prices.time) < np.timedelta64(0, "D"), "back in time; put the oldest price first"),
     ):
         places = np.flatnonzero(breaks)
         crosses = np.searchsorted(places, first) != np.searchsorted(places, last)

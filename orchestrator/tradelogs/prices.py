@@ -66,11 +66,11 @@ class Prices:
 
     def in_order(self) -> Self:
         """By ticker, then by time."""
-        backwards, change = np.diff(self.time) < np.timedelta64(0), np.diff(self.ticker_of_row)
+        backwards, change = np.diff(self.time) < np.timedelta64(0, "D"), np.diff(self.ticker_of_row)
         if not np.any((change < 0) | (backwards & (change == 0))):
             return self
         rows = np.arange(len(self))
-        if backwards.sum() > np.sum(np.diff(self.time) > np.timedelta64(0)):
+        if backwards.sum() > np.sum(np.diff(self.time) > np.timedelta64(0, "D")):
             rows = rows[::-1]  # Newest first, so prices of one instant are reversed too.
         rows = rows[np.lexsort((self.time[rows], self.ticker_of_row[rows]))]
         tickers, time, values = self.ticker_of_row[rows], self.time[rows], self.values[rows]

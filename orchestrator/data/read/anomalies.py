@@ -61,7 +61,7 @@ def _beyond_closing_days(time: Times, before: Integers) -> Integers:
     days = by_trading_day(time).astype("datetime64[D]")
     if np.is_busday(days).mean() < 0.99:  # an exchange may hold a rare session on a Saturday
         return before
-    missed = np.busday_count(days[before] + 1, days[before + 1])
+    missed = np.busday_count(days[before] + np.timedelta64(1, "D"), days[before + 1])
     return np.extract((missed > 0) & ~_are_holidays(time, missed), before)
 
 
@@ -88,7 +88,7 @@ def _beyond_closing_hours(time: Times, before: Integers) -> Integers:
     # In a file of two sessions, its own ends show the closing hours.
     own_ends = (time[[-1, 0]] - time[[-1, 0]].astype("datetime64[D]")).astype(np.int64)
     recurs |= is_long & (spans < DAY) & (clocks == own_ends).all(axis=1)
-    missed = np.maximum(np.busday_count(days[:, 0] + 1, days[:, 1]), 0)
+    missed = np.maximum(np.busday_count(days[:, 0] + np.timedelta64(1, "D"), days[:, 1]), 0)
     # So is one that ends as they do: a weekend, or a holiday or early close.
     reopens = np.isin(clocks[:, 1], clocks[recurs, 1])
     weekend = (missed == 0) & (spans > DAY) & np.isin(clocks[:, 0], clocks[recurs, 0])

@@ -35,7 +35,7 @@ def numbers_as_times(values: NDArray[Any], unit: str | None) -> tuple[Times, boo
         # Near 1970 a count is small in every unit, so the largest speaks for all.
         nanoseconds[:] = nanoseconds.min()
     times = _since_1970(values, nanoseconds)
-    times[np.abs(values * (nanoseconds / 1e9)) > _SECONDS_TO_2100] = np.datetime64("NaT")
+    times[np.abs(values * (nanoseconds / 1e9)) > _SECONDS_TO_2100] = np.datetime64("NaT", "D")
     _reject_strays(times)
     if 0 <= low < 86_400 and not np.isnat(times).any():
         return None  # a count from the start of the series, in no telling what unit
@@ -54,7 +54,7 @@ def _reject_strays(times: Times) -> None:
     if early.any() and not early.all():
         later = times[~early & ~np.isnat(times)]
         if len(later) and later.min() - times[early].max() > np.timedelta64(5 * 365, "D"):
-            times[early] = np.datetime64("NaT")
+            times[early] = np.datetime64("NaT", "D")
 
 
 def _since_1970(values: NDArray[Any], nanoseconds: Integers) -> Times:
@@ -65,7 +65,7 @@ def _since_1970(values: NDArray[Any], nanoseconds: Integers) -> Times:
     times: Times = (whole.astype(np.int64) * nanoseconds // 1000 + fraction).astype(
         "datetime64[us]"
     )
-    times[too_large] = np.datetime64("NaT")
+    times[too_large] = np.datetime64("NaT", "D")
     return times
 
 
@@ -95,5 +95,5 @@ def _calendar_digits(values: NDArray[Any], low: float, high: float) -> Times | N
     if digits > 8 and (valid.mean() < 0.9 or low < 1900 * scale):
         return None
     clock = ((hour * 60 + minute) * 60 + second).astype("timedelta64[s]")
-    times: Times = np.where(valid, days.astype("datetime64[us]") + clock, np.datetime64("NaT"))
+    times: Times = np.where(valid, days.astype("datetime64[us]") + clock, np.datetime64("NaT", "D"))
     return times

@@ -101,7 +101,7 @@ def _read_column(
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         unit = getattr(kind, "unit", "D" if pa.types.is_date32(kind) else "ms")
         local = stored_values(column).astype(f"datetime64[{unit}]").astype("datetime64[us]")
-        local[~present(column)] = np.datetime64("NaT")
+        local[~present(column)] = np.datetime64("NaT", "D")
         if as_written and getattr(kind, "tz", None):
             return _Written(to_local(local, parse_zone(kind.tz)))
         return _Written(local, (UTC if getattr(kind, "tz", None) else None,))
@@ -172,7 +172,7 @@ def _from_iso(text: pa.ChunkedArray) -> _Written | None:
             local = stored_values(text.cast(kind)).astype("datetime64[us]")
         except pa.ArrowInvalid:
             continue
-        local[~present(text)] = np.datetime64("NaT")
+        local[~present(text)] = np.datetime64("NaT", "D")
         return _Written(local, (zone,))
     return None
 
@@ -245,7 +245,7 @@ def _add_clock(table: SourceTable, name: str, days: _Written, has_zone: bool) ->
     midnights = days.local.astype("datetime64[D]").astype("datetime64[us]")
     if pa.types.is_time(column.type) or pa.types.is_duration(column.type):
         spans = stored_values(column).astype(f"timedelta64[{column.type.unit}]")
-        local = np.where(present(column), midnights + spans, np.datetime64("NaT"))
+        local = np.where(present(column), midnights + spans, np.datetime64("NaT", "D"))
         return replace(days, local=local.astype("datetime64[us]"))
     if looks_numeric(column):
         return replace(days, local=midnights + _clock_digits(table, name))
@@ -257,7 +257,7 @@ def _add_clock(table: SourceTable, name: str, days: _Written, has_zone: bool) ->
     filled = present(column) & ~matches(column, MISSING)
     wrong = ~present(parts[0]) | (np.isnat(written.local) & ~np.isnat(midnights))
     _refuse(table, name, filled & wrong, "is not a time of day; correct it")
-    written.local[~filled] = np.datetime64("NaT")
+    written.local[~filled] = np.datetime64("NaT", "D")
     return written
 
 
@@ -273,4 +273,4 @@ def _clock_digits(table: SourceTable, name: str) -> NDArray[np.timedelta64]:
     wrong = (digits != values) | (full < 0) | (full > 240_000) | (minute > 59) | (second > 59)
     _refuse(table, name, filled & wrong, "is not a time of day; correct it")
     spans = ((hour * 60 + minute) * 60 + second).astype("timedelta64[s]")
-    return np.where(filled, spans, np.timedelta64("NaT"))
+    return np.where(filled, spans, np.timedelta64("NaT", "D"))

@@ -61,7 +61,7 @@ def to_utc(local: Times, zone: tzinfo) -> tuple[Times, Mask]:
     if (fixed := zone.utcoffset(None)) is not None:
         return local - np.timedelta64(fixed // _MICROSECOND, "us"), skipped
     known = np.flatnonzero(~np.isnat(local))
-    if 2 * np.count_nonzero(np.diff(local[known]) < np.timedelta64(0)) > len(known):
+    if 2 * np.count_nonzero(np.diff(local[known]) < np.timedelta64(0, "D")) > len(known):
         known = known[::-1]
     days, day_of_row = np.unique(local[known].astype("datetime64[D]"), return_inverse=True)
     midnights = days.astype("datetime64[us]")
@@ -85,7 +85,8 @@ def to_local(time: Times, zone: tzinfo) -> Times:
     """What the zone's clocks showed."""
     known = np.flatnonzero(~np.isnat(time))
     days, day_of_row = np.unique(time[known].astype("datetime64[D]"), return_inverse=True)
-    at_start, at_end = (_shifts((days + end).astype("datetime64[us]"), zone) for end in (0, 1))
+    ends = days, days + np.timedelta64(1, "D")
+    at_start, at_end = (_shifts(end.astype("datetime64[us]"), zone) for end in ends)
     changing = known[(at_start != at_end)[day_of_row]]
     shifts = np.zeros(len(time), np.int64)
     shifts[known] = at_start[day_of_row]

@@ -94,7 +94,7 @@ def assert_sound_or_refused(read):
     except InputError as error:
         assert len(str(error)) < 700
         return
-    assert len(bars) and (np.diff(bars.time) > np.timedelta64(0)).all()
+    assert len(bars) and (np.diff(bars.time) > np.timedelta64(0, "us")).all()
     assert np.isfinite(bars.high).all() and (bars.low > 0).all()
     assert (bars.high >= np.maximum(bars.open, bars.close)).all()
     assert (bars.low <= np.minimum(bars.open, bars.close)).all()
