@@ -5,6 +5,7 @@ Signals and distances are worked out before the clock starts, though the sweep p
 
 import numpy as np
 
+from orchestrator.kernels.trading.structures import IN_ATR
 from tests.benchmarks.standard import timed
 
 _VECTORBT_BATCH = 25  # bots; smaller and larger batches were no faster
@@ -18,7 +19,7 @@ def signals_of(workload, bots):
             workload.holds[record[side]].sum(axis=0) >= record["min_votes"]
             for side in ("long_rows", "short_rows")
         )
-        waiting = no_atr & bool(record["target_in_atr"] or record["stop_in_atr"])
+        waiting = no_atr & (IN_ATR in (record["target_unit"], record["stop_unit"]))
         rows.append(np.where(waiting, 0, long.astype(np.int8) - short))
     return np.array(rows)
 
