@@ -1,11 +1,9 @@
 """One job on a cluster: its stages run in turn, with stored work counted and not repeated."""
 
 import itertools
-import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -13,6 +11,7 @@ from typing import Any, Self
 import psutil
 
 from orchestrator.cluster.close_up import CloseUp, CloseUps, Draw
+from orchestrator.cluster.interrupts import catching_lost_interrupts
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.cluster import Cluster
@@ -116,7 +115,7 @@ class Session:
 
     def run(self, stage: Stage) -> Partial:
         """Evaluate the ids that aren't stored yet, and return the Partial of the whole stage."""
-        with _catching_lost_interrupts() as raise_if_lost:
+        with catching_lost_interrupts() as raise_if_lost:
             return self._run(stage, raise_if_lost)
 
     def _run(self, stage: Stage, raise_if_lost: Callable[[], None]) -> Partial:
@@ -215,29 +214,3 @@ class Session:
             self._buffer_bytes = member.readiness["buffer_bytes"]
         by_process[process_name()] = psutil.Process().memory_info().rss
         self._peak_resident = max(self._peak_resident, sum(by_process.values()))
-
-
-@contextmanager
-def _catching_lost_interrupts() -> Iterator[Callable[[], None]]:
-    """A Ctrl-C that lands in a finaliser, such as a Dask future's, is only printed and dropped.
-
-    Gives a function that raises it again.
-    """
-    lost, earlier = threading.Event(), sys.unraisablehook
-
-    def note(unraisable: Any) -> None:
-        lost.set() if unraisable.exc_type is KeyboardInterrupt else earlier(unraisable)
-
-    def raise_if_lost() -> None:
-        if lost.is_set():
-            raise KeyboardInterrupt
-
-    is_main = threading.current_thread() is threading.main_thread()  # Only it gets signals.
-    if is_main:
-        sys.unraisablehook = note
-    try:
-        yield raise_if_lost
-    finally:
-        if is_main:
-            sys.unraisablehook = earlier
-    raise_if_lost()

@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from orchestrator.cluster.interrupts import remember_interrupts
 from orchestrator.cluster.launch.fork import claim_process
 from orchestrator.errors import InputError, RunError, unknown_name
 from orchestrator.reports.terminal.streams import print_error
@@ -84,6 +85,7 @@ def commands(debug: bool) -> None:
 
 def main() -> None:
     claim_process()
+    remember_interrupts()
     # Imports make a great many objects and no garbage, so collecting often only slows the start.
     gc.set_threshold(100_000)
     code = run(sys.argv[1:])

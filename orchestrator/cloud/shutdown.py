@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from orchestrator.cloud.sky import PREFIX, Sky, SkyError
+from orchestrator.cluster.interrupts import remember_and_raise
 from orchestrator.errors import RunError
 from orchestrator.jobs.observer import Observer
 
@@ -108,7 +109,7 @@ def _interruptible() -> Iterator[Callable[[], None]]:
     is_main = threading.current_thread() is threading.main_thread()
     names = ("SIGINT", "SIGTERM", "SIGHUP") if is_main else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    usual = (signal.SIG_DFL, signal.default_int_handler)
+    usual = (signal.SIG_DFL, signal.default_int_handler, remember_and_raise)
     taken = [number for number in numbers if signal.getsignal(number) in usual]
     before = {number: signal.signal(number, interrupt) for number in taken}
     try:

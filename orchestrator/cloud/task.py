@@ -45,7 +45,10 @@ timeout $(left) sh -ec '
 ' >> {log} 2>&1 || finish $?
 timeout --foreground --signal=INT --kill-after=60 $(left) \\
   environment/bin/orchestrator resume {run} {flags} > /dev/null 2>> {log}
-finish $?
+status=$?
+# A job that outlasts the interrupt is killed, and `timeout` then gives that status instead.
+[ $status = 137 ] && [ $(left) = 1 ] && status=124
+finish $status
 """
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -235,3 +236,23 @@ def test_a_damaged_partition_is_computed_again(job, start, run):
     job.check(process, run)
     assert victim.name in process.err
     assert lost <= manifest(run)["usage"]["evaluated"] < manifest(run)["total"]
+
+
+DROPS_A_CTRL_C = """
+import contextlib, signal
+from orchestrator.cli.main import main
+from orchestrator.jobs.backtests.job import BotJob
+
+def drop(job, observer):
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+
+BotJob.introduce = drop
+main()
+"""
+
+
+def test_a_ctrl_c_that_a_library_drops_at_start_up_still_stops_the_command(start):
+    line = "submit --bots 100k --device cpu --dashboard off --out run"
+    stopped = start([sys.executable, "-c", DROPS_A_CTRL_C, *line.split()]).finish(130)
+    assert "orchestrator resume run" in stopped.err
