@@ -47,7 +47,7 @@ timeout --foreground --signal=INT --kill-after=60 $(left) \\
   environment/bin/orchestrator resume {run} {flags} > /dev/null 2>> {log}
 status=$?
 # A job that outlasts the interrupt is killed, and `timeout` then gives that status instead.
-[ $status = 137 ] && [ $(left) = 1 ] && status=124
+[ $status = 137 ] && [ $(left) = 1 ] && status={out_of_time}
 finish $status
 """
 
@@ -78,7 +78,13 @@ def make_task(
         "resources": {key: value for key, value in resources.items() if value is not None},
         "setup": setup,
         "run": _RUN.format(
-            workdir=WORKDIR, wheel=WHEEL, run=RUN, flags=_flags(machine), **files, **times
+            out_of_time=OUT_OF_TIME,
+            workdir=WORKDIR,
+            wheel=WHEEL,
+            run=RUN,
+            flags=_flags(machine),
+            **files,
+            **times,
         ),
     }
 

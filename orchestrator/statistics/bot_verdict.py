@@ -52,10 +52,13 @@ def judge_bots(
         best_returns=returns[0] if bots else np.empty(0),
         periods_a_year=pace,
     )
-    holdout = None if held_out is None else _replay_holdout(bots, held_out, settings)
+    replays = [] if held_out is None else list(replay_on(bots, held_out, settings))
+    holdout = None if held_out is None else _holdout_of(replays, held_out, settings)
     verdict = judge(search, holdout, seed, past)
     confirmed = [
-        bot for bot, row in zip(bots, verdict["finalists"], strict=True) if row["confirmed"]
+        (bots[place], replays[place])
+        for place, row in enumerate(verdict["finalists"])
+        if row["confirmed"]
     ]
     if held_out is not None and (leap := _costly_leap(confirmed, held_out, settings)):
         verdict["text"] += f" {describe_leap(leap)}"
@@ -64,8 +67,9 @@ def judge_bots(
     return verdict
 
 
-def _replay_holdout(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Holdout:
-    replays = list(replay_on(bots, window, settings))
+def _holdout_of(
+    replays: Sequence[AnyReplay], window: AnyWindow, settings: BacktestSettings
+) -> Holdout:
     shape = (len(replays), len(window))
     parts = np.reshape([market_parts(replay) for replay in replays], (len(replays), 2, len(window)))
     tick, tolls = _tick_tolls(replays, window, settings)
@@ -107,13 +111,15 @@ def _tick_tolls(
     return largest, np.column_stack(each_bot)
 
 
-def _costly_leap(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> float:
+def _costly_leap(
+    bots: Sequence[tuple[Bot, AnyReplay]], window: AnyWindow, settings: BacktestSettings
+) -> float:
     """The largest leap, if paying leaps at their stops would halve the gain of any of the bots."""
     leaps = [usual_leap(member.bars) for member in window.members] if bots else []
     unpaid = [max(leap - settings.slippage.value, 0.0) for leap in leaps]
     if not any(unpaid):
         return 0.0
-    for bot, replay in zip(bots, replay_on(bots, window, settings), strict=True):
+    for bot, replay in bots:
         stopped = (_filled_at_stops(bot, own) for own in _markets(replay))
         if window.mean_return(map(np.multiply, stopped, unpaid)).sum() > replay.returns.sum() / 2:
             return max(leaps)

@@ -22,16 +22,17 @@ def ranked_markets(markets: ByMarket) -> list[str]:
 
 
 def describe_gains(markets: ByMarket) -> str:
-    def gained(window: str, noun: str = "") -> str | None:
+    def gained(window: str) -> tuple[str, str]:
+        """Such as "3 of 8" and "markets". The first is blank if no market has that window."""
         returns = [
             each[window]["total_return"] or 0.0 for each in markets.values() if each.get(window)
         ]
-        noun += "s" * (bool(noun) and len(returns) > 1)
-        count = f"{sum(gain > 0 for gain in returns):,} of {len(returns):,} {noun}"
-        return count.rstrip() if returns else None
+        count = f"{sum(gain > 0 for gain in returns):,} of {len(returns):,}" if returns else ""
+        return count, "market" if len(returns) == 1 else "markets"
 
-    searched = gained("metrics", "market")
-    if held_out := gained("holdout", "" if searched else "market"):
-        in_search = f"{searched} in the search, and on " if searched else ""
-        return f"It gained on {in_search}{held_out} in the holdout."
-    return f"It gained on {searched}." if searched else "None of them has enough bars."
+    (searched, noun), (held_out, held_out_noun) = gained("metrics"), gained("holdout")
+    if searched and held_out:
+        return f"It gained on {searched} {noun} in the search, and on {held_out} in the holdout."
+    if held_out:
+        return f"It gained on {held_out} {held_out_noun} in the holdout."
+    return f"It gained on {searched} {noun}." if searched else "None of them has enough bars."
