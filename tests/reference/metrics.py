@@ -1,7 +1,7 @@
 """Metrics and objectives from a finished list of trades and an equity curve."""
 
 import math
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 
 from tests.reference.volatility import sample_deviation
 
@@ -14,7 +14,7 @@ def mean(values):
 
 
 def ratio(change, balance):
-    return change / balance if balance else 0.0
+    return change / balance if balance > 0 else 0.0
 
 
 def longest_run(profits, winning):
@@ -32,11 +32,43 @@ def bars_per_year(seconds):
     return (len(seconds) - 1) / (span / SECONDS_A_YEAR) if span else 0.0
 
 
-def sharpe_ratio(start, equity, balances_before, yearly_bars):
-    steps = zip(equity, [start, *equity], balances_before, strict=False)
-    returns = [ratio(now - before, balance) for now, before, balance in steps]
+def bar_returns(start, equity):
+    return [ratio(now - before, before) for before, now in pairwise([start, *equity])]
+
+
+def sharpe_ratio(returns, yearly_bars):
     deviation = sample_deviation(returns)
     return mean(returns) / deviation * math.sqrt(yearly_bars) if deviation else 0.0
+
+
+def sortino_ratio(returns, yearly_bars):
+    downside = math.sqrt(mean([min(change, 0.0) ** 2 for change in returns]))
+    return mean(returns) / downside * math.sqrt(yearly_bars) if downside else None
+
+
+def cagr(start, equity, yearly_bars):
+    try:
+        return (equity[-1] / start) ** (yearly_bars / len(equity)) - 1
+    except OverflowError:
+        return None
+
+
+def calmar_ratio(growth, drawdown):
+    if growth is None or not drawdown or math.isinf(growth / drawdown):
+        return None
+    return growth / drawdown
+
+
+def curve_metrics(start, equity, yearly_bars):
+    returns = bar_returns(start, equity)
+    growth, drawdown = cagr(start, equity, yearly_bars), max_drawdown(start, equity)
+    return {
+        "max_drawdown": drawdown,
+        "sharpe_ratio": sharpe_ratio(returns, yearly_bars),
+        "sortino_ratio": sortino_ratio(returns, yearly_bars),
+        "cagr": growth,
+        "calmar_ratio": calmar_ratio(growth, drawdown),
+    }
 
 
 def trade_metrics(trades):
@@ -58,7 +90,11 @@ def trade_metrics(trades):
 
 
 def objective(name, metrics):
-    """The value of one metric in an objective, where nothing may be null."""
+    """The value of one metric in an objective, where nothing may be null.
+
+    A null means that nothing was lost, or that a gain overflowed. Either way the mean return and
+    the CAGR are above 0 just where the total profit is.
+    """
     if name == "return_over_drawdown" and metrics["max_drawdown"]:
         return metrics["total_return"] / metrics["max_drawdown"]
     if name == "return_over_drawdown" or metrics[name] is None:

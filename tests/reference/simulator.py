@@ -108,7 +108,7 @@ class Simulation:
         self.entries = Counter()  # by local day
         self.events = Counter()  # so that tests can tell that they reach the rare ones
         self.positions, self.trades = [], []
-        self.equity, self.balances_before = [], []
+        self.equity, self.exposed_bars = [], 0
         bars, cycles = len(self.seconds) - first, account.get("cycles", 1)
         pieces, parts = (1, min(10, bars)) if cycles == "none" else (cycles, cycles)
         for piece in range(pieces):
@@ -122,7 +122,6 @@ class Simulation:
     def run_piece(self, start, stop):
         orders = []
         for bar in range(start, stop):
-            self.balances_before.append(self.balance)
             for position in list(self.positions):
                 self.pay_funding(position, bar)
                 self.exit_at_open(position, bar)
@@ -138,6 +137,7 @@ class Simulation:
                 orders = self.orders_at_close(bar)
             floating = [each.side * each.quantity * (close - each.entry) for each in self.positions]
             self.equity.append(self.balance + sum(floating))
+            self.exposed_bars += bool(self.positions)
 
     def pay_funding(self, position, bar):
         period = 3600 * int(self.account.get("funding_interval", "8h")[0])
@@ -357,12 +357,13 @@ class Simulation:
         start, equity = self.start, self.equity
         yearly = self.account.get("bars_per_year")
         yearly = yearly or metrics.bars_per_year(self.seconds[self.first :])
-        return metrics.trade_metrics(self.trades) | {
+        return {
+            **metrics.trade_metrics(self.trades),
+            **metrics.curve_metrics(start, equity, yearly),
             "total_pnl": self.balance - start,
             "final_balance": self.balance,
             "total_return": self.balance / start - 1,
-            "max_drawdown": metrics.max_drawdown(start, equity),
-            "sharpe_ratio": metrics.sharpe_ratio(start, equity, self.balances_before, yearly),
+            "exposure": self.exposed_bars / len(equity),
             "profitable_cycles": sum(change > 0 for change in self.cycle_returns),
             "worst_cycle_return": min(self.cycle_returns),
             "ruined": self.ruined,
