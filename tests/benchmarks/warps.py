@@ -1,21 +1,24 @@
 """Warp instructions of the compiled CUDA kernels, counted by executing their PTX on the CPU.
 
-Run `python -m tests.benchmarks.warps`. This is a count, not a timing: nothing here runs on a GPU.
+Run `python -m tests.benchmarks.warps`; `--default` stops after the default bots. This is a count,
+not a timing: nothing here runs on a GPU. So are the times that real CuPy would wait for the card.
 """
 
+import sys
 from collections import Counter
 
 from orchestrator.cluster.top_k import to_bytes
 from orchestrator.kernels.trading import books, sweep
 from tests import cuda_tools, warps
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import FURTHER, STANDARD_BOTS, describe, search_job, standard_bars
 
 WARP = 32
-BATCH = 2**20  # bots; a card of 8 GB has room for this many
-OTHER_BATCH = 2**16  # the fewest that a GPU is given once it is up to speed
+BATCH = sized(2**20, 2**14)  # bots; a card of 8 GB has room for this many
+OTHER_BATCH = sized(2**16, 2**8)  # the fewest that a GPU is given once it is up to speed
 OTHERS = {
-    "six further fields": ({"space": FURTHER}, 2**18),
-    "without a book": ({"generator": 1}, 2**18),
+    "six further fields": ({"space": FURTHER}, sized(2**18, 2**14)),
+    "without a book": ({"generator": 1}, 4 * OTHER_BATCH),
     "exit on the opposite signal": ({"space": {"exit_on_opposite": True}}, OTHER_BATCH),
     "2 positions": ({"space": {"max_positions": 2}}, OTHER_BATCH),
 }
@@ -45,7 +48,13 @@ def print_kernels(launches, count):
     for name, times in Counter(launch.kernel for launch in launches).items():
         instructions, lanes = cost([each for each in launches if each.kernel == name], count)
         print(f"  {name:<22} {times:>8} {instructions:>8,.0f} {lanes:>6.0%}")
-    print(f"  Not counted: {launches.array_operations} array operations of CuPy's own.", flush=True)
+    print(f"  Not counted: {launches.array_operations} array operations of CuPy's own.")
+    print(f"  host synchronisations a batch: {launches.synchronisations}", flush=True)
+
+
+def print_waits(launches):
+    for (cause, caller), times in launches.waits.items():
+        print(f"  {times:>4} {cause:<12} {caller}", flush=True)
 
 
 def print_assembly():
@@ -56,13 +65,18 @@ def print_assembly():
             print(f"  {kernel.body.__name__:<22} {sizes}")
 
 
-def report():
+def report_default():
     launches, trades = count_batch({}, BATCH)
     instructions, lanes = cost(launches, BATCH)
     bars = describe(standard_bars())
     print(f"A batch of {BATCH:,} default bots on {bars}, {trades:.0f} trades each")
     print(f"warp instructions a bot: {instructions:.0f}\nactive lanes: {lanes:.0%}")
     print_kernels(launches, BATCH)
+    print_waits(launches)
+
+
+def report():
+    report_default()
     for name, (settings, count) in OTHERS.items():
         launches, trades = count_batch(settings, count)
         instructions, lanes = cost(launches, count)
@@ -76,4 +90,4 @@ if __name__ == "__main__":
     from tests.benchmarks import warps as importable
 
     print("Emulated on the CPU. These are counts of PTX instructions, not GPU timings.", flush=True)
-    warps.run_emulated(importable.report)
+    warps.run_emulated(importable.report_default if "--default" in sys.argv else importable.report)

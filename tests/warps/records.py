@@ -2,6 +2,7 @@
 
 import os
 import time
+import traceback
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -33,18 +34,24 @@ class Launch:
 
 
 class Launches(list):
-    """A list of Launch, with the number of times that each CuPy operation was called."""
+    """A list of Launch, with the calls of each CuPy operation and the host's waits for the card."""
 
     def __init__(self):
         super().__init__()
         self.operations = Counter()
+        self.waits = Counter()  # by the cause, and the function that asked for it
 
     @property
     def array_operations(self):
         return self.operations.total()
 
+    @property
+    def synchronisations(self):
+        return self.waits.total()
+
 
 _PATIENCE_SECONDS = 120
+_DEVICE_FILES = ("device.py", "cuda_device.py", "gpu.py")
 _collectors = {}
 _launched = {}  # the PTX of each signature, by the kernel's body
 
@@ -102,3 +109,21 @@ def read_journal(path):
 def note_operation(name):
     for launches in _collectors.copy().values():
         launches.operations[name] += 1
+
+
+def note_wait(cause, times=1):
+    """Real CuPy would block here until the card had done all that was queued."""
+    if times and (collectors := _collectors.copy()):
+        caller = _caller()
+        for launches in collectors.values():
+            launches.waits[cause, caller] += times
+
+
+def _caller():
+    """The nearest function outside the stand-in and the devices, which only pass requests on."""
+    for frame, line in traceback.walk_stack(None):
+        path = Path(frame.f_code.co_filename)
+        is_stand_in = frame.f_globals["__name__"].partition(".")[0] in ("cupy", "cupyx")
+        if not (is_stand_in or path.name in _DEVICE_FILES or path == Path(__file__)):
+            return f"{path.name}:{line} {frame.f_code.co_name}"
+    return "unknown"

@@ -203,3 +203,37 @@ def use_the_stand_ins():
 @pytest.mark.slow
 def test_the_stand_in_keeps_host_and_device_apart_and_children_inherit_it():
     warps.run_emulated(use_the_stand_ins)
+
+
+def count_waits():
+    import cupy
+
+    device = open_device("cuda")
+    values = cupy.array([3, 0, 2])
+    mask = values > 0
+    for expected, work in (
+        (0, lambda: device.upload(np.ones(3))),
+        (0, lambda: values[cupy.argsort(values)].cumsum().max()),
+        (0, lambda: cupy.where(mask, values, cupy.count_nonzero(values))),
+        (0, lambda: device.download_later(values)),
+        (1, lambda: device.download(values)),
+        (1, lambda: int(values.sum())),
+        (1, lambda: bool(mask.any())),
+        (1, lambda: values[mask]),
+        (1, lambda: values.copy().__setitem__(mask, 1)),
+        (1, lambda: cupy.flatnonzero(values)),
+        (1, lambda: cupy.where(mask)),
+        (1, lambda: cupy.arange(values.max())),
+        (1, lambda: cupy.repeat(values, values)),
+        (2, lambda: cupy.bincount(values)),
+        (3, lambda: device.download_later(values, mask)()),
+    ):
+        with warps.counting() as launches:
+            work()
+        assert launches.synchronisations == expected, launches.waits
+        assert all(caller.startswith("test_emulator.py:") for _, caller in launches.waits)
+
+
+@pytest.mark.slow
+def test_the_stand_in_counts_each_time_that_cupy_would_wait_for_the_card():
+    warps.run_emulated(count_waits)

@@ -5,7 +5,7 @@ import operator
 import numpy as np
 
 from tests.warps import memory
-from tests.warps.records import note_operation
+from tests.warps.records import note_operation, note_wait
 
 # Each name comes with the keywords that CuPy takes too: it has no `where`, `initial` or `mode`.
 METHODS = {
@@ -22,6 +22,9 @@ METHODS = {
 _VIEWS = {"ravel": "order", "reshape": "order", "squeeze": "axis", "transpose": "", "view": "dtype"}
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 _OTHER_OPERATORS = "lt le gt ge eq ne neg abs invert"
+# How often CuPy 14 waits for the card inside a call, to check values or to size the result. Its
+# sorts don't (Thrust's `par_nosync`), nor do uploads, which go through pinned memory.
+_WAITS = {"bincount": 2, "flatnonzero": 1, "nonzero": 1}
 
 stand_ins = {}  # by the NumPy function, which hands a device array over to it as it would to CuPy
 
@@ -85,6 +88,7 @@ class ndarray:  # noqa: N801
 
     def get(self):
         note_operation("download")
+        note_wait("download")
         return np.array(self._values, order="C")
 
     def item(self):
@@ -125,7 +129,22 @@ def _index(key):
     """CuPy takes indices from the host too."""
     if isinstance(key, tuple):
         return tuple(map(_index, key))
-    return key._values if isinstance(key, ndarray) else key
+    index = key._values if isinstance(key, ndarray) else key
+    if isinstance(index, np.ndarray | list) and np.asarray(index).dtype == bool:
+        note_wait("mask")  # CuPy counts its true places first, to write as to read.
+    return index
+
+
+def _waits(name, arguments, options):
+    if name == "where":
+        return len(arguments) == 1
+    # A length that is on the device has to be read before the result can be allocated.
+    lengths = {
+        "arange": [*arguments, *options.values()],
+        "repeat": [*arguments[1:2], options.get("repeats")],
+        **dict.fromkeys(["full", "ones", "zeros"], arguments[:1]),
+    }
+    return _WAITS.get(name, any(isinstance(each, ndarray) for each in lengths.get(name, ())))
 
 
 def operation(name, function, keywords="", shapes=False, counted=True):
@@ -134,6 +153,7 @@ def operation(name, function, keywords="", shapes=False, counted=True):
     def stand_in(*arguments, **options):
         if unknown := options.keys() - keywords.split():
             raise TypeError(f"the stand-in for CuPy's {name} does not take {sorted(unknown)}")
+        note_wait(name, _waits(name, arguments, options))
         arguments = [unwrap(argument, shapes) for argument in arguments]
         options = {key: unwrap(value, shapes or key == "axis") for key, value in options.items()}
         if counted:

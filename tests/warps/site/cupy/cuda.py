@@ -1,17 +1,18 @@
-"""Streams and events. All work is done by the time it is queued, so nothing ever waits."""
+"""Streams and events. All work is done by the time it is queued, so waits are only counted."""
 
 import threading
 from itertools import count
 from types import SimpleNamespace
 
 from tests.warps.memory import OutOfMemoryError
+from tests.warps.records import note_wait
 
 _handles = count(0x1000)
 
 
 class Event:
     def synchronize(self):
-        pass
+        note_wait("event")
 
 
 class Stream:
@@ -29,7 +30,7 @@ class Stream:
         return Event()
 
     def synchronize(self):
-        pass
+        note_wait("stream")
 
 
 class _Entered(threading.local):
@@ -45,4 +46,6 @@ def get_current_stream():
 
 
 memory = SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
-runtime = SimpleNamespace(memGetInfo=lambda: (79 << 30, 80 << 30), deviceSynchronize=lambda: None)
+runtime = SimpleNamespace(
+    memGetInfo=lambda: (79 << 30, 80 << 30), deviceSynchronize=lambda: note_wait("device")
+)
