@@ -8,7 +8,7 @@ NAMES = (
     "peers",
     "sweep",
     "presets",
-    "first_release",
+    "last_release",
     "generators",
     "warps",
     "cuda_cache",
