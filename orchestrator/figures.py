@@ -55,7 +55,11 @@ METRICS = {
     "fitness_score": Metric("fitness"),
     "weighted": Metric("weighted score", short="Score"),
     "sharpe_ratio": Metric("Sharpe ratio", "number", "Sharpe"),
+    "sortino_ratio": Metric("Sortino ratio", "number", "Sortino"),
+    "calmar_ratio": Metric("Calmar ratio", "number", "Calmar"),
     "total_return": Metric("return", "return"),
+    "cagr": Metric("CAGR", "return"),
+    "exposure": Metric("exposure", "percent", digits=0),
     "max_drawdown": Metric("deepest drawdown", "percent", "Drawdown"),
     "return_over_drawdown": Metric("return over drawdown", "number", "Return/fall"),
     "worst_cycle_return": Metric("worst cycle's return", "return", "Worst cycle"),
@@ -82,6 +86,11 @@ METRICS = {
 # What tables of bots show, and what tables of a trade log's combinations show.
 BOT_FIGURES = ("sharpe_ratio", "total_return", "max_drawdown", "total_trades")
 LOG_FIGURES = ("sum_return", "mean_return", "total_trades")
+# What any equity curve has, so that a bot or a portfolio can be set beside buy-and-hold.
+CURVE_FIGURES = (
+    "sharpe_ratio", "sortino_ratio", "calmar_ratio", "total_return", "cagr", "max_drawdown",
+    "exposure",
+)  # fmt: skip
 
 
 def metric(key: str) -> Metric:

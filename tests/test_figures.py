@@ -17,6 +17,8 @@ from orchestrator.reports.typography import metric_cell
         ("total_return", 19_000.0, "+1.9M%"),
         ("total_return", -0.0512, "-5.1%"),
         ("max_drawdown", 0.25, "25.0%"),
+        ("cagr", 0.1234, "+12.3%"),
+        ("exposure", 0.456, "46%"),
         ("win_rate", 0.556, "56%"),
         ("mean_return", 0.00012, "+0.012%"),
         ("sharpe_ratio", -0.001, "0.00"),

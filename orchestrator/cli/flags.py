@@ -38,15 +38,15 @@ ranking_flags = section(
     "Ranking",
     flag(
         "--objective NAME",
-        "sharpe_ratio, total_return, profit_factor, return_over_drawdown or worst_cycle_return. "
-        "[default: sharpe_ratio]",
+        "sharpe_ratio, sortino_ratio, calmar_ratio, total_return, profit_factor, "
+        "return_over_drawdown or worst_cycle_return. [default: sharpe_ratio]",
     ),
     flag("--combine HOW", "A basket's objectives: mean, median or worst. [default: mean]"),
     flag("--min-trades N", "Rank only bots with this many trades. [default: 30]"),
     flag("--max-drawdown RATE", "Rank only bots that never fall further."),
     flag("--max-liquidations N", "Rank only bots liquidated at most this often."),
     flag("--min-profitable-cycles N", "Rank only bots that gain in this many cycles. [default: 0]"),
-    flag("--bars-per-year N", "For the Sharpe ratio. [default: from the timestamps]"),
+    flag("--bars-per-year N", "For the annual ratios and CAGR. [default: from the timestamps]"),
 )
 
 window_flags = section(

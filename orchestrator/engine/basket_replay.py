@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.bots.definition import Bot
+from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket import AnyWindow, BasketWindow
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
 from orchestrator.engine.metrics import metrics_of, trade_table
+from orchestrator.engine.performance import Performance, buy_and_hold, performance
 from orchestrator.engine.replay import (
     TRADE,
     Replay,
@@ -22,7 +24,7 @@ from orchestrator.engine.replay import (
     score_bots,
 )
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import located
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
@@ -71,6 +73,25 @@ class BasketReplay:
         return self.window.mean_return(each.returns for each in self.each_market())
 
     @property
+    def is_exposed(self) -> Mask:
+        """Whether each row of the timeline ends with a position open on any market."""
+        counts = (
+            self.window.held(each.window, each.is_exposed.astype(float), 0.0)
+            for each in self.markets.values()
+        )
+        return np.asarray(sum(counts)) > 0
+
+    @property
+    def combined(self) -> Performance:
+        """Of `equity`, which is what compares with holding the basket."""
+        pace = bars_a_year(self.window, self.settings)
+        return performance(self.equity / self.settings.balance, self.is_exposed, pace)
+
+    @property
+    def buy_and_hold(self) -> Performance:
+        return buy_and_hold(self.window.bars, bars_a_year(self.window, self.settings))
+
+    @property
     def positions(self) -> Array:
         return np.concatenate([each.positions for each in self.markets.values()])
 
@@ -90,6 +111,7 @@ class BasketReplay:
             "bot": self.bot.written(),
             "market": {"symbol": self.window.name, "synthetic": self.window.bars.synthetic},
             "metrics": self.metrics,
+            "buy_and_hold": self.buy_and_hold,
             "markets": self.by_market,
             "times": [f"{time.isoformat()}+00:00" for time in self.window.time.tolist()],
             "equity": self.equity.tolist(),

@@ -11,11 +11,13 @@ import pyarrow as pa
 from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs, encode_bots
 from orchestrator.bots.numbering import Numbering
+from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import TIME, metrics_of, trade_table
+from orchestrator.engine.performance import Performance, buy_and_hold, returns_of
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import POSITION, REASONS
 
@@ -62,8 +64,21 @@ class Replay:
 
     @property
     def returns(self) -> Floats:
-        """Each bar's change of equity over the balance before it: the Sharpe ratio's input."""
-        return bar_returns(self.balance, self.equity, self.settings.balance)
+        """Each bar's change of equity, over the equity before it."""
+        return returns_of(self.equity, self.settings.balance)
+
+    @property
+    def is_exposed(self) -> Mask:
+        """Whether each bar ends with a position open."""
+        entries, exits = (
+            np.bincount(self.positions[bar], minlength=len(self.window))
+            for bar in ("entry_bar", "exit_bar")
+        )
+        return np.cumsum(entries - exits) > 0
+
+    @property
+    def buy_and_hold(self) -> Performance:
+        return buy_and_hold(self.window.bars, bars_a_year(self.window, self.settings))
 
     @property
     def trades(self) -> list[dict[str, Any]]:
@@ -95,6 +110,7 @@ class Replay:
             "bot": self.bot.written(),
             "market": {"symbol": self.window.bars.symbol, "synthetic": self.window.bars.synthetic},
             "metrics": self.metrics,
+            "buy_and_hold": self.buy_and_hold,
             "equity": self.equity.tolist(),
             "trades": self.trades,
         }
@@ -140,9 +156,3 @@ def prepare_bots(
     records = encode_bots(bots, numbering)
     needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
     return Backtester(window, settings, numbering, needs, trade_through=trade_through), records
-
-
-def bar_returns(balance: Floats, equity: Floats, start: float) -> Floats:
-    before, change = np.concatenate([[start], balance[:-1]]), np.diff(equity, prepend=start)
-    returns: Floats = np.divide(change, before, out=np.zeros_like(change), where=before > 0)
-    return returns

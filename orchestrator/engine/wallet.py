@@ -1,7 +1,7 @@
 """A bot that trades a basket from one account, with a cap on its open positions."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,10 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket import BasketWindow
 from orchestrator.engine.basket_replay import BasketReplay
-from orchestrator.engine.replay import Replay, bar_returns, prepare_bots
+from orchestrator.engine.performance import returns_of
+from orchestrator.engine.replay import Replay, prepare_bots
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window, bars_a_year
+from orchestrator.engine.window import Window
 from orchestrator.errors import located
 from orchestrator.features.clock import local_days
 from orchestrator.kernels.records import Array
@@ -29,16 +30,20 @@ class WalletReplay(BasketReplay):
     crowded_out: int  # signals that found every place taken
 
     @cached_property
-    def _curves(self) -> tuple[Floats, Floats]:
-        return _account_curves(self.window, self.markets, self.settings.balance)
-
-    @cached_property
     def equity(self) -> Floats:
-        return self._curves[1]
+        window = self.window
+        balance, open_profit = np.full(len(window), self.settings.balance), np.zeros(len(window))
+        for each in self.markets.values():
+            positions, count = each.positions, len(each.window)
+            settled = np.bincount(positions["exit_bar"], positions["pnl"], count)
+            balance += window.held(each.window, np.cumsum(settled, dtype=np.float64), 0.0)
+            open_profit += window.held(each.window, each.with_open_profit(np.zeros(count)), 0.0)
+        equity: Floats = np.maximum(balance, 0.0) + open_profit
+        return equity
 
     @cached_property
     def returns(self) -> Floats:
-        return bar_returns(*self._curves, self.settings.balance)
+        return returns_of(self.equity, self.settings.balance)
 
     @property
     def by_market(self) -> dict[str, dict[str, Any]]:
@@ -159,8 +164,8 @@ def replay_wallet(
         positions = np.concatenate([np.zeros(0, POSITION), *market.closed])
         metrics = _of_trades(positions["pnl"], settings.balance)
         replays[symbol] = Replay(bot, member, settings, metrics, positions, np.empty(0))
-    metrics = _metrics(wallet.ledger[0], window, replays, settings)
-    return WalletReplay(bot, window, settings, metrics, replays, max_open, wallet.crowded_out)
+    replay = WalletReplay(bot, window, settings, {}, replays, max_open, wallet.crowded_out)
+    return replace(replay, metrics=_metrics(replay, wallet.ledger[0]))
 
 
 def _of_trades(pnl: Floats, balance: float) -> dict[str, Any]:
@@ -178,23 +183,14 @@ def _of_trades(pnl: Floats, balance: float) -> dict[str, Any]:
     }
 
 
-def _metrics(
-    ledger: Any, window: BasketWindow, markets: dict[str, Replay], settings: BacktestSettings
-) -> dict[str, Any]:
-    start = settings.balance
-    balance, equity = _account_curves(window, markets, start)
-    returns = bar_returns(balance, equity, start)
-    deviation = float(returns.std(ddof=1)) if len(returns) > 1 else 0.0
-    sharpe = float(returns.mean()) / deviation if deviation else 0.0
-    ends = equity[np.arange(1, window.cycles + 1) * len(window) // window.cycles - 1]
-    cycles = bar_returns(ends, ends, start)
-    pnl = np.concatenate([each.positions["pnl"] for each in markets.values()])
-    return _of_trades(pnl, start) | {
-        "sharpe_ratio": sharpe * bars_a_year(window, settings) ** 0.5,
+def _metrics(replay: WalletReplay, ledger: Any) -> dict[str, Any]:
+    window, start = replay.window, replay.settings.balance
+    ends = np.arange(1, window.cycles + 1) * len(window) // window.cycles - 1
+    cycles = returns_of(replay.equity[ends], start)
+    return {
+        **replay.combined,
+        **_of_trades(replay.positions["pnl"], start),
         "final_balance": float(ledger["balance"]),
-        "max_drawdown": float(
-            np.max(1 - equity / np.maximum(np.maximum.accumulate(equity), start))
-        ),
         "worst_cycle_return": float(cycles.min()),
         "profitable_cycles": int(np.sum(cycles > 0)),
         "max_consecutive_wins": int(ledger["longest_win_streak"]),
@@ -202,16 +198,3 @@ def _metrics(
         "liquidations": int(ledger["liquidations"]),
         "ruined": bool(ledger["ruined"]),
     }
-
-
-def _account_curves(
-    window: BasketWindow, markets: dict[str, Replay], start: float
-) -> tuple[Floats, Floats]:
-    """The balance and the equity after each row of the timeline."""
-    balance, open_profit = np.full(len(window), start), np.zeros(len(window))
-    for each in markets.values():
-        settled = np.bincount(each.positions["exit_bar"], each.positions["pnl"], len(each.window))
-        balance += window.held(each.window, np.cumsum(settled, dtype=np.float64), 0.0)
-        open_profit += window.held(each.window, each.with_open_profit(np.zeros(len(settled))), 0.0)
-    balance = np.maximum(balance, 0.0)
-    return balance, balance + open_profit

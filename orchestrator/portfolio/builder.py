@@ -1,13 +1,15 @@
 """`portfolio`: members and weights from the search window, and how they fared in the holdout."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.basket_replay import score_on
+from orchestrator.engine.performance import buy_and_hold, performance, returns_of
 from orchestrator.errors import InputError
 from orchestrator.portfolio.candidates import Candidate, SharedDates
 from orchestrator.portfolio.description import describe_dates, describe_outcome, list_caveats
@@ -15,8 +17,14 @@ from orchestrator.portfolio.portfolio_json import Member, Mix, Outcome, Portfoli
 from orchestrator.portfolio.risk import at_day_ends, tail_risk
 from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.portfolio.weights import WEIGHTINGS
-from orchestrator.statistics.curves import buy_and_hold, performance, returns_of, thinned_curve
+from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.likeness import choose_unlike
+
+
+class _Accounts(NamedTuple):
+    dates: SharedDates
+    growths: Floats  # [member, bar]
+    are_exposed: Mask  # likewise
 
 
 def build_portfolio(
@@ -33,26 +41,24 @@ def build_portfolio(
         candidates[at]
         for at in choose_unlike(all_returns, settings.size, settings.max_correlation, named)
     ]
-    searched = np.array(list(search.growths(members)))
-    idle = [each.source for each, row in zip(members, searched, strict=True) if not np.ptp(row)]
+    searched = _accounts(search, members)
+    pairs = zip(members, searched.growths, strict=True)
+    idle = [each.source for each, growth in pairs if not np.ptp(growth)]
     if idle or not members:
         who = idle[0] if idle else "every candidate"
         raise InputError(f"{who} is idle on the dates searched, so it can be given no weight")
-    held_out = holdout and np.array(list(holdout.growths(members)))
-    covariance = np.atleast_2d(np.cov([returns_of(growth) for growth in searched]))
+    held_out = holdout and _accounts(holdout, members)
+    covariance = np.atleast_2d(np.cov([returns_of(growth) for growth in searched.growths]))
     deviations, confidence = np.sqrt(np.diag(covariance)), settings.confidence.value
 
     def mix(weights: Floats) -> Mix:
-        def outcome(dates: SharedDates, growths: Any) -> Outcome:
-            # Each bot trades its share as an account of its own, and nothing is rebalanced.
-            return _outcome(
-                dates, 1 + weights @ (growths - 1), splits[0].settings.balance, confidence
-            )
+        def outcome(accounts: _Accounts) -> Outcome:
+            return _outcome(accounts, weights, splits[0].settings.balance, confidence)
 
         return Mix(
             weights=weights.tolist(),
-            search=outcome(search, searched),
-            holdout=outcome(holdout, held_out) if holdout else None,
+            search=outcome(searched),
+            holdout=outcome(held_out) if held_out else None,
         )
 
     mixes = {name: mix(weigh(covariance)) for name, weigh in WEIGHTINGS.items()}
@@ -77,11 +83,18 @@ def build_portfolio(
     return portfolio, members
 
 
-def _outcome(dates: SharedDates, growth: Floats, balance: float, confidence: float) -> Outcome:
-    returns = returns_of(growth)
+def _accounts(dates: SharedDates, members: Sequence[Candidate]) -> _Accounts:
+    each = list(dates.accounts(members))
+    return _Accounts(dates, np.array([it[0] for it in each]), np.array([it[1] for it in each]))
+
+
+def _outcome(accounts: _Accounts, weights: Floats, balance: float, confidence: float) -> Outcome:
+    # Each bot trades its share as an account of its own, and nothing is rebalanced.
+    dates, growth = accounts.dates, 1 + weights @ (accounts.growths - 1)
+    is_exposed = accounts.are_exposed[weights > 0].sum(axis=0) > 0
     return {
-        **performance(growth, returns, dates.bars_a_year),
-        "bar_risk": tail_risk(returns, confidence),
+        **performance(growth, is_exposed, dates.bars_a_year),
+        "bar_risk": tail_risk(returns_of(growth), confidence),
         "day_risk": tail_risk(returns_of(at_day_ends(dates.bars, growth)), confidence),
         "curve": thinned_curve(dates.bars, growth, balance),
     }

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from orchestrator.bots.definition import Bot
-from orchestrator.data.arrays import Times
+from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import YEAR, Bars, Floats
 from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.basket_replay import replay_on
+from orchestrator.engine.performance import market_growth
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.errors import InputError
-from orchestrator.statistics.curves import market_growth
 
 _FEWEST_BARS = 20
 
@@ -82,11 +82,19 @@ class SharedDates:
         return (len(self._closes) - 1) / years if years else 0.0
 
     def growths(self, candidates: Sequence[Candidate]) -> Iterator[Floats]:
-        """A few at a time, since a hundred curves of a long history would not fit in memory."""
+        return (growth for growth, _ in self.accounts(candidates))
+
+    def accounts(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Floats, Mask]]:
+        """Each one's growth, and whether it has a position open, at the shared closes.
+
+        A few at a time, since a hundred curves of a long history would not fit in memory.
+        """
         for split, group in groupby(candidates, lambda each: each.windows):
             window, settings = self.windows[split], split.settings
+            latest = _closes(window.bars).searchsorted(self._closes, "right") - 1
             for replay in replay_on([each.bot for each in group], window, settings):
-                yield self._held(window, replay.equity / settings.balance)
+                growth = self._held(window, replay.equity / settings.balance)
+                yield growth, replay.is_exposed[latest]
 
     def _held(self, window: AnyWindow, growth: Floats) -> Floats:
         """At the shared closes, and as 1 when the first shared bar opens."""

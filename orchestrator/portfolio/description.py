@@ -1,10 +1,10 @@
 """A portfolio's outcome in words."""
 
 from orchestrator.data.bars import Bars
+from orchestrator.engine.performance import Performance
 from orchestrator.figures import figure_cells, percent
 from orchestrator.portfolio.portfolio_json import Mix
 from orchestrator.portfolio.settings import PortfolioSettings
-from orchestrator.statistics.verdict_json import Performance
 
 _FEW_IN_THE_TAIL = 10
 

@@ -3,7 +3,8 @@
 from pathlib import PurePath
 from typing import Any, TypedDict
 
-from orchestrator.statistics.verdict_json import Curve, Performance
+from orchestrator.engine.performance import Performance
+from orchestrator.statistics.verdict_json import Curve
 
 PORTFOLIO = "portfolio.json"
 

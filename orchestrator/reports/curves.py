@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.data.bars import Floats
-from orchestrator.statistics.curves import returns_of, thin
-from orchestrator.statistics.sharpe import sharpe_ratio
+from orchestrator.engine.performance import returns_of, sharpe_ratio
+from orchestrator.statistics.curves import thin
 
 Times = NDArray[np.datetime64]
 _FEWEST_DAYS = 5
@@ -31,11 +31,11 @@ def daily_sharpe(times: Times, growth: Floats) -> float | None:
     """From the returns between the last equity of one UTC day and the next.
 
     A year has as many days as the data has in one, so about 252 for shares and 365 for crypto.
-    None where there are too few days, or the bars are longer than a day.
+    None where there are too few days, or no day has more than one bar.
     """
     days = times.astype("datetime64[D]").astype(np.int64)
     last_bars = np.append(np.flatnonzero(np.diff(days)), len(days) - 1)
-    if len(last_bars) < _FEWEST_DAYS or np.diff(days[last_bars]).min() > 1:
+    if len(last_bars) < _FEWEST_DAYS or len(last_bars) == len(days):
         return None
     days_a_year = 365 * (len(last_bars) - 1) / float(days[-1] - days[0])
     return sharpe_ratio(returns_of(growth[last_bars]), days_a_year)

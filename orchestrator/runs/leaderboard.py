@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.data.arrays import arrow_column, text_column
+from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, Metric, metric
 from orchestrator.files import replacing
 
 LEADERBOARD = "leaderboard.parquet"
@@ -29,7 +30,7 @@ def _flatten(row: dict[str, Any]) -> dict[str, Any]:
     for name, value in row.items():
         if name in ("metrics", "holdout"):
             prefix = "holdout_" if name == "holdout" else ""
-            flat |= {prefix + metric: figure for metric, figure in (value or {}).items()}
+            flat |= {prefix + key: figure for key, figure in (value or {}).items()}
         else:
             flat[name] = json.dumps(value) if isinstance(value, dict | list) else value
     return flat
@@ -39,6 +40,18 @@ def _column(values: list[Any]) -> Any:
     if any(isinstance(value, str) for value in values):
         return text_column(["" if value is None else str(value) for value in values])
     return arrow_column(np.array([np.nan if value is None else value for value in values]))
+
+
+def fitness_column(result: dict[str, Any]) -> Metric | None:
+    """What a table of bots must add to show its order. It goes by the objective's own name where
+    buy-and-hold has that figure too."""
+    objective = result["objective"]
+    is_plain = result.get("basket", {}).get("combine", "mean") == "mean"
+    if is_plain and objective in BOT_FIGURES:
+        return None
+    if is_plain and objective in CURVE_FIGURES:
+        return metric(objective)
+    return Metric("fitness", metric(objective).unit)
 
 
 def best_row(top: list[dict[str, Any]]) -> dict[str, Any]:

@@ -9,13 +9,12 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket import AnyWindow, BasketWindow
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
+from orchestrator.engine.performance import market_growth, over_equity, returns_of, sharpe_ratio
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN, STOP
-from orchestrator.statistics.curves import market_growth, returns_of
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
-from orchestrator.statistics.sharpe import sharpe_ratio
 from orchestrator.statistics.ticks import ticks_of, usual_leap
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict
@@ -105,7 +104,7 @@ def _tick_tolls(
 
     def tolls(replay: Replay, ticks: Floats) -> Floats:
         units = np.bincount(replay.positions["entry_bar"], replay.positions["quantity"], len(ticks))
-        return _over_balance(units * ticks, replay)
+        return _over_equity(units * ticks, replay)
 
     each_bot = [window.mean_return(map(tolls, _markets(replay), charged)) for replay in replays]
     return largest, np.column_stack(each_bot)
@@ -127,7 +126,7 @@ def _costly_leap(
 
 
 def _filled_at_stops(bot: Bot, replay: Replay) -> Floats:
-    """The value that each bar fills at a stop's own level, over the balance before it."""
+    """The value that each bar fills at a stop's own level, over the equity before it."""
     positions, count = replay.positions, len(replay.window)
     worth = positions["quantity"] * positions["entry_price"]
     is_stopped = (positions["reason"] == STOP) & (positions["phase"] != AT_OPEN)
@@ -137,7 +136,7 @@ def _filled_at_stops(bot: Bot, replay: Replay) -> Floats:
         at_open = at_open * (1 + positions["side"] * replay.settings.slippage.value)
         is_at_level = ~np.isclose(positions["entry_price"], at_open, rtol=1e-9, atol=0)
         money = money + np.bincount(positions["entry_bar"], worth * is_at_level, count)
-    return _over_balance(money.astype(float), replay)
+    return _over_equity(money.astype(float), replay)
 
 
 def sketch_bots(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Sketch:
@@ -154,21 +153,19 @@ def market_parts(replay: AnyReplay) -> tuple[Floats, Floats]:
     if isinstance(replay, BasketReplay):
         risks, passive = zip(*map(market_parts, replay.each_market()), strict=True)
         return replay.window.mean_return(risks), replay.window.mean_return(passive)
-    exposures, market = exposure(replay), returns_of(market_growth(replay.window.bars))
+    exposures, market = net_exposure(replay), returns_of(market_growth(replay.window.bars))
     return exposures * market, exposures.mean() * market
 
 
-def exposure(replay: Replay) -> Floats:
-    """The signed value of the positions held in each bar, over the balance before it."""
+def net_exposure(replay: Replay) -> Floats:
+    """The signed value of the positions held in each bar, over the equity before it."""
     positions, count = replay.positions, len(replay.window)
     units = positions["side"] * positions["quantity"]
     gone_at = positions["exit_bar"] + (positions["phase"] != AT_OPEN)
     changes = np.bincount(positions["entry_bar"], units, count + 1)
     held = np.cumsum(changes - np.bincount(gone_at, units, count + 1))[:count]
-    return _over_balance(held * replay.window.bars.open, replay)
+    return _over_equity(held * replay.window.bars.open, replay)
 
 
-def _over_balance(money: Floats, replay: Replay) -> Floats:
-    before = np.concatenate([[replay.settings.balance], replay.balance[:-1]])
-    shares: Floats = np.divide(money, before, out=np.zeros(len(money)), where=before > 0)
-    return shares
+def _over_equity(money: Floats, replay: Replay) -> Floats:
+    return over_equity(money, replay.equity, replay.settings.balance)

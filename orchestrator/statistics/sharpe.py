@@ -1,4 +1,4 @@
-"""The Sharpe ratio, and how much of it luck explains. Ratios are per period unless named annual."""
+"""How much of a Sharpe ratio luck explains. Ratios are per period unless named annual."""
 
 import math
 from statistics import NormalDist
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.data.bars import Floats
+from orchestrator.engine.performance import sharpe_ratio
 
 NORMAL = NormalDist()
 
@@ -16,13 +17,6 @@ class Moments(NamedTuple):
     periods: int
     skew: float = 0.0
     kurtosis: float = 3.0  # raw: 3 for a normal distribution
-
-
-def sharpe_ratio(returns: Floats, periods_a_year: float = 1.0) -> float:
-    """Mean over sample deviation; 0 where nothing moved."""
-    if len(returns) < 2 or returns.min() == returns.max():
-        return 0.0
-    return float(returns.mean() / returns.std(ddof=1)) * math.sqrt(periods_a_year)
 
 
 def moments_of(returns: Floats) -> Moments:

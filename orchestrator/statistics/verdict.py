@@ -9,13 +9,13 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import Floats
+from orchestrator.engine.performance import sharpe_ratio
 from orchestrator.statistics.looks import NO_PAST, Past
 from orchestrator.statistics.sharpe import (
     NORMAL,
     deflated_sharpe,
     expected_maximum,
     moments_of,
-    sharpe_ratio,
     smallest_confirmable_sharpe,
 )
 from orchestrator.statistics.significance import (

@@ -1,4 +1,4 @@
-"""`verdict` and `buy_and_hold` in a result. Sharpe ratios are annual; shares are fractions."""
+"""`verdict` in a result. Sharpe ratios are annual; shares are fractions."""
 
 from typing import Literal, TypedDict
 
@@ -16,12 +16,6 @@ Reason = Literal[
     "searched_on",
     "tick",
 ]
-
-
-class Performance(TypedDict):
-    sharpe_ratio: float
-    total_return: float
-    max_drawdown: float
 
 
 class Curve(TypedDict):

@@ -13,10 +13,10 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import YEAR, Floats
 from orchestrator.data.read.column_names import counted
+from orchestrator.engine.performance import sharpe_ratio
 from orchestrator.kernels.tradelogs.exits import Booking, Exits
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
 from orchestrator.statistics.price_prints import PricePrint
-from orchestrator.statistics.sharpe import sharpe_ratio
 from orchestrator.statistics.ticks import ticks_of
 from orchestrator.statistics.verdict import Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict

@@ -9,6 +9,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.basket_replay import score_on
 from orchestrator.engine.market import Market
+from orchestrator.engine.performance import buy_and_hold
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import other_timeframe
@@ -16,7 +17,6 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.sightings import sight_bots
 from orchestrator.jobs.observer import Observer
 from orchestrator.runs.look_record import Sighting
-from orchestrator.statistics.curves import buy_and_hold
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import OnOtherMarket, OtherPeriod, figures_of

@@ -5,13 +5,14 @@ Each part has a `text`: its finding in a sentence or two.
 
 from typing import Any, TypedDict
 
-from orchestrator.statistics.verdict_json import Curve, Performance
+from orchestrator.engine.performance import Performance
+from orchestrator.statistics.verdict_json import Curve
 
 VALIDATION = "validation.json"
 
 
 class Figures(TypedDict):
-    """A figure is None only where it overflowed."""
+    """A figure is None where it overflowed, or is a ratio with nothing lost."""
 
     sharpe_ratio: float | None
     total_return: float | None

@@ -8,21 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.bots.definition import Bot
+from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on, score_on
+from orchestrator.engine.performance import buy_and_hold, market_growth, performance, returns_of
 from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.figures import percent
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.statistics.bot_verdict import exposure
-from orchestrator.statistics.curves import (
-    buy_and_hold,
-    market_growth,
-    performance,
-    returns_of,
-    thinned_curve,
-)
+from orchestrator.statistics.bot_verdict import net_exposure
+from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict import Holdout, weigh
 from orchestrator.statistics.verdict_text import FEWEST_TRADES, LEVEL, describe_p
@@ -44,6 +40,7 @@ class _Traded(NamedTuple):
     fold: Fold
     growth: Floats
     returns: Floats
+    is_exposed: Mask
     replay: AnyReplay | None
 
 
@@ -88,9 +85,10 @@ def conclude_folds(
     starts = np.cumprod([1.0, *(each.growth[-1] for each in traded[:-1])])
     growth = np.concatenate([start * t.growth for start, t in zip(starts, traded, strict=True)])
     returns = np.concatenate([each.returns for each in traded])
+    is_exposed = np.concatenate([each.is_exposed for each in traded])
     folds = [each.fold for each in traded]
     trades = sum(fold["out_of_sample"]["total_trades"] for fold in folds if fold["out_of_sample"])
-    joined = figures_of({**performance(growth, returns, pace), "total_trades": trades})
+    joined = figures_of({**performance(growth, is_exposed, pace), "total_trades": trades})
     chance = None
     if trades >= FEWEST_TRADES:
         risks, passive = _joined_market_parts(window, [each.replay for each in traded])
@@ -124,14 +122,15 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
     )
     if found["bot"] is None:
         nothing = np.zeros(len(cut.test))
-        return _Traded(fold, nothing + 1, nothing, None)
+        return _Traded(fold, nothing + 1, nothing, nothing > 0, None)
     bots = [Bot.checked(found["bot"])]
     seen = cut.search.of(job.market).searched(settings)
     unseen = job.market[: cut.test.stop].traded_from(cut.test.start)
     replay = next(replay_on(bots, unseen, settings))
     fold["in_sample"] = figures_of(score_on(bots, seen, settings)[0])
     fold["out_of_sample"] = figures_of(replay.metrics)
-    return _Traded(fold, replay.equity / settings.balance, replay.returns, replay)
+    growth = replay.equity / settings.balance
+    return _Traded(fold, growth, replay.returns, replay.is_exposed, replay)
 
 
 def _joined_market_parts(
@@ -143,7 +142,8 @@ def _joined_market_parts(
     for replay in filter(None, replays):
         for own in replay.each_market() if isinstance(replay, BasketReplay) else [replay]:
             if (symbol := own.window.bars.symbol) in times:
-                exposures[symbol][times[symbol].searchsorted(own.window.bars.time)] = exposure(own)
+                rows = times[symbol].searchsorted(own.window.bars.time)
+                exposures[symbol][rows] = net_exposure(own)
     markets = [returns_of(market_growth(member.bars)) for member in window.members]
     pairs = list(zip(exposures.values(), markets, strict=True))
     risks = window.mean_return(held * market for held, market in pairs)

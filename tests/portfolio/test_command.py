@@ -1,5 +1,6 @@
 import json
 
+import empyrical
 import numpy as np
 import pytest
 
@@ -31,13 +32,21 @@ def test_the_holdout_curve_is_the_sum_of_the_members_accounts(run, capsys):
     assert np.triu(found["correlations"], 1).max() <= 0.7
 
     job = load_job(run)
-    equities = [job.replay(member["bot_id"], "holdout").equity for member in found["members"]]
+    replays = [job.replay(member["bot_id"], "holdout") for member in found["members"]]
+    equities = [replay.equity for replay in replays]
     for mix in found["mixes"].values():
         equity, outcome = np.array(mix["weights"]) @ equities, mix["holdout"]
         assert outcome["curve"]["equity"] == pytest.approx(equity)
         peaks = np.maximum.accumulate(np.maximum(equity, 10_000))
         assert outcome["max_drawdown"] == pytest.approx((1 - equity / peaks).max())
-        worst = np.sort(equity / np.append(10_000, equity[:-1]) - 1)[:20]
+        returns = equity / np.append(10_000, equity[:-1]) - 1
+        for key in ("sharpe_ratio", "sortino_ratio", "calmar_ratio", "cagr"):
+            expected = getattr(empyrical, key)(returns, annualization=replays[0].window.bars_a_year)
+            assert outcome[key] == pytest.approx(expected)
+        trades = [t for it, w in zip(replays, mix["weights"], strict=True) if w for t in it.trades]
+        held = {bar for trade in trades for bar in range(trade["entry_bar"], trade["exit_bar"])}
+        assert outcome["exposure"] == len(held) / len(equity)
+        worst = np.sort(returns)[:20]
         assert outcome["bar_risk"]["value_at_risk"] == pytest.approx(-worst[-1])
         assert outcome["bar_risk"]["expected_shortfall"] == pytest.approx(-worst.mean())
     assert "minimum-variance weights" in (run.path / "report.html").read_text()

@@ -34,7 +34,7 @@ def test_the_daily_sharpe_ratio_is_the_usual_one(weekdays, days_a_year):
     assert daily_sharpe(times.to_numpy(), growth) == pytest.approx(expected, rel=1e-3)
 
 
-@pytest.mark.parametrize(("step", "count"), [("W", 50), ("h", 60)])
-def test_there_is_no_daily_ratio_without_enough_days(step, count):
+@pytest.mark.parametrize(("step", "count"), [("W", 50), ("D", 50), ("h", 60)])
+def test_there_is_no_daily_ratio_without_enough_days_of_several_bars(step, count):
     times = pd.date_range("2023-01-02", periods=count, freq=step).to_numpy()
     assert daily_sharpe(times, np.linspace(1, 2, count)) is None

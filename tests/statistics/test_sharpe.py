@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from orchestrator.engine.performance import buy_and_hold, drawdowns
 from orchestrator.statistics.bootstrap import join_blocks, resample_growth
-from orchestrator.statistics.curves import buy_and_hold, drawdowns, thinned_curve
+from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.sharpe import (
     Moments,
     deflated_sharpe,
@@ -52,9 +53,30 @@ def test_buy_and_hold_starts_at_the_first_open():
     held = buy_and_hold(written_market([(100, 100, 90, 90), 75, 120]), 4)
     returns = np.array([-0.1, 75 / 90 - 1, 0.6])
     sharpe = 2 * returns.mean() / returns.std(ddof=1)
+    cagr = 1.2 ** (4 / 3) - 1
     assert held == pytest.approx(
-        {"sharpe_ratio": sharpe, "total_return": 0.2, "max_drawdown": 0.25}
+        {
+            "sharpe_ratio": sharpe,
+            "sortino_ratio": 2 * returns.mean() / ((0.1**2 + (1 / 6) ** 2) / 3) ** 0.5,
+            "total_return": 0.2,
+            "cagr": cagr,
+            "max_drawdown": 0.25,
+            "calmar_ratio": cagr / 0.25,
+            "exposure": 1,
+        }
     )
+
+
+@pytest.mark.parametrize(
+    ("prices", "missing"),
+    [
+        ([100, 100, 110], {"sortino_ratio", "calmar_ratio"}),
+        ([100, 90, 200], {"cagr", "calmar_ratio"}),
+    ],
+)
+def test_a_figure_is_null_without_a_fall_or_where_it_overflows(prices, missing):
+    held = buy_and_hold(written_market(prices), 8760)
+    assert {name for name, value in held.items() if value is None} == missing
 
 
 def test_joined_blocks_equal_the_whole_path():

@@ -9,6 +9,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.engine.basket import AnyWindow, Basket
 from orchestrator.engine.basket_replay import replay_on, score_basket
 from orchestrator.engine.market import Market
+from orchestrator.engine.performance import buy_and_hold
 from orchestrator.engine.replay import score_bots
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split_market import SplitMarket
@@ -16,7 +17,6 @@ from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import RunError
 from orchestrator.jobs.strategy_job import Row
 from orchestrator.kernels.records import Array
-from orchestrator.statistics.curves import buy_and_hold
 
 BY_MARKET = ("markets", "unseen")  # keys that only the rows shown have
 _CURVE_POINTS = 80

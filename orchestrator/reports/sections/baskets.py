@@ -38,11 +38,14 @@ def basket_view(
     caption += " Buy and hold puts an equal part into each market."
     points = min(_MOST_POINTS, _POINTS_A_PAGE // bots)
     charts = growth_charts(curves, "Bot", first.settings.balance, caption, link, points)
-    facts = rules_and_figures(first.bot.written(), {n: each.metrics for n, each in replays.items()})
+    metrics = {name: {**each.metrics, **each.combined} for name, each in replays.items()}
+    holding = {name: each.buy_and_hold for name, each in replays.items()}
+    facts = rules_and_figures(first.bot.written(), metrics, holding, curves)
     if first.accounts > 1:
         note = (
-            "Counts are sums over the markets. Drawdown and losses in a row are the worst "
-            "market's, and the other figures are means."
+            "The first table is of the combined curve; a leaderboard has the means of the markets' "
+            "ratios, and the worst market's drawdown. The second is of all their trades, with the "
+            "worst market's losses in a row."
         )
         facts.append(Text(note, "note"))
     blocks: list[Block] = [Columns([facts, [*charts, _shares_chart(row["markets"])]], aside=True)]

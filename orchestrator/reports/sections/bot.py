@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import metric
+from orchestrator.figures import CURVE_FIGURES, metric
 from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
@@ -22,14 +22,11 @@ _POINTS_A_PAGE = 24_000
 _TRADES_A_PAGE = 12_000
 _MOST_POINTS = 12_000
 
-_FIGURES = (
-    "total_return", "max_drawdown", "total_trades", "win_rate", "profit_factor", "avg_win",
-    "avg_loss", "max_consecutive_losses",
+_TRADE_FIGURES = (
+    "total_trades", "win_rate", "profit_factor", "avg_win", "avg_loss", "max_consecutive_losses",
 )  # fmt: skip
-_SHARPE_CAPTION = (
-    "Both Sharpe ratios are annual. The first takes each bar's change of equity over the balance, "
-    "and is the one that searches use; the second takes daily returns of equity, as most tools do."
-)
+_HOLD_CAPTION = "Hold is buy-and-hold, without costs. Ratios are annual, from each bar's return."
+_DAILY_CAPTION = " The daily Sharpe ratio takes each day's instead."
 
 
 def bot_view(
@@ -41,7 +38,6 @@ def bot_view(
     stretches = [
         WindowCurves.replayed(replay, name == "Holdout") for name, replay in replays.items()
     ]
-    daily = [daily_sharpe(stretch.times, stretch.growth) for stretch in stretches]
     caption = "The account at each close, after costs, with open positions at the market price."
     if len(windows) > 1:
         caption += (
@@ -56,28 +52,56 @@ def bot_view(
     if first.window.cycles > 1:
         charts.append(_cycles_chart(first, replays.get("Holdout")))
     metrics = {name: replay.metrics for name, replay in replays.items()}
-    facts = rules_and_figures(first.bot.written(), metrics, daily)
+    holding = {name: replay.buy_and_hold for name, replay in replays.items()}
+    facts = rules_and_figures(first.bot.written(), metrics, holding, stretches)
     if len(first.positions):
         facts.append(exits_table(first, "Exits" + " in the search" * (len(windows) > 1)))
     return Columns([facts, charts], aside=True)
 
 
 def rules_and_figures(
-    bot: dict[str, Any], metrics: Mapping[str, Metrics], daily: Sequence[float | None] = ()
+    bot: dict[str, Any],
+    metrics: Mapping[str, Metrics],
+    holding: Mapping[str, Metrics],
+    stretches: Sequence[WindowCurves] = (),
 ) -> list[Block]:
+    """`metrics` and `holding` are by window."""
+    curve = _curve_table(metrics, holding, stretches)
+    return [Lines("Rules", describe_bot(bot)), curve, _trades_table(metrics)]
+
+
+def _curve_table(
+    metrics: Mapping[str, Metrics],
+    holding: Mapping[str, Metrics],
+    stretches: Sequence[WindowCurves],
+) -> Table:
+    columns = [each[name] for name in metrics for each in (metrics, holding)]
+    rows: list[list[str | Cell]] = [
+        [metric(key).heading, *(metric_cell(key, column[key]) for column in columns)]
+        for key in CURVE_FIGURES
+        if key in columns[0]  # Earlier releases stored fewer.
+    ]
+    daily = [daily_sharpe(it.times, curve) for it in stretches for curve in (it.growth, it.market)]
+    if has_daily := any(ratio is not None for ratio in daily):
+        rows.insert(1, ["Daily Sharpe", *map(number, daily)])
+    return Table(
+        ["", *["Bot", "Hold"] * len(metrics)],
+        rows,
+        caption=_HOLD_CAPTION + _DAILY_CAPTION * has_daily,
+        groups={1 + 2 * place: name for place, name in enumerate(metrics)},
+    )
+
+
+def _trades_table(metrics: Mapping[str, Metrics]) -> Table:
     windows = list(metrics.values())
     rows: list[list[str | Cell]] = [
-        ["Sharpe, bar by bar", *(number(window["sharpe_ratio"]) for window in windows)]
+        [metric(key).title, *(_cell(key, window) for window in windows)] for key in _TRADE_FIGURES
     ]
-    if daily:
-        rows.append(["Sharpe, daily", *map(number, daily)])
-    rows += [[metric(key).title, *(_cell(key, window) for window in windows)] for key in _FIGURES]
     if any(window["liquidations"] for window in windows):
         rows.append(["Liquidations", *(f"{window['liquidations']:,}" for window in windows)])
     if any(window["ruined"] for window in windows):
         rows.append(["Ruined", *(Cell("yes", "loss") if w["ruined"] else "no" for w in windows)])
-    table = Table(["", *metrics], rows, caption=_SHARPE_CAPTION if daily else "")
-    return [Lines("Rules", describe_bot(bot)), table]
+    return Table(["", *metrics], rows)
 
 
 def _cell(key: str, metrics: Metrics) -> str | Cell:

@@ -8,9 +8,9 @@ import numpy as np
 
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket_replay import AnyReplay
+from orchestrator.engine.performance import drawdowns, market_growth
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_note
-from orchestrator.statistics.curves import drawdowns, market_growth
 from orchestrator.statistics.verdict_json import Curve
 
 STORED_THINNED = "A long curve is thinned, keeping its highs and lows."

@@ -34,7 +34,7 @@ from orchestrator.reports.typography import (
     figure_cells,
     metric_cell,
 )
-from orchestrator.runs.leaderboard import describe_mishaps, featured_row, role_of
+from orchestrator.runs.leaderboard import describe_mishaps, featured_row, fitness_column, role_of
 from orchestrator.statistics.verdict_text import describe_p
 
 LISTED = 100
@@ -48,7 +48,7 @@ def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
     charted = _charted_blocks(rows[:CHARTED], job)
     panels = []
     for rank, row in enumerate(rows, 1):
-        blocks = charted[rank - 1] if rank <= len(charted) else _plain_blocks(row)
+        blocks = charted[rank - 1] if rank <= len(charted) else _plain_blocks(row, result)
         if rank > len(charted):
             note = f"Only the first {CHARTED} have charts here. With the run's folder as RUN:"
             more = f"orchestrator replay RUN --bot {row['bot_id']} --html bot.html"
@@ -111,23 +111,21 @@ def p_values(result: dict[str, Any]) -> dict[int, Cell]:
 
 def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Panel]) -> Table:
     objective = result["objective"]
-    has_score = objective not in ("sharpe_ratio", "total_return")
-    has_score |= result.get("basket", {}).get("combine", "mean") != "mean"
+    fitness = fitness_column(result)
     has_holdout, tested = rows[0]["holdout"] is not None, p_values(result)
 
     def cells(search: Mapping[str, Any], holdout: Any, bot_id: int | None) -> list[str | Cell]:
-        fitness = [
-            metric_cell(objective, search.get("fitness_score")) if bot_id is not None else ""
-        ] * has_score
+        score = search.get(objective if bot_id is None else "fitness_score")
+        is_blank = bot_id is None and fitness != metric(objective)
         chance = [tested.get(bot_id, "") if bot_id is not None else ""] * bool(tested)
         return [
-            *fitness,
+            *["" if is_blank else metric_cell(objective, score)] * bool(fitness),
             *figure_cells(search),
             *(figure_cells(holdout) if holdout else ()),
             *chance,
         ]
 
-    searched = ["Fitness"] * has_score + [*FIGURES]
+    searched = [fitness.heading, *FIGURES] if fitness else [*FIGURES]
     headers = ["#", "Bot", *searched, *FIGURES * has_holdout, *["p"] * bool(tested)]
     groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
     names = list(rows[0].get("parameters", ()))
@@ -204,6 +202,7 @@ def _basket_blocks(
     return [*blocks, note, Text(f"{command} --html bot.html", "command")]
 
 
-def _plain_blocks(row: dict[str, Any]) -> list[Block]:
+def _plain_blocks(row: dict[str, Any], result: dict[str, Any]) -> list[Block]:
     windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
-    return [Columns([[block] for block in rules_and_figures(row["bot"], windows)])]
+    holding = {name: result["buy_and_hold"][name.lower()] for name in windows}
+    return [Columns([[block] for block in rules_and_figures(row["bot"], windows, holding)])]

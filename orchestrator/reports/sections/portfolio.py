@@ -1,6 +1,6 @@
 """What `orchestrator portfolio` put together."""
 
-from orchestrator.figures import sentence_case
+from orchestrator.figures import CURVE_FIGURES, headings, sentence_case
 from orchestrator.portfolio.portfolio_json import Mix, Outcome, Portfolio, member_names
 from orchestrator.reports.blocks import (
     Block,
@@ -14,7 +14,7 @@ from orchestrator.reports.blocks import (
     Text,
 )
 from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
-from orchestrator.reports.typography import FIGURES, figure_cells, number, percent
+from orchestrator.reports.typography import figure_cells, number, percent
 
 
 def portfolio_section(portfolio: Portfolio, balance: float) -> Section:
@@ -46,22 +46,24 @@ def _outcomes(portfolio: Portfolio) -> Table:
     mixes = portfolio["mixes"]
     outcomes = {name: mix["holdout"] or mix["search"] for name, mix in mixes.items()}
     window = "holdout" if mixes[portfolio["weighting"]]["holdout"] else "search"
+    market = portfolio["buy_and_hold"][window]
+    keys = [key for key in CURVE_FIGURES if key in (market or ())]  # Earlier releases stored fewer.
     rows: list[list[str | Cell]] = [
         [
             _name(name) + " (drawn)" * (name == portfolio["weighting"]),
-            *figure_cells(outcome)[:3],
+            *figure_cells(outcome, keys),
             *_risks(outcome),
         ]
         for name, outcome in outcomes.items()
     ]
     tail = f"{100 * (1 - portfolio['confidence']):.4g}%"
     return Table(
-        ["Weighting", *FIGURES[:3], *["At risk", "Shortfall"] * 2],
+        ["Weighting", *headings(keys), *["At risk", "Shortfall"] * 2],
         rows,
         caption=f"The value at risk is the loss that the worst {tail} of days or bars reach, and "
         "the expected shortfall is their average loss. A dash means too few to tell.",
-        groups={1: f"In the {window}", 4: "A day", 6: "A bar"},
-        footer=["Buy and hold", *figure_cells(portfolio["buy_and_hold"][window])[:3], *[""] * 4],
+        groups={1: f"In the {window}", 1 + len(keys): "A day", 3 + len(keys): "A bar"},
+        footer=["Buy and hold", *figure_cells(market, keys), *[""] * 4],
     )
 
 

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.placeholders import describe_value
-from orchestrator.figures import Metric, figure_cells, headings, metric
+from orchestrator.figures import figure_cells, headings, metric
 from orchestrator.reports.terminal.markets import print_basket
 from orchestrator.reports.terminal.results import (
     print_next_steps,
@@ -16,7 +16,7 @@ from orchestrator.reports.terminal.results import (
 )
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
-from orchestrator.runs.leaderboard import describe_mishaps, featured_row, role_of
+from orchestrator.runs.leaderboard import describe_mishaps, featured_row, fitness_column, role_of
 from orchestrator.statistics.market_shares import ranked_markets
 
 _FIGURES = headings()
@@ -80,25 +80,22 @@ def _print_sources(top: list[dict[str, Any]]) -> None:
 
 def _print_leaderboard(result: dict[str, Any]) -> None:
     top, objective = result["top"], result["objective"]
-    has_fitness = objective not in ("sharpe_ratio", "total_return")
-    has_fitness |= result.get("basket", {}).get("combine", "mean") != "mean"
-    fitness = Metric("fitness", metric(objective).unit)
+    fitness = fitness_column(result)
     has_holdout = top[0]["holdout"] is not None
-    searched = [fitness.heading, *_FIGURES] if has_fitness else [*_FIGURES, *headings(["win_rate"])]
+    searched = [fitness.heading, *_FIGURES] if fitness else [*_FIGURES, *headings(["win_rate"])]
     rows = []
     for rank, row in enumerate(top, 1):
         metrics = row["metrics"]
         cells = [*figure_cells(metrics), metric("win_rate").text(metrics["win_rate"])]
-        if has_fitness:
+        if fitness:
             cells = [fitness.text(metrics["fitness_score"]), *figure_cells(metrics)]
         held_out = figure_cells(row["holdout"]) if has_holdout else []
         rows.append([str(rank), str(row["bot_id"]), *cells, *held_out])
     market = result["buy_and_hold"]
-    cells = (
-        ["", *figure_cells(market["search"])]
-        if has_fitness
-        else [*figure_cells(market["search"]), ""]
-    )
+    cells = [*figure_cells(market["search"]), ""]
+    if fitness:
+        is_named = fitness == metric(objective)
+        cells = [fitness.text(market["search"][objective]) if is_named else "", *cells[:-1]]
     rows.append(
         ["", "Buy & hold", *cells, *(figure_cells(market["holdout"]) if has_holdout else [])]
     )

@@ -1,10 +1,11 @@
 """A portfolio for the terminal."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.data.read.column_names import counted
-from orchestrator.figures import figure, figure_cells, percent
-from orchestrator.portfolio.portfolio_json import Portfolio, member_names
+from orchestrator.figures import CURVE_FIGURES, figure, figure_cells, headings, percent
+from orchestrator.portfolio.portfolio_json import Outcome, Portfolio, member_names
 from orchestrator.reports.terminal.results import (
     print_synthetic_notice,
 )
@@ -47,26 +48,29 @@ def _print_members(portfolio: Portfolio) -> None:
 
 
 def _print_outcomes(portfolio: Portfolio) -> None:
-    market = portfolio["buy_and_hold"]["holdout"]
+    market, mixes = portfolio["buy_and_hold"]["holdout"], portfolio["mixes"]
     print_heading("In the holdout" if market else "In the search window, which chose them")
-    rows = []
-    for name, mix in portfolio["mixes"].items():
-        outcome = mix["holdout"] or mix["search"]
-        losses = [
-            percent(loss, digits=2)
-            for risk in (outcome["bar_risk"], outcome["day_risk"])
-            for loss in (risk["value_at_risk"], risk["expected_shortfall"])
-        ]
-        rows.append([_title(name), *figure_cells(outcome)[:3], *losses])
-    if market := market or portfolio["buy_and_hold"]["search"]:
-        rows.append(["Buy & hold", *figure_cells(market)[:3], *[""] * 4])
+    outcomes = {_title(name): it["holdout"] or it["search"] for name, it in mixes.items()}
+    curves: dict[str, Mapping[str, Any]] = dict(outcomes)
+    curves["Buy & hold"] = market or portfolio["buy_and_hold"]["search"] or {}
+    rows = [[name, *figure_cells(each, CURVE_FIGURES)] for name, each in curves.items()]
+    print_table(["Weights", *headings(CURVE_FIGURES)], rows, left=["Weights"])
+    print()
     risks, level = ["At risk", "Shortfall"], f"{100 * portfolio['confidence']:g}%"
     print_table(
-        ["Weights", "Sharpe", "Return", "Drawdown", *risks, *risks],
-        rows,
+        ["Weights", *risks, *risks],
+        [[name, *_losses(outcome)] for name, outcome in outcomes.items()],
         left=["Weights"],
-        groups={4: f"A bar, {level}", 6: f"A day, {level}"},
+        groups={1: f"A bar, {level}", 3: f"A day, {level}"},
     )
+
+
+def _losses(outcome: Outcome) -> list[str]:
+    return [
+        percent(loss, digits=2)
+        for risk in (outcome["bar_risk"], outcome["day_risk"])
+        for loss in (risk["value_at_risk"], risk["expected_shortfall"])
+    ]
 
 
 def _title(weighting: str) -> str:
