@@ -7,7 +7,7 @@ from orchestrator.api.arguments import Config, machines, observing
 from orchestrator.api.jobs import build_grid, build_search
 from orchestrator.api.kinds import load_job
 from orchestrator.api.retests import build_retest
-from orchestrator.api.run import Run, open_run
+from orchestrator.api.run import Run, needs_computing, open_run
 from orchestrator.cloud.rental import Rental
 from orchestrator.cloud.runner import CloudRunner
 from orchestrator.config.loader import load_settings
@@ -16,7 +16,6 @@ from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import MachineSettings
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.inventory import is_whole
 
 
 class Cloud:
@@ -62,7 +61,7 @@ class Cloud:
         looks = settings.pop("looks", None)
         machine = machines(settings)
         with observing(self._progress) as observer:
-            if is_whole(run.folder) and not self._dry_run:
+            if not self._dry_run and not needs_computing(run.folder, observer):
                 observer.note("The run is finished, so nothing is rented.")
                 return run
             return self._carry_out(load_job(run.folder, looks), run.folder, machine, observer)

@@ -28,6 +28,7 @@ from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.runs.folder import check_vacant
 from orchestrator.runs.looks import remember
 from orchestrator.runs.outputs import REPORT
+from orchestrator.runs.renewal import set_aside_document
 
 
 def combine(
@@ -68,11 +69,13 @@ def combine(
         elif not runs:
             raise InputError("a bot file names no market; add --data FILE")
         candidates = _candidates(opened, runs, shared, choice, observer)
+        for run in runs:
+            run.note_contrast(observer)
         is_confirmed = any(run.result["verdict"]["edge"] for run in runs)
         portfolio, members = build_portfolio(candidates, checked, is_confirmed)
         _remember(members, runs, looks, observer)
         is_the_runs = len(runs) == 1 and shared is None
-        report = _store(portfolio, members, folder, runs[0] if is_the_runs else None)
+        report = _store(portfolio, members, folder, runs[0] if is_the_runs else None, observer)
     return {"market": runs[0].folder.market if is_the_runs else None, **portfolio, "report": report}
 
 
@@ -135,7 +138,11 @@ def _remember(
 
 
 def _store(
-    portfolio: Portfolio, members: Sequence[Candidate], folder: Path | None, run: Run | None
+    portfolio: Portfolio,
+    members: Sequence[Candidate],
+    folder: Path | None,
+    run: Run | None,
+    observer: Observer,
 ) -> str | None:
     if folder is not None:
         from orchestrator.reports.page import write_page
@@ -152,6 +159,8 @@ def _store(
     if run is None:
         return None
     with run.folder.locked():
+        if aside := set_aside_document(run.folder, PORTFOLIO):
+            observer.note(f"An earlier release's portfolio is kept as {aside}.")
         run.folder.write(PORTFOLIO, portfolio)
     write_report(run.folder, run.bot_job("portfolio"))
     return str(run.folder.path / REPORT)

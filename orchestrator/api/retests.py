@@ -70,4 +70,6 @@ def _entrants(
         return None
     keys = [each.look.key for each in run.remember(looks, observer)] + [*job.earlier_looks]
     names = [f"{run.folder.path}:{bot_id}" for bot_id in ids.tolist()]
-    return Entrants.of(job.bot_table(ids), names, figures, run.trials, keys)
+    # A bot that is named by its id has just been scored again.
+    is_earlier = isinstance(source, Run) and run.earlier_release is not None
+    return Entrants.of(job.bot_table(ids), names, figures, run.trials, keys, is_earlier)

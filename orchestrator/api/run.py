@@ -17,7 +17,7 @@ from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
 from orchestrator.jobs.settings import MAX_TOP, LookSettings, MachineSettings
 from orchestrator.jobs.strategy_job import SUMMARY, Ranking, StrategyJob, read_shortlist
-from orchestrator.runs import inventory
+from orchestrator.runs import earlier, inventory, renewal
 from orchestrator.runs.folder import RESULT, RUNS, RunFolder
 from orchestrator.runs.leaderboard import LEADERBOARD
 from orchestrator.runs.look_record import LookRecord, Sighting
@@ -67,13 +67,18 @@ class Run:
         """The document that `orchestrator top --json` prints."""
         return self.folder.result | {"run": str(self.path)}
 
+    @property
+    def earlier_release(self) -> earlier.EarlierRelease | None:
+        """The release that stored its figures, if they mean something else than today's."""
+        return self.folder.earlier_release
+
     def leaderboard(self) -> "pa.Table":
         import pyarrow.parquet as pq
 
         self.folder.require_finished()
         if not self.folder.has(LEADERBOARD):
             raise InputError(f"{self.path} has lost its {LEADERBOARD}; resume() writes it again")
-        return pq.ParquetFile(self.path / LEADERBOARD).read()
+        return self._marked(pq.ParquetFile(self.path / LEADERBOARD).read())
 
     def results(self, columns: list[str] | None = None, where: Any = None) -> "pa.Table":
         """The stored rows in id order. `where` is a `pyarrow.compute` expression."""
@@ -81,11 +86,17 @@ class Run:
 
         if not any((self.path / "results").glob("*.parquet")):
             raise InputError(f'{self.path} stores no rows; run it with keep="profitable" or "all"')
+        earlier.require_stored(columns or (), self.folder.manifest, self.folder.path)
         rows = dataset.dataset(self.path / "results")
         key = rows.schema.names[0]
         wanted = columns and list(dict.fromkeys([key, *columns]))
         table = rows.to_table(columns=wanted, filter=where).sort_by(key)
-        return table.select(columns) if columns else table
+        return self._marked(table.select(columns) if columns else table)
+
+    def _marked(self, table: "pa.Table") -> "pa.Table":
+        if (mark := self.earlier_release) is None:
+            return table
+        return table.replace_schema_metadata({"earlier_release": mark["text"]})
 
     def top(
         self, *, looks: PathText | None = None, progress: bool = False, **choice: Any
@@ -95,6 +106,7 @@ class Run:
         They have their holdout figures, so this counts as a look.
         """
         from orchestrator.databank.choice import choose_rows
+        from orchestrator.databank.shown import as_stored
 
         checked, result = load_settings(Choice, None, choice), self.folder.result
         if not checked.is_made:
@@ -105,6 +117,8 @@ class Run:
             job = self._strategy_job
             chosen = choose_rows(self.folder, job, checked, job.settings.top, observer)
             rows = job.shown_rows(chosen.ids.tolist())
+            if self.earlier_release:
+                rows = as_stored(self.folder, rows)
             self.show_holdout("top", chosen.ids.tolist(), looks, observer)
         counts = {"matched": chosen.matched, "stored": chosen.stored}
         return result | {"top": rows, "choice": checked.model_dump() | counts}
@@ -129,9 +143,8 @@ class Run:
         check_outputs(outputs, run_inputs(self.folder))
         with observing(progress) as observer:
             job = self._strategy_job
-            table = chosen_table(
-                self.folder, job, choose_rows(self.folder, job, checked, None, observer).ids
-            )
+            ids = choose_rows(self.folder, job, checked, None, observer).ids
+            table = self._marked(chosen_table(self.folder, job, ids))
         for path in outputs.values():
             write_table(table, path)
         return table
@@ -172,6 +185,7 @@ class Run:
                 replayed = replay_one(job.bots([bot_id])[0], job.windows, window, symbol, max_open)
             else:
                 replayed = job.replay(bot_id, window)
+            self.note_contrast(observer)
             if window == "holdout" and self.folder.has(RESULT):
                 self.show_holdout("replay", [bot_id], looks, observer)
             for flag, output in outputs.items():
@@ -188,7 +202,11 @@ class Run:
         looks: PathText | None = None,
         **settings: Any,
     ) -> Self:
-        """Compute whatever is missing or damaged. A run that is whole is left as it is."""
+        """Compute whatever is missing or damaged. A run that is whole is left as it is.
+
+        Of an earlier release's runs, an unfinished one is computed afresh, and a finished one
+        keeps its result.
+        """
         options = machines(settings).cluster_options(client)
         with observing(progress) as observer:
             is_needed = looks is not None and not inventory.is_whole(self.folder)
@@ -213,6 +231,7 @@ class Run:
             ]
             for bot_id in tested:
                 job.check_id(bot_id)
+            self.note_contrast(observer)
             self.show_holdout("validate", tested, checked.looks, observer)
             record = self.record(checked.looks)
             validation = validate_run(self.folder, job, checked, options, observer, record)
@@ -230,6 +249,11 @@ class Run:
         with observing(progress):
             write_report(self.folder, None)
         return self.path / REPORT
+
+    def note_contrast(self, observer: Observer) -> None:
+        """For commands that compute figures of its bots."""
+        if contrast := earlier.contrast(self.folder.manifest, self.folder.path):
+            observer.note(f"Note: {contrast}.")
 
     def record(self, looks: PathText | None) -> LookRecord | None:
         """The record of looks that is named, or else the one that the run was made with."""
@@ -313,13 +337,24 @@ def resume_run(
     """`job` is for a kind that cannot be loaded from its folder."""
     finish = _finisher(observer, on_finish)
     run.check_unedited()
-    if not inventory.is_whole(run):
+    if needs_computing(run, observer):
         Runner(options, observer, finish).resume(run, job or load_job(run))
     elif not run.has(REPORT):
         finish(run, job, None)
     elif on_finish:
         on_finish(Run(run), None)
     return Run(run)
+
+
+def needs_computing(run: RunFolder, observer: Observer) -> bool:
+    """It mends what it can of an earlier release's finished run, whose result is final."""
+    if renewal.is_final(run):
+        if warning := renewal.mend_final(run):
+            observer.warn(warning)
+        return False
+    if run.earlier_release:
+        observer.note(renewal.describe_renewal(run))
+    return not inventory.is_whole(run)
 
 
 def write_report(run: RunFolder, job: Job | None) -> None:

@@ -7,13 +7,18 @@ import orchestrator
 from orchestrator.cli.options import json_flag, subcommand
 from orchestrator.reports.terminal.streams import print_json, print_note, print_warning
 
+_EARLIER = (
+    "* An earlier release's, whose Sharpe ratios do not compare with today's. If it is finished, "
+    "`retest` gives today's figures. If not, `resume` computes it afresh."
+)
+
 
 @subcommand("runs", "runs", "runs experiments --json")
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 @json_flag
 def command(folder: Path | None, json: bool) -> None:
     """List the runs in FOLDER (runs/ by default) with their state."""
-    from orchestrator.reports.terminal.tables import print_table
+    from orchestrator.reports.terminal.tables import print_paragraph, print_table
 
     runs = orchestrator.list_runs(folder)
     if json:
@@ -21,6 +26,8 @@ def command(folder: Path | None, json: bool) -> None:
     elif runs:
         headers = ("Run", "Kind", "State", "Done", "Size", "Verdict")
         print_table(headers, map(_cells, runs), left=("Run", "Kind", "State", "Verdict"))
+        if any(run.get("earlier_release") for run in runs):
+            print_paragraph(_EARLIER)
         for run in runs:
             if run["error"]:
                 print_warning(f"{run['run']}: {run['error']}")
@@ -37,7 +44,7 @@ def _cells(run: dict[str, Any]) -> list[str]:
     return [
         run["run"] + (" (synthetic)" if is_unmarked else ""),
         run["kind"],
-        run["state"],
+        run["state"] + "*" * bool(run["earlier_release"]),
         f"{100 * run['done'] // run['total']}%",
         f"{run['total']:,}",
         run["verdict"] or "",

@@ -22,13 +22,19 @@ from orchestrator.reports.terminal.streams import plain, print_json
 @json_flag
 def command(run: Path, out: str | None, looks: str | None, json: bool, **choice: Any) -> None:
     """Print a finished run's leaderboard and verdict, or choose among all its stored rows."""
+    from orchestrator.reports.terminal.tables import print_paragraph
+
     opened = orchestrator.open_run(run)
     if out is None:
         result = opened.top(looks=looks, progress=True, **given(choice))
         (print_json if json else opened.kind.print_result)(result)
         return
     count = len(opened.rows(out=out, progress=True, **given(choice)))
+    mark = opened.earlier_release
     if json:
-        print_json({"run": str(run), "file": out, "rows": count})
+        marked = {"earlier_release": mark} if mark else {}
+        print_json({"run": str(run), "file": out, "rows": count} | marked)
     else:
         print(plain(f"Wrote {count:,} row{'s' * (count != 1)} to {out}."))
+        if mark:
+            print_paragraph(mark["text"])

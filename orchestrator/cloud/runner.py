@@ -33,6 +33,7 @@ from orchestrator.jobs.runner import new_run
 from orchestrator.jobs.settings import MachineSettings
 from orchestrator.runs.folder import RunFolder, check_vacant
 from orchestrator.runs.inventory import is_whole
+from orchestrator.runs.renewal import ASIDE
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,13 @@ class CloudRunner:
             config = identity_config(offer.cloud, sky.name)
             run = begun or stack.enter_context(new_run(job))
             self.observer.note(f"Run folder: {run.path}")
+            job.reopen(run, self.observer)
             # Dropped here, because the copy back deletes nothing.
             PartitionStore(run.path).open(self.observer.warn)
             run.update(state="running", error=None)
             job.pack(run, self.observer)
-            hidden = shutil.ignore_patterns(".*")
-            shutil.copytree(run.path, upload / RUN, ignore=hidden, copy_function=_link_or_copy)
+            unneeded = shutil.ignore_patterns(".*", ASIDE)
+            shutil.copytree(run.path, upload / RUN, ignore=unneeded, copy_function=_link_or_copy)
             self._rent(sky, lambda: sky.launch(task, config), upload, run)
         return run
 

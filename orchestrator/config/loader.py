@@ -60,8 +60,6 @@ def read_config(path: Path) -> dict[str, Any]:
     values = rooted_at(path.parent, read_toml(path))
     if values.get("looks", "off") != "off":
         values["looks"] = _found_from(path.parent, values["looks"])
-    if "bots" in values and "generator" not in values and _is_first_releases(path.resolve()):
-        values["generator"] = 1
     return values
 
 
@@ -75,18 +73,6 @@ def _found_from(folder: Path, written: Any) -> Any:
     if isinstance(written, dict):
         return {name: _found_from(folder, each) for name, each in written.items()}
     return str(folder / user_path(written)) if isinstance(written, str) else written
-
-
-def _is_first_releases(config: Path) -> bool:
-    """The `job.toml` of such a run names no generator, and must go on giving the same bots."""
-    manifest = config.with_name("run.json")
-    if config.name != "job.toml" or not manifest.is_file():
-        return False
-    try:
-        run = read_json(manifest)
-    except InputError as error:
-        raise InputError(f"{error}; without it, write generator = 1 or 2 in {config}") from None
-    return isinstance(run, dict) and run.get("format_version") == 1
 
 
 def load_settings(

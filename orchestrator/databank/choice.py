@@ -25,6 +25,7 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import SUMMARY, StrategyJob
 from orchestrator.kernels.records import Array
+from orchestrator.runs import earlier
 from orchestrator.runs.folder import RunFolder
 from orchestrator.statistics.likeness import choose_unlike
 
@@ -84,13 +85,21 @@ def _returns(job: BotJob, ids: Integers) -> Iterator[Array]:
 
 def _first_rows(run: RunFolder, choice: Choice, limit: int, observer: Observer) -> Chosen:
     rows = StoredRows(run, observer)
-    known, sort = figure_names(rows.names), choice.sort or "fitness_score"
+    manifest, sort = run.manifest, choice.sort or "fitness_score"
+    is_outdated = earlier.is_outdated(manifest)
+    known = figure_names([*rows.names, *earlier.ADDED_METRICS * is_outdated])
     with located("--where"):
         condition = None if choice.where is None else RowCondition(choice.where, known)
     with located("--sort"):
         name = require_figure(sort.removeprefix("-"), known)
     sign = 1.0 if (name in _LOWEST_FIRST) != sort.startswith("-") else -1.0
     read = {"bot_id", *chain(*map(columns_for, [name, *(condition.names if condition else ())]))}
+    earlier.require_stored(read, manifest, run.path)
+    if is_outdated:
+        observer.note(
+            f"Note: the rows of {run.path} are chosen by the figures that an earlier release, "
+            f"{earlier.release_of(manifest)}, stored."
+        )
     best, waiting = (np.empty(0), np.empty(0, np.int64)), list[tuple[Array, Array]]()
     matched = stored = 0
     for columns in rows.batches(sorted(read)):
@@ -119,7 +128,10 @@ class StoredRows:
         self._files = sorted((run.path / "results").glob("*.parquet"))
         keep = run.manifest["resolved"]["keep"]
         if observer and keep != "none" and (damaged := PartitionStore(run.path).damaged()):
-            raise InputError(f"{damaged[0]} is damaged or missing; `{run.resume_command}` mends it")
+            cure = f"`{run.resume_command}` mends it"
+            if run.earlier_release:
+                cure = f"restore it from a copy, or {earlier.way_out(run.manifest, run.path)}"
+            raise InputError(f"{damaged[0]} is damaged or missing; {cure}")
         if self._files:
             self.names: list[str] = pq.read_schema(self._files[0]).names
         else:

@@ -11,6 +11,7 @@ from orchestrator.exports.pine import write_pine
 from orchestrator.exports.strategy import Origin, Strategy
 from orchestrator.figures import BOT_FIGURES, figure_cells, metric
 from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.runs.earlier import CAUTION
 from orchestrator.runs.leaderboard import describe_mishaps
 
 
@@ -44,6 +45,7 @@ def origin_in(job: BotJob, result: dict[str, Any], bot_id: int, name: str) -> Or
         findings += [f"It {mishaps}" for mishaps in filter(None, [describe_mishaps(row)])]
     is_confirmed = any(it["confirmed"] and it["bot_id"] == bot_id for it in verdict["finalists"])
     findings.append(f"The run's verdict. {verdict['text']}")
+    findings += [f"These findings are {CAUTION}."] * ("earlier_release" in result)
     findings += ["THE VERDICT DOES NOT CONFIRM THIS BOT."] * (not is_confirmed)
     findings += ["The market was synthetic."] * job.market.bars.synthetic
     columns = {column for member in job.market.members for column in member.bars.extras}

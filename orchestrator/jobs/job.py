@@ -89,6 +89,10 @@ class Job(ABC):
         """What shows one id in detail on the dashboard, if anything does. Any thread calls it."""
         return None
 
+    def reopen(self, run: RunFolder, observer: Observer) -> None:
+        """Make the locked folder that it was loaded from fit to carry on in."""
+        return
+
     def pack(self, run: RunFolder, observer: Observer) -> None:
         """Put into the folder what another machine could not know. Few kinds have any."""
         return

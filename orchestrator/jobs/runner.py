@@ -86,6 +86,7 @@ class Runner:
         with ExitStack() as stack:
             with run.locked():
                 cluster = stack.enter_context(self._cluster_for(job))
+                job.reopen(run, self.observer)
                 self._finish(job, run, cluster, started)
             self.when_finished(run, job, cluster.dashboard_link)
         return run

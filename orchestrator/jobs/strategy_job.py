@@ -18,9 +18,11 @@ from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, Keeping
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.kernels.records import Array
+from orchestrator.runs.earlier import is_outdated
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import Sighting
-from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall
+from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall, remember
+from orchestrator.runs.renewal import renew
 from orchestrator.statistics.looks import Past
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
@@ -166,8 +168,18 @@ class StrategyJob(Job):
     @classmethod
     def load(cls, run: RunFolder) -> Self:
         job = cls.load_inputs(run)
-        job.resolved = run.manifest["resolved"]
+        if not is_outdated(manifest := run.manifest):
+            job.resolved = manifest["resolved"]
         return job
+
+    def reopen(self, run: RunFolder, observer: Observer) -> None:
+        manifest = run.manifest
+        if is_outdated(manifest):
+            # Whoever saw that release's result has still seen the holdout.
+            remember(self.settings.record, RunLooks.of(run).sightings, observer.warn)
+            own = self.settings.replace(looks=manifest["settings"].get("looks"))
+            renew(run, own.written(), self.config_text(), self.decisions())
+        self.resolved = run.manifest["resolved"]
 
     def conclude(
         self, found: Partial, run: RunFolder, observer: Observer = SILENT

@@ -19,6 +19,7 @@ from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.portfolio.weights import WEIGHTINGS
 from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.likeness import choose_unlike
+from orchestrator.version import VERSION
 
 
 class _Accounts(NamedTuple):
@@ -68,6 +69,7 @@ def build_portfolio(
     }
     notes = list_caveats(asked, settings, len(candidates), is_confirmed, named)
     portfolio = Portfolio(
+        release=VERSION,
         text=describe_outcome(asked, settings, holding["holdout"]),
         notes=notes
         + [describe_dates(search.bars, holdout.bars if holdout else None)] * (len(splits) > 1),

@@ -38,6 +38,7 @@ class Member(TypedDict):
 
 
 class Portfolio(TypedDict):
+    release: str  # that computed it; not in formats 1 and 2
     text: str
     notes: list[str]
     weighting: str  # the key of `mixes` that was asked for

@@ -1,12 +1,14 @@
 """A run's `report.html`. What only grids need is imported late, as it brings their kernels."""
 
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.data.read.column_names import counted, listed
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.strategy_job import SUMMARY
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
-from orchestrator.reports.blocks import Block, Columns, Page, Section
+from orchestrator.reports.blocks import Block, Columns, Page, Section, Text
 from orchestrator.reports.sections import population
 from orchestrator.reports.sections.heat_maps import heat_map_section
 from orchestrator.reports.sections.leaderboard import leaderboard_section
@@ -14,6 +16,7 @@ from orchestrator.reports.sections.portfolio import portfolio_section
 from orchestrator.reports.sections.validation import validation_section
 from orchestrator.reports.sections.verdict import verdict_section
 from orchestrator.reports.typography import describe_period
+from orchestrator.runs.earlier import CAUTION, is_earlier_document, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import VALIDATION
@@ -21,6 +24,8 @@ from orchestrator.validation.validation_json import VALIDATION
 if TYPE_CHECKING:
     from orchestrator.retests.job import RetestJob
     from orchestrator.tradelogs.job import TradeGridJob
+
+_TODAYS = "today's, with returns on equity, unlike those that an earlier release stored in this run"
 
 
 def search_page(run: RunFolder, job: SearchJob) -> Page:
@@ -40,7 +45,10 @@ def grid_page(run: RunFolder, job: BotJob) -> Page:
 def retest_page(run: RunFolder, job: "RetestJob") -> Page:
     from orchestrator.reports.sections.retest import retest_section
 
-    return _bots_page(run, job, [retest_section(job)], [])
+    section = retest_section(job)
+    if run.earlier_release:
+        section = _with_caution(section, f"The figures marked “here” are {_TODAYS}.")
+    return _bots_page(run, job, [section], [])
 
 
 def portfolio_page(portfolio: Portfolio, balance: float, synthetic: bool) -> Page:
@@ -58,11 +66,28 @@ def _bots_page(run: RunFolder, job: BotJob, maps: list[Section], more_charts: li
         *maps,
         _population_section(result, charts, "bot"),
     ]
-    if run.has(VALIDATION):
-        sections.append(validation_section(run.read(VALIDATION), job.settings.balance))
-    if run.has(PORTFOLIO):
-        sections.append(portfolio_section(run.read(PORTFOLIO), job.settings.balance))
+    for name, section_of in ((VALIDATION, validation_section), (PORTFOLIO, portfolio_section)):
+        if run.has(name):
+            document = run.read(name)
+            sections.append(_dated(section_of(document, job.settings.balance), document, run))
+    # A page is passed around, so it names no path.
+    if found := mark(run.manifest, Path("RUN")):
+        text = re.sub("`(.*?)`", r"“\1”", found["text"])
+        sections[0] = _with_caution(sections[0], f"{text} RUN is the run's folder.")
     return _page(result, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
+
+
+def _dated(section: Section, document: dict[str, Any], run: RunFolder) -> Section:
+    """Where a page has figures of two releases, each section says whose it shows."""
+    if is_earlier_document(document):
+        return _with_caution(section, f"These figures are {CAUTION}.")
+    if run.earlier_release:
+        return _with_caution(section, f"These figures are {_TODAYS}.")
+    return section
+
+
+def _with_caution(section: Section, text: str) -> Section:
+    return Section(section.title, [Text(text, "caution"), *section.blocks])
 
 
 def trade_log_page(run: RunFolder, job: "TradeGridJob") -> Page:

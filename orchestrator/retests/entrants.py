@@ -9,9 +9,11 @@ import pyarrow.parquet as pq
 
 from orchestrator.bots.table import BotTable
 from orchestrator.figures import BOT_FIGURES
+from orchestrator.runs.earlier import began_outdated
 from orchestrator.runs.folder import RunFolder
 
 BOTS_FILE, SOURCES_FILE = "bots.parquet", "sources.json"
+IS_EARLIER = "source_is_earlier"  # whether the old figures are as an earlier release stored them
 OLD_FIGURES = pa.schema(
     {
         f"source_{name}": pa.int64() if name == "total_trades" else pa.float64()
@@ -23,7 +25,7 @@ OLD_FIGURES = pa.schema(
 @dataclass(frozen=True)
 class Entrants:
     bots: BotTable
-    origins: pa.Table  # `source`, then OLD_FIGURES; null for a bot file
+    origins: pa.Table  # `source`, OLD_FIGURES (null for a bot file) and IS_EARLIER
     trials: int  # of the searches behind them
     looks: tuple[str, ...] = ()  # the keys of those searches' looks
 
@@ -35,6 +37,7 @@ class Entrants:
         figures: pa.Table | None = None,
         trials: int = 1,
         looks: Sequence[str] = (),
+        is_earlier: bool = False,
     ) -> Self:
         old = {
             field.name: pa.nulls(len(names), field.type)
@@ -42,7 +45,8 @@ class Entrants:
             else figures[name].cast(field.type)
             for name, field in zip(BOT_FIGURES, OLD_FIGURES, strict=True)
         }
-        origins = pa.table({"source": pa.array(names, pa.string()), **old})
+        marks = pa.repeat(is_earlier, len(names))
+        origins = pa.table({"source": pa.array(names, pa.string()), **old, IS_EARLIER: marks})
         return cls(bots, origins, trials, tuple(looks))
 
     @classmethod
@@ -59,7 +63,9 @@ class Entrants:
     def load(cls, run: RunFolder) -> Self:
         try:
             table = pq.ParquetFile(run.path / BOTS_FILE, page_checksum_verification=True).read()
-            origins = table.select(["source", *OLD_FIGURES.names])
+            if began_outdated(run.manifest):
+                table = table.append_column(IS_EARLIER, table["source_total_trades"].is_valid())
+            origins = table.select(["source", *OLD_FIGURES.names, IS_EARLIER])
         except (OSError, KeyError, pa.ArrowException) as error:
             raise run.damaged(BOTS_FILE, error) from None
         sources = run.read(SOURCES_FILE)
@@ -73,10 +79,11 @@ class Entrants:
         run.write(SOURCES_FILE, {"trials": self.trials, "looks": self.looks})
 
     def origin(self, bot_id: int) -> dict[str, Any]:
-        """`source` and `source_metrics` of a row."""
+        """What a row says of its source."""
         (row,) = self.origins.slice(bot_id, 1).to_pylist()
         old = {name: row[f"source_{name}"] for name in BOT_FIGURES}
         return {
             "source": row["source"],
             "source_metrics": None if old["total_trades"] is None else old,
+            IS_EARLIER: row[IS_EARLIER],
         }

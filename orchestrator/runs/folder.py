@@ -18,10 +18,11 @@ from filelock import FileLock, Timeout
 
 from orchestrator.errors import InputError, RunError
 from orchestrator.files import write_text
+from orchestrator.runs import earlier
 from orchestrator.runs.leaderboard import featured_row
 from orchestrator.version import VERSION
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RUNS = Path("runs")
 MANIFEST = "run.json"
 RESULT = "result.json"
@@ -79,7 +80,14 @@ class RunFolder:
     def result(self) -> dict[str, Any]:
         """What `top --json` prints."""
         self.require_finished()
-        return {"run": str(self.path), **self.read(RESULT)}
+        marks = {"earlier_release": self.earlier_release, "begun_by": self.manifest.get("begun_by")}
+        marked = {key: value for key, value in marks.items() if value}
+        return {"run": str(self.path), **marked, **self.read(RESULT)}
+
+    @property
+    def earlier_release(self) -> earlier.EarlierRelease | None:
+        """The release that stored its figures, if they mean something else than today's."""
+        return earlier.mark(self.manifest, self.path)
 
     @property
     def market(self) -> dict[str, Any] | None:
@@ -151,15 +159,7 @@ class RunFolder:
         check_vacant(self.path)
         try:
             yield
-            versions = {name: version(name) for name in ("numba", "numpy", "dask", "pyarrow")}
-            heading = {
-                "format_version": FORMAT_VERSION,
-                "state": "running",
-                "created": datetime.now(UTC).isoformat(timespec="seconds"),
-                "settings_checksum": _checksum(manifest["settings"]),
-                "versions": {"orchestrator": VERSION, "python": python_version(), **versions},
-            }
-            self.write(MANIFEST, heading | manifest)
+            self.write(MANIFEST, heading_for(manifest["settings"]) | manifest)
         except BaseException:
             for entry in _entries(self.path):
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
@@ -175,6 +175,18 @@ class RunFolder:
             return True
         except OSError:
             return False  # A folder that is read-only has no writer.
+
+
+def heading_for(settings: dict[str, Any]) -> dict[str, Any]:
+    """The first keys of `run.json`, for a run that begins now."""
+    versions = {name: version(name) for name in ("numba", "numpy", "dask", "pyarrow")}
+    return {
+        "format_version": FORMAT_VERSION,
+        "state": "running",
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "settings_checksum": _checksum(settings),
+        "versions": {"orchestrator": VERSION, "python": python_version(), **versions},
+    }
 
 
 def _checksum(settings: dict[str, Any]) -> str:

@@ -37,6 +37,7 @@ def _describe(path: Path) -> dict[str, Any]:
             "total": manifest["total"],
             "verdict": result.get("verdict", {}).get("status"),
             "error": manifest.get("error"),
+            "earlier_release": run.earlier_release,
         }
     except InputError as error:
         return {"run": str(path), "state": "unreadable", "error": str(error)}
@@ -48,19 +49,28 @@ def stored_files(run: RunFolder) -> list[str]:
     """For `run.json`: what a whole run holds, beside the partitions that checkpoints vouch for."""
     paths = [*run.path.glob("*.*"), *run.path.glob("parents/*.npy")]
     paths += run.path.glob("markets/*.parquet")
-    kept = [path for path in paths if path.name[0] != "." and path.stem not in _LATER]
+    kept = [path for path in paths if path.name.split(".")[0] not in ("", *_LATER)]
     return sorted(path.relative_to(run.path).as_posix() for path in kept)
 
 
 def is_whole(run: RunFolder) -> bool:
-    if run.state != "finished" or not all(map(run.has, run.manifest["files"])):
-        return False
+    return run.state == "finished" and not damaged_files(run)
+
+
+def damaged_files(run: RunFolder) -> list[str]:
+    """Those of a finished run that are missing or cannot be read."""
+    manifest, store = run.manifest, PartitionStore(run.path)
+    damaged = [name for name in manifest["files"] if not _is_sound(run, name)]
+    of_rows = [path.relative_to(run.path).as_posix() for path in store.damaged()]
+    return damaged + (of_rows or ["checkpoints"] * (store.done_count() != manifest["total"]))
+
+
+def _is_sound(run: RunFolder, name: str) -> bool:
     try:
-        for name in run.manifest["files"]:
-            if name.endswith(".json"):
-                run.read(name)
-        pq.ParquetFile(run.path / LEADERBOARD).read()
+        if name.endswith(".json"):
+            run.read(name)
+        elif name == LEADERBOARD:
+            pq.ParquetFile(run.path / name).read()
     except (InputError, OSError, pa.ArrowException):
         return False
-    store = PartitionStore(run.path)
-    return store.done_count() == run.manifest["total"] and not store.damaged()
+    return run.has(name)

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.funding import paid_every_8_hours
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.data.writer import write_bars
 from orchestrator.engine.basket import Arena, Basket, arena_of
 from orchestrator.engine.market import Market, release_tables
+from orchestrator.runs.earlier import bars_as_read
 from orchestrator.runs.folder import RunFolder
 
 BARS_FILE = "bars.parquet"
@@ -69,8 +69,7 @@ def load_market(run: RunFolder) -> Arena:
     for place, stored in enumerate(entries):
         bars = _load_bars(run, _file(place, len(entries)), stored["checksum"])
         bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
-        if manifest["format_version"] == 1:
-            bars = paid_every_8_hours(bars)
+        bars = bars_as_read(bars, manifest)
         markets.append(Market(bars, benchmark, warm_up=stored.get("warm_up", 0)))
     release_tables()
     warnings = manifest.get("basket", {}).get("warnings", ())

@@ -35,6 +35,7 @@ from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.strategy_job import Outlook
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
+from orchestrator.runs.earlier import search_settings
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.stored_market import load_market
 from orchestrator.searches.breeder import SpaceSource
@@ -99,8 +100,7 @@ class SearchJob(BotJob):
 
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:
-        # Format 1 knew one generator, and so does not name it.
-        settings = SearchSettings.checked({"generator": 1} | run.manifest["settings"])
+        settings = SearchSettings.checked(search_settings(run.manifest))
         return cls(settings, load_market(run), run)
 
     def save_inputs(self, run: RunFolder) -> None:
@@ -186,6 +186,8 @@ class SearchJob(BotJob):
         found, parents = NOTHING, no_parents(self.space)
         self.history, self._survivals = [], Counter()
         for generation in range(generations):
+            if self.resolved.get("keeps_parents"):
+                parents = self._parents_of(generation)
             self._parents[generation] = parents
             self._survivals.update(parents["id"].tolist())
             if run is not None and generation:

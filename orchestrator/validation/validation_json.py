@@ -133,6 +133,7 @@ class FinalistChecks(TypedDict):
 
 
 class Validation(TypedDict):
+    release: str  # that computed it; not in formats 1 and 2
     finalists: list[FinalistChecks]
     walk_forward: WalkForward | None
     permutation: Permutation | None

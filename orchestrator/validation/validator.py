@@ -21,6 +21,7 @@ from orchestrator.jobs.strategy_job import read_shortlist
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import remember
+from orchestrator.runs.renewal import set_aside_document
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.finalists import check_finalists
 from orchestrator.validation.memory import rough_plan, validation_demands, whole_plan
@@ -28,6 +29,7 @@ from orchestrator.validation.other_markets import read_other, sight_others
 from orchestrator.validation.parts import KEYS, ValidationPart, plan_parts
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import VALIDATION, Validation
+from orchestrator.version import VERSION
 
 _WORK = "validating"  # the folder of checkpoints, while a validation is unfinished
 _NOT_REACHED = "Validation stopped before this part ended; run it again."
@@ -56,7 +58,9 @@ def validate_run(
         if record:
             name = f"validate {run.path.absolute().name}"
             remember(record, sight_others(name, rows, others.values(), job), observer.warn)
-        stored: dict[str, Any] = {"finalists": finalists} | _earlier_parts(run)
+        if aside := set_aside_document(run, VALIDATION):
+            observer.note(f"An earlier release's validation is kept as {aside}.")
+        stored: dict[str, Any] = {"release": VERSION, "finalists": finalists} | _earlier_parts(run)
 
         def keep(found: dict[str, Any]) -> None:
             stored.update(found)

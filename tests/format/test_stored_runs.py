@@ -1,62 +1,70 @@
-"""Runs stored in each format. They are promises to users: never regenerate them."""
+"""Runs stored in each format. They are promises to users: never regenerate a released one."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
-from pyarrow import dataset
 
 import orchestrator
 from orchestrator.runs.folder import FORMAT_VERSION
 from tests.commands import command, document
-
-FOLDER = Path(__file__).parent
-RUNS = sorted(str(path.parent.relative_to(FOLDER)) for path in FOLDER.glob("*/*/run.json"))
-TRADING = [name for name in RUNS if not name.endswith("workload")]
-QUIET = ("--device", "cpu", "--dashboard", "off")
-
-
-@pytest.fixture
-def run(name, tmp_path):
-    return shutil.copytree(FOLDER / name, tmp_path / "run")
-
-
-def stored(name):
-    return json.loads((FOLDER / name / "result.json").read_text())
+from tests.format.stored import (
+    FOLDER,
+    OUTDATED,
+    QUIET,
+    RUNS,
+    TRADING,
+    UNCHANGED,
+    contents,
+    rows,
+    stored,
+)
 
 
-def rows(folder):
-    table = dataset.dataset(folder / "results").to_table()
-    return table.sort_by(table.column_names[0])
+def test_every_format_is_kept():
+    assert {int(Path(name).parts[0]) for name in RUNS} == set(range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_it_opens(name, run):
-    assert document("top", run) == stored(name) | {"run": str(run)}
-    assert command("top", run).code == 0
-    assert document("runs", run.parent)["runs"][0]["state"] == "finished"
+def test_it_opens_with_its_own_figures_and_no_file_changes(name, run):
+    result, (listed,) = document("top", run), document("runs", run.parent)["runs"]
+    mark = result.pop("earlier_release", None)
+    assert result == stored(name) | {"run": str(run)}
+    assert bool(mark) == (name in OUTDATED)
+    assert (listed["state"], listed["earlier_release"]) == ("finished", mark)
+    for said in (command("top", run).out, command("runs", run.parent).out):
+        assert ("earlier release" in " ".join(said.split())) == bool(mark)
     opened = orchestrator.open_run(run)
-    assert len(opened.leaderboard()) == len(stored(name)["top"]) == 3
-    assert len(opened.results()) == stored(name)["evaluated"]
+    assert opened.earlier_release == opened.result.get("earlier_release") == mark
+    assert len(opened.leaderboard()) == len(result["top"]) == 3
+    assert opened.results().to_pandas().equals(rows(FOLDER / name).to_pandas())
+    for table in (opened.leaderboard(), opened.results()):
+        assert (b"earlier_release" in (table.schema.metadata or {})) == bool(mark)
+    assert contents(run) == contents(FOLDER / name)
 
 
 @pytest.mark.parametrize("name", TRADING)
+def test_resume_only_adds_the_report_to_a_whole_run(name, run):
+    assert document("resume", run, *QUIET)["top"] == stored(name)["top"]
+    files = contents(run)
+    assert (b"as an earlier release" in files.pop("report.html")) == (name in OUTDATED)
+    assert files == contents(FOLDER / name)
+
+
+@pytest.mark.parametrize("name", UNCHANGED)
 @pytest.mark.parametrize("lost", ["result.json", "results/*"])
 def test_it_resumes_to_the_same_figures(name, run, lost):
     """From its stored checkpoints, and from nothing but its inputs."""
     for path in list(run.glob(lost)):
         path.unlink()
     resumed = document("resume", run, *QUIET)
-    assert (resumed["top"], resumed["evaluated"]) == (
-        stored(name)["top"],
-        stored(name)["evaluated"],
-    )
-    assert rows(run).equals(rows(FOLDER / name))
-    assert (run / "report.html").exists()
+    for key in ("top", "evaluated"):
+        assert resumed[key] == stored(name)[key]
+    assert rows(run).to_pandas().equals(rows(FOLDER / name).to_pandas())
+    assert (run / "report.html").exists() and not (run / "earlier").exists()
 
 
-@pytest.mark.parametrize("name", TRADING)
+@pytest.mark.parametrize("name", UNCHANGED)
 def test_it_replays_to_the_same_figures(name, run):
     row = stored(name)["top"][1]
     for window, listed in (("search", row["metrics"]), ("holdout", row["holdout"])):
@@ -64,24 +72,15 @@ def test_it_replays_to_the_same_figures(name, run):
         assert len(metrics) > 5 and metrics.items() <= listed.items()
 
 
-@pytest.mark.parametrize("name", [name for name in TRADING if not name.endswith("retest")])
+@pytest.mark.parametrize("name", [name for name in UNCHANGED if not name.endswith("retest")])
 def test_its_config_runs_again(name, run, tmp_path):
-    again = document(
-        "grid" if "grid" in name else "submit",
-        run / "job.toml",
-        "--out",
-        tmp_path / "again",
-        *QUIET,
-    )
+    start = "grid" if "grid" in name else "submit"
+    again = document(start, run / "job.toml", "--out", tmp_path / "again", *QUIET)
     assert again["top"] == stored(name)["top"]
 
 
-def test_every_format_is_kept():
-    assert {int(Path(name).parts[0]) for name in RUNS} == set(range(1, FORMAT_VERSION + 1))
-
-
-def test_the_record_of_looks_of_format_2_is_counted(tmp_path):
-    record = shutil.copy(FOLDER / "2" / "looks.sqlite", tmp_path)
-    flags = ("--seed", 5, "--looks", record, "--out", tmp_path / "again", *QUIET)
-    verdict = document("submit", FOLDER / "2" / "search" / "job.toml", *flags)["verdict"]
+@pytest.mark.parametrize("record", sorted(FOLDER.glob("*/looks.sqlite")), ids=lambda p: p.parts[-2])
+def test_its_record_of_looks_is_counted(record, tmp_path):
+    flags = ("--seed", 5, "--looks", shutil.copy(record, tmp_path), "--out", tmp_path / "again")
+    verdict = document("submit", record.parent / "search" / "job.toml", *flags, *QUIET)["verdict"]
     assert "search" in verdict["looked_at_by"]

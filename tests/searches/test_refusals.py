@@ -107,6 +107,6 @@ def test_mistakes_about_a_run(prices, tmp_path):
     assert "orchestrator resume" in refusal("top", run)
     (run / "bars.parquet").write_bytes(b"spoilt")
     assert "bars.parquet cannot be read" in refusal("resume", run)
-    (run / "run.json").write_text(json.dumps({"format_version": 3}))
+    (run / "run.json").write_text(json.dumps({"format_version": 4}))
     assert "from a newer release" in refusal("top", run)
     assert document("runs", tmp_path)["runs"][0]["state"] == "unreadable"

@@ -40,6 +40,10 @@ from orchestrator.statistics.verdict_text import describe_p
 LISTED = 100
 CHARTED = 20
 _LISTED_TRADES_A_PAGE = 2400
+_REPLAYED = (
+    "This bot's own figures and charts come from a replay, and so are today's, with returns on "
+    "equity. The tables of all bots and of its markets have an earlier release's."
+)
 
 
 def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
@@ -55,6 +59,8 @@ def leaderboard_section(result: dict[str, Any], job: BotJob) -> Section:
             blocks += [Text(note, "note"), Text(more, "command")]
         else:
             blocks += _export_blocks(row, result, job)
+            if "earlier_release" in result:
+                blocks.insert(0, Text(_REPLAYED, "caution"))
         if mishaps := describe_mishaps(row):
             blocks.insert(0, Text(f"This bot {mishaps}", "caution"))
         is_featured = row["bot_id"] == featured["bot_id"]

@@ -6,7 +6,9 @@ from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Cell, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.typography import FIGURES, figure_cells
+from orchestrator.retests.entrants import IS_EARLIER
 from orchestrator.retests.job import RetestJob
+from orchestrator.runs.earlier import CAUTION
 
 _LISTED, _DRAWN = 100, 1000
 
@@ -24,6 +26,8 @@ def retest_section(job: RetestJob) -> Section:
         for row in listed
     ]
     caption = "Both are of search windows. The old figures chose these bots, and so flatter them."
+    if any(job.entrants.origins[IS_EARLIER].to_numpy()):
+        caption += f" Some or all of them are {CAUTION}."
     if job.total > _LISTED:
         caption += f" These are the first {_LISTED}; `orchestrator top RUN --out FILE` writes all."
     groups = {2: "In its source", 2 + len(FIGURES): "Here"}

@@ -10,6 +10,7 @@ from orchestrator.bots.placeholders import describe_value
 from orchestrator.figures import figure_cells, headings, metric
 from orchestrator.reports.terminal.markets import print_basket
 from orchestrator.reports.terminal.results import (
+    print_earlier_sources,
     print_next_steps,
     print_summary,
     print_verdict,
@@ -76,6 +77,7 @@ def _print_sources(top: list[dict[str, Any]]) -> None:
         for rank, row in enumerate(top, 1)
     ]
     print_table(["#", "Source", *_FIGURES], rows, left=["Source"])
+    print_earlier_sources(top)
 
 
 def _print_leaderboard(result: dict[str, Any]) -> None:

@@ -4,10 +4,14 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from orchestrator.data.read.column_names import listed
 from orchestrator.figures import format_duration, metric
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
+from orchestrator.runs.earlier import CAUTION
 from orchestrator.runs.leaderboard import featured_row
+
+_NOT_STORED = " A dash marks a Sharpe ratio that it did not store."
 
 
 def print_verdict(result: dict[str, Any]) -> None:
@@ -40,7 +44,17 @@ def print_summary(result: dict[str, Any], unit: str) -> None:
     print_paragraph(f"Costs: {result['costs']}. Ranked by {objective} in the search.")
     if choice:
         print_paragraph(f"{choice['matched']:,} of the {choice['stored']:,} stored rows match.")
+    if mark := result.get("earlier_release"):
+        print()
+        print_paragraph(mark["text"] + _NOT_STORED * bool(choice))
     print()
+
+
+def print_earlier_sources(top: list[dict[str, Any]]) -> None:
+    """Under a retest's figures in its sources."""
+    if ranks := [str(rank) for rank, row in enumerate(top, 1) if row.get("source_is_earlier")]:
+        rows = "These figures" if len(ranks) == len(top) else f"The figures of #{listed(ranks, 10)}"
+        print_paragraph(f"{rows} are {CAUTION}.")
 
 
 def print_synthetic_notice(market: dict[str, Any]) -> None:

@@ -1,0 +1,30 @@
+"""Chosen rows as a leaderboard has them, for a run whose figures are an earlier release's."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from orchestrator.databank.choice import StoredRows
+from orchestrator.jobs.strategy_job import SUMMARY, Row
+from orchestrator.runs import earlier
+from orchestrator.runs.folder import RunFolder
+
+
+def as_stored(run: RunFolder, rows: Sequence[Row]) -> list[Row]:
+    """`rows` are computed now. Where a figure has changed, they get the stored one, or null."""
+    manifest, result = run.manifest, run.result
+    listed = [*run.read(SUMMARY)["shortlist"], *result.get("confirmed", ()), *result["top"]]
+    whole = {row["bot_id"]: row for row in listed}
+    ids, changed = [row["bot_id"] for row in rows], earlier.changed_metrics(manifest)
+    searched = StoredRows(run).take(np.array(ids, np.int64), changed).select(changed).to_pylist()
+    shown = []
+    for row, figures in zip(rows, searched, strict=True):
+        shared = earlier.without_changed(row, manifest)
+        shared["metrics"] |= {name: _finite(value) for name, value in figures.items()}
+        shown.append(shared | whole.get(row["bot_id"], {}))
+    return shown
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

@@ -1,0 +1,119 @@
+"""What becomes of an earlier release's files when today's must take their place. None is lost."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import InputError, RunError
+from orchestrator.files import replacing, write_text
+from orchestrator.runs import earlier
+from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder, heading_for
+from orchestrator.runs.inventory import damaged_files
+from orchestrator.runs.leaderboard import LEADERBOARD, best_row, write_leaderboard
+from orchestrator.runs.looks import LOOKS, RunLooks
+
+ASIDE = "earlier"  # within a run that was computed afresh: that run as it was
+_PARENTS = "parents"
+_MOST_NAMED = 3
+
+
+def is_final(run: RunFolder) -> bool:
+    """Whether it has an earlier release's result, which nothing may replace."""
+    if not earlier.is_outdated(run.manifest) or run.manifest["state"] != "finished":
+        return False
+    try:
+        return "top" in run.read(RESULT)
+    except InputError:
+        return False
+
+
+def mend_final(run: RunFolder) -> str | None:
+    """Write again what the result itself holds. Gives a warning of whatever else is damaged."""
+    damaged, top = damaged_files(run), run.result["top"]
+    if mendable := {LEADERBOARD, "best.json"} & {*damaged}:
+        with run.locked():
+            if LEADERBOARD in mendable:
+                write_leaderboard(run.path, top)
+            if "best.json" in mendable:
+                run.write("best.json", best_row(top)["bot"])
+    if not (lost := [name for name in damaged if name not in mendable]):
+        return None
+    named = ", ".join(lost[:_MOST_NAMED]) + " and more" * (len(lost) > _MOST_NAMED)
+    return (
+        f"{run.path} has damaged or missing files ({named}) that only an earlier release, "
+        f"{earlier.release_of(run.manifest)}, could compute again, so its result is left as it "
+        "is; restore them from a copy"
+    )
+
+
+def describe_renewal(run: RunFolder) -> str:
+    return (
+        f"{run.path} was begun by an earlier release, {earlier.release_of(run.manifest)}, whose "
+        "figures do not compare with today's, so it is computed afresh. What that release stored "
+        f"is kept in {run.path / ASIDE}."
+    )
+
+
+def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: dict[str, Any]) -> None:
+    """Make it a run of today's format with nothing computed. Hold its lock first.
+
+    Each step can be repeated and `run.json` changes last, so a process that is killed in here
+    leaves an earlier release's run, on which the next one carries on.
+    """
+    old = run.manifest
+    # Once a result has named bred bots, their parents must stay, or ids would mean other bots.
+    has_finished = "files" in old or run.has(RESULT) or run.has(f"{ASIDE}/{RESULT}")
+    keeps_parents = has_finished and settings.get("generations", 1) > 1
+    for name in old.get("files", ()):
+        if name.startswith(_PARENTS) and not run.has(name):
+            raise run.damaged(name, "it is missing")
+    staying = [_PARENTS] * keeps_parents
+    try:
+        for path, aside in _places(run, [*earlier.INPUTS, *staying]):
+            if not aside.exists():
+                with replacing(aside) as scratch:
+                    shutil.copyfile(path, scratch)
+        for path, aside in _places(run, [n for n in earlier.COMPUTED if n not in staying]):
+            path.replace(aside)
+        if run.has(LOOKS):
+            RunLooks(earlier=RunLooks.of(run).earlier).save(run)
+        write_text(run.path / "job.toml", config)
+        kept = {key: value for key, value in old.items() if key not in ("files", "usage", "error")}
+        run.write(
+            MANIFEST,
+            kept
+            | heading_for(settings)
+            | {
+                "seconds": 0.0,
+                "settings": settings,
+                "resolved": resolved | {"keeps_parents": keeps_parents},
+                "begun_by": {
+                    "version": earlier.release_of(old),
+                    "format_version": old["format_version"],
+                },
+            },
+        )
+    except OSError as error:
+        raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
+
+
+def _places(run: RunFolder, names: Iterable[str]) -> Iterator[tuple[Path, Path]]:
+    """Each file of these names or in these folders, and where it is set aside."""
+    for entry in (run.path / name for name in names):
+        for path in sorted(entry.rglob("*")) if entry.is_dir() else [entry]:
+            if path.is_file():
+                aside = run.path / ASIDE / path.relative_to(run.path)
+                aside.parent.mkdir(parents=True, exist_ok=True)
+                yield path, aside
+
+
+def set_aside_document(run: RunFolder, name: str) -> Path | None:
+    """Before a validation or portfolio is stored. Gives where an earlier release's went, if any."""
+    try:
+        if not earlier.is_earlier_document(run.read(name)):
+            return None
+    except (InputError, TypeError):
+        return None
+    path = run.path / name
+    return path.replace(path.with_suffix(".earlier.json"))
