@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from orchestrator.cli.lean_arrow import load_lean_arrow
+
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
@@ -19,6 +21,12 @@ class Command(click.Command):
         super().__init__(*arguments, **settings)
         help_line = "Show the traceback of an error."
         self.params.append(Flag(["--debug"], is_flag=True, expose_value=False, help=help_line))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Lasting workers also run users' own workloads, which may hand Arrow a data frame.
+        if ctx.info_name != "workers":
+            load_lean_arrow()
+        return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
