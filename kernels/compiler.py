@@ -14,9 +14,10 @@ from numba.core import serialize
 from numba.core.caching import FunctionCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
+from orchestrator.kernels.pipeline import KernelPipeline, SharedPipeline
 from orchestrator.kernels.store import read_whole, write_whole
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -58,6 +59,9 @@ def may_be_cached(module: str) -> bool:
 
 def shared(function: Function) -> Function:
     """Mark logic that both targets compile. It stays plain Python for the CUDA simulator."""
+    if (function.__module__ or "").startswith(_PACKAGE):  # A user's may need all of Numba.
+        options = {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": SharedPipeline}
+        overload(function, options, strict=False, target="cpu")(lambda *types, **named: function)
     return cast(Function, register_jitable(forceinline=True)(function))
 
 
@@ -107,7 +111,14 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
 
 def compile_for_cpu(function: Function, module: str | None = None) -> Function:
     """Compile on first call. The function cannot allocate, which spares all reference counting."""
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
+    dispatcher = numba.njit(
+        function,
+        nogil=True,
+        error_model="numpy",
+        _nrt=False,
+        no_cfunc_wrapper=True,
+        pipeline_class=KernelPipeline,
+    )
     module = module or function.__module__
     if may_be_cached(module):
         dispatcher._cache = _KernelCache(function, cache_folder() / module.removeprefix(_PACKAGE))

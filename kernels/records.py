@@ -1,5 +1,6 @@
 """Records: named fields that kernels update in place, declared once for NumPy and for mypy."""
 
+import operator
 from collections.abc import Callable
 from typing import Annotated, Any, cast, get_type_hints
 
@@ -11,7 +12,6 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing import signature as signature_of
 from numpy.typing import NDArray
 
-from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import primitive
 
 Array = NDArray[Any]
@@ -28,7 +28,16 @@ def record_type(fields: type) -> np.dtype[Any]:
     return np.dtype([(name, *hint.__metadata__) for name, hint in hints.items()], align=True)
 
 
-@shared
+def _at(typing: Any, array: Any, index: Any) -> Any:
+    lookup = typing.resolve_function_type(operator.getitem, (array, types.uint64), {})
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_function(operator.getitem, lookup)(builder, values)
+
+    return lookup, generate
+
+
+@primitive(_at)
 def at(array: Array, index: int) -> Any:
     """`array[index]`, without the test for a negative index."""
     return array[np.uint64(index)]

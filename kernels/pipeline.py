@@ -1,0 +1,103 @@
+"""Numba's CPU compiler, without the work that a kernel does not need. It takes half the time.
+
+Numba optimises each function, turns it into machine code, links it into its caller and starts
+again there. Only a kernel's code ever runs, so here it alone is optimised, with all that it calls.
+"""
+
+from typing import Any
+
+from numba.core import codegen, compiler, ir, lowering, typed_passes, untyped_passes
+from numba.core.compiler_machinery import register_pass
+
+# For closures, `with`, unrolling, array expressions and freeing memory, of which kernels have none.
+_NEEDLESS = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    typed_passes.NopythonRewrites,
+    typed_passes.IRLegalization,
+)
+
+
+class _Lower(lowering.Lower):  # type: ignore[misc]
+    def init(self) -> None:
+        """Arguments stay off the stack: LLVM is slow to take a large tuple back off it."""
+        super().init()
+        for assignment in self.blocks[self.firstblk].find_insts(ir.Assign):
+            if len(self.func_ir._definitions[assignment.target.name]) == 1:
+                self._singly_assigned_vars.add(assignment.target.name)
+
+
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _SharedLibrary(_Library):
+    """Code that is only ever linked into its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelLibrary(_Library):
+    def add_ir_module(self, module: Any) -> None:
+        if module.name == "wrapper":  # It unpacks Python's arguments, which is long and runs once.
+            for function in module.functions:
+                if function.blocks:
+                    function.attributes.add("noinline")
+                    function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerKernel(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = "lower_kernel", _Lower
+
+    def run_pass(self, state: Any) -> Any:
+        state.library = _KernelLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().run_pass(state)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerShared(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = "lower_shared", _Lower
+
+    def run_pass(self, state: Any) -> Any:
+        state.library = _SharedLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.flags.no_compile = True
+        super().run_pass(state)
+        # Numba files the code under its entry point. Any new built-in will do, as none is called.
+        entry_point = bytearray().clear
+        state.cr = state.cr._replace(cfunc=entry_point)
+        state.targetctx.insert_user_function(entry_point, state.cr.fndesc, [state.library])
+        return True
+
+
+class KernelPipeline(compiler.CompilerBase):  # type: ignore[misc]
+    lowering: type = _LowerKernel
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        if not self.state.flags.nrt:  # A caller that counts references needs all of Numba.
+            pipeline.passes = [
+                (self.lowering if step is typed_passes.NativeLowering else step, description)
+                for step, description in pipeline.passes
+                if step not in _NEEDLESS
+            ]
+            pipeline.finalize()
+        return [pipeline]
+
+
+class SharedPipeline(KernelPipeline):
+    lowering = _LowerShared
