@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from types import ModuleType
 from typing import Any
@@ -23,20 +23,30 @@ def best_indices(xp: ModuleType, scores: Any, keys: Any, top_size: int) -> Any:
 
     `xp` is NumPy or CuPy. A NaN score is unqualified, and ties go to the lowest index.
     """
-    # A sample only guesses where to cut. Any cut that leaves enough keys gives the exact answer.
-    stride = max(1, len(scores) // _SAMPLE_SIZE)
-    sample = scores[::stride]
-    sample = xp.sort(sample[~xp.isnan(sample)])
-    rank = 4 + 2 * top_size // stride
-    while True:
-        everything = rank >= len(sample)
-        candidates = xp.flatnonzero(scores >= (-np.inf if everything else sample[-rank]))
+    for candidates in widening_candidates(xp, scores, top_size):
         # Subtracting from zero makes both zeros alike, for sorts that compare bits.
         ranked = candidates[xp.argsort(0.0 - scores[candidates], kind="stable")]
         best = ranked[_first_of_each(xp, keys[ranked])]
-        if everything or len(best) >= top_size:
-            return best[:top_size]
+        if len(best) >= top_size:
+            break
+    return best[:top_size]
+
+
+def widening_candidates(
+    xp: ModuleType, scores: Any, top_size: int, least: float = -np.inf
+) -> Iterator[Any]:
+    """The indices of the scores above ever lower cuts. The last cut is `least`.
+
+    A sample only guesses where to cut. Any cut that leaves enough keys gives the exact answer.
+    """
+    stride = max(1, len(scores) // _SAMPLE_SIZE)
+    sample = np.array(scores[::stride].tolist())
+    sample = np.sort(sample[sample > least])
+    rank = 4 + 2 * top_size // stride
+    while rank < len(sample):
+        yield xp.flatnonzero(scores >= float(sample[-rank]))
         rank *= 8
+    yield xp.flatnonzero(scores >= least)
 
 
 def _first_of_each(xp: ModuleType, keys: Any) -> Any:

@@ -34,13 +34,18 @@ def is_cuda(builder: Any) -> bool:
     return bool(builder.module.triple.startswith("nvptx"))
 
 
+def rounded_product(builder: Any, factors: Any) -> Any:
+    """`times`, for code that writes LLVM's instructions itself."""
+    if not is_cuda(builder):
+        return builder.fmul(*factors)
+    shape = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
+    product = cgutils.get_or_insert_function(builder.module, shape, "llvm.nvvm.mul.rn.d")
+    return builder.call(product, factors)
+
+
 def _times(typing: Any, a: Any, b: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if not is_cuda(builder):
-            return builder.fmul(*values)
-        shape = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
-        product = cgutils.get_or_insert_function(builder.module, shape, "llvm.nvvm.mul.rn.d")
-        return builder.call(product, values)
+        return rounded_product(builder, values)
 
     return types.float64(types.float64, types.float64), generate
 

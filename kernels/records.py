@@ -10,7 +10,7 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing import signature as signature_of
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from orchestrator.kernels.primitives import primitive
 
@@ -92,7 +92,7 @@ def local_lanes(dtype: np.dtype[Any], length: int) -> Callable[[], Any]:
     return _local_array(np.dtype(cast(Any, layout), align=True), (length,), (8,))
 
 
-def local_numbers(kind: type[np.generic], *shape: int) -> Callable[[], Any]:
+def local_array(kind: DTypeLike, *shape: int) -> Callable[[], Any]:
     """Make a function that gives an unset array on the stack, whose strides the compiler knows."""
     model = np.empty(shape, kind)
     return _local_array(model.dtype, shape, model.strides, "C")

@@ -10,7 +10,7 @@ import numpy as np
 from orchestrator.kernels.breeding.dice import Dice, below, look_ahead, new_dice, seed_dice
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import highest_bit, wrapping_product
-from orchestrator.kernels.records import Array, at, local_numbers
+from orchestrator.kernels.records import Array, at, local_array
 from orchestrator.kernels.trading.structures import MAX_RULES, NEVER, TERM_WORDS
 
 # Every list of genes starts with these, which the kernels know. The others are only data to them.
@@ -18,7 +18,7 @@ LEADING_GENES = ("rules", "min_votes", "sides")
 RULES, MIN_VOTES, SIDES = range(len(LEADING_GENES))
 _THROWS_BEFORE_RULES = 12
 _TRIES = 8
-_new_words = local_numbers(np.uint64, TERM_WORDS)
+_new_words = local_array(np.uint64, TERM_WORDS)
 
 
 class Genome:

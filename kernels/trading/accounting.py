@@ -30,7 +30,6 @@ def open_ledger(ledger: Ledger, tape: Tape, account: Account, row: int) -> None:
     ledger.row = row
     ledger.balance = ledger.equity = ledger.peak = account.balance
     ledger.best_balance = ledger.average_balance = ledger.cycle_equity = account.balance
-    ledger.per_balance = 1.0 / account.balance
     ledger.trough = 1.0
     ledger.worst_cycle = math.inf
     ledger.cycle_end = at(tape.cycle_ends, 0)
@@ -46,12 +45,30 @@ def place_order(
     account: Account,
     free: float,
 ) -> bool:
-    """Size a position that has its side and entry bar. False if the order is dropped."""
+    """Size a position that has its side and entry bar, in money. False if the order is dropped."""
     if free <= 0 or not admit_order(position, route, bot, tape, account):
         return False
     share = margin_share(position, route, bot, ledger, tape, account)
     position.margin = min(times(share, ledger.balance), affordable(free, bot, account))
     return position.margin >= account.least_margin
+
+
+@shared
+def place_lone_order(
+    position: Position, route: Route, bot: BotRecord, ledger: Ledger, tape: Tape, account: Account
+) -> bool:
+    """Likewise where no other position is open, as if the balance were 1."""
+    if not admit_order(position, route, bot, tape, account):
+        return False
+    share = margin_share(position, route, bot, ledger, tape, account)
+    position.margin = min(share, affordable(1.0, bot, account))
+    return ledger.balance >= least_balance(position.margin, account)
+
+
+@shared
+def least_balance(share: float, account: Account) -> float:
+    """At which a bot may still put up this share of it."""
+    return max(account.ruin_balance, account.least_margin / share)
 
 
 @shared
@@ -88,10 +105,12 @@ def work_out_pnl(position: Position, account: Account) -> None:
 def settle(position: Position, ledger: Ledger, account: Account) -> None:
     work_out_pnl(position, account)
     # A margin and its fee can add up to a rounding more than the balance that paid for them.
-    ledger.balance = max(ledger.balance + position.pnl, 0.0)
-    ledger.liquidations += int(position.reason == LIQUIDATION)
+    position.balance = ledger.balance = max(ledger.balance + position.pnl, 0.0)
     ledger.ruined |= ledger.balance < account.ruin_balance
-    _count(position, ledger)
+    ledger.trades += 1
+    count_trade(
+        ledger, position.pnl, signal_of(position), position.exit_bar + 0, position.reason + 0
+    )
     remember_balance(ledger)
 
 
@@ -102,17 +121,23 @@ def record_trade(position: Position, ledger: Ledger, journal: Journal) -> None:
 
 
 @shared
-def _count(position: Position, ledger: Ledger) -> None:
-    won = int(position.pnl > 0)
-    ledger.trades += 1
+def signal_of(position: Position) -> int:
+    """Twice the bar, and one more for a short."""
+    return 2 * (position.entry_bar - 1) + int(position.side < 0)
+
+
+@shared
+def count_trade(ledger: Ledger, pnl: float, signal: int, exit_bar: int, reason: int) -> None:
+    won = int(pnl > 0)
     ledger.wins += won
-    ledger.won += max(position.pnl, 0.0)
-    ledger.lost += min(position.pnl, 0.0)
+    ledger.won += max(pnl, 0.0)
+    ledger.lost += min(pnl, 0.0)
+    ledger.liquidations += int(reason == LIQUIDATION)
     ledger.win_streak = (ledger.win_streak + 1) & -won
     ledger.loss_streak = (ledger.loss_streak + 1) & (won - 1)
     ledger.longest_win_streak = max(ledger.longest_win_streak, ledger.win_streak)
     ledger.longest_loss_streak = max(ledger.longest_loss_streak, ledger.loss_streak)
-    trade = int(position.entry_bar) << 32 | int(position.exit_bar) << 1 | int(position.side < 0)
+    trade = ((signal >> 1) + 1) << 32 | exit_bar << 1 | signal & 1
     ledger.trades_hash = scramble(ledger.trades_hash ^ np.uint64(trade))
 
 

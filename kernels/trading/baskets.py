@@ -1,7 +1,6 @@
 """A bot's metrics on a basket, from its metrics on each market in turn.
 
-If the screen has judged it on any market, the basket's record is `screened` too, and has the same
-meaning, or else it is DOUBTFUL and the bot must go through the ledger on every market.
+If its record is `brief` on any market, so is the basket's.
 """
 
 import math
@@ -13,14 +12,10 @@ from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import scramble, times
 from orchestrator.kernels.records import Array, Flag, Float, Hash, Int8, Int32, at, record_type
 from orchestrator.kernels.trading.scoring import FEW_TRADES, NO_BOT, QUALIFIED, RUINED, Metrics
-from orchestrator.kernels.trading.screen import Screen, is_counted_alike
 
 COMBINATIONS = ("mean", "median", "worst")
 MEAN, MEDIAN, WORST = range(len(COMBINATIONS))
 MAX_MARKETS = 2000
-DOUBTFUL = 2
-
-_SUMMING = 2.0**-40  # of the largest term: more than the rounding of a mean over MAX_MARKETS
 
 
 class Combining(NamedTuple):
@@ -39,14 +34,13 @@ class MarketSums:
     total_pnl: Float
     final_balance: Float
     max_drawdown: Float
-    win_rate: Float
-    avg_win: Float
-    avg_loss: Float
-    profit_factor: Float
+    sortino_ratio: Float
+    calmar_ratio: Float
+    cagr: Float
+    exposure: Float
+    won: Float
+    lost: Float
     worst_cycle_return: Float
-    fitness_error: Float  # these three are the largest of any market
-    sharpe_error: Float
-    gain_error: Float
     trades_hash: Hash
     total_trades: Int32
     winning_trades: Int32
@@ -54,9 +48,10 @@ class MarketSums:
     max_consecutive_losses: Int32
     profitable_cycles: Int32
     liquidations: Int32
-    factors: Int32  # markets that have a profit factor
+    sortino_ratios: Int32  # markets that have one
+    calmar_ratios: Int32
     failure: Int8  # the first of the outcomes of any market that removes the bot
-    screened: Flag
+    brief: Flag
 
 
 MARKET_SUMS = record_type(MarketSums)
@@ -88,34 +83,26 @@ def add_market(row: int, market: int, results: Array, how: Combining, into: Gath
     sums.sharpe_ratio += metrics.sharpe_ratio
     sums.total_pnl += metrics.total_pnl
     sums.total_trades += metrics.total_trades
-    _bound(sums, metrics, objective, gain)
-    if metrics.screened:
-        sums.screened = True
+    if metrics.brief:
+        sums.brief = True
     else:
         _add_the_rest(sums, metrics, market)
-
-
-@shared
-def _bound(sums: MarketSums, metrics: Metrics, objective: float, gain: float) -> None:
-    error, sharpe_error, gain_error = 0.0, 0.0, 0.0
-    if metrics.screened:
-        error, sharpe_error, gain_error = metrics.avg_win, metrics.avg_loss, metrics.win_rate
-    sharpe_error += times(_SUMMING, abs(metrics.sharpe_ratio))
-    sums.fitness_error = max(sums.fitness_error, error + times(_SUMMING, abs(objective)))
-    sums.sharpe_error = max(sums.sharpe_error, sharpe_error)
-    sums.gain_error = max(sums.gain_error, gain_error + times(_SUMMING, abs(gain)))
 
 
 @shared
 def _add_the_rest(sums: MarketSums, metrics: Metrics, market: int) -> None:
     sums.total_return += metrics.total_return
     sums.final_balance += metrics.final_balance
-    sums.win_rate += metrics.win_rate
-    sums.avg_win += metrics.avg_win
-    sums.avg_loss += metrics.avg_loss
-    if not math.isnan(metrics.profit_factor):
-        sums.profit_factor += metrics.profit_factor
-        sums.factors += 1
+    sums.cagr += metrics.cagr
+    sums.exposure += metrics.exposure
+    sums.won += times(metrics.avg_win, metrics.winning_trades)
+    sums.lost += times(metrics.avg_loss, metrics.losing_trades)
+    if not math.isnan(metrics.sortino_ratio):
+        sums.sortino_ratio += metrics.sortino_ratio
+        sums.sortino_ratios += 1
+    if not math.isnan(metrics.calmar_ratio):
+        sums.calmar_ratio += metrics.calmar_ratio
+        sums.calmar_ratios += 1
     sums.max_drawdown = max(sums.max_drawdown, metrics.max_drawdown)
     if not market or metrics.worst_cycle_return < sums.worst_cycle_return:
         sums.worst_cycle_return = metrics.worst_cycle_return
@@ -128,9 +115,7 @@ def _add_the_rest(sums: MarketSums, metrics: Metrics, market: int) -> None:
 
 
 @Kernel
-def combine_markets(
-    row: int, gathered: Gathered, how: Combining, screen: Screen, results: Array
-) -> None:
+def combine_markets(row: int, gathered: Gathered, how: Combining, results: Array) -> None:
     """For the median, each bot's objectives are sorted."""
     sums, metrics, markets = at(gathered.sums, row), at(results, row), how.markets
     fitness = sums.fitness if how.rule == WORST else sums.fitness / markets
@@ -145,15 +130,7 @@ def combine_markets(
     metrics.fitness_score = fitness if metrics.outcome == QUALIFIED else math.nan
     metrics.ruined = sums.failure == RUINED
     _write_figures(metrics, sums, markets)
-    metrics.screened = False
-    if sums.screened:
-        # The markets' fitness scores are upper bounds, and so is the basket's.
-        figures = (
-            (metrics.total_pnl / how.balance, sums.gain_error),
-            (metrics.sharpe_ratio, sums.sharpe_error),
-            (fitness - sums.fitness_error, sums.fitness_error + sums.fitness_error),
-        )
-        metrics.screened = 1 if is_counted_alike(figures, screen) else DOUBTFUL
+    metrics.brief = sums.brief
 
 
 @shared
@@ -162,9 +139,13 @@ def _write_figures(metrics: Metrics, sums: MarketSums, markets: int) -> None:
     metrics.total_return = sums.total_return / markets
     metrics.total_pnl = sums.total_pnl / markets
     metrics.final_balance = sums.final_balance / markets
-    metrics.win_rate = sums.win_rate / markets
-    metrics.avg_win, metrics.avg_loss = sums.avg_win / markets, sums.avg_loss / markets
-    metrics.profit_factor = sums.profit_factor / sums.factors if sums.factors else math.nan
+    metrics.cagr, metrics.exposure = sums.cagr / markets, sums.exposure / markets
+    metrics.sortino_ratio = _over(sums.sortino_ratio, float(sums.sortino_ratios))
+    metrics.calmar_ratio = _over(sums.calmar_ratio, float(sums.calmar_ratios))
+    metrics.profit_factor = _over(sums.won, -sums.lost)
+    metrics.win_rate = sums.winning_trades / max(sums.total_trades, 1)
+    metrics.avg_win = sums.won / max(sums.winning_trades, 1)
+    metrics.avg_loss = sums.lost / max(sums.total_trades - sums.winning_trades, 1)
     metrics.max_drawdown, metrics.worst_cycle_return = sums.max_drawdown, sums.worst_cycle_return
     metrics.total_trades, metrics.winning_trades = sums.total_trades, sums.winning_trades
     metrics.losing_trades = sums.total_trades - sums.winning_trades
@@ -172,3 +153,8 @@ def _write_figures(metrics: Metrics, sums: MarketSums, markets: int) -> None:
     metrics.max_consecutive_losses = sums.max_consecutive_losses
     metrics.profitable_cycles, metrics.liquidations = sums.profitable_cycles, sums.liquidations
     metrics.trades_hash = sums.trades_hash
+
+
+@shared
+def _over(amount: float, divisor: float) -> float:
+    return amount / divisor if divisor > 0 else math.nan

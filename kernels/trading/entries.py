@@ -27,7 +27,7 @@ TradeBars = tuple[int, int, int]  # `entry_bar`, `frees_at` and `exit_bar`
 
 
 class Limits(Protocol):
-    """A bot's terms, or the screen's copy of these."""
+    """A bot's terms, or a chain's copy of these."""
 
     cooldown: int
     max_entries_a_day: int
@@ -35,7 +35,7 @@ class Limits(Protocol):
 
 
 class DayCount(Protocol):
-    """A ledger, or its like in the screen."""
+    """A ledger, or a chain's copy of its count."""
 
     day_end: int
     day_entries: int

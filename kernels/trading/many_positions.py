@@ -17,7 +17,7 @@ from orchestrator.kernels.trading.accounting import (
     record_trade,
     settle,
 )
-from orchestrator.kernels.trading.curve import hold, read_span, walk_span
+from orchestrator.kernels.trading.curve import Span, hold
 from orchestrator.kernels.trading.entries import count_entry, rests
 from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.structures import (
@@ -26,7 +26,6 @@ from orchestrator.kernels.trading.structures import (
     PHASES,
     POSITION,
     ROUTE,
-    SPAN,
     Account,
     BotRecord,
     Journal,
@@ -36,7 +35,7 @@ from orchestrator.kernels.trading.structures import (
 )
 from orchestrator.kernels.trading.votes import Votes, next_signal
 
-_new_route, _new_span = local_record(ROUTE), local_record(SPAN)
+_new_route = local_record(ROUTE)
 _new_queue = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reordering
 
 
@@ -153,10 +152,9 @@ def _open_profits(queue: Array, held: int, price: float) -> float:
 
 @shared
 def _hold_all(queue: Array, held: int, ledger: Ledger, tape: Tape, first: int, stop: int) -> None:
-    span = _new_span()
-    read_span(span, tape, first, stop)
+    close, quantity = at(tape.close, first), 0.0
     for place in range(held):
-        span.quantity += times(at(queue, place).side, at(queue, place).quantity)
-    span.equity = ledger.balance + _open_profits(queue, held, span.first_close)
-    hold(ledger, span)
-    walk_span(ledger, span, tape)
+        quantity += times(at(queue, place).side, at(queue, place).quantity)
+    equity = ledger.balance + _open_profits(queue, held, close)
+    hold(ledger, Span(first, stop, quantity, close, equity), tape)
+    ledger.bars_held += (stop - first) * int(held > 0)

@@ -1,20 +1,9 @@
-"""A bot that holds one position at a time: the steps from one signal to the next.
-
-Steps that search the bars alternate with steps of plain arithmetic. The latter have no branches,
-so that a CPU can take them for several bots in one vector, and a GPU's threads stay together.
-"""
+"""A bot that holds one position at a time: the steps from one signal to the next."""
 
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import at, or_none
-from orchestrator.kernels.trading.accounting import (
-    close_cycle,
-    enter,
-    open_profit,
-    record_trade,
-    settle,
-)
-from orchestrator.kernels.trading.curve import hold, stay_flat, walk_span
+from orchestrator.kernels.trading.accounting import enter, record_trade
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.exits import (
     approach_bar,
@@ -23,16 +12,17 @@ from orchestrator.kernels.trading.exits import (
     leave,
     set_levels,
 )
+from orchestrator.kernels.trading.sizing import remember_balance
 from orchestrator.kernels.trading.structures import (
     Account,
     BotRecord,
-    Journal,
     Ledger,
     Position,
     Route,
-    Span,
+    Sweep,
     Tape,
 )
+from orchestrator.kernels.trading.summaries import Trade, add_whole_trade, has_seams
 from orchestrator.kernels.trading.votes import Votes, next_signal
 
 
@@ -74,34 +64,28 @@ def trace_trade(
 
 
 @shared
-def pass_cycles(position: Position, ledger: Ledger, tape: Tape, journal: Journal) -> None:
-    """Close the cycles that end before this position leaves, while it is still unsettled."""
-    while ledger.cycle_end < position.exit_bar:
-        equity = ledger.balance
-        if ledger.cycle_end >= position.entry_bar:
-            equity += open_profit(position, at(tape.close, ledger.cycle_end))
-        close_cycle(ledger, equity, tape, journal)
-
-
-@shared
-def close_position(position: Position, span: Span, ledger: Ledger, account: Account) -> None:
-    # A reversal shares its bar, and so that bar's return, with the trade before.
-    stay_flat(ledger, position.entry_bar > ledger.last_exit)
-    span.equity = ledger.balance + open_profit(position, span.first_close)
-    span.quantity = times(position.side, position.quantity)
-    hold(ledger, span)
-    settle(position, ledger, account)
-    ledger.last_exit, ledger.cursor = position.exit_bar, position.frees_at
-
-
-@shared
 def finish_trade(
-    position: Position, span: Span, bot: BotRecord, ledger: Ledger, tape: Tape, journal: Journal
+    position: Position, trade: Trade, bot: BotRecord, ledger: Ledger, sweep: Sweep
 ) -> None:
-    """All that follows `close_position` and has branches."""
-    walk_span(ledger, span, tape)
-    record_trade(position, ledger, journal)
-    further = or_none(tape.further)
-    if further is not None:
-        bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
-        ledger.cursor = next_cursor(ledger, bot, bars, further)
+    """`position` is as if the balance were 1."""
+    tape, account, _, journal = sweep
+    before, further = ledger.balance, or_none(tape.further)
+    add_whole_trade(ledger, trade, bot, tape, journal, has_seams(bot, further))
+    remember_balance(ledger)
+    ledger.ruined = ledger.balance < account.ruin_balance
+    bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
+    ledger.cursor = next_cursor(ledger, bot, bars, further)
+    if ledger.trades <= len(journal.trades):
+        record_trade(position, ledger, journal)
+        pnl = at(trade.summaries.gains, trade.entry).pnl
+        _scale(at(journal.trades, ledger.trades - 1), before, pnl, ledger.balance)
+
+
+@shared
+def _scale(position: Position, before: float, pnl: float, after: float) -> None:
+    position.quantity = times(position.quantity, before)
+    position.margin = times(position.margin, before)
+    position.entry_fee = times(position.entry_fee, before)
+    position.exit_fee = times(position.exit_fee, before)
+    position.funding = times(position.funding, before)
+    position.pnl, position.balance = times(pnl, before), after

@@ -1,4 +1,8 @@
-"""From a finished ledger to metrics and fitness."""
+"""From a finished ledger to metrics and fitness.
+
+A search needs few metrics of most bots. Such a record is `brief`: it has its outcome, its fitness,
+and the metrics of its depth, each to the same bit as in a whole record.
+"""
 
 import math
 
@@ -6,8 +10,10 @@ from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Flag, Float, Hash, Int8, Int32, record_type
 from orchestrator.kernels.trading.accounting import close_cycle
-from orchestrator.kernels.trading.curve import stay_flat
+from orchestrator.kernels.trading.compounding import compounded
+from orchestrator.kernels.trading.curve import add_return, mark_equity
 from orchestrator.kernels.trading.structures import Ledger, Scoring, Sweep, Weights
+from orchestrator.kernels.trading.vectors import choose
 
 # Why a bot has no fitness: the first of these that applies.
 OUTCOMES = (
@@ -22,6 +28,14 @@ OUTCOMES = (
 )
 QUALIFIED, RUINED, FEW_TRADES, DEEP_DRAWDOWN, LIQUIDATED, FEW_CYCLES, OVERFLOW, NO_BOT = range(8)
 
+# How much of each trade is added up. Each depth gives the metrics of those before it too.
+RETURNS, DRAWDOWN, WHOLE = range(3)
+METRICS_OF_RETURNS = (
+    *("sharpe_ratio", "sortino_ratio", "total_return", "total_pnl", "final_balance"),
+    *("total_trades", "cagr"),
+)
+METRICS_OF_DRAWDOWN = ("max_drawdown", "return_over_drawdown", "calmar_ratio")
+
 # What a ratio counts for in an objective when something was gained and nothing lost.
 UNBOUNDED_RATIO = 1e6
 
@@ -29,6 +43,9 @@ UNBOUNDED_RATIO = 1e6
 class Metrics:
     fitness_score: Float
     sharpe_ratio: Float
+    sortino_ratio: Float
+    calmar_ratio: Float
+    cagr: Float
     total_return: Float
     total_pnl: Float
     final_balance: Float
@@ -38,6 +55,7 @@ class Metrics:
     avg_loss: Float
     profit_factor: Float
     worst_cycle_return: Float
+    exposure: Float
     trades_hash: Hash
     total_trades: Int32
     winning_trades: Int32
@@ -48,77 +66,107 @@ class Metrics:
     liquidations: Int32
     ruined: Flag
     outcome: Int8
-    screened: Flag  # the record holds only what `screen.py` says of such bots
+    brief: Flag
 
 
 METRICS = record_type(Metrics)
 
 
 @shared
-def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
+def score(metrics: Metrics, ledger: Ledger, sweep: Sweep, depth: int) -> None:
     """For a ledger whose last trade is settled."""
-    tape, account, scoring, journal = sweep
-    bars = len(tape.bars)
-    while ledger.cycle_end < bars:
-        close_cycle(ledger, ledger.balance, tape, journal)
-    stay_flat(ledger, True)
-    losses = ledger.trades - ledger.wins
-    metrics.sharpe_ratio = sharpe_ratio(ledger.returns, ledger.squared_returns, bars, scoring)
+    tape, account, scoring, _ = sweep
+    bars, weights = len(tape.bars), scoring.weights
+    add_return(ledger, ledger.tail)
+    mark_equity(ledger, ledger.balance)
+    mean, yearly = ledger.returns / bars, math.sqrt(scoring.bars_a_year)
+    spread = ledger.squares - times(mean, ledger.returns)
+    moved = (bars > 1) & (spread > 0)
+    metrics.sharpe_ratio = choose(moved, times(mean / math.sqrt(spread / (bars - 1)), yearly), 0.0)
+    metrics.sortino_ratio = _ratio(times(mean, yearly), math.sqrt(ledger.downside / bars))
     metrics.final_balance = ledger.balance
     metrics.total_pnl = ledger.balance - account.balance
     metrics.total_return = metrics.total_pnl / account.balance
     metrics.max_drawdown = 1.0 - ledger.trough
+    metrics.total_trades = ledger.trades
+    metrics.ruined = (ledger.ruined != 0) | (ledger.balance < account.ruin_balance)
+    metrics.brief = depth < WHOLE
+    metrics.cagr = 0.0
+    if depth == WHOLE or weights.cagr != 0 or weights.calmar_ratio != 0:
+        metrics.cagr = compounded(ledger.balance / account.balance, scoring.bars_a_year / bars)
+    metrics.calmar_ratio = _ratio(metrics.cagr, metrics.max_drawdown)
+    fitness = _weigh_curve(metrics, mean, weights)
+    if depth == WHOLE:
+        _score_trades(metrics, ledger, sweep)
+        fitness += _weigh_trades(metrics, weights)
+    metrics.outcome = _outcome(metrics, ledger, fitness, scoring)
+    metrics.fitness_score = choose(metrics.outcome == QUALIFIED, fitness, math.nan)
+
+
+@shared
+def _score_trades(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
+    tape, _, _, journal = sweep
+    while ledger.cycle_end < len(tape.bars):
+        close_cycle(ledger, ledger.balance, tape, journal)
+    losses = ledger.trades - ledger.wins
     metrics.win_rate = ledger.wins / max(ledger.trades, 1)
     metrics.avg_win = ledger.won / max(ledger.wins, 1)
     metrics.avg_loss = ledger.lost / max(losses, 1)
-    metrics.profit_factor = ledger.won / abs(ledger.lost) if ledger.lost < 0 else math.nan
+    metrics.profit_factor = _ratio(ledger.won, abs(ledger.lost))
     metrics.worst_cycle_return = ledger.worst_cycle
+    metrics.exposure = ledger.bars_held / len(tape.bars)
     metrics.trades_hash = ledger.trades_hash
-    metrics.total_trades = ledger.trades
     metrics.winning_trades = ledger.wins
     metrics.losing_trades = losses
     metrics.max_consecutive_wins = ledger.longest_win_streak
     metrics.max_consecutive_losses = ledger.longest_loss_streak
     metrics.profitable_cycles = ledger.profitable_cycles
     metrics.liquidations = ledger.liquidations
-    metrics.ruined = ledger.ruined
-    metrics.screened = False
-    fitness = _fitness(metrics, _ratio(ledger.won, abs(ledger.lost)), scoring.weights)
-    metrics.outcome = _outcome(metrics, fitness, scoring)
-    metrics.fitness_score = fitness if metrics.outcome == QUALIFIED else math.nan
-
-
-@shared
-def sharpe_ratio(returns: float, squared_returns: float, bars: int, scoring: Scoring) -> float:
-    mean = returns / bars
-    spread = squared_returns - times(mean, returns)
-    if bars < 2 or not spread > 0:
-        return 0.0
-    return times(mean / math.sqrt(spread / (bars - 1)), math.sqrt(scoring.bars_a_year))
 
 
 @shared
 def _ratio(gain: float, loss: float) -> float:
-    if loss > 0:
-        return gain / loss
-    return UNBOUNDED_RATIO if gain > 0 else 0.0
+    return float(choose(loss > 0, gain / loss, math.nan))
 
 
 @shared
-def _fitness(metrics: Metrics, profit_factor: float, weights: Weights) -> float:
+def _bounded(ratio: float, gain: float) -> float:
+    return float(choose(ratio == ratio, ratio, choose(gain > 0, UNBOUNDED_RATIO, 0.0)))
+
+
+@shared
+def _weighed(weight: float, value: float) -> float:
+    """Without a weight a metric adds nothing, even where it is infinite or was left out."""
+    return float(choose(weight != 0, times(weight, value), 0.0))
+
+
+@shared
+def _weigh_curve(metrics: Metrics, mean_return: float, weights: Weights) -> float:
+    over_drawdown = _ratio(metrics.total_return, metrics.max_drawdown)
     return (
-        times(weights.sharpe_ratio, metrics.sharpe_ratio)
-        + times(weights.total_return, metrics.total_return)
-        + times(weights.profit_factor, profit_factor)
-        + times(weights.return_over_drawdown, _ratio(metrics.total_return, metrics.max_drawdown))
-        + times(weights.worst_cycle_return, metrics.worst_cycle_return)
-        + times(weights.max_drawdown, metrics.max_drawdown)
+        0.0  # so that no fitness is -0
+        + _weighed(weights.sharpe_ratio, metrics.sharpe_ratio)
+        + _weighed(weights.sortino_ratio, _bounded(metrics.sortino_ratio, mean_return))
+        + _weighed(weights.calmar_ratio, _bounded(metrics.calmar_ratio, metrics.cagr))
+        + _weighed(weights.cagr, metrics.cagr)
+        + _weighed(weights.total_return, metrics.total_return)
+        + _weighed(weights.return_over_drawdown, _bounded(over_drawdown, metrics.total_return))
+        + _weighed(weights.max_drawdown, metrics.max_drawdown)
+        + _weighed(weights.total_pnl, metrics.total_pnl)
+        + _weighed(weights.final_balance, metrics.final_balance)
+        + _weighed(weights.total_trades, float(metrics.total_trades))
+    )
+
+
+@shared
+def _weigh_trades(metrics: Metrics, weights: Weights) -> float:
+    return (
+        _weighed(weights.profit_factor, _bounded(metrics.profit_factor, metrics.avg_win))
+        + _weighed(weights.avg_win, metrics.avg_win)
+        + _weighed(weights.avg_loss, metrics.avg_loss)
+        + _weighed(weights.worst_cycle_return, metrics.worst_cycle_return)
         + times(weights.win_rate, metrics.win_rate)
-        + times(weights.total_pnl, metrics.total_pnl)
-        + times(weights.final_balance, metrics.final_balance)
-        + times(weights.avg_win, metrics.avg_win)
-        + times(weights.avg_loss, metrics.avg_loss)
-        + times(weights.total_trades, metrics.total_trades)
+        + times(weights.exposure, metrics.exposure)
         + times(weights.winning_trades, metrics.winning_trades)
         + times(weights.losing_trades, metrics.losing_trades)
         + times(weights.max_consecutive_wins, metrics.max_consecutive_wins)
@@ -129,15 +177,11 @@ def _fitness(metrics: Metrics, profit_factor: float, weights: Weights) -> float:
 
 
 @shared
-def _outcome(metrics: Metrics, fitness: float, scoring: Scoring) -> int:
-    if metrics.ruined:
-        return RUINED
-    if metrics.total_trades < scoring.min_trades:
-        return FEW_TRADES
-    if metrics.max_drawdown > scoring.max_drawdown:
-        return DEEP_DRAWDOWN
-    if metrics.liquidations > scoring.max_liquidations:
-        return LIQUIDATED
-    if metrics.profitable_cycles < scoring.min_profitable_cycles:
-        return FEW_CYCLES
-    return QUALIFIED if abs(fitness) < math.inf else OVERFLOW
+def _outcome(metrics: Metrics, ledger: Ledger, fitness: float, scoring: Scoring) -> int:
+    """Each line overrides those before it."""
+    outcome = choose((abs(fitness) < math.inf) & (ledger.balance < math.inf), QUALIFIED, OVERFLOW)
+    outcome = choose(ledger.profitable_cycles < scoring.min_profitable_cycles, FEW_CYCLES, outcome)
+    outcome = choose(ledger.liquidations > scoring.max_liquidations, LIQUIDATED, outcome)
+    outcome = choose(metrics.max_drawdown > scoring.max_drawdown, DEEP_DRAWDOWN, outcome)
+    outcome = choose(ledger.trades < scoring.min_trades, FEW_TRADES, outcome)
+    return int(choose(metrics.ruined != 0, RUINED, outcome))

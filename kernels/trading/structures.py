@@ -10,7 +10,6 @@ MAX_RULES = 8
 MAX_POSITIONS = 100
 NEVER = 0  # the row of the signal table that holds on no bar
 BLOCK = 16  # bars, or blocks of bars, in one vector compare
-EXTREME_LEVELS = 8  # `Tape.extremes` covers spans of 1, 2, 4 ... 128 bars
 
 REASONS = ("stop", "target", "liquidation", "signal", "timeout", "end", "rule")
 STOP, TARGET, LIQUIDATION, SIGNAL, TIMEOUT, END, RULE = range(len(REASONS))
@@ -27,7 +26,10 @@ PHASES = 4
 
 
 class ExitPlan:
-    """With the signal's bar and side, this fixes a trade: bots that share it can share a book."""
+    """Exits and size. With the signal's bar and side, they fix a trade and its returns.
+
+    So bots that share a plan can share a book.
+    """
 
     take_profit: Float  # in its unit; infinite for none
     stop_loss: Float
@@ -48,13 +50,13 @@ class ExitPlan:
     order: Int16  # of `Further.order_levels` and `Further.fills`, counted from 1
     order_kind: Int16
     break_even_unit: Int16
+    base_share: Float  # not `size`, which NumPy's records, and so the simulator, answer with 1
+    sizing: Annotated[int, np.int64]  # a bit for each sizing rule
 
 
 class Terms(ExitPlan):
     """A bot without its rules."""
 
-    base_share: Float  # not `size`, which NumPy's records, and so the simulator, answer with 1
-    sizing: Int16  # a bit for each sizing rule
     min_votes: Int8  # 0 marks an id that is no bot
     max_positions: Int8
     cooldown: Int32
@@ -78,15 +80,13 @@ class BotRecord(Terms):
 
 
 class Bar:
-    """One cache line: all that an entry or an exit needs of its bar."""
+    """All that an entry or an exit needs of its bar."""
 
     open: Float
     high: Float
     low: Float
     close: Float
     last_atr: Float  # of the bar before; 0 while there is none
-    moves: Float  # the running sum of squared changes of the close,
-    moves_residue: Float  # and what rounding took from it
     closing_bar: Int32  # the next, from this one on, at whose close every position must leave
     follows_closing: Flag
 
@@ -110,11 +110,10 @@ class Tape(NamedTuple):
     """
 
     bars: Array
-    close: Array
+    close: Array  # padded, as `sum_returns` reads past its last bar
     bar_bounds: Array  # [side, bar], padded with infinity
     block_bounds: Array  # [side, block], likewise
     block_closes: Array  # [block, 2], flat: the highest and the lowest close
-    extremes: Array  # [bar, level, 2], flat: offsets of the highest and lowest of 2**level closes
     funding: Array  # [bar, 2]: running sum of rate * open, and its residue; empty without funding
     calmness: Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
     cycle_ends: Array  # each cycle's last bar, whether or not positions leave there
@@ -146,6 +145,7 @@ class Position:
     funding_due: Float  # for each unit held
     funding: Float
     pnl: Float
+    balance: Float  # once it has settled
     entry_bar: Int32
     exit_bar: Int32
     frees_at: Int32  # the first close at which it no longer counts against `max_positions`
@@ -182,31 +182,17 @@ class Route:
     inside: Int32  # the kind of order that filled after the open of its bar, or 0
 
 
-class Span:
-    """Bars that close with the same positions, over which equity is linear in the close."""
-
-    first_close: Float
-    last_close: Float
-    highest_close: Float
-    lowest_close: Float
-    moves: Float  # the sum of squared changes of the close
-    equity: Float  # at the first close
-    quantity: Float  # net, so negative when short
-    first: Int32
-    stop: Int32
-    needs_walk: Flag  # it could hold both a new peak and a new deepest fall, in either order
-
-
 class Ledger:
     """A bot's state between events."""
 
     balance: Float
-    equity: Float  # at the last close that is accounted for
-    per_balance: Float  # 1 / the balance at that close
+    returns: Float  # the sum of the bars' returns,
+    squares: Float  # of their squares,
+    downside: Float  # and of the squares of those below 0
+    tail: Float  # the last trade's return on its exit bar, while the next may still share that bar
+    equity: Float  # of a bot with several positions, at the last close that is accounted for
     peak: Float
     trough: Float  # the lowest equity / peak
-    returns: Float
-    squared_returns: Float
     won: Float
     lost: Float
     best_balance: Float
@@ -215,7 +201,6 @@ class Ledger:
     worst_cycle: Float
     trades_hash: Hash
     row: Int32  # the bot's place in its batch
-    place: Int32  # and in the CPU's group
     cursor: Int32  # the first close whose signal may still be taken
     last_exit: Int32
     cycle: Int32  # the first whose return is not yet known,
@@ -228,6 +213,7 @@ class Ledger:
     longest_win_streak: Int32
     longest_loss_streak: Int32
     liquidations: Int32
+    bars_held: Int32
     day_end: Int32  # of the last entry's local day,
     day_entries: Int16  # and the entries in that day
     ruined: Flag
@@ -244,6 +230,9 @@ class Weights(NamedTuple):
     """Every objective is a weighted sum of these."""
 
     sharpe_ratio: float = 0.0
+    sortino_ratio: float = 0.0
+    calmar_ratio: float = 0.0
+    cagr: float = 0.0
     total_return: float = 0.0
     profit_factor: float = 0.0
     return_over_drawdown: float = 0.0
@@ -261,6 +250,7 @@ class Weights(NamedTuple):
     max_consecutive_losses: float = 0.0
     profitable_cycles: float = 0.0
     liquidations: float = 0.0
+    exposure: float = 0.0
 
 
 class Scoring(NamedTuple):
@@ -285,4 +275,4 @@ EXIT_PLAN, TERMS, BOT = map(record_type, (ExitPlan, Terms, BotRecord))
 # Kernels that treat all fields alike see a bot as 64-bit words, of which these come first.
 PLAN_WORDS, TERM_WORDS = EXIT_PLAN.itemsize // 8, TERMS.itemsize // 8
 BAR, POSITION = map(record_type, (Bar, Position))
-ROUTE, SPAN, LEDGER = map(record_type, (Route, Span, Ledger))
+ROUTE, LEDGER = map(record_type, (Route, Ledger))

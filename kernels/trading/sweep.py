@@ -4,36 +4,24 @@ from typing import NamedTuple
 
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
-from orchestrator.kernels.trading.accounting import enter, open_ledger, place_order
-from orchestrator.kernels.trading.books import Shelf, follow_link, has_seams, look_up_trade
-from orchestrator.kernels.trading.curve import read_span
+from orchestrator.kernels.trading.accounting import open_ledger
+from orchestrator.kernels.trading.books import (
+    Shelf,
+    add_brief_trade,
+    follow_link,
+    least_plain_balance,
+)
+from orchestrator.kernels.trading.direct import NO_BOOK, take_turns
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.many_positions import trade_many_positions
-from orchestrator.kernels.trading.one_position import (
-    close_position,
-    finish_trade,
-    pass_cycles,
-    seek_entry,
-    trace_trade,
-)
-from orchestrator.kernels.trading.scoring import score
-from orchestrator.kernels.trading.screen import (
-    ESTIMATE,
-    Screen,
-    add_trade,
-    is_solvent,
-    join_seam,
-    judge,
-    open_estimate,
-)
-from orchestrator.kernels.trading.structures import LEDGER, POSITION, ROUTE, SPAN, Further, Sweep
+from orchestrator.kernels.trading.scoring import DRAWDOWN, RETURNS, WHOLE, score
+from orchestrator.kernels.trading.structures import LEDGER, Further, Sweep
+from orchestrator.kernels.trading.summaries import Trade, add_whole_trade, has_seams
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
 VOTERS = 32  # threads a bot: a warp, which reads whole sectors of the signal table
-_SOUGHT_A_TURN = 1024  # bars; a bot with rare signals must not hold up its warp for long
 
-_new_ledger, _new_estimate = local_record(LEDGER), local_record(ESTIMATE)
-_new_position, _new_route, _new_span = map(local_record, (POSITION, ROUTE, SPAN))
+_new_ledger = local_record(LEDGER)
 
 
 class Workplace(NamedTuple):
@@ -43,8 +31,7 @@ class Workplace(NamedTuple):
     results: Array
     books: Array  # where on the shelf a bot's book is
     votes: Array  # for one tile of the bars
-    estimates: Array  # kept from tile to tile,
-    ledgers: Array  # and from round to round
+    ledgers: Array  # kept from tile to tile, and from round to round
 
 
 class Round(NamedTuple):
@@ -75,98 +62,87 @@ def vote_bots(
     vote_ahead(table, or_none(further), bot, votes, index % VOTERS, VOTERS)
 
 
+# A kernel for each depth, so that the briefer ones need fewer registers.
 @Kernel
-def screen_bots(
-    index: int,
-    rows: Array,
-    place: Workplace,
-    first: int,
-    sweep: Sweep,
-    shelf: Shelf,
-    screen: Screen,
+def fold_returns(
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, shelf: Shelf
 ) -> None:
-    tape, account, _, _ = sweep
-    row, estimate = at(rows, index), _new_estimate()
-    bot, votes = at(place.bots, row), _tile(place, row, tape.signals, first)
-    if first:
-        copy_record(estimate, at(place.estimates, row))
-    else:
-        open_estimate(estimate, bot, account, row)
-    book, further = at(place.books, row), or_none(tape.further)
-    joins_seams = has_seams(bot, further)
-    cursor, until = estimate.cursor + 0, min(len(tape.bars), votes.stop << 6)
-    while (cursor < until) & is_solvent(estimate):
-        signal, short, found = signal_nearby(votes, cursor)
-        found &= signal < until
-        entry, fills, bars = follow_link(shelf, book, signal, short)
-        cursor = bars[1] if found else min(cursor + 64, until)
-        if found & (fills != 0):
-            if further is not None:
-                cursor = next_cursor(estimate, bot, bars, further)
-            if joins_seams:
-                join_seam(estimate, shelf, entry)
-            add_trade(estimate, shelf, entry)
-    if votes.stop < tape.signals.shape[1]:
-        estimate.cursor = cursor
-        copy_record(at(place.estimates, row), estimate)
-    else:
-        judge(at(place.results, row), estimate, bot, sweep, screen)
+    _fold_tile(at(rows, index), place, first, sweep, shelf, RETURNS)
 
 
 @Kernel
-def trade_directly(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, round: Round
+def fold_drawdowns(
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, shelf: Shelf
 ) -> None:
-    _take_turns(index, at(rows, index), place, first, sweep, round, None)
+    _fold_tile(at(rows, index), place, first, sweep, shelf, DRAWDOWN)
 
 
 @Kernel
-def trade_by_book(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, round: Round, shelf: Shelf
+def fold_whole(
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, shelf: Shelf
 ) -> None:
-    _take_turns(index, at(rows, index), place, first, sweep, round, shelf)
+    _fold_tile(at(rows, index), place, first, sweep, shelf, WHOLE)
+
+
+FOLDS = {RETURNS: fold_returns, DRAWDOWN: fold_drawdowns, WHOLE: fold_whole}
 
 
 @shared
-def _take_turns(
-    index: int,
-    row: int,
-    place: Workplace,
-    first: int,
-    sweep: Sweep,
-    round: Round,
-    shelf: Shelf | None,
+def _fold_tile(
+    row: int, place: Workplace, first: int, sweep: Sweep, shelf: Shelf, depth: int
 ) -> None:
-    """One loop with one way round it, so that a warp's threads meet again after every trade."""
+    """For a bot without sizing rules, whose book has all of its summaries."""
     tape, account, _, journal = sweep
+    bot, votes, ledger = at(place.bots, row), _tile(place, row, tape.signals, first), _new_ledger()
+    if first:
+        copy_record(ledger, at(place.ledgers, row))
+    else:
+        open_ledger(ledger, tape, account, row)
+    start, further = at(place.books, row) * shelf.entries, or_none(tape.further)
+    seams, least = has_seams(bot, further), least_plain_balance(bot, account)
+    cursor, until = ledger.cursor + 0, min(len(tape.bars), votes.stop << 6)
+    while (cursor < until) & (ledger.balance >= least):
+        bar, short, found = signal_nearby(votes, cursor)
+        found &= bar < until
+        signal = 2 * bar + short
+        fills, bars = follow_link(shelf, start + signal, bar)
+        cursor = bars[1] if found else min(cursor + 64, until)
+        if found & (fills != 0):
+            cursor = next_cursor(ledger, bot, bars, further)
+            trade = Trade(shelf.summaries, start + signal, signal)
+            if depth == WHOLE:
+                add_whole_trade(ledger, trade, bot, tape, journal, seams)
+            else:
+                add_brief_trade(ledger, trade, shelf, bot, tape, seams, depth)
+    if votes.stop < tape.signals.shape[1]:
+        ledger.cursor = cursor
+        copy_record(at(place.ledgers, row), ledger)
+    else:
+        score(at(place.results, row), ledger, sweep, depth)
+
+
+@Kernel
+def trade_in_rounds(
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, round: Round, shelf: Shelf
+) -> None:
+    """On an empty shelf, no bot has a book."""
+    tape, account, _, _ = sweep
+    row, ledger = at(rows, index), _new_ledger()
     bot, votes = at(place.bots, row), _tile(place, row, tape.signals, first)
-    ledger, position, route, span = _new_ledger(), _new_position(), _new_route(), _new_span()
     if round.is_first:
         open_ledger(ledger, tape, account, row)
     else:
         copy_record(ledger, at(place.ledgers, row))
-    start, until, turn = ledger.cursor + 0, min(len(tape.bars) - 1, votes.stop << 6), 0
-    while (turn < round.turns) & (ledger.cursor < until):
-        turn += 1
-        reach = until if ledger.ruined else min(until, ledger.cursor + _SOUGHT_A_TURN)
-        found = seek_entry(position, bot, ledger, tape, votes, reach)
-        if found and place_order(position, route, bot, ledger, tape, account, ledger.balance):
-            if shelf is None:
-                trace_trade(position, route, bot, tape, account, votes)
-                read_span(span, tape, position.entry_bar + 0, position.exit_bar + 0)
-            else:
-                enter(position, bot, account)
-                look_up_trade(position, span, shelf, at(place.books, row))
-            pass_cycles(position, ledger, tape, journal)
-            close_position(position, span, ledger, account)
-            finish_trade(position, span, bot, ledger, tape, journal)
+    start, until = ledger.cursor + 0, min(len(tape.bars) - 1, votes.stop << 6)
+    book = at(place.books, row) if len(shelf.links) else NO_BOOK
+    turns = take_turns(ledger, bot, votes, sweep, shelf, book, round.turns)
     round.outlook[index] = 0
     if ledger.cursor < until:
-        round.outlook[index] = 1 + turn * (until - ledger.cursor) // max(ledger.cursor - start, 1)
+        round.outlook[index] = 1 + turns * (until - ledger.cursor) // max(ledger.cursor - start, 1)
     if ledger.cursor < until or votes.stop < tape.signals.shape[1]:
         copy_record(at(place.ledgers, row), ledger)
     else:
-        score(at(place.results, row), ledger, sweep)
+        score(at(place.results, row), ledger, sweep, WHOLE)
 
 
 @Kernel
@@ -179,4 +155,4 @@ def sweep_many_positions(
     open_ledger(ledger, tape, account, row)
     votes = Votes(voted, row, 0, voted.shape[2] - 1)
     trade_many_positions(at(bots, row), ledger, tape, account, journal, votes)
-    score(at(results, row), ledger, sweep)
+    score(at(results, row), ledger, sweep, WHOLE)

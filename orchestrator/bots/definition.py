@@ -71,7 +71,7 @@ class Term:
         return Parsed(self.parse).__get_pydantic_core_schema__(source, handler)
 
 
-SUITED = "suited to the market"  # as `Term.searched`
+SUITED = "suited to the market, or to the other fields"  # as `Term.searched`
 
 
 def write_value(value: Any) -> Any:
@@ -188,7 +188,6 @@ def _encode_size(size: Amount, numbering: Numbering) -> Members:
     return {"base_share": size.value}
 
 
-_SIZES = [f"{percent}%" for percent in range(5, 55, 5)]
 _Written = PlainSerializer(write_value, when_used="unless-none")
 _Short = PlainSerializer(lambda x: int(x) if x == int(x) else x)
 # Written only where they are set, so that other bots' files are those of earlier releases.
@@ -207,8 +206,8 @@ class Bot(Model):
     trailing: Annotated[bool, Term(switch)] = False
     max_bars: Annotated[int | None, Term(optional(whole(1, 10**9)))] = None
     exit_on_opposite: Annotated[bool, Term(switch)] = False
-    leverage: Annotated[float, Term(number(1, 125), searched=[1, 2, 3]), _Short] = 1.0
-    size: Annotated[Amount, Term(rate(0.01, 100), _encode_size, _SIZES), AsText] = Amount("%", 10)
+    leverage: Annotated[float, Term(number(1, 125)), _Short] = 1.0
+    size: Annotated[Amount, Term(rate(0.01, 100), _encode_size, SUITED), AsText] = Amount("%", 10)
     sizing: Annotated[tuple[str, ...], Term(_parse_sizing, _encode_sizing), _Written] = (
         "fixed_percent",
     )

@@ -27,7 +27,7 @@ class Needs(NamedTuple):
 
     @classmethod
     def of(cls, values: Mapping[str, Sequence[Any] | None]) -> "Needs":
-        """From each field's values. None stands for plain distances that are yet to be chosen."""
+        """From each field's values. None stands for plain ones that are yet to be chosen."""
         listed = {name: list(dict.fromkeys(values[name] or ())) for name in FIELDS}
         rows = Numbering()
         terms = {

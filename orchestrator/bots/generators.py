@@ -16,12 +16,13 @@ from orchestrator.bots.encoding import is_in_exit_plan
 from orchestrator.errors import InputError
 from orchestrator.kernels.breeding.genomes import LEADING_GENES
 
-NEWEST_GENERATOR = 2
+NEWEST_GENERATOR = 3
 _FIRST_GENES = (
     *LEADING_GENES,
     *("take_profit", "stop_loss", "trailing", "max_bars", "exit_on_opposite"),
     *("leverage", "size", "sizing", "max_positions"),
 )
+_SHARED_SINCE_THIRD = ("size", "sizing")
 GROUP_LAG = 7
 _LARGEST_GROUP = 2**14
 _MOST_COPIES = 0.1  # of a group's bots
@@ -48,6 +49,8 @@ class Generator:
         while largest > 1 and _share_of_copies(largest, choices, rules) > _MOST_COPIES:
             largest //= 2
         shared = tuple(filter(is_in_exit_plan, varying))
+        if version == 2:
+            shared = tuple(name for name in shared if name not in _SHARED_SINCE_THIRD)
         return cls(version, (*LEADING_GENES, *varying), shared, GROUP_LAG, largest)
 
     def to_json(self) -> dict[str, Any]:
@@ -67,7 +70,7 @@ class Generator:
 
     @property
     def throws(self) -> list[int]:
-        """Generator 2 finds a gene's throw by its name, so no gene depends on the others."""
+        """From generator 2 on, a gene's name gives its throw, so none depends on the others."""
         if self.version == 1:
             return list(range(1, len(self.genes) + 1))
         return [_NAMED_THROWS + zlib.crc32(name.encode()) % _NAMED_THROWS for name in self.genes]

@@ -63,6 +63,7 @@ class SearchSpace:
             ],
         }
         choices |= _close_choices(settings, bars)
+        choices.setdefault("size", list(map(write_choice, _suitable_sizes(settings))))
         for name in FIELDS.keys() - choices.keys():
             choices[name] = list(map(write_choice, _suitable_distances(bars)))
         choices = {name: choices[name] for name in (*LEADING_GENES, *FIELDS)}
@@ -250,6 +251,13 @@ def typical_range(series: Series) -> float:
             "use more bars, or set take_profit and stop_loss under [space]"
         )
     return float(np.median(shares[shares > 0]))
+
+
+def _suitable_sizes(settings: SpaceSettings) -> list[Amount]:
+    """The whole balance, shared among the positions. Sizing rules need room to raise it."""
+    if set(settings.sizing) != {"fixed_percent"}:
+        return [Amount("%", percent) for percent in range(5, 55, 5)]
+    return [Amount("%", 10_000 // max(settings.max_positions) / 100)]
 
 
 def _suitable_distances(bars: SearchBars) -> list[Amount]:

@@ -7,15 +7,21 @@ import numpy as np
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
-from orchestrator.engine.grouping import SAMPLED, Grouping
-from orchestrator.engine.schedules import CpuSchedule, GpuSchedule, empty_shelf
+from orchestrator.engine.grouping import SAMPLED, Grouping, Groups
+from orchestrator.engine.schedules import CpuSchedule, GpuSchedule, Schedule, Whole, empty_shelf
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
-from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries, fill_books
-from orchestrator.kernels.trading.scoring import METRICS
-from orchestrator.kernels.trading.screen import SCREENED_WEIGHTS, Screen
+from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries
+from orchestrator.kernels.trading.scoring import (
+    DRAWDOWN,
+    METRICS,
+    METRICS_OF_DRAWDOWN,
+    METRICS_OF_RETURNS,
+    RETURNS,
+    WHOLE,
+)
 from orchestrator.kernels.trading.structures import BOT, POSITION, Account, Journal, Scoring, Sweep
 
 FEWEST_FOR_A_BOOK = 128  # bots
@@ -65,62 +71,73 @@ class Backtester:
         }
 
     @property
-    def can_screen(self) -> bool:
-        """Whether the objective and the constraints read nothing that the screen leaves out."""
+    def ranking_depth(self) -> int:
+        """The least that gives all which the objective and the constraints read."""
         scoring = self.sweep.scoring
         read = {name for name, weight in scoring.weights._asdict().items() if weight}
-        limits = scoring.max_drawdown, scoring.max_liquidations, scoring.min_profitable_cycles
-        return read <= set(SCREENED_WEIGHTS) and limits == (math.inf, MAX_COUNT, 0)
+        read -= {*METRICS_OF_RETURNS}
+        limits = scoring.max_liquidations, scoring.min_profitable_cycles
+        if limits != (MAX_COUNT, 0) or not read <= {*METRICS_OF_DRAWDOWN}:
+            return WHOLE
+        return DRAWDOWN if read or scoring.max_drawdown < math.inf else RETURNS
 
     def run(
         self,
         bots: Any,
-        screen: Screen | None = None,
+        whole: Whole = "all",
         books: Literal["if they repay", "always", "never"] = "if they repay",
         **record: Any,
     ) -> Any:
         """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`.
 
-        Books change the time that this takes and nothing else. With `screen`, the bots of a book
-        may come back `screened`.
+        Books change the time that this takes and nothing else. Records may be `brief`, but for
+        those that `whole` names.
         """
         device, bars = self.device, len(self.window)
-        sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
         results = device.empty(len(bots), METRICS)
-        schedule = (CpuSchedule if device.name == "cpu" else GpuSchedule)(
-            bots, results, sweep, device
-        )
-        grouping, room = Grouping(device, bots, results), books_a_shelf(bars, device.name)
+        schedule = self._schedule(bots, results, whole, record)
+        room = 0 if books == "never" else books_a_shelf(bars, device.name)
         fewest = 1 if books == "always" else FEWEST_FOR_A_BOOK
-        if books != "never" and room and len(bots) >= fewest:
-            starts, sizes = grouping.find_groups(fewest)
-            if books != "always" and len(starts):
-                schedule.trade(sample := grouping.sample(starts, sizes))
-                trades = device.download(results["total_trades"][sample]).reshape(-1, SAMPLED)
-                repays = sizes * trades.mean(axis=1) >= _TRADES_TO_REPAY_AN_ENTRY * 2 * bars
-                starts, sizes = starts[repays], sizes[repays]
-            shelf = empty_shelf(device, bars, min(room, len(starts)))
-            for leaders, rows, places in grouping.shelve(starts, sizes, room):
-                entries = len(leaders) * shelf.entries
-                device.launch(fill_books, entries, leaders, bots, sweep.tape, sweep.account, shelf)
-                schedule.use_books(rows, places, shelf, screen if self.can_screen else None)
-        if len(rows := grouping.direct()):
+        grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1)
+        groups = grouping.groups
+        if books != "always" and len(groups):
+            schedule.trade(sample := grouping.sample(groups))
+            trades = device.download(results["total_trades"][sample]).reshape(-1, SAMPLED)
+            groups = groups[groups["size"] * trades.mean(1) >= _TRADES_TO_REPAY_AN_ENTRY * 2 * bars]
+        if len(groups):
+            self._use_books(schedule, grouping, groups, room)
+        if len(rows := grouping.outside(groups)):
             schedule.trade(rows)
         if len(rows := grouping.many_positions()):
             schedule.trade_many_positions(rows)
         return results
 
-    def load_kernels(self, with_books: bool, screen: Screen | None) -> None:
+    def _schedule(self, bots: Any, results: Any, whole: Whole, record: dict[str, Any]) -> Schedule:
+        sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
+        depth = WHOLE if whole == "all" or record else self.ranking_depth
+        kind = CpuSchedule if self.device.name == "cpu" else GpuSchedule
+        return kind(bots, results, sweep, self.device, depth, whole)
+
+    def _use_books(self, schedule: Schedule, grouping: Grouping, groups: Groups, room: int) -> None:
+        shelf = empty_shelf(self.device, len(self.window), min(room, len(groups)))
+        for is_sized, use in ((False, schedule.fold), (True, schedule.trade)):
+            alike = groups[groups["is_sized"] == is_sized]
+            for first in range(0, len(alike), room):
+                leaders, rows, books = grouping.members(alike[first : first + room])
+                schedule.fill(shelf, leaders, rows, books)
+                use(rows, shelf)
+
+    def load_kernels(self, with_books: bool) -> None:
         """Compile them for the CPU, or read them from the cache, by running them on no bots."""
-        (tape, account, _, _), rows, bots = self.sweep, np.empty(0, np.int64), np.empty(0, BOT)
-        results, shelf = np.empty(0, METRICS), empty_shelf(CPU, len(self.window), 0)
-        schedule = CpuSchedule(bots, results, self.sweep, CPU)
-        Grouping(CPU, bots, results).find_groups(1)
+        rows, bots, results = np.empty(0, np.int64), np.empty(0, BOT), np.empty(0, METRICS)
+        schedule = self._schedule(bots, results, "all", {})
+        Grouping(CPU, bots, results, fewest=0)
+        schedule.trade(rows)
         if self.needs.many_positions:
             schedule.trade_many_positions(rows)
         if with_books:
-            CPU.launch(fill_books, 0, rows, bots, tape, account, shelf)
-        schedule.use_books(rows, rows, shelf, screen if with_books and self.can_screen else None)
+            schedule.fill(shelf := empty_shelf(CPU, len(self.window), 0), rows, rows, rows)
+            schedule.fold(rows, shelf)
 
 
 def book_bytes(bars: int) -> int:

@@ -15,11 +15,7 @@ from orchestrator.kernels.trading.baskets import (
     add_market,
     combine_markets,
 )
-from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.scoring import METRICS
-from orchestrator.kernels.trading.screen import Screen
-
-_NO_SCREEN = Screen(Bins(0.0, 1.0, 1), keeps_profitable=False)
 
 
 def for_one_market(settings: BacktestSettings) -> BacktestSettings:
@@ -49,12 +45,10 @@ class BasketScores:
         self._device.launch(add_market, self._bots, self._added, results, self._how, self._gathered)
         self._added += 1
 
-    def combined(self, screen: Screen | None = None) -> Any:
+    def combined(self) -> Any:
         device, gathered = self._device, self._gathered
         if self._how.rule == MEDIAN:
             gathered = gathered._replace(objectives=device.xp.sort(gathered.objectives, axis=1))
         results = device.empty(self._bots, METRICS)
-        device.launch(
-            combine_markets, self._bots, gathered, self._how, screen or _NO_SCREEN, results
-        )
+        device.launch(combine_markets, self._bots, gathered, self._how, results)
         return results

@@ -1,6 +1,9 @@
-"""Finding the bots of a batch that share an exit plan, and whether a book would repay them."""
+"""Finding the bots of a batch that share an exit plan.
 
-from collections.abc import Iterator
+The batch is sorted by plan on its device. The host waits for the device once, to learn where the
+large groups lie in that order.
+"""
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +14,20 @@ from orchestrator.kernels.trading.books import (
     LEAST_PLAN_KEY,
     MANY_POSITIONS,
     OWN_EXITS,
+    SIZED,
     key_plans,
     mark_groups,
 )
 
 SAMPLED = 16  # bots of each group, whose trades tell how many it has in all
+_KINDS = np.array([MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY, SIZED])
+_GROUP = np.dtype([("start", np.int64), ("size", np.int64), ("is_sized", bool)])
+
+Groups = Array  # of stretches of the sorted batch, on the host
 
 
-class Shelving(NamedTuple):
-    """The groups of one shelf, on the device."""
+class Members(NamedTuple):
+    """Of some groups, on the device."""
 
     leaders: Any  # the row of one bot of each
     rows: Any
@@ -27,42 +35,54 @@ class Shelving(NamedTuple):
 
 
 class Grouping:
-    def __init__(self, device: Device, bots: Any, results: Any) -> None:
-        self._device, self._words = device, device.words(bots)
-        self._keys = device.empty(len(bots), np.int64)
-        device.launch(key_plans, len(bots), bots, self._words, self._keys, results)
-        self._is_direct = self._keys >= OWN_EXITS
+    def __init__(self, device: Device, bots: Any, results: Any, fewest: int) -> None:
+        """`groups` are those of at least `fewest` bots that a book can serve."""
+        xp, words, keys = device.xp, device.words(bots), device.empty(len(bots), np.int64)
+        device.launch(key_plans, len(bots), bots, words, keys, results)
+        self._device, self._order = device, xp.argsort(keys, kind="stable")
+        places = [xp.searchsorted(keys[self._order], device.upload(_KINDS))]
+        if len(bots) >= fewest:
+            begins = device.empty(len(bots), np.int64)
+            device.launch(mark_groups, len(bots), self._order, words, keys, begins)
+            numbers = xp.cumsum(begins)
+            # A large group cannot fit between two of these.
+            probes = numbers[:: max(fewest, 1)]
+            places += [xp.searchsorted(numbers, probes, side=side) for side in ("left", "right")]
+        found = device.download(xp.concatenate(places))
+        self._many, self._single, planned, sized = found[: len(_KINDS)]
+        starts, stops = map(np.unique, found[len(_KINDS) :].reshape(2, -1))
+        groups = np.empty(len(starts), _GROUP)
+        groups["start"], groups["size"], groups["is_sized"] = (
+            starts,
+            stops - starts,
+            starts >= sized,
+        )
+        self.groups: Groups = groups[(groups["size"] >= fewest) & (starts >= planned)]
 
     def many_positions(self) -> Any:
-        return self._device.xp.flatnonzero(self._keys == MANY_POSITIONS)
+        return self._order[self._many : self._single]
 
-    def direct(self) -> Any:
-        """The bots of one position that `shelve` has not taken."""
-        return self._device.xp.flatnonzero(self._is_direct)
+    def outside(self, groups: Groups) -> Any:
+        """The rows of the bots of one position that are in none of these."""
+        starts = np.append(self._single, groups["start"] + groups["size"])
+        sizes = np.append(groups["start"], len(self._order)) - starts
+        return self._stretches(starts, sizes)[0]
 
-    def find_groups(self, fewest: int) -> tuple[Array, Array]:
-        """Where each group of at least `fewest` bots starts in the sorted batch, and its size."""
-        device, xp, keys = self._device, self._device.xp, self._keys
-        self._order = xp.argsort(keys, kind="stable")
-        begins = xp.ones(len(keys) + 1, np.uint8)
-        device.launch(mark_groups, len(keys), self._order, self._words, keys, begins)
-        edges = xp.flatnonzero(begins)
-        starts, sizes = edges[:-1], edges[1:] - edges[:-1]
-        large = xp.flatnonzero((sizes >= fewest) & (keys[self._order[starts]] >= LEAST_PLAN_KEY))
-        return device.download(starts[large]), device.download(sizes[large])
-
-    def sample(self, starts: Array, sizes: Array) -> Any:
+    def sample(self, groups: Groups) -> Any:
         """SAMPLED rows of each group in turn, spread over it."""
-        places = starts[:, None] + np.arange(SAMPLED) * sizes[:, None] // SAMPLED
+        places = groups["start"][:, None] + np.arange(SAMPLED) * groups["size"][:, None] // SAMPLED
         return self._order[self._device.upload(places.ravel())]
 
-    def shelve(self, starts: Array, sizes: Array, books_a_shelf: int) -> Iterator[Shelving]:
-        xp, upload = self._device.xp, self._device.upload
-        for first in range(0, len(starts), books_a_shelf):
-            begin, size = (each[first : first + books_a_shelf] for each in (starts, sizes))
-            ends = np.cumsum(size)
-            places = xp.arange(int(ends[-1]), dtype=np.int64)
-            books = xp.searchsorted(upload(ends), places, side="right")
-            rows = self._order[places + upload(begin + size - ends)[books]]
-            self._is_direct[rows] = False
-            yield Shelving(self._order[upload(begin)], rows, books)
+    def members(self, groups: Groups) -> Members:
+        starts = np.ascontiguousarray(groups["start"])
+        leaders = self._order[self._device.upload(starts)]
+        return Members(leaders, *self._stretches(starts, groups["size"]))
+
+    def _stretches(self, starts: Array, sizes: Array) -> tuple[Any, Any]:
+        """Their rows, and beside each the number of its stretch."""
+        xp, upload, ends = self._device.xp, self._device.upload, np.cumsum(sizes)
+        if len(starts) == 1:
+            return self._order[starts[0] : starts[0] + ends[0]], xp.zeros(int(ends[0]), np.int64)
+        places = xp.arange(int(ends[-1]), dtype=np.int64)
+        numbers = xp.searchsorted(upload(ends), places, side="right")
+        return self._order[places + upload(starts + sizes - ends)[numbers]], numbers

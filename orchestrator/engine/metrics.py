@@ -14,7 +14,7 @@ from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.columns import COUNTS, FLOATS, StoredColumns, gather_columns
 from orchestrator.kernels.trading.scoring import METRICS, NO_BOT
 
-METRIC_NAMES = tuple(name for name in METRICS.names or () if name not in ("outcome", "screened"))
+METRIC_NAMES = tuple(name for name in METRICS.names or () if name not in ("outcome", "brief"))
 TIME = pa.timestamp("us", tz="UTC")
 
 

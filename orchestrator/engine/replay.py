@@ -45,10 +45,9 @@ class Replay:
     @cached_property
     def balance(self) -> Floats:
         """The balance after each bar."""
-        steps = np.cumsum(np.concatenate([[self.settings.balance], self.positions["pnl"]]))
+        steps = np.concatenate([[self.settings.balance], self.positions["balance"]])
         closed = np.searchsorted(self.positions["exit_bar"], np.arange(len(self.window)), "right")
-        # A balance that rounding would take below 0 stays at 0, and nothing is traded after.
-        balance: Floats = np.maximum(steps[closed], 0.0)
+        balance: Floats = steps[closed]
         return balance
 
     @cached_property

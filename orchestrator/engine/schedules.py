@@ -1,144 +1,168 @@
-"""The launches that take some of a batch's bots through the screen or the ledger, on each device.
+"""The launches that backtest some of a batch's bots, on each device.
 
 `rows` are places in the batch, as an array on the device. Their order never changes a result.
 """
 
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from orchestrator.engine.tape import signal_words
 from orchestrator.kernels.device import CPU, Device
-from orchestrator.kernels.trading.books import GAIN, LINK, SEAM, TRADE, Shelf, book_entries
-from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
-from orchestrator.kernels.trading.screen import ESTIMATE, Screen
-from orchestrator.kernels.trading.screen_lanes import (
-    CHAINS,
-    ENTRIES_A_CHAIN,
-    ScreenScratch,
-    screen_lanes,
-)
+from orchestrator.kernels.trading.books import LINK, Shelf, book_entries, fill_books
+from orchestrator.kernels.trading.chains import CHAINS, NOTES_A_CHAIN, fold_chains
+from orchestrator.kernels.trading.direct import ALL_TURNS, trade_in_tiles
+from orchestrator.kernels.trading.scoring import RETURNS, WHOLE
 from orchestrator.kernels.trading.structures import LEDGER, Sweep
+from orchestrator.kernels.trading.summaries import SUMMARY_PARTS, Summaries
 from orchestrator.kernels.trading.sweep import (
+    FOLDS,
     VOTERS,
     Round,
     Workplace,
-    screen_bots,
     sweep_many_positions,
-    trade_by_book,
-    trade_directly,
+    trade_in_rounds,
     vote_bots,
 )
 
-_CPU_GROUP = 2048  # bots that share each tile
-_CPU_TILE_WORDS = 32
-_CPU_BOOK_TILE_WORDS = 64
+_CPU_GROUP = 1024  # bots that share each tile
+_CPU_TILE_WORDS = 64
 _GPU_TILE_WORDS = 1024
 _FIRST_TURNS = 16
 _SORTED_FROM = 2**12  # bots; fewer leave a GPU's warps idle anyway
-_ALL_TURNS = 2**31
+
+Whole = Literal["all", "profitable", "none"]  # the bots that must have every metric
 
 
 def empty_shelf(device: Device, bars: int, books: int) -> Shelf:
     entries = book_entries(bars)
-    trades, gains, seams, links = (
-        device.empty(books * entries, kind) for kind in (TRADE, GAIN, SEAM, LINK)
-    )
-    return Shelf(trades, gains, seams, links, entries)
+    summaries = Summaries(*(device.empty(books * entries, part) for part in SUMMARY_PARTS))
+    return Shelf(summaries, device.empty(books * entries, LINK), entries)
 
 
-class CpuSchedule:
-    """Bots take their steps side by side in one thread. A shelf holds one book."""
+class Schedule(ABC):
+    # Whether a book's dips are found as it is filled, or by the first bot that needs each.
+    fills_dips: ClassVar[bool]
 
-    def __init__(self, bots: Any, results: Any, sweep: Sweep, device: Device) -> None:
-        self._batch = bots, results, sweep
+    def __init__(
+        self, bots: Any, results: Any, sweep: Sweep, device: Device, depth: int, whole: Whole
+    ) -> None:
+        """Bots are folded to `depth`, and then again in full if they are among the `whole`."""
+        self._bots, self._results, self._sweep, self._device = bots, results, sweep, device
+        self._depth, self._folds_twice = depth, depth < WHOLE and whole == "profitable"
         self._no_books = empty_shelf(device, len(sweep.tape.bars), 0)
 
-    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
-        words = _CPU_TILE_WORDS if shelf is None else _CPU_BOOK_TILE_WORDS
-        scratch = Scratch(np.empty(_CPU_GROUP, LEDGER), np.empty((LANES, 2, words + 1), np.uint64))
-        sweep_lanes(rows, *self._batch, shelf or self._no_books, scratch)
+    def fill(self, shelf: Shelf, leaders: Any, rows: Any, books: Any) -> None:
+        """With the books of these leaders. `books` says where on the shelf each row's is."""
+        tape, account, _, _ = self._sweep
+        with_dips = self.fills_dips and (self._depth > RETURNS or self._folds_twice)
+        arguments = leaders, self._bots, tape, account, shelf, with_dips
+        self._device.launch(fill_books, len(leaders) * shelf.entries, *arguments)
 
-    def use_books(self, rows: Any, books: Any, shelf: Shelf, screen: Screen | None) -> None:
-        if screen is not None:
-            scratch = ScreenScratch(
-                np.empty(_CPU_GROUP, ESTIMATE),
-                np.empty(CHAINS * ENTRIES_A_CHAIN, np.uint32),
-            )
-            screen_lanes(rows, *self._batch, shelf, screen, scratch)
-            rows = rows[self._batch[1]["screened"][rows] == 0]
-        self.trade(rows, shelf)
+    @abstractmethod
+    def fold(self, rows: Any, shelf: Shelf) -> None:
+        """Bots whose books have all of their summaries."""
+
+    @abstractmethod
+    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
+        """Any bots of one position. A shelf spares them the search for their exits."""
+
+    @abstractmethod
+    def trade_many_positions(self, rows: Any) -> None: ...
+
+
+class CpuSchedule(Schedule):
+    """One thread, and one book at a time."""
+
+    fills_dips = False
+
+    def fold(self, rows: Any, shelf: Shelf) -> None:
+        batch = self._bots, self._results, self._sweep, shelf
+        scratch = np.empty(_CPU_GROUP, LEDGER), np.empty(CHAINS * NOTES_A_CHAIN, np.uint32)
+        fold_chains(rows, *batch, self._depth, *scratch)
+        if self._folds_twice:
+            fold_chains(rows[self._results["total_pnl"][rows] > 0], *batch, WHOLE, *scratch)
+
+    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
+        scratch = np.empty(_CPU_GROUP, LEDGER), np.empty((1, 2, _CPU_TILE_WORDS + 1), np.uint64)
+        batch = self._bots, self._results, self._sweep, shelf or self._no_books
+        trade_in_tiles(rows, *batch, *scratch)
 
     def trade_many_positions(self, rows: Any) -> None:
-        no_votes = np.empty((0, 2, 1), np.uint64)
-        CPU.launch(sweep_many_positions, len(rows), rows, *self._batch, no_votes)
+        batch, no_votes = (self._bots, self._results, self._sweep), np.empty((0, 2, 1), np.uint64)
+        CPU.launch(sweep_many_positions, len(rows), rows, *batch, no_votes)
 
 
-class GpuSchedule:
+class GpuSchedule(Schedule):
     """A thread a bot. A warp waits for its busiest thread, so like is sorted next to like."""
 
-    def __init__(self, bots: Any, results: Any, sweep: Sweep, device: Device) -> None:
-        self._sweep, self._device, count = sweep, device, len(bots)
-        bars = len(sweep.tape.bars)
+    fills_dips = True
+
+    def __init__(
+        self, bots: Any, results: Any, sweep: Sweep, device: Device, depth: int, whole: Whole
+    ) -> None:
+        super().__init__(bots, results, sweep, device, depth, whole)
+        bars, count = len(sweep.tape.bars), len(bots)
         self._tiles = range(0, signal_words(bars), _GPU_TILE_WORDS)
         self._place = Workplace(
             bots,
             results,
             books=device.empty(count, np.int64),
             votes=device.empty((count, 2, _voted_words(bars)), np.uint64),
-            estimates=device.empty(count, ESTIMATE),
             ledgers=device.empty(count, LEDGER),
         )
 
-    def trade(self, rows: Any, shelf: Shelf | None = None, has_votes: bool = False) -> None:
-        for first in self._tiles if len(rows) else ():
-            if not has_votes:
-                self._vote(rows, first)
-            self._trade_tile(rows, first, shelf)
-
-    def use_books(self, rows: Any, books: Any, shelf: Shelf, screen: Screen | None) -> None:
-        """`books` says where on the shelf each row's book is."""
+    def fill(self, shelf: Shelf, leaders: Any, rows: Any, books: Any) -> None:
         self._place.books[rows] = books
-        if screen is None:
-            return self.trade(rows, shelf)
+        super().fill(shelf, leaders, rows, books)
+
+    def fold(self, rows: Any, shelf: Shelf) -> None:
+        self._fold_tiles(rows, shelf, self._depth, has_votes=False)
+        if self._folds_twice:
+            xp, results = self._device.xp, self._results
+            rows = rows[xp.flatnonzero(results["total_pnl"][rows] > 0)]
+            rows = rows[xp.argsort(-results["total_trades"][rows])]
+            self._fold_tiles(rows, shelf, WHOLE, has_votes=len(self._tiles) == 1)
+
+    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
         for first in self._tiles:
             self._vote(rows, first)
-            arguments = rows, self._place, first, self._sweep, shelf, screen
-            self._device.launch(screen_bots, len(rows), *arguments)
-        results = self._place.results
-        rows = rows[results["screened"][rows] == 0]
-        rows = rows[self._device.xp.argsort(-results["total_trades"][rows])]
-        return self.trade(rows, shelf, has_votes=len(self._tiles) == 1)
+            self._trade_tile(rows, first, shelf or self._no_books)
 
     def trade_many_positions(self, rows: Any) -> None:
         """Their state is too large for rounds, so a round with one position each sorts them."""
         self._vote(rows, 0)
         if len(rows) >= _SORTED_FROM:
-            outlook = self._take_round(rows, 0, None, True, _FIRST_TURNS)
+            outlook = self._take_round(rows, 0, self._no_books, True, _FIRST_TURNS)
             rows = rows[self._device.xp.argsort(-outlook)]
-        place = self._place
-        arguments = rows, place.bots, place.results, self._sweep, place.votes
+        arguments = rows, self._bots, self._results, self._sweep, self._place.votes
         self._device.launch(sweep_many_positions, len(rows), *arguments)
 
     def _vote(self, rows: Any, first: int) -> None:
         tables = self._sweep.tape.signals, self._sweep.tape.further
         self._device.launch(vote_bots, len(rows) * VOTERS, rows, self._place, first, *tables)
 
-    def _trade_tile(self, rows: Any, first: int, shelf: Shelf | None) -> None:
+    def _fold_tiles(self, rows: Any, shelf: Shelf, depth: int, has_votes: bool) -> None:
+        for first in self._tiles:
+            if not has_votes:
+                self._vote(rows, first)
+            arguments = rows, self._place, first, self._sweep, shelf
+            self._device.launch(FOLDS[depth], len(rows), *arguments)
+
+    def _trade_tile(self, rows: Any, first: int, shelf: Shelf) -> None:
         xp, is_first, turns = self._device.xp, first == 0, _FIRST_TURNS
-        while len(rows):
-            turns = turns if len(rows) >= _SORTED_FROM else _ALL_TURNS
+        while len(rows) >= _SORTED_FROM:
             outlook = self._take_round(rows, first, shelf, is_first, turns)
             going_on = xp.flatnonzero(outlook)
             rows = rows[going_on[xp.argsort(-outlook[going_on])]]
             is_first, turns = False, turns + turns // 2
+        self._take_round(rows, first, shelf, is_first, ALL_TURNS)
 
-    def _take_round(
-        self, rows: Any, first: int, shelf: Shelf | None, is_first: bool, turns: int
-    ) -> Any:
-        kernel, books = (trade_directly, ()) if shelf is None else (trade_by_book, (shelf,))
+    def _take_round(self, rows: Any, first: int, shelf: Shelf, is_first: bool, turns: int) -> Any:
         turn = Round(is_first, turns, self._device.empty(len(rows), np.int64))
-        self._device.launch(kernel, len(rows), rows, self._place, first, self._sweep, turn, *books)
+        arguments = rows, self._place, first, self._sweep, turn, shelf
+        self._device.launch(trade_in_rounds, len(rows), *arguments)
         return turn.outlook
 
 
@@ -147,4 +171,4 @@ def _voted_words(bars: int) -> int:
 
 
 def gpu_bytes_a_bot(bars: int) -> int:
-    return 16 * _voted_words(bars) + ESTIMATE.itemsize + LEDGER.itemsize + 32
+    return 16 * _voted_words(bars) + LEDGER.itemsize + 32

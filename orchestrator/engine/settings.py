@@ -13,6 +13,8 @@ from orchestrator.units import Amount
 
 OBJECTIVES = (
     "sharpe_ratio",
+    "sortino_ratio",
+    "calmar_ratio",
     "total_return",
     "profit_factor",
     "return_over_drawdown",

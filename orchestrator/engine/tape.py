@@ -15,10 +15,11 @@ from orchestrator.engine.further import day_table, fill_table, level_table, orde
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import BAR, BLOCK, EXTREME_LEVELS, NEVER, Further, Tape
+from orchestrator.kernels.trading.bar_returns import BARS_A_STEP
+from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Further, Tape
 
 _CACHE_LINE = 64
-_PRICE_LIMIT = 1e100  # Beyond it, squared price changes overflow or vanish.
+_PRICE_LIMIT = 1e100  # Beyond it, products of prices overflow or vanish.
 _FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the rounding of earlier ones.
 _CALMNESS_LIMIT = 4.0
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
@@ -78,7 +79,6 @@ def build_tape(
         bar_bounds=bar_bounds,
         block_bounds=shared("block bounds", lambda: _block_bounds(bar_bounds)),
         block_closes=shared("block closes", lambda: _block_closes(close)),
-        extremes=shared("extremes", lambda: _extremes(close)),
         funding=shared(
             ("funding", funding, funding_interval),
             lambda: _funding(window, funding, funding_interval),
@@ -107,7 +107,7 @@ def _checked_close(bars: Bars) -> Floats:
             f"{bars.symbol}: the close falls to under a ten-billionth of an earlier one; "
             "mend the price if it is wrong, or cut the bars with --start and --end"
         )
-    return np.array(bars.close)
+    return np.pad(bars.close, (0, BARS_A_STEP), "edge")
 
 
 def signal_words(bars: int) -> int:
@@ -147,8 +147,6 @@ def _bar_records(window: Window, closings: Array) -> Array:
     records["closing_bar"] = np.repeat(closings, np.diff(closings, prepend=-1))
     records["follows_closing"][closings[:-1] + 1] = 1
     records["last_atr"][1:] = np.nan_to_num(window.series.feature("atr_14")[window.first : -1])
-    changes = np.diff(bars.close, prepend=bars.close[0])
-    records["moves"], records["moves_residue"] = _running_sum(changes * changes)
     return records
 
 
@@ -181,18 +179,6 @@ def _block_closes(close: Floats) -> Array:
     return np.column_stack(
         [each.reduceat(close, starts) for each in (np.maximum, np.minimum)]
     ).ravel()
-
-
-def _extremes(close: Floats) -> Array:
-    table = _aligned((len(close), EXTREME_LEVELS, 2), np.uint8)
-    for column, best in enumerate((close, -close)):
-        offsets = np.zeros(len(close), np.uint8)
-        for level in range(1, min(EXTREME_LEVELS, len(close).bit_length())):
-            half = 1 << (level - 1)
-            offsets = np.where(best[half:] > best[:-half], offsets[half:] + half, offsets[:-half])
-            best = np.maximum(best[half:], best[:-half])
-            table[: len(offsets), level, column] = offsets
-    return table.reshape(-1)
 
 
 def _funding(window: Window, fixed_rate: float, interval: str | None) -> Array:

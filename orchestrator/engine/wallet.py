@@ -162,6 +162,7 @@ def replay_wallet(
     replays = {}
     for symbol, member, market in zip(window.symbols, window.members, markets, strict=True):
         positions = np.concatenate([np.zeros(0, POSITION), *market.closed])
+        positions["balance"] = np.maximum(settings.balance + np.cumsum(positions["pnl"]), 0.0)
         metrics = _of_trades(positions["pnl"], settings.balance)
         replays[symbol] = Replay(bot, member, settings, metrics, positions, np.empty(0))
     replay = WalletReplay(bot, window, settings, {}, replays, max_open, wallet.crowded_out)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from orchestrator.kernels.trading.screen import Screen
 
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.engine.backtester import Backtester
@@ -23,7 +24,6 @@ from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import open_device
 from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.scoring import METRICS
-from orchestrator.kernels.trading.screen import Screen
 from tests.benchmarks import plain_loop
 from tests.benchmarks.gpu_check import FINDING
 from tests.benchmarks.standard import (

@@ -5,14 +5,11 @@ import math
 import numpy as np
 
 from orchestrator.engine.metrics import METRIC_NAMES
-from orchestrator.jobs.backtests.population import count_population
-from orchestrator.kernels.device import CPU
-from orchestrator.kernels.trading.census import Bins
-from orchestrator.kernels.trading.scoring import NO_BOT
-from orchestrator.kernels.trading.screen import Screen
+from orchestrator.kernels.trading.scoring import DRAWDOWN, NO_BOT
 
 TOLERANCE = 1e-9
 MONEY = ("avg_win", "avg_loss", "total_pnl", "final_balance")
+BRIEF = ("outcome", "fitness_score", "sharpe_ratio", "sortino_ratio", "total_pnl", "total_trades")
 EXACT = ("side", "entry_bar", "exit_bar", "reason")
 
 
@@ -58,25 +55,17 @@ def assert_same_bits(found, expected):
         assert found[name][is_bot].tobytes() == expected[name][is_bot].tobytes(), name
 
 
-def assert_sound_screen(found, expected, bins):
-    """Screened or not, each bot is counted as the ledger would have it. Returns the screened."""
-    screened = found["screened"] != 0
-    assert_same_bits(found[~screened], expected[~screened])
-    for row in np.flatnonzero(screened):
-        ours, theirs = (
-            count_population(CPU, r[row : row + 1], bins, False) for r in (found, expected)
-        )
-        assert ours == theirs
-        assert not found[row]["fitness_score"] < expected[row]["fitness_score"]
-    return screened
-
-
-def check_books(scenario):
+def check_books(scenario, whole="none"):
+    """Books and brief records change no bit. Returns which records were brief."""
     backtester, records = scenario.sweep()
-    direct, bins = backtester.run(records, books="never"), Bins(-20.0, 0.25, 160)
+    direct = backtester.run(records, books="never")
     assert_same_bits(backtester.run(records, books="always"), direct)
-    screened = backtester.run(records, Screen(bins, keeps_profitable=False), books="always")
-    return assert_sound_screen(screened, direct, bins)
+    found = backtester.run(records, whole, books="always")
+    brief = found["brief"] != 0
+    assert_same_bits(found[~brief], direct[~brief])
+    for name in BRIEF + ("max_drawdown",) * (backtester.ranking_depth == DRAWDOWN):
+        assert found[name][brief].tobytes() == direct[name][brief].tobytes(), name
+    return brief
 
 
 def check(scenario):

@@ -1,6 +1,6 @@
-"""Books and the screen change how long a sweep takes, and nothing else."""
+"""Books and brief records change how long a sweep takes, and nothing else."""
 
-from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,131 +8,123 @@ import pytest
 from orchestrator.engine import backtester as backtester_module
 from orchestrator.engine.grouping import Grouping
 from orchestrator.kernels.device import CPU, Device
-from orchestrator.kernels.trading import screen_lanes
-from orchestrator.kernels.trading.books import fill_books
-from orchestrator.kernels.trading.census import Bins
-from orchestrator.kernels.trading.scoring import METRICS, QUALIFIED, RUINED
-from orchestrator.kernels.trading.screen import Screen
+from orchestrator.kernels.trading import chains
+from orchestrator.kernels.trading.books import fill_books, key_plans
+from orchestrator.kernels.trading.scoring import DRAWDOWN, METRICS, RETURNS, WHOLE
+from orchestrator.kernels.trading.sizing import SIZING_RULES
+from orchestrator.kernels.trading.structures import Weights
 from tests import markets
-from tests.engine.agreement import assert_same_bits, assert_sound_screen, check, check_books
+from tests.engine.agreement import assert_same_bits, check, check_books
 from tests.engine.scenarios import GO, KINDS, NO_COSTS, Scenario, draw_scenario
 
-EXITS = ("take_profit", "stop_loss", "trailing", "max_bars", "leverage")
+PLAN = ("take_profit", "stop_loss", "trailing", "max_bars", "leverage", "size")
 PLAIN = {"exit_on_opposite": False, "max_positions": 1, "sizing": ["fixed_percent"]}
-BINS = Bins(-20.0, 0.25, 160)
 
 
 def sharing(seed, kind=None, length=None, bots=40, plans=2, **fields):
-    """Bots that the screen can serve, with a few exit plans among them."""
+    """Bots that books can serve, with a few exit plans among them."""
     scenario = draw_scenario(seed, kind, length, bots)
     for number, bot in enumerate(scenario.bots):
-        bot.update({name: scenario.bots[number % plans][name] for name in EXITS} | PLAIN | fields)
+        bot.update({name: scenario.bots[number % plans][name] for name in PLAN} | PLAIN | fields)
     return scenario
 
 
-def screen(scenario, bins=BINS, keeps_profitable=False):
-    backtester, records = scenario.sweep()
-    direct = backtester.run(records, books="never")
-    found = backtester.run(records, Screen(bins, keeps_profitable), books="always")
-    return assert_sound_screen(found, direct, bins), direct
-
-
+@pytest.mark.parametrize("objective", ["sharpe_ratio", "calmar_ratio"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_screen_settles_most_bots_of_every_market(kind):
-    shares = [check_books(sharing([seed, KINDS.index(kind)], kind)).mean() for seed in range(16)]
-    assert np.mean(shares) > 0.5
+def test_brief_records_are_exact_on_every_market(kind, objective):
+    for seed in range(12):
+        scenario = sharing([seed, KINDS.index(kind)], kind)
+        scenario.account["objective"] = objective
+        assert check_books(scenario).all()
 
 
 @pytest.mark.parametrize("bars", [1, 2, 7])
-def test_the_screen_joins_trades_that_share_a_bar(bars):
+def test_trades_that_share_a_bar_share_its_return(bars):
     exits = {"take_profit": "2%", "stop_loss": "2%", "max_bars": bars}
     scenario = sharing(bars, "plain", 600, size="35%", leverage=2, **exits)
     scenario.account = {"cycles": "none", "fee": "0.01%"}
-    runs, (screened, _) = check(scenario), screen(scenario)
-    seams = [
-        sum(a["exit_bar"] == b["entry_bar"] for a, b in zip(r.trades, r.trades[1:], strict=False))
-        for r in runs
-    ]
-    assert np.array(seams)[screened].sum() > 500
+    pairs = (pair for run in check(scenario) for pair in pairwise(run.trades))
+    assert sum(a["exit_bar"] == b["entry_bar"] for a, b in pairs) > 500
+    scenario.account["max_drawdown"] = "10%"
+    assert check_books(scenario).all()
 
 
 @pytest.mark.parametrize("extra", [-1, 0, 1, 700])
 @pytest.mark.parametrize("max_bars", [None, 40])
-def test_the_screen_carries_bots_from_tile_to_tile(extra, max_bars):
-    length = 64 * screen_lanes.TILE_WORDS + extra
+def test_bots_are_carried_from_tile_to_tile(extra, max_bars):
+    length = 64 * chains.TILE_WORDS + extra
     scenario = sharing(extra + 1, "calm", length, size="5%", leverage=2, max_bars=max_bars)
-    scenario.account = {"cycles": "none", "fee": "0.001%", "slippage": "0%"}
-    assert check_books(scenario).mean() > 0.9
+    scenario.account = {"cycles": "none", "fee": "0.001%", "slippage": "0%", "max_drawdown": "1%"}
+    assert check_books(scenario).all()
 
 
-def test_ruin_is_settled_by_the_screen_and_ends_the_trading():
+def test_ruin_ends_the_fold():
     scenario = sharing(3, "plain", 700, size="35%", leverage=10, take_profit="0.3%", stop_loss="1%")
     scenario.account = {"ruin": "60%"}
-    screened, direct = screen(scenario)
-    assert Counter(direct["outcome"][screened])[RUINED] > 5
+    assert sum(run.metrics["ruined"] for run in check(scenario)) > 5
 
 
-def test_profitable_bots_are_finished_when_their_rows_are_kept():
+def test_a_stake_under_the_least_margin_ends_the_fold():
+    scenario = sharing(3, "plain", 700, size="0.01%", take_profit="0.3%", stop_loss="1%")
+    scenario.account = {"fee": "1%"}
+    assert {run.metrics["total_trades"] for run in check(scenario)} - {0} == {1}
+
+
+def test_profitable_bots_are_whole_when_their_rows_are_kept():
     scenario = sharing(4, "plain", 700, size="10%", leverage=2)
     scenario.account = dict(NO_COSTS)
-    (alone, direct), (keeping, _) = screen(scenario), screen(scenario, keeps_profitable=True)
-    gained = direct["total_pnl"] > 0
-    assert alone[gained].all() and gained.sum() > 5
-    np.testing.assert_array_equal(keeping, alone & ~gained)
+    gained = np.array([scores["total_pnl"] > 0 for scores in scenario.scores()])
+    assert 5 < gained.sum() < 35
+    np.testing.assert_array_equal(check_books(scenario, "profitable"), ~gained)
 
 
-def test_a_bot_on_the_edge_of_a_bin_is_left_to_the_ledger():
-    scenario = sharing(5, "plain", 700, size="10%", leverage=2)
+@pytest.mark.parametrize("rule", SIZING_RULES[1:])
+def test_sizing_rules_reuse_a_summary_only_at_its_own_size(rule):
+    scenario = sharing(5, "plain", 700, bots=8, size="20%", leverage=2, sizing=[rule])
     scenario.account = {}
-    screened, direct = screen(scenario)
-    rows = np.flatnonzero(
-        screened & (direct["outcome"] == QUALIFIED) & (direct["total_trades"] > 0)
-    )
-    assert len(rows) > 10
-    for row in rows[:10]:
-        edge_on_it = Bins(float(direct["fitness_score"][row]) - 1.0, 1.0, 2)
-        assert not screen(scenario, edge_on_it)[0][row]
+    assert not check_books(scenario).any()
+    assert sum(len(run.trades) for run in check(scenario)) > 50
 
 
-def round_trip(closes, account, size="100%"):
+@pytest.mark.parametrize(
+    ("last", "gained", "ruined"), [(65, 1, 0), (64, 0, 0), (32, 0, 0), (31, 0, 1)]
+)
+def test_a_balance_on_an_edge(last, gained, ruined):
     """One long trade from the second open to the end, at prices that are exact in binary."""
-    bars = markets.market(len(closes), 0)
-    prices = np.array(closes, float)
-    bars = markets.with_columns(markets.map_prices(bars, lambda _: prices), go=np.ones(len(closes)))
-    return Scenario(bars, [{"rules": GO, "size": size}], NO_COSTS | account)
+    prices = np.array([64, 64, 80, 48, last], float)
+    bars = markets.map_prices(markets.market(len(prices), 0), lambda _: prices)
+    bars = markets.with_columns(bars, go=np.ones(len(prices)))
+    scenario = Scenario(bars, [{"rules": GO, "size": "100%"}], NO_COSTS | {"ruin": "50%"})
+    assert check_books(scenario, "profitable").tolist() == [not gained]
+    assert scenario.scores()[0]["ruined"] == ruined
 
 
 @pytest.mark.parametrize(
-    ("closes", "account", "is_clear"),
+    ("settings", "depth"),
     [
-        ([64, 64, 80, 48, 60], {}, True),
-        ([64, 64, 80, 48, 64], {}, False),  # Did it gain?
-        ([64, 64, 80, 48, 30], {"ruin": "50%"}, True),
-        ([64, 64, 80, 48, 32], {"ruin": "50%"}, False),  # Is it ruined?
+        ({"objective": "sortino_ratio"}, RETURNS),
+        ({"weights": {"sharpe_ratio": -0.5, "cagr": 30}}, RETURNS),
+        ({"weights": {"sharpe_ratio": 1, "max_drawdown": -1}}, DRAWDOWN),
+        ({"objective": "return_over_drawdown"}, DRAWDOWN),
+        ({"max_drawdown": "5%"}, DRAWDOWN),
+        ({"objective": "profit_factor"}, WHOLE),
+        ({"max_liquidations": 0}, WHOLE),
+        ({"min_profitable_cycles": 1}, WHOLE),
     ],
 )
-def test_a_balance_on_an_edge_is_left_to_the_ledger(closes, account, is_clear):
-    screened, direct = screen(round_trip(closes, account))
-    assert (direct["total_trades"][0], screened[0]) == (1, is_clear)
-
-
-@pytest.mark.parametrize(
-    ("settings", "screens"),
-    [
-        ({"objective": "total_return"}, True),
-        ({"weights": {"sharpe_ratio": -0.5, "total_return": 30}}, True),
-        ({"weights": {"sharpe_ratio": 1, "max_drawdown": -1}}, False),
-        ({"objective": "profit_factor"}, False),
-        ({"objective": "worst_cycle_return"}, False),
-        ({"max_drawdown": "5%"}, False),
-        ({"max_liquidations": 0}, False),
-        ({"min_profitable_cycles": 1}, False),
-    ],
-)
-def test_only_what_the_screen_knows_is_screened(settings, screens):
+def test_a_bot_is_folded_as_far_as_its_ranking_needs(settings, depth):
     scenario = sharing(6, "plain", 500, size="10%", leverage=2)
     scenario.account = settings
-    assert screen(scenario)[0].any() == screens
+    assert scenario.sweep()[0].ranking_depth == depth
+    assert check_books(scenario).any() == (depth < WHOLE)
+
+
+@pytest.mark.parametrize("name", Weights._fields)
+def test_every_weight_gives_one_fitness_at_any_depth(name):
+    scenario = sharing(6, "plain", 500, size="10%", leverage=2)
+    scenario.account = {"weights": {name: 0.3, "total_return": -2}}
+    check_books(scenario)
+    assert len({scores["fitness_score"] for scores in scenario.scores()}) > 20
 
 
 class Librarian(Device):
@@ -176,9 +168,29 @@ def test_a_history_too_long_for_a_book_is_swept_directly(monkeypatch):
     assert backtester.device.books == 0
 
 
+class Colliding(Device):
+    def launch(self, kernel, count, *arguments):
+        super().launch(kernel, count, *arguments)
+        if kernel is key_plans:
+            arguments[2][:] = 12345
+
+
 def test_plans_whose_hashes_collide_get_books_of_their_own():
     _, records = sharing(9, "plain", 100, bots=6, plans=6).sweep()
     records = records.repeat(3)
-    grouping = Grouping(CPU, records, np.empty(len(records), METRICS))
-    grouping._keys[:] = 12345
-    assert grouping.find_groups(1)[1].tolist() == [3] * 6
+    assert (
+        Grouping(Colliding(), records, np.empty(len(records), METRICS), 1).groups["size"].tolist()
+        == [3] * 6
+    )
+
+
+@pytest.mark.parametrize("fewest", [1, 2, 5, 9, 100])
+def test_every_large_group_is_found(fewest):
+    _, records = sharing(9, "plain", 100, bots=9, plans=9).sweep()
+    records["max_positions"][8], records["min_votes"][7] = 2, 0
+    records = np.random.default_rng(0).permutation(records.repeat([1, 2, 4, 5, 6, 9, 17, 10, 11]))
+    grouping = Grouping(CPU, records, np.empty(len(records), METRICS), fewest)
+    large = [size for size in (1, 2, 4, 5, 6, 9, 17) if size >= fewest]
+    assert sorted(grouping.groups["size"]) == large
+    assert len(grouping.outside(grouping.groups)) == 44 - sum(large)
+    assert records["max_positions"][grouping.many_positions()].tolist() == [2] * 11

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from orchestrator.engine import schedules
-from orchestrator.kernels.trading import screen_lanes
+from orchestrator.kernels.trading import chains
 from orchestrator.kernels.trading.structures import REASONS
 from tests.engine.agreement import assert_same_bits, assert_same_metrics, check, check_books
 from tests.engine.scenarios import KINDS, NO_COSTS, draw_further, draw_scenario
@@ -98,12 +98,14 @@ def test_limit_orders_that_must_be_traded_through():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_screen_settles_most_bots_of_every_market(kind):
-    shares = [check_books(sharing([seed, KINDS.index(kind)], kind)).mean() for seed in range(8)]
-    assert np.mean(shares) > 0.5
+def test_brief_records_are_exact_on_every_market(kind):
+    for seed in range(8):
+        scenario = sharing([seed, KINDS.index(kind)], kind)
+        scenario.account["objective"] = ("sharpe_ratio", "calmar_ratio")[seed % 2]
+        assert check_books(scenario).all()
 
 
-def test_the_screen_joins_a_trade_to_one_that_a_rule_ordered_out():
+def test_the_fold_joins_a_trade_to_one_that_a_rule_ordered_out():
     scenario = sharing(1, "plain", 600)
     scenario.account = {"cycles": "none", "fee": "0.01%"}
     for bot in scenario.bots:
@@ -116,12 +118,12 @@ def test_the_screen_joins_a_trade_to_one_that_a_rule_ordered_out():
 
 
 @pytest.mark.parametrize("extra", [0, 1, 700])
-def test_the_screen_carries_rests_and_days_from_tile_to_tile(extra):
-    scenario = sharing(extra, "calm", 64 * screen_lanes.TILE_WORDS + extra, bots=48, plans=6)
+def test_the_fold_carries_rests_and_days_from_tile_to_tile(extra):
+    scenario = sharing(extra, "calm", 64 * chains.TILE_WORDS + extra, bots=48, plans=6)
     scenario.account = {"cycles": "none", "fee": "0.001%", "slippage": "0%"}
     for bot in scenario.bots:
         bot.update(size="5%", leverage=2)
-    assert check_books(scenario).mean() > 0.9
+    assert check_books(scenario).all()
 
 
 @pytest.mark.parametrize("books", ["never", "always"])

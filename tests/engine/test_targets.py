@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import platform
 import re
@@ -24,8 +25,7 @@ from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.backtests.population import count_population
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading import books, census, columns, lanes, sweep
-from orchestrator.kernels.trading.screen import Screen
+from orchestrator.kernels.trading import books, census, chains, columns, direct, sweep
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
 from orchestrator.kernels.trading.structures import PLAN_WORDS
 from orchestrator.searches.breeder import SpaceSource
@@ -85,7 +85,7 @@ def digest(results):
 def search(device, count, length, books=12, fields=EVERY_FIELD):
     """Each metric's bytes, for drawn bots and their children, with every field on.
 
-    The last of the drawn ones come from a few groups, which use books and the screen.
+    The last of the drawn ones come from a few groups, which use books.
     """
     found = {}
     for kind, cycles in (("levels", 3), ("plain", "none")):
@@ -105,13 +105,16 @@ def search(device, count, length, books=12, fields=EVERY_FIELD):
         CPU.words(bots)[:, :PLAN_WORDS] = CPU.words(bots)[np.arange(count) % books, :PLAN_WORDS]
         bots["sizing"][::3], bots["max_positions"][::3] = PLAIN_SIZING, 1
         bots["exit_on_opposite"][::3] = False
-        results = backtester.run(device.upload(bots), Screen(BINS, True), books="always")
-        found[f"{kind} counts"] = count_population(device, results, BINS, with_median=False)
-        results = device.download(results)
-        screened = results["screened"] != 0
-        assert 0 < screened.sum() < count
-        found[f"{kind} screened"] = results["fitness_score"][screened].astype(str).tolist()
-        found |= {f"{kind} booked {name}": value for name, value in digest(results[~screened])}
+        for limit in (math.inf, 0.3):
+            scoring = backtester.sweep.scoring._replace(max_drawdown=limit)
+            backtester.sweep, name = backtester.sweep._replace(scoring=scoring), f"{kind} {limit}"
+            results = backtester.run(device.upload(bots), "profitable", books="always")
+            found[f"{name} counts"] = count_population(device, results, BINS, with_median=False)
+            results = device.download(results)
+            brief = results["brief"] != 0
+            assert 0 < brief.sum() < count
+            found[f"{name} brief"] = results["fitness_score"][brief].astype(str).tolist()
+            found |= {f"{name} booked {metric}": value for metric, value in digest(results[~brief])}
     return found
 
 
@@ -175,7 +178,7 @@ def compare_the_further_fields():
 @pytest.mark.slow
 @warps.needs_emulator
 def test_compiled_cuda_code_equals_the_cpu_with_the_further_fields():
-    """They are compiled apart, into the direct sweep, the books and the screen."""
+    """They are compiled apart, into the direct sweep, the books and the folds."""
     warps.run_emulated(compare_the_further_fields, capability=(8, 0))
 
 
@@ -202,8 +205,10 @@ def test_a_gpu_equals_the_cpu(monkeypatch):
 def describe_this_build():
     results = search(CPU, 300, 9000)
     # `inspect_asm` refuses cached code, but the cache holds the optimised module too.
-    library = next(iter(lanes.sweep_lanes.overloads.values())).library
-    assembly = library.codegen._tm.emit_assembly(library._get_module_for_linking())
+    assembly = ""
+    for kernel in (direct.trade_in_tiles, chains.fold_chains):
+        library = next(iter(kernel.overloads.values())).library
+        assembly += library.codegen._tm.emit_assembly(library._get_module_for_linking())
     print(json.dumps({"results": results, "assembly": assembly}))
 
 
@@ -234,7 +239,7 @@ def test_other_cpus_give_the_same_bits(cpu):
 
 
 @pytest.mark.slow
-def test_the_vote_and_the_scan_are_vectorised():
+def test_the_vote_the_scan_and_the_returns_are_vectorised():
     assembly = build_for("haswell")["assembly"]
 
     def count(instruction):
@@ -243,4 +248,5 @@ def test_the_vote_and_the_scan_are_vectorised():
     # A side's vote is seven full adders, each with two ANDs; a scan compares 2 x 16 bounds.
     assert count("v(?:pand|andp[sd])") >= 2 * 7
     assert count(r"vcmp\w+ps") >= 4
+    assert count("vdivpd") >= 2
     assert not re.search(r"\bvfn?m(?:add|sub)", assembly)

@@ -49,7 +49,7 @@ def compare_compiled_code():
         for device in ("cuda", "cpu")
     )
     assert to_bytes(on_gpu.partial) == to_bytes(on_cpu.partial) and on_gpu.rows.equals(on_cpu.rows)
-    assert {"fill_books", "screen_bots"} <= warps.launched_kernels()
+    assert {"fill_books", "fold_returns"} <= warps.launched_kernels()
     compare_devices()
 
     gpu, grid, ids = open_device("cuda"), job.grid, np.arange(job.total)

@@ -16,7 +16,7 @@ from orchestrator.grids.settings import GridSettings, grid_toml
 from tests.engine.test_books import Librarian
 from tests.grids.brute_force import Case, job_for, swept
 from tests.grids.test_properties import expected_metrics
-from tests.jobs.backtests.test_screening import assert_same_batch, without_books
+from tests.jobs.backtests.test_batches import assert_same_batch, without_books
 from tests.markets import market, with_columns
 
 PARAMETERS = {

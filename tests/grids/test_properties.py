@@ -9,7 +9,7 @@ from orchestrator.grids import source
 from orchestrator.grids.workload import spread_ids
 from tests.engine.test_books import Librarian
 from tests.grids.brute_force import job_for, random_case, swept
-from tests.jobs.backtests.test_screening import assert_same_batch, without_books
+from tests.jobs.backtests.test_batches import assert_same_batch, without_books
 
 HUGE = {
     "constraints": ["fast < slow", "fast + slow + level + hold <= 2500"],

@@ -12,12 +12,11 @@ from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.basket import BasketWindow
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
+from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.baskets import DOUBTFUL
-from orchestrator.kernels.trading.screen import Screen
 
 
 class BotMaker(Protocol):
@@ -62,9 +61,9 @@ class MarketBench(NamedTuple):
     def make(self, first: int, count: int, inputs: Any) -> Any:
         return self.maker.make(self.backtester, first, count, inputs)
 
-    def run(self, bots: Any, screen: Screen | None = None, cycle_returns: Any = None) -> Any:
+    def run(self, bots: Any, whole: Whole = "all", cycle_returns: Any = None) -> Any:
         record = {} if cycle_returns is None else {"cycle_returns": cycle_returns}
-        return self.backtester.run(bots, screen, **record)
+        return self.backtester.run(bots, whole, **record)
 
     def across(self, score: Callable[["MarketBench"], Array]) -> Array:
         """The metrics, on the host, of the bots that `score` backtests on a market."""
@@ -125,20 +124,24 @@ class BasketBench:
             return BasketBots(lambda bench: bench.make(first, count, inputs), returns)
         return BasketBots(lambda bench: made, returns)
 
-    def run(self, bots: BasketBots, screen: Screen | None = None, cycle_returns: Any = None) -> Any:
+    def run(self, bots: BasketBots, whole: Whole = "all", cycle_returns: Any = None) -> Any:
         device, scores = self._device, self._scores(len(bots))
         own_cycles = None
         if cycle_returns is not None:
             own_cycles, cycle_returns[:] = device.xp.zeros(cycle_returns.shape), 0
         for bench in self._benches():
-            partial = screen and screen._replace(is_partial=True)
-            scores.add(bench.run(bots.records(bench), partial, own_cycles))
+            # Whether the basket gained is not known before its last market.
+            scores.add(
+                bench.run(bots.records(bench), "all" if whole == "all" else "none", own_cycles)
+            )
             if own_cycles is not None:
                 cycle_returns += own_cycles / len(self._window.members)
         bots.returns[slice(None) if bots.rows is None else bots.rows] = scores.returns
-        results = scores.combined(screen)
-        if screen and len(doubtful := device.xp.flatnonzero(results["screened"] == DOUBTFUL)):
-            device.words(results)[doubtful] = device.words(self.run(bots.take(doubtful)))
+        results = scores.combined()
+        if whole == "profitable":
+            lacking = device.xp.flatnonzero((results["brief"] != 0) & (results["total_pnl"] > 0))
+            if len(lacking):
+                device.words(results)[lacking] = device.words(self.run(bots.take(lacking)))
         return results
 
     def across(self, score: Callable[[MarketBench], Array]) -> Array:

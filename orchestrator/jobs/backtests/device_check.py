@@ -13,11 +13,9 @@ from orchestrator.engine.backtester import books_a_shelf
 from orchestrator.engine.basket import Basket
 from orchestrator.engine.metrics import METRIC_NAMES, of_bots
 from orchestrator.errors import RunError
-from orchestrator.jobs.backtests.population import count_population
 from orchestrator.jobs.job import compare_batches
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.screen import Screen
 from orchestrator.kernels.trading.structures import PLAN_WORDS
 
 if TYPE_CHECKING:
@@ -48,14 +46,9 @@ def _check_books(ours: "BotEvaluator", cpu: "BotEvaluator", bots: Any) -> None:
     device.words(bots)[:, :PLAN_WORDS] = plan[:, :PLAN_WORDS]
     direct, booked = run(bots, books="never"), run(bots, books="always")
     _compare(of_bots(device.download(booked)), of_bots(device.download(direct)), "by book")
-    screened = run(bots, Screen(ours.bins, keeps_profitable=False), books="always")
-    counts = [count_population(device, each, ours.bins, False) for each in (screened, direct)]
-    if counts[0] != counts[1]:
-        raise RunError(f"its screen counts {len(bots)} test bots wrongly")
-    if ours.screen is not None:
-        found = ours.summarise(0, bots, screened, -np.inf)
-        expected = cpu.summarise(0, None, device.download(direct), -np.inf)
-        compare_batches(Batch(found), Batch(expected), f"{len(bots)} screened test bots")
+    found = ours.summarise(0, bots, run(bots, "none", books="always"), -np.inf)
+    expected = cpu.summarise(0, None, device.download(direct), -np.inf)
+    compare_batches(Batch(found), Batch(expected), f"{len(bots)} test bots with a book")
 
 
 def _compare(ours: Array, theirs: Array, how: str) -> None:

@@ -17,9 +17,9 @@ from orchestrator.engine.tape import signal_words
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.footprint import Demand
 from orchestrator.kernels.trading.scoring import METRICS
-from orchestrator.kernels.trading.structures import BAR, BOT, EXTREME_LEVELS
+from orchestrator.kernels.trading.structures import BAR, BOT
 
-STORED_ROW_BYTES = 64
+STORED_ROW_BYTES = 80
 FIRST_BOOKED_ID = FEWEST_FOR_A_BOOK << GROUP_LAG  # of a search whose ids share their exits
 _GPU_BATCH = 2**20  # bots; a guess, since real batches follow the card's speed and free memory
 
@@ -41,8 +41,8 @@ def buffer_sizes(
     bars: int, features: int, conditions: int, needs: Needs, funded: bool
 ) -> dict[str, int]:
     """`features` are those that a worker keeps after it has built its signal table."""
-    close, bounds, extremes = 8, 9.5, 2 * EXTREME_LEVELS
-    a_bar = BAR.itemsize + close + bounds + extremes + 16 * funded + 16 * needs.volatility
+    close, bounds = 8, 9.5
+    a_bar = BAR.itemsize + close + bounds + 16 * funded + 16 * needs.volatility
     if needs.further:
         a_bar += 8 * (1 + needs.levels) + 16.5 * needs.orders + 4 * needs.zones
     return {

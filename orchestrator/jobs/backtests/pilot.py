@@ -25,7 +25,7 @@ class Pilot(NamedTuple):
 
 def fly_pilot(evaluator: BotEvaluator, count: int, with_books: bool = False) -> Pilot:
     """`with_books` is for a job in which runs of ids share their exits."""
-    evaluator.backtester.load_kernels(evaluator.may_use_books, evaluator.screen)
+    evaluator.backtester.load_kernels(evaluator.may_use_books)
     few = evaluator.sample(min(count, 4))
     count_population(CPU, few, evaluator.bins, with_median=False)
     fetch_rows(CPU, few, np.arange(len(few)), 0)
@@ -40,12 +40,10 @@ def _time_books(evaluator: BotEvaluator) -> float | None:
     count = min(_LONGEST_STRETCH, total // _JOB_OVER_STRETCH)
     if count < FEWEST_FOR_A_BOOK:
         return None
-    # As a job that keeps its profitable rows would screen them.
-    screen = evaluator.screen and evaluator.screen._replace(keeps_profitable=True)
     count = 1 << (count.bit_length() - 1)
     started = time.thread_time()
     for stretch in range(_STRETCHES):
         first = total * (2 * stretch + 1) // (2 * _STRETCHES)
-        for _ in evaluator.backtest(first & -count, count, screen=screen):
+        for _ in evaluator.backtest(first & -count, count, whole="profitable"):
             pass
     return (time.thread_time() - started) / (_STRETCHES * count)

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from orchestrator.cluster.top_k import NOTHING, best_indices, merge
+from orchestrator.cluster.top_k import NOTHING, best_indices, merge, widening_candidates
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
 from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows, of_bots
+from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.jobs.backtests.benches import BasketBench, BasketBots, BotSource, MarketBench
 from orchestrator.jobs.backtests.device_check import check_bots
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
 from orchestrator.kernels.device import Device, open_device
+from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import NO_BOT
-from orchestrator.kernels.trading.screen import Screen
 
 CPU_CHUNK = 65_536  # bots at once, whatever the batch, so that memory is flat
 _SHOWN = ("total_return", "max_drawdown", "win_rate", "total_trades")
@@ -68,9 +69,8 @@ class BotEvaluator:
         self.backtester, self.maker = self.bench.first
         self._markets = len(window.members)
         self.bins = histogram_bins(workload.plan.histogram_edges)
-        # The screen vouches for the histogram's bins, but not for the median's.
-        wants_all = workload.keep == "all" or workload.with_median
-        self.screen = None if wants_all else Screen(self.bins, workload.keep == "profitable")
+        # Evolution ranks so many bots that it would go through most of them a second time.
+        self.whole = cast(Whole, "all" if workload.with_median else workload.keep)
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
@@ -86,22 +86,22 @@ class BotEvaluator:
         count: int,
         inputs: Any = None,
         with_cycles: bool = False,
-        screen: Screen | None = None,
+        whole: Whole = "all",
     ) -> Iterator[Chunk]:
         stop = first + count
         while first < stop:
-            size = min(
-                stop - first, cpu_chunk(self._markets) if self.device.name == "cpu" else count
-            )
+            # Chunks end where groups of ids do, or both halves of a group would need its book.
+            most = cpu_chunk(self._markets)
+            size = min(stop - first, most - first % most if self.device.name == "cpu" else count)
             bots, cycles = self.bench.make(first, size, inputs), None
             if with_cycles:
                 cycles = self.device.empty((len(bots), self.backtester.window.cycles), np.float64)
-            yield Chunk(first, bots, self.bench.run(bots, screen, cycles), cycles)
+            yield Chunk(first, bots, self.bench.run(bots, whole, cycles), cycles)
             first += len(bots)
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
         found, kept, top_size = NOTHING, [], self.workload.plan.top_size
-        for start, bots, results, _ in self.backtest(first, count, inputs, screen=self.screen):
+        for start, bots, results, _ in self.backtest(first, count, inputs, whole=self.whole):
             to_beat = found.top["score"][-1] if len(found.top) == top_size else -np.inf
             found = merge([found, self.summarise(start, bots, results, to_beat)], top_size)
             if self.workload.keep != "none":
@@ -117,33 +117,29 @@ class BotEvaluator:
         chunks = (chunk.results for chunk in self.backtest(first, count))
         return of_bots(np.concatenate(self.device.download_later(*chunks)()))
 
-    def _rank(self, bots: Any, results: Any, to_beat: float) -> Any:
-        """The places of the best bots. Screened ones that may rank are finished first."""
-        xp = self.device.xp
-        scores, top_size = results["fitness_score"], self.workload.plan.top_size
-        contenders, step = xp.flatnonzero(scores >= to_beat), top_size
-        while True:
-            is_screened = results["screened"][contenders] != 0
-            known, unknown = contenders[~is_screened], contenders[is_screened]
-            best = known[best_indices(xp, scores[known], results["trades_hash"][known], top_size)]
+    def _rank(self, bots: Any, results: Any, to_beat: float) -> tuple[Array, Array]:
+        """The places of the best bots, and their whole records, on the host."""
+        device, top_size = self.device, self.workload.plan.top_size
+        scores = results["fitness_score"]
+        for candidates in widening_candidates(device.xp, scores, top_size, to_beat):
+            places, records = device.download(candidates), device.download(results.take(candidates))
+            if len(lacking := np.flatnonzero(records["brief"])):
+                again = self.bench.run(bots.take(device.upload(places[lacking])))
+                records[lacking] = device.download(again)
+            best = best_indices(np, records["fitness_score"], records["trades_hash"], top_size)
             if len(best) == top_size:
-                unknown = unknown[scores[unknown] >= scores[best[-1]]]
-            if not len(unknown):
-                return best
-            step *= 2
-            unknown = unknown[best_indices(xp, scores[unknown], unknown, step)]
-            finished = self.bench.run(bots.take(unknown))
-            self.device.words(results)[unknown] = self.device.words(finished)
+                break
+        return places[best], records[best]
 
     def summarise(self, first: int, bots: Any, results: Any, to_beat: float) -> Partial:
         """Bots that score under `to_beat` are counted, but not ranked."""
-        best = self._rank(bots, results, to_beat)
-        records = self.device.download(results.take(best))
+        best, records = self._rank(bots, results, to_beat)
         top = np.empty(len(records), _TOP_ROW)
         if isinstance(bots, BasketBots):
             top = np.empty(len(records), [*_TOP_ROW.descr, ("markets_gained", "i8")])
-            top["markets_gained"] = (self.device.download(bots.returns[best]) > 0).sum(axis=1)
-        top["id"] = first + self.device.download(best)
+            returns = self.device.download(bots.returns[self.device.upload(best)])
+            top["markets_gained"] = (returns > 0).sum(axis=1)
+        top["id"] = first + best
         top["score"], top["key"] = records["fitness_score"], records["trades_hash"]
         for name in _SHOWN:
             top[name] = records[name]

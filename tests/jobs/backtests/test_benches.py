@@ -1,4 +1,4 @@
-"""On a basket, the screen, the batches and the room for buffers change no result."""
+"""On a basket, brief records, the batches and the room for buffers change no result."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from orchestrator.engine.basket import arena_of
 from orchestrator.engine.market import Market
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
-from tests.jobs.backtests.test_screening import assert_same_batch
+from tests.jobs.backtests.test_batches import assert_same_batch
 from tests.markets import uneven_markets
 
 FIRST, COUNT = 2**18 - 1000, 4000
@@ -27,7 +27,7 @@ def workload_of(**settings):
     [{}, {"combine": "median"}, {"combine": "worst", "objective": "total_return"}, {"ruin": "97%"}],
     ids=str,
 )
-def test_screened_batches_equal_the_ledgers(settings):
+def test_brief_batches_equal_whole_ones(settings):
     workload = workload_of(**settings)
     everything = replace(workload, keep="all").prepare("cpu").evaluate(FIRST, COUNT, None).fetched()
     profitable = everything.rows.filter(compute.field("total_pnl") > 0)
@@ -39,8 +39,8 @@ def test_screened_batches_equal_the_ledgers(settings):
             None if rows is None else concat_tables(batch.rows for batch in batches),
         )
         assert_same_batch(whole, Batch(everything.partial, rows))
-        (chunk,) = evaluator.backtest(FIRST, COUNT, screen=evaluator.screen)
-        assert chunk.results["screened"].mean() > 0.25
+        for chunk in evaluator.backtest(FIRST, COUNT, whole=keep):
+            assert chunk.results["brief"].mean() > 0.25
 
 
 def test_markets_that_find_no_room_are_gone_through_in_turn():

@@ -11,8 +11,10 @@ from orchestrator.cluster.top_k import merge, to_bytes
 from orchestrator.cluster.workload import Batch
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows
+from orchestrator.engine.schedules import CpuSchedule
 from orchestrator.errors import RunError
 from orchestrator.kernels.device import CPU
+from orchestrator.kernels.trading.scoring import RETURNS, WHOLE
 from tests.benchmarks.standard import search_job
 from tests.commands import refusal, stored_rows, submit, write_prices
 
@@ -21,6 +23,8 @@ SETTINGS = {
     "default": {},
     "by return": {"objective": "total_return", "top": 400},
     "worst first": {"weights": {"sharpe_ratio": -1}},
+    "by Calmar ratio": {"objective": "calmar_ratio"},
+    "shallow": {"objective": "sortino_ratio", "max_drawdown": "4%"},
     "few qualify": {"min_trades": 450},
     "ties at zero": {"fee": "5%", "min_trades": 0, "ruin": "0%"},
     "ruinous": {"ruin": "90%", "space": {"leverage": [10, 125], "size": ["0.01%", "50%", "100%"]}},
@@ -64,25 +68,23 @@ def test_whatever_is_kept_and_however_it_is_cut(name, monkeypatch):
             assert_same_batch(whole, Batch(everything.partial, rows))
 
 
-def test_the_screen_settles_most_default_bots():
-    evaluator = replace(workload_of("default"), keep="none").prepare("cpu")
-    (chunk,) = evaluator.backtest(FIRST, COUNT, screen=evaluator.screen)
-    assert chunk.results["screened"].mean() > 0.9
+def test_most_default_bots_need_only_a_brief_record():
+    chunks = workload_of("default").prepare("cpu").backtest(FIRST, COUNT, whole="none")
+    assert np.concatenate([chunk.results["brief"] for chunk in chunks]).mean() > 0.9
 
 
 @pytest.mark.parametrize(
-    ("field", "message"), [("trades", "differs by book"), ("gains", "screen counts")]
+    ("spoilt_depth", "message"), [(WHOLE, "differs by book"), (RETURNS, "test bots with a book")]
 )
-def test_the_self_check_finds_a_wrong_book(field, message, monkeypatch):
-    from orchestrator.engine.schedules import CpuSchedule
-
-    def spoil(self, rows, books, shelf, screen, use_books=CpuSchedule.use_books):
-        getattr(shelf, field)["exit_price" if field == "trades" else "pnl"] *= 1.01
-        use_books(self, rows, books, shelf, screen)
+def test_the_self_check_finds_a_wrong_book(spoilt_depth, message, monkeypatch):
+    def spoil(self, rows, shelf, fold=CpuSchedule.fold):
+        if self._depth == spoilt_depth:
+            shelf.summaries.gains["returns"] += 1e-3
+        fold(self, rows, shelf)
 
     evaluator = workload_of("default").prepare("cpu")
     evaluator.check()
-    monkeypatch.setattr(CpuSchedule, "use_books", spoil)
+    monkeypatch.setattr(CpuSchedule, "fold", spoil)
     with pytest.raises(RunError, match=message):
         evaluator.check()
 
@@ -99,7 +101,7 @@ def test_the_command_gives_one_result_on_any_workers_and_batches(tmp_path):
 
 
 def test_an_unknown_generator_is_refused():
-    assert "--generator: 3 is out of range" in refusal("submit", "--bots", 10, "--generator", 3)
+    assert "--generator: 4 is out of range" in refusal("submit", "--bots", 10, "--generator", 4)
 
 
 def test_stored_rows_are_the_records_with_narrower_floats():
