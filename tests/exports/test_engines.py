@@ -95,6 +95,14 @@ def test_every_sizing_rule_sizes_as_here(target, tmp_path):
         assert len(ratios) > 30 and ratios == pytest.approx([1] * len(ratios), rel=0.02)
 
 
+def test_a_bot_that_stakes_everything_leaves_room_for_the_fee(target, tmp_path):
+    bot = RSI | {"filters": ["close[900] > 0"], "size": "100%", "leverage": 5, "cooldown": 1}
+    [(ours, theirs)] = both_trades(target, [bot], BARS, tmp_path)
+    assert [*map(key, theirs[:10])] == [*map(key, ours[:10])]
+    # The fee is 0.3% of the margin.
+    assert theirs[0]["quantity"] == pytest.approx(ours[0]["quantity"], rel=1e-3)
+
+
 def test_orders_on_both_sides_differ_only_as_the_file_says(target, tmp_path):
     """Pine has its own order of a bar's extremes, and freqtrade places one of the two orders."""
     told = {"pine": "another exit on the entry bar", "freqtrade": "another signal or fill"}[target]
