@@ -72,7 +72,7 @@ search_flags = section(
     flag("--bots N", "How many to try, like 10000000, 1e7 or 10M; with evolution, a generation."),
     flag("--generations N", "Breed this many generations. [default: 1]"),
     flag("--seed N", "The same seed gives the same bots. [default: 0]"),
-    flag("--generator N", "How ids become bots; 1 is the first release's way. [default: 2]"),
+    flag("--generator N", "How ids become bots; 1 and 2 are earlier ways. [default: 3]"),
 )
 
 machine_flags = section(

@@ -19,6 +19,12 @@ from orchestrator.units import NUMBER
 Columns = Mapping[str, Array]
 
 OVER_DRAWDOWN = "return_over_drawdown"
+# A figure that is null without a loss, and one that is above 0 if there was a gain.
+_GAINS = {
+    "profit_factor": "winning_trades",
+    "sortino_ratio": "total_return",
+    "calmar_ratio": "total_return",
+}
 _PERCENT = re.compile(rf"(?<![\w.])(?![+-])({NUMBER})\s*%")
 _GRAMMAR = 'write it like "total_trades >= 50 and max_drawdown < 20%"'
 _SIGNS: dict[type, Callable[[Any, Any], Any]] = {
@@ -49,10 +55,9 @@ def require_figure(name: str, known: Sequence[str]) -> str:
 
 
 def columns_for(name: str) -> tuple[str, ...]:
-    return {
-        OVER_DRAWDOWN: ("total_return", "max_drawdown"),
-        "profit_factor": ("profit_factor", "winning_trades"),
-    }.get(name, (name,))
+    if name == OVER_DRAWDOWN:
+        return "total_return", "max_drawdown"
+    return (name, _GAINS[name]) if name in _GAINS else (name,)
 
 
 def figure_of(name: str, columns: Columns) -> Array:
@@ -61,8 +66,8 @@ def figure_of(name: str, columns: Columns) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(columns["total_return"] / columns["max_drawdown"])
     values = columns[name]
-    if name == "profit_factor":
-        return np.where(np.isnan(values) & (columns["winning_trades"] > 0), np.inf, values)
+    if name in _GAINS:
+        return np.where(np.isnan(values) & (columns[_GAINS[name]] > 0), np.inf, values)
     return values
 
 

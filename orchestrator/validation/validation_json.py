@@ -18,6 +18,10 @@ class Figures(TypedDict):
     total_return: float | None
     max_drawdown: float | None
     total_trades: int
+    sortino_ratio: float | None  # This and the next three are not in formats 1 and 2.
+    cagr: float | None
+    calmar_ratio: float | None
+    exposure: float
 
 
 class Stretch(TypedDict):
@@ -147,6 +151,10 @@ def figures_of(metrics: dict[str, Any]) -> Figures:
         total_return=metrics["total_return"],
         max_drawdown=metrics["max_drawdown"],
         total_trades=metrics["total_trades"],
+        sortino_ratio=metrics["sortino_ratio"],
+        cagr=metrics["cagr"],
+        calmar_ratio=metrics["calmar_ratio"],
+        exposure=metrics["exposure"],
     )
 
 

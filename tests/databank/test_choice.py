@@ -1,6 +1,8 @@
 """Choices among stored rows, against pandas on the same files."""
 
 import json
+import re
+import shlex
 import shutil
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 
 import orchestrator
 from orchestrator.databank import choice
+from orchestrator.databank.conditions import columns_for, figure_of
 from tests.commands import command, document, refusal, stored_rows, submit, write_prices
 
 
@@ -39,6 +42,7 @@ def ids_of(*arguments):
             "total_return > -0.01 and avg_win > -2 * avg_loss",
         ),
         ("return_over_drawdown > 3", "total_return / max_drawdown > 3"),
+        ("cagr > 10% and exposure < 50%", "cagr > 0.1 and exposure < 0.5"),
     ],
 )
 @pytest.mark.parametrize(
@@ -51,6 +55,20 @@ def test_rows_are_those_that_pandas_finds(run, frame, monkeypatch, where, query,
     found = document("top", run, "--where", where, f"--sort={sort}", "--limit", 25)
     assert [row["bot_id"] for row in found["top"]] == expected.bot_id[:25].tolist()
     assert found["choice"]["matched"] == len(matching) > 25
+
+
+@pytest.mark.parametrize("name", ["sortino_ratio", "calmar_ratio"])
+def test_a_ratio_without_a_fall_is_the_best_after_a_gain_and_else_missing(name):
+    columns = {name: np.array([np.nan, np.nan, 2.0]), "total_return": np.array([0.1, 0, 0.1])}
+    np.testing.assert_array_equal(figure_of(name, columns), [np.inf, np.nan, 2])
+    assert set(columns_for(name)) == set(columns)
+
+
+def test_the_examples_in_the_help_run(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"orchestrator top runs/first (.+)", command("top", "--help").out)
+    assert len(examples) == 2
+    assert [command("top", run, *shlex.split(flags)).code for flags in examples] == [0, 0]
 
 
 def test_a_chosen_row_is_as_the_leaderboard_has_it(run):
@@ -89,6 +107,7 @@ def test_written_rows_have_rules_and_no_holdout(run, frame, tmp_path, name, own_
     [
         (["--where", "total_trade > 5"], "did you mean 'total_trades'"),
         (["--where", "max_drawdown < 20"], "write 20% or 0.2"),
+        (["--where", "exposure < 50"], "write 50% or 0.5"),
         (["--where", "total_trades > 5%"], "takes no %"),
         (["--where", "holdout_sharpe_ratio > 1"], "no holdout"),
         (["--where", "__import__('os')"], "cannot be read"),

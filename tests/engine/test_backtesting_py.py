@@ -46,6 +46,17 @@ def test_the_same_trades(target, stop, seed):
         assert not same_balance or trade["pnl"] == pytest.approx(other.PnL)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_exposure_is_its_exposure_time_less_the_bars_that_end_after_an_exit(seed):
+    go = np.random.default_rng(seed).choice([-1, *[0] * 20, 1], 1500)
+    go[0] = 0
+    bars = markets.with_columns(markets.market(1500, seed, volatility=0.004), go=go)
+    replay = replay_one(bars, {"balance": BALANCE}, take_profit="2%", stop_loss="1%")
+    theirs = run_backtesting_py(bars, replay.bot, go, replay.window.series["atr_14"])
+    expected = theirs["Exposure Time [%]"] / 100 - theirs["# Trades"] / len(bars)
+    assert 0.1 < replay.metrics["exposure"] == pytest.approx(expected)
+
+
 def test_it_differs_where_a_bar_gaps_through_the_target_and_then_reaches_the_stop():
     bars = markets.written_market([100, 100, 100, (115, 116, 90, 91), 100], go=[0, 1, 0, 0, 0])
     [ours], [theirs] = both(bars, take_profit="10%", stop_loss="5%")

@@ -15,6 +15,7 @@ from orchestrator.errors import InputError
 from orchestrator.jobs.settings import BotJobSettings
 from tests.engine.scenarios import GO, NO_COSTS
 from tests.markets import uneven_markets, written_market
+from tests.reference.metrics import trade_metrics
 
 BOTS = [
     Bot.checked({"rules": [rule], "take_profit": "3atr", "stop_loss": "2atr"} | more)
@@ -26,7 +27,8 @@ BOTS = [
     for more in ({}, {"max_positions": 3, "leverage": 20, "size": "30%"})
 ]
 SUMMED = ("total_trades", "winning_trades", "losing_trades", "profitable_cycles", "liquidations")
-AVERAGED = ("sharpe_ratio", "total_return", "total_pnl", "final_balance", "win_rate", "avg_win")
+AVERAGED = ("sharpe_ratio", "total_return", "total_pnl", "final_balance", "cagr", "exposure")
+OF_ALL_TRADES = ("win_rate", "avg_win", "avg_loss", "profit_factor")
 
 
 def split(markets=None, unseen=(), **settings):
@@ -76,9 +78,20 @@ def test_the_bots_own_row(combine, rule):
         assert row["fitness_score"] == pytest.approx(rule(of["sharpe_ratio"]), abs=1e-12)
         assert [row[name] for name in SUMMED] == [sum(of[name]) for name in SUMMED]
         assert [row[name] for name in AVERAGED] == pytest.approx([fmean(of[n]) for n in AVERAGED])
+        for name in ("sortino_ratio", "calmar_ratio"):
+            known = [value for value in of[name] if value is not None]
+            assert row[name] == (pytest.approx(fmean(known)) if known else None)
         assert row["max_drawdown"] == max(of["max_drawdown"])
         assert row["worst_cycle_return"] == min(of["worst_cycle_return"])
         assert row["max_consecutive_losses"] == max(of["max_consecutive_losses"])
+
+
+def test_the_figures_of_trades_are_those_of_all_markets_together():
+    windows = split(min_trades=1)
+    for replay in replay_on(BOTS, windows.search, windows.settings):
+        expected = trade_metrics(replay.trades)
+        for name in OF_ALL_TRADES:
+            assert replay.metrics[name] == pytest.approx(expected[name]), name
 
 
 def test_trades_are_counted_together_and_other_constraints_on_each_market():

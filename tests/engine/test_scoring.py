@@ -52,6 +52,10 @@ def test_every_metric_of_three_trades():
         "total_return": 0.32,
         "max_drawdown": 0.2,
         "sharpe_ratio": 0.05 / math.sqrt(0.28 / 7) * math.sqrt(8760),
+        "sortino_ratio": 0.05 / math.sqrt(0.04 / 8) * math.sqrt(8760),
+        "cagr": 1.32 ** (8760 / 8) - 1,
+        "calmar_ratio": (1.32 ** (8760 / 8) - 1) / 0.2,
+        "exposure": 3 / 8,
         "profitable_cycles": 1,
         "worst_cycle_return": 0.32,
         "liquidations": 0,
@@ -62,7 +66,7 @@ def test_every_metric_of_three_trades():
 
 def test_a_bot_that_never_trades():
     found = metrics(written_market([100, 110, 90], go=[0, 0, 0]))
-    assert found.pop("profit_factor") is None
+    assert {found[name] for name in ("profit_factor", "sortino_ratio", "calmar_ratio")} == {None}
     assert found.pop("final_balance") == 10_000
     assert not any(value for name, value in found.items() if name != "trades_hash")
 
@@ -72,6 +76,18 @@ def test_the_first_loss_counts_in_the_drawdown():
     replay = replay_one(bars, size="100%")
     assert replay.equity.tolist() == [10_000, 9000, 7500]
     assert replay.metrics["max_drawdown"] == 0.25
+
+
+def test_returns_are_on_equity_while_a_position_is_open():
+    bars = written_market([100, 100, 200, 100, 150], go=[1, 0, 0, 0, 0])
+    replay = replay_one(bars, {"bars_per_year": 1}, size="100%")
+    assert replay.returns.tolist() == [0, 0, 1, -0.5, 0.5]
+    assert replay.metrics["sharpe_ratio"] == pytest.approx(0.2 / math.sqrt(1.3 / 4))
+
+
+def test_a_cagr_that_overflows_is_null():
+    found = metrics(bars_per_year=1e6)
+    assert (found["cagr"], found["calmar_ratio"]) == (None, None)
 
 
 def test_half_hour_bars_make_17520_a_year():
@@ -96,7 +112,9 @@ def test_each_weight(name):
         assert fitness == (None if expected["ruined"] else pytest.approx(total))
 
 
-@pytest.mark.parametrize("name", ["profit_factor", "return_over_drawdown"])
+@pytest.mark.parametrize(
+    "name", ["profit_factor", "return_over_drawdown", "sortino_ratio", "calmar_ratio"]
+)
 def test_ratios_with_nothing_lost(name):
     def fitness(price):
         bars = written_market([100, 100, price], go=[1, 0, 0])

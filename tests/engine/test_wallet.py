@@ -10,6 +10,7 @@ from orchestrator.engine.basket import BasketWindow, arena_of
 from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.wallet import replay_wallet
+from orchestrator.figures import CURVE_FIGURES
 from orchestrator.jobs.settings import BotJobSettings
 from tests.engine.agreement import assert_same_trades
 from tests.engine.scenarios import GO, NO_COSTS, draw_further, draw_scenario
@@ -45,6 +46,8 @@ def test_on_one_market_it_is_the_plain_replay(draw, seed):
         try:
             assert_same_trades(found.markets[alone.bars.symbol].trades, expected.trades)
             np.testing.assert_allclose(found.equity, expected.equity, 1e-9, 1e-6)
+            figures = {name: expected.metrics[name] for name in CURVE_FIGURES}
+            assert {name: found.metrics[name] for name in figures} == pytest.approx(figures)
         except AssertionError as error:
             error.add_note(f"{expected.bot.written()}\n{scenario.account}")
             raise
@@ -78,6 +81,13 @@ def test_a_place_is_free_for_the_open_at_which_its_position_is_ordered_out():
     markets = [flat("A", [1]), flat("B", [0, 1, 1])]
     replay = wallet(markets, {"rules": GO, "max_bars": 2}, 1)
     assert (entries(replay), replay.crowded_out) == ([(1, "A"), (3, "B")], 1)
+
+
+def test_a_bar_is_exposed_once_however_many_markets_are_held():
+    markets = [flat("A", [1]), flat("B", [0, 0, 1, *[0] * 10, 1])]
+    replay = wallet(markets, {"rules": GO, "max_bars": 4}, 2)
+    assert np.flatnonzero(replay.is_exposed).tolist() == [*range(1, 7), *range(14, 18)]
+    assert replay.metrics["exposure"] == 10 / 30
 
 
 def test_margin_that_one_market_holds_is_not_free_for_another():

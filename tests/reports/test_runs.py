@@ -14,6 +14,7 @@ import pytest
 
 from orchestrator.api.kinds import load_job
 from orchestrator.data.demo import synthetic_market
+from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, metric
 from orchestrator.reports import run_report
 from orchestrator.reports.blocks import Block
 from orchestrator.reports.typography import figure_cells, number
@@ -35,8 +36,8 @@ def sections_of(html):
     return re.findall(r'<section id="(.*?)">', html)
 
 
-def row_text(metrics):
-    return " ".join(getattr(cell, "text", cell) for cell in figure_cells(metrics))
+def row_text(metrics, keys=BOT_FIGURES):
+    return " ".join(getattr(cell, "text", cell) for cell in figure_cells(metrics, keys))
 
 
 def test_the_verdict_comes_first_and_reads_without_scripts(evolved):
@@ -72,6 +73,16 @@ def test_a_bots_charts_agree_with_its_figures(evolved):
     *cycles, held_out = charts_of(html, "Returns by cycle")[0]["columns", "sign"]["y"]
     assert np.prod(1 + np.array(cycles, float)) == pytest.approx(1 + search["total_return"])
     assert held_out == pytest.approx(holdout["total_return"])
+
+
+@pytest.mark.parametrize("rank", [0, 99], ids=["with charts", "without"])
+def test_a_bots_figures_stand_beside_buy_and_hold(evolved, rank):
+    row, held = evolved.result["top"][rank], evolved.result["buy_and_hold"]
+    columns = (row["metrics"], held["search"], row["holdout"], held["holdout"])
+    text = text_of(page_of(evolved))
+    for key in CURVE_FIGURES:
+        cells = " ".join(row_text(column, [key]) for column in columns)
+        assert f"{metric(key).heading} {cells}" in text
 
 
 def test_the_population_charts_agree_with_the_run(evolved):

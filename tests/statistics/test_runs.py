@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from orchestrator.data.demo import demo_market, synthetic_market
+from orchestrator.figures import metric
 from orchestrator.reports.terminal.bot_results import print_bots
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import FINALISTS
 from tests.benchmarks.verdict import verdict_on
+from tests.reports.pages import page_of, text_of
 from tests.searches.in_process import search_here
 from tests.validation.runs import NOISE, SMALL, TRENDING, finish, search
 
@@ -49,6 +51,20 @@ def test_runs_with_nothing_to_test(tmp_path, capsys, changes, reason):
     assert (result["verdict"]["reason"], result["verdict"]["p_value"]) == (reason, None)
     print_bots(result)
     assert "Inconclusive" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("objective", ["sortino_ratio", "calmar_ratio"])
+def test_a_ratio_that_ranks_has_its_own_column_with_buy_and_hold(tmp_path, capsys, objective):
+    run = finish(search(out=tmp_path / "run", objective=objective))
+    result, ratio = run.result, metric(objective)
+    figures = [row["metrics"][objective] for row in result["top"]]
+    assert figures == sorted(figures, reverse=True)
+    print_bots(result)
+    held = ratio.text(result["buy_and_hold"]["search"][objective])
+    printed = " ".join(capsys.readouterr().out.split())
+    for text in (printed, text_of(page_of(run)).replace("\N{MINUS SIGN}", "-")):
+        assert f"Bot {ratio.heading} Sharpe" in text and f" hold {held} " in text
+        assert f"1 {result['top'][0]['bot_id']} {ratio.text(figures[0])} " in text
 
 
 def test_every_generation_counts_as_trials(tmp_path):

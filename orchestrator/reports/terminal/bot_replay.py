@@ -1,5 +1,6 @@
 """A replay for the terminal."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,18 @@ import numpy as np
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
 from orchestrator.engine.conclusions import explain_no_trade
-from orchestrator.figures import figure, metric, price
+from orchestrator.figures import CURVE_FIGURES, figure, headings, metric, price
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
 from orchestrator.reports.terminal.markets import print_curve, print_markets
 from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 
 _CURVE_POINTS = 80
 _METRICS = (
-    "total_return", "final_balance", "sharpe_ratio", "max_drawdown", "profit_factor",
-    "total_trades", "win_rate", "avg_win", "avg_loss", "max_consecutive_wins",
-    "max_consecutive_losses", "profitable_cycles", "worst_cycle_return", "liquidations", "ruined",
+    "final_balance", "profit_factor", "total_trades", "win_rate", "avg_win", "avg_loss",
+    "max_consecutive_wins", "max_consecutive_losses", "profitable_cycles", "worst_cycle_return",
+    "liquidations", "ruined",
 )  # fmt: skip
+_METRIC_ROWS = 4
 _DIGITS = {"total_return": 2, "max_drawdown": 2, "worst_cycle_return": 2, "win_rate": 1}
 _HEADERS = ("#", "Side", "Entered (UTC)", "Left (UTC)", "Entry", "Exit", "Profit", "Reason")
 
@@ -44,6 +46,8 @@ def print_replay(replay: AnyReplay) -> None:
     else:
         print_paragraph(f"The bot made no trade. {explain_no_trade(replay)}")
     print()
+    _print_beside_holding(replay)
+    print()
     accounts = replay.accounts if isinstance(replay, BasketReplay) else 1
     _print_metrics(replay.metrics, replay.window.cycles * accounts)
 
@@ -54,9 +58,23 @@ def _cells(number: int, trade: dict[str, Any], time_digits: int) -> list[str]:
     return [str(number), trade["side"], *times, *prices, figure(trade["pnl"]), trade["reason"]]
 
 
+def _print_beside_holding(replay: AnyReplay) -> None:
+    curves: dict[str, Mapping[str, Any]] = {"Bot": replay.metrics}
+    if isinstance(replay, BasketReplay) and replay.accounts > 1:
+        curves = {"Markets' mean": replay.metrics, "Their one curve": replay.combined}
+    curves["Buy & hold"] = replay.buy_and_hold
+    rows = [
+        [name, *(metric(key).text(figures[key], _DIGITS.get(key)) for key in CURVE_FIGURES)]
+        for name, figures in curves.items()
+    ]
+    print_table(["", *headings(CURVE_FIGURES)], rows, left=[""])
+    if "Bot" not in curves:
+        print_paragraph("The first row is as on a leaderboard, with the worst market's drawdown.")
+
+
 def _print_metrics(metrics: dict[str, Any], cycles: int) -> None:
     texts = {key: metric(key).text(metrics[key], _DIGITS.get(key)) for key in _METRICS}
     texts["profitable_cycles"] += f" of {cycles:,}"
     cells = [f"{metric(key).title:<20}{text:>10}" for key, text in texts.items()]
-    for row in range(5):
-        print_paragraph("    ".join(cells[row::5]))
+    for row in range(_METRIC_ROWS):
+        print_paragraph("    ".join(cells[row::_METRIC_ROWS]))
