@@ -17,7 +17,8 @@ run: $(VENV)/.has-$(RUNTIME)
 test: $(VENV)/.has-$(TOOLS)
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not slow' $(ARGS)
 
-test-thorough: $(VENV)/.has-$(TOOLS) engines
+# With the peers, as it runs every benchmark at a tiny size.
+test-thorough: $(VENV)/.has-benchmark-$(TOOLS) engines
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 # Kernels don't check their indexes, so a wrong one damages memory and crashes some later test.

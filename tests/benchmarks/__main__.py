@@ -1,41 +1,38 @@
-"""`python -m tests.benchmarks [NAME...] [--huge]`: the benchmarks, each in a process of its own."""
+"""Run the benchmarks, each in a process of its own."""
 
+import argparse
+import os
 import subprocess
 import sys
 
-NAMES = (
-    "command",
-    "peers",
-    "sweep",
-    "presets",
-    "last_release",
-    "generators",
-    "warps",
-    "cuda_cache",
-    "evolution",
-    "trade_grid",
-    "features",
-    "memory",
-    "reading",
-    "launching",
-    "scheduler",
-    "host",
-    "verdict",
-    "baskets",
-    "looks",
-    "databank",
-    "exports",
-)
+from tests.benchmarks.catalogue import NAMES, TAKE_HUGE, arguments_of, every_run
+from tests.benchmarks.size import SWITCH
 
-chosen = [word for word in sys.argv[1:] if word != "--huge"] or NAMES
-if unknown := set(chosen) - set(NAMES):
-    sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(NAMES)}.")
-failed = []
-for name in chosen:
-    print(f"\n== {name} ==", flush=True)
-    flags = (
-        ["--huge"] if name in ("command", "launching", "memory") and "--huge" in sys.argv else []
-    )
-    if subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *flags]).returncode:
-        failed.append(name)
-sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
+    size = parser.add_mutually_exclusive_group()
+    size.add_argument("--huge", action="store_true", help="add the largest sizes")
+    size.add_argument("--tiny", action="store_true", help="only show that every mode still runs")
+    given = parser.parse_args()
+    names = given.names or NAMES
+    if unknown := [name for name in names if name not in NAMES]:
+        parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(NAMES)}")
+    if given.tiny:
+        os.environ[SWITCH], runs = "1", every_run(names)
+        print("At the tiny size, the figures mean nothing.")
+    else:
+        runs = [(name, *["--huge"] * (given.huge and name in TAKE_HUGE)) for name in names]
+    failed = []
+    for run in runs:
+        print(f"\n== {' '.join(run)} ==", flush=True)
+        if (arguments := arguments_of(run)) is None:
+            print("Not measured, as ORCHESTRATOR_TEST_DATA is not set.")
+        elif subprocess.run([sys.executable, *arguments]).returncode:
+            failed.append(" ".join(run))
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -20,6 +20,7 @@ from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.statistics.verdict import FINALISTS
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import STANDARD_BOTS, stretches
 from tests.benchmarks.verdict import DRIFT, FREE
 from tests.searches.in_process import search_here
@@ -31,8 +32,12 @@ REAL = {
     "us_etfs_1d": {"adjust": True, "fee": "0.01%"},
     "fx_4h": {"fee": "0.002%", "slippage": "0.003%"},
 }
-NOISY_BASKETS, MOST_FALSE_EDGES = 200, 16  # 5%, and twice the sampling error
-WEAK_TRIALS = 20
+NOISY_BASKETS, WEAK_TRIALS = sized((200, 20), (1, 1))
+MOST_FALSE_EDGES = 16  # of 200: 5%, and twice the sampling error
+MANY_MARKETS, WEAK_MARKETS = sized((500, 24), (5, 3))
+COST_BOTS, NOISE_BOTS, WEAK_BOTS, REAL_BOTS = sized(
+    (2**16, 2000, 5000, 20_000), (256, 300, 300, 100)
+)
 WEAK_CASES = ((0.09, 0.2), (0.11, 0.2), (0.11, 0.4), (0.15, 0.4))  # effect, and correlation
 
 
@@ -65,12 +70,12 @@ def batch_seconds(evaluator, first, count):
 
 
 def print_cost():
-    baskets = {"500 synthetic markets": basket_of(related_markets(0, 500, 1500))}
+    baskets = {"synthetic markets": basket_of(related_markets(0, MANY_MARKETS, 1500))}
     if "ORCHESTRATOR_TEST_DATA" in os.environ:
-        baskets = {"40 coins": real_basket("crypto_4h_2y")} | baskets
+        baskets = {"coins": real_basket("crypto_4h_2y")} | baskets
     for name, basket in baskets.items():
         job = job_on(basket, bots=STANDARD_BOTS, keep="profitable", holdout="0%")
-        workload, count = job.workload, 2**16
+        workload, count = job.workload, COST_BOTS
         job.tapes  # noqa: B018  Every evaluator then shares the job's tables.
         together = workload.prepare("cpu")
         alone = [replace(workload, market=each).prepare("cpu") for each in workload.market.members]
@@ -80,11 +85,12 @@ def print_cost():
         ]
         whole, parts = map(fmean, zip(*turns, strict=True))
         print(
-            f"{name}, {job.bar_visits:,} bars in all: {whole / count * 1e6:.1f} us a bot, against "
-            f"{parts / count * 1e6:.1f} for the same bots on each market alone: {whole / parts:.2f}"
+            f"{len(alone)} {name}, {job.bar_visits:,} bars in all: {whole / count * 1e6:.1f} us a "
+            f"bot, against {parts / count * 1e6:.1f} for the same bots on each market alone: "
+            f"{whole / parts:.2f}"
         )
         peaks = []
-        for size in (cpu_chunk(len(alone)), 4 * cpu_chunk(len(alone))):
+        for size in (chunk := sized(cpu_chunk(len(alone)), count), 4 * chunk):
             tracemalloc.start()
             replace(workload, keep="none").prepare("cpu").evaluate(2**20, size, None)
             peaks.append(f"{tracemalloc.get_traced_memory()[1] / 2**20:.0f} MiB for {size:,} bots")
@@ -98,7 +104,7 @@ def print_noise():
         edges = sum(
             has_edge(
                 basket_of(related_markets(2000 + seed, 8, 2500, drift=drift * (-1) ** seed)),
-                bots=2000,
+                bots=NOISE_BOTS,
                 seed=seed,
                 space={"sides": ["both", "long", "short"]},
                 **FREE,
@@ -113,21 +119,21 @@ def print_weak_effect():
     for effect, likeness in WEAK_CASES:
         together = alone = 0
         for seed in range(WEAK_TRIALS):
-            markets = related_markets(3000 + seed, 24, effect=effect, likeness=likeness)
-            settings = {"bots": 5000, "seed": seed} | FREE
+            markets = related_markets(3000 + seed, WEAK_MARKETS, effect=effect, likeness=likeness)
+            settings = {"bots": WEAK_BOTS, "seed": seed} | FREE
             together += has_edge(basket_of(markets), **settings)
             alone += sum(has_edge(Market(bars), **settings) for bars in markets[:2])
         print(
             f"an effect of {effect}, in markets that correlate by {likeness}: confirmed in "
-            f"{together} of {WEAK_TRIALS} baskets of 24, and in {alone} of {2 * WEAK_TRIALS} of "
-            "their markets alone",
+            f"{together} of {WEAK_TRIALS} baskets of {WEAK_MARKETS}, and in {alone} of "
+            f"{2 * WEAK_TRIALS} of their markets alone",
             flush=True,
         )
 
 
 def later_sharpe_ratios(basket, settings):
     """Of the best ten bots, in the holdout, as means over the markets that have both windows."""
-    job = job_on(basket, bots=20_000, **settings)
+    job = job_on(basket, bots=REAL_BOTS, **settings)
     rows, start = best_rows(job, 10), job.window("holdout").time[0]
     both = set(job.window().symbols) & set(job.window("holdout").symbols)
     # The same exits as the basket's, so that only the choice of bots differs.
@@ -136,7 +142,7 @@ def later_sharpe_ratios(basket, settings):
     for market in (each for each in basket.markets if each.bars.symbol in both):
         share = 100 * ((market.bars.time >= start).sum() + 0.5) / len(market.bars)
         try:
-            own = job_on(market, bots=20_000, holdout=f"{share}%", space=exits, **settings)
+            own = job_on(market, bots=REAL_BOTS, holdout=f"{share}%", space=exits, **settings)
         except InputError:  # Listed just before the holdout.
             continue
         if chosen := best_rows(own, 10):
@@ -150,9 +156,9 @@ def print_together_and_alone():
     if "ORCHESTRATOR_TEST_DATA" not in os.environ:
         print("Choosing together and alone needs the real baskets of ORCHESTRATOR_TEST_DATA.")
         return
-    for name, settings in REAL.items():
+    for name, settings in sized(REAL, {"fx_4h": REAL["fx_4h"]}).items():
         whole = real_basket(name)
-        for share in (0.64, 0.8, 1.0):  # So each trial's holdout is another stretch.
+        for share in sized((0.64, 0.8, 1.0), (0.2,)):  # So each trial's holdout is another stretch.
             basket = whole[: int(share * len(whole.time))]
             together, alone, markets = later_sharpe_ratios(basket, settings)
             print(

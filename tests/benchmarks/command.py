@@ -23,6 +23,7 @@ from dask.system import cpu_count
 
 from orchestrator.features.series import Series
 from tests.benchmarks.peers import compare_vectorbt
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import (
     Workload,
     describe,
@@ -33,7 +34,9 @@ from tests.benchmarks.standard import (
     timed,
 )
 
-MAIN_BOTS = 10_000_000
+MAIN_BOTS = sized(10_000_000, 20_000)
+REPEATS = sized(3, 1)
+BARE_BOTS, BARE_BATCH = sized((2**20, 2**18), (2**12, 2**11))
 
 
 class Measure(NamedTuple):
@@ -76,13 +79,13 @@ def search(folder, bots, flags="", **environment):
     return result
 
 
-def bare_rate(bars, cores, count=2**20):
+def bare_rate(bars, cores, count=BARE_BOTS):
     """Bots a second that evaluators get through, with a thread on each core and no cluster."""
     workload = search_job(bars).workload
 
     def run(evaluator, first):
-        for start in range(first, first + count, 2**18):
-            evaluator.evaluate(start, 2**18, None)
+        for start in range(first, first + count, BARE_BATCH):
+            evaluator.evaluate(start, BARE_BATCH, None)
 
     evaluators = [workload.prepare("cpu") for _ in range(cores)]
     with ThreadPoolExecutor(cores) as pool:
@@ -92,7 +95,7 @@ def bare_rate(bars, cores, count=2**20):
 
 def start_up(folder):
     def median(line):
-        return statistics.median(measure(folder, line).seconds for _ in range(3))
+        return statistics.median(measure(folder, line).seconds for _ in range(REPEATS))
 
     with tempfile.TemporaryDirectory() as empty:
         cold = search(folder, 1000, "--out first", NUMBA_CACHE_DIR=empty)
@@ -135,10 +138,10 @@ def main():
         pq.write_table(bars.to_arrow(), Path(folder, "bars.parquet"))
         start_up(folder)
         searches = {MAIN_BOTS: throughput(folder, bars, cores)}
-        for bots in (10**6, 10**8) if "--huge" in sys.argv else (10**6,):
+        for bots in [MAIN_BOTS // 10] + [MAIN_BOTS * 10] * ("--huge" in sys.argv):
             searches[bots] = search(folder, bots)
     for bots, result in sorted(searches.items()):
-        ratio = result.peak_bytes / searches[10**6].peak_bytes
+        ratio = result.peak_bytes / searches[MAIN_BOTS // 10].peak_bytes
         print(
             f"Peak memory at {bots:,} bots: {result.peak_bytes / 2**20:,.0f} MiB, {ratio:.2f} times"
         )

@@ -10,10 +10,10 @@ import tempfile
 import time
 
 from tests import warps
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import STANDARD_BOTS, search_job, standard_bars
 
-BATCH = 2**14
-BATCHES = 8
+BATCH, BATCHES = sized((2**14, 8), (2**10, 1))
 
 
 def time_launches():

@@ -6,9 +6,12 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from tests.benchmarks.memory import measure
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import describe, standard_bars, timed
 
 MACHINES = "--device cpu --dashboard off"
+SEARCHES = sized(("100k", "1M", "10M"), ("2k",))
+LARGEST = SEARCHES[-1]
 CHOICES = (
     "--where total_trades>=50 --sort return_over_drawdown",
     "--where max_drawdown<20% --sort win_rate --distinct 0.7",
@@ -27,18 +30,18 @@ def main():
     print(f"Whole commands on {describe(bars)}")
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(bars.to_arrow(), Path(folder, "bars.parquet"))
-        for count in ("100k", "1M", "10M"):
+        for count in SEARCHES:
             search = f"submit --bots {count} --data bars.parquet --keep all --out {count}"
             show(folder, f"{search} {MACHINES} --looks off")
         for choice in CHOICES:
-            for count in ("1M", "10M"):
+            for count in SEARCHES[-2:]:
                 show(folder, f"top {count} {choice} --looks off")
-        for limit in ("10", "100k"):
-            retest = f"retest 10M --where total_trades>=30 --limit {limit} --fee 0.1%"
+        for limit in sized(("10", "100k"), ("10",)):
+            retest = f"retest {LARGEST} --where total_trades>=30 --limit {limit} --fee 0.1%"
             done = show(folder, f"{retest} {MACHINES} --looks off")
             print(f"{'':>21}of which the job: {done['seconds']:.1f} s for {done['evaluated']:,}")
-        for _ in range(2):
-            show(folder, "signal 10M --data bars.parquet")
+        for _ in range(sized(2, 1)):
+            show(folder, f"signal {LARGEST} --data bars.parquet")
 
 
 if __name__ == "__main__":

@@ -8,9 +8,10 @@ import statistics
 from orchestrator.engine.market import Market
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import describe, standard_bars
 
-SIZE, GENERATIONS, SEEDS = 20_000, 20, range(5)
+SIZE, GENERATIONS, SEEDS = sized((20_000, 20, range(5)), (500, 2, range(1)))
 
 
 def best_of(market, **settings):

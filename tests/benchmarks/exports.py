@@ -14,12 +14,13 @@ from orchestrator.data.demo import synthetic_market
 from orchestrator.data.read.reader import read_bars
 from orchestrator.exports.targets import TARGETS
 from tests.benchmarks.presets import PRESETS, settings_of
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import search_job
 from tests.exports.engines import both_trades, causes, python_of
 from tests.searches.in_process import search_here
 
-BARS = 10_000
-BOTS = {"default": 100} | dict.fromkeys(PRESETS, 20)
+BARS, AMONG = sized((10_000, 20_000), (2000, 500))
+BOTS = sized({"default": 100} | dict.fromkeys(PRESETS, 20), {"default": 2})
 
 
 def hours():
@@ -28,7 +29,7 @@ def hours():
     return synthetic_market(0, BARS)
 
 
-def searched_bots(bars, space, count, among=20_000):
+def searched_bots(bars, space, count, among=AMONG):
     settings = {} if space == "default" else {"space": settings_of(space)["space"]}
     job = search_job(bars, bots=among, **settings)
     return [bot.written() for bot in job.bots(search_here(job).top["id"][:count].tolist())]

@@ -11,6 +11,7 @@ import numpy as np
 from orchestrator.bots.vocabulary import rule_families
 from orchestrator.features.registry import Registry
 from orchestrator.features.series import Series
+from tests.benchmarks.size import TINY, sized
 from tests.features.markets import market
 from tests.features.talib_oracle import calls
 
@@ -57,7 +58,7 @@ def against_talib(bars):
 
 
 def main():
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else sized(1_000_000, 3000)
     bars, benchmark = (market(count, seed, minutes=1, volatility=0.001) for seed in (0, 1))
     names = [variant.name for variant in Registry().listed]
     rate = count / best_seconds(lambda: compute(bars, names, benchmark), repeats=2)
@@ -66,7 +67,7 @@ def main():
         seconds = best_seconds(lambda window=window: rule_families(Series(window)), repeats=1)
         print(f"The default vocabulary of {len(window):,} bars: {seconds:.3f} s")
     ratio = against_talib(bars)
-    if rate < LEAST_BARS_A_SECOND or ratio > MOST_TIMES_TALIB:
+    if not TINY and (rate < LEAST_BARS_A_SECOND or ratio > MOST_TIMES_TALIB):
         sys.exit("A target was missed.")
 
 

@@ -6,9 +6,10 @@ Run `python -m tests.benchmarks.generators`.
 import statistics
 
 from orchestrator.data.read.reader import read_bars
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import describe, real_file, search_job, standard_bars
 
-BOTS, SEEDS = 500_000, range(8)
+BOTS, SEEDS = sized((500_000, range(8)), (2000, range(1)))
 
 
 def search(bars, generator, seed):

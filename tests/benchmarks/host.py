@@ -10,6 +10,7 @@ from functools import wraps
 
 from tests import warps
 from tests.benchmarks import scheduler
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import search_job, standard_bars
 
 CUPY_CALL_SECONDS = 20e-6  # an allowance for CuPy's own host code, which cannot run here
@@ -53,10 +54,10 @@ def time_batches(sizes):
     clock, found = CardClock(), {}
     for keep, count in sizes.items():
         evaluator = search_job(standard_bars(), keep=keep).workload.prepare("cuda")
-        evaluator.evaluate(FIRST, 2**15, None)
+        evaluator.evaluate(FIRST, sized(2**15, 2**10), None)
         with warps.counting() as launches:
             clock.seconds, start = 0.0, time.thread_time()
-            evaluator.evaluate(FIRST, count, None)
+            evaluator.evaluate(FIRST, sized(count, 2**10), None)
             seconds = time.thread_time() - start - clock.seconds
         clock.arrays.clear()
         found[keep] = seconds, len(launches), launches.array_operations

@@ -14,6 +14,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from tests.benchmarks.size import TINY, sized
+
 MACHINE = "--device cpu --workers 2 --dashboard off --json"
 WAYS = {
     "command": "Ours, forked, as the command does",
@@ -92,9 +94,11 @@ def main():
         print("Workers are forked only on Linux, so nothing is measured.")
         return
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])  # Each command imports this file.
-    compare(standard_bars(), 100_000, turns=3)
-    if "--huge" in sys.argv:
-        compare(long_market(10**6), 3000, turns=2)
+    is_huge = "--huge" in sys.argv
+    if not (TINY and is_huge):  # One comparison shows that all the ways work.
+        compare(standard_bars(), sized(100_000, 3000), turns=sized(3, 1))
+    if is_huge:
+        compare(long_market(sized(10**6, 3000)), 3000, turns=sized(2, 1))
 
 
 if __name__ == "__main__":

@@ -21,10 +21,11 @@ from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import recall
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
+from tests.benchmarks.size import sized
 from tests.benchmarks.verdict import CLEAR_EFFECT, FREE
 from tests.searches.in_process import search_here
 
-BOTS = 2000
+BOTS = sized(2000, 500)
 LEVEL = 0.05
 
 
@@ -61,7 +62,7 @@ def pick_by_the_holdout(user):
 
 
 def try_twenty_seeds(user):
-    for seed in range(20):
+    for seed in range(sized(20, 3)):
         user.search(seed=seed)
     return user.edges
 
@@ -89,7 +90,7 @@ HABITS = {
 def calibrate(name, markets):
     """Print a habit's counts, and return whether they are within their limits."""
     habit, effect, usual = HABITS[name]
-    markets = markets or usual
+    markets = markets or sized(usual, 1)
     told = told_at_once = passed_alone = 0
     for seed in range(markets):
         with tempfile.TemporaryDirectory() as folder:

@@ -26,10 +26,11 @@ import psutil
 from orchestrator.data.bars import PRICE_COLUMNS
 from orchestrator.data.demo import synthetic_market
 from orchestrator.data.writer import write_bars
+from tests.benchmarks.size import sized
 
-SIZES = (10_000, 100_000, 1_000_000)
-HUGE = 10_000_000
-BOTS = 3000
+SIZES = sized((10_000, 100_000, 1_000_000), ())
+HUGE = sized(10_000_000, 3000)
+BOTS = sized(3000, 300)
 MACHINE = "--device cpu --json"
 
 

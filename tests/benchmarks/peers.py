@@ -14,7 +14,10 @@ import numpy as np
 from orchestrator.engine.replay import replay_bots
 from orchestrator.engine.window import Window
 from tests.benchmarks import libraries, plain_loop
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import describe, keep_to_one_core, standard_workload, timed
+
+BOTS, LOOP_BOTS, LOOP_ROUNDS = sized((1000, 10_000, 15), (25, 500, 1))
 
 
 class Comparison(NamedTuple):
@@ -45,15 +48,17 @@ def on_the_first_signal(trade):
 
 
 def _vectorbt(engine, *packages):
-    return Peer(packages, partial(libraries.run_vectorbt, engine=engine), 1000, leaves_at_once)
+    return Peer(packages, partial(libraries.run_vectorbt, engine=engine), BOTS, leaves_at_once)
 
 
 PEERS = {
     "vectorbt, Rust": _vectorbt("rust", "vectorbt", "vectorbt_rust"),
     "vectorbt, Numba": _vectorbt("numba", "vectorbt"),
-    "backtesting.py": Peer(("backtesting",), libraries.run_backtesting, 40, on_the_first_signal),
+    "backtesting.py": Peer(
+        ("backtesting",), libraries.run_backtesting, sized(40, 2), on_the_first_signal
+    ),
     "raptorbt, no stops": Peer(
-        ("raptorbt",), libraries.run_raptorbt, 1000, lambda trade: False, libraries.reversing
+        ("raptorbt",), libraries.run_raptorbt, BOTS, lambda trade: False, libraries.reversing
     ),
 }
 
@@ -62,7 +67,7 @@ class MissingPeerError(Exception):
     pass
 
 
-def compare_plain_loop(workload, count=10_000, rounds=15):
+def compare_plain_loop(workload, count=LOOP_BOTS, rounds=LOOP_ROUNDS):
     """The two take turns, and each one's best counts, so that a busy spell favours neither."""
     records, arguments = workload.records(count), plain_loop.prepare(workload)
     theirs, ours = plain_loop.run(records, *arguments), workload.backtester.run(records)
@@ -91,7 +96,7 @@ def compare_library(workload, name):
 def compare_vectorbt(workload):
     """The best of three turns for each engine, so that a busy spell cannot flatter us."""
     engines = [name for name in PEERS if name.startswith("vectorbt")]
-    turns = [compare_library(workload, name) for name in 3 * engines]
+    turns = [compare_library(workload, name) for name in sized(3, 1) * engines]
     return min(turns, key=lambda comparison: comparison.seconds)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from orchestrator.config.loader import read_config
 from orchestrator.data.demo import synthetic_market
 from orchestrator.statistics.verdict import FINALISTS
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import describe, keep_to_one_core, search_job, standard_bars
 from tests.benchmarks.sweep import GROUP, Case, measure, stretches
 from tests.cuda_tools import ROOT
@@ -17,7 +18,8 @@ from tests.searches.in_process import search_here
 
 PRESETS = ("intraday-fx", "daily-stocks", "crypto-swing")
 HOURS = range(13, 16)
-MARKETS, BARS, BOTS, EFFECT = 20, 20_000, 20_000, 0.8
+MARKETS, BARS, BOTS = sized((20, 20_000, 20_000), (1, 5000, 500))
+EFFECT = 0.8
 # A bar's volatility. A major currency's is about 9% a year, which the preset's costs are meant for.
 CURRENCY, COIN = 0.0005, 0.0028
 

@@ -9,8 +9,9 @@ import pandas as pd
 import polars as pl
 
 from orchestrator.data.read.reader import read_bars
+from tests.benchmarks.size import sized
 
-ROWS = 1_000_000
+ROWS = sized(1_000_000, 2000)
 
 
 def million_bars():
@@ -52,7 +53,7 @@ def timed(read, path):
 def main():
     frame = million_bars()
     baseline = None
-    print(f"{'file':32}{'seconds':>8}{'of pandas':>11}")
+    print(f"{f'{ROWS:,} bars':32}{'seconds':>8}{'of pandas':>11}")
     with tempfile.TemporaryDirectory() as folder:
         for name, write in writers(frame).items():
             path = Path(folder, name)

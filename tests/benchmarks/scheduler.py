@@ -25,14 +25,19 @@ from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage, joined
 from orchestrator.engine.metrics import fetch_rows
 from orchestrator.kernels.device import CPU
+from tests.benchmarks.size import TINY, sized
 from tests.benchmarks.standard import search_job, standard_bars
 
 # About the size of a search's top row and summary.
 ROW = np.dtype([("id", "i8"), ("score", "f8"), ("key", "u8"), ("metrics", "f8", 32)])
 HISTOGRAM = [1] * 256
-BATCH = 2**21  # bots: what a card of 16 GB has room for
+BATCH = sized(2**21, 2**15)  # bots: what a card of 16 GB has room for
+SAMPLE = sized(2**16, 2**13)
 # Enough that touching each process's memory for the first time is a small part.
-FREE_BOTS = {"none": 2**31, "profitable": 2**29, "all": 2**27}
+FREE_BOTS = {"none": 2**10 * BATCH, "profitable": 2**8 * BATCH, "all": 2**6 * BATCH}
+if TINY:
+    FREE_BOTS = dict.fromkeys(FREE_BOTS, 8 * BATCH)
+MANY_WORKERS, FLOOD_BATCHES, WAITING_SECONDS = sized((64, 3000, 3), (4, 20, 0.05))
 
 WORKERS = """
 import asyncio, logging, sys
@@ -87,7 +92,7 @@ class Free:
     buffer_bytes = property(lambda self: {})
 
     @classmethod
-    def of(cls, keep, total, sample=2**16):
+    def of(cls, keep, total, sample=SAMPLE):
         evaluator = search_job(standard_bars(), keep=keep).workload.prepare("cpu")
         results = evaluator.sample(sample)
         kept = {"all": np.arange(sample), "profitable": np.flatnonzero(results["total_pnl"] > 0)}
@@ -157,11 +162,13 @@ def spend(keep, total, store):
 def report_rows():
     """All CPU time counts against the rows, that of the batches themselves too."""
     print("With kernels that cost nothing, by the CPU time of client and scheduler together:")
-    local = {keep: report_spent(keep, PartitionStore) for keep in FREE_BOTS}
+    return {keep: report_spent(keep, PartitionStore) for keep in FREE_BOTS}
+
+
+def report_sent_rows():
     print("The same where workers cannot see the run's folder, and send their rows:")
     for keep in ("profitable", "all"):
         report_spent(keep, Unseen)
-    return local
 
 
 def report_spent(keep, store):
@@ -210,12 +217,13 @@ def measure(cluster, workload, scheduler_pid):
 
 
 def report_limit():
-    with stand_in_cluster(64) as (cluster, pid, _):
-        flood = Waiting(total=3000 * 1024, seconds=3000 * 0.02)
+    with stand_in_cluster(MANY_WORKERS) as (cluster, pid, _):
+        flood = Waiting(total=FLOOD_BATCHES * 1024, seconds=FLOOD_BATCHES * 0.02)
         seconds, batches, _ = measure(replace(cluster, batch_size=1024), flood, pid)
-        print(f"64 workers, batches of 20 ms: {batches / seconds:.0f} batches a second")
+        print(f"{MANY_WORKERS} workers, batches of 20 ms: {batches / seconds:.0f} batches a second")
         for total in (10**6, 10**9, 10**12):
-            seconds, batches, peak = measure(cluster, Waiting(total, seconds=64 * 3), pid)
+            waiting = Waiting(total, MANY_WORKERS * WAITING_SECONDS)
+            seconds, batches, peak = measure(cluster, waiting, pid)
             print(f"{total:>17,} bots: {batches} batches, {peak / 2**20:.0f} MiB at the peak")
 
 
@@ -223,7 +231,7 @@ def report_scaling():
     seconds = {}
     for workers in (1, 8):
         with stand_in_cluster(workers) as (cluster, pid, _):
-            seconds[workers], _, _ = measure(cluster, Waiting(10**7, seconds=24), pid)
+            seconds[workers], _, _ = measure(cluster, Waiting(10**7, 8 * WAITING_SECONDS), pid)
     print(
         f"1 worker {seconds[1]:.2f} s, 8 workers {seconds[8]:.2f} s: "
         f"{seconds[1] / seconds[8]:.2f} times as fast"
@@ -232,6 +240,7 @@ def report_scaling():
 
 def main():
     report_rows()
+    report_sent_rows()
     report_limit()
     report_scaling()
 

@@ -6,6 +6,7 @@ Run `python -m tests.benchmarks.sweep`. One core.
 from orchestrator.data.demo import synthetic_market
 from orchestrator.data.read.reader import read_bars
 from orchestrator.kernels.trading.sizing import SIZING_RULES
+from tests.benchmarks.size import sized
 from tests.benchmarks.standard import (
     FURTHER,
     STANDARD_BARS,
@@ -18,7 +19,7 @@ from tests.benchmarks.standard import (
     timed,
 )
 
-GROUP = 2**14  # ids that share an exit plan, late in a search
+GROUP = sized(2**14, 2**4)  # at full size, the ids that share an exit plan late in a search
 FIELDS = {
     "default": {},
     "crossings": {"space": {"crossings": True}},
@@ -62,7 +63,7 @@ def measure(cases, rounds):
 
     They take turns and the best round counts, so that a busy spell of the machine favours none.
     """
-    turns = [[timed(case.run) for case in cases] for _ in range(rounds)]
+    turns = [[timed(case.run) for case in cases] for _ in range(sized(rounds, 1))]
     best = map(min, zip(*turns, strict=True))
     return [
         (s / case.bots, trades / case.bots) for case, (s, trades) in zip(cases, best, strict=True)
@@ -74,7 +75,7 @@ def print_field_costs():
     cases = [
         Case(bars, settings, stretches(1, 32 * GROUP), 32 * GROUP) for settings in FIELDS.values()
     ]
-    cases += [Case(bars, settings, [0], 2048) for settings in WITHOUT_BOOKS.values()]
+    cases += [Case(bars, settings, [0], sized(2048, 32)) for settings in WITHOUT_BOOKS.values()]
     costs = dict(zip(FIELDS | WITHOUT_BOOKS, measure(cases, rounds=4), strict=True))
     plain_seconds, plain_trades = costs["default"]
     print(f"Each field by itself, on {describe(bars)}")
@@ -101,10 +102,10 @@ def main():
     keep_to_one_core()
     print_field_costs()
     if path := real_file("BTC_USDT-5m.feather"):
-        print_growth("real, 5 minutes", read_bars(path)[-100_000:], groups=16)
+        print_growth("real, 5 minutes", read_bars(path)[-sized(100_000, 12_000) :], groups=16)
     else:
         print("\n100,000 real bars: not measured, as ORCHESTRATOR_TEST_DATA is not set")
-    print_growth("synthetic", synthetic_market(seed=0, count=1_000_000), groups=4)
+    print_growth("synthetic", synthetic_market(seed=0, count=sized(1_000_000, 12_000)), groups=4)
 
 
 if __name__ == "__main__":

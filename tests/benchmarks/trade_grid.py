@@ -22,13 +22,14 @@ import tomli_w
 
 from orchestrator.tradelogs.demo import demo_log
 from orchestrator.tradelogs.storage import trades_table, write_prices
+from tests.benchmarks.size import sized
 from tests.tradelogs.noise import MARKETS, verdict_on
 
-TRADES, PRICES, FILTERS, VALUES, LEVELS = 2000, 1800, 5, 16, 34
+TRADES, PRICES, FILTERS, VALUES, LEVELS = sized((2000, 1800, 5, 16, 34), (200, 100, 2, 4, 5))
 THRESHOLDS = np.arange(VALUES) / VALUES
 PERCENTAGES = [round(0.1 + 0.05 * step, 2) for step in range(LEVELS)]
 SHAPE = (VALUES,) * FILTERS + (LEVELS, LEVELS)
-SAMPLE = 50_000
+SAMPLE, LOGS = sized((50_000, 200), (5000, 1))
 
 
 @numba.njit
@@ -99,10 +100,10 @@ def run_command(folder, workers):
     return result, time.perf_counter() - started, sum(busy.values()), peak
 
 
-def calibrate_verdict(logs=200):
+def calibrate_verdict():
     for name, market in MARKETS.items():
-        edges = sum(verdict_on(seed, **market)["edge"] for seed in range(logs))
-        print(f"{name}: an edge in {edges} of {logs} logs")
+        edges = sum(verdict_on(seed, **market)["edge"] for seed in range(LOGS))
+        print(f"{name}: an edge in {edges} of {LOGS} logs")
 
 
 def main():

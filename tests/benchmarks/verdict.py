@@ -21,10 +21,10 @@ from orchestrator.engine.market import Market
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.statistics.verdict import FINALISTS
+from tests.benchmarks.size import sized
 from tests.searches.in_process import search_here
 
-BOTS = 5000
-REAL_BOTS = 100_000
+BOTS, REAL_BOTS = sized((5000, 100_000), (500, 500))
 FREE = {"fee": "0%", "slippage": "0%"}
 DRIFT = 3.0  # a year: holding the market has a Sharpe ratio near 6, up for even seeds, else down
 CLEAR_EFFECT = 0.4
@@ -86,7 +86,7 @@ def judge_real_series(folder):
 
 def measure_cost():
     """The verdict against a search on one core. Only the search grows with the bots."""
-    for count, bots in ((10_000, 100_000), (1_000_000, 50_000)):
+    for count, bots in sized(((10_000, 100_000), (1_000_000, 50_000)), [(3000, 2000)]):
         bars = synthetic_market(0, count, effect=0.1)
         job = SearchJob(SearchSettings.checked({"bots": bots}), Market(bars))
         started = time.process_time()
@@ -103,7 +103,7 @@ def measure_cost():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", default=",".join(CASES))
-    parser.add_argument("--seeds", default=":")
+    parser.add_argument("--seeds", default=sized(":", ":1"))
     parser.add_argument("--real", type=Path)
     parser.add_argument("--cost", action="store_true")
     arguments = parser.parse_args()
