@@ -16,13 +16,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from orchestrator.kernels.trading.screen import Screen
 
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.engine.backtester import Backtester
 from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import open_device
-from orchestrator.kernels.trading.census import Bins
 from orchestrator.kernels.trading.scoring import METRICS
 from tests.benchmarks import plain_loop
 from tests.benchmarks.gpu_check import FINDING
@@ -84,8 +82,11 @@ def compare_and_time(workload, device, count, block_sizes):
 
     baseline = seconds_of(plain, needs_zeros=True)
     note_time("plain CUDA loop over bars", baseline)
-    screen = Screen(Bins(-20.0, 0.25, 160), keeps_profitable=True)
-    variants = {"direct": (None, "never"), "books": (None, "always"), "screen": (screen, "always")}
+    variants = {
+        "direct": ("all", "never"),
+        "books": ("all", "always"),
+        "books, for ranking only": ("none", "always"),
+    }
     for device.threads_a_block, name in product(block_sizes, variants):
         launch = partial(backtester.run, bots, *variants[name])
         note_time(f"{device.threads_a_block} a block, {name}", seconds_of(launch))

@@ -20,14 +20,12 @@ from orchestrator.data.read.reader import read_bars
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests.benchmarks.command import measure
 from tests.benchmarks.size import TINY, sized
-from tests.benchmarks.standard import STANDARD_BOTS, describe, real_file, standard_bars
+from tests.benchmarks.standard import STAKES, STANDARD_BOTS, describe, real_file, standard_bars
 from tests.cuda_tools import ROOT
 
 RELEASE = "f9a77f4"
 LONG_BARS = sized(100_000, 12_000)
 FEW_BOTS = 2000
-# The last release's default stakes. Staking everything, costs ruin bots early, which is less work.
-STAKES = {"leverage": [1, 2, 3], "size": {"from": "5%", "to": "50%", "step": "5%"}}
 BOT = {"rules": [{"long": "rsi_2 < 10"}], "stop_loss": "4atr", "exit_rules": ["close > sma_5"]}
 
 
@@ -40,6 +38,7 @@ class Row(NamedTuple):
     cold: bool = False
 
 
+# The default space stakes everything, so costs may ruin its bots early, which is less work.
 ROWS = {
     "default": Row("The default command", STANDARD_BOTS),
     "keep-all": Row("--keep all", STANDARD_BOTS, "--keep all"),

@@ -1,7 +1,7 @@
 """The obvious kernel: each default bot looks at every bar, with the sweep's rules and metrics.
 
 It is given every fair advantage: conditions come worked out, votes are counted only when the bot
-could enter, and the loop over bars divides only at a new deepest drawdown.
+could enter, and a bar on which the equity stands still costs no arithmetic.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.trading.scoring import METRICS
 
-COMPARED = [name for name in METRICS.names if name not in ("trades_hash", "outcome", "screened")]
+COMPARED = [name for name in METRICS.names if name not in ("trades_hash", "outcome", "brief")]
 
 
 class Market(NamedTuple):
@@ -88,14 +88,14 @@ def run_one(bot, market, rules, out):
         rule_count += int(bot.long_rows[slot] != 0)
     needs_atr = bot.target_unit or bot.stop_unit
     balance = equity = peak = rules.balance
-    per_balance, trough, worst_cycle = 1 / balance, 1.0, math.inf
+    trough, worst_cycle = 1.0, math.inf
     side = entry = quantity = margin = liquidation = floor = target = 0.0
-    returns = squares = won = lost = 0.0
-    streak, entered, order, last = 0, 0, 0.0, count - 1
+    returns = squares = downside = won = lost = 0.0
+    streak, entered, bars_held, order, last = 0, 0, 0, 0.0, count - 1
     for cycle in range(rules.cycles):
         opening_equity = equity
         for bar in range(cycle * count // rules.cycles, (cycle + 1) * count // rules.cycles):
-            now, scale = np.uint64(bar), per_balance
+            now = np.uint64(bar)
             if order:
                 share = bot.base_share * balance
                 margin = min(share, balance / (1 + bot.leverage * rules.fee))
@@ -117,22 +117,30 @@ def run_one(bot, market, rules, out):
                 gain = side * quantity * (price - entry) - rules.fee * quantity * price
                 pnl = (-margin if liquidated else max(gain, -margin)) - rules.fee * quantity * entry
                 balance += pnl
-                per_balance, side = 1 / balance, 0.0
+                side, bars_held = 0.0, bars_held + bar - entered
                 won, lost = won + max(pnl, 0.0), lost + min(pnl, 0.0)
                 streak = max(streak, 0) + 1 if pnl > 0 else min(streak, 0) - 1
                 _count(out, streak, liquidated, balance < rules.ruin * rules.balance)
             marked = balance + side * quantity * (closes[now] - entry)
-            change, equity, peak = (marked - equity) * scale, marked, max(peak, marked)
-            returns, squares = returns + change, squares + change * change
-            if marked < trough * peak:
-                trough = marked / peak
+            if marked != equity:
+                change = marked / equity - 1 if equity > 0 else 0.0
+                returns, squares = returns + change, squares + change * change
+                downside += min(change, 0.0) ** 2
+                equity, peak = marked, max(peak, marked)
+                if marked < trough * peak:
+                    trough = marked / peak
             if not side and not out.ruined and (not needs_atr or atrs[now] > 0):
                 order = _signal(bot, holds, rule_count, bar)
         out.profitable_cycles += equity > opening_equity
         worst_cycle = min(worst_cycle, equity / opening_equity - 1)
     deviation = math.sqrt((squares - returns * returns / count) / (count - 1))
-    out.sharpe_ratio = returns / count / deviation * math.sqrt(rules.bars_a_year) if squares else 0
+    scaled_mean = returns / count * math.sqrt(rules.bars_a_year)
+    out.sharpe_ratio = scaled_mean / deviation if squares else 0
+    out.sortino_ratio = scaled_mean / math.sqrt(downside / count) if downside else math.nan
     out.max_drawdown, out.worst_cycle_return = 1 - trough, worst_cycle
+    out.cagr = (balance / rules.balance) ** (rules.bars_a_year / count) - 1
+    out.calmar_ratio = out.cagr / out.max_drawdown if trough < 1 else math.nan
+    out.exposure = bars_held / count
     _summarise(out, balance, won, lost, rules)
 
 

@@ -25,6 +25,8 @@ from orchestrator.searches.settings import EvolutionSettings, SearchSettings
 
 STANDARD_BARS = 10_000
 STANDARD_BOTS = 10_000_000
+# The leverage and sizes that were the default before generator 3.
+STAKES = {"leverage": [1, 2, 3], "size": {"from": "5%", "to": "50%", "step": "5%"}}
 # Choices of a search space, each of which every bot gets.
 FURTHER = {
     "filters": [{"long": f"close > sma_{n}", "short": f"close < sma_{n}"} for n in (50, 200)]

@@ -9,6 +9,7 @@ from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests.benchmarks.size import sized
 from tests.benchmarks.standard import (
     FURTHER,
+    STAKES,
     STANDARD_BARS,
     describe,
     keep_to_one_core,
@@ -29,7 +30,11 @@ FIELDS = {
     **{name: {"space": {name: choices}} for name, choices in FURTHER.items()},
     "those six together": {"space": FURTHER},
     "max_entries_a_day 2": {"space": {"max_entries_a_day": 2}},
+    "leverage and size": {"space": STAKES},
+    "--keep none": {"keep": "none"},
     "--keep all": {"keep": "all"},
+    "ranked by drawdown": {"objective": "return_over_drawdown"},
+    "--max-drawdown 20%": {"max_drawdown": "20%"},
     "any one sizing rule": {"space": {"sizing": SIZING_RULES}},
     "three sizing rules": {"space": {"sizing": SIZING_RULES, "sizing_rules": 3}},
 }
