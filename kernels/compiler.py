@@ -1,11 +1,14 @@
 """How one Python function becomes machine code for both the CPU and CUDA."""
 
 import hashlib
+import inspect
+import os
 import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,6 +20,7 @@ from numba.core.runtime import rtsys
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
+from orchestrator.kernels.compilation import obtain
 from orchestrator.kernels.pipeline import KernelPipeline, SharedPipeline
 from orchestrator.kernels.store import read_whole, write_whole
 
@@ -98,6 +102,9 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         self._cache_file = _Entries(folder / function.__qualname__)
         self.enable()
 
+    def path(self, signature: Any, context: Any) -> Path:
+        return self._cache_file._path(self._index_key(signature, context.codegen()))
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first load all that it needs to compile, SciPy included: a second's wait.
         rtsys.initialize(context)
@@ -109,8 +116,49 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             self._cache_file.save(self._index_key(signature, compiled.codegen), compiled._reduce())
 
 
-def compile_for_cpu(function: Function, module: str | None = None) -> Function:
-    """Compile on first call. The function cannot allocate, which spares all reference counting."""
+class _Build:
+    """A kernel for some argument types. Another process finds it by the name of its `source`."""
+
+    def __init__(self, dispatcher: Any, source: Callable[..., Any], signature: Any) -> None:
+        self._dispatcher, self._source, self._signature = dispatcher, source, signature
+        self.path: Path = dispatcher._cache.path(signature, dispatcher.targetctx)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find_build, (self._source.__module__, self._source.__name__, self._signature)
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(each.__code__.co_code) for each in _reached_from(self._source))
+
+    @property
+    def is_done(self) -> bool:
+        is_stored = os.path.exists(self.path)  # noqa: PTH110  A Path raises if it may not look.
+        return is_stored or self._signature in self._dispatcher.overloads
+
+    def run(self) -> Any:
+        return type(self._dispatcher).compile(self._dispatcher, self._signature)
+
+
+def _find_build(module: str, name: str, signature: Any) -> _Build:
+    kernel = getattr(import_module(module), name)
+    if isinstance(kernel, Kernel):
+        return _Build(kernel.cpu, kernel.body, signature)
+    return _Build(kernel, kernel.py_func, signature)
+
+
+@cache
+def _reached_from(function: Callable[..., Any]) -> frozenset[Callable[..., Any]]:
+    named = map(function.__globals__.get, function.__code__.co_names)
+    called = (each for each in named if inspect.isfunction(each) and each is not function)
+    ours = (each for each in called if each.__module__.startswith(_PACKAGE))
+    return frozenset([function]).union(*map(_reached_from, ours))
+
+
+def compile_for_cpu(function: Function, body: Callable[..., Any] | None = None) -> Function:
+    """Compile on first call. The function cannot allocate, which spares all reference counting.
+
+    `body` is that of the Kernel whose loop this is.
+    """
     dispatcher = numba.njit(
         function,
         nogil=True,
@@ -119,9 +167,11 @@ def compile_for_cpu(function: Function, module: str | None = None) -> Function:
         no_cfunc_wrapper=True,
         pipeline_class=KernelPipeline,
     )
-    module = module or function.__module__
-    if may_be_cached(module):
+    source = body or function
+    if may_be_cached(module := source.__module__):
         dispatcher._cache = _KernelCache(function, cache_folder() / module.removeprefix(_PACKAGE))
+        # Numba calls this for argument types that are new to it, and then calls the result.
+        dispatcher.compile = lambda signature: obtain(_Build(dispatcher, source, signature))
     return cast(Function, dispatcher)
 
 
@@ -146,7 +196,7 @@ class Kernel:
 
         # The name tells the kernels' cache files apart.
         loop.__qualname__ = f"{body.__name__}_loop"
-        return compile_for_cpu(loop, body.__module__)
+        return compile_for_cpu(loop, body)
 
     @cached_property
     def cuda(self) -> Any:

@@ -2,12 +2,12 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 LONGEST_WAIT = 300.0  # seconds; a process that holds a lock for longer has been suspended
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -19,11 +19,36 @@ def read_or_make(path: Path, make: Callable[[], bytes]) -> bytes:
         return content
     with ExitStack() as held:
         with suppress(OSError):  # The lock only saves work: writing is safe without it.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(f"{path}.lock", timeout=LONGEST_WAIT))
+            held.enter_context(_lock(path, LONGEST_WAIT))
         if (content := read_whole(path)) is None:
             write_whole(path, content := make())
     return content
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[bool]:
+    """Whether this process may make the file, which it may not while another does."""
+    with ExitStack() as held:
+        is_ours = True
+        try:
+            held.enter_context(_lock(path, 0))
+        except OSError as error:
+            is_ours = not isinstance(error, Timeout)
+        yield is_ours
+
+
+def can_lock(path: Path) -> bool:
+    """Whether processes can share out the files of this folder."""
+    try:
+        with _lock(path, 0):
+            return True
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
+def _lock(path: Path, timeout: float) -> FileLock:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(f"{path}.lock", timeout=timeout)
 
 
 def read_whole(path: Path) -> bytes | None:

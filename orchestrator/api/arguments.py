@@ -11,6 +11,7 @@ from orchestrator.databank.settings import Choice
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import MachineSettings
+from orchestrator.kernels.compilation import compiling
 
 Config = PathText | Mapping[str, Any] | None
 
@@ -42,11 +43,12 @@ def machines(settings: Mapping[str, Any]) -> MachineSettings:
 @contextmanager
 def observing(progress: bool) -> Iterator[Observer]:
     if not progress:
-        yield SILENT
+        with compiling():
+            yield SILENT
         return
-    from orchestrator.reports.terminal.progress import watching
+    from orchestrator.reports.terminal.progress import ProgressDisplay
 
-    with watching() as display:
+    with ProgressDisplay() as display, compiling(display.compiled):
         yield display
 
 

@@ -24,6 +24,7 @@ from orchestrator.grids.workload import GridEvaluator, GridWorkload
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
+from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import Outlook, Ranking, Row, parameter_column
 from orchestrator.kernels.device import CPU
@@ -122,9 +123,10 @@ class GridJob(BotJob):
 
     @cached_property
     def pilot(self) -> Pilot:
-        evaluator = GridEvaluator(self.bare_workload, CPU)
+        with expecting(lambda: self.rehearse(self._features), self.settings.workers):
+            evaluator = GridEvaluator(self.bare_workload, CPU)
         count = min(self.total, 1024, max(16, _PILOT_BAR_VISITS // self.bar_visits))
-        return fly_pilot(evaluator, count)
+        return fly_pilot(evaluator, count, self.settings.workers)
 
     @property
     def outlook(self) -> Outlook:

@@ -27,8 +27,10 @@ from orchestrator.jobs.backtests.memory import (
     buffer_sizes,
     held_at_once,
 )
+from orchestrator.jobs.backtests.pilot import rehearse_backtests, rehearse_features
 from orchestrator.jobs.backtests.population import median_fitness
 from orchestrator.jobs.backtests.workload import BotWorkload
+from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.footprint import check_machine
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
@@ -96,7 +98,14 @@ class SearchJob(BotJob):
         size = SearchSize(market, bars, buffers, indicators, total, books, shares_tables=True)
         plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * sum(lengths))
         check_machine(lambda device: [size.demand(device)], options, plan)
-        return cls(settings, market)
+
+        def rehearse() -> None:
+            series = rehearse_features(market, indicator_names(space.chosen_indicators))
+            if needs.further or not space.open_fields:  # or else the market decides which kernels
+                rehearse_backtests(series, settings, needs, total)
+
+        with expecting(rehearse, settings.workers):
+            return cls(settings, market)
 
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:

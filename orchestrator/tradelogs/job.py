@@ -13,6 +13,7 @@ import tomli_w
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.engine.window import WINDOWS
 from orchestrator.errors import InputError, RunError, unknown_name
+from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.strategy_job import (
@@ -142,7 +143,13 @@ class TradeGridJob(StrategyJob):
         """Combinations from all over the grid, which show what to expect of the rest."""
         count = min(_PILOT_COMBINATIONS, 8 + _PILOT_EXITS // self.searched)
         ids = (np.random.PCG64(0).random_raw(64 * count) % self.grid.total).astype(np.int64)
-        return self.window().score(ids[self.grid.is_valid(ids)][:count])
+        with expecting(self._rehearse, self.settings.workers):
+            return self.window().score(ids[self.grid.is_valid(ids)][:count])
+
+    def _rehearse(self) -> None:
+        plan = Plan(self.kind, "combinations", self.total, 1, histogram_edges=(0.0, 1.0))
+        self.window().score_returns(np.empty(0))
+        TradeGridWorkload(plan, self.window()).prepare("cpu").load_kernels()
 
     @property
     def outlook(self) -> Outlook:
@@ -171,8 +178,7 @@ class TradeGridJob(StrategyJob):
             workload = replace(
                 workload, plan=replace(plan, seconds_per_id=plan.seconds_per_id + 2e-7)
             )
-        # Compiles the kernels once for all workers.
-        workload.prepare("cpu").evaluate(0, plan.block_size)
+        workload.prepare("cpu").load_kernels()  # once for all workers
         return workload
 
     def buffer_estimate(self) -> dict[str, int]:

@@ -88,6 +88,10 @@ class TradeGridEvaluator:
         fetch = joined(kept)
         return Batch(found, fetch_rows=partial(_in_id_order, fetch) if fetch else None)
 
+    def load_kernels(self) -> None:
+        """Compile them, or read them from the cache, by running them on no tiles."""
+        self._open(Slab(range(0), range(1))).kept_rows(only_profitable=False)
+
     def check(self) -> None:
         plan, cells = self.workload.plan, self.tiling.cells
         count = min(plan.total, _CHECKED_SHEETS * cells)

@@ -1,7 +1,7 @@
 """What random search, evolution and template grids share: bots, backtested on one market."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -45,10 +45,16 @@ from orchestrator.jobs.backtests.memory import (
     bytes_a_bot,
     held_at_once,
 )
-from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
+from orchestrator.jobs.backtests.pilot import (
+    Pilot,
+    fly_pilot,
+    rehearse_backtests,
+    rehearse_features,
+)
 from orchestrator.jobs.backtests.population import describe_population
 from orchestrator.jobs.backtests.sightings import prints_of, sight_bots
 from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
+from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
@@ -274,7 +280,15 @@ class BotJob(StrategyJob):
     def pilot(self) -> Pilot:
         count = min(self.total, _PILOT_BOTS, 16 * self.bare_workload.plan.block_size)
         count = min(count, max(128, 8 * count // len(self.market.members)))
-        return fly_pilot(self.evaluator("cpu"), count, self.ids_share_exits)
+        with expecting(self.rehearse, self.settings.workers):
+            evaluator = self.evaluator("cpu")
+        return fly_pilot(evaluator, count, self.settings.workers, self.ids_share_exits)
+
+    def rehearse(self, features: Iterable[str] = ()) -> None:
+        """Call the kernels that the job will, on next to nothing."""
+        read = (name for condition in self.source.conditions for name in condition.names)
+        series = rehearse_features(self.market, {*read, *features})
+        rehearse_backtests(series, self.settings, self.source.needs, self.total)
 
     @property
     def ids_share_exits(self) -> bool:

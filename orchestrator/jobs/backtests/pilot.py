@@ -1,17 +1,28 @@
 """A few of a job's bots, run on the client. That compiles the kernels once for all workers."""
 
 import time
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
+from orchestrator.bots.encoding import Needs
+from orchestrator.bots.numbering import Numbering
+from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
+from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows
-from orchestrator.jobs.backtests.population import count_population
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.window import Window
+from orchestrator.features.series import Series
+from orchestrator.jobs.backtests.population import count_population, histogram_bins
 from orchestrator.jobs.backtests.workload import BotEvaluator
+from orchestrator.jobs.compiling import expecting
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.scoring import METRICS
 
+_REHEARSED_BARS = 64
 _STRETCHES = 4
 _LONGEST_STRETCH = 4096  # bots
 _JOB_OVER_STRETCH = 256
@@ -23,16 +34,51 @@ class Pilot(NamedTuple):
     seconds_a_bot: float  # in the job itself
 
 
-def fly_pilot(evaluator: BotEvaluator, count: int, with_books: bool = False) -> Pilot:
+def fly_pilot(
+    evaluator: BotEvaluator, count: int, workers: int | None, with_books: bool = False
+) -> Pilot:
     """`with_books` is for a job in which runs of ids share their exits."""
-    evaluator.backtester.load_kernels(evaluator.may_use_books)
-    few = evaluator.sample(min(count, 4))
-    count_population(CPU, few, evaluator.bins, with_median=False)
-    fetch_rows(CPU, few, np.arange(len(few)), 0)
+    with expecting(partial(_load_kernels, evaluator), workers):
+        _load_kernels(evaluator)
+    evaluator.sample(min(count, 4))  # Whatever else it loads must not be timed.
     started = time.thread_time()
     results = evaluator.sample(count)
     seconds = (time.thread_time() - started) / count
     return Pilot(results, seconds, (with_books and _time_books(evaluator)) or seconds)
+
+
+def _load_kernels(evaluator: BotEvaluator) -> None:
+    """Run on no bots each kernel that a worker will."""
+    evaluator.maker.make(evaluator.backtester, 0, 0, None)
+    evaluator.backtester.load_kernels(evaluator.may_use_books)
+    _summarise_nothing()
+
+
+def _summarise_nothing() -> None:
+    results, bins = np.empty(0, METRICS), histogram_bins((0.0, 1.0))
+    count_population(CPU, results, bins, with_median=False)
+    fetch_rows(CPU, results, np.arange(0), 0)
+
+
+def rehearse_features(market: Arena, names: Iterable[str]) -> Series:
+    """Compute the built-in ones among them on a few bars, which nothing else will read."""
+    series = Series(market.members[0].bars[:_REHEARSED_BARS], features=())
+    for name in names:
+        if name in series.registry and not series.missing(name):
+            series.feature(name)
+    return series
+
+
+def rehearse_backtests(
+    series: Series, settings: BacktestSettings, needs: Needs, total: int
+) -> None:
+    """As the pilot will load them, but before the job has its tables."""
+    numbering = Numbering()
+    numbering.require(needs.further, days=False)
+    with np.errstate(all="ignore"):  # The features hold anything.
+        backtester = Backtester(Window(series), settings, numbering, needs)
+    backtester.load_kernels(needs.books and total >= FEWEST_FOR_A_BOOK)
+    _summarise_nothing()
 
 
 def _time_books(evaluator: BotEvaluator) -> float | None:

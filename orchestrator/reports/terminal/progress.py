@@ -3,13 +3,11 @@
 import sys
 import textwrap
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 from orchestrator.cluster.progress import Progress
 from orchestrator.figures import format_duration, format_rate
-from orchestrator.jobs.observer import announcing_compilation
 from orchestrator.reports.terminal.streams import console, plain, print_note
 
 if TYPE_CHECKING:
@@ -20,6 +18,8 @@ WIDTH = 100
 SHORTEST_BAR = 10
 FIRST_LINE_SECONDS = 2.0
 LONGEST_WAIT_SECONDS = 60.0
+COMPILING_LINE_SECONDS = 5.0
+_COMPILING = "Compiling kernels for this machine, once"
 
 
 class ProgressDisplay:
@@ -27,6 +27,7 @@ class ProgressDisplay:
         self._live: Live | None = None
         self._wait = FIRST_LINE_SECONDS
         self._next_line_at: float | None = None
+        self._compiling_line_at: float | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -40,7 +41,15 @@ class ProgressDisplay:
         elif progress.done >= progress.total:
             self._remove_bar()
         else:
-            self._draw_bar(progress)
+            self._draw(lambda width: _bar(progress, width))
+
+    def compiled(self, done: int, total: int | None) -> None:
+        if not sys.stderr.isatty():
+            self._print_compiling_line(done, total)
+        elif done == total:
+            self._remove_bar()
+        else:
+            self._draw(lambda width: _COMPILING + (f": {done} of {total}" if total else ""))
 
     def note(self, text: str) -> None:
         # Paths and links stay whole, so that they can be copied.
@@ -66,7 +75,19 @@ class ProgressDisplay:
             self._next_line_at = None
         self._next_line_at = self._next_line_at or now + self._wait
 
-    def _draw_bar(self, progress: Progress) -> None:
+    def _print_compiling_line(self, done: int, total: int | None) -> None:
+        if done == total:
+            return
+        now, last = time.monotonic(), self._compiling_line_at
+        if last is None:
+            print_note(f"{_COMPILING}; later runs reuse them.")
+        elif total and now - last >= COMPILING_LINE_SECONDS:
+            print_note(f"Compiled {done} of {total} kernels.")
+        else:
+            return
+        self._compiling_line_at = now
+
+    def _draw(self, line: "Callable[[int], RenderableType]") -> None:
         from rich.live import Live
 
         if self._live is None:
@@ -78,7 +99,7 @@ class ProgressDisplay:
                 redirect_stderr=False,
             )
             self._live.start()
-        self._live.update(_bar(progress, min(WIDTH, self._live.console.width)), refresh=True)
+        self._live.update(line(min(WIDTH, self._live.console.width)), refresh=True)
 
     def _remove_bar(self) -> None:
         if self._live is not None:
@@ -117,10 +138,3 @@ def _bar(progress: Progress, width: int) -> "RenderableType":
         describe(progress, width - bar_width - 1),
     )
     return row
-
-
-@contextmanager
-def watching() -> Iterator[ProgressDisplay]:
-    """A display that also says when kernels are being compiled."""
-    with ProgressDisplay() as display, announcing_compilation(display):
-        yield display
