@@ -35,7 +35,7 @@ def ids_of(*arguments):
 @pytest.mark.parametrize(
     ("where", "query"),
     [
-        ("total_trades >= 50 and max_drawdown < 2%", "total_trades >= 50 and max_drawdown < 0.02"),
+        ("total_trades >= 50 and max_drawdown < 9%", "total_trades >= 50 and max_drawdown < 0.09"),
         ("40% <= win_rate < 0.6 OR NOT ruined = false", "0.4 <= win_rate < 0.6 or ruined"),
         (
             "total_return > -1% and avg_win > -2 * avg_loss",

@@ -9,7 +9,7 @@ from orchestrator.engine.replay import replay_bots
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
-from orchestrator.statistics.bot_verdict import exposure
+from orchestrator.statistics.bot_verdict import net_exposure
 from orchestrator.statistics.looks import Past
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import Holdout, Search, judge
@@ -99,4 +99,4 @@ def test_exposure_lasts_from_the_entry_to_the_exit():
     bot = Bot.checked({"rules": [{"short": "go > 0"}], "max_bars": 2, "size": "50%", "leverage": 3})
     settings = BacktestSettings.checked({"fee": "0%", "slippage": "0%"})
     replay = replay_bots([bot], Window(Series(bars)), settings)[0]
-    assert exposure(replay).tolist() == [0, -1.5, -1.5, 0, 0, 0]
+    assert net_exposure(replay).tolist() == [0, -1.5, -1.5, 0, 0, 0]
