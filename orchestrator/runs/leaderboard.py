@@ -43,13 +43,14 @@ def _column(values: list[Any]) -> Any:
 
 
 def fitness_column(result: dict[str, Any]) -> Metric | None:
-    """What a table of bots must add to show its order. It goes by the objective's own name where
-    buy-and-hold has that figure too."""
-    objective = result["objective"]
-    is_plain = result.get("basket", {}).get("combine", "mean") == "mean"
-    if is_plain and objective in BOT_FIGURES:
+    """The column that a table of bots needs to show its order, if `BOT_FIGURES` don't.
+
+    It has the objective's own name where it is that figure, and buy-and-hold has it too.
+    """
+    objective, basket = result["objective"], result.get("basket")
+    if objective in BOT_FIGURES and (not basket or basket["combine"] == "mean"):
         return None
-    if is_plain and objective in CURVE_FIGURES:
+    if objective in CURVE_FIGURES and not basket:
         return metric(objective)
     return Metric("fitness", metric(objective).unit)
 

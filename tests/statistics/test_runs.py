@@ -61,7 +61,7 @@ def test_a_ratio_that_ranks_has_its_own_column_with_buy_and_hold(tmp_path, capsy
     assert figures == sorted(figures, reverse=True)
     print_bots(result)
     held = ratio.text(result["buy_and_hold"]["search"][objective])
-    printed = " ".join(capsys.readouterr().out.split())
+    printed = " ".join(capsys.readouterr().out.replace("│", " ").split())
     for text in (printed, text_of(page_of(run)).replace("\N{MINUS SIGN}", "-")):
         assert f"Bot {ratio.heading} Sharpe" in text and f" hold {held} " in text
         assert f"1 {result['top'][0]['bot_id']} {ratio.text(figures[0])} " in text
