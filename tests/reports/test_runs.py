@@ -14,7 +14,7 @@ import pytest
 
 from orchestrator.api.kinds import load_job
 from orchestrator.data.demo import synthetic_market
-from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, metric
+from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES
 from orchestrator.reports import run_report
 from orchestrator.reports.blocks import Block
 from orchestrator.reports.typography import figure_cells, number
@@ -78,11 +78,11 @@ def test_a_bots_charts_agree_with_its_figures(evolved):
 @pytest.mark.parametrize("rank", [0, 99], ids=["with charts", "without"])
 def test_a_bots_figures_stand_beside_buy_and_hold(evolved, rank):
     row, held = evolved.result["top"][rank], evolved.result["buy_and_hold"]
-    columns = (row["metrics"], held["search"], row["holdout"], held["holdout"])
-    text = text_of(page_of(evolved))
-    for key in CURVE_FIGURES:
-        cells = " ".join(row_text(column, [key]) for column in columns)
-        assert f"{metric(key).heading} {cells}" in text
+    panel = page_of(evolved).partition(f'id="bot-{row["bot_id"]}"')[2].partition('id="bot-')[0]
+    text = text_of(f"<body>{panel}<script")
+    for window, figures in (("Search", row["metrics"]), ("Holdout", row["holdout"])):
+        assert f"{window} {row_text(figures, CURVE_FIGURES)}" in text
+        assert f"Buy and hold {row_text(held[window.lower()], CURVE_FIGURES)}" in text
 
 
 def test_the_population_charts_agree_with_the_run(evolved):

@@ -10,7 +10,7 @@ from orchestrator.engine.basket_replay import BasketReplay
 from orchestrator.figures import BOT_FIGURES, headings
 from orchestrator.reports.blocks import Block, Cell, Columns, Folded, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.sections.bot import rules_and_figures
+from orchestrator.reports.sections.bot import curve_table, rules_and_trades
 from orchestrator.reports.sections.growth import WindowCurves, growth_charts
 from orchestrator.reports.sections.trades import trades_table
 from orchestrator.reports.typography import MISSING, figure_cells, gain
@@ -26,6 +26,10 @@ _MOST_POINTS = 6000
 _MARKET_ROWS_A_PAGE = 2000
 _TRADES_A_PAGE = 6000
 _MOST_NAMED = 60  # bars of a chart
+_COMBINED_NOTE = (
+    "These are of the combined curve. A leaderboard has the means of the markets' figures, and the "
+    "worst market's drawdown."
+)
 
 
 def basket_view(
@@ -40,15 +44,12 @@ def basket_view(
     charts = growth_charts(curves, "Bot", first.settings.balance, caption, link, points)
     metrics = {name: {**each.metrics, **each.combined} for name, each in replays.items()}
     holding = {name: each.buy_and_hold for name, each in replays.items()}
-    facts = rules_and_figures(first.bot.written(), metrics, holding, curves)
+    table = curve_table(metrics, holding, curves, _COMBINED_NOTE * (first.accounts > 1))
+    facts = rules_and_trades(first.bot.written(), metrics)
     if first.accounts > 1:
-        note = (
-            "The first table is of the combined curve; a leaderboard has the means of the markets' "
-            "ratios, and the worst market's drawdown. The second is of all their trades, with the "
-            "worst market's losses in a row."
-        )
-        facts.append(Text(note, "note"))
-    blocks: list[Block] = [Columns([facts, [*charts, _shares_chart(row["markets"])]], aside=True)]
+        facts.append(Text("Of all markets' trades; losses in a row are the worst one's.", "note"))
+    wide: list[Block] = [table, *charts, _shares_chart(row["markets"])]
+    blocks: list[Block] = [Columns([facts, wide], aside=True)]
     most = _MARKET_ROWS_A_PAGE // bots
     blocks.append(Folded("Each market's figures", [_markets_table(row["markets"], most)]))
     if unseen := row.get("unseen"):

@@ -7,13 +7,13 @@ import numpy as np
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import CURVE_FIGURES, metric
+from orchestrator.figures import CURVE_FIGURES, headings, metric
 from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
 from orchestrator.reports.sections.growth import WindowCurves, growth_charts
 from orchestrator.reports.sections.trades import exits_table, trades_chart
-from orchestrator.reports.typography import metric_cell, number
+from orchestrator.reports.typography import figure_cells, metric_cell, number
 
 Metrics = Mapping[str, Any]
 
@@ -25,7 +25,7 @@ _MOST_POINTS = 12_000
 _TRADE_FIGURES = (
     "total_trades", "win_rate", "profit_factor", "avg_win", "avg_loss", "max_consecutive_losses",
 )  # fmt: skip
-_HOLD_CAPTION = "Hold is buy-and-hold, without costs. Ratios are annual, from each bar's return."
+_CURVE_CAPTION = "Buy and hold pays no costs. Ratios are annual, from each bar's return on equity."
 _DAILY_CAPTION = " The daily Sharpe ratio takes each day's instead."
 
 
@@ -45,54 +45,43 @@ def bot_view(
             " on from where the search ended."
         )
     points = min(_MOST_POINTS, _POINTS_A_PAGE // bots)
-    charts = [
+    metrics = {name: replay.metrics for name, replay in replays.items()}
+    holding = {name: replay.buy_and_hold for name, replay in replays.items()}
+    charts: list[Block] = [
+        curve_table(metrics, holding, stretches),
         *growth_charts(stretches, "Bot", balance, caption, link, points),
         trades_chart(windows, prices, _TRADES_A_PAGE // bots, link),
     ]
     if first.window.cycles > 1:
         charts.append(_cycles_chart(first, replays.get("Holdout")))
-    metrics = {name: replay.metrics for name, replay in replays.items()}
-    holding = {name: replay.buy_and_hold for name, replay in replays.items()}
-    facts = rules_and_figures(first.bot.written(), metrics, holding, stretches)
+    facts = rules_and_trades(first.bot.written(), metrics)
     if len(first.positions):
         facts.append(exits_table(first, "Exits" + " in the search" * (len(windows) > 1)))
     return Columns([facts, charts], aside=True)
 
 
-def rules_and_figures(
-    bot: dict[str, Any],
+def curve_table(
     metrics: Mapping[str, Metrics],
     holding: Mapping[str, Metrics],
     stretches: Sequence[WindowCurves] = (),
-) -> list[Block]:
-    """`metrics` and `holding` are by window."""
-    curve = _curve_table(metrics, holding, stretches)
-    return [Lines("Rules", describe_bot(bot)), curve, _trades_table(metrics)]
-
-
-def _curve_table(
-    metrics: Mapping[str, Metrics],
-    holding: Mapping[str, Metrics],
-    stretches: Sequence[WindowCurves],
+    note: str = "",
 ) -> Table:
-    columns = [each[name] for name in metrics for each in (metrics, holding)]
+    """A bot beside buy-and-hold, in each window. Earlier releases stored fewer figures."""
+    keys = [key for key in CURVE_FIGURES if all(key in each for each in metrics.values())]
     rows: list[list[str | Cell]] = [
-        [metric(key).heading, *(metric_cell(key, column[key]) for column in columns)]
-        for key in CURVE_FIGURES
-        if key in columns[0]  # Earlier releases stored fewer.
+        [name, *figure_cells(figures[window], keys)]
+        for window in metrics
+        for name, figures in ((window, metrics), ("Buy and hold", holding))
     ]
     daily = [daily_sharpe(it.times, curve) for it in stretches for curve in (it.growth, it.market)]
     if has_daily := any(ratio is not None for ratio in daily):
-        rows.insert(1, ["Daily Sharpe", *map(number, daily)])
-    return Table(
-        ["", *["Bot", "Hold"] * len(metrics)],
-        rows,
-        caption=_HOLD_CAPTION + _DAILY_CAPTION * has_daily,
-        groups={1 + 2 * place: name for place, name in enumerate(metrics)},
-    )
+        rows = [[*row, number(ratio)] for row, ratio in zip(rows, daily, strict=True)]
+    headers = ["", *headings(keys), *["Daily Sharpe"] * has_daily]
+    caption = f"{note} {_CURVE_CAPTION}{_DAILY_CAPTION * has_daily}".strip()
+    return Table(headers, rows, caption=caption)
 
 
-def _trades_table(metrics: Mapping[str, Metrics]) -> Table:
+def rules_and_trades(bot: dict[str, Any], metrics: Mapping[str, Metrics]) -> list[Block]:
     windows = list(metrics.values())
     rows: list[list[str | Cell]] = [
         [metric(key).title, *(_cell(key, window) for window in windows)] for key in _TRADE_FIGURES
@@ -101,7 +90,7 @@ def _trades_table(metrics: Mapping[str, Metrics]) -> Table:
         rows.append(["Liquidations", *(f"{window['liquidations']:,}" for window in windows)])
     if any(window["ruined"] for window in windows):
         rows.append(["Ruined", *(Cell("yes", "loss") if w["ruined"] else "no" for w in windows)])
-    return Table(["", *metrics], rows)
+    return [Lines("Rules", describe_bot(bot)), Table(["", *metrics], rows)]
 
 
 def _cell(key: str, metrics: Metrics) -> str | Cell:

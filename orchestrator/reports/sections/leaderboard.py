@@ -27,7 +27,7 @@ from orchestrator.reports.blocks import (
 )
 from orchestrator.reports.charts import Layer
 from orchestrator.reports.sections.baskets import basket_view, trades_by_market
-from orchestrator.reports.sections.bot import bot_view, rules_and_figures
+from orchestrator.reports.sections.bot import bot_view, curve_table, rules_and_trades
 from orchestrator.reports.sections.trades import price_layers, trades_table
 from orchestrator.reports.typography import (
     FIGURES,
@@ -211,4 +211,8 @@ def _basket_blocks(
 def _plain_blocks(row: dict[str, Any], result: dict[str, Any]) -> list[Block]:
     windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
     holding = {name: result["buy_and_hold"][name.lower()] for name in windows}
-    return [Columns([[block] for block in rules_and_figures(row["bot"], windows, holding)])]
+    note = "The bot's are the means of its markets' figures, with the worst market's drawdown."
+    return [
+        curve_table(windows, holding, note=note * ("basket" in result)),
+        Columns([[block] for block in rules_and_trades(row["bot"], windows)]),
+    ]
