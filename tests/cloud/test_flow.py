@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import signal
 import threading
 import time
@@ -22,6 +23,7 @@ from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.data.demo import synthetic_market
 from orchestrator.runs.folder import RunFolder
 from tests.commands import write_prices
+from tests.format import stored
 from tests.markets import market
 
 pytestmark = pytest.mark.slow
@@ -135,6 +137,21 @@ def test_a_lost_machine_is_resumed_on_another(cloud, capfd, monkeypatch):
     assert lost.result["top"] == RunFolder(Path("local")).result["top"]
     assert rows("run") == rows("local")
     assert cloud.actions == ["offer", "launch", "down"] * 2
+
+
+def test_an_earlier_releases_run_is_set_aside_here_and_computed_afresh_there(cloud, capfd):
+    folder = shutil.copytree(stored.FOLDER / "2" / "evolution", Path("run"))
+    assert run([*CLOUD, "resume", "run", *QUIET]) == 0
+    assert "nothing is rented" in capfd.readouterr().err
+    stored.interrupt(folder)
+    before = stored.contents(folder)
+    assert run([*CLOUD, "resume", "run", *QUIET]) == 0
+    assert "computed afresh" in " ".join(capfd.readouterr().err.split())
+    stored.assert_todays(folder)
+    assert stored.contents(folder / "earlier") == before
+    assert run(["submit", "run/job.toml", "--out", "local", *QUIET]) == 0
+    assert RunFolder(folder).result["top"] == RunFolder(Path("local")).result["top"]
+    assert cloud.actions == ["offer", "launch", "down"]
 
 
 def test_the_dashboard_is_tunnelled_and_a_signal_ends_the_rental(cloud, capfd):

@@ -1,11 +1,14 @@
 """Finished runs of formats 1 and 2: the same bots and trades, and no figures mixed in silence."""
 
+import json
 import re
 
 import pyarrow.parquet as pq
 import pytest
 
 import orchestrator
+from orchestrator.reports.sections.leaderboard import CHARTED
+from orchestrator.reports.typography import number
 from tests.commands import command, document, refusal
 from tests.format.stored import (
     ADDED,
@@ -132,6 +135,17 @@ def test_a_bot_that_is_named_brings_todays_figures_to_a_retest(name, run, tmp_pa
     source = f"{run}:{stored(name)['top'][0]['bot_id']}"
     (row,) = document("retest", source, "--out", tmp_path / "retest", *QUIET)["top"]
     assert not row["source_is_earlier"] and row["source_metrics"].items() <= row["metrics"].items()
+
+
+@pytest.mark.parametrize("name", ["2/search"])
+def test_its_report_shows_the_bots_past_those_that_are_replayed(name, run):
+    longer = stored(name) | {"top": read(run / "summary.json")["shortlist"][: CHARTED + 1]}
+    (run / "result.json").write_text(json.dumps(longer))
+    page = orchestrator.open_run(run).report().read_text("utf-8")
+    *replayed, plain = re.split(r'id="bot-\d+"', page)[1:]
+    assert len(replayed) == CHARTED and all("come from a replay" in each for each in replayed)
+    assert f">{number(longer['top'][-1]['metrics']['sharpe_ratio'])}<" in plain
+    assert "come from a replay" not in plain and str(run) not in page
 
 
 @pytest.mark.parametrize("name", SEARCHES)

@@ -5,7 +5,17 @@ import tarfile
 import pytest
 
 from tests.commands import command, document
-from tests.format.stored import QUIET, assert_same_trades, assert_todays, contents, read
+from tests.cuda_tools import ROOT
+from tests.format.stored import (
+    QUIET,
+    assert_same_trades,
+    assert_same_trades_in_rows,
+    assert_todays,
+    contents,
+    read,
+    rows,
+)
+from tests.test_docs import blocks
 
 FINISHED = {
     1: ("search", "wide", "evolution", "grid"),
@@ -29,11 +39,15 @@ def test_a_finished_run_serves_every_command(version, kind, folder):
     before, result = contents(run), document("top", run)
     assert result["top"] == printed["top"] == document("resume", run, *QUIET)["top"]
     assert result["earlier_release"]["format_version"] == version
-    assert document("top", run, "--limit", 10)["top"][0] == printed["top"][0]
-    for row in (printed["top"][0], printed["other"] | {"bot_id": printed["other_id"]}):
-        replayed = document("replay", run, "--bot", row["bot_id"])
-        assert replayed["bot"] == row["bot"]
-        assert_same_trades(replayed["metrics"], row["metrics"])
+    assert document("top", run, "--limit", 10)["top"][0].items() >= printed["top"][0].items()
+    replayed, other = document("replay", run, "--bot", printed["other_id"]), printed["other"]
+    assert replayed["bot"] == other["bot"]
+    if "metrics" in other:
+        assert_same_trades(replayed["metrics"], other["metrics"])
+    else:
+        for ours, theirs in zip(replayed["trades"], other["trades"], strict=True):
+            money = {k: pytest.approx(v, 1e-9) for k, v in theirs.items() if isinstance(v, float)}
+            assert ours == theirs | money
     old = {f"{run}:{row['bot_id']}": row for row in printed["top"]}
     for row in document("retest", run, "--out", folder / "retested", *QUIET)["top"]:
         for window in ("metrics", "holdout"):
@@ -49,6 +63,17 @@ def test_a_finished_run_serves_every_command(version, kind, folder):
         finished = command(*words)
         assert finished.code == 0, finished.err
     assert contents(run).items() >= before.items()
+
+
+@pytest.mark.parametrize("version", [2])
+def test_the_manuals_config_draws_that_releases_default_bots(folder):
+    (config,) = blocks(ROOT / "docs" / "upgrading.md", "toml")
+    (folder / "old.toml").write_text(config)
+    settings = read(folder / "search" / "run.json")["settings"]
+    flags = ("--data", folder / "bars.parquet", "--bots", settings["bots"], *QUIET)
+    again = folder / "again"
+    document("submit", folder / "old.toml", "--seed", settings["seed"], "--out", again, *flags)
+    assert_same_trades_in_rows(rows(again), rows(folder / "search"))
 
 
 @pytest.mark.parametrize("version", FINISHED)

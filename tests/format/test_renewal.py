@@ -3,14 +3,18 @@
 import itertools
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import orchestrator
 from orchestrator.api.kinds import load_job
 from orchestrator.cluster.store.partitions import PartitionStore
+from orchestrator.data.funding import FUNDING_COLUMN, instants_due, schedule
 from orchestrator.jobs.observer import SILENT
+from orchestrator.runs.earlier import bars_as_read
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.inventory import is_whole
 from tests.commands import command, document, refusal
@@ -63,6 +67,17 @@ def test_an_unfinished_run_becomes_what_its_config_gives_today(name, run, tmp_pa
     assert_same_trades_in_rows(rows(run)[:drawn], rows(FOLDER / name)[:drawn])
 
 
+@pytest.mark.parametrize(("name", "hours"), [("1/search", 8), ("2/search", 4)])
+def test_funding_stays_due_as_its_release_read_it(run, hours):
+    interrupt(run)
+    job = load_job(folder := RunFolder(run))
+    job.reopen(folder, SILENT)
+    bars = job.market.bars
+    rates = np.where(instants_due(bars.time, 4) > 0, 1e-4, np.nan)
+    funded = replace(bars, extras={FUNDING_COLUMN: rates})
+    assert schedule(bars_as_read(funded, folder.manifest))[0] == hours
+
+
 @pytest.mark.parametrize("name", ["2/retest"])
 def test_an_unfinished_retest_still_marks_its_sources_figures(name, run):
     interrupt(run)
@@ -80,13 +95,13 @@ def test_it_may_be_killed_at_any_step(run, tmp_path, monkeypatch, has_finished):
         pass
 
     def dying_after(steps):
-        def replace(path, target):
+        def renaming(path, target):
             if not next(left):
                 raise Killed
             return rename(path, target)
 
         left = itertools.count(steps, -1)
-        return replace
+        return renaming
 
     def reopened(folder):
         job.reopen(RunFolder(folder), SILENT)

@@ -41,8 +41,8 @@ LISTED = 100
 CHARTED = 20
 _LISTED_TRADES_A_PAGE = 2400
 _REPLAYED = (
-    "This bot's own figures and charts come from a replay, and so are today's, with returns on "
-    "equity. The tables of all bots and of its markets have an earlier release's."
+    "These figures come from a replay, and so are today's, with returns on equity. The "
+    "leaderboard's, and any table's by market, are an earlier release's."
 )
 
 
