@@ -34,17 +34,17 @@ def test_each_trades_in_its_own_way(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "file", "figures"),
     [
-        ("connors-rsi2", "STOCKS_GOOGL.csv", (78, 49, 0.61332909, 0.09369, 0.63960348)),
-        ("turtle", "STOCKS_GOOGL.csv", (94, 32, -0.1045463, 0.33560131, -0.08089871)),
+        ("connors-rsi2", "STOCKS_GOOGL.csv", (78, 49, 0.61332909, 0.09369, 0.64522635)),
+        ("turtle", "STOCKS_GOOGL.csv", (94, 32, -0.1045463, 0.33560131, -0.06272886)),
         (
             "london-breakout",
             "FOREX_EURUSD_1H_ASK.csv",
-            (241, 76, -0.25141772, 0.26197125, -5.66224299),
+            (241, 76, -0.25141772, 0.26197125, -5.66228311),
         ),
     ],
 )
 def test_each_on_real_bars(name, file, figures, real_data):
-    """The figures are those of a plain bar loop with TA-Lib's indicators."""
+    """The Sharpe ratio is empyrical's, and the rest a plain bar loop's with TA-Lib's indicators."""
     line = ("replay", ROOT / "configs" / f"{name}.json", "--data", real_data / "series" / file)
     metrics = document(*line)["metrics"]
     names = ("total_trades", "winning_trades", "total_return", "max_drawdown", "sharpe_ratio")
