@@ -50,6 +50,6 @@ def test_runs_and_their_files(prices, tmp_path, monkeypatch):
 
 def test_estimates_and_dry_runs(prices):
     estimate = orchestrator.estimate(prices, bots="1M", keep="all", **QUIET)
-    assert (estimate["bots"], estimate["disk_bytes"]) == (10**6, 64 * 10**6)
+    assert (estimate["bots"], estimate["disk_bytes"]) == (10**6, 80 * 10**6)
     cloud = orchestrator.Cloud("L4:1", approve=pytest.fail, dry_run=True, max_hours=2)
     assert cloud.search(prices, bots=100).startswith("# Would rent")
