@@ -4,6 +4,7 @@ A kernel is claimed by the lock beside its file in the cache. Child processes cl
 first. This process claims what it needs now, and takes on others while it has to wait.
 """
 
+import gc
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -100,6 +101,9 @@ class Compilation:
     def _wait_for(self, build: Build) -> None:
         deadline = time.monotonic() + store.LONGEST_WAIT
         self._show()
+        missing = self._missing()
+        if self._children and missing and missing[0].size > sum(each.size for each in missing[1:]):
+            run_unless_claimed(missing[0])  # All waits for it, and a child has yet to start up.
         while not run_unless_claimed(build) and time.monotonic() < deadline:
             if not any(map(run_unless_claimed, self._missing())):
                 time.sleep(_POLL_SECONDS)
@@ -120,8 +124,21 @@ class Compilation:
 def run_unless_claimed(build: Build) -> bool:
     with store.claim(build.path) as is_ours:
         if is_ours and not build.is_done:
-            build.run()
+            with _collector_paused():
+                build.run()
         return is_ours
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all of the great many objects that compiling makes are kept."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 _current: ContextVar[Compilation | None] = ContextVar("compilation", default=None)

@@ -51,7 +51,7 @@ class CompileProcess:
 
 
 def _serve() -> None:
-    gc.set_threshold(1_000_000)  # Nearly all that compiling makes is kept.
+    gc.disable()  # It is short-lived, and makes little garbage.
     # On Windows, loading a library such as NumPy hangs while a thread reads standard input.
     pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

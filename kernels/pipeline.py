@@ -4,9 +4,10 @@ Numba optimises each function, turns it into machine code, links it into its cal
 again there. Only a kernel's code ever runs, so here it alone is optimised, with all that it calls.
 """
 
+from functools import partial, wraps
 from typing import Any
 
-from numba.core import codegen, compiler, ir, lowering, typed_passes, untyped_passes
+from numba.core import codegen, compiler, imputils, ir, lowering, typed_passes, untyped_passes
 from numba.core.compiler_machinery import register_pass
 
 # For closures, `with`, unrolling, array expressions and freeing memory, of which kernels have none.
@@ -30,19 +31,61 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
                 self._singly_assigned_vars.add(assignment.target.name)
 
 
+class _WholeArguments:
+    """Numba passes each member of each array of a tuple by itself: hundreds of them for a tape."""
+
+    def __init__(self, context: Any, kinds: Any) -> None:
+        self.argument_types = tuple(map(context.get_value_type, kinds))
+
+    def as_arguments(self, builder: Any, values: Any) -> tuple[Any, ...]:
+        return tuple(values)
+
+    def assign_names(self, values: Any, names: Any) -> None:
+        pass
+
+
+def _passing_whole(context: Any) -> Any:
+    return context.subtarget(get_arg_packer=partial(_WholeArguments, context))
+
+
+class _LowerWithWholeArguments(_Lower):
+    def setup_function(self, description: Any) -> None:
+        usual = self.context  # type: ignore[has-type]
+        self.context = _passing_whole(usual)
+        super().setup_function(description)
+        self.context = usual  # for its own calls to Numba's functions
+
+    def extract_function_arguments(self) -> None:
+        self.fnargs = self.call_conv.get_arguments(self.function)
+
+
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
 
 class _SharedLibrary(_Library):
-    """Code that is only ever linked into its callers."""
+    """Code that is only ever linked into a kernel, and only then joined to what it calls."""
 
-    def _optimize_final_module(self) -> None:
-        pass
+    _final_module: Any
 
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def finalize(self) -> None:
+        self.own_module, self._finalized = self._final_module, True
+
+    def _get_module_for_linking(self) -> Any:
+        if self._shared_module is None:
+            ours, others = [self], {}
+            for caller in ours:
+                for callee in caller._linking_libraries:
+                    if not isinstance(callee, _SharedLibrary):
+                        others[callee] = callee._get_module_for_linking()
+                    elif callee not in ours:
+                        ours.append(callee)
+            self._final_module = self.own_module.clone()
+            # Numba's own go last, as only what is called by then is taken from them.
+            for module in [*(each.own_module for each in ours[1:]), *others.values()]:
+                self._final_module.link_in(module, preserve=True)
+        return super()._get_module_for_linking()
 
 
 class _KernelLibrary(_Library):
@@ -71,7 +114,7 @@ class _LowerKernel(typed_passes.NativeLowering):  # type: ignore[misc]
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _LowerShared(typed_passes.NativeLowering):  # type: ignore[misc]
-    _name, lowering_class = "lower_shared", _Lower
+    _name, lowering_class = "lower_shared", _LowerWithWholeArguments
 
     def run_pass(self, state: Any) -> Any:
         state.library = _SharedLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
@@ -80,7 +123,10 @@ class _LowerShared(typed_passes.NativeLowering):  # type: ignore[misc]
         # Numba files the code under its entry point. Any new built-in will do, as none is called.
         entry_point = bytearray().clear
         state.cr = state.cr._replace(cfunc=entry_point)
-        state.targetctx.insert_user_function(entry_point, state.cr.fndesc, [state.library])
+        call = imputils.user_function(state.cr.fndesc, [state.library])
+        whole = _passing_whole(state.targetctx)
+        call_whole = wraps(call)(lambda context, *site: call(whole, *site))
+        state.targetctx._defns[entry_point].append(call_whole, call.signature)
         return True
 
 

@@ -19,7 +19,9 @@ from orchestrator.engine.window import Window
 from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import funded_bars, warn_of_funding
+from orchestrator.jobs.backtests.pilot import rehearse_replay
 from orchestrator.jobs.backtests.sightings import sight_bots
+from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
 from orchestrator.kernels.trading.structures import MAX_POSITIONS
@@ -87,7 +89,8 @@ def replay_one(
             raise unknown_name(f"market of the {name} window", symbol, members)
         window = members[symbol]
     if max_open is None:
-        return next(replay_on([bot], window, settings))
+        with expecting(lambda: rehearse_replay(bot, windows.whole, settings), workers=2):
+            return next(replay_on([bot], window, settings))
     from orchestrator.engine.wallet import replay_wallet
 
     with located("--max-open"):

@@ -127,11 +127,11 @@ class Backtester:
                 schedule.fill(shelf, leaders, rows, books)
                 use(rows, shelf)
 
-    def load_kernels(self, with_books: bool) -> None:
+    def load_kernels(self, with_books: bool, with_groups: bool = True) -> None:
         """Compile them for the CPU, or read them from the cache, by running them on no bots."""
         rows, bots, results = np.empty(0, np.int64), np.empty(0, BOT), np.empty(0, METRICS)
         schedule = self._schedule(bots, results, "all", {})
-        Grouping(CPU, bots, results, fewest=0)
+        Grouping(CPU, bots, results, fewest=0 if with_groups else 1)
         schedule.trade(rows)
         if self.needs.many_positions:
             schedule.trade_many_positions(rows)

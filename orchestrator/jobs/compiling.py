@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+import psutil
+
 from orchestrator.cluster.dask_internals import cpu_count
 from orchestrator.cluster.launch.worker_layout import host_bytes
 from orchestrator.kernels.compilation import rehearsing
@@ -16,5 +18,7 @@ def expecting(calls: Callable[[], object], workers: int | None) -> AbstractConte
 
 
 def compiling_processes(workers: int | None) -> int:
-    cores = cpu_count()
-    return max(1, min(cores, workers or cores, host_bytes() // _PROCESS_BYTES))
+    most = min(cores := cpu_count(), workers or cores)
+    # A container's limit takes longer to look up than a second process saves.
+    free = host_bytes() if most > 2 else psutil.virtual_memory().available
+    return max(1, min(most, int(free) // _PROCESS_BYTES))

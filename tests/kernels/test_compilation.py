@@ -66,7 +66,7 @@ def open_cluster(*arguments, open_cluster=runner.open_cluster):
 
 called, rehearsed, before_workers = set(), set(), []
 Compilation.obtain, runner.open_cluster = obtain, open_cluster
-assert run([*sys.argv[1:], "--dashboard", "off", "--device", "cpu"]) == 0
+assert run(sys.argv[1:]) == 0
 print(json.dumps([sorted(called), sorted(rehearsed), before_workers, stored()]))
 """
 
@@ -155,12 +155,23 @@ def search(folder):
 def test_a_job_foresees_its_kernels_and_compiles_those_alone_before_workers_start(
     start, tmp_path, job
 ):
-    line = job(tmp_path)
+    line = [*job(tmp_path), "--dashboard", "off", "--device", "cpu"]
     _, rehearsed, before_workers, stored = outcome(start(JOB, *line), "Compiling kernels")
     called, rehearsed_again, _, _ = outcome(start(JOB, *line))
     assert not rehearsed_again
     assert len(stored) > 5 and called == before_workers == stored
     assert {*rehearsed} <= {*called} and len(rehearsed) >= len(called) - 2
+
+
+@pytest.mark.slow
+def test_a_replay_compiles_one_trading_kernel_and_foresees_all(start, tmp_path):
+    bot = {"rules": [{"long": "rsi_14 < 30"}], "exit_rules": ["close > sma_5"]}
+    (tmp_path / "bot.json").write_text(json.dumps(bot))
+    called, rehearsed, _, stored = outcome(start(JOB, "replay", "bot.json"))
+    assert rehearsed == stored and {*called} <= {*stored}
+    names = {name.split("-")[0].removesuffix("_loop") for name in stored}
+    indicators = {"mean", "relative_strength", "smooth", "true_range"}
+    assert names == indicators | {"key_plans", "trade_in_tiles"}
 
 
 def fake_build(path, size, log):

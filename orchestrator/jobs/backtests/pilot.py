@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orchestrator.bots.conditions import Condition, Expression
+from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
@@ -73,12 +75,24 @@ def rehearse_backtests(
     series: Series, settings: BacktestSettings, needs: Needs, total: int
 ) -> None:
     """As the pilot will load them, but before the job has its tables."""
+    with_books = needs.books and total >= FEWEST_FOR_A_BOOK
+    _stand_in(series, settings, needs).load_kernels(with_books)
+    _summarise_nothing()
+
+
+def rehearse_replay(bot: Bot, market: Arena, settings: BacktestSettings) -> None:
+    parts: list[Condition | Expression] = [*bot.conditions, *bot.levels]
+    series = rehearse_features(market, {name for part in parts for name in part.names})
+    needs = Needs.of({name: [getattr(bot, name)] for name in FIELDS})
+    if not needs.many_positions:  # or else it would load the kernel for one position too
+        _stand_in(series, settings, needs).load_kernels(with_books=False, with_groups=False)
+
+
+def _stand_in(series: Series, settings: BacktestSettings, needs: Needs) -> Backtester:
     numbering = Numbering()
     numbering.require(needs.further, days=False)
     with np.errstate(all="ignore"):  # The features hold anything.
-        backtester = Backtester(Window(series), settings, numbering, needs)
-    backtester.load_kernels(needs.books and total >= FEWEST_FOR_A_BOOK)
-    _summarise_nothing()
+        return Backtester(Window(series), settings, numbering, needs)
 
 
 def _time_books(evaluator: BotEvaluator) -> float | None:
