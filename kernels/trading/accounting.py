@@ -137,7 +137,7 @@ def count_trade(ledger: Ledger, pnl: float, signal: int, exit_bar: int, reason: 
     ledger.loss_streak = (ledger.loss_streak + 1) & (won - 1)
     ledger.longest_win_streak = max(ledger.longest_win_streak, ledger.win_streak)
     ledger.longest_loss_streak = max(ledger.longest_loss_streak, ledger.loss_streak)
-    trade = ((signal >> 1) + 1) << 32 | exit_bar << 1 | signal & 1
+    trade = (int(signal >> 1) + 1) << 32 | int(exit_bar) << 1 | int(signal & 1)
     ledger.trades_hash = scramble(ledger.trades_hash ^ np.uint64(trade))
 
 
