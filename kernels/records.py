@@ -66,7 +66,9 @@ def local_record(dtype: np.dtype[Any]) -> Callable[[], Any]:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = ir.ArrayType(ir.IntType(64), -(-dtype.itemsize // 8))
-        memory = cgutils.alloca_once(builder, words, zfill=True)
+        memory = cgutils.alloca_once(builder, words)
+        # Zeroed word by word, two narrow fields would stay packed in one register.
+        cgutils.memset(builder, memory, cgutils.intp_t(8 * words.count), 0)
         return builder.bitcast(memory, context.get_value_type(signature.return_type))
 
     compiled = primitive(lambda typing: (signature_of(from_dtype(dtype)), generate))

@@ -25,9 +25,9 @@ from orchestrator.kernels.trading.vectors import choose
 
 
 @shared
-def open_ledger(ledger: Ledger, tape: Tape, account: Account, row: int) -> None:
+def open_ledger(ledger: Ledger, tape: Tape, account: Account, row: int, depth: int) -> None:
     """Prepare a ledger that is all zeros."""
-    ledger.row = row
+    ledger.row, ledger.depth = row, depth
     ledger.balance = ledger.equity = ledger.peak = account.balance
     ledger.best_balance = ledger.average_balance = ledger.cycle_equity = account.balance
     ledger.trough = 1.0
@@ -62,13 +62,12 @@ def place_lone_order(
         return False
     share = margin_share(position, route, bot, ledger, tape, account)
     position.margin = min(share, affordable(1.0, bot, account))
-    return ledger.balance >= least_balance(position.margin, account)
+    return can_stake(position.margin, ledger.balance, account)
 
 
 @shared
-def least_balance(share: float, account: Account) -> float:
-    """At which a bot may still put up this share of it."""
-    return max(account.ruin_balance, account.least_margin / share)
+def can_stake(share: float, balance: float, account: Account) -> bool:
+    return (balance >= account.ruin_balance) & (times(share, balance) >= account.least_margin)
 
 
 @shared

@@ -23,7 +23,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
 
 # The sums of the returns, of their squares, and of the squares of those below 0; then the lowest
 # and the highest close.
-Walk = tuple[float, float, float, float, float]
+Sums = tuple[float, float, float, float, float]
 Where = Callable[[Any, Any, Any], Any]
 
 
@@ -39,8 +39,8 @@ def _step(totals: Any, earlier: Any, later: Any, offset: Any, where: Where) -> A
         returns + (one + other),
         squares + (one_squared + other_squared),
         downside + (where(one < 0.0, one_squared, 0.0) + where(other < 0.0, other_squared, 0.0)),
-        _lower(lowest, _lower(*later, where), where),
-        _higher(highest, _higher(*later, where), where),
+        _lower(lowest, _lower(later[0], later[1], where), where),
+        _higher(highest, _higher(later[0], later[1], where), where),
     )
 
 
@@ -162,7 +162,7 @@ def _sum_returns(typing: Any, close: Any, first: Any, last: Any, offset: Any) ->
 
 
 @primitive(_sum_returns)
-def sum_returns(close: Array, first: int, last: int, offset: float) -> Walk:
+def sum_returns(close: Array, first: int, last: int, offset: float) -> Sums:
     """Of the bars after `first` up to `last`, with equity in proportion to `close + offset`.
 
     There must be at least one. `close` must go on for a step's bars past them.

@@ -10,32 +10,37 @@ import numpy as np
 
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import scramble, wrapping_product
-from orchestrator.kernels.records import Array, at, local_record, or_none
-from orchestrator.kernels.trading.accounting import affordable, least_balance, open_ledger
+from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
+from orchestrator.kernels.trading.accounting import (
+    affordable,
+    open_ledger,
+    signal_of,
+)
 from orchestrator.kernels.trading.entries import TradeBars, admit_order
 from orchestrator.kernels.trading.one_position import trace_trade
-from orchestrator.kernels.trading.scoring import DRAWDOWN, NO_BOT
+from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, margin_share
 from orchestrator.kernels.trading.structures import (
     LEDGER,
     PLAN_WORDS,
     POSITION,
     ROUTE,
+    WHOLE,
     Account,
     ExitPlan,
-    Ledger,
     Position,
     Tape,
 )
 from orchestrator.kernels.trading.summaries import (
     SUMMARY_PARTS,
+    WALK,
     Summaries,
     Trade,
-    add_drawdown,
-    add_gain,
+    Walk,
     find_dip,
-    join_seam,
+    has_seams,
     summarise,
+    walk_trade,
 )
 from orchestrator.kernels.trading.votes import may_order
 
@@ -47,18 +52,20 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SPARE_BARS = 64  # A bot reads ahead without asking where the bars end.
 
 LINK = np.dtype(np.int32)
-ENTRY_BYTES = sum(kind.itemsize for kind in (*SUMMARY_PARTS, LINK))
+ENTRY_BYTES = sum(kind.itemsize for kind in (*SUMMARY_PARTS, WALK, LINK))
 
 
 class Shelf(NamedTuple):
     """Books end to end."""
 
     summaries: Summaries
+    walks: Array  # empty, unless the plans have sizing rules
     links: Array  # 4 * `frees_at` + 2 * `ordered_out` + 1; for a dropped order, 4 * its bar
     entries: int  # of each book
 
 
-_new_position, _new_route, _new_ledger = map(local_record, (POSITION, ROUTE, LEDGER))
+_new_position, _new_route, _new_walk = map(local_record, (POSITION, ROUTE, WALK))
+_new_ledger = local_record(LEDGER)
 
 
 def book_entries(bars: int) -> int:
@@ -72,7 +79,7 @@ def key_plans(index: int, bots: Array, words: Array, keys: Array, results: Array
     for word in range(PLAN_WORDS):
         bits = words[np.uint64(index), word]
         digest = wrapping_product(digest ^ bits ^ (bits >> np.uint64(32)), _MIXER)
-    key = max(np.int64(scramble(digest) >> np.uint64(2)), LEAST_PLAN_KEY)
+    key = max(int(np.int64(scramble(digest) >> np.uint64(2))), LEAST_PLAN_KEY)
     key += SIZED * int(bot.sizing != PLAIN_SIZING)
     if bot.exit_on_opposite:
         key = OWN_EXITS
@@ -110,19 +117,22 @@ def fill_books(
     """
     book = int(np.int64(np.uint64(index) // np.uint64(shelf.entries)))
     signal, bot = index - book * shelf.entries, at(bots, at(leaders, book))
-    position, route, ledger = _new_position(), _new_route(), _new_ledger()
+    position, route, walk, ledger = _new_position(), _new_route(), _new_walk(), _new_ledger()
     position.side, position.entry_bar = 1.0 - 2 * (signal & 1), (signal >> 1) + 1
     if (
         position.entry_bar < len(tape.bars)
         and may_order(tape.signals, or_none(tape.further), bot, signal >> 1, signal & 1)
         and admit_order(position, route, bot, tape, account)
     ):
-        open_ledger(ledger, tape, account, 0)
+        open_ledger(ledger, tape, account, 0, WHOLE)
         share = margin_share(position, route, bot, ledger, tape, account)
         position.margin = min(share, affordable(1.0, bot, account))
         trace_trade(position, route, bot, tape, account, None)
         trade = Trade(shelf.summaries, index, signal)
-        summarise(trade, position, bot, tape, account)
+        walk_trade(walk, position, tape, WHOLE)
+        summarise(trade, position, walk, account, has_seams(bot, or_none(tape.further)))
+        if len(shelf.walks):
+            copy_record(at(shelf.walks, index), walk)
         if with_dips:
             find_dip(trade, bot, tape)
         shelf.links[index] = 2 * (position.frees_at + position.exit_bar) + 1
@@ -138,29 +148,22 @@ def follow_link(shelf: Shelf, entry: int, signal_bar: int) -> tuple[int, TradeBa
 
 
 @shared
-def least_plain_balance(plan: ExitPlan, account: Account) -> float:
-    """Without sizing rules, a bot that falls under it never trades again."""
-    return least_balance(min(plan.base_share, affordable(1.0, plan, account)), account)
+def plain_share(plan: ExitPlan, account: Account) -> float:
+    """Without sizing rules, a bot that cannot stake this never trades again."""
+    return min(plan.base_share, affordable(1.0, plan, account))
 
 
 @shared
-def add_brief_trade(
-    ledger: Ledger, trade: Trade, shelf: Shelf, plan: ExitPlan, tape: Tape, seams: bool, depth: int
+def look_up_trade(
+    position: Position, walk: Walk, shelf: Shelf, book: int, tape: Tape, depth: int
 ) -> None:
-    summaries, entry, signal = trade
-    if depth == DRAWDOWN:
-        add_drawdown(ledger, trade, plan, tape, seams)
-    if seams:
-        entry_bar, _, exit_bar = follow_link(shelf, entry, signal >> 1)[1]
-        join_seam(ledger, at(summaries.seams, entry), entry_bar, exit_bar)
-    add_gain(ledger, at(summaries.gains, entry))
-
-
-@shared
-def look_up_trade(position: Position, trade: Trade) -> bool:
-    """Give the position its exit. True if it has the size that the summary is of."""
-    course, fill = at(trade.summaries.courses, trade.entry), at(trade.summaries.fills, trade.entry)
+    """For sizing rules: give a position its exit, and its walk too if it has the book's size."""
+    entry = book * shelf.entries + signal_of(position)
+    course, fill = at(shelf.summaries.courses, entry), at(shelf.summaries.fills, entry)
     position.exit_price, position.funding_due = fill.exit_price, fill.funding_due
     position.exit_bar, position.reason = course.exit_bar, course.reason
     position.frees_at = course.exit_bar - course.ordered_out
-    return bool(fill.margin == position.margin)
+    if fill.margin == position.margin:
+        copy_record(walk, at(shelf.walks, entry))
+    else:
+        walk_trade(walk, position, tape, depth)

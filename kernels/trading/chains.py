@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.kernels.compiler import compile_for_cpu, shared
-from orchestrator.kernels.primitives import trailing_zeros
+from orchestrator.kernels.primitives import prefetch, trailing_zeros
 from orchestrator.kernels.records import (
     Array,
     Int32,
@@ -22,18 +22,37 @@ from orchestrator.kernels.records import (
     or_none,
     record_type,
 )
-from orchestrator.kernels.trading.accounting import open_ledger
+from orchestrator.kernels.trading.accounting import can_stake, open_ledger
 from orchestrator.kernels.trading.books import (
     Shelf,
-    add_brief_trade,
     follow_link,
-    least_plain_balance,
+    plain_share,
 )
 from orchestrator.kernels.trading.entries import next_cursor
-from orchestrator.kernels.trading.scoring import RETURNS, WHOLE, score
-from orchestrator.kernels.trading.structures import LEDGER, BotRecord, Further, Ledger, Sweep, Terms
-from orchestrator.kernels.trading.summaries import Trade, add_gain, add_whole_trade, has_seams
+from orchestrator.kernels.trading.scoring import score
+from orchestrator.kernels.trading.structures import (
+    LEDGER,
+    MAX_RULES,
+    RETURNS,
+    RISK,
+    WHOLE,
+    Account,
+    BotRecord,
+    Further,
+    Ledger,
+    Sweep,
+    Terms,
+)
+from orchestrator.kernels.trading.summaries import (
+    Summaries,
+    Trade,
+    add_gain,
+    add_trade,
+    has_seams,
+    join_seam,
+)
 from orchestrator.kernels.trading.votes import (
+    EITHER,
     Votes,
     index_signals,
     indexed_signal,
@@ -43,17 +62,21 @@ from orchestrator.kernels.trading.votes import (
 
 CHAINS = 8
 TILE_WORDS = 256
-NOTES_A_CHAIN = 64 * TILE_WORDS + 16
+_TILE_BARS = 64 * TILE_WORDS
+_NOTES_A_CHAIN = _TILE_BARS + 16
+_HOPS = 4 * (_TILE_BARS + 1)
+SCRATCH = (_HOPS + CHAINS * _NOTES_A_CHAIN, np.uint16)
+_STEPS_A_ROUND = 4  # Only then is it asked which chains have ended.
 _IDLE = -1  # as a chain's `place`
 
 
 class Chain:
-    """Its bars count from the start of the tile."""
+    """Its bars and its book's entries count from the start of the tile."""
 
     place: Int32  # of its bot in the group
     cursor: Int32
-    signal: Int32  # the first from the cursor on
     noted: Int32  # where among the notes its next trade goes
+    rested: Int32  # where the cooldown and the day's limit put the cursor, in the whole window
     cooldown: Int32  # These five are as in its bot and its ledger, if the tape goes further.
     max_entries_a_day: Int32
     zone: Int32
@@ -65,7 +88,24 @@ class Chains(NamedTuple):
     chains: Array
     votes: Array  # [lane, long or either, word of a tile and a spare]
     later: Array  # as `index_signals` fills it
-    notes: Array  # a stretch for each lane, with the book's entries that its bot has taken
+    # [entry, 2], flat: the cursor after it, and 1 if it is a trade. The tile's end leads to itself.
+    hops: Array
+    notes: Array  # a stretch for each lane, with the entries that its bot has taken
+
+
+class Notes(NamedTuple):
+    """The trades that a bot takes in a tile, unless it is ruined on the way."""
+
+    entries: Array
+    origin: int  # the book's entry that they count from
+    summaries: Summaries
+    share: float  # of the balance, that each stakes
+
+
+class Tile(NamedTuple):
+    first: int  # words of the signal table
+    stop: int
+    bars: int
 
 
 class Group(NamedTuple):
@@ -87,59 +127,85 @@ def fold_chains(
     sweep: Sweep,
     shelf: Shelf,
     depth: int,
+    refolds: bool,
     ledgers: Array,
-    notes: Array,
+    scratch: Array,
 ) -> None:
-    """The bots in `rows` all use the shelf's first book. `notes` has NOTES_A_CHAIN for each."""
+    """The bots in `rows` all use the shelf's first book.
+
+    With `refolds`, a bot that gains is folded again in full, if its notes cover all the bars.
+    """
     tape, account, _, _ = sweep
     words = tape.signals.shape[1]
-    lanes = Chains(_new_chains(), _new_votes(), _new_later(), notes)
+    refolds &= words <= TILE_WORDS
+    lanes = Chains(_new_chains(), _new_votes(), _new_later(), scratch[:_HOPS], scratch[_HOPS:])
     for start in range(0, len(rows), len(ledgers)):
         group = Group(rows[start : start + len(ledgers)], bots, ledgers)
         for place in range(len(group.rows)):
             copy_record(at(ledgers, place), _new_ledger())
-            open_ledger(at(ledgers, place), tape, account, at(group.rows, place))
+            open_ledger(at(ledgers, place), tape, account, at(group.rows, place), depth)
         for first in range(0, words, TILE_WORDS):
-            _fold_tile(group, first, min(words, first + TILE_WORDS), sweep, shelf, depth, lanes)
+            bars = min(len(tape.bars) - (first << 6), _TILE_BARS)
+            tile = Tile(first, min(words, first + TILE_WORDS), bars)
+            if start == 0 or words > TILE_WORDS:
+                _list_hops(lanes.hops, tile, shelf)
+            _fold_tile(group, tile, sweep, shelf, refolds, lanes)
         for place in range(len(group.rows)):
-            score(at(results, at(group.rows, place)), at(ledgers, place), sweep, depth)
+            score(at(results, at(group.rows, place)), at(ledgers, place), sweep)
+
+
+@shared
+def _list_hops(hops: Array, tile: Tile, shelf: Shelf) -> None:
+    origin = tile.first << 6
+    for entry in range(2 * tile.bars):
+        fills, (_, frees_at, _) = follow_link(shelf, 2 * origin + entry, 0)
+        hops[2 * entry], hops[2 * entry + 1] = min(frees_at - origin, tile.bars), fills
+    for entry in range(2 * tile.bars, 2 * tile.bars + 2):
+        hops[2 * entry], hops[2 * entry + 1] = tile.bars, 0
 
 
 @shared
 def _fold_tile(
-    group: Group, first: int, stop: int, sweep: Sweep, shelf: Shelf, depth: int, lanes: Chains
+    group: Group, tile: Tile, sweep: Sweep, shelf: Shelf, refolds: bool, lanes: Chains
 ) -> None:
     (rows, bots, ledgers), (tape, account, _, _) = group, sweep
-    origin, further = first << 6, or_none(tape.further)
-    until = min(len(tape.bars), stop << 6) - origin
-    plan = at(bots, at(rows, 0))
-    least = least_plain_balance(plan, account)
+    origin, further, plan = tile.first << 6, or_none(tape.further), at(bots, at(rows, 0))
+    share, words = plain_share(plan, account), tile.stop - tile.first
     for lane in range(CHAINS):
-        at(lanes.chains, lane).place, at(lanes.chains, lane).signal = _IDLE, until
+        chain = at(lanes.chains, lane)
+        chain.place, chain.cursor, chain.noted = _IDLE, tile.bars, lane * _NOTES_A_CHAIN
+        lanes.votes[lane, EITHER, tile.bars >> 6], lanes.later[lane, tile.bars >> 6] = 0, tile.bars
     taken = busy = 0
     while taken < len(rows) or busy:
-        waiting = _follow_chains(lanes, origin, until, shelf, further)
+        waiting = _follow_chains(lanes, tile, shelf, further)
         while waiting:
             lane, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
-            chain = at(lanes.chains, lane)
+            chain, first_note = at(lanes.chains, lane), lane * _NOTES_A_CHAIN
             if chain.place != _IDLE:
-                ledger = at(ledgers, chain.place)
-                noted = lanes.notes[lane * NOTES_A_CHAIN : chain.noted]
-                _fold_notes(ledger, noted, plan, least, sweep, shelf, depth)
-                ledger.cursor, chain.place = origin + chain.cursor, _IDLE
+                ledger, notes = at(ledgers, chain.place), lanes.notes[first_note : chain.noted]
+                while True:
+                    _fold_notes(
+                        ledger, Notes(notes, 2 * origin, shelf.summaries, share), plan, sweep
+                    )
+                    if not (refolds & (ledger.depth < WHOLE) & (ledger.balance > account.balance)):
+                        break
+                    copy_record(ledger, _new_ledger())
+                    open_ledger(ledger, tape, account, at(rows, chain.place), WHOLE)
+                if len(notes):
+                    _, bars = follow_link(shelf, 2 * origin + at(notes, len(notes) - 1), 0)
+                    ledger.cursor = bars[1]
                 if further is not None:
                     ledger.day_end, ledger.day_entries = chain.day_end, chain.day_entries
-                busy -= 1
+                    ledger.cursor = max(ledger.cursor, chain.rested)
+                chain.place, chain.noted, busy = _IDLE, first_note, busy - 1
             while taken < len(rows) and chain.place == _IDLE:
                 ledger, bot = at(ledgers, taken), at(bots, at(rows, taken))
-                if ledger.cursor < origin + until and ledger.balance >= least:
-                    votes = Votes(lanes.votes, lane, first, stop)
+                _fetch_rules(at(bots, at(rows, min(taken + 2, len(rows) - 1))))
+                if ledger.cursor < origin + tile.bars and can_stake(share, ledger.balance, account):
+                    votes = Votes(lanes.votes, lane, tile.first, tile.stop)
                     vote_ahead(tape.signals, further, bot, votes, 0, 1)
-                    votes = Votes(lanes.votes, lane, 0, stop - first)
-                    index_signals(votes, lanes.later)
-                    chain.place, chain.noted = taken, lane * NOTES_A_CHAIN
-                    chain.cursor = max(ledger.cursor - origin, 0)
-                    chain.signal = indexed_signal(votes, lanes.later, chain.cursor)
+                    index_signals(Votes(lanes.votes, lane, 0, words), lanes.later, tile.bars)
+                    chain.place, chain.cursor = taken, max(ledger.cursor - origin, 0)
                     if further is not None:
                         _take_limits(chain, bot, ledger)
                     busy += 1
@@ -147,62 +213,91 @@ def _fold_tile(
 
 
 @shared
-def _take_limits(chain: Chain, bot: Terms, ledger: Ledger) -> None:
-    chain.cooldown, chain.max_entries_a_day = bot.cooldown, bot.max_entries_a_day
-    chain.zone, chain.day_end, chain.day_entries = bot.zone, ledger.day_end, ledger.day_entries
+def _fetch_rules(bot: BotRecord) -> None:
+    prefetch(bot.long_rows, -MAX_RULES)  # `min_votes` lies just before them
+    prefetch(bot.short_rows, 0)
+    prefetch(bot.short_rows, MAX_RULES - 1)
 
 
 @shared
-def _follow_chains(
-    lanes: Chains, origin: int, until: int, shelf: Shelf, further: Further | None
-) -> int:
-    """Take a trade in each chain. Returns a bit for each that had none left to take."""
+def _take_limits(chain: Chain, bot: Terms, ledger: Ledger) -> None:
+    chain.cooldown, chain.max_entries_a_day = bot.cooldown, bot.max_entries_a_day
+    chain.zone, chain.day_end, chain.day_entries = bot.zone, ledger.day_end, ledger.day_entries
+    chain.rested = 0
+
+
+@shared
+def _follow_chains(lanes: Chains, tile: Tile, shelf: Shelf, further: Further | None) -> int:
+    """Take a few steps in each chain. Returns a bit for each that has reached the tile's end."""
+    for _ in range(_STEPS_A_ROUND):
+        for lane in range(CHAINS):
+            chain, votes = at(lanes.chains, lane), Votes(lanes.votes, lane, 0, TILE_WORDS)
+            signal = indexed_signal(votes, lanes.later, chain.cursor)
+            entry, noted = 2 * signal + is_short(votes, signal), chain.noted
+            chain.cursor, fills = at(lanes.hops, 2 * entry), at(lanes.hops, 2 * entry + 1)
+            lanes.notes[np.uint64(noted)], chain.noted = entry, noted + fills
+            if further is not None and (chain.cooldown | chain.max_entries_a_day) and fills:
+                origin = tile.first << 6
+                _, bars = follow_link(shelf, 2 * origin + entry, origin + signal)
+                chain.rested = next_cursor(chain, chain, bars, further)
+                chain.cursor = min(chain.rested - origin, tile.bars)
     ended = 0
     for lane in range(CHAINS):
-        chain = at(lanes.chains, lane)
-        if chain.signal < until:
-            votes, signal = Votes(lanes.votes, lane, 0, TILE_WORDS), chain.signal
-            entry = 2 * (origin + signal) + is_short(votes, signal)
-            fills, bars = follow_link(shelf, entry, origin + signal)
-            after = bars[1]
-            if further is not None and fills:
-                after = next_cursor(chain, chain, bars, further)
-            chain.cursor = after - origin
-            chain.signal = indexed_signal(votes, lanes.later, min(after - origin, until))
-            noted = chain.noted
-            lanes.notes[np.uint64(noted)], chain.noted = entry, noted + fills
-        else:
-            ended |= 1 << lane
+        ended |= int(at(lanes.chains, lane).cursor == tile.bars) << lane
     return ended
 
 
 @shared
-def _fold_notes(
-    kept: Ledger,
-    notes: Array,
-    plan: BotRecord,
-    least: float,
-    sweep: Sweep,
-    shelf: Shelf,
-    depth: int,
-) -> None:
+def _fold_notes(kept: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep) -> None:
     """A loop for each depth, so that each has its own figures in registers."""
-    tape, _, _, journal = sweep
-    ledger, seams, place = _new_ledger(), has_seams(plan, or_none(tape.further)), 0
+    ledger, seams = _new_ledger(), has_seams(plan, or_none(sweep[0].further))
+    if kept.depth == RETURNS and _fold_returns(kept, notes, sweep[1], seams):
+        return
+    for place in range(len(notes.entries)):
+        prefetch(notes.summaries.courses, _noted_trade(notes, place).entry)
     copy_record(ledger, kept)
-    if depth == WHOLE:
-        while place < len(notes) and ledger.balance >= least:
-            entry, place = at(notes, place) + 0, place + 1
-            add_whole_trade(
-                ledger, Trade(shelf.summaries, entry, entry), plan, tape, journal, seams
-            )
-    elif depth == RETURNS and not seams:
-        while place < len(notes) and ledger.balance >= least:
-            add_gain(ledger, at(shelf.summaries.gains, at(notes, place)))
-            place += 1
+    if ledger.depth == WHOLE:
+        _fold(ledger, notes, plan, sweep, seams, WHOLE)
     else:
-        while place < len(notes) and ledger.balance >= least:
-            entry, place = at(notes, place) + 0, place + 1
-            trade = Trade(shelf.summaries, entry, entry)
-            add_brief_trade(ledger, trade, shelf, plan, tape, seams, depth)
+        _fold(ledger, notes, plan, sweep, seams, RISK)
     copy_record(kept, ledger)
+
+
+@shared
+def _noted_trade(notes: Notes, place: int) -> Trade:
+    entry = notes.origin + at(notes.entries, place)
+    return Trade(notes.summaries, entry, entry)
+
+
+@shared
+def _fold_returns(kept: Ledger, notes: Notes, account: Account, seams: bool) -> bool:
+    """Most bots' whole fold, without a test in its loop. False, and undone, if one had to stop."""
+    ledger, lowest = _new_ledger(), kept.balance
+    _copy_returns(ledger, kept)
+    for place in range(len(notes.entries) if seams else 0):
+        lowest = min(lowest, ledger.balance)
+        join_seam(ledger, _noted_trade(notes, place))
+        add_gain(ledger, _noted_trade(notes, place))
+    for place in range(0 if seams else len(notes.entries)):
+        lowest = min(lowest, ledger.balance)
+        add_gain(ledger, _noted_trade(notes, place))
+    if not can_stake(notes.share, lowest, account):
+        return False
+    _copy_returns(kept, ledger)
+    return True
+
+
+@shared
+def _copy_returns(target: Ledger, source: Ledger) -> None:
+    target.balance, target.returns, target.squares = source.balance, source.returns, source.squares
+    target.tail, target.last_exit, target.trades = source.tail, source.last_exit, source.trades
+
+
+@shared
+def _fold(
+    ledger: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep, seams: bool, depth: int
+) -> None:
+    for place in range(len(notes.entries)):
+        if not can_stake(notes.share, ledger.balance, sweep[1]):
+            break
+        add_trade(ledger, _noted_trade(notes, place), plan, sweep, seams, depth)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import at
-from orchestrator.kernels.trading.bar_returns import Walk, sum_returns
-from orchestrator.kernels.trading.structures import BLOCK, Ledger, Tape
+from orchestrator.kernels.trading.bar_returns import Sums, sum_returns
+from orchestrator.kernels.trading.structures import BLOCK, RETURNS, Ledger, Tape
 from orchestrator.kernels.trading.vectors import choose
 
 
@@ -26,16 +26,16 @@ def equity_at(span: Span, close: float) -> float:
 
 
 @shared
-def walk_span(span: Span, tape: Tape) -> Walk:
-    """The returns after its first close, and its lowest and highest equity."""
-    returns = squares = downside = 0.0
-    low = high = at(tape.close, span.first)
-    if (span.stop > span.first + 1) & (span.quantity != 0):
-        offset = span.equity / span.quantity - span.price
-        walk = sum_returns(tape.close, span.first, span.stop - 1, offset)
-        returns, squares, downside, low, high = walk
-    low, high = equity_at(span, low), equity_at(span, high)
-    return returns, squares, downside, min(low, high), max(low, high)
+def walk_span(span: Span, tape: Tape, depth: int) -> Sums:
+    """Of the bars after its first. There may be none."""
+    close = at(tape.close, span.first)
+    if (span.stop <= span.first + 1) | (span.quantity == 0):
+        return 0.0, 0.0, 0.0, close, close
+    last, offset = span.stop - 1, span.equity / span.quantity - span.price
+    if depth == RETURNS:  # What is not read is not compiled, and is nearly half of the work.
+        returns, squares, _, _, _ = sum_returns(tape.close, span.first, last, offset)
+        return returns, squares, 0.0, close, close
+    return sum_returns(tape.close, span.first, last, offset)
 
 
 @shared
@@ -80,11 +80,15 @@ def hold(ledger: Ledger, span: Span, tape: Tape) -> None:
     """Account for a span whose price is its first close."""
     before = ledger.equity
     add_return(ledger, choose(before > 0, (span.equity - before) / before, 0.0))
-    returns, squares, downside, low, high = walk_span(span, tape)
+    returns, squares, downside, lowest, highest = walk_span(span, tape, ledger.depth + 0)
     ledger.returns += returns
     ledger.squares += squares
     ledger.downside += downside
     ledger.equity = equity_at(span, at(tape.close, span.stop - 1))
+    if ledger.depth == RETURNS:
+        return
+    one, other = equity_at(span, lowest), equity_at(span, highest)
+    low, high = min(one, other), max(one, other)
     if (high > ledger.peak) & (low / high < ledger.trough):
         ledger.peak, ledger.trough = follow_drawdown(span, tape, ledger.peak, ledger.trough)
     else:

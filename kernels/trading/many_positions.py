@@ -1,6 +1,6 @@
 """A bot that holds several positions: a queue of planned exits, settled in order of time."""
 
-from orchestrator.kernels.compiler import shared
+from orchestrator.kernels.compiler import compile_for_cpu, shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import (
     Array,
@@ -12,6 +12,7 @@ from orchestrator.kernels.records import (
 )
 from orchestrator.kernels.trading.accounting import (
     close_cycle,
+    open_ledger,
     open_profit,
     place_order,
     record_trade,
@@ -20,23 +21,42 @@ from orchestrator.kernels.trading.accounting import (
 from orchestrator.kernels.trading.curve import Span, hold
 from orchestrator.kernels.trading.entries import count_entry, rests
 from orchestrator.kernels.trading.one_position import trace_trade
+from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import (
     AT_ENTRY,
+    LEDGER,
     MAX_POSITIONS,
     PHASES,
     POSITION,
     ROUTE,
+    WHOLE,
     Account,
     BotRecord,
     Journal,
     Ledger,
     Position,
+    Sweep,
     Tape,
 )
-from orchestrator.kernels.trading.votes import Votes, next_signal
+from orchestrator.kernels.trading.votes import Votes, next_signal, vote_ahead
 
-_new_route = local_record(ROUTE)
+_new_route, _new_ledger = local_record(ROUTE), local_record(LEDGER)
 _new_queue = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reordering
+
+
+@compile_for_cpu
+def trade_many_one_by_one(
+    rows: Array, bots: Array, results: Array, sweep: Sweep, depth: int, voted: Array
+) -> None:
+    """`voted` has room for one bot's votes on all the bars."""
+    tape, account, _, journal = sweep
+    votes = Votes(voted, 0, 0, tape.signals.shape[1])
+    for place in range(len(rows)):
+        row, ledger = at(rows, place), _new_ledger()
+        open_ledger(ledger, tape, account, row, depth)
+        vote_ahead(tape.signals, or_none(tape.further), at(bots, row), votes, 0, 1)
+        trade_many_positions(at(bots, row), ledger, tape, account, journal, votes)
+        score(at(results, row), ledger, sweep)
 
 
 @shared
@@ -63,7 +83,7 @@ def trade_many_positions(
             bar = int(at(queue, held - 1).exit_bar) if leaving else entry_bar
             if bar > unmarked:
                 _hold_all(queue, held, ledger, tape, unmarked, bar)
-                while ledger.cycle_end < bar:
+                while (ledger.cycle_end < bar) & (ledger.depth == WHOLE):
                     profit = _open_profits(queue, held, at(tape.close, ledger.cycle_end))
                     close_cycle(ledger, ledger.balance + profit, tape, journal)
                 unmarked = bar

@@ -12,23 +12,21 @@ from orchestrator.kernels.trading.exits import (
     leave,
     set_levels,
 )
-from orchestrator.kernels.trading.sizing import remember_balance
 from orchestrator.kernels.trading.structures import (
     Account,
     BotRecord,
+    Journal,
     Ledger,
     Position,
     Route,
-    Sweep,
     Tape,
 )
-from orchestrator.kernels.trading.summaries import Trade, add_whole_trade, has_seams
 from orchestrator.kernels.trading.votes import Votes, next_signal
 
 
 @shared
 def seek_entry(
-    position: Position, bot: BotRecord, ledger: Ledger, tape: Tape, votes: Votes, until: int
+    position: Position, bot: BotRecord, ledger: Ledger, tape: Tape, votes: Votes | None, until: int
 ) -> bool:
     """Give the position the side and bar of the next signal. False if none comes before `until`."""
     first = until if ledger.ruined else ledger.cursor + 0
@@ -64,28 +62,25 @@ def trace_trade(
 
 
 @shared
-def finish_trade(
-    position: Position, trade: Trade, bot: BotRecord, ledger: Ledger, sweep: Sweep
-) -> None:
-    """`position` is as if the balance were 1."""
-    tape, account, _, journal = sweep
-    before, further = ledger.balance, or_none(tape.further)
-    add_whole_trade(ledger, trade, bot, tape, journal, has_seams(bot, further))
-    remember_balance(ledger)
-    ledger.ruined = ledger.balance < account.ruin_balance
-    bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
-    ledger.cursor = next_cursor(ledger, bot, bars, further)
-    if ledger.trades <= len(journal.trades):
-        record_trade(position, ledger, journal)
-        pnl = at(trade.summaries.gains, trade.entry).pnl
-        _scale(at(journal.trades, ledger.trades - 1), before, pnl, ledger.balance)
+def finish_trade(position: Position, ledger: Ledger, account: Account) -> None:
+    """Once it is in the ledger."""
+    ledger.ruined, ledger.cursor = ledger.balance < account.ruin_balance, position.frees_at
 
 
 @shared
-def _scale(position: Position, before: float, pnl: float, after: float) -> None:
-    position.quantity = times(position.quantity, before)
-    position.margin = times(position.margin, before)
-    position.entry_fee = times(position.entry_fee, before)
-    position.exit_fee = times(position.exit_fee, before)
-    position.funding = times(position.funding, before)
-    position.pnl, position.balance = times(pnl, before), after
+def rest(position: Position, bot: BotRecord, ledger: Ledger, tape: Tape) -> None:
+    """Pass over the signals that the cooldown and the day's limit forbid after it."""
+    bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
+    ledger.cursor = next_cursor(ledger, bot, bars, or_none(tape.further))
+
+
+@shared
+def record_in_money(position: Position, before: float, ledger: Ledger, journal: Journal) -> None:
+    """`position` is as if the balance were 1, and `before` is what it was."""
+    if ledger.trades <= len(journal.trades):
+        record_trade(position, ledger, journal)
+        kept = at(journal.trades, ledger.trades - 1)
+        kept.quantity, kept.margin = times(kept.quantity, before), times(kept.margin, before)
+        kept.entry_fee, kept.exit_fee = times(kept.entry_fee, before), times(kept.exit_fee, before)
+        kept.funding, kept.pnl = times(kept.funding, before), times(max(kept.pnl, -1.0), before)
+        kept.balance = ledger.balance

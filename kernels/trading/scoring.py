@@ -12,7 +12,7 @@ from orchestrator.kernels.records import Flag, Float, Hash, Int8, Int32, record_
 from orchestrator.kernels.trading.accounting import close_cycle
 from orchestrator.kernels.trading.compounding import compounded
 from orchestrator.kernels.trading.curve import add_return, mark_equity
-from orchestrator.kernels.trading.structures import Ledger, Scoring, Sweep, Weights
+from orchestrator.kernels.trading.structures import WHOLE, Ledger, Scoring, Sweep, Weights
 from orchestrator.kernels.trading.vectors import choose
 
 # Why a bot has no fitness: the first of these that applies.
@@ -28,13 +28,16 @@ OUTCOMES = (
 )
 QUALIFIED, RUINED, FEW_TRADES, DEEP_DRAWDOWN, LIQUIDATED, FEW_CYCLES, OVERFLOW, NO_BOT = range(8)
 
-# How much of each trade is added up. Each depth gives the metrics of those before it too.
-RETURNS, DRAWDOWN, WHOLE = range(3)
+# What is known at a depth, beside all that is known at a lesser one.
 METRICS_OF_RETURNS = (
-    *("sharpe_ratio", "sortino_ratio", "total_return", "total_pnl", "final_balance"),
-    *("total_trades", "cagr"),
+    "sharpe_ratio",
+    "total_return",
+    "total_pnl",
+    "final_balance",
+    "total_trades",
+    "cagr",
 )
-METRICS_OF_DRAWDOWN = ("max_drawdown", "return_over_drawdown", "calmar_ratio")
+METRICS_OF_RISK = ("sortino_ratio", "max_drawdown", "return_over_drawdown", "calmar_ratio")
 
 # What a ratio counts for in an objective when something was gained and nothing lost.
 UNBOUNDED_RATIO = 1e6
@@ -73,10 +76,10 @@ METRICS = record_type(Metrics)
 
 
 @shared
-def score(metrics: Metrics, ledger: Ledger, sweep: Sweep, depth: int) -> None:
+def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     """For a ledger whose last trade is settled."""
     tape, account, scoring, _ = sweep
-    bars, weights = len(tape.bars), scoring.weights
+    bars, weights, depth = len(tape.bars), scoring.weights, ledger.depth
     add_return(ledger, ledger.tail)
     mark_equity(ledger, ledger.balance)
     mean, yearly = ledger.returns / bars, math.sqrt(scoring.bars_a_year)

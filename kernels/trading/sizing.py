@@ -74,7 +74,7 @@ def margin_share(
         total += min(1.0, _share(rule, position, route, bot, ledger, tape, account))
         count += 1
         rules &= rules - 1
-    return total / count
+    return total if count == 1 else total / count
 
 
 @shared

@@ -24,6 +24,9 @@ FILLS, PREVAILS = 0, 2  # rows of `Further.fills` for a long; a short's come nex
 AT_OPEN, AT_ENTRY, WITHIN_BAR, AT_CLOSE = range(4)
 PHASES = 4
 
+# The depths to which a bot's trades are added up. `scoring` has the metrics of each.
+RETURNS, RISK, WHOLE = range(3)
+
 
 class ExitPlan:
     """Exits and size. With the signal's bar and side, they fix a trade and its returns.
@@ -80,7 +83,7 @@ class BotRecord(Terms):
 
 
 class Bar:
-    """All that an entry or an exit needs of its bar."""
+    """One cache line: all that an entry or an exit needs of its bar."""
 
     open: Float
     high: Float
@@ -89,6 +92,7 @@ class Bar:
     last_atr: Float  # of the bar before; 0 while there is none
     closing_bar: Int32  # the next, from this one on, at whose close every position must leave
     follows_closing: Flag
+    padding: Annotated[Array, np.float64, (2,)]
 
 
 class Further(NamedTuple):
@@ -201,6 +205,7 @@ class Ledger:
     worst_cycle: Float
     trades_hash: Hash
     row: Int32  # the bot's place in its batch
+    place: Int32  # and in the CPU's group
     cursor: Int32  # the first close whose signal may still be taken
     last_exit: Int32
     cycle: Int32  # the first whose return is not yet known,
@@ -217,6 +222,7 @@ class Ledger:
     day_end: Int32  # of the last entry's local day,
     day_entries: Int16  # and the entries in that day
     ruined: Flag
+    depth: Int8
 
 
 class Journal(NamedTuple):

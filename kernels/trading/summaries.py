@@ -3,6 +3,8 @@
 A bot of one position stakes a share of its balance, so its equity during a trade is that balance
 times a curve which starts at 1. Every path makes its summaries and adds them up here, so a bot has
 the same bits whether a summary was made for it alone or comes from a book.
+
+Steps of plain arithmetic have no branches, so that a CPU can take them for several bots at once.
 """
 
 import math
@@ -16,7 +18,6 @@ from orchestrator.kernels.records import (
     Int8,
     Int32,
     at,
-    copy_record,
     or_none,
     record_type,
 )
@@ -35,12 +36,15 @@ from orchestrator.kernels.trading.curve import (
     walk_span,
 )
 from orchestrator.kernels.trading.structures import (
+    RISK,
+    WHOLE,
     Account,
     ExitPlan,
     Further,
     Journal,
     Ledger,
     Position,
+    Sweep,
     Tape,
 )
 from orchestrator.kernels.trading.vectors import choose
@@ -69,10 +73,14 @@ class Course:
 
 
 class Seam:
-    """The returns of a trade's end bars, which it may share with the trades before and after."""
+    """The returns of a trade's end bars, which it may share with the trades before and after.
+
+    Unless its plan `has_seams`, they count with its other bars, and these are 0.
+    """
 
     head: Float  # on the entry bar
     tail: Float  # on the exit bar, if that is another
+    exit_bar: Int32
 
 
 class Fill:
@@ -80,6 +88,18 @@ class Fill:
     entry_price: Float
     exit_price: Float
     funding_due: Float
+
+
+class Walk:
+    """What a trade's summary needs of its bars. The sums are of those between its end bars."""
+
+    returns: Float
+    squares: Float
+    downside: Float
+    lowest: Float  # these four are closes
+    highest: Float
+    first: Float
+    last: Float
 
 
 class Summaries(NamedTuple):
@@ -98,6 +118,7 @@ class Trade(NamedTuple):
 
 
 SUMMARY_PARTS = tuple(map(record_type, (Gain, Course, Seam, Fill)))
+WALK = record_type(Walk)
 
 
 @shared
@@ -110,44 +131,44 @@ def has_seams(plan: ExitPlan, further: Further | None) -> bool:
 
 
 @shared
-def summarise(
-    trade: Trade, position: Position, plan: ExitPlan, tape: Tape, account: Account
-) -> None:
-    """For a position that has its exit, and is sized as if the balance were 1."""
-    (gains, courses, seams, fills), entry, _ = trade
-    gain, course = at(gains, entry), at(courses, entry)
-    seam, fill = at(seams, entry), at(fills, entry)
-    work_out_pnl(position, account)
-    # A margin and its fee can add up to a rounding more than the balance that paid for them.
-    pnl, first, stop = max(position.pnl, -1.0), position.entry_bar + 0, position.exit_bar + 0
-    head, tail, returns, squares, downside, low, high = pnl, 0.0, 0.0, 0.0, 0.0, 1 + pnl, 1 + pnl
-    if stop > first:
-        span = Span(first, stop, times(position.side, position.quantity), position.entry_price, 1.0)
-        returns, squares, downside, low, high = walk_span(span, tape)
-        head = open_profit(position, at(tape.close, first))
-        last = open_profit(position, at(tape.close, stop - 1))
-        tail = (pnl - last) / (1.0 + last)
-    if not has_seams(plan, or_none(tape.further)):
-        on_entry, on_exit = times(head, head), times(tail, tail)
-        returns, squares = returns + (head + tail), squares + (on_entry + on_exit)
-        downside += choose(head < 0, on_entry, 0.0) + choose(tail < 0, on_exit, 0.0)
-        low, high = min(low, 1.0 + pnl), max(high, 1.0 + pnl)
-    gain.pnl, gain.returns, gain.squares, gain.downside = pnl, returns, squares, downside
-    course.low, course.high, course.dip = low, high, -low / high
-    course.exit_bar, course.reason = position.exit_bar, position.reason
-    course.ordered_out = position.exit_bar - position.frees_at
-    seam.head, seam.tail = head, tail
-    fill.margin, fill.entry_price = position.margin, position.entry_price
-    fill.exit_price, fill.funding_due = position.exit_price, position.funding_due
+def walk_trade(walk: Walk, position: Position, tape: Tape, depth: int) -> None:
+    """For a position that has its exit bar, and is sized as if the balance were 1."""
+    first, stop = position.entry_bar + 0, position.exit_bar + 0
+    span = Span(first, stop, times(position.side, position.quantity), position.entry_price, 1.0)
+    sums = walk_span(span, tape, depth)
+    walk.returns, walk.squares, walk.downside, walk.lowest, walk.highest = sums
+    walk.first, walk.last = at(tape.close, first), at(tape.close, stop - 1)
 
 
 @shared
-def copy_summary(target: Trade, source: Trade) -> None:
-    (ours, place, _), (theirs, entry, _) = target, source
-    copy_record(at(ours.gains, place), at(theirs.gains, entry))
-    copy_record(at(ours.courses, place), at(theirs.courses, entry))
-    copy_record(at(ours.seams, place), at(theirs.seams, entry))
-    copy_record(at(ours.fills, place), at(theirs.fills, entry))
+def summarise(trade: Trade, position: Position, walk: Walk, account: Account, seams: bool) -> None:
+    summaries, entry, _ = trade
+    gain, course = at(summaries.gains, entry), at(summaries.courses, entry)
+    seam, fill = at(summaries.seams, entry), at(summaries.fills, entry)
+    work_out_pnl(position, account)
+    # A margin and its fee can add up to a rounding more than the balance that paid for them.
+    pnl, is_held = max(position.pnl, -1.0), position.exit_bar > position.entry_bar
+    last = open_profit(position, walk.last)
+    head = choose(is_held, open_profit(position, walk.first), pnl)
+    tail = choose(is_held, (pnl - last) / (1.0 + last), 0.0)
+    seam.head, seam.tail = choose(seams, head, 0.0), choose(seams, tail, 0.0)
+    head, tail, seam.exit_bar = head - seam.head, tail - seam.tail, position.exit_bar
+    on_entry, on_exit = times(head, head), times(tail, tail)
+    gain.pnl, gain.returns = pnl, walk.returns + (head + tail)
+    gain.squares = walk.squares + (on_entry + on_exit)
+    gain.downside = walk.downside + (
+        choose(head < 0, on_entry, 0.0) + choose(tail < 0, on_exit, 0.0)
+    )
+
+    one = choose(is_held, open_profit(position, walk.lowest), pnl)
+    other = choose(is_held, open_profit(position, walk.highest), pnl)
+    end = choose(seams, one, pnl)
+    course.low, course.high = 1.0 + min(min(one, other), end), 1.0 + max(max(one, other), end)
+    course.dip = -course.low / course.high
+    course.exit_bar, course.reason = position.exit_bar, position.reason
+    course.ordered_out = position.exit_bar - position.frees_at
+    fill.margin, fill.entry_price = position.margin, position.entry_price
+    fill.exit_price, fill.funding_due = position.exit_price, position.funding_due
 
 
 @shared
@@ -169,8 +190,65 @@ def find_dip(trade: Trade, plan: ExitPlan, tape: Tape) -> None:
 
 
 @shared
-def add_gain(ledger: Ledger, gain: Gain) -> None:
-    """The last step of each trade, as those below read the balance from before it."""
+def pass_cycles(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, journal: Journal) -> None:
+    """Close the cycles that end before the trade leaves."""
+    while ledger.cycle_end < at(trade.summaries.courses, trade.entry).exit_bar:
+        span = _span_of(trade, plan)
+        growth = equity_at(span, at(tape.close, ledger.cycle_end))
+        growth = choose(ledger.cycle_end >= span.first, growth, 1.0)
+        close_cycle(ledger, times(ledger.balance, growth), tape, journal)
+
+
+@shared
+def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape) -> None:
+    """A fall from the trade's own peak counts only if that is a new peak of the account."""
+    course = at(trade.summaries.courses, trade.entry)
+    is_peak = times(ledger.balance, course.high) > ledger.peak
+    # One test, as the processor could not guess the new peaks.
+    if choose(is_peak, abs(course.dip), math.inf) < ledger.trough:
+        if course.dip < 0:
+            find_dip(trade, plan, tape)
+        ledger.trough = min(ledger.trough, course.dip)
+
+
+@shared
+def add_counts(ledger: Ledger, trade: Trade) -> None:
+    summaries, entry, signal = trade
+    course, pnl = (
+        at(summaries.courses, entry),
+        times(ledger.balance, at(summaries.gains, entry).pnl),
+    )
+    count_trade(ledger, pnl, signal, course.exit_bar + 0, course.reason + 0)
+    ledger.bars_held += course.exit_bar - (signal >> 1) - 1
+
+
+@shared
+def mark_seam(ledger: Ledger, trade: Trade) -> None:
+    """The last trade's exit bar closed at the balance, unless this one entered on it."""
+    was_flat = (ledger.tail != 0) & ((trade.signal >> 1) + 1 != ledger.last_exit)
+    mark_equity(ledger, choose(was_flat, ledger.balance, ledger.peak))
+
+
+@shared
+def add_extremes(ledger: Ledger, trade: Trade) -> None:
+    course = at(trade.summaries.courses, trade.entry)
+    ledger.trough = min(ledger.trough, times(ledger.balance, course.low) / ledger.peak)
+    ledger.peak = max(ledger.peak, times(ledger.balance, course.high))
+
+
+@shared
+def join_seam(ledger: Ledger, trade: Trade) -> None:
+    """A bar that two trades share has one return."""
+    seam, tail = at(trade.summaries.seams, trade.entry), ledger.tail
+    is_shared = (trade.signal >> 1) + 1 == ledger.last_exit
+    add_return(ledger, choose(is_shared, 0.0, tail))
+    add_return(ledger, choose(is_shared, tail + seam.head + times(tail, seam.head), seam.head))
+    ledger.tail, ledger.last_exit = seam.tail, seam.exit_bar
+
+
+@shared
+def add_gain(ledger: Ledger, trade: Trade) -> None:
+    gain = at(trade.summaries.gains, trade.entry)
     ledger.balance = times(ledger.balance, 1.0 + gain.pnl)
     ledger.returns += gain.returns
     ledger.squares += gain.squares
@@ -179,45 +257,19 @@ def add_gain(ledger: Ledger, gain: Gain) -> None:
 
 
 @shared
-def join_seam(ledger: Ledger, seam: Seam, entry_bar: int, exit_bar: int) -> None:
-    """For a plan that `has_seams`. A bar that two trades share has one return."""
-    is_shared, tail, head = entry_bar == ledger.last_exit, ledger.tail, seam.head
-    add_return(ledger, choose(is_shared, 0.0, tail))
-    add_return(ledger, choose(is_shared, tail + head + times(tail, head), head))
-    ledger.tail, ledger.last_exit = seam.tail, exit_bar
-
-
-@shared
-def add_drawdown(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, seams: bool) -> None:
-    """Before `join_seam`."""
-    course, balance = at(trade.summaries.courses, trade.entry), ledger.balance
-    if seams:
-        is_shared = (trade.signal >> 1) + 1 == ledger.last_exit
-        mark_equity(ledger, choose(is_shared, ledger.peak, balance))
-    high = times(balance, course.high)
-    ledger.trough = min(ledger.trough, times(balance, course.low) / ledger.peak)
-    # One test, as the processor could not guess the new peaks.
-    if choose(high > ledger.peak, abs(course.dip), math.inf) < ledger.trough:
-        if course.dip < 0:
-            find_dip(trade, plan, tape)
-        ledger.trough = min(ledger.trough, course.dip)
-    ledger.peak = max(ledger.peak, high)
-
-
-@shared
-def add_whole_trade(
-    ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, journal: Journal, seams: bool
+def add_trade(
+    ledger: Ledger, trade: Trade, plan: ExitPlan, sweep: Sweep, seams: bool, depth: int
 ) -> None:
-    summaries, entry, signal = trade
-    gain, course = at(summaries.gains, entry), at(summaries.courses, entry)
-    entry_bar, exit_bar = (signal >> 1) + 1, course.exit_bar + 0
-    while ledger.cycle_end < exit_bar:
-        growth = equity_at(_span_of(trade, plan), at(tape.close, ledger.cycle_end))
-        growth = choose(ledger.cycle_end >= entry_bar, growth, 1.0)
-        close_cycle(ledger, times(ledger.balance, growth), tape, journal)
-    count_trade(ledger, times(ledger.balance, gain.pnl), signal, exit_bar, course.reason + 0)
-    ledger.bars_held += exit_bar - entry_bar
-    add_drawdown(ledger, trade, plan, tape, seams)
+    """The fold's steps, in their order. Without seams, those for seams would change nothing."""
+    tape, _, _, journal = sweep
+    if depth == WHOLE:
+        pass_cycles(ledger, trade, plan, tape, journal)
+        add_counts(ledger, trade)
+    if depth >= RISK:
+        add_dip(ledger, trade, plan, tape)
+        if seams:
+            mark_seam(ledger, trade)
+        add_extremes(ledger, trade)
     if seams:
-        join_seam(ledger, at(summaries.seams, entry), entry_bar, exit_bar)
-    add_gain(ledger, gain)
+        join_seam(ledger, trade)
+    add_gain(ledger, trade)

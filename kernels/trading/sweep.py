@@ -4,19 +4,18 @@ from typing import NamedTuple
 
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
-from orchestrator.kernels.trading.accounting import open_ledger
+from orchestrator.kernels.trading.accounting import can_stake, open_ledger
 from orchestrator.kernels.trading.books import (
     Shelf,
-    add_brief_trade,
     follow_link,
-    least_plain_balance,
+    plain_share,
 )
-from orchestrator.kernels.trading.direct import NO_BOOK, take_turns
+from orchestrator.kernels.trading.direct import take_turns
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.many_positions import trade_many_positions
-from orchestrator.kernels.trading.scoring import DRAWDOWN, RETURNS, WHOLE, score
-from orchestrator.kernels.trading.structures import LEDGER, Further, Sweep
-from orchestrator.kernels.trading.summaries import Trade, add_whole_trade, has_seams
+from orchestrator.kernels.trading.scoring import score
+from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE, Further, Sweep
+from orchestrator.kernels.trading.summaries import Trade, add_trade, has_seams
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
 VOTERS = 32  # threads a bot: a warp, which reads whole sectors of the signal table
@@ -71,10 +70,10 @@ def fold_returns(
 
 
 @Kernel
-def fold_drawdowns(
+def fold_risk(
     index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, shelf: Shelf
 ) -> None:
-    _fold_tile(at(rows, index), place, first, sweep, shelf, DRAWDOWN)
+    _fold_tile(at(rows, index), place, first, sweep, shelf, RISK)
 
 
 @Kernel
@@ -84,7 +83,7 @@ def fold_whole(
     _fold_tile(at(rows, index), place, first, sweep, shelf, WHOLE)
 
 
-FOLDS = {RETURNS: fold_returns, DRAWDOWN: fold_drawdowns, WHOLE: fold_whole}
+FOLDS = {RETURNS: fold_returns, RISK: fold_risk, WHOLE: fold_whole}
 
 
 @shared
@@ -92,16 +91,16 @@ def _fold_tile(
     row: int, place: Workplace, first: int, sweep: Sweep, shelf: Shelf, depth: int
 ) -> None:
     """For a bot without sizing rules, whose book has all of its summaries."""
-    tape, account, _, journal = sweep
+    tape, account, _, _ = sweep
     bot, votes, ledger = at(place.bots, row), _tile(place, row, tape.signals, first), _new_ledger()
     if first:
         copy_record(ledger, at(place.ledgers, row))
     else:
-        open_ledger(ledger, tape, account, row)
+        open_ledger(ledger, tape, account, row, depth)
     start, further = at(place.books, row) * shelf.entries, or_none(tape.further)
-    seams, least = has_seams(bot, further), least_plain_balance(bot, account)
+    seams, share = has_seams(bot, further), plain_share(bot, account)
     cursor, until = ledger.cursor + 0, min(len(tape.bars), votes.stop << 6)
-    while (cursor < until) & (ledger.balance >= least):
+    while (cursor < until) & can_stake(share, ledger.balance, account):
         bar, short, found = signal_nearby(votes, cursor)
         found &= bar < until
         signal = 2 * bar + short
@@ -110,49 +109,63 @@ def _fold_tile(
         if found & (fills != 0):
             cursor = next_cursor(ledger, bot, bars, further)
             trade = Trade(shelf.summaries, start + signal, signal)
-            if depth == WHOLE:
-                add_whole_trade(ledger, trade, bot, tape, journal, seams)
-            else:
-                add_brief_trade(ledger, trade, shelf, bot, tape, seams, depth)
+            add_trade(ledger, trade, bot, sweep, seams, depth)
     if votes.stop < tape.signals.shape[1]:
         ledger.cursor = cursor
         copy_record(at(place.ledgers, row), ledger)
     else:
-        score(at(place.results, row), ledger, sweep, depth)
+        score(at(place.results, row), ledger, sweep)
 
 
 @Kernel
-def trade_in_rounds(
+def trade_directly(
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, round: Round
+) -> None:
+    _take_round(index, at(rows, index), place, first, sweep, round, None)
+
+
+@Kernel
+def trade_by_book(
     index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, round: Round, shelf: Shelf
 ) -> None:
-    """On an empty shelf, no bot has a book."""
+    _take_round(index, at(rows, index), place, first, sweep, round, shelf)
+
+
+@shared
+def _take_round(
+    index: int,
+    row: int,
+    place: Workplace,
+    first: int,
+    sweep: Sweep,
+    round: Round,
+    shelf: Shelf | None,
+) -> None:
     tape, account, _, _ = sweep
-    row, ledger = at(rows, index), _new_ledger()
-    bot, votes = at(place.bots, row), _tile(place, row, tape.signals, first)
+    bot, votes, ledger = at(place.bots, row), _tile(place, row, tape.signals, first), _new_ledger()
     if round.is_first:
-        open_ledger(ledger, tape, account, row)
+        open_ledger(ledger, tape, account, row, WHOLE)
     else:
         copy_record(ledger, at(place.ledgers, row))
     start, until = ledger.cursor + 0, min(len(tape.bars) - 1, votes.stop << 6)
-    book = at(place.books, row) if len(shelf.links) else NO_BOOK
-    turns = take_turns(ledger, bot, votes, sweep, shelf, book, round.turns)
+    turns = take_turns(ledger, bot, votes, until, sweep, shelf, at(place.books, row), round.turns)
     round.outlook[index] = 0
     if ledger.cursor < until:
         round.outlook[index] = 1 + turns * (until - ledger.cursor) // max(ledger.cursor - start, 1)
     if ledger.cursor < until or votes.stop < tape.signals.shape[1]:
         copy_record(at(place.ledgers, row), ledger)
     else:
-        score(at(place.results, row), ledger, sweep, WHOLE)
+        score(at(place.results, row), ledger, sweep)
 
 
 @Kernel
 def sweep_many_positions(
     index: int, rows: Array, bots: Array, results: Array, sweep: Sweep, voted: Array
 ) -> None:
-    """`voted` has the votes of each row's first bars, which may be none."""
+    """`voted` has the votes of each row's first bars."""
     tape, account, _, journal = sweep
     row, ledger = at(rows, index), _new_ledger()
-    open_ledger(ledger, tape, account, row)
+    open_ledger(ledger, tape, account, row, WHOLE)
     votes = Votes(voted, row, 0, voted.shape[2] - 1)
     trade_many_positions(at(bots, row), ledger, tape, account, journal, votes)
-    score(at(results, row), ledger, sweep, WHOLE)
+    score(at(results, row), ledger, sweep)

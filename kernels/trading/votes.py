@@ -260,9 +260,9 @@ def signal_nearby(votes: Votes, first: int) -> tuple[int, int, bool]:
 
 
 @shared
-def index_signals(votes: Votes, later: Array) -> None:
-    """Fill `later`, [lane, word - first], with the first signal after each word, if any."""
-    words, lane, signal = votes.words, Word(votes.lane), votes.stop << 6
+def index_signals(votes: Votes, later: Array, none: int) -> None:
+    """Fill `later`, [lane, word - first], with the first signal after each word, or with `none`."""
+    words, lane, signal = votes.words, Word(votes.lane), none
     spare = Word(votes.stop - votes.first)
     words[lane, EITHER, spare], later[lane, spare] = NONE, signal
     for word in range(votes.stop - 1, votes.first - 1, -1):

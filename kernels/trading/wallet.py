@@ -7,7 +7,7 @@ from orchestrator.kernels.compiler import compile_for_cpu
 from orchestrator.kernels.records import Array, at, local_record
 from orchestrator.kernels.trading.accounting import open_ledger, place_order, settle
 from orchestrator.kernels.trading.one_position import trace_trade
-from orchestrator.kernels.trading.structures import ROUTE, Account, Tape
+from orchestrator.kernels.trading.structures import ROUTE, WHOLE, Account, Tape
 from orchestrator.kernels.trading.votes import next_signal
 
 _new_route = local_record(ROUTE)
@@ -25,7 +25,7 @@ def list_signals(bots: Array, tape: Tape, sides: Array) -> None:
 
 @compile_for_cpu
 def open_account(ledgers: Array, tape: Tape, account: Account) -> None:
-    open_ledger(at(ledgers, 0), tape, account, 0)
+    open_ledger(at(ledgers, 0), tape, account, 0, WHOLE)
 
 
 @compile_for_cpu

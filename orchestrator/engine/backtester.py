@@ -8,21 +8,35 @@ import numpy as np
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.grouping import SAMPLED, Grouping, Groups
-from orchestrator.engine.schedules import CpuSchedule, GpuSchedule, Schedule, Whole, empty_shelf
+from orchestrator.engine.schedules import (
+    CpuSchedule,
+    GpuSchedule,
+    Schedule,
+    ShortSchedule,
+    Whole,
+    empty_shelf,
+)
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries
 from orchestrator.kernels.trading.scoring import (
-    DRAWDOWN,
     METRICS,
-    METRICS_OF_DRAWDOWN,
     METRICS_OF_RETURNS,
-    RETURNS,
-    WHOLE,
+    METRICS_OF_RISK,
 )
-from orchestrator.kernels.trading.structures import BOT, POSITION, Account, Journal, Scoring, Sweep
+from orchestrator.kernels.trading.structures import (
+    BOT,
+    POSITION,
+    RETURNS,
+    RISK,
+    WHOLE,
+    Account,
+    Journal,
+    Scoring,
+    Sweep,
+)
 
 FEWEST_FOR_A_BOOK = 128  # bots
 _LEAST_MARGIN = 1e-4  # of the starting balance
@@ -40,11 +54,16 @@ class Backtester:
         needs: Needs,
         device: Device = CPU,
         trade_through: bool = False,
+        is_short: bool = False,
     ) -> None:
-        """With `trade_through`, a target or a limit order fills only when the price passes it."""
+        """With `trade_through`, a target or a limit order fills only when the price passes it.
+
+        `is_short` is for a few bots on a CPU: they take slower kernels, which compile sooner.
+        """
         if needs.further and not numbering.goes_further:
             raise LookupError("the bots' further fields were not encoded with this numbering")
         self.window, self.needs, self.device = window, needs, device
+        self.is_short = is_short and device.name == "cpu"
         account, funding = _account(settings, trade_through), settings.funding.value
         tape = build_tape(
             window,
@@ -77,9 +96,9 @@ class Backtester:
         read = {name for name, weight in scoring.weights._asdict().items() if weight}
         read -= {*METRICS_OF_RETURNS}
         limits = scoring.max_liquidations, scoring.min_profitable_cycles
-        if limits != (MAX_COUNT, 0) or not read <= {*METRICS_OF_DRAWDOWN}:
+        if limits != (MAX_COUNT, 0) or not read <= {*METRICS_OF_RISK}:
             return WHOLE
-        return DRAWDOWN if read or scoring.max_drawdown < math.inf else RETURNS
+        return RISK if read or scoring.max_drawdown < math.inf else RETURNS
 
     def run(
         self,
@@ -96,7 +115,7 @@ class Backtester:
         device, bars = self.device, len(self.window)
         results = device.empty(len(bots), METRICS)
         schedule = self._schedule(bots, results, whole, record)
-        room = 0 if books == "never" else books_a_shelf(bars, device.name)
+        room = 0 if books == "never" or self.is_short else books_a_shelf(bars, device.name)
         fewest = 1 if books == "always" else FEWEST_FOR_A_BOOK
         grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1)
         groups = grouping.groups
@@ -115,27 +134,29 @@ class Backtester:
     def _schedule(self, bots: Any, results: Any, whole: Whole, record: dict[str, Any]) -> Schedule:
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
         depth = WHOLE if whole == "all" or record else self.ranking_depth
-        kind = CpuSchedule if self.device.name == "cpu" else GpuSchedule
+        on_a_cpu = ShortSchedule if self.is_short else CpuSchedule
+        kind = on_a_cpu if self.device.name == "cpu" else GpuSchedule
         return kind(bots, results, sweep, self.device, depth, whole)
 
     def _use_books(self, schedule: Schedule, grouping: Grouping, groups: Groups, room: int) -> None:
-        shelf = empty_shelf(self.device, len(self.window), min(room, len(groups)))
         for is_sized, use in ((False, schedule.fold), (True, schedule.trade)):
             alike = groups[groups["is_sized"] == is_sized]
+            shelf = empty_shelf(self.device, len(self.window), min(room, len(alike)), is_sized)
             for first in range(0, len(alike), room):
                 leaders, rows, books = grouping.members(alike[first : first + room])
                 schedule.fill(shelf, leaders, rows, books)
                 use(rows, shelf)
 
-    def load_kernels(self, with_books: bool, with_groups: bool = True) -> None:
+    def load_kernels(self, with_books: bool) -> None:
         """Compile them for the CPU, or read them from the cache, by running them on no bots."""
         rows, bots, results = np.empty(0, np.int64), np.empty(0, BOT), np.empty(0, METRICS)
         schedule = self._schedule(bots, results, "all", {})
-        Grouping(CPU, bots, results, fewest=0 if with_groups else 1)
+        Grouping(CPU, bots, results, fewest=int(self.is_short))
         schedule.trade(rows)
+        ShortSchedule(bots, results, self.sweep, CPU, WHOLE, "all").trade(rows)  # for the leaders
         if self.needs.many_positions:
             schedule.trade_many_positions(rows)
-        if with_books:
+        if with_books and not self.is_short:
             schedule.fill(shelf := empty_shelf(CPU, len(self.window), 0), rows, rows, rows)
             schedule.fold(rows, shelf)
 

@@ -4,25 +4,28 @@
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from orchestrator.engine.tape import signal_words
+from orchestrator.engine.tape import aligned, signal_words
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.books import LINK, Shelf, book_entries, fill_books
-from orchestrator.kernels.trading.chains import CHAINS, NOTES_A_CHAIN, fold_chains
-from orchestrator.kernels.trading.direct import ALL_TURNS, trade_in_tiles
-from orchestrator.kernels.trading.scoring import RETURNS, WHOLE
-from orchestrator.kernels.trading.structures import LEDGER, Sweep
-from orchestrator.kernels.trading.summaries import SUMMARY_PARTS, Summaries
+from orchestrator.kernels.trading.chains import SCRATCH, fold_chains
+from orchestrator.kernels.trading.direct import ALL_TURNS, trade_one_by_one
+from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
+from orchestrator.kernels.trading.many_positions import trade_many_one_by_one
+from orchestrator.kernels.trading.structures import LEDGER, RETURNS, WHOLE, Sweep
+from orchestrator.kernels.trading.summaries import SUMMARY_PARTS, WALK, Summaries
 from orchestrator.kernels.trading.sweep import (
     FOLDS,
     VOTERS,
     Round,
     Workplace,
     sweep_many_positions,
-    trade_in_rounds,
+    trade_by_book,
+    trade_directly,
     vote_bots,
 )
 
@@ -35,10 +38,12 @@ _SORTED_FROM = 2**12  # bots; fewer leave a GPU's warps idle anyway
 Whole = Literal["all", "profitable", "none"]  # the bots that must have every metric
 
 
-def empty_shelf(device: Device, bars: int, books: int) -> Shelf:
-    entries = book_entries(bars)
-    summaries = Summaries(*(device.empty(books * entries, part) for part in SUMMARY_PARTS))
-    return Shelf(summaries, device.empty(books * entries, LINK), entries)
+def empty_shelf(device: Device, bars: int, books: int, is_sized: bool = False) -> Shelf:
+    # A summary that lay across two of a CPU's cache lines would load both.
+    empty, entries = aligned if device.name == "cpu" else device.empty, book_entries(bars)
+    summaries = Summaries(*(empty(books * entries, part) for part in SUMMARY_PARTS))
+    walks = empty(books * entries * is_sized, WALK)
+    return Shelf(summaries, walks, empty(books * entries, LINK), entries)
 
 
 class Schedule(ABC):
@@ -51,7 +56,6 @@ class Schedule(ABC):
         """Bots are folded to `depth`, and then again in full if they are among the `whole`."""
         self._bots, self._results, self._sweep, self._device = bots, results, sweep, device
         self._depth, self._folds_twice = depth, depth < WHOLE and whole == "profitable"
-        self._no_books = empty_shelf(device, len(sweep.tape.bars), 0)
 
     def fill(self, shelf: Shelf, leaders: Any, rows: Any, books: Any) -> None:
         """With the books of these leaders. `books` says where on the shelf each row's is."""
@@ -78,20 +82,38 @@ class CpuSchedule(Schedule):
     fills_dips = False
 
     def fold(self, rows: Any, shelf: Shelf) -> None:
-        batch = self._bots, self._results, self._sweep, shelf
-        scratch = np.empty(_CPU_GROUP, LEDGER), np.empty(CHAINS * NOTES_A_CHAIN, np.uint32)
-        fold_chains(rows, *batch, self._depth, *scratch)
-        if self._folds_twice:
-            fold_chains(rows[self._results["total_pnl"][rows] > 0], *batch, WHOLE, *scratch)
+        scratch = np.empty(_CPU_GROUP, LEDGER), np.empty(*SCRATCH)
+        for some, depth in self._passes(rows):
+            fold_chains(some, *self._batch, shelf, depth, self._folds_twice, *scratch)
 
     def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
-        scratch = np.empty(_CPU_GROUP, LEDGER), np.empty((1, 2, _CPU_TILE_WORDS + 1), np.uint64)
-        batch = self._bots, self._results, self._sweep, shelf or self._no_books
-        trade_in_tiles(rows, *batch, *scratch)
+        shelf = shelf or empty_shelf(CPU, len(self._sweep.tape.bars), 0)
+        votes = np.empty((LANES, 2, _CPU_TILE_WORDS + 1), np.uint64)
+        scratch = Scratch(np.empty(_CPU_GROUP, LEDGER), votes)
+        for some, depth in self._passes(np.sort(rows)):
+            sweep_lanes(some, *self._batch, shelf, depth, scratch)
 
     def trade_many_positions(self, rows: Any) -> None:
-        batch, no_votes = (self._bots, self._results, self._sweep), np.empty((0, 2, 1), np.uint64)
-        CPU.launch(sweep_many_positions, len(rows), rows, *batch, no_votes)
+        votes = np.empty((1, 2, self._sweep.tape.signals.shape[1] + 1), np.uint64)
+        for some, depth in self._passes(rows):
+            trade_many_one_by_one(some, *self._batch, depth, votes)
+
+    @property
+    def _batch(self) -> tuple[Any, Any, Sweep]:
+        return self._bots, self._results, self._sweep
+
+    def _passes(self, rows: Any) -> Iterator[tuple[Any, int]]:
+        yield rows, self._depth
+        if self._folds_twice:
+            gained, brief = self._results["total_pnl"][rows] > 0, self._results["brief"][rows] != 0
+            yield rows[gained & brief], WHOLE
+
+
+class ShortSchedule(CpuSchedule):
+    """For too little work to repay the compiling of books and lanes."""
+
+    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
+        trade_one_by_one(rows, *self._batch)
 
 
 class GpuSchedule(Schedule):
@@ -128,13 +150,13 @@ class GpuSchedule(Schedule):
     def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
         for first in self._tiles:
             self._vote(rows, first)
-            self._trade_tile(rows, first, shelf or self._no_books)
+            self._trade_tile(rows, first, shelf)
 
     def trade_many_positions(self, rows: Any) -> None:
         """Their state is too large for rounds, so a round with one position each sorts them."""
         self._vote(rows, 0)
         if len(rows) >= _SORTED_FROM:
-            outlook = self._take_round(rows, 0, self._no_books, True, _FIRST_TURNS)
+            outlook = self._take_round(rows, 0, None, True, _FIRST_TURNS)
             rows = rows[self._device.xp.argsort(-outlook)]
         arguments = rows, self._bots, self._results, self._sweep, self._place.votes
         self._device.launch(sweep_many_positions, len(rows), *arguments)
@@ -150,7 +172,7 @@ class GpuSchedule(Schedule):
             arguments = rows, self._place, first, self._sweep, shelf
             self._device.launch(FOLDS[depth], len(rows), *arguments)
 
-    def _trade_tile(self, rows: Any, first: int, shelf: Shelf) -> None:
+    def _trade_tile(self, rows: Any, first: int, shelf: Shelf | None) -> None:
         xp, is_first, turns = self._device.xp, first == 0, _FIRST_TURNS
         while len(rows) >= _SORTED_FROM:
             outlook = self._take_round(rows, first, shelf, is_first, turns)
@@ -159,10 +181,12 @@ class GpuSchedule(Schedule):
             is_first, turns = False, turns + turns // 2
         self._take_round(rows, first, shelf, is_first, ALL_TURNS)
 
-    def _take_round(self, rows: Any, first: int, shelf: Shelf, is_first: bool, turns: int) -> Any:
+    def _take_round(
+        self, rows: Any, first: int, shelf: Shelf | None, is_first: bool, turns: int
+    ) -> Any:
+        kernel, books = (trade_directly, ()) if shelf is None else (trade_by_book, (shelf,))
         turn = Round(is_first, turns, self._device.empty(len(rows), np.int64))
-        arguments = rows, self._place, first, self._sweep, turn, shelf
-        self._device.launch(trade_in_rounds, len(rows), *arguments)
+        self._device.launch(kernel, len(rows), rows, self._place, first, self._sweep, turn, *books)
         return turn.outlook
 
 

@@ -116,7 +116,7 @@ def signal_words(bars: int) -> int:
 
 def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
     """A row for each condition, after the row that never holds; one bit a bar."""
-    table = _aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
+    table = aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
     order = feature_order(conditions)
     for row, condition in sorted(enumerate(conditions, NEVER + 1), key=lambda pair: order(pair[1])):
         holds = window.as_seen(condition.holds(window.series), False)
@@ -131,7 +131,7 @@ def feature_order(conditions: Collection[Condition]) -> Callable[[Condition], tu
     return lambda condition: min(((uses[n], n) for n in condition.names), default=(0, ""))
 
 
-def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+def aligned(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
@@ -141,7 +141,7 @@ def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def _bar_records(window: Window, closings: Array) -> Array:
     bars = window.bars
-    records = _aligned((len(bars),), BAR)
+    records = aligned((len(bars),), BAR)
     for name in ("open", "high", "low", "close"):
         records[name] = getattr(bars, name)
     records["closing_bar"] = np.repeat(closings, np.diff(closings, prepend=-1))
@@ -159,7 +159,7 @@ def _running_sum(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _bar_bounds(bars: Bars) -> Array:
-    bounds = _aligned((2, (len(bars) // BLOCK + 2) * BLOCK), np.float32)
+    bounds = aligned((2, (len(bars) // BLOCK + 2) * BLOCK), np.float32)
     bounds[:] = np.inf
     with np.errstate(over="ignore"):
         bounds[0, : len(bars)], bounds[1, : len(bars)] = bars.high, -bars.low
@@ -168,7 +168,7 @@ def _bar_bounds(bars: Bars) -> Array:
 
 def _block_bounds(bar_bounds: Array) -> Array:
     blocks = bar_bounds.shape[1] // BLOCK
-    bounds = _aligned((2, (blocks // BLOCK + 2) * BLOCK), np.float32)
+    bounds = aligned((2, (blocks // BLOCK + 2) * BLOCK), np.float32)
     bounds[:] = np.inf
     bounds[:, :blocks] = bar_bounds.reshape(2, blocks, BLOCK).max(axis=2)
     return bounds

@@ -102,7 +102,7 @@ class SearchJob(BotJob):
         def rehearse() -> None:
             series = rehearse_features(market, indicator_names(space.chosen_indicators))
             if needs.further or not space.open_fields:  # or else the market decides which kernels
-                rehearse_backtests(series, settings, needs, total)
+                rehearse_backtests(series, settings, needs, total, sum(lengths))
 
         with expecting(rehearse, settings.workers):
             return cls(settings, market)

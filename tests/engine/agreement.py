@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from orchestrator.engine.metrics import METRIC_NAMES
-from orchestrator.kernels.trading.scoring import DRAWDOWN, NO_BOT
+from orchestrator.kernels.trading.scoring import NO_BOT
+from orchestrator.kernels.trading.structures import RISK
 
 TOLERANCE = 1e-9
 MONEY = ("avg_win", "avg_loss", "total_pnl", "final_balance")
-BRIEF = ("outcome", "fitness_score", "sharpe_ratio", "sortino_ratio", "total_pnl", "total_trades")
+BRIEF = ("outcome", "fitness_score", "sharpe_ratio", "total_pnl", "total_trades")
 EXACT = ("side", "entry_bar", "exit_bar", "reason")
 
 
@@ -59,12 +60,17 @@ def check_books(scenario, whole="none"):
     """Books and brief records change no bit. Returns which records were brief."""
     backtester, records = scenario.sweep()
     direct = backtester.run(records, books="never")
+    backtester.is_short = True
+    assert_same_bits(backtester.run(records), direct)
+    backtester.is_short = False
     assert_same_bits(backtester.run(records, books="always"), direct)
-    found = backtester.run(records, whole, books="always")
-    brief = found["brief"] != 0
-    assert_same_bits(found[~brief], direct[~brief])
-    for name in BRIEF + ("max_drawdown",) * (backtester.ranking_depth == DRAWDOWN):
-        assert found[name][brief].tobytes() == direct[name][brief].tobytes(), name
+    known = BRIEF + ("max_drawdown", "sortino_ratio") * (backtester.ranking_depth == RISK)
+    for books in ("never", "always"):
+        found = backtester.run(records, whole, books)
+        brief = found["brief"] != 0
+        assert_same_bits(found[~brief], direct[~brief])
+        for name in known:
+            assert found[name][brief].tobytes() == direct[name][brief].tobytes(), name
     return brief
 
 

@@ -53,7 +53,10 @@ class Scenario:
 
     def sweep(self):
         """A backtester and the bots' records, for asking more than `scores` does."""
-        return prepare_bots(self.definitions, self.window, self.settings, self.trade_through)
+        bots, window = self.definitions, self.window
+        backtester, records = prepare_bots(bots, window, self.settings, self.trade_through)
+        backtester.is_short = False
+        return backtester, records
 
     def replays(self):
         return replay_bots(self.definitions, self.window, self.settings)

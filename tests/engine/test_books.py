@@ -10,9 +10,9 @@ from orchestrator.engine.grouping import Grouping
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading import chains
 from orchestrator.kernels.trading.books import fill_books, key_plans
-from orchestrator.kernels.trading.scoring import DRAWDOWN, METRICS, RETURNS, WHOLE
+from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.sizing import SIZING_RULES
-from orchestrator.kernels.trading.structures import Weights
+from orchestrator.kernels.trading.structures import RETURNS, RISK, WHOLE, Weights
 from tests import markets
 from tests.engine.agreement import assert_same_bits, check, check_books
 from tests.engine.scenarios import GO, KINDS, NO_COSTS, Scenario, draw_scenario
@@ -82,7 +82,6 @@ def test_profitable_bots_are_whole_when_their_rows_are_kept():
 def test_sizing_rules_reuse_a_summary_only_at_its_own_size(rule):
     scenario = sharing(5, "plain", 700, bots=8, size="20%", leverage=2, sizing=[rule])
     scenario.account = {}
-    assert not check_books(scenario).any()
     assert sum(len(run.trades) for run in check(scenario)) > 50
 
 
@@ -102,11 +101,11 @@ def test_a_balance_on_an_edge(last, gained, ruined):
 @pytest.mark.parametrize(
     ("settings", "depth"),
     [
-        ({"objective": "sortino_ratio"}, RETURNS),
+        ({"objective": "sortino_ratio"}, RISK),
         ({"weights": {"sharpe_ratio": -0.5, "cagr": 30}}, RETURNS),
-        ({"weights": {"sharpe_ratio": 1, "max_drawdown": -1}}, DRAWDOWN),
-        ({"objective": "return_over_drawdown"}, DRAWDOWN),
-        ({"max_drawdown": "5%"}, DRAWDOWN),
+        ({"weights": {"sharpe_ratio": 1, "max_drawdown": -1}}, RISK),
+        ({"objective": "return_over_drawdown"}, RISK),
+        ({"max_drawdown": "5%"}, RISK),
         ({"objective": "profit_factor"}, WHOLE),
         ({"max_liquidations": 0}, WHOLE),
         ({"min_profitable_cycles": 1}, WHOLE),

@@ -25,7 +25,7 @@ from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.backtests.population import count_population
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading import books, census, chains, columns, direct, sweep
+from orchestrator.kernels.trading import books, census, chains, columns, lanes, sweep
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
 from orchestrator.kernels.trading.structures import PLAN_WORDS
 from orchestrator.searches.breeder import SpaceSource
@@ -206,7 +206,7 @@ def describe_this_build():
     results = search(CPU, 300, 9000)
     # `inspect_asm` refuses cached code, but the cache holds the optimised module too.
     assembly = ""
-    for kernel in (direct.trade_in_tiles, chains.fold_chains):
+    for kernel in (lanes.sweep_lanes, chains.fold_chains):
         library = next(iter(kernel.overloads.values())).library
         assembly += library.codegen._tm.emit_assembly(library._get_module_for_linking())
     print(json.dumps({"results": results, "assembly": assembly}))

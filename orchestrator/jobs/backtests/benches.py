@@ -44,9 +44,15 @@ class MarketBench(NamedTuple):
 
     @classmethod
     def open(
-        cls, window: Window, settings: BacktestSettings, source: BotSource, device: Device
+        cls,
+        window: Window,
+        settings: BacktestSettings,
+        source: BotSource,
+        device: Device,
+        is_short: bool,
     ) -> Self:
-        backtester = Backtester(window, settings, source.conditions, source.needs, device)
+        tables = source.conditions, source.needs
+        backtester = Backtester(window, settings, *tables, device, is_short=is_short)
         window.series.forget()
         return cls(backtester, source.prepare(device))
 
@@ -98,8 +104,10 @@ class BasketBench:
         source: BotSource,
         device: Device,
         room: int,
+        is_short: bool,
     ) -> None:
         self._window, self._settings, self._source, self._device = window, settings, source, device
+        self._is_short = is_short
         self._held: list[MarketBench] = []
         for member in window.members:
             self._held.append(self._open(member))
@@ -161,4 +169,5 @@ class BasketBench:
         yield from map(self._open, self._window.members[len(self._held) :])
 
     def _open(self, member: Window) -> MarketBench:
-        return MarketBench.open(member, for_one_market(self._settings), self._source, self._device)
+        settings = for_one_market(self._settings)
+        return MarketBench.open(member, settings, self._source, self._device, self._is_short)

@@ -288,7 +288,7 @@ class BotJob(StrategyJob):
         """Call the kernels that the job will, on next to nothing."""
         read = (name for condition in self.source.conditions for name in condition.names)
         series = rehearse_features(self.market, {*read, *features})
-        rehearse_backtests(series, self.settings, self.source.needs, self.total)
+        rehearse_backtests(series, self.settings, self.source.needs, self.total, self.bar_visits)
 
     @property
     def ids_share_exits(self) -> bool:

@@ -18,7 +18,7 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
-from orchestrator.jobs.backtests.workload import BotEvaluator
+from orchestrator.jobs.backtests.workload import SHORT_JOB, BotEvaluator
 from orchestrator.jobs.compiling import expecting
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
@@ -72,11 +72,11 @@ def rehearse_features(market: Arena, names: Iterable[str]) -> Series:
 
 
 def rehearse_backtests(
-    series: Series, settings: BacktestSettings, needs: Needs, total: int
+    series: Series, settings: BacktestSettings, needs: Needs, total: int, bars: int
 ) -> None:
-    """As the pilot will load them, but before the job has its tables."""
+    """As the pilot will load them, but before the job has its tables. `bars` are all markets'."""
     with_books = needs.books and total >= FEWEST_FOR_A_BOOK
-    _stand_in(series, settings, needs).load_kernels(with_books)
+    _stand_in(series, settings, needs, total * bars <= SHORT_JOB).load_kernels(with_books)
     _summarise_nothing()
 
 
@@ -85,14 +85,16 @@ def rehearse_replay(bot: Bot, market: Arena, settings: BacktestSettings) -> None
     series = rehearse_features(market, {name for part in parts for name in part.names})
     needs = Needs.of({name: [getattr(bot, name)] for name in FIELDS})
     if not needs.many_positions:  # or else it would load the kernel for one position too
-        _stand_in(series, settings, needs).load_kernels(with_books=False, with_groups=False)
+        _stand_in(series, settings, needs, is_short=True).load_kernels(with_books=False)
 
 
-def _stand_in(series: Series, settings: BacktestSettings, needs: Needs) -> Backtester:
+def _stand_in(
+    series: Series, settings: BacktestSettings, needs: Needs, is_short: bool
+) -> Backtester:
     numbering = Numbering()
     numbering.require(needs.further, days=False)
     with np.errstate(all="ignore"):  # The features hold anything.
-        return Backtester(Window(series), settings, numbering, needs)
+        return Backtester(Window(series), settings, numbering, needs, is_short=is_short)
 
 
 def _time_books(evaluator: BotEvaluator) -> float | None:

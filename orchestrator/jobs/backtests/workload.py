@@ -22,6 +22,8 @@ from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import NO_BOT
 
 CPU_CHUNK = 65_536  # bots at once, whatever the batch, so that memory is flat
+# Bots times bars. The slower kernels get through these sooner than the others would compile.
+SHORT_JOB = 10**8
 _SHOWN = ("total_return", "max_drawdown", "win_rate", "total_trades")
 _TOP_ROW = np.dtype(
     [("id", "i8"), ("score", "f8"), ("key", "u8")]
@@ -60,12 +62,13 @@ class BotEvaluator:
         self.workload, self.device = workload, device
         source, settings = workload.source, workload.settings
         window = workload.market.searched(settings)
+        is_short = workload.plan.total * sum(map(len, window.members)) <= SHORT_JOB
         self.bench: MarketBench | BasketBench
         if isinstance(window, Window):
-            self.bench = MarketBench.open(window, settings, source, device)
+            self.bench = MarketBench.open(window, settings, source, device, is_short)
         else:
             room = workload.room if device.name == "cpu" else device.free_bytes() // 2
-            self.bench = BasketBench(window, settings, source, device, room)
+            self.bench = BasketBench(window, settings, source, device, room, is_short)
         self.backtester, self.maker = self.bench.first
         self._markets = len(window.members)
         self.bins = histogram_bins(workload.plan.histogram_edges)
@@ -78,7 +81,8 @@ class BotEvaluator:
 
     @property
     def may_use_books(self) -> bool:
-        return self.workload.source.needs.books and self.workload.plan.total >= FEWEST_FOR_A_BOOK
+        has_enough = self.workload.plan.total >= FEWEST_FOR_A_BOOK and not self.backtester.is_short
+        return self.workload.source.needs.books and has_enough
 
     def backtest(
         self,

@@ -14,7 +14,7 @@ from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows
 from orchestrator.engine.schedules import CpuSchedule
 from orchestrator.errors import RunError
 from orchestrator.kernels.device import CPU
-from orchestrator.kernels.trading.scoring import RETURNS, WHOLE
+from orchestrator.kernels.trading.structures import RETURNS, WHOLE
 from tests.benchmarks.standard import search_job
 from tests.commands import refusal, stored_rows, submit, write_prices
 

@@ -10,7 +10,7 @@ from orchestrator.errors import RunError
 from orchestrator.kernels.device import Device
 
 FAULTS = {
-    "argsort": lambda values, **options: np.argsort(values, **options)[::-1],
+    "flatnonzero": lambda mask: np.flatnonzero(mask)[::2],
     "nonzero": lambda mask: tuple(places[::2] for places in np.nonzero(mask)),
     "ascontiguousarray": lambda values: values[::-1].copy(),
     "bincount": lambda values: np.bincount(values + 1),
@@ -39,7 +39,7 @@ def test_a_sound_device_passes(workloads, job):
 @pytest.mark.parametrize(
     ("job", "function", "part"),
     [
-        ("search", "argsort", "best rows"),
+        ("search", "flatnonzero", "best rows"),
         ("evolution", "bincount", "counts"),
         ("trade grid", "nonzero", "best rows"),
         ("trade grid", "ascontiguousarray", "kept rows"),
@@ -48,6 +48,14 @@ def test_a_sound_device_passes(workloads, job):
 def test_a_wrong_function_is_found(workloads, job, function, part):
     with pytest.raises(RunError, match=f"its {part} differ from the CPU's"):
         evaluator_on(workloads[job], **{function: FAULTS[function]}).check()
+
+
+def test_a_wrong_sort_is_found(workloads):
+    evaluator = evaluator_on(
+        workloads["search"], argsort=lambda keys, kind: np.zeros(len(keys), int)
+    )
+    with pytest.raises(RunError, match="differs from the CPU's"):
+        evaluator.check()
 
 
 def test_a_wrong_copy_of_the_kept_rows_is_found(workloads):

@@ -1,0 +1,269 @@
+"""The CPU's schedule for bots of one position that make their own summaries.
+
+A trade is a long chain of steps that each wait for the last. So several bots, one in each lane,
+take every step together: arithmetic runs in vectors, and one bot's bars load while another works.
+Long histories are cut into tiles that fit the cache, and a group of bots shares each tile.
+"""
+
+from typing import NamedTuple
+
+from orchestrator.kernels.compiler import compile_for_cpu, shared
+from orchestrator.kernels.primitives import prefetch, trailing_zeros
+from orchestrator.kernels.records import (
+    Array,
+    Int32,
+    at,
+    copy_record,
+    local_lanes,
+    local_record,
+    or_none,
+    record_type,
+)
+from orchestrator.kernels.trading.accounting import enter, open_ledger, place_lone_order, signal_of
+from orchestrator.kernels.trading.books import Shelf, look_up_trade
+from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit, leave
+from orchestrator.kernels.trading.one_position import finish_trade, open_position, rest, seek_entry
+from orchestrator.kernels.trading.scoring import score
+from orchestrator.kernels.trading.sizing import PLAIN_SIZING, remember_balance
+from orchestrator.kernels.trading.structures import (
+    LEDGER,
+    POSITION,
+    RISK,
+    ROUTE,
+    TERMS,
+    WHOLE,
+    Sweep,
+)
+from orchestrator.kernels.trading.summaries import (
+    SUMMARY_PARTS,
+    WALK,
+    Summaries,
+    Trade,
+    add_counts,
+    add_dip,
+    add_extremes,
+    add_gain,
+    has_seams,
+    join_seam,
+    mark_seam,
+    pass_cycles,
+    summarise,
+    walk_trade,
+)
+from orchestrator.kernels.trading.vectors import choose
+from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
+
+LANES = 16
+_IDLE = -1  # as a ledger's `place`
+
+
+class Scratch(NamedTuple):
+    ledgers: Array  # one for each bot of a group, kept from tile to tile
+    votes: Array  # [lane, long or either, word of a tile and a spare]
+
+
+class Tile:
+    """A stretch of the signal table's words, and how far a group has got through it."""
+
+    first: Int32
+    stop: Int32
+    bots: Int32
+    taken: Int32
+    finished: Int32
+
+
+class Lanes(NamedTuple):
+    terms: Array
+    ledgers: Array
+    positions: Array
+    routes: Array
+    walks: Array
+
+
+_new_ledger, _new_tile = local_record(LEDGER), local_record(record_type(Tile))
+_new_terms, _new_ledgers, _new_positions, _new_routes, _new_walks = (
+    local_lanes(dtype, LANES) for dtype in (TERMS, LEDGER, POSITION, ROUTE, WALK)
+)
+_new_gains, _new_courses, _new_seams, _new_fills = (local_lanes(p, LANES) for p in SUMMARY_PARTS)
+
+
+@compile_for_cpu
+def sweep_lanes(
+    rows: Array,
+    bots: Array,
+    results: Array,
+    sweep: Sweep,
+    shelf: Shelf,
+    depth: int,
+    scratch: Scratch,
+) -> None:
+    """The bots in `rows` all use the shelf's first book. On an empty shelf, they use none."""
+    tape, account, _, _ = sweep
+    lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_routes(), _new_walks())
+    own = Summaries(_new_gains(), _new_courses(), _new_seams(), _new_fills())
+    words, tile_words = tape.signals.shape[1], scratch.votes.shape[2] - 1
+    for lane in range(LANES):
+        at(lanes.ledgers, lane).place = _IDLE
+    for start in range(0, len(rows), len(scratch.ledgers)):
+        tile = _new_tile()
+        tile.bots = min(len(rows) - start, len(scratch.ledgers))
+        for place in range(tile.bots):
+            copy_record(at(scratch.ledgers, place), _new_ledger())
+            open_ledger(at(scratch.ledgers, place), tape, account, at(rows, start + place), depth)
+        for first in range(0, words, tile_words):
+            tile.first, tile.stop = first, min(words, first + tile_words)
+            tile.taken = tile.finished = 0
+            # Each round is one trade in each lane. What the arithmetic does in idle ones is unread.
+            while _place_orders(lanes, tile, bots, sweep, shelf, scratch):
+                if len(shelf.links):
+                    _look_up_trades(lanes, sweep, shelf, depth)
+                else:
+                    _trace_trades(lanes, tile, bots, sweep, depth, scratch)
+                _add_trades(lanes, own, sweep, depth)
+        for place in range(tile.bots):
+            score(at(results, at(scratch.ledgers, place).row), at(scratch.ledgers, place), sweep)
+
+
+@shared
+def _place_orders(
+    lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, shelf: Shelf, scratch: Scratch
+) -> bool:
+    """Give every lane an order that will be filled, or leave it idle. False if all are idle."""
+    tape, account, _, _ = sweep
+    until = min(len(tape.bars) - 1, tile.stop << 6)
+    seeking = _take_nearby_signals(lanes, tile, scratch, until)
+    for lane in range(LANES):
+        prefetch(tape.bars, at(lanes.positions, lane).entry_bar)
+    for lane in range(LANES if len(shelf.links) else 0):
+        entry = signal_of(at(lanes.positions, lane))
+        prefetch(shelf.summaries.fills, entry)
+        prefetch(shelf.summaries.courses, entry)
+    while True:
+        while seeking:
+            _seek(lanes, trailing_zeros(seeking), tile, bots, sweep, scratch, until)
+            seeking &= seeking - 1
+        for lane in range(LANES):
+            position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
+            route, terms = at(lanes.routes, lane), at(lanes.terms, lane)
+            if ledger.place != _IDLE:
+                filled = place_lone_order(position, route, terms, ledger, tape, account)
+                seeking |= int(not filled) << lane
+        if not seeking:
+            return tile.finished < tile.bots
+
+
+@shared
+def _take_nearby_signals(lanes: Lanes, tile: Tile, scratch: Scratch, until: int) -> int:
+    """A shortcut past `seek_entry`, as most trades soon follow the last one.
+
+    Returns a bit for each lane where none does.
+    """
+    seeking = 0
+    for lane in range(LANES):
+        position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
+        votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
+        goes_on = (ledger.place != _IDLE) & (ledger.ruined == 0) & (ledger.cursor < until)
+        signal, short, found = signal_nearby(votes, choose(goes_on, ledger.cursor, tile.first << 6))
+        found &= goes_on & (signal < until)
+        position.side, position.entry_bar = 1.0 - 2 * short, signal + 1
+        ledger.cursor = choose(found, signal + 1, ledger.cursor)
+        seeking |= int(not found) << lane
+    return seeking
+
+
+@shared
+def _seek(
+    lanes: Lanes, lane: int, tile: Tile, bots: Array, sweep: Sweep, scratch: Scratch, until: int
+) -> None:
+    """Find a lane's next signal. A bot that has none in the tile makes way for another."""
+    tape = sweep[0]
+    position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
+    votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
+    while ledger.place != _IDLE or tile.taken < tile.bots:
+        if ledger.place == _IDLE:
+            copy_record(ledger, at(scratch.ledgers, tile.taken))
+            copy_record(at(lanes.terms, lane), at(bots, ledger.row))
+            vote_ahead(tape.signals, or_none(tape.further), at(bots, ledger.row), votes, 0, 1)
+            ledger.place = tile.taken
+            tile.taken += 1
+        if seek_entry(position, at(bots, ledger.row), ledger, tape, votes, until):
+            return
+        copy_record(at(scratch.ledgers, ledger.place), ledger)
+        ledger.place = _IDLE
+        tile.finished += 1
+
+
+@shared
+def _look_up_trades(lanes: Lanes, sweep: Sweep, shelf: Shelf, depth: int) -> None:
+    (terms, ledgers, positions, _, walks), (tape, account, _, _) = lanes, sweep
+    for lane in range(LANES):
+        enter(at(positions, lane), at(terms, lane), account)
+    for lane in range(LANES):
+        if at(ledgers, lane).place != _IDLE:
+            look_up_trade(at(positions, lane), at(walks, lane), shelf, 0, tape, depth)
+
+
+@shared
+def _trace_trades(
+    lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, depth: int, scratch: Scratch
+) -> None:
+    (terms, ledgers, positions, routes, walks), (tape, account, _, _) = lanes, sweep
+    for lane in range(LANES):
+        open_position(at(positions, lane), at(routes, lane), at(terms, lane), tape, account)
+    for lane in range(LANES):
+        if at(ledgers, lane).place != _IDLE:
+            approach_block(at(routes, lane), at(terms, lane), tape)
+    for lane in range(LANES):
+        if at(ledgers, lane).place != _IDLE:
+            approach_bar(at(routes, lane), at(terms, lane), tape)
+    for lane in range(LANES):
+        position, ledger = at(positions, lane), at(ledgers, lane)
+        if ledger.place != _IDLE:
+            votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
+            find_exit(at(routes, lane), position, at(bots, ledger.row), tape, votes)
+    for lane in range(LANES):
+        leave(at(positions, lane), at(routes, lane), account)
+    for lane in range(LANES):
+        if at(ledgers, lane).place != _IDLE:
+            walk_trade(at(walks, lane), at(positions, lane), tape, depth)
+
+
+@shared
+def _trade(lanes: Lanes, own: Summaries, lane: int) -> Trade:
+    return Trade(own, lane, signal_of(at(lanes.positions, lane)))
+
+
+@shared
+def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
+    """The steps of `add_trade`, with those that have branches in loops of their own."""
+    (terms, ledgers, positions, _, walks), (tape, account, _, journal) = lanes, sweep
+    with_seams = with_sizing = 0
+    for lane in range(LANES):
+        position, seams = at(positions, lane), has_seams(at(terms, lane), or_none(tape.further))
+        summarise(Trade(own, lane, 0), position, at(walks, lane), account, seams)
+        with_seams |= int(seams)
+        with_sizing |= at(terms, lane).sizing & ~PLAIN_SIZING
+    if depth >= RISK:
+        for lane in range(LANES):
+            if at(ledgers, lane).place != _IDLE:
+                ledger, trade = at(ledgers, lane), _trade(lanes, own, lane)
+                if depth == WHOLE:
+                    pass_cycles(ledger, trade, at(terms, lane), tape, journal)
+                add_dip(ledger, trade, at(terms, lane), tape)
+        for lane in range(LANES if with_seams else 0):
+            mark_seam(at(ledgers, lane), _trade(lanes, own, lane))
+        for lane in range(LANES):
+            add_extremes(at(ledgers, lane), _trade(lanes, own, lane))
+    for lane in range(LANES if depth == WHOLE or with_sizing else 0):
+        add_counts(at(ledgers, lane), _trade(lanes, own, lane))
+    for lane in range(LANES if with_seams else 0):
+        join_seam(at(ledgers, lane), _trade(lanes, own, lane))
+    for lane in range(LANES):
+        add_gain(at(ledgers, lane), _trade(lanes, own, lane))
+        finish_trade(at(positions, lane), at(ledgers, lane), account)
+    for lane in range(LANES if with_sizing else 0):
+        remember_balance(at(ledgers, lane))
+    if len(tape.further):
+        for lane in range(LANES):
+            if at(ledgers, lane).place != _IDLE:
+                rest(at(positions, lane), at(terms, lane), at(ledgers, lane), tape)
