@@ -32,6 +32,7 @@ from orchestrator.kernels.trading.structures import (
     Tape,
 )
 from orchestrator.kernels.trading.summaries import (
+    GAIN,
     SUMMARY_PARTS,
     WALK,
     Summaries,
@@ -52,13 +53,14 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SPARE_BARS = 64  # A bot reads ahead without asking where the bars end.
 
 LINK = np.dtype(np.int32)
-ENTRY_BYTES = sum(kind.itemsize for kind in (*SUMMARY_PARTS, WALK, LINK))
+ENTRY_BYTES = sum(kind.itemsize for kind in (*SUMMARY_PARTS, GAIN, WALK, LINK))
 
 
 class Shelf(NamedTuple):
     """Books end to end."""
 
     summaries: Summaries
+    gains: Array  # copied from them, so that they fit a faster cache
     walks: Array  # empty, unless the plans have sizing rules
     links: Array  # 4 * `frees_at` + 2 * `ordered_out` + 1; for a dropped order, 4 * its bar
     entries: int  # of each book
@@ -131,6 +133,7 @@ def fill_books(
         trade = Trade(shelf.summaries, index, signal)
         walk_trade(walk, position, tape, WHOLE)
         summarise(trade, position, walk, account, has_seams(bot, or_none(tape.further)))
+        copy_record(at(shelf.gains, index), at(shelf.summaries.main, index))
         if len(shelf.walks):
             copy_record(at(shelf.walks, index), walk)
         if with_dips:
@@ -159,10 +162,10 @@ def look_up_trade(
 ) -> None:
     """For sizing rules: give a position its exit, and its walk too if it has the book's size."""
     entry = book * shelf.entries + signal_of(position)
-    course, fill = at(shelf.summaries.courses, entry), at(shelf.summaries.fills, entry)
+    summary, fill = at(shelf.summaries.main, entry), at(shelf.summaries.fills, entry)
     position.exit_price, position.funding_due = fill.exit_price, fill.funding_due
-    position.exit_bar, position.reason = course.exit_bar, course.reason
-    position.frees_at = course.exit_bar - course.ordered_out
+    position.exit_bar, position.reason = summary.exit_bar, summary.reason
+    position.frees_at = summary.exit_bar - summary.ordered_out
     if fill.margin == position.margin:
         copy_record(walk, at(shelf.walks, entry))
     else:

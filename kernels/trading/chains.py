@@ -44,7 +44,6 @@ from orchestrator.kernels.trading.structures import (
     Terms,
 )
 from orchestrator.kernels.trading.summaries import (
-    Summaries,
     Trade,
     add_gain,
     add_trade,
@@ -64,6 +63,7 @@ CHAINS = 8
 TILE_WORDS = 256
 _TILE_BARS = 64 * TILE_WORDS
 _NOTES_A_CHAIN = _TILE_BARS + 16
+_NOTES_AHEAD = 12
 _HOPS = 4 * (_TILE_BARS + 1)
 SCRATCH = (_HOPS + CHAINS * _NOTES_A_CHAIN, np.uint16)
 _STEPS_A_ROUND = 4  # Only then is it asked which chains have ended.
@@ -96,9 +96,10 @@ class Chains(NamedTuple):
 class Notes(NamedTuple):
     """The trades that a bot takes in a tile, unless it is ruined on the way."""
 
-    entries: Array
+    entries: Array  # Some more follow them, which may be fetched but mean nothing.
+    trades: int
     origin: int  # the book's entry that they count from
-    summaries: Summaries
+    shelf: Shelf
     share: float  # of the balance, that each stakes
 
 
@@ -182,17 +183,16 @@ def _fold_tile(
             lane, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
             chain, first_note = at(lanes.chains, lane), lane * _NOTES_A_CHAIN
             if chain.place != _IDLE:
-                ledger, notes = at(ledgers, chain.place), lanes.notes[first_note : chain.noted]
+                ledger, count = at(ledgers, chain.place), chain.noted - first_note
+                notes = Notes(lanes.notes[first_note:], count, 2 * origin, shelf, share)
                 while True:
-                    _fold_notes(
-                        ledger, Notes(notes, 2 * origin, shelf.summaries, share), plan, sweep
-                    )
+                    _fold_notes(ledger, notes, plan, sweep)
                     if not (refolds & (ledger.depth < WHOLE) & (ledger.balance > account.balance)):
                         break
                     copy_record(ledger, _new_ledger())
                     open_ledger(ledger, tape, account, at(rows, chain.place), WHOLE)
-                if len(notes):
-                    _, bars = follow_link(shelf, 2 * origin + at(notes, len(notes) - 1), 0)
+                if count:
+                    _, bars = follow_link(shelf, _noted_trade(notes, count - 1).entry, 0)
                     ledger.cursor = bars[1]
                 if further is not None:
                     ledger.day_end, ledger.day_entries = chain.day_end, chain.day_entries
@@ -253,8 +253,6 @@ def _fold_notes(kept: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep) -> No
     ledger, seams = _new_ledger(), has_seams(plan, or_none(sweep[0].further))
     if kept.depth == RETURNS and _fold_returns(kept, notes, sweep[1], seams):
         return
-    for place in range(len(notes.entries)):
-        prefetch(notes.summaries.courses, _noted_trade(notes, place).entry)
     copy_record(ledger, kept)
     if ledger.depth == WHOLE:
         _fold(ledger, notes, plan, sweep, seams, WHOLE)
@@ -266,21 +264,21 @@ def _fold_notes(kept: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep) -> No
 @shared
 def _noted_trade(notes: Notes, place: int) -> Trade:
     entry = notes.origin + at(notes.entries, place)
-    return Trade(notes.summaries, entry, entry)
+    return Trade(notes.shelf.summaries, entry, entry)
 
 
 @shared
 def _fold_returns(kept: Ledger, notes: Notes, account: Account, seams: bool) -> bool:
     """Most bots' whole fold, without a test in its loop. False, and undone, if one had to stop."""
-    ledger, lowest = _new_ledger(), kept.balance
+    ledger, lowest, gains = _new_ledger(), kept.balance, notes.shelf.gains
     _copy_returns(ledger, kept)
-    for place in range(len(notes.entries) if seams else 0):
+    for place in range(notes.trades if seams else 0):
         lowest = min(lowest, ledger.balance)
         join_seam(ledger, _noted_trade(notes, place))
-        add_gain(ledger, _noted_trade(notes, place))
-    for place in range(0 if seams else len(notes.entries)):
+        add_gain(ledger, at(gains, _noted_trade(notes, place).entry))
+    for place in range(0 if seams else notes.trades):
         lowest = min(lowest, ledger.balance)
-        add_gain(ledger, _noted_trade(notes, place))
+        add_gain(ledger, at(gains, _noted_trade(notes, place).entry))
     if not can_stake(notes.share, lowest, account):
         return False
     _copy_returns(kept, ledger)
@@ -297,7 +295,10 @@ def _copy_returns(target: Ledger, source: Ledger) -> None:
 def _fold(
     ledger: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep, seams: bool, depth: int
 ) -> None:
-    for place in range(len(notes.entries)):
+    for place in range(_NOTES_AHEAD):
+        prefetch(notes.shelf.summaries.main, _noted_trade(notes, place).entry)
+    for place in range(notes.trades):
+        prefetch(notes.shelf.summaries.main, _noted_trade(notes, place + _NOTES_AHEAD).entry)
         if not can_stake(notes.share, ledger.balance, sweep[1]):
             break
         add_trade(ledger, _noted_trade(notes, place), plan, sweep, seams, depth)

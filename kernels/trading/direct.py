@@ -42,7 +42,7 @@ _SOUGHT_A_TURN = 1024  # bars; a bot with rare signals must not hold up its warp
 
 _new_position, _new_route, _new_walk = map(local_record, (POSITION, ROUTE, WALK))
 _new_ledger = local_record(LEDGER)
-_new_gains, _new_courses, _new_seams, _new_fills = (local_array(p, 1) for p in SUMMARY_PARTS)
+_new_summaries, _new_seams, _new_fills = (local_array(p, 1) for p in SUMMARY_PARTS)
 
 
 @shared
@@ -62,7 +62,7 @@ def take_turns(
     """
     tape, account, _, journal = sweep
     position, route, walk = _new_position(), _new_route(), _new_walk()
-    own = Summaries(_new_gains(), _new_courses(), _new_seams(), _new_fills())
+    own = Summaries(_new_summaries(), _new_seams(), _new_fills())
     seams, turn = has_seams(bot, or_none(tape.further)), 0
     while (turn < turns) & (ledger.cursor < until):
         turn += 1

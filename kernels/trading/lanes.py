@@ -41,8 +41,8 @@ from orchestrator.kernels.trading.summaries import (
     Trade,
     add_counts,
     add_dip,
-    add_extremes,
     add_gain,
+    add_risk,
     has_seams,
     join_seam,
     mark_seam,
@@ -84,7 +84,7 @@ _new_ledger, _new_tile = local_record(LEDGER), local_record(record_type(Tile))
 _new_terms, _new_ledgers, _new_positions, _new_routes, _new_walks = (
     local_lanes(dtype, LANES) for dtype in (TERMS, LEDGER, POSITION, ROUTE, WALK)
 )
-_new_gains, _new_courses, _new_seams, _new_fills = (local_lanes(p, LANES) for p in SUMMARY_PARTS)
+_new_summaries, _new_seams, _new_fills = (local_lanes(p, LANES) for p in SUMMARY_PARTS)
 
 
 @compile_for_cpu
@@ -100,7 +100,7 @@ def sweep_lanes(
     """The bots in `rows` all use the shelf's first book. On an empty shelf, they use none."""
     tape, account, _, _ = sweep
     lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_routes(), _new_walks())
-    own = Summaries(_new_gains(), _new_courses(), _new_seams(), _new_fills())
+    own = Summaries(_new_summaries(), _new_seams(), _new_fills())
     words, tile_words = tape.signals.shape[1], scratch.votes.shape[2] - 1
     for lane in range(LANES):
         at(lanes.ledgers, lane).place = _IDLE
@@ -137,7 +137,7 @@ def _place_orders(
     for lane in range(LANES if len(shelf.links) else 0):
         entry = signal_of(at(lanes.positions, lane))
         prefetch(shelf.summaries.fills, entry)
-        prefetch(shelf.summaries.courses, entry)
+        prefetch(shelf.summaries.main, entry)
     while True:
         while seeking:
             _seek(lanes, trailing_zeros(seeking), tile, bots, sweep, scratch, until)
@@ -253,13 +253,13 @@ def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
         for lane in range(LANES if with_seams else 0):
             mark_seam(at(ledgers, lane), _trade(lanes, own, lane))
         for lane in range(LANES):
-            add_extremes(at(ledgers, lane), _trade(lanes, own, lane))
+            add_risk(at(ledgers, lane), _trade(lanes, own, lane))
     for lane in range(LANES if depth == WHOLE or with_sizing else 0):
         add_counts(at(ledgers, lane), _trade(lanes, own, lane))
     for lane in range(LANES if with_seams else 0):
         join_seam(at(ledgers, lane), _trade(lanes, own, lane))
     for lane in range(LANES):
-        add_gain(at(ledgers, lane), _trade(lanes, own, lane))
+        add_gain(at(ledgers, lane), at(own.main, lane))
         finish_trade(at(positions, lane), at(ledgers, lane), account)
     for lane in range(LANES if with_sizing else 0):
         remember_balance(at(ledgers, lane))

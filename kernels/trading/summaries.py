@@ -54,15 +54,15 @@ class Gain:
     """All that ranking by returns needs."""
 
     pnl: Float
-    returns: Float  # these three as in the ledger
+    returns: Float  # as in the ledger
     squares: Float
+
+
+class Summary(Gain):
+    """One cache line."""
+
     downside: Float
-
-
-class Course:
-    """How its equity went. With seams, the close of the exit bar is no part of it."""
-
-    low: Float
+    low: Float  # of its equity; with seams, the close of the exit bar is left out
     high: Float
     # The lowest equity over the trade's own peak so far. It seldom matters and is dear to find, so
     # until then this holds minus a bound from below.
@@ -103,10 +103,9 @@ class Walk:
 
 
 class Summaries(NamedTuple):
-    """An array for each part, so that a pass over a book loads only those that it reads."""
+    """With the parts that few trades need in arrays of their own."""
 
-    gains: Array
-    courses: Array
+    main: Array
     seams: Array
     fills: Array
 
@@ -117,8 +116,8 @@ class Trade(NamedTuple):
     signal: int  # twice the bar, and one more for a short
 
 
-SUMMARY_PARTS = tuple(map(record_type, (Gain, Course, Seam, Fill)))
-WALK = record_type(Walk)
+SUMMARY_PARTS = tuple(map(record_type, (Summary, Seam, Fill)))
+GAIN, WALK = record_type(Gain), record_type(Walk)
 
 
 @shared
@@ -143,7 +142,7 @@ def walk_trade(walk: Walk, position: Position, tape: Tape, depth: int) -> None:
 @shared
 def summarise(trade: Trade, position: Position, walk: Walk, account: Account, seams: bool) -> None:
     summaries, entry, _ = trade
-    gain, course = at(summaries.gains, entry), at(summaries.courses, entry)
+    summary = at(summaries.main, entry)
     seam, fill = at(summaries.seams, entry), at(summaries.fills, entry)
     work_out_pnl(position, account)
     # A margin and its fee can add up to a rounding more than the balance that paid for them.
@@ -154,19 +153,19 @@ def summarise(trade: Trade, position: Position, walk: Walk, account: Account, se
     seam.head, seam.tail = choose(seams, head, 0.0), choose(seams, tail, 0.0)
     head, tail, seam.exit_bar = head - seam.head, tail - seam.tail, position.exit_bar
     on_entry, on_exit = times(head, head), times(tail, tail)
-    gain.pnl, gain.returns = pnl, walk.returns + (head + tail)
-    gain.squares = walk.squares + (on_entry + on_exit)
-    gain.downside = walk.downside + (
+    summary.pnl, summary.returns = pnl, walk.returns + (head + tail)
+    summary.squares = walk.squares + (on_entry + on_exit)
+    summary.downside = walk.downside + (
         choose(head < 0, on_entry, 0.0) + choose(tail < 0, on_exit, 0.0)
     )
 
     one = choose(is_held, open_profit(position, walk.lowest), pnl)
     other = choose(is_held, open_profit(position, walk.highest), pnl)
     end = choose(seams, one, pnl)
-    course.low, course.high = 1.0 + min(min(one, other), end), 1.0 + max(max(one, other), end)
-    course.dip = -course.low / course.high
-    course.exit_bar, course.reason = position.exit_bar, position.reason
-    course.ordered_out = position.exit_bar - position.frees_at
+    summary.low, summary.high = 1.0 + min(min(one, other), end), 1.0 + max(max(one, other), end)
+    summary.dip = -summary.low / summary.high
+    summary.exit_bar, summary.reason = position.exit_bar, position.reason
+    summary.ordered_out = position.exit_bar - position.frees_at
     fill.margin, fill.entry_price = position.margin, position.entry_price
     fill.exit_price, fill.funding_due = position.exit_price, position.funding_due
 
@@ -174,7 +173,7 @@ def summarise(trade: Trade, position: Position, walk: Walk, account: Account, se
 @shared
 def _span_of(trade: Trade, plan: ExitPlan) -> Span:
     summaries, entry, signal = trade
-    fill, exit_bar = at(summaries.fills, entry), at(summaries.courses, entry).exit_bar + 0
+    fill, exit_bar = at(summaries.fills, entry), at(summaries.main, entry).exit_bar + 0
     quantity = times(times(fill.margin, plan.leverage) / fill.entry_price, 1.0 - 2 * (signal & 1))
     return Span((signal >> 1) + 1, exit_bar, quantity, fill.entry_price, 1.0)
 
@@ -185,14 +184,14 @@ def find_dip(trade: Trade, plan: ExitPlan, tape: Tape) -> None:
     if span.stop > span.first:
         peak, dip = follow_drawdown(span, tape, equity_at(span, at(tape.close, span.first)), dip)
         if not has_seams(plan, or_none(tape.further)):
-            dip = min(dip, (1.0 + at(trade.summaries.gains, trade.entry).pnl) / peak)
-    at(trade.summaries.courses, trade.entry).dip = dip
+            dip = min(dip, (1.0 + at(trade.summaries.main, trade.entry).pnl) / peak)
+    at(trade.summaries.main, trade.entry).dip = dip
 
 
 @shared
 def pass_cycles(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, journal: Journal) -> None:
     """Close the cycles that end before the trade leaves."""
-    while ledger.cycle_end < at(trade.summaries.courses, trade.entry).exit_bar:
+    while ledger.cycle_end < at(trade.summaries.main, trade.entry).exit_bar:
         span = _span_of(trade, plan)
         growth = equity_at(span, at(tape.close, ledger.cycle_end))
         growth = choose(ledger.cycle_end >= span.first, growth, 1.0)
@@ -202,24 +201,21 @@ def pass_cycles(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, journa
 @shared
 def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape) -> None:
     """A fall from the trade's own peak counts only if that is a new peak of the account."""
-    course = at(trade.summaries.courses, trade.entry)
-    is_peak = times(ledger.balance, course.high) > ledger.peak
+    summary = at(trade.summaries.main, trade.entry)
+    is_peak = times(ledger.balance, summary.high) > ledger.peak
     # One test, as the processor could not guess the new peaks.
-    if choose(is_peak, abs(course.dip), math.inf) < ledger.trough:
-        if course.dip < 0:
+    if choose(is_peak, abs(summary.dip), math.inf) < ledger.trough:
+        if summary.dip < 0:
             find_dip(trade, plan, tape)
-        ledger.trough = min(ledger.trough, course.dip)
+        ledger.trough = min(ledger.trough, summary.dip)
 
 
 @shared
 def add_counts(ledger: Ledger, trade: Trade) -> None:
-    summaries, entry, signal = trade
-    course, pnl = (
-        at(summaries.courses, entry),
-        times(ledger.balance, at(summaries.gains, entry).pnl),
-    )
-    count_trade(ledger, pnl, signal, course.exit_bar + 0, course.reason + 0)
-    ledger.bars_held += course.exit_bar - (signal >> 1) - 1
+    summary, signal = at(trade.summaries.main, trade.entry), trade.signal
+    pnl = times(ledger.balance, summary.pnl)
+    count_trade(ledger, pnl, signal, summary.exit_bar + 0, summary.reason + 0)
+    ledger.bars_held += summary.exit_bar - (signal >> 1) - 1
 
 
 @shared
@@ -230,10 +226,11 @@ def mark_seam(ledger: Ledger, trade: Trade) -> None:
 
 
 @shared
-def add_extremes(ledger: Ledger, trade: Trade) -> None:
-    course = at(trade.summaries.courses, trade.entry)
-    ledger.trough = min(ledger.trough, times(ledger.balance, course.low) / ledger.peak)
-    ledger.peak = max(ledger.peak, times(ledger.balance, course.high))
+def add_risk(ledger: Ledger, trade: Trade) -> None:
+    summary = at(trade.summaries.main, trade.entry)
+    ledger.trough = min(ledger.trough, times(ledger.balance, summary.low) / ledger.peak)
+    ledger.peak = max(ledger.peak, times(ledger.balance, summary.high))
+    ledger.downside += summary.downside
 
 
 @shared
@@ -247,12 +244,10 @@ def join_seam(ledger: Ledger, trade: Trade) -> None:
 
 
 @shared
-def add_gain(ledger: Ledger, trade: Trade) -> None:
-    gain = at(trade.summaries.gains, trade.entry)
+def add_gain(ledger: Ledger, gain: Gain) -> None:
     ledger.balance = times(ledger.balance, 1.0 + gain.pnl)
     ledger.returns += gain.returns
     ledger.squares += gain.squares
-    ledger.downside += gain.downside
     ledger.trades += 1
 
 
@@ -269,7 +264,7 @@ def add_trade(
         add_dip(ledger, trade, plan, tape)
         if seams:
             mark_seam(ledger, trade)
-        add_extremes(ledger, trade)
+        add_risk(ledger, trade)
     if seams:
         join_seam(ledger, trade)
-    add_gain(ledger, trade)
+    add_gain(ledger, at(trade.summaries.main, trade.entry))

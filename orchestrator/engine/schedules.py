@@ -17,7 +17,7 @@ from orchestrator.kernels.trading.direct import ALL_TURNS, trade_one_by_one
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
 from orchestrator.kernels.trading.many_positions import trade_many_one_by_one
 from orchestrator.kernels.trading.structures import LEDGER, RETURNS, WHOLE, Sweep
-from orchestrator.kernels.trading.summaries import SUMMARY_PARTS, WALK, Summaries
+from orchestrator.kernels.trading.summaries import GAIN, SUMMARY_PARTS, WALK, Summaries
 from orchestrator.kernels.trading.sweep import (
     FOLDS,
     VOTERS,
@@ -43,7 +43,9 @@ def empty_shelf(device: Device, bars: int, books: int, is_sized: bool = False) -
     empty, entries = aligned if device.name == "cpu" else device.empty, book_entries(bars)
     summaries = Summaries(*(empty(books * entries, part) for part in SUMMARY_PARTS))
     walks = empty(books * entries * is_sized, WALK)
-    return Shelf(summaries, walks, empty(books * entries, LINK), entries)
+    return Shelf(
+        summaries, empty(books * entries, GAIN), walks, empty(books * entries, LINK), entries
+    )
 
 
 class Schedule(ABC):

@@ -79,7 +79,8 @@ def test_most_default_bots_need_only_a_brief_record():
 def test_the_self_check_finds_a_wrong_book(spoilt_depth, message, monkeypatch):
     def spoil(self, rows, shelf, fold=CpuSchedule.fold):
         if self._depth == spoilt_depth:
-            shelf.summaries.gains["returns"] += 1e-3
+            shelf.gains["returns"] += 1e-3
+            shelf.summaries.main["returns"] += 1e-3
         fold(self, rows, shelf)
 
     evaluator = workload_of("default").prepare("cpu")
