@@ -22,6 +22,8 @@ from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, margin_share
 from orchestrator.kernels.trading.structures import (
     LEDGER,
+    MAX_RULES,
+    NEVER,
     PLAN_WORDS,
     POSITION,
     ROUTE,
@@ -47,7 +49,9 @@ from orchestrator.kernels.trading.votes import may_order
 
 # What a bot is to the sweep. Any higher key is the hash of a plan that a book can serve. From
 # SIZED on, the plan has sizing rules, so its bots share exits but not always returns.
-NOT_A_BOT, MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY = range(4)
+# The lowest bits only sort like bots next to each other, within their kind or plan.
+_LIKENESS_BITS = 6
+NOT_A_BOT, MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY = (kind << _LIKENESS_BITS for kind in range(4))
 SIZED = 2**62
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SPARE_BARS = 64  # A bot reads ahead without asking where the bars end.
@@ -75,13 +79,16 @@ def book_entries(bars: int) -> int:
 
 
 @Kernel
-def key_plans(index: int, bots: Array, words: Array, keys: Array, results: Array) -> None:
+def key_plans(
+    index: int, bots: Array, words: Array, keys: Array, results: Array, by_rules: bool
+) -> None:
     """Also gives an id that is no bot its result."""
     bot, digest = at(bots, index), np.uint64(0)
     for word in range(PLAN_WORDS):
         bits = words[np.uint64(index), word]
         digest = wrapping_product(digest ^ bits ^ (bits >> np.uint64(32)), _MIXER)
     key = max(int(np.int64(scramble(digest) >> np.uint64(2))), LEAST_PLAN_KEY)
+    key &= -1 << _LIKENESS_BITS
     key += SIZED * int(bot.sizing != PLAIN_SIZING)
     if bot.exit_on_opposite:
         key = OWN_EXITS
@@ -90,6 +97,11 @@ def key_plans(index: int, bots: Array, words: Array, keys: Array, results: Array
     if bot.min_votes == 0:
         key, metrics = NOT_A_BOT, at(results, index)
         metrics.outcome, metrics.fitness_score, metrics.brief = NO_BOT, math.nan, False
+    elif by_rules:
+        rules = 0
+        for slot in range(1, MAX_RULES):
+            rules += int((bot.long_rows[slot] | bot.short_rows[slot]) != NEVER)
+        key |= rules << 3 | bot.min_votes - 1
     keys[index] = key
 
 
@@ -97,7 +109,7 @@ def key_plans(index: int, bots: Array, words: Array, keys: Array, results: Array
 def mark_groups(index: int, order: Array, words: Array, keys: Array, begins: Array) -> None:
     """Where a run of one key begins in `order`. Plans are compared too, as hashes can collide."""
     row, earlier = np.uint64(at(order, index)), np.uint64(at(order, max(index - 1, 0)))
-    differs = keys[row] != keys[earlier]
+    differs = (keys[row] ^ keys[earlier]) >> _LIKENESS_BITS != 0
     for word in range(PLAN_WORDS):
         differs |= words[row, word] != words[earlier, word]
     begins[index] = differs

@@ -18,7 +18,7 @@ from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE
 from orchestrator.kernels.trading.summaries import Trade, add_trade, has_seams
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
-VOTERS = 32  # threads a bot: a warp, which reads whole sectors of the signal table
+VOTERS = 8  # threads a bot, which together read whole sectors of the signal table
 
 _new_ledger = local_record(LEDGER)
 

@@ -38,7 +38,8 @@ class Grouping:
     def __init__(self, device: Device, bots: Any, results: Any, fewest: int) -> None:
         """`groups` are those of at least `fewest` bots that a book can serve."""
         xp, words, keys = device.xp, device.words(bots), device.empty(len(bots), np.int64)
-        device.launch(key_plans, len(bots), bots, words, keys, results)
+        # A GPU's warp is as slow as its busiest bot. A CPU gains more from reading them in order.
+        device.launch(key_plans, len(bots), bots, words, keys, results, device.name != "cpu")
         self._device, self._order = device, xp.argsort(keys, kind="stable")
         places = [xp.searchsorted(keys[self._order], device.upload(_KINDS))]
         if len(bots) >= fewest:

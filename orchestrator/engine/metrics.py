@@ -16,6 +16,15 @@ from orchestrator.kernels.trading.scoring import METRICS, NO_BOT
 
 METRIC_NAMES = tuple(name for name in METRICS.names or () if name not in ("outcome", "brief"))
 TIME = pa.timestamp("us", tz="UTC")
+# The type and the number of each kind of stored column. The widest come first, to stay aligned.
+_LAYOUT: dict[str, tuple[type, int]] = {
+    "ids": (np.int64, 1),
+    "hashes": (np.uint64, 1),
+    "floats": (np.float32, len(FLOATS)),
+    "counts": (np.int32, len(COUNTS)),
+    "ruined": (np.bool_, 1),
+}
+_ROW_BYTES = sum(np.dtype(kind).itemsize * rows for kind, rows in _LAYOUT.values())
 
 
 def of_bots(results: Array) -> Array:
@@ -39,32 +48,34 @@ def fetch_rows(device: Device, results: Any, places: Any, first: int) -> Callabl
     count, words = len(places), device.words(results)
     # An odd number of cache lines apart, or the columns would push each other out of the cache.
     width = count + (16 - count) % 32
-    columns = StoredColumns(
-        ids=_empty(device, count, np.int64),
-        floats=_empty(device, (len(FLOATS), width), np.float32),
-        counts=_empty(device, (len(COUNTS), width), np.int32),
-        hashes=_empty(device, count, np.uint64),
-        ruined=_empty(device, count, bool),
-    )
+    memory = _empty(device, width * _ROW_BYTES)
     views = words.view(np.float64), words.view(np.int32)
-    device.launch(gather_columns, count, places, first, results, views, columns)
-    download = device.download_later(*columns)
-    return lambda: _table(StoredColumns(*download()))
+    device.launch(gather_columns, count, places, first, results, views, _columns(memory, width))
+    download = device.download_later(memory)
+    return lambda: _table(_columns(download()[0], width), count)
 
 
-def _empty(device: Device, shape: int | tuple[int, int], dtype: type) -> Any:
+def _columns(memory: Any, width: int) -> StoredColumns:
+    """All in one block of memory, which leaves the device in one copy."""
+    columns, start = {}, 0
+    for name, (kind, rows) in _LAYOUT.items():
+        stop = start + width * rows * np.dtype(kind).itemsize
+        column, start = memory[start:stop].view(kind), stop
+        columns[name] = column.reshape(rows, width) if rows > 1 else column
+    return StoredColumns(**columns)
+
+
+def _empty(device: Device, size: int) -> Any:
     """Arrow's pool reuses its pages, as a GPU's does. NumPy would have fresh ones zeroed."""
     if device.name != "cpu":
-        return device.empty(shape, dtype)
-    memory = pa.allocate_buffer(int(np.prod(shape)) * np.dtype(dtype).itemsize)
-    return np.ndarray(shape, dtype, memory)
+        return device.empty(size, np.uint8)
+    return np.ndarray(size, np.uint8, pa.allocate_buffer(size))
 
 
-def _table(columns: StoredColumns) -> pa.Table:
-    filled = [column[: len(columns.ids)] for column in (*columns.floats, *columns.counts)]
-    named = dict(zip((*FLOATS, *COUNTS), filled, strict=True))
+def _table(columns: StoredColumns, count: int) -> pa.Table:
+    named = dict(zip((*FLOATS, *COUNTS), (*columns.floats, *columns.counts), strict=True))
     named |= {"bot_id": columns.ids, "trades_hash": columns.hashes, "ruined": columns.ruined}
-    return pa.table({name: arrow_column(named[name]) for name in ("bot_id", *METRIC_NAMES)})
+    return pa.table({name: arrow_column(named[name][:count]) for name in ("bot_id", *METRIC_NAMES)})
 
 
 def trade_table(trades: Sequence[Mapping[str, Any]], schema: pa.Schema) -> pa.Table:

@@ -60,8 +60,8 @@ def test_a_wrong_sort_is_found(workloads):
 
 def test_a_wrong_copy_of_the_kept_rows_is_found(workloads):
     evaluator = evaluator_on(workloads["search"])
-    evaluator.device.download_later = lambda *arrays: (
-        lambda: [arrays[0].copy(), *map(np.flip, arrays[1:])]
+    evaluator.device.download_later = lambda array: (
+        lambda: [np.roll(array, 8) if array.dtype == np.uint8 else array]
     )
     with pytest.raises(RunError, match="its kept rows differ from the CPU's"):
         evaluator.check()
