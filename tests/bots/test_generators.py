@@ -57,6 +57,10 @@ STORED = {
     "choices": CHOICES,
     "vocabulary": VOCABULARY,
 }
+THIRD = STORED | {
+    "generator": 3,
+    "groups": STORED["groups"] | {"shared": [*STORED["groups"]["shared"], "size"]},
+}
 IDS = np.array([*range(300), 2**14, 2**21 - 1, 2**21, 10**12 - 1])
 
 
@@ -89,8 +93,9 @@ def fingerprint(bots):
             "080e4584dff37875",
         ),
         (STORED, "6d30f7fba5053bd8", "01fe85fe3ca6c0d3"),
+        (THIRD, "bbb70232e1178557", "e6bfd0fa7e0871a9"),
     ],
-    ids=["1", "2"],
+    ids=["1", "2", "3"],
 )
 def test_stored_ids_keep_their_bots(stored, drawn, bred):
     """These are promises to users: never change them."""
@@ -106,14 +111,15 @@ def test_a_run_from_before_a_field_existed_keeps_its_bots():
     assert plans_of(spaces[0], 0, 50) == plans_of(spaces[1], 0, 50)
 
 
-@pytest.mark.parametrize("newer", [{"generator": 3}, {"choices": CHOICES | {"pyramiding": [1]}}])
+@pytest.mark.parametrize("newer", [{"generator": 4}, {"choices": CHOICES | {"pyramiding": [1]}}])
 def test_a_run_with_bots_of_a_newer_release_is_refused(newer):
     with pytest.raises(InputError, match="newer release; upgrade"):
         SearchSpace.from_json(STORED | newer)
 
 
 def test_a_further_gene_moves_no_other():
-    plain, further = (bots_of(space_of(written))[0] for written in ({}, {"max_positions": [1, 2]}))
+    spaces = {"size": "50%"}, {"size": "50%", "max_positions": [1, 2]}
+    plain, further = (bots_of(space_of(written))[0] for written in spaces)
     assert {bot["max_positions"] for bot in further} == {1, 2}
     assert [bot | {"max_positions": 1} for bot in further] == plain
 
@@ -129,7 +135,7 @@ def test_groups_grow_with_their_ids_and_share_their_exits(first, size):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_few_groups_cover_the_exits_evenly(seed):
-    space = space_of({})
+    space = space_of({"leverage": [1, 2, 3]})
     genomes = breeder_of(space, seed).genomes(np.arange(128) * 2**14 + 2**21, None)
     places = [genomes["genes"][:, space.generator.genes.index(g)] for g in space.generator.shared]
     sizes = [len(space.choices[gene]) for gene in space.generator.shared]
@@ -158,6 +164,27 @@ def test_few_bots_of_a_group_are_copies(written):
     groups = np.arange(2**15) // space.generator.largest_group
     assert len(set(zip(groups, plans, rules, records["min_votes"], strict=True))) > 0.87 * 2**15
     assert (space.generator.largest_group == 2**14) == (not written)
+
+
+@pytest.mark.parametrize(("version", "plans"), [(2, 6), (3, 1)])
+def test_groups_share_their_size_from_generator_3_on(version, plans):
+    space = space_of({"size": ["5%", "10%", "20%"], "sizing": ["kelly", "martingale"]})
+    generator = type(space.generator).of(version, space.choices, len(space.rules))
+    assert len(set(plans_of(replace(space, generator=generator), 2**30, 200))) == plans
+
+
+@pytest.mark.parametrize(
+    ("written", "sizes"),
+    [
+        ({}, ["100%"]),
+        ({"max_positions": [1, 3]}, ["33.33%"]),
+        ({"sizing": "martingale"}, [f"{percent}%" for percent in range(5, 55, 5)]),
+        ({"size": ["1%", "2%"], "max_positions": 4}, ["1%", "2%"]),
+    ],
+)
+def test_a_space_stakes_the_whole_balance_unless_it_needs_room(written, sizes):
+    choices = space_of(written).choices
+    assert (choices["size"], choices["leverage"]) == (sizes, [1])
 
 
 def test_generator_1_shares_nothing():
