@@ -11,7 +11,16 @@ import numpy as np
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import scramble, times
 from orchestrator.kernels.records import Array, Flag, Float, Hash, Int8, Int32, at, record_type
-from orchestrator.kernels.trading.scoring import FEW_TRADES, NO_BOT, QUALIFIED, RUINED, Metrics
+from orchestrator.kernels.trading.scoring import (
+    FEW_TRADES,
+    NO_BOT,
+    QUALIFIED,
+    RUINED,
+    UNBOUNDED_RATIO,
+    Metrics,
+    weigh,
+)
+from orchestrator.kernels.trading.structures import Weights
 
 COMBINATIONS = ("mean", "median", "worst")
 MEAN, MEDIAN, WORST = range(len(COMBINATIONS))
@@ -23,6 +32,7 @@ class Combining(NamedTuple):
     rule: int
     min_trades: int  # of all markets together; each market is traded without that constraint
     balance: float
+    weights: Weights
 
 
 class MarketSums:
@@ -72,8 +82,10 @@ def add_market(row: int, market: int, results: Array, how: Combining, into: Gath
     if metrics.outcome == NO_BOT:
         return
     counts = metrics.outcome == QUALIFIED and metrics.total_trades > 0
-    objective, gain = metrics.fitness_score if counts else 0.0, metrics.total_pnl / how.balance
-    into.returns[row, market] = gain
+    # Or else one market with a single lucky trade would decide the mean.
+    unbounded = UNBOUNDED_RATIO if how.rule == WORST else 0.0
+    objective = weigh(metrics, how.weights, unbounded) if counts else 0.0
+    into.returns[row, market] = metrics.total_pnl / how.balance
     if how.rule == MEDIAN:
         into.objectives[row, market] = objective
     if how.rule == WORST:

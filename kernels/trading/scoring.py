@@ -84,8 +84,9 @@ def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     mark_equity(ledger, ledger.balance)
     mean, yearly = ledger.returns / bars, math.sqrt(scoring.bars_a_year)
     spread = ledger.squares - times(mean, ledger.returns)
-    moved = (bars > 1) & (spread > 0)
-    metrics.sharpe_ratio = choose(moved, times(mean / math.sqrt(spread / (bars - 1)), yearly), 0.0)
+    metrics.sharpe_ratio = 0.0
+    if bars > 1 and spread > 0:
+        metrics.sharpe_ratio = times(mean / math.sqrt(spread / (bars - 1)), yearly)
     metrics.sortino_ratio = _ratio(times(mean, yearly), math.sqrt(ledger.downside / bars))
     metrics.final_balance = ledger.balance
     metrics.total_pnl = ledger.balance - account.balance
@@ -98,10 +99,9 @@ def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     if depth == WHOLE or weights.cagr != 0 or weights.calmar_ratio != 0:
         metrics.cagr = compounded(ledger.balance / account.balance, scoring.bars_a_year / bars)
     metrics.calmar_ratio = _ratio(metrics.cagr, metrics.max_drawdown)
-    fitness = _weigh_curve(metrics, mean, weights)
     if depth == WHOLE:
         _score_trades(metrics, ledger, sweep)
-        fitness += _weigh_trades(metrics, weights)
+    fitness = weigh(metrics, weights, UNBOUNDED_RATIO)
     metrics.outcome = _outcome(metrics, ledger, fitness, scoring)
     metrics.fitness_score = choose(metrics.outcome == QUALIFIED, fitness, math.nan)
 
@@ -129,12 +129,7 @@ def _score_trades(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
 
 @shared
 def _ratio(gain: float, loss: float) -> float:
-    return float(choose(loss > 0, gain / loss, math.nan))
-
-
-@shared
-def _bounded(ratio: float, gain: float) -> float:
-    return float(choose(ratio == ratio, ratio, choose(gain > 0, UNBOUNDED_RATIO, 0.0)))
+    return gain / loss if loss > 0 else math.nan
 
 
 @shared
@@ -144,16 +139,29 @@ def _weighed(weight: float, value: float) -> float:
 
 
 @shared
-def _weigh_curve(metrics: Metrics, mean_return: float, weights: Weights) -> float:
+def weigh(metrics: Metrics, weights: Weights, unbounded: float) -> float:
+    """The objective. A ratio with nothing lost counts `unbounded`, if anything was gained."""
+    lossless = choose(metrics.total_pnl > 0, unbounded, 0.0)
+    fitness = _weigh_curve(metrics, weights, lossless)
+    return fitness if metrics.brief else fitness + _weigh_trades(metrics, weights, lossless)
+
+
+@shared
+def _or_else(ratio: float, lossless: float) -> float:
+    return float(choose(ratio == ratio, ratio, lossless))
+
+
+@shared
+def _weigh_curve(metrics: Metrics, weights: Weights, lossless: float) -> float:
     over_drawdown = _ratio(metrics.total_return, metrics.max_drawdown)
     return (
         0.0  # so that no fitness is -0
         + _weighed(weights.sharpe_ratio, metrics.sharpe_ratio)
-        + _weighed(weights.sortino_ratio, _bounded(metrics.sortino_ratio, mean_return))
-        + _weighed(weights.calmar_ratio, _bounded(metrics.calmar_ratio, metrics.cagr))
+        + _weighed(weights.sortino_ratio, _or_else(metrics.sortino_ratio, lossless))
+        + _weighed(weights.calmar_ratio, _or_else(metrics.calmar_ratio, lossless))
         + _weighed(weights.cagr, metrics.cagr)
         + _weighed(weights.total_return, metrics.total_return)
-        + _weighed(weights.return_over_drawdown, _bounded(over_drawdown, metrics.total_return))
+        + _weighed(weights.return_over_drawdown, _or_else(over_drawdown, lossless))
         + _weighed(weights.max_drawdown, metrics.max_drawdown)
         + _weighed(weights.total_pnl, metrics.total_pnl)
         + _weighed(weights.final_balance, metrics.final_balance)
@@ -162,9 +170,9 @@ def _weigh_curve(metrics: Metrics, mean_return: float, weights: Weights) -> floa
 
 
 @shared
-def _weigh_trades(metrics: Metrics, weights: Weights) -> float:
+def _weigh_trades(metrics: Metrics, weights: Weights, lossless: float) -> float:
     return (
-        _weighed(weights.profit_factor, _bounded(metrics.profit_factor, metrics.avg_win))
+        _weighed(weights.profit_factor, _or_else(metrics.profit_factor, lossless))
         + _weighed(weights.avg_win, metrics.avg_win)
         + _weighed(weights.avg_loss, metrics.avg_loss)
         + _weighed(weights.worst_cycle_return, metrics.worst_cycle_return)

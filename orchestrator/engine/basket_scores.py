@@ -33,7 +33,8 @@ class BasketScores:
     def __init__(self, device: Device, bots: int, markets: int, settings: BacktestSettings) -> None:
         rule, xp = COMBINATIONS.index(settings.combine), device.xp
         self._device, self._bots, self._added = device, bots, 0
-        self._how = Combining(markets, rule, settings.min_trades, settings.balance)
+        weights = settings.objective_weights
+        self._how = Combining(markets, rule, settings.min_trades, settings.balance, weights)
         sums = device.empty(bots, MARKET_SUMS)
         device.words(sums)[:] = 0
         self.returns = xp.zeros((bots, markets), np.float32)

@@ -46,7 +46,7 @@ def test_default_bots_are_readable_and_varied():
     assert {(bot.max_positions, bot.trailing, bot.sizing) for bot in bots} == {
         (1, False, ("fixed_percent",))
     }
-    assert {bot.leverage for bot in bots} == {1, 2, 3}
+    assert {(bot.leverage, str(bot.size)) for bot in bots} == {(1, "100%")}
     assert all(len(set(bot.rules)) == len(bot.rules) for bot in bots)
 
 

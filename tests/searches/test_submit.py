@@ -119,10 +119,16 @@ def test_the_terminal_shows_both_windows_and_the_rules_in_100_columns(run, resul
 def test_the_demo_market_says_that_it_is_synthetic(tmp_path):
     finished = command("submit", "--bots", 500, "--out", tmp_path, "--dashboard", "off")
     assert "synthetic" in finished.out and "synthetic" in finished.err
-    assert "without funding" in finished.err and "fee 0.06%" in finished.err
+    assert "without funding" not in finished.err and "fee 0.06%" in finished.err
     assert document("top", tmp_path)["market"]["synthetic"]
     assert document("replay", tmp_path)["market"]["synthetic"]
     assert "synthetic" in command("replay", tmp_path).out
+
+
+def test_leverage_without_funding_is_noted(tmp_path):
+    (config := tmp_path / "levered.toml").write_text("bots = 500\n[space]\nleverage = [1, 3]")
+    finished = command("submit", config, "--out", tmp_path / "run", "--dashboard", "off")
+    assert "leverage of up to 3x is used without funding" in finished.err
 
 
 def test_when_no_bot_qualifies_each_constraint_tells_how_many_it_removed(prices, tmp_path):
