@@ -101,7 +101,7 @@ def key_plans(
         rules = 0
         for slot in range(1, MAX_RULES):
             rules += int((bot.long_rows[slot] | bot.short_rows[slot]) != NEVER)
-        key |= rules << 3 | bot.min_votes - 1
+        key |= rules << 3 | int(bot.min_votes) - 1
     keys[index] = key
 
 

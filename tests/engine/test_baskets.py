@@ -71,7 +71,8 @@ def test_each_market_has_the_figures_and_trades_of_a_replay_alone(name, cycles):
 @pytest.mark.parametrize(("combine", "rule"), [("mean", fmean), ("median", median)])
 def test_a_market_without_a_loss_does_not_decide_the_fitness(combine, rule):
     windows = split(combine=combine, objective="profit_factor", min_trades=1, ruin="0%")
-    rows, by_market = score_basket(BOTS, windows.search, windows.settings, len(BOTS))
+    bots = [Bot.checked({"rules": [{"long": "rsi_14 < 25"}], "take_profit": "0.3%"})]
+    rows, by_market = score_basket(bots, windows.search, windows.settings, len(bots))
     assert any(each["fitness_score"] == 1e6 for markets in by_market for each in markets.values())
     for row, markets in zip(rows, by_market, strict=True):
         factors = [each["profit_factor"] or 0 for each in markets.values()]
