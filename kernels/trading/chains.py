@@ -50,6 +50,7 @@ from orchestrator.kernels.trading.summaries import (
     has_seams,
     join_seam,
 )
+from orchestrator.kernels.trading.vectors import rarely
 from orchestrator.kernels.trading.votes import (
     EITHER,
     Votes,
@@ -295,10 +296,12 @@ def _copy_returns(target: Ledger, source: Ledger) -> None:
 def _fold(
     ledger: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep, seams: bool, depth: int
 ) -> None:
+    account = sweep[1]
+    clear = max(account.ruin_balance, 2 * account.least_margin / notes.share)
     for place in range(_NOTES_AHEAD):
         prefetch(notes.shelf.summaries.main, _noted_trade(notes, place).entry)
     for place in range(notes.trades):
         prefetch(notes.shelf.summaries.main, _noted_trade(notes, place + _NOTES_AHEAD).entry)
-        if not can_stake(notes.share, ledger.balance, sweep[1]):
+        if rarely(ledger.balance < clear) and not can_stake(notes.share, ledger.balance, account):
             break
         add_trade(ledger, _noted_trade(notes, place), plan, sweep, seams, depth)

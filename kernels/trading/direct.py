@@ -3,8 +3,8 @@
 A GPU's threads run this. So does a CPU for a few bots, since `lanes` takes longer to compile.
 """
 
-from orchestrator.kernels.compiler import compile_for_cpu, shared
-from orchestrator.kernels.records import Array, at, local_array, local_record, or_none
+from orchestrator.kernels.compiler import Kernel, compile_for_cpu, shared
+from orchestrator.kernels.records import Array, at, copy_record, local_array, local_record, or_none
 from orchestrator.kernels.trading.accounting import enter, open_ledger, place_lone_order, signal_of
 from orchestrator.kernels.trading.books import Shelf, look_up_trade
 from orchestrator.kernels.trading.one_position import (
@@ -86,10 +86,18 @@ def take_turns(
 
 
 @compile_for_cpu
-def trade_one_by_one(rows: Array, bots: Array, results: Array, sweep: Sweep) -> None:
+def trade_one_by_one(rows: Array, bots: Array, ledgers: Array, sweep: Sweep) -> None:
+    """Leaves each bot's ledger beside its row."""
     tape, account, _, _ = sweep
     for place in range(len(rows)):
         row, ledger = at(rows, place), _new_ledger()
         open_ledger(ledger, tape, account, row, WHOLE)
         take_turns(ledger, at(bots, row), None, len(tape.bars) - 1, sweep, None, 0, ALL_TURNS)
-        score(at(results, row), ledger, sweep)
+        copy_record(at(ledgers, place), ledger)
+
+
+@Kernel
+def score_ledgers(index: int, ledgers: Array, results: Array, sweep: Sweep) -> None:
+    """Apart from the trading, so that another core can compile it meanwhile."""
+    ledger = at(ledgers, index)
+    score(at(results, ledger.row), ledger, sweep)

@@ -7,7 +7,6 @@ the same bits whether a summary was made for it alone or comes from a book.
 Steps of plain arithmetic have no branches, so that a CPU can take them for several bots at once.
 """
 
-import math
 from typing import NamedTuple
 
 from orchestrator.kernels.compiler import shared
@@ -47,7 +46,7 @@ from orchestrator.kernels.trading.structures import (
     Sweep,
     Tape,
 )
-from orchestrator.kernels.trading.vectors import choose
+from orchestrator.kernels.trading.vectors import choose, rarely
 
 
 class Gain:
@@ -191,7 +190,7 @@ def find_dip(trade: Trade, plan: ExitPlan, tape: Tape) -> None:
 @shared
 def pass_cycles(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, journal: Journal) -> None:
     """Close the cycles that end before the trade leaves."""
-    while ledger.cycle_end < at(trade.summaries.main, trade.entry).exit_bar:
+    while rarely(ledger.cycle_end < at(trade.summaries.main, trade.entry).exit_bar):
         span = _span_of(trade, plan)
         growth = equity_at(span, at(tape.close, ledger.cycle_end))
         growth = choose(ledger.cycle_end >= span.first, growth, 1.0)
@@ -202,9 +201,10 @@ def pass_cycles(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, journa
 def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape) -> None:
     """A fall from the trade's own peak counts only if that is a new peak of the account."""
     summary = at(trade.summaries.main, trade.entry)
-    is_peak = times(ledger.balance, summary.high) > ledger.peak
-    # One test, as the processor could not guess the new peaks.
-    if choose(is_peak, abs(summary.dip), math.inf) < ledger.trough:
+    if (
+        rarely(abs(summary.dip) < ledger.trough)
+        and times(ledger.balance, summary.high) > ledger.peak
+    ):
         if summary.dip < 0:
             find_dip(trade, plan, tape)
         ledger.trough = min(ledger.trough, summary.dip)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from orchestrator.kernels.primitives import is_cuda, primitive
 from orchestrator.kernels.records import Array
@@ -83,3 +84,20 @@ def _choose(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
 def choose(condition: bool, yes: Any, no: Any) -> Any:
     """`yes if condition else no` for two floats or two integers, without a branch."""
     return yes if condition else no
+
+
+def _rarely(typing: Any, condition: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if is_cuda(builder):
+            return values[0]
+        shape = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+        expect = cgutils.get_or_insert_function(builder.module, shape, "llvm.expect.i1")
+        return builder.call(expect, [values[0], cgutils.false_bit])
+
+    return types.boolean(types.boolean), generate
+
+
+@primitive(_rarely)
+def rarely(condition: bool) -> bool:
+    """The condition. The compiler would give its registers to any loop that it guards."""
+    return condition

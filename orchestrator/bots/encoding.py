@@ -10,7 +10,7 @@ from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.bots.table import BotTable
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.sizing import VOLATILITY_SIZING
+from orchestrator.kernels.trading.sizing import PLAIN_SIZING, VOLATILITY_SIZING
 from orchestrator.kernels.trading.structures import BOT, EXIT_PLAN, PLAIN_LIMITS, TERMS
 
 
@@ -24,6 +24,7 @@ class Needs(NamedTuple):
     levels: int = 0
     orders: int = 0
     zones: int = 0
+    only_books: bool = False  # A book can give every bot all of its summaries.
 
     @classmethod
     def of(cls, values: Mapping[str, Sequence[Any] | None]) -> "Needs":
@@ -44,6 +45,11 @@ class Needs(NamedTuple):
             levels=len(rows.levels),
             orders=len(rows.orders),
             zones=(len(rows.zones) + 1) * rows.counts_days,
+            only_books=bool(
+                positions.max() == 1
+                and not any(listed["exit_on_opposite"])
+                and np.all(terms["sizing"]["sizing"] == PLAIN_SIZING)
+            ),
         )
 
 

@@ -23,7 +23,8 @@ _FIRST_GENES = (
     *("leverage", "size", "sizing", "max_positions"),
 )
 _SHARED_SINCE_THIRD = ("size", "sizing")
-GROUP_LAG = 7
+GROUP_LAG = 6
+_SECOND_GROUP_LAG = 7
 _LARGEST_GROUP = 2**14
 _MOST_COPIES = 0.1  # of a group's bots
 _NAMED_THROWS = 2**30  # far past any throw that is counted
@@ -49,9 +50,11 @@ class Generator:
         while largest > 1 and _share_of_copies(largest, choices, rules) > _MOST_COPIES:
             largest //= 2
         shared = tuple(filter(is_in_exit_plan, varying))
+        lag = GROUP_LAG
         if version == 2:
             shared = tuple(name for name in shared if name not in _SHARED_SINCE_THIRD)
-        return cls(version, (*LEADING_GENES, *varying), shared, GROUP_LAG, largest)
+            lag = _SECOND_GROUP_LAG
+        return cls(version, (*LEADING_GENES, *varying), shared, lag, largest)
 
     def to_json(self) -> dict[str, Any]:
         groups = {"shared": self.shared, "lag": self.group_lag, "largest": self.largest_group}

@@ -7,24 +7,27 @@ import numpy as np
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
-from orchestrator.engine.grouping import SAMPLED, Grouping, Groups
+from orchestrator.engine.grouping import SAMPLED, Grouping, Groups, Twins
 from orchestrator.engine.schedules import (
     CpuSchedule,
     GpuSchedule,
+    PlainSchedule,
     Schedule,
-    ShortSchedule,
     Whole,
     empty_shelf,
 )
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
+from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_BOOK, Speedups
 from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
+from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries
 from orchestrator.kernels.trading.scoring import (
     METRICS,
     METRICS_OF_RETURNS,
     METRICS_OF_RISK,
+    NO_BOT,
 )
 from orchestrator.kernels.trading.structures import (
     BOT,
@@ -38,7 +41,6 @@ from orchestrator.kernels.trading.structures import (
     Sweep,
 )
 
-FEWEST_FOR_A_BOOK = 128  # bots
 _LEAST_MARGIN = 1e-4  # of the starting balance
 _A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding
 _SHELF_BYTES = 2**30
@@ -54,16 +56,13 @@ class Backtester:
         needs: Needs,
         device: Device = CPU,
         trade_through: bool = False,
-        is_short: bool = False,
+        speedups: Speedups = ALL_SPEEDUPS,
     ) -> None:
-        """With `trade_through`, a target or a limit order fills only when the price passes it.
-
-        `is_short` is for a few bots on a CPU: they take slower kernels, which compile sooner.
-        """
+        """With `trade_through`, a target or a limit order fills only when the price passes it."""
         if needs.further and not numbering.goes_further:
             raise LookupError("the bots' further fields were not encoded with this numbering")
         self.window, self.needs, self.device = window, needs, device
-        self.is_short = is_short and device.name == "cpu"
+        self.speedups = speedups if device.name == "cpu" else ALL_SPEEDUPS
         account, funding = _account(settings, trade_through), settings.funding.value
         tape = build_tape(
             window,
@@ -115,10 +114,16 @@ class Backtester:
         device, bars = self.device, len(self.window)
         results = device.empty(len(bots), METRICS)
         schedule = self._schedule(bots, results, whole, record)
-        room = 0 if books == "never" or self.is_short else books_a_shelf(bars, device.name)
+        if device.name == "cpu" and not self.speedups.books:
+            _trade_unsorted(schedule, bots, results)
+            return results
+        room = 0 if books == "never" else books_a_shelf(bars, device.name)
         fewest = 1 if books == "always" else FEWEST_FOR_A_BOOK
-        grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1)
+        twins = Twins(bots) if device.name == "cpu" and books != "never" and not record else None
+        grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1, twins)
         groups = grouping.groups
+        if not self.speedups.lanes:
+            groups = groups[~groups["is_sized"]]
         if books != "always" and len(groups):
             schedule.trade(sample := grouping.sample(groups))
             trades = device.download(results["total_trades"][sample]).reshape(-1, SAMPLED)
@@ -129,12 +134,14 @@ class Backtester:
             schedule.trade(rows)
         if len(rows := grouping.many_positions()):
             schedule.trade_many_positions(rows)
+        if twins:
+            twins.copy_results(results)
         return results
 
     def _schedule(self, bots: Any, results: Any, whole: Whole, record: dict[str, Any]) -> Schedule:
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
         depth = WHOLE if whole == "all" or record else self.ranking_depth
-        on_a_cpu = ShortSchedule if self.is_short else CpuSchedule
+        on_a_cpu = CpuSchedule if self.speedups.lanes else PlainSchedule
         kind = on_a_cpu if self.device.name == "cpu" else GpuSchedule
         return kind(bots, results, sweep, self.device, depth, whole)
 
@@ -147,18 +154,28 @@ class Backtester:
                 schedule.fill(shelf, leaders, rows, books)
                 use(rows, shelf)
 
-    def load_kernels(self, with_books: bool) -> None:
+    def load_kernels(self) -> None:
         """Compile them for the CPU, or read them from the cache, by running them on no bots."""
         rows, bots, results = np.empty(0, np.int64), np.empty(0, BOT), np.empty(0, METRICS)
         schedule = self._schedule(bots, results, "all", {})
-        Grouping(CPU, bots, results, fewest=int(self.is_short))
         schedule.trade(rows)
-        ShortSchedule(bots, results, self.sweep, CPU, WHOLE, "all").trade(rows)  # for the leaders
+        PlainSchedule(bots, results, self.sweep, CPU, WHOLE, "all").trade(rows)  # for the leaders
         if self.needs.many_positions:
             schedule.trade_many_positions(rows)
-        if with_books and not self.is_short:
+        if self.speedups.books:
+            Grouping(CPU, bots, results, 0, Twins(bots))
             schedule.fill(shelf := empty_shelf(CPU, len(self.window), 0), rows, rows, rows)
             schedule.fold(rows, shelf)
+
+
+def _trade_unsorted(schedule: Schedule, bots: Array, results: Array) -> None:
+    is_bot, has_many = bots["min_votes"] > 0, bots["max_positions"] > 1
+    for name, value in (("outcome", NO_BOT), ("fitness_score", math.nan), ("brief", False)):
+        results[name][~is_bot] = value
+    if len(rows := np.flatnonzero(is_bot & ~has_many)):
+        schedule.trade(rows)
+    if len(rows := np.flatnonzero(is_bot & has_many)):
+        schedule.trade_many_positions(rows)
 
 
 def book_bytes(bars: int) -> int:

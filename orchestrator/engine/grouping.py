@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.device import Device
+from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.books import (
     LEAST_PLAN_KEY,
     MANY_POSITIONS,
+    NOT_A_BOT,
     OWN_EXITS,
     SIZED,
+    find_twins,
     key_plans,
     mark_groups,
 )
@@ -34,12 +36,30 @@ class Members(NamedTuple):
     books: Any  # beside `rows`: the place of the bot's leader
 
 
+class Twins:
+    """Bots that repeat an earlier one of a CPU's batch to the bit, and so have its result."""
+
+    def __init__(self, bots: Array) -> None:
+        seen = np.full(2 << len(bots).bit_length(), -1, np.int32)
+        originals = np.empty(len(bots), np.int32)
+        CPU.launch(find_twins, len(bots), CPU.words(bots), seen, originals)
+        self.rows = np.flatnonzero(originals >= 0)
+        self._originals = originals[self.rows]
+
+    def copy_results(self, results: Array) -> None:
+        CPU.words(results)[self.rows] = CPU.words(results)[self._originals]
+
+
 class Grouping:
-    def __init__(self, device: Device, bots: Any, results: Any, fewest: int) -> None:
+    def __init__(
+        self, device: Device, bots: Any, results: Any, fewest: int, twins: Twins | None = None
+    ) -> None:
         """`groups` are those of at least `fewest` bots that a book can serve."""
         xp, words, keys = device.xp, device.words(bots), device.empty(len(bots), np.int64)
         # A GPU's warp is as slow as its busiest bot. A CPU gains more from reading them in order.
         device.launch(key_plans, len(bots), bots, words, keys, results, device.name != "cpu")
+        if twins:
+            keys[twins.rows] = NOT_A_BOT
         self._device, self._order = device, xp.argsort(keys, kind="stable")
         places = [xp.searchsorted(keys[self._order], device.upload(_KINDS))]
         if len(bots) >= fewest:

@@ -17,6 +17,7 @@ from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import TIME, metrics_of, trade_table
 from orchestrator.engine.performance import Performance, buy_and_hold, returns_of
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.speedups import NO_SPEEDUPS
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
@@ -155,6 +156,4 @@ def prepare_bots(
     numbering = Numbering()
     records = encode_bots(bots, numbering)
     needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
-    return Backtester(
-        window, settings, numbering, needs, CPU, trade_through, is_short=True
-    ), records
+    return Backtester(window, settings, numbering, needs, CPU, trade_through, NO_SPEEDUPS), records

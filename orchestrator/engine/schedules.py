@@ -13,7 +13,7 @@ from orchestrator.engine.tape import aligned, signal_words
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.books import LINK, Shelf, book_entries, fill_books
 from orchestrator.kernels.trading.chains import SCRATCH, fold_chains
-from orchestrator.kernels.trading.direct import ALL_TURNS, trade_one_by_one
+from orchestrator.kernels.trading.direct import ALL_TURNS, score_ledgers, trade_one_by_one
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
 from orchestrator.kernels.trading.many_positions import trade_many_one_by_one
 from orchestrator.kernels.trading.structures import LEDGER, RETURNS, WHOLE, Sweep
@@ -111,11 +111,13 @@ class CpuSchedule(Schedule):
             yield rows[gained & brief], WHOLE
 
 
-class ShortSchedule(CpuSchedule):
-    """For too little work to repay the compiling of books and lanes."""
+class PlainSchedule(CpuSchedule):
+    """Without lanes, for too little work to repay their compiling."""
 
     def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
-        trade_one_by_one(rows, *self._batch)
+        ledgers = np.empty(len(rows), LEDGER)
+        trade_one_by_one(rows, self._bots, ledgers, self._sweep)
+        CPU.launch(score_ledgers, len(rows), ledgers, self._results, self._sweep)
 
 
 class GpuSchedule(Schedule):

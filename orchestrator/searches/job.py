@@ -17,12 +17,12 @@ from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.data.read.column_names import counted
 from orchestrator.engine.basket import Arena
+from orchestrator.engine.speedups import FIRST_BOOKED_ID, Speedups
 from orchestrator.errors import InputError
 from orchestrator.figures import metric
 from orchestrator.jobs.backtests.assumptions import funded_bars, is_funded
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
 from orchestrator.jobs.backtests.memory import (
-    FIRST_BOOKED_ID,
     SearchSize,
     buffer_sizes,
     held_at_once,
@@ -102,7 +102,8 @@ class SearchJob(BotJob):
         def rehearse() -> None:
             series = rehearse_features(market, indicator_names(space.chosen_indicators))
             if needs.further or not space.open_fields:  # or else the market decides which kernels
-                rehearse_backtests(series, settings, needs, total, sum(lengths))
+                speedups = Speedups.for_job(needs, total, sum(lengths), is_grouped)
+                rehearse_backtests(series, settings, needs, speedups)
 
         with expecting(rehearse, settings.workers):
             return cls(settings, market)

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from orchestrator.cluster.workload import Plan
+from orchestrator.engine.speedups import FIRST_BOOKED_ID
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.jobs.backtests.memory import FIRST_BOOKED_ID, market_bytes
+from orchestrator.jobs.backtests.memory import market_bytes
 from orchestrator.jobs.footprint import Demand, Demands
 from orchestrator.validation.overfitting import obstacle
 from orchestrator.validation.permutation import plan_permutations

@@ -46,7 +46,8 @@ ROWS = {
     "max-drawdown": Row("--max-drawdown 20%", STANDARD_BOTS, "--max-drawdown 20%"),
     "long": Row("Long history, same space", 10**6, space=STAKES, data="long"),
     "long-default": Row("Long history, own space", 10**6, data="long"),
-    "evolution": Row("Evolution", 100_000, f"--generations {sized(10, 2)}", STAKES),
+    "evolution": Row("Evolution, same space", 100_000, f"--generations {sized(10, 2)}", STAKES),
+    "evolution-default": Row("Evolution, own space", 100_000, f"--generations {sized(10, 2)}"),
     "sizing": Row("Sizing rules", 3 * 10**6, space=STAKES | {"sizing": SIZING_RULES}),
     "generator-1": Row("--generator 1", 2 * 10**6, "--generator 1", STAKES),
     "opposite": Row("Exit on the opposite", 500_000, space=STAKES | {"exit_on_opposite": True}),
@@ -72,7 +73,10 @@ def unpack_release(checkout):
     checkout.mkdir()
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", checkout], input=archive, check=True)
-    # An installed release has its bytecode, so its first run doesn't pay for that.
+
+
+def write_bytecode(checkout):
+    """An installed release has it, so no run should pay for that."""
     for package in ("orchestrator", "cluster", "kernels"):
         compileall.compile_dir(checkout / package, quiet=1)
 
@@ -158,6 +162,7 @@ def main():
         sides = folder / "release", ROOT
         unpack_release(sides[0])
         for side in sides:
+            write_bytecode(side)
             check_imports(side, folder)
         markets = write_markets(folder)
         print(f"{'':<36}{'seconds':>15}{'times':>10}{'trades a bot':>16}{'peak MiB':>16}")

@@ -126,7 +126,7 @@ def test_a_further_gene_moves_no_other():
 
 @pytest.mark.parametrize(
     ("first", "size"),
-    [(0, 1), (256, 2), (2**14, 128), (2**20, 8192), (2**21, 2**14), (2**39, 2**14)],
+    [(0, 1), (128, 2), (2**13, 128), (2**19, 8192), (2**20, 2**14), (2**39, 2**14)],
 )
 def test_groups_grow_with_their_ids_and_share_their_exits(first, size):
     plans = plans_of(space_of(EVERY_FIELD), first, 3 * size)

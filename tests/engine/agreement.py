@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from orchestrator.engine.metrics import METRIC_NAMES
+from orchestrator.engine.speedups import ALL_SPEEDUPS, NO_SPEEDUPS
 from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.structures import RISK
 
@@ -60,9 +61,9 @@ def check_books(scenario, whole="none"):
     """Books and brief records change no bit. Returns which records were brief."""
     backtester, records = scenario.sweep()
     direct = backtester.run(records, books="never")
-    backtester.is_short = True
+    backtester.speedups = NO_SPEEDUPS
     assert_same_bits(backtester.run(records), direct)
-    backtester.is_short = False
+    backtester.speedups = ALL_SPEEDUPS
     assert_same_bits(backtester.run(records, books="always"), direct)
     known = BRIEF + ("max_drawdown", "sortino_ratio") * (backtester.ranking_depth == RISK)
     for books in ("never", "always"):

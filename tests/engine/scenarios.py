@@ -9,6 +9,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
 from orchestrator.engine.replay import prepare_bots, replay_bots, score_bots
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.speedups import ALL_SPEEDUPS
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.kernels.trading.sizing import SIZING_RULES
@@ -55,7 +56,7 @@ class Scenario:
         """A backtester and the bots' records, for asking more than `scores` does."""
         bots, window = self.definitions, self.window
         backtester, records = prepare_bots(bots, window, self.settings, self.trade_through)
-        backtester.is_short = False
+        backtester.speedups = ALL_SPEEDUPS
         return backtester, records
 
     def replays(self):

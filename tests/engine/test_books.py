@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from orchestrator.engine import backtester as backtester_module
-from orchestrator.engine.grouping import Grouping
+from orchestrator.engine.grouping import Grouping, Twins
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading import chains
 from orchestrator.kernels.trading.books import fill_books, key_plans
@@ -165,6 +165,17 @@ def test_a_history_too_long_for_a_book_is_swept_directly(monkeypatch):
     monkeypatch.setattr(backtester_module, "_SHELF_BYTES", 1000)
     assert_same_bits(backtester.run(records, books="always"), expected)
     assert backtester.device.books == 0
+
+
+def test_twins_share_one_backtest():
+    backtester, records = sharing(2, "plain", 300, bots=30).sweep()
+    words = CPU.words(records)[[*range(30), *range(10), *range(10)]]
+    records = words.view(records.dtype).ravel()
+    records["min_votes"][40:] += 1
+    repeats = {row for row in range(50) if (words[:row] == words[row]).all(axis=1).any()}
+    twins = set(Twins(records).rows)
+    assert twins <= repeats and len(twins) >= 0.8 * len(repeats) >= 8
+    assert_same_bits(backtester.run(records), backtester.run(records, books="never"))
 
 
 class Colliding(Device):

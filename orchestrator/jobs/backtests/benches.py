@@ -14,6 +14,7 @@ from orchestrator.engine.basket import BasketWindow
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.speedups import Speedups
 from orchestrator.engine.window import Window
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
@@ -49,10 +50,10 @@ class MarketBench(NamedTuple):
         settings: BacktestSettings,
         source: BotSource,
         device: Device,
-        is_short: bool,
+        speedups: Speedups,
     ) -> Self:
         tables = source.conditions, source.needs
-        backtester = Backtester(window, settings, *tables, device, is_short=is_short)
+        backtester = Backtester(window, settings, *tables, device, speedups=speedups)
         window.series.forget()
         return cls(backtester, source.prepare(device))
 
@@ -104,10 +105,10 @@ class BasketBench:
         source: BotSource,
         device: Device,
         room: int,
-        is_short: bool,
+        speedups: Speedups,
     ) -> None:
         self._window, self._settings, self._source, self._device = window, settings, source, device
-        self._is_short = is_short
+        self._speedups = speedups
         self._held: list[MarketBench] = []
         for member in window.members:
             self._held.append(self._open(member))
@@ -170,4 +171,4 @@ class BasketBench:
 
     def _open(self, member: Window) -> MarketBench:
         settings = for_one_market(self._settings)
-        return MarketBench.open(member, settings, self._source, self._device, self._is_short)
+        return MarketBench.open(member, settings, self._source, self._device, self._speedups)

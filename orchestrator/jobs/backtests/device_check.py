@@ -31,10 +31,11 @@ def check_bots(ours: "BotEvaluator", cpu: "BotEvaluator") -> None:
     # A whole batch adds the array library's part: its sorts, masks and counts.
     batches = (each.evaluate(0, count, None) for each in (ours, cpu))
     compare_batches(next(batches), next(batches), f"{count} test bots")
+    may_use_books = backtester.speedups.books and backtester.needs.books
     if isinstance(basket := ours.workload.market, Basket):
         alone = replace(ours.workload, market=max(basket.members, key=lambda each: len(each.bars)))
         check_bots(alone.prepare(ours.device.name), alone.prepare("cpu"))
-    elif ours.may_use_books and books_a_shelf(len(backtester.window), ours.device.name):
+    elif may_use_books and books_a_shelf(len(backtester.window), ours.device.name):
         _check_books(ours, cpu, ours.maker.make(backtester, 0, count, None))
 
 

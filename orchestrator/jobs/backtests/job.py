@@ -14,11 +14,11 @@ from orchestrator.bots.table import BotTable
 from orchestrator.cluster.close_up import CloseUp, Draw
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
-from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
 from orchestrator.engine.basket import AnyWindow, Arena, Basket, BasketWindow
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.schedules import gpu_bytes_a_bot
+from orchestrator.engine.speedups import Speedups
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.engine.tape import build_tape
 from orchestrator.errors import InputError
@@ -216,6 +216,12 @@ class BotJob(StrategyJob):
         """Of one bot, on all markets."""
         return sum(map(len, self.window().members))
 
+    @property
+    def speedups(self) -> Speedups:
+        return Speedups.for_job(
+            self.source.needs, self.total, self.bar_visits, self.ids_share_exits
+        )
+
     def evaluator(self, device: str) -> BotEvaluator:
         """In this process, from the features that the job has already."""
         workload = self.bare_workload
@@ -228,7 +234,6 @@ class BotJob(StrategyJob):
 
     @property
     def size(self) -> SearchSize:
-        books = self.source.needs.books and self.total >= FEWEST_FOR_A_BOOK
         buffers, features = self.buffer_estimate(), self.feature_count
         return SearchSize(
             self.market,
@@ -236,7 +241,7 @@ class BotJob(StrategyJob):
             buffers,
             features,
             self.total,
-            books,
+            self.speedups.books,
             False,
             self.gathering,
         )
@@ -274,7 +279,14 @@ class BotJob(StrategyJob):
     def bare_workload(self) -> BotWorkload:
         """Without the pilot's measurements, and keeping no rows."""
         market, source = self.windows.search_market, self.source
-        return BotWorkload(self.rough_plan, market, self.settings, source, room=basket_room())
+        return BotWorkload(
+            self.rough_plan,
+            market,
+            self.settings,
+            source,
+            room=basket_room(),
+            speedups=self.speedups,
+        )
 
     @cached_property
     def pilot(self) -> Pilot:
@@ -288,7 +300,7 @@ class BotJob(StrategyJob):
         """Call the kernels that the job will, on next to nothing."""
         read = (name for condition in self.source.conditions for name in condition.names)
         series = rehearse_features(self.market, {*read, *features})
-        rehearse_backtests(series, self.settings, self.source.needs, self.total, self.bar_visits)
+        rehearse_backtests(series, self.settings, self.source.needs, self.speedups)
 
     @property
     def ids_share_exits(self) -> bool:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import psutil
 
 from orchestrator.bots.encoding import Needs
-from orchestrator.bots.generators import GROUP_LAG
-from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, book_bytes, books_a_shelf
+from orchestrator.engine.backtester import book_bytes, books_a_shelf
 from orchestrator.engine.basket import FEATURE_BYTES, Arena
 from orchestrator.engine.market import MOST_FEATURE_BYTES, feature_room
 from orchestrator.engine.schedules import gpu_bytes_a_bot
+from orchestrator.engine.speedups import FEWEST_FOR_A_BOOK
 from orchestrator.engine.tape import signal_words
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.footprint import Demand
@@ -20,7 +20,6 @@ from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.structures import BAR, BOT
 
 STORED_ROW_BYTES = 80
-FIRST_BOOKED_ID = FEWEST_FOR_A_BOOK << GROUP_LAG  # of a search whose ids share their exits
 _GPU_BATCH = 2**20  # bots; a guess, since real batches follow the card's speed and free memory
 
 # Short-lived arrays, in numbers a bar, as `tests.benchmarks.memory` finds them.

@@ -11,14 +11,15 @@ from orchestrator.bots.conditions import Condition, Expression
 from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
-from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK, Backtester
+from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.speedups import FEWEST_FOR_A_BOOK, NO_SPEEDUPS, Speedups
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
-from orchestrator.jobs.backtests.workload import SHORT_JOB, BotEvaluator
+from orchestrator.jobs.backtests.workload import BotEvaluator
 from orchestrator.jobs.compiling import expecting
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
@@ -52,7 +53,7 @@ def fly_pilot(
 def _load_kernels(evaluator: BotEvaluator) -> None:
     """Run on no bots each kernel that a worker will."""
     evaluator.maker.make(evaluator.backtester, 0, 0, None)
-    evaluator.backtester.load_kernels(evaluator.may_use_books)
+    evaluator.backtester.load_kernels()
     _summarise_nothing()
 
 
@@ -72,11 +73,10 @@ def rehearse_features(market: Arena, names: Iterable[str]) -> Series:
 
 
 def rehearse_backtests(
-    series: Series, settings: BacktestSettings, needs: Needs, total: int, bars: int
+    series: Series, settings: BacktestSettings, needs: Needs, speedups: Speedups
 ) -> None:
-    """As the pilot will load them, but before the job has its tables. `bars` are all markets'."""
-    with_books = needs.books and total >= FEWEST_FOR_A_BOOK
-    _stand_in(series, settings, needs, total * bars <= SHORT_JOB).load_kernels(with_books)
+    """As the pilot will load them, but before the job has its tables."""
+    _stand_in(series, settings, needs, speedups).load_kernels()
     _summarise_nothing()
 
 
@@ -85,16 +85,16 @@ def rehearse_replay(bot: Bot, market: Arena, settings: BacktestSettings) -> None
     series = rehearse_features(market, {name for part in parts for name in part.names})
     needs = Needs.of({name: [getattr(bot, name)] for name in FIELDS})
     if not needs.many_positions:  # or else it would load the kernel for one position too
-        _stand_in(series, settings, needs, is_short=True).load_kernels(with_books=False)
+        _stand_in(series, settings, needs, NO_SPEEDUPS).load_kernels()
 
 
 def _stand_in(
-    series: Series, settings: BacktestSettings, needs: Needs, is_short: bool
+    series: Series, settings: BacktestSettings, needs: Needs, speedups: Speedups
 ) -> Backtester:
     numbering = Numbering()
     numbering.require(needs.further, days=False)
     with np.errstate(all="ignore"):  # The features hold anything.
-        return Backtester(Window(series), settings, numbering, needs, is_short=is_short)
+        return Backtester(Window(series), settings, numbering, needs, speedups=speedups)
 
 
 def _time_books(evaluator: BotEvaluator) -> float | None:

@@ -8,11 +8,11 @@ import numpy as np
 
 from orchestrator.cluster.top_k import NOTHING, best_indices, merge, widening_candidates
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
-from orchestrator.engine.backtester import FEWEST_FOR_A_BOOK
 from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows, of_bots
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.speedups import ALL_SPEEDUPS, Speedups
 from orchestrator.engine.window import Window
 from orchestrator.jobs.backtests.benches import BasketBench, BasketBots, BotSource, MarketBench
 from orchestrator.jobs.backtests.device_check import check_bots
@@ -22,8 +22,6 @@ from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import NO_BOT
 
 CPU_CHUNK = 65_536  # bots at once, whatever the batch, so that memory is flat
-# Bots times bars. The slower kernels get through these sooner than the others would compile.
-SHORT_JOB = 10**8
 _SHOWN = ("total_return", "max_drawdown", "win_rate", "total_trades")
 _TOP_ROW = np.dtype(
     [("id", "i8"), ("score", "f8"), ("key", "u8")]
@@ -45,6 +43,7 @@ class BotWorkload:
     keep: str = "none"
     with_median: bool = False
     room: int = 2**62  # for the buffers of a basket's markets, on a CPU
+    speedups: Speedups = ALL_SPEEDUPS
 
     def prepare(self, device: str) -> "BotEvaluator":
         return BotEvaluator(self, open_device(device))
@@ -62,13 +61,12 @@ class BotEvaluator:
         self.workload, self.device = workload, device
         source, settings = workload.source, workload.settings
         window = workload.market.searched(settings)
-        is_short = workload.plan.total * sum(map(len, window.members)) <= SHORT_JOB
         self.bench: MarketBench | BasketBench
         if isinstance(window, Window):
-            self.bench = MarketBench.open(window, settings, source, device, is_short)
+            self.bench = MarketBench.open(window, settings, source, device, workload.speedups)
         else:
             room = workload.room if device.name == "cpu" else device.free_bytes() // 2
-            self.bench = BasketBench(window, settings, source, device, room, is_short)
+            self.bench = BasketBench(window, settings, source, device, room, workload.speedups)
         self.backtester, self.maker = self.bench.first
         self._markets = len(window.members)
         self.bins = histogram_bins(workload.plan.histogram_edges)
@@ -78,11 +76,6 @@ class BotEvaluator:
     @property
     def buffer_bytes(self) -> dict[str, int]:
         return self.bench.buffer_bytes
-
-    @property
-    def may_use_books(self) -> bool:
-        has_enough = self.workload.plan.total >= FEWEST_FOR_A_BOOK and not self.backtester.is_short
-        return self.workload.source.needs.books and has_enough
 
     def backtest(
         self,

@@ -1,11 +1,13 @@
 """The self-check notices a wrong answer from the array library, not only from a kernel."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from orchestrator.api.device_jobs import checked_workloads
+from orchestrator.engine.speedups import ALL_SPEEDUPS
 from orchestrator.errors import RunError
 from orchestrator.kernels.device import Device
 
@@ -52,7 +54,8 @@ def test_a_wrong_function_is_found(workloads, job, function, part):
 
 def test_a_wrong_sort_is_found(workloads):
     evaluator = evaluator_on(
-        workloads["search"], argsort=lambda keys, kind: np.zeros(len(keys), int)
+        replace(workloads["search"], speedups=ALL_SPEEDUPS),
+        argsort=lambda keys, kind: np.zeros(len(keys), int),
     )
     with pytest.raises(RunError, match="differs from the CPU's"):
         evaluator.check()
