@@ -107,6 +107,7 @@ def settle(position: Position, ledger: Ledger, account: Account) -> None:
     position.balance = ledger.balance = max(ledger.balance + position.pnl, 0.0)
     ledger.ruined |= ledger.balance < account.ruin_balance
     ledger.trades += 1
+    add_pnl(ledger, position.pnl)
     count_trade(
         ledger, position.pnl, signal_of(position), position.exit_bar + 0, position.reason + 0
     )
@@ -126,11 +127,16 @@ def signal_of(position: Position) -> int:
 
 
 @shared
-def count_trade(ledger: Ledger, pnl: float, signal: int, exit_bar: int, reason: int) -> None:
-    won = int(pnl > 0)
-    ledger.wins += won
+def add_pnl(ledger: Ledger, pnl: float) -> None:
     ledger.won += max(pnl, 0.0)
     ledger.lost += min(pnl, 0.0)
+
+
+@shared
+def count_trade(ledger: Ledger, pnl: float, signal: int, exit_bar: int, reason: int) -> None:
+    """Only the sign of `pnl` matters."""
+    won = int(pnl > 0)
+    ledger.wins += won
     ledger.liquidations += int(reason == LIQUIDATION)
     ledger.win_streak = (ledger.win_streak + 1) & -won
     ledger.loss_streak = (ledger.loss_streak + 1) & (won - 1)

@@ -5,6 +5,7 @@ and only note their trades. A bot's notes are then folded in one go. Long histor
 tiles that fit the cache, and a group of bots shares each tile.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ from orchestrator.kernels.trading.structures import (
 )
 from orchestrator.kernels.trading.summaries import (
     Trade,
+    add_counts,
     add_gain,
     add_trade,
     has_seams,
@@ -250,13 +252,15 @@ def _follow_chains(lanes: Chains, tile: Tile, shelf: Shelf, further: Further | N
 
 @shared
 def _fold_notes(kept: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep) -> None:
-    """A loop for each depth, so that each has its own figures in registers."""
+    """A loop for each depth and one for the counts, so that each has its figures in registers."""
     ledger, seams = _new_ledger(), has_seams(plan, or_none(sweep[0].further))
     if kept.depth == RETURNS and _fold_returns(kept, notes, sweep[1], seams):
         return
     copy_record(ledger, kept)
     if ledger.depth == WHOLE:
         _fold(ledger, notes, plan, sweep, seams, WHOLE)
+        for place in range(ledger.trades - kept.trades):
+            add_counts(ledger, _noted_trade(notes, place))
     else:
         _fold(ledger, notes, plan, sweep, seams, RISK)
     copy_record(kept, ledger)
@@ -280,7 +284,8 @@ def _fold_returns(kept: Ledger, notes: Notes, account: Account, seams: bool) -> 
     for place in range(0 if seams else notes.trades):
         lowest = min(lowest, ledger.balance)
         add_gain(ledger, at(gains, _noted_trade(notes, place).entry))
-    if not can_stake(notes.share, lowest, account):
+    # A balance that overflows and is then lost is NaN, which `min` passes over.
+    if not can_stake(notes.share, lowest, account) or math.isnan(ledger.balance):
         return False
     _copy_returns(kept, ledger)
     return True
@@ -302,6 +307,6 @@ def _fold(
         prefetch(notes.shelf.summaries.main, _noted_trade(notes, place).entry)
     for place in range(notes.trades):
         prefetch(notes.shelf.summaries.main, _noted_trade(notes, place + _NOTES_AHEAD).entry)
-        if rarely(ledger.balance < clear) and not can_stake(notes.share, ledger.balance, account):
+        if rarely(not ledger.balance >= clear) and not can_stake(notes.share, ledger.balance, account):
             break
         add_trade(ledger, _noted_trade(notes, place), plan, sweep, seams, depth)

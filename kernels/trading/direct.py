@@ -30,6 +30,7 @@ from orchestrator.kernels.trading.summaries import (
     WALK,
     Summaries,
     Trade,
+    add_counts,
     add_trade,
     has_seams,
     summarise,
@@ -78,6 +79,7 @@ def take_turns(
             trade, before = Trade(own, 0, signal_of(position)), ledger.balance
             summarise(trade, position, walk, account, seams)
             add_trade(ledger, trade, bot, sweep, seams, WHOLE)
+            add_counts(ledger, trade)
             finish_trade(position, ledger, account)
             remember_balance(ledger)
             rest(position, bot, ledger, tape)

@@ -42,6 +42,7 @@ from orchestrator.kernels.trading.summaries import (
     add_counts,
     add_dip,
     add_gain,
+    add_money,
     add_risk,
     has_seams,
     join_seam,
@@ -255,6 +256,7 @@ def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
         for lane in range(LANES):
             add_risk(at(ledgers, lane), _trade(lanes, own, lane))
     for lane in range(LANES if depth == WHOLE or with_sizing else 0):
+        add_money(at(ledgers, lane), _trade(lanes, own, lane))
         add_counts(at(ledgers, lane), _trade(lanes, own, lane))
     for lane in range(LANES if with_seams else 0):
         join_seam(at(ledgers, lane), _trade(lanes, own, lane))

@@ -21,6 +21,7 @@ from orchestrator.kernels.records import (
     record_type,
 )
 from orchestrator.kernels.trading.accounting import (
+    add_pnl,
     close_cycle,
     count_trade,
     open_profit,
@@ -212,10 +213,15 @@ def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape) -> None:
 
 @shared
 def add_counts(ledger: Ledger, trade: Trade) -> None:
+    """These read no balance, so a whole fold may add them before or after the rest."""
     summary, signal = at(trade.summaries.main, trade.entry), trade.signal
-    pnl = times(ledger.balance, summary.pnl)
-    count_trade(ledger, pnl, signal, summary.exit_bar + 0, summary.reason + 0)
+    count_trade(ledger, summary.pnl, signal, summary.exit_bar + 0, summary.reason + 0)
     ledger.bars_held += summary.exit_bar - (signal >> 1) - 1
+
+
+@shared
+def add_money(ledger: Ledger, trade: Trade) -> None:
+    add_pnl(ledger, times(ledger.balance, at(trade.summaries.main, trade.entry).pnl))
 
 
 @shared
@@ -255,11 +261,11 @@ def add_gain(ledger: Ledger, gain: Gain) -> None:
 def add_trade(
     ledger: Ledger, trade: Trade, plan: ExitPlan, sweep: Sweep, seams: bool, depth: int
 ) -> None:
-    """The fold's steps, in their order. Without seams, those for seams would change nothing."""
+    """The fold's steps but `add_counts`, in order. Without seams, theirs would change nothing."""
     tape, _, _, journal = sweep
     if depth == WHOLE:
         pass_cycles(ledger, trade, plan, tape, journal)
-        add_counts(ledger, trade)
+        add_money(ledger, trade)
     if depth >= RISK:
         add_dip(ledger, trade, plan, tape)
         if seams:

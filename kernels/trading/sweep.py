@@ -15,7 +15,7 @@ from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.many_positions import trade_many_positions
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE, Further, Sweep
-from orchestrator.kernels.trading.summaries import Trade, add_trade, has_seams
+from orchestrator.kernels.trading.summaries import Trade, add_counts, add_trade, has_seams
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
 VOTERS = 8  # threads a bot, which together read whole sectors of the signal table
@@ -110,6 +110,8 @@ def _fold_tile(
             cursor = next_cursor(ledger, bot, bars, further)
             trade = Trade(shelf.summaries, start + signal, signal)
             add_trade(ledger, trade, bot, sweep, seams, depth)
+            if depth == WHOLE:
+                add_counts(ledger, trade)
     if votes.stop < tape.signals.shape[1]:
         ledger.cursor = cursor
         copy_record(at(place.ledgers, row), ledger)

@@ -101,17 +101,24 @@ def _first_rows(run: RunFolder, choice: Choice, limit: int, observer: Observer) 
             f"{earlier.release_of(manifest)}, stored."
         )
     best, waiting = (np.empty(0), np.empty(0, np.int64)), list[tuple[Array, Array]]()
-    matched = stored = 0
+    matched = stored = overflowed = 0
     for columns in rows.batches(sorted(read)):
         keys, ids = sign * figure_of(name, columns).astype(np.float64), columns["bot_id"]
         kept = condition.holds(columns) if condition else np.ones(len(ids), bool)
         matched, stored = matched + int(kept.sum()), stored + len(ids)
+        overflowed += int(np.isinf(keys[kept]).sum())
         if len(best[0]) == limit:
             kept &= ~(keys > best[0][-1])
         waiting.append((keys[kept], ids[kept]))
         if sum(len(part[0]) for part in waiting) >= limit:
             best, waiting = _in_order([best, *waiting], limit), []
-    return Chosen(_in_order([best, *waiting], limit)[1], matched, stored)
+    keys, ids = _in_order([best, *waiting], limit)
+    if overflowed > 1 and np.isinf(keys).any():
+        raise InputError(
+            f"{overflowed:,} rows have a {name} too large to store, so their order is unknown; "
+            f'use --sort total_return, or leave them out with --where "{name} < 1e38"'
+        )
+    return Chosen(ids, matched, stored)
 
 
 def _in_order(parts: Iterable[tuple[Array, Array]], limit: int) -> tuple[Array, Array]:

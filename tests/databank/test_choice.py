@@ -28,6 +28,15 @@ def frame(run):
     return stored_rows(run).to_pandas()
 
 
+def test_figures_too_large_to_store_are_not_put_in_any_order(run, monkeypatch):
+    def overflowing(name, columns):
+        return np.where(columns["bot_id"] < 3, np.inf, figure_of(name, columns))
+
+    monkeypatch.setattr(choice, "figure_of", overflowing)
+    assert "3 rows have a cagr too large to store" in refusal("top", run, "--sort", "cagr")
+    assert len(ids_of(run, "--sort", "cagr", "--where", "bot_id >= 3")) == 10
+
+
 def ids_of(*arguments):
     return [row["bot_id"] for row in document("top", *arguments)["top"]]
 

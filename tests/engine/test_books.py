@@ -1,5 +1,6 @@
 """Books and brief records change how long a sweep takes, and nothing else."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -68,6 +69,18 @@ def test_a_stake_under_the_least_margin_ends_the_fold():
     scenario = sharing(3, "plain", 700, size="0.01%", take_profit="0.3%", stop_loss="1%")
     scenario.account = {"fee": "1%"}
     assert {run.metrics["total_trades"] for run in check(scenario)} - {0} == {1}
+
+
+def test_a_balance_that_overflows_and_is_lost_ends_the_fold():
+    opens = np.full(3000, 100.0)
+    closes = np.where(np.arange(3000) == 2401, 50.0, opens * 1.02)
+    bars = replace(markets.market(3000, 0), open=opens, close=closes)
+    bars = replace(bars, high=np.maximum(opens, closes), low=np.minimum(opens, closes))
+    bot = {"rules": GO, "size": "100%", "leverage": 20, "take_profit": "2%"}
+    scenario = Scenario(markets.with_columns(bars, go=np.ones(3000)), [bot], NO_COSTS)
+    scenario.account = NO_COSTS | {"cycles": "none"}
+    assert check_books(scenario).all()
+    assert scenario.scores()[0]["total_trades"] == 2401
 
 
 def test_profitable_bots_are_whole_when_their_rows_are_kept():

@@ -171,6 +171,6 @@ def test_combinations_that_share_their_exits_share_books():
     job = job_for(SHARED_EXITS)
     evaluator = job.workload.prepare("cpu")
     evaluator.backtester.device = librarian = Librarian()
+    assert len(list(evaluator.backtest(0, job.total))) == 1 and librarian.books == 4
     found = evaluator.evaluate(0, job.total, None).fetched()
-    assert librarian.books == 4
     assert_same_batch(found, without_books(job.workload, 0, job.total))

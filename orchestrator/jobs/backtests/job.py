@@ -14,7 +14,7 @@ from orchestrator.bots.table import BotTable
 from orchestrator.cluster.close_up import CloseUp, Draw
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
-from orchestrator.engine.basket import AnyWindow, Arena, Basket, BasketWindow
+from orchestrator.engine.basket import AnyWindow, Arena, Basket
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.schedules import gpu_bytes_a_bot
@@ -81,7 +81,7 @@ from orchestrator.statistics.verdict_json import Verdict
 SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a pilot has been timed
 _PERIOD = ("start", "end", "adjust")
 _PILOT_BOTS = 1024
-_LARGEST_BASKET_BLOCK = 2**14
+_LARGEST_BLOCK = 2**14
 _MOST_MARKET_ROWS = 100_000  # --top times the markets
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
@@ -256,10 +256,10 @@ class BotJob(StrategyJob):
 
     @cached_property
     def rough_plan(self) -> Plan:
-        window, block = self.window(), min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
-        if isinstance(window, BasketWindow) and self.ids_share_exits:
-            # A batch sized by its time would be too small a part of a group to repay any book.
-            block = max(block, min(self.total // 64, _LARGEST_BASKET_BLOCK, 16 * block))
+        block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
+        if self.ids_share_exits:
+            # A batch sized by its time would cut groups into parts that each need a book.
+            block = max(block, min(self.total // 64, _LARGEST_BLOCK, 16 * block))
         return Plan(
             name=self.kind,
             unit=self.unit,
