@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Bad input or usage. The message names the cause and the way out."""
 
 
+class NoRulesError(InputError):
+    """These bars give a search nothing to draw from, as where an indicator has no values yet."""
+
+
 class RunError(RuntimeError):
     """Good input that could not be carried through, for a reason the message names."""
 
@@ -29,4 +33,10 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise (InputError(f"{place}: {error}") if place else error) from None
+        kind = NoRulesError if isinstance(error, NoRulesError) else InputError
+        raise (kind(f"{place}: {error}") if place else error) from None
+
+
+def describe_os_error(error: OSError) -> str:
+    """With the file that it names, since the error doesn't say whether that was read or written."""
+    return f"{error.filename}: " * bool(error.filename) + str(error.strerror or error)

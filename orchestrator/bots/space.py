@@ -28,7 +28,7 @@ from orchestrator.bots.sides import SIDE_NAMES
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.table import BotTable, Coded
 from orchestrator.bots.vocabulary import RuleFamily, rule_families, template_family
-from orchestrator.errors import InputError, located
+from orchestrator.errors import InputError, NoRulesError, located
 from orchestrator.features.series import Series
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
 from orchestrator.kernels.records import Array
@@ -246,7 +246,7 @@ def typical_range(series: Series) -> float:
     """The usual true range of a bar, as a share of the price."""
     shares = series.feature("atr_14") / series.bars.close
     if not np.any(shares > 0):
-        raise InputError(
+        raise NoRulesError(
             "the search window is too short or too flat to choose targets and stops from; "
             "use more bars, or set take_profit and stop_loss under [space]"
         )

@@ -11,7 +11,7 @@ from orchestrator.bots.open_choices import fillings
 from orchestrator.bots.placeholders import Parameters
 from orchestrator.bots.rule_drafts import DraftCondition, Drafter, Rule
 from orchestrator.bots.search_bars import PooledSeries, SearchBars
-from orchestrator.errors import InputError
+from orchestrator.errors import InputError, NoRulesError
 from orchestrator.features.interpretations import Oscillator, ladder
 from orchestrator.features.series import Series
 from orchestrator.units import format_number
@@ -56,7 +56,7 @@ def template_family(
             rules[rule.get("long"), rule.get("short")] = None
     name = next(iter(template.values()))
     if not rules:
-        raise InputError(f"no form of {name!r} has sides that all hold in the search window")
+        raise NoRulesError(f"no form of {name!r} has sides that all hold in the search window")
     return RuleFamily(name, tuple(rules))
 
 
@@ -85,10 +85,12 @@ def rule_families(
                 problem = "its values depend on the scale of each market's prices or volume"
             problem = problem or "every condition holds always or never in the search window"
             if name in named:
-                raise InputError(f"the indicator {name!r} gives no rule: {problem}")
+                raise NoRulesError(f"the indicator {name!r} gives no rule: {problem}")
             left_out.setdefault(problem, []).append(name)
     if not families:
-        raise InputError(f"no indicator varies over the {len(series):,} bars of the search window")
+        raise NoRulesError(
+            f"no indicator varies over the {len(series):,} bars of the search window"
+        )
     notices += [f"left out {', '.join(group)}: {why}" for why, group in left_out.items()]
     return families, notices
 

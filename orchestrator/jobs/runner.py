@@ -15,7 +15,7 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.cluster.workload import Plan, Workload
-from orchestrator.errors import InputError, RunError
+from orchestrator.errors import InputError, RunError, describe_os_error
 from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
 from orchestrator.jobs.job import Job, RunStage
 from orchestrator.jobs.observer import SILENT, Observer
@@ -134,7 +134,7 @@ class Runner:
                 ) from error
             self._record_failure(job, run, error, earlier + time.monotonic() - started)
             if isinstance(error, OSError):
-                raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
+                raise RunError(f"cannot finish {run.path}: {describe_os_error(error)}") from error
             raise
 
     def _record_failure(

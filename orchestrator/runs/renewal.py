@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import InputError, RunError
+from orchestrator.errors import InputError, RunError, describe_os_error
 from orchestrator.files import replacing, write_text
 from orchestrator.runs import earlier
 from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder, heading_for
@@ -95,7 +95,7 @@ def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: dict[
             },
         )
     except OSError as error:
-        raise RunError(f"cannot write to {run.path}: {error.strerror or error}") from error
+        raise RunError(f"cannot compute {run.path} afresh: {describe_os_error(error)}") from error
 
 
 def _places(run: RunFolder, names: Iterable[str]) -> Iterator[tuple[Path, Path]]:

@@ -21,8 +21,10 @@ def plan_permutations(bars: int, settings: ValidationSettings, start: int = 0) -
 
 
 def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) -> Permutation:
-    actual, *shuffled = (each["score"] for each in found)
+    # The real bars could be searched, so a shuffle that cannot be is no loss to chance.
+    actual, shuffled = found[0]["score"], [it["score"] for it in found[1:] if it["has_rules"]]
     objective = stand_in.job.settings.objective
+    score_name = metric(stand_in.job.rough_plan.score_name).name
     chance = None
     text = "No bot qualified on the real bars, so there is nothing to compare."
     if actual is not None:
@@ -30,11 +32,13 @@ def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) 
         chance = p_value(actual, scores)
         as_good = round(chance * (len(scores) + 1)) - 1
         text = (
-            f"The search's best {metric(objective).name} on the real bars is "
+            f"The search's best {score_name} on the real bars is "
             f"{metric(objective).text(actual)}. It did as well on "
             f"{as_good:,} of {len(scores):,} shuffles of them ({describe_p(chance)}), "
             f"{_meaning(chance, len(scores))}."
         )
+    if left_out := len(found) - 1 - len(shuffled):
+        text += f" That leaves out {left_out:,} on which an indicator or template gives no rule."
     return Permutation(
         text=f"{text} {stand_in.describe()}".strip(),
         objective=objective,

@@ -28,6 +28,7 @@ _WORK_A_SETUP = 4  # A search is shared out only in pieces that repay setting it
 class Found(TypedDict):
     score: float | None
     bot: dict[str, Any] | None
+    has_rules: bool  # or else there was no search
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class RepeatedSearch:
         found = []
         for place, repeat in enumerate(self.repeats):
             best = Partial(top[top["group"] == place] if len(top) else top)
-            found.append(_best_of(best, self.stand_in.job_for(repeat) if self.wants_bots else None))
+            is_needed = self.wants_bots or not len(best.top)
+            found.append(_best_of(best, self.stand_in.job_for(repeat) if is_needed else None))
         return found
 
     def _evolve(self, place: int, run_stage: RunStage) -> Found:
@@ -84,7 +86,10 @@ class RepeatedSearch:
 
 def _best_of(found: Partial, job: BotJob | None) -> Found:
     bots = job.bots(found.top["id"][:1].tolist()) if job else []
-    return Found(score=best_score(found), bot=bots[0].written() if bots else None)
+    has_rules = job is not None or len(found.top) > 0
+    return Found(
+        score=best_score(found), bot=bots[0].written() if bots else None, has_rules=has_rules
+    )
 
 
 class RepeatEvaluator:

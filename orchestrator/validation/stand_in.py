@@ -10,7 +10,7 @@ import numpy as np
 
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.engine.basket import Arena
-from orchestrator.errors import InputError
+from orchestrator.errors import NoRulesError, located
 from orchestrator.jobs.backtests.job import BotJob
 
 _USUAL_BAR_VISITS = 800_000_000  # bots times bars, in each search
@@ -23,6 +23,9 @@ class Repeat(NamedTuple):
     stop: int
     shuffle: tuple[int, ...] | None = None  # a seed
     is_cold: bool = False  # Features do not see the bars before `first`.
+
+    def describe(self) -> str:
+        return "shuffled bars" if self.shuffle else f"bars {self.first:,} to {self.stop - 1:,}"
 
     def of(self, market: Arena) -> Arena:
         if self.is_cold:
@@ -71,12 +74,13 @@ class StandIn:
         )
 
     def job_for(self, repeat: Repeat) -> BotJob | None:
-        """None where an indicator has no values yet on these bars, so that no bot can qualify."""
+        """None where these bars give no rules to search, as when an indicator has no values."""
         # A shorter window is asked for as many trades a bar, not as many trades.
         trades = self.job.settings.min_trades * (repeat.stop - repeat.first) / self.job.search_bars
         try:
-            return self.job.on(repeat.of(self.job.market), min_trades=math.ceil(trades))
-        except InputError:
+            with located(f"the search cannot be repeated on {repeat.describe()}"):
+                return self.job.on(repeat.of(self.job.market), min_trades=math.ceil(trades))
+        except NoRulesError:
             return None
 
 

@@ -88,3 +88,13 @@ def test_the_confirmed_bot_is_the_one_shown_and_liquidations_are_told(run):
     assert document("replay", run)["bot"] == document("signal", run)["bot"] == third["bot"]
     page = orchestrator.open_run(run).report().read_text()
     assert f'class="panel chosen" id="bot-{third["bot_id"]}"' in page and "liquidated twice" in page
+
+
+def test_a_failed_read_names_its_file_and_is_not_called_a_write(run, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.EIO, "Input/output error", "elsewhere/bars.parquet")
+
+    (run / "result.json").unlink()
+    monkeypatch.setattr(SearchJob, "conclude", refuse)
+    said = command("resume", run, *HERE).err
+    assert "elsewhere/bars.parquet: Input/output error" in said and "write" not in said

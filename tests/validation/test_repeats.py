@@ -84,7 +84,11 @@ def test_a_whole_repeat_on_the_real_bars_finds_the_runs_best(make):
     job = make()
     best, stand_in = search_here(job).top[0], StandIn.of(job, None)
     (found,) = repeat(stand_in, [Repeat(0, job.search_bars)])
-    assert found == {"score": best["score"], "bot": job.bots([best["id"]])[0].written()}
+    assert found == {
+        "score": best["score"],
+        "bot": job.bots([best["id"]])[0].written(),
+        "has_rules": True,
+    }
     assert len(stand_in.job.market.bars) == job.search_bars
     assert "windows" not in vars(cloudpickle.loads(cloudpickle.dumps(job)))
 
@@ -184,3 +188,19 @@ def test_folds_without_a_qualified_bot_stay_flat():
     found = walk(search(min_trades=10**6), folds=2)
     assert (found["joined"]["total_return"], found["p_value"]) == (0, None)
     assert found["text"] == "No bot qualified in any fold."
+
+
+def test_a_repeat_that_is_refused_is_an_error_and_not_a_search_without_a_winner():
+    stand_in = StandIn.of(search(cycles=100), None)
+    with pytest.raises(InputError, match=r"cannot be repeated on bars 0 to 59: .* 100 cycles"):
+        repeat(stand_in, [Repeat(0, 60)])
+
+
+def test_shuffles_that_give_no_rule_do_not_count_as_beaten():
+    job = search(space={"indicators": ["sma_200"]}, min_trades=1)
+    stand_in, bars = StandIn.of(job, None), job.search_bars
+    found = repeat(stand_in, [Repeat(0, bars), Repeat(0, bars, (0, 1)), Repeat(0, 150, (0, 2))])
+    assert [each["has_rules"] for each in found] == [True, True, False]
+    test = conclude_permutations(stand_in, found, 0)
+    assert test["shuffled"] == [found[1]["score"]] and test["p_value"] >= 1 / 2
+    assert "leaves out 1 on which" in test["text"]
