@@ -12,11 +12,16 @@ from orchestrator.engine.basket_replay import score_on
 from orchestrator.engine.performance import buy_and_hold, performance, returns_of
 from orchestrator.errors import InputError
 from orchestrator.portfolio.candidates import Candidate, SharedDates
-from orchestrator.portfolio.description import describe_dates, describe_outcome, list_caveats
+from orchestrator.portfolio.description import (
+    describe_dates,
+    describe_outcome,
+    describe_seldom,
+    list_caveats,
+)
 from orchestrator.portfolio.portfolio_json import Member, Mix, Outcome, Portfolio
 from orchestrator.portfolio.risk import at_day_ends, tail_risk
 from orchestrator.portfolio.settings import PortfolioSettings
-from orchestrator.portfolio.weights import WEIGHTINGS
+from orchestrator.portfolio.weights import WEIGHTINGS, risk_scales
 from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.likeness import choose_unlike
 from orchestrator.version import VERSION
@@ -49,7 +54,8 @@ def build_portfolio(
         who = idle[0] if idle else "every candidate"
         raise InputError(f"{who} is idle on the dates searched, so it can be given no weight")
     held_out = holdout and _accounts(holdout, members)
-    covariance = np.atleast_2d(np.cov([returns_of(growth) for growth in searched.growths]))
+    returns = np.array([returns_of(growth) for growth in searched.growths])
+    covariance, scales = np.atleast_2d(np.cov(returns)), risk_scales(returns)
     deviations, confidence = np.sqrt(np.diag(covariance)), settings.confidence.value
 
     def mix(weights: Floats) -> Mix:
@@ -62,12 +68,15 @@ def build_portfolio(
             holdout=outcome(held_out) if held_out else None,
         )
 
-    mixes = {name: mix(weigh(covariance)) for name, weigh in WEIGHTINGS.items()}
+    risks = covariance * np.outer(scales, scales)
+    mixes = {name: mix(weigh(risks)) for name, weigh in WEIGHTINGS.items()}
     asked, windows = mixes[settings.weights], {"search": search, "holdout": holdout}
     holding = {
         k: buy_and_hold(it.bars, it.bars_a_year) if it else None for k, it in windows.items()
     }
     notes = list_caveats(asked, settings, len(candidates), is_confirmed, named)
+    if seldom := int(np.sum(scales > 1)):
+        notes.append(describe_seldom(seldom))
     portfolio = Portfolio(
         release=VERSION,
         text=describe_outcome(asked, settings, holding["holdout"]),

@@ -58,6 +58,14 @@ def list_caveats(
     return notes
 
 
+def describe_seldom(count: int) -> str:
+    who = "One member is" if count == 1 else f"{count} members are"
+    return (
+        f"{who} in the market under half as often as the busiest. Standing still is not safety, "
+        "so the weights count each bot's risk as if it traded at least that often."
+    )
+
+
 def describe_dates(search: Bars, holdout: Bars | None) -> str:
     def span(bars: Bars) -> str:
         return f"{bars.time_at(0):%Y-%m-%d} to {bars.time_at(-1):%Y-%m-%d}"

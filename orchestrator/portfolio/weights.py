@@ -9,6 +9,18 @@ from orchestrator.data.bars import Floats
 # Keeps both problems solvable when two bots are copies, or mirror images, of each other.
 _RIDGE = 1e-9
 _MOST_STEPS = 200
+_LEAST_ACTIVITY = 0.5  # of the busiest bot's
+
+
+def risk_scales(returns: Floats) -> Floats:
+    """What each bot's deviation is multiplied by, from returns as [bot, bar].
+
+    A bot that hardly trades looks safe for standing still, and would get most of the money. So it
+    counts as if it ran its risk on half as many bars as the busiest bot does.
+    """
+    active = np.count_nonzero(returns, axis=1)
+    scales: Floats = np.sqrt(np.maximum(1.0, _LEAST_ACTIVITY * active.max() / active))
+    return scales
 
 
 def equal(covariance: Floats) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from orchestrator.api.kinds import load_job
+from orchestrator.api.portfolios import combine
 from orchestrator.api.run import Run
 from orchestrator.cli.main import run as orchestrator
 from orchestrator.errors import InputError
@@ -78,3 +79,14 @@ def test_losers_are_not_combined(tmp_path):
 def test_an_unknown_weighting_is_named():
     with pytest.raises(InputError, match="risk_parity"):
         PortfolioSettings.checked({"weights": "risk_party"})
+
+
+def test_a_bot_that_hardly_trades_does_not_get_most_of_the_money(run, tmp_path):
+    files = []
+    for name, rule in {"busy": "rsi_14 > 50", "seldom": "weekday == 3 and hour == 5"}.items():
+        files.append(tmp_path / f"{name}.json")
+        files[-1].write_text(json.dumps({"rules": [{"long": rule}], "max_bars": 3}))
+    found = combine(files, TRENDING.to_arrow(), out=tmp_path / "portfolio")
+    for name, most in (("risk_parity", 0.7), ("minimum_variance", 0.8)):
+        assert 0.3 < found["mixes"][name]["weights"][1] < most
+    assert any(note.startswith("One member is in the market under") for note in found["notes"])

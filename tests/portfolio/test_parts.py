@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from orchestrator.portfolio.risk import at_day_ends, tail_risk
-from orchestrator.portfolio.weights import WEIGHTINGS, minimum_variance, risk_parity
+from orchestrator.portfolio.weights import WEIGHTINGS, minimum_variance, risk_parity, risk_scales
 from orchestrator.statistics.likeness import choose_unlike
 from tests.markets import written_market
 
@@ -61,3 +61,8 @@ def test_near_copies_and_idle_bots_are_passed_over():
     candidates = [first, 3 * first + second / 10, np.zeros(500), second, -first, third]
     assert choose_unlike(candidates, 3, 0.5) == [0, 3, 4]
     assert choose_unlike([first, first], 5, 1.0) == [0, 1]
+
+
+def test_only_a_bot_that_trades_under_half_as_often_as_the_busiest_counts_as_riskier():
+    returns = 0.01 * (np.arange(1000) < np.array([[800], [400], [100], [4]]))
+    assert risk_scales(returns) == pytest.approx([1, 1, 2, 10])
