@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 MISSING = "-"
+UNBOUNDED = 1e6  # the score of a ratio that has a gain, and no loss to divide it by
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 # A return is a percentage with its sign. A score has no known size, so its digits are significant.
@@ -22,6 +23,7 @@ class Metric:
     unit: MetricUnit = "score"
     short: str = ""  # for a narrow column, where the name is too long
     digits: int | None = None  # where they are not the unit's own
+    may_be_unbounded: bool = False
 
     @property
     def title(self) -> str:
@@ -36,10 +38,15 @@ class Metric:
         """Whether it is stored as a fraction, and shown as a percentage."""
         return self.unit in ("percent", "return")
 
+    def is_unbounded(self, value: float) -> bool:
+        return self.may_be_unbounded and abs(value) == UNBOUNDED
+
     def text(self, value: float | None, digits: int | None = None) -> str:
         digits = self.digits if digits is None else digits
         if value is None or math.isnan(value):
             return MISSING
+        if self.is_unbounded(value):
+            return "no loss" if value > 0 else "no gain"
         if self.is_share:
             return percent(value, self.unit == "return", 1 if digits is None else digits)
         if self.unit == "count":
@@ -52,18 +59,20 @@ class Metric:
 
 
 METRICS = {
-    "fitness_score": Metric("fitness"),
+    "fitness_score": Metric("fitness", may_be_unbounded=True),
     "weighted": Metric("weighted score", short="Score"),
     "sharpe_ratio": Metric("Sharpe ratio", "number", "Sharpe"),
-    "sortino_ratio": Metric("Sortino ratio", "number", "Sortino"),
-    "calmar_ratio": Metric("Calmar ratio", "number", "Calmar"),
+    "sortino_ratio": Metric("Sortino ratio", "number", "Sortino", may_be_unbounded=True),
+    "calmar_ratio": Metric("Calmar ratio", "number", "Calmar", may_be_unbounded=True),
     "total_return": Metric("return", "return"),
     "cagr": Metric("CAGR", "return"),
     "exposure": Metric("exposure", "percent", digits=0),
     "max_drawdown": Metric("deepest drawdown", "percent", "Drawdown"),
-    "return_over_drawdown": Metric("return over drawdown", "number", "Return/fall"),
+    "return_over_drawdown": Metric(
+        "return over drawdown", "number", "Return/fall", may_be_unbounded=True
+    ),
     "worst_cycle_return": Metric("worst cycle's return", "return", "Worst cycle"),
-    "profit_factor": Metric("profit factor", "number", "Factor"),
+    "profit_factor": Metric("profit factor", "number", "Factor", may_be_unbounded=True),
     "win_rate": Metric("win rate", "percent", "Wins", digits=0),
     "total_pnl": Metric("profit", "money"),
     "final_balance": Metric("final balance", "money", "Balance"),
@@ -81,7 +90,7 @@ METRICS = {
     "markets_gained": Metric("markets that gained", "count", "Gained on"),
     "sum_return": Metric("sum of returns", "return", "Sum"),
     "mean_return": Metric("mean return", "return", "Mean", digits=3),
-    "t_statistic": Metric("t-statistic", "number", "t"),
+    "t_statistic": Metric("t-statistic", "number", "t", may_be_unbounded=True),
 }
 # What tables of bots show, and what tables of a trade log's combinations show.
 BOT_FIGURES = ("sharpe_ratio", "total_return", "max_drawdown", "total_trades")

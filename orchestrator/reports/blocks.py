@@ -128,6 +128,8 @@ class Scale:
     def shade(self, value: float) -> int:
         """From -100 to 100. Each side has its own reach, so a dire corner washes out no gain."""
         reach = self.high - self.even if value > self.even else self.even - self.low
+        if not self.low <= value <= self.high:
+            return 100 if value > self.high else -100
         return round(100 * (value - self.even) / reach) if reach else 0
 
 

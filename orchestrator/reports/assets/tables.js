@@ -8,6 +8,7 @@ const words = new Intl.Collator("en", { numeric: true });
 function sortKey(cell) {
   const text = cell.textContent.trim();
   if (["", "\u2013"].includes(text)) return null;
+  if (text == "no loss") return Number.MAX_VALUE;
   const figure = text.replace(/[,<\s]/g, "").replaceAll("\u2212", "-").match(/^([-+]?[\d.]+(?:e[-+]\d+)?)([kMBT]?)(%|atr)?$/);
   return figure ? figure[1] * MULTIPLES[figure[2]] : text;
 }

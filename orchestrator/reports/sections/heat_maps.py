@@ -15,11 +15,14 @@ def heat_map_section(document: dict[str, Any]) -> Section:
     known = [it for each in document["maps"] for row in each["z"] for it in row if it is not None]
 
     def write(value: float) -> str:
+        if ranked_by.is_unbounded(value):
+            return ranked_by.text(value)
         if ranked_by.is_share:
             return percent(value, ranked_by.digits or 1)
         return number(value) if ranked_by.unit == "number" else score(float(f"{value:.3g}"))
 
-    scale = Scale(min([even, *known]), even, max([even, *known]), write)
+    bounded = [even, *(it for it in known if not ranked_by.is_unbounded(it))]
+    scale = Scale(min(bounded), even, max(bounded), write)
     maps = [_heat_map(each, scale, max(known, default=None)) for each in document["maps"]]
     text = (
         f"The {ranked_by.name} in the search, around the best combination, which is outlined. An "
