@@ -53,6 +53,11 @@ def choose_rows(
         limit = _distinct_limit(job, limit if limit <= MAX_CHOSEN else None)
     wanted = limit if choice.distinct is None else 5000 + 20 * limit
     chosen = _first_rows(run, choice, wanted, observer)
+    if "basket" in run.manifest and (choice.where or choice.sort):
+        observer.note(
+            "Note: --where and --sort read a basket's stored rows, which have the means of its "
+            "markets' ratios and the worst market's drawdown, not those of its one curve."
+        )
     if min(chosen.matched, limit) > MAX_CHOSEN:
         raise InputError(
             f"{chosen.matched:,} rows of {run.path} match, and at most {MAX_CHOSEN:,} can be "

@@ -1,10 +1,10 @@
-"""Several markets of one timeframe, on the timeline of all their timestamps.
+"""Several markets of one timeframe, on one timeline.
 
-A basket is cut and traded as a market is, with rows of that timeline in place of bars. Its `bars`
-are those of holding an equal part of each market.
+A basket is cut and traded as a market is, with the steps of that timeline in place of bars. Its
+`bars` are those of holding an equal part of each market.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -19,6 +19,7 @@ from orchestrator.data.read.reader import read_bars
 from orchestrator.data.settings import BasketSettings, ReadOptions
 from orchestrator.engine.market import Market, feature_room, release_tables, reordered
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.timeline import step_starts, steps_of
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
@@ -35,8 +36,10 @@ class BasketWindow:
 
     members: tuple[Window, ...]
     time: Times
-    first: int  # rows of the timeline before it
+    first: int  # steps of the timeline before it
     name: str
+    # What `replay_basket` remembers of the bots that it was last asked for.
+    replayed: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -67,25 +70,28 @@ class BasketWindow:
         """A market's values on the timeline, each standing until the next."""
         return _carried(self.time, member.bars.time, values, before)
 
-    def mean_return(self, returns: Iterable[Floats]) -> Floats:
-        """Of the markets that have begun and not ended, with 0 for one without a bar."""
-        total, alive = np.zeros(len(self)), np.zeros(len(self))
-        for member, own in zip(self.members, returns, strict=True):
-            rows = np.searchsorted(self.time, member.bars.time)
-            total[rows] += own
-            alive[rows[0] : rows[-1] + 1] += 1
-        return total / np.maximum(alive, 1)
+    def steps(self, member: Window) -> NDArray[np.int64] | slice:
+        """Where on the timeline a market's bars are."""
+        return slice(None) if len(member) == len(self) else steps_of(self.time, member.bars.time)
+
+    def total(self, parts: Iterable[Floats]) -> Floats:
+        """The sum in each step of a value for each bar of each market."""
+        total = np.zeros(len(self))
+        for member, own in zip(self.members, parts, strict=True):
+            total[self.steps(member)] += own
+        return total
 
 
 @dataclass(frozen=True)
 class Basket:
     markets: tuple[Market, ...]  # sorted by symbol
-    time: Times
+    time: Times  # when each step starts
+    stamps: Times  # all distinct timestamps, of which a step may have several
     name: str
     warnings: tuple[str, ...] = ()
     unseen: tuple[Market, ...] = ()  # kept from the search, and no part of the timeline
     feature_bytes: int | None = None
-    warm_up: int = 0  # leading rows that features see, and nobody trades
+    warm_up: int = 0  # leading steps that features see, and nobody trades
     # The markets with their share of the memory. Tables are shared by their identities.
     members: tuple[Market, ...] = field(init=False, repr=False)
 
@@ -96,10 +102,15 @@ class Basket:
 
     @classmethod
     def of(cls, markets: Sequence[Market], **more: Any) -> Self:
-        time = np.unique(np.concatenate([market.bars.time for market in markets]))
+        times = [market.bars.time for market in markets]
+        stamps = np.unique(np.concatenate(times))
         start = min(market.bars.time[market.warm_up] for market in markets)
+        time = step_starts(times, stamps)
+        if start not in time:  # Or else a bar of the warm-up would be traded.
+            time = np.insert(time, time.searchsorted(start), start)
         name = markets[0].bars.symbol if len(markets) == 1 else f"{len(markets):,} markets"
-        return cls(tuple(markets), time, name, warm_up=int(np.searchsorted(time, start)), **more)
+        warm_up = int(time.searchsorted(start))
+        return cls(tuple(markets), time, stamps, name, warm_up=warm_up, **more)
 
     @cached_property
     def bars(self) -> Bars:
@@ -111,10 +122,21 @@ class Basket:
         return self.markets[0].benchmark
 
     def __getitem__(self, rows: slice) -> Self:
-        time = self.time[rows]
-        cut = (market[_rows_within(market.bars.time, time)] for market in self.markets)
+        time, stop = self.time[rows], rows.indices(len(self.time))[1]
+
+        def within(own: Times) -> slice:
+            end = own.searchsorted(self.time[stop]) if stop < len(self.time) else None
+            return slice(own.searchsorted(time[0]), end)
+
+        cut = (market[within(market.bars.time)] for market in self.markets)
         markets = tuple(market for market in cut if len(market.bars))
-        return replace(self, markets=markets, time=time, unseen=())
+        stamps = self.stamps[within(self.stamps)]
+        return replace(self, markets=markets, time=time, stamps=stamps, unseen=())
+
+    def last_steps(self, share_of: Callable[[int], int]) -> int:
+        """How many steps start within that share of the traded timestamps, at their end."""
+        count = share_of(len(self.stamps) - int(self.stamps.searchsorted(self.time[self.warm_up])))
+        return count and len(self.time) - int(self.time.searchsorted(self.stamps[-count]))
 
     def searched(self, settings: BacktestSettings) -> BasketWindow:
         fewest = max(FEWEST_BARS, settings.cycle_count)
@@ -142,9 +164,9 @@ class Basket:
         return BasketWindow(tuple(members), self.time[first:], first, self.name)
 
     def shuffled(self, seed: Sequence[int]) -> Self:
-        """Instants at which the same markets have a bar change places, so that markets still move
+        """Steps in which the same markets have a bar change places, so that markets still move
         together. Each market's first bar stays."""
-        rows = [np.searchsorted(self.time, market.bars.time) for market in self.markets]
+        rows = [steps_of(self.time, market.bars.time) for market in self.markets]
         present = np.zeros((len(self.time), len(rows)), np.uint8)
         for column, own in enumerate(rows):
             present[own, column], present[own[0], column] = 1, 2
@@ -208,13 +230,11 @@ def arena_of(markets: Sequence[Market], warnings: Sequence[str], unseen: Sequenc
     return Basket.of(searched, warnings=tuple(warnings), unseen=apart)
 
 
-def _rows_within(own: Times, time: Times) -> slice:
-    return slice(np.searchsorted(own, time[0]), np.searchsorted(own, time[-1], "right"))
-
-
 def _carried(time: Times, own: Times, values: Floats, before: float) -> Floats:
-    carried: Floats = np.concatenate([[before], values])[np.searchsorted(own, time, "right")]
-    return carried
+    if len(own) == len(time):
+        return values
+    lengths = np.diff(steps_of(time, own), prepend=0, append=len(time))
+    return np.repeat(np.concatenate([[before], values]), lengths)
 
 
 def _holding(name: str, time: Times, markets: Sequence[Bars]) -> Bars:

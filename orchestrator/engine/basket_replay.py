@@ -11,10 +11,11 @@ import pyarrow as pa
 from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
+from orchestrator.engine.account import curve_metrics, trade_metrics
 from orchestrator.engine.basket import AnyWindow, BasketWindow
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
 from orchestrator.engine.metrics import metrics_of, trade_table
-from orchestrator.engine.performance import Performance, buy_and_hold, performance
+from orchestrator.engine.performance import Performance, buy_and_hold, over_equity, returns_of
 from orchestrator.engine.replay import (
     TRADE,
     Replay,
@@ -32,6 +33,9 @@ from orchestrator.kernels.records import Array
 BotFigures: TypeAlias = dict[str, Any]  # every metric of one bot
 
 BASKET_TRADE = TRADE.insert(0, pa.field("symbol", pa.string()))
+# Replays keep their trades, so a long list of bots is replayed in groups.
+_BAR_VISITS_A_GROUP, _SMALLEST_GROUP = 2**25, 20
+_REMEMBERED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,7 @@ class BasketReplay:
     bot: Bot
     window: BasketWindow
     settings: BacktestSettings
-    metrics: BotFigures
+    metrics: BotFigures  # combined from the markets' own, as a search ranks and stores them
     markets: dict[str, Replay]  # by symbol, for those that take part
 
     @property
@@ -64,28 +68,46 @@ class BasketReplay:
     def equity(self) -> Floats:
         """The mean of the accounts."""
         start = self.settings.balance
-        curves = (self.window.held(each.window, each.equity, start) for each in self.each_market())
-        return np.asarray(sum(curves) / len(self.markets))
+        # Gains are summed, so that a curve on which nothing happened is exactly flat.
+        gains = (self.window.held(it.window, it.equity - start, 0.0) for it in self.each_market())
+        return np.asarray(start + sum(gains) / len(self.markets))
 
-    @cached_property
+    @property
     def returns(self) -> Floats:
-        """The one series that the verdict tests."""
-        return self.window.mean_return(each.returns for each in self.each_market())
+        return returns_of(self.equity, self.settings.balance)
+
+    def weighted_markets(self) -> Iterator[tuple[Replay, Floats]]:
+        """Each with the share of the equity that it has before each of its bars.
+
+        Their returns times those shares add up to `returns`.
+        """
+        start, parts = self.settings.balance, np.full(len(self.window), 1 / len(self.markets))
+        scale = over_equity(parts, self.equity, start)
+        for each in self.each_market():
+            yield each, np.append(start, each.equity[:-1]) * scale[self.window.steps(each.window)]
 
     @property
     def is_exposed(self) -> Mask:
-        """Whether each row of the timeline ends with a position open on any market."""
+        """Whether each step ends with a position open on any market."""
         counts = (
             self.window.held(each.window, each.is_exposed.astype(float), 0.0)
             for each in self.markets.values()
         )
         return np.asarray(sum(counts)) > 0
 
-    @property
-    def combined(self) -> Performance:
-        """Of `equity`, which is what compares with holding the basket."""
-        pace = bars_a_year(self.window, self.settings)
-        return performance(self.equity / self.settings.balance, self.is_exposed, pace)
+    @cached_property
+    def account(self) -> BotFigures:
+        """Every metric of `equity`, which is what compares with holding the basket."""
+        return self.metrics | self.measured()
+
+    def measured(self) -> BotFigures:
+        """The metrics that the curve and the trades give."""
+        window, start, positions = self.window, self.settings.balance, self.positions
+        pace = bars_a_year(window, self.settings)
+        exits = [it.window.bars.time[it.positions["exit_bar"]] for it in self.markets.values()]
+        closing_order = np.lexsort((positions["phase"], np.concatenate(exits)))
+        of_curve = curve_metrics(self.equity, self.is_exposed, start, window.cycles, pace)
+        return of_curve | trade_metrics(positions["pnl"][closing_order])
 
     @property
     def buy_and_hold(self) -> Performance:
@@ -111,6 +133,7 @@ class BasketReplay:
             "bot": self.bot.written(),
             "market": {"symbol": self.window.name, "synthetic": self.window.bars.synthetic},
             "metrics": self.metrics,
+            "account": {"metrics": self.account},
             "buy_and_hold": self.buy_and_hold,
             "markets": self.by_market,
             "times": [f"{time.isoformat()}+00:00" for time in self.window.time.tolist()],
@@ -125,9 +148,10 @@ AnyReplay: TypeAlias = Replay | BasketReplay
 def score_on(
     bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings, trade_through: bool = False
 ) -> list[BotFigures]:
-    if isinstance(window, Window) or not bots:
-        return score_bots(bots, window.members[0], settings, trade_through)
-    return score_basket(bots, window, settings, 0, trade_through)[0]
+    """Every metric of each bot's one curve."""
+    if isinstance(window, Window):
+        return score_bots(bots, window, settings, trade_through)
+    return [each.account for each in replay_basket(bots, window, settings, trade_through)]
 
 
 def score_basket(
@@ -135,16 +159,13 @@ def score_basket(
     window: BasketWindow,
     settings: BacktestSettings,
     detailed: int,
-    trade_through: bool = False,
 ) -> tuple[list[BotFigures], list[dict[str, BotFigures]]]:
     """Each bot's metrics on the basket, and by market for the first `detailed` bots."""
     scores = BasketScores(CPU, len(bots), len(window.members), settings)
     by_market: list[dict[str, BotFigures]] = [{} for _ in bots[:detailed]]
     for symbol, member in zip(window.symbols, window.members, strict=True):
         with located(symbol):
-            backtester, records = prepare_bots(
-                bots, member, for_one_market(settings), trade_through
-            )
+            backtester, records = prepare_bots(bots, member, for_one_market(settings), False)
         scores.add(results := backtester.run(records))
         for markets, result in zip(by_market, results, strict=False):
             markets[symbol] = _as_if_alone(result, settings)
@@ -154,22 +175,51 @@ def score_basket(
 def replay_on(
     bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings
 ) -> Iterator[AnyReplay]:
-    if isinstance(window, Window) or not bots:
-        yield from replay_each(bots, window.members[0], settings)
-        return
+    if isinstance(window, Window):
+        return replay_each(bots, window, settings)
+    return replay_basket(bots, window, settings)
+
+
+def replay_basket(
+    bots: Sequence[Bot],
+    window: BasketWindow,
+    settings: BacktestSettings,
+    trade_through: bool = False,
+) -> Iterator[BasketReplay]:
+    """A run's leaders are asked for by its leaderboard, its looks and its verdict in turn, and
+    each pass over many markets is slow. So the window remembers the first few bots' trades."""
+    size = max(_SMALLEST_GROUP, _BAR_VISITS_A_GROUP // sum(map(len, window.members)))
+    for first in range(0, len(bots), size):
+        group = bots[first : first + size]
+        keys = [repr((bot.written(), settings, trade_through)) for bot in group]
+        known = dict(window.replayed)
+        if new := {key: bot for key, bot in zip(keys, group, strict=True) if key not in known}:
+            traded = _trade_markets(list(new.values()), window, settings, trade_through)
+            known.update(zip(new, traded, strict=True))
+            if not first:
+                window.replayed.clear()
+                window.replayed.update({key: known[key] for key in keys[:_REMEMBERED]})
+        for bot, key in zip(group, keys, strict=True):
+            yield BasketReplay(bot, window, settings, *known[key])
+
+
+def _trade_markets(
+    bots: Sequence[Bot], window: BasketWindow, settings: BacktestSettings, trade_through: bool
+) -> list[tuple[BotFigures, dict[str, Replay]]]:
     scores = BasketScores(CPU, len(bots), len(window.members), settings)
     by_market: list[dict[str, Replay]] = [{} for _ in bots]
     for symbol, member in zip(window.symbols, window.members, strict=True):
         with located(symbol):
-            backtester, records = prepare_bots(bots, member, for_one_market(settings), False)
+            backtester, records = prepare_bots(
+                bots, member, for_one_market(settings), trade_through
+            )
         scores.add(results := backtester.run(records))
         for place, (bot, result) in enumerate(zip(bots, results, strict=True)):
             recorded = record_bot(backtester, records[place : place + 1], result["total_trades"])
             by_market[place][symbol] = Replay(
                 bot, member, settings, _as_if_alone(result, settings), *recorded
             )
-    for bot, result in zip(bots, scores.combined(), strict=True):
-        yield BasketReplay(bot, window, settings, metrics_of(result), by_market.pop(0))
+    return list(zip(map(metrics_of, scores.combined()), by_market, strict=True))
 
 
 def _as_if_alone(result: Any, settings: BacktestSettings) -> BotFigures:

@@ -69,6 +69,15 @@ class Replay:
         return returns_of(self.equity, self.settings.balance)
 
     @property
+    def account(self) -> dict[str, Any]:
+        """As a basket's replay has it."""
+        return self.metrics
+
+    def weighted_markets(self) -> Iterator[tuple["Replay", Floats]]:
+        """As a basket's replay has them."""
+        yield self, np.ones(len(self.window))
+
+    @property
     def is_exposed(self) -> Mask:
         """Whether each bar ends with a position open."""
         entries, exits = (

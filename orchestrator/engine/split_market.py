@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from orchestrator.data.read.column_names import listed
+from orchestrator.data.timeframes import format_time
 from orchestrator.engine.basket import FEWEST_BARS, AnyWindow, Arena, Basket, BasketWindow
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import WINDOWS, bars_a_year
@@ -61,7 +62,7 @@ class SplitMarket:
 
     @property
     def notices(self) -> list[str]:
-        """Which markets take no part in a window."""
+        """Which markets take no part in a window, and which end before the others."""
         notices = []
         for name, window in (("search", self.search), ("holdout", self.holdout)):
             if window is not None:
@@ -69,7 +70,20 @@ class SplitMarket:
                 symbols = (market.bars.symbol for market in self.whole.members)
                 if absent := [symbol for symbol in symbols if symbol not in taking_part]:
                     notices.append(f"too few bars to take part in the {name}: {listed(absent)}")
-        return notices
+        return notices + self._ending_apart()
+
+    def _ending_apart(self) -> list[str]:
+        if not isinstance(whole := self.whole, Basket):
+            return []
+        ends = {each.bars.symbol: each.bars.time[-1] for each in whole.members}
+        early = sorted((end, symbol) for symbol, end in ends.items() if end < whole.time[-1])
+        if not early:
+            return []
+        return [
+            f"the files end apart, from {format_time(early[0][0])} to "
+            f"{format_time(whole.stamps[-1])}, and an account stands still once its file has "
+            f"ended: {listed([symbol for _, symbol in early])}"
+        ]
 
     @property
     def holdout_years(self) -> float:

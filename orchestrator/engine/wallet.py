@@ -9,9 +9,9 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
+from orchestrator.engine.account import trade_metrics
 from orchestrator.engine.basket import BasketWindow
 from orchestrator.engine.basket_replay import BasketReplay
-from orchestrator.engine.performance import returns_of
 from orchestrator.engine.replay import Replay, prepare_bots
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
@@ -42,8 +42,8 @@ class WalletReplay(BasketReplay):
         return equity
 
     @cached_property
-    def returns(self) -> Floats:
-        return returns_of(self.equity, self.settings.balance)
+    def account(self) -> dict[str, Any]:
+        return self.metrics
 
     @property
     def by_market(self) -> dict[str, dict[str, Any]]:
@@ -71,7 +71,7 @@ class WalletReplay(BasketReplay):
 class _Holding:
     market: int
     position: Array  # one record
-    frees_at: int  # these two are rows of the timeline
+    frees_at: int  # these two are places among all markets' timestamps
     leaves_at: int
     is_settled: bool = False
 
@@ -149,7 +149,9 @@ def replay_wallet(
     bot: Bot, window: BasketWindow, settings: BacktestSettings, max_open: int
 ) -> WalletReplay:
     """Of orders for one open, the market with the most turnover at its signal goes first."""
-    markets = [_WalletMarket(bot, member, settings, window.time) for member in window.members]
+    # Orders and exits follow the clock, also within one step of the curve.
+    stamps = np.unique(np.concatenate([member.bars.time for member in window.members]))
+    markets = [_WalletMarket(bot, member, settings, stamps) for member in window.members]
     orders = [
         (int(market.rows[signal + 1]), -float(market.turnover[signal]), place, signal)
         for place, market in enumerate(markets)
@@ -158,7 +160,7 @@ def replay_wallet(
     wallet = _Wallet(bot, markets, max_open)
     for _, _, place, signal in sorted(orders):
         wallet.order(place, signal)
-    wallet.settle_until((len(window), 0))
+    wallet.settle_until((len(stamps), 0))
     replays = {}
     for symbol, member, market in zip(window.symbols, window.members, markets, strict=True):
         positions = np.concatenate([np.zeros(0, POSITION), *market.closed])
@@ -170,30 +172,13 @@ def replay_wallet(
 
 
 def _of_trades(pnl: Floats, balance: float) -> dict[str, Any]:
-    wins, losses = pnl[pnl > 0], pnl[pnl <= 0]
-    return {
-        "total_return": float(pnl.sum()) / balance,
-        "total_pnl": float(pnl.sum()),
-        "win_rate": len(wins) / max(1, len(pnl)),
-        "avg_win": float(wins.sum()) / max(1, len(wins)),
-        "avg_loss": float(losses.sum()) / max(1, len(losses)),
-        "profit_factor": float(wins.sum() / -losses.sum()) if losses.sum() else None,
-        "total_trades": len(pnl),
-        "winning_trades": len(wins),
-        "losing_trades": len(losses),
-    }
+    profit = float(pnl.sum())
+    return {"total_return": profit / balance, "total_pnl": profit, **trade_metrics(pnl)}
 
 
 def _metrics(replay: WalletReplay, ledger: Any) -> dict[str, Any]:
-    window, start = replay.window, replay.settings.balance
-    ends = np.arange(1, window.cycles + 1) * len(window) // window.cycles - 1
-    cycles = returns_of(replay.equity[ends], start)
-    return {
-        **replay.combined,
-        **_of_trades(replay.positions["pnl"], start),
-        "final_balance": float(ledger["balance"]),
-        "worst_cycle_return": float(cycles.min()),
-        "profitable_cycles": int(np.sum(cycles > 0)),
+    """The ledger knows in which order trades that leave at one moment were settled."""
+    return replay.measured() | {
         "max_consecutive_wins": int(ledger["longest_win_streak"]),
         "max_consecutive_losses": int(ledger["longest_loss_streak"]),
         "liquidations": int(ledger["liquidations"]),

@@ -39,8 +39,8 @@ class Window:
         """As a basket's window has them."""
         return (self,)
 
-    def mean_return(self, returns: Iterable[Floats]) -> Floats:
-        (only,) = returns
+    def total(self, parts: Iterable[Floats]) -> Floats:
+        (only,) = parts
         return only
 
     def late(self, bars: int) -> Self:

@@ -12,7 +12,7 @@ from orchestrator.exports.strategy import Origin, Strategy
 from orchestrator.figures import BOT_FIGURES, figure_cells, metric
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.runs.earlier import CAUTION
-from orchestrator.runs.leaderboard import describe_mishaps
+from orchestrator.runs.leaderboard import account_of, describe_mishaps
 
 
 class Target(NamedTuple):
@@ -37,7 +37,8 @@ def origin_in(job: BotJob, result: dict[str, Any], bot_id: int, name: str) -> Or
     verdict, findings = result["verdict"], [f"Found on {job.title}. Costs: {job.costs}."]
     rows = [*result["top"], *result.get("confirmed", ())]
     if row := next((row for row in rows if row["bot_id"] == bot_id), None):
-        for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"])):
+        account = account_of(row)
+        for window, metrics in (("search", account["metrics"]), ("holdout", account["holdout"])):
             if metrics:
                 cells = zip(BOT_FIGURES, figure_cells(metrics), strict=True)
                 figures = ", ".join(f"{metric(key).name} {text}" for key, text in cells)

@@ -19,7 +19,7 @@ from orchestrator.config.model import (
     whole,
 )
 from orchestrator.data.settings import BasketSettings, MarketSettings
-from orchestrator.engine.basket import Arena
+from orchestrator.engine.basket import Arena, Basket
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.errors import InputError
@@ -85,6 +85,8 @@ class BotJobSettings(BasketSettings, JobSettings, BacktestSettings):
     seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
 
     def split(self, market: Arena) -> SplitMarket:
+        if isinstance(market, Basket):
+            return SplitMarket(market, self, market.last_steps(self.held_out))
         return SplitMarket(market, self, self.held_out(len(market.bars) - market.warm_up))
 
 

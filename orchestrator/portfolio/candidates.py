@@ -14,6 +14,7 @@ from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.performance import market_growth
 from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.timeline import step_starts
 from orchestrator.errors import InputError
 
 _FEWEST_BARS = 20
@@ -65,7 +66,11 @@ class SharedDates:
     def _shared(cls, windows: dict[SplitMarket, AnyWindow], fewest: int) -> "SharedDates | None":
         every = [window.bars for window in windows.values()]
         step = max(map(_step, every))
-        closes = np.unique(np.concatenate([_closes(bars) for bars in every if _step(bars) == step]))
+        longest = [bars.time for bars in every if _step(bars) == step]
+        stamps = np.unique(np.concatenate(longest))
+        # Bars that overlap share a step, which closes with the last of them.
+        next_starts = stamps.searchsorted(step_starts(longest, stamps)[1:])
+        closes = stamps[np.append(next_starts, len(stamps)) - 1] + step
         first, last = (
             max(_closes(bars)[0] for bars in every),
             min(_closes(bars)[-1] for bars in every),

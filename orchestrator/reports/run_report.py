@@ -131,7 +131,7 @@ def _population_charts(
         return []
     charts: list[Block] = [population.fitness_chart(result, summary, noun)]
     if rows[0]["holdout"] is not None:
-        charts.append(population.holdout_chart(rows, metric, noun))
+        charts.append(population.holdout_chart(rows, metric, noun, "basket" in result))
     return charts
 
 

@@ -74,8 +74,8 @@ def mark(manifest: Manifest, run: Path) -> EarlierRelease | None:
     )
     if "basket" in manifest:
         text += (
-            " Its win rates, average wins and losses and profit factors are means over the "
-            "markets, where today's pool the trades."
+            " Its figures are means over the markets, with the worst market's drawdown, where "
+            "today's are those of their one curve and of all their trades."
         )
     text += f" The bots and their trades are the same. {way_out(manifest, run)}."
     return EarlierRelease(
@@ -121,7 +121,7 @@ def without_changed(row: Mapping[str, Any], manifest: Manifest) -> dict[str, Any
     """Of a row that is computed now, what that release would have given too. The rest is null."""
 
     def shared(part: Mapping[str, Any], changed: tuple[str, ...]) -> dict[str, Any]:
-        kept = dict(part)
+        kept = {key: value for key, value in part.items() if key != "account"}
         for window in ("metrics", "holdout"):
             if figures := part.get(window):
                 stored = {k: v for k, v in figures.items() if k not in ADDED_METRICS}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, Metric, metric
 from orchestrator.files import replacing
 
 LEADERBOARD = "leaderboard.parquet"
+ONE_CURVE = "The figures beside the fitness are of one curve, the mean of the markets' accounts."
+SOURCE_MEANS = "On a basket, these are the markets' mean Sharpe ratio and their worst drawdown."
 
 
 def write_leaderboard(folder: Path, top: Sequence[dict[str, Any]]) -> None:
-    """Metrics become columns, the holdout's with a prefix; bots and parameters stay JSON text."""
+    """Metrics become columns, the holdout's and an account's with a prefix. The rest is JSON."""
     rows = [{"rank": rank, **_flatten(row)} for rank, row in enumerate(top, 1)]
     columns = {name: _column([row.get(name) for row in rows]) for name in rows[0]} if rows else {}
     empty = arrow_column(np.empty(0, np.int64))
@@ -31,6 +34,8 @@ def _flatten(row: dict[str, Any]) -> dict[str, Any]:
         if name in ("metrics", "holdout"):
             prefix = "holdout_" if name == "holdout" else ""
             flat |= {prefix + key: figure for key, figure in (value or {}).items()}
+        elif name == "account":
+            flat |= {f"account_{key}": figure for key, figure in _flatten(value).items()}
         else:
             flat[name] = json.dumps(value) if isinstance(value, dict | list) else value
     return flat
@@ -42,17 +47,27 @@ def _column(values: list[Any]) -> Any:
     return arrow_column(np.array([np.nan if value is None else value for value in values]))
 
 
+def account_of(row: dict[str, Any]) -> dict[str, Any]:
+    """The `metrics` and `holdout` that people are shown: on a basket, those of its one curve.
+
+    A single market's row is its own account. So is an earlier release's, which stored no other.
+    """
+    account: dict[str, Any] = row.get("account", row)
+    return account
+
+
 def fitness_column(result: dict[str, Any]) -> Metric | None:
     """The column that a table of bots needs to show its order, if `BOT_FIGURES` don't.
 
     It has the objective's own name where it is that figure, and buy-and-hold has it too.
     """
     objective, basket = result["objective"], result.get("basket")
-    if objective in BOT_FIGURES and (not basket or basket["combine"] == "mean"):
+    is_shown = not basket or (basket["combine"] == "mean" and "account" not in result["top"][0])
+    if objective in BOT_FIGURES and is_shown:
         return None
     if objective in CURVE_FIGURES and not basket:
         return metric(objective)
-    return Metric("fitness", metric(objective).unit)
+    return replace(metric(objective), name="fitness", short="")
 
 
 def best_row(top: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The verdict on bots: their returns and positions in each window."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,6 @@ from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_leap
 
 _BASKET_NOTES = [
-    "These Sharpe ratios are of the basket's one series of returns, so they differ from the "
-    "leaderboard's, which are the means of the markets' own.",
     "A list of markets that trade today leaves out those that failed, and so flatters the past.",
 ]
 
@@ -38,7 +37,7 @@ def judge_bots(
     """`rows` are leaderboard rows, best first. `windows` are the search's and the holdout."""
     rows, (searched, held_out) = rows[:FINALISTS], windows
     bots = [Bot.checked(row["bot"]) for row in rows]
-    # A basket's rows have the means of its markets' ratios, and the verdict is on its one series.
+    # A basket's `metrics` are means over its markets, and the verdict is on its one curve.
     is_basket, pace = isinstance(searched, BasketWindow), bars_a_year(searched, settings)
     returns = [
         each.returns for each in replay_on(bots if is_basket else bots[:1], searched, settings)
@@ -106,7 +105,7 @@ def _tick_tolls(
         units = np.bincount(replay.positions["entry_bar"], replay.positions["quantity"], len(ticks))
         return _over_equity(units * ticks, replay)
 
-    each_bot = [window.mean_return(map(tolls, _markets(replay), charged)) for replay in replays]
+    each_bot = [_on_the_curve(replay, tolls, charged) for replay in replays]
     return largest, np.column_stack(each_bot)
 
 
@@ -119,14 +118,22 @@ def _costly_leap(
     if not any(unpaid):
         return 0.0
     for bot, replay in bots:
-        stopped = (_filled_at_stops(bot, own) for own in _markets(replay))
-        if window.mean_return(map(np.multiply, stopped, unpaid)).sum() > replay.returns.sum() / 2:
+        paid = _on_the_curve(replay, partial(_paid_at_stops, bot), unpaid)
+        if paid.sum() > replay.returns.sum() / 2:
             return max(leaps)
     return 0.0
 
 
-def _filled_at_stops(bot: Bot, replay: Replay) -> Floats:
-    """The value that each bar fills at a stop's own level, over the equity before it."""
+def _on_the_curve(
+    replay: AnyReplay, part: Callable[[Replay, Any], Floats], givens: Sequence[Any]
+) -> Floats:
+    """A part of each market's returns, as a part of the one curve's. `givens` are by market."""
+    markets = zip(replay.weighted_markets(), givens, strict=True)
+    return replay.window.total(weight * part(own, given) for (own, weight), given in markets)
+
+
+def _paid_at_stops(bot: Bot, replay: Replay, leap: float) -> Floats:
+    """What a leap costs on each bar's fills at a stop's own level, over the equity before it."""
     positions, count = replay.positions, len(replay.window)
     worth = positions["quantity"] * positions["entry_price"]
     is_stopped = (positions["reason"] == STOP) & (positions["phase"] != AT_OPEN)
@@ -136,7 +143,7 @@ def _filled_at_stops(bot: Bot, replay: Replay) -> Floats:
         at_open = at_open * (1 + positions["side"] * replay.settings.slippage.value)
         is_at_level = ~np.isclose(positions["entry_price"], at_open, rtol=1e-9, atol=0)
         money = money + np.bincount(positions["entry_bar"], worth * is_at_level, count)
-    return _over_equity(money.astype(float), replay)
+    return _over_equity(money.astype(float), replay) * leap
 
 
 def sketch_bots(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Sketch:
@@ -150,11 +157,12 @@ def _markets(replay: AnyReplay) -> Iterable[Replay]:
 
 def market_parts(replay: AnyReplay) -> tuple[Floats, Floats]:
     """What the markets' moves gave each bar's positions, and what they gave the average ones."""
-    if isinstance(replay, BasketReplay):
-        risks, passive = zip(*map(market_parts, replay.each_market()), strict=True)
-        return replay.window.mean_return(risks), replay.window.mean_return(passive)
-    exposures, market = net_exposure(replay), returns_of(market_growth(replay.window.bars))
-    return exposures * market, exposures.mean() * market
+    risks, passive = [], []
+    for own, weight in replay.weighted_markets():
+        exposures, market = net_exposure(own), weight * returns_of(market_growth(own.window.bars))
+        risks.append(exposures * market)
+        passive.append(exposures.mean() * market)
+    return replay.window.total(risks), replay.window.total(passive)
 
 
 def net_exposure(replay: Replay) -> Floats:

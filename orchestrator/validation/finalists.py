@@ -76,7 +76,7 @@ def _stress(
     moved = iter(score_on([bot for each in nearby for _, bot in each], window, settings))
     return [
         Stresses(
-            as_found=figures_of(replay.metrics),
+            as_found=figures_of(replay.account),
             doubled_costs=figures_of(costly[index]),
             late_entry=figures_of(late[index]),
             trade_through=figures_of(through[index]),
@@ -95,7 +95,7 @@ def _neighbours(replay: AnyReplay, scored: Sequence[tuple[str, dict[str, Any]]])
     each = [
         Neighbour(change=change, **figures_of(metrics))
         for change, metrics in scored
-        if metrics != replay.metrics
+        if metrics != replay.account
     ]
     ratios = [neighbour["sharpe_ratio"] or 0.0 for neighbour in each]
     return Neighbours(

@@ -11,7 +11,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine.basket import AnyWindow
-from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on, score_on
+from orchestrator.engine.basket_replay import AnyReplay, replay_on, score_on
 from orchestrator.engine.performance import buy_and_hold, market_growth, performance, returns_of
 from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
@@ -128,7 +128,7 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
     unseen = job.market[: cut.test.stop].traded_from(cut.test.start)
     replay = next(replay_on(bots, unseen, settings))
     fold["in_sample"] = figures_of(score_on(bots, seen, settings)[0])
-    fold["out_of_sample"] = figures_of(replay.metrics)
+    fold["out_of_sample"] = figures_of(replay.account)
     growth = replay.equity / settings.balance
     return _Traded(fold, growth, replay.returns, replay.is_exposed, replay)
 
@@ -138,16 +138,19 @@ def _joined_market_parts(
 ) -> tuple[Floats, Floats]:
     """As `market_parts`, with each market's average position taken over all the folds."""
     exposures = {member.bars.symbol: np.zeros(len(member)) for member in window.members}
+    weights = {symbol: np.full(len(it), 1 / len(exposures)) for symbol, it in exposures.items()}
     times = {member.bars.symbol: member.bars.time for member in window.members}
     for replay in filter(None, replays):
-        for own in replay.each_market() if isinstance(replay, BasketReplay) else [replay]:
+        for own, weight in replay.weighted_markets():
             if (symbol := own.window.bars.symbol) in times:
                 rows = times[symbol].searchsorted(own.window.bars.time)
-                exposures[symbol][rows] = net_exposure(own)
-    markets = [returns_of(market_growth(member.bars)) for member in window.members]
+                exposures[symbol][rows], weights[symbol][rows] = net_exposure(own), weight
+    markets = [
+        weights[it.bars.symbol] * returns_of(market_growth(it.bars)) for it in window.members
+    ]
     pairs = list(zip(exposures.values(), markets, strict=True))
-    risks = window.mean_return(held * market for held, market in pairs)
-    return risks, window.mean_return(held.mean() * market for held, market in pairs)
+    risks = window.total(held * market for held, market in pairs)
+    return risks, window.total(held.mean() * market for held, market in pairs)
 
 
 def _stretch(bars: Bars, rows: range) -> Stretch:

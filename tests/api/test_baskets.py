@@ -1,13 +1,16 @@
 """Every command on a basket."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
+import pyarrow.parquet as pq
 import pytest
 import tomli_w
 
 import orchestrator
+from orchestrator.figures import figure_cells
 from tests.commands import command, document, refusal, stored_rows, submit, write_prices
 from tests.markets import map_prices, uneven_markets
 
@@ -150,3 +153,37 @@ def test_the_estimate_grows_with_the_markets(folder):
     one = document("estimate", "--bots", "1M", "--data", folder / "WHOLE.csv", "--device", "cpu")
     five = document("estimate", "--bots", "1M", *whole(folder), "--device", "cpu")
     assert five["memory_bytes"]["signal table"] > 2 * one["memory_bytes"]["signal table"]
+
+
+def test_every_command_gives_the_same_account(found, tmp_path):
+    row, run = found["top"][0], shutil.copytree(found["run"], tmp_path / "run")
+    account, (finalist, *_) = row["account"], found["verdict"]["finalists"]
+    assert account["metrics"]["sharpe_ratio"] != row["metrics"]["sharpe_ratio"]
+    assert finalist["search_sharpe"] == pytest.approx(account["metrics"]["sharpe_ratio"])
+    assert finalist["holdout_sharpe"] == pytest.approx(account["holdout"]["sharpe_ratio"])
+    assert document("top", run, "--limit", 1)["top"][0]["account"] == account
+    retested = document("retest", run, "--out", tmp_path / "retest", *HERE)
+    assert retested["top"][0]["account"]["holdout"] == account["holdout"]
+    stored = pq.read_table(run / "leaderboard.parquet").to_pylist()[0]
+    assert stored["account_holdout_max_drawdown"] == account["holdout"]["max_drawdown"]
+
+    checks = ["--bots", 100, "--permutations", 2, "--folds", 2]
+    (checked, *_) = document("validate", run, *checks, *HERE)["finalists"]
+    for window, key in (("search", "metrics"), ("holdout", "holdout")):
+        replayed = document("replay", run, "--window", window)["account"]["metrics"]
+        assert replayed.items() <= account[key].items()
+        assert checked[window]["as_found"].items() <= account[key].items()
+
+
+def test_the_account_stands_beside_buy_and_hold_and_the_fitness_has_its_own_column(found):
+    row = found["top"][0]
+    fitness, account = f"{row['metrics']['fitness_score']:.2f}", row["account"]
+    cells = [fitness, *figure_cells(account["metrics"]), *figure_cells(account["holdout"])]
+    printed = command("top", found["run"]).out.replace("|", " ")
+    lines = [line.split() for line in printed.splitlines()]
+    assert ["1", str(row["bot_id"]), *cells] in lines
+    assert any(line[:4] == ["#", "Bot", "Fitness", "Sharpe"] for line in lines)
+    page = (orchestrator.open_run(found["run"]).path / "report.html").read_text("utf-8")
+    assert " ".join(cells) in " ".join(
+        re.sub("<.*?>", " ", page).replace("\N{MINUS SIGN}", "-").split()
+    )

@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 from orchestrator.bots.definition import Bot
+from orchestrator.data.timeframes import format_time
+from orchestrator.engine import basket_replay
 from orchestrator.engine.basket import Basket, arena_of
-from orchestrator.engine.basket_replay import replay_on, score_basket
+from orchestrator.engine.basket_replay import replay_on, score_basket, score_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.replay import replay_bots
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import BotJobSettings
+from orchestrator.statistics.bot_verdict import market_parts
 from tests.engine.scenarios import GO, NO_COSTS
 from tests.markets import uneven_markets, written_market
 from tests.reference.metrics import trade_metrics
@@ -49,6 +52,9 @@ def test_the_holdout_starts_at_one_instant_of_the_distinct_timestamps():
     assert windows.notices == [
         "too few bars to take part in the search: 'NEW'",
         "too few bars to take part in the holdout: 'GONE'",
+        f"the files end apart, from {format_time(markets[2].time[-1])} to "
+        f"{format_time(markets[0].time[-1])}, and an account stands still once its file has ended: "
+        "'GONE', 'HOLIDAYS'",
     ]
 
 
@@ -135,18 +141,61 @@ def test_the_hash_covers_every_market_and_knows_which_one_traded():
     assert len(hashes) == len(pairs)
 
 
-def test_the_baskets_return_is_the_mean_of_the_markets_that_have_begun_and_not_ended():
+def test_the_curve_is_the_mean_of_all_accounts_begun_or_not():
     replay = followed(A=(0, [1] * 30), B=(10, [1] * 30))
-    a, b = (each.returns for each in replay.markets.values())
-    assert replay.returns == pytest.approx([*a[:10], *(a[10:] + b[:20]) / 2, *b[20:]])
+    a, b = (each.equity for each in replay.markets.values())
+    equity = (np.append(a, [a[-1]] * 10) + np.append([10_000] * 10, b)) / 2
+    assert replay.equity == pytest.approx(equity)
+    assert replay.returns == pytest.approx(equity / np.append(10_000, equity[:-1]) - 1)
 
 
-def test_a_market_without_a_bar_counts_as_zero():
-    window = split().search
-    ones = window.mean_return(np.ones(len(member)) for member in window.members)
-    (closed,) = (each.bars.time for each in window.members if each.bars.symbol == "HOLIDAYS")
-    is_holiday = ~np.isin(window.time, closed) & (window.time < closed[-1])
-    assert is_holiday.any() and (ones[is_holiday] < 1).all() and (ones[~is_holiday] == 1).all()
+def test_the_markets_weighted_returns_add_up_to_the_curves():
+    windows = split()
+    for replay in replay_on(BOTS, windows.search, windows.settings):
+        parts = (weight * own.returns for own, weight in replay.weighted_markets())
+        assert windows.search.total(parts) == pytest.approx(replay.returns, abs=1e-12)
+
+
+def test_the_drift_that_the_verdict_allows_for_is_on_the_curves_scale():
+    """Held from open to open without costs, a position gains just what its market gives it."""
+    replay = followed(A=(0, [1] * 30), B=(10, [1] * 30))
+    assert market_parts(replay)[0][32:] == pytest.approx(replay.returns[32:], rel=0.01)
+
+
+def test_the_account_has_every_metric_and_its_streaks_run_across_markets():
+    windows = split(min_trades=1)
+    for replay in replay_on(BOTS[::2], windows.search, windows.settings):
+        account, by_exit = replay.account, {}
+        assert list(account) == list(replay.metrics)
+        for symbol, own in replay.markets.items():
+            for place, trade in enumerate(own.trades):
+                by_exit[trade["exit_time"], own.positions["phase"][place], symbol, place] = trade
+        expected = trade_metrics([by_exit[key] for key in sorted(by_exit)])
+        assert {name: account[name] for name in expected} == pytest.approx(expected)
+        for name in ("total_return", "total_pnl", "final_balance"):
+            assert account[name] == pytest.approx(replay.metrics[name])
+        assert account["max_drawdown"] <= replay.metrics["max_drawdown"]
+
+
+def test_bots_that_are_replayed_in_groups_keep_their_order_and_figures(monkeypatch):
+    windows = split()
+    together = score_on(BOTS, windows.search, windows.settings)
+    monkeypatch.setattr(basket_replay, "_BAR_VISITS_A_GROUP", 1)
+    monkeypatch.setattr(basket_replay, "_SMALLEST_GROUP", 4)
+    assert score_on(BOTS, split().search, windows.settings) == together
+
+
+def test_remembered_trades_serve_only_the_same_bot_on_the_same_terms():
+    def scores(window, fee, trade_through, delay):
+        settings = BotJobSettings.checked({"fee": fee})
+        return score_on(
+            BOTS[::-1], window.late(delay) if delay else window, settings, trade_through
+        )
+
+    used = split().search
+    score_on(BOTS[:3], used, BotJobSettings.checked({"fee": "0%"}))
+    for terms in (("0%", False, 0), ("1%", False, 0), ("1%", True, 0), ("1%", True, 1)):
+        assert scores(used, *terms) == scores(split().search, *terms)
 
 
 def test_unseen_markets_are_no_part_of_the_timeline_or_of_what_workers_get():

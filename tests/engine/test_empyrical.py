@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 from orchestrator.bots.definition import Bot
+from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.basket import arena_of
+from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import metrics_of
 from orchestrator.engine.wallet import replay_wallet
@@ -93,3 +95,22 @@ def test_one_account(source, request):
     replay = replay_wallet(Bot.checked(BOTH | {"size": "50%"}), window, settings, max_open=2)
     assert replay.crowded_out
     assert_as_empyrical(replay.metrics, 10_000, replay.equity, window.time)
+
+
+@pytest.mark.parametrize("source", ["synthetic", "crypto_4h_2y", "us_etfs_1d"])
+def test_a_baskets_account_and_its_buy_and_hold(source, request):
+    """pandas joins the curves, from replays of each market by itself."""
+    if source == "synthetic":
+        basket = markets.uneven_markets()
+    else:
+        folder = request.getfixturevalue("real_data") / "baskets" / source
+        basket = read_markets(folder, symbols="all")[0]
+    settings = BotJobSettings.checked(COSTS | {"holdout": "0%"})
+    window = settings.split(arena_of([Market(bars) for bars in basket], (), ())).search
+    replay = next(replay_on([Bot.checked(BOTS["long"])], window, settings))
+    alone = [Scenario(bars, [BOTS["long"]], COSTS).replays()[0].equity / 10_000 for bars in basket]
+    held = [bars.close / bars.open[0] for bars in basket]
+    for metrics, growths in ((replay.account, alone), (replay.buy_and_hold, held)):
+        curves = [pd.Series(it, bars.time) for it, bars in zip(growths, basket, strict=True)]
+        mean = pd.concat(curves, axis=1, sort=True).ffill().fillna(1).mean(axis=1)
+        assert_as_empyrical(metrics, 1, mean, mean.index.to_numpy())

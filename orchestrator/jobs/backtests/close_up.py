@@ -1,5 +1,7 @@
 """What the dashboard shows of a basket's best bot: its combined curve, and each market's trades."""
 
+from typing import Any
+
 import numpy as np
 
 from orchestrator.cluster.close_up import CloseUp, Component, TableColumn, Trace
@@ -7,7 +9,7 @@ from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket_replay import BasketReplay
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import BOT_FIGURES, figure, metric, moment, price
+from orchestrator.figures import BOT_FIGURES, figure, metric, moment, price, sentence_case
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.statistics.curves import thin
 from orchestrator.statistics.market_shares import ranked_markets, shares_of
@@ -31,12 +33,17 @@ def basket_close_up(bot_id: int, replay: BasketReplay) -> CloseUp:
     return CloseUp(
         bot_id,
         _curve(title, replay.window.time, returns, _MOST_POINTS),
-        "The curve is the mean of the markets' accounts. The table above has the worst market's "
-        "drawdown, and a Sharpe ratio combined from the markets' own.",
+        f"The curve is the mean of the markets' accounts. {_in_words(replay.account)}. The fitness "
+        "above is combined from the markets' own scores.",
         "Market",
         f"Each market's share: {gains:,} of {count:,} gained",
         [parts[symbol] for symbol in ranked_markets(replay.by_market)],
     )
+
+
+def _in_words(metrics: dict[str, Any]) -> str:
+    figures = (f"{metric(key).name} {metric(key).text(metrics[key])}" for key in BOT_FIGURES)
+    return sentence_case(", ".join(figures))
 
 
 def _curve(title: str, times: Times, returns: Floats, points: int) -> Trace:
@@ -58,11 +65,7 @@ def _part(symbol: str, share: float, replay: Replay, points: int, most: int) -> 
         TableColumn("Profit", trades["pnl"], figure),
         TableColumn("Reason", np.array(REASONS, object)[trades["reason"]]),
     ]
-    caption = ", ".join(
-        f"{metric(key).title if not place else metric(key).name} "
-        f"{metric(key).text(replay.metrics[key])}"
-        for place, key in enumerate(BOT_FIGURES)
-    )
+    caption = _in_words(replay.metrics)
     caption += f". These are the last {len(trades):,}" * (len(trades) < count)
     returns = replay.equity / replay.settings.balance - 1
     curve = _curve(f"On {symbol} alone", bars.time, returns, points)

@@ -32,7 +32,7 @@ from orchestrator.jobs.backtests.assumptions import (
 from orchestrator.jobs.backtests.benches import BotSource
 from orchestrator.jobs.backtests.close_up import basket_close_up
 from orchestrator.jobs.backtests.leaderboard import (
-    BY_MARKET,
+    DETAILS,
     basket_summary,
     check_rows,
     holding_the_market,
@@ -256,6 +256,7 @@ class BotJob(StrategyJob):
 
     @cached_property
     def rough_plan(self) -> Plan:
+        is_basket = isinstance(self.market, Basket)
         block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
         if self.ids_share_exits:
             # A batch sized by its time would cut groups into parts that each need a book.
@@ -270,7 +271,9 @@ class BotJob(StrategyJob):
             more_bytes_on_gpu=gpu_bytes_a_bot(self.search_bars),
             ids_to_fill_gpu=GPU_THREADS,
             seconds_per_id=SECONDS_A_BAR_VISIT * self.bar_visits,
-            score_name=self.settings.objective,
+            score_name="fitness_score" if is_basket else self.settings.objective,
+            # Workers know a basket's worst market's drawdown, and not that of its one curve.
+            columns=("total_return", "win_rate", "total_trades") * is_basket,
             title=self.title,
             histogram_edges=(-1.0, 0.0, 1.0),
         )
@@ -370,9 +373,7 @@ class BotJob(StrategyJob):
         yardstick = {"buy_and_hold": holding_the_market(self.windows)}
         if rows and isinstance(self.market, Basket):
             yardstick["basket"] = basket_summary(rows[0], self.windows)
-        shortlist = [
-            {k: v for k, v in row.items() if k not in BY_MARKET} for row in rows[:SHORTLIST]
-        ]
+        shortlist = [{k: v for k, v in row.items() if k not in DETAILS} for row in rows[:SHORTLIST]]
         population = describe_population(found.totals)
         return Ranking(population, rows[: self.settings.top], shortlist, yardstick)
 
@@ -415,7 +416,7 @@ class BotJob(StrategyJob):
         return rows
 
     def rows(self, ids: Sequence[int], holdout: AnyWindow | None, detailed: int) -> list[Row]:
-        """As on the leaderboard. On a basket, the first `detailed` have each market's figures."""
+        """As on the leaderboard. On a basket, the first `detailed` have all their figures."""
         survivals = list(map(self.generations_survived, ids))
         rows = scored_rows(ids, self.bots(ids), survivals, self.windows, holdout, detailed)
         return [row | self.details(row["bot_id"]) for row in rows]

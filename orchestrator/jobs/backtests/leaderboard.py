@@ -1,13 +1,13 @@
 """Leaderboard rows. Each bot is written out, and backtested again from that text on this CPU."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.engine.basket import AnyWindow, Basket
-from orchestrator.engine.basket_replay import replay_on, score_basket
+from orchestrator.engine.basket_replay import replay_basket, replay_on, score_basket
 from orchestrator.engine.market import Market
 from orchestrator.engine.performance import buy_and_hold
 from orchestrator.engine.replay import score_bots
@@ -18,7 +18,7 @@ from orchestrator.errors import RunError
 from orchestrator.jobs.strategy_job import Row
 from orchestrator.kernels.records import Array
 
-BY_MARKET = ("markets", "unseen")  # keys that only the rows shown have
+DETAILS = ("account", "markets", "unseen")  # keys that only the rows shown have
 _CURVE_POINTS = 80
 
 
@@ -43,56 +43,75 @@ def scored_rows(
     detailed: int,
 ) -> list[Row]:
     """`survivals` are the bots' generations as parents."""
-    searched, searched_markets = _score(bots, windows.search, windows.settings, detailed)
-    held_out, held_out_markets = _score(bots, holdout, windows.settings, detailed)
+    searched, held_out = (
+        _score(bots, window, windows.settings, detailed) for window in (windows.search, holdout)
+    )
     rows = [
-        {
-            "bot_id": bot_id,
-            "bot": bot.written(),
-            "metrics": metrics | {"generation_survived": survived},
-            "holdout": later and later | {"generation_survived": survived},
-        }
+        {"bot_id": bot_id, "bot": bot.written(), **_windows(metrics, later, survived)}
         for bot_id, bot, survived, metrics, later in zip(
-            ids, bots, survivals, searched, held_out, strict=True
+            ids, bots, survivals, searched.metrics, held_out.metrics, strict=True
         )
     ]
     if isinstance(windows.whole, Basket):
-        for row, *figures in zip(rows, searched_markets, held_out_markets, strict=False):
-            row["markets"] = _by_market(windows.whole.members, *figures)
+        for place, row in enumerate(rows[:detailed]):
+            accounts = searched.accounts[place], held_out.accounts[place]
+            row["account"] = _windows(*accounts, survivals[place])
+            row["markets"] = _by_market(windows.whole.members, searched, held_out, place)
         if windows.unseen:
             _add_unseen(rows[:detailed], bots[:detailed], windows.whole.unseen, windows)
     return rows
 
 
+def _windows(metrics: Row, later: Row | None, survived: int) -> Row:
+    return {
+        "metrics": metrics | {"generation_survived": survived},
+        "holdout": later and later | {"generation_survived": survived},
+    }
+
+
+class _Scores(NamedTuple):
+    """Of one window. On a basket, the first few bots have the details too."""
+
+    metrics: list[Any]
+    accounts: list[Any]
+    markets: list[Row]
+
+
 def _score(
     bots: Sequence[Bot], window: AnyWindow | None, settings: BacktestSettings, detailed: int
-) -> tuple[list[Any], list[Row]]:
-    """Each bot's metrics, and the first few's by market."""
-    if window is None or not bots:
-        return [None] * len(bots), [{}] * min(detailed, len(bots))
+) -> _Scores:
+    if window is None:
+        return _Scores([None] * len(bots), [None] * detailed, [{}] * detailed)
     if isinstance(window, Window):
-        return score_bots(bots, window, settings), []
-    return score_basket(bots, window, settings, detailed)
+        return _Scores(score_bots(bots, window, settings), [], [])
+    scores = _Scores([], [], [])
+    for replay in replay_basket(bots[:detailed], window, settings):
+        scores.metrics.append(replay.metrics)
+        scores.accounts.append(replay.account)
+        scores.markets.append({symbol: each.metrics for symbol, each in replay.markets.items()})
+    if others := bots[detailed:]:
+        scores.metrics.extend(score_basket(others, window, settings, 0)[0])
+    return scores
 
 
-def _by_market(markets: Sequence[Market], searched: Row, held_out: Row) -> Row:
+def _by_market(markets: Sequence[Market], searched: _Scores, held_out: _Scores, place: int) -> Row:
+    metrics, later = searched.markets[place], held_out.markets[place]
     symbols = (market.bars.symbol for market in markets)
-    return {
-        name: {"metrics": searched.get(name), "holdout": held_out.get(name)} for name in symbols
-    }
+    return {name: {"metrics": metrics.get(name), "holdout": later.get(name)} for name in symbols}
 
 
 def _add_unseen(
     rows: list[Row], bots: Sequence[Bot], markets: Sequence[Market], windows: SplitMarket
 ) -> None:
-    (searched, searched_markets), (held_out, held_out_markets) = (
+    searched, held_out = (
         _score(bots, window, windows.settings, len(bots)) for window in windows.unseen.values()
     )
     for place, row in enumerate(rows):
         row["unseen"] = {
-            "metrics": searched[place],
-            "holdout": held_out[place],
-            "markets": _by_market(markets, searched_markets[place], held_out_markets[place]),
+            "metrics": searched.metrics[place],
+            "holdout": held_out.metrics[place],
+            "account": {"metrics": searched.accounts[place], "holdout": held_out.accounts[place]},
+            "markets": _by_market(markets, searched, held_out, place),
         }
 
 

@@ -26,10 +26,6 @@ _MOST_POINTS = 6000
 _MARKET_ROWS_A_PAGE = 2000
 _TRADES_A_PAGE = 6000
 _MOST_NAMED = 60  # bars of a chart
-_COMBINED_NOTE = (
-    "These are of the combined curve. A leaderboard has the means of the markets' figures, and the "
-    "worst market's drawdown."
-)
 
 
 def basket_view(
@@ -42,12 +38,10 @@ def basket_view(
     caption += " Buy and hold puts an equal part into each market."
     points = min(_MOST_POINTS, _POINTS_A_PAGE // bots)
     charts = growth_charts(curves, "Bot", first.settings.balance, caption, link, points)
-    metrics = {name: {**each.metrics, **each.combined} for name, each in replays.items()}
+    metrics = {name: each.account for name, each in replays.items()}
     holding = {name: each.buy_and_hold for name, each in replays.items()}
-    table = curve_table(metrics, holding, curves, _COMBINED_NOTE * (first.accounts > 1))
+    table = curve_table(metrics, holding, curves)
     facts = rules_and_trades(first.bot.written(), metrics)
-    if first.accounts > 1:
-        facts.append(Text("Of all markets' trades; losses in a row are the worst one's.", "note"))
     wide: list[Block] = [table, *charts, _shares_chart(row["markets"])]
     blocks: list[Block] = [Columns([facts, wide], aside=True)]
     most = _MARKET_ROWS_A_PAGE // bots

@@ -34,7 +34,14 @@ from orchestrator.reports.typography import (
     figure_cells,
     metric_cell,
 )
-from orchestrator.runs.leaderboard import describe_mishaps, featured_row, fitness_column, role_of
+from orchestrator.runs.leaderboard import (
+    ONE_CURVE,
+    account_of,
+    describe_mishaps,
+    featured_row,
+    fitness_column,
+    role_of,
+)
 from orchestrator.statistics.verdict_text import describe_p
 
 LISTED = 100
@@ -92,6 +99,7 @@ def ranking_caption(result: dict[str, Any], noun: str) -> str:
     combined = f"the markets' {result['basket']['combine']} " if "basket" in result else ""
     caption = f"Ranked by {combined}{metric(result['objective']).name} in the search"
     caption += "; the holdout never changes the order." if result["top"][0]["holdout"] else "."
+    caption += f" {ONE_CURVE}" * ("account" in result["top"][0])
     if len(result["top"]) > LISTED:
         caption += f" These are {LISTED} of the {len(result['top']):,} in leaderboard.parquet."
     if any(row["p_value"] is not None for row in result["verdict"]["finalists"]):
@@ -140,7 +148,7 @@ def _table(result: dict[str, Any], rows: list[dict[str, Any]], panels: list[Pane
         [
             panel.subtitle.split()[1],
             str(row["bot_id"]),
-            *cells(row["metrics"], row["holdout"], row["bot_id"]),
+            *cells(account_of(row)["metrics"], account_of(row)["holdout"], row["bot_id"]),
             *(describe_value(row["parameters"][name]) for name in names),
         ]
         for row, panel in zip(rows, panels, strict=True)
@@ -209,10 +217,11 @@ def _basket_blocks(
 
 
 def _plain_blocks(row: dict[str, Any], result: dict[str, Any]) -> list[Block]:
-    windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
+    metrics, holdout = (account_of(row)[window] for window in ("metrics", "holdout"))
+    windows = {"Search": metrics} | ({"Holdout": holdout} if holdout else {})
     holding = {name: result["buy_and_hold"][name.lower()] for name in windows}
     note = "The bot's are the means of its markets' figures, with the worst market's drawdown."
     return [
-        curve_table(windows, holding, note=note * ("basket" in result)),
+        curve_table(windows, holding, note=note * ("basket" in result and "account" not in row)),
         Columns([[block] for block in rules_and_trades(row["bot"], windows)]),
     ]

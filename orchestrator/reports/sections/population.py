@@ -71,7 +71,9 @@ def fitness_chart(result: dict[str, Any], summary: dict[str, Any], noun: str) ->
         )
     if counts[0] or counts[-1]:
         caption += " The outermost columns also hold all that lies beyond them."
-    if result["objective"] == "sharpe_ratio" and (luck := result["verdict"]["luck_sharpe"]):
+    if "basket" in result:  # Luck's ratio is of one curve, and so on another scale.
+        caption += f" The fitness is the {result['basket']['combine']} of the markets' own scores."
+    elif result["objective"] == "sharpe_ratio" and (luck := result["verdict"]["luck_sharpe"]):
         layers.append(Layer("vertical", "ink", {"x": [luck]}, "Best by luck alone", dashed=True))
         caption += (
             " A winner near the dashed line is what chance alone gives; one beyond it still has"
@@ -80,7 +82,7 @@ def fitness_chart(result: dict[str, Any], summary: dict[str, Any], noun: str) ->
     return Chart("Fitness of the population", caption, x, Axis(plural, "count"), layers)
 
 
-def holdout_chart(rows: Rows, metric: str, noun: str) -> Chart:
+def holdout_chart(rows: Rows, metric: str, noun: str, is_basket: bool) -> Chart:
     pairs = np.array([[row["metrics"][metric], row["holdout"][metric]] for row in rows], float)
     x, y = score_axis(metric, "in the search"), score_axis(metric, "in the holdout")
     tips = [Tip("Search", "x", x.unit), Tip("Holdout", "y", y.unit)]
@@ -96,6 +98,7 @@ def holdout_chart(rows: Rows, metric: str, noun: str) -> Chart:
         "in the holdout. Skill keeps points near the dashed line; luck drops them to zero or "
         "under. The points have no names, since picking a high one would spoil the holdout."
     )
+    caption += " Each is the mean of the markets' own ratios." * is_basket
     return Chart("Search against holdout", caption, x, y, layers)
 
 

@@ -3,12 +3,14 @@
 import numpy as np
 
 from orchestrator.data.read.column_names import counted
+from orchestrator.engine.basket import Basket
 from orchestrator.reports.blocks import Block, Cell, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.typography import FIGURES, figure_cells
 from orchestrator.retests.entrants import IS_EARLIER
 from orchestrator.retests.job import RetestJob
 from orchestrator.runs.earlier import CAUTION
+from orchestrator.runs.leaderboard import SOURCE_MEANS
 
 _LISTED, _DRAWN = 100, 1000
 
@@ -26,6 +28,8 @@ def retest_section(job: RetestJob) -> Section:
         for row in listed
     ]
     caption = "Both are of search windows. The old figures chose these bots, and so flatter them."
+    if isinstance(job.market, Basket):
+        caption += f" {SOURCE_MEANS}"
     if any(job.entrants.origins[IS_EARLIER].to_numpy()):
         caption += f" Some or all of them are {CAUTION}."
     if job.total > _LISTED:

@@ -48,8 +48,7 @@ def print_replay(replay: AnyReplay) -> None:
     print()
     _print_beside_holding(replay)
     print()
-    accounts = replay.accounts if isinstance(replay, BasketReplay) else 1
-    _print_metrics(replay.metrics, replay.window.cycles * accounts)
+    _print_metrics(replay.account, replay.window.cycles)
 
 
 def _cells(number: int, trade: dict[str, Any], time_digits: int) -> list[str]:
@@ -59,17 +58,15 @@ def _cells(number: int, trade: dict[str, Any], time_digits: int) -> list[str]:
 
 
 def _print_beside_holding(replay: AnyReplay) -> None:
-    curves: dict[str, Mapping[str, Any]] = {"Bot": replay.metrics}
-    if isinstance(replay, BasketReplay) and replay.accounts > 1:
-        curves = {"Markets' mean": replay.metrics, "Their one curve": replay.combined}
-    curves["Buy & hold"] = replay.buy_and_hold
+    curves: dict[str, Mapping[str, Any]] = {
+        "Bot": replay.account,
+        "Buy & hold": replay.buy_and_hold,
+    }
     rows = [
         [name, *(metric(key).text(figures[key], _DIGITS.get(key)) for key in CURVE_FIGURES)]
         for name, figures in curves.items()
     ]
     print_table(["", *headings(CURVE_FIGURES)], rows, left=[""])
-    if "Bot" not in curves:
-        print_paragraph("The first row is as on a leaderboard, with the worst market's drawdown.")
 
 
 def _print_metrics(metrics: dict[str, Any], cycles: int) -> None:

@@ -17,7 +17,15 @@ from orchestrator.reports.terminal.results import (
 )
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
-from orchestrator.runs.leaderboard import describe_mishaps, featured_row, fitness_column, role_of
+from orchestrator.runs.leaderboard import (
+    ONE_CURVE,
+    SOURCE_MEANS,
+    account_of,
+    describe_mishaps,
+    featured_row,
+    fitness_column,
+    role_of,
+)
 from orchestrator.statistics.market_shares import ranked_markets
 
 _FIGURES = headings()
@@ -77,6 +85,8 @@ def _print_sources(top: list[dict[str, Any]]) -> None:
         for rank, row in enumerate(top, 1)
     ]
     print_table(["#", "Source", *_FIGURES], rows, left=["Source"])
+    if "account" in top[0]:
+        print_paragraph(SOURCE_MEANS)
     print_earlier_sources(top)
 
 
@@ -87,11 +97,11 @@ def _print_leaderboard(result: dict[str, Any]) -> None:
     searched = [fitness.heading, *_FIGURES] if fitness else [*_FIGURES, *headings(["win_rate"])]
     rows = []
     for rank, row in enumerate(top, 1):
-        metrics = row["metrics"]
+        metrics, holdout = (account_of(row)[window] for window in ("metrics", "holdout"))
         cells = [*figure_cells(metrics), metric("win_rate").text(metrics["win_rate"])]
         if fitness:
             cells = [fitness.text(metrics["fitness_score"]), *figure_cells(metrics)]
-        held_out = figure_cells(row["holdout"]) if has_holdout else []
+        held_out = figure_cells(holdout) if has_holdout else []
         rows.append([str(rank), str(row["bot_id"]), *cells, *held_out])
     market = result["buy_and_hold"]
     cells = [*figure_cells(market["search"]), ""]
@@ -103,6 +113,8 @@ def _print_leaderboard(result: dict[str, Any]) -> None:
     )
     groups = {2: "Search"} | ({2 + len(searched): "Holdout"} if has_holdout else {})
     print_table(["#", "Bot", *searched, *(_FIGURES if has_holdout else ())], rows, groups=groups)
+    if "account" in top[0]:
+        print_paragraph(ONE_CURVE)
 
 
 def _print_featured(row: dict[str, Any], result: dict[str, Any]) -> None:

@@ -1,0 +1,59 @@
+"""The steps of several markets' one curve: one for each bar's length, whatever their clocks.
+
+A step is named by its earliest timestamp, and holds every bar up to the next step's. Were markets
+that move together given a step each, their curve would look smoother than it is.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from orchestrator.data.arrays import Integers, Times
+from orchestrator.data.timeframes import DAY, bar_seconds
+
+# By how much a zone's midnight can come before UTC's, the most first. No zone's is at 10:45 UTC.
+_LEADS = np.array([*range(13 * 60 + 15, 0, -60), 0], "timedelta64[m]")
+_STRAY_WEEKEND_SHARE = 0.01
+
+
+def step_starts(markets: Sequence[Times], stamps: Times) -> Times:
+    """`stamps` are the markets' distinct timestamps. No market has two bars in one step."""
+    longest = max(markets, key=len)
+    if len(longest) == len(stamps) or len(longest) < 2:
+        return stamps
+    periods = _periods(stamps, bar_seconds(longest))
+    starts: Times = stamps[np.append(True, np.diff(periods) > 0)]
+    if len(starts) == len(stamps):
+        return stamps
+    repeats = [own[1:][np.diff(steps_of(starts, own)) == 0] for own in markets]
+    return np.unique(np.concatenate([starts, *repeats]))
+
+
+def steps_of(starts: Times, stamps: Times) -> Integers:
+    return np.searchsorted(starts, stamps, "right") - 1
+
+
+def _periods(stamps: Times, seconds: float) -> Integers:
+    """A number for each stamp, the same for those of one period."""
+    if seconds >= 28 * DAY:
+        months = (stamps + _LEADS[0]).astype("datetime64[M]").astype(np.int64)
+        return np.asarray(months // round(seconds / (30.4 * DAY)))
+    if seconds == DAY:
+        return _own_dates(stamps).astype(np.int64)
+    # Periods part where no market opens a bar for longest, so those that overlap most share one.
+    length, moments = max(1, round(1e6 * seconds)), stamps.astype(np.int64)
+    phases = np.unique(moments % length)
+    first = phases[np.diff(phases, prepend=phases[-1] - length).argmax()]
+    periods: Integers = (moments - first) // length
+    return periods
+
+
+def _own_dates(stamps: Times) -> Times:
+    """A stamp late in UTC's day is an eastern midnight, unless that puts Fridays on Saturdays."""
+
+    def dates(lead: np.timedelta64) -> Times:
+        return (stamps + lead).astype("datetime64[D]")
+
+    on_weekends = np.array([np.mean(~np.is_busday(dates(lead))) for lead in _LEADS])
+    slack = _STRAY_WEEKEND_SHARE + 1 / len(stamps)
+    return dates(_LEADS[np.argmax(on_weekends <= on_weekends.min() + slack)])
