@@ -21,7 +21,6 @@ from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, margin_share
 from orchestrator.kernels.trading.structures import (
-    BOT,
     LEDGER,
     MAX_RULES,
     NEVER,
@@ -55,7 +54,6 @@ _LIKENESS_BITS = 6
 NOT_A_BOT, MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY = (kind << _LIKENESS_BITS for kind in range(4))
 SIZED = 2**62
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_BOT_WORDS = BOT.itemsize // 8
 _SPARE_BARS = 64  # A bot reads ahead without asking where the bars end.
 
 LINK = np.dtype(np.int32)
@@ -81,7 +79,7 @@ def book_entries(bars: int) -> int:
 
 
 @shared
-def _digest(words: Array, row: int, count: int) -> np.uint64:
+def digest_words(words: Array, row: int, count: int) -> np.uint64:
     digest = np.uint64(0)
     for word in range(count):
         bits = words[np.uint64(row), word]
@@ -90,24 +88,11 @@ def _digest(words: Array, row: int, count: int) -> np.uint64:
 
 
 @Kernel
-def find_twins(index: int, words: Array, seen: Array, originals: Array) -> None:
-    """For one thread, in order. `seen` is a hash table that forgets, so it may miss a few."""
-    place = _digest(words, index, _BOT_WORDS) & np.uint64(len(seen) - 1)
-    earlier = seen[place]
-    is_same = earlier >= 0
-    for word in range(_BOT_WORDS if is_same else 0):
-        is_same &= words[np.uint64(index), word] == words[np.uint64(earlier), word]
-    originals[index], seen[place] = (
-        (earlier, earlier) if is_same else (np.int32(-1), np.int32(index))
-    )
-
-
-@Kernel
 def key_plans(
     index: int, bots: Array, words: Array, keys: Array, results: Array, by_rules: bool
 ) -> None:
     """Also gives an id that is no bot its result."""
-    bot, digest = at(bots, index), _digest(words, index, PLAN_WORDS)
+    bot, digest = at(bots, index), digest_words(words, index, PLAN_WORDS)
     key = max(int(np.int64(digest >> np.uint64(2))), LEAST_PLAN_KEY)
     key &= -1 << _LIKENESS_BITS
     key += SIZED * int(bot.sizing != PLAIN_SIZING)

@@ -307,6 +307,8 @@ def _fold(
         prefetch(notes.shelf.summaries.main, _noted_trade(notes, place).entry)
     for place in range(notes.trades):
         prefetch(notes.shelf.summaries.main, _noted_trade(notes, place + _NOTES_AHEAD).entry)
-        if rarely(not ledger.balance >= clear) and not can_stake(notes.share, ledger.balance, account):
+        if rarely(not ledger.balance >= clear) and not can_stake(
+            notes.share, ledger.balance, account
+        ):
             break
         add_trade(ledger, _noted_trade(notes, place), plan, sweep, seams, depth)

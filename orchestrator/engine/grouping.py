@@ -16,10 +16,10 @@ from orchestrator.kernels.trading.books import (
     NOT_A_BOT,
     OWN_EXITS,
     SIZED,
-    find_twins,
     key_plans,
     mark_groups,
 )
+from orchestrator.kernels.trading.twins import find_twins
 
 SAMPLED = 16  # bots of each group, whose trades tell how many it has in all
 _KINDS = np.array([MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY, SIZED])

@@ -111,15 +111,17 @@ def search(device, count, length, books=12, fields=EVERY_FIELD):
             results = backtester.run(device.upload(bots), "profitable", books="always")
             found[f"{name} counts"] = count_population(device, results, BINS, with_median=False)
             results = device.download(results)
-            brief = results["brief"] != 0
-            assert 0 < brief.sum() < count
-            found[f"{name} brief"] = results["fitness_score"][brief].astype(str).tolist()
-            found |= {f"{name} booked {metric}": value for metric, value in digest(results[~brief])}
+            # Devices differ in which of the other records they leave brief.
+            brief, gained = results["brief"] != 0, results["total_pnl"] > 0
+            assert brief.any() and gained.any() and not brief[gained].any()
+            found[f"{name} fitness"] = results["fitness_score"].astype(str).tolist()
+            found |= {f"{name} booked {metric}": value for metric, value in digest(results[gained])}
     return found
 
 
 def compare_with_the_cpu(device, *sizes, **options):
-    assert search(device, *sizes, **options) == search(CPU, *sizes, **options)
+    found, expected = search(device, *sizes, **options), search(CPU, *sizes, **options)
+    assert found == expected, [name for name in expected if found[name] != expected[name]]
 
 
 def shrink_the_schedule(monkeypatch):
