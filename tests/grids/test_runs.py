@@ -125,7 +125,8 @@ def test_resume(finished, tmp_path, capsys, monkeypatch):
     firsts, make = [], GridMaker.make
 
     def failing(self, backtester, first, count, inputs):
-        firsts.append(first)
+        if count:  # or else it only loads the kernels
+            firsts.append(first)
         if first >= 2048 and not (tmp_path / "moved").exists():
             raise RuntimeError("the machine is lost")
         return make(self, backtester, first, count, inputs)

@@ -164,14 +164,14 @@ def test_a_job_foresees_its_kernels_and_compiles_those_alone_before_workers_star
 
 
 @pytest.mark.slow
-def test_a_replay_compiles_one_trading_kernel_and_foresees_all(start, tmp_path):
+def test_a_replay_compiles_no_vector_kernel_and_foresees_all(start, tmp_path):
     bot = {"rules": [{"long": "rsi_14 < 30"}], "exit_rules": ["close > sma_5"]}
     (tmp_path / "bot.json").write_text(json.dumps(bot))
     called, rehearsed, _, stored = outcome(start(JOB, "replay", "bot.json"))
     assert rehearsed == stored and {*called} <= {*stored}
     names = {name.split("-")[0].removesuffix("_loop") for name in stored}
     indicators = {"mean", "relative_strength", "smooth", "true_range"}
-    assert names == indicators | {"key_plans", "trade_in_tiles"}
+    assert names == indicators | {"trade_one_by_one", "score_ledgers"}
 
 
 def fake_build(path, size, log):
