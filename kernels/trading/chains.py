@@ -106,7 +106,7 @@ class Notes(NamedTuple):
     share: float  # of the balance, that each stakes
 
 
-class Tile(NamedTuple):
+class TileExtent(NamedTuple):
     first: int  # words of the signal table
     stop: int
     bars: int
@@ -150,7 +150,7 @@ def fold_chains(
             open_ledger(at(ledgers, place), tape, account, at(group.rows, place), depth)
         for first in range(0, words, TILE_WORDS):
             bars = min(len(tape.bars) - (first << 6), _TILE_BARS)
-            tile = Tile(first, min(words, first + TILE_WORDS), bars)
+            tile = TileExtent(first, min(words, first + TILE_WORDS), bars)
             if start == 0 or words > TILE_WORDS:
                 _list_hops(lanes.hops, tile, shelf)
             _fold_tile(group, tile, sweep, shelf, refolds, lanes)
@@ -159,7 +159,7 @@ def fold_chains(
 
 
 @shared
-def _list_hops(hops: Array, tile: Tile, shelf: Shelf) -> None:
+def _list_hops(hops: Array, tile: TileExtent, shelf: Shelf) -> None:
     origin = tile.first << 6
     for entry in range(2 * tile.bars):
         fills, (_, frees_at, _) = follow_link(shelf, 2 * origin + entry, 0)
@@ -170,7 +170,7 @@ def _list_hops(hops: Array, tile: Tile, shelf: Shelf) -> None:
 
 @shared
 def _fold_tile(
-    group: Group, tile: Tile, sweep: Sweep, shelf: Shelf, refolds: bool, lanes: Chains
+    group: Group, tile: TileExtent, sweep: Sweep, shelf: Shelf, refolds: bool, lanes: Chains
 ) -> None:
     (rows, bots, ledgers), (tape, account, _, _) = group, sweep
     origin, further, plan = tile.first << 6, or_none(tape.further), at(bots, at(rows, 0))
@@ -230,7 +230,7 @@ def _take_limits(chain: Chain, bot: Terms, ledger: Ledger) -> None:
 
 
 @shared
-def _follow_chains(lanes: Chains, tile: Tile, shelf: Shelf, further: Further | None) -> int:
+def _follow_chains(lanes: Chains, tile: TileExtent, shelf: Shelf, further: Further | None) -> int:
     """Take a few steps in each chain. Returns a bit for each that has reached the tile's end."""
     for _ in range(_STEPS_A_ROUND):
         for lane in range(CHAINS):
