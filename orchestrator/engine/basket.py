@@ -133,10 +133,14 @@ class Basket:
         stamps = self.stamps[within(self.stamps)]
         return replace(self, markets=markets, time=time, stamps=stamps, unseen=())
 
-    def last_steps(self, share_of: Callable[[int], int]) -> int:
-        """How many steps start within that share of the traded timestamps, at their end."""
+    def with_holdout(self, share_of: Callable[[int], int]) -> tuple[Self, int]:
+        """With a step that starts at that share of the traded timestamps, and the steps from it."""
         count = share_of(len(self.stamps) - int(self.stamps.searchsorted(self.time[self.warm_up])))
-        return count and len(self.time) - int(self.time.searchsorted(self.stamps[-count]))
+        if not count:
+            return self, 0
+        start = self.stamps[-count]
+        basket = self if start in self.time else replace(self, time=np.union1d(self.time, start))
+        return basket, len(basket.time) - int(basket.time.searchsorted(start))
 
     def searched(self, settings: BacktestSettings) -> BasketWindow:
         fewest = max(FEWEST_BARS, settings.cycle_count)

@@ -86,7 +86,8 @@ class BotJobSettings(BasketSettings, JobSettings, BacktestSettings):
 
     def split(self, market: Arena) -> SplitMarket:
         if isinstance(market, Basket):
-            return SplitMarket(market, self, market.last_steps(self.held_out))
+            basket, held_out = market.with_holdout(self.held_out)
+            return SplitMarket(basket, self, held_out)
         return SplitMarket(market, self, self.held_out(len(market.bars) - market.warm_up))
 
 

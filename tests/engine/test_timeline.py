@@ -88,10 +88,16 @@ def test_different_midnights_give_the_figures_of_plain_dates(name):
         )
 
 
-def test_the_holdout_cuts_no_step_and_loses_no_bar():
-    windows = BotJobSettings.checked({"holdout": "20.2%"}).split(Basket.of(in_zones(ZONES)))
-    assert [len(each) for each in windows.search.members] == [240] * 4
-    assert [len(each) for each in windows.holdout.members] == [60] * 4
+def test_the_holdout_starts_at_its_timestamp_even_within_a_step():
+    """Stored runs' bots were searched on these very bars."""
+    settings, markets = BotJobSettings.checked({"holdout": "20.2%"}), in_zones(ZONES)
+    windows = settings.split(Basket.of(markets))
+    start = np.unique([market.bars.time for market in markets])[-242]
+    before = [int(np.sum(market.bars.time < start)) for market in markets]
+    assert sorted(before) == [239, 239, 240, 240]
+    assert [len(each) for each in windows.search.members] == before
+    assert [len(each) for each in windows.holdout.members] == [300 - count for count in before]
+    assert settings.split(windows.whole).whole is windows.whole
 
 
 def test_a_shuffle_moves_the_bars_of_one_date_together():

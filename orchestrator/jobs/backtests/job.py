@@ -97,7 +97,7 @@ class BotJob(StrategyJob):
     repeat_obstacle: str | None = None
 
     def __init__(self, settings: BotJobSettings, market: Arena) -> None:
-        self.settings, self.market = settings, market
+        self.settings, self.market = settings, settings.split(market).whole
         self.search_bars = self.windows.search_bars
         self.notices: list[str] = []
         _check_market_rows("--top", settings.top, market)
