@@ -57,7 +57,9 @@ class Inbox:
 
     def remove(self) -> None:
         """With what was never taken. Workers that are still busy then have nowhere to write."""
-        shutil.rmtree(self.path, ignore_errors=True)
+        # Under its own name, a late file could arrive while it is being emptied, and keep it there.
+        with suppress(OSError):
+            shutil.rmtree(self.path.rename(self.path.with_stem(f"{self.path.stem}-closed")))
 
 
 def _identify(path: Path) -> tuple[int, int, str]:

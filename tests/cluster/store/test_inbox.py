@@ -65,3 +65,15 @@ def test_rows_that_encode_badly_still_fit_their_buffer(kind, count):
     column = pa.array(values, mask=random.random(count) < 0.06)
     rows = pa.table({f"{'long ' * 200}{place}": column for place in range(30)})
     assert pq.read_table(pa.BufferReader(encode_partition(rows).content)).equals(rows)
+
+
+def test_a_file_that_arrives_during_the_removal_leaves_nothing(tmp_path, monkeypatch):
+    inbox, rmdir, late = Inbox.make(tmp_path), os.rmdir, []
+
+    def deliver_first(*arguments, **options):
+        late.append(inbox.deliver(b"rows"))
+        rmdir(*arguments, **options)
+
+    monkeypatch.setattr(os, "rmdir", deliver_first)
+    inbox.remove()
+    assert late == [None] and not list(tmp_path.iterdir())
