@@ -96,7 +96,7 @@ def test_a_basket_and_its_retest_equal_local_runs(cloud, capfd):
 
 @pytest.mark.parametrize(
     ("flags", "stored"),
-    [(["--generator", "1"], (1, 7)), (["--cycles", "none"], (2, "none"))],
+    [(["--generator", "1"], (1, 7)), (["--cycles", "none"], (3, "none"))],
 )
 def test_the_generator_and_the_cycles_reach_the_machine(flags, stored, cloud, capfd):
     Path("job.toml").write_text('bots = 300\ncycles = 7\nend = "2024-01-15"\nmin_trades = 3')

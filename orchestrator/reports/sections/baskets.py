@@ -21,7 +21,7 @@ from orchestrator.statistics.market_shares import (
     shares_of,
 )
 
-_POINTS_A_PAGE = 24_000
+_POINTS_A_PAGE = 22_000
 _MOST_POINTS = 6000
 _MARKET_ROWS_A_PAGE = 2000
 _TRADES_A_PAGE = 6000

@@ -18,7 +18,7 @@ from orchestrator.reports.typography import figure_cells, metric_cell, number
 Metrics = Mapping[str, Any]
 
 # Shared out among the bots of a page, which keeps it under 5 MB.
-_POINTS_A_PAGE = 24_000
+_POINTS_A_PAGE = 22_000
 _TRADES_A_PAGE = 12_000
 _MOST_POINTS = 12_000
 
