@@ -14,8 +14,8 @@ from bokeh.models import (
 from bokeh.models.annotations import Title
 from bokeh.plotting import figure
 
-from orchestrator.cluster.close_up import CloseUp, Trace
-from orchestrator.cluster.tally import Tally
+from orchestrator.cluster.detail_view import CloseUp, Trace
+from orchestrator.cluster.job_state import Tally
 from orchestrator.cluster.workload import Plan
 from orchestrator.figures import Metric, metric
 

@@ -10,9 +10,9 @@ from bokeh.models.callbacks import CustomJS
 from bokeh.models.widgets.inputs import Select
 from bokeh.models.widgets.markups import Div
 
-from orchestrator.cluster.close_up import CloseUp
 from orchestrator.cluster.dashboard import charts, text
-from orchestrator.cluster.tally import Tally
+from orchestrator.cluster.detail_view import CloseUp
+from orchestrator.cluster.job_state import Tally
 
 REFRESH_MILLISECONDS = 1000
 _LATEST = ""

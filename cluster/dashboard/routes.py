@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from orchestrator.cluster.dask_internals import WebServer
-from orchestrator.cluster.tally import Tally
+from orchestrator.cluster.job_state import Tally
 
 PAGE = "search"
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from orchestrator.cluster.close_up import CloseUp, Component
-from orchestrator.cluster.tally import Tally
+from orchestrator.cluster.detail_view import CloseUp, Component
+from orchestrator.cluster.job_state import Tally
 from orchestrator.cluster.workload import Plan
 from orchestrator.figures import MISSING, count_workers, format_bytes, format_duration, format_rate
 

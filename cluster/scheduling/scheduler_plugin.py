@@ -16,6 +16,7 @@ from distributed import SchedulerPlugin
 
 from orchestrator.cluster import dask_internals
 from orchestrator.cluster.dashboard.routes import PageRoute
+from orchestrator.cluster.job_state import Tally, WorkerTally
 from orchestrator.cluster.progress import RateMeter
 from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.scheduling.messages import (
@@ -26,7 +27,6 @@ from orchestrator.cluster.scheduling.messages import (
     describe_failure,
     handler_name,
 )
-from orchestrator.cluster.tally import Tally, WorkerTally
 from orchestrator.cluster.top_k import from_bytes, to_bytes
 from orchestrator.cluster.workload import Plan
 

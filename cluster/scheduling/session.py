@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import psutil
 
-from orchestrator.cluster.close_up import CloseUp, CloseUps, Draw
+from orchestrator.cluster.detail_view import CloseUp, CloseUps, Draw
 from orchestrator.cluster.interrupts import catching_lost_interrupts
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange

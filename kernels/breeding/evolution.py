@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from orchestrator.kernels.breeding.dice import Dice, below, chance, new_dice, seed_dice
 from orchestrator.kernels.breeding.genomes import (
     MIN_VOTES,
     RULES,
@@ -16,6 +15,7 @@ from orchestrator.kernels.breeding.genomes import (
     reachable_votes,
     value,
 )
+from orchestrator.kernels.breeding.random_stream import Dice, below, chance, new_dice, seed_dice
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.records import Array, at
 from orchestrator.kernels.trading.structures import MAX_RULES

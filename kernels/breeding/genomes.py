@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.breeding.dice import Dice, below, look_ahead, new_dice, seed_dice
+from orchestrator.kernels.breeding.random_stream import Dice, below, look_ahead, new_dice, seed_dice
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import highest_bit, wrapping_product
 from orchestrator.kernels.records import Array, at, local_array

@@ -24,11 +24,6 @@ from orchestrator.kernels.records import (
     record_type,
 )
 from orchestrator.kernels.trading.accounting import can_stake, open_ledger
-from orchestrator.kernels.trading.books import (
-    Shelf,
-    follow_link,
-    plain_share,
-)
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import (
@@ -51,6 +46,11 @@ from orchestrator.kernels.trading.summaries import (
     add_trade,
     has_seams,
     join_seam,
+)
+from orchestrator.kernels.trading.trade_cache import (
+    Shelf,
+    follow_link,
+    plain_share,
 )
 from orchestrator.kernels.trading.vectors import rarely
 from orchestrator.kernels.trading.votes import (

@@ -6,7 +6,6 @@ A GPU's threads run this. So does a CPU for a few bots, since `lanes` takes long
 from orchestrator.kernels.compiler import Kernel, compile_for_cpu, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_array, local_record, or_none
 from orchestrator.kernels.trading.accounting import enter, open_ledger, place_lone_order, signal_of
-from orchestrator.kernels.trading.books import Shelf, look_up_trade
 from orchestrator.kernels.trading.one_position import (
     finish_trade,
     record_in_money,
@@ -36,6 +35,7 @@ from orchestrator.kernels.trading.summaries import (
     summarise,
     walk_trade,
 )
+from orchestrator.kernels.trading.trade_cache import Shelf, look_up_trade
 from orchestrator.kernels.trading.votes import Votes
 
 ALL_TURNS = 2**31

@@ -20,7 +20,6 @@ from orchestrator.kernels.records import (
     record_type,
 )
 from orchestrator.kernels.trading.accounting import enter, open_ledger, place_lone_order, signal_of
-from orchestrator.kernels.trading.books import Shelf, look_up_trade
 from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit, leave
 from orchestrator.kernels.trading.one_position import finish_trade, open_position, rest, seek_entry
 from orchestrator.kernels.trading.scoring import score
@@ -51,6 +50,7 @@ from orchestrator.kernels.trading.summaries import (
     summarise,
     walk_trade,
 )
+from orchestrator.kernels.trading.trade_cache import Shelf, look_up_trade
 from orchestrator.kernels.trading.vectors import choose
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 

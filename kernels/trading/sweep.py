@@ -5,17 +5,17 @@ from typing import NamedTuple
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
 from orchestrator.kernels.trading.accounting import can_stake, open_ledger
-from orchestrator.kernels.trading.books import (
-    Shelf,
-    follow_link,
-    plain_share,
-)
 from orchestrator.kernels.trading.direct import take_turns
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.many_positions import trade_many_positions
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE, Further, Sweep
 from orchestrator.kernels.trading.summaries import Trade, add_counts, add_trade, has_seams
+from orchestrator.kernels.trading.trade_cache import (
+    Shelf,
+    follow_link,
+    plain_share,
+)
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
 VOTERS = 8  # threads a bot, which together read whole sectors of the signal table

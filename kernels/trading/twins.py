@@ -4,8 +4,8 @@ import numpy as np
 
 from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.books import digest_words
 from orchestrator.kernels.trading.structures import BOT
+from orchestrator.kernels.trading.trade_cache import digest_words
 
 _BOT_WORDS = BOT.itemsize // 8
 

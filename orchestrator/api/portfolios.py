@@ -17,7 +17,7 @@ from orchestrator.engine.basket_replay import score_on
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.errors import InputError
 from orchestrator.files import PathText, user_path, write_text
-from orchestrator.jobs.backtests.sightings import sight_bots
+from orchestrator.jobs.backtests.holdout_access import sight_bots
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import MAX_TOP, BotJobSettings, LookSettings
 from orchestrator.jobs.strategy_job import SHORTLIST, read_shortlist

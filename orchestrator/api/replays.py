@@ -19,8 +19,8 @@ from orchestrator.engine.window import Window
 from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import funded_bars, warn_of_funding
-from orchestrator.jobs.backtests.pilot import rehearse_replay
-from orchestrator.jobs.backtests.sightings import sight_bots
+from orchestrator.jobs.backtests.calibration import rehearse_replay
+from orchestrator.jobs.backtests.holdout_access import sight_bots
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
@@ -91,7 +91,7 @@ def replay_one(
     if max_open is None:
         with expecting(lambda: rehearse_replay(bot, windows.whole, settings), workers=2):
             return next(replay_on([bot], window, settings))
-    from orchestrator.engine.wallet import replay_wallet
+    from orchestrator.engine.shared_account import replay_wallet
 
     with located("--max-open"):
         cap = whole(1, MAX_MARKETS * MAX_POSITIONS)(max_open)

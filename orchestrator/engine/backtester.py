@@ -8,6 +8,7 @@ import numpy as np
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.grouping import SAMPLED, Grouping, Groups, Twins
+from orchestrator.engine.market_arrays import build_tape
 from orchestrator.engine.schedules import (
     CpuSchedule,
     GpuSchedule,
@@ -18,11 +19,9 @@ from orchestrator.engine.schedules import (
 )
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_BOOK, Speedups
-from orchestrator.engine.tape import build_tape
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.books import ENTRY_BYTES, book_entries
 from orchestrator.kernels.trading.scoring import (
     METRICS,
     METRICS_OF_RETURNS,
@@ -40,6 +39,7 @@ from orchestrator.kernels.trading.structures import (
     Scoring,
     Sweep,
 )
+from orchestrator.kernels.trading.trade_cache import ENTRY_BYTES, book_entries
 
 _LEAST_MARGIN = 1e-4  # of the starting balance
 _A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding

@@ -10,7 +10,7 @@ import numpy as np
 
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.books import (
+from orchestrator.kernels.trading.trade_cache import (
     LEAST_PLAN_KEY,
     MANY_POSITIONS,
     NOT_A_BOT,

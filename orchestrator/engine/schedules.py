@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from orchestrator.engine.tape import aligned, signal_words
+from orchestrator.engine.market_arrays import aligned, signal_words
 from orchestrator.kernels.device import CPU, Device
-from orchestrator.kernels.trading.books import LINK, Shelf, book_entries, fill_books
 from orchestrator.kernels.trading.chains import SCRATCH, fold_chains
 from orchestrator.kernels.trading.direct import ALL_TURNS, score_ledgers, trade_one_by_one
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
@@ -28,6 +27,7 @@ from orchestrator.kernels.trading.sweep import (
     trade_directly,
     vote_bots,
 )
+from orchestrator.kernels.trading.trade_cache import LINK, Shelf, book_entries, fill_books
 
 _CPU_GROUP = 1024  # bots that share each tile
 _CPU_TILE_WORDS = 64

@@ -12,7 +12,7 @@ from orchestrator.cluster.workload import Partial
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.basket import Arena, read_arena
 from orchestrator.engine.market import MOST_FEATURE_BYTES
-from orchestrator.engine.tape import signal_words
+from orchestrator.engine.market_arrays import signal_words
 from orchestrator.errors import InputError, located
 from orchestrator.grids.axes import Axes
 from orchestrator.grids.grid import Grid
@@ -21,9 +21,9 @@ from orchestrator.grids.settings import GridSettings, grid_toml
 from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
 from orchestrator.grids.workload import GridEvaluator, GridWorkload
+from orchestrator.jobs.backtests.calibration import Pilot, fly_pilot
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
-from orchestrator.jobs.backtests.pilot import Pilot, fly_pilot
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import Outlook, Ranking, Row, parameter_column

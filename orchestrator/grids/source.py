@@ -13,8 +13,8 @@ from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.further import fill_table, level_table, order_table
-from orchestrator.engine.tape import feature_order, signal_table
+from orchestrator.engine.extended import fill_table, level_table, order_table
+from orchestrator.engine.market_arrays import feature_order, signal_table
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.row_fields import OffsetNumbering, RowCounts
 from orchestrator.grids.slices import Slicing

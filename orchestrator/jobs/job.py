@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
-from orchestrator.cluster.close_up import Draw
+from orchestrator.cluster.detail_view import Draw
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage, Workload
 from orchestrator.data.arrays import present, stored_values
 from orchestrator.errors import InputError, RunError

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from orchestrator.cluster.close_up import Draw
+from orchestrator.cluster.detail_view import Draw
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster

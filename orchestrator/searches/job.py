@@ -21,13 +21,13 @@ from orchestrator.engine.speedups import FIRST_BOOKED_ID, Speedups
 from orchestrator.errors import InputError
 from orchestrator.figures import metric
 from orchestrator.jobs.backtests.assumptions import funded_bars, is_funded
+from orchestrator.jobs.backtests.calibration import rehearse_backtests, rehearse_features
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
 from orchestrator.jobs.backtests.memory import (
     SearchSize,
     buffer_sizes,
     held_at_once,
 )
-from orchestrator.jobs.backtests.pilot import rehearse_backtests, rehearse_features
 from orchestrator.jobs.backtests.population import median_fitness
 from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.compiling import expecting

@@ -13,8 +13,8 @@ from orchestrator.engine.performance import buy_and_hold
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import other_timeframe
+from orchestrator.jobs.backtests.holdout_access import sight_bots
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.jobs.backtests.sightings import sight_bots
 from orchestrator.jobs.observer import Observer
 from orchestrator.runs.look_record import Sighting
 from orchestrator.statistics.price_prints import PricePrint

@@ -14,7 +14,7 @@ from orchestrator.engine.basket import arena_of
 from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import metrics_of
-from orchestrator.engine.wallet import replay_wallet
+from orchestrator.engine.shared_account import replay_wallet
 from orchestrator.jobs.settings import BotJobSettings
 from tests import markets
 from tests.engine.scenarios import NO_COSTS, Scenario, replay_one

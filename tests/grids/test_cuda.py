@@ -10,7 +10,7 @@ from orchestrator.kernels.grids import constraints, decoder
 from tests import warps
 from tests.cuda_tools import needs_cuda_tools, run_simulated
 from tests.grids.brute_force import job_for, random_case, swept
-from tests.grids.test_further_fields import further_case
+from tests.grids.test_extended_fields import further_case
 from tests.grids.test_properties import HUGE, SHARED_EXITS
 
 pytestmark = [pytest.mark.slow, needs_cuda_tools]

@@ -7,7 +7,7 @@ from orchestrator.engine.replay import score_bots
 from orchestrator.grids import job as job_module
 from orchestrator.grids import source
 from orchestrator.grids.workload import spread_ids
-from tests.engine.test_books import Librarian
+from tests.engine.test_trade_cache import Librarian
 from tests.grids.brute_force import job_for, random_case, swept
 from tests.jobs.backtests.test_batches import assert_same_batch, without_books
 

@@ -17,7 +17,7 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.backtester import book_bytes
 from orchestrator.engine.market import Market
-from orchestrator.engine.tape import build_tape
+from orchestrator.engine.market_arrays import build_tape
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.frame import Frame

@@ -11,16 +11,16 @@ import tomli_w
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.table import BotTable
-from orchestrator.cluster.close_up import CloseUp, Draw
+from orchestrator.cluster.detail_view import CloseUp, Draw
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
 from orchestrator.engine.basket import AnyWindow, Arena, Basket
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.basket_scores import gathering_bytes
+from orchestrator.engine.market_arrays import build_tape
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.speedups import Speedups
 from orchestrator.engine.split_market import SplitMarket
-from orchestrator.engine.tape import build_tape
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import (
     describe_costs,
@@ -30,7 +30,14 @@ from orchestrator.jobs.backtests.assumptions import (
     warn_of_funding,
 )
 from orchestrator.jobs.backtests.benches import BotSource
-from orchestrator.jobs.backtests.close_up import basket_close_up
+from orchestrator.jobs.backtests.calibration import (
+    Pilot,
+    fly_pilot,
+    rehearse_backtests,
+    rehearse_features,
+)
+from orchestrator.jobs.backtests.detail_view import basket_close_up
+from orchestrator.jobs.backtests.holdout_access import prints_of, sight_bots
 from orchestrator.jobs.backtests.leaderboard import (
     DETAILS,
     basket_summary,
@@ -45,14 +52,7 @@ from orchestrator.jobs.backtests.memory import (
     bytes_a_bot,
     held_at_once,
 )
-from orchestrator.jobs.backtests.pilot import (
-    Pilot,
-    fly_pilot,
-    rehearse_backtests,
-    rehearse_features,
-)
 from orchestrator.jobs.backtests.population import describe_population
-from orchestrator.jobs.backtests.sightings import prints_of, sight_bots
 from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.footprint import Demand

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from orchestrator.cluster.close_up import CloseUp, Trace
+from orchestrator.cluster.detail_view import CloseUp, Trace
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling import dispatcher, worker_roster

@@ -9,7 +9,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.engine.basket import BasketWindow, arena_of
 from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
-from orchestrator.engine.wallet import replay_wallet
+from orchestrator.engine.shared_account import replay_wallet
 from orchestrator.figures import CURVE_FIGURES
 from orchestrator.jobs.settings import BotJobSettings
 from tests.engine.agreement import assert_same_trades

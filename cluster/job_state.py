@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from orchestrator.cluster.close_up import CloseUp
+from orchestrator.cluster.detail_view import CloseUp
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.top_k import NOTHING, best_score, merge

@@ -13,7 +13,7 @@ from orchestrator.errors import InputError
 from orchestrator.grids import job as job_module
 from orchestrator.grids.job import GridJob
 from orchestrator.grids.settings import GridSettings, grid_toml
-from tests.engine.test_books import Librarian
+from tests.engine.test_trade_cache import Librarian
 from tests.grids.brute_force import Case, job_for, swept
 from tests.grids.test_properties import expected_metrics
 from tests.jobs.backtests.test_batches import assert_same_batch, without_books

@@ -10,10 +10,10 @@ from orchestrator.engine import backtester as backtester_module
 from orchestrator.engine.grouping import Grouping, Twins
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading import chains
-from orchestrator.kernels.trading.books import fill_books, key_plans
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from orchestrator.kernels.trading.structures import RETURNS, RISK, WHOLE, Weights
+from orchestrator.kernels.trading.trade_cache import fill_books, key_plans
 from tests import markets
 from tests.engine.agreement import assert_same_bits, check, check_books
 from tests.engine.scenarios import GO, KINDS, NO_COSTS, Scenario, draw_scenario

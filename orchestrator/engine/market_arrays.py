@@ -11,7 +11,7 @@ from orchestrator.bots.conditions import Condition
 from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.data.funding import FUNDING_COLUMN, schedule
-from orchestrator.engine.further import day_table, fill_table, level_table, order_table
+from orchestrator.engine.extended import day_table, fill_table, level_table, order_table
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array

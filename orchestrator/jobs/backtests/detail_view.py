@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.cluster.close_up import CloseUp, Component, TableColumn, Trace
+from orchestrator.cluster.detail_view import CloseUp, Component, TableColumn, Trace
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket_replay import BasketReplay
