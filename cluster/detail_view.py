@@ -1,6 +1,6 @@
 """A job's best id in detail, for the dashboard: its curve, and each of its parts.
 
-Only the client knows what an id stands for, so it draws the close-up and the scheduler keeps it.
+Only the client knows what an id stands for, so it draws the detail view and the scheduler keeps it.
 """
 
 import time
@@ -33,7 +33,7 @@ class Component(NamedTuple):
     table: list[TableColumn]
 
 
-class CloseUp(NamedTuple):
+class DetailView(NamedTuple):
     id: int
     curve: Trace
     remark: str  # on how the leaderboard's figures relate to the curve
@@ -42,18 +42,18 @@ class CloseUp(NamedTuple):
     parts: list[Component]  # the largest share first
 
 
-Draw = Callable[[int], CloseUp]
+Draw = Callable[[int], DetailView]
 
 
-class CloseUps:
+class DetailViews:
     """Draws one at a time, on a thread of its own, so that batches go on being handed out."""
 
     def __init__(
-        self, draw: Draw, show: Callable[[CloseUp], None], warn: Callable[[str], None]
+        self, draw: Draw, show: Callable[[DetailView], None], warn: Callable[[str], None]
     ) -> None:
         self._draw, self._show, self._warn = draw, show, warn
-        self._thread = ThreadPoolExecutor(1, "close-up")
-        self._drawing: Future[CloseUp] | None = None
+        self._thread = ThreadPoolExecutor(1, "detail view")
+        self._drawing: Future[DetailView] | None = None
         self._drawn: int | None = None
         self._rested_at = 0.0
         self._has_failed = False
@@ -79,10 +79,10 @@ class CloseUps:
         if wanted is not None and wanted != self._drawn and not self._has_failed:
             self._drawn, self._drawing = wanted, self._thread.submit(self._timed, wanted)
 
-    def _timed(self, wanted: int) -> CloseUp:
-        started, close_up = time.monotonic(), self._draw(wanted)
+    def _timed(self, wanted: int) -> DetailView:
+        started, detail_view = time.monotonic(), self._draw(wanted)
         self._rested_at = time.monotonic() + _REST * (time.monotonic() - started)
-        return close_up
+        return detail_view
 
     def _deliver(self) -> None:
         drawing, self._drawing = self._drawing, None

@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from orchestrator.cluster.detail_view import CloseUp
+from orchestrator.cluster.detail_view import DetailView
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
@@ -15,7 +15,7 @@ _WATCHED_SECONDS = 5.0  # after a page has last shown the job
 
 
 @dataclass
-class WorkerTally:
+class WorkerProgress:
     name: str
     meter: RateMeter
     device: str = "CPU"
@@ -23,7 +23,7 @@ class WorkerTally:
     buffer_bytes: int = 0
 
 
-class Tally:
+class JobState:
     def __init__(self, plan: Plan, device: str, stored_count: int, folder: str = "") -> None:
         self.folder = folder  # on the client's machine
         self.plan = plan
@@ -33,10 +33,10 @@ class Tally:
         self.stage_label = ""
         self.stage_ids = IdSet()
         self.stage_partial = NOTHING
-        self.workers: dict[str, WorkerTally] = {}
+        self.workers: dict[str, WorkerProgress] = {}
         self.history: list[tuple[float, float]] = []  # seconds, and each new best score
         self.ended_at: float | None = None
-        self.close_up: CloseUp | None = None
+        self.detail_view: DetailView | None = None
         self.shown_at = -math.inf
         self._earlier_stages = NOTHING
         self._started_at = time.monotonic()
@@ -65,7 +65,7 @@ class Tally:
 
     @property
     def id_to_draw(self) -> int | None:
-        """Most jobs are never watched, and pay for no close-up before their last."""
+        """Most jobs are never watched, and pay for no detail view before their last."""
         is_watched = time.monotonic() - self.shown_at < _WATCHED_SECONDS
         if not is_watched and self.done < self.plan.total:
             return None

@@ -32,7 +32,7 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
 
 
 class _WholeArguments:
-    """Numba passes each member of each array of a tuple by itself: hundreds of them for a tape."""
+    """Numba passes each member of each array of a tuple by itself: hundreds for a market."""
 
     def __init__(self, context: Any, kinds: Any) -> None:
         self.argument_types = tuple(map(context.get_value_type, kinds))

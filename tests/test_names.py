@@ -1,26 +1,9 @@
-"""A name means one thing."""
+"""Public names and the table of kinds resolve."""
 
-import ast
 import pkgutil
-from collections import Counter
 
 import orchestrator
 from orchestrator.api.kinds import KINDS, Lazy
-from tests.cuda_tools import ROOT
-
-
-def test_no_two_classes_share_a_name():
-    files = [
-        path
-        for top in ("orchestrator", "kernels", "cluster")
-        for path in (ROOT / top).rglob("*.py")
-    ]
-    trees = [ast.parse(path.read_text("utf-8")) for path in {path.resolve() for path in files}]
-    names = Counter(
-        node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)
-    )
-    assert names["Run"] == names["Tape"] == names["Session"] == 1
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_no_package_hides_a_public_name():

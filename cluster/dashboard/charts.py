@@ -14,8 +14,8 @@ from bokeh.models import (
 from bokeh.models.annotations import Title
 from bokeh.plotting import figure
 
-from orchestrator.cluster.detail_view import CloseUp, Trace
-from orchestrator.cluster.job_state import Tally
+from orchestrator.cluster.detail_view import DetailView, Trace
+from orchestrator.cluster.job_state import JobState
 from orchestrator.cluster.workload import Plan
 from orchestrator.figures import Metric, metric
 
@@ -62,10 +62,12 @@ class BestScore(LiveChart):
         self.plot.x_range.start = 0
         self.plot.xaxis.formatter = BasicTickFormatter(use_scientific=False)
 
-    def show(self, tally: Tally) -> None:
-        points = [point for point in tally.history if math.isfinite(point[1])]
-        points += [(tally.seconds, score) for _, score in points[-1:]]
-        self._measure_in(self.plot.yaxis, metric := tally.plan.metric(tally.plan.score_name))
+    def show(self, job_state: JobState) -> None:
+        points = [point for point in job_state.history if math.isfinite(point[1])]
+        points += [(job_state.seconds, score) for _, score in points[-1:]]
+        self._measure_in(
+            self.plot.yaxis, metric := job_state.plan.metric(job_state.plan.score_name)
+        )
         self._replace(
             f"Best {metric.name} over time",
             seconds=[seconds for seconds, _ in points],
@@ -117,13 +119,13 @@ class Shares(LiveChart):
         self._measure_in(self.plot.yaxis, metric("total_return"))
         self.plot.xaxis.major_label_orientation = 1.0
 
-    def show(self, close_up: CloseUp) -> None:
-        names, shares = [p.name for p in close_up.parts], [p.share for p in close_up.parts]
+    def show(self, detail_view: DetailView) -> None:
+        names, shares = [p.name for p in detail_view.parts], [p.share for p in detail_view.parts]
         places, axis = list(range(len(names))), self.plot.xaxis[0]
         axis.ticker = places[:: -(-len(places) // MOST_LABELS)]
         axis.major_label_overrides = {n: PlainText(text=names[n][:12]) for n in axis.ticker.ticks}
         self._replace(
-            close_up.shares_title,
+            detail_view.shares_title,
             place=places,
             name=names,
             share=shares,

@@ -11,8 +11,8 @@ from bokeh.models.widgets.inputs import Select
 from bokeh.models.widgets.markups import Div
 
 from orchestrator.cluster.dashboard import charts, text
-from orchestrator.cluster.detail_view import CloseUp
-from orchestrator.cluster.job_state import Tally
+from orchestrator.cluster.detail_view import DetailView
+from orchestrator.cluster.job_state import JobState
 
 REFRESH_MILLISECONDS = 1000
 _LATEST = ""
@@ -29,8 +29,8 @@ workers.text = mark(workers.text)
 """
 
 
-def fill_document(document: Any, tallies: Callable[[], dict[str, Tally]]) -> None:
-    page = SearchPage(tallies)
+def fill_document(document: Any, job_states: Callable[[], dict[str, JobState]]) -> None:
+    page = SearchPage(job_states)
     page.refresh()
     document.title = "Dask: Search"
     document.config.reconnect_session = document.config.notify_connection_status = False
@@ -40,20 +40,20 @@ def fill_document(document: Any, tallies: Callable[[], dict[str, Tally]]) -> Non
 
 
 class SearchPage:
-    def __init__(self, tallies: Callable[[], dict[str, Tally]]) -> None:
-        self._tallies = tallies
+    def __init__(self, job_states: Callable[[], dict[str, JobState]]) -> None:
+        self._job_states = job_states
         self._choice: Any = Select(title="Job", value=_LATEST, visible=False, max_width=350)
         self._summary, self._leaderboard = _text_block(text.NO_JOB), _text_block("")
         self._workers = _text_block("")
         self._best, self._histogram = charts.BestScore(), charts.Histogram()
         self._charts = _side_by_side(self._best.plot, self._histogram.plot)
-        self._close_up = CloseUpView()
+        self._detail_view = DetailPanel()
         self.root = column(
             self._choice,
             self._summary,
             self._charts,
             self._leaderboard,
-            self._close_up.root,
+            self._detail_view.root,
             self._workers,
             sizing_mode="stretch_width",
             styles={"padding": "8px min(20px, 2vw)", "box-sizing": "border-box"},
@@ -62,34 +62,36 @@ class SearchPage:
         self.when_lost = CustomJS(args=blocks, code=_WHEN_LOST)
 
     def refresh(self) -> None:
-        if not (tallies := self._tallies()):
+        if not (job_states := self._job_states()):
             self._charts.visible = False
             return
-        tally = self._chosen(tallies)
-        overall, tally.shown_at = tally.overall(), time.monotonic()
-        self._summary.text, self._workers.text = text.summary(tally), text.workers(tally)
-        self._leaderboard.text = text.leaderboard(tally.plan, overall.top)
-        self._charts.visible = not tally.plan.is_validation
-        self._best.show(tally)
-        self._histogram.plot.visible = bool(tally.plan.histogram_edges)
-        self._histogram.show(tally.plan, overall.totals.get("histogram", []))
-        self._close_up.show(tally.close_up, overall.top)
+        job_state = self._chosen(job_states)
+        overall, job_state.shown_at = job_state.overall(), time.monotonic()
+        self._summary.text, self._workers.text = text.summary(job_state), text.workers(job_state)
+        self._leaderboard.text = text.leaderboard(job_state.plan, overall.top)
+        self._charts.visible = not job_state.plan.is_validation
+        self._best.show(job_state)
+        self._histogram.plot.visible = bool(job_state.plan.histogram_edges)
+        self._histogram.show(job_state.plan, overall.totals.get("histogram", []))
+        self._detail_view.show(job_state.detail_view, overall.top)
 
-    def _chosen(self, tallies: dict[str, Tally]) -> Tally:
+    def _chosen(self, job_states: dict[str, JobState]) -> JobState:
         """The job that the viewer picked, and otherwise the newest."""
-        numbered = enumerate(tallies.items(), 1)
+        numbered = enumerate(job_states.items(), 1)
         # The menu tells its entries apart by their labels.
-        labels = [(job, f"{number}. {text.label(tally)}") for number, (job, tally) in numbered]
+        labels = [
+            (job, f"{number}. {text.label(job_state)}") for number, (job, job_state) in numbered
+        ]
         self._choice.options = [(_LATEST, "The latest"), *labels]
-        self._choice.visible = len(tallies) > 1
-        return tallies.get(self._choice.value) or [*tallies.values()][-1]
+        self._choice.visible = len(job_states) > 1
+        return job_states.get(self._choice.value) or [*job_states.values()][-1]
 
 
-class CloseUpView:
+class DetailPanel:
     """The whole's curve and shares, and below them the part that the viewer has chosen."""
 
     def __init__(self) -> None:
-        self._close_up: CloseUp | None = None
+        self._detail_view: DetailView | None = None
         self._heading, self._table = _text_block(""), _text_block("")
         self._whole, self._shares, self._own = charts.Growth(), charts.Shares(), charts.Growth()
         self._choice: Any = Select(max_width=350)
@@ -105,17 +107,17 @@ class CloseUpView:
             visible=False,
         )
 
-    def show(self, close_up: CloseUp | None, top: Any) -> None:
-        self.root.visible = close_up is not None
-        if close_up is None:
+    def show(self, detail_view: DetailView | None, top: Any) -> None:
+        self.root.visible = detail_view is not None
+        if detail_view is None:
             return
-        self._heading.text = text.close_up_heading(close_up, top)
-        if close_up is not self._close_up:
-            self._close_up, names = close_up, [part.name for part in close_up.parts]
-            self._whole.show(close_up.curve)
-            self._shares.show(close_up)
+        self._heading.text = text.detail_view_heading(detail_view, top)
+        if detail_view is not self._detail_view:
+            self._detail_view, names = detail_view, [part.name for part in detail_view.parts]
+            self._whole.show(detail_view.curve)
+            self._shares.show(detail_view)
             chosen = self._choice.value if self._choice.value in names else names[0]
-            self._choice.update(title=close_up.part_noun, options=sorted(names), value=chosen)
+            self._choice.update(title=detail_view.part_noun, options=sorted(names), value=chosen)
             self._show_part()
 
     def _on_tap(self, attr: str, old: list[int], new: list[int]) -> None:
@@ -124,7 +126,7 @@ class CloseUpView:
             self._shares.source.selected.indices = []  # So that the same bar can be tapped again.
 
     def _show_part(self) -> None:
-        for part in self._close_up.parts if self._close_up else ():
+        for part in self._detail_view.parts if self._detail_view else ():
             if part.name == self._choice.value:
                 self._own.show(part.curve)
                 self._table.text = text.part_table(part)

@@ -10,15 +10,15 @@ from functools import partial
 from typing import Any
 
 from orchestrator.cluster.dask_internals import WebServer
-from orchestrator.cluster.job_state import Tally
+from orchestrator.cluster.job_state import JobState
 
 PAGE = "search"
 
 
 class PageRoute:
-    def __init__(self, scheduler: Any, tallies: Callable[[], dict[str, Tally]]) -> None:
+    def __init__(self, scheduler: Any, job_states: Callable[[], dict[str, JobState]]) -> None:
         self._server = WebServer(scheduler)
-        self._tallies = tallies
+        self._job_states = job_states
         self._remove: Callable[[], None] | None = None
 
     def mount(self, is_guest: bool) -> tuple[str, int] | None:
@@ -50,4 +50,6 @@ class PageRoute:
     def _add_search(self) -> None:
         from orchestrator.cluster.dashboard.page import fill_document
 
-        self._remove = self._server.add_page(PAGE, partial(fill_document, tallies=self._tallies))
+        self._remove = self._server.add_page(
+            PAGE, partial(fill_document, job_states=self._job_states)
+        )

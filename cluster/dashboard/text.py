@@ -10,8 +10,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from orchestrator.cluster.detail_view import CloseUp, Component
-from orchestrator.cluster.job_state import Tally
+from orchestrator.cluster.detail_view import Component, DetailView
+from orchestrator.cluster.job_state import JobState
 from orchestrator.cluster.workload import Plan
 from orchestrator.figures import MISSING, count_workers, format_bytes, format_duration, format_rate
 
@@ -50,38 +50,38 @@ td, .figures, .workers { font-variant-numeric: tabular-nums; }
 NO_JOB = "<h1>No job yet<small>idle: this page follows the next one that starts</small></h1>"
 
 
-def label(tally: Tally) -> str:
+def label(job_state: JobState) -> str:
     """For the menu, where two searches of one file must differ."""
-    name = PurePath(tally.folder).name or tally.plan.title
-    return f"{name}: {tally.plan.name}, {tally.state}"
+    name = PurePath(job_state.folder).name or job_state.plan.title
+    return f"{name}: {job_state.plan.name}, {job_state.state}"
 
 
-def summary(tally: Tally) -> str:
-    progress, plan, state = tally.progress(), tally.plan, tally.state
+def summary(job_state: JobState) -> str:
+    progress, plan, state = job_state.progress(), job_state.plan, job_state.state
     share, left = progress.done / max(1, progress.total), progress.seconds_left
     figures = [
         _figure(f"{progress.done:,}", f"of {progress.total:,} {plan.unit} ({int(100 * share)}%)")
     ]
-    figures.append(_figure(format_duration(tally.seconds), "elapsed"))
-    if tally.ended_at is None and tally.workers:
-        workers = count_workers(len(tally.workers), tally.device)
+    figures.append(_figure(format_duration(job_state.seconds), "elapsed"))
+    if job_state.ended_at is None and job_state.workers:
+        workers = count_workers(len(job_state.workers), job_state.device)
         figures.append(_figure(format_rate(progress.rate, plan.unit), f"on {workers}", "live"))
         figures.append(_figure(MISSING if left is None else format_duration(left), "left", "live"))
-    elif tally.ended_at is not None:
-        ended = datetime.now(UTC) - timedelta(seconds=time.monotonic() - tally.ended_at)
+    elif job_state.ended_at is not None:
+        ended = datetime.now(UTC) - timedelta(seconds=time.monotonic() - job_state.ended_at)
         figures.append(_figure(f"{ended:%H:%M} UTC", f"{state}, {ended:%Y-%m-%d}"))
     if not plan.is_validation:
         score = progress.score_metric
         figures.append(_figure(score.text(progress.best_score), f"best {score.name}"))
-    stage = f"{plan.name} of a validation" if plan.is_validation else tally.stage_label
+    stage = f"{plan.name} of a validation" if plan.is_validation else job_state.stage_label
     said = ", ".join(
-        filter(None, [state, stage if plan.is_validation or not tally.ended_at else ""])
+        filter(None, [state, stage if plan.is_validation or not job_state.ended_at else ""])
     )
     return (
         f'<div class="{state}"><h1>{escape(plan.title or plan.name)} '
         f"<small>{escape(said)}</small></h1>"
         f'<div class="bar"><div style="width: {share:.2%}"></div></div>'
-        f'<div class="figures">{"".join(figures)}</div>{_pointers(tally)}</div>'
+        f'<div class="figures">{"".join(figures)}</div>{_pointers(job_state)}</div>'
     )
 
 
@@ -89,28 +89,30 @@ def _figure(value: str, caption: str, style: str = "") -> str:
     return f'<span class="{style}"><b>{escape(value)}</b> {escape(caption)}</span>'
 
 
-def _pointers(tally: Tally) -> str:
-    if not (folder := tally.folder):
+def _pointers(job_state: JobState) -> str:
+    if not (folder := job_state.folder):
         return ""
     lines = {"Run folder": folder}
-    if tally.state == "finished" and not tally.plan.has_own_figures:
+    if job_state.state == "finished" and not job_state.plan.has_own_figures:
         lines["Report, once the command has ended"] = str(PurePath(folder, "report.html"))
-    elif tally.state == "stopped" and not (tally.plan.has_own_figures or tally.plan.is_validation):
+    elif job_state.state == "stopped" and not (
+        job_state.plan.has_own_figures or job_state.plan.is_validation
+    ):
         lines["Carry on with"] = f"orchestrator resume {shlex.quote(folder)}"
     return "".join(f"<p>{name}: <code>{escape(text)}</code></p>" for name, text in lines.items())
 
 
-def workers(tally: Tally) -> str:
+def workers(job_state: JobState) -> str:
     """A job that has ended has no speeds."""
-    listed = sorted(tally.workers.values(), key=lambda worker: (len(worker.name), worker.name))
-    rates = [worker.meter.rate(tally.now) for worker in listed]
+    listed = sorted(job_state.workers.values(), key=lambda worker: (len(worker.name), worker.name))
+    rates = [worker.meter.rate(job_state.now) for worker in listed]
     cards = []
     for worker, rate in zip(listed[:MOST_WORKERS], rates, strict=False):
         bar = f'<div class="bar"><div style="width: {rate / (max(rates) or 1):.0%}"></div></div>'
-        speed = f'<div class="live">{bar}{escape(format_rate(rate, tally.plan.unit))}</div>'
+        speed = f'<div class="live">{bar}{escape(format_rate(rate, job_state.plan.unit))}</div>'
         held = f"{format_bytes(worker.resident_bytes)}, buffers {format_bytes(worker.buffer_bytes)}"
         name = f"<b>Worker {escape(worker.name)}</b> {escape(worker.device)}"
-        cards.append(f"<div>{name}{speed if tally.ended_at is None else '<br>'}{held}</div>")
+        cards.append(f"<div>{name}{speed if job_state.ended_at is None else '<br>'}{held}</div>")
     more = f"<p>And {len(listed) - MOST_WORKERS:,} more.</p>" * (len(listed) > MOST_WORKERS)
     return f'<div><h2>Workers</h2><div class="workers">{"".join(cards)}</div>{more}</div>' * bool(
         cards
@@ -143,10 +145,10 @@ def leaderboard(plan: Plan, top: NDArray[Any]) -> str:
     )
 
 
-def close_up_heading(close_up: CloseUp, top: NDArray[Any]) -> str:
-    is_best = len(top) and top["id"][0] == close_up.id
+def detail_view_heading(detail_view: DetailView, top: NDArray[Any]) -> str:
+    is_best = len(top) and top["id"][0] == detail_view.id
     which = "The best" if is_best else "An earlier best"
-    return f"<h2>{which} in detail, in the search window</h2><p>{escape(close_up.remark)}</p>"
+    return f"<h2>{which} in detail, in the search window</h2><p>{escape(detail_view.remark)}</p>"
 
 
 def part_table(part: Component) -> str:

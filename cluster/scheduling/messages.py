@@ -67,11 +67,13 @@ class News(TypedDict):
     reports: list[Report]  # since the last call, without repeats
     workers: dict[str, WorkerNews]  # those that answer, by address
     best_score: float | None
-    id_to_draw: int | None  # the best, if the dashboard should get its close-up
+    id_to_draw: int | None  # the best, if the dashboard should get its detail view
     stage_partial: bytes | None  # once the stage is complete
 
 
-Handler = Literal["open", "workload", "prepared", "begin", "report", "collect", "close_up", "close"]
+Handler = Literal[
+    "open", "workload", "prepared", "begin", "report", "collect", "detail_view", "close"
+]
 
 
 def handler_name(handler: Handler) -> str:

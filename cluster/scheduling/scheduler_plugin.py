@@ -16,7 +16,7 @@ from distributed import SchedulerPlugin
 
 from orchestrator.cluster import dask_internals
 from orchestrator.cluster.dashboard.routes import PageRoute
-from orchestrator.cluster.job_state import Tally, WorkerTally
+from orchestrator.cluster.job_state import JobState, WorkerProgress
 from orchestrator.cluster.progress import RateMeter
 from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.scheduling.messages import (
@@ -38,7 +38,7 @@ SILENT_SECONDS = 30.0  # without a heartbeat, after which a worker counts as los
 @dataclass
 class OpenJob:
     client: str
-    tally: Tally
+    job_state: JobState
     workload: Any  # pickled; only workers open it
     prepared: dict[str, dict[str, Any]] = field(default_factory=dict)
     reports: list[Report] = field(default_factory=list)
@@ -50,17 +50,17 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         self.scheduler = scheduler
         self.users: dict[str, str] = {}  # each one's Dask client
         self.jobs: dict[str, OpenJob] = {}
-        self.ended: dict[str, Tally] = {}
-        self.page = PageRoute(scheduler, self.tallies)
+        self.ended: dict[str, JobState] = {}
+        self.page = PageRoute(scheduler, self.job_states)
         self._errands: set[asyncio.Task[None]] = set()
         for handler in get_args(Handler):
             answer = getattr(self, f"on_{handler}")
             dask_internals.add_handler(scheduler, handler_name(handler), answer)
         scheduler.add_plugin(self, name=NAME)
 
-    def tallies(self) -> dict[str, Tally]:
+    def job_states(self) -> dict[str, JobState]:
         """The latest jobs that have ended, and then those that run, each oldest first."""
-        return self.ended | {name: job.tally for name, job in self.jobs.items()}
+        return self.ended | {name: job.job_state for name, job in self.jobs.items()}
 
     def release(self, user: str) -> None:
         self.users.pop(user, None)
@@ -83,14 +83,14 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         """Dask's hook."""
         for job in self.jobs.values():
             job.prepared.pop(worker, None)
-            job.tally.workers.pop(worker, None)
+            job.job_state.workers.pop(worker, None)
             job.has_news.set()
 
     def on_open(
         self, job: str, client: str, plan: dict[str, Any], device: str, stored: int, **parts: Any
     ) -> None:
-        tally = Tally(Plan(**plan), device, stored, parts.get("folder", ""))
-        self.jobs[job] = OpenJob(client, tally, parts["workload"])
+        job_state = JobState(Plan(**plan), device, stored, parts.get("folder", ""))
+        self.jobs[job] = OpenJob(client, job_state, parts["workload"])
         dask_internals.give_later_workers(self.scheduler, job, parts["plugin"])
         for worker in self.scheduler.workers:
             self._run_errand(self._install(job, worker, parts["plugin"]))
@@ -105,7 +105,7 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         if readiness := news.get("readiness"):
             held = readiness["lanes"] * sum(readiness["buffer_bytes"].values())
             meter = RateMeter(time.monotonic())
-            state.tally.workers[worker] = WorkerTally(
+            state.job_state.workers[worker] = WorkerProgress(
                 self._name(worker), meter, readiness.get("device", ""), buffer_bytes=held
             )
         state.has_news.set()
@@ -113,17 +113,19 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
     def on_begin(
         self, job: str, stage: list[int], label: str, stored: list[list[int]], partial: bytes
     ) -> None:
-        self.jobs[job].tally.begin_stage(IdRange(*stage), label, IdSet(stored), from_bytes(partial))
+        self.jobs[job].job_state.begin_stage(
+            IdRange(*stage), label, IdSet(stored), from_bytes(partial)
+        )
         self.jobs[job].has_news.set()
 
     def on_report(self, job: str, report: Report) -> None:
         span = IdRange(report["first"], report["stop"])
-        if (state := self.jobs.get(job)) is None or state.tally.is_repeat(span):
+        if (state := self.jobs.get(job)) is None or state.job_state.is_repeat(span):
             return
         if outcome := report.get("outcome"):
             try:
                 partial = from_bytes(outcome["partial"])
-                state.tally.add(span, partial, report["worker"], outcome["resident_bytes"])
+                state.job_state.add(span, partial, report["worker"], outcome["resident_bytes"])
             except Exception as error:
                 del report["outcome"]
                 report["failure"] = describe_failure(error, "its results cannot be merged: ")
@@ -138,23 +140,25 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
                 await state.has_news.wait()
         state.has_news.clear()
         reports, state.reports = state.reports, []
-        tally = state.tally
+        job_state = state.job_state
         return {
             "reports": reports,
             "workers": self._answering_workers(state),
-            "best_score": tally.best_score,
-            "id_to_draw": tally.id_to_draw,
-            "stage_partial": to_bytes(tally.stage_partial) if tally.is_stage_complete else None,
+            "best_score": job_state.best_score,
+            "id_to_draw": job_state.id_to_draw,
+            "stage_partial": to_bytes(job_state.stage_partial)
+            if job_state.is_stage_complete
+            else None,
         }
 
-    def on_close_up(self, job: str, pickled: bytes) -> None:
-        self.jobs[job].tally.close_up = pickle.loads(pickled)
+    def on_detail_view(self, job: str, pickled: bytes) -> None:
+        self.jobs[job].job_state.detail_view = pickle.loads(pickled)
 
     def on_close(self, job: str) -> None:
         if (state := self.jobs.pop(job, None)) is None:
             return
-        state.tally.ended_at = time.monotonic()
-        self.ended = dict([*self.ended.items(), (job, state.tally)][-MOST_ENDED:])
+        state.job_state.ended_at = time.monotonic()
+        self.ended = dict([*self.ended.items(), (job, state.job_state)][-MOST_ENDED:])
         dask_internals.give_later_workers(self.scheduler, job, None)
         for worker in self.scheduler.workers:
             self._run_errand(dask_internals.give_worker(self.scheduler, worker, job, None))

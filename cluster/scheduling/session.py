@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import psutil
 
-from orchestrator.cluster.detail_view import CloseUp, CloseUps, Draw
+from orchestrator.cluster.detail_view import DetailView, DetailViews, Draw
 from orchestrator.cluster.interrupts import catching_lost_interrupts
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange
@@ -52,7 +52,7 @@ class Session:
         on_progress: Callable[[Progress], None] | None = None,
         notify: Callable[[str], None] | None = None,
         folder: str = "",
-        close_up: Draw | None = None,
+        detail_view: Draw | None = None,
     ) -> None:
         """`folder` is where the dashboard says that the results are."""
         self._folder = folder
@@ -62,9 +62,9 @@ class Session:
         self._notify = notify or (lambda message: None)
         self._roster = Roster(self._plan, self._notify, cluster.deaths)
         self._writer = None if store is None else Writer(store)
-        self._close_ups: CloseUps | None = None
-        if close_up and cluster.dashboard_link:
-            self._close_ups = CloseUps(close_up, self._send_close_up, self._notify)
+        self._detail_views: DetailViews | None = None
+        if detail_view and cluster.dashboard_link:
+            self._detail_views = DetailViews(detail_view, self._send_detail_view, self._notify)
         self._tickets = itertools.count()
         self._meter: RateMeter | None = None
         self._shown_at = 0.0
@@ -89,8 +89,8 @@ class Session:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            if self._close_ups is not None:
-                self._close_ups.close()
+            if self._detail_views is not None:
+                self._detail_views.close()
             if self._writer is not None:
                 # What has arrived is kept whatever went wrong, and the first error is the one told.
                 with suppress(*([RunError] if error else [])):
@@ -134,8 +134,10 @@ class Session:
             self._take(news, dispatcher)
             is_last = news["stage_partial"] is not None and stage.first + stage.count >= total
             self._show(stage, news, is_last)
-            if self._close_ups is not None:
-                (self._close_ups.finish if is_last else self._close_ups.tend)(news["id_to_draw"])
+            if self._detail_views is not None:
+                (self._detail_views.finish if is_last else self._detail_views.tend)(
+                    news["id_to_draw"]
+                )
             if news["stage_partial"] is not None:
                 return from_bytes(news["stage_partial"])
             self._roster.check_someone_can_work(news["workers"])
@@ -190,8 +192,8 @@ class Session:
         self._largest_batch = max(self._largest_batch, min(span.size, outcome["most_ids"]))
         self._resident[report["worker"]] = outcome["resident_bytes"]
 
-    def _send_close_up(self, close_up: CloseUp) -> None:
-        self._link.call("close_up", job=self._job, pickled=self._link.pack(close_up))
+    def _send_detail_view(self, detail_view: DetailView) -> None:
+        self._link.call("detail_view", job=self._job, pickled=self._link.pack(detail_view))
 
     def _show(self, stage: Stage, news: News, is_last: bool) -> None:
         now, done, plan = time.monotonic(), self._stored + self._evaluated, self._plan

@@ -1,13 +1,19 @@
 """A genome picks one entry from each table of a search space. Drawing and expressing them.
 
-Generators differ in their tables alone. Stored runs rely on every throw here and in `evolution`.
+Generators differ in their tables alone. Stored runs rely on every draw here and in `evolution`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.kernels.breeding.random_stream import Dice, below, look_ahead, new_dice, seed_dice
+from orchestrator.kernels.breeding.random_stream import (
+    RandomStream,
+    below,
+    look_ahead,
+    new_stream,
+    seed_stream,
+)
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import highest_bit, wrapping_product
 from orchestrator.kernels.records import Array, at, local_array
@@ -16,7 +22,7 @@ from orchestrator.kernels.trading.structures import MAX_RULES, NEVER, TERM_WORDS
 # Every list of genes starts with these, which the kernels know. The others are only data to them.
 LEADING_GENES = ("rules", "min_votes", "sides")
 RULES, MIN_VOTES, SIDES = range(len(LEADING_GENES))
-_THROWS_BEFORE_RULES = 12
+_DRAWS_BEFORE_RULES = 12
 _TRIES = 8
 _new_words = local_array(np.uint64, TERM_WORDS)
 
@@ -35,7 +41,7 @@ class Space(NamedTuple):
     rule_families: Array
     family_starts: Array  # each family's first rule, then the number of rules
     gene_starts: Array  # likewise, for each gene's choices
-    gene_throws: Array  # the throw of the dice that draws each gene
+    gene_draws: Array  # the random draw that draws each gene
     gene_strides: Array  # in 2**-64ths of its choices; 0 unless groups of ids share the gene
     values: Array  # of the leading genes' choices; SIDES is 1 for long, -1 for short, 0 for both
     terms: Array  # [choice, word]: the bits that it sets in a bot; a last row is set in all
@@ -45,7 +51,7 @@ class Space(NamedTuple):
 
 @shared
 def gene_count(space: Space) -> int:
-    return len(space.gene_throws)
+    return len(space.gene_draws)
 
 
 @shared
@@ -73,15 +79,15 @@ def reachable_votes(space: Space, rule_count: int) -> int:
 
 
 @shared
-def draw_rule(dice: Dice, space: Space) -> int:
+def draw_rule(rng: RandomStream, space: Space) -> int:
     """Every indicator is as likely as any other, however many rules it has."""
-    family = below(dice, len(space.family_starts) - 1)
+    family = below(rng, len(space.family_starts) - 1)
     first = int(at(space.family_starts, family))
-    return first + below(dice, int(at(space.family_starts, family + 1)) - first)
+    return first + below(rng, int(at(space.family_starts, family + 1)) - first)
 
 
 @shared
-def place_rule(genome: Genome, slot: int, rule: int, dice: Dice, space: Space) -> None:
+def place_rule(genome: Genome, slot: int, rule: int, rng: RandomStream, space: Space) -> None:
     """Draw again while an earlier slot has the rule's indicator, or, failing that, the rule."""
     for attempt in range(2 * _TRIES):
         repeated = False
@@ -91,7 +97,7 @@ def place_rule(genome: Genome, slot: int, rule: int, dice: Dice, space: Space) -
             repeated |= _are_same(space, other, rule) | (related & (attempt < _TRIES))
         if not repeated:
             break
-        rule = draw_rule(dice, space)
+        rule = draw_rule(rng, space)
     genome.rules[slot] = rule
 
 
@@ -103,28 +109,30 @@ def _are_same(space: Space, first: int, second: int) -> bool:
 
 
 @shared
-def draw(genome: Genome, dice: Dice, search_dice: Dice, group: int, space: Space) -> None:
+def draw(
+    genome: Genome, rng: RandomStream, search_rng: RandomStream, group: int, space: Space
+) -> None:
     """A shared gene moves on by its stride from group to group, which covers its choices evenly."""
     for gene in range(gene_count(space)):
-        throw, count = at(space.gene_throws, gene), choices(space, gene)
+        offset, count = at(space.gene_draws, gene), choices(space, gene)
         stride = at(space.gene_strides, gene)
         turn = wrapping_product(stride, np.uint64(group))
         if stride:
-            genome.genes[gene] = look_ahead(search_dice, throw, turn, count)
+            genome.genes[gene] = look_ahead(search_rng, offset, turn, count)
         else:
-            genome.genes[gene] = look_ahead(dice, throw, turn, count)
-    dice.throws += _THROWS_BEFORE_RULES
+            genome.genes[gene] = look_ahead(rng, offset, turn, count)
+    rng.draws += _DRAWS_BEFORE_RULES
     rule_count = value(space, genome, RULES)
-    genome.genes[MIN_VOTES] = below(dice, reachable_votes(space, rule_count))
+    genome.genes[MIN_VOTES] = below(rng, reachable_votes(space, rule_count))
     for slot in range(MAX_RULES):
         genome.rules[slot] = 0
     for slot in range(rule_count):
-        place_rule(genome, slot, draw_rule(dice, space), dice, space)
+        place_rule(genome, slot, draw_rule(rng, space), rng, space)
 
 
 @shared
 def group_of(space: Space, bot_id: int) -> int:
-    """Groups grow with their ids: a small search sees many plans, and a large one fills books."""
+    """Groups grow with their ids: a small search sees many plans, and a large one fills caches."""
     size = min(bot_id >> space.group_lag | 1, space.largest_group)
     doublings = highest_bit(np.uint64(size))
     return (bot_id >> doublings) + (doublings << space.group_lag)
@@ -132,10 +140,10 @@ def group_of(space: Space, bot_id: int) -> int:
 
 @Kernel
 def draw_genomes(index: int, ids: Array, seed: int, space: Space, genomes: Array) -> None:
-    dice, search_dice = new_dice(), new_dice()
-    seed_dice(dice, seed, at(ids, index))
-    seed_dice(search_dice, seed, 0)
-    draw(at(genomes, index), dice, search_dice, group_of(space, at(ids, index)), space)
+    rng, search_rng = new_stream(), new_stream()
+    seed_stream(rng, seed, at(ids, index))
+    seed_stream(search_rng, seed, 0)
+    draw(at(genomes, index), rng, search_rng, group_of(space, at(ids, index)), space)
 
 
 @Kernel

@@ -17,22 +17,24 @@ from orchestrator.kernels.trading.structures import (
     ExitPlan,
     Journal,
     Ledger,
+    MarketArrays,
     Position,
     Route,
-    Tape,
 )
 from orchestrator.kernels.trading.vectors import choose
 
 
 @shared
-def open_ledger(ledger: Ledger, tape: Tape, account: Account, row: int, depth: int) -> None:
+def open_ledger(
+    ledger: Ledger, market: MarketArrays, account: Account, row: int, depth: int
+) -> None:
     """Prepare a ledger that is all zeros."""
     ledger.row, ledger.depth = row, depth
     ledger.balance = ledger.equity = ledger.peak = account.balance
     ledger.best_balance = ledger.average_balance = ledger.cycle_equity = account.balance
     ledger.trough = 1.0
     ledger.worst_cycle = math.inf
-    ledger.cycle_end = at(tape.cycle_ends, 0)
+    ledger.cycle_end = at(market.cycle_ends, 0)
 
 
 @shared
@@ -41,26 +43,31 @@ def place_order(
     route: Route,
     bot: BotRecord,
     ledger: Ledger,
-    tape: Tape,
+    market: MarketArrays,
     account: Account,
     free: float,
 ) -> bool:
     """Size a position that has its side and entry bar, in money. False if the order is dropped."""
-    if free <= 0 or not admit_order(position, route, bot, tape, account):
+    if free <= 0 or not admit_order(position, route, bot, market, account):
         return False
-    share = margin_share(position, route, bot, ledger, tape, account)
+    share = margin_share(position, route, bot, ledger, market, account)
     position.margin = min(times(share, ledger.balance), affordable(free, bot, account))
     return position.margin >= account.least_margin
 
 
 @shared
 def place_lone_order(
-    position: Position, route: Route, bot: BotRecord, ledger: Ledger, tape: Tape, account: Account
+    position: Position,
+    route: Route,
+    bot: BotRecord,
+    ledger: Ledger,
+    market: MarketArrays,
+    account: Account,
 ) -> bool:
     """Likewise where no other position is open, as if the balance were 1."""
-    if not admit_order(position, route, bot, tape, account):
+    if not admit_order(position, route, bot, market, account):
         return False
-    share = margin_share(position, route, bot, ledger, tape, account)
+    share = margin_share(position, route, bot, ledger, market, account)
     position.margin = min(share, affordable(1.0, bot, account))
     return can_stake(position.margin, ledger.balance, account)
 
@@ -147,7 +154,7 @@ def count_trade(ledger: Ledger, pnl: float, signal: int, exit_bar: int, reason: 
 
 
 @shared
-def close_cycle(ledger: Ledger, equity: float, tape: Tape, journal: Journal) -> None:
+def close_cycle(ledger: Ledger, equity: float, market: MarketArrays, journal: Journal) -> None:
     """`equity` is at the close of the cycle's last bar."""
     start = ledger.cycle_equity
     change = equity / start - 1.0 if start > 0 else 0.0
@@ -157,5 +164,5 @@ def close_cycle(ledger: Ledger, equity: float, tape: Tape, journal: Journal) -> 
         journal.cycle_returns[ledger.row, ledger.cycle] = change
     ledger.cycle_equity = equity
     ledger.cycle += 1
-    is_last = ledger.cycle == len(tape.cycle_ends)
-    ledger.cycle_end = len(tape.bars) if is_last else at(tape.cycle_ends, ledger.cycle)
+    is_last = ledger.cycle == len(market.cycle_ends)
+    ledger.cycle_end = len(market.bars) if is_last else at(market.cycle_ends, ledger.cycle)

@@ -1,4 +1,4 @@
-"""The CPU's schedule for bots that have all of their summaries in a book.
+"""The CPU's schedule for bots that have all of their summaries in a trade cache.
 
 Each link of a bot's chain of trades waits for the last, so several bots follow theirs in turns,
 and only note their trades. A bot's notes are then folded in one go. Long histories are cut into
@@ -34,7 +34,7 @@ from orchestrator.kernels.trading.structures import (
     WHOLE,
     Account,
     BotRecord,
-    Further,
+    Extended,
     Ledger,
     Sweep,
     Terms,
@@ -48,7 +48,7 @@ from orchestrator.kernels.trading.summaries import (
     join_seam,
 )
 from orchestrator.kernels.trading.trade_cache import (
-    Shelf,
+    TradeCaches,
     follow_link,
     plain_share,
 )
@@ -74,13 +74,13 @@ _IDLE = -1  # as a chain's `place`
 
 
 class Chain:
-    """Its bars and its book's entries count from the start of the tile."""
+    """Its bars and its trade cache's entries count from the start of the tile."""
 
     place: Int32  # of its bot in the group
     cursor: Int32
     noted: Int32  # where among the notes its next trade goes
     rested: Int32  # where the cooldown and the day's limit put the cursor, in the whole window
-    cooldown: Int32  # These five are as in its bot and its ledger, if the tape goes further.
+    cooldown: Int32  # These five are as in its bot and its ledger, with extended fields.
     max_entries_a_day: Int32
     zone: Int32
     day_end: Int32
@@ -101,8 +101,8 @@ class Notes(NamedTuple):
 
     entries: Array  # Some more follow them, which may be fetched but mean nothing.
     trades: int
-    origin: int  # the book's entry that they count from
-    shelf: Shelf
+    origin: int  # the trade cache's entry that they count from
+    caches: TradeCaches
     share: float  # of the balance, that each stakes
 
 
@@ -129,40 +129,40 @@ def fold_chains(
     bots: Array,
     results: Array,
     sweep: Sweep,
-    shelf: Shelf,
+    caches: TradeCaches,
     depth: int,
     refolds: bool,
     ledgers: Array,
     scratch: Array,
 ) -> None:
-    """The bots in `rows` all use the shelf's first book.
+    """The bots in `rows` all use the first trade cache.
 
     With `refolds`, a bot that gains is folded again in full, if its notes cover all the bars.
     """
-    tape, account, _, _ = sweep
-    words = tape.signals.shape[1]
+    market, account, _, _ = sweep
+    words = market.signals.shape[1]
     refolds &= words <= TILE_WORDS
     lanes = Chains(_new_chains(), _new_votes(), _new_later(), scratch[:_HOPS], scratch[_HOPS:])
     for start in range(0, len(rows), len(ledgers)):
         group = Group(rows[start : start + len(ledgers)], bots, ledgers)
         for place in range(len(group.rows)):
             copy_record(at(ledgers, place), _new_ledger())
-            open_ledger(at(ledgers, place), tape, account, at(group.rows, place), depth)
+            open_ledger(at(ledgers, place), market, account, at(group.rows, place), depth)
         for first in range(0, words, TILE_WORDS):
-            bars = min(len(tape.bars) - (first << 6), _TILE_BARS)
+            bars = min(len(market.bars) - (first << 6), _TILE_BARS)
             tile = TileExtent(first, min(words, first + TILE_WORDS), bars)
             if start == 0 or words > TILE_WORDS:
-                _list_hops(lanes.hops, tile, shelf)
-            _fold_tile(group, tile, sweep, shelf, refolds, lanes)
+                _list_hops(lanes.hops, tile, caches)
+            _fold_tile(group, tile, sweep, caches, refolds, lanes)
         for place in range(len(group.rows)):
             score(at(results, at(group.rows, place)), at(ledgers, place), sweep)
 
 
 @shared
-def _list_hops(hops: Array, tile: TileExtent, shelf: Shelf) -> None:
+def _list_hops(hops: Array, tile: TileExtent, caches: TradeCaches) -> None:
     origin = tile.first << 6
     for entry in range(2 * tile.bars):
-        fills, (_, frees_at, _) = follow_link(shelf, 2 * origin + entry, 0)
+        fills, (_, frees_at, _) = follow_link(caches, 2 * origin + entry, 0)
         hops[2 * entry], hops[2 * entry + 1] = min(frees_at - origin, tile.bars), fills
     for entry in range(2 * tile.bars, 2 * tile.bars + 2):
         hops[2 * entry], hops[2 * entry + 1] = tile.bars, 0
@@ -170,10 +170,10 @@ def _list_hops(hops: Array, tile: TileExtent, shelf: Shelf) -> None:
 
 @shared
 def _fold_tile(
-    group: Group, tile: TileExtent, sweep: Sweep, shelf: Shelf, refolds: bool, lanes: Chains
+    group: Group, tile: TileExtent, sweep: Sweep, caches: TradeCaches, refolds: bool, lanes: Chains
 ) -> None:
-    (rows, bots, ledgers), (tape, account, _, _) = group, sweep
-    origin, further, plan = tile.first << 6, or_none(tape.further), at(bots, at(rows, 0))
+    (rows, bots, ledgers), (market, account, _, _) = group, sweep
+    origin, extended, plan = tile.first << 6, or_none(market.extended), at(bots, at(rows, 0))
     share, words = plain_share(plan, account), tile.stop - tile.first
     for lane in range(CHAINS):
         chain = at(lanes.chains, lane)
@@ -181,23 +181,23 @@ def _fold_tile(
         lanes.votes[lane, EITHER, tile.bars >> 6], lanes.later[lane, tile.bars >> 6] = 0, tile.bars
     taken = busy = 0
     while taken < len(rows) or busy:
-        waiting = _follow_chains(lanes, tile, shelf, further)
+        waiting = _follow_chains(lanes, tile, caches, extended)
         while waiting:
             lane, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
             chain, first_note = at(lanes.chains, lane), lane * _NOTES_A_CHAIN
             if chain.place != _IDLE:
                 ledger, count = at(ledgers, chain.place), chain.noted - first_note
-                notes = Notes(lanes.notes[first_note:], count, 2 * origin, shelf, share)
+                notes = Notes(lanes.notes[first_note:], count, 2 * origin, caches, share)
                 while True:
                     _fold_notes(ledger, notes, plan, sweep)
                     if not (refolds & (ledger.depth < WHOLE) & (ledger.balance > account.balance)):
                         break
                     copy_record(ledger, _new_ledger())
-                    open_ledger(ledger, tape, account, at(rows, chain.place), WHOLE)
+                    open_ledger(ledger, market, account, at(rows, chain.place), WHOLE)
                 if count:
-                    _, bars = follow_link(shelf, _noted_trade(notes, count - 1).entry, 0)
+                    _, bars = follow_link(caches, _noted_trade(notes, count - 1).entry, 0)
                     ledger.cursor = bars[1]
-                if further is not None:
+                if extended is not None:
                     ledger.day_end, ledger.day_entries = chain.day_end, chain.day_entries
                     ledger.cursor = max(ledger.cursor, chain.rested)
                 chain.place, chain.noted, busy = _IDLE, first_note, busy - 1
@@ -206,10 +206,10 @@ def _fold_tile(
                 _fetch_rules(at(bots, at(rows, min(taken + 2, len(rows) - 1))))
                 if ledger.cursor < origin + tile.bars and can_stake(share, ledger.balance, account):
                     votes = Votes(lanes.votes, lane, tile.first, tile.stop)
-                    vote_ahead(tape.signals, further, bot, votes, 0, 1)
+                    vote_ahead(market.signals, extended, bot, votes, 0, 1)
                     index_signals(Votes(lanes.votes, lane, 0, words), lanes.later, tile.bars)
                     chain.place, chain.cursor = taken, max(ledger.cursor - origin, 0)
-                    if further is not None:
+                    if extended is not None:
                         _take_limits(chain, bot, ledger)
                     busy += 1
                 taken += 1
@@ -230,7 +230,9 @@ def _take_limits(chain: Chain, bot: Terms, ledger: Ledger) -> None:
 
 
 @shared
-def _follow_chains(lanes: Chains, tile: TileExtent, shelf: Shelf, further: Further | None) -> int:
+def _follow_chains(
+    lanes: Chains, tile: TileExtent, caches: TradeCaches, extended: Extended | None
+) -> int:
     """Take a few steps in each chain. Returns a bit for each that has reached the tile's end."""
     for _ in range(_STEPS_A_ROUND):
         for lane in range(CHAINS):
@@ -239,10 +241,10 @@ def _follow_chains(lanes: Chains, tile: TileExtent, shelf: Shelf, further: Furth
             entry, noted = 2 * signal + is_short(votes, signal), chain.noted
             chain.cursor, fills = at(lanes.hops, 2 * entry), at(lanes.hops, 2 * entry + 1)
             lanes.notes[np.uint64(noted)], chain.noted = entry, noted + fills
-            if further is not None and (chain.cooldown | chain.max_entries_a_day) and fills:
+            if extended is not None and (chain.cooldown | chain.max_entries_a_day) and fills:
                 origin = tile.first << 6
-                _, bars = follow_link(shelf, 2 * origin + entry, origin + signal)
-                chain.rested = next_cursor(chain, chain, bars, further)
+                _, bars = follow_link(caches, 2 * origin + entry, origin + signal)
+                chain.rested = next_cursor(chain, chain, bars, extended)
                 chain.cursor = min(chain.rested - origin, tile.bars)
     ended = 0
     for lane in range(CHAINS):
@@ -253,7 +255,7 @@ def _follow_chains(lanes: Chains, tile: TileExtent, shelf: Shelf, further: Furth
 @shared
 def _fold_notes(kept: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep) -> None:
     """A loop for each depth and one for the counts, so that each has its figures in registers."""
-    ledger, seams = _new_ledger(), has_seams(plan, or_none(sweep[0].further))
+    ledger, seams = _new_ledger(), has_seams(plan, or_none(sweep[0].extended))
     if kept.depth == RETURNS and _fold_returns(kept, notes, sweep[1], seams):
         return
     copy_record(ledger, kept)
@@ -269,13 +271,13 @@ def _fold_notes(kept: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep) -> No
 @shared
 def _noted_trade(notes: Notes, place: int) -> Trade:
     entry = notes.origin + at(notes.entries, place)
-    return Trade(notes.shelf.summaries, entry, entry)
+    return Trade(notes.caches.summaries, entry, entry)
 
 
 @shared
 def _fold_returns(kept: Ledger, notes: Notes, account: Account, seams: bool) -> bool:
     """Most bots' whole fold, without a test in its loop. False, and undone, if one had to stop."""
-    ledger, lowest, gains = _new_ledger(), kept.balance, notes.shelf.gains
+    ledger, lowest, gains = _new_ledger(), kept.balance, notes.caches.gains
     _copy_returns(ledger, kept)
     for place in range(notes.trades if seams else 0):
         lowest = min(lowest, ledger.balance)
@@ -304,9 +306,9 @@ def _fold(
     account = sweep[1]
     clear = max(account.ruin_balance, 2 * account.least_margin / notes.share)
     for place in range(_NOTES_AHEAD):
-        prefetch(notes.shelf.summaries.main, _noted_trade(notes, place).entry)
+        prefetch(notes.caches.summaries.main, _noted_trade(notes, place).entry)
     for place in range(notes.trades):
-        prefetch(notes.shelf.summaries.main, _noted_trade(notes, place + _NOTES_AHEAD).entry)
+        prefetch(notes.caches.summaries.main, _noted_trade(notes, place + _NOTES_AHEAD).entry)
         if rarely(not ledger.balance >= clear) and not can_stake(
             notes.share, ledger.balance, account
         ):

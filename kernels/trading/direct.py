@@ -35,7 +35,7 @@ from orchestrator.kernels.trading.summaries import (
     summarise,
     walk_trade,
 )
-from orchestrator.kernels.trading.trade_cache import Shelf, look_up_trade
+from orchestrator.kernels.trading.trade_cache import TradeCaches, look_up_trade
 from orchestrator.kernels.trading.votes import Votes
 
 ALL_TURNS = 2**31
@@ -53,36 +53,36 @@ def take_turns(
     votes: Votes | None,
     until: int,
     sweep: Sweep,
-    shelf: Shelf | None,
-    book: int,
+    caches: TradeCaches | None,
+    slot: int,
     turns: int,
 ) -> int:
     """Trade the signals before `until`, for so many turns at most. Returns the turns taken.
 
     It is one loop with one way round it, so that a warp's threads meet again after every trade.
     """
-    tape, account, _, journal = sweep
+    market, account, _, journal = sweep
     position, route, walk = _new_position(), _new_route(), _new_walk()
     own = Summaries(_new_summaries(), _new_seams(), _new_fills())
-    seams, turn = has_seams(bot, or_none(tape.further)), 0
+    seams, turn = has_seams(bot, or_none(market.extended)), 0
     while (turn < turns) & (ledger.cursor < until):
         turn += 1
         reach = until if ledger.ruined else min(until, ledger.cursor + _SOUGHT_A_TURN)
-        found = seek_entry(position, bot, ledger, tape, votes, reach)
-        if found and place_lone_order(position, route, bot, ledger, tape, account):
-            if shelf is None:
-                trace_trade(position, route, bot, tape, account, votes)
-                walk_trade(walk, position, tape, WHOLE)
+        found = seek_entry(position, bot, ledger, market, votes, reach)
+        if found and place_lone_order(position, route, bot, ledger, market, account):
+            if caches is None:
+                trace_trade(position, route, bot, market, account, votes)
+                walk_trade(walk, position, market, WHOLE)
             else:
                 enter(position, bot, account)
-                look_up_trade(position, walk, shelf, book, tape, WHOLE)
+                look_up_trade(position, walk, caches, slot, market, WHOLE)
             trade, before = Trade(own, 0, signal_of(position)), ledger.balance
             summarise(trade, position, walk, account, seams)
             add_trade(ledger, trade, bot, sweep, seams, WHOLE)
             add_counts(ledger, trade)
             finish_trade(position, ledger, account)
             remember_balance(ledger)
-            rest(position, bot, ledger, tape)
+            rest(position, bot, ledger, market)
             record_in_money(position, before, ledger, journal)
     return turn
 
@@ -90,11 +90,11 @@ def take_turns(
 @compile_for_cpu
 def trade_one_by_one(rows: Array, bots: Array, ledgers: Array, sweep: Sweep) -> None:
     """Leaves each bot's ledger beside its row."""
-    tape, account, _, _ = sweep
+    market, account, _, _ = sweep
     for place in range(len(rows)):
         row, ledger = at(rows, place), _new_ledger()
-        open_ledger(ledger, tape, account, row, WHOLE)
-        take_turns(ledger, at(bots, row), None, len(tape.bars) - 1, sweep, None, 0, ALL_TURNS)
+        open_ledger(ledger, market, account, row, WHOLE)
+        take_turns(ledger, at(bots, row), None, len(market.bars) - 1, sweep, None, 0, ALL_TURNS)
         copy_record(at(ledgers, place), ledger)
 
 

@@ -16,10 +16,10 @@ from orchestrator.kernels.trading.structures import (
     Account,
     Bar,
     ExitPlan,
-    Further,
+    Extended,
+    MarketArrays,
     Position,
     Route,
-    Tape,
 )
 from orchestrator.kernels.trading.vectors import choose
 
@@ -43,12 +43,12 @@ class DayCount(Protocol):
 
 @shared
 def admit_order(
-    position: Position, route: Route, plan: ExitPlan, tape: Tape, account: Account
+    position: Position, route: Route, plan: ExitPlan, market: MarketArrays, account: Account
 ) -> bool:
     """Price a position that has its side and entry bar. False if no account could enter there."""
-    bar = at(tape.bars, position.entry_bar)
+    bar = at(market.bars, position.entry_bar)
     route.last = bar.closing_bar
-    is_sound = _read_order(position, route, plan, bar, account, or_none(tape.further))
+    is_sound = _read_order(position, route, plan, bar, account, or_none(market.extended))
     return bool(is_sound & (bar.follows_closing == 0))
 
 
@@ -59,24 +59,24 @@ def _read_order(
     plan: ExitPlan,
     bar: Bar,
     account: Account,
-    further: Further | None,
+    extended: Extended | None,
 ) -> bool:
     side = position.side
-    if further is None:
+    if extended is None:
         position.entry_price = _slipped(bar.open, side, account.slippage)
         route.target_reading = route.stop_reading = bar.last_atr
         return (bar.last_atr != 0) | ((plan.target_unit | plan.stop_unit) == IN_PERCENT)
 
-    fill = fill_price(position, plan, bar.open, further)
+    fill = fill_price(position, plan, bar.open, extended)
     entry = _slipped(fill, side, choose(plan.order_kind == LIMIT_ORDER, 0.0, account.slippage))
     position.entry_price, route.inside = entry, choose(fill != bar.open, plan.order_kind, 0)
     route.high, route.low, route.close = bar.high, bar.low, bar.close
     row = choose(side < 0, plan.short_target, plan.long_target)
-    route.target_reading = _reading(plan.target_unit, row, position, bar, further)
+    route.target_reading = _reading(plan.target_unit, row, position, bar, extended)
     row = choose(side < 0, plan.short_stop, plan.long_stop)
-    route.stop_reading = _reading(plan.stop_unit, row, position, bar, further)
+    route.stop_reading = _reading(plan.stop_unit, row, position, bar, extended)
     unit = plan.break_even_unit
-    route.break_even_reading = _reading(unit, plan.break_even_row, position, bar, further)
+    route.break_even_reading = _reading(unit, plan.break_even_row, position, bar, extended)
     return (
         _is_sound(plan.target_unit, route.target_reading, entry, side)
         & _is_sound(plan.stop_unit, route.stop_reading, entry, -side)
@@ -90,20 +90,22 @@ def _slipped(price: float, side: float, slippage: float) -> float:
 
 
 @shared
-def fill_price(position: Position, plan: ExitPlan, market: float, further: Further | None) -> float:
+def fill_price(
+    position: Position, plan: ExitPlan, market: float, extended: Extended | None
+) -> float:
     """Where the bot's order fills, if it does, when the market starts from this price."""
-    if further is None or not plan.order:
+    if extended is None or not plan.order:
         return market
     order, short = np.uint64(plan.order - 1), np.uint64(position.side < 0)
-    level = further.order_levels[order, short, np.uint64(position.entry_bar - 1)]
+    level = extended.order_levels[order, short, np.uint64(position.entry_bar - 1)]
     lies_above = (position.side > 0) != (plan.order_kind == LIMIT_ORDER)
     return float(choose(lies_above, max(market, level), min(market, level)))
 
 
 @shared
-def _reading(unit: int, row: int, position: Position, bar: Bar, further: Further) -> float:
+def _reading(unit: int, row: int, position: Position, bar: Bar, extended: Extended) -> float:
     # Row 0 is the same throughout, so reading its start spares the cache.
-    listed = further.levels[np.uint64(row), np.uint64(choose(row > 0, position.entry_bar - 1, 0))]
+    listed = extended.levels[np.uint64(row), np.uint64(choose(row > 0, position.entry_bar - 1, 0))]
     value = choose(unit == IN_PERCENT, position.entry_price, choose(unit == IN_POINTS, 1.0, listed))
     return float(choose(unit == IN_ATR, bar.last_atr, value))
 
@@ -115,24 +117,24 @@ def _is_sound(unit: int, reading: float, entry: float, direction: float) -> bool
 
 
 @shared
-def next_cursor(count: DayCount, bot: Limits, bars: TradeBars, further: Further | None) -> int:
+def next_cursor(count: DayCount, bot: Limits, bars: TradeBars, extended: Extended | None) -> int:
     """The first close whose signal a bot of one position may take after a trade."""
     entry_bar, frees_at, exit_bar = bars
-    rested = choose(rests(bot, further), exit_bar + bot.cooldown, frees_at)
-    return int(max(rested, count_entry(count, bot, entry_bar, further)))
+    rested = choose(rests(bot, extended), exit_bar + bot.cooldown, frees_at)
+    return int(max(rested, count_entry(count, bot, entry_bar, extended)))
 
 
 @shared
-def rests(bot: Limits, further: Further | None) -> bool:
-    return further is not None and bot.cooldown > 0
+def rests(bot: Limits, extended: Extended | None) -> bool:
+    return extended is not None and bot.cooldown > 0
 
 
 @shared
-def count_entry(count: DayCount, bot: Limits, entry_bar: int, further: Further | None) -> int:
+def count_entry(count: DayCount, bot: Limits, entry_bar: int, extended: Extended | None) -> int:
     """If this entry is the last that its day allows, the close before the next day. Else 0."""
-    if further is None or not bot.max_entries_a_day:
+    if extended is None or not bot.max_entries_a_day:
         return 0
-    day_end = further.day_ends[np.uint64(bot.zone), np.uint64(entry_bar)]
+    day_end = extended.day_ends[np.uint64(bot.zone), np.uint64(entry_bar)]
     entries = choose(day_end == count.day_end, count.day_entries, 0) + 1
     count.day_end, count.day_entries = day_end, entries
     return int(choose(entries == bot.max_entries_a_day, day_end, 0))

@@ -22,10 +22,10 @@ from orchestrator.kernels.trading.structures import (
     WITHIN_BAR,
     Account,
     BotRecord,
-    Further,
+    Extended,
+    MarketArrays,
     Position,
     Route,
-    Tape,
 )
 from orchestrator.kernels.trading.touches import (
     bound_levels,
@@ -45,7 +45,7 @@ _TURN = 256
 
 @shared
 def set_levels(
-    route: Route, position: Position, bot: BotRecord, account: Account, further: Further | None
+    route: Route, position: Position, bot: BotRecord, account: Account, extended: Extended | None
 ) -> None:
     side, entry, bar = position.side, position.entry_price, position.entry_bar
     distance = times(bot.stop_loss, choose(bot.stop_unit != IN_PERCENT, route.stop_reading, entry))
@@ -53,7 +53,7 @@ def set_levels(
         bot.take_profit, choose(bot.target_unit != IN_PERCENT, route.target_reading, entry)
     )
     stop, target = times(side, entry) - distance, times(side, entry) + gain
-    if further is not None:
+    if extended is not None:
         stop = choose(bot.stop_unit == AT_LEVEL, times(side, route.stop_reading), stop)
         distance = choose(bot.stop_unit == AT_LEVEL, times(side, entry) - stop, distance)
         target = choose(bot.target_unit == AT_LEVEL, times(side, route.target_reading), target)
@@ -63,17 +63,17 @@ def set_levels(
     route.trigger = target + times(entry, account.trade_through)
     route.bar, route.order = bar, TIMEOUT
     route.stay = choose(bot.max_bars > 0, min(route.last + 0, bar + bot.max_bars - 1), route.last)
-    if further is not None:
+    if extended is not None:
         arming = times(side, entry) + times(bot.break_even, route.break_even_reading)
         route.arming = choose(bot.break_even > 0, arming, math.inf)
         _pass_limit_bar(route, position, bot)
-    route.above, route.below = bound_levels(side < 0, route.floor, _top(route, further))
+    route.above, route.below = bound_levels(side < 0, route.floor, _top(route, extended))
 
 
 @shared
-def _top(route: Route, further: Further | None) -> float:
+def _top(route: Route, extended: Extended | None) -> float:
     """The nearest level above, at which something happens."""
-    return route.trigger if further is None else min(route.trigger, route.arming)
+    return route.trigger if extended is None else min(route.trigger, route.arming)
 
 
 @shared
@@ -98,56 +98,56 @@ def _move_stop(route: Route, position: Position, bot: BotRecord, best: float) ->
 
 
 @shared
-def approach_block(route: Route, bot: BotRecord, tape: Tape) -> None:
+def approach_block(route: Route, bot: BotRecord, market: MarketArrays) -> None:
     """A head start for `find_exit`, where nothing but fixed levels can end the trade early."""
     if not (bot.trailing | bot.exit_on_opposite):
-        route.bar = skip_blocks(tape, route.bar + 0, route.above, route.below)
+        route.bar = skip_blocks(market, route.bar + 0, route.above, route.below)
 
 
 @shared
-def approach_bar(route: Route, bot: BotRecord, tape: Tape) -> None:
+def approach_bar(route: Route, bot: BotRecord, market: MarketArrays) -> None:
     if not (bot.trailing | bot.exit_on_opposite):
-        route.bar = skip_bars(tape, route.bar + 0, route.above, route.below)
+        route.bar = skip_bars(market, route.bar + 0, route.above, route.below)
 
 
 @shared
 def find_exit(
-    route: Route, position: Position, bot: BotRecord, tape: Tape, votes: Votes | None
+    route: Route, position: Position, bot: BotRecord, market: MarketArrays, votes: Votes | None
 ) -> None:
     """Settle on the exit bar, and look up what `leave` needs of it."""
-    further = or_none(tape.further)
+    extended = or_none(market.extended)
     # The head start has usually found it, unless something may order the position out before.
     if (
-        _may_be_ordered_out(route, position, bot, further)
+        _may_be_ordered_out(route, position, bot, extended)
         or route.bar > route.stay
-        or not touches(at(tape.bars, route.bar), position.side, route.floor, route.trigger)
+        or not touches(at(market.bars, route.bar), position.side, route.floor, route.trigger)
     ):
-        _search(route, position, bot, tape, votes, further)
+        _search(route, position, bot, market, votes, extended)
     position.exit_bar = min(route.bar, route.last)
-    bar = at(tape.bars, position.exit_bar)
+    bar = at(market.bars, position.exit_bar)
     route.open, route.high, route.low, route.close = bar.open, bar.high, bar.low, bar.close
-    _start_at_fill(route, position, further)
+    _start_at_fill(route, position, extended)
     position.funding_due = 0.0
-    if len(tape.funding):
-        sums, first, last = tape.funding, position.entry_bar, position.exit_bar
+    if len(market.funding):
+        sums, first, last = market.funding, position.entry_bar, position.exit_bar
         position.funding_due = (sums[last, 0] - sums[first, 0]) + (sums[last, 1] - sums[first, 1])
 
 
 @shared
-def _exit_row(position: Position, bot: BotRecord, further: Further | None) -> int:
+def _exit_row(position: Position, bot: BotRecord, extended: Extended | None) -> int:
     return (
-        NEVER if further is None else int(choose(position.side < 0, bot.short_exit, bot.long_exit))
+        NEVER if extended is None else int(choose(position.side < 0, bot.short_exit, bot.long_exit))
     )
 
 
 @shared
 def _may_be_ordered_out(
-    route: Route, position: Position, bot: BotRecord, further: Further | None
+    route: Route, position: Position, bot: BotRecord, extended: Extended | None
 ) -> bool:
     """At a close before `route.bar`."""
-    if further is None:
+    if extended is None:
         return False
-    listens = (_exit_row(position, bot, further) != NEVER) | (bot.exit_on_opposite != 0)
+    listens = (_exit_row(position, bot, extended) != NEVER) | (bot.exit_on_opposite != 0)
     return listens & (route.bar > position.entry_bar)
 
 
@@ -156,37 +156,37 @@ def _search(
     route: Route,
     position: Position,
     bot: BotRecord,
-    tape: Tape,
+    market: MarketArrays,
     votes: Votes | None,
-    further: Further | None,
+    extended: Extended | None,
 ) -> None:
     """Move `route.bar` to the first bar that touches a level, or else past `route.stay`."""
-    short, row = int(position.side < 0), _exit_row(position, bot, further)
+    short, row = int(position.side < 0), _exit_row(position, bot, extended)
     bar, unread = route.bar + 0, position.entry_bar + 0
     while True:
-        reach, top = route.stay + 0, _top(route, further)
-        if further is not None and row != NEVER:
+        reach, top = route.stay + 0, _top(route, extended)
+        if extended is not None and row != NEVER:
             reach = min(reach, bar + _TURN)
-            rule = next_holding(tape.signals, row, unread, reach + 1)
+            rule = next_holding(market.signals, row, unread, reach + 1)
             if rule <= reach:
                 route.stay = reach = rule
                 route.order = RULE
         if bot.exit_on_opposite:
             reach = min(reach, bar + _TURN)
-            first = bar if further is None else unread
-            signal, _ = next_signal(tape, bot, votes, first, reach + 1, 1 - 2 * short)
+            first = bar if extended is None else unread
+            signal, _ = next_signal(market, bot, votes, first, reach + 1, 1 - 2 * short)
             if signal <= reach:
                 route.stay = reach = signal
                 route.order = SIGNAL
         if bot.trailing and route.distance < math.inf:
             bar, route.floor = first_trailing_touch(
-                tape, short, bar, reach, route.floor, top, route.distance
+                market, short, bar, reach, route.floor, top, route.distance
             )
         else:
-            bar = first_touch(tape, short, bar, reach, route.floor, top)
+            bar = first_touch(market, short, bar, reach, route.floor, top)
         ends, unread = bar <= reach or reach == route.stay, reach + 1
-        if further is not None and bar <= reach and top < route.trigger:
-            worst, best = signed_range(at(tape.bars, bar), position.side)
+        if extended is not None and bar <= reach and top < route.trigger:
+            worst, best = signed_range(at(market.bars, bar), position.side)
             if worst > route.floor and best < route.trigger:
                 _move_stop(route, position, bot, best)
                 bar, ends = bar + 1, False
@@ -196,9 +196,9 @@ def _search(
 
 
 @shared
-def _start_at_fill(route: Route, position: Position, further: Further | None) -> None:
+def _start_at_fill(route: Route, position: Position, extended: Extended | None) -> None:
     """A position that lives inside one bar sees it from its fill on."""
-    if further is not None and route.inside and position.exit_bar == position.entry_bar:
+    if extended is not None and route.inside and position.exit_bar == position.entry_bar:
         route.open = position.entry_price
         if route.inside == LIMIT_ORDER:
             route.high = choose(position.side > 0, route.close, route.high)

@@ -50,7 +50,7 @@ from orchestrator.kernels.trading.summaries import (
     summarise,
     walk_trade,
 )
-from orchestrator.kernels.trading.trade_cache import Shelf, look_up_trade
+from orchestrator.kernels.trading.trade_cache import TradeCaches, look_up_trade
 from orchestrator.kernels.trading.vectors import choose
 from orchestrator.kernels.trading.votes import Votes, signal_nearby, vote_ahead
 
@@ -94,15 +94,15 @@ def sweep_lanes(
     bots: Array,
     results: Array,
     sweep: Sweep,
-    shelf: Shelf,
+    caches: TradeCaches,
     depth: int,
     scratch: Scratch,
 ) -> None:
-    """The bots in `rows` all use the shelf's first book. On an empty shelf, they use none."""
-    tape, account, _, _ = sweep
+    """The bots in `rows` all use the first trade cache. Without any, they use none."""
+    market, account, _, _ = sweep
     lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_routes(), _new_walks())
     own = Summaries(_new_summaries(), _new_seams(), _new_fills())
-    words, tile_words = tape.signals.shape[1], scratch.votes.shape[2] - 1
+    words, tile_words = market.signals.shape[1], scratch.votes.shape[2] - 1
     for lane in range(LANES):
         at(lanes.ledgers, lane).place = _IDLE
     for start in range(0, len(rows), len(scratch.ledgers)):
@@ -110,14 +110,14 @@ def sweep_lanes(
         tile.bots = min(len(rows) - start, len(scratch.ledgers))
         for place in range(tile.bots):
             copy_record(at(scratch.ledgers, place), _new_ledger())
-            open_ledger(at(scratch.ledgers, place), tape, account, at(rows, start + place), depth)
+            open_ledger(at(scratch.ledgers, place), market, account, at(rows, start + place), depth)
         for first in range(0, words, tile_words):
             tile.first, tile.stop = first, min(words, first + tile_words)
             tile.taken = tile.finished = 0
             # Each round is one trade in each lane. What the arithmetic does in idle ones is unread.
-            while _place_orders(lanes, tile, bots, sweep, shelf, scratch):
-                if len(shelf.links):
-                    _look_up_trades(lanes, sweep, shelf, depth)
+            while _place_orders(lanes, tile, bots, sweep, caches, scratch):
+                if len(caches.links):
+                    _look_up_trades(lanes, sweep, caches, depth)
                 else:
                     _trace_trades(lanes, tile, bots, sweep, depth, scratch)
                 _add_trades(lanes, own, sweep, depth)
@@ -127,18 +127,18 @@ def sweep_lanes(
 
 @shared
 def _place_orders(
-    lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, shelf: Shelf, scratch: Scratch
+    lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, caches: TradeCaches, scratch: Scratch
 ) -> bool:
     """Give every lane an order that will be filled, or leave it idle. False if all are idle."""
-    tape, account, _, _ = sweep
-    until = min(len(tape.bars) - 1, tile.stop << 6)
+    market, account, _, _ = sweep
+    until = min(len(market.bars) - 1, tile.stop << 6)
     seeking = _take_nearby_signals(lanes, tile, scratch, until)
     for lane in range(LANES):
-        prefetch(tape.bars, at(lanes.positions, lane).entry_bar)
-    for lane in range(LANES if len(shelf.links) else 0):
+        prefetch(market.bars, at(lanes.positions, lane).entry_bar)
+    for lane in range(LANES if len(caches.links) else 0):
         entry = signal_of(at(lanes.positions, lane))
-        prefetch(shelf.summaries.fills, entry)
-        prefetch(shelf.summaries.main, entry)
+        prefetch(caches.summaries.fills, entry)
+        prefetch(caches.summaries.main, entry)
     while True:
         while seeking:
             _seek(lanes, trailing_zeros(seeking), tile, bots, sweep, scratch, until)
@@ -147,7 +147,7 @@ def _place_orders(
             position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
             route, terms = at(lanes.routes, lane), at(lanes.terms, lane)
             if ledger.place != _IDLE:
-                filled = place_lone_order(position, route, terms, ledger, tape, account)
+                filled = place_lone_order(position, route, terms, ledger, market, account)
                 seeking |= int(not filled) << lane
         if not seeking:
             return tile.finished < tile.bots
@@ -177,17 +177,17 @@ def _seek(
     lanes: Lanes, lane: int, tile: Tile, bots: Array, sweep: Sweep, scratch: Scratch, until: int
 ) -> None:
     """Find a lane's next signal. A bot that has none in the tile makes way for another."""
-    tape = sweep[0]
+    market = sweep[0]
     position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
     votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
     while ledger.place != _IDLE or tile.taken < tile.bots:
         if ledger.place == _IDLE:
             copy_record(ledger, at(scratch.ledgers, tile.taken))
             copy_record(at(lanes.terms, lane), at(bots, ledger.row))
-            vote_ahead(tape.signals, or_none(tape.further), at(bots, ledger.row), votes, 0, 1)
+            vote_ahead(market.signals, or_none(market.extended), at(bots, ledger.row), votes, 0, 1)
             ledger.place = tile.taken
             tile.taken += 1
-        if seek_entry(position, at(bots, ledger.row), ledger, tape, votes, until):
+        if seek_entry(position, at(bots, ledger.row), ledger, market, votes, until):
             return
         copy_record(at(scratch.ledgers, ledger.place), ledger)
         ledger.place = _IDLE
@@ -195,38 +195,38 @@ def _seek(
 
 
 @shared
-def _look_up_trades(lanes: Lanes, sweep: Sweep, shelf: Shelf, depth: int) -> None:
-    (terms, ledgers, positions, _, walks), (tape, account, _, _) = lanes, sweep
+def _look_up_trades(lanes: Lanes, sweep: Sweep, caches: TradeCaches, depth: int) -> None:
+    (terms, ledgers, positions, _, walks), (market, account, _, _) = lanes, sweep
     for lane in range(LANES):
         enter(at(positions, lane), at(terms, lane), account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            look_up_trade(at(positions, lane), at(walks, lane), shelf, 0, tape, depth)
+            look_up_trade(at(positions, lane), at(walks, lane), caches, 0, market, depth)
 
 
 @shared
 def _trace_trades(
     lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, depth: int, scratch: Scratch
 ) -> None:
-    (terms, ledgers, positions, routes, walks), (tape, account, _, _) = lanes, sweep
+    (terms, ledgers, positions, routes, walks), (market, account, _, _) = lanes, sweep
     for lane in range(LANES):
-        open_position(at(positions, lane), at(routes, lane), at(terms, lane), tape, account)
-    for lane in range(LANES):
-        if at(ledgers, lane).place != _IDLE:
-            approach_block(at(routes, lane), at(terms, lane), tape)
+        open_position(at(positions, lane), at(routes, lane), at(terms, lane), market, account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            approach_bar(at(routes, lane), at(terms, lane), tape)
+            approach_block(at(routes, lane), at(terms, lane), market)
+    for lane in range(LANES):
+        if at(ledgers, lane).place != _IDLE:
+            approach_bar(at(routes, lane), at(terms, lane), market)
     for lane in range(LANES):
         position, ledger = at(positions, lane), at(ledgers, lane)
         if ledger.place != _IDLE:
             votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
-            find_exit(at(routes, lane), position, at(bots, ledger.row), tape, votes)
+            find_exit(at(routes, lane), position, at(bots, ledger.row), market, votes)
     for lane in range(LANES):
         leave(at(positions, lane), at(routes, lane), account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            walk_trade(at(walks, lane), at(positions, lane), tape, depth)
+            walk_trade(at(walks, lane), at(positions, lane), market, depth)
 
 
 @shared
@@ -237,10 +237,10 @@ def _trade(lanes: Lanes, own: Summaries, lane: int) -> Trade:
 @shared
 def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
     """The steps of `add_trade`, with those that have branches in loops of their own."""
-    (terms, ledgers, positions, _, walks), (tape, account, _, journal) = lanes, sweep
+    (terms, ledgers, positions, _, walks), (market, account, _, journal) = lanes, sweep
     with_seams = with_sizing = 0
     for lane in range(LANES):
-        position, seams = at(positions, lane), has_seams(at(terms, lane), or_none(tape.further))
+        position, seams = at(positions, lane), has_seams(at(terms, lane), or_none(market.extended))
         summarise(Trade(own, lane, 0), position, at(walks, lane), account, seams)
         with_seams |= int(seams)
         with_sizing |= at(terms, lane).sizing & ~PLAIN_SIZING
@@ -249,8 +249,8 @@ def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
             if at(ledgers, lane).place != _IDLE:
                 ledger, trade = at(ledgers, lane), _trade(lanes, own, lane)
                 if depth == WHOLE:
-                    pass_cycles(ledger, trade, at(terms, lane), tape, journal)
-                add_dip(ledger, trade, at(terms, lane), tape)
+                    pass_cycles(ledger, trade, at(terms, lane), market, journal)
+                add_dip(ledger, trade, at(terms, lane), market)
         for lane in range(LANES if with_seams else 0):
             mark_seam(at(ledgers, lane), _trade(lanes, own, lane))
         for lane in range(LANES):
@@ -265,7 +265,7 @@ def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
         finish_trade(at(positions, lane), at(ledgers, lane), account)
     for lane in range(LANES if with_sizing else 0):
         remember_balance(at(ledgers, lane))
-    if len(tape.further):
+    if len(market.extended):
         for lane in range(LANES):
             if at(ledgers, lane).place != _IDLE:
-                rest(at(positions, lane), at(terms, lane), at(ledgers, lane), tape)
+                rest(at(positions, lane), at(terms, lane), at(ledgers, lane), market)

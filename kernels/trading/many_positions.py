@@ -34,9 +34,9 @@ from orchestrator.kernels.trading.structures import (
     BotRecord,
     Journal,
     Ledger,
+    MarketArrays,
     Position,
     Sweep,
-    Tape,
 )
 from orchestrator.kernels.trading.votes import Votes, next_signal, vote_ahead
 
@@ -49,43 +49,48 @@ def trade_many_one_by_one(
     rows: Array, bots: Array, results: Array, sweep: Sweep, depth: int, voted: Array
 ) -> None:
     """`voted` has room for one bot's votes on all the bars."""
-    tape, account, _, journal = sweep
-    votes = Votes(voted, 0, 0, tape.signals.shape[1])
+    market, account, _, journal = sweep
+    votes = Votes(voted, 0, 0, market.signals.shape[1])
     for place in range(len(rows)):
         row, ledger = at(rows, place), _new_ledger()
-        open_ledger(ledger, tape, account, row, depth)
-        vote_ahead(tape.signals, or_none(tape.further), at(bots, row), votes, 0, 1)
-        trade_many_positions(at(bots, row), ledger, tape, account, journal, votes)
+        open_ledger(ledger, market, account, row, depth)
+        vote_ahead(market.signals, or_none(market.extended), at(bots, row), votes, 0, 1)
+        trade_many_positions(at(bots, row), ledger, market, account, journal, votes)
         score(at(results, row), ledger, sweep)
 
 
 @shared
 def trade_many_positions(
-    bot: BotRecord, ledger: Ledger, tape: Tape, account: Account, journal: Journal, votes: Votes
+    bot: BotRecord,
+    ledger: Ledger,
+    market: MarketArrays,
+    account: Account,
+    journal: Journal,
+    votes: Votes,
 ) -> None:
     queue = _new_queue()  # the last to leave comes first, so that settling takes from the end
     held = 0
     unmarked = 0  # the first bar whose close is not yet in the curve
     allowed = 0  # the first close whose signal the cooldown and the day's limit let through
-    further = or_none(tape.further)
-    while ledger.cursor < len(tape.bars):
-        last = int(at(tape.bars, ledger.cursor).closing_bar)
+    extended = or_none(market.extended)
+    while ledger.cursor < len(market.bars):
+        last = int(at(market.bars, ledger.cursor).closing_bar)
         first = max(ledger.cursor + 0, allowed)
         if ledger.ruined:
             first = last
         elif held == bot.max_positions:
             first = max(first, _first_vacancy(queue, held))
-        signal, short = next_signal(tape, bot, votes, first, last, 0)
+        signal, short = next_signal(market, bot, votes, first, last, 0)
         entry_bar, is_ordered = min(signal, last) + 1, signal < last
 
         while True:
             leaving = held > 0 and _exit_moment(queue, held - 1) < entry_bar * PHASES + AT_ENTRY
             bar = int(at(queue, held - 1).exit_bar) if leaving else entry_bar
             if bar > unmarked:
-                _hold_all(queue, held, ledger, tape, unmarked, bar)
+                _hold_all(queue, held, ledger, market, unmarked, bar)
                 while (ledger.cycle_end < bar) & (ledger.depth == WHOLE):
-                    profit = _open_profits(queue, held, at(tape.close, ledger.cycle_end))
-                    close_cycle(ledger, ledger.balance + profit, tape, journal)
+                    profit = _open_profits(queue, held, at(market.close, ledger.cycle_end))
+                    close_cycle(ledger, ledger.balance + profit, market, journal)
                 unmarked = bar
             if not leaving:
                 break
@@ -93,7 +98,7 @@ def trade_many_positions(
             position = at(queue, held)
             settle(position, ledger, account)
             record_trade(position, ledger, journal)
-            if rests(bot, further):
+            if rests(bot, extended):
                 # An exit that nothing had ordered, at the entry's own open, comes too late.
                 is_ordered &= not position.frees_at <= signal < position.exit_bar + bot.cooldown
                 allowed = max(allowed, position.exit_bar + bot.cooldown)
@@ -104,10 +109,10 @@ def trade_many_positions(
             position.side = 1.0 - 2 * short
             position.entry_bar = entry_bar
             free = _free_balance(queue, held, ledger)
-            if _open(position, bot, ledger, tape, account, free, votes):
+            if _open(position, bot, ledger, market, account, free, votes):
                 _file_newest(queue, held)
                 held += 1
-                allowed = max(allowed, count_entry(ledger, bot, entry_bar, further))
+                allowed = max(allowed, count_entry(ledger, bot, entry_bar, extended))
 
 
 @shared
@@ -115,15 +120,15 @@ def _open(
     position: Position,
     bot: BotRecord,
     ledger: Ledger,
-    tape: Tape,
+    market: MarketArrays,
     account: Account,
     free: float,
     votes: Votes,
 ) -> bool:
     route = _new_route()
-    if not place_order(position, route, bot, ledger, tape, account, free):
+    if not place_order(position, route, bot, ledger, market, account, free):
         return False
-    trace_trade(position, route, bot, tape, account, votes)
+    trace_trade(position, route, bot, market, account, votes)
     return True
 
 
@@ -171,10 +176,12 @@ def _open_profits(queue: Array, held: int, price: float) -> float:
 
 
 @shared
-def _hold_all(queue: Array, held: int, ledger: Ledger, tape: Tape, first: int, stop: int) -> None:
-    close, quantity = at(tape.close, first), 0.0
+def _hold_all(
+    queue: Array, held: int, ledger: Ledger, market: MarketArrays, first: int, stop: int
+) -> None:
+    close, quantity = at(market.close, first), 0.0
     for place in range(held):
         quantity += times(at(queue, place).side, at(queue, place).quantity)
     equity = ledger.balance + _open_profits(queue, held, close)
-    hold(ledger, Span(first, stop, quantity, close, equity), tape)
+    hold(ledger, Span(first, stop, quantity, close, equity), market)
     ledger.bars_held += (stop - first) * int(held > 0)

@@ -17,20 +17,25 @@ from orchestrator.kernels.trading.structures import (
     BotRecord,
     Journal,
     Ledger,
+    MarketArrays,
     Position,
     Route,
-    Tape,
 )
 from orchestrator.kernels.trading.votes import Votes, next_signal
 
 
 @shared
 def seek_entry(
-    position: Position, bot: BotRecord, ledger: Ledger, tape: Tape, votes: Votes | None, until: int
+    position: Position,
+    bot: BotRecord,
+    ledger: Ledger,
+    market: MarketArrays,
+    votes: Votes | None,
+    until: int,
 ) -> bool:
     """Give the position the side and bar of the next signal. False if none comes before `until`."""
     first = until if ledger.ruined else ledger.cursor + 0
-    signal, short = next_signal(tape, bot, votes, first, until, 0)
+    signal, short = next_signal(market, bot, votes, first, until, 0)
     position.side, position.entry_bar = 1.0 - 2 * short, signal + 1
     ledger.cursor = signal + 1 if signal < until else max(ledger.cursor + 0, until)
     return signal < until
@@ -38,10 +43,10 @@ def seek_entry(
 
 @shared
 def open_position(
-    position: Position, route: Route, bot: BotRecord, tape: Tape, account: Account
+    position: Position, route: Route, bot: BotRecord, market: MarketArrays, account: Account
 ) -> None:
     enter(position, bot, account)
-    set_levels(route, position, bot, account, or_none(tape.further))
+    set_levels(route, position, bot, account, or_none(market.extended))
 
 
 @shared
@@ -49,15 +54,15 @@ def trace_trade(
     position: Position,
     route: Route,
     bot: BotRecord,
-    tape: Tape,
+    market: MarketArrays,
     account: Account,
     votes: Votes | None,
 ) -> None:
     """From an admitted order to its exit, on every path. `lanes` takes each step for many bots."""
-    open_position(position, route, bot, tape, account)
-    approach_block(route, bot, tape)
-    approach_bar(route, bot, tape)
-    find_exit(route, position, bot, tape, votes)
+    open_position(position, route, bot, market, account)
+    approach_block(route, bot, market)
+    approach_bar(route, bot, market)
+    find_exit(route, position, bot, market, votes)
     leave(position, route, account)
 
 
@@ -68,10 +73,10 @@ def finish_trade(position: Position, ledger: Ledger, account: Account) -> None:
 
 
 @shared
-def rest(position: Position, bot: BotRecord, ledger: Ledger, tape: Tape) -> None:
+def rest(position: Position, bot: BotRecord, ledger: Ledger, market: MarketArrays) -> None:
     """Pass over the signals that the cooldown and the day's limit forbid after it."""
     bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
-    ledger.cursor = next_cursor(ledger, bot, bars, or_none(tape.further))
+    ledger.cursor = next_cursor(ledger, bot, bars, or_none(market.extended))
 
 
 @shared

@@ -78,8 +78,8 @@ METRICS = record_type(Metrics)
 @shared
 def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     """For a ledger whose last trade is settled."""
-    tape, account, scoring, _ = sweep
-    bars, weights, depth = len(tape.bars), scoring.weights, ledger.depth
+    market, account, scoring, _ = sweep
+    bars, weights, depth = len(market.bars), scoring.weights, ledger.depth
     add_return(ledger, ledger.tail)
     mark_equity(ledger, ledger.balance)
     mean, yearly = ledger.returns / bars, math.sqrt(scoring.bars_a_year)
@@ -108,16 +108,16 @@ def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
 
 @shared
 def _score_trades(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
-    tape, _, _, journal = sweep
-    while ledger.cycle_end < len(tape.bars):
-        close_cycle(ledger, ledger.balance, tape, journal)
+    market, _, _, journal = sweep
+    while ledger.cycle_end < len(market.bars):
+        close_cycle(ledger, ledger.balance, market, journal)
     losses = ledger.trades - ledger.wins
     metrics.win_rate = ledger.wins / max(ledger.trades, 1)
     metrics.avg_win = ledger.won / max(ledger.wins, 1)
     metrics.avg_loss = ledger.lost / max(losses, 1)
     metrics.profit_factor = _ratio(ledger.won, abs(ledger.lost))
     metrics.worst_cycle_return = ledger.worst_cycle
-    metrics.exposure = ledger.bars_held / len(tape.bars)
+    metrics.exposure = ledger.bars_held / len(market.bars)
     metrics.trades_hash = ledger.trades_hash
     metrics.winning_trades = ledger.wins
     metrics.losing_trades = losses

@@ -7,36 +7,41 @@ from orchestrator.kernels.compiler import compile_for_cpu
 from orchestrator.kernels.records import Array, at, local_record
 from orchestrator.kernels.trading.accounting import open_ledger, place_order, settle
 from orchestrator.kernels.trading.one_position import trace_trade
-from orchestrator.kernels.trading.structures import ROUTE, WHOLE, Account, Tape
+from orchestrator.kernels.trading.structures import ROUTE, WHOLE, Account, MarketArrays
 from orchestrator.kernels.trading.votes import next_signal
 
 _new_route = local_record(ROUTE)
 
 
 @compile_for_cpu
-def list_signals(bots: Array, tape: Tape, sides: Array) -> None:
+def list_signals(bots: Array, market: MarketArrays, sides: Array) -> None:
     """Mark each close that would order an entry with its side."""
-    last = len(tape.bars) - 1
-    signal, short = next_signal(tape, at(bots, 0), None, 0, last, 0)
+    last = len(market.bars) - 1
+    signal, short = next_signal(market, at(bots, 0), None, 0, last, 0)
     while signal < last:
         sides[signal] = 1 - 2 * short
-        signal, short = next_signal(tape, at(bots, 0), None, signal + 1, last, 0)
+        signal, short = next_signal(market, at(bots, 0), None, signal + 1, last, 0)
 
 
 @compile_for_cpu
-def open_account(ledgers: Array, tape: Tape, account: Account) -> None:
-    open_ledger(at(ledgers, 0), tape, account, 0, WHOLE)
+def open_account(ledgers: Array, market: MarketArrays, account: Account) -> None:
+    open_ledger(at(ledgers, 0), market, account, 0, WHOLE)
 
 
 @compile_for_cpu
 def open_trade(
-    positions: Array, bots: Array, ledgers: Array, tape: Tape, account: Account, free: float
+    positions: Array,
+    bots: Array,
+    ledgers: Array,
+    market: MarketArrays,
+    account: Account,
+    free: float,
 ) -> bool:
     """Size a position that has its side and entry bar, and find its exit. False if dropped."""
     position, bot, route = at(positions, 0), at(bots, 0), _new_route()
-    if not place_order(position, route, bot, at(ledgers, 0), tape, account, free):
+    if not place_order(position, route, bot, at(ledgers, 0), market, account, free):
         return False
-    trace_trade(position, route, bot, tape, account, None)
+    trace_trade(position, route, bot, market, account, None)
     return True
 
 

@@ -11,11 +11,11 @@ from orchestrator.kernels.trading.structures import (
     IN_PERCENT,
     Account,
     BotRecord,
-    Further,
+    Extended,
     Ledger,
+    MarketArrays,
     Position,
     Route,
-    Tape,
 )
 
 # A rule's place is its bit in `Bot.sizing`, which stored runs rely on: only append.
@@ -64,14 +64,19 @@ _SMOOTHING = 2 / 11  # an exponential average over ten trades
 
 @shared
 def margin_share(
-    position: Position, route: Route, bot: BotRecord, ledger: Ledger, tape: Tape, account: Account
+    position: Position,
+    route: Route,
+    bot: BotRecord,
+    ledger: Ledger,
+    market: MarketArrays,
+    account: Account,
 ) -> float:
     if bot.sizing == PLAIN_SIZING:
         return bot.base_share
     rules, total, count = bot.sizing + 0, 0.0, 0
     while rules:
         rule = trailing_zeros(rules)
-        total += min(1.0, _share(rule, position, route, bot, ledger, tape, account))
+        total += min(1.0, _share(rule, position, route, bot, ledger, market, account))
         count += 1
         rules &= rules - 1
     return total if count == 1 else total / count
@@ -90,19 +95,19 @@ def _share(
     route: Route,
     bot: BotRecord,
     ledger: Ledger,
-    tape: Tape,
+    market: MarketArrays,
     account: Account,
 ) -> float:
     scale, signal = 1.0, position.entry_bar - 1
     if rule == FIXED_AMOUNT:
         scale = account.balance / ledger.balance
     elif rule == FIXED_RISK:
-        rate = _stop_rate(position, route, bot, at(tape.close, signal), or_none(tape.further))
+        rate = _stop_rate(position, route, bot, at(market.close, signal), or_none(market.extended))
         scale = 1.0 / min(1.0, times(bot.leverage, rate))
     elif KELLY <= rule <= QUARTER_KELLY and ledger.trades >= _KELLY_SAMPLE:
         return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.base_share))
     elif ATR_VOLATILITY <= rule <= STDEV_VOLATILITY:
-        scale = tape.calmness[signal, rule - ATR_VOLATILITY]
+        scale = market.inverse_volatility[signal, rule - ATR_VOLATILITY]
     elif rule == MARTINGALE:
         scale = float(1 << min(int(ledger.loss_streak), _MOST_DOUBLINGS))
     elif rule == ANTI_MARTINGALE:
@@ -122,13 +127,13 @@ def _share(
 
 @shared
 def _stop_rate(
-    position: Position, route: Route, bot: BotRecord, close: float, further: Further | None
+    position: Position, route: Route, bot: BotRecord, close: float, extended: Extended | None
 ) -> float:
     """The way to the stop, as a share of the fill that the signal bar's close would give."""
     if bot.stop_unit == IN_PERCENT:
         return bot.stop_loss
-    price = fill_price(position, bot, close, further)
-    if further is not None and bot.stop_unit == AT_LEVEL:
+    price = fill_price(position, bot, close, extended)
+    if extended is not None and bot.stop_unit == AT_LEVEL:
         distance = times(position.side, price - route.stop_reading)
         return distance / price if distance > 0 else math.inf
     return times(bot.stop_loss, route.stop_reading) / price

@@ -14,11 +14,11 @@ BLOCK = 16  # bars, or blocks of bars, in one vector compare
 REASONS = ("stop", "target", "liquidation", "signal", "timeout", "end", "rule")
 STOP, TARGET, LIQUIDATION, SIGNAL, TIMEOUT, END, RULE = range(len(REASONS))
 
-# What a distance is a multiple of: the entry price, `atr_14`, 1, or a row of `Further.levels`.
+# What a distance is a multiple of: the entry price, `atr_14`, 1, or a row of `Extended.levels`.
 # With AT_LEVEL, that row holds the price itself.
 IN_PERCENT, IN_ATR, IN_POINTS, IN_ROW, AT_LEVEL = range(5)
 STOP_ORDER, LIMIT_ORDER = 1, 2
-FILLS, PREVAILS = 0, 2  # rows of `Further.fills` for a long; a short's come next
+FILLS, PREVAILS = 0, 2  # rows of `Extended.fills` for a long; a short's come next
 
 # The order of events within a bar.
 AT_OPEN, AT_ENTRY, WITHIN_BAR, AT_CLOSE = range(4)
@@ -31,7 +31,7 @@ RETURNS, RISK, WHOLE = range(3)
 class ExitPlan:
     """Exits and size. With the signal's bar and side, they fix a trade and its returns.
 
-    So bots that share a plan can share a book.
+    So bots that share a plan can share a trade cache.
     """
 
     take_profit: Float  # in its unit; infinite for none
@@ -45,12 +45,12 @@ class ExitPlan:
     break_even: Float
     long_exit: Int32  # rows of the signal table, where any exit rule of the side holds
     short_exit: Int32
-    long_target: Int16  # rows of `Further.levels`
+    long_target: Int16  # rows of `Extended.levels`
     short_target: Int16
     long_stop: Int16
     short_stop: Int16
     break_even_row: Int16
-    order: Int16  # of `Further.order_levels` and `Further.fills`, counted from 1
+    order: Int16  # of `Extended.order_levels` and `Extended.fills`, counted from 1
     order_kind: Int16
     break_even_unit: Int16
     base_share: Float  # not `size`, which NumPy's records, and so the simulator, answer with 1
@@ -66,10 +66,10 @@ class Terms(ExitPlan):
     long_veto: Int32  # rows of the signal table, where some filter of the side fails
     short_veto: Int32
     max_entries_a_day: Int32
-    zone: Int32  # of `Further.day_ends`
+    zone: Int32  # of `Extended.day_ends`
 
 
-# A bot with any member above these needs a tape that has `Further` tables.
+# A bot with any member above these needs market arrays that have `Extended` tables.
 PLAIN_LIMITS = (
     dict.fromkeys(("target_unit", "stop_unit"), IN_ATR)
     | dict.fromkeys(("break_even", "long_exit", "short_exit", "order"), 0)
@@ -95,8 +95,8 @@ class Bar:
     padding: Annotated[Array, np.float64, (2,)]
 
 
-class Further(NamedTuple):
-    """What the further fields read. Without it, kernels are compiled without their logic."""
+class Extended(NamedTuple):
+    """What the extended fields read. Without it, kernels are compiled without their logic."""
 
     levels: Array  # [row, signal bar]; row 0 is NaN
     order_levels: Array  # [order, side, signal bar]
@@ -106,7 +106,7 @@ class Further(NamedTuple):
     day_ends: Array  # [zone, bar]: the last bar of its local day; empty if no bot counts by days
 
 
-class Tape(NamedTuple):
+class MarketArrays(NamedTuple):
     """One window of a market.
 
     Bounds are float32 with two rows, the high and minus the low: the best price for a long and for
@@ -119,10 +119,12 @@ class Tape(NamedTuple):
     block_bounds: Array  # [side, block], likewise
     block_closes: Array  # [block, 2], flat: the highest and the lowest close
     funding: Array  # [bar, 2]: running sum of rate * open, and its residue; empty without funding
-    calmness: Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
+    inverse_volatility: (
+        Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
+    )
     cycle_ends: Array  # each cycle's last bar, whether or not positions leave there
     signals: Array  # [condition, word], one bit a bar
-    further: Further | tuple[()]  # Kernels read it through `or_none`.
+    extended: Extended | tuple[()]  # Kernels read it through `or_none`.
 
 
 class Account(NamedTuple):
@@ -271,7 +273,7 @@ class Scoring(NamedTuple):
 class Sweep(NamedTuple):
     """All that the bots of a batch share."""
 
-    tape: Tape
+    market: MarketArrays
     account: Account
     scoring: Scoring
     journal: Journal

@@ -2,7 +2,7 @@
 
 A bot of one position stakes a share of its balance, so its equity during a trade is that balance
 times a curve which starts at 1. Every path makes its summaries and adds them up here, so a bot has
-the same bits whether a summary was made for it alone or comes from a book.
+the same bits whether a summary was made for it alone or comes from a trade cache.
 
 Steps of plain arithmetic have no branches, so that a CPU can take them for several bots at once.
 """
@@ -40,12 +40,12 @@ from orchestrator.kernels.trading.structures import (
     WHOLE,
     Account,
     ExitPlan,
-    Further,
+    Extended,
     Journal,
     Ledger,
+    MarketArrays,
     Position,
     Sweep,
-    Tape,
 )
 from orchestrator.kernels.trading.vectors import choose, rarely
 
@@ -121,22 +121,22 @@ GAIN, WALK = record_type(Gain), record_type(Walk)
 
 
 @shared
-def has_seams(plan: ExitPlan, further: Further | None) -> bool:
+def has_seams(plan: ExitPlan, extended: Extended | None) -> bool:
     """Whether a position can be ordered out, and another enter on the bar that it left."""
     is_ordered_out = plan.max_bars | plan.exit_on_opposite
-    if further is None:
+    if extended is None:
         return is_ordered_out != 0
     return (is_ordered_out | plan.long_exit | plan.short_exit) != 0
 
 
 @shared
-def walk_trade(walk: Walk, position: Position, tape: Tape, depth: int) -> None:
+def walk_trade(walk: Walk, position: Position, market: MarketArrays, depth: int) -> None:
     """For a position that has its exit bar, and is sized as if the balance were 1."""
     first, stop = position.entry_bar + 0, position.exit_bar + 0
     span = Span(first, stop, times(position.side, position.quantity), position.entry_price, 1.0)
-    sums = walk_span(span, tape, depth)
+    sums = walk_span(span, market, depth)
     walk.returns, walk.squares, walk.downside, walk.lowest, walk.highest = sums
-    walk.first, walk.last = at(tape.close, first), at(tape.close, stop - 1)
+    walk.first, walk.last = at(market.close, first), at(market.close, stop - 1)
 
 
 @shared
@@ -179,27 +179,31 @@ def _span_of(trade: Trade, plan: ExitPlan) -> Span:
 
 
 @shared
-def find_dip(trade: Trade, plan: ExitPlan, tape: Tape) -> None:
+def find_dip(trade: Trade, plan: ExitPlan, market: MarketArrays) -> None:
     span, dip = _span_of(trade, plan), 1.0
     if span.stop > span.first:
-        peak, dip = follow_drawdown(span, tape, equity_at(span, at(tape.close, span.first)), dip)
-        if not has_seams(plan, or_none(tape.further)):
+        peak, dip = follow_drawdown(
+            span, market, equity_at(span, at(market.close, span.first)), dip
+        )
+        if not has_seams(plan, or_none(market.extended)):
             dip = min(dip, (1.0 + at(trade.summaries.main, trade.entry).pnl) / peak)
     at(trade.summaries.main, trade.entry).dip = dip
 
 
 @shared
-def pass_cycles(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape, journal: Journal) -> None:
+def pass_cycles(
+    ledger: Ledger, trade: Trade, plan: ExitPlan, market: MarketArrays, journal: Journal
+) -> None:
     """Close the cycles that end before the trade leaves."""
     while rarely(ledger.cycle_end < at(trade.summaries.main, trade.entry).exit_bar):
         span = _span_of(trade, plan)
-        growth = equity_at(span, at(tape.close, ledger.cycle_end))
+        growth = equity_at(span, at(market.close, ledger.cycle_end))
         growth = choose(ledger.cycle_end >= span.first, growth, 1.0)
-        close_cycle(ledger, times(ledger.balance, growth), tape, journal)
+        close_cycle(ledger, times(ledger.balance, growth), market, journal)
 
 
 @shared
-def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape) -> None:
+def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, market: MarketArrays) -> None:
     """A fall from the trade's own peak counts only if that is a new peak of the account."""
     summary = at(trade.summaries.main, trade.entry)
     if (
@@ -207,7 +211,7 @@ def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, tape: Tape) -> None:
         and times(ledger.balance, summary.high) > ledger.peak
     ):
         if summary.dip < 0:
-            find_dip(trade, plan, tape)
+            find_dip(trade, plan, market)
         ledger.trough = min(ledger.trough, summary.dip)
 
 
@@ -262,12 +266,12 @@ def add_trade(
     ledger: Ledger, trade: Trade, plan: ExitPlan, sweep: Sweep, seams: bool, depth: int
 ) -> None:
     """The fold's steps but `add_counts`, in order. Without seams, theirs would change nothing."""
-    tape, _, _, journal = sweep
+    market, _, _, journal = sweep
     if depth == WHOLE:
-        pass_cycles(ledger, trade, plan, tape, journal)
+        pass_cycles(ledger, trade, plan, market, journal)
         add_money(ledger, trade)
     if depth >= RISK:
-        add_dip(ledger, trade, plan, tape)
+        add_dip(ledger, trade, plan, market)
         if seams:
             mark_seam(ledger, trade)
         add_risk(ledger, trade)

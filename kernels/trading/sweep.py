@@ -9,10 +9,10 @@ from orchestrator.kernels.trading.direct import take_turns
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.many_positions import trade_many_positions
 from orchestrator.kernels.trading.scoring import score
-from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE, Further, Sweep
+from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE, Extended, Sweep
 from orchestrator.kernels.trading.summaries import Trade, add_counts, add_trade, has_seams
 from orchestrator.kernels.trading.trade_cache import (
-    Shelf,
+    TradeCaches,
     follow_link,
     plain_share,
 )
@@ -28,7 +28,7 @@ class Workplace(NamedTuple):
 
     bots: Array
     results: Array
-    books: Array  # where on the shelf a bot's book is
+    slots: Array  # in which slot a bot's trade cache is
     votes: Array  # for one tile of the bars
     ledgers: Array  # kept from tile to tile, and from round to round
 
@@ -53,34 +53,34 @@ def vote_bots(
     place: Workplace,
     first: int,
     table: Array,
-    further: Further | tuple[()],
+    extended: Extended | tuple[()],
 ) -> None:
     """For the tile that starts at the word `first`."""
     row = at(rows, index // VOTERS)
     bot, votes = at(place.bots, row), _tile(place, row, table, first)
-    vote_ahead(table, or_none(further), bot, votes, index % VOTERS, VOTERS)
+    vote_ahead(table, or_none(extended), bot, votes, index % VOTERS, VOTERS)
 
 
 # A kernel for each depth, so that the briefer ones need fewer registers.
 @Kernel
 def fold_returns(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, shelf: Shelf
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches
 ) -> None:
-    _fold_tile(at(rows, index), place, first, sweep, shelf, RETURNS)
+    _fold_tile(at(rows, index), place, first, sweep, caches, RETURNS)
 
 
 @Kernel
 def fold_risk(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, shelf: Shelf
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches
 ) -> None:
-    _fold_tile(at(rows, index), place, first, sweep, shelf, RISK)
+    _fold_tile(at(rows, index), place, first, sweep, caches, RISK)
 
 
 @Kernel
 def fold_whole(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, shelf: Shelf
+    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches
 ) -> None:
-    _fold_tile(at(rows, index), place, first, sweep, shelf, WHOLE)
+    _fold_tile(at(rows, index), place, first, sweep, caches, WHOLE)
 
 
 FOLDS = {RETURNS: fold_returns, RISK: fold_risk, WHOLE: fold_whole}
@@ -88,31 +88,35 @@ FOLDS = {RETURNS: fold_returns, RISK: fold_risk, WHOLE: fold_whole}
 
 @shared
 def _fold_tile(
-    row: int, place: Workplace, first: int, sweep: Sweep, shelf: Shelf, depth: int
+    row: int, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches, depth: int
 ) -> None:
-    """For a bot without sizing rules, whose book has all of its summaries."""
-    tape, account, _, _ = sweep
-    bot, votes, ledger = at(place.bots, row), _tile(place, row, tape.signals, first), _new_ledger()
+    """For a bot without sizing rules, whose trade cache has all of its summaries."""
+    market, account, _, _ = sweep
+    bot, votes, ledger = (
+        at(place.bots, row),
+        _tile(place, row, market.signals, first),
+        _new_ledger(),
+    )
     if first:
         copy_record(ledger, at(place.ledgers, row))
     else:
-        open_ledger(ledger, tape, account, row, depth)
-    start, further = at(place.books, row) * shelf.entries, or_none(tape.further)
-    seams, share = has_seams(bot, further), plain_share(bot, account)
-    cursor, until = ledger.cursor + 0, min(len(tape.bars), votes.stop << 6)
+        open_ledger(ledger, market, account, row, depth)
+    start, extended = at(place.slots, row) * caches.entries, or_none(market.extended)
+    seams, share = has_seams(bot, extended), plain_share(bot, account)
+    cursor, until = ledger.cursor + 0, min(len(market.bars), votes.stop << 6)
     while (cursor < until) & can_stake(share, ledger.balance, account):
         bar, short, found = signal_nearby(votes, cursor)
         found &= bar < until
         signal = 2 * bar + short
-        fills, bars = follow_link(shelf, start + signal, bar)
+        fills, bars = follow_link(caches, start + signal, bar)
         cursor = bars[1] if found else min(cursor + 64, until)
         if found & (fills != 0):
-            cursor = next_cursor(ledger, bot, bars, further)
-            trade = Trade(shelf.summaries, start + signal, signal)
+            cursor = next_cursor(ledger, bot, bars, extended)
+            trade = Trade(caches.summaries, start + signal, signal)
             add_trade(ledger, trade, bot, sweep, seams, depth)
             if depth == WHOLE:
                 add_counts(ledger, trade)
-    if votes.stop < tape.signals.shape[1]:
+    if votes.stop < market.signals.shape[1]:
         ledger.cursor = cursor
         copy_record(at(place.ledgers, row), ledger)
     else:
@@ -127,10 +131,16 @@ def trade_directly(
 
 
 @Kernel
-def trade_by_book(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, round: Round, shelf: Shelf
+def trade_by_cache(
+    index: int,
+    rows: Array,
+    place: Workplace,
+    first: int,
+    sweep: Sweep,
+    round: Round,
+    caches: TradeCaches,
 ) -> None:
-    _take_round(index, at(rows, index), place, first, sweep, round, shelf)
+    _take_round(index, at(rows, index), place, first, sweep, round, caches)
 
 
 @shared
@@ -141,20 +151,24 @@ def _take_round(
     first: int,
     sweep: Sweep,
     round: Round,
-    shelf: Shelf | None,
+    caches: TradeCaches | None,
 ) -> None:
-    tape, account, _, _ = sweep
-    bot, votes, ledger = at(place.bots, row), _tile(place, row, tape.signals, first), _new_ledger()
+    market, account, _, _ = sweep
+    bot, votes, ledger = (
+        at(place.bots, row),
+        _tile(place, row, market.signals, first),
+        _new_ledger(),
+    )
     if round.is_first:
-        open_ledger(ledger, tape, account, row, WHOLE)
+        open_ledger(ledger, market, account, row, WHOLE)
     else:
         copy_record(ledger, at(place.ledgers, row))
-    start, until = ledger.cursor + 0, min(len(tape.bars) - 1, votes.stop << 6)
-    turns = take_turns(ledger, bot, votes, until, sweep, shelf, at(place.books, row), round.turns)
+    start, until = ledger.cursor + 0, min(len(market.bars) - 1, votes.stop << 6)
+    turns = take_turns(ledger, bot, votes, until, sweep, caches, at(place.slots, row), round.turns)
     round.outlook[index] = 0
     if ledger.cursor < until:
         round.outlook[index] = 1 + turns * (until - ledger.cursor) // max(ledger.cursor - start, 1)
-    if ledger.cursor < until or votes.stop < tape.signals.shape[1]:
+    if ledger.cursor < until or votes.stop < market.signals.shape[1]:
         copy_record(at(place.ledgers, row), ledger)
     else:
         score(at(place.results, row), ledger, sweep)
@@ -165,9 +179,9 @@ def sweep_many_positions(
     index: int, rows: Array, bots: Array, results: Array, sweep: Sweep, voted: Array
 ) -> None:
     """`voted` has the votes of each row's first bars."""
-    tape, account, _, journal = sweep
+    market, account, _, journal = sweep
     row, ledger = at(rows, index), _new_ledger()
-    open_ledger(ledger, tape, account, row, WHOLE)
+    open_ledger(ledger, market, account, row, WHOLE)
     votes = Votes(voted, row, 0, voted.shape[2] - 1)
-    trade_many_positions(at(bots, row), ledger, tape, account, journal, votes)
+    trade_many_positions(at(bots, row), ledger, market, account, journal, votes)
     score(at(results, row), ledger, sweep)

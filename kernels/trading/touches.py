@@ -8,7 +8,7 @@ import numpy as np
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.structures import BLOCK, Bar, Route, Tape
+from orchestrator.kernels.trading.structures import BLOCK, Bar, MarketArrays, Route
 from orchestrator.kernels.trading.vectors import choose, reaching
 
 _PAST_THE_BLOCK = np.uint64(1 << BLOCK)
@@ -36,43 +36,45 @@ def _scan(bounds: Array, first: int, alignment: int, above: float, below: float)
 
 
 @shared
-def skip_blocks(tape: Tape, first: int, above: float, below: float) -> int:
+def skip_blocks(market: MarketArrays, first: int, above: float, below: float) -> int:
     """From `first`, pass over up to 16 blocks that surely reach neither level."""
     block = (first >> 4) + 1
-    here = _scan(tape.bar_bounds, first, BLOCK, above, below)
-    later = _scan(tape.block_bounds, block, 4, above, below)
+    here = _scan(market.bar_bounds, first, BLOCK, above, below)
+    later = _scan(market.block_bounds, block, 4, above, below)
     # Both scans always run: that is cheaper than guessing which of them is needed.
     return int(choose(here < block << 4, here, later << 4))
 
 
 @shared
-def skip_bars(tape: Tape, first: int, above: float, below: float) -> int:
+def skip_bars(market: MarketArrays, first: int, above: float, below: float) -> int:
     """Likewise for the bars of one block."""
-    return _scan(tape.bar_bounds, first, BLOCK, above, below)
+    return _scan(market.bar_bounds, first, BLOCK, above, below)
 
 
 @shared
-def first_touch(tape: Tape, short: int, first: int, last: int, floor: float, top: float) -> int:
+def first_touch(
+    market: MarketArrays, short: int, first: int, last: int, floor: float, top: float
+) -> int:
     """The first bar of `first..last` that reaches either level, or `last + 1`."""
     side = 1.0 - 2 * short
     above, below = bound_levels(short != 0, floor, top)
     while first <= last:
         if first & (BLOCK - 1) == 0:
-            first = _first_block(tape, first >> 4, last >> 4, above, below) << 4
-        next_block, first = (first | (BLOCK - 1)) + 1, skip_bars(tape, first, above, below)
+            first = _first_block(market, first >> 4, last >> 4, above, below) << 4
+        next_block, first = (first | (BLOCK - 1)) + 1, skip_bars(market, first, above, below)
         if first < min(next_block, last + 1):
-            if touches(at(tape.bars, first), side, floor, top):
+            if touches(at(market.bars, first), side, floor, top):
                 return first
             first += 1
     return last + 1
 
 
 @shared
-def _first_block(tape: Tape, first: int, last: int, above: float, below: float) -> int:
+def _first_block(market: MarketArrays, first: int, last: int, above: float, below: float) -> int:
     """The first block from `first` on that may reach a level. Past `last`, any will do."""
     unread = first
     while first == unread and first <= last:
-        unread, first = (first & -4) + BLOCK, _scan(tape.block_bounds, first, 4, above, below)
+        unread, first = (first & -4) + BLOCK, _scan(market.block_bounds, first, 4, above, below)
     return first
 
 
@@ -85,27 +87,33 @@ def touches(bar: Bar, side: float, floor: float, top: float) -> bool:
 
 @shared
 def first_trailing_touch(
-    tape: Tape, short: int, first: int, last: int, floor: float, top: float, distance: float
+    market: MarketArrays,
+    short: int,
+    first: int,
+    last: int,
+    floor: float,
+    top: float,
+    distance: float,
 ) -> tuple[int, float]:
     """As `first_touch`, with a floor that follows the best price; also gives the last floor."""
     side = 1.0 - 2 * short
     while first <= last:
-        if first & (BLOCK - 1) == 0 and _is_quiet(tape, short, first >> 4, floor, top, distance):
+        if first & (BLOCK - 1) == 0 and _is_quiet(market, short, first >> 4, floor, top, distance):
             first += BLOCK
             continue
-        if touches(at(tape.bars, first), side, floor, top):
+        if touches(at(market.bars, first), side, floor, top):
             return first, floor
-        floor = max(floor, signed_range(at(tape.bars, first), side)[1] - distance)
+        floor = max(floor, signed_range(at(market.bars, first), side)[1] - distance)
         first += 1
     return last + 1, floor
 
 
 @shared
 def _is_quiet(
-    tape: Tape, short: int, block: int, floor: float, top: float, distance: float
+    market: MarketArrays, short: int, block: int, floor: float, top: float, distance: float
 ) -> bool:
     """Whether a block surely reaches no level and doesn't move the floor."""
-    best = tape.block_bounds[short, block]
-    clear = tape.block_bounds[1 - short, block] < np.float32(-floor) and best < np.float32(top)
+    best = market.block_bounds[short, block]
+    clear = market.block_bounds[1 - short, block] < np.float32(-floor) and best < np.float32(top)
     # One float32 step covers the rounding of the bound.
     return bool(clear and float(best) + times(abs(best), 2.0**-23) + 2.0**-149 - distance <= floor)

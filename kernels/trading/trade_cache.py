@@ -1,6 +1,6 @@
-"""Trade books: the summary of every trade that an exit plan could make, for all of its bots.
+"""Trade caches: the summary of every trade that an exit plan could make, for all of its bots.
 
-A book has an entry for each signal bar and side: twice the bar, and one more for a short.
+A trade cache has an entry for each signal bar and side: twice the bar, and one more for a short.
 """
 
 import math
@@ -30,8 +30,8 @@ from orchestrator.kernels.trading.structures import (
     WHOLE,
     Account,
     ExitPlan,
+    MarketArrays,
     Position,
-    Tape,
 )
 from orchestrator.kernels.trading.summaries import (
     GAIN,
@@ -47,7 +47,7 @@ from orchestrator.kernels.trading.summaries import (
 )
 from orchestrator.kernels.trading.votes import may_order
 
-# What a bot is to the sweep. Any higher key is the hash of a plan that a book can serve. From
+# What a bot is to the sweep. Any higher key is the hash of a plan that a cache can serve. From
 # SIZED on, the plan has sizing rules, so its bots share exits but not always returns.
 # The lowest bits only sort like bots next to each other, within their kind or plan.
 _LIKENESS_BITS = 6
@@ -60,21 +60,21 @@ LINK = np.dtype(np.int32)
 ENTRY_BYTES = sum(kind.itemsize for kind in (*SUMMARY_PARTS, GAIN, WALK, LINK))
 
 
-class Shelf(NamedTuple):
-    """Books end to end."""
+class TradeCaches(NamedTuple):
+    """Trade caches end to end."""
 
     summaries: Summaries
     gains: Array  # copied from them, so that they fit a faster cache
     walks: Array  # empty, unless the plans have sizing rules
     links: Array  # 4 * `frees_at` + 2 * `ordered_out` + 1; for a dropped order, 4 * its bar
-    entries: int  # of each book
+    entries: int  # of each trade cache
 
 
 _new_position, _new_route, _new_walk = map(local_record, (POSITION, ROUTE, WALK))
 _new_ledger = local_record(LEDGER)
 
 
-def book_entries(bars: int) -> int:
+def cache_entries(bars: int) -> int:
     return 2 * (bars + _SPARE_BARS)
 
 
@@ -122,49 +122,49 @@ def mark_groups(index: int, order: Array, words: Array, keys: Array, begins: Arr
 
 
 @Kernel
-def fill_books(
+def fill_caches(
     index: int,
     leaders: Array,
     bots: Array,
-    tape: Tape,
+    market: MarketArrays,
     account: Account,
-    shelf: Shelf,
+    caches: TradeCaches,
     with_dips: bool,
 ) -> None:
-    """A thread for each entry. `leaders` has the row of one bot of each book.
+    """A thread for each entry. `leaders` has the row of one bot of each trade cache.
 
     Trades have the size that a bot without a past would give them.
     """
-    book = int(np.int64(np.uint64(index) // np.uint64(shelf.entries)))
-    signal, bot = index - book * shelf.entries, at(bots, at(leaders, book))
+    slot = int(np.int64(np.uint64(index) // np.uint64(caches.entries)))
+    signal, bot = index - slot * caches.entries, at(bots, at(leaders, slot))
     position, route, walk, ledger = _new_position(), _new_route(), _new_walk(), _new_ledger()
     position.side, position.entry_bar = 1.0 - 2 * (signal & 1), (signal >> 1) + 1
     if (
-        position.entry_bar < len(tape.bars)
-        and may_order(tape.signals, or_none(tape.further), bot, signal >> 1, signal & 1)
-        and admit_order(position, route, bot, tape, account)
+        position.entry_bar < len(market.bars)
+        and may_order(market.signals, or_none(market.extended), bot, signal >> 1, signal & 1)
+        and admit_order(position, route, bot, market, account)
     ):
-        open_ledger(ledger, tape, account, 0, WHOLE)
-        share = margin_share(position, route, bot, ledger, tape, account)
+        open_ledger(ledger, market, account, 0, WHOLE)
+        share = margin_share(position, route, bot, ledger, market, account)
         position.margin = min(share, affordable(1.0, bot, account))
-        trace_trade(position, route, bot, tape, account, None)
-        trade = Trade(shelf.summaries, index, signal)
-        walk_trade(walk, position, tape, WHOLE)
-        summarise(trade, position, walk, account, has_seams(bot, or_none(tape.further)))
-        copy_record(at(shelf.gains, index), at(shelf.summaries.main, index))
-        if len(shelf.walks):
-            copy_record(at(shelf.walks, index), walk)
+        trace_trade(position, route, bot, market, account, None)
+        trade = Trade(caches.summaries, index, signal)
+        walk_trade(walk, position, market, WHOLE)
+        summarise(trade, position, walk, account, has_seams(bot, or_none(market.extended)))
+        copy_record(at(caches.gains, index), at(caches.summaries.main, index))
+        if len(caches.walks):
+            copy_record(at(caches.walks, index), walk)
         if with_dips:
-            find_dip(trade, bot, tape)
-        shelf.links[index] = 2 * (position.frees_at + position.exit_bar) + 1
+            find_dip(trade, bot, market)
+        caches.links[index] = 2 * (position.frees_at + position.exit_bar) + 1
     else:
-        shelf.links[index] = 4 * position.entry_bar
+        caches.links[index] = 4 * position.entry_bar
 
 
 @shared
-def follow_link(shelf: Shelf, entry: int, signal_bar: int) -> tuple[int, TradeBars]:
+def follow_link(caches: TradeCaches, entry: int, signal_bar: int) -> tuple[int, TradeBars]:
     """1 if the signal's order fills or else 0, and its trade's bars."""
-    link = at(shelf.links, entry)
+    link = at(caches.links, entry)
     return link & 1, (signal_bar + 1, link >> 2, (link + 2) >> 2)
 
 
@@ -176,15 +176,15 @@ def plain_share(plan: ExitPlan, account: Account) -> float:
 
 @shared
 def look_up_trade(
-    position: Position, walk: Walk, shelf: Shelf, book: int, tape: Tape, depth: int
+    position: Position, walk: Walk, caches: TradeCaches, slot: int, market: MarketArrays, depth: int
 ) -> None:
-    """For sizing rules: give a position its exit, and its walk too if it has the book's size."""
-    entry = book * shelf.entries + signal_of(position)
-    summary, fill = at(shelf.summaries.main, entry), at(shelf.summaries.fills, entry)
+    """For sizing rules: give a position its exit, and its walk too if it has the cache's size."""
+    entry = slot * caches.entries + signal_of(position)
+    summary, fill = at(caches.summaries.main, entry), at(caches.summaries.fills, entry)
     position.exit_price, position.funding_due = fill.exit_price, fill.funding_due
     position.exit_bar, position.reason = summary.exit_bar, summary.reason
     position.frees_at = summary.exit_bar - summary.ordered_out
     if fill.margin == position.margin:
-        copy_record(walk, at(shelf.walks, entry))
+        copy_record(walk, at(caches.walks, entry))
     else:
-        walk_trade(walk, position, tape, depth)
+        walk_trade(walk, position, market, depth)

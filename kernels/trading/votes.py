@@ -13,8 +13,8 @@ from orchestrator.kernels.trading.structures import (
     PREVAILS,
     BotRecord,
     ExitPlan,
-    Further,
-    Tape,
+    Extended,
+    MarketArrays,
 )
 from orchestrator.kernels.trading.vectors import choose
 
@@ -85,7 +85,7 @@ def _enough(table: Array, rows: tuple[Word, ...], slots: int, min_votes: int, wo
 
 @shared
 def vote_ahead(
-    table: Array, further: Further | None, bot: BotRecord, votes: Votes, offset: int, stride: int
+    table: Array, extended: Extended | None, bot: BotRecord, votes: Votes, offset: int, stride: int
 ) -> None:
     """Fill every `stride`th word of `votes`, in loops that a CPU's compiler vectorises."""
     longs, shorts = _rows(bot.long_rows), _rows(bot.short_rows)
@@ -98,11 +98,11 @@ def vote_ahead(
         _fill(table, rules, 4, votes, words)
     else:
         _fill(table, rules, 2, votes, words)
-    if further is not None and _is_gated(bot, further):
+    if extended is not None and _is_gated(bot, extended):
         if bot.order:
-            _gate_all(table, further, _gate_rows(bot), bot.order + 0, votes, words)
+            _gate_all(table, extended, _gate_rows(bot), bot.order + 0, votes, words)
         else:
-            _gate_all(table, further, _gate_rows(bot), 0, votes, words)
+            _gate_all(table, extended, _gate_rows(bot), 0, votes, words)
 
 
 @shared
@@ -124,9 +124,9 @@ def _fill(
 
 
 @shared
-def _is_gated(bot: BotRecord, further: Further | None) -> bool:
+def _is_gated(bot: BotRecord, extended: Extended | None) -> bool:
     rows = bot.long_veto | bot.short_veto | bot.long_exit | bot.short_exit
-    return further is not None and (rows | bot.order) != 0
+    return extended is not None and (rows | bot.order) != 0
 
 
 @shared
@@ -137,7 +137,7 @@ def _gate_rows(bot: BotRecord) -> tuple[Word, ...]:
 @shared
 def _gate(
     table: Array,
-    further: Further,
+    extended: Extended,
     rows: tuple[Word, ...],
     order: int,
     word: Word,
@@ -149,7 +149,7 @@ def _gate(
     long &= ~(table[rows[0], word] | table[rows[1], word])
     if order == 0:
         return long, (long | short) & either
-    fills, row = further.fills, Word(order - 1)
+    fills, row = extended.fills, Word(order - 1)
     buys = long & (fills[row, PREVAILS, word] | (fills[row, FILLS, word] & ~short))
     sells = short & (fills[row, PREVAILS + 1, word] | (fills[row, FILLS + 1, word] & ~long))
     return buys, buys | sells
@@ -158,7 +158,7 @@ def _gate(
 @shared
 def _gate_all(
     table: Array,
-    further: Further,
+    extended: Extended,
     rows: tuple[Word, ...],
     order: int,
     votes: Votes,
@@ -167,7 +167,7 @@ def _gate_all(
     (place, stride), out, lane = words, votes.words, Word(votes.lane)
     while place < votes.stop - votes.first:
         plain = out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)]
-        gated = _gate(table, further, rows, order, Word(votes.first + place), plain)
+        gated = _gate(table, extended, rows, order, Word(votes.first + place), plain)
         out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)] = gated
         place += stride
 
@@ -179,14 +179,16 @@ def _word(table: Array, row: int, word: int) -> Word:
 
 
 @shared
-def may_order(table: Array, further: Further | None, plan: ExitPlan, bar: int, short: int) -> bool:
+def may_order(
+    table: Array, extended: Extended | None, plan: ExitPlan, bar: int, short: int
+) -> bool:
     """Whether any bot of this plan could have a fill on this side after a signal at this bar."""
-    if further is None:
+    if extended is None:
         return True
     word, row = bar >> 6, choose(short != 0, plan.short_exit, plan.long_exit)
     allowed = ~_word(table, row, word)
     if plan.order:
-        allowed &= further.fills[Word(plan.order - 1), Word(FILLS + short), Word(word)]
+        allowed &= extended.fills[Word(plan.order - 1), Word(FILLS + short), Word(word)]
     return bool((allowed >> Word(bar & 63)) & Word(1))
 
 
@@ -206,37 +208,42 @@ def next_holding(table: Array, row: int, first: int, stop: int) -> int:
 @shared
 def _signals(
     table: Array,
-    further: Further | None,
+    extended: Extended | None,
     bot: BotRecord,
     votes: Votes | None,
     word: int,
     plain: bool,
 ) -> tuple[Word, Word]:
-    if votes is not None and word < votes.stop and not (plain and _is_gated(bot, further)):
+    if votes is not None and word < votes.stop and not (plain and _is_gated(bot, extended)):
         lane, place = Word(votes.lane), Word(word - votes.first)
         return votes.words[lane, LONG, place], votes.words[lane, EITHER, place]
     long = _enough(table, _rows(bot.long_rows), MAX_RULES, bot.min_votes, Word(word))
     either = long ^ _enough(table, _rows(bot.short_rows), MAX_RULES, bot.min_votes, Word(word))
-    if further is not None and not plain:
-        return _gate(table, further, _gate_rows(bot), bot.order + 0, Word(word), (long, either))
+    if extended is not None and not plain:
+        return _gate(table, extended, _gate_rows(bot), bot.order + 0, Word(word), (long, either))
     return long, either
 
 
 @shared
 def next_signal(
-    tape: Tape, bot: BotRecord, votes: Votes | None, first: int, stop: int, ignored_side: int
+    market: MarketArrays,
+    bot: BotRecord,
+    votes: Votes | None,
+    first: int,
+    stop: int,
+    ignored_side: int,
 ) -> tuple[int, int]:
     """The first signal from bar `first` on, and 1 if it is short. At or past `stop` means none.
 
     A search that ignores a side is for an opposite signal, which no gate holds back.
     """
-    table, further = tape.signals, or_none(tape.further)
+    table, extended = market.signals, or_none(market.extended)
     longs = NONE if ignored_side > 0 else ALL
     shorts = NONE if ignored_side < 0 else ALL
     word = first >> 6
     unseen = ALL << Word(first & 63)
     while word << 6 < stop:
-        long, either = _signals(table, further, bot, votes, word, ignored_side != 0)
+        long, either = _signals(table, extended, bot, votes, word, ignored_side != 0)
         found = either & unseen & ((long & longs) | (~long & shorts))
         if found:
             bit = trailing_zeros(found)

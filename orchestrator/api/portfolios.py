@@ -17,7 +17,7 @@ from orchestrator.engine.basket_replay import score_on
 from orchestrator.engine.split_market import SplitMarket
 from orchestrator.errors import InputError
 from orchestrator.files import PathText, user_path, write_text
-from orchestrator.jobs.backtests.holdout_access import sight_bots
+from orchestrator.jobs.backtests.holdout_access import access_by_bots
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import MAX_TOP, BotJobSettings, LookSettings
 from orchestrator.jobs.strategy_job import SHORTLIST, read_shortlist
@@ -133,8 +133,8 @@ def _remember(
     name = " ".join(["portfolio", *(run.path.name for run in runs[:1])])
     for split in dict.fromkeys(each.windows for each in members):
         bots = [each.bot for each in members if each.windows is split]
-        sighting = sight_bots(name, bots, (split.search, split.holdout), split.settings)
-        remember(record, [sighting], observer.warn)
+        holdout_access = access_by_bots(name, bots, (split.search, split.holdout), split.settings)
+        remember(record, [holdout_access], observer.warn)
 
 
 def _store(

@@ -20,7 +20,7 @@ from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import funded_bars, warn_of_funding
 from orchestrator.jobs.backtests.calibration import rehearse_replay
-from orchestrator.jobs.backtests.holdout_access import sight_bots
+from orchestrator.jobs.backtests.holdout_access import access_by_bots
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
@@ -67,8 +67,8 @@ def replay(
             observer.warn(cold)
         if record := checked.record:
             name = f"replay {file.name if file else 'of a bot'}"
-            sighting = sight_bots(name, [definition], (None, replayed.window), checked)
-            remember(record, [sighting], observer.warn)
+            holdout_access = access_by_bots(name, [definition], (None, replayed.window), checked)
+            remember(record, [holdout_access], observer.warn)
         for flag, output in outputs.items():
             BOT_REPLAY_FILES[flag](output, replayed, file.name if file else "A bot")
             observer.note(f"Wrote {output}.")
@@ -91,10 +91,10 @@ def replay_one(
     if max_open is None:
         with expecting(lambda: rehearse_replay(bot, windows.whole, settings), workers=2):
             return next(replay_on([bot], window, settings))
-    from orchestrator.engine.shared_account import replay_wallet
+    from orchestrator.engine.shared_account import replay_shared_account
 
     with located("--max-open"):
         cap = whole(1, MAX_MARKETS * MAX_POSITIONS)(max_open)
     if isinstance(window, Window):
         window = BasketWindow((window,), window.bars.time, window.first, window.bars.symbol)
-    return replay_wallet(bot, window, settings, cap)
+    return replay_shared_account(bot, window, settings, cap)

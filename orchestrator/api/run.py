@@ -20,7 +20,7 @@ from orchestrator.jobs.strategy_job import SUMMARY, Ranking, StrategyJob, read_s
 from orchestrator.runs import earlier, inventory, renewal
 from orchestrator.runs.folder import RESULT, RUNS, RunFolder
 from orchestrator.runs.leaderboard import LEADERBOARD
-from orchestrator.runs.look_record import LookRecord, Sighting
+from orchestrator.runs.look_record import HoldoutAccess, LookRecord
 from orchestrator.runs.looks import RunLooks, remember
 from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
 from orchestrator.statistics.verdict_text import FINALISTS
@@ -260,14 +260,14 @@ class Run:
         named = self.folder.manifest["settings"].get("looks") if looks is None else looks
         return LookSettings.checked({"looks": named}).record
 
-    def remember(self, looks: PathText | None, observer: Observer) -> Sequence[Sighting]:
+    def remember(self, looks: PathText | None, observer: Observer) -> Sequence[HoldoutAccess]:
         """The run may be from another machine or an earlier release, and so in no record here."""
-        record, sightings = self.record(looks), RunLooks.of(self.folder).sightings
-        if record and not sightings and (result := self.folder.result)["top"]:
+        record, holdout_accesses = self.record(looks), RunLooks.of(self.folder).holdout_accesses
+        if record and not holdout_accesses and (result := self.folder.result)["top"]:
             ranking = Ranking(result, result["top"], self.folder.read(SUMMARY)["shortlist"], {})
-            sightings = self._strategy_job.sightings(ranking, self.path.name)
-        remember(record, sightings, observer.warn)
-        return sightings
+            holdout_accesses = self._strategy_job.holdout_accesses(ranking, self.path.name)
+        remember(record, holdout_accesses, observer.warn)
+        return holdout_accesses
 
     def show_holdout(
         self, command: str, ids: Sequence[int], looks: PathText | None, observer: Observer
@@ -278,8 +278,8 @@ class Run:
             self.remember(looks, observer)
             on_leaderboard = {row["bot_id"] for row in self.folder.result["top"]}
             if new := [each for each in ids if each not in on_leaderboard]:
-                sighting = job.sighting(f"{command} {self.path.name}", new, self.trials)
-                remember(record, [sighting], observer.warn)
+                holdout_access = job.holdout_access(f"{command} {self.path.name}", new, self.trials)
+                remember(record, [holdout_access], observer.warn)
 
     @property
     def trials(self) -> int:

@@ -58,7 +58,7 @@ ExitLevel = Amount | Levels | None
 
 
 @dataclass(frozen=True)
-class Term:
+class FieldSpec:
     """Declares a field of `Bot`, for bot files, grids, search spaces and kernels alike."""
 
     parse: Callable[[Any], Any]
@@ -71,7 +71,7 @@ class Term:
         return Parsed(self.parse).__get_pydantic_core_schema__(source, handler)
 
 
-SUITED = "suited to the market, or to the other fields"  # as `Term.searched`
+SUITED = "suited to the market, or to the other fields"  # as `FieldSpec.searched`
 
 
 def write_value(value: Any) -> Any:
@@ -112,7 +112,7 @@ def _measure(distance: Amount, numbering: Numbering) -> tuple[int, int]:
     return IN_ROW, numbering.level(distance.unit)
 
 
-def _exit_level(field: str, name: str) -> Term:
+def _exit_level(field: str, name: str) -> FieldSpec:
     def parse(written: Any) -> Amount | Levels:
         if isinstance(written, dict):
             return parse_levels(written)
@@ -132,7 +132,7 @@ def _exit_level(field: str, name: str) -> Term:
             amount, short = value.value, long
         return {field: amount, f"{name}_unit": unit, f"long_{name}": long, f"short_{name}": short}
 
-    return Term(optional(parse), encode, SUITED)
+    return FieldSpec(optional(parse), encode, SUITED)
 
 
 def _encode_break_even(distance: Amount | None, numbering: Numbering) -> Members:
@@ -142,7 +142,7 @@ def _encode_break_even(distance: Amount | None, numbering: Numbering) -> Members
     return {"break_even": distance.value, "break_even_unit": unit, "break_even_row": row}
 
 
-def _gates(name: str, join: Callable[[list[Condition]], Condition]) -> Term:
+def _gates(name: str, join: Callable[[list[Condition]], Condition]) -> FieldSpec:
     """All the conditions of a side make one row of the signal table."""
 
     def encode(rules: tuple[Rule, ...], numbering: Numbering) -> Members:
@@ -152,7 +152,7 @@ def _gates(name: str, join: Callable[[list[Condition]], Condition]) -> Term:
             members[f"{side}_{name}"] = numbering.condition(join(listed) if listed else None)
         return members
 
-    return Term(parse_gates, encode)
+    return FieldSpec(parse_gates, encode)
 
 
 def _veto(filters: list[Condition]) -> Condition:
@@ -198,29 +198,35 @@ class Bot(Model):
     """A trading bot. docs/bots.md describes each field."""
 
     rules: tuple[Rule, ...]
-    min_votes: Annotated[int, Term(parse_rule_count, searched={"min": 1, "max": MAX_RULES})] = 1
+    min_votes: Annotated[
+        int, FieldSpec(parse_rule_count, searched={"min": 1, "max": MAX_RULES})
+    ] = 1
     take_profit: Annotated[
         Amount | Levels | None, _exit_level("take_profit", "target"), _Written
     ] = None
     stop_loss: Annotated[ExitLevel, _exit_level("stop_loss", "stop"), _Written] = None
-    trailing: Annotated[bool, Term(switch)] = False
-    max_bars: Annotated[int | None, Term(optional(whole(1, 10**9)))] = None
-    exit_on_opposite: Annotated[bool, Term(switch)] = False
-    leverage: Annotated[float, Term(number(1, 125)), _Short] = 1.0
-    size: Annotated[Amount, Term(rate(0.01, 100), _encode_size, SUITED), AsText] = Amount("%", 10)
-    sizing: Annotated[tuple[str, ...], Term(_parse_sizing, _encode_sizing), _Written] = (
+    trailing: Annotated[bool, FieldSpec(switch)] = False
+    max_bars: Annotated[int | None, FieldSpec(optional(whole(1, 10**9)))] = None
+    exit_on_opposite: Annotated[bool, FieldSpec(switch)] = False
+    leverage: Annotated[float, FieldSpec(number(1, 125)), _Short] = 1.0
+    size: Annotated[Amount, FieldSpec(rate(0.01, 100), _encode_size, SUITED), AsText] = Amount(
+        "%", 10
+    )
+    sizing: Annotated[tuple[str, ...], FieldSpec(_parse_sizing, _encode_sizing), _Written] = (
         "fixed_percent",
     )
-    max_positions: Annotated[int, Term(whole(1, MAX_POSITIONS))] = 1
+    max_positions: Annotated[int, FieldSpec(whole(1, MAX_POSITIONS))] = 1
     filters: Annotated[tuple[Rule, ...], _gates("veto", _veto), _Written] = ()
     exit_rules: Annotated[tuple[Rule, ...], _gates("exit", any_of), _Written] = ()
-    entry: Annotated[EntryOrder | None, Term(optional(parse_entry), _encode_entry), _Written] = None
-    break_even: Annotated[
-        Amount | None, Term(optional(parse_distance), _encode_break_even), AsText
+    entry: Annotated[
+        EntryOrder | None, FieldSpec(optional(parse_entry), _encode_entry), _Written
     ] = None
-    cooldown: Annotated[int, Term(whole(0, 10**9))] = 0
-    max_entries_a_day: Annotated[int | None, Term(optional(whole(1, 10_000)))] = None
-    timezone: Annotated[str, Term(parse_timezone, _encode_timezone)] = UTC
+    break_even: Annotated[
+        Amount | None, FieldSpec(optional(parse_distance), _encode_break_even), AsText
+    ] = None
+    cooldown: Annotated[int, FieldSpec(whole(0, 10**9))] = 0
+    max_entries_a_day: Annotated[int | None, FieldSpec(optional(whole(1, 10_000)))] = None
+    timezone: Annotated[str, FieldSpec(parse_timezone, _encode_timezone)] = UTC
 
     @model_validator(mode="before")
     @classmethod
@@ -258,10 +264,10 @@ class Bot(Model):
 
 
 FIELDS = {
-    name: term
+    name: spec
     for name, field in Bot.model_fields.items()
-    for term in field.metadata
-    if isinstance(term, Term)
+    for spec in field.metadata
+    if isinstance(spec, FieldSpec)
 }
 
 

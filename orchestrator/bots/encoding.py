@@ -18,13 +18,13 @@ class Needs(NamedTuple):
     """What some bot of a job may use. A job builds and compiles nothing else."""
 
     volatility: bool
-    books: bool
+    caches: bool
     many_positions: bool
-    further: bool = False  # the tape's `Further` tables, which have about this many rows:
+    extended: bool = False  # the market arrays' `Extended` tables, which have about this many rows:
     levels: int = 0
     orders: int = 0
     zones: int = 0
-    only_books: bool = False  # A book can give every bot all of its summaries.
+    only_caches: bool = False  # A trade cache can give every bot all of its summaries.
 
     @classmethod
     def of(cls, values: Mapping[str, Sequence[Any] | None]) -> "Needs":
@@ -39,13 +39,13 @@ class Needs(NamedTuple):
         positions = terms["max_positions"]["max_positions"]
         return cls(
             volatility=bool(np.any(terms["sizing"]["sizing"] & VOLATILITY_SIZING)),
-            books=1 in positions and not all(listed["exit_on_opposite"]),
+            caches=1 in positions and not all(listed["exit_on_opposite"]),
             many_positions=bool(positions.max() > 1),
-            further=rows.goes_further,
+            extended=rows.is_extended,
             levels=len(rows.levels),
             orders=len(rows.orders),
             zones=(len(rows.zones) + 1) * rows.counts_days,
-            only_books=bool(
+            only_caches=bool(
                 positions.max() == 1
                 and not any(listed["exit_on_opposite"])
                 and np.all(terms["sizing"]["sizing"] == PLAIN_SIZING)
@@ -67,8 +67,8 @@ def _records(name: str, values: Sequence[Any], numbering: Numbering, timezone: s
     for place, value in enumerate(values):
         for member, number in _members(name, in_zone(value, timezone), numbering).items():
             records[member][place] = number
-    further = any(np.any(records[member] > most) for member, most in PLAIN_LIMITS.items())
-    numbering.require(further, days=bool(records["max_entries_a_day"].any()))
+    extended = any(np.any(records[member] > most) for member, most in PLAIN_LIMITS.items())
+    numbering.require(extended, days=bool(records["max_entries_a_day"].any()))
     return records
 
 
@@ -77,7 +77,7 @@ def encode_field(
 ) -> Array:
     """[value, word]: the bits that each value sets in the terms of a bot of this timezone.
 
-    They can be traded only on a tape that is built from `numbering` afterwards.
+    They can be traded only on market arrays that are built from `numbering` afterwards.
     """
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     records = _records(

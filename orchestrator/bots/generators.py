@@ -1,6 +1,6 @@
 """How ids become bots: which genes a genome has, and which of them a group of ids shares.
 
-A run stores its generator, so its ids keep their meaning when bots gain further fields.
+A run stores its generator, so its ids keep their meaning when bots gain extended fields.
 """
 
 import math
@@ -27,7 +27,7 @@ GROUP_LAG = 6
 _SECOND_GROUP_LAG = 7
 _LARGEST_GROUP = 2**14
 _MOST_COPIES = 0.1  # of a group's bots
-_NAMED_THROWS = 2**30  # far past any throw that is counted
+_NAMED_DRAWS = 2**30  # far past any draw that is counted
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Generator:
         """For a space with these choices for each field, and this many rules in its vocabulary."""
         if version == 1:
             return cls(1, _FIRST_GENES)
-        # A field with one choice is no gene, so a field that is added later moves no throw.
+        # A field with one choice is no gene, so a field that is added later moves no draw.
         fields = [name for name in FIELDS if name not in LEADING_GENES]
         varying = [name for name in fields if any(c != choices[name][0] for c in choices[name])]
         largest = _LARGEST_GROUP
@@ -72,11 +72,11 @@ class Generator:
         return cls(stored["generator"], genes, shared, groups["lag"], groups["largest"])
 
     @property
-    def throws(self) -> list[int]:
-        """From generator 2 on, a gene's name gives its throw, so none depends on the others."""
+    def draws(self) -> list[int]:
+        """From generator 2 on, a gene's name gives its draw, so none depends on the others."""
         if self.version == 1:
             return list(range(1, len(self.genes) + 1))
-        return [_NAMED_THROWS + zlib.crc32(name.encode()) % _NAMED_THROWS for name in self.genes]
+        return [_NAMED_DRAWS + zlib.crc32(name.encode()) % _NAMED_DRAWS for name in self.genes]
 
     @property
     def strides(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""The row of the tape that holds each thing that some bots read."""
+"""The row of the market arrays that holds each thing that some bots read."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from copy import copy
@@ -16,7 +16,7 @@ _MOST_ROWS = 2**15 - 1  # A bot has 16 bits for any row but a condition's.
 
 
 class Numbering(Collection[Condition]):
-    """It grows as bots are encoded, until a tape is built from it. A row of 0 stands for none.
+    """It grows as bots are encoded, until market arrays are built from it. Row 0 stands for none.
 
     As a collection, it is the signal table's rows after NEVER: its conditions, then any blanks.
     """
@@ -28,7 +28,7 @@ class Numbering(Collection[Condition]):
         self.orders: dict[EntryOrder, int] = {}
         self.zones: dict[str, int] = {}  # but for UTC, which is row 0
         self.blank_rows = self.blank_levels = self.blank_orders = 0
-        self.goes_further = False  # Some bot has one of the fields that plain kernels leave out,
+        self.is_extended = False  # Some bot has one of the fields that plain kernels leave out,
         self.counts_days = False  # and some bot limits its entries a day.
         self._is_closed = False
 
@@ -61,10 +61,10 @@ class Numbering(Collection[Condition]):
     def zone(self, timezone: str) -> int:
         return self._row(self.zones, None if timezone == UTC else timezone)
 
-    def require(self, further: bool, days: bool) -> None:
-        if further > self.goes_further or days > self.counts_days:
-            self._check_open("a further field")
-            self.goes_further |= further
+    def require(self, extended: bool, days: bool) -> None:
+        if extended > self.is_extended or days > self.counts_days:
+            self._check_open("an extended field")
+            self.is_extended |= extended
             self.counts_days |= days
 
     def with_blank_rows(self, count: int, levels: int = 0, orders: int = 0) -> Self:
@@ -75,7 +75,7 @@ class Numbering(Collection[Condition]):
         return roomy
 
     def close(self) -> None:
-        """Kernels check no row, so a bot must not get one that its tape lacks."""
+        """Kernels check no row, so a bot must not get one that its market arrays lack."""
         self._is_closed = True
 
     def _row(self, rows: dict[Key, int], key: Key | None) -> int:
@@ -88,7 +88,7 @@ class Numbering(Collection[Condition]):
 
     def _check_open(self, wanted: object) -> None:
         if self._is_closed:
-            raise LookupError(f"the tape was built without {wanted}")
+            raise LookupError(f"the market arrays were built without {wanted}")
 
 
 def _narrow(row: int, kind: str) -> int:

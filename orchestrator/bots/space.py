@@ -136,7 +136,7 @@ class SearchSpace:
             rule_families=np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
             family_starts=np.cumsum([0, *sizes], dtype=np.int32),
             gene_starts=np.cumsum([0, *(len(self.choices[g]) for g in genes)], dtype=np.int32),
-            gene_throws=np.array(generator.throws, np.int64),
+            gene_draws=np.array(generator.draws, np.int64),
             gene_strides=np.array(generator.strides, np.uint64),
             values=np.array(values, np.int32),
             terms=np.concatenate([*map(self._terms, genes), constant]),

@@ -9,7 +9,7 @@ from pydantic import Field, PlainSerializer, create_model, model_validator
 from orchestrator.bots.definition import (
     FIELDS,
     SUITED,
-    Term,
+    FieldSpec,
     default_of,
     parse_rule_count,
     parse_sizing_rule,
@@ -110,19 +110,19 @@ _Listed = PlainSerializer(lambda values: list(map(write_choice, values)), when_u
 _Counts = Annotated[Choices, _choices(parse_rule_count), _Listed]
 
 
-def _field_choices(name: str, term: Term) -> Any:
+def _field_choices(name: str, spec: FieldSpec) -> Any:
     # A space lists single sizing rules, and `sizing_rules` says how many of them to blend.
-    choices = _choices(parse_sizing_rule if name == "sizing" else term.parse, name)
-    if term.searched == SUITED:
+    choices = _choices(parse_sizing_rule if name == "sizing" else spec.parse, name)
+    if spec.searched == SUITED:
         return Annotated[Choices | None, choices, _Listed], None
-    written = write_choice(default_of(name)) if term.searched is None else term.searched
+    written = write_choice(default_of(name)) if spec.searched is None else spec.searched
     return Annotated[Choices, choices, _Listed], Field(written, validate_default=True)
 
 
 _FieldChoices = create_model(
     "_FieldChoices",
     __base__=Model,
-    **{name: _field_choices(name, term) for name, term in FIELDS.items()},
+    **{name: _field_choices(name, spec) for name, spec in FIELDS.items()},
 )
 
 

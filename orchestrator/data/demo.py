@@ -90,7 +90,7 @@ def related_markets(
     for place in range(markets):
         own, volume = _walk((seed + 1) * 10_007 + place, count, effect, 0.0, usual)
         scale = 10.0 ** (place % 7 - 5)
-        # Step by step: a part that moved once a bar would leap over stops, for a false gain.
+        # Step by step: a part that moved once a bar would jump over stops, for a false gain.
         related.append(_bars(f"SYNTHETIC-{place:03}", own * common * scale, volume, 1e4 * scale))
     return related
 

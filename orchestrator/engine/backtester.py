@@ -8,17 +8,17 @@ import numpy as np
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.grouping import SAMPLED, Grouping, Groups, Twins
-from orchestrator.engine.market_arrays import build_tape
+from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.schedules import (
     CpuSchedule,
     GpuSchedule,
     PlainSchedule,
     Schedule,
     Whole,
-    empty_shelf,
+    no_caches,
 )
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
-from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_BOOK, Speedups
+from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_CACHE, Speedups
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
@@ -39,11 +39,11 @@ from orchestrator.kernels.trading.structures import (
     Scoring,
     Sweep,
 )
-from orchestrator.kernels.trading.trade_cache import ENTRY_BYTES, book_entries
+from orchestrator.kernels.trading.trade_cache import ENTRY_BYTES, cache_entries
 
 _LEAST_MARGIN = 1e-4  # of the starting balance
 _A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding
-_SHELF_BYTES = 2**30
+_GPU_CACHE_BYTES = 2**30
 _TRADES_TO_REPAY_AN_ENTRY = 1.0
 
 
@@ -59,12 +59,12 @@ class Backtester:
         speedups: Speedups = ALL_SPEEDUPS,
     ) -> None:
         """With `trade_through`, a target or a limit order fills only when the price passes it."""
-        if needs.further and not numbering.goes_further:
-            raise LookupError("the bots' further fields were not encoded with this numbering")
+        if needs.extended and not numbering.is_extended:
+            raise LookupError("the bots' extended fields were not encoded with this numbering")
         self.window, self.needs, self.device = window, needs, device
         self.speedups = speedups if device.name == "cpu" else ALL_SPEEDUPS
         account, funding = _account(settings, trade_through), settings.funding.value
-        tape = build_tape(
+        arrays = build_market_arrays(
             window,
             numbering,
             funding,
@@ -73,7 +73,7 @@ class Backtester:
             settings.funding_interval,
         )
         self.sweep = Sweep(
-            device.upload(tape),
+            device.upload(arrays),
             account,
             _scoring(settings, window),
             Journal(device.empty(0, POSITION), device.empty((0, window.cycles), np.float64)),
@@ -81,9 +81,9 @@ class Backtester:
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
-        *tables, signals, further = self.sweep.tape
+        *tables, signals, extended = self.sweep.market
         return {
-            "bars": sum(array.nbytes for array in (*tables, *further)),
+            "bars": sum(array.nbytes for array in (*tables, *extended)),
             "indicator buffer": self.window.series.nbytes,
             "signal table": signals.nbytes,
         }
@@ -103,33 +103,33 @@ class Backtester:
         self,
         bots: Any,
         whole: Whole = "all",
-        books: Literal["if they repay", "always", "never"] = "if they repay",
+        caches: Literal["if they repay", "always", "never"] = "if they repay",
         **record: Any,
     ) -> Any:
         """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`.
 
-        Books change the time that this takes and nothing else. Records may be `brief`, but for
+        Caches change the time that this takes and nothing else. Records may be `brief`, but for
         those that `whole` names.
         """
         device, bars = self.device, len(self.window)
         results = device.empty(len(bots), METRICS)
         schedule = self._schedule(bots, results, whole, record)
-        if device.name == "cpu" and not self.speedups.books:
+        if device.name == "cpu" and not self.speedups.caches:
             _trade_unsorted(schedule, bots, results)
             return results
-        room = 0 if books == "never" else books_a_shelf(bars, device.name)
-        fewest = 1 if books == "always" else FEWEST_FOR_A_BOOK
-        twins = Twins(bots) if device.name == "cpu" and books != "never" and not record else None
+        room = 0 if caches == "never" else caches_at_once(bars, device.name)
+        fewest = 1 if caches == "always" else FEWEST_FOR_A_CACHE
+        twins = Twins(bots) if device.name == "cpu" and caches != "never" and not record else None
         grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1, twins)
         groups = grouping.groups
         if not self.speedups.lanes:
             groups = groups[~groups["is_sized"]]
-        if books != "always" and len(groups):
+        if caches != "always" and len(groups):
             schedule.trade(sample := grouping.sample(groups))
             trades = device.download(results["total_trades"][sample]).reshape(-1, SAMPLED)
             groups = groups[groups["size"] * trades.mean(1) >= _TRADES_TO_REPAY_AN_ENTRY * 2 * bars]
         if len(groups):
-            self._use_books(schedule, grouping, groups, room)
+            self._use_caches(schedule, grouping, groups, room)
         if len(rows := grouping.outside(groups)):
             schedule.trade(rows)
         if len(rows := grouping.many_positions()):
@@ -145,14 +145,16 @@ class Backtester:
         kind = on_a_cpu if self.device.name == "cpu" else GpuSchedule
         return kind(bots, results, sweep, self.device, depth, whole)
 
-    def _use_books(self, schedule: Schedule, grouping: Grouping, groups: Groups, room: int) -> None:
+    def _use_caches(
+        self, schedule: Schedule, grouping: Grouping, groups: Groups, room: int
+    ) -> None:
         for is_sized, use in ((False, schedule.fold), (True, schedule.trade)):
             alike = groups[groups["is_sized"] == is_sized]
-            shelf = empty_shelf(self.device, len(self.window), min(room, len(alike)), is_sized)
+            caches = no_caches(self.device, len(self.window), min(room, len(alike)), is_sized)
             for first in range(0, len(alike), room):
-                leaders, rows, books = grouping.members(alike[first : first + room])
-                schedule.fill(shelf, leaders, rows, books)
-                use(rows, shelf)
+                leaders, rows, slots = grouping.members(alike[first : first + room])
+                schedule.fill(caches, leaders, rows, slots)
+                use(rows, caches)
 
     def load_kernels(self) -> None:
         """Compile them for the CPU, or read them from the cache, by running them on no bots."""
@@ -162,10 +164,10 @@ class Backtester:
         PlainSchedule(bots, results, self.sweep, CPU, WHOLE, "all").trade(rows)  # for the leaders
         if self.needs.many_positions:
             schedule.trade_many_positions(rows)
-        if self.speedups.books:
+        if self.speedups.caches:
             Grouping(CPU, bots, results, 0, Twins(bots))
-            schedule.fill(shelf := empty_shelf(CPU, len(self.window), 0), rows, rows, rows)
-            schedule.fold(rows, shelf)
+            schedule.fill(caches := no_caches(CPU, len(self.window), 0), rows, rows, rows)
+            schedule.fold(rows, caches)
 
 
 def _trade_unsorted(schedule: Schedule, bots: Array, results: Array) -> None:
@@ -178,13 +180,13 @@ def _trade_unsorted(schedule: Schedule, bots: Array, results: Array) -> None:
         schedule.trade_many_positions(rows)
 
 
-def book_bytes(bars: int) -> int:
-    return book_entries(bars) * ENTRY_BYTES
+def cache_bytes(bars: int) -> int:
+    return cache_entries(bars) * ENTRY_BYTES
 
 
-def books_a_shelf(bars: int, device: str) -> int:
+def caches_at_once(bars: int, device: str) -> int:
     """A CPU takes one at a time, for its cache's sake. The longest histories get none."""
-    fitting = _SHELF_BYTES // book_bytes(bars)
+    fitting = _GPU_CACHE_BYTES // cache_bytes(bars)
     return min(fitting, 1) if device == "cpu" else fitting
 
 

@@ -1,4 +1,4 @@
-"""The tape's tables for the further fields: price levels, entry orders and local days."""
+"""The tables for a bot's extended fields: price levels, entry orders and local days."""
 
 from collections.abc import Sequence
 

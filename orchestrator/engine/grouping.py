@@ -33,7 +33,7 @@ class Members(NamedTuple):
 
     leaders: Any  # the row of one bot of each
     rows: Any
-    books: Any  # beside `rows`: the place of the bot's leader
+    slots: Any  # beside `rows`: the place of the bot's leader
 
 
 class Twins:
@@ -54,7 +54,7 @@ class Grouping:
     def __init__(
         self, device: Device, bots: Any, results: Any, fewest: int, twins: Twins | None = None
     ) -> None:
-        """`groups` are those of at least `fewest` bots that a book can serve."""
+        """`groups` are those of at least `fewest` bots that a trade cache can serve."""
         xp, words, keys = device.xp, device.words(bots), device.empty(len(bots), np.int64)
         # A GPU's warp is as slow as its busiest bot. A CPU gains more from reading them in order.
         device.launch(key_plans, len(bots), bots, words, keys, results, device.name != "cpu")

@@ -1,4 +1,4 @@
-"""Building a window's tape: the tables that let a kernel jump from event to event."""
+"""Building a window's market arrays: the tables that let a kernel jump from event to event."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable
@@ -16,27 +16,27 @@ from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.bar_returns import BARS_A_STEP
-from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Further, Tape
+from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Extended, MarketArrays
 
 _CACHE_LINE = 64
 _PRICE_LIMIT = 1e100  # Beyond it, products of prices overflow or vanish.
 _FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the rounding of earlier ones.
-_CALMNESS_LIMIT = 4.0
+_INVERSE_VOLATILITY_LIMIT = 4.0
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
 
-# The tables that some tape of this process holds. A forked worker starts with the client's.
+# The tables that are in use in this process. A forked worker starts with the client's.
 _in_use: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
 
 
-def build_tape(
+def build_market_arrays(
     window: Window,
     numbering: Numbering,
     funding: float,
     volatility: bool,
     trade_through: float = 0.0,
     funding_interval: str | None = None,
-) -> Tape:
-    """Tables that another tape has are shared with it, so only blank rows may be written to."""
+) -> MarketArrays:
+    """Tables that are in use already are shared, so only blank rows may be written to."""
     bars, count = window.bars, len(window)
     numbering.close()
 
@@ -49,11 +49,11 @@ def build_tape(
     def signals() -> Array:
         return signal_table(window, numbering)
 
-    def further() -> Further:
+    def extended() -> Extended:
         levels, orders = tuple(numbering.levels), tuple(numbering.orders)
         zones = (UTC, *numbering.zones) if numbering.counts_days else ()
         prices = shared(("orders", window.delay, orders), lambda: order_table(window, orders))
-        tables = Further(
+        tables = Extended(
             levels=shared(("levels", window.delay, levels), lambda: level_table(window, levels)),
             order_levels=prices,
             fills=shared(
@@ -73,7 +73,7 @@ def build_tape(
     closings = cycle_ends if window.closes_cycles else cycle_ends[-1:]
     bar_bounds = shared("bar bounds", lambda: _bar_bounds(bars))
     listed, has_blanks = tuple(numbering), numbering.blank_rows > 0
-    return Tape(
+    return MarketArrays(
         bars=shared(("bars", len(closings)), lambda: _bar_records(window, closings)),
         close=close,
         bar_bounds=bar_bounds,
@@ -83,15 +83,17 @@ def build_tape(
             ("funding", funding, funding_interval),
             lambda: _funding(window, funding, funding_interval),
         ),
-        calmness=shared("calmness", lambda: _calmness(window)) if volatility else np.empty((0, 2)),
+        inverse_volatility=shared("inverse_volatility", lambda: _inverse_volatility(window))
+        if volatility
+        else np.empty((0, 2)),
         cycle_ends=cycle_ends,
         signals=signals() if has_blanks else shared(("signals", window.delay, listed), signals),
-        further=further() if numbering.goes_further else (),
+        extended=extended() if numbering.is_extended else (),
     )
 
 
 def _with_blanks(table: Array, count: int) -> Array:
-    """With any blank rows, a copy that no other tape has."""
+    """With any blank rows, a copy that is not shared."""
     if not count:
         return table
     roomy = np.zeros((len(table) + count, *table.shape[1:]), table.dtype)
@@ -190,10 +192,12 @@ def _funding(window: Window, fixed_rate: float, interval: str | None) -> Array:
     return np.column_stack(_running_sum(due * rates * bars.open))
 
 
-def _calmness(window: Window) -> Array:
+def _inverse_volatility(window: Window) -> Array:
     feature = window.series.feature
     pairs = (("atr_100", "atr_14"), ("std_return_100", "std_return_20"))
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.column_stack([feature(usual) / feature(current) for usual, current in pairs])
-    limited = np.clip(ratios[window.first :], 1 / _CALMNESS_LIMIT, _CALMNESS_LIMIT)
+    limited = np.clip(
+        ratios[window.first :], 1 / _INVERSE_VOLATILITY_LIMIT, _INVERSE_VOLATILITY_LIMIT
+    )
     return np.where(np.isnan(limited), 1.0, limited)

@@ -23,11 +23,11 @@ from orchestrator.kernels.trading.sweep import (
     Round,
     Workplace,
     sweep_many_positions,
-    trade_by_book,
+    trade_by_cache,
     trade_directly,
     vote_bots,
 )
-from orchestrator.kernels.trading.trade_cache import LINK, Shelf, book_entries, fill_books
+from orchestrator.kernels.trading.trade_cache import LINK, TradeCaches, cache_entries, fill_caches
 
 _CPU_GROUP = 1024  # bots that share each tile
 _CPU_TILE_WORDS = 64
@@ -38,18 +38,18 @@ _SORTED_FROM = 2**12  # bots; fewer leave a GPU's warps idle anyway
 Whole = Literal["all", "profitable", "none"]  # the bots that must have every metric
 
 
-def empty_shelf(device: Device, bars: int, books: int, is_sized: bool = False) -> Shelf:
+def no_caches(device: Device, bars: int, slots: int, is_sized: bool = False) -> TradeCaches:
     # A summary that lay across two of a CPU's cache lines would load both.
-    empty, entries = aligned if device.name == "cpu" else device.empty, book_entries(bars)
-    summaries = Summaries(*(empty(books * entries, part) for part in SUMMARY_PARTS))
-    walks = empty(books * entries * is_sized, WALK)
-    return Shelf(
-        summaries, empty(books * entries, GAIN), walks, empty(books * entries, LINK), entries
+    empty, entries = aligned if device.name == "cpu" else device.empty, cache_entries(bars)
+    summaries = Summaries(*(empty(slots * entries, part) for part in SUMMARY_PARTS))
+    walks = empty(slots * entries * is_sized, WALK)
+    return TradeCaches(
+        summaries, empty(slots * entries, GAIN), walks, empty(slots * entries, LINK), entries
     )
 
 
 class Schedule(ABC):
-    # Whether a book's dips are found as it is filled, or by the first bot that needs each.
+    # Whether a trade cache's dips are found as it is filled, or by the first bot that needs each.
     fills_dips: ClassVar[bool]
 
     def __init__(
@@ -59,44 +59,44 @@ class Schedule(ABC):
         self._bots, self._results, self._sweep, self._device = bots, results, sweep, device
         self._depth, self._folds_twice = depth, depth < WHOLE and whole == "profitable"
 
-    def fill(self, shelf: Shelf, leaders: Any, rows: Any, books: Any) -> None:
-        """With the books of these leaders. `books` says where on the shelf each row's is."""
-        tape, account, _, _ = self._sweep
+    def fill(self, caches: TradeCaches, leaders: Any, rows: Any, slots: Any) -> None:
+        """With the trade caches of these leaders. `slots` says in which slot each row's is."""
+        arrays, account, _, _ = self._sweep
         with_dips = self.fills_dips and (self._depth > RETURNS or self._folds_twice)
-        arguments = leaders, self._bots, tape, account, shelf, with_dips
-        self._device.launch(fill_books, len(leaders) * shelf.entries, *arguments)
+        arguments = leaders, self._bots, arrays, account, caches, with_dips
+        self._device.launch(fill_caches, len(leaders) * caches.entries, *arguments)
 
     @abstractmethod
-    def fold(self, rows: Any, shelf: Shelf) -> None:
-        """Bots whose books have all of their summaries."""
+    def fold(self, rows: Any, caches: TradeCaches) -> None:
+        """Bots whose trade caches have all of their summaries."""
 
     @abstractmethod
-    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
-        """Any bots of one position. A shelf spares them the search for their exits."""
+    def trade(self, rows: Any, caches: TradeCaches | None = None) -> None:
+        """Any bots of one position. Trade caches spare them the search for their exits."""
 
     @abstractmethod
     def trade_many_positions(self, rows: Any) -> None: ...
 
 
 class CpuSchedule(Schedule):
-    """One thread, and one book at a time."""
+    """One thread, and one trade cache at a time."""
 
     fills_dips = False
 
-    def fold(self, rows: Any, shelf: Shelf) -> None:
+    def fold(self, rows: Any, caches: TradeCaches) -> None:
         scratch = np.empty(_CPU_GROUP, LEDGER), np.empty(*SCRATCH)
         for some, depth in self._passes(rows):
-            fold_chains(some, *self._batch, shelf, depth, self._folds_twice, *scratch)
+            fold_chains(some, *self._batch, caches, depth, self._folds_twice, *scratch)
 
-    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
-        shelf = shelf or empty_shelf(CPU, len(self._sweep.tape.bars), 0)
+    def trade(self, rows: Any, caches: TradeCaches | None = None) -> None:
+        caches = caches or no_caches(CPU, len(self._sweep.market.bars), 0)
         votes = np.empty((LANES, 2, _CPU_TILE_WORDS + 1), np.uint64)
         scratch = Scratch(np.empty(_CPU_GROUP, LEDGER), votes)
         for some, depth in self._passes(np.sort(rows)):
-            sweep_lanes(some, *self._batch, shelf, depth, scratch)
+            sweep_lanes(some, *self._batch, caches, depth, scratch)
 
     def trade_many_positions(self, rows: Any) -> None:
-        votes = np.empty((1, 2, self._sweep.tape.signals.shape[1] + 1), np.uint64)
+        votes = np.empty((1, 2, self._sweep.market.signals.shape[1] + 1), np.uint64)
         for some, depth in self._passes(rows):
             trade_many_one_by_one(some, *self._batch, depth, votes)
 
@@ -114,7 +114,7 @@ class CpuSchedule(Schedule):
 class PlainSchedule(CpuSchedule):
     """Without lanes, for too little work to repay their compiling."""
 
-    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
+    def trade(self, rows: Any, caches: TradeCaches | None = None) -> None:
         ledgers = np.empty(len(rows), LEDGER)
         trade_one_by_one(rows, self._bots, ledgers, self._sweep)
         CPU.launch(score_ledgers, len(rows), ledgers, self._results, self._sweep)
@@ -129,32 +129,32 @@ class GpuSchedule(Schedule):
         self, bots: Any, results: Any, sweep: Sweep, device: Device, depth: int, whole: Whole
     ) -> None:
         super().__init__(bots, results, sweep, device, depth, whole)
-        bars, count = len(sweep.tape.bars), len(bots)
+        bars, count = len(sweep.market.bars), len(bots)
         self._tiles = range(0, signal_words(bars), _GPU_TILE_WORDS)
         self._place = Workplace(
             bots,
             results,
-            books=device.empty(count, np.int64),
+            slots=device.empty(count, np.int64),
             votes=device.empty((count, 2, _voted_words(bars)), np.uint64),
             ledgers=device.empty(count, LEDGER),
         )
 
-    def fill(self, shelf: Shelf, leaders: Any, rows: Any, books: Any) -> None:
-        self._place.books[rows] = books
-        super().fill(shelf, leaders, rows, books)
+    def fill(self, caches: TradeCaches, leaders: Any, rows: Any, slots: Any) -> None:
+        self._place.slots[rows] = slots
+        super().fill(caches, leaders, rows, slots)
 
-    def fold(self, rows: Any, shelf: Shelf) -> None:
-        self._fold_tiles(rows, shelf, self._depth, has_votes=False)
+    def fold(self, rows: Any, caches: TradeCaches) -> None:
+        self._fold_tiles(rows, caches, self._depth, has_votes=False)
         if self._folds_twice:
             xp, results = self._device.xp, self._results
             rows = rows[xp.flatnonzero(results["total_pnl"][rows] > 0)]
             rows = rows[xp.argsort(-results["total_trades"][rows])]
-            self._fold_tiles(rows, shelf, WHOLE, has_votes=len(self._tiles) == 1)
+            self._fold_tiles(rows, caches, WHOLE, has_votes=len(self._tiles) == 1)
 
-    def trade(self, rows: Any, shelf: Shelf | None = None) -> None:
+    def trade(self, rows: Any, caches: TradeCaches | None = None) -> None:
         for first in self._tiles:
             self._vote(rows, first)
-            self._trade_tile(rows, first, shelf)
+            self._trade_tile(rows, first, caches)
 
     def trade_many_positions(self, rows: Any) -> None:
         """Their state is too large for rounds, so a round with one position each sorts them."""
@@ -166,31 +166,31 @@ class GpuSchedule(Schedule):
         self._device.launch(sweep_many_positions, len(rows), *arguments)
 
     def _vote(self, rows: Any, first: int) -> None:
-        tables = self._sweep.tape.signals, self._sweep.tape.further
+        tables = self._sweep.market.signals, self._sweep.market.extended
         self._device.launch(vote_bots, len(rows) * VOTERS, rows, self._place, first, *tables)
 
-    def _fold_tiles(self, rows: Any, shelf: Shelf, depth: int, has_votes: bool) -> None:
+    def _fold_tiles(self, rows: Any, caches: TradeCaches, depth: int, has_votes: bool) -> None:
         for first in self._tiles:
             if not has_votes:
                 self._vote(rows, first)
-            arguments = rows, self._place, first, self._sweep, shelf
+            arguments = rows, self._place, first, self._sweep, caches
             self._device.launch(FOLDS[depth], len(rows), *arguments)
 
-    def _trade_tile(self, rows: Any, first: int, shelf: Shelf | None) -> None:
+    def _trade_tile(self, rows: Any, first: int, caches: TradeCaches | None) -> None:
         xp, is_first, turns = self._device.xp, first == 0, _FIRST_TURNS
         while len(rows) >= _SORTED_FROM:
-            outlook = self._take_round(rows, first, shelf, is_first, turns)
+            outlook = self._take_round(rows, first, caches, is_first, turns)
             going_on = xp.flatnonzero(outlook)
             rows = rows[going_on[xp.argsort(-outlook[going_on])]]
             is_first, turns = False, turns + turns // 2
-        self._take_round(rows, first, shelf, is_first, ALL_TURNS)
+        self._take_round(rows, first, caches, is_first, ALL_TURNS)
 
     def _take_round(
-        self, rows: Any, first: int, shelf: Shelf | None, is_first: bool, turns: int
+        self, rows: Any, first: int, caches: TradeCaches | None, is_first: bool, turns: int
     ) -> Any:
-        kernel, books = (trade_directly, ()) if shelf is None else (trade_by_book, (shelf,))
+        kernel, slots = (trade_directly, ()) if caches is None else (trade_by_cache, (caches,))
         turn = Round(is_first, turns, self._device.empty(len(rows), np.int64))
-        self._device.launch(kernel, len(rows), rows, self._place, first, self._sweep, turn, *books)
+        self._device.launch(kernel, len(rows), rows, self._place, first, self._sweep, turn, *slots)
         return turn.outlook
 
 

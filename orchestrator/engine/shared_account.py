@@ -18,12 +18,12 @@ from orchestrator.engine.window import Window
 from orchestrator.errors import located
 from orchestrator.features.clock import local_days
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading import wallet as steps
+from orchestrator.kernels.trading import shared_account as steps
 from orchestrator.kernels.trading.structures import AT_ENTRY, LEDGER, POSITION
 
 
 @dataclass(frozen=True, eq=False)
-class WalletReplay(BasketReplay):
+class SharedAccountReplay(BasketReplay):
     """Each of `markets` has that market's trades, and the metrics that they give by themselves."""
 
     max_open: int
@@ -80,14 +80,18 @@ class _Holding:
         return self.leaves_at, int(self.position["phase"][0])
 
 
-class _WalletMarket:
+class _SharedMarket:
     def __init__(self, bot: Bot, window: Window, settings: BacktestSettings, time: Array) -> None:
         with located(window.bars.symbol):
             backtester, self.bot = prepare_bots([bot], window, settings, trade_through=False)
-        self.tape, self.account, bars = backtester.sweep.tape, backtester.sweep.account, window.bars
+        self.market, self.account, bars = (
+            backtester.sweep.market,
+            backtester.sweep.account,
+            window.bars,
+        )
         self.rows = np.searchsorted(time, bars.time)
         self.sides = np.zeros(len(bars), np.int8)
-        steps.list_signals(self.bot, self.tape, self.sides)
+        steps.list_signals(self.bot, self.market, self.sides)
         self.turnover = (
             np.zeros(len(bars)) if bars.volume is None else np.nan_to_num(bars.volume * bars.close)
         )
@@ -97,12 +101,12 @@ class _WalletMarket:
         self.closed: list[Array] = []
 
 
-class _Wallet:
-    def __init__(self, bot: Bot, markets: list[_WalletMarket], max_open: int) -> None:
+class _SharedAccount:
+    def __init__(self, bot: Bot, markets: list[_SharedMarket], max_open: int) -> None:
         self._bot, self._markets, self._max_open = bot, markets, max_open
         self._held: list[_Holding] = []  # oldest first, with those that left at the latest open
         self.ledger, self.crowded_out = np.zeros(1, LEDGER), 0
-        steps.open_account(self.ledger, markets[0].tape, markets[0].account)
+        steps.open_account(self.ledger, markets[0].market, markets[0].account)
 
     def order(self, place: int, signal: int) -> None:
         bot, market = self._bot, self._markets[place]
@@ -126,7 +130,7 @@ class _Wallet:
         for each in self._held:
             if not each.is_settled:
                 free -= each.position["margin"][0] + each.position["entry_fee"][0]
-        if steps.open_trade(position, market.bot, self.ledger, market.tape, market.account, free):
+        if steps.open_trade(position, market.bot, self.ledger, market.market, market.account, free):
             frees_at, exit_bar = position[["frees_at", "exit_bar"]][0].tolist()
             self._held.append(
                 _Holding(place, position, *market.rows[[frees_at, exit_bar]].tolist())
@@ -145,19 +149,19 @@ class _Wallet:
         self._held = [each for each in self._held if each.leaves_at >= moment[0]]
 
 
-def replay_wallet(
+def replay_shared_account(
     bot: Bot, window: BasketWindow, settings: BacktestSettings, max_open: int
-) -> WalletReplay:
+) -> SharedAccountReplay:
     """Of orders for one open, the market with the most turnover at its signal goes first."""
     # Orders and exits follow the clock, also within one step of the curve.
     stamps = np.unique(np.concatenate([member.bars.time for member in window.members]))
-    markets = [_WalletMarket(bot, member, settings, stamps) for member in window.members]
+    markets = [_SharedMarket(bot, member, settings, stamps) for member in window.members]
     orders = [
         (int(market.rows[signal + 1]), -float(market.turnover[signal]), place, signal)
         for place, market in enumerate(markets)
         for signal in np.flatnonzero(market.sides).tolist()
     ]
-    wallet = _Wallet(bot, markets, max_open)
+    wallet = _SharedAccount(bot, markets, max_open)
     for _, _, place, signal in sorted(orders):
         wallet.order(place, signal)
     wallet.settle_until((len(stamps), 0))
@@ -167,7 +171,7 @@ def replay_wallet(
         positions["balance"] = np.maximum(settings.balance + np.cumsum(positions["pnl"]), 0.0)
         metrics = _of_trades(positions["pnl"], settings.balance)
         replays[symbol] = Replay(bot, member, settings, metrics, positions, np.empty(0))
-    replay = WalletReplay(bot, window, settings, {}, replays, max_open, wallet.crowded_out)
+    replay = SharedAccountReplay(bot, window, settings, {}, replays, max_open, wallet.crowded_out)
     return replace(replay, metrics=_metrics(replay, wallet.ledger[0]))
 
 
@@ -176,7 +180,7 @@ def _of_trades(pnl: Floats, balance: float) -> dict[str, Any]:
     return {"total_return": profit / balance, "total_pnl": profit, **trade_metrics(pnl)}
 
 
-def _metrics(replay: WalletReplay, ledger: Any) -> dict[str, Any]:
+def _metrics(replay: SharedAccountReplay, ledger: Any) -> dict[str, Any]:
     """The ledger knows in which order trades that leave at one moment were settled."""
     return replay.measured() | {
         "max_consecutive_wins": int(ledger["longest_win_streak"]),

@@ -283,8 +283,8 @@ FORMULAS = {
 
 # The readings of the market that sizing rules take at the signal bar.
 PARTS |= {
-    "atr_calmness": "pick(atr_100 >= 0, min(max(ratio(atr_100, atr_14, 4), 0.25), 4), 1)",
-    "stdev_calmness": "pick(std_return_100 >= 0, "
+    "atr_inverse_volatility": "pick(atr_100 >= 0, min(max(ratio(atr_100, atr_14, 4), 0.25), 4), 1)",
+    "stdev_inverse_volatility": "pick(std_return_100 >= 0, "
     "min(max(ratio(std_return_100, std_return_20, 4), 0.25), 4), 1)",
 }
 _KELLY = (
@@ -299,8 +299,8 @@ SIZING = {
     "kelly": _KELLY.format(1),
     "half_kelly": _KELLY.format(2),
     "quarter_kelly": _KELLY.format(4),
-    "atr_volatility": "size * atr_calmness",
-    "stdev_volatility": "size * stdev_calmness",
+    "atr_volatility": "size * atr_inverse_volatility",
+    "stdev_volatility": "size * stdev_inverse_volatility",
     "martingale": "size * pow(2, min(loss_streak, 60))",
     "anti_martingale": "size * pow(2, min(win_streak, 60))",
     "win_streak": "size * (1 + win_streak / 2)",

@@ -99,7 +99,9 @@ PANDAS = Dialect(
 _NUMBERS = Dialect(
     calls={name: f"{name}({{0}}, {{1}})" for name in ("min", "max", "pow")},
     names={"size": "SIZE", "leverage": "LEVERAGE"}
-    | {name: f'signal["{name}"]' for name in ("atr_calmness", "stdev_calmness")},
+    | {
+        name: f'signal["{name}"]' for name in ("atr_inverse_volatility", "stdev_inverse_volatility")
+    },
 )
 _CLOCK = {
     "utc_day": 'df["date"].dt.day',

@@ -137,7 +137,7 @@ class Strategy:
             return rules[0]
         total = reduce(_plus, (call("min", ast.Constant(1), rule) for rule in rules))
         for node in ast.walk(total):
-            if isinstance(node, ast.Name) and node.id.endswith("_calmness"):
+            if isinstance(node, ast.Name) and node.id.endswith("_inverse_volatility"):
                 self.program.named(node.id)
         return ast.BinOp(total, ast.Div(), ast.Constant(len(rules))) if rules[1:] else total
 

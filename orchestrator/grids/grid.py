@@ -64,14 +64,14 @@ class Grid:
         late = {field.name for field in self.row_fields}
         fixed = {name: each for name, each in values.items() if name not in late}
         self.numbering = Numbering()
-        self.numbering.require(further=bool(late), days=False)
+        self.numbering.require(extended=bool(late), days=False)
         terms = [
             Column(template.fields[name].axes, encode_field(name, each, self.numbering))
             for name, each in fixed.items()
         ]
         self.field_slots = value_slots(self.axes, terms, np.uint64)
         self.needs = Needs.of(dict.fromkeys(late) | fixed)._replace(
-            further=self.numbering.goes_further
+            extended=self.numbering.is_extended
         )
 
         columns: list[Column] = []

@@ -21,7 +21,7 @@ from orchestrator.grids.settings import GridSettings, grid_toml
 from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
 from orchestrator.grids.workload import GridEvaluator, GridWorkload
-from orchestrator.jobs.backtests.calibration import Pilot, fly_pilot
+from orchestrator.jobs.backtests.calibration import Calibration, calibrate
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.compiling import expecting
@@ -38,7 +38,7 @@ MOST_SIGNAL_BYTES = 2**27
 MOST_SIGNAL_ROWS = 2**18
 MOST_LEVEL_BYTES = 2**28
 MOST_LEVEL_ROWS = 2**14
-_PILOT_BAR_VISITS = 2**23  # Each bot of a spread sample may need features of its own.
+_CALIBRATION_BAR_VISITS = 2**23  # Each bot of a spread sample may need features of its own.
 
 
 class GridJob(BotJob):
@@ -122,11 +122,11 @@ class GridJob(BotJob):
         return GridWorkload(**parts, features=tuple(fitting))
 
     @cached_property
-    def pilot(self) -> Pilot:
+    def calibration(self) -> Calibration:
         with expecting(lambda: self.rehearse(self._features), self.settings.workers):
             evaluator = GridEvaluator(self.bare_workload, CPU)
-        count = min(self.total, 1024, max(16, _PILOT_BAR_VISITS // self.bar_visits))
-        return fly_pilot(evaluator, count, self.settings.workers)
+        count = min(self.total, 1024, max(16, _CALIBRATION_BAR_VISITS // self.bar_visits))
+        return calibrate(evaluator, count, self.settings.workers)
 
     @property
     def outlook(self) -> Outlook:

@@ -1,4 +1,4 @@
-"""Fields whose values take rows of the tape: filters, exit rules, orders and levels.
+"""Fields whose values take rows of the market arrays: filters, exit rules, orders and levels.
 
 A grid may have more such values than fit. So each is encoded, and its rows are computed, when a bot
 of the current slice first needs it.
@@ -19,7 +19,7 @@ from orchestrator.units import Amount
 
 
 class RowCounts(NamedTuple):
-    """A count, or a place, in each of the tape's tables."""
+    """A count, or a place, in each of the market arrays' tables."""
 
     conditions: int = 0
     levels: int = 0

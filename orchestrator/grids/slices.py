@@ -1,4 +1,4 @@
-"""Cutting a grid into runs of ids whose conditions and levels fit on the tape together."""
+"""Cutting a grid into runs of ids whose conditions and levels fit on the market arrays together."""
 
 import math
 from bisect import bisect_left, bisect_right

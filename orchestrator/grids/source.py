@@ -21,7 +21,7 @@ from orchestrator.grids.slices import Slicing
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.grids.decoder import Recipe, decode_bots
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import BOT, NEVER, TERM_WORDS, Further
+from orchestrator.kernels.trading.structures import BOT, NEVER, TERM_WORDS, Extended
 
 Key = TypeVar("Key")
 
@@ -47,7 +47,7 @@ class GridSource:
 
 
 class GridMaker:
-    """Serves one backtester, whose tape it fills and keeps from batch to batch."""
+    """Serves one backtester, whose market arrays it fills and keeps from batch to batch."""
 
     def __init__(self, source: GridSource, device: Device) -> None:
         grid, slicing = source.grid, source.slicing
@@ -132,20 +132,20 @@ class GridMaker:
         self, backtester: Backtester, numbering: OffsetNumbering, filled: RowCounts
     ) -> None:
         window, sweep, upload = backtester.window, backtester.sweep, self._device.upload
-        further = sweep.tape.further
-        assert isinstance(further, Further)
+        extended = sweep.market.extended
+        assert isinstance(extended, Extended)
         for row, level in _after(numbering.levels, filled.levels, numbering.before.levels):
-            further.levels[row] = upload(level_table(window, [level])[1])
+            extended.levels[row] = upload(level_table(window, [level])[1])
         for row, order in _after(numbering.orders, filled.orders, numbering.before.orders):
-            prices, words = order_table(window, [order]), sweep.tape.signals.shape[1]
+            prices, words = order_table(window, [order]), sweep.market.signals.shape[1]
             fills = fill_table(window.bars, [order], prices, sweep.account.trade_through, words)
-            further.order_levels[row - 1] = upload(prices[0])
-            further.fills[row - 1] = upload(fills[0])
+            extended.order_levels[row - 1] = upload(prices[0])
+            extended.fills[row - 1] = upload(fills[0])
 
     def _fill_conditions(
         self, backtester: Backtester, meanings: Iterable[tuple[int, Condition | None]]
     ) -> None:
-        signals, upload = backtester.sweep.tape.signals, self._device.upload
+        signals, upload = backtester.sweep.market.signals, self._device.upload
         rows_of = defaultdict(list)
         for row, condition in meanings:
             rows_of[condition].append(row)
@@ -162,5 +162,5 @@ class GridMaker:
 
 
 def _after(rows: Mapping[Key, int], filled: int, offset: int) -> list[tuple[int, Key]]:
-    """The tape's rows, and what they hold, of a numbering's entries after the first few."""
+    """The market arrays' rows, and what they hold, of a numbering's entries after the first few."""
     return [(offset + row, key) for key, row in islice(rows.items(), filled, None)]

@@ -85,7 +85,7 @@ class Job(ABC):
         raise InputError(f"a run of kind {self.kind!r} has nothing to replay")
 
     @property
-    def close_up(self) -> Draw | None:
+    def detail_view(self) -> Draw | None:
         """What shows one id in detail on the dashboard, if anything does. Any thread calls it."""
         return None
 

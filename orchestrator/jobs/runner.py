@@ -47,7 +47,7 @@ def run_search(
     folder: Path,
     observer: Observer,
     run: Path | None = None,
-    close_up: Draw | None = None,
+    detail_view: Draw | None = None,
 ) -> tuple[Outcome, "Usage"]:
     """Run the stages on all workers. Work is stored in `folder`, and is never done twice.
 
@@ -57,7 +57,7 @@ def run_search(
 
     store, shown = PartitionStore(folder), str((run or folder).absolute())
     with Session(
-        cluster, workload, store, observer.update, observer.warn, shown, close_up
+        cluster, workload, store, observer.update, observer.warn, shown, detail_view
     ) as session:
         outcome = stages(session.run)
     return outcome, session.usage
@@ -109,7 +109,7 @@ class Runner:
             run.update(state="running", error=None)
             stages = partial(job.search, observer=self.observer, run=run)
             found, used = run_search(
-                job.workload, stages, cluster, run.path, self.observer, close_up=job.close_up
+                job.workload, stages, cluster, run.path, self.observer, detail_view=job.detail_view
             )
             result = job.conclude(found, run, self.observer)
             heading: dict[str, Any] = {

@@ -20,7 +20,7 @@ from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.kernels.records import Array
 from orchestrator.runs.earlier import is_outdated
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.look_record import Sighting
+from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall, remember
 from orchestrator.runs.renewal import renew
 from orchestrator.statistics.looks import Past
@@ -117,11 +117,11 @@ class StrategyJob(Job):
     def price_prints(self) -> list[PricePrint]: ...
 
     @abstractmethod
-    def sightings(self, ranking: Ranking, name: str) -> list[Sighting]:
+    def holdout_accesses(self, ranking: Ranking, name: str) -> list[HoldoutAccess]:
         """What the result shows of which prices. The first is of those that the verdict is on."""
 
     @abstractmethod
-    def sighting(self, name: str, ids: Sequence[int], trials: int) -> Sighting:
+    def holdout_access(self, name: str, ids: Sequence[int], trials: int) -> HoldoutAccess:
         """Of these ids, shown in the holdout without a verdict."""
 
     @abstractmethod
@@ -176,7 +176,7 @@ class StrategyJob(Job):
         manifest = run.manifest
         if is_outdated(manifest):
             # Whoever saw that release's result has still seen the holdout.
-            remember(self.settings.record, RunLooks.of(run).sightings, observer.warn)
+            remember(self.settings.record, RunLooks.of(run).holdout_accesses, observer.warn)
             own = self.settings.replace(looks=manifest["settings"].get("looks"))
             renew(run, own.written(), self.config_text(), self.decisions())
         self.resolved = run.manifest["resolved"]
@@ -205,12 +205,12 @@ class StrategyJob(Job):
         self, found: Partial, ranking: Ranking, run: RunFolder, observer: Observer
     ) -> Verdict:
         name = run.path.absolute().name
-        sightings = self.sightings(ranking, name) if ranking.shown else []
+        holdout_accesses = self.holdout_accesses(ranking, name) if ranking.shown else []
         span, past = self.split.holdout_span, Past()
-        if sightings:
-            past = recall(run, self.settings.record, sightings, span, observer.warn)
+        if holdout_accesses:
+            past = recall(run, self.settings.record, holdout_accesses, span, observer.warn)
         verdict = self.judge(found, ranking, past)
-        RunLooks(sightings=sightings, verdict=dict(verdict)).save(run)
+        RunLooks(holdout_accesses=holdout_accesses, verdict=dict(verdict)).save(run)
         return verdict
 
     def pack(self, run: RunFolder, observer: Observer) -> None:

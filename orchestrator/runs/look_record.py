@@ -26,7 +26,7 @@ _TABLES = (
 )
 
 
-class Sighting(Remembered):
+class HoldoutAccess(Remembered):
     """A look, with the prices that it was at."""
 
     look: Look
@@ -50,10 +50,10 @@ class LookRecord:
         usual = user_data_path("backtest-orchestrator") / "looks.sqlite"
         return cls(user_path(written) if written else usual)
 
-    def add(self, sighting: Sighting) -> None:
+    def add(self, holdout_access: HoldoutAccess) -> None:
         """The same look again keeps its place, and its figures unless it shows more bots."""
-        look, digests = sighting.look, " ".join(each.digest for each in sighting.prices)
-        prints = [(each.digest, each.model_dump_json()) for each in sighting.prices]
+        look, digests = holdout_access.look, " ".join(each.digest for each in holdout_access.prices)
+        prints = [(each.digest, each.model_dump_json()) for each in holdout_access.prices]
         shown = look.shown.bots if look.shown else 0
         with self._writing() as database:
             database.executemany("INSERT OR IGNORE INTO prices VALUES (?, ?)", prints)

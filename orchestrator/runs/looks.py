@@ -12,7 +12,7 @@ from orchestrator.data.read.reader import UNNAMED
 from orchestrator.errors import InputError
 from orchestrator.files import write_text
 from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
-from orchestrator.runs.look_record import LookRecord, RecordError, Sighting
+from orchestrator.runs.look_record import HoldoutAccess, LookRecord, RecordError
 from orchestrator.statistics.looks import EarlierLook, Past, Remembered
 from orchestrator.statistics.price_prints import PricePrint
 
@@ -27,7 +27,9 @@ class RunLooks(Remembered):
     earlier: Sequence[
         EarlierLook
     ] = ()  # brought along to another machine, until there is a verdict
-    sightings: Sequence[Sighting] = ()  # the run's own, for the record of whoever uses it
+    holdout_accesses: Sequence[
+        HoldoutAccess
+    ] = ()  # the run's own, for the record of whoever uses it
     verdict: dict[str, Any] | None = None  # as first given
 
     @classmethod
@@ -47,11 +49,13 @@ def given_verdict(run: RunFolder) -> Any:
     return RunLooks.of(run).verdict
 
 
-def remember(record: LookRecord | None, sightings: Sequence[Sighting], warn: Warn) -> None:
+def remember(
+    record: LookRecord | None, holdout_accesses: Sequence[HoldoutAccess], warn: Warn
+) -> None:
     try:
-        for sighting in sightings:
-            if record and sighting.prices:
-                record.add(sighting)
+        for holdout_access in holdout_accesses:
+            if record and holdout_access.prices:
+                record.add(holdout_access)
     except RecordError as error:
         warn(f"this look is not remembered: {error}")
 
@@ -69,15 +73,15 @@ def looks_at(
 def recall(
     run: RunFolder,
     record: LookRecord | None,
-    sightings: Sequence[Sighting],
+    holdout_accesses: Sequence[HoldoutAccess],
     holdout: tuple[datetime, datetime] | None,
     warn: Warn,
 ) -> Past:
-    """The first sighting is the one to judge. It is recorded before the record is read, so that
+    """The first access is the one to judge. It is recorded before the record is read, so that
     of two runs at once, at least one counts the other."""
     faults: list[str] = []
-    remember(record, sightings, faults.append)
-    own = sightings[0]
+    remember(record, holdout_accesses, faults.append)
+    own = holdout_accesses[0]
     recorded = looks_at(record, own.prices, faults.append)
     if faults:
         warn(faults[-1])
@@ -86,7 +90,7 @@ def recall(
     uncounted = [
         other.path.name
         for other in neighbours
-        if not any(each.look.key in earlier for each in RunLooks.of(other).sightings)
+        if not any(each.look.key in earlier for each in RunLooks.of(other).holdout_accesses)
     ]
     names = [other.path.name for other in neighbours]
     return Past(own.look, list(earlier.values()), names, uncounted)

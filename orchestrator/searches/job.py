@@ -17,7 +17,7 @@ from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.data.read.column_names import counted
 from orchestrator.engine.basket import Arena
-from orchestrator.engine.speedups import FIRST_BOOKED_ID, Speedups
+from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
 from orchestrator.errors import InputError
 from orchestrator.figures import metric
 from orchestrator.jobs.backtests.assumptions import funded_bars, is_funded
@@ -94,14 +94,14 @@ class SearchJob(BotJob):
         _, buffers = held_at_once(buffer_sizes(n, 0, conditions, needs, funded) for n in lengths)
         total = settings.bots * settings.generations
         is_grouped = settings.generator > 1 and settings.generations == 1
-        books = needs.books and is_grouped and total > FIRST_BOOKED_ID
-        size = SearchSize(market, bars, buffers, indicators, total, books, shares_tables=True)
+        caches = needs.caches and is_grouped and total > FIRST_CACHED_ID
+        size = SearchSize(market, bars, buffers, indicators, total, caches, shares_tables=True)
         plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * sum(lengths))
         check_machine(lambda device: [size.demand(device)], options, plan)
 
         def rehearse() -> None:
             series = rehearse_features(market, indicator_names(space.chosen_indicators))
-            if needs.further or not space.open_fields:  # or else the market decides which kernels
+            if needs.extended or not space.open_fields:  # or else the market decides which kernels
                 speedups = Speedups.for_job(needs, total, sum(lengths), is_grouped)
                 rehearse_backtests(series, settings, needs, speedups)
 
@@ -173,8 +173,8 @@ class SearchJob(BotJob):
 
     @property
     def size(self) -> SearchSize:
-        books = self.space.needs.books and self.ids_share_exits and self.total > FIRST_BOOKED_ID
-        return replace(super().size, uses_books=books, shares_tables=True)
+        caches = self.space.needs.caches and self.ids_share_exits and self.total > FIRST_CACHED_ID
+        return replace(super().size, uses_caches=caches, shares_tables=True)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

@@ -16,10 +16,10 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN, STOP
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
-from orchestrator.statistics.ticks import ticks_of, usual_leap
+from orchestrator.statistics.ticks import ticks_of, usual_stop_slippage
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict
-from orchestrator.statistics.verdict_text import describe_leap
+from orchestrator.statistics.verdict_text import describe_stop_slippage
 
 _BASKET_NOTES = [
     "A list of markets that trade today leaves out those that failed, and so flatters the past.",
@@ -58,8 +58,8 @@ def judge_bots(
         for place, row in enumerate(verdict["finalists"])
         if row["confirmed"]
     ]
-    if held_out is not None and (leap := _costly_leap(confirmed, held_out, settings)):
-        verdict["text"] += f" {describe_leap(leap)}"
+    if held_out is not None and (slippage := _costly_stop_slippage(confirmed, held_out, settings)):
+        verdict["text"] += f" {describe_stop_slippage(slippage)}"
     if is_basket:
         verdict["notes"] += _BASKET_NOTES
     return verdict
@@ -109,18 +109,18 @@ def _tick_tolls(
     return largest, np.column_stack(each_bot)
 
 
-def _costly_leap(
+def _costly_stop_slippage(
     bots: Sequence[tuple[Bot, AnyReplay]], window: AnyWindow, settings: BacktestSettings
 ) -> float:
-    """The largest leap, if paying leaps at their stops would halve the gain of any of the bots."""
-    leaps = [usual_leap(member.bars) for member in window.members] if bots else []
-    unpaid = [max(leap - settings.slippage.value, 0.0) for leap in leaps]
+    """The largest stop slippage, if paying it would halve the gain of any of the bots."""
+    slippages = [usual_stop_slippage(member.bars) for member in window.members] if bots else []
+    unpaid = [max(slippage - settings.slippage.value, 0.0) for slippage in slippages]
     if not any(unpaid):
         return 0.0
     for bot, replay in bots:
         paid = _on_the_curve(replay, partial(_paid_at_stops, bot), unpaid)
         if paid.sum() > replay.returns.sum() / 2:
-            return max(leaps)
+            return max(slippages)
     return 0.0
 
 
@@ -132,8 +132,8 @@ def _on_the_curve(
     return replay.window.total(weight * part(own, given) for (own, weight), given in markets)
 
 
-def _paid_at_stops(bot: Bot, replay: Replay, leap: float) -> Floats:
-    """What a leap costs on each bar's fills at a stop's own level, over the equity before it."""
+def _paid_at_stops(bot: Bot, replay: Replay, slippage: float) -> Floats:
+    """What slippage costs on each bar's fills at a stop's own level, over the equity before it."""
     positions, count = replay.positions, len(replay.window)
     worth = positions["quantity"] * positions["entry_price"]
     is_stopped = (positions["reason"] == STOP) & (positions["phase"] != AT_OPEN)
@@ -143,7 +143,7 @@ def _paid_at_stops(bot: Bot, replay: Replay, leap: float) -> Floats:
         at_open = at_open * (1 + positions["side"] * replay.settings.slippage.value)
         is_at_level = ~np.isclose(positions["entry_price"], at_open, rtol=1e-9, atol=0)
         money = money + np.bincount(positions["entry_bar"], worth * is_at_level, count)
-    return _over_equity(money.astype(float), replay) * leap
+    return _over_equity(money.astype(float), replay) * slippage
 
 
 def sketch_bots(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Sketch:

@@ -208,10 +208,10 @@ def _named(names: Sequence[str]) -> str:
     return _listed(names[-_NAMED_RUNS:] + [f"{unnamed:,} more"] * (unnamed > 0))
 
 
-def describe_leap(leap: float) -> str:
-    rate = _rate_above(leap)
+def describe_stop_slippage(slippage: float) -> str:
+    rate = _rate_above(slippage)
     return (
-        f"Beware: these prices seem to leap about {rate} past a stop, which is more than the "
+        f"Beware: these prices seem to slip about {rate} past a stop, which is more than the "
         "slippage assumed, and could explain half of the gain or more. Search again with "
         f"--slippage {rate} before you trust it."
     )

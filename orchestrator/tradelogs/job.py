@@ -27,7 +27,7 @@ from orchestrator.jobs.strategy_job import (
 )
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.look_record import Sighting
+from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.looks import NO_PAST, Look, Past, digest, spans_of
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
@@ -51,7 +51,7 @@ from orchestrator.tradelogs.verdict import (
 )
 from orchestrator.tradelogs.workload import TradeGridWorkload, buffer_sizes
 
-_PILOT_EXITS, _PILOT_COMBINATIONS = 2**20, 512
+_CALIBRATION_EXITS, _CALIBRATION_COMBINATIONS = 2**20, 512
 _MANY_RUN_OUT = 0.25
 # Rough, for one core: a cell of a lattice, a trade added to one, and a trade's exit.
 _CELL_SECONDS, _ADD_SECONDS, _EXIT_SECONDS = 6e-9, 2e-9, 2e-7
@@ -139,9 +139,9 @@ class TradeGridJob(StrategyJob):
         return Tiling(self.window().grid)
 
     @cached_property
-    def pilot(self) -> CombinationMetrics:
+    def calibration(self) -> CombinationMetrics:
         """Combinations from all over the grid, which show what to expect of the rest."""
-        count = min(_PILOT_COMBINATIONS, 8 + _PILOT_EXITS // self.searched)
+        count = min(_CALIBRATION_COMBINATIONS, 8 + _CALIBRATION_EXITS // self.searched)
         ids = (np.random.PCG64(0).random_raw(64 * count) % self.grid.total).astype(np.int64)
         with expecting(self._rehearse, self.settings.workers):
             return self.window().score(ids[self.grid.is_valid(ids)][:count])
@@ -153,9 +153,9 @@ class TradeGridJob(StrategyJob):
 
     @property
     def outlook(self) -> Outlook:
-        returns = self.pilot["sum_return"]
+        returns = self.calibration["sum_return"]
         share = float(np.mean(returns > 0)) if len(returns) else 1.0
-        return Outlook(self.pilot["fitness_score"], 1.0, self.grid.valid_count, share)
+        return Outlook(self.calibration["fitness_score"], 1.0, self.grid.valid_count, share)
 
     @cached_property
     def workload(self) -> TradeGridWorkload:
@@ -242,14 +242,16 @@ class TradeGridJob(StrategyJob):
     def price_prints(self) -> list[PricePrint]:
         return prints_of(self.log.prices)
 
-    def sightings(self, ranking: Ranking, name: str) -> list[Sighting]:
+    def holdout_accesses(self, ranking: Ranking, name: str) -> list[HoldoutAccess]:
         distinct = {row["metrics"]["trades_hash"]: row["bot_id"] for row in ranking.shortlist[::-1]}
         best = [row["bot_id"] for row in ranking.shortlist if row["bot_id"] in distinct.values()]
         finalists = best[:FINALISTS]
         ids = list(dict.fromkeys([*finalists, *(row["bot_id"] for row in ranking.shown)]))
-        return [self.sighting(name, ids, self.grid.valid_count, len(finalists))]
+        return [self.holdout_access(name, ids, self.grid.valid_count, len(finalists))]
 
-    def sighting(self, name: str, ids: Sequence[int], trials: int, finalists: int = 0) -> Sighting:
+    def holdout_access(
+        self, name: str, ids: Sequence[int], trials: int, finalists: int = 0
+    ) -> HoldoutAccess:
         searched, shown = (
             sketch_combinations(self.window(window), self.log[self.trades_of(window)], ids[:most])
             if window == "search" or self.has_holdout
@@ -272,7 +274,7 @@ class TradeGridJob(StrategyJob):
             searched=searched,
             shown=shown,
         )
-        return Sighting(look=look, prices=self.price_prints)
+        return HoldoutAccess(look=look, prices=self.price_prints)
 
     def shown_rows(self, ids: Sequence[int]) -> list[Row]:
         windows = [self.window(name) for name in WINDOWS[: 1 + self.has_holdout]]

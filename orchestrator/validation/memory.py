@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from orchestrator.cluster.workload import Plan
-from orchestrator.engine.speedups import FIRST_BOOKED_ID
+from orchestrator.engine.speedups import FIRST_CACHED_ID
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import market_bytes
 from orchestrator.jobs.footprint import Demand, Demands
@@ -21,7 +21,7 @@ def validation_demands(
     """`other_bytes` are those of further markets, which the client holds."""
     size, bots = job.size, bots_a_search(job, settings.bots)
     has_overfitting = "overfitting" not in settings.skip and not obstacle(job, evaluated)
-    smaller = replace(size, bots=bots, uses_books=size.uses_books and bots > FIRST_BOOKED_ID)
+    smaller = replace(size, bots=bots, uses_caches=size.uses_caches and bots > FIRST_CACHED_ID)
 
     def demands(device: str) -> list[Demand]:
         run = size.demand(device)

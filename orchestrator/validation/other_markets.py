@@ -13,10 +13,10 @@ from orchestrator.engine.performance import buy_and_hold
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import other_timeframe
-from orchestrator.jobs.backtests.holdout_access import sight_bots
+from orchestrator.jobs.backtests.holdout_access import access_by_bots
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
-from orchestrator.runs.look_record import Sighting
+from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import OnOtherMarket, OtherPeriod, figures_of
@@ -94,11 +94,13 @@ def _around_the_search(market: Market, job: BotJob) -> dict[str, Window]:
     return {name: market[:b].traded_from(a) for name, (a, b) in spans.items() if b - a > 1}
 
 
-def sight_others(
+def access_by_others(
     name: str, rows: Sequence[dict[str, Any]], markets: Iterable[Market], job: BotJob
-) -> list[Sighting]:
-    bots, sightings = [Bot.checked(row["bot"]) for row in rows], []
+) -> list[HoldoutAccess]:
+    bots, holdout_accesses = [Bot.checked(row["bot"]) for row in rows], []
     for market in markets:
         with suppress(InputError):  # It lacks a column, which has been said.
-            sightings.append(sight_bots(name, bots, (None, Window(market.series())), job.settings))
-    return sightings
+            holdout_accesses.append(
+                access_by_bots(name, bots, (None, Window(market.series())), job.settings)
+            )
+    return holdout_accesses

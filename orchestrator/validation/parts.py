@@ -97,7 +97,7 @@ def _repeated(search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Any]
 
 def _overfitting(job: BotJob, seed: int) -> ValidationPart:
     splits = choose_splits(job.window().cycles, seed)
-    workload = OverfittingWorkload(job.bare_workload, splits, job.pilot.seconds_a_bot)
+    workload = OverfittingWorkload(job.bare_workload, splits, job.calibration.seconds_a_bot)
     description = f"overfitting: 2 passes over all {job.total:,} {job.unit}"
     return ValidationPart(
         "overfitting", description, workload, lambda run: workload.measure(run, seed), seed

@@ -53,7 +53,7 @@ class StandIn:
     def of(cls, job: BotJob, bots: int | None) -> Self:
         size = bots_a_search(job, bots)
         changes = job.shrunk_to(size, exactly=bots is not None)
-        seconds_a_bot = job.pilot.seconds_alone
+        seconds_a_bot = job.calibration.seconds_alone
         started = time.thread_time()
         smaller = job.on(
             job.market[: job.windows.holdout_start], holdout="0%", holdout_symbols=None, **changes

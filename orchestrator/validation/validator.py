@@ -25,7 +25,7 @@ from orchestrator.runs.renewal import set_aside_document
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.finalists import check_finalists
 from orchestrator.validation.memory import rough_plan, validation_demands, whole_plan
-from orchestrator.validation.other_markets import read_other, sight_others
+from orchestrator.validation.other_markets import access_by_others, read_other
 from orchestrator.validation.parts import KEYS, ValidationPart, plan_parts
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import VALIDATION, Validation
@@ -57,7 +57,7 @@ def validate_run(
         finalists = check_finalists(job, rows, others, settings.seed)
         if record:
             name = f"validate {run.path.absolute().name}"
-            remember(record, sight_others(name, rows, others.values(), job), observer.warn)
+            remember(record, access_by_others(name, rows, others.values(), job), observer.warn)
         if aside := set_aside_document(run, VALIDATION):
             observer.note(f"An earlier release's validation is kept as {aside}.")
         stored: dict[str, Any] = {"release": VERSION, "finalists": finalists} | _earlier_parts(run)

@@ -22,7 +22,7 @@ from orchestrator.runs.folder import MANIFEST, RunFolder
 from orchestrator.workloads.functions import fingerprint
 from orchestrator.workloads.workload import OwnWorkload
 
-_PILOT_PLACES, _PILOT_ROWS = 32, 128
+_CALIBRATION_PLACES, _CALIBRATION_ROWS = 32, 128
 # The last would be hidden by attributes of NumPy's records, which the CUDA simulator uses.
 _RESERVED = {"id", "key", "group", "rank", *dir(np.record)}
 
@@ -67,8 +67,11 @@ class OwnJob(Job):
             raise unknown_name("column", str(error.args[0]), self._bare.columns) from error
         except NumbaError as error:
             raise InputError(f"Numba cannot compile {plan.name}: {_first_cause(error)}") from error
-        count, started = min(plan.total, _PILOT_ROWS), time.thread_time()
-        firsts = [(plan.total - count) * n // (_PILOT_PLACES - 1) for n in range(_PILOT_PLACES)]
+        count, started = min(plan.total, _CALIBRATION_ROWS), time.thread_time()
+        firsts = [
+            (plan.total - count) * n // (_CALIBRATION_PLACES - 1)
+            for n in range(_CALIBRATION_PLACES)
+        ]
         scores = np.concatenate([evaluator.sample(count, n)[plan.score_name] for n in firsts])
         seconds = (time.thread_time() - started) / len(scores)
         edges = histogram_edges(scores[np.isfinite(scores)], headroom=0.2)

@@ -76,7 +76,7 @@ def print_cost():
     for name, basket in baskets.items():
         job = job_on(basket, bots=STANDARD_BOTS, keep="profitable", holdout="0%")
         workload, count = job.workload, COST_BOTS
-        job.tapes  # noqa: B018  Every evaluator then shares the job's tables.
+        job.market_arrays  # noqa: B018  Every evaluator then shares the job's tables.
         together = workload.prepare("cpu")
         alone = [replace(workload, market=each).prepare("cpu") for each in workload.market.members]
         turns = [

@@ -50,14 +50,14 @@ def loop_over_bars(index, bots, market, rules, results):
 
 
 def compare_and_time(workload, device, count, block_sizes):
-    """On bots from the middle of a search of ten million, where groups share books."""
+    """On bots from the middle of a search of ten million, where groups share trade caches."""
     needs = (workload.space.conditions, workload.space.needs)
     backtester = Backtester(workload.window, workload.settings, *needs, device)
     on_host = workload.records(count, first=STANDARD_BOTS // 2)
     expected, bots = workload.backtester.run(on_host), device.upload(on_host)
-    for books in ("never", "always"):
-        assert_same_bits(device.download(backtester.run(bots, books=books)), expected)
-    note("bots equal to the CPU's bit for bit, with books and without", count)
+    for caches in ("never", "always"):
+        assert_same_bits(device.download(backtester.run(bots, caches=caches)), expected)
+    note("bots equal to the CPU's bit for bit, with trade caches and without", count)
 
     plain_arguments = device.upload(plain_loop.prepare(workload))
     zeros = np.zeros(count, METRICS)
@@ -84,8 +84,8 @@ def compare_and_time(workload, device, count, block_sizes):
     note_time("plain CUDA loop over bars", baseline)
     variants = {
         "direct": ("all", "never"),
-        "books": ("all", "always"),
-        "books, for ranking only": ("none", "always"),
+        "caches": ("all", "always"),
+        "trade caches, for ranking only": ("none", "always"),
     }
     for device.threads_a_block, name in product(block_sizes, variants):
         launch = partial(backtester.run, bots, *variants[name])

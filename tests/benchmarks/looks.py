@@ -44,9 +44,9 @@ class User:
     def finish(self, job):
         found = search_here(job)
         ranking = job.ranking(found, self.run)
-        sightings = job.sightings(ranking, f"run {len(self.edges)}")
+        holdout_accesses = job.holdout_accesses(ranking, f"run {len(self.edges)}")
         verdict = job.judge(
-            found, ranking, recall(self.run, self.record, sightings, None, sys.exit)
+            found, ranking, recall(self.run, self.record, holdout_accesses, None, sys.exit)
         )
         alone = verdict["p_value"]
         self.edges.append((verdict["edge"], verdict["edge"] or (alone or 1) <= LEVEL))

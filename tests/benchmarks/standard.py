@@ -28,7 +28,7 @@ STANDARD_BOTS = 10_000_000
 # The leverage and sizes that were the default before generator 3.
 STAKES = {"leverage": [1, 2, 3], "size": {"from": "5%", "to": "50%", "step": "5%"}}
 # Choices of a search space, each of which every bot gets.
-FURTHER = {
+EXTENDED = {
     "filters": [{"long": f"close > sma_{n}", "short": f"close < sma_{n}"} for n in (50, 200)]
     + ["hour >= 6 and hour < 22", "atr_14 > 0.7 * atr_100"],
     "exit_rules": [{"long": f"rsi_14 > {n}", "short": f"rsi_14 < {100 - n}"} for n in (60, 70)],
@@ -46,7 +46,7 @@ FURTHER = {
 
 
 class Workload:
-    """A search's first bots, too few to share books, and the direct sweep that scores them."""
+    """A search's first bots, too few to share caches, and the direct sweep that scores them."""
 
     def __init__(self, series, space=None, settings=None, seed=0):
         self.bars = series.bars
@@ -76,7 +76,7 @@ class Workload:
         """Seconds a bot. Other bots run in between, or the processor would learn these by heart."""
         others, times = self.records(2 * 10**7 // len(self.bars), first=10**9), []
         for _ in range(repeats):
-            self.backtester.run(others, books="never")
+            self.backtester.run(others, caches="never")
             times.append(timed(self.backtester.run, records, None, "never")[0])
         return statistics.median(times) / len(records)
 

@@ -8,7 +8,7 @@ from orchestrator.data.read.reader import read_bars
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests.benchmarks.size import sized
 from tests.benchmarks.standard import (
-    FURTHER,
+    EXTENDED,
     STAKES,
     STANDARD_BARS,
     describe,
@@ -27,8 +27,8 @@ FIELDS = {
     "trailing": {"space": {"trailing": True}},
     "max_bars 48": {"space": {"max_bars": 48}},
     "funding": {"funding": "0.01%"},
-    **{name: {"space": {name: choices}} for name, choices in FURTHER.items()},
-    "those six together": {"space": FURTHER},
+    **{name: {"space": {name: choices}} for name, choices in EXTENDED.items()},
+    "those six together": {"space": EXTENDED},
     "max_entries_a_day 2": {"space": {"max_entries_a_day": 2}},
     "leverage and size": {"space": STAKES},
     "--keep none": {"keep": "none"},
@@ -38,11 +38,11 @@ FIELDS = {
     "any one sizing rule": {"space": {"sizing": SIZING_RULES}},
     "three sizing rules": {"space": {"sizing": SIZING_RULES, "sizing_rules": 3}},
 }
-WITHOUT_BOOKS = {
+WITHOUT_CACHES = {
     "--generator 1": {"generator": 1},
     "and trailing": {"generator": 1, "space": {"trailing": True}},
     "and max_bars 48": {"generator": 1, "space": {"max_bars": 48}},
-    "and the six": {"generator": 1, "space": FURTHER},
+    "and the six": {"generator": 1, "space": EXTENDED},
     "exit_on_opposite": {"space": {"exit_on_opposite": True}},
     "2 positions": {"space": {"max_positions": 2}},
     "10 positions": {"space": {"max_positions": 10, "size": "5%"}},
@@ -80,8 +80,8 @@ def print_field_costs():
     cases = [
         Case(bars, settings, stretches(1, 32 * GROUP), 32 * GROUP) for settings in FIELDS.values()
     ]
-    cases += [Case(bars, settings, [0], sized(2048, 32)) for settings in WITHOUT_BOOKS.values()]
-    costs = dict(zip(FIELDS | WITHOUT_BOOKS, measure(cases, rounds=4), strict=True))
+    cases += [Case(bars, settings, [0], sized(2048, 32)) for settings in WITHOUT_CACHES.values()]
+    costs = dict(zip(FIELDS | WITHOUT_CACHES, measure(cases, rounds=4), strict=True))
     plain_seconds, plain_trades = costs["default"]
     print(f"Each field by itself, on {describe(bars)}")
     print(f"{'':<20} {'us a bot':>9} {'trades a bot':>13} {'ns a trade':>11} {'ratio':>6}")

@@ -8,17 +8,17 @@ import sys
 from collections import Counter
 
 from orchestrator.cluster.top_k import to_bytes
-from orchestrator.kernels.trading import books, sweep
+from orchestrator.kernels.trading import sweep, trade_cache
 from tests import cuda_tools, warps
 from tests.benchmarks.size import sized
-from tests.benchmarks.standard import FURTHER, STANDARD_BOTS, describe, search_job, standard_bars
+from tests.benchmarks.standard import EXTENDED, STANDARD_BOTS, describe, search_job, standard_bars
 
 WARP = 32
 BATCH = sized(2**20, 2**14)  # bots; a card of 8 GB has room for this many
 OTHER_BATCH = sized(2**16, 2**8)  # the fewest that a GPU is given once it is up to speed
 OTHERS = {
-    "six further fields": ({"space": FURTHER}, sized(2**18, 2**14)),
-    "without a book": ({"generator": 1}, 4 * OTHER_BATCH),
+    "six extended fields": ({"space": EXTENDED}, sized(2**18, 2**14)),
+    "without a trade cache": ({"generator": 1}, 4 * OTHER_BATCH),
     "exit on the opposite signal": ({"space": {"exit_on_opposite": True}}, OTHER_BATCH),
     "2 positions": ({"space": {"max_positions": 2}}, OTHER_BATCH),
 }
@@ -59,7 +59,7 @@ def print_waits(launches):
 
 def print_assembly():
     print(f"\n  {'compiled for sm_90':<22} {'registers':>9} {'spilt':>6} {'local':>8}")
-    for kernel in sorted(warps.kernels_in(books, sweep), key=lambda each: each.body.__name__):
+    for kernel in sorted(warps.kernels_in(trade_cache, sweep), key=lambda each: each.body.__name__):
         for report in map(cuda_tools.assemble, warps.launched_ptx(kernel)):
             sizes = f"{report.registers:>9} {report.spills:>4} B {report.local:>6} B"
             print(f"  {kernel.body.__name__:<22} {sizes}")

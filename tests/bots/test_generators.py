@@ -117,11 +117,11 @@ def test_a_run_with_bots_of_a_newer_release_is_refused(newer):
         SearchSpace.from_json(STORED | newer)
 
 
-def test_a_further_gene_moves_no_other():
+def test_a_extended_gene_moves_no_other():
     spaces = {"size": "50%"}, {"size": "50%", "max_positions": [1, 2]}
-    plain, further = (bots_of(space_of(written))[0] for written in spaces)
-    assert {bot["max_positions"] for bot in further} == {1, 2}
-    assert [bot | {"max_positions": 1} for bot in further] == plain
+    plain, extended = (bots_of(space_of(written))[0] for written in spaces)
+    assert {bot["max_positions"] for bot in extended} == {1, 2}
+    assert [bot | {"max_positions": 1} for bot in extended] == plain
 
 
 @pytest.mark.parametrize(

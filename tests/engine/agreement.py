@@ -57,17 +57,17 @@ def assert_same_bits(found, expected):
         assert found[name][is_bot].tobytes() == expected[name][is_bot].tobytes(), name
 
 
-def check_books(scenario, whole="none"):
-    """Books and brief records change no bit. Returns which records were brief."""
+def check_caches(scenario, whole="none"):
+    """Trade caches and brief records change no bit. Returns which records were brief."""
     backtester, records = scenario.sweep()
-    direct = backtester.run(records, books="never")
+    direct = backtester.run(records, caches="never")
     backtester.speedups = NO_SPEEDUPS
     assert_same_bits(backtester.run(records), direct)
     backtester.speedups = ALL_SPEEDUPS
-    assert_same_bits(backtester.run(records, books="always"), direct)
+    assert_same_bits(backtester.run(records, caches="always"), direct)
     known = BRIEF + ("max_drawdown", "sortino_ratio") * (backtester.ranking_depth == RISK)
-    for books in ("never", "always"):
-        found = backtester.run(records, whole, books)
+    for caches in ("never", "always"):
+        found = backtester.run(records, whole, caches)
         brief = found["brief"] != 0
         assert_same_bits(found[~brief], direct[~brief])
         for name in known:
@@ -76,8 +76,8 @@ def check_books(scenario, whole="none"):
 
 
 def check(scenario):
-    """Hold the sweep, its books and the replay to the reference. Returns the reference's runs."""
-    check_books(scenario)
+    """Hold the sweep, its caches and the replay to the reference. Returns the reference's runs."""
+    check_caches(scenario)
     simulations = scenario.simulations()
     runs = zip(simulations, scenario.scores(), scenario.replays(), strict=True)
     for number, (simulation, scores, replay) in enumerate(runs):

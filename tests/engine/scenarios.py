@@ -93,15 +93,15 @@ def draw_scenario(seed, kind=None, length=None, bots=8, earlier=None):
     return Scenario(bars, [draw_bot(random, kind) for _ in range(bots)], account, earlier)
 
 
-def draw_further(seed, kind=None, length=None, bots=8, earlier=None):
-    """As `draw_scenario`, with the further fields too."""
+def draw_extended(seed, kind=None, length=None, bots=8, earlier=None):
+    """As `draw_scenario`, with the extended fields too."""
     random = np.random.default_rng([*np.ravel(seed), 1])
     kind = kind or pick(random, *KINDS)
     scenario = draw_scenario(seed, kind, length, bots, earlier)
     levels = draw_levels(random, scenario.bars)
     scenario.bars = markets.with_columns(scenario.bars, **scenario.bars.extras | levels)
     for bot in scenario.bots:
-        fields = draw_further_fields(random, np.median(scenario.bars.close))
+        fields = draw_extended_fields(random, np.median(scenario.bars.close))
         share = pick(random, 0.2, 0.5, 0.8)
         bot.update({name: value for name, value in fields.items() if random.random() < share})
         if "entry" in bot and random.random() < 0.4:
@@ -121,7 +121,7 @@ def draw_levels(random, bars):
     return columns
 
 
-def draw_further_fields(random, price):
+def draw_extended_fields(random, price):
     def gates():
         rules = [draw_rule(random) for _ in range(pick(random, 1, 1, 1, 2, 4))]
         return [pick(random, rule, rule, next(iter(rule.values()))) for rule in rules]

@@ -14,7 +14,7 @@ from orchestrator.engine.basket import arena_of
 from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import metrics_of
-from orchestrator.engine.shared_account import replay_wallet
+from orchestrator.engine.shared_account import replay_shared_account
 from orchestrator.jobs.settings import BotJobSettings
 from tests import markets
 from tests.engine.scenarios import NO_COSTS, Scenario, replay_one
@@ -64,7 +64,9 @@ def test_the_sweep_and_the_replay(bars, name):
     scenario = Scenario(bars, [BOTS[name]], COSTS)
     [replay], (backtester, records) = scenario.replays(), scenario.sweep()
     assert len(replay.positions) >= 10
-    swept = [metrics_of(backtester.run(records, books=books)[0]) for books in ("always", "never")]
+    swept = [
+        metrics_of(backtester.run(records, caches=caches)[0]) for caches in ("always", "never")
+    ]
     for metrics in (replay.metrics, *swept):
         assert_as_empyrical(metrics, 10_000, replay.equity, bars.time)
 
@@ -92,7 +94,9 @@ def test_one_account(source, request):
         basket = [read_bars(folder / f"{name}.csv.gz") for name in ("QQQ", "ACWI", "XLE", "XLU")]
     settings = BotJobSettings.checked(COSTS | {"holdout": "0%"})
     window = settings.split(arena_of([Market(bars) for bars in basket], (), ())).search
-    replay = replay_wallet(Bot.checked(BOTH | {"size": "50%"}), window, settings, max_open=2)
+    replay = replay_shared_account(
+        Bot.checked(BOTH | {"size": "50%"}), window, settings, max_open=2
+    )
     assert replay.crowded_out
     assert_as_empyrical(replay.metrics, 10_000, replay.equity, window.time)
 

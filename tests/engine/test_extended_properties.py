@@ -1,4 +1,4 @@
-"""The further fields on every path, against the reference, drawn together with all the others."""
+"""The extended fields on every path, against the reference, drawn together with all the others."""
 
 from collections import Counter
 from dataclasses import replace
@@ -11,25 +11,25 @@ import pytest
 from orchestrator.engine import schedules
 from orchestrator.kernels.trading import chains
 from orchestrator.kernels.trading.structures import REASONS
-from tests.engine.agreement import assert_same_bits, assert_same_metrics, check, check_books
-from tests.engine.scenarios import KINDS, NO_COSTS, draw_further, draw_scenario
+from tests.engine.agreement import assert_same_bits, assert_same_metrics, check, check_caches
+from tests.engine.scenarios import KINDS, NO_COSTS, draw_extended, draw_scenario
 
 PLAN = ("take_profit", "stop_loss", "trailing", "max_bars", "leverage")
-FURTHER_PLAN = ("exit_rules", "entry", "break_even")
+EXTENDED_PLAN = ("exit_rules", "entry", "break_even")
 SCREENABLE = {"exit_on_opposite": False, "max_positions": 1, "sizing": ["fixed_percent"]}
 
 
 @cache
 def checked_runs(kind):
     seeds = (1000 * KINDS.index(kind) + seed for seed in range(14))
-    return [run for seed in seeds for run in check(draw_further(seed, kind))]
+    return [run for seed in seeds for run in check(draw_extended(seed, kind))]
 
 
 def sharing(seed, kind, length=None, bots=24, plans=3):
-    scenario = draw_further(seed, kind, length, bots)
+    scenario = draw_extended(seed, kind, length, bots)
     for number, bot in enumerate(scenario.bots):
         leader = scenario.bots[number % plans]
-        bot.update({name: leader.get(name) for name in (*PLAN, *FURTHER_PLAN)} | SCREENABLE)
+        bot.update({name: leader.get(name) for name in (*PLAN, *EXTENDED_PLAN)} | SCREENABLE)
     return scenario
 
 
@@ -41,13 +41,13 @@ def test_every_kind_of_market(kind):
 def test_the_scenarios_reach_every_rule():
     seen = Counter()
     for run in (run for kind in KINDS for run in checked_runs(kind)):
-        book = "one" if run.bot["max_positions"] == 1 else "many"
-        seen.update({(book, event): count for event, count in run.events.items()})
-        seen.update((book, run.order, trade["side"], trade["reason"]) for trade in run.trades)
+        cache = "one" if run.bot["max_positions"] == 1 else "many"
+        seen.update({(cache, event): count for event, count in run.events.items()})
+        seen.update((cache, run.order, trade["side"], trade["reason"]) for trade in run.trades)
     orders, sides = (None, "stop", "limit"), ("long", "short")
     events = ["tie", "both sides", "past the day's limit", "unsound level", "break-even"]
     events += ["cooling down", *((o, at) for o in orders[1:] for at in ("inside", "at the open"))]
-    wanted = [(book, event) for book in ("one", "many") for event in events]
+    wanted = [(cache, event) for cache in ("one", "many") for event in events]
     wanted += product(("one", "many"), orders, sides, REASONS)
     assert [key for key in wanted if not seen[key]] == []
 
@@ -55,12 +55,12 @@ def test_the_scenarios_reach_every_rule():
 @pytest.mark.parametrize("length", [1, 2, 3, 16, 63, 64, 65, 512, 513])
 def test_lengths_around_blocks_and_words(length):
     for seed in range(3):
-        check(draw_further([length, seed], length=length, bots=6))
+        check(draw_extended([length, seed], length=length, bots=6))
 
 
 @pytest.mark.parametrize("extra", [0, 1, 300])
 def test_bots_go_on_from_tile_to_tile(extra):
-    scenario = draw_further(extra, "calm", 64 * schedules._CPU_TILE_WORDS + extra, bots=8)
+    scenario = draw_extended(extra, "calm", 64 * schedules._CPU_TILE_WORDS + extra, bots=8)
     scenario.account |= NO_COSTS | {"funding": "0.01%", "ruin": "0.1%", "maintenance": "0%"}
     for bot in scenario.bots:
         bot.update(max_positions=1, size="0.5%", sizing=["fixed_percent"], leverage=2)
@@ -69,7 +69,7 @@ def test_bots_go_on_from_tile_to_tile(extra):
 
 def test_fixed_risk_with_every_kind_of_stop_and_order():
     for seed in range(12):
-        scenario = draw_further(seed, "plain", 200)
+        scenario = draw_extended(seed, "plain", 200)
         for bot in scenario.bots:
             bot.update(sizing=["fixed_risk"], size="0.1%", leverage=2)
         check(scenario)
@@ -78,7 +78,7 @@ def test_fixed_risk_with_every_kind_of_stop_and_order():
 @pytest.mark.parametrize("delay", [1, 70])
 def test_late_conditions_and_levels(delay):
     for seed in range(6):
-        scenario = draw_further([delay, seed], length=200)
+        scenario = draw_extended([delay, seed], length=200)
         late = check(replace(scenario, delay=delay))
         assert [run.trades for run in late] != [run.trades for run in scenario.simulations()]
 
@@ -86,7 +86,7 @@ def test_late_conditions_and_levels(delay):
 def test_limit_orders_that_must_be_traded_through():
     changed = 0
     for seed in range(8):
-        scenario = draw_further(seed, "ticks", 200)
+        scenario = draw_extended(seed, "ticks", 200)
         for bot in scenario.bots:
             bot.update(take_profit=None, entry={"order": "limit", "long": "under", "short": "over"})
         strict = replace(scenario, trade_through=True)
@@ -102,7 +102,7 @@ def test_brief_records_are_exact_on_every_market(kind):
     for seed in range(8):
         scenario = sharing([seed, KINDS.index(kind)], kind)
         scenario.account["objective"] = ("sharpe_ratio", "calmar_ratio")[seed % 2]
-        assert check_books(scenario).all()
+        assert check_caches(scenario).all()
 
 
 def test_the_fold_joins_a_trade_to_one_that_a_rule_ordered_out():
@@ -114,7 +114,7 @@ def test_the_fold_joins_a_trade_to_one_that_a_rule_ordered_out():
         bot.update(take_profit="2%", stop_loss="2%", cooldown=0, size="35%", leverage=2)
     trades = [run.trades for run in scenario.simulations()]
     seams = [sum(a["exit_bar"] == b["entry_bar"] for a, b in pairwise(each)) for each in trades]
-    assert np.array(seams)[check_books(scenario)].sum() > 100
+    assert np.array(seams)[check_caches(scenario)].sum() > 100
 
 
 @pytest.mark.parametrize("extra", [0, 1, 700])
@@ -123,16 +123,16 @@ def test_the_fold_carries_rests_and_days_from_tile_to_tile(extra):
     scenario.account = {"cycles": "none", "fee": "0.001%", "slippage": "0%"}
     for bot in scenario.bots:
         bot.update(size="5%", leverage=2)
-    assert check_books(scenario).all()
+    assert check_caches(scenario).all()
 
 
-@pytest.mark.parametrize("books", ["never", "always"])
-def test_a_plain_bot_keeps_its_bits_among_further_ones(books):
+@pytest.mark.parametrize("caches", ["never", "always"])
+def test_a_plain_bot_keeps_its_bits_among_extended_ones(caches):
     for seed in range(12):
-        mixed = draw_further(seed, "plain")
+        mixed = draw_extended(seed, "plain")
         plain = replace(mixed, bots=draw_scenario(seed, "plain").bots)
         mixed.bots += plain.bots
         (alone, few), (together, all_bots) = plain.sweep(), mixed.sweep()
-        assert together.sweep.tape.further and not alone.sweep.tape.further
-        found = together.run(all_bots, books=books)[-len(few) :]
-        assert_same_bits(found, alone.run(few, books=books))
+        assert together.sweep.market.extended and not alone.sweep.market.extended
+        found = together.run(all_bots, caches=caches)[-len(few) :]
+        assert_same_bits(found, alone.run(few, caches=caches))

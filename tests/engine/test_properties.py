@@ -43,15 +43,15 @@ def test_every_kind_of_market(kind):
 def test_the_scenarios_reach_every_rule():
     seen = Counter()
     for run in (run for kind in KINDS for run in checked_runs(kind)):
-        book = "one" if run.bot["max_positions"] == 1 else "many"
+        cache = "one" if run.bot["max_positions"] == 1 else "many"
         if len(run.trades) > 10:
             seen.update(run.bot["sizing"] if len(run.bot["sizing"]) == 1 else ["mixed sizing"])
             seen.update([len(run.bot["rules"]), "holdout" if run.first else "search"])
             seen.update(["funding column" if "funding_rate" in run.columns else "fixed funding"])
-        seen[book, "ruined"] += run.ruined
-        seen[book, "unforced"] += run.account["cycles"] == "none" and len(run.trades) > 10
-        seen.update((book, trade["side"], trade["reason"]) for trade in run.trades)
-    reasons = set(REASONS) - {"rule"}  # which test_further_properties.py reaches
+        seen[cache, "ruined"] += run.ruined
+        seen[cache, "unforced"] += run.account["cycles"] == "none" and len(run.trades) > 10
+        seen.update((cache, trade["side"], trade["reason"]) for trade in run.trades)
+    reasons = set(REASONS) - {"rule"}  # which test_extended_properties.py reaches
     exits = [(b, s, r) for b in ("one", "many") for s in ("long", "short") for r in reasons]
     others = ["mixed sizing", "holdout", "funding column", ("one", "ruined"), ("many", "ruined")]
     others += [("one", "unforced"), ("many", "unforced")]

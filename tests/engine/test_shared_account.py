@@ -9,11 +9,11 @@ from orchestrator.bots.definition import Bot
 from orchestrator.engine.basket import BasketWindow, arena_of
 from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
-from orchestrator.engine.shared_account import replay_wallet
+from orchestrator.engine.shared_account import replay_shared_account
 from orchestrator.figures import CURVE_FIGURES
 from orchestrator.jobs.settings import BotJobSettings
 from tests.engine.agreement import assert_same_trades
-from tests.engine.scenarios import GO, NO_COSTS, draw_further, draw_scenario
+from tests.engine.scenarios import GO, NO_COSTS, draw_extended, draw_scenario
 from tests.markets import uneven_markets, written_market
 
 BUSY = {"rules": [{"long": "rsi_14 < 45", "short": "rsi_14 > 55"}], "take_profit": "2atr"}
@@ -23,7 +23,7 @@ BUSY |= {"stop_loss": "2atr", "max_bars": 12}
 def wallet(markets, bot, max_open, **settings):
     checked = BotJobSettings.checked({"holdout": "0%"} | settings)
     window = checked.split(arena_of([Market(bars) for bars in markets], (), ())).search
-    return replay_wallet(Bot.checked(bot), window, checked, max_open)
+    return replay_shared_account(Bot.checked(bot), window, checked, max_open)
 
 
 def flat(symbol, go, volume=1.0):
@@ -35,14 +35,14 @@ def entries(replay):
     return sorted((trade["entry_bar"], trade["symbol"]) for trade in replay.trades)
 
 
-@pytest.mark.parametrize("draw", [draw_scenario, draw_further])
+@pytest.mark.parametrize("draw", [draw_scenario, draw_extended])
 @pytest.mark.parametrize("seed", range(20))
 def test_on_one_market_it_is_the_plain_replay(draw, seed):
     scenario = draw(seed)
     alone = scenario.window
     window = BasketWindow((alone,), alone.bars.time, alone.first, "TEST")
     for expected in scenario.replays():
-        found = replay_wallet(expected.bot, window, scenario.settings, 100)
+        found = replay_shared_account(expected.bot, window, scenario.settings, 100)
         try:
             assert_same_trades(found.markets[alone.bars.symbol].trades, expected.trades)
             np.testing.assert_allclose(found.equity, expected.equity, 1e-9, 1e-6)

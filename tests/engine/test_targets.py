@@ -25,7 +25,7 @@ from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.backtests.population import count_population
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading import books, census, chains, columns, lanes, sweep
+from orchestrator.kernels.trading import census, chains, columns, lanes, sweep, trade_cache
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
 from orchestrator.kernels.trading.structures import PLAN_WORDS
 from orchestrator.searches.breeder import SpaceSource
@@ -52,7 +52,7 @@ EVERY_FIELD = {
     "sizing_rules": [1, 2],
     "max_positions": [1, 1, 3, 100],
 }
-FURTHER_FIELDS = EVERY_FIELD | {
+EXTENDED_FIELDS = EVERY_FIELD | {
     "filters": ["none", "volatility", {"long": "close > sma_20", "short": "close < sma_20"}],
     "exit_rules": ["none", "average", "channel"],
     "entry": ["none", "breakout", "pullback"],
@@ -82,10 +82,10 @@ def digest(results):
         yield name, hashlib.sha256(values).hexdigest()
 
 
-def search(device, count, length, books=12, fields=EVERY_FIELD):
+def search(device, count, length, caches=12, fields=EVERY_FIELD):
     """Each metric's bytes, for drawn bots and their children, with every field on.
 
-    The last of the drawn ones come from a few groups, which use books.
+    The last of the drawn ones come from a few groups, which use trade caches.
     """
     found = {}
     for kind, cycles in (("levels", 3), ("plain", "none")):
@@ -102,13 +102,13 @@ def search(device, count, length, books=12, fields=EVERY_FIELD):
             found |= {f"{kind} {generation} {name}": value for name, value in digest(results)}
 
         bots = device.download(breeder.make(backtester, 0, count, None))
-        CPU.words(bots)[:, :PLAN_WORDS] = CPU.words(bots)[np.arange(count) % books, :PLAN_WORDS]
+        CPU.words(bots)[:, :PLAN_WORDS] = CPU.words(bots)[np.arange(count) % caches, :PLAN_WORDS]
         bots["sizing"][::3], bots["max_positions"][::3] = PLAIN_SIZING, 1
         bots["exit_on_opposite"][::3] = False
         for limit in (math.inf, 0.3):
             scoring = backtester.sweep.scoring._replace(max_drawdown=limit)
             backtester.sweep, name = backtester.sweep._replace(scoring=scoring), f"{kind} {limit}"
-            results = backtester.run(device.upload(bots), "profitable", books="always")
+            results = backtester.run(device.upload(bots), "profitable", caches="always")
             found[f"{name} counts"] = count_population(device, results, BINS, with_median=False)
             results = device.download(results)
             # Devices differ in which of the other records they leave brief.
@@ -128,7 +128,7 @@ def shrink_the_schedule(monkeypatch):
     """So that a small batch takes several tiles, rounds and shelves."""
     monkeypatch.setattr(schedules, "_GPU_TILE_WORDS", 56)
     monkeypatch.setattr(schedules, "_SORTED_FROM", 40)
-    monkeypatch.setattr("orchestrator.engine.backtester._SHELF_BYTES", 2**23)
+    monkeypatch.setattr("orchestrator.engine.backtester._GPU_CACHE_BYTES", 2**23)
 
 
 def test_the_kernels_of_a_gpu_give_the_same_bits_on_the_cpu(monkeypatch):
@@ -144,7 +144,7 @@ def compare_the_emulator():
         shrink_the_schedule(monkeypatch)
         compare_with_the_cpu(gpu, 600, 9000)
     check_whole_batches()
-    for kernel in warps.kernels_in(books, census, columns, sweep, genomes, evolution):
+    for kernel in warps.kernels_in(trade_cache, census, columns, sweep, genomes, evolution):
         most_local_bytes = None if kernel is sweep.sweep_many_positions else 0
         warps.assert_ran_cleanly(kernel, ((8, 0), (9, 0)), most_local_bytes)
 
@@ -169,23 +169,23 @@ def test_compiled_cuda_code_equals_the_cpu():
     warps.run_emulated(compare_the_emulator, capability=(8, 0))
 
 
-def compare_the_further_fields():
+def compare_the_extended_fields():
     gpu = open_device("cuda")
-    compare_with_the_cpu(gpu, 600, 9000, fields=FURTHER_FIELDS)
+    compare_with_the_cpu(gpu, 600, 9000, fields=EXTENDED_FIELDS)
     with pytest.MonkeyPatch.context() as monkeypatch:
         shrink_the_schedule(monkeypatch)
-        compare_with_the_cpu(gpu, 600, 9000, fields=FURTHER_FIELDS)
+        compare_with_the_cpu(gpu, 600, 9000, fields=EXTENDED_FIELDS)
 
 
 @pytest.mark.slow
 @warps.needs_emulator
-def test_compiled_cuda_code_equals_the_cpu_with_the_further_fields():
-    """They are compiled apart, into the direct sweep, the books and the folds."""
-    warps.run_emulated(compare_the_further_fields, capability=(8, 0))
+def test_compiled_cuda_code_equals_the_cpu_with_the_extended_fields():
+    """They are compiled apart, into the direct sweep, the trade caches and the folds."""
+    warps.run_emulated(compare_the_extended_fields, capability=(8, 0))
 
 
 def compare_the_simulator():
-    compare_with_the_cpu(open_device("cuda"), 32, 200, books=2)
+    compare_with_the_cpu(open_device("cuda"), 32, 200, caches=2)
 
 
 @pytest.mark.slow
@@ -199,7 +199,7 @@ def test_a_gpu_equals_the_cpu(monkeypatch):
     if problem := survey_gpus().problem:
         pytest.skip(problem)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
-    compare_with_the_cpu(open_device("cuda"), 20_000, 9000, fields=FURTHER_FIELDS)
+    compare_with_the_cpu(open_device("cuda"), 20_000, 9000, fields=EXTENDED_FIELDS)
     shrink_the_schedule(monkeypatch)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
 

@@ -11,7 +11,7 @@ from orchestrator.data.demo import related_markets
 from orchestrator.engine.basket import Basket
 from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
-from orchestrator.engine.shared_account import replay_wallet
+from orchestrator.engine.shared_account import replay_shared_account
 from orchestrator.engine.timeline import step_starts, steps_of
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.portfolio.candidates import SharedDates
@@ -79,7 +79,7 @@ def test_different_midnights_give_the_figures_of_plain_dates(name):
     assert len(apart) == len(plain) == {"search": 240, "holdout": 60}[name]
     for replay in (
         lambda window: next(replay_on([BOT], window, settings)),
-        lambda window: replay_wallet(BOT, window, settings, max_open=4),
+        lambda window: replay_shared_account(BOT, window, settings, max_open=4),
     ):
         ours, expected = replay(apart), replay(plain)
         assert ours.buy_and_hold == expected.buy_and_hold

@@ -1,4 +1,4 @@
-"""Books and brief records change how long a sweep takes, and nothing else."""
+"""Trade caches and brief records change how long a sweep takes, and nothing else."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -13,9 +13,9 @@ from orchestrator.kernels.trading import chains
 from orchestrator.kernels.trading.scoring import METRICS
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from orchestrator.kernels.trading.structures import RETURNS, RISK, WHOLE, Weights
-from orchestrator.kernels.trading.trade_cache import fill_books, key_plans
+from orchestrator.kernels.trading.trade_cache import fill_caches, key_plans
 from tests import markets
-from tests.engine.agreement import assert_same_bits, check, check_books
+from tests.engine.agreement import assert_same_bits, check, check_caches
 from tests.engine.scenarios import GO, KINDS, NO_COSTS, Scenario, draw_scenario
 
 PLAN = ("take_profit", "stop_loss", "trailing", "max_bars", "leverage", "size")
@@ -23,7 +23,7 @@ PLAIN = {"exit_on_opposite": False, "max_positions": 1, "sizing": ["fixed_percen
 
 
 def sharing(seed, kind=None, length=None, bots=40, plans=2, **fields):
-    """Bots that books can serve, with a few exit plans among them."""
+    """Bots that trade caches can serve, with a few exit plans among them."""
     scenario = draw_scenario(seed, kind, length, bots)
     for number, bot in enumerate(scenario.bots):
         bot.update({name: scenario.bots[number % plans][name] for name in PLAN} | PLAIN | fields)
@@ -36,7 +36,7 @@ def test_brief_records_are_exact_on_every_market(kind, objective):
     for seed in range(12):
         scenario = sharing([seed, KINDS.index(kind)], kind)
         scenario.account["objective"] = objective
-        assert check_books(scenario).all()
+        assert check_caches(scenario).all()
 
 
 @pytest.mark.parametrize("bars", [1, 2, 7])
@@ -47,7 +47,7 @@ def test_trades_that_share_a_bar_share_its_return(bars):
     pairs = (pair for run in check(scenario) for pair in pairwise(run.trades))
     assert sum(a["exit_bar"] == b["entry_bar"] for a, b in pairs) > 500
     scenario.account["max_drawdown"] = "10%"
-    assert check_books(scenario).all()
+    assert check_caches(scenario).all()
 
 
 @pytest.mark.parametrize("extra", [-1, 0, 1, 700])
@@ -56,7 +56,7 @@ def test_bots_are_carried_from_tile_to_tile(extra, max_bars):
     length = 64 * chains.TILE_WORDS + extra
     scenario = sharing(extra + 1, "calm", length, size="5%", leverage=2, max_bars=max_bars)
     scenario.account = {"cycles": "none", "fee": "0.001%", "slippage": "0%", "max_drawdown": "1%"}
-    assert check_books(scenario).all()
+    assert check_caches(scenario).all()
 
 
 def test_ruin_ends_the_fold():
@@ -79,7 +79,7 @@ def test_a_balance_that_overflows_and_is_lost_ends_the_fold():
     bot = {"rules": GO, "size": "100%", "leverage": 20, "take_profit": "2%"}
     scenario = Scenario(markets.with_columns(bars, go=np.ones(3000)), [bot], NO_COSTS)
     scenario.account = NO_COSTS | {"cycles": "none"}
-    assert check_books(scenario).all()
+    assert check_caches(scenario).all()
     assert scenario.scores()[0]["total_trades"] == 2401
 
 
@@ -88,7 +88,7 @@ def test_profitable_bots_are_whole_when_their_rows_are_kept():
     scenario.account = dict(NO_COSTS)
     gained = np.array([scores["total_pnl"] > 0 for scores in scenario.scores()])
     assert 5 < gained.sum() < 35
-    np.testing.assert_array_equal(check_books(scenario, "profitable"), ~gained)
+    np.testing.assert_array_equal(check_caches(scenario, "profitable"), ~gained)
 
 
 @pytest.mark.parametrize("rule", SIZING_RULES[1:])
@@ -107,7 +107,7 @@ def test_a_balance_on_an_edge(last, gained, ruined):
     bars = markets.map_prices(markets.market(len(prices), 0), lambda _: prices)
     bars = markets.with_columns(bars, go=np.ones(len(prices)))
     scenario = Scenario(bars, [{"rules": GO, "size": "100%"}], NO_COSTS | {"ruin": "50%"})
-    assert check_books(scenario, "profitable").tolist() == [not gained]
+    assert check_caches(scenario, "profitable").tolist() == [not gained]
     assert scenario.scores()[0]["ruined"] == ruined
 
 
@@ -128,39 +128,39 @@ def test_a_bot_is_folded_as_far_as_its_ranking_needs(settings, depth):
     scenario = sharing(6, "plain", 500, size="10%", leverage=2)
     scenario.account = settings
     assert scenario.sweep()[0].ranking_depth == depth
-    assert check_books(scenario).any() == (depth < WHOLE)
+    assert check_caches(scenario).any() == (depth < WHOLE)
 
 
 @pytest.mark.parametrize("name", Weights._fields)
 def test_every_weight_gives_one_fitness_at_any_depth(name):
     scenario = sharing(6, "plain", 500, size="10%", leverage=2)
     scenario.account = {"weights": {name: 0.3, "total_return": -2}}
-    check_books(scenario)
+    check_caches(scenario)
     assert len({scores["fitness_score"] for scores in scenario.scores()}) > 20
 
 
 class Librarian(Device):
-    """Counts the books that are filled."""
+    """Counts the trade caches that are filled."""
 
-    books = 0
+    caches = 0
 
     def launch(self, kernel, count, *arguments):
-        if kernel is fill_books:
-            self.books += len(arguments[0])
+        if kernel is fill_caches:
+            self.caches += len(arguments[0])
         super().launch(kernel, count, *arguments)
 
 
 @pytest.mark.parametrize(
-    ("bots", "fields", "books"),
+    ("bots", "fields", "caches"),
     [
         (600, {}, 2),
         (200, {}, 0),  # Each plan has too few.
-        (600, {"take_profit": None, "stop_loss": None}, 0),  # One trade each repays no book.
+        (600, {"take_profit": None, "stop_loss": None}, 0),  # One trade each repays no trade cache.
         (600, {"exit_on_opposite": True}, 0),
         (600, {"max_positions": 2}, 0),
     ],
 )
-def test_a_book_is_filled_only_where_it_repays(bots, fields, books):
+def test_a_cache_is_filled_only_where_it_repays(bots, fields, caches):
     fields = {"take_profit": "1%", "stop_loss": "1%", "max_bars": None, "leverage": 1} | fields
     scenario = sharing(7, "plain", 500, bots, **fields)
     scenario.account = dict(NO_COSTS)
@@ -168,16 +168,16 @@ def test_a_book_is_filled_only_where_it_repays(bots, fields, books):
         bot["trailing"] = number % 2 == 1
     backtester, records = scenario.sweep()
     backtester.device = Librarian()
-    assert_same_bits(backtester.run(records), backtester.run(records, books="never"))
-    assert backtester.device.books == books
+    assert_same_bits(backtester.run(records), backtester.run(records, caches="never"))
+    assert backtester.device.caches == caches
 
 
-def test_a_history_too_long_for_a_book_is_swept_directly(monkeypatch):
+def test_a_history_too_long_for_a_cache_is_swept_directly(monkeypatch):
     backtester, records = sharing(8, "plain", 500).sweep()
-    expected, backtester.device = backtester.run(records, books="always"), Librarian()
-    monkeypatch.setattr(backtester_module, "_SHELF_BYTES", 1000)
-    assert_same_bits(backtester.run(records, books="always"), expected)
-    assert backtester.device.books == 0
+    expected, backtester.device = backtester.run(records, caches="always"), Librarian()
+    monkeypatch.setattr(backtester_module, "_GPU_CACHE_BYTES", 1000)
+    assert_same_bits(backtester.run(records, caches="always"), expected)
+    assert backtester.device.caches == 0
 
 
 def test_twins_share_one_backtest():
@@ -188,7 +188,7 @@ def test_twins_share_one_backtest():
     repeats = {row for row in range(50) if (words[:row] == words[row]).all(axis=1).any()}
     twins = set(Twins(records).rows)
     assert twins <= repeats and len(twins) >= 0.8 * len(repeats) >= 8
-    assert_same_bits(backtester.run(records), backtester.run(records, books="never"))
+    assert_same_bits(backtester.run(records), backtester.run(records, caches="never"))
 
 
 class Colliding(Device):
@@ -198,7 +198,7 @@ class Colliding(Device):
             arguments[2][:] = 12345
 
 
-def test_plans_whose_hashes_collide_get_books_of_their_own():
+def test_plans_whose_hashes_collide_get_caches_of_their_own():
     _, records = sharing(9, "plain", 100, bots=6, plans=6).sweep()
     records = records.repeat(3)
     assert (

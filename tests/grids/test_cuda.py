@@ -10,7 +10,7 @@ from orchestrator.kernels.grids import constraints, decoder
 from tests import warps
 from tests.cuda_tools import needs_cuda_tools, run_simulated
 from tests.grids.brute_force import job_for, random_case, swept
-from tests.grids.test_extended_fields import further_case
+from tests.grids.test_extended_fields import extended_case
 from tests.grids.test_properties import HUGE, SHARED_EXITS
 
 pytestmark = [pytest.mark.slow, needs_cuda_tools]
@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.slow, needs_cuda_tools]
 def compare_devices():
     job_module.MOST_SIGNAL_ROWS = 5
     huge = HUGE | {"constraints": ["fast < slow", "hold / 2 != 1 or level * 3 - 1 > 299"]}
-    cases = [*map(random_case, (1, 2, 5)), *map(further_case, (0, 1))]
+    cases = [*map(random_case, (1, 2, 5)), *map(extended_case, (0, 1))]
     trades = 0
     for values, first in [(huge, 7_012_500_998), *((case.values, 0) for case in cases)]:
         workload = job_for(values, bars=100).bare_workload
@@ -49,7 +49,7 @@ def compare_compiled_code():
         for device in ("cuda", "cpu")
     )
     assert to_bytes(on_gpu.partial) == to_bytes(on_cpu.partial) and on_gpu.rows.equals(on_cpu.rows)
-    assert {"fill_books", "fold_returns"} <= warps.launched_kernels()
+    assert {"fill_caches", "fold_returns"} <= warps.launched_kernels()
     compare_devices()
 
     gpu, grid, ids = open_device("cuda"), job.grid, np.arange(job.total)

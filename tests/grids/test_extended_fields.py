@@ -16,7 +16,7 @@ from orchestrator.grids.settings import GridSettings, grid_toml
 from tests.engine.test_trade_cache import Librarian
 from tests.grids.brute_force import Case, job_for, swept
 from tests.grids.test_properties import expected_metrics
-from tests.jobs.backtests.test_batches import assert_same_batch, without_books
+from tests.jobs.backtests.test_batches import assert_same_batch, without_caches
 from tests.markets import market, with_columns
 
 PARAMETERS = {
@@ -55,7 +55,7 @@ class Choice(list):
     """A list that multiplies out. The file has it as any other."""
 
 
-def further_case(seed):
+def extended_case(seed):
     random = Random(seed)
     while True:
         bot = _random_bot(random)
@@ -144,7 +144,7 @@ def _filled(written, given):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_every_id_equals_brute_force_in_any_slices_and_order(seed, monkeypatch):
-    (values, bots), random = further_case(seed), Random(seed)
+    (values, bots), random = extended_case(seed), Random(seed)
     job = job_for(values)
     expected, ids = expected_metrics(job, bots), [index for index, bot in enumerate(bots) if bot]
     assert job.bots(ids) == [bots[index] for index in ids]
@@ -160,7 +160,7 @@ def test_every_id_equals_brute_force_in_any_slices_and_order(seed, monkeypatch):
 
 
 def test_the_random_cases_trade():
-    cases = [further_case(seed) for seed in range(0, 24, 2)]
+    cases = [extended_case(seed) for seed in range(0, 24, 2)]
     scores = [row for case in cases for row in expected_metrics(job_for(case.values), case.bots)]
     trades = [row["total_trades"] for row in scores if row]
     assert sum(map(bool, trades)) > len(trades) / 2
@@ -182,8 +182,8 @@ def test_more_levels_than_fit(monkeypatch):
     monkeypatch.setattr(job_module, "MOST_LEVEL_BYTES", 2**20)
     job = job_for(MANY_LEVELS)
     evaluator = job.bare_workload.prepare("cpu")
-    further = evaluator.backtester.sweep.tape.further
-    assert 2**19 < further.levels[1:].nbytes + further.order_levels.nbytes <= 2**20
+    extended = evaluator.backtester.sweep.market.extended
+    assert 2**19 < extended.levels[1:].nbytes + extended.order_levels.nbytes <= 2**20
     assert job.buffer_estimate()["bars"] == pytest.approx(evaluator.buffer_bytes["bars"], rel=0.05)
     for first in (1_003_060, 0, job.total - 200):
         expected = expected_metrics(job, job.bots(range(first, first + 200)))
@@ -203,14 +203,14 @@ SHARED_ORDERS = {
 }
 
 
-def test_combinations_that_differ_in_their_filters_share_books():
+def test_combinations_that_differ_in_their_filters_share_caches():
     job = job_for(SHARED_ORDERS)
     evaluator = job.workload.prepare("cpu")
     evaluator.backtester.device = librarian = Librarian()
     swept(evaluator, 0, job.total)
-    assert librarian.books == 2
+    assert librarian.caches == 2
     found = evaluator.evaluate(0, job.total, None).fetched()
-    assert_same_batch(found, without_books(job.workload, 0, job.total))
+    assert_same_batch(found, without_caches(job.workload, 0, job.total))
 
 
 def grid_of(text, **columns):

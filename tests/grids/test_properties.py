@@ -9,7 +9,7 @@ from orchestrator.grids import source
 from orchestrator.grids.workload import spread_ids
 from tests.engine.test_trade_cache import Librarian
 from tests.grids.brute_force import job_for, random_case, swept
-from tests.jobs.backtests.test_batches import assert_same_batch, without_books
+from tests.jobs.backtests.test_batches import assert_same_batch, without_caches
 
 HUGE = {
     "constraints": ["fast < slow", "fast + slow + level + hold <= 2500"],
@@ -136,10 +136,10 @@ def test_the_memory_estimate_is_close():
     assert job.buffer_estimate() == pytest.approx(measured, rel=0.2)
 
 
-def test_the_pilot_sees_past_first_ids_that_are_no_bots():
+def test_the_calibration_sees_past_first_ids_that_are_no_bots():
     job = job_for(HUGE | {"constraints": ["fast > 500"]}, bars=1500)
     assert swept(job.bare_workload.prepare("cpu"), 0, 50) == [None] * 50
-    assert 450 < len(job.pilot.results) < 570
+    assert 450 < len(job.calibration.results) < 570
 
 
 def test_on_other_bars():
@@ -167,10 +167,10 @@ SHARED_EXITS = {
 }
 
 
-def test_combinations_that_share_their_exits_share_books():
+def test_combinations_that_share_their_exits_share_caches():
     job = job_for(SHARED_EXITS)
     evaluator = job.workload.prepare("cpu")
     evaluator.backtester.device = librarian = Librarian()
-    assert len(list(evaluator.backtest(0, job.total))) == 1 and librarian.books == 4
+    assert len(list(evaluator.backtest(0, job.total))) == 1 and librarian.caches == 4
     found = evaluator.evaluate(0, job.total, None).fetched()
-    assert_same_batch(found, without_books(job.workload, 0, job.total))
+    assert_same_batch(found, without_caches(job.workload, 0, job.total))

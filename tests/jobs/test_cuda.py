@@ -78,7 +78,7 @@ def test_a_search_halves_the_batches_that_find_no_memory(tmp_path):
     for card in "01":
         events = [event for its_card, event, _ in journal if its_card == card]
         # No self-check runs out of memory, so what follows is the search's own.
-        assert {"fill_books", "fold_returns"} <= set(events[events.index("refused") :])
+        assert {"fill_caches", "fold_returns"} <= set(events[events.index("refused") :])
 
 
 @emulated

@@ -15,9 +15,9 @@ from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.bars import Bars
 from orchestrator.data.demo import synthetic_market
-from orchestrator.engine.backtester import book_bytes
+from orchestrator.engine.backtester import cache_bytes
 from orchestrator.engine.market import Market
-from orchestrator.engine.market_arrays import build_tape
+from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.frame import Frame
@@ -142,14 +142,14 @@ def test_a_repeated_search_is_never_refused(monkeypatch):
     assert job.on(job.market).space.rules == job.space.rules
 
 
-def test_books_count_only_where_bots_would_share_them():
-    def books(**settings):
-        return job_of(**settings).size.batch("cpu").get("trade books")
+def test_caches_count_only_where_bots_would_share_them():
+    def caches(**settings):
+        return job_of(**settings).size.batch("cpu").get("trade caches")
 
-    assert books(bots=10**6) == book_bytes(3200)
-    assert books(bots=1000) is None
-    assert books(bots=10**6, generations=2) is None
-    assert books(bots=10**6, generator=1) is None
+    assert caches(bots=10**6) == cache_bytes(3200)
+    assert caches(bots=1000) is None
+    assert caches(bots=10**6, generations=2) is None
+    assert caches(bots=10**6, generator=1) is None
 
 
 def test_the_model_is_close_to_what_building_the_tables_allocates():
@@ -189,21 +189,21 @@ def test_a_gpus_time_is_given_only_once_it_has_been_timed(monkeypatch, tmp_path)
 
 def test_a_worker_in_the_client_takes_its_tables(monkeypatch):
     job = job_of()
-    tape, sent = job.tapes[0], pickle.dumps(job.bare_workload)
+    arrays, sent = job.market_arrays[0], pickle.dumps(job.bare_workload)
     forbid_indicators(monkeypatch)
-    theirs = pickle.loads(sent).prepare("cpu").backtester.sweep.tape
-    assert theirs.signals is tape.signals and theirs.bars is tape.bars
+    theirs = pickle.loads(sent).prepare("cpu").backtester.sweep.market
+    assert theirs.signals is arrays.signals and theirs.bars is arrays.bars
 
 
-def bytes_of(tape):
-    *tables, further = tape
-    return [table.tobytes() for table in (*tables, *further)]
+def bytes_of(arrays):
+    *tables, extended = arrays
+    return [table.tobytes() for table in (*tables, *extended)]
 
 
 def test_only_equal_tables_are_shared():
     job = job_of()
     market, conditions = job.windows.search_market, list(job.space.conditions)[:40]
-    held = build_tape(Window(market.series()), Numbering(conditions), 0.0, True)
+    held = build_market_arrays(Window(market.series()), Numbering(conditions), 0.0, True)
     other = replace(market, bars=synthetic_market(2, len(market.bars)))
     cases = [
         (other, {}, conditions, 0.0),
@@ -217,7 +217,7 @@ def test_only_equal_tables_are_shared():
     ]
     for each, window, rows, funding in cases:
         found, alone = (
-            build_tape(Window(source.series(), **window), Numbering(rows), funding, True)
+            build_market_arrays(Window(source.series(), **window), Numbering(rows), funding, True)
             for source in (each, Market(each.bars))
         )
         assert bytes_of(found) == bytes_of(alone) != bytes_of(held)
@@ -226,6 +226,6 @@ def test_only_equal_tables_are_shared():
 def test_a_small_indicator_buffer_changes_no_signal():
     job = job_of()
     starved = replace(job.windows.search_market, feature_bytes=3 * 8 * job.search_bars)
-    tape = build_tape(Window(starved.series()), job.space.conditions, 0.0, False)
-    assert tape.signals is not job.tapes[0].signals
-    assert np.array_equal(tape.signals, job.tapes[0].signals)
+    arrays = build_market_arrays(Window(starved.series()), job.space.conditions, 0.0, False)
+    assert arrays.signals is not job.market_arrays[0].signals
+    assert np.array_equal(arrays.signals, job.market_arrays[0].signals)

@@ -83,9 +83,9 @@ def test_a_lock_that_is_never_released_only_delays(tmp_path, monkeypatch):
 def test_signatures_never_share_a_file_and_a_file_serves_its_own_key_only(tmp_path):
     one, other = compiler._Entries(tmp_path / "kernel"), compiler._Entries(tmp_path / "kernel")
     one.save("plain", "its code")
-    other.save("further", "other code")
-    assert (other.load("plain"), one.load("further")) == ("its code", "other code")
-    shutil.copy(one._path("further"), one._path("plain"))
+    other.save("extended", "other code")
+    assert (other.load("plain"), one.load("extended")) == ("its code", "other code")
+    shutil.copy(one._path("extended"), one._path("plain"))
     assert one.load("plain") is None
 
 

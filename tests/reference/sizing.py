@@ -27,7 +27,7 @@ def kelly(size, fraction, profits):
     return max(fraction * edge, size / 10)
 
 
-def calmness(usual, recent):
+def inverse_volatility(usual, recent):
     if math.isnan(usual) or math.isnan(recent) or usual == recent == 0:
         return 1.0
     return min(max(usual / recent, 1 / 4), 4.0) if recent else 4.0
@@ -54,9 +54,11 @@ def rule_share(rule, size, *, start, profits, stop_loss_share, at_signal):
         case "kelly" | "half_kelly" | "quarter_kelly":
             return kelly(size, KELLY_FRACTIONS[rule], profits)
         case "atr_volatility":
-            return size * calmness(at_signal("atr_100"), at_signal("atr_14"))
+            return size * inverse_volatility(at_signal("atr_100"), at_signal("atr_14"))
         case "stdev_volatility":
-            return size * calmness(at_signal("std_return_100"), at_signal("std_return_20"))
+            return size * inverse_volatility(
+                at_signal("std_return_100"), at_signal("std_return_20")
+            )
         case "martingale":
             return doubled(size, streak(profits, winning=False))
         case "anti_martingale":

@@ -7,5 +7,5 @@ def run_here(workload, device="cpu"):
 
 
 def search_here(job):
-    job.tapes  # noqa: B018  The evaluator then shares the job's tables.
+    job.market_arrays  # noqa: B018  The evaluator then shares the job's tables.
     return job.search(run_here(job.bare_workload))

@@ -1,4 +1,4 @@
-"""Prices that leap past stops, and the warning where that could be the gain."""
+"""Prices that jump past stops, and the warning where that could be the gain."""
 
 import re
 
@@ -8,7 +8,7 @@ import tomli_w
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.demo import synthetic_market
-from orchestrator.statistics.ticks import usual_leap
+from orchestrator.statistics.ticks import usual_stop_slippage
 from tests.commands import document, write_prices
 
 STEP = 1e-4
@@ -24,7 +24,7 @@ def test_the_leap_is_near_what_the_steps_within_bars_show(steps):
     crossing = paths[paths.max(axis=1) > level]
     beyond = crossing[np.arange(len(crossing)), (crossing > level).argmax(axis=1)] - level
     bars = Bars("WALK", times, *prices, np.ones(len(moves)))
-    assert usual_leap(bars) == pytest.approx(beyond.mean(), rel=0.2)
+    assert usual_stop_slippage(bars) == pytest.approx(beyond.mean(), rel=0.2)
 
 
 def verdict_on(tmp_path, bars, bot, slippage):

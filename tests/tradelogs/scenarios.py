@@ -38,13 +38,13 @@ class Scenario(NamedTuple):
 
 
 def scenario(seed, most_combinations=600, trade_count=None):
-    dice = random.Random(seed)
-    has_bars, count = dice.random() < 0.4, trade_count or dice.randint(1, 14)
-    rows = random_market(dice, 400, has_bars)
-    trades = [random_trade(dice, rows, first) for first in sorted(dice.sample(range(399), count))]
-    while size_of(config := random_config(dice)) > most_combinations:
+    rng = random.Random(seed)
+    has_bars, count = rng.random() < 0.4, trade_count or rng.randint(1, 14)
+    rows = random_market(rng, 400, has_bars)
+    trades = [random_trade(rng, rows, first) for first in sorted(rng.sample(range(399), count))]
+    while size_of(config := random_config(rng)) > most_combinations:
         pass
-    shuffled = dice.sample(trades, len(trades))
+    shuffled = rng.sample(trades, len(trades))
     return Scenario(trades, config, market_table(rows), log_table(shuffled))
 
 
@@ -52,36 +52,36 @@ def time_at(row):
     return START + timedelta(minutes=17 * row)
 
 
-def random_market(dice, count, has_bars):
+def random_market(rng, count, has_bars):
     """Prices are whole tenths, so that they often touch a level exactly."""
     tenths, rows = 1000, []
     for _ in range(count):
-        path = [tenths := tenths + dice.choice((-2, -1, 0, 0, 0, 0, 1, 2)) for _ in range(4)]
+        path = [tenths := tenths + rng.choice((-2, -1, 0, 0, 0, 0, 1, 2)) for _ in range(4)]
         bar = tuple(price / 10 for price in (path[0], max(path), min(path), path[-1]))
-        rows.append(bar if has_bars else None if dice.random() < 0.03 else bar[-1])
+        rows.append(bar if has_bars else None if rng.random() < 0.03 else bar[-1])
     return rows
 
 
-def random_trade(dice, rows, first):
+def random_trade(rng, rows, first):
     rows[first] = rows[first] or 100.0
-    last = min(len(rows) - 1, first + dice.choice((0, 3, 20, 200)))
+    last = min(len(rows) - 1, first + rng.choice((0, 3, 20, 200)))
     opening = rows[first][0] if isinstance(rows[first], tuple) else rows[first]
 
     def sometimes(value, missing=None):
-        return missing if dice.random() < 0.15 else value
+        return missing if rng.random() < 0.15 else value
 
     return {
         "first": first,
         "last": last,
         "prices": _Rows(rows, first, last),
-        "entry": opening + dice.choice((0, 0, 0.1)),
-        "side": dice.choice((1, -1)),
+        "entry": opening + rng.choice((0, 0, 0.1)),
+        "side": rng.choice((1, -1)),
         "columns": {
-            "Ratio": np.float32(sometimes(dice.choice(TENTHS), math.nan)),
-            "Spread": sometimes(np.float32(dice.choice(TENTHS))),
-            "Trend": dice.randrange(4),
-            "Heat": sometimes(np.float32(dice.choice(TENTHS))),
-            "Setup": sometimes(dice.choice(("dip", "break"))),
+            "Ratio": np.float32(sometimes(rng.choice(TENTHS), math.nan)),
+            "Spread": sometimes(np.float32(rng.choice(TENTHS))),
+            "Trend": rng.randrange(4),
+            "Heat": sometimes(np.float32(rng.choice(TENTHS))),
+            "Setup": sometimes(rng.choice(("dip", "break"))),
             "Entry Time": time_at(first),
         },
     }
@@ -99,34 +99,34 @@ class _Rows:
         return iter(self.rows[self.first : self.last + 1])
 
 
-def random_config(dice):
+def random_config(rng):
     def some(values, most=4):
-        return dice.sample(values, dice.randint(1, min(most, len(values))))
+        return rng.sample(values, rng.randint(1, min(most, len(values))))
 
     filters = {}
-    for name in dice.sample(list(FILTERS), dice.randint(0, 4)):
+    for name in rng.sample(list(FILTERS), rng.randint(0, 4)):
         kind, values = FILTERS[name]
         filters[name] = {kind: some(values, 6)}
-        if name == "Trend" and dice.random() < 0.5:
+        if name == "Trend" and rng.random() < 0.5:
             filters[name] = {"max": some(values, 3), **filters[name]}
     stages = []
-    for stage in range(dice.randint(1, 3)):
+    for stage in range(rng.randint(1, 3)):
         targets = [f"{0.2 + 0.3 * stage:.1f}%", *some(["0.1%", "0.4%", "0.7%", "3%", "off"], 2)]
         stops = some(["-0.1%", "-0.3%", "-2%", "off"], 2)
         stops += some(["0%", "0.1%", "0.4%"], 1) if stage else []
-        stages.append(dict(dice.sample([("target", targets), ("stop", stops)], 2)))
-    config = dict(dice.sample([("filters", filters), ("stages", stages)], 2))
-    config |= dice.choice(
+        stages.append(dict(rng.sample([("target", targets), ("stop", stops)], 2)))
+    config = dict(rng.sample([("filters", filters), ("stages", stages)], 2))
+    config |= rng.choice(
         [{}, {}, {"min_win_rate": "50%"}, {"min_profit_factor": 1.1}, {"min_t_statistic": -0.123}]
     )
     bands = [name for name in filters if name in ("Heat", "Setup", "Entry Time")]
-    if bands and dice.random() < 0.6:
-        config["top_per"] = dice.choice(bands)
+    if bands and rng.random() < 0.6:
+        config["top_per"] = rng.choice(bands)
     return config | {
-        "fill": dice.choice(("price", "level")),
-        "fee": dice.choice(("0%", "0.05%")),
-        "min_trades": dice.randint(0, 3),
-        "objective": dice.choice(
+        "fill": rng.choice(("price", "level")),
+        "fee": rng.choice(("0%", "0.05%")),
+        "min_trades": rng.randint(0, 3),
+        "objective": rng.choice(
             ("sum_return", "sum_return", "mean_return", "win_rate", "profit_factor", "t_statistic")
         ),
         "holdout": "0%",
@@ -165,12 +165,12 @@ def log_table(trades):
 
 def run_in_batches(job, device="cpu", seed=0, top_size=None):
     """The merged Partial and the stored rows, from batches of random sizes in a random order."""
-    dice, workload = random.Random(seed), job.workload
+    rng, workload = random.Random(seed), job.workload
     plan = replace(workload.plan, top_size=top_size or workload.plan.top_size)
     evaluator, blocks = replace(workload, plan=plan).prepare(device), plan.total // plan.block_size
-    cuts = sorted({0, blocks, *(dice.randrange(blocks) for _ in range(dice.randrange(5)))})
+    cuts = sorted({0, blocks, *(rng.randrange(blocks) for _ in range(rng.randrange(5)))})
     spans = [(a * plan.block_size, (b - a) * plan.block_size) for a, b in pairwise(cuts)]
-    batches = [evaluator.evaluate(*span, None) for span in dice.sample(spans, len(spans))]
+    batches = [evaluator.evaluate(*span, None) for span in rng.sample(spans, len(spans))]
     batches = [batch.fetched() for batch in batches]  # late, as a worker does
     rows = [row for batch in batches if batch.rows for row in batch.rows.to_pylist()]
     return merge([batch.partial for batch in batches], plan.top_size), rows

@@ -14,11 +14,11 @@ from tests.tradelogs.scenarios import assert_same_metrics, run_in_batches, scena
 
 def shrink(monkeypatch, seed):
     """Make small grids take the paths of large ones: many tiles, groups, slabs and listings."""
-    dice = random.Random(seed)
-    monkeypatch.setattr(tiling, "EXITS_A_GROUP", dice.choice((1, 40, 2**18)))
-    monkeypatch.setattr(tiling, "MOST_CELLS", dice.choice((1, 6, 2**20, 2**20)))
-    monkeypatch.setattr(workload, "CPU_SLAB_BYTES", dice.choice((1, 2000, 2**24)))
-    monkeypatch.setattr(sheets, "LISTED_CELLS", dice.choice((8, 2**18)))
+    rng = random.Random(seed)
+    monkeypatch.setattr(tiling, "EXITS_A_GROUP", rng.choice((1, 40, 2**18)))
+    monkeypatch.setattr(tiling, "MOST_CELLS", rng.choice((1, 6, 2**20, 2**20)))
+    monkeypatch.setattr(workload, "CPU_SLAB_BYTES", rng.choice((1, 2000, 2**24)))
+    monkeypatch.setattr(sheets, "LISTED_CELLS", rng.choice((8, 2**18)))
 
 
 def assert_agrees(case, device="cpu", seed=0):

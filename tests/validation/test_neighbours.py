@@ -18,7 +18,7 @@ def neighbours(**fields):
     return found
 
 
-def test_a_step_in_each_further_field():
+def test_a_step_in_each_extended_field():
     found = neighbours(stop_loss="2atr_20", break_even="5points", cooldown=10, max_entries_a_day=1)
     assert list(found) == [
         *(f"stop_loss 2atr_20 to {to}" for to in ("1.6atr_20", "2.4atr_20", "2atr_16", "2atr_24")),

@@ -131,8 +131,8 @@ def _fetch(
             stored = old = None
     bars = _merged(old, fetched, symbol)
     if market["swap"]:
-        tally = partial(progress, "Funding")
-        bars, later_failure = with_funding(bars, old, exchange, tally, may_ask=failure is None)
+        job_state = partial(progress, "Funding")
+        bars, later_failure = with_funding(bars, old, exchange, job_state, may_ask=failure is None)
         failure = failure or later_failure
     added = len(bars) - len(old or ())
     if old is None or bars.checksum() != old.checksum():

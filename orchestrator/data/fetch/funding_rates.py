@@ -10,8 +10,8 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.fetch.exchange import Exchange, Row
 from orchestrator.data.fetch.pages import (
     Harvest,
+    JobState,
     Span,
-    Tally,
     as_time,
     collect,
     gather,
@@ -32,7 +32,7 @@ _MINUTE = 60_000
 
 
 def with_funding(
-    bars: Bars, old: Bars | None, exchange: Exchange, progress: Tally, may_ask: bool = True
+    bars: Bars, old: Bars | None, exchange: Exchange, progress: JobState, may_ask: bool = True
 ) -> tuple[Bars, BaseException | None]:
     """Also gives the failure, if one cut the download short. The next one fills what is missing."""
     if not exchange.has_funding:
@@ -74,7 +74,7 @@ def _missing_spans(bars: Bars, old: Bars | None, exchange: Exchange) -> list[Spa
     return [(start, min(end + _FUNDING_STEP, last)) for start, end in spans]
 
 
-def _download(symbol: str, spans: list[Span], exchange: Exchange, progress: Tally) -> Harvest:
+def _download(symbol: str, spans: list[Span], exchange: Exchange, progress: JobState) -> Harvest:
     size, key = exchange.limits.funding_page, exchange.limits.funding_page_key
 
     def ask(since: int, limit: int) -> list[Row]:

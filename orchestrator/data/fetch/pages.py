@@ -12,7 +12,7 @@ from orchestrator.errors import RunError
 
 Ask = Callable[[int, int], list[Row]]  # since, limit
 Span = tuple[int, int]  # milliseconds since 1970, from and up to
-Tally = Callable[[float, int], None]  # the share done, rows so far
+JobState = Callable[[float, int], None]  # the share done, rows so far
 _SMALLEST_CAP = 50
 
 
@@ -29,7 +29,7 @@ class Harvest(NamedTuple):
     failure: BaseException | None  # that cut it short
 
 
-def collect(ask: Ask, spans: list[Span], step: int, limit: int, progress: Tally) -> Harvest:
+def collect(ask: Ask, spans: list[Span], step: int, limit: int, progress: JobState) -> Harvest:
     def pages() -> Iterator[tuple[list[Row], float]]:
         total, done = sum(end - start for start, end in spans), 0
         for start, end in spans:
@@ -40,7 +40,7 @@ def collect(ask: Ask, spans: list[Span], step: int, limit: int, progress: Tally)
     return gather(pages(), progress)
 
 
-def gather(pages: Iterator[tuple[list[Row], float]], progress: Tally) -> Harvest:
+def gather(pages: Iterator[tuple[list[Row], float]], progress: JobState) -> Harvest:
     """Each page comes with the share that is done."""
     blocks, count, failure = [], 0, None
     try:

@@ -34,7 +34,7 @@ class BotSource(Protocol):
 
     @property
     def conditions(self) -> Numbering:
-        """The rows that the tape starts with."""
+        """The rows that the market arrays start with."""
 
     def prepare(self, device: Device) -> BotMaker: ...
 
@@ -79,7 +79,7 @@ class MarketBench(NamedTuple):
 
 @dataclass(frozen=True)
 class BasketBots:
-    """Some bots of a batch. A grid's records differ by market, as each tape has its own rows."""
+    """Some bots of a batch. A grid's records differ by market, as each numbers its own rows."""
 
     on: Callable[[MarketBench], Any]
     returns: Any  # [bot of the batch, market]: as its latest backtest gave them

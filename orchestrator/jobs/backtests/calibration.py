@@ -15,7 +15,7 @@ from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.speedups import FEWEST_FOR_A_BOOK, NO_SPEEDUPS, Speedups
+from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE, NO_SPEEDUPS, Speedups
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
@@ -31,23 +31,23 @@ _LONGEST_STRETCH = 4096  # bots
 _JOB_OVER_STRETCH = 256
 
 
-class Pilot(NamedTuple):
+class Calibration(NamedTuple):
     results: Array
-    seconds_alone: float  # a bot, among too few to share books
+    seconds_alone: float  # a bot, among too few to share trade caches
     seconds_a_bot: float  # in the job itself
 
 
-def fly_pilot(
-    evaluator: BotEvaluator, count: int, workers: int | None, with_books: bool = False
-) -> Pilot:
-    """`with_books` is for a job in which runs of ids share their exits."""
+def calibrate(
+    evaluator: BotEvaluator, count: int, workers: int | None, with_caches: bool = False
+) -> Calibration:
+    """`with_caches` is for a job in which runs of ids share their exits."""
     with expecting(partial(_load_kernels, evaluator), workers):
         _load_kernels(evaluator)
     evaluator.sample(min(count, 4))  # Whatever else it loads must not be timed.
     started = time.thread_time()
     results = evaluator.sample(count)
     seconds = (time.thread_time() - started) / count
-    return Pilot(results, seconds, (with_books and _time_books(evaluator)) or seconds)
+    return Calibration(results, seconds, (with_caches and _time_caches(evaluator)) or seconds)
 
 
 def _load_kernels(evaluator: BotEvaluator) -> None:
@@ -75,7 +75,7 @@ def rehearse_features(market: Arena, names: Iterable[str]) -> Series:
 def rehearse_backtests(
     series: Series, settings: BacktestSettings, needs: Needs, speedups: Speedups
 ) -> None:
-    """As the pilot will load them, but before the job has its tables."""
+    """As the calibration will load them, but before the job has its tables."""
     _stand_in(series, settings, needs, speedups).load_kernels()
     _summarise_nothing()
 
@@ -92,15 +92,15 @@ def _stand_in(
     series: Series, settings: BacktestSettings, needs: Needs, speedups: Speedups
 ) -> Backtester:
     numbering = Numbering()
-    numbering.require(needs.further, days=False)
+    numbering.require(needs.extended, days=False)
     with np.errstate(all="ignore"):  # The features hold anything.
         return Backtester(Window(series), settings, numbering, needs, speedups=speedups)
 
 
-def _time_books(evaluator: BotEvaluator) -> float | None:
+def _time_caches(evaluator: BotEvaluator) -> float | None:
     total = evaluator.workload.plan.total
     count = min(_LONGEST_STRETCH, total // _JOB_OVER_STRETCH)
-    if count < FEWEST_FOR_A_BOOK:
+    if count < FEWEST_FOR_A_CACHE:
         return None
     count = 1 << (count.bit_length() - 1)
     started = time.thread_time()

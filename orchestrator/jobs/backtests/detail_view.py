@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.cluster.detail_view import CloseUp, Component, TableColumn, Trace
+from orchestrator.cluster.detail_view import Component, DetailView, TableColumn, Trace
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
 from orchestrator.engine.basket_replay import BasketReplay
@@ -19,7 +19,7 @@ _MOST_POINTS, _POINTS_IN_ALL = 1000, 100_000
 _MOST_TRADES, _TRADES_IN_ALL = 500, 40_000
 
 
-def basket_close_up(bot_id: int, replay: BasketReplay) -> CloseUp:
+def basket_detail_view(bot_id: int, replay: BasketReplay) -> DetailView:
     shares, count = shares_of(replay.by_market), replay.accounts
     points = min(_MOST_POINTS, _POINTS_IN_ALL // count)
     trades = min(_MOST_TRADES, _TRADES_IN_ALL // count)
@@ -30,7 +30,7 @@ def basket_close_up(bot_id: int, replay: BasketReplay) -> CloseUp:
     returns = replay.equity / replay.settings.balance - 1
     title = f"Bot {bot_id} on all markets: {metric('total_return').text(returns[-1])}"
     gains = sum(share > 0 for share in shares.values())
-    return CloseUp(
+    return DetailView(
         bot_id,
         _curve(title, replay.window.time, returns, _MOST_POINTS),
         f"The curve is the mean of the markets' accounts. {_in_words(replay.account)}. The fitness "

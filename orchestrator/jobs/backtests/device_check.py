@@ -9,7 +9,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.bots.encoding import encode_bots
 from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.workload import Batch
-from orchestrator.engine.backtester import books_a_shelf
+from orchestrator.engine.backtester import caches_at_once
 from orchestrator.engine.basket import Basket
 from orchestrator.engine.metrics import METRIC_NAMES, of_bots
 from orchestrator.errors import RunError
@@ -31,25 +31,25 @@ def check_bots(ours: "BotEvaluator", cpu: "BotEvaluator") -> None:
     # A whole batch adds the array library's part: its sorts, masks and counts.
     batches = (each.evaluate(0, count, None) for each in (ours, cpu))
     compare_batches(next(batches), next(batches), f"{count} test bots")
-    may_use_books = backtester.speedups.books and backtester.needs.books
+    may_use_caches = backtester.speedups.caches and backtester.needs.caches
     if isinstance(basket := ours.workload.market, Basket):
         alone = replace(ours.workload, market=max(basket.members, key=lambda each: len(each.bars)))
         check_bots(alone.prepare(ours.device.name), alone.prepare("cpu"))
-    elif may_use_books and books_a_shelf(len(backtester.window), ours.device.name):
-        _check_books(ours, cpu, ours.maker.make(backtester, 0, count, None))
+    elif may_use_caches and caches_at_once(len(backtester.window), ours.device.name):
+        _check_caches(ours, cpu, ours.maker.make(backtester, 0, count, None))
 
 
-def _check_books(ours: "BotEvaluator", cpu: "BotEvaluator", bots: Any) -> None:
+def _check_caches(ours: "BotEvaluator", cpu: "BotEvaluator", bots: Any) -> None:
     """Against the device's own direct sweep, with one plan for all that is quick to fill."""
     device, run = ours.device, ours.backtester.run
     bot = Bot.checked({"rules": [{"long": "close > 0"}], **_CHECKED_PLAN})
     plan = device.upload(CPU.words(encode_bots([bot], Numbering())))
     device.words(bots)[:, :PLAN_WORDS] = plan[:, :PLAN_WORDS]
-    direct, booked = run(bots, books="never"), run(bots, books="always")
-    _compare(of_bots(device.download(booked)), of_bots(device.download(direct)), "by book")
-    found = ours.summarise(0, bots, run(bots, "none", books="always"), -np.inf)
+    direct, cached = run(bots, caches="never"), run(bots, caches="always")
+    _compare(of_bots(device.download(cached)), of_bots(device.download(direct)), "by trade cache")
+    found = ours.summarise(0, bots, run(bots, "none", caches="always"), -np.inf)
     expected = cpu.summarise(0, None, device.download(direct), -np.inf)
-    compare_batches(Batch(found), Batch(expected), f"{len(bots)} test bots with a book")
+    compare_batches(Batch(found), Batch(expected), f"{len(bots)} test bots with a trade cache")
 
 
 def _compare(ours: Array, theirs: Array, how: str) -> None:

@@ -23,17 +23,17 @@ def estimate_job(
     """Time comes from a sample on one core of this machine, and a GPU's from its earlier runs."""
     check_machine(job.demands, options, job.rough_plan)
     started = time.thread_time()
-    job.tapes  # noqa: B018
+    job.market_arrays  # noqa: B018
     tables_seconds = time.thread_time() - started
     plan = job.workload.plan
     footprint = check_machine(job.demands, options, plan, is_built=True)
     layout = footprint.layout
     device = layout.device if layout else options.device
     core_seconds = plan.total * plan.seconds_per_id
-    pilot, confirmed = job.pilot, min(plan.total, max(job.settings.top, SHORTLIST))
+    calibration, confirmed = job.calibration, min(plan.total, max(job.settings.top, SHORTLIST))
     preparing = reading_seconds + _PREPARING_TABLES * tables_seconds
-    preparing += len(pilot.results) * pilot.seconds_alone
-    concluding = _CONCLUDING_TABLES * tables_seconds + confirmed * pilot.seconds_alone
+    preparing += len(calibration.results) * calibration.seconds_alone
+    concluding = _CONCLUDING_TABLES * tables_seconds + confirmed * calibration.seconds_alone
     searching = _searching_seconds(plan, layout) if layout else None
     return {
         "bots": plan.total,

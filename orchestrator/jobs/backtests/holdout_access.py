@@ -6,7 +6,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
 from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.runs.look_record import Sighting
+from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.bot_verdict import sketch_bots
 from orchestrator.statistics.looks import Look, digest, spans_of
 from orchestrator.statistics.price_prints import PricePrint
@@ -21,7 +21,7 @@ def prints_of(markets: Iterable[Bars]) -> list[PricePrint]:
     return [PricePrint.of(bars.time, bars.close, len(real)) for bars in real]
 
 
-def sight_bots(
+def access_by_bots(
     name: str,
     bots: Sequence[Bot],
     windows: tuple[AnyWindow | None, AnyWindow | None],
@@ -31,7 +31,7 @@ def sight_bots(
     trials: int = 1,
     recipe: str = "",
     is_judged: bool = False,
-) -> Sighting:
+) -> HoldoutAccess:
     """`bots` were chosen on the first window, and shown on the second. Either may be missing."""
     chosen_on, shown_on = windows
     widest = shown_on or chosen_on
@@ -56,4 +56,4 @@ def sight_bots(
         for window in filter(None, windows)
         for member in window.members
     }
-    return Sighting(look=look, prices=prints_of(markets.values()))
+    return HoldoutAccess(look=look, prices=prints_of(markets.values()))

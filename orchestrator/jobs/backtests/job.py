@@ -11,13 +11,13 @@ import tomli_w
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.table import BotTable
-from orchestrator.cluster.detail_view import CloseUp, Draw
+from orchestrator.cluster.detail_view import DetailView, Draw
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
 from orchestrator.engine.basket import AnyWindow, Arena, Basket
 from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.basket_scores import gathering_bytes
-from orchestrator.engine.market_arrays import build_tape
+from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.speedups import Speedups
 from orchestrator.engine.split_market import SplitMarket
@@ -31,13 +31,13 @@ from orchestrator.jobs.backtests.assumptions import (
 )
 from orchestrator.jobs.backtests.benches import BotSource
 from orchestrator.jobs.backtests.calibration import (
-    Pilot,
-    fly_pilot,
+    Calibration,
+    calibrate,
     rehearse_backtests,
     rehearse_features,
 )
-from orchestrator.jobs.backtests.detail_view import basket_close_up
-from orchestrator.jobs.backtests.holdout_access import prints_of, sight_bots
+from orchestrator.jobs.backtests.detail_view import basket_detail_view
+from orchestrator.jobs.backtests.holdout_access import access_by_bots, prints_of
 from orchestrator.jobs.backtests.leaderboard import (
     DETAILS,
     basket_summary,
@@ -61,9 +61,9 @@ from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import BotJobSettings, MachineSettings
 from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Row, Split, StrategyJob
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import Tape
+from orchestrator.kernels.trading.structures import MarketArrays
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.look_record import Sighting
+from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.stored_market import (
     BARS_FILE,
     BENCHMARK_FILE,
@@ -78,9 +78,9 @@ from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.statistics.verdict_json import Verdict
 
-SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a pilot has been timed
+SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a calibration has been timed
 _PERIOD = ("start", "end", "adjust")
-_PILOT_BOTS = 1024
+_CALIBRATION_BOTS = 1024
 _LARGEST_BLOCK = 2**14
 _MOST_MARKET_ROWS = 100_000  # --top times the markets
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
@@ -196,11 +196,11 @@ class BotJob(StrategyJob):
         return self._held[1]
 
     @cached_property
-    def tapes(self) -> list[Tape]:
-        """While the job holds them, other tapes of the search window share their tables."""
+    def market_arrays(self) -> list[MarketArrays]:
+        """While the job holds them, other market arrays of the search window share their tables."""
         source, settings = self.source, self.settings
         return [
-            build_tape(
+            build_market_arrays(
                 member,
                 source.conditions,
                 settings.funding.value,
@@ -225,7 +225,7 @@ class BotJob(StrategyJob):
     def evaluator(self, device: str) -> BotEvaluator:
         """In this process, from the features that the job has already."""
         workload = self.bare_workload
-        self.tapes  # noqa: B018
+        self.market_arrays  # noqa: B018
         return workload.prepare(device)
 
     @property
@@ -241,7 +241,7 @@ class BotJob(StrategyJob):
             buffers,
             features,
             self.total,
-            self.speedups.books,
+            self.speedups.caches,
             False,
             self.gathering,
         )
@@ -259,7 +259,7 @@ class BotJob(StrategyJob):
         is_basket = isinstance(self.market, Basket)
         block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
         if self.ids_share_exits:
-            # A batch sized by its time would cut groups into parts that each need a book.
+            # A batch sized by its time would cut groups into parts that each need a trade cache.
             block = max(block, min(self.total // 64, _LARGEST_BLOCK, 16 * block))
         return Plan(
             name=self.kind,
@@ -280,7 +280,7 @@ class BotJob(StrategyJob):
 
     @cached_property
     def bare_workload(self) -> BotWorkload:
-        """Without the pilot's measurements, and keeping no rows."""
+        """Without the calibration's measurements, and keeping no rows."""
         market, source = self.windows.search_market, self.source
         return BotWorkload(
             self.rough_plan,
@@ -292,12 +292,12 @@ class BotJob(StrategyJob):
         )
 
     @cached_property
-    def pilot(self) -> Pilot:
-        count = min(self.total, _PILOT_BOTS, 16 * self.bare_workload.plan.block_size)
+    def calibration(self) -> Calibration:
+        count = min(self.total, _CALIBRATION_BOTS, 16 * self.bare_workload.plan.block_size)
         count = min(count, max(128, 8 * count // len(self.market.members)))
         with expecting(self.rehearse, self.settings.workers):
             evaluator = self.evaluator("cpu")
-        return fly_pilot(evaluator, count, self.settings.workers, self.ids_share_exits)
+        return calibrate(evaluator, count, self.settings.workers, self.ids_share_exits)
 
     def rehearse(self, features: Iterable[str] = ()) -> None:
         """Call the kernels that the job will, on next to nothing."""
@@ -312,7 +312,7 @@ class BotJob(StrategyJob):
 
     @property
     def outlook(self) -> Outlook:
-        results = self.pilot.results
+        results = self.calibration.results
         share = float(np.mean(results["total_pnl"] > 0)) if len(results) else 1.0
         return Outlook(results["fitness_score"], 0.6, self.total, share)
 
@@ -320,7 +320,7 @@ class BotJob(StrategyJob):
     def workload(self) -> BotWorkload:
         plan = replace(
             self.bare_workload.plan,
-            seconds_per_id=self.pilot.seconds_a_bot,
+            seconds_per_id=self.calibration.seconds_a_bot,
             histogram_edges=self.histogram_edges,
         )
         return replace(self.bare_workload, plan=plan, keep=self.keeping.whose)
@@ -363,7 +363,7 @@ class BotJob(StrategyJob):
     def search(
         self, run_stage: RunStage, observer: Observer = SILENT, run: RunFolder | None = None
     ) -> Partial:
-        # Without `workload`, whose pilot a search that validation repeats has no use for.
+        # Without `workload`, whose calibration a search that validation repeats has no use for.
         return run_stage(Stage(0, self.total))
 
     def ranking(self, found: Partial, run: RunFolder) -> Ranking:
@@ -381,11 +381,11 @@ class BotJob(StrategyJob):
     def price_prints(self) -> list[PricePrint]:
         return prints_of(member.bars for member in self.market.members)
 
-    def sightings(self, ranking: Ranking, name: str) -> list[Sighting]:
+    def holdout_accesses(self, ranking: Ranking, name: str) -> list[HoldoutAccess]:
         count, windows = max(FINALISTS, len(ranking.shown)), self.windows
         rows = max(ranking.shown, ranking.shortlist, key=len)
         bots = [Bot.checked(row["bot"]) for row in rows]
-        own = sight_bots(
+        own = access_by_bots(
             name,
             bots[:count],
             (windows.search, windows.holdout),
@@ -396,7 +396,7 @@ class BotJob(StrategyJob):
             is_judged=True,
         )
         unseen, shown = filter(None, windows.unseen.values()), bots[: len(ranking.shown)]
-        return [own, *(sight_bots(name, shown, (None, each), self.settings) for each in unseen)]
+        return [own, *(access_by_bots(name, shown, (None, each), self.settings) for each in unseen)]
 
     def trials(self, ranking: Ranking) -> int:
         """How many bots the finalists were chosen from."""
@@ -429,9 +429,9 @@ class BotJob(StrategyJob):
         _check_market_rows("--limit", len(ids), self.market)
         return self.rows(ids, self.windows.holdout, len(ids))
 
-    def sighting(self, name: str, ids: Sequence[int], trials: int) -> Sighting:
+    def holdout_access(self, name: str, ids: Sequence[int], trials: int) -> HoldoutAccess:
         windows = self.windows.search, self.windows.holdout
-        return sight_bots(name, self.bots(ids), windows, self.settings, trials=trials)
+        return access_by_bots(name, self.bots(ids), windows, self.settings, trials=trials)
 
     def generations_survived(self, bot_id: int) -> int:
         return 0
@@ -441,12 +441,12 @@ class BotJob(StrategyJob):
         return next(replay_on(self.bots([bot_id]), self.window(window), self.settings))
 
     @property
-    def close_up(self) -> Draw | None:
-        return self._basket_close_up if isinstance(self.market, Basket) else None
+    def detail_view(self) -> Draw | None:
+        return self._basket_detail_view if isinstance(self.market, Basket) else None
 
-    def _basket_close_up(self, bot_id: int) -> CloseUp:
+    def _basket_detail_view(self, bot_id: int) -> DetailView:
         # The search window alone: a look at the holdout would go unrecorded.
-        return basket_close_up(bot_id, cast(BasketReplay, self.replay(bot_id)))
+        return basket_detail_view(bot_id, cast(BasketReplay, self.replay(bot_id)))
 
 
 def _check_market_rows(flag: str, count: int, market: Arena) -> None:

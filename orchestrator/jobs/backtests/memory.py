@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import psutil
 
 from orchestrator.bots.encoding import Needs
-from orchestrator.engine.backtester import book_bytes, books_a_shelf
+from orchestrator.engine.backtester import cache_bytes, caches_at_once
 from orchestrator.engine.basket import FEATURE_BYTES, Arena
 from orchestrator.engine.market import MOST_FEATURE_BYTES, feature_room
 from orchestrator.engine.market_arrays import signal_words
 from orchestrator.engine.schedules import gpu_bytes_a_bot
-from orchestrator.engine.speedups import FEWEST_FOR_A_BOOK
+from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.footprint import Demand
 from orchestrator.kernels.trading.scoring import METRICS
@@ -42,7 +42,7 @@ def buffer_sizes(
     """`features` are those that a worker keeps after it has built its signal table."""
     close, bounds = 8, 9.5
     a_bar = BAR.itemsize + close + bounds + 16 * funded + 16 * needs.volatility
-    if needs.further:
+    if needs.extended:
         a_bar += 8 * (1 + needs.levels) + 16.5 * needs.orders + 4 * needs.zones
     return {
         "bars": round(bars * a_bar),
@@ -82,7 +82,7 @@ class SearchSize:
     buffers: dict[str, int]  # from `buffer_sizes`
     features: int  # that its conditions read
     bots: int
-    uses_books: bool
+    uses_caches: bool
     shares_tables: bool  # False where each worker writes to its own
     gathering: int = 0  # bytes a bot, in a basket
 
@@ -94,9 +94,9 @@ class SearchSize:
         if markets > 1:
             a_bot["results by market"] = self.gathering
         sizes = {name: size * at_once for name, size in a_bot.items()}
-        books = min(books_a_shelf(self.search_bars, device), at_once // FEWEST_FOR_A_BOOK)
-        if self.uses_books and books:
-            sizes["trade books"] = books * book_bytes(self.search_bars)
+        caches = min(caches_at_once(self.search_bars, device), at_once // FEWEST_FOR_A_CACHE)
+        if self.uses_caches and caches:
+            sizes["trade caches"] = caches * cache_bytes(self.search_bars)
         return sizes
 
     @property
@@ -133,7 +133,7 @@ class SearchSize:
         # A GPU takes smaller batches if it must, so they are no reason for a refusal.
         batch = self.batch("cpu")
         if device == "cuda":
-            batch = {"trade books": self.batch(device).get("trade books", 0)}
+            batch = {"trade caches": self.batch(device).get("trade caches", 0)}
         return Demand(
             client,
             self.buffers | batch,

@@ -87,7 +87,7 @@ class BotEvaluator:
     ) -> Iterator[Chunk]:
         stop = first + count
         while first < stop:
-            # Chunks end where groups of ids do, or both halves of a group would need its book.
+            # Chunks end where groups of ids do, or both halves of a group would need its cache.
             most = cpu_chunk(self._markets)
             size = min(stop - first, most - first % most if self.device.name == "cpu" else count)
             bots, cycles = self.bench.make(first, size, inputs), None

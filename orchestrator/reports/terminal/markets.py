@@ -36,16 +36,16 @@ def print_markets(markets: ByMarket, title: str = "Search") -> None:
     has_holdout = any(each.get("holdout") for each in markets.values())
     shares, rows = shares_of(markets), []
     # In one wallet, a market has trades but no curve of its own.
-    is_wallet = any("share" in each for each in markets.values())
+    is_shared = any("share" in each for each in markets.values())
     for symbol in ranked_markets(markets):
         searched, held_out = (markets[symbol].get(name) or {} for name in ("metrics", "holdout"))
         share = percent(shares.get(symbol), signed=True, digits=2)
         figures = [*figure_cells(searched), *figure_cells(held_out) * has_holdout]
-        rows.append([symbol, share, *figures[-1 if is_wallet else 0 :]])
+        rows.append([symbol, share, *figures[-1 if is_shared else 0 :]])
     if (hidden := len(rows) - 2 * _AT_EACH_END) > _AT_EACH_END:
         rows[_AT_EACH_END:-_AT_EACH_END] = [[f"{hidden:,} more", *[""] * (len(rows[0]) - 1)]]
     groups = {1: title, 6: "Holdout"} if has_holdout else None
-    headers = _FIGURES[-1:] if is_wallet else _FIGURES * (1 + has_holdout)
+    headers = _FIGURES[-1:] if is_shared else _FIGURES * (1 + has_holdout)
     print_table(["Market", "Share", *headers], rows, ["Market"], groups)
     print_paragraph(f"{describe_gains(markets)} The shares add up to the return of them all.")
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from orchestrator.cluster.detail_view import CloseUp, Trace
+from orchestrator.cluster.detail_view import DetailView, Trace
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling import dispatcher, worker_roster
@@ -323,18 +323,20 @@ def test_a_job_that_nobody_watches_draws_only_its_final_best(cluster):
 
     def draw(id_):
         drawn.append(id_)
-        return CloseUp(id_, Trace("", np.zeros(0, "datetime64[s]"), np.zeros(0)), "", "", "", [])
+        return DetailView(id_, Trace("", np.zeros(0, "datetime64[s]"), np.zeros(0)), "", "", "", [])
 
-    with Session(replace(cluster, batch_size=100), StandIn(total=2000), close_up=draw) as session:
+    with Session(
+        replace(cluster, batch_size=100), StandIn(total=2000), detail_view=draw
+    ) as session:
         session.run(Stage(0, 1000))
         assert drawn == []
         session.run(Stage(1000, 1000))
     assert drawn == expected_ids(0, 2000, 1)
 
 
-def test_a_close_up_that_fails_costs_only_the_charts(cluster):
+def test_a_detail_view_that_fails_costs_only_the_charts(cluster):
     warnings = []
-    failing = {"notify": warnings.append, "close_up": lambda id_: 1 / 0}
+    failing = {"notify": warnings.append, "detail_view": lambda id_: 1 / 0}
     with Session(cluster, StandIn(total=2000), **failing) as session:
         assert session.run(Stage(0, 2000)).top["id"].tolist() == expected_ids(0, 2000, 10)
     assert warnings == ["The dashboard cannot show the best so far in detail: division by zero"]

@@ -152,7 +152,7 @@ def assert_paid_every(hours, bars, days):
     assert rates.tolist() == pytest.approx(list(map(funding_rate, seconds_of(instants))))
 
 
-def test_gate_is_asked_no_further_back_than_it_allows(server):
+def test_gate_is_asked_no_extended_back_than_it_allows(server):
     bars = server.fetch("gate", days=500).bars
     assert 9990 < len(bars) <= 10_000 and set(np.diff(seconds_of(bars.time))) == {HOUR}
     assert_paid_every(8, bars, 179)

@@ -38,9 +38,9 @@ def workload_of(name):
     return search_job(synthetic_market(1, 1500), **SETTINGS[name]).workload
 
 
-def without_books(workload, first, count):
+def without_caches(workload, first, count):
     evaluator = workload.prepare("cpu")
-    evaluator.backtester.run = partial(evaluator.backtester.run, books="never")
+    evaluator.backtester.run = partial(evaluator.backtester.run, caches="never")
     return evaluator.evaluate(first, count, None).fetched()
 
 
@@ -53,7 +53,7 @@ def assert_same_batch(found, expected):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_whatever_is_kept_and_however_it_is_cut(name, monkeypatch):
     workload = workload_of(name)
-    everything = without_books(replace(workload, keep="all"), FIRST, COUNT)
+    everything = without_caches(replace(workload, keep="all"), FIRST, COUNT)
     profitable = everything.rows.filter(compute.field("total_pnl") > 0)
     monkeypatch.setattr("orchestrator.jobs.backtests.workload.CPU_CHUNK", 5000)
     for keep, rows in (("none", None), ("profitable", profitable), ("all", everything.rows)):
@@ -74,14 +74,15 @@ def test_most_default_bots_need_only_a_brief_record():
 
 
 @pytest.mark.parametrize(
-    ("spoilt_depth", "message"), [(WHOLE, "differs by book"), (RETURNS, "test bots with a book")]
+    ("spoilt_depth", "message"),
+    [(WHOLE, "differs by trade cache"), (RETURNS, "test bots with a trade cache")],
 )
-def test_the_self_check_finds_a_wrong_book(spoilt_depth, message, monkeypatch):
-    def spoil(self, rows, shelf, fold=CpuSchedule.fold):
+def test_the_self_check_finds_a_wrong_cache(spoilt_depth, message, monkeypatch):
+    def spoil(self, rows, caches, fold=CpuSchedule.fold):
         if self._depth == spoilt_depth:
-            shelf.gains["returns"] += 1e-3
-            shelf.summaries.main["returns"] += 1e-3
-        fold(self, rows, shelf)
+            caches.gains["returns"] += 1e-3
+            caches.summaries.main["returns"] += 1e-3
+        fold(self, rows, caches)
 
     evaluator = workload_of("default").prepare("cpu")
     evaluator.check()
