@@ -6,7 +6,7 @@ from orchestrator.engine.settings import OBJECTIVES
 from orchestrator.figures import METRICS, figure_cells, format_duration, format_rate, metric
 from orchestrator.kernels.tradelogs.scoring import FIGURES
 from orchestrator.kernels.trading.structures import Weights
-from orchestrator.reports.typography import metric_cell
+from orchestrator.reports.views.cells import metric_cell
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ KINDS = {
         Lazy("tradelogs.job:TradeGridJob.load"),
         Lazy("reports.terminal.trade_log_results:print_trade_grid"),
         Lazy("reports.run_report:trade_log_page"),
-        Lazy("reports.terminal.trade_log_replay:print_replay"),
+        Lazy("reports.views.combination_replay:print_replay"),
         _TRADES_FILE,
     ),
     "workload": Kind(

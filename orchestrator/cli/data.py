@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Show how price files, folders or globs are read: as one market, or as a basket."""
     from orchestrator.api.bars import read_and_write
-    from orchestrator.reports.terminal.bars import print_bars, print_basket, print_facts
+    from orchestrator.reports.views.bars import print_bars, print_basket, print_facts
 
     if json:
         summary = orchestrator.describe_bars(files, out=out, symbols=symbols, **given(flags))

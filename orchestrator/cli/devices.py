@@ -11,7 +11,7 @@ from orchestrator.reports.terminal.streams import print_json
 @json_flag
 def command(no_check: bool | None, json: bool | None) -> None:
     """List the GPUs, and check that each gives exactly the CPU's results."""
-    from orchestrator.reports.terminal.devices import print_devices
+    from orchestrator.reports.views.devices import print_devices
 
     devices = orchestrator.check_devices(check=not no_check, progress=True)
     print_json(devices) if json else print_devices(devices)

@@ -23,7 +23,7 @@ from orchestrator.reports.terminal.streams import print_json
 @json_flag
 def command(config: Path | None, json: bool, **written: Any) -> None:
     """Show the memory, disk and time that `submit` would need with these flags."""
-    from orchestrator.reports.terminal.estimate import print_estimate
+    from orchestrator.reports.views.estimate import print_estimate
 
     estimate = orchestrator.estimate(config=config, progress=True, **given(written))
     print_json(estimate) if json else print_estimate(estimate)

@@ -35,7 +35,7 @@ from orchestrator.reports.terminal.streams import print_json
 @json_flag
 def command(files: tuple[str, ...], json: bool, **flags: Any) -> None:
     """Write a table for machine learning: symbol, timestamp and a column for each feature."""
-    from orchestrator.reports.terminal.features import print_catalogue, print_written
+    from orchestrator.reports.views.features import print_catalogue, print_written
 
     if flags.pop("list"):
         if files or flags["out"] or flags["only"]:

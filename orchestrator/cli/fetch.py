@@ -39,7 +39,7 @@ def command(symbols: tuple[str, ...], json: bool | None, **flags: Any) -> None:
 
     A perpetual, written like BTC/USDT:USDT, comes with its funding rates.
     """
-    from orchestrator.reports.terminal.bars import print_download
+    from orchestrator.reports.views.bars import print_download
 
     names = [name for written in symbols for name in written.split(",") if name] or [""]
     fetched = orchestrator.fetch_bars(names if names[1:] else names[0], progress=True, **flags)

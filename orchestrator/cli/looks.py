@@ -12,7 +12,7 @@ from orchestrator.reports.terminal.streams import print_json, print_note
 @json_flag
 def command(looks: str | None, clear: bool, json: bool) -> None:
     """List which prices have served as a search window or a holdout. Verdicts allow for them."""
-    from orchestrator.reports.terminal.tables import print_table
+    from orchestrator.reports.terminal.draw import print_table
 
     if clear and (aside := orchestrator.clear_looks(looks)):
         print_note(f"The record could not be read, so it was moved to {aside}.")

@@ -18,7 +18,7 @@ _EARLIER = (
 @json_flag
 def command(folder: Path | None, json: bool) -> None:
     """List the runs in FOLDER (runs/ by default) with their state."""
-    from orchestrator.reports.terminal.tables import print_paragraph, print_table
+    from orchestrator.reports.terminal.draw import print_paragraph, print_table
 
     runs = orchestrator.list_runs(folder)
     if json:

@@ -22,7 +22,7 @@ from orchestrator.reports.terminal.streams import plain, print_json
 @json_flag
 def command(run: Path, out: str | None, looks: str | None, json: bool, **choice: Any) -> None:
     """Print a finished run's leaderboard and verdict, or choose among all its stored rows."""
-    from orchestrator.reports.terminal.tables import print_paragraph
+    from orchestrator.reports.terminal.draw import print_paragraph
 
     opened = orchestrator.open_run(run)
     if out is None:

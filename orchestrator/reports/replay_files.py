@@ -8,12 +8,12 @@ from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import describe_costs, funded_bars
 from orchestrator.reports.blocks import Block, Page, Section, Text
 from orchestrator.reports.page import write_page
-from orchestrator.reports.sections.baskets import basket_view, trades_by_market
-from orchestrator.reports.sections.bot import bot_view
-from orchestrator.reports.sections.trades import price_layers, trades_table
 from orchestrator.reports.signals import write_signals
 from orchestrator.reports.spreadsheets import write_csv
-from orchestrator.reports.typography import describe_period
+from orchestrator.reports.views.cells import describe_period
+from orchestrator.reports.views.markets import basket_view, trades_by_market
+from orchestrator.reports.views.replay import bot_view
+from orchestrator.reports.views.trades import price_layers, trades_table
 
 if TYPE_CHECKING:
     from orchestrator.tradelogs.replay import CombinationReplay

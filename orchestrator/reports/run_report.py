@@ -9,13 +9,13 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.strategy_job import SUMMARY
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.reports.blocks import Block, Columns, Page, Section, Text
-from orchestrator.reports.sections import population
-from orchestrator.reports.sections.heat_maps import heat_map_section
-from orchestrator.reports.sections.leaderboard import leaderboard_section
-from orchestrator.reports.sections.portfolio import portfolio_section
-from orchestrator.reports.sections.validation import validation_section
-from orchestrator.reports.sections.verdict import verdict_section
-from orchestrator.reports.typography import describe_period
+from orchestrator.reports.views import population
+from orchestrator.reports.views.cells import describe_period
+from orchestrator.reports.views.heat_maps import heat_map_section
+from orchestrator.reports.views.leaderboard import leaderboard_section
+from orchestrator.reports.views.portfolio import portfolio_section
+from orchestrator.reports.views.validation import validation_section
+from orchestrator.reports.views.verdict import verdict_section
 from orchestrator.runs.earlier import CAUTION, is_earlier_document, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.searches.job import SearchJob
@@ -43,7 +43,7 @@ def grid_page(run: RunFolder, job: BotJob) -> Page:
 
 
 def retest_page(run: RunFolder, job: "RetestJob") -> Page:
-    from orchestrator.reports.sections.retest import retest_section
+    from orchestrator.reports.views.retest import retest_section
 
     section = retest_section(job)
     if run.earlier_release:
@@ -91,7 +91,7 @@ def _with_caution(section: Section, text: str) -> Section:
 
 
 def trade_log_page(run: RunFolder, job: "TradeGridJob") -> Page:
-    from orchestrator.reports.sections.combinations import combinations_section
+    from orchestrator.reports.views.combinations import combinations_section
     from orchestrator.tradelogs.description import describe_log
 
     result, noun = run.result, "combination"

@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import orchestrator
-from orchestrator.reports.sections.leaderboard import CHARTED
-from orchestrator.reports.typography import number
+from orchestrator.reports.views.cells import number
+from orchestrator.reports.views.leaderboard import CHARTED
 from tests.commands import command, document, refusal
 from tests.format.stored import (
     ADDED,

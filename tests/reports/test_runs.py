@@ -17,7 +17,7 @@ from orchestrator.data.demo import synthetic_market
 from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES
 from orchestrator.reports import run_report
 from orchestrator.reports.blocks import Block
-from orchestrator.reports.typography import figure_cells, number
+from orchestrator.reports.views.cells import figure_cells, number
 from tests.reports.pages import (
     HOSTILE_COLUMN,
     HOSTILE_INDICATOR,

@@ -10,8 +10,8 @@ from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
 from orchestrator.engine.conclusions import explain_no_trade
 from orchestrator.figures import CURVE_FIGURES, figure, headings, metric, price
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
+from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 from orchestrator.reports.terminal.markets import print_curve, print_markets
-from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 
 _CURVE_POINTS = 80
 _METRICS = (

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.figures import figure_cells, headings, metric
+from orchestrator.reports.terminal.draw import WIDTH, print_heading, print_paragraph, print_table
 from orchestrator.reports.terminal.markets import print_basket
 from orchestrator.reports.terminal.results import (
     print_earlier_sources,
@@ -16,7 +17,6 @@ from orchestrator.reports.terminal.results import (
     print_verdict,
 )
 from orchestrator.reports.terminal.streams import plain
-from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
 from orchestrator.runs.leaderboard import (
     ONE_CURVE,
     SOURCE_MEANS,

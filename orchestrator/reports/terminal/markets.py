@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from orchestrator.figures import figure_cells, headings, percent
-from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
+from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 from orchestrator.statistics.market_shares import (
     ByMarket,
     describe_gains,

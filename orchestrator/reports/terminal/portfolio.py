@@ -6,11 +6,11 @@ from typing import Any
 from orchestrator.data.read.column_names import counted
 from orchestrator.figures import CURVE_FIGURES, figure, figure_cells, headings, percent
 from orchestrator.portfolio.portfolio_json import Outcome, Portfolio, member_names
+from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 from orchestrator.reports.terminal.results import (
     print_synthetic_notice,
 )
 from orchestrator.reports.terminal.streams import plain
-from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 
 
 def print_portfolio(

@@ -6,8 +6,8 @@ from typing import Any
 
 from orchestrator.data.read.column_names import listed
 from orchestrator.figures import format_duration, metric
+from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 from orchestrator.reports.terminal.streams import plain
-from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.earlier import CAUTION
 from orchestrator.runs.leaderboard import featured_row
 

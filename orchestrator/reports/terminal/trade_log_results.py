@@ -6,8 +6,8 @@ from typing import Any
 from rich.cells import cell_len
 
 from orchestrator.figures import LOG_FIGURES, figure_cells, headings, metric
+from orchestrator.reports.terminal.draw import WIDTH, print_heading, print_paragraph, print_table
 from orchestrator.reports.terminal.results import print_next_steps, print_summary, print_verdict
-from orchestrator.reports.terminal.tables import WIDTH, print_heading, print_paragraph, print_table
 from orchestrator.runs.leaderboard import featured_row, role_of
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 

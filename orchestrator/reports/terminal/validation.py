@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from orchestrator.figures import figure, figure_cells, headings, percent
+from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 from orchestrator.reports.terminal.results import (
     print_report_path,
     print_synthetic_notice,
 )
-from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
 from orchestrator.runs.folder import RunFolder
 from orchestrator.validation.validation_json import (
     FinalistChecks,

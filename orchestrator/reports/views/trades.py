@@ -13,8 +13,8 @@ from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.reports.blocks import Cell, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Colour, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
-from orchestrator.reports.sections.growth import holdout_shade
-from orchestrator.reports.typography import number, percent, profit
+from orchestrator.reports.views.cells import number, percent, profit
+from orchestrator.reports.views.equity import holdout_shade
 
 _PRICE_POINTS = 12_000
 _LISTED_TRADES = 1000

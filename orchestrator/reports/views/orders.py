@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.figures import MISSING, price, score
-from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
+from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 
 
 def print_orders(found: dict[str, Any]) -> None:

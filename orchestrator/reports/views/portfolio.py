@@ -13,8 +13,8 @@ from orchestrator.reports.blocks import (
     Table,
     Text,
 )
-from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
-from orchestrator.reports.typography import figure_cells, number, percent
+from orchestrator.reports.views.cells import figure_cells, number, percent
+from orchestrator.reports.views.equity import STORED_THINNED, WindowCurves, growth_charts
 
 
 def portfolio_section(portfolio: Portfolio, balance: float) -> Section:

@@ -26,14 +26,14 @@ from orchestrator.reports.blocks import (
     Text,
 )
 from orchestrator.reports.charts import Layer
-from orchestrator.reports.sections.baskets import basket_view, trades_by_market
-from orchestrator.reports.sections.bot import bot_view, curve_table, rules_and_trades
-from orchestrator.reports.sections.trades import price_layers, trades_table
-from orchestrator.reports.typography import (
+from orchestrator.reports.views.cells import (
     FIGURES,
     figure_cells,
     metric_cell,
 )
+from orchestrator.reports.views.markets import basket_view, trades_by_market
+from orchestrator.reports.views.replay import bot_view, curve_table, rules_and_trades
+from orchestrator.reports.views.trades import price_layers, trades_table
 from orchestrator.runs.leaderboard import (
     ONE_CURVE,
     account_of,

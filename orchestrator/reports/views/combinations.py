@@ -10,9 +10,9 @@ import numpy as np
 from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Panel, Section, Table
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import thinned, thinning_note
-from orchestrator.reports.sections.growth import drawdown_chart, holdout_shade
-from orchestrator.reports.sections.leaderboard import CHARTED, LISTED, p_values, ranking_caption
-from orchestrator.reports.typography import gain, number, percent
+from orchestrator.reports.views.cells import gain, number, percent
+from orchestrator.reports.views.equity import drawdown_chart, holdout_shade
+from orchestrator.reports.views.leaderboard import CHARTED, LISTED, p_values, ranking_caption
 from orchestrator.runs.leaderboard import featured_row
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 from orchestrator.tradelogs.job import TradeGridJob

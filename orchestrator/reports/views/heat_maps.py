@@ -5,7 +5,7 @@ from typing import Any
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.figures import metric
 from orchestrator.reports.blocks import HeatMap, HeatMaps, Scale, Section, Text
-from orchestrator.reports.typography import number, percent, score
+from orchestrator.reports.views.cells import number, percent, score
 
 _BREAK_EVEN = {"profit_factor": 1.0}
 

@@ -6,7 +6,7 @@ from orchestrator.data.read.column_names import counted
 from orchestrator.engine.basket import Basket
 from orchestrator.reports.blocks import Block, Cell, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.typography import FIGURES, figure_cells
+from orchestrator.reports.views.cells import FIGURES, figure_cells
 from orchestrator.retests.entrants import IS_EARLIER
 from orchestrator.retests.job import RetestJob
 from orchestrator.runs.earlier import CAUTION

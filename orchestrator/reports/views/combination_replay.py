@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.data.timeframes import format_span
 from orchestrator.figures import figure, percent, price
-from orchestrator.reports.terminal.tables import print_heading, print_paragraph, print_table
+from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 from orchestrator.tradelogs.description import describe_combination
 from orchestrator.tradelogs.replay import CombinationReplay
 

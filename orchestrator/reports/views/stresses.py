@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from orchestrator.reports.blocks import Block, Cell, Table, Text
-from orchestrator.reports.typography import FIGURES, figure_cells, gain, number, percent
+from orchestrator.reports.views.cells import FIGURES, figure_cells, gain, number, percent
 from orchestrator.validation.validation_json import FinalistChecks, Stresses, stretches_of
 
 _TERMS: Final = ("as_found", "doubled_costs", "late_entry", "trade_through")

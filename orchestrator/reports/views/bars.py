@@ -8,8 +8,8 @@ from rich.table import Table
 from orchestrator.data.bars import Bars
 from orchestrator.data.read.reader import Reading
 from orchestrator.data.timeframes import describe_length, format_time
+from orchestrator.reports.terminal.draw import print_paragraph, print_table
 from orchestrator.reports.terminal.streams import console, plain
-from orchestrator.reports.terminal.tables import print_paragraph, print_table
 from orchestrator.units import format_number
 
 _BARS_AT_EACH_END = 3

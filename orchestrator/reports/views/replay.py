@@ -11,9 +11,9 @@ from orchestrator.figures import CURVE_FIGURES, headings, metric
 from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
-from orchestrator.reports.sections.growth import WindowCurves, growth_charts
-from orchestrator.reports.sections.trades import exits_table, trades_chart
-from orchestrator.reports.typography import figure_cells, metric_cell, number
+from orchestrator.reports.views.cells import figure_cells, metric_cell, number
+from orchestrator.reports.views.equity import WindowCurves, growth_charts
+from orchestrator.reports.views.trades import exits_table, trades_chart
 
 Metrics = Mapping[str, Any]
 

@@ -5,10 +5,10 @@ import numpy as np
 from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.sections.growth import STORED_THINNED, WindowCurves, growth_charts
-from orchestrator.reports.sections.population import score_axis
-from orchestrator.reports.sections.stresses import stress_blocks
-from orchestrator.reports.typography import FIGURES, figure_cells
+from orchestrator.reports.views.cells import FIGURES, figure_cells
+from orchestrator.reports.views.equity import STORED_THINNED, WindowCurves, growth_charts
+from orchestrator.reports.views.population import score_axis
+from orchestrator.reports.views.stresses import stress_blocks
 from orchestrator.validation.validation_json import (
     Overfitting,
     Permutation,

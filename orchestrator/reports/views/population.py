@@ -12,7 +12,7 @@ from orchestrator.figures import metric
 from orchestrator.reports.blocks import Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thinning_note
-from orchestrator.reports.typography import percent
+from orchestrator.reports.views.cells import percent
 from orchestrator.statistics.curves import thin
 
 Rows = Sequence[dict[str, Any]]

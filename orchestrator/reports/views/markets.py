@@ -10,10 +10,10 @@ from orchestrator.engine.basket_replay import BasketReplay
 from orchestrator.figures import BOT_FIGURES, headings
 from orchestrator.reports.blocks import Block, Cell, Columns, Folded, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.sections.bot import curve_table, rules_and_trades
-from orchestrator.reports.sections.growth import WindowCurves, growth_charts
-from orchestrator.reports.sections.trades import trades_table
-from orchestrator.reports.typography import MISSING, figure_cells, gain
+from orchestrator.reports.views.cells import MISSING, figure_cells, gain
+from orchestrator.reports.views.equity import WindowCurves, growth_charts
+from orchestrator.reports.views.replay import curve_table, rules_and_trades
+from orchestrator.reports.views.trades import trades_table
 from orchestrator.statistics.market_shares import (
     ByMarket,
     describe_gains,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.figures import count_workers, format_bytes, format_duration
-from orchestrator.reports.terminal.tables import print_table
+from orchestrator.reports.terminal.draw import print_table
 
 
 def print_estimate(estimate: dict[str, Any]) -> None:
