@@ -67,7 +67,7 @@ def test_a_finished_run_serves_every_command(version, kind, folder):
 
 @pytest.mark.parametrize("version", [2])
 def test_the_manuals_config_draws_that_releases_default_bots(folder):
-    (config,) = blocks(ROOT / "docs" / "upgrading.md", "toml")
+    (config,) = blocks(ROOT / "CHANGELOG.md", "toml")
     (folder / "old.toml").write_text(config)
     settings = read(folder / "search" / "run.json")["settings"]
     flags = ("--data", folder / "bars.parquet", "--bots", settings["bots"], *QUIET)
