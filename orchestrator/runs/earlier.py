@@ -1,4 +1,4 @@
-"""All that is known of earlier formats. docs/upgrading.md tells users the same.
+"""All that is known of earlier formats. docs/run-format.md tells users the same.
 
 Formats 1 and 2 measured a bot's returns on its closed balance. Their bots and trades are today's,
 but the figures that they ranked by cannot be computed again, only read.
