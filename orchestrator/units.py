@@ -54,6 +54,19 @@ def parse_distance(written: object) -> Amount:
     return amount
 
 
+def parse_spread(written: object) -> Amount:
+    """Read "0.02%" of the price, or "0.0002points" in the price's own units."""
+    amount = _parse_amount(written)
+    if amount is None or amount.unit not in ("%", "points"):
+        raise InputError(
+            f'{written!r} is not a spread; write its unit, like "0.02%", '
+            'or "0.25points" in the units of the price'
+        )
+    if amount.number < 0 or (amount.unit == "%" and amount.number > 20):
+        raise InputError(f"{amount} is out of range; a spread is from 0 to 20% of the price")
+    return amount
+
+
 def _parse_amount(written: object) -> Amount | None:
     match = re.fullmatch(rf"\s*({NUMBER})\s*({UNIT})\s*", str(written).lower())
     if match is None or not math.isfinite(float(match[1])):

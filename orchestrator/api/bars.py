@@ -14,7 +14,7 @@ from orchestrator.data.read.baskets import maps_symbols, read_basket
 from orchestrator.data.read.reader import Reading, summarise
 from orchestrator.data.read.sources import find_files
 from orchestrator.data.settings import MarketSettings
-from orchestrator.data.writer import check_destination, write_table
+from orchestrator.data.writer import check_destination, labelled_table, write_table
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.reports.terminal.download import download_display
@@ -100,7 +100,7 @@ def is_basket(data: Any, symbols: Symbols) -> bool:
 def _as_table(readings: list[Reading], with_symbols: bool) -> pa.Table:
     markets = [reading.bars for reading in readings]
     if not with_symbols:
-        return markets[0].to_arrow().replace_schema_metadata({"symbol": markets[0].symbol})
+        return labelled_table(markets[0])
     tables = [
         bars.to_arrow().add_column(0, "symbol", text_column([bars.symbol] * len(bars)))
         for bars in markets

@@ -106,8 +106,11 @@ def export(
         check_outputs({"out": path}, [sourced.file], exports=(TARGETS[to].suffix,))
         if to == "freqtrade" and path.suffix != ".py":
             raise InputError(f"--out {path} must end in .py, or freqtrade will not find it")
-    origin = Origin(sourced.name, BacktestSettings(), findings=["It comes with no verdict."])
+    unset, bars = BacktestSettings(), None
+    findings = ["It comes with no verdict."]
+    origin = Origin(sourced.name, unset, unset.instrument(None), findings=findings)
     if run := sourced.run:
+        bars = run.bot_job("export").market.members[0].bars
         origin = origin_in(run.bot_job("export"), run.folder.result, sourced.id, sourced.name)
     own = {
         key: value
@@ -116,7 +119,7 @@ def export(
     }
     checked = load_settings(ExportSettings, None, settings, own)
     seconds = parse_timeframe(checked.timeframe).seconds if checked.timeframe else origin.seconds
-    origin = replace(origin, settings=checked, seconds=seconds)
+    origin = replace(origin, settings=checked, instrument=checked.instrument(bars), seconds=seconds)
     text = write_strategy(sourced.bot, origin, to, name or (path.stem if path else "MyStrategy"))
     if path is not None:
         write_text(path, text)

@@ -14,6 +14,7 @@ from orchestrator.data.arrays import arrow_column, stored_values
 
 Floats = NDArray[np.float64]
 PRICE_COLUMNS = ("open", "high", "low", "close")
+SPREAD_COLUMN = "spread"  # among the extras: the ask less the bid, in the price's own units
 MAX_BARS = 50_000_000
 YEAR = np.timedelta64(365, "D")
 
@@ -33,6 +34,8 @@ class Bars:
     warnings: tuple[str, ...] = ()
     synthetic: bool = False
     ends_partway: bool = False  # The last bar was resampled from too few.
+    asset_class: str = "crypto"
+    asset_class_reason: str = "nothing says otherwise"  # follows "since"
 
     def __len__(self) -> int:
         return len(self.time)

@@ -1,11 +1,15 @@
 """What a user can say about which bars to read, and how."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any
 
 from pydantic import PlainSerializer
 
-from orchestrator.config.model import Model, Parsed, Switch, Text, optional, text
+from orchestrator.config.model import Model, Parsed, Switch, Text, one_of, optional, text
+from orchestrator.data.asset_classes import ASSET_CLASSES
+
+AssetClass = Annotated[str, Parsed(one_of("asset class", ASSET_CLASSES))]
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class ReadOptions:
     adjust: bool = False
     day_starts: str | None = None
     funding_interval: str | None = None  # a job's setting, which resampling has to keep to
+    asset_class: str | None = None
+    asset_classes: Mapping[str, str] = field(default_factory=dict)  # by symbol, over `asset_class`
 
 
 class MarketSettings(Model):
@@ -35,10 +41,11 @@ class MarketSettings(Model):
     symbol: Text | None = None
     adjust: Switch | None = None
     day_starts: Text | None = None
+    asset_class: AssetClass | None = None
 
     @property
     def read_options(self) -> ReadOptions:
-        values = {field.name: getattr(self, field.name, None) for field in fields(ReadOptions)}
+        values = {each.name: getattr(self, each.name, None) for each in fields(ReadOptions)}
         given: dict[str, Any] = {name: it for name, it in values.items() if it is not None}
         return ReadOptions(**given)
 

@@ -38,7 +38,14 @@ def check_destination(path: Path) -> None:
 
 
 def write_bars(bars: Bars, path: Path) -> None:
-    write_table(bars.to_arrow().replace_schema_metadata({"symbol": bars.symbol}), path)
+    write_table(labelled_table(bars), path)
+
+
+def labelled_table(bars: Bars) -> pa.Table:
+    """With what the reader could not tell again from bars that are cut or resampled."""
+    table = bars.to_arrow()
+    labels = {name: getattr(bars, name) for name in ("symbol", "asset_class", "asset_class_reason")}
+    return table.replace_schema_metadata((table.schema.metadata or {}) | labels)
 
 
 def write_table(table: pa.Table, path: Path) -> None:

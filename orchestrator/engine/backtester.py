@@ -8,6 +8,7 @@ import numpy as np
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.grouping import SAMPLED, Grouping, Groups, Twins
+from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.schedules import (
     CpuSchedule,
@@ -63,14 +64,15 @@ class Backtester:
             raise LookupError("the bots' extended fields were not encoded with this numbering")
         self.window, self.needs, self.device = window, needs, device
         self.speedups = speedups if device.name == "cpu" else ALL_SPEEDUPS
-        account, funding = _account(settings, trade_through), settings.funding.value
+        instrument = settings.instrument(window.series.bars)
+        account, funding = _account(settings, instrument, trade_through), instrument.funding.value
         arrays = build_market_arrays(
             window,
             numbering,
             funding,
             needs.volatility,
             account.trade_through,
-            settings.funding_interval,
+            instrument.funding_interval,
         )
         self.sweep = Sweep(
             device.upload(arrays),
@@ -190,13 +192,13 @@ def caches_at_once(bars: int, device: str) -> int:
     return min(fitting, 1) if device == "cpu" else fitting
 
 
-def _account(settings: BacktestSettings, trade_through: bool) -> Account:
+def _account(settings: BacktestSettings, instrument: Instrument, trade_through: bool) -> Account:
     return Account(
         balance=settings.balance,
-        fee=settings.fee.value,
-        maker_fee=(settings.maker_fee or settings.fee).value,
-        slippage=settings.slippage.value,
-        maintenance=settings.maintenance.value,
+        fee=instrument.fee.value,
+        maker_fee=instrument.maker_fee.value,
+        slippage=instrument.slippage.value,
+        maintenance=instrument.maintenance.value,
         ruin_balance=settings.ruin.value * settings.balance,
         least_margin=_LEAST_MARGIN * settings.balance,
         trade_through=_A_HAIR if trade_through else 0.0,

@@ -121,7 +121,7 @@ def _position(replay: Replay, position: Any) -> dict[str, Any]:
         floor = max(floor, best - sign * (entry - stop))
     if best >= sign * even:
         floor = max(floor, sign * entry)
-    maintenance = replay.settings.maintenance.value
+    maintenance = replay.settings.instrument(bars).maintenance.value
     liquidation = entry * (1 - sign / bot.leverage) / (1 - sign * maintenance)
     return {
         "side": side,

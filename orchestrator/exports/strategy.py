@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from orchestrator.bots.definition import Bot, ExitLevel
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
+from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.exports.formulas import SIZING
@@ -38,6 +39,7 @@ class Origin:
 
     name: str
     settings: BacktestSettings
+    instrument: Instrument
     seconds: float | None = None  # of a bar
     own_columns: Collection[str] = ()
     findings: Sequence[str] = ()  # sentences on its search and verdict

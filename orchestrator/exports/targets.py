@@ -50,4 +50,7 @@ def origin_in(job: BotJob, result: dict[str, Any], bot_id: int, name: str) -> Or
     findings += ["THE VERDICT DOES NOT CONFIRM THIS BOT."] * (not is_confirmed)
     findings += ["The market was synthetic."] * job.market.bars.synthetic
     columns = {column for member in job.market.members for column in member.bars.extras}
-    return Origin(name, job.settings, bar_seconds(job.market.bars.time), columns, findings)
+    instrument = job.settings.instrument(job.market.members[0].bars)
+    return Origin(
+        name, job.settings, instrument, bar_seconds(job.market.bars.time), columns, findings
+    )

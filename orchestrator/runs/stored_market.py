@@ -17,6 +17,7 @@ from orchestrator.runs.folder import RunFolder
 BARS_FILE = "bars.parquet"
 BENCHMARK_FILE = "benchmark.parquet"
 MARKETS = "markets"  # the folder of a basket's bars
+_LABELS = ("symbol", "synthetic", "asset_class", "asset_class_reason")
 
 
 def market_entry(market: Arena) -> dict[str, Any]:
@@ -26,6 +27,8 @@ def market_entry(market: Arena) -> dict[str, Any]:
         "symbol": bars.symbol,
         "checksum": bars.checksum(),
         "synthetic": bars.synthetic,
+        "asset_class": bars.asset_class,
+        "asset_class_reason": bars.asset_class_reason,
         "bars": len(bars),
         "warm_up": market.warm_up,
         "first": bars.time_at(0).isoformat(),
@@ -68,7 +71,7 @@ def load_market(run: RunFolder) -> Arena:
     benchmark = _load_bars(run, BENCHMARK_FILE, checksum) if checksum else None
     for place, stored in enumerate(entries):
         bars = _load_bars(run, _file(place, len(entries)), stored["checksum"])
-        bars = replace(bars, symbol=stored["symbol"], synthetic=stored["synthetic"])
+        bars = replace(bars, **{label: stored[label] for label in _LABELS if label in stored})
         bars = bars_as_read(bars, manifest)
         markets.append(Market(bars, benchmark, warm_up=stored.get("warm_up", 0)))
     release_tables()

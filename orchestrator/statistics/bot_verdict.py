@@ -92,10 +92,11 @@ def _tick_tolls(
     replays: Sequence[AnyReplay], window: AnyWindow, settings: BacktestSettings
 ) -> tuple[float | None, Floats | None]:
     """The largest tick that is above the costs, and what one a trade costs on such markets."""
-    costs, charged, largest = settings.fee.value + settings.slippage.value, [], 0.0
+    charged, largest = [], 0.0
     for bars in (member.bars for member in window.members):
         ticks = ticks_of(np.column_stack([bars.open, bars.high, bars.low, bars.close]))
         share = float(np.mean(ticks / bars.close))
+        costs = settings.instrument(bars).cost_of_a_fill(bars)
         charged.append(ticks * (share > costs))
         largest = max(largest, share * (share > costs))
     if not largest or not replays:
@@ -114,7 +115,8 @@ def _costly_stop_slippage(
 ) -> float:
     """The largest stop slippage, if paying it would halve the gain of any of the bots."""
     slippages = [usual_stop_slippage(member.bars) for member in window.members] if bots else []
-    unpaid = [max(slippage - settings.slippage.value, 0.0) for slippage in slippages]
+    charged = (settings.instrument(member.bars).slippage.value for member in window.members)
+    unpaid = [max(usual - own, 0.0) for usual, own in zip(slippages, charged, strict=False)]
     if not any(unpaid):
         return 0.0
     for bot, replay in bots:
@@ -140,7 +142,8 @@ def _paid_at_stops(bot: Bot, replay: Replay, slippage: float) -> Floats:
     money = np.bincount(positions["exit_bar"], worth * is_stopped, count)
     if bot.entry is not None and bot.entry.order == "stop":
         at_open = replay.window.bars.open[positions["entry_bar"]]
-        at_open = at_open * (1 + positions["side"] * replay.settings.slippage.value)
+        charged = replay.settings.instrument(replay.window.bars).slippage.value
+        at_open = at_open * (1 + positions["side"] * charged)
         is_at_level = ~np.isclose(positions["entry_price"], at_open, rtol=1e-9, atol=0)
         money = money + np.bincount(positions["entry_bar"], worth * is_at_level, count)
     return _over_equity(money.astype(float), replay) * slippage

@@ -1,7 +1,6 @@
 """Each finalist under worse conditions than the search assumed, and on other markets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean, median
 from typing import Any
 
@@ -52,15 +51,8 @@ def check_finalists(
 
 
 def with_doubled_costs(settings: BacktestSettings) -> BacktestSettings:
-    """A maker's rebate stays as it is, and so does funding, which may be paid either way."""
-    costs = {name: getattr(settings, name) for name in ("fee", "maker_fee", "slippage")}
-    return settings.model_copy(
-        update={
-            name: replace(cost, number=2 * cost.number)
-            for name, cost in costs.items()
-            if cost is not None and cost.number > 0
-        }
-    )
+    factor = 1.0 if settings.cost_factor is None else settings.cost_factor
+    return settings.model_copy(update={"cost_factor": 2 * factor})
 
 
 def _stress(

@@ -35,8 +35,9 @@ def _vectorbt_batch(workload, bots, engine):
     import vectorbt
 
     bars, settings = workload.bars, workload.settings
+    instrument = settings.instrument(bars)
     orders = np.pad(signals_of(workload, bots), ((0, 0), (1, 0)))[:, :-1]
-    entries = bars.open * (1 + orders * settings.slippage.value)
+    entries = bars.open * (1 + orders * instrument.slippage.value)
     atr_shares = np.concatenate([[np.nan], workload.window.series["atr_14"][:-1]]) / entries
 
     def by_bar(rows):
@@ -66,8 +67,8 @@ def _vectorbt_batch(workload, bots, engine):
         "stop_entry_price": "fillprice",
         "stop_exit_price": "stopmarket",
         "init_cash": settings.balance,
-        "fees": settings.fee.value,
-        "slippage": settings.slippage.value,
+        "fees": instrument.fee.value,
+        "slippage": instrument.slippage.value,
         "freq": f"{bars.interval_seconds:.0f}s",
     }
 
@@ -83,8 +84,8 @@ def _vectorbt_batch(workload, bots, engine):
 def run_backtesting(workload, bots):
     from tests.engine.backtesting_peer import run_backtesting_py
 
-    settings, atr = workload.settings, workload.window.series["atr_14"]
-    costs = (settings.fee.value, settings.slippage.value)
+    instrument, atr = workload.settings.instrument(workload.bars), workload.window.series["atr_14"]
+    costs = (instrument.fee.value, instrument.slippage.value)
     runs = [
         timed(run_backtesting_py, workload.bars, bot, signals.tolist(), atr, *costs)
         for bot, signals in zip(bots, signals_of(workload, bots), strict=True)
@@ -102,9 +103,10 @@ def run_raptorbt(workload, bots):
     import raptorbt
 
     bars, settings = workload.bars, workload.settings
+    instrument = settings.instrument(bars)
     time = bars.time.astype("datetime64[ns]").astype(np.int64)
     columns = [time, *map(np.array, (bars.open, bars.high, bars.low, bars.close, bars.volume))]
-    costs = (settings.fee.value, settings.slippage.value)
+    costs = (instrument.fee.value, instrument.slippage.value)
     config = raptorbt.BacktestConfig(settings.balance, *costs, fill_timing="next_bar_open")
 
     def trades(entries, exits, side):

@@ -40,7 +40,8 @@ def prepare(workload):
     """The arguments of `run` that are the same for all bots."""
     bars, settings, window = workload.bars, workload.settings, workload.window
     prices = (bars.open, bars.high, bars.low, bars.close, window.series["atr_14"])
-    rates = (settings.fee, settings.slippage, settings.maintenance, settings.ruin)
+    instrument = settings.instrument(bars)
+    rates = (instrument.fee, instrument.slippage, instrument.maintenance, settings.ruin)
     counts = (window.bars_a_year, window.cycles, settings.min_trades)
     rules = Rules(settings.balance, *(rate.value for rate in rates), *counts)
     return Market(*map(np.array, prices), workload.holds), rules

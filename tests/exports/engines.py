@@ -45,7 +45,9 @@ def both_trades(target, bots, bars, folder, same_start=False):
         orchestrator.export(bot, target, file, timeframe=format_span(bars.interval_seconds))
     for bot, theirs in zip(bots, run_files(target, bars, files), strict=True):
         replay = orchestrator.replay(bot, bars, slippage=SLIPPAGE, looks="off")
-        origin = Origin("", replay.settings, bars.interval_seconds)
+        origin = Origin(
+            "", replay.settings, replay.settings.instrument(bars), bars.interval_seconds
+        )
         settled = Strategy(replay.bot, origin).program.bars_to_settle
         ours, first = replay.trades, max(settled + 2, 31)
         if same_start and target == "freqtrade":

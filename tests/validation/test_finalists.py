@@ -40,7 +40,8 @@ def test_a_bar_that_holds_stop_and_target_is_counted():
 
 
 def test_a_rebate_is_not_doubled():
-    costs = with_doubled_costs(BacktestSettings.checked({"fee": "10%", "maker_fee": "-0.01%"}))
+    settings = BacktestSettings.checked({"fee": "10%", "maker_fee": "-0.01%"})
+    costs = with_doubled_costs(settings).instrument(None)
     assert (str(costs.fee), str(costs.maker_fee), str(costs.slippage)) == ("20%", "-0.01%", "0.02%")
 
 

@@ -7,12 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.data.asset_classes import AS_GIVEN, ASSET_CLASSES, Inference, infer_asset_class
 from orchestrator.data.bars import MAX_BARS, PRICE_COLUMNS, Bars
 from orchestrator.data.days import parse_day
 from orchestrator.data.funding import FUNDING_COLUMN, unfunded
 from orchestrator.data.read.adjustment import adjust, unadjusted
 from orchestrator.data.read.anomalies import find_anomalies
-from orchestrator.data.read.extraction import Part, choose_symbol, extract_rows, markets_in
+from orchestrator.data.read.column_names import name_key
+from orchestrator.data.read.extraction import (
+    Extraction,
+    Part,
+    choose_symbol,
+    extract_rows,
+    markets_in,
+)
 from orchestrator.data.read.funding_files import with_funding_files
 from orchestrator.data.read.market_files import (
     File,
@@ -85,7 +93,8 @@ def read_parts(
     found = extract_rows(parts, options)
     # Cutting comes first, so that a fault outside the period is no obstacle.
     rows = found.rows[parse_period(options).holds(found.rows.time, found.rows.written)]
-    bars = clean(rows, symbol)
+    asset_class, reason = _asset_class(found, parts[0].table.metadata, symbol, options)
+    bars = replace(clean(rows, symbol), asset_class=asset_class, asset_class_reason=reason)
     if options.adjust:
         bars = adjust(bars)
     if funding:
@@ -95,6 +104,18 @@ def read_parts(
         doubts += unfunded(bars, _UNFUNDED_HOURS)
     bars = replace(bars, warnings=(*dict.fromkeys(found.warnings), *bars.warnings, *doubts))
     return Reading(_resampled(bars, options), found.rows.files, found.roles)
+
+
+def _asset_class(
+    found: Extraction, metadata: dict[str, str], symbol: str, options: ReadOptions
+) -> Inference:
+    """As given, else as this program wrote it into the file, else from all of the file's rows."""
+    by_symbol = {name_key(name): given for name, given in options.asset_classes.items()}
+    if given := by_symbol.get(name_key(symbol), options.asset_class):
+        return Inference(given, AS_GIVEN)
+    if (written := metadata.get("asset_class")) in ASSET_CLASSES:
+        return Inference(written, metadata.get("asset_class_reason", "its file says so"))
+    return infer_asset_class(symbol, found.rows.time, found.rows.columns, found.roles.values())
 
 
 def _resampled(bars: Bars, options: ReadOptions) -> Bars:
@@ -124,6 +145,8 @@ def summarise(reading: Reading) -> dict[str, Any]:
     return {
         "symbol": bars.symbol,
         "rows": len(bars),
+        "asset_class": bars.asset_class,
+        "asset_class_reason": bars.asset_class_reason,
         "first": bars.time_at(0).isoformat(),
         "last": bars.time_at(-1).isoformat(),
         "interval_seconds": int(interval) if interval.is_integer() else interval,

@@ -15,16 +15,17 @@ def describe_market(bars: Bars) -> str:
 
 
 def describe_costs(settings: BacktestSettings, bars: Bars) -> str:
-    costs = [f"fee {settings.fee} each way"]
-    if settings.maker_fee not in (None, settings.fee):
-        costs.append(f"{settings.maker_fee} at targets")
-    costs.append(f"slippage {settings.slippage}")
-    hours = schedule(bars, settings.funding_interval)[0]
+    instrument = settings.instrument(bars)
+    costs = [f"fee {instrument.fee} each way"]
+    if instrument.maker_fee != instrument.fee:
+        costs.append(f"{instrument.maker_fee} at targets")
+    costs.append(f"slippage {instrument.slippage}")
+    hours = schedule(bars, instrument.funding_interval)[0]
     each = "each hour" if hours == 1 else f"each {hours} hours"
     if FUNDING_COLUMN in bars.extras:
         costs.append("funding from the funding_rate column" + f" {each}" * (hours != USUAL_HOURS))
-    elif settings.funding.number:
-        costs.append(f"funding {settings.funding} {each}")
+    elif instrument.funding.number:
+        costs.append(f"funding {instrument.funding} {each}")
     else:
         costs.append("no funding")
     return ", ".join(costs)
@@ -38,13 +39,13 @@ def funded_bars(arena: Arena | AnyWindow) -> Bars:
 
 
 def is_funded(settings: BacktestSettings, bars: Bars) -> bool:
-    return bool(settings.funding.number) or FUNDING_COLUMN in bars.extras
+    return bool(settings.instrument(bars).funding.number) or FUNDING_COLUMN in bars.extras
 
 
 def warn_of_funding(
     observer: Observer, settings: BacktestSettings, bars: Bars, leverage: float
 ) -> None:
-    for warning in unread_rates(bars, settings.funding_interval):
+    for warning in unread_rates(bars, settings.instrument(bars).funding_interval):
         observer.warn(warning)
     if leverage > 1 and not is_funded(settings, bars):
         observer.note(

@@ -203,10 +203,10 @@ class BotJob(StrategyJob):
             build_market_arrays(
                 member,
                 source.conditions,
-                settings.funding.value,
+                settings.instrument(member.bars).funding.value,
                 source.needs.volatility,
                 0.0,
-                settings.funding_interval,
+                settings.instrument(member.bars).funding_interval,
             )
             for member in self.window().members[: self._held[0]]
         ]

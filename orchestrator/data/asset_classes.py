@@ -1,0 +1,182 @@
+"""Telling crypto, stocks, FX and futures apart by a market's symbol, calendar and columns."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.data.arrays import Integers, Mask, Times
+from orchestrator.data.bars import PRICE_COLUMNS, Floats
+from orchestrator.data.funding import FUNDING_COLUMN
+from orchestrator.data.timeframes import DAY, HOUR, bar_seconds
+
+ASSET_CLASSES = ("crypto", "stocks", "fx", "futures")
+AS_GIVEN = "the settings say so"
+
+_CURRENCY = (
+    "(?:USD|EUR|JPY|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|RUB|ZAR|MXN|BRL|CLP|COP"
+    "|CNH|CNY|HKD|SGD|KRW|INR|IDR|THB|TWD|ILS|AED|SAR|XAU|XAG|XPT|XPD)"
+)
+_COIN = "(?:BTC|XBT|ETH|SOL|XRP|BNB|ADA|DOGE|LTC|BCH)"
+_CONTRACT = (
+    "(?:M?ES|M?NQ|M?YM|RTY|M2K|M?CL|M?GC|NG|RB|HO|SI|HG|PL|Z[BNFTCSWLM]|UB|6[EJBACSN]|VX|NKD"
+    "|FDAX|FDXM|FESX|FGB[LMS])"
+)
+_SYMBOLS = {
+    "crypto": re.compile(
+        rf"[A-Z0-9][\W_]?(?:USDT|USDC|BUSD|FDUSD|PERP)(?![A-Z])"
+        rf"|(?<![A-Z]){_COIN}[\W_]?(?:{_CURRENCY}|{_COIN})"
+    ),
+    "fx": re.compile(rf"(?<![A-Z]){_CURRENCY}[\W_]?{_CURRENCY}|=X$"),
+    # Yahoo's ES=F, TradingView's ES1!, TradeStation's @ES, Databento's ES.c.0, NinjaTrader's
+    # ES 06-24, and the exchange's own ESM4.
+    "futures": re.compile(
+        r"=F$|\d!|^@|\.[CNV]\.\d$|^\w{1,4} (?:0[1-9]|1[0-2])-\d\d(?!\d)"
+        rf"|^{_CONTRACT}[FGHJKMNQUVXZ](?:\d|\d\d|20\d\d)(?![A-Z0-9])"
+    ),
+}
+_SYMBOL_KINDS = {"crypto": "a coin's pair", "fx": "a currency pair", "futures": "a contract's"}
+_OF_SHARES = re.compile(r"adj(?:usted)?close|closeadj|dividends?|(?:stock)?splits?(?:factor)?")
+_TICK_VOLUME = re.compile(r"tickvol(?:ume)?")
+_OPEN_INTEREST = re.compile(r"openint(?:erest)?|oi")
+_VWAP = re.compile(r"vw|vwap")
+
+_FEWEST_FOR_A_CALENDAR = 10  # bars
+_MOST_BARS = 1_000_000  # the latest: over a week, even of seconds
+_FEWEST_FOR_A_TICK = 100  # distinct values, which hardly fall on a grid by chance
+_SATURDAY_NOON = np.datetime64("1970-01-03T12:00", "us")
+_WEEK = np.timedelta64(7, "D")
+_SHORTEST_WEEKEND = np.timedelta64(40, "h")
+_SHORTEST_NIGHT = 6 * HOUR
+_SHORTEST_BREAK = 45 * 60  # Futures pause for an hour a day, and FX for a few minutes at most.
+
+
+class Inference(NamedTuple):
+    asset_class: str
+    reason: str  # follows "since"
+
+
+def infer_asset_class(
+    symbol: str, time: Times, columns: Mapping[str, Floats], headers: Iterable[str] = ()
+) -> Inference:
+    """From a file's rows, in any order. `headers` are its own names for the price columns."""
+    evidence = _evidence(symbol.upper(), time, columns, [*headers, *columns])
+    return next(evidence, Inference("crypto", "the bars are too few or too long to tell"))
+
+
+def _evidence(
+    symbol: str, time: Times, columns: Mapping[str, Floats], headers: list[str]
+) -> Iterator[Inference]:
+    """The surest first."""
+    if FUNDING_COLUMN in columns:
+        yield Inference("crypto", "it has funding rates")
+    named = next((name for name, pattern in _SYMBOLS.items() if pattern.search(symbol)), None)
+    if named in ("crypto", "fx"):
+        yield Inference(named, f"its symbol is {_SYMBOL_KINDS[named]}")
+    rows = _traded_rows(time, columns)[-_MOST_BARS:]
+    time, columns = time[rows], {name: values[rows] for name, values in columns.items()}
+    step = bar_seconds(time)
+    has_calendar = len(time) >= _FEWEST_FOR_A_CALENDAR and step <= DAY
+    closed = _closed_weekends(time) if has_calendar else np.empty(0, bool)
+    if len(closed) and closed.mean() < 0.5:
+        yield Inference("crypto", "it trades at weekends")
+    if named:
+        yield Inference(named, f"its symbol is {_SYMBOL_KINDS[named]}")
+    if any(np.any(columns[name] > 0) for name in _named(_OPEN_INTEREST, columns)):
+        yield Inference("futures", "it has open interest")
+    if _named(_OF_SHARES, headers):
+        yield Inference("stocks", "it has an adjusted close, splits or dividends")
+    prices = _distinct_prices(columns)
+    if _are_on_grid(prices, 0.25) and not _are_on_grid(prices, 0.5):
+        yield Inference("futures", "its prices move in quarter points")
+    is_intraday = has_calendar and step < DAY
+    if is_intraday and _closes_overnight(time, step):
+        yield Inference("stocks", "it closes overnight")
+    if _named(_TICK_VOLUME, headers):
+        yield Inference("fx", "its volume counts ticks")
+    if len(closed) and is_intraday and _pauses_a_day(time, step, _SHORTEST_BREAK) > 0.5:
+        yield Inference("futures", "it trades round the clock on weekdays, with a daily break")
+    if len(closed) and is_intraday and _pauses_a_day(time, step, _SHORTEST_NIGHT) < 0.5:
+        yield Inference("fx", "it trades round the clock on weekdays")
+    if len(closed) and not _has_holidays(time) and _is_quoted_in_pips(prices, columns["close"]):
+        yield Inference("fx", "it trades on every weekday, and is quoted in pips")
+    if len(closed):
+        yield Inference("stocks", "it closes at weekends")
+    if "volume" in columns and _counts_shares(symbol, columns):
+        yield Inference("stocks", "its volume counts shares")
+
+
+def _traded_rows(time: Times, columns: Mapping[str, Floats]) -> Integers:
+    """In order, and without the flat bars with which some vendors fill nights and weekends."""
+    is_traded = ~np.isnat(time) & ~np.isnan(columns["close"])
+    if (volume := columns.get("volume")) is not None and np.any(volume > 0):
+        is_traded &= (volume > 0) | (columns["high"] != columns["low"])
+    rows = np.flatnonzero(is_traded)
+    return rows[np.unique(time[rows], return_index=True)[1]]
+
+
+def _named(pattern: re.Pattern[str], headers: Iterable[str]) -> list[str]:
+    return [name for name in headers if pattern.fullmatch(re.sub(r"[\W_]", "", name.lower()))]
+
+
+def _closed_weekends(time: Times) -> Mask:
+    """For each Saturday noon among the bars, whether it is in a long gap, as it is in any zone."""
+    first = time[0] + (_SATURDAY_NOON - time[0]) % _WEEK
+    after = time.searchsorted(np.arange(first, time[-1], _WEEK), "right")
+    gaps = time[after] - time[after - 1]
+    # A gap of weeks is missing data, and says nothing of the calendar.
+    return np.asarray(gaps[gaps <= _WEEK] >= _SHORTEST_WEEKEND)
+
+
+def _pauses(time: Times, step: float, seconds: int) -> Integers:
+    """The bars that follow so long without one."""
+    return 1 + np.flatnonzero(np.diff(time) / np.timedelta64(1, "s") - step >= seconds)
+
+
+def _pauses_a_day(time: Times, step: float, seconds: int) -> float:
+    return len(_pauses(time, step, seconds)) / len(np.unique(time.astype("datetime64[D]")))
+
+
+def _closes_overnight(time: Times, step: float) -> bool:
+    """An outage is no night: a first session and a second must open at one time of day."""
+    if _pauses_a_day(time, step, _SHORTEST_NIGHT) < 0.5:
+        return False
+    opens = time[_pauses(time, step, _SHORTEST_NIGHT)]
+    return len(opens) > 1 or (opens[0] - time[0]) % np.timedelta64(1, "D") == np.timedelta64(0)
+
+
+def _has_holidays(time: Times) -> bool:
+    """More than Christmas and the New Year."""
+    days = np.unique(time.astype("datetime64[D]"))
+    return bool(len(days) < 0.985 * np.busday_count(days[0], days[-1]))
+
+
+def _distinct_prices(columns: Mapping[str, Floats]) -> Floats:
+    """Of the latest bars, as ticks have shrunk over the years."""
+    prices = np.unique([columns[name][-10_000:] for name in PRICE_COLUMNS])
+    return prices[np.isfinite(prices)]
+
+
+def _are_on_grid(values: Floats, tick: float) -> bool:
+    ticks = values / tick
+    return len(values) >= _FEWEST_FOR_A_TICK and bool(np.all(np.abs(ticks - np.rint(ticks)) < 1e-4))
+
+
+def _is_quoted_in_pips(prices: Floats, close: Floats) -> bool:
+    """Six digits that are finer than cents, as in 1.07485 or 151.234, and a currency's calm."""
+    if not len(prices) or not 0 < prices[0] <= prices[-1] < 1000:
+        return False
+    pipette = 1e-5 if prices[-1] < 50 else 1e-3
+    is_calm = bool(np.median(np.abs(np.diff(close) / close[1:])) < 0.006)
+    return is_calm and _are_on_grid(prices, pipette) and not _are_on_grid(prices, 0.005)
+
+
+def _counts_shares(symbol: str, columns: Mapping[str, Floats]) -> bool:
+    """Whole numbers: many of them round lots, or beside a ticker and a broker's average price."""
+    volume = columns["volume"]
+    if not len(volume) or np.any(volume != np.rint(volume)):
+        return False
+    if re.fullmatch(r"[A-Z]{1,5}", symbol) and _named(_VWAP, columns):
+        return True
+    return len(np.unique(volume)) >= _FEWEST_FOR_A_TICK and 0.2 < np.mean(volume % 100 == 0) < 0.9
