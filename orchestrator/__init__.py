@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from orchestrator.api.replays import replay
     from orchestrator.api.retests import retest
     from orchestrator.api.run import Run, list_runs, open_run
-    from orchestrator.engine.basket_replay import BasketReplay
     from orchestrator.engine.replay import Replay
+    from orchestrator.engine.replayer import BasketReplay
     from orchestrator.features.custom import register_feature
     from orchestrator.tradelogs.replay import CombinationReplay
 
@@ -79,7 +79,7 @@ _MODULES = {
     "api.portfolios": ("combine",),
     "api.retests": ("retest",),
     "api.run": ("Run", "list_runs", "open_run"),
-    "engine.basket_replay": ("BasketReplay",),
+    "engine.replayer": ("BasketReplay",),
     "engine.replay": ("Replay",),
     "features.custom": ("register_feature",),
     "tradelogs.replay": ("CombinationReplay",),

@@ -20,7 +20,7 @@ from orchestrator.errors import InputError, located, unknown_name
 from orchestrator.files import PathText, user_path, write_text
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.runs.outputs import check_outputs
-from orchestrator.runs.stored_market import all_markets
+from orchestrator.runs.stored_universe import all_markets
 
 
 class SignalSettings(BotJobSettings):

@@ -8,7 +8,7 @@ from orchestrator.api.arguments import Config, observing, split_config, split_so
 from orchestrator.api.kinds import grid_job
 from orchestrator.api.run import OnFinish, Run, resume_run, start_run
 from orchestrator.config.loader import load_settings
-from orchestrator.engine.basket import read_arena
+from orchestrator.engine.universe import read_arena
 from orchestrator.jobs.job import Job
 from orchestrator.runs.earlier import search_config
 from orchestrator.searches.settings import SearchSettings

@@ -13,8 +13,8 @@ from orchestrator.bots.definition import Bot
 from orchestrator.config.loader import load_settings
 from orchestrator.databank.choice import choose_rows
 from orchestrator.databank.settings import Choice
-from orchestrator.engine.basket_replay import score_on
-from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.replayer import score_on
+from orchestrator.engine.split import SplitMarket
 from orchestrator.errors import InputError
 from orchestrator.files import PathText, user_path, write_text
 from orchestrator.jobs.backtests.holdout_access import access_by_bots

@@ -10,11 +10,11 @@ from orchestrator.api.sources import about_making_bots
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings
 from orchestrator.config.model import whole
-from orchestrator.engine.basket import BasketWindow, read_arena
-from orchestrator.engine.basket_replay import AnyReplay, replay_on
 from orchestrator.engine.conclusions import cold_features
 from orchestrator.engine.replay import Replay
-from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.replayer import AnyReplay, replay_on
+from orchestrator.engine.split import SplitMarket
+from orchestrator.engine.universe import BasketWindow, read_arena
 from orchestrator.engine.window import Window
 from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path

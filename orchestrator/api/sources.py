@@ -11,7 +11,7 @@ from orchestrator.api.run import Run, open_run
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings, rooted_at
 from orchestrator.databank.settings import Choice
-from orchestrator.engine.basket import Arena, read_arena
+from orchestrator.engine.universe import Arena, read_arena
 from orchestrator.errors import InputError, located
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import other_timeframe

@@ -19,7 +19,7 @@ from orchestrator.databank.conditions import (
     require_figure,
 )
 from orchestrator.databank.settings import MAX_CHOSEN, Choice
-from orchestrator.engine.basket_replay import replay_on
+from orchestrator.engine.replayer import replay_on
 from orchestrator.errors import InputError, located
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer

@@ -10,10 +10,10 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.account import trade_metrics
-from orchestrator.engine.basket import BasketWindow
-from orchestrator.engine.basket_replay import BasketReplay
 from orchestrator.engine.replay import Replay, prepare_bots
+from orchestrator.engine.replayer import BasketReplay
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import BasketWindow
 from orchestrator.engine.window import Window
 from orchestrator.errors import located
 from orchestrator.features.clock import local_days

@@ -10,9 +10,9 @@ from orchestrator.bots.definition import Bot
 from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
 from orchestrator.config.loader import load_settings
-from orchestrator.engine.basket import Arena, read_arena
 from orchestrator.engine.market import MOST_FEATURE_BYTES
 from orchestrator.engine.market_arrays import signal_words
+from orchestrator.engine.universe import Arena, read_arena
 from orchestrator.errors import InputError, located
 from orchestrator.grids.axes import Axes
 from orchestrator.grids.grid import Grid
@@ -30,7 +30,7 @@ from orchestrator.jobs.strategy_job import Outlook, Ranking, Row, parameter_colu
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.stored_market import load_market
+from orchestrator.runs.stored_universe import load_market
 from orchestrator.statistics.looks import digest
 
 GRID_FILE = "grid.json"

@@ -19,9 +19,9 @@ from orchestrator.config.model import (
     whole,
 )
 from orchestrator.data.settings import BasketSettings, MarketSettings
-from orchestrator.engine.basket import Arena, Basket
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.split import SplitMarket
+from orchestrator.engine.universe import Arena, Basket
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
 from orchestrator.runs.look_record import OFF, LookRecord

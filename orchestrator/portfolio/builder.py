@@ -7,9 +7,9 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
-from orchestrator.engine.basket import AnyWindow
-from orchestrator.engine.basket_replay import score_on
 from orchestrator.engine.performance import buy_and_hold, performance, returns_of
+from orchestrator.engine.replayer import score_on
+from orchestrator.engine.universe import AnyWindow
 from orchestrator.errors import InputError
 from orchestrator.portfolio.candidates import Candidate, SharedDates
 from orchestrator.portfolio.description import (

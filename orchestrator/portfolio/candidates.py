@@ -10,11 +10,11 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import YEAR, Bars, Floats
-from orchestrator.engine.basket import AnyWindow
-from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.performance import market_growth
-from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.replayer import replay_on
+from orchestrator.engine.split import SplitMarket
 from orchestrator.engine.timeline import step_starts
+from orchestrator.engine.universe import AnyWindow
 from orchestrator.errors import InputError
 
 _FEWEST_BARS = 20

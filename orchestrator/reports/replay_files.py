@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
+from orchestrator.engine.replayer import AnyReplay, BasketReplay
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import describe_costs, funded_bars
 from orchestrator.reports.blocks import Block, Page, Section, Text

@@ -13,8 +13,8 @@ from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
 from orchestrator.config.model import Parsed, one_of, whole
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.basket import Arena
 from orchestrator.engine.settings import MAX_COUNT
+from orchestrator.engine.universe import Arena
 from orchestrator.errors import located
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
@@ -25,7 +25,7 @@ from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
 from orchestrator.retests.entrants import Entrants
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.stored_market import load_market
+from orchestrator.runs.stored_universe import load_market
 from orchestrator.statistics.looks import Past, digest, owing_to
 from orchestrator.statistics.verdict_json import Verdict
 

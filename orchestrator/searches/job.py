@@ -16,8 +16,8 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.data.read.column_names import counted
-from orchestrator.engine.basket import Arena
 from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
+from orchestrator.engine.universe import Arena
 from orchestrator.errors import InputError
 from orchestrator.figures import metric
 from orchestrator.jobs.backtests.assumptions import funded_bars, is_funded
@@ -39,7 +39,7 @@ from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.earlier import search_settings
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.stored_market import load_market
+from orchestrator.runs.stored_universe import load_market
 from orchestrator.searches.breeder import SpaceSource
 from orchestrator.searches.parents import (
     CANDIDATES,

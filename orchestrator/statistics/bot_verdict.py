@@ -8,11 +8,11 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.basket import AnyWindow, BasketWindow
-from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.performance import market_growth, over_equity, returns_of, sharpe_ratio
 from orchestrator.engine.replay import Replay
+from orchestrator.engine.replayer import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import AnyWindow, BasketWindow
 from orchestrator.engine.window import bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN, STOP
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch

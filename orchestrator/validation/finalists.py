@@ -8,10 +8,10 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.basket import AnyWindow
-from orchestrator.engine.basket_replay import AnyReplay, replay_on, score_on
 from orchestrator.engine.market import Market
+from orchestrator.engine.replayer import AnyReplay, replay_on, score_on
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import AnyWindow
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bootstrap import resample_growth
 from orchestrator.validation.neighbours import neighbours_of

@@ -7,9 +7,9 @@ from typing import Any
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.read.reader import read_bars
-from orchestrator.engine.basket_replay import score_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.performance import buy_and_hold
+from orchestrator.engine.replayer import score_on
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import other_timeframe

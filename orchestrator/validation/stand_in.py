@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from orchestrator.cluster.ranges import IdRange
-from orchestrator.engine.basket import Arena
+from orchestrator.engine.universe import Arena
 from orchestrator.errors import NoRulesError, located
 from orchestrator.jobs.backtests.job import BotJob
 

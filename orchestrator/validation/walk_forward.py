@@ -10,9 +10,9 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.engine.basket import AnyWindow
-from orchestrator.engine.basket_replay import AnyReplay, replay_on, score_on
 from orchestrator.engine.performance import buy_and_hold, market_growth, performance, returns_of
+from orchestrator.engine.replayer import AnyReplay, replay_on, score_on
+from orchestrator.engine.universe import AnyWindow
 from orchestrator.engine.window import bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.figures import percent

@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import fmean
 
 from orchestrator.data.demo import related_markets
-from orchestrator.engine.basket import arena_of, read_arena
 from orchestrator.engine.market import Market
+from orchestrator.engine.universe import arena_of, read_arena
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.settings import BotJobSettings

@@ -9,10 +9,10 @@ import pytest
 from orchestrator.bots.definition import Bot
 from orchestrator.data.timeframes import format_time
 from orchestrator.engine import basket_replay
-from orchestrator.engine.basket import Basket, arena_of
-from orchestrator.engine.basket_replay import replay_on, score_basket, score_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.replayer import replay_on, score_basket, score_on
+from orchestrator.engine.universe import Basket, arena_of
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.statistics.bot_verdict import market_parts

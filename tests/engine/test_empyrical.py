@@ -10,11 +10,11 @@ import pytest
 from orchestrator.bots.definition import Bot
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
-from orchestrator.engine.basket import arena_of
-from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import metrics_of
+from orchestrator.engine.replayer import replay_on
 from orchestrator.engine.shared_account import replay_shared_account
+from orchestrator.engine.universe import arena_of
 from orchestrator.jobs.settings import BotJobSettings
 from tests import markets
 from tests.engine.scenarios import NO_COSTS, Scenario, replay_one

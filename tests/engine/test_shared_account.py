@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from orchestrator.bots.definition import Bot
-from orchestrator.engine.basket import BasketWindow, arena_of
-from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
+from orchestrator.engine.replayer import replay_on
 from orchestrator.engine.shared_account import replay_shared_account
+from orchestrator.engine.universe import BasketWindow, arena_of
 from orchestrator.figures import CURVE_FIGURES
 from orchestrator.jobs.settings import BotJobSettings
 from tests.engine.agreement import assert_same_trades

@@ -8,11 +8,11 @@ import pytest
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.demo import related_markets
-from orchestrator.engine.basket import Basket
-from orchestrator.engine.basket_replay import replay_on
 from orchestrator.engine.market import Market
+from orchestrator.engine.replayer import replay_on
 from orchestrator.engine.shared_account import replay_shared_account
 from orchestrator.engine.timeline import step_starts, steps_of
+from orchestrator.engine.universe import Basket
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.portfolio.candidates import SharedDates
 

@@ -3,8 +3,8 @@
 from orchestrator.data.bars import Bars
 from orchestrator.data.funding import FUNDING_COLUMN, USUAL_HOURS, schedule, unread_rates
 from orchestrator.data.timeframes import describe_length, format_span
-from orchestrator.engine.basket import AnyWindow, Arena
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import AnyWindow, Arena
 from orchestrator.jobs.observer import Observer
 
 

@@ -12,10 +12,10 @@ from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE, NO_SPEEDUPS, Speedups
+from orchestrator.engine.universe import Arena
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.jobs.backtests.population import count_population, histogram_bins

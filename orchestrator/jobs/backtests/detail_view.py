@@ -7,8 +7,8 @@ import numpy as np
 from orchestrator.cluster.detail_view import Component, DetailView, TableColumn, Trace
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
-from orchestrator.engine.basket_replay import BasketReplay
 from orchestrator.engine.replay import Replay
+from orchestrator.engine.replayer import BasketReplay
 from orchestrator.figures import BOT_FIGURES, figure, metric, moment, price, sentence_case
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.statistics.curves import thin

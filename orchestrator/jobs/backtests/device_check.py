@@ -10,8 +10,8 @@ from orchestrator.bots.encoding import encode_bots
 from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.workload import Batch
 from orchestrator.engine.backtester import caches_at_once
-from orchestrator.engine.basket import Basket
 from orchestrator.engine.metrics import METRIC_NAMES, of_bots
+from orchestrator.engine.universe import Basket
 from orchestrator.errors import RunError
 from orchestrator.jobs.job import compare_batches
 from orchestrator.kernels.device import CPU

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
-from orchestrator.engine.basket import AnyWindow
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import AnyWindow
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.bot_verdict import sketch_bots
 from orchestrator.statistics.looks import Look, digest, spans_of

@@ -14,13 +14,13 @@ from orchestrator.bots.table import BotTable
 from orchestrator.cluster.detail_view import DetailView, Draw
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
-from orchestrator.engine.basket import AnyWindow, Arena, Basket
-from orchestrator.engine.basket_replay import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.market_arrays import build_market_arrays
+from orchestrator.engine.replayer import AnyReplay, BasketReplay, replay_on
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.speedups import Speedups
-from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.split import SplitMarket
+from orchestrator.engine.universe import AnyWindow, Arena, Basket
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import (
     describe_costs,
@@ -29,7 +29,6 @@ from orchestrator.jobs.backtests.assumptions import (
     is_funded,
     warn_of_funding,
 )
-from orchestrator.jobs.backtests.benches import BotSource
 from orchestrator.jobs.backtests.calibration import (
     Calibration,
     calibrate,
@@ -53,6 +52,7 @@ from orchestrator.jobs.backtests.memory import (
     held_at_once,
 )
 from orchestrator.jobs.backtests.population import describe_population
+from orchestrator.jobs.backtests.universe_backtester import BotSource
 from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.footprint import Demand
@@ -64,7 +64,7 @@ from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import MarketArrays
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
-from orchestrator.runs.stored_market import (
+from orchestrator.runs.stored_universe import (
     BARS_FILE,
     BENCHMARK_FILE,
     all_markets,

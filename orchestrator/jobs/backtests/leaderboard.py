@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orchestrator.bots.definition import Bot
-from orchestrator.engine.basket import AnyWindow, Basket
-from orchestrator.engine.basket_replay import replay_basket, replay_on, score_basket
 from orchestrator.engine.market import Market
 from orchestrator.engine.performance import buy_and_hold
 from orchestrator.engine.replay import score_bots
+from orchestrator.engine.replayer import replay_basket, replay_on, score_basket
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.split_market import SplitMarket
+from orchestrator.engine.split import SplitMarket
+from orchestrator.engine.universe import AnyWindow, Basket
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import RunError
 from orchestrator.jobs.strategy_job import Row

@@ -9,11 +9,11 @@ import psutil
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.engine.backtester import cache_bytes, caches_at_once
-from orchestrator.engine.basket import FEATURE_BYTES, Arena
 from orchestrator.engine.market import MOST_FEATURE_BYTES, feature_room
 from orchestrator.engine.market_arrays import signal_words
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE
+from orchestrator.engine.universe import FEATURE_BYTES, Arena
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.footprint import Demand
 from orchestrator.kernels.trading.scoring import METRICS

@@ -8,15 +8,20 @@ import numpy as np
 
 from orchestrator.cluster.top_k import NOTHING, best_indices, merge, widening_candidates
 from orchestrator.cluster.workload import Batch, FetchRows, Partial, Plan, joined
-from orchestrator.engine.basket import Arena
 from orchestrator.engine.metrics import fetch_rows, of_bots
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS, Speedups
+from orchestrator.engine.universe import Arena
 from orchestrator.engine.window import Window
-from orchestrator.jobs.backtests.benches import BasketBench, BasketBots, BotSource, MarketBench
 from orchestrator.jobs.backtests.device_check import check_bots
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
+from orchestrator.jobs.backtests.universe_backtester import (
+    BasketBench,
+    BasketBots,
+    BotSource,
+    MarketBench,
+)
 from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import NO_BOT

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from orchestrator.bots.description import describe_bot
-from orchestrator.engine.basket_replay import AnyReplay, BasketReplay
 from orchestrator.engine.conclusions import explain_no_trade
+from orchestrator.engine.replayer import AnyReplay, BasketReplay
 from orchestrator.figures import CURVE_FIGURES, figure, headings, metric, price
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
 from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.data.bars import Floats
-from orchestrator.engine.basket_replay import AnyReplay
 from orchestrator.engine.performance import drawdowns, market_growth
+from orchestrator.engine.replayer import AnyReplay
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_note
 from orchestrator.statistics.verdict_json import Curve

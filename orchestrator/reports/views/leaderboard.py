@@ -6,9 +6,9 @@ from typing import Any
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.data.read.column_names import counted
-from orchestrator.engine.basket import Basket
-from orchestrator.engine.basket_replay import BasketReplay, replay_on
 from orchestrator.engine.replay import Replay
+from orchestrator.engine.replayer import BasketReplay, replay_on
+from orchestrator.engine.universe import Basket
 from orchestrator.errors import InputError
 from orchestrator.exports.targets import TARGETS, origin_in, write_strategy
 from orchestrator.figures import metric, sentence_case

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.engine.basket_replay import BasketReplay
+from orchestrator.engine.replayer import BasketReplay
 from orchestrator.figures import BOT_FIGURES, headings
 from orchestrator.reports.blocks import Block, Cell, Columns, Folded, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip

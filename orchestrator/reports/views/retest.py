@@ -3,7 +3,7 @@
 import numpy as np
 
 from orchestrator.data.read.column_names import counted
-from orchestrator.engine.basket import Basket
+from orchestrator.engine.universe import Basket
 from orchestrator.reports.blocks import Block, Cell, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.views.cells import FIGURES, figure_cells

@@ -10,11 +10,11 @@ import numpy as np
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.basket import BasketWindow
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.speedups import Speedups
+from orchestrator.engine.universe import BasketWindow
 from orchestrator.engine.window import Window
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array

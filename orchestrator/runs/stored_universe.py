@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from orchestrator.data.bars import Bars
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.data.writer import write_bars
-from orchestrator.engine.basket import Arena, Basket, arena_of
 from orchestrator.engine.market import Market, release_tables
+from orchestrator.engine.universe import Arena, Basket, arena_of
 from orchestrator.runs.earlier import bars_as_read
 from orchestrator.runs.folder import RunFolder
 

@@ -12,7 +12,6 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
 from orchestrator.engine.account import curve_metrics, trade_metrics
-from orchestrator.engine.basket import AnyWindow, BasketWindow
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
 from orchestrator.engine.metrics import metrics_of, trade_table
 from orchestrator.engine.performance import Performance, buy_and_hold, over_equity, returns_of
@@ -25,6 +24,7 @@ from orchestrator.engine.replay import (
     score_bots,
 )
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import AnyWindow, BasketWindow
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.errors import located
 from orchestrator.kernels.device import CPU

@@ -7,8 +7,8 @@ from pyarrow import compute, concat_tables
 
 from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch
-from orchestrator.engine.basket import arena_of
 from orchestrator.engine.market import Market
+from orchestrator.engine.universe import arena_of
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from tests.jobs.backtests.test_batches import assert_same_batch

@@ -4,8 +4,8 @@ from functools import cached_property
 
 from orchestrator.data.read.column_names import listed
 from orchestrator.data.timeframes import format_time
-from orchestrator.engine.basket import FEWEST_BARS, AnyWindow, Arena, Basket, BasketWindow
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import FEWEST_BARS, AnyWindow, Arena, Basket, BasketWindow
 from orchestrator.engine.window import WINDOWS, bars_a_year
 from orchestrator.errors import InputError, unknown_name
 
