@@ -7,7 +7,6 @@ from orchestrator.api.arguments import Config, observing
 from orchestrator.api.sources import Source, market_for, one_bot
 from orchestrator.config.loader import load_settings
 from orchestrator.config.model import Switch, Text
-from orchestrator.data.read.column_names import listed
 from orchestrator.data.timeframes import (
     DAY,
     bar_seconds,
@@ -21,6 +20,7 @@ from orchestrator.files import PathText, user_path, write_text
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.runs.outputs import check_outputs
 from orchestrator.runs.stored_universe import all_markets
+from orchestrator.text import listed
 
 
 class SignalSettings(BotJobSettings):

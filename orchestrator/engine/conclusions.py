@@ -5,10 +5,10 @@ import numpy as np
 from orchestrator.bots.definition import Bot, in_zone
 from orchestrator.bots.expressions.tree import Constant, TimeOfDay
 from orchestrator.bots.sides import SIDE_NAMES, Rule, sides_of
-from orchestrator.data.read.column_names import listed
 from orchestrator.engine.replay import Replay
 from orchestrator.features.series import Series
 from orchestrator.kernels.records import Array
+from orchestrator.text import listed
 
 
 def explain_no_trade(replay: Replay) -> str:

@@ -2,12 +2,12 @@
 
 from functools import cached_property
 
-from orchestrator.data.read.column_names import listed
 from orchestrator.data.timeframes import format_time
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.universe import FEWEST_BARS, AnyWindow, Arena, Basket, BasketWindow
 from orchestrator.engine.window import WINDOWS, bars_a_year
 from orchestrator.errors import InputError, unknown_name
+from orchestrator.text import listed
 
 
 class SplitMarket:

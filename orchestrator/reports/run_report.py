@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.data.read.column_names import counted, listed
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.strategy_job import SUMMARY
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
@@ -19,6 +18,7 @@ from orchestrator.reports.views.verdict import verdict_section
 from orchestrator.runs.earlier import CAUTION, is_earlier_document, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.searches.job import SearchJob
+from orchestrator.text import counted, listed
 from orchestrator.validation.validation_json import VALIDATION
 
 if TYPE_CHECKING:

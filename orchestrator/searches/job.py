@@ -15,7 +15,6 @@ from orchestrator.bots.vocabulary import indicator_names
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
-from orchestrator.data.read.column_names import counted
 from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
 from orchestrator.engine.universe import Arena
 from orchestrator.errors import InputError
@@ -50,6 +49,7 @@ from orchestrator.searches.parents import (
 )
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.statistics.looks import digest
+from orchestrator.text import counted
 
 SPACE_FILE = "space.json"
 _LEAST_GENERATION = 256  # of a smaller search that stands in for this one

@@ -8,10 +8,11 @@ import pyarrow as pa
 from orchestrator.data.arrays import distinct
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.cells import is_missing
-from orchestrator.data.read.column_names import find_name, shown
+from orchestrator.data.read.column_names import find_name
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
+from orchestrator.text import shown
 from orchestrator.tradelogs.headers import sounds_like_outcome
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY, OFF, Lists
 from orchestrator.tradelogs.log_table import LogTable

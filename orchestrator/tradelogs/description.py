@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from orchestrator.data.read.column_names import counted
 from orchestrator.data.timeframes import format_time
+from orchestrator.text import counted
 from orchestrator.tradelogs.lists import OFF
 from orchestrator.tradelogs.log import TradeLog
 

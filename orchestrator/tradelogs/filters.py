@@ -9,9 +9,9 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import counted, listed, shown
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import is_within
+from orchestrator.text import counted, listed, shown
 from orchestrator.tradelogs.lists import OFF, clock_span
 from orchestrator.tradelogs.log_table import side_of
 from orchestrator.tradelogs.prices import label_key

@@ -10,11 +10,12 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import require_name, shown
+from orchestrator.data.read.column_names import require_name
 from orchestrator.data.read.zones import parse_zone
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.tradelogs.exits import StageLevels
+from orchestrator.text import shown
 from orchestrator.tradelogs.description import level_name
 from orchestrator.tradelogs.filters import TradeFilter, make_filter
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY, THRESHOLDS, Lists, level_value

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Mask, Times, distinct
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
-from orchestrator.data.read.column_names import counted, listed
 from orchestrator.data.read.market_files import (
     group_files,
     list_files,
@@ -29,6 +28,7 @@ from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
 from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
+from orchestrator.text import counted, listed
 
 BAR_ORDER = ("open", "low", "high", "close")  # as the kernels read a bar
 

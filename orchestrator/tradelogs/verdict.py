@@ -12,7 +12,6 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import YEAR, Floats
-from orchestrator.data.read.column_names import counted
 from orchestrator.engine.performance import sharpe_ratio
 from orchestrator.kernels.tradelogs.exits import Booking, Exits
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
@@ -21,6 +20,7 @@ from orchestrator.statistics.ticks import ticks_of
 from orchestrator.statistics.verdict import Holdout, Search, judge
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import Words
+from orchestrator.text import counted
 from orchestrator.tradelogs.backtest import Backtest, Taken
 from orchestrator.tradelogs.log import TradeLog
 from orchestrator.tradelogs.prices import Prices

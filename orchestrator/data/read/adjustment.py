@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.read.column_names import counted, name_key, shown
+from orchestrator.data.read.column_names import name_key
 from orchestrator.data.timeframes import format_time
 from orchestrator.errors import InputError
 from orchestrator.figures import percent
+from orchestrator.text import counted, shown
 from orchestrator.units import format_number
 
 _ADJUSTED = re.compile("adj(?:usted)?close|closeadj")

@@ -6,7 +6,6 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import Bars
-from orchestrator.data.read.column_names import counted
 from orchestrator.data.resampling import by_trading_day
 from orchestrator.data.timeframes import (
     DAY,
@@ -18,6 +17,7 @@ from orchestrator.data.timeframes import (
     irregular_gap,
     on_the_clock,
 )
+from orchestrator.text import counted
 from orchestrator.units import format_number
 
 _SPLIT_JUMP = 1.4  # a little short of three for two

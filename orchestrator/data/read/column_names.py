@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from orchestrator.errors import InputError, unknown_name
+from orchestrator.text import listed
 
 # For each role, the keys of its names, the surest first.
 _NAMES = {
@@ -90,17 +91,3 @@ def unique_names(headers: Sequence[str]) -> list[str]:
             name = f"{base}_{copy}"
         names[name] = None
     return list(names)
-
-
-def shown(text: str) -> str:
-    """A user's text, quoted and short enough for a message."""
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def listed(texts: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(shown, texts[:most])) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

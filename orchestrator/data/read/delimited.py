@@ -11,10 +11,10 @@ from pyarrow import csv as arrow_csv
 
 from orchestrator.data.arrays import matches, text_column
 from orchestrator.data.read.cells import is_value
-from orchestrator.data.read.column_names import counted, shown
 from orchestrator.data.read.delimited_layout import DelimitedLayout, Row, find_layout
 from orchestrator.data.read.source_table import SourceTable, stack
 from orchestrator.errors import InputError
+from orchestrator.text import counted, shown
 
 _TOP_BYTES = 1 << 19
 _FOOTER_ROWS = 30

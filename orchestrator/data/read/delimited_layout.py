@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import islice, product
 
 from orchestrator.data.read.cells import is_date, is_missing, is_value
-from orchestrator.data.read.column_names import is_known, named_for, shown
+from orchestrator.data.read.column_names import is_known, named_for
 from orchestrator.data.read.source_table import NoDataError
 from orchestrator.errors import InputError
+from orchestrator.text import shown
 
 # The later ones also occur inside cells, so the earlier win a tie, and spaces are the last resort.
 _SEPARATORS = ("\t;|,", " ")

@@ -8,9 +8,10 @@ from typing import Any
 
 from orchestrator.data.arrays import text_column
 from orchestrator.data.read.cells import is_value
-from orchestrator.data.read.column_names import is_known, shown
+from orchestrator.data.read.column_names import is_known
 from orchestrator.data.read.source_table import NoDataError, SourceTable
 from orchestrator.errors import InputError
+from orchestrator.text import shown
 
 # Numbers stay text, so that they are read by the same rules as in any other file.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)

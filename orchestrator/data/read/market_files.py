@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read.cells import MONTHS
-from orchestrator.data.read.column_names import listed, name_key, require_name
+from orchestrator.data.read.column_names import name_key, require_name
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import (
     PACKED_SUFFIXES,
@@ -22,6 +22,7 @@ from orchestrator.data.resampling import misfit
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import format_span, parse_timeframe
 from orchestrator.errors import InputError
+from orchestrator.text import listed
 
 File = Path | SourceTable  # the members of an archive have been read already
 Key = TypeVar("Key")

@@ -4,11 +4,11 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
-from orchestrator.data.read.column_names import counted
 from orchestrator.data.read.extraction import Rows
 from orchestrator.data.read.source_table import NoDataError
 from orchestrator.data.timeframes import format_time
 from orchestrator.errors import InputError
+from orchestrator.text import counted
 from orchestrator.units import format_number
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.arrays import Integers
-from orchestrator.data.read.column_names import require_name, shown, unique_names
+from orchestrator.data.read.column_names import require_name, unique_names
 from orchestrator.data.writer import unguarded
 from orchestrator.errors import InputError
+from orchestrator.text import shown
 
 
 class NoDataError(InputError):

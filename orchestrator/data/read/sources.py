@@ -17,10 +17,10 @@ import pyarrow as pa
 
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read import frames
-from orchestrator.data.read.column_names import counted, listed
 from orchestrator.data.read.source_table import NoDataError, SourceTable, check_size, stack
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import user_path
+from orchestrator.text import counted, listed
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import is_text, sample, stored_values
 from orchestrator.data.read.cells import is_clock, is_date, is_missing
-from orchestrator.data.read.column_names import listed, named_for
+from orchestrator.data.read.column_names import named_for
 from orchestrator.data.read.epochs import is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric
 from orchestrator.data.read.roles import Roles, free_columns
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.errors import InputError
+from orchestrator.text import listed
 
 _COUNT = re.compile(r"\d{8,19}(?:\.\d+)?|\d\.\d+[eE]\+?(?:0?9|1\d)")
 _PAST_MIDNIGHT = re.compile(r"[\sT]\d?[1-9]0?:|[\sT]\d\d?:(?:\d?[1-9]|00:\d?[1-9])|^\d{9}")

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.data.read.column_names import counted
 from orchestrator.figures import CURVE_FIGURES, figure, figure_cells, headings, percent
 from orchestrator.portfolio.portfolio_json import Outcome, Portfolio, member_names
 from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
@@ -11,6 +10,7 @@ from orchestrator.reports.terminal.results import (
     print_synthetic_notice,
 )
 from orchestrator.reports.terminal.streams import plain
+from orchestrator.text import counted
 
 
 def print_portfolio(

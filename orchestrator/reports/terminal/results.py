@@ -4,12 +4,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from orchestrator.data.read.column_names import listed
 from orchestrator.figures import format_duration, metric
 from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
 from orchestrator.reports.terminal.streams import plain
 from orchestrator.runs.earlier import CAUTION
 from orchestrator.runs.leaderboard import featured_row
+from orchestrator.text import listed
 
 _NOT_STORED = " A dash marks a Sharpe ratio that it did not store."
 

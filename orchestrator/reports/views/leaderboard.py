@@ -5,7 +5,6 @@ from typing import Any
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.placeholders import describe_value
-from orchestrator.data.read.column_names import counted
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.replayer import BasketReplay, replay_on
 from orchestrator.engine.universe import Basket
@@ -43,6 +42,7 @@ from orchestrator.runs.leaderboard import (
     role_of,
 )
 from orchestrator.statistics.verdict_text import describe_p
+from orchestrator.text import counted
 
 LISTED = 100
 CHARTED = 20

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from orchestrator.bots.space import SearchSpace
-from orchestrator.data.read.column_names import counted
 from orchestrator.figures import metric
 from orchestrator.reports.blocks import Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thinning_note
 from orchestrator.reports.views.cells import percent
 from orchestrator.statistics.curves import thin
+from orchestrator.text import counted
 
 Rows = Sequence[dict[str, Any]]
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from orchestrator.data.read.column_names import counted
 from orchestrator.engine.universe import Basket
 from orchestrator.reports.blocks import Block, Cell, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
@@ -11,6 +10,7 @@ from orchestrator.retests.entrants import IS_EARLIER
 from orchestrator.retests.job import RetestJob
 from orchestrator.runs.earlier import CAUTION
 from orchestrator.runs.leaderboard import SOURCE_MEANS
+from orchestrator.text import counted
 
 _LISTED, _DRAWN = 100, 1000
 

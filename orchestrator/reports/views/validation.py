@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from orchestrator.data.read.column_names import counted
 from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.views.cells import FIGURES, figure_cells
 from orchestrator.reports.views.equity import STORED_THINNED, WindowCurves, growth_charts
 from orchestrator.reports.views.population import score_axis
 from orchestrator.reports.views.stresses import stress_blocks
+from orchestrator.text import counted
 from orchestrator.validation.validation_json import (
     Overfitting,
     Permutation,

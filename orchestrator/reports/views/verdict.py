@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from orchestrator.data.read.column_names import counted
 from orchestrator.figures import sentence_case
 from orchestrator.reports.blocks import Block, Figure, FigureRow, Finding, Section, Text, Tone
 from orchestrator.reports.views.cells import gain, number
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_p, spoken_of
+from orchestrator.text import counted
 
 _HEADLINES: dict[str, tuple[str, Tone]] = {
     "edge": ("Edge", "gain"),
