@@ -7,8 +7,8 @@ from datetime import tzinfo
 import numpy as np
 
 from orchestrator.data.arrays import Times
-from orchestrator.data.read.zones import to_local, to_utc
 from orchestrator.data.timeframes import DAY, HOUR, WEEK, Timeframe
+from orchestrator.data.zones import to_local, to_utc
 from orchestrator.errors import InputError
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import require_name
-from orchestrator.data.read.zones import parse_zone
+from orchestrator.data.zones import parse_zone
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.tradelogs.exits import StageLevels

@@ -19,8 +19,8 @@ from orchestrator.config.model import (
     text,
     whole,
 )
-from orchestrator.data.read.zones import parse_zone
 from orchestrator.data.timeframes import parse_timeframe
+from orchestrator.data.zones import parse_zone
 from orchestrator.engine.settings import MAX_COUNT
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import BotJobSettings, JobSettings

@@ -8,9 +8,9 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.read.source_table import NoDataError
-from orchestrator.data.read.zones import parse_zone, to_utc
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import format_time
+from orchestrator.data.zones import parse_zone, to_utc
 from orchestrator.errors import InputError
 
 _TICK = np.timedelta64(1, "us")

@@ -35,10 +35,10 @@ from orchestrator.data.read.period import parse_period
 from orchestrator.data.read.repairs import clean
 from orchestrator.data.read.source_table import check_size
 from orchestrator.data.read.sources import read_tables
-from orchestrator.data.read.zones import parse_zone
 from orchestrator.data.resampling import resample
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import bar_seconds, irregular_gap, parse_timeframe
+from orchestrator.data.zones import parse_zone
 from orchestrator.errors import InputError
 
 UNNAMED = "table"  # the symbol of bars that come from memory without one

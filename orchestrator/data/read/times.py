@@ -25,7 +25,7 @@ from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
-from orchestrator.data.read.zones import parse_zone, to_local, to_utc, written_zone
+from orchestrator.data.zones import parse_zone, to_local, to_utc, written_zone
 from orchestrator.text import shown
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
