@@ -11,7 +11,7 @@ from orchestrator.cli.run_printer import result_printer
 
 @subcommand(
     "submit",
-    "submit --bots 100k",
+    "submit --data prices.csv",
     "submit --bots 10M --data prices.csv --fee 0.1%",
     "submit configs/evolution.toml --data prices.csv",
 )

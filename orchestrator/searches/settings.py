@@ -1,6 +1,6 @@
 """The settings of `submit`."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -26,22 +26,11 @@ class EvolutionSettings(Model):
 
 
 class SearchSettings(RankingSettings):
-    bots: Annotated[int, Parsed(whole(1, MAX_IDS))]
+    bots: Annotated[int, Parsed(whole(1, MAX_IDS))] = 1_000_000
     generator: Annotated[int, Parsed(whole(1, NEWEST_GENERATOR))] = NEWEST_GENERATOR
     generations: Annotated[int, Parsed(whole(1, 100_000))] = 1
     space: SpaceSettings = Field(default_factory=SpaceSettings)
     evolution: EvolutionSettings = Field(default_factory=EvolutionSettings)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _ask_for_bots(cls, values: Any) -> Any:
-        if (
-            isinstance(values, dict)
-            and "bots" not in values
-            and values.keys() <= {*cls.model_fields}
-        ):
-            raise InputError("say how many bots to try, like --bots 1M")
-        return values
 
     @model_validator(mode="after")
     def _check_total(self) -> Self:
