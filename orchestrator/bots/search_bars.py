@@ -10,7 +10,7 @@ from orchestrator.bots.conditions import Condition, Expression, parse_condition,
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.errors import located
-from orchestrator.features.feature import Need
+from orchestrator.features.needs import Need
 from orchestrator.features.series import Series
 
 Stretches = Sequence[tuple[Series, int]]  # each market, and its first bar that is traded

@@ -14,6 +14,7 @@ from orchestrator.data.funding import FUNDING_COLUMN, schedule
 from orchestrator.engine.extended import day_table, fill_table, level_table, order_table
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
+from orchestrator.features.catalogue.volatility import inverse_atr, inverse_deviation
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.bar_returns import BARS_A_STEP
 from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Extended, MarketArrays
@@ -21,7 +22,6 @@ from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Extended,
 _CACHE_LINE = 64
 _PRICE_LIMIT = 1e100  # Beyond it, products of prices overflow or vanish.
 _FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the rounding of earlier ones.
-_INVERSE_VOLATILITY_LIMIT = 4.0
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
 
 # The tables that are in use in this process. A forked worker starts with the client's.
@@ -193,11 +193,5 @@ def _funding(window: Window, fixed_rate: float, interval: str | None) -> Array:
 
 
 def _inverse_volatility(window: Window) -> Array:
-    feature = window.series.feature
-    pairs = (("atr_100", "atr_14"), ("std_return_100", "std_return_20"))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.column_stack([feature(usual) / feature(current) for usual, current in pairs])
-    limited = np.clip(
-        ratios[window.first :], 1 / _INVERSE_VOLATILITY_LIMIT, _INVERSE_VOLATILITY_LIMIT
-    )
-    return np.where(np.isnan(limited), 1.0, limited)
+    factors = [window.series.computed(each) for each in (inverse_atr, inverse_deviation)]
+    return np.column_stack(factors)[window.first :]

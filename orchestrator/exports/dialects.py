@@ -16,7 +16,7 @@ _TESTS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", 
 class Dialect:
     # By primitive. A pattern that starts with its first argument gets it in brackets if need be.
     calls: Mapping[str, str]
-    helpers: Mapping[str, str] = field(default_factory=dict)  # the source that a call needs
+    helpers: Mapping[str, str] = field(default_factory=dict)  # the source of the other primitives
     names: Mapping[str, str] = field(default_factory=dict)
     variable: str = "{}"
     choice: str = "{then} if {test} else {otherwise}"
@@ -37,6 +37,8 @@ class Dialect:
                 return repr(value), _SIGNED if cast(float, value) < 0 else _ATOM
             case ast.Name(name):
                 return self.names.get(name) or self.variable.format(name), _ATOM
+            case ast.Call(ast.Name(function), arguments) if function in self.helpers:
+                return f"{function}({', '.join(map(write, arguments))})", _ATOM
             case ast.Call(ast.Name(function), [first, *others]):
                 pattern = self.calls[function]
                 subject = write(first, _ATOM if pattern.startswith("{0}") else _CHOICE)

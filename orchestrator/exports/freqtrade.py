@@ -8,6 +8,7 @@ from orchestrator.data.timeframes import WEEK, format_span
 from orchestrator.errors import InputError
 from orchestrator.exports.dialects import Dialect
 from orchestrator.exports.program import Program
+from orchestrator.exports.sizing import FACTORS
 from orchestrator.exports.strategy import Distance, Strategy, printable, render
 
 _TIMEFRAMES = "1s 1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w".split()  # noqa: SIM905
@@ -41,7 +42,7 @@ def running_highest(values, restarts):
     days = restarts.cumsum()
     return values.groupby(days).cummax().groupby(days).ffill()""",
     "parabolic_stop": """
-def parabolic_stop(highs, lows, step=0.02, limit=0.2):
+def parabolic_stop(highs, lows, step, limit):
     high, low, stops = highs.to_numpy(), lows.to_numpy(), np.full(len(highs), np.nan)
     side, stop, peak, speed = 1, low[0], high[0], step
     for bar in range(1, len(high)):
@@ -82,11 +83,8 @@ PANDAS = Dialect(
         "vote": "{0}.astype(int)",
         "min": "np.minimum({0}, {1})",
         "max": "np.maximum({0}, {1})",
-        "trailing_band": "trailing_band({0}, {1}, {2})",
-        "ratio": "ratio({0}, {1}, {2})",
     }
-    | {name: f"np.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp")}
-    | {name: f"{name}({{0}}, {{1}})" for name in _HELPERS.keys() - {"ratio", "trailing_band"}},
+    | {name: f"np.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp")},
     helpers=_HELPERS,
     names={
         "never": "False",
@@ -99,12 +97,10 @@ PANDAS = Dialect(
 _NUMBERS = Dialect(
     calls={name: f"{name}({{0}}, {{1}})" for name in ("min", "max", "pow")},
     names={"size": "SIZE", "leverage": "LEVERAGE"}
-    | {
-        name: f'signal["{name}"]' for name in ("atr_inverse_volatility", "stdev_inverse_volatility")
-    },
+    | {name: f'signal["{name}"]' for name in FACTORS},
 )
 _CLOCK = {
-    "utc_day": 'df["date"].dt.day',
+    "trading_day": 'df["date"].dt.day',
     "local_day": "local.day",
     "local_hour": "local.hour",
     "local_minute": "local.minute",

@@ -10,19 +10,30 @@ from orchestrator.exports.dialects import Dialect
 from orchestrator.exports.program import Program
 from orchestrator.exports.strategy import Distance, Strategy, printable, render
 
+# Pine compares numbers to nine decimals, so these test a sign where a small number may come.
 _HELPERS = {
     "ratio": """
 ratio(float part, float whole, float otherwise) =>
-    whole == 0 ? 0 * part + otherwise : part / whole""",
+    math.sign(whole) == 0 ? 0 * part + otherwise : part / whole""",
     "divide": """
 divide(float part, float whole) =>
-    whole == 0 ? na : part / whole""",
+    math.sign(whole) == 0 ? na : part / whole""",
     "above": """
 above(float higher, float lower) =>
     math.max(math.sign(higher - lower), 0)""",
     "pick": """
 pick(bool test, float chosen, float otherwise) =>
     test ? chosen : otherwise""",
+    "mean": """
+// ta.sma, without the rounding that it keeps from earlier bars where a window is flat.
+mean(float values, simple int bars) =>
+    float average = ta.sma(values, bars)
+    float spread = ta.highest(values, bars) - ta.lowest(values, bars)
+    math.sign(spread) == 0 and not na(average) ? values : average""",
+    "deviation": """
+// ta.stdev, but exactly 0 where a window is flat.
+deviation(float values, simple int bars) =>
+    ta.stdev(values, bars) * math.sign(ta.highest(values, bars) - ta.lowest(values, bars))""",
     "slope": """
 slope(float values, simple int bars) =>
     ta.linreg(values, bars, 0) - ta.linreg(values, bars, 1)""",
@@ -47,11 +58,11 @@ running_highest(float values, bool restarts) =>
         best := values
     best""",
     "parabolic_stop": """
-parabolic_stop(float highs, float lows) =>
+parabolic_stop(float highs, float lows, float step, float most) =>
     var int side = 1
     var float stop = lows
     var float peak = highs
-    var float speed = 0.02
+    var float speed = step
     float top = math.max(highs, highs[1])
     float bottom = math.min(lows, lows[1])
     float current = na
@@ -60,11 +71,11 @@ parabolic_stop(float highs, float lows) =>
             stop := side > 0 ? math.max(peak, top) : math.min(peak, bottom)
             peak := side > 0 ? lows : highs
             side := -side
-            speed := 0.02
+            speed := step
         float best = side > 0 ? highs : lows
         if side * (best - peak) > 0
             peak := best
-            speed := math.min(speed + 0.02, 0.2)
+            speed := math.min(speed + step, most)
         current := stop
         stop := stop + speed * (peak - stop)
         stop := side > 0 ? math.min(stop, bottom) : math.max(stop, top)
@@ -82,13 +93,11 @@ trailing_band(float middle, float reach, float closes) =>
     is_rising ? lower : upper""",
 }
 _BUILT_IN = {
-    "change": "change", "mean": "sma", "highest": "highest", "lowest": "lowest",
-    "deviation": "stdev", "mean_distance": "dev", "ema": "ema", "wilder": "rma",
+    "change": "change", "highest": "highest", "lowest": "lowest", "mean_distance": "dev",
+    "ema": "ema", "wilder": "rma",
 }  # fmt: skip
 PINE = Dialect(
-    calls={name: f"{name}({{0}}, {{1}})" for name in _HELPERS}
-    | {name: f"{name}({{0}}, {{1}}, {{2}})" for name in ("ratio", "pick", "trailing_band")}
-    | {name: f"ta.{own}({{0}}, {{1}})" for name, own in _BUILT_IN.items()}
+    calls={name: f"ta.{own}({{0}}, {{1}})" for name, own in _BUILT_IN.items()}
     | {name: f"math.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp")}
     | {name: f"math.{name}({{0}}, {{1}})" for name in ("min", "max", "pow")}
     | {"lag": "{0}[{1}]", "held": "ta.valuewhen({1}, {0}, 0)", "vote": "({0} ? 1 : 0)"},
@@ -99,7 +108,7 @@ PINE = Dialect(
 )
 _SLOWER_PRICES = {name: f"slower_{name}" for name in ("open", "high", "low", "close", "volume")}
 _CLOCK = {
-    "utc_day": 'dayofmonth(time, "UTC")',
+    "trading_day": 'dayofmonth(time, "UTC")',
     "local_day": "dayofmonth(time, ZONE)",
     "local_hour": "hour(time, ZONE)",
     "local_minute": "minute(time, ZONE)",

@@ -4,27 +4,22 @@ import ast
 import operator
 import re
 from collections.abc import Collection
-from functools import reduce
+from functools import partial, reduce
 from typing import cast
 
 from orchestrator.bots.conditions import Comparison, Condition, Junction
 from orchestrator.bots.expressions import tree
-from orchestrator.bots.expressions.expression import Side
+from orchestrator.bots.expressions.expression import Side, side_names
 from orchestrator.bots.expressions.syntax import PlacedError, parse_side
 from orchestrator.data.resampling import misfit
 from orchestrator.data.timeframes import DAY, Timeframe
 from orchestrator.errors import InputError
-from orchestrator.exports.formulas import FORMULAS, PARTS, RUNNING_TOTALS
+from orchestrator.exports.formula import Formula, call, compared, names_in, node_of, variable
+from orchestrator.exports.formula_frame import FormulaFrame
 from orchestrator.features.frame import BAR_COLUMNS
-from orchestrator.features.registry import Registry
 
 # What each target takes from its bars' times. `local` is the bot's zone.
-CLOCK = ("utc_day", "local_day", "local_hour", "local_minute", "local_weekday", "bars_a_year")
-CONSTANTS = ("never", "missing", "is_intraday")
-_OF_THE_CLOCK = {
-    "local_time": "60 * local_hour + local_minute",
-    "new_local_day": "local_day != lag(local_day, 1)",
-}
+CLOCK = ("trading_day", "local_day", "local_hour", "local_minute", "local_weekday", "bars_a_year")
 _WINDOWS = ("lag", "change", "mean", "highest", "lowest", "deviation", "slope", "mean_distance")
 # The bars in which a primitive forgets how it started: for each of its period, and besides.
 _SETTLING = dict.fromkeys((*_WINDOWS, "since_highest"), (1, 0)) | {
@@ -32,28 +27,18 @@ _SETTLING = dict.fromkeys((*_WINDOWS, "since_highest"), (1, 0)) | {
     "wilder": (8, 0),
     **dict.fromkeys(("parabolic_stop", "trailing_band", "held"), (0, 100)),
 }
-_FOLDED = {ast.Add: operator.add, ast.Sub: operator.sub, ast.FloorDiv: operator.floordiv}
-_SIGNS: dict[str, ast.operator] = {"+": ast.Add(), "-": ast.Sub(), "*": ast.Mult()}
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _TESTS: dict[str, type[ast.cmpop]] = {
     "<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE, "==": ast.Eq, "!=": ast.NotEq,
 }  # fmt: skip
 _CROSSINGS = {"crosses_above": (ast.Gt, ast.LtE), "crosses_below": (ast.Lt, ast.GtE)}
-_RUNNING_TOTAL = re.compile(rf"(?:{'|'.join(RUNNING_TOTALS)})(?:_sma_\d+)?")
 _LONGEST_NAME = 40
-
-
-def parse(formula: str) -> ast.expr:
-    return ast.parse(formula, mode="eval").body
-
-
-def call(function: str, *arguments: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name(function), list(arguments), [])
 
 
 class Program:
     def __init__(self, seconds: float | None, own_columns: Collection[str] = ()) -> None:
         """`seconds` are a bar's, if known. `own_columns` came with the user's file."""
-        self.seconds, self._own_columns, self._registry = seconds, own_columns, Registry(())
+        self.seconds, self._own_columns, self.frame = seconds, own_columns, FormulaFrame(seconds)
         self.steps: dict[str, ast.expr] = {}
         self.clock: set[str] = set()
         self.slower: dict[Timeframe, Program] = {}
@@ -71,47 +56,21 @@ class Program:
         return own.union(*(each.primitives for each in self.slower.values()))
 
     def define(self, name: str, value: ast.expr) -> ast.Name:
+        self.require(value)
         self.steps[name], self._settled[name] = value, self._settling(value)
         return ast.Name(name)
 
-    def formula(self, text: str) -> ast.expr:
-        """One of ours, with a step for each name in it."""
-        program = self
+    def require(self, value: ast.expr) -> None:
+        """Add the steps of the catalogue that this reads."""
+        for name in names_in(value):
+            if name in CLOCK:
+                self.clock.add(name)
+            elif name in self.frame.definitions and name not in self.steps:
+                self.define(name, self.frame.definitions[name])
 
-        class Resolver(ast.NodeTransformer):
-            def visit_Call(self, node: ast.Call) -> ast.expr:
-                if ast.unparse(node).startswith("pick(is_intraday") and program.seconds:
-                    return cast(ast.expr, self.visit(node.args[1 + (program.seconds >= DAY)]))
-                return ast.Call(node.func, list(map(self.visit, node.args)), [])
-
-            def visit_Name(self, node: ast.Name) -> ast.expr:
-                return program.named(node.id)
-
-            def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-                match self.generic_visit(node):
-                    case ast.BinOp(ast.Constant(int(a)), sign, ast.Constant(int(b))):
-                        if type(sign) in _FOLDED:
-                            return ast.Constant(_FOLDED[type(sign)](a, b))
-                return node
-
-        return cast(ast.expr, Resolver().visit(parse(text)))
-
-    def named(self, name: str) -> ast.Name:
-        if name in CLOCK:
-            self.clock.add(name)
-        if name in (*BAR_COLUMNS, *CLOCK, *CONSTANTS) or name in self._settled:
-            return ast.Name(name)
-        stem, _, period = name.rpartition("_")
-        if part := (PARTS | _OF_THE_CLOCK).get(f"{stem}_{{n}}" if period.isdecimal() else name):
-            return self.define(name, self.formula(part.format(n=period)))
-        variant = self._registry.find(name)
-        if variant.feature.name not in FORMULAS:
-            raise InputError(f"the feature {name} has no formula for other platforms")
-        if variant.name not in self._settled:
-            self.define(
-                variant.name, self.formula(FORMULAS[variant.feature.name].format(n=variant.period))
-            )
-        return ast.Name(variant.name)
+    def feature(self, name: str) -> str:
+        """The name of its step."""
+        return self._as_step(self.frame[name]).id
 
     def condition(self, condition: Condition) -> ast.expr:
         """Both sides of each comparison are steps, since Pine skips what `and` does not need."""
@@ -120,41 +79,43 @@ class Program:
             return ast.BoolOp(word, list(map(self.condition, condition.parts)))
         if not isinstance(condition, Comparison):
             return ast.UnaryOp(ast.Not(), self.condition(condition.part))  # type: ignore[attr-defined]
-        sides = [str(side) for side in (condition.left, condition.right)]
-        totals = [side for side in sides if _RUNNING_TOTAL.fullmatch(side)]
-        if totals and not all(map(_RUNNING_TOTAL.search, sides)):
+        sides = condition.left, condition.right
+        totals = list(filter(self._is_cumulative, sides))
+        if totals and not all(any(map(self._is_cumulative, side_names(it))) for it in sides):
             raise InputError(
                 f"the level of {totals[0]} depends on where the history starts, which differs on "
                 f"every platform, so '{condition}' would mean something else there"
             )
         left, right = self.side(condition.left), self.side(condition.right)
         if condition.operator == "!=":  # False where either is missing.
-            distance = call("abs", ast.BinOp(left, ast.Sub(), right))
-            return ast.Compare(distance, [ast.Gt()], [ast.Constant(0)])
+            return (abs(Formula(left) - right) > 0).test.node
         if condition.operator in _TESTS:
-            return ast.Compare(left, [_TESTS[condition.operator]()], [right])
+            return compared(left, _TESTS[condition.operator](), right)
         now, before = _CROSSINGS[condition.operator]
         was_left, was_right = (
-            call("lag", it, ast.Constant(1)) if isinstance(it, ast.Name) else it
-            for it in (left, right)
+            call("lag", it, 1).node if isinstance(it, ast.Name) else it for it in (left, right)
         )
         return ast.BoolOp(
-            ast.And(),
-            [ast.Compare(left, [now()], [right]), ast.Compare(was_left, [before()], [was_right])],
+            ast.And(), [compared(left, now(), right), compared(was_left, before(), was_right)]
         )
+
+    def _is_cumulative(self, side: Side) -> bool:
+        registry = self.frame.registry
+        return str(side) in registry and registry.find(str(side)).feature.is_cumulative
 
     def side(self, side: Side) -> ast.expr:
         """A number or a name."""
         if not isinstance(side, str):
-            return _number(side)
+            return node_of(side)
         try:
             node = tree.Name(0, 0, side) if side in self._own_columns else parse_side(side)
         except PlacedError:
             node = tree.Name(0, 0, side)
         value = self._value(node)
-        return value if isinstance(value, ast.Constant) else self._as_step(value)
+        return value.node if isinstance(value.node, ast.Constant) else self._as_step(value)
 
-    def _as_step(self, value: ast.expr) -> ast.Name:
+    def _as_step(self, formula: Formula) -> ast.Name:
+        self.require(value := formula.node)
         if isinstance(value, ast.Name):
             return value
         text = ast.unparse(value)
@@ -169,39 +130,45 @@ class Program:
             name = f"value_{len(self.steps) + 1}"
         return self.define(name, value)
 
-    def _value(self, node: tree.Node) -> ast.expr:
+    def _value(self, node: tree.Node) -> Formula:
         match node:
             case tree.Constant(value=value) | tree.TimeOfDay(minutes=value):
-                return _number(value)
+                return Formula(node_of(value))
             case tree.Name(name=name):
                 return self._users_name(name)
             case tree.Operation(function=function, operands=operands):
                 return _operation(function, list(map(self._value, operands)))
             case tree.Lookback(function=function, operand=operand, count=count):
-                series = self._as_step(self._value(operand))
-                return call(function, series, ast.Constant(count.bars)) if count.bars else series
+                series = Formula(self._as_step(self._value(operand)))
+                return call(function, series, count.bars) if count.bars else series
             case tree.SessionExtreme(function=function, first=first, stop=stop):
                 return self._session(function, round(first.minutes), round(stop.minutes))
         assert isinstance(node, tree.Elsewhere)
         return self._elsewhere(node)
 
-    def _users_name(self, name: str) -> ast.Name:
+    def _users_name(self, name: str) -> Formula:
         if name not in self._own_columns and name in tree.CLOCK:
-            return self.named(f"local_{name}")
-        if name in self._own_columns or not (name in BAR_COLUMNS or name in self._registry):
+            return self._time_of_day() if name == "time" else variable(f"local_{name}")
+        if name in self._own_columns or not (name in BAR_COLUMNS or name in self.frame.registry):
             raise InputError(
                 f"{name!r} is no built-in feature, and other platforms lack a file's own columns "
                 "and the features that you register"
             )
-        return self.named(name)
+        return variable(self.feature(name))
 
-    def _session(self, function: str, first: int, stop: int) -> ast.Name:
+    def _time_of_day(self) -> Formula:
+        minutes = 60 * variable("local_hour") + variable("local_minute")
+        return Formula(self.define("local_time", minutes.node))
+
+    def _session(self, function: str, first: int, stop: int) -> Formula:
         name = "_".join([function, *(f"{at // 60:02}{at % 60:02}" for at in (first, stop))])
-        sign, price = ("", "high") if function == "session_high" else ("-", "low")
-        within = f"pick(local_time >= {first} and local_time < {stop}, {sign}{price}, missing)"
-        return self.define(name, self.formula(f"{sign}running_highest({within}, new_local_day)"))
+        frame, time = self.frame, self._time_of_day()
+        side, price = (1, frame.high) if function == "session_high" else (-1, frame.low)
+        within = frame.where((time >= first) & (time < stop), side * price, variable("missing"))
+        extreme = side * call("running_highest", within, frame.when_new("local_day"))
+        return Formula(self.define(name, extreme.node))
 
-    def _elsewhere(self, node: tree.Elsewhere) -> ast.expr:
+    def _elsewhere(self, node: tree.Elsewhere) -> Formula:
         if (timeframe := node.timeframe) is None:
             raise InputError("@benchmark reads another market, which an export does not have")
         if self.seconds is None:
@@ -223,7 +190,7 @@ class Program:
         self._settled[name] = round(
             (slower._settled.get(inner, 0) + 2) * timeframe.seconds / self.seconds
         )
-        return ast.Name(name)
+        return variable(name)
 
     def _settling(self, node: ast.AST) -> int:
         if isinstance(node, ast.Name):
@@ -239,15 +206,10 @@ class Program:
         return inner
 
 
-def _number(value: float) -> ast.Constant:
-    return ast.Constant(int(value) if value == int(value) and abs(value) < 2**31 else value)
-
-
-def _operation(function: str, operands: list[ast.expr]) -> ast.expr:
+def _operation(function: str, operands: list[Formula]) -> Formula:
     if function == "negative":
-        return ast.UnaryOp(ast.USub(), operands[0])
+        return -operands[0]
     if function == "abs":
-        return call(function, *operands)
-    if function in _SIGNS:
-        return reduce(lambda a, b: ast.BinOp(a, _SIGNS[function], b), operands)
-    return reduce(lambda a, b: call("divide" if function == "/" else function, a, b), operands)
+        return abs(operands[0])
+    primitive = partial(call, "divide" if function == "/" else function)
+    return reduce(_ARITHMETIC.get(function, primitive), operands)

@@ -16,8 +16,9 @@ from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
 from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
-from orchestrator.exports.formulas import SIZING
-from orchestrator.exports.program import Program, call, parse
+from orchestrator.exports.formula import call, names_in
+from orchestrator.exports.program import Program
+from orchestrator.exports.sizing import FACTORS, SIZING
 from orchestrator.units import Amount
 
 _WIDTH = 100
@@ -94,7 +95,7 @@ class Strategy:
 
     @property
     def share_reads(self) -> set[str]:
-        return {node.id for node in ast.walk(self.share) if isinstance(node, ast.Name)}
+        return set(names_in(self.share))
 
     @property
     def sizes_by_the_past(self) -> bool:
@@ -130,23 +131,22 @@ class Strategy:
             return Distance(
                 "share" if value.unit == "%" else "points", float(f"{value.value:.15g}")
             )
-        atr = self.program.named("atr_14" if value.unit == "atr" else value.unit)
-        return Distance("atr", value.value, atr.id)
+        atr = self.program.feature("atr_14" if value.unit == "atr" else value.unit)
+        return Distance("atr", value.value, atr)
 
     def _share(self) -> ast.expr:
-        rules = [parse(SIZING[name]) for name in self.bot.sizing]
+        rules = [_parse(SIZING[name]) for name in self.bot.sizing]
         if self.bot.sizing == ("fixed_percent",):
             return rules[0]
-        total = reduce(_plus, (call("min", ast.Constant(1), rule) for rule in rules))
-        for node in ast.walk(total):
-            if isinstance(node, ast.Name) and node.id.endswith("_inverse_volatility"):
-                self.program.named(node.id)
+        total = reduce(_plus, (call("min", 1, rule).node for rule in rules))
+        for name in filter(FACTORS.__contains__, names_in(total)):
+            self.program.require(FACTORS[name](self.program.frame).node)
         return ast.BinOp(total, ast.Div(), ast.Constant(len(rules))) if rules[1:] else total
 
     def _votes(self, rules: list[ast.expr]) -> ast.expr:
         if self.bot.min_votes in (1, len(rules)):
             return _joined(ast.And() if self.bot.min_votes > 1 else ast.Or(), rules)
-        votes = reduce(_plus, (call("vote", rule) for rule in rules))
+        votes = reduce(_plus, (call("vote", rule).node for rule in rules))
         return ast.Compare(votes, [ast.GtE()], [ast.Constant(self.bot.min_votes)])
 
     def _decide(
@@ -154,15 +154,15 @@ class Strategy:
     ) -> bool:
         """Define `enter_SIDE`. Returns whether there is an `exit_SIDE` too."""
         (other,) = set(SIDE_NAMES) - {side}
-        entering, leaving = [parse(f"{side}_signal"), *filters], list(exits)
+        entering, leaving = [_parse(f"{side}_signal"), *filters], list(exits)
         if other in signalling and self.bot.entry is None:
-            entering.append(parse(f"not {other}_signal"))
+            entering.append(_parse(f"not {other}_signal"))
         if other in signalling and self.bot.exit_on_opposite:
-            leaving.append(parse(f"{other}_signal and not {side}_signal"))
+            leaving.append(_parse(f"{other}_signal and not {side}_signal"))
         entering += [ast.UnaryOp(ast.Not(), rule) for rule in exits]
         atrs = (each.atr for each in (self.target, self.stop, self.break_even) if each and each.atr)
-        entering += [parse(f"{atr} > 0") for atr in dict.fromkeys(atrs)]
-        entering += [parse(f"entry_{side} > 0")] * (self.bot.entry is not None)
+        entering += [_parse(f"{atr} > 0") for atr in dict.fromkeys(atrs)]
+        entering += [_parse(f"entry_{side} > 0")] * (self.bot.entry is not None)
         self.program.define(f"enter_{side}", _joined(ast.And(), entering))
         if leaving:
             self.program.define(f"exit_{side}", _joined(ast.Or(), leaving))
@@ -179,6 +179,10 @@ class Strategy:
         lines += ["", "Where this platform differs from the search:"]
         lines += [f"- {difference}" for difference in differences]
         return "\n".join(comment(mark, line) for line in lines)
+
+
+def _parse(formula: str) -> ast.expr:
+    return ast.parse(formula, mode="eval").body
 
 
 def _plus(left: ast.expr, right: ast.expr) -> ast.expr:

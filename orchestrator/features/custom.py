@@ -9,9 +9,11 @@ import numpy as np
 
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.errors import InputError, unknown_name
+from orchestrator.features.array_frame import ArrayFrame
 from orchestrator.features.feature import Feature
-from orchestrator.features.frame import BAR_COLUMNS, Frame, lacks, unmet_need
+from orchestrator.features.frame import BAR_COLUMNS
 from orchestrator.features.interpretations import Filter, Oscillator, Reading, level
+from orchestrator.features.needs import lacks, unmet_need
 from orchestrator.features.operations import Array
 from orchestrator.features.registry import Registry, add_custom
 
@@ -66,7 +68,7 @@ def register_feature(
 class FeatureInputs:
     """What a custom feature reads: prices, volume and features, then the file's extra columns."""
 
-    frame: Frame
+    frame: ArrayFrame
     row: int
 
     @property
@@ -97,7 +99,7 @@ class _Custom:
     template: str
     function: Callable[..., Any]
 
-    def __call__(self, frame: Frame, *period: int) -> Array:
+    def __call__(self, frame: ArrayFrame, *period: int) -> Array:
         markets = [FeatureInputs(frame, row) for row in range(len(frame.markets))]
         rows = [self._evaluate(market, period) for market in markets]
         if len(markets[0]) > 1:
@@ -127,7 +129,7 @@ class _Custom:
     ) -> None:
         """A spot check: the early values must not change when the later bars are cut off."""
         count = min(len(market) // 2, _PROBE_BARS)
-        frame = Frame([market.bars[:count]], market.frame.registry, market.frame.benchmark)
+        frame = ArrayFrame([market.bars[:count]], market.frame.registry, market.frame.benchmark)
         try:
             early = self._evaluate(FeatureInputs(frame, 0), period)
         except InputError:

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from orchestrator.features.frame import Frame, Values
 from orchestrator.features.interpretations import Reading
-from orchestrator.features.operations import Array
-
-Need = Literal["volume", "benchmark"]
+from orchestrator.features.needs import Need
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Feature:
 
     name: str
     description: str
-    compute: Callable[..., Array]  # of a Frame and, if it takes one, the period
+    compute: Callable[..., Values]  # of a Frame and, if it takes one, the period
     warm_up: int | Callable[[int], int]  # the NaN bars that it starts with, at the least
     reading: Reading | None  # None: judge it by its values
     periods: tuple[int, ...] = ()  # those that the full table holds
@@ -28,6 +26,7 @@ class Feature:
     shortest: int = 1
     needs: Need | None = None
     family: str = "Custom"
+    is_cumulative: bool = False  # Its level depends on where the history starts.
 
     @property
     def template(self) -> str:
@@ -56,6 +55,10 @@ class Variant:
     def warm_up(self) -> int:
         bars = self.feature.warm_up
         return bars if isinstance(bars, int) else bars(self.period or 0)
+
+    def values(self, frame: Frame) -> Values:
+        period = () if self.period is None else (self.period,)
+        return self.feature.compute(frame, *period)
 
 
 def family(title: str, *features: Feature) -> tuple[Feature, ...]:

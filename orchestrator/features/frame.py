@@ -1,117 +1,194 @@
-"""The bars of several markets as one batch on a device, and the features computed from them."""
+"""What an indicator is defined in terms of. The search computes it, and an export writes it out."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from math import nan
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from orchestrator.data.bars import PRICE_COLUMNS, Bars
-from orchestrator.errors import InputError
-from orchestrator.features.feature import Need, Variant
-from orchestrator.features.operations import Array, Operations
-from orchestrator.kernels.device import CPU, Device
-
-if TYPE_CHECKING:
-    from orchestrator.features.registry import Registry
+from orchestrator.data.bars import PRICE_COLUMNS
 
 BAR_COLUMNS = (*PRICE_COLUMNS, "volume")
 
+# A value for each bar: an array, or a formula. Both take arithmetic, `abs`, `<`, `<=`, `>` and
+# `>=`. Comparisons take `&` and `~`, and count as 1 or 0 in arithmetic.
+Values: TypeAlias = Any
 
-class Frame(Operations):
-    """`frame[name]` is a price column, the volume or a feature: never a file's extra column.
 
-    Shorter markets are padded at the end, which no earlier bar can see. Results are kept, the
-    least recently used going first once they pass `max_bytes`. Nobody may write to them. A frame
-    `within` another keeps its results there, under a label, and so shares that limit.
-    """
+class Frame(ABC):
+    """Bars, and the primitives over them. Each reads only the present and the past, and is NaN
+    until it has enough bars. The methods that are not abstract follow from those that are."""
 
-    def __init__(
-        self,
-        markets: Sequence[Bars],
-        registry: "Registry",
-        benchmark: Bars | None = None,
-        device: Device = CPU,
-        max_bytes: int | None = None,
-        within: "tuple[Frame, Hashable] | None" = None,
-    ) -> None:
-        super().__init__(device)
-        self.markets = markets
-        self.registry = registry
-        self.benchmark = benchmark
-        self.max_bytes = max_bytes
-        self.nbytes = 0
-        self._within = within
-        self._kept: OrderedDict[Hashable, Array] = OrderedDict()
-        self.open, self.high, self.low, self.close = (
-            self.gather(getattr(bars, name) for bars in markets) for name in PRICE_COLUMNS
-        )
+    open: Values
+    high: Values
+    low: Values
+    close: Values
 
     @property
-    def volume(self) -> Array:
-        return self.keep("volume", lambda: self.gather(bars.volume for bars in self.markets))
+    @abstractmethod
+    def volume(self) -> Values: ...
 
-    def __getitem__(self, name: str) -> Array:
-        if name in BAR_COLUMNS:
-            return getattr(self, name)
-        variant = self.registry.find(name)
-        return self.keep(variant.name, lambda: self._compute(variant))
+    @property
+    @abstractmethod
+    def benchmark_close(self) -> Values: ...
 
-    def gather(self, rows: Iterable[Any]) -> Array:
-        """One host array for each market, or None for no values, as a device array."""
-        given = list(rows)
-        if len(given) == 1 and given[0] is not None:
-            # One layout, so that no kernel is compiled twice.
-            return self.device.upload(np.require(given[0], np.float64, ["C", "W", "A"])[None])
-        batch = np.full((len(given), max(map(len, self.markets))), np.nan)
-        for padded, values in zip(batch, given, strict=True):
-            if values is not None:
-                padded[: len(values)] = values
-        return self.device.upload(batch)
+    @property
+    @abstractmethod
+    def bars_a_year(self) -> Values:
+        """Counted over the bars so far."""
 
-    def keep(self, key: Hashable, compute: Callable[[], Array]) -> Array:
-        if self._within:
-            host, label = self._within
-            return host.keep((label, key), compute)
-        if key in self._kept:
-            self._kept.move_to_end(key)
-            return self._kept[key]
-        values = self._kept[key] = compute()
-        self.nbytes += values.nbytes
-        while self.max_bytes is not None and self.nbytes > self.max_bytes:
-            self.nbytes -= self._kept.popitem(last=False)[1].nbytes
+    @property
+    @abstractmethod
+    def new_day(self) -> Values:
+        """Whether a bar is the first of its trading day."""
+
+    @abstractmethod
+    def __getitem__(self, name: str) -> Values:
+        """A price column, the volume or a feature: never a file's extra column."""
+
+    @abstractmethod
+    def part(self, define: Callable[..., Values], *periods: int) -> Values:
+        """`define(self, *periods)`, worked out once. See `reused`."""
+
+    def named(self, name: str, values: Values) -> Values:
+        """The same values. An export gives them a line of their own, so as not to repeat them."""
         return values
 
-    def forget(self, keep: Iterable[str] = ()) -> None:
-        wanted = {self.registry.find(name).name for name in keep if name in self.registry}
-        for key in self._kept.keys() - wanted:
-            self.nbytes -= self._kept.pop(key).nbytes
+    @abstractmethod
+    def by_bar_length(
+        self, intraday: Callable[["Frame"], Values], longer: Callable[["Frame"], Values]
+    ) -> Values: ...
 
-    def _compute(self, variant: Variant) -> Array:
-        period = () if variant.period is None else (variant.period,)
-        with np.errstate(all="ignore"):
-            return variant.feature.compute(self, *period)
+    @abstractmethod
+    def every_nth(self, values: Values, step: int, define: Callable[[Values], Values]) -> Values:
+        """At each bar, an indicator of the values that lie a multiple of `step` bars back."""
+
+    # Bar by bar
+
+    @abstractmethod
+    def sign(self, values: Values) -> Values: ...
+
+    @abstractmethod
+    def sqrt(self, values: Values) -> Values: ...
+
+    @abstractmethod
+    def log1p(self, values: Values) -> Values: ...
+
+    @abstractmethod
+    def minimum(self, first: Values, second: Values) -> Values: ...
+
+    @abstractmethod
+    def maximum(self, first: Values, second: Values) -> Values: ...
+
+    @abstractmethod
+    def where(self, test: Values, chosen: Values, otherwise: Values) -> Values: ...
+
+    @abstractmethod
+    def ratio(self, above: Values, below: Values, otherwise: float = nan) -> Values:
+        """A quotient that is `otherwise` where a number is divided by zero."""
+
+    def exceeds(self, higher: Values, lower: Values) -> Values:
+        """1 where `higher` is above `lower`, else 0, and NaN where either is."""
+        return self.maximum(self.sign(higher - lower), 0.0)
+
+    def clip(self, values: Values, least: float, most: float) -> Values:
+        return self.minimum(self.maximum(values, least), most)
+
+    # Windows
+
+    @abstractmethod
+    def shift(self, values: Values, bars: int = 1) -> Values:
+        """The value `bars` bars ago."""
+
+    @abstractmethod
+    def change(self, values: Values, bars: int = 1) -> Values: ...
+
+    def growth(self, values: Values, bars: int = 1) -> Values:
+        """The change as a fraction of the earlier value."""
+        return self.change(values, bars) / self.shift(values, bars)
+
+    @abstractmethod
+    def mean(self, values: Values, period: int) -> Values: ...
+
+    @abstractmethod
+    def deviation(self, values: Values, period: int, sample: bool = False) -> Values: ...
+
+    @abstractmethod
+    def mean_distance(self, values: Values, means: Values, period: int) -> Values:
+        """The mean absolute deviation. `means` are those of the same windows."""
+
+    @abstractmethod
+    def slope(self, values: Values, period: int) -> Values: ...
+
+    @abstractmethod
+    def highest(self, values: Values, period: int) -> Values: ...
+
+    @abstractmethod
+    def lowest(self, values: Values, period: int) -> Values: ...
+
+    @abstractmethod
+    def bars_since_highest(self, values: Values, period: int) -> Values: ...
+
+    def moments(self, values: Values, period: int) -> Values:
+        """The second, third and fourth central moments."""
+        mean = self.named("mean", self.mean(values, period))
+        squares, offset = values * values, mean * mean
+        second = self.named("second", self.mean(squares, period) - offset)
+        cubes, fourths = self.mean(squares * values, period), self.mean(squares * squares, period)
+        third = self.named("third", cubes - mean * (3 * second + offset))
+        fourth = self.named("fourth", fourths - mean * (4 * third + mean * (6 * second + offset)))
+        return second, third, fourth
+
+    def true_range(self, high: Values, low: Values, close: Values) -> Values:
+        last = self.shift(close)
+        return self.maximum(high, last) - self.minimum(low, last)
+
+    # Recursions
+
+    @abstractmethod
+    def ema(self, values: Values, period: int, start: int = 0) -> Values:
+        """The values before bar `start` don't count."""
+
+    @abstractmethod
+    def wilder(self, values: Values, period: int, start: int = 0) -> Values: ...
+
+    def relative_strength(self, closes: Values, period: int) -> Values:
+        change = self.change(closes)
+        gains = self.wilder(self.maximum(change, 0.0), period)
+        return 100 * self.ratio(gains, self.wilder(abs(change), period), 0.5)
+
+    @abstractmethod
+    def running_total(self, values: Values, restarts: Values | None = None) -> Values: ...
+
+    @abstractmethod
+    def running_product(self, factors: Values) -> Values: ...
+
+    @abstractmethod
+    def latest(self, prices: Values, test: Values) -> Values:
+        """The price on the last bar at which the test held."""
+
+    @abstractmethod
+    def parabolic_sar(self, high: Values, low: Values, step: float, limit: float) -> Values: ...
+
+    @abstractmethod
+    def supertrend(self, middle: Values, reach: Values, close: Values) -> Values: ...
+
+    # The first bars, as TA-Lib has them. An export leaves these out, and `start` too: a platform's
+    # history starts elsewhere, so the two agree only once the averages have settled.
+
+    @abstractmethod
+    def starting_with(self, first: float, values: Values) -> Values: ...
+
+    @abstractmethod
+    def once_warm(self, values: Values, warm_up: int) -> Values:
+        """NaN for the first `warm_up` bars."""
 
 
-def reused(function: Callable[..., Array]) -> Callable[..., Array]:
-    """Keep an intermediate result, `function(frame, *periods)`, that several features share."""
+def reused(define: Callable[..., Values]) -> Callable[..., Values]:
+    """Marks an intermediate result, `define(frame, *periods)`, that several features share."""
 
-    @wraps(function)
-    def kept(frame: Frame, *periods: int) -> Array:
-        return frame.keep((function, periods), lambda: function(frame, *periods))
+    @wraps(define)
+    def shared(frame: Frame, *periods: int) -> Values:
+        return frame.part(define, *periods)
 
-    return kept
-
-
-def lacks(need: Need | None, bars: Bars, benchmark: Bars | None) -> bool:
-    if need == "volume":
-        # Many exports of indices and currencies fill the column with zeros.
-        return bars.volume is None or not (bars.volume[-1:].sum() > 0 or (bars.volume > 0).any())
-    return need == "benchmark" and benchmark is None
-
-
-def unmet_need(name: str, need: Need | None, symbol: str) -> InputError:
-    if need == "benchmark":
-        return InputError(f"{name!r} needs a benchmark market; give one with --benchmark FILE")
-    return InputError(f"{name!r} needs volume, and {symbol} has none; use a file that has it")
+    return shared

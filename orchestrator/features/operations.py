@@ -1,5 +1,6 @@
-"""The batched operations that features are written in, the same on every device."""
+"""The primitives of `Frame` on batches of arrays, the same on every device."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,8 @@ Array: TypeAlias = Any  # float64 [series, bars], C-ordered, of NumPy or CuPy
 
 
 class Operations:
-    """Each reads only the present and the past, and returns a new array that is NaN until warm."""
+    """Each returns a new array. `moments`, `relative_strength` and `true_range` are kernels that
+    are quicker than the definitions in `Frame`, to which a test holds them."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -24,8 +26,45 @@ class Operations:
         out[:, :warm_up] = np.nan
         return out
 
+    def starting_with(self, first: float, values: Array) -> Array:
+        out = values.copy()
+        out[:, :1] = first
+        return out
+
+    def once_warm(self, values: Array, warm_up: int) -> Array:
+        out = self.blank(values, warm_up)
+        out[:, warm_up:] = values[:, warm_up:]
+        return out
+
+    def every_nth(self, values: Array, step: int, define: Callable[[Array], Array]) -> Array:
+        """Each row is taken as `step` interleaved series."""
+        rows, bars = values.shape
+        length = -(-bars // step)
+        padded = self.xp.full((rows, length * step), np.nan)
+        padded[:, :bars] = values
+        apart = padded.reshape(rows, length, step).transpose(0, 2, 1).copy()
+        defined = define(apart.reshape(rows * step, length)).reshape(rows, step, length)
+        return defined.transpose(0, 2, 1).reshape(rows, length * step)[:, :bars].copy()
+
+    def sign(self, values: Array) -> Array:
+        return self.xp.sign(values)
+
+    def sqrt(self, values: Array) -> Array:
+        return self.xp.sqrt(values)
+
+    def log1p(self, values: Array) -> Array:
+        return self.xp.log1p(values)
+
+    def minimum(self, first: Array, second: Array) -> Array:
+        return self.xp.minimum(first, second)
+
+    def maximum(self, first: Array, second: Array) -> Array:
+        return self.xp.maximum(first, second)
+
+    def where(self, test: Array, chosen: Array, otherwise: Array) -> Array:
+        return self.xp.where(test, chosen, otherwise)
+
     def shift(self, values: Array, bars: int = 1) -> Array:
-        """The value `bars` bars ago."""
         out = self.blank(values, bars)
         out[:, bars:] = values[:, :-bars]
         return out
@@ -35,14 +74,7 @@ class Operations:
         self.xp.subtract(values[:, bars:], values[:, :-bars], out=out[:, bars:])
         return out
 
-    def growth(self, values: Array, bars: int = 1) -> Array:
-        """The change as a fraction of the earlier value."""
-        out = self.change(values, bars)
-        out[:, bars:] /= values[:, :-bars]
-        return out
-
     def ratio(self, above: Array, below: Array, otherwise: float = np.nan) -> Array:
-        """A quotient that is `otherwise` where a number is divided by zero."""
         out = above / below
         undefined = below == 0
         if undefined.any():
@@ -64,22 +96,21 @@ class Operations:
     def lowest(self, values: Array, period: int) -> Array:
         return self._roll(windows.extreme, values, period, -1.0)
 
-    def bars_since_extreme(self, values: Array, period: int, sign: float) -> Array:
-        return self._roll(windows.extreme_age, values, period, self.blank(values), sign)
+    def bars_since_highest(self, values: Array, period: int) -> Array:
+        return self._roll(windows.extreme_age, values, period, self.blank(values), 1.0)
 
     def moments(self, values: Array, period: int) -> Array:
-        """The second, third and fourth central moments, stacked."""
         rows, bars = values.shape
         out = self.device.empty((4, rows, bars), np.float64)
         out[:, :, : period - 1] = np.nan
         self.device.launch(windows.moments, rows * (bars // period), values, period, out)
         return out[1:]
 
-    def mean_distance(self, values: Array, centres: Array, period: int) -> Array:
+    def mean_distance(self, values: Array, means: Array, period: int) -> Array:
         rows, bars = values.shape
         out = self.blank(values, period - 1)
         tiles = max((bars - period) // windows.TILE + 1, 0)
-        self.device.launch(windows.mean_distance, rows * tiles, values, period, out, centres)
+        self.device.launch(windows.mean_distance, rows * tiles, values, period, out, means)
         return out
 
     def ema(self, values: Array, period: int, start: int = 0) -> Array:
@@ -102,6 +133,13 @@ class Operations:
         if restarts is None:
             restarts = self.xp.zeros(values.shape, np.bool_)
         return self._recur(recursions.running_total, values, restarts)
+
+    def running_product(self, factors: Array) -> Array:
+        return self.xp.cumprod(factors, axis=1)
+
+    def latest(self, prices: Array, test: Array) -> Array:
+        held = self.running_total(self.where(test, prices, 0.0), restarts=test)
+        return self.where(held > 0, held, np.nan)
 
     def parabolic_sar(self, high: Array, low: Array, step: float, limit: float) -> Array:
         out = self.blank(high, 1)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.data.bars import Bars, Floats
+from orchestrator.features.array_frame import ArrayFrame
 from orchestrator.features.feature import Feature
-from orchestrator.features.frame import Frame, lacks
+from orchestrator.features.needs import lacks
 from orchestrator.features.registry import Registry
 from orchestrator.kernels.device import open_device
 
@@ -30,7 +31,7 @@ class Piece:
     def compute(self, device_name: str) -> list[Floats]:
         """Each column on the host, one market after another."""
         device, registry = open_device(device_name), Registry(self.custom)
-        frame = Frame(self.markets, registry, self.benchmark, device, self.max_bytes)
+        frame = ArrayFrame(self.markets, registry, self.benchmark, device, self.max_bytes)
         lengths = np.array([len(bars) for bars in self.markets])
         real = (np.arange(lengths.max()) < lengths[:, None]).ravel()
         cells = slice(None) if real.all() else device.upload(np.flatnonzero(real))

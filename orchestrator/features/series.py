@@ -11,9 +11,10 @@ from orchestrator.data.bars import PRICE_COLUMNS, Bars, Floats
 from orchestrator.data.resampling import misfit
 from orchestrator.data.timeframes import Timeframe
 from orchestrator.errors import InputError
-from orchestrator.features.catalogue.timeframes import check_benchmark
-from orchestrator.features.feature import Feature, Need
-from orchestrator.features.frame import Frame, lacks, unmet_need
+from orchestrator.features.array_frame import ArrayFrame
+from orchestrator.features.feature import Feature
+from orchestrator.features.frame import Frame, Values
+from orchestrator.features.needs import Need, check_benchmark, lacks, unmet_need
 from orchestrator.features.registry import Registry
 from orchestrator.features.views import TimedBars, View, benchmark_view, slower_view
 
@@ -40,7 +41,7 @@ class Series:
         self.benchmark = benchmark
         self.registry = Registry(features)
         self.notices: list[str] = []
-        self._frame = Frame([bars], self.registry, benchmark, max_bytes=max_bytes)
+        self._frame = ArrayFrame([bars], self.registry, benchmark, max_bytes=max_bytes)
         self._lacking = _lacking(bars, benchmark)
 
     def __len__(self) -> int:
@@ -57,6 +58,12 @@ class Series:
         """The feature of this name, whatever columns the file has."""
         self._require(name, self.registry.find(name).feature.needs)
         return self._row(name)
+
+    def computed(self, define: Callable[[Frame], Values]) -> Floats:
+        """A definition of the catalogue that is no feature."""
+        with np.errstate(all="ignore"):
+            values: Floats = define(self._frame)[0]
+        return values
 
     def check(self, name: str, others: Iterable[str] = ()) -> None:
         """Raise the InputError that reading this name would, without computing anything.
@@ -118,7 +125,7 @@ class Series:
         other.identity = (self.identity, label)
         other.bars, other.benchmark = view.market.bars, view.benchmark and view.benchmark.bars
         other._timed, other._timed_benchmark = view.market, view.benchmark
-        other._frame = Frame(
+        other._frame = ArrayFrame(
             [other.bars], self.registry, other.benchmark, within=(self._frame, label)
         )
         if label == "@benchmark":

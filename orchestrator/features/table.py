@@ -15,8 +15,7 @@ from pyarrow import parquet
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.errors import InputError
-from orchestrator.features.catalogue.timeframes import check_benchmark
-from orchestrator.features.frame import lacks, unmet_need
+from orchestrator.features.needs import check_benchmark, lacks, unmet_need
 from orchestrator.features.pieces import WORKING_ARRAYS, Piece, batches, column_groups
 from orchestrator.features.placement import Placement, place
 from orchestrator.features.registry import Registry

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from orchestrator.data.demo import synthetic_market
-from orchestrator.exports.formulas import SIZING
+from orchestrator.exports.sizing import SIZING
 from orchestrator.exports.targets import TARGETS
 from tests.benchmarks.exports import searched_bots
 from tests.cuda_tools import ROOT

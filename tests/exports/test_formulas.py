@@ -11,13 +11,13 @@ from orchestrator.data.timeframes import parse_timeframe
 from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
 from orchestrator.exports import freqtrade, pine
-from orchestrator.exports.formulas import FORMULAS, RUNNING_TOTALS, SIZING
 from orchestrator.exports.program import Program
+from orchestrator.exports.sizing import SIZING
 from orchestrator.features.registry import Registry
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests.exports.engines import python_of, run_files
+from tests.features.markets import bars_of_kind, each_kind
 
-BARS = synthetic_market(4, 1800)
 ZONE = "America/New_York"
 UNEXPORTED = {"weekly_rsi", "weekly_macd", "weekly_macd_signal", "beta"}
 FEATURES = [it.name for it in Registry(()).listed if it.feature.name not in UNEXPORTED]
@@ -30,16 +30,16 @@ SIDES = [
 ]
 
 
-def assert_agrees(side, found, program, bars=BARS):
+def agrees(side, found, program, bars):
     """Once settled, to within what the averages remember of their start."""
     expected = parse_expression(side).in_zone(ZONE).values(Market(bars).series())
     first = program._settled.get(program.side(side).id, 0) + 1
     found, expected = np.array(found, float)[first:], expected[first:]
-    if side.startswith(RUNNING_TOTALS):
+    if side in FEATURES and Registry(()).find(side).feature.is_cumulative:
         found, expected = found - found[0], expected - expected[0]
     assert len(expected) > 100, side
     is_close = np.isclose(found, expected, 1e-6, 2e-3 * np.nanstd(expected), equal_nan=True)
-    assert is_close.mean() > (0.995 if len(np.unique(expected)) < 12 else 0.9999), side
+    return is_close.mean() > (0.995 if len(np.unique(expected)) < 12 else 0.9999)
 
 
 def in_pandas(program, bars):
@@ -50,17 +50,23 @@ def in_pandas(program, bars):
     return table
 
 
-def test_only_the_named_features_lack_a_formula():
-    assert {it.name for it in Registry(()).features} - FORMULAS.keys() == UNEXPORTED
+@pytest.mark.parametrize("name", sorted(UNEXPORTED))
+def test_a_feature_without_a_formula_is_refused_by_name(name):
+    with pytest.raises(InputError, match=f"{name} has no formula"):
+        Program(900).side(name)
+
+
+def test_every_sizing_rule_has_a_formula():
     assert tuple(SIZING) == SIZING_RULES
-    with pytest.raises(InputError, match="weekly_rsi has no formula"):
-        Program(900).side("weekly_rsi")
 
 
-def test_in_pandas():
+@each_kind
+def test_in_pandas(kind):
+    bars, differing = bars_of_kind(kind), []
     for side in SIDES:
         name = (program := Program(900)).side(side).id
-        assert_agrees(side, in_pandas(program, BARS)[name], program)
+        differing += [side] * (not agrees(side, in_pandas(program, bars)[name], program, bars))
+    assert differing == []
 
 
 @pytest.mark.parametrize("seconds", [86_400, None])
@@ -72,9 +78,10 @@ def test_vwap_follows_the_timeframe(seconds):
 
 
 @pytest.mark.slow
-def test_in_pine(tmp_path):
+@each_kind
+def test_in_pine(tmp_path, kind):
     assert python_of("pine").exists(), "run `make engines`"
-    program = Program(900)
+    bars, program = bars_of_kind(kind), Program(900)
     names = {side: program.side(side).id for side in SIDES}
     lines = ["//@version=6", 'indicator("All")', f'ZONE = "{ZONE}"']
     lines += [
@@ -83,6 +90,6 @@ def test_in_pine(tmp_path):
     ]
     lines += [f'plot({name}, "{name}")' for name in dict.fromkeys(names.values())]
     (file := tmp_path / "all.pine").write_text("\n".join(lines) + "\n")
-    (found,) = run_files("pine", BARS, [file])
-    for side, name in names.items():
-        assert_agrees(side, found["plots"][name], program)
+    (found,) = run_files("pine", bars, [file])
+    plots = {side: found["plots"][name] for side, name in names.items()}
+    assert [side for side in SIDES if not agrees(side, plots[side], program, bars)] == []

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from orchestrator.features.array_frame import ArrayFrame
 from orchestrator.features.feature import Variant
-from orchestrator.features.frame import Frame
 from orchestrator.features.registry import Registry
 from orchestrator.features.series import Series
 from tests.features.markets import map_prices, market, with_flat_stretch
@@ -136,7 +136,7 @@ def test_a_batch_equals_its_markets_one_by_one():
     ]
     names = [name for name in NAMES if not name.startswith("beta")]
     for batch, chosen in ((markets, names), (markets[:3], NAMES)):
-        frame = Frame(batch, REGISTRY, BENCHMARK)
+        frame = ArrayFrame(batch, REGISTRY, BENCHMARK)
         for row, bars in enumerate(batch):
             series = Series(bars, BENCHMARK)
             rows = {name: frame[name][row, : len(bars)] for name in chosen}

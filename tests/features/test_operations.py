@@ -1,14 +1,19 @@
 """The primitives against a window taken by hand, and the values that libraries have got wrong."""
 
+from inspect import isfunction
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.features.array_frame import ArrayFrame
+from orchestrator.features.frame import Frame
 from orchestrator.features.operations import Operations
+from orchestrator.features.registry import Registry
 from orchestrator.features.series import Series
 from orchestrator.kernels.device import CPU
-from tests.features.markets import map_prices, market
+from tests.features.markets import bars_of_kind, each_kind, map_prices, market
 
 OPERATIONS = Operations(CPU)
 
@@ -61,7 +66,7 @@ def test_windows_equal_a_window_taken_by_hand(series, bars, period, seed, holes)
     random = np.random.default_rng(seed)
     values = random.integers(-4, 5, (series, bars)) * 0.3
     ages = by_hand(values, period, lambda window: window[::-1].argmax())
-    np.testing.assert_array_equal(OPERATIONS.bars_since_extreme(values, period, 1.0), ages)
+    np.testing.assert_array_equal(OPERATIONS.bars_since_highest(values, period), ages)
     values[random.random(values.shape) < 0.03 * holes] = np.nan
     steps = np.arange(period) - (period - 1) / 2
     means, moments = OPERATIONS.mean(values, period), OPERATIONS.moments(values, period)
@@ -76,3 +81,20 @@ def test_windows_equal_a_window_taken_by_hand(series, bars, period, seed, holes)
         *((moments[k - 2], lambda w, k=k: np.mean((w - w.mean()) ** k)) for k in (2, 3, 4)),
     ):
         np.testing.assert_allclose(actual, by_hand(values, period, statistic), atol=1e-12)
+
+
+@each_kind
+def test_a_tuned_kernel_equals_the_definition_that_it_stands_for(kind):
+    defined = {name for name, method in vars(Frame).items() if isfunction(method)}
+    tuned = (defined - Frame.__abstractmethods__) & vars(Operations).keys()
+    assert tuned == {"moments", "relative_strength", "true_range"}
+    frame = ArrayFrame([bars_of_kind(kind)], Registry(()))
+    prices, returns = (frame.high, frame.low, frame.close), frame["return_1d"]
+    np.testing.assert_array_equal(frame.true_range(*prices), Frame.true_range(frame, *prices))
+    for period in (4, 14, 50):
+        with np.errstate(invalid="ignore"):
+            expected = Frame.relative_strength(frame, frame.close, period)
+        np.testing.assert_array_equal(frame.relative_strength(frame.close, period), expected)
+        kernel, definition = frame.moments(returns, period), Frame.moments(frame, returns, period)
+        for found, expected in zip(kernel, definition, strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-12 * np.nanmax(abs(expected)))

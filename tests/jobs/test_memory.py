@@ -20,7 +20,7 @@ from orchestrator.engine.market import Market
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
-from orchestrator.features.frame import Frame
+from orchestrator.features.array_frame import ArrayFrame
 from orchestrator.jobs import footprint
 from orchestrator.jobs.footprint import Demand, check_machine, footprint_of
 from orchestrator.searches.job import SearchJob
@@ -51,7 +51,7 @@ def leave_free(monkeypatch, size):
 
 
 def forbid_indicators(monkeypatch):
-    monkeypatch.setattr(Frame, "_compute", lambda *_: pytest.fail("an indicator was computed"))
+    monkeypatch.setattr(ArrayFrame, "_compute", lambda *_: pytest.fail("an indicator was computed"))
 
 
 def without_programs(demand, layout):

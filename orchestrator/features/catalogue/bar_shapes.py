@@ -1,25 +1,24 @@
 """The last bar: its shape, and how it stands to the one before."""
 
-from orchestrator.features.catalogue.common import exceeds, last_close
+from orchestrator.features.catalogue.common import last_close
 from orchestrator.features.feature import Feature, family
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import Compared, Filter, Oscillator, Paired, ladder, size
-from orchestrator.features.operations import Array
 
 
 @reused
-def body(frame: Frame) -> Array:
-    return frame.xp.abs(frame.close - frame.open)
+def body(frame: Frame) -> Values:
+    return abs(frame.close - frame.open)
 
 
 @reused
-def body_top(frame: Frame) -> Array:
-    return frame.xp.maximum(frame.open, frame.close)
+def body_top(frame: Frame) -> Values:
+    return frame.maximum(frame.open, frame.close)
 
 
 @reused
-def body_bottom(frame: Frame) -> Array:
-    return frame.xp.minimum(frame.open, frame.close)
+def body_bottom(frame: Frame) -> Values:
+    return frame.minimum(frame.open, frame.close)
 
 
 LAST_BAR = family(
@@ -82,7 +81,7 @@ FEATURES = family(
     Feature(
         "is_bullish_candle",
         "1 if the close is above the open",
-        lambda frame: exceeds(frame, frame.close, frame.open),
+        lambda frame: frame.exceeds(frame.close, frame.open),
         0,
         Oscillator(0.5),
     ),
@@ -96,28 +95,28 @@ FEATURES = family(
     Feature(
         "has_gap_up",
         "1 if the open is above the high of the bar before",
-        lambda frame: exceeds(frame, frame.open, frame["prior_high_1"]),
+        lambda frame: frame.exceeds(frame.open, frame["prior_high_1"]),
         1,
         Paired("has_gap_down"),
     ),
     Feature(
         "has_gap_down",
         "1 if the open is below the low of the bar before",
-        lambda frame: exceeds(frame, frame["prior_low_1"], frame.open),
+        lambda frame: frame.exceeds(frame["prior_low_1"], frame.open),
         1,
         Paired("has_gap_up"),
     ),
     Feature(
         "higher_high",
         "1 if the high is above that of the bar before",
-        lambda frame: exceeds(frame, frame.high, frame["prior_high_1"]),
+        lambda frame: frame.exceeds(frame.high, frame["prior_high_1"]),
         1,
         Paired("lower_low"),
     ),
     Feature(
         "lower_low",
         "1 if the low is below that of the bar before",
-        lambda frame: exceeds(frame, frame["prior_low_1"], frame.low),
+        lambda frame: frame.exceeds(frame["prior_low_1"], frame.low),
         1,
         Paired("higher_high"),
     ),

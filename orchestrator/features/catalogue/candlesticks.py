@@ -1,87 +1,81 @@
 """Candlestick patterns, with TA-Lib's default tests of long, short and near."""
 
 from orchestrator.features.catalogue.bar_shapes import body, body_bottom, body_top
-from orchestrator.features.catalogue.common import last_close
 from orchestrator.features.feature import Feature, family
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import Filter, Oscillator, Paired
-from orchestrator.features.operations import Array
 
 
 @reused
-def usual_body(frame: Frame) -> Array:
+def usual_body(frame: Frame) -> Values:
     return frame.shift(frame.mean(body(frame), 10))
 
 
 @reused
-def negligible(frame: Frame) -> Array:
+def negligible(frame: Frame) -> Values:
     return 0.1 * frame.shift(frame.mean(frame["bar_range"], 10))
 
 
 @reused
-def colour(frame: Frame) -> Array:
-    return 2.0 * (frame.close >= frame.open) - 1
+def colour(frame: Frame) -> Values:
+    return 1 - 2.0 * (frame.open > frame.close)
 
 
-def before(frame: Frame, holds: Array, bars: int = 1) -> Array:
-    """Whether a condition held some bars ago."""
-    earlier = frame.xp.zeros_like(holds)
-    earlier[:, bars:] = holds[:, :-bars]
-    return earlier
+@reused
+def long_body(frame: Frame) -> Values:
+    return body(frame) > usual_body(frame)
 
 
-def once_warm(frame: Frame, pattern: Array, warm_up: int) -> Array:
-    out = frame.blank(pattern, warm_up)
-    out[:, warm_up:] = pattern[:, warm_up:]
-    return out
-
-
-def _shadows(frame: Frame) -> tuple[Array, Array]:
+def _shadows(frame: Frame) -> tuple[Values, Values]:
     return frame.high - body_top(frame), body_bottom(frame) - frame.low
 
 
-def _pin(frame: Frame, tail: Array, nose: Array) -> Array:
+def _pin(frame: Frame, tail: Values, nose: Values) -> Values:
     return (body(frame) < usual_body(frame)) & (tail > body(frame)) & (nose < negligible(frame))
 
 
-def _gaps(frame: Frame, side: int) -> Array:
+def _gaps(frame: Frame, side: int) -> Values:
     """Whether the body lies wholly above (1) or below (-1) the body before."""
     if side > 0:
         return body_bottom(frame) > frame.shift(body_top(frame))
     return body_top(frame) < frame.shift(body_bottom(frame))
 
 
-def hammer(frame: Frame) -> Array:
+def hammer(frame: Frame) -> Values:
     upper, lower = _shadows(frame)
     near = 0.2 * frame.shift(frame.mean(frame["bar_range"], 5), 2)
     low_down = body_bottom(frame) <= frame["prior_low_1"] + near
-    return once_warm(frame, _pin(frame, lower, upper) & low_down, 11)
+    return frame.once_warm(_pin(frame, lower, upper) & low_down, 11)
 
 
-def shooting_star(frame: Frame) -> Array:
-    return once_warm(frame, _pin(frame, *_shadows(frame)) & _gaps(frame, 1), 11)
+def shooting_star(frame: Frame) -> Values:
+    return frame.once_warm(_pin(frame, *_shadows(frame)) & _gaps(frame, 1), 11)
 
 
-def engulfing(frame: Frame) -> Array:
+def _body_changes(frame: Frame) -> tuple[Values, Values]:
     top, bottom = frame.change(body_top(frame)), frame.change(body_bottom(frame))
-    turns = frame.change(colour(frame)) != 0
-    covers = (top >= 0) & (bottom <= 0) & (top != bottom)
-    return once_warm(frame, frame.xp.where(turns & covers, colour(frame), 0.0), 2)
+    return frame.named("top_change", top), frame.named("bottom_change", bottom)
 
 
-def harami(frame: Frame) -> Array:
-    inside = (frame.change(body_top(frame)) <= 0) & (frame.change(body_bottom(frame)) >= 0)
-    long = body(frame) > usual_body(frame)
-    found = inside & before(frame, long) & ~long
-    return once_warm(frame, frame.xp.where(found, -frame.shift(colour(frame)), 0.0), 11)
+def engulfing(frame: Frame) -> Values:
+    top, bottom = _body_changes(frame)
+    covers = (top >= 0) & (bottom <= 0) & (top > bottom)
+    return frame.once_warm(frame.change(colour(frame)) / 2 * covers + 0.0, 2)
 
 
-def star(frame: Frame, side: int) -> Array:
+def harami(frame: Frame) -> Values:
+    top, bottom = _body_changes(frame)
+    inside = (top <= 0) & (bottom >= 0) & ~long_body(frame)
+    return frame.once_warm(-frame.shift(colour(frame) * long_body(frame)) * inside + 0.0, 11)
+
+
+def star(frame: Frame, side: int) -> Values:
     """A morning star for a side of 1, an evening star for -1."""
-    long, along = body(frame) > usual_body(frame), colour(frame) == side
-    first, second = before(frame, long & ~along, 2), before(frame, ~long & _gaps(frame, -side))
-    goal = frame.shift(last_close(frame)) + side * 0.3 * frame.shift(body(frame), 2)
-    return once_warm(frame, first & second & long & along & (side * (frame.close - goal) > 0), 12)
+    long, direction = long_body(frame), side * colour(frame)
+    first, second = long & (direction < 0), ~long & _gaps(frame, -side)
+    goal = frame.shift(frame.close + side * 0.3 * body(frame), 2)
+    third = long & (direction > 0) & (side * (frame.close - goal) > 0)
+    return frame.once_warm(frame.shift(first, 2) * frame.shift(second) * third, 12)
 
 
 FEATURES = family(
@@ -89,7 +83,7 @@ FEATURES = family(
     Feature(
         "doji",
         "1 if the body is at most a tenth of the mean range of the 10 bars before",
-        lambda frame: once_warm(frame, body(frame) <= negligible(frame), 10),
+        lambda frame: frame.once_warm(body(frame) <= negligible(frame), 10),
         10,
         Filter(),
     ),

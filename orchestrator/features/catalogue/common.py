@@ -2,51 +2,47 @@
 
 from dataclasses import replace
 
-from orchestrator.data.bars import YEAR
 from orchestrator.features.feature import Feature, Variant
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import Oscillator, signed
-from orchestrator.features.operations import Array
 
 
 @reused
-def typical_price(frame: Frame) -> Array:
+def typical_price(frame: Frame) -> Values:
     return (frame.high + frame.low + frame.close) / 3
 
 
 @reused
-def median_price(frame: Frame) -> Array:
+def median_price(frame: Frame) -> Values:
     return (frame.high + frame.low) / 2
 
 
 @reused
-def last_close(frame: Frame) -> Array:
+def last_close(frame: Frame) -> Values:
     return frame.shift(frame.close)
 
 
 @reused
-def true_range(frame: Frame) -> Array:
+def true_range(frame: Frame) -> Values:
     return frame.true_range(frame.high, frame.low, frame.close)
 
 
 @reused
-def channel_width(frame: Frame, period: int) -> Array:
+def channel_width(frame: Frame, period: int) -> Values:
     return frame[f"donchian_upper_{period}"] - frame[f"donchian_lower_{period}"]
 
 
 @reused
-def close_deviation(frame: Frame, period: int) -> Array:
+def close_deviation(frame: Frame, period: int) -> Values:
     return frame.deviation(frame.close, period)
 
 
 @reused
-def annualiser(frame: Frame) -> Array:
-    """The root of bars a year, counted over the bars so far so that it reads nothing later."""
-    years = frame.gather((bars.time - bars.time[:1]) / YEAR for bars in frame.markets)
-    return frame.xp.sqrt(frame.xp.arange(years.shape[1]) / years)
+def annualiser(frame: Frame) -> Values:
+    return frame.sqrt(frame.bars_a_year)
 
 
-def close_against(frame: Frame, name: str) -> Array:
+def close_against(frame: Frame, name: str) -> Values:
     return frame.close / frame[name] - 1
 
 
@@ -54,7 +50,7 @@ def with_atr_companion(feature: Feature, *partners: str) -> tuple[Feature, Featu
     """A signed feature in price units, and its twin in ATRs, which a threshold can judge."""
     stem, slot, _ = feature.name.partition("_{n}")
 
-    def compute(frame: Frame, period: int | None = None) -> Array:
+    def compute(frame: Frame, period: int | None = None) -> Values:
         return frame.ratio(frame[Variant(feature, period).name], frame["atr_14"], 0.0)
 
     companion = replace(
@@ -68,15 +64,11 @@ def with_atr_companion(feature: Feature, *partners: str) -> tuple[Feature, Featu
     return replace(feature, reading=signed(companion.name, *partners)), companion
 
 
-def exceeds(frame: Frame, higher: Array | float, lower: Array | float) -> Array:
-    """1 where `higher` is above `lower`, else 0, and NaN where either is."""
-    return frame.xp.maximum(frame.xp.sign(higher - lower), 0.0)
-
-
-def average(*parts: Array) -> Array:
+def average(*parts: Values) -> Values:
     return sum(parts[1:], parts[0]) / len(parts)
 
 
-def agreed(frame: Frame, first: Array, second: Array) -> Array:
+def agreed(frame: Frame, first: Values, second: Values) -> Values:
     """1 where both are above zero, -1 where both are below, else 0."""
-    return frame.xp.trunc((frame.xp.sign(first) + frame.xp.sign(second)) / 2) + 0.0
+    above = frame.exceeds(first, 0.0) * frame.exceeds(second, 0.0)
+    return above - frame.exceeds(0.0, first) * frame.exceeds(0.0, second)

@@ -3,85 +3,85 @@
 from itertools import pairwise
 from math import prod
 
-from orchestrator.features.catalogue.common import agreed, average, exceeds, last_close
+from orchestrator.features.catalogue.common import agreed, average, last_close
 from orchestrator.features.feature import Feature, family, steps
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import Filter, Oscillator, Paired
-from orchestrator.features.operations import Array
 
 
 @reused
-def last_atr(frame: Frame) -> Array:
+def last_atr(frame: Frame) -> Values:
     return frame.shift(frame["atr_14"])
 
 
-def volume_confirmed_move(frame: Frame) -> Array:
+def volume_confirmed_move(frame: Frame) -> Values:
     move = frame["momentum_1"]
-    large = exceeds(frame, frame.xp.abs(move), last_atr(frame) / 2)
-    heavy = exceeds(frame, frame.volume, 1.5 * frame["volume_20d_avg"])
-    return frame.xp.sign(move) * large * heavy + 0.0
+    large = frame.exceeds(abs(move), last_atr(frame) / 2)
+    heavy = frame.exceeds(frame.volume, 1.5 * frame["volume_20d_avg"])
+    return frame.sign(move) * large * heavy + 0.0
 
 
-def calm(frame: Frame) -> Array:
-    return exceeds(frame, 0.8 * frame["std_return_100"], frame["std_return_20"])
+def calm(frame: Frame) -> Values:
+    return frame.exceeds(0.8 * frame["std_return_100"], frame["std_return_20"])
 
 
-def wild(frame: Frame) -> Array:
-    return exceeds(frame, frame["std_return_20"], 1.2 * frame["std_return_100"])
+def wild(frame: Frame) -> Values:
+    return frame.exceeds(frame["std_return_20"], 1.2 * frame["std_return_100"])
 
 
-def composite_position(frame: Frame) -> Array:
-    in_bands = frame.xp.clip(frame["bb_position"], 0.0, 1.0)
+def composite_position(frame: Frame) -> Values:
+    in_bands = frame.clip(frame["bb_position"], 0.0, 1.0)
     return average(frame["range_position_20"], in_bands, frame["rsi_14"] / 100)
 
 
-def stretched(frame: Frame, side: int) -> Array:
+def stretched(frame: Frame, side: int) -> Values:
     tests = (("rsi_14", 50, 20), ("range_position_14", 0.5, 0.3), ("cci_20", 0, 100))
     votes = (
-        exceeds(frame, side * (frame[name] - centre), reach)
+        frame.exceeds(side * (frame[name] - centre), reach)
         for name, centre, reach in (*tests, ("z_score_20", 0, 2))
     )
     return average(*votes)
 
 
-def squeeze(frame: Frame) -> Array:
-    under_upper = exceeds(frame, frame["keltner_upper"], frame["bb_upper"])
-    return under_upper * exceeds(frame, frame["bb_lower"], frame["keltner_lower"])
+def squeeze(frame: Frame) -> Values:
+    under_upper = frame.exceeds(frame["keltner_upper"], frame["bb_upper"])
+    return under_upper * frame.exceeds(frame["bb_lower"], frame["keltner_lower"])
 
 
-def in_order(frame: Frame, *periods: int) -> Array:
+def in_order(frame: Frame, *periods: int) -> Values:
     pairs = pairwise(frame[f"ema_{period}"] for period in periods)
-    return prod(exceeds(frame, higher, lower) for higher, lower in pairs)
+    return prod(frame.exceeds(higher, lower) for higher, lower in pairs)
 
 
-def trend_agreement(frame: Frame) -> Array:
+def trend_agreement(frame: Frame) -> Values:
     leads = [frame.close - frame[name] for name in ("sma_50", "parabolic_sar", "supertrend")]
     leads += [frame["macd"], frame["plus_di"] - frame["minus_di"]]
-    return average(*map(frame.xp.sign, leads))
+    return average(*map(frame.sign, leads))
 
 
-def near(frame: Frame, name: str) -> Array:
-    return exceeds(frame, frame["atr_14"] / 2, frame.xp.abs(frame.close - frame[name]))
+def near(frame: Frame, name: str) -> Values:
+    return frame.exceeds(frame["atr_14"] / 2, abs(frame.close - frame[name]))
 
 
-def divergence(frame: Frame, name: str, period: int) -> Array:
-    return agreed(frame, frame.change(frame[name], period), -frame[f"momentum_{period}"])
+def divergence(frame: Frame, name: str, period: int) -> Values:
+    change = frame.named("change", frame.change(frame[name], period))
+    return agreed(frame, change, -frame[f"momentum_{period}"])
 
 
-def trend_composite(frame: Frame) -> Array:
-    aligned = frame.xp.abs(frame["ma_alignment_score"])
+def trend_composite(frame: Frame) -> Values:
+    aligned = abs(frame["ma_alignment_score"])
     return average(frame["adx_14"] / 100, frame["trend_strength"], aligned)
 
 
-def breakout_potential(frame: Frame) -> Array:
+def breakout_potential(frame: Frame) -> Values:
     width = frame["bb_width"]
     tightness = 1 - frame.ratio(width, frame.highest(width, 100), 1.0)
-    return tightness * frame.xp.abs(2 * frame["range_position_20"] - 1)
+    return tightness * abs(2 * frame["range_position_20"] - 1)
 
 
-def mean_reversion(frame: Frame) -> Array:
+def mean_reversion(frame: Frame) -> Values:
     score = frame["z_score_20"]
-    fade = exceeds(frame, -2.0, score) - exceeds(frame, score, 2.0)
+    fade = frame.exceeds(-2.0, score) - frame.exceeds(score, 2.0)
     return fade * (1 - frame["is_trending"]) + 0.0
 
 
@@ -134,7 +134,7 @@ FEATURES = family(
     Feature(
         "momentum_quality",
         "Rising closes less falling ones, as a share of n bars",
-        lambda frame, n: frame.mean(frame.xp.sign(frame["momentum_1"]), n),
+        lambda frame, n: frame.mean(frame.sign(frame["momentum_1"]), n),
         steps,
         Oscillator(),
         default_period=20,

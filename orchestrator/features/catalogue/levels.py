@@ -1,26 +1,24 @@
 """Price levels: pivots, swings, fractals and retracements."""
 
-import numpy as np
-
 from orchestrator.features.catalogue.common import channel_width, close_against, typical_price
 from orchestrator.features.feature import Feature, family, steps, window
-from orchestrator.features.frame import Frame
+from orchestrator.features.frame import Frame, Values
 from orchestrator.features.interpretations import Oscillator, Paired, level
-from orchestrator.features.operations import Array
 
 _RETRACEMENTS = {236: None, 382: "fib_0_618_{n}", 500: None, 618: "fib_0_382_{n}"}
 
 
-def fractal(frame: Frame, prices: Array, side: int) -> Array:
-    """The last extreme that stood beyond the two bars on each side of it."""
-    candidate = frame.shift(prices, 2)
-    pair = (frame.highest if side > 0 else frame.lowest)(prices, 2)
-    found = (side * (candidate - pair) > 0) & (side * (candidate - frame.shift(pair, 3)) > 0)
-    held = frame.running_total(frame.xp.where(found, candidate, 0.0), restarts=found)
-    return frame.xp.where(held > 0, held, np.nan)
+def fractal_high(frame: Frame) -> Values:
+    candidate, pair = frame.shift(frame.high, 2), frame.named("pair", frame.highest(frame.high, 2))
+    return frame.latest(candidate, candidate > frame.maximum(pair, frame.shift(pair, 3)))
 
 
-def range_position(frame: Frame, period: int) -> Array:
+def fractal_low(frame: Frame) -> Values:
+    candidate, pair = frame.shift(frame.low, 2), frame.named("pair", frame.lowest(frame.low, 2))
+    return frame.latest(candidate, candidate < frame.minimum(pair, frame.shift(pair, 3)))
+
+
+def range_position(frame: Frame, period: int) -> Values:
     above_low = frame.close - frame[f"donchian_lower_{period}"]
     return frame.ratio(above_low, channel_width(frame, period), 0.5)
 
@@ -100,14 +98,14 @@ FEATURES = family(
     Feature(
         "fractal_high",
         "The last high above the two highs on each side of it, known two bars late",
-        lambda frame: fractal(frame, frame.high, 1),
+        fractal_high,
         4,
         level("fractal_low"),
     ),
     Feature(
         "fractal_low",
         "The last low below the two lows on each side of it, known two bars late",
-        lambda frame: fractal(frame, frame.low, -1),
+        fractal_low,
         4,
         level("fractal_high"),
     ),

@@ -8,51 +8,50 @@ from orchestrator.features.catalogue.common import (
     with_atr_companion,
 )
 from orchestrator.features.feature import Feature, family, steps, window
-from orchestrator.features.frame import Frame
+from orchestrator.features.frame import Frame, Values
 from orchestrator.features.interpretations import Oscillator
-from orchestrator.features.operations import Array
 
 # Equal sums of different prices can differ in their last bit, which is no move.
 _ROUNDING = 1e-14
 
 
-def stochastic(frame: Frame, period: int) -> Array:
+def stochastic(frame: Frame, period: int) -> Values:
     above_low = frame.close - frame[f"donchian_lower_{period}"]
     return 100 * frame.ratio(above_low, channel_width(frame, period), 0.0)
 
 
-def williams_r(frame: Frame, period: int) -> Array:
+def williams_r(frame: Frame, period: int) -> Values:
     below_high = frame.close - frame[f"donchian_upper_{period}"]
     return 100 * frame.ratio(below_high, channel_width(frame, period), 0.0)
 
 
-def stochastic_rsi(frame: Frame, period: int) -> Array:
+def stochastic_rsi(frame: Frame, period: int) -> Values:
     rsi = frame[f"rsi_{period}"]
-    lowest = frame.lowest(rsi, period)
-    spread = frame.highest(rsi, period) - lowest
+    lowest = frame.named("lowest", frame.lowest(rsi, period))
+    spread = frame.named("range", frame.highest(rsi, period) - lowest)
     # Over flat prices the RSI holds still but for its rounding, which is no range.
     spread *= spread > 1e-12 * rsi
     return 100 * frame.ratio(rsi - lowest, spread, 0.0)
 
 
-def money_flow_index(frame: Frame, period: int) -> Array:
+def money_flow_index(frame: Frame, period: int) -> Values:
     typical = typical_price(frame)
-    change, flow = frame.change(typical), typical * frame.volume
-    flow[:, :1] = change[:, :1]
-    flow *= frame.xp.abs(change) > _ROUNDING * typical
+    change = frame.named("change", frame.change(typical))
+    has_moved = frame.exceeds(abs(change), _ROUNDING * typical)
+    flow = frame.named("flow", typical * frame.volume * has_moved)
     return 100 * frame.ratio(frame.mean(flow * (change > 0), period), frame.mean(flow, period), 0.0)
 
 
-def commodity_channel_index(frame: Frame, period: int) -> Array:
+def commodity_channel_index(frame: Frame, period: int) -> Values:
     typical = typical_price(frame)
-    centre = frame.mean(typical, period)
-    distance = frame.mean_distance(typical, centre, period)
+    centre = frame.named("centre", frame.mean(typical, period))
+    distance = frame.named("distance", frame.mean_distance(typical, centre, period))
     distance *= distance > _ROUNDING * centre
     return frame.ratio(typical - centre, distance, 0.0) / 0.015
 
 
-def ultimate_oscillator(frame: Frame) -> Array:
-    pressure = frame.close - frame.xp.minimum(frame.low, last_close(frame))
+def ultimate_oscillator(frame: Frame) -> Values:
+    pressure = frame.named("pressure", frame.close - frame.minimum(frame.low, last_close(frame)))
     short, medium, long = (
         frame.ratio(frame.mean(pressure, period), frame.mean(true_range(frame), period), 0.0)
         for period in (7, 14, 28)

@@ -2,28 +2,27 @@
 
 from orchestrator.features.catalogue.common import annualiser, close_deviation, with_atr_companion
 from orchestrator.features.feature import Feature, family, steps, window
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import Filter, Oscillator
-from orchestrator.features.operations import Array
 
 
 @reused
-def return_moments(frame: Frame, period: int) -> Array:
+def return_moments(frame: Frame, period: int) -> Values:
     return frame.moments(frame["return_1d"], period)
 
 
-def skew(frame: Frame, n: int) -> Array:
+def skew(frame: Frame, n: int) -> Values:
     variance, third, _ = return_moments(frame, n)
-    return frame.ratio(third, variance * frame.xp.sqrt(variance)) * ((n * (n - 1)) ** 0.5 / (n - 2))
+    return frame.ratio(third, variance * frame.sqrt(variance)) * ((n * (n - 1)) ** 0.5 / (n - 2))
 
 
-def kurtosis(frame: Frame, n: int) -> Array:
+def kurtosis(frame: Frame, n: int) -> Values:
     variance, _, fourth = return_moments(frame, n)
     raw = frame.ratio(fourth, variance * variance)
     return (raw * (n + 1) - 3 * (n - 1)) * ((n - 1) / ((n - 2) * (n - 3)))
 
 
-def sharpe_ratio(frame: Frame, period: int) -> Array:
+def sharpe_ratio(frame: Frame, period: int) -> Values:
     mean, deviation = frame[f"mean_return_{period}"], frame[f"std_return_{period}"]
     return frame.ratio(mean, deviation, 0.0) * annualiser(frame)
 

@@ -2,46 +2,45 @@
 
 from itertools import pairwise
 
-from orchestrator.features.catalogue.common import average, exceeds
+from orchestrator.features.catalogue.common import average
 from orchestrator.features.feature import Feature, family, steps
-from orchestrator.features.frame import Frame
+from orchestrator.features.frame import Frame, Values
 from orchestrator.features.interpretations import Filter, Oscillator, Paired, ladder
-from orchestrator.features.operations import Array
 
 _YEAR = 252
 
 
-def efficiency(frame: Frame, period: int) -> Array:
-    path = period * frame.mean(frame.xp.abs(frame["momentum_1"]), period)
-    return frame.ratio(frame.xp.abs(frame[f"momentum_{period}"]), path, 0.0)
+def efficiency(frame: Frame, period: int) -> Values:
+    path = period * frame.mean(abs(frame["momentum_1"]), period)
+    return frame.ratio(abs(frame[f"momentum_{period}"]), path, 0.0)
 
 
-def momentum_score(frame: Frame) -> Array:
-    signs = average(*(frame.xp.sign(frame[f"momentum_{period}"]) for period in (5, 10, 20)))
+def momentum_score(frame: Frame) -> Values:
+    signs = average(*(frame.sign(frame[f"momentum_{period}"]) for period in (5, 10, 20)))
     return average(frame["rsi_14"] / 50 - 1, 2 * frame["range_position_20"] - 1, signs)
 
 
-def volume_strength(frame: Frame, period: int) -> Array:
-    net = frame.mean(frame.xp.sign(frame["momentum_1"]) * frame.volume, period)
+def volume_strength(frame: Frame, period: int) -> Values:
+    net = frame.mean(frame.sign(frame["momentum_1"]) * frame.volume, period)
     return frame.ratio(net, frame[f"volume_{period}d_avg"], 0.0)
 
 
-def stepping(frame: Frame, period: int, side: int) -> Array:
+def stepping(frame: Frame, period: int, side: int) -> Values:
     highs, lows = (
-        exceeds(frame, side * frame.change(frame[f"donchian_{edge}_{period}"], period), 0.0)
+        frame.exceeds(side * frame.change(frame[f"donchian_{edge}_{period}"], period), 0.0)
         for edge in ("upper", "lower")
     )
     return highs * lows
 
 
-def streak(frame: Frame, side: int) -> Array:
-    moved = exceeds(frame, side * frame["momentum_1"], 0.0)
-    return frame.running_total(moved, restarts=moved == 0)
+def streak(frame: Frame, side: int) -> Values:
+    move = side * frame["momentum_1"]
+    return frame.running_total(frame.exceeds(move, 0.0), restarts=move <= 0)
 
 
-def alignment(frame: Frame) -> Array:
+def alignment(frame: Frame) -> Values:
     pairs = pairwise(frame[name] for name in ladder("sma_{n}"))
-    return average(*(frame.xp.sign(quick - slow) for quick, slow in pairs))
+    return average(*(frame.sign(quick - slow) for quick, slow in pairs))
 
 
 FEATURES = family(
@@ -58,14 +57,14 @@ FEATURES = family(
     Feature(
         "is_trending",
         "1 if `adx_14` is above 25",
-        lambda frame: exceeds(frame, frame["adx_14"], 25.0),
+        lambda frame: frame.exceeds(frame["adx_14"], 25.0),
         27,
         Filter(),
     ),
     Feature(
         "is_ranging",
         "1 if `adx_14` is below 20",
-        lambda frame: exceeds(frame, 20.0, frame["adx_14"]),
+        lambda frame: frame.exceeds(20.0, frame["adx_14"]),
         27,
         Filter(),
     ),
@@ -119,14 +118,14 @@ FEATURES = family(
     Feature(
         "near_52w_high",
         f"1 if the close is in the top tenth of the range of {_YEAR} bars",
-        lambda frame: exceeds(frame, frame[f"range_position_{_YEAR}"], 0.9),
+        lambda frame: frame.exceeds(frame[f"range_position_{_YEAR}"], 0.9),
         _YEAR - 1,
         Paired("near_52w_low"),
     ),
     Feature(
         "near_52w_low",
         f"1 if the close is in the bottom tenth of the range of {_YEAR} bars",
-        lambda frame: exceeds(frame, 0.1, frame[f"range_position_{_YEAR}"]),
+        lambda frame: frame.exceeds(0.1, frame[f"range_position_{_YEAR}"]),
         _YEAR - 1,
         Paired("near_52w_high"),
     ),

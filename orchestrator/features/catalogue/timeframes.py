@@ -2,65 +2,32 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
-from orchestrator.data.bars import Bars, Floats
-from orchestrator.errors import InputError
 from orchestrator.features.catalogue.common import channel_width
 from orchestrator.features.catalogue.trend import MACD_WARM_UP, convergence
 from orchestrator.features.feature import Feature, family, steps, window
-from orchestrator.features.frame import Frame
+from orchestrator.features.frame import Frame, Values
 from orchestrator.features.interpretations import Filter, Oscillator, signed, size
-from orchestrator.features.operations import Array
 
 WEEK = 5
 _SPANS = {"weekly": WEEK, "monthly": 20, "quarterly": 60}
 
 
-def weekly(frame: Frame, compute: Callable[[Array], Array]) -> Array:
-    """At each bar, an indicator of every fifth close up to it: five series, interleaved."""
-    rows, bars = frame.close.shape
-    weeks = -(-bars // WEEK)
-    padded = frame.xp.full((rows, weeks * WEEK), np.nan)
-    padded[:, :bars] = frame.close
-    apart = padded.reshape(rows, weeks, WEEK).transpose(0, 2, 1).copy()
-    values = compute(apart.reshape(rows * WEEK, weeks)).reshape(rows, WEEK, weeks)
-    return values.transpose(0, 2, 1).reshape(rows, weeks * WEEK)[:, :bars].copy()
+def weekly(frame: Frame, define: Callable[[Values], Values]) -> Values:
+    return frame.every_nth(frame.close, WEEK, define)
 
 
-def weekly_macd(frame: Frame) -> Array:
+def weekly_macd(frame: Frame) -> Values:
     line = weekly(frame, lambda closes: convergence(frame, closes))
-    line[:, : WEEK * MACD_WARM_UP] = np.nan
-    return line
+    return frame.once_warm(line, WEEK * MACD_WARM_UP)
 
 
-def liquidity(frame: Frame) -> Array:
+def liquidity(frame: Frame) -> Values:
     turnover = frame.close * frame.volume
     return frame.ratio(frame.mean(turnover, WEEK), frame.mean(turnover, 60))
 
 
-def check_benchmark(bars: Bars, benchmark: Bars) -> None:
-    lengths = bars.interval_seconds, benchmark.interval_seconds
-    # The close of a longer bar is not yet known when the shorter bars within it close.
-    if all(lengths) and not 0.9 < lengths[0] / lengths[1] < 1.1:
-        raise InputError(
-            f"the benchmark {benchmark.symbol} has bars of {lengths[1]:g} s and {bars.symbol} of "
-            f"{lengths[0]:g} s; give both the same length with --timeframe"
-        )
-
-
-def benchmark_closes(bars: Bars, benchmark: Bars) -> Floats:
-    """The benchmark's latest close at each bar; NaN outside its history."""
-    check_benchmark(bars, benchmark)
-    latest = np.searchsorted(benchmark.time, bars.time, side="right") - 1
-    covered = (latest >= 0) & (bars.time <= benchmark.time[-1])
-    return np.where(covered, benchmark.close[latest], np.nan)
-
-
-def beta(frame: Frame, period: int) -> Array:
-    assert frame.benchmark is not None
-    closes = frame.gather(benchmark_closes(bars, frame.benchmark) for bars in frame.markets)
-    market = frame.growth(closes)
+def beta(frame: Frame, period: int) -> Values:
+    market = frame.growth(frame.benchmark_close)
     together = frame.mean(market * frame["return_1d"], period)
     covariance = together - frame.mean(market, period) * frame[f"mean_return_{period}"]
     deviation = frame.deviation(market, period)

@@ -1,7 +1,5 @@
 """Averages, and measures of the direction and strength of a trend."""
 
-import numpy as np
-
 from orchestrator.features.catalogue.common import (
     close_against,
     median_price,
@@ -9,7 +7,7 @@ from orchestrator.features.catalogue.common import (
     with_atr_companion,
 )
 from orchestrator.features.feature import Feature, family, steps, window
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import (
     LADDER,
     Compared,
@@ -20,60 +18,60 @@ from orchestrator.features.interpretations import (
     level,
     signed,
 )
-from orchestrator.features.operations import Array
 
 MACD_WARM_UP = 33
 
 
-def convergence(frame: Frame, closes: Array) -> Array:
+def convergence(frame: Frame, closes: Values) -> Values:
     """The MACD line from bar 25. As in TA-Lib, both averages are seeded at that bar."""
     return frame.ema(closes, 12, start=14) - frame.ema(closes, 26)
 
 
 @reused
-def early_macd(frame: Frame) -> Array:
+def macd_line(frame: Frame) -> Values:
     return convergence(frame, frame.close)
 
 
-def macd(frame: Frame) -> Array:
-    line = early_macd(frame).copy()
-    line[:, :MACD_WARM_UP] = np.nan
-    return line
+def macd(frame: Frame) -> Values:
+    return frame.once_warm(macd_line(frame), MACD_WARM_UP)
 
 
-def _smooth_movement(frame: Frame, moves: Array, period: int) -> Array:
+def _smoothed(frame: Frame, moves: Values, period: int) -> Values:
     """TA-Lib seeds with one move fewer than the period, and hides the seed."""
-    moves[:, :1] = 0.0
-    smoothed = frame.wilder(moves, period)
-    smoothed[:, :period] = np.nan
-    return smoothed
+    return frame.once_warm(frame.wilder(frame.starting_with(0.0, moves), period), period)
+
+
+def _movement(frame: Frame, own: Values, opposite: Values, period: int) -> Values:
+    """Wilder's directional movement."""
+    return _smoothed(frame, own * (own > frame.maximum(opposite, 0.0)), period)
 
 
 @reused
-def movement(frame: Frame, period: int, side: int) -> Array:
-    """Wilder's directional movement, up for a side of 1 and down for -1."""
-    rise, fall = frame.change(frame.high), -frame.change(frame.low)
-    own, other = (rise, fall) if side > 0 else (fall, rise)
-    own *= own > frame.xp.maximum(other, 0.0, out=other)
-    return _smooth_movement(frame, own, period)
+def up_movement(frame: Frame, period: int) -> Values:
+    return _movement(frame, frame.change(frame.high), -frame.change(frame.low), period)
 
 
 @reused
-def movement_range(frame: Frame, period: int) -> Array:
-    return _smooth_movement(frame, true_range(frame).copy(), period)
+def down_movement(frame: Frame, period: int) -> Values:
+    return _movement(frame, -frame.change(frame.low), frame.change(frame.high), period)
 
 
-def directional_indicator(frame: Frame, period: int, side: int) -> Array:
-    return 100 * frame.ratio(movement(frame, period, side), movement_range(frame, period), 0.0)
+@reused
+def movement_range(frame: Frame, period: int) -> Values:
+    return _smoothed(frame, true_range(frame), period)
 
 
-def average_directional_index(frame: Frame, period: int) -> Array:
-    up, down = movement(frame, period, 1), movement(frame, period, -1)
-    return frame.wilder(100 * frame.ratio(frame.xp.abs(up - down), up + down, 0.0), period)
+def directional_indicator(frame: Frame, movement: Values, period: int) -> Values:
+    return 100 * frame.ratio(movement, movement_range(frame, period), 0.0)
 
 
-def aroon(frame: Frame, prices: Array, period: int, sign: float) -> Array:
-    return (period - frame.bars_since_extreme(prices, period + 1, sign)) * 100 / period
+def average_directional_index(frame: Frame, period: int) -> Values:
+    up, down = up_movement(frame, period), down_movement(frame, period)
+    return frame.wilder(100 * frame.ratio(abs(up - down), up + down, 0.0), period)
+
+
+def aroon(frame: Frame, prices: Values, period: int) -> Values:
+    return (period - frame.bars_since_highest(prices, period + 1)) * 100 / period
 
 
 FEATURES = family(
@@ -109,7 +107,7 @@ FEATURES = family(
     Feature(
         "macd_signal",
         "9-bar exponential average of `macd`",
-        lambda frame: frame.ema(early_macd(frame), 9),
+        lambda frame: frame.ema(macd_line(frame), 9),
         MACD_WARM_UP,
         signed(),
     ),
@@ -117,7 +115,7 @@ FEATURES = family(
         Feature(
             "macd_histogram",
             "`macd` less `macd_signal`",
-            lambda frame: early_macd(frame) - frame["macd_signal"],
+            lambda frame: macd_line(frame) - frame["macd_signal"],
             MACD_WARM_UP,
             None,
         )
@@ -134,7 +132,7 @@ FEATURES = family(
     Feature(
         "plus_di",
         "Wilder's upward directional indicator",
-        lambda frame, n: directional_indicator(frame, n, 1),
+        lambda frame, n: directional_indicator(frame, up_movement(frame, n), n),
         steps,
         Paired("minus_di_{n}"),
         default_period=14,
@@ -143,7 +141,7 @@ FEATURES = family(
     Feature(
         "minus_di",
         "Wilder's downward directional indicator",
-        lambda frame, n: directional_indicator(frame, n, -1),
+        lambda frame, n: directional_indicator(frame, down_movement(frame, n), n),
         steps,
         Paired("plus_di_{n}"),
         default_period=14,
@@ -152,7 +150,7 @@ FEATURES = family(
     Feature(
         "aroon_up_{n}",
         "100 at a new high, falling to 0 when the highest high is n bars old",
-        lambda frame, n: aroon(frame, frame.high, n, 1.0),
+        lambda frame, n: aroon(frame, frame.high, n),
         steps,
         Paired("aroon_down_{n}"),
         periods=(25,),
@@ -160,7 +158,7 @@ FEATURES = family(
     Feature(
         "aroon_down_{n}",
         "100 at a new low, falling to 0 when the lowest low is n bars old",
-        lambda frame, n: aroon(frame, frame.low, n, -1.0),
+        lambda frame, n: aroon(frame, -frame.low, n),
         steps,
         Paired("aroon_up_{n}"),
         periods=(25,),

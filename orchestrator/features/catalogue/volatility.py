@@ -9,31 +9,49 @@ from orchestrator.features.catalogue.common import (
     typical_price,
 )
 from orchestrator.features.feature import Feature, family, steps, window
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import Compared, Filter, Oscillator, level, size
-from orchestrator.features.operations import Array
+
+_MOST_SCALE = 4.0
 
 
 @reused
-def log_return(frame: Frame) -> Array:
-    return frame.xp.log1p(frame["return_1d"])
+def log_return(frame: Frame) -> Values:
+    return frame.log1p(frame["return_1d"])
 
 
 @reused
-def keltner_reach(frame: Frame, period: int) -> Array:
+def keltner_reach(frame: Frame, period: int) -> Values:
     """As in TA-Lib, the ATR and the middle line are seeded at the same bar."""
     return 2 * frame.wilder(true_range(frame), 10, start=period - 10)
 
 
-def bollinger_position(frame: Frame, period: int) -> Array:
+def bollinger_position(frame: Frame, period: int) -> Values:
     return frame[f"z_score_{period}"] / 4 + 0.5
+
+
+def _inverse_volatility(frame: Frame, usual: Values, current: Values) -> Values:
+    scale = frame.clip(frame.ratio(usual, current, _MOST_SCALE), 1 / _MOST_SCALE, _MOST_SCALE)
+    return frame.where(usual > 0, scale, 1.0)
+
+
+@reused
+def inverse_atr(frame: Frame) -> Values:
+    """The factor on a trade's size under the sizing rule `atr_volatility`."""
+    return _inverse_volatility(frame, frame["atr_100"], frame["atr_14"])
+
+
+@reused
+def inverse_deviation(frame: Frame) -> Values:
+    """Likewise, under `stdev_volatility`."""
+    return _inverse_volatility(frame, frame["std_return_100"], frame["std_return_20"])
 
 
 def band(
     name: str,
     mirror: str | None,
     description: str,
-    compute: Callable[[Frame, int], Array],
+    compute: Callable[[Frame, int], Values],
     warm_up: Callable[[int], int] = window,
 ) -> Feature:
     reading = level(mirror and f"{mirror}_{{n}}")

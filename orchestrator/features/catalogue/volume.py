@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from orchestrator.features.catalogue.common import close_against, median_price, typical_price
 from orchestrator.features.feature import Feature, family, steps, window
-from orchestrator.features.frame import Frame, reused
+from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import (
     Compared,
     Filter,
@@ -15,52 +13,41 @@ from orchestrator.features.interpretations import (
     level,
     signed,
 )
-from orchestrator.features.operations import Array
 
-_DAY_SECONDS = 86_400
 _VWAP_BARS = 20
 
 
-def on_balance_volume(frame: Frame) -> Array:
-    direction = frame.xp.sign(frame["momentum_1"])
-    direction[:, :1] = 1.0
-    direction *= frame.volume
-    return frame.running_total(direction)
+def on_balance_volume(frame: Frame) -> Values:
+    direction = frame.starting_with(1.0, frame.sign(frame["momentum_1"]))
+    return frame.running_total(direction * frame.volume)
 
 
 @reused
-def money_flow_volume(frame: Frame) -> Array:
+def money_flow_volume(frame: Frame) -> Values:
     lean = (frame.close - frame.low) - (frame.high - frame.close)
     return frame.ratio(lean, frame["bar_range"], 0.0) * frame.volume
 
 
-def volume_price_trend(frame: Frame) -> Array:
-    flow = frame["return_1d"] * frame.volume
-    flow[:, :1] = 0.0
-    return frame.running_total(flow)
+def volume_price_trend(frame: Frame) -> Values:
+    return frame.running_total(frame.starting_with(0.0, frame["return_1d"] * frame.volume))
 
 
-def volume_index(frame: Frame, side: int) -> Array:
+def volume_index(frame: Frame, side: int) -> Values:
     counts = side * frame.change(frame.volume) > 0
-    return 1000 * frame.xp.cumprod(frame.xp.where(counts, 1 + frame["return_1d"], 1.0), axis=1)
+    return 1000 * frame.running_product(frame.where(counts, 1 + frame["return_1d"], 1.0))
 
 
-def volume_weighted_price(frame: Frame) -> Array:
-    intraday = [0 < bars.interval_seconds < _DAY_SECONDS for bars in frame.markets]
+def daily_vwap(frame: Frame) -> Values:
+    traded, new_day = typical_price(frame) * frame.volume, frame.new_day
+    return frame.ratio(*(frame.running_total(each, new_day) for each in (traded, frame.volume)))
+
+
+def rolling_vwap(frame: Frame) -> Values:
     traded = typical_price(frame) * frame.volume
-    if any(intraday):
-        days = frame.gather(bars.time.astype("M8[D]").view(np.int64) for bars in frame.markets)
-        new_day = frame.change(days) != 0
-        daily = frame.ratio(*(frame.running_total(of, new_day) for of in (traded, frame.volume)))
-        if all(intraday):
-            return daily
-    rolling = frame.ratio(frame.mean(traded, _VWAP_BARS), frame[f"volume_{_VWAP_BARS}d_avg"])
-    if not any(intraday):
-        return rolling
-    return frame.xp.where(frame.device.upload(np.array(intraday)[:, None]), daily, rolling)
+    return frame.ratio(frame.mean(traded, _VWAP_BARS), frame[f"volume_{_VWAP_BARS}d_avg"])
 
 
-def ease_of_movement(frame: Frame, period: int) -> Array:
+def ease_of_movement(frame: Frame, period: int) -> Values:
     moved = frame.change(median_price(frame)) * frame["bar_range"]
     return 10_000 * frame.mean(frame.ratio(moved, frame.volume, 0.0), period)
 
@@ -74,8 +61,9 @@ def with_average(total: Feature) -> tuple[Feature, Feature]:
         window,
         Compared((total.name, *ladder(f"{total.name}_sma_{{n}}"))),
         periods=(20,),
+        is_cumulative=True,
     )
-    return replace(total, reading=Compared(ladder(average.name))), average
+    return replace(total, reading=Compared(ladder(average.name)), is_cumulative=True), average
 
 
 _FEATURES = family(
@@ -103,7 +91,7 @@ _FEATURES = family(
     Feature(
         "vwap",
         "Typical price weighted by volume: since 00:00 UTC on intraday bars, else over 20 bars",
-        volume_weighted_price,
+        lambda frame: frame.by_bar_length(intraday=daily_vwap, longer=rolling_vwap),
         0,
         level(),
     ),
