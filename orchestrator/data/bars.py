@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +12,25 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from orchestrator.data.arrays import arrow_column, stored_values
+from orchestrator.data.days import UTC_DAY, TradingDay
+from orchestrator.data.timeframes import DAY, bar_seconds
 
 Floats = NDArray[np.float64]
 PRICE_COLUMNS = ("open", "high", "low", "close")
 SPREAD_COLUMN = "spread"  # among the extras: the ask less the bid, in the price's own units
+DAY_LABEL = "trading_day"  # in the metadata of a file that this program wrote
 MAX_BARS = 50_000_000
 YEAR = np.timedelta64(365, "D")
+
+
+def idle_rows(columns: Mapping[str, Floats]) -> NDArray[np.bool_]:
+    """Flat and without volume, among others that have some: nothing traded in them."""
+    volume = columns.get("volume")
+    if volume is None or not np.any(volume > 0):
+        return np.zeros(len(columns["close"]), bool)
+    is_flat = [columns[name] == columns["close"] for name in ("open", "high", "low")]
+    idle: NDArray[np.bool_] = np.all(is_flat, axis=0) & ~(volume > 0)
+    return idle
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +50,7 @@ class Bars:
     ends_partway: bool = False  # The last bar was resampled from too few.
     asset_class: str = "crypto"
     asset_class_reason: str = "nothing says otherwise"  # follows "since"
+    day: TradingDay = UTC_DAY
 
     def __len__(self) -> int:
         return len(self.time)
@@ -66,6 +81,22 @@ class Bars:
         steps, counts = np.unique(np.diff(self.time), return_counts=True)
         return float(steps[counts.argmax()] / np.timedelta64(1, "s"))
 
+    @property
+    def dates(self) -> NDArray[np.datetime64]:
+        """A daily or longer bar's own date, and a shorter one's trading day."""
+        return self.day.dates(self.time)
+
+    @cached_property
+    def is_daily(self) -> bool:
+        """Whether the bars last a day or longer."""
+        return bar_seconds(self.time) >= DAY
+
+    def shown_time(self, bar: int) -> np.datetime64:
+        """For people: a daily or longer bar's own date, and a shorter one's time in UTC."""
+        time = self.time[[bar]]
+        shown: np.datetime64 = (self.day.dates(time) if self.is_daily else time)[0]
+        return shown.astype("datetime64[us]")
+
     def time_at(self, bar: int) -> datetime:
         moment: datetime = self.time[bar].item()
         return moment.replace(tzinfo=UTC)
@@ -90,4 +121,8 @@ class Bars:
         }
         prices: dict[str, Any] = {name: columns.pop(name) for name in PRICE_COLUMNS}
         volume = columns.pop("volume", None)
-        return cls(symbol, time, **prices, volume=volume, extras=columns, synthetic=synthetic)
+        written = (table.schema.metadata or {}).get(DAY_LABEL.encode())
+        day = TradingDay.from_json(written.decode()) if written else UTC_DAY
+        return cls(
+            symbol, time, **prices, volume=volume, extras=columns, synthetic=synthetic, day=day
+        )

@@ -5,10 +5,11 @@ from dataclasses import replace
 from datetime import UTC, tzinfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.data.days import TradingDay, session_start
+from orchestrator.data.days import ONE_DAY, UTC_DAY, LocalTime, TradingDay
 from orchestrator.data.funding import (
     FUNDING_COLUMN,
     USUAL_HOURS,
@@ -18,6 +19,7 @@ from orchestrator.data.funding import (
     with_payments,
 )
 from orchestrator.data.read.column_names import name_key
+from orchestrator.data.sessions import usual_reopening
 from orchestrator.data.timeframes import (
     DAY,
     Timeframe,
@@ -40,55 +42,67 @@ _NOT_AN_AMOUNT = re.compile(
 def resample(
     bars: Bars,
     timeframe: Timeframe,
-    day: TradingDay | None = None,
+    day_start: LocalTime | None = None,
     zone: tzinfo = UTC,
     funding_interval: str | None = None,
 ) -> Bars:
-    """Without `day`, the bars are aligned to UTC, and `zone` only serves to word advice."""
+    """Bars of a day or more follow the trading day, and shorter ones `day_start`, or else UTC.
+
+    `zone` only serves to word advice.
+    """
     step = bar_seconds(bars.time)
     if irregular_gap(bars.time, step):
         step = 0.0  # like single prices, which fit any timeframe
-    if step == timeframe.seconds:
+    if step == timeframe.seconds or _are_whole_months(bars.time, step, timeframe):
         return bars
     if problem := misfit(step, timeframe):
         raise InputError(f"--timeframe {timeframe}: {problem}")
-    time = (
-        by_trading_day(bars.time) if step >= DAY and day is None else on_the_clock(bars.time, step)
-    )
-    opening = timeframe.start_of(time) if day is None else day.start_of(time, timeframe)
-    warnings = list(bars.warnings)
-    if 0 < step < DAY and day is None:
-        warnings += _cut_sessions(time, opening, step, timeframe, zone)
-    elif 0 < step < DAY and np.mean((time - opening) / np.timedelta64(1, "s") % step > 0) > 0.5:
+    time, day, warnings = on_the_clock(bars.time, step), bars.day, list(bars.warnings)
+    if step >= DAY:
+        time, day = bars.dates.astype("datetime64[us]"), replace(day, opens=UTC_DAY.opens)
+    elif day_start not in (None, day.opens):
+        day = TradingDay(day_start or day.opens, weekdays=day.weekdays)
+    if day_start is None and timeframe.seconds < DAY:
+        opening = timeframe.start_of(time)
+        if step and bars.asset_class != "crypto":
+            warnings += _cut_sessions(time, step, timeframe, zone)
+    else:
+        opening = day.start_of(time, timeframe)
+    if day_start and 0 < step < DAY and _are_mostly_split(time - opening, step):
         raise InputError(
-            f"--day-starts {day} falls inside the {format_span(step)} bars; give a time at which "
-            "one opens, and the market's --timezone"
+            f"--day-starts {day_start} falls inside the {format_span(step)} bars; give a time at "
+            "which one opens, and the market's --timezone"
         )
     longer = merge_bars(bars, opening, funding_interval)
     sizes = np.diff(np.searchsorted(opening, longer.time), append=len(bars))
-    warnings += _partial_ends(longer.time, sizes, timeframe) if step else []
+    last = longer.time[-1:]
+    end = day.end_of(last, timeframe) if timeframe.seconds >= DAY else timeframe.end_of(last)
     is_short = step > 0 and sizes[-1] < np.median(sizes)
-    ends_partway = (
-        is_short
-        and time[-1] + np.timedelta64(round(step), "s") < timeframe.end_of(longer.time[-1:])[0]
-    )
-    return replace(longer, warnings=tuple(warnings), ends_partway=bool(ends_partway))
+    ends_partway = is_short and time[-1] + np.timedelta64(round(step), "s") < end[0]
+    longer = replace(longer, day=day, ends_partway=bool(ends_partway))
+    warnings += _partial_ends(longer, sizes, timeframe) if step else []
+    return replace(longer, warnings=tuple(warnings))
 
 
-def _cut_sessions(
-    time: Times, opening: Times, step: float, timeframe: Timeframe, zone: tzinfo
-) -> list[str]:
-    if (found := session_start(time, step, zone)) is None:
+def _are_whole_months(time: Times, step: float, timeframe: Timeframe) -> bool:
+    """Whether these are its bars already, each opening on its month's first day or on the eve."""
+    if not timeframe.months or round(step / (30.4 * DAY)) != timeframe.months:
+        return False
+    return bool(np.all(np.abs(timeframe.start_of(time + ONE_DAY) - time) < ONE_DAY))
+
+
+def _are_mostly_split(since_opening: NDArray[np.timedelta64], step: float) -> bool:
+    return bool(np.mean(since_opening / np.timedelta64(1, "s") % step > 0) > 0.5)
+
+
+def _cut_sessions(time: Times, step: float, timeframe: Timeframe, zone: tzinfo) -> list[str]:
+    found = usual_reopening(time, step, zone)
+    if found is None or np.mean(timeframe.start_of(found.bars) == found.bars) > 0.5:
         return []
-    day, reopenings = found
-    cuts = (opening[1:] != opening[:-1]) & (np.diff(time) / np.timedelta64(1, "s") <= step)
-    whole = timeframe.seconds >= DAY and 4 * cuts.sum() < len(np.unique(opening))
-    span = timeframe if timeframe.seconds < DAY else Timeframe(DAY)
-    if whole or np.mean(span.start_of(reopenings) == reopenings) > 0.5:
-        return []
-    advice = "with the market's --timezone" if zone == UTC else day
+    opens = LocalTime(found.minutes, zone)
+    advice = "with the market's --timezone" if zone == UTC else str(opens).split()[0]
     return [
-        f"{timeframe} bars aligned to UTC cut across the sessions, which open at {day} {zone}; "
+        f"{timeframe} bars aligned to UTC cut across the sessions, which open at {opens}; "
         f"give --day-starts {advice}"
     ]
 
@@ -160,11 +174,11 @@ def _extra(bars: Bars, name: str, starts: Integers) -> Floats:
     return np.where(last < 0, np.nan, values[last])
 
 
-def _partial_ends(time: Times, sizes: Integers, timeframe: Timeframe) -> list[str]:
+def _partial_ends(bars: Bars, sizes: Integers, timeframe: Timeframe) -> list[str]:
     # Months differ in length by themselves.
     usual = np.median(sizes) * (0.85 if timeframe.months else 1)
     return [
-        f"the {end} {timeframe} bar, {format_time(time[at])}, is incomplete: "
+        f"the {end} {timeframe} bar, {format_time(bars.shown_time(at))}, is incomplete: "
         f"it holds {sizes[at]:,} of the usual {np.median(sizes):,.0f} bars"
         for end, at in (("first", 0), ("last", -1))
         if sizes[at] < usual

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from orchestrator.data.arrays import distinct, is_text, text_column
-from orchestrator.data.bars import Bars
+from orchestrator.data.bars import DAY_LABEL, Bars
 from orchestrator.errors import InputError
 from orchestrator.files import replacing
 from orchestrator.units import NUMBER
@@ -45,6 +45,7 @@ def labelled_table(bars: Bars) -> pa.Table:
     """With what the reader could not tell again from bars that are cut or resampled."""
     table = bars.to_arrow()
     labels = {name: getattr(bars, name) for name in ("symbol", "asset_class", "asset_class_reason")}
+    labels[DAY_LABEL] = bars.day.to_json()
     return table.replace_schema_metadata((table.schema.metadata or {}) | labels)
 
 

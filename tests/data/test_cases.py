@@ -61,8 +61,8 @@ def test_a_split_of_4_for_3():
 
 def test_days_of_a_futures_session():
     line = "data futures_session_1h.csv --timezone America/New_York --timeframe 1d"
-    assert "give --day-starts 18:00" in result(line)["warnings"][0]
-    days = result(f"{line} --day-starts 18:00")
+    days = result(line)
+    assert days == result(f"{line} --day-starts 18:00")
     assert (days["rows"], days["warnings"]) == (10, [])
     # The clocks went forward in between.
     assert (days["first"], days["last"]) == (

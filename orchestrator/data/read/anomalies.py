@@ -6,7 +6,6 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import Bars
-from orchestrator.data.resampling import by_trading_day
 from orchestrator.data.timeframes import (
     DAY,
     HOUR,
@@ -32,7 +31,7 @@ Locate = Callable[[np.datetime64], str]
 def find_anomalies(bars: Bars, locate: Locate | None = None) -> list[str]:
     """`locate` names the row that a bar came from."""
     step = bar_seconds(bars.time)
-    of_times = [*_gaps(bars.time, step), *_quote(bars.time, step)]
+    of_times = [*_gaps(bars, step), *_quote(bars.time, step)]
     if irregular_gap(bars.time, step):
         of_times = [
             f"the times are irregular, {describe_length(bars.time)}, so whatever counts bars "
@@ -41,28 +40,29 @@ def find_anomalies(bars: Bars, locate: Locate | None = None) -> list[str]:
     return [*of_times, *_jumps(bars), *_spikes(bars, locate)]
 
 
-def _gaps(time: Times, step: float) -> list[str]:
+def _gaps(bars: Bars, step: float) -> list[str]:
+    time = bars.time
     spans = np.diff(time) / np.timedelta64(1, "s")
     before = np.flatnonzero(spans > 1.5 * step)
     if len(before) and step == DAY:
-        before = _beyond_closing_days(time, before)
+        before = _beyond_closing_days(bars.dates, before)
     elif len(before) and step < DAY:
-        before = _beyond_closing_hours(on_the_clock(time, step), before)
+        before = _beyond_closing_hours(on_the_clock(time, step), before, bars.day.weekdays)
     if not len(before):
         return []
-    longest = before[spans[before].argmax()]
+    longest = int(before[spans[before].argmax()])
+    since, until = (format_time(bars.shown_time(bar)) for bar in (longest, longest + 1))
     return [
         f"{counted(len(before), 'gap')} in the {format_span(step)} bars, not filled in; "
-        f"the longest is from {format_time(time[longest])} to {format_time(time[longest + 1])}"
+        f"the longest is from {since} to {until}"
     ]
 
 
-def _beyond_closing_days(time: Times, before: Integers) -> Integers:
-    days = by_trading_day(time).astype("datetime64[D]")
+def _beyond_closing_days(days: Times, before: Integers) -> Integers:
     if np.is_busday(days).mean() < 0.99:  # an exchange may hold a rare session on a Saturday
         return before
     missed = np.busday_count(days[before] + np.timedelta64(1, "D"), days[before + 1])
-    return np.extract((missed > 0) & ~_are_holidays(time, missed), before)
+    return np.extract((missed > 0) & ~_are_holidays(days, missed), before)
 
 
 def _are_holidays(time: Times, missed: Integers) -> Mask:
@@ -73,7 +73,7 @@ def _are_holidays(time: Times, missed: Integers) -> Mask:
     return short & bool(is_few and time[-1] - time[0] >= _SHOWS_HOLIDAYS)
 
 
-def _beyond_closing_hours(time: Times, before: Integers) -> Integers:
+def _beyond_closing_hours(time: Times, before: Integers, rests_at_weekends: bool) -> Integers:
     """A pause that recurs at the same times of day is a night, a weekend or a daily break."""
     ends = time[np.stack([before, before + 1], axis=1)]
     days = ends.astype("datetime64[D]")
@@ -93,6 +93,7 @@ def _beyond_closing_hours(time: Times, before: Integers) -> Integers:
     reopens = np.isin(clocks[:, 1], clocks[recurs, 1])
     weekend = (missed == 0) & (spans > DAY) & np.isin(clocks[:, 0], clocks[recurs, 0])
     closed = reopens & (weekend | _are_holidays(time, missed * reopens))
+    closed |= rests_at_weekends & (missed == 0) & (np.abs(spans - 2 * DAY) <= 6 * HOUR)
     return np.extract(~(recurs | closed), before)
 
 
@@ -105,7 +106,7 @@ def _jumps(bars: Bars) -> list[str]:
     prices = f"from {format_number(bars.close[bar - 1])} to {format_number(bars.open[bar])}"
     return [
         f"{counted(len(jumps), 'jump')} between bars like an unadjusted split, which a backtest "
-        f"takes for real; the largest is {prices} on {format_time(bars.time[bar])}"
+        f"takes for real; the largest is {prices} on {format_time(bars.shown_time(bar))}"
     ]
 
 
@@ -130,7 +131,7 @@ def _spikes(bars: Bars, locate: Locate | None) -> list[str]:
     return [
         f"{counted(len(wild), 'bar')} with a lone wild high or low, which can fill a target or a "
         f"stop; the wildest is a {name} of {format_number(bars.columns[name][bar])}, {times} "
-        f"its neighbours, on {format_time(bars.time[bar])}{place}"
+        f"its neighbours, on {format_time(bars.shown_time(bar))}{place}"
     ]
 
 

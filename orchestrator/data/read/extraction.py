@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask, Times
-from orchestrator.data.bars import PRICE_COLUMNS, Floats
+from orchestrator.data.bars import PRICE_COLUMNS, Floats, idle_rows
 from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.data.read.column_names import name_key, named_for, require_name, role_key
 from orchestrator.data.read.market_files import match_symbol, other_lengths, several_symbols
@@ -21,7 +21,7 @@ from orchestrator.data.read.symbols import find_symbol_column, rows_by_symbol
 from orchestrator.data.read.time_columns import find_time, looks_like_times
 from orchestrator.data.read.times import read_times
 from orchestrator.data.settings import ReadOptions
-from orchestrator.data.timeframes import evident_seconds
+from orchestrator.data.timeframes import DAY, bar_seconds, evident_seconds
 from orchestrator.errors import InputError
 from orchestrator.text import shown
 
@@ -38,7 +38,7 @@ class Rows:
     files: tuple[str, ...]
     file_of_row: Integers
     row_in_file: Integers
-    written: Times | None = None  # on the file's own clock, where --start or --end asks for that
+    written: Times | None = None  # on the file's own clock, where that can matter
 
     def __len__(self) -> int:
         return len(self.time)
@@ -54,6 +54,10 @@ class Rows:
             row_in_file=self.row_in_file[rows],
             written=None if self.written is None else self.written[rows],
         )
+
+    @property
+    def is_idle(self) -> Mask:
+        return idle_rows(self.columns)
 
     def where_at(self, moment: np.datetime64) -> str:
         """Of the rows with this time, the last, which is the one that is kept."""
@@ -121,7 +125,8 @@ def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
             table = replace(table.take(part.rows), warnings=list(table.warnings))
         when = (str(roles["time"]), roles["clock"], options.date_format, options.timezone)
         time = read_times(table, *when)
-        written = read_times(table, *when, as_written=True) if by_own_clock else None
+        needs_own_clock = by_own_clock or _may_be_local_days(time)
+        written = read_times(table, *when, as_written=True) if needs_own_clock else None
         played.append(complete_roles(table, roles, time))
         columns = _read_columns(table, played[-1])
         rows = Rows(time, columns, table.files, table.file_of_row, table.row_in_file, written)
@@ -131,6 +136,12 @@ def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
         warnings += table.warnings
     roles_played = {role: name for role, name in played[0].items() if name}
     return Extraction(_of_one_length(_join(found), options), roles_played, warnings)
+
+
+def _may_be_local_days(time: Times) -> bool:
+    top = time[:100][~np.isnat(time[:100])]
+    is_daily = len(top) < 2 or bar_seconds(np.unique(top)) >= DAY
+    return is_daily and bool(np.any(time != time.astype("datetime64[D]")))
 
 
 def _of_one_length(rows: Rows, options: ReadOptions) -> Rows:
@@ -186,7 +197,7 @@ def _is_extra(table: SourceTable, name: str) -> bool:
 def _join(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
-    written = [part.written for part in parts if part.written is not None]
+    written = [part.time if part.written is None else part.written for part in parts]
     names = dict.fromkeys(name for part in parts for name in part.columns)
     starts = np.cumsum([0, *(len(part.files) for part in parts)])
     return Rows(
@@ -198,5 +209,5 @@ def _join(parts: list[Rows]) -> Rows:
         tuple(file for part in parts for file in part.files),
         np.concatenate([it.file_of_row + start for it, start in zip(parts, starts, strict=False)]),
         np.concatenate([part.row_in_file for part in parts]),
-        np.concatenate(written) if written else None,
+        np.concatenate(written) if any(part.written is not None for part in parts) else None,
     )

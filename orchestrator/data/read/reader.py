@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.data.arrays import Times
 from orchestrator.data.asset_classes import AS_GIVEN, ASSET_CLASSES, Inference, infer_asset_class
-from orchestrator.data.bars import MAX_BARS, PRICE_COLUMNS, Bars
-from orchestrator.data.days import parse_day
+from orchestrator.data.bars import DAY_LABEL, MAX_BARS, PRICE_COLUMNS, Bars
+from orchestrator.data.days import UTC_DAY, LocalTime, TradingDay, parse_day_start
 from orchestrator.data.funding import FUNDING_COLUMN, unfunded
 from orchestrator.data.read.adjustment import adjust, unadjusted
 from orchestrator.data.read.anomalies import find_anomalies
@@ -17,6 +18,7 @@ from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.extraction import (
     Extraction,
     Part,
+    Rows,
     choose_symbol,
     extract_rows,
     markets_in,
@@ -33,13 +35,13 @@ from orchestrator.data.read.market_files import (
 )
 from orchestrator.data.read.period import parse_period
 from orchestrator.data.read.repairs import clean
-from orchestrator.data.read.source_table import check_size
+from orchestrator.data.read.source_table import SourceTable, check_size
 from orchestrator.data.read.sources import read_tables
 from orchestrator.data.resampling import resample
+from orchestrator.data.sessions import day_of_daily_bars, day_of_sessions
 from orchestrator.data.settings import ReadOptions
-from orchestrator.data.timeframes import bar_seconds, irregular_gap, parse_timeframe
-from orchestrator.data.zones import parse_zone
-from orchestrator.errors import InputError
+from orchestrator.data.timeframes import DAY, bar_seconds, irregular_gap, parse_timeframe
+from orchestrator.data.zones import parse_zone, to_local
 
 UNNAMED = "table"  # the symbol of bars that come from memory without one
 NO_OPTIONS = ReadOptions()
@@ -70,6 +72,8 @@ def read_source(source: Any, options: ReadOptions = NO_OPTIONS) -> Reading:
         check_size(len(source), MAX_BARS, source.symbol)
         held = np.flatnonzero(period.holds(source.time))
         bars = source[held[0] : held[-1] + 1] if len(held) else source
+        if (opens := _day_start(options)) and not bars.is_daily:
+            bars = replace(bars, day=TradingDay(opens, weekdays=bars.day.weekdays))
         return Reading(_resampled(adjust(bars) if options.adjust else bars, options), (), {})
     wanted = options.symbol
     if isinstance(source, str | os.PathLike):
@@ -91,10 +95,12 @@ def read_parts(
 ) -> Reading:
     """One market's bars, from all that the tables hold of it."""
     found = extract_rows(parts, options)
+    rows, table = found.rows, parts[0].table
+    asset_class, reason = _asset_class(found, table.metadata, symbol, options)
+    day, written = _trading_day(rows, table, asset_class, options)
     # Cutting comes first, so that a fault outside the period is no obstacle.
-    rows = found.rows[parse_period(options).holds(found.rows.time, found.rows.written)]
-    asset_class, reason = _asset_class(found, parts[0].table.metadata, symbol, options)
-    bars = replace(clean(rows, symbol), asset_class=asset_class, asset_class_reason=reason)
+    rows = rows[parse_period(options).holds(rows.time, written)]
+    bars = replace(clean(rows, symbol), asset_class=asset_class, asset_class_reason=reason, day=day)
     if options.adjust:
         bars = adjust(bars)
     if funding:
@@ -118,23 +124,52 @@ def _asset_class(
     return infer_asset_class(symbol, found.rows.time, found.rows.columns, found.roles.values())
 
 
+def _trading_day(
+    rows: Rows, table: SourceTable, asset_class: str, options: ReadOptions
+) -> tuple[TradingDay, Times | None]:
+    """From all of a file's rows, so that no period changes it. Also their times by its own days."""
+    zone, opens = parse_zone(options.timezone), _day_start(options)
+    traded = np.flatnonzero(~np.isnat(rows.time) & ~rows.is_idle)
+    time, firsts = np.unique(rows.time[traded], return_index=True)
+    step = bar_seconds(time)
+    stated = table.metadata.get(DAY_LABEL)
+    if stated and (opens is None or step >= DAY):
+        day = TradingDay.from_json(stated)
+    elif not len(time) or (table.is_stored and not stated and (opens is None or options.timeframe)):
+        day = UTC_DAY  # as in every run from before bars had a day of their own
+    elif step >= DAY:
+        local = time if rows.written is None else rows.written[traded[firsts]]
+        local = to_local(time, zone) if np.array_equal(local, time) else local
+        day = day_of_daily_bars(time, local, step)
+    elif asset_class == "crypto":
+        day = TradingDay(opens or UTC_DAY.opens)
+    else:
+        day = day_of_sessions(time, step, zone, opens)
+    if step < DAY or not any(parse_period(options).by_own_clock):
+        return day, rows.written
+    dates = rows.time.copy()
+    dates[~np.isnat(dates)] = day.dates(dates[~np.isnat(dates)])
+    return day, dates
+
+
+def _day_start(options: ReadOptions) -> LocalTime | None:
+    written = options.day_starts
+    return None if written is None else parse_day_start(written, parse_zone(options.timezone))
+
+
 def _resampled(bars: Bars, options: ReadOptions) -> Bars:
     if options.timeframe is None:
         return bars
     zone, timeframe = parse_zone(options.timezone), parse_timeframe(options.timeframe)
-    day = None if options.day_starts is None else parse_day(options.day_starts, zone)
-    return resample(bars, timeframe, day, zone, options.funding_interval)
+    return resample(bars, timeframe, _day_start(options), zone, options.funding_interval)
 
 
 def check_options(options: ReadOptions) -> None:
     """Before a large file is read."""
     parse_period(options)
+    _day_start(options)
     if options.timeframe is not None:
         parse_timeframe(options.timeframe)
-    if options.day_starts is not None:
-        parse_day(options.day_starts, parse_zone(options.timezone))
-        if options.timeframe is None:
-            raise InputError("--day-starts anchors the bars of --timeframe; give that too, like 1d")
 
 
 def summarise(reading: Reading) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class SourceTable:
     symbol: str | None = None  # the market, if the file names it outside its rows
     document: str = ""  # the workbook or statement, if this is one of its several tables
     metadata: dict[str, str] = field(default_factory=dict)  # of a Parquet or Feather file
+    is_stored: bool = False  # a run's own copy of the bars that it ran on
     warnings: list[str] = field(default_factory=list)  # reading a column may add to them
 
     @classmethod

@@ -10,6 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -74,7 +75,7 @@ def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[SourceTable]
         try:
             with path.open("rb") as stream:
                 for table in _read_stream(stream, str(path), max_rows, 0):
-                    tables.append(table)
+                    tables.append(replace(table, is_stored=_is_stored(path)))
                     rows += len(table)
                     check_size(rows, max_rows, f"the data up to {path}")
         except NoDataError as error:
@@ -85,6 +86,16 @@ def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[SourceTable]
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path} is damaged or cut short; get it again ({cause})") from None
     return _without_empty(tables, empty)
+
+
+def _is_stored(path: Path) -> bool:
+    """Whether this is a run's own copy of its bars, by the layout that every format shares."""
+    if path.suffix != ".parquet":
+        return False
+    path = path.resolve()
+    if path.parent.name == "markets" and path.stem.isdecimal():
+        return path.parent.with_name("run.json").is_file()
+    return path.stem in ("bars", "benchmark") and path.with_name("run.json").is_file()
 
 
 def _without_empty(tables: list[SourceTable], empty: list[NoDataError]) -> list[SourceTable]:
