@@ -16,13 +16,15 @@ from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
 from orchestrator.jobs.settings import MAX_TOP, LookSettings, MachineSettings
-from orchestrator.jobs.strategy_job import SUMMARY, Ranking, StrategyJob, read_shortlist
+from orchestrator.jobs.strategy_job import Ranking, StrategyJob, read_shortlist
 from orchestrator.runs import earlier, inventory, renewal
-from orchestrator.runs.folder import RESULT, RUNS, RunFolder
+from orchestrator.runs.folder import RUNS, RunFolder
+from orchestrator.runs.inventory import ListedRun as ListedRun
 from orchestrator.runs.leaderboard import LEADERBOARD
 from orchestrator.runs.look_record import HoldoutAccess, LookRecord
 from orchestrator.runs.looks import RunLooks, remember
 from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
+from orchestrator.runs.results import RESULT, SUMMARY, EarlierRelease
 from orchestrator.statistics.verdict_text import FINALISTS
 
 if TYPE_CHECKING:
@@ -68,7 +70,7 @@ class Run:
         return self.folder.result | {"run": str(self.path)}
 
     @property
-    def earlier_release(self) -> earlier.EarlierRelease | None:
+    def earlier_release(self) -> EarlierRelease | None:
         """The release that stored its figures, if they mean something else than today's."""
         return self.folder.earlier_release
 
@@ -262,12 +264,12 @@ class Run:
 
     def remember(self, looks: PathText | None, observer: Observer) -> Sequence[HoldoutAccess]:
         """The run may be from another machine or an earlier release, and so in no record here."""
-        record, holdout_accesses = self.record(looks), RunLooks.of(self.folder).holdout_accesses
-        if record and not holdout_accesses and (result := self.folder.result)["top"]:
+        record, accesses = self.record(looks), RunLooks.of(self.folder).accesses
+        if record and not accesses and (result := self.folder.result)["top"]:
             ranking = Ranking(result, result["top"], self.folder.read(SUMMARY)["shortlist"], {})
-            holdout_accesses = self._strategy_job.holdout_accesses(ranking, self.path.name)
-        remember(record, holdout_accesses, observer.warn)
-        return holdout_accesses
+            accesses = self._strategy_job.holdout_accesses(ranking, self.path.name)
+        remember(record, accesses, observer.warn)
+        return accesses
 
     def show_holdout(
         self, command: str, ids: Sequence[int], looks: PathText | None, observer: Observer
@@ -278,8 +280,8 @@ class Run:
             self.remember(looks, observer)
             on_leaderboard = {row["bot_id"] for row in self.folder.result["top"]}
             if new := [each for each in ids if each not in on_leaderboard]:
-                holdout_access = job.holdout_access(f"{command} {self.path.name}", new, self.trials)
-                remember(record, [holdout_access], observer.warn)
+                access = job.holdout_access(f"{command} {self.path.name}", new, self.trials)
+                remember(record, [access], observer.warn)
 
     @property
     def trials(self) -> int:
@@ -314,7 +316,7 @@ def open_run(path: PathText) -> Run:
     return Run(RunFolder.open(user_path(path)))
 
 
-def list_runs(folder: PathText | None = None) -> list[dict[str, Any]]:
+def list_runs(folder: PathText | None = None) -> list[ListedRun]:
     """The entries of `orchestrator runs --json`, oldest first. By default those under `runs/`."""
     if folder is not None and not user_path(folder).is_dir():
         raise InputError(f"{folder} is not a folder")

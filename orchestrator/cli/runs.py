@@ -1,11 +1,14 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 import orchestrator
 from orchestrator.cli.options import json_flag, subcommand
 from orchestrator.reports.terminal.streams import print_json, print_note, print_warning
+
+if TYPE_CHECKING:
+    from orchestrator.api.run import ListedRun
 
 _EARLIER = (
     "* An earlier release's, whose Sharpe ratios do not compare with today's. If it is finished, "
@@ -37,7 +40,7 @@ def command(folder: Path | None, json: bool) -> None:
         )
 
 
-def _cells(run: dict[str, Any]) -> list[str]:
+def _cells(run: "ListedRun") -> list[str]:
     if run["state"] == "unreadable":
         return [run["run"], "", run["state"], "", "", ""]
     is_unmarked = run["synthetic"] and "synthetic" not in run["run"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from orchestrator.cloud.task import BEGUN, LOCK, LOG, RUN, STATUS, UPLOADED, WORKDIR
 from orchestrator.cluster.addresses import LOOPBACK, Address
-from orchestrator.runs.folder import MANIFEST
+from orchestrator.runs.manifest import MANIFEST
 
 _SSH_OPTIONS = (
     "BatchMode=yes",

@@ -23,10 +23,11 @@ from orchestrator.engine.replayer import replay_on
 from orchestrator.errors import InputError, located
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
-from orchestrator.jobs.strategy_job import SUMMARY, StrategyJob
+from orchestrator.jobs.strategy_job import StrategyJob
 from orchestrator.kernels.records import Array
-from orchestrator.runs import earlier
+from orchestrator.runs import earlier, migrations
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.results import SUMMARY
 from orchestrator.statistics.likeness import choose_unlike
 
 _LOWEST_FIRST = {
@@ -91,7 +92,7 @@ def _returns(job: BotJob, ids: Integers) -> Iterator[Array]:
 def _first_rows(run: RunFolder, choice: Choice, limit: int, observer: Observer) -> Chosen:
     rows = StoredRows(run, observer)
     manifest, sort = run.manifest, choice.sort or "fitness_score"
-    is_outdated = earlier.is_outdated(manifest)
+    is_outdated = migrations.is_outdated(manifest)
     known = figure_names([*rows.names, *earlier.ADDED_METRICS * is_outdated])
     with located("--where"):
         condition = None if choice.where is None else RowCondition(choice.where, known)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from orchestrator.databank.choice import StoredRows
-from orchestrator.jobs.strategy_job import SUMMARY, Row
+from orchestrator.jobs.strategy_job import Row
 from orchestrator.runs import earlier
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.results import SUMMARY
 
 
 def as_stored(run: RunFolder, rows: Sequence[Row]) -> list[Row]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,39 @@ _LAYOUT: dict[str, tuple[type, int]] = {
     "ruined": (np.bool_, 1),
 }
 _ROW_BYTES = sum(np.dtype(kind).itemsize * rows for kind, rows in _LAYOUT.values())
+
+
+class Metrics(TypedDict):
+    """A bot's figures in one window. None is undefined, overflowed, or a ratio with nothing lost.
+
+    Rows that formats 1 and 2 stored lack `sortino_ratio`, `calmar_ratio`, `cagr` and `exposure`.
+    """
+
+    fitness_score: float | None
+    sharpe_ratio: float | None
+    sortino_ratio: float | None
+    calmar_ratio: float | None
+    cagr: float | None
+    total_return: float | None
+    total_pnl: float | None
+    final_balance: float | None
+    max_drawdown: float | None
+    win_rate: float | None
+    avg_win: float | None
+    avg_loss: float | None
+    profit_factor: float | None
+    worst_cycle_return: float | None
+    exposure: float
+    trades_hash: str
+    total_trades: int
+    winning_trades: int
+    losing_trades: int
+    max_consecutive_wins: int
+    max_consecutive_losses: int
+    profitable_cycles: int
+    liquidations: int
+    ruined: bool
+    generation_survived: NotRequired[int]  # on a leaderboard
 
 
 def of_bots(results: Array) -> Array:

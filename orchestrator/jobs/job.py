@@ -15,6 +15,7 @@ from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import RunSettings
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.manifest import Description
 
 RunStage = Callable[[Stage], Partial]
 
@@ -56,7 +57,7 @@ class Job(ABC):
         """Say what is about to run and what it assumes."""
 
     @abstractmethod
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         """The job's part of `run.json`: `markets`, and whatever it has resolved."""
 
     @abstractmethod

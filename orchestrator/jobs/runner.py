@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from orchestrator.cluster.detail_view import Draw
 from orchestrator.cluster.launch.provision import open_cluster
@@ -19,9 +19,11 @@ from orchestrator.errors import InputError, RunError, describe_os_error
 from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
 from orchestrator.jobs.job import Job, RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.runs.folder import RESULT, RunFolder, check_vacant, make_folder, market_of
+from orchestrator.runs.folder import RunFolder, check_vacant, make_folder, new_manifest
 from orchestrator.runs.inventory import stored_files
 from orchestrator.runs.leaderboard import write_leaderboard
+from orchestrator.runs.manifest import State, StoredUsage, market_of
+from orchestrator.runs.results import RESULT
 
 if TYPE_CHECKING:
     from orchestrator.cluster.scheduling.session import Usage
@@ -122,7 +124,7 @@ class Runner:
             }
             write_leaderboard(run.path, result["top"])
             run.write(RESULT, heading | result)
-            usage = asdict(used) | {"disk_bytes": _disk_bytes(run.path)}
+            usage = cast(StoredUsage, asdict(used) | {"disk_bytes": _disk_bytes(run.path)})
             run.update(
                 state="finished", seconds=heading["seconds"], usage=usage, files=stored_files(run)
             )
@@ -143,7 +145,7 @@ class Runner:
         failed = isinstance(error, Exception)
         # On a full disk even this fails; the lock's release then shows that the run has stopped.
         with suppress(OSError, InputError):
-            state = "failed" if failed else "interrupted"
+            state: State = "failed" if failed else "interrupted"
             run.update(state=state, error=str(error) or None, seconds=round(seconds, 3))
         self.observer.note("Stopped. The work so far is kept; carry on with:")
         self.observer.note(job.resume_hint(run))
@@ -159,8 +161,7 @@ def new_run(job: Job) -> Iterator[RunFolder]:
     description, plan, settings = job.describe(), job.workload.plan, job.settings.written()
     market = market_of(description)
     run = make_folder(job.settings.out, market["symbol"] if market else plan.name)
-    manifest = {"kind": job.kind, "total": plan.total, "seconds": 0.0, "settings": settings}
     with run.locked():
-        with run.creating(manifest | description):
+        with run.creating(new_manifest(job.kind, plan.total, settings, description)):
             job.save(run)
         yield run

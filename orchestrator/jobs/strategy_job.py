@@ -5,7 +5,7 @@ A kind of job says what its data and its ids are. The steps, and the files they 
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -18,18 +18,19 @@ from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, Keeping
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.kernels.records import Array
-from orchestrator.runs.earlier import is_outdated
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall, remember
+from orchestrator.runs.manifest import Description, Resolved
+from orchestrator.runs.migrations import is_outdated
 from orchestrator.runs.renewal import renew
+from orchestrator.runs.results import SUMMARY
 from orchestrator.statistics.looks import Past
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_reach
 
 SHORTLIST = 100  # the best rows that a run remembers, whatever --top is
-SUMMARY = "summary.json"
 
 Row = dict[str, Any]
 
@@ -65,7 +66,7 @@ class StrategyJob(Job):
     data_noun: ClassVar[str]
     stored_row_bytes: ClassVar[int]
     settings: Any
-    resolved: Mapping[str, Any] = {}  # what a stored run decided, which a resume must keep
+    resolved: Resolved = {}  # noqa: RUF012  It is replaced, never changed.
 
     @property
     @abstractmethod
@@ -94,7 +95,7 @@ class StrategyJob(Job):
     def outlook(self) -> Outlook: ...
 
     @abstractmethod
-    def describe_data(self) -> dict[str, Any]:
+    def describe_data(self) -> Description:
         """`markets` for `run.json`, and any `basket`."""
 
     @abstractmethod
@@ -145,9 +146,9 @@ class StrategyJob(Job):
         stored = self.resolved.get("histogram_edges")
         return tuple(stored or histogram_edges(self.outlook.scores, self.outlook.headroom))
 
-    def decisions(self) -> dict[str, Any]:
+    def decisions(self) -> Resolved:
         """What becomes `resolved`."""
-        return {"keep": self.keeping.whose, "histogram_edges": self.histogram_edges}
+        return {"keep": self.keeping.whose, "histogram_edges": list(self.histogram_edges)}
 
     def introduce(self, observer: Observer) -> None:
         for warning in self.warnings:
@@ -158,8 +159,8 @@ class StrategyJob(Job):
         observer.note(describe_reach(years))
         observer.note(f"Costs: {self.costs}.")
 
-    def describe(self) -> dict[str, Any]:
-        return self.describe_data() | {"resolved": self.decisions()}
+    def describe(self) -> Description:
+        return {**self.describe_data(), "resolved": self.decisions()}
 
     def save(self, run: RunFolder) -> None:
         self.save_inputs(run)
@@ -176,7 +177,7 @@ class StrategyJob(Job):
         manifest = run.manifest
         if is_outdated(manifest):
             # Whoever saw that release's result has still seen the holdout.
-            remember(self.settings.record, RunLooks.of(run).holdout_accesses, observer.warn)
+            remember(self.settings.record, RunLooks.of(run).accesses, observer.warn)
             own = self.settings.replace(looks=manifest["settings"].get("looks"))
             renew(run, own.written(), self.config_text(), self.decisions())
         self.resolved = run.manifest["resolved"]
@@ -205,12 +206,12 @@ class StrategyJob(Job):
         self, found: Partial, ranking: Ranking, run: RunFolder, observer: Observer
     ) -> Verdict:
         name = run.path.absolute().name
-        holdout_accesses = self.holdout_accesses(ranking, name) if ranking.shown else []
+        accesses = self.holdout_accesses(ranking, name) if ranking.shown else []
         span, past = self.split.holdout_span, Past()
-        if holdout_accesses:
-            past = recall(run, self.settings.record, holdout_accesses, span, observer.warn)
+        if accesses:
+            past = recall(run, self.settings.record, accesses, span, observer.warn)
         verdict = self.judge(found, ranking, past)
-        RunLooks(holdout_accesses=holdout_accesses, verdict=dict(verdict)).save(run)
+        RunLooks(accesses=accesses, verdict=dict(verdict)).save(run)
         return verdict
 
     def pack(self, run: RunFolder, observer: Observer) -> None:

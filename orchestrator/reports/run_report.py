@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.jobs.strategy_job import SUMMARY
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.reports.blocks import Block, Columns, Page, Section, Text
 from orchestrator.reports.views import population
@@ -15,8 +14,10 @@ from orchestrator.reports.views.leaderboard import leaderboard_section
 from orchestrator.reports.views.portfolio import portfolio_section
 from orchestrator.reports.views.validation import validation_section
 from orchestrator.reports.views.verdict import verdict_section
-from orchestrator.runs.earlier import CAUTION, is_earlier_document, mark
+from orchestrator.runs.earlier import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.migrations import is_outdated_document
+from orchestrator.runs.results import SUMMARY
 from orchestrator.searches.job import SearchJob
 from orchestrator.text import counted, listed
 from orchestrator.validation.validation_json import VALIDATION
@@ -79,7 +80,7 @@ def _bots_page(run: RunFolder, job: BotJob, maps: list[Section], more_charts: li
 
 def _dated(section: Section, document: dict[str, Any], run: RunFolder) -> Section:
     """Where a page has figures of two releases, each section says whose it shows."""
-    if is_earlier_document(document):
+    if is_outdated_document(document):
         return _with_caution(section, f"These figures are {CAUTION}.")
     if run.earlier_release:
         return _with_caution(section, f"These figures are {_TODAYS}.")

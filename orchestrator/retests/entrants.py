@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from orchestrator.bots.table import BotTable
 from orchestrator.figures import BOT_FIGURES
-from orchestrator.runs.earlier import began_outdated
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.migrations import upgrade_retested_bots
 
 BOTS_FILE, SOURCES_FILE = "bots.parquet", "sources.json"
 IS_EARLIER = "source_is_earlier"  # whether the old figures are as an earlier release stored them
@@ -63,8 +63,7 @@ class Entrants:
     def load(cls, run: RunFolder) -> Self:
         try:
             table = pq.ParquetFile(run.path / BOTS_FILE, page_checksum_verification=True).read()
-            if began_outdated(run.manifest):
-                table = table.append_column(IS_EARLIER, table["source_total_trades"].is_valid())
+            table = upgrade_retested_bots(table, run.manifest)
             origins = table.select(["source", *OLD_FIGURES.names, IS_EARLIER])
         except (OSError, KeyError, pa.ArrowException) as error:
             raise run.damaged(BOTS_FILE, error) from None

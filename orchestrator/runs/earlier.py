@@ -1,30 +1,18 @@
-"""All that is known of earlier formats. docs/run-format.md tells users the same.
+"""What users are told and shown of figures that an earlier release stored.
 
-Formats 1 and 2 measured a bot's returns on its closed balance. Their bots and trades are today's,
-but the figures that they ranked by cannot be computed again, only read.
+Its bots and trades are today's, but the figures that it ranked by can only be read.
 """
 
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
-from orchestrator.config.loader import read_json
-from orchestrator.data.bars import Bars
-from orchestrator.data.funding import paid_every_8_hours
 from orchestrator.errors import InputError
+from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.migrations import is_outdated
+from orchestrator.runs.results import EarlierRelease
 
-Manifest = Mapping[str, Any]
-
-# What a run of bots held in those formats.
-INPUTS = (
-    "run.json", "job.toml", "looks.json", "bars.parquet", "benchmark.parquet", "markets",
-    "space.json", "grid.json", "bots.parquet", "sources.json",
-)  # fmt: skip
-COMPUTED = (
-    "result.json", "best.json", "leaderboard.parquet", "summary.json", "heat_maps.json", "results",
-    "checkpoints", "parents", "validation.json", "validating", "portfolio.json", "report.html",
-)  # fmt: skip
 ADDED_METRICS = ("sortino_ratio", "cagr", "calmar_ratio", "exposure")
 # Beside figures of both kinds.
 CAUTION = (
@@ -32,36 +20,12 @@ CAUTION = (
     "Sharpe ratios do not compare with today's"
 )
 
-_ON_EQUITY = 3  # the first format with returns on equity
-_OF_BOTS = ("search", "grid", "retest")  # The figures of the other kinds have not changed.
 _CHANGED = ("sharpe_ratio", "fitness_score")
 _CHANGED_IN_A_BASKET = ("win_rate", "avg_win", "avg_loss", "profit_factor")
 
 
-class EarlierRelease(TypedDict):
-    """`earlier_release` in JSON."""
-
-    version: str
-    format_version: int
-    text: str
-
-
-def is_outdated(manifest: Manifest) -> bool:
-    """Whether its stored figures mean something else than today's."""
-    return manifest["format_version"] < _ON_EQUITY and manifest["kind"] in _OF_BOTS
-
-
-def began_outdated(manifest: Manifest) -> bool:
-    """Of a run of bots. Its inputs stay as they were, also once it has been computed afresh."""
-    return _first_format(manifest) < _ON_EQUITY
-
-
-def _first_format(manifest: Manifest) -> int:
-    return int(manifest.get("begun_by", manifest)["format_version"])
-
-
 def release_of(manifest: Manifest) -> str:
-    return str(manifest.get("versions", {}).get("orchestrator", "unknown"))
+    return manifest["versions"]["orchestrator"]
 
 
 def mark(manifest: Manifest, run: Path) -> EarlierRelease | None:
@@ -133,32 +97,3 @@ def without_changed(row: Mapping[str, Any], manifest: Manifest) -> dict[str, Any
         return kept
 
     return shared(row, changed_metrics(manifest))
-
-
-def is_earlier_document(document: Mapping[str, Any]) -> bool:
-    """Of a `validation.json` or `portfolio.json`, which a later release may have written."""
-    return "release" not in document
-
-
-def search_settings(manifest: Manifest) -> dict[str, Any]:
-    """Format 1 knew one generator, and so does not name it."""
-    return {"generator": 1, **manifest["settings"]}
-
-
-def search_config(path: Path | None, values: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Nor does its `job.toml`, which must go on giving the same bots."""
-    if path is None or "bots" not in values or "generator" in values:
-        return values
-    config = path.resolve()
-    if config.name != "job.toml" or not (beside := config.with_name("run.json")).is_file():
-        return values
-    try:
-        manifest = read_json(beside)
-    except InputError as error:
-        raise InputError(f"{error}; without it, write generator = 1 in {config}") from None
-    is_first = isinstance(manifest, dict) and manifest.get("format_version") == 1
-    return {**values, "generator": 1} if is_first else values
-
-
-def bars_as_read(bars: Bars, manifest: Manifest) -> Bars:
-    return paid_every_8_hours(bars) if _first_format(manifest) == 1 else bars

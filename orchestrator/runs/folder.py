@@ -5,14 +5,14 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from platform import python_version
-from typing import Any, Self
+from typing import Any, Self, Unpack, cast
 
 from filelock import FileLock, Timeout
 
@@ -20,12 +20,30 @@ from orchestrator.errors import InputError, RunError
 from orchestrator.files import write_text
 from orchestrator.runs import earlier
 from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.manifest import (
+    MANIFEST,
+    Description,
+    Manifest,
+    MarketEntry,
+    State,
+    Status,
+    market_of,
+)
+from orchestrator.runs.migrations import FORMAT_VERSION, upgrade_manifest, upgrade_result
+from orchestrator.runs.results import (
+    RESULT,
+    SUMMARY,
+    BotResult,
+    BotRow,
+    EarlierRelease,
+    Row,
+    StrategyResult,
+    Summary,
+    TradeGridResult,
+)
 from orchestrator.version import VERSION
 
-FORMAT_VERSION = 3
 RUNS = Path("runs")
-MANIFEST = "run.json"
-RESULT = "result.json"
 _REQUIRED = {"state": str, "kind": str, "total": int, "settings": dict, "markets": list}
 _LOCK = ".lock"
 _LOCK_PATIENCE = 1.0  # seconds; `runs` takes the lock for an instant to see whether it is free
@@ -41,7 +59,7 @@ class RunFolder:
         if not (folder.path / MANIFEST).is_file():
             fault = f"has no {MANIFEST}" if folder.path.exists() else "does not exist"
             raise InputError(f"{path} is not a run: it {fault}; `orchestrator runs` lists the runs")
-        manifest = folder.manifest
+        manifest = folder.read(MANIFEST)
         stored = manifest.get("format_version") if isinstance(manifest, dict) else None
         if not isinstance(stored, int):
             raise InputError(
@@ -59,39 +77,58 @@ class RunFolder:
 
     def check_unedited(self) -> None:
         """Stored rows are of the settings that the run began with. Format 1 cannot tell."""
-        manifest = self.manifest
-        if manifest.get("settings_checksum") not in (None, _checksum(manifest["settings"])):
+        stored = _checksum(self.read(MANIFEST)["settings"])
+        if self.manifest["settings_checksum"] not in (None, stored):
             raise InputError(
                 f"the settings in {self.path / MANIFEST} have been edited, so they no longer fit "
                 f"its rows; put them back, and change {self.path / 'job.toml'} for a new run"
             )
 
     @property
-    def manifest(self) -> Any:
-        return self.read(MANIFEST)
+    def manifest(self) -> Manifest:
+        return cast(Manifest, self.read(MANIFEST, upgrade_manifest))
 
     @property
-    def state(self) -> str:
-        """`running`, `interrupted`, `failed` or `finished`. A killed job cannot say so itself."""
-        state: str = self.manifest["state"]
+    def state(self) -> State:
+        """A killed job cannot say that it was interrupted."""
+        state = self.manifest["state"]
         return "interrupted" if state == "running" and not self._is_locked() else state
 
     @property
     def result(self) -> dict[str, Any]:
-        """What `top --json` prints."""
+        """What `top --json` prints: of any kind of job, and with the keys that it stored."""
         self.require_finished()
         marks = {"earlier_release": self.earlier_release, "begun_by": self.manifest.get("begun_by")}
         marked = {key: value for key, value in marks.items() if value}
         return {"run": str(self.path), **marked, **self.read(RESULT)}
 
     @property
-    def earlier_release(self) -> earlier.EarlierRelease | None:
+    def strategy_result(self) -> StrategyResult[Row]:
+        return cast(StrategyResult[Row], upgrade_result(self.result))
+
+    @property
+    def bot_result(self) -> BotResult:
+        return cast(BotResult, self.strategy_result)
+
+    @property
+    def trade_grid_result(self) -> TradeGridResult:
+        return cast(TradeGridResult, self.strategy_result)
+
+    @property
+    def summary(self) -> Summary[Row]:
+        return cast(Summary[Row], self.read(SUMMARY))
+
+    @property
+    def bot_summary(self) -> Summary[BotRow]:
+        return cast(Summary[BotRow], self.summary)
+
+    @property
+    def earlier_release(self) -> EarlierRelease | None:
         """The release that stored its figures, if they mean something else than today's."""
         return earlier.mark(self.manifest, self.path)
 
     @property
-    def market(self) -> dict[str, Any] | None:
-        """What the run was on. A basket is described as one market."""
+    def market(self) -> MarketEntry | None:
         return market_of(self.manifest)
 
     def best_id(self) -> int:
@@ -116,17 +153,19 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
-    def read(self, name: str) -> Any:
+    def read(self, name: str, upgrade: Callable[[Any], Any] = lambda stored: stored) -> Any:
         try:
-            return json.loads((self.path / name).read_bytes())
-        except (OSError, ValueError) as error:
+            return upgrade(json.loads((self.path / name).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
             raise self.damaged(name, error) from None
+        except KeyError as error:
+            raise self.damaged(name, f"it lacks {error}") from None
 
     def write(self, name: str, document: Any, indent: int | None = 2) -> None:
         write_text(self.path / name, json.dumps(document, indent=indent, allow_nan=False) + "\n")
 
-    def update(self, **changes: Any) -> None:
-        self.write(MANIFEST, self.manifest | changes)
+    def update(self, **changes: Unpack[Status]) -> None:
+        self.write(MANIFEST, self.read(MANIFEST) | changes)
 
     def damaged(self, name: str, cause: object) -> InputError:
         if not self.path.exists():
@@ -154,12 +193,12 @@ class RunFolder:
             lock.release()
 
     @contextmanager
-    def creating(self, manifest: dict[str, Any]) -> Iterator[None]:
+    def creating(self, manifest: Manifest) -> Iterator[None]:
         """Hold the lock, and fill the folder inside this: it ends as a whole run, or empty."""
         check_vacant(self.path)
         try:
             yield
-            self.write(MANIFEST, heading_for(manifest["settings"]) | manifest)
+            self.write(MANIFEST, manifest)
         except BaseException:
             for entry in _entries(self.path):
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
@@ -177,25 +216,29 @@ class RunFolder:
             return False  # A folder that is read-only has no writer.
 
 
-def heading_for(settings: dict[str, Any]) -> dict[str, Any]:
-    """The first keys of `run.json`, for a run that begins now."""
+def new_manifest(
+    kind: str, total: int, settings: dict[str, Any], description: Description
+) -> Manifest:
+    """For a run that begins now."""
     versions = {name: version(name) for name in ("numba", "numpy", "dask", "pyarrow")}
-    return {
+    manifest: Manifest = {
         "format_version": FORMAT_VERSION,
         "state": "running",
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings_checksum": _checksum(settings),
         "versions": {"orchestrator": VERSION, "python": python_version(), **versions},
+        "kind": kind,
+        "total": total,
+        "seconds": 0.0,
+        "settings": settings,
+        "markets": [],
     }
+    manifest.update(description)  # type: ignore[typeddict-item]  # mypy fears keys of a subtype
+    return manifest
 
 
 def _checksum(settings: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def market_of(manifest: dict[str, Any]) -> dict[str, Any] | None:
-    market: dict[str, Any] | None = manifest.get("basket") or next(iter(manifest["markets"]), None)
-    return market
 
 
 def check_vacant(path: Path) -> None:

@@ -1,41 +1,59 @@
 """The runs in a folder, and whether a run has all its files."""
 
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.errors import InputError
-from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
+from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.leaderboard import LEADERBOARD
+from orchestrator.runs.manifest import MANIFEST
+from orchestrator.runs.results import EarlierRelease
 
 _LATER = ("report", "validation", "portfolio")  # made by commands of their own
 
 
-def list_runs(folder: Path) -> list[dict[str, Any]]:
+class ListedRun(TypedDict):
+    """An entry of `runs --json`. One that is `unreadable` has only `run`, `state` and `error`."""
+
+    run: str
+    state: str
+    kind: NotRequired[str]
+    created: NotRequired[str]
+    symbol: NotRequired[str | None]
+    synthetic: NotRequired[bool]
+    done: NotRequired[int]
+    total: NotRequired[int]
+    verdict: NotRequired[str | None]
+    error: str | None
+    earlier_release: NotRequired[EarlierRelease | None]
+
+
+def list_runs(folder: Path) -> list[ListedRun]:
     """Oldest first. A run that cannot be opened is listed as `unreadable`, with the reason."""
     rows = [_describe(manifest.parent) for manifest in sorted(folder.glob(f"*/{MANIFEST}"))]
     return sorted(rows, key=lambda row: row.get("created", ""))
 
 
-def _describe(path: Path) -> dict[str, Any]:
+def _describe(path: Path) -> ListedRun:
     try:
         run = RunFolder.open(path)
         manifest, state = run.manifest, run.state
-        result = run.read(RESULT) if state == "finished" else {}
-        market = run.market or {}
+        result = run.strategy_result if state == "finished" else None
+        market = run.market
         return {
             "run": str(path),
             "state": state,
             "kind": manifest["kind"],
             "created": manifest["created"],
-            "symbol": market.get("symbol"),
-            "synthetic": market.get("synthetic", False),
+            "symbol": market["symbol"] if market else None,
+            "synthetic": bool(market and market["synthetic"]),
             "done": manifest["total"] if result else PartitionStore(path).done_count(),
             "total": manifest["total"],
-            "verdict": result.get("verdict", {}).get("status"),
+            "verdict": result["verdict"]["status"] if result and "verdict" in result else None,
             "error": manifest.get("error"),
             "earlier_release": run.earlier_release,
         }

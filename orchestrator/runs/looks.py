@@ -6,15 +6,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from orchestrator.data.read.reader import UNNAMED
 from orchestrator.errors import InputError
 from orchestrator.files import write_text
-from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder
+from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess, LookRecord, RecordError
+from orchestrator.runs.manifest import MANIFEST
+from orchestrator.runs.migrations import upgrade_verdict
+from orchestrator.runs.results import RESULT
 from orchestrator.statistics.looks import EarlierLook, Past, Remembered
 from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.verdict_json import Verdict
 
 LOOKS = "looks.json"
 
@@ -24,12 +28,14 @@ Warn = Callable[[str], None]
 class RunLooks(Remembered):
     """`looks.json`."""
 
-    earlier: Sequence[
-        EarlierLook
-    ] = ()  # brought along to another machine, until there is a verdict
-    holdout_accesses: Sequence[
-        HoldoutAccess
-    ] = ()  # the run's own, for the record of whoever uses it
+    model_config = ConfigDict(populate_by_name=True)
+
+    # Brought along to another machine, until there is a verdict.
+    earlier: Sequence[EarlierLook] = ()
+    # The run's own, for the record of whoever uses it.
+    accesses: Sequence[HoldoutAccess] = Field(
+        default=(), validation_alias="sightings", serialization_alias="sightings"
+    )
     verdict: dict[str, Any] | None = None  # as first given
 
     @classmethod
@@ -39,23 +45,22 @@ class RunLooks(Remembered):
         return cls()
 
     def save(self, run: RunFolder) -> None:
-        write_text(run.path / LOOKS, self.model_dump_json())
+        write_text(run.path / LOOKS, self.model_dump_json(by_alias=True))
 
 
-def given_verdict(run: RunFolder) -> Any:
+def given_verdict(run: RunFolder) -> Verdict | None:
     """That of a run which has finished once, and is being mended."""
+    stored = RunLooks.of(run).verdict
     with suppress(InputError, LookupError, TypeError):
-        return run.read(RESULT)["verdict"]
-    return RunLooks.of(run).verdict
+        stored = run.read(RESULT)["verdict"]
+    return upgrade_verdict(stored) if stored else None
 
 
-def remember(
-    record: LookRecord | None, holdout_accesses: Sequence[HoldoutAccess], warn: Warn
-) -> None:
+def remember(record: LookRecord | None, accesses: Sequence[HoldoutAccess], warn: Warn) -> None:
     try:
-        for holdout_access in holdout_accesses:
-            if record and holdout_access.prices:
-                record.add(holdout_access)
+        for access in accesses:
+            if record and access.prices:
+                record.add(access)
     except RecordError as error:
         warn(f"this look is not remembered: {error}")
 
@@ -73,15 +78,15 @@ def looks_at(
 def recall(
     run: RunFolder,
     record: LookRecord | None,
-    holdout_accesses: Sequence[HoldoutAccess],
+    accesses: Sequence[HoldoutAccess],
     holdout: tuple[datetime, datetime] | None,
     warn: Warn,
 ) -> Past:
     """The first access is the one to judge. It is recorded before the record is read, so that
     of two runs at once, at least one counts the other."""
     faults: list[str] = []
-    remember(record, holdout_accesses, faults.append)
-    own = holdout_accesses[0]
+    remember(record, accesses, faults.append)
+    own = accesses[0]
     recorded = looks_at(record, own.prices, faults.append)
     if faults:
         warn(faults[-1])
@@ -90,7 +95,7 @@ def recall(
     uncounted = [
         other.path.name
         for other in neighbours
-        if not any(each.look.key in earlier for each in RunLooks.of(other).holdout_accesses)
+        if not any(each.look.key in earlier for each in RunLooks.of(other).accesses)
     ]
     names = [other.path.name for other in neighbours]
     return Past(own.look, list(earlier.values()), names, uncounted)

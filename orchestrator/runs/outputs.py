@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InputError
-from orchestrator.runs.folder import MANIFEST, RunFolder
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.manifest import MANIFEST
 
 REPORT = "report.html"
 

@@ -8,19 +8,31 @@ from typing import Any
 from orchestrator.errors import InputError, RunError, describe_os_error
 from orchestrator.files import replacing, write_text
 from orchestrator.runs import earlier
-from orchestrator.runs.folder import MANIFEST, RESULT, RunFolder, heading_for
+from orchestrator.runs.folder import RunFolder, new_manifest
 from orchestrator.runs.inventory import damaged_files
 from orchestrator.runs.leaderboard import LEADERBOARD, best_row, write_leaderboard
 from orchestrator.runs.looks import LOOKS, RunLooks
+from orchestrator.runs.manifest import MANIFEST, Resolved
+from orchestrator.runs.migrations import is_outdated, is_outdated_document
+from orchestrator.runs.results import RESULT
 
 ASIDE = "earlier"  # within a run that was computed afresh: that run as it was
+# What a run of bots held in formats 1 and 2.
+_INPUTS = (
+    "run.json", "job.toml", "looks.json", "bars.parquet", "benchmark.parquet", "markets",
+    "space.json", "grid.json", "bots.parquet", "sources.json",
+)  # fmt: skip
+_COMPUTED = (
+    "result.json", "best.json", "leaderboard.parquet", "summary.json", "heat_maps.json", "results",
+    "checkpoints", "parents", "validation.json", "validating", "portfolio.json", "report.html",
+)  # fmt: skip
 _PARENTS = "parents"
 _MOST_NAMED = 3
 
 
 def is_final(run: RunFolder) -> bool:
     """Whether it has an earlier release's result, which nothing may replace."""
-    if not earlier.is_outdated(run.manifest) or run.manifest["state"] != "finished":
+    if not is_outdated(run.manifest) or run.manifest["state"] != "finished":
         return False
     try:
         return "top" in run.read(RESULT)
@@ -55,7 +67,7 @@ def describe_renewal(run: RunFolder) -> str:
     )
 
 
-def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: dict[str, Any]) -> None:
+def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: Resolved) -> None:
     """Make it a run of today's format with nothing computed. Hold its lock first.
 
     Each step can be repeated and `run.json` changes last, so a process that is killed in here
@@ -70,30 +82,24 @@ def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: dict[
             raise run.damaged(name, "it is missing")
     staying = [_PARENTS] * keeps_parents
     try:
-        for path, aside in _places(run, [*earlier.INPUTS, *staying]):
+        for path, aside in _places(run, [*_INPUTS, *staying]):
             if not aside.exists():
                 with replacing(aside) as scratch:
                     shutil.copyfile(path, scratch)
-        for path, aside in _places(run, [n for n in earlier.COMPUTED if n not in staying]):
+        for path, aside in _places(run, [n for n in _COMPUTED if n not in staying]):
             path.replace(aside)
         if run.has(LOOKS):
             RunLooks(earlier=RunLooks.of(run).earlier).save(run)
         write_text(run.path / "job.toml", config)
-        kept = {key: value for key, value in old.items() if key not in ("files", "usage", "error")}
-        run.write(
-            MANIFEST,
-            kept
-            | heading_for(settings)
-            | {
-                "seconds": 0.0,
-                "settings": settings,
-                "resolved": resolved | {"keeps_parents": keeps_parents},
-                "begun_by": {
-                    "version": earlier.release_of(old),
-                    "format_version": old["format_version"],
-                },
-            },
-        )
+        renewed = new_manifest(old["kind"], old["total"], settings, {"markets": old["markets"]})
+        if "basket" in old:
+            renewed["basket"] = old["basket"]
+        renewed["resolved"] = {**resolved, "keeps_parents": keeps_parents}
+        renewed["begun_by"] = {
+            "version": earlier.release_of(old),
+            "format_version": old["format_version"],
+        }
+        run.write(MANIFEST, renewed)
     except OSError as error:
         raise RunError(f"cannot compute {run.path} afresh: {describe_os_error(error)}") from error
 
@@ -111,9 +117,9 @@ def _places(run: RunFolder, names: Iterable[str]) -> Iterator[tuple[Path, Path]]
 def set_aside_document(run: RunFolder, name: str) -> Path | None:
     """Before a validation or portfolio is stored. Gives where an earlier release's went, if any."""
     try:
-        if not earlier.is_earlier_document(run.read(name)):
+        if not is_outdated_document(run.read(name)):
             return None
-    except (InputError, TypeError):
+    except (InputError, AttributeError):
         return None
     path = run.path / name
     return path.replace(path.with_suffix(".earlier.json"))

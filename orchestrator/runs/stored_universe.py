@@ -1,7 +1,6 @@
 """A run's own copy of its bars."""
 
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,17 +10,16 @@ from orchestrator.data.timeframes import bar_seconds
 from orchestrator.data.writer import write_bars
 from orchestrator.engine.market import Market, release_tables
 from orchestrator.engine.universe import Arena, Basket, arena_of
-from orchestrator.runs.earlier import bars_as_read
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.manifest import MarketEntry
+from orchestrator.runs.migrations import upgrade_bars
 
 BARS_FILE = "bars.parquet"
 BENCHMARK_FILE = "benchmark.parquet"
 MARKETS = "markets"  # the folder of a basket's bars
-_LABELS = ("symbol", "synthetic", "asset_class", "asset_class_reason")
 
 
-def market_entry(market: Arena) -> dict[str, Any]:
-    """An entry of `markets` in `run.json`."""
+def market_entry(market: Arena) -> MarketEntry:
     bars = market.bars
     return {
         "symbol": bars.symbol,
@@ -35,7 +33,7 @@ def market_entry(market: Arena) -> dict[str, Any]:
         "last": bars.time_at(-1).isoformat(),
         "interval_seconds": bar_seconds(bars.time),
         "warnings": list(bars.warnings),
-        "benchmark_checksum": market.benchmark and market.benchmark.checksum(),
+        "benchmark_checksum": market.benchmark.checksum() if market.benchmark else None,
     }
 
 
@@ -71,11 +69,17 @@ def load_market(run: RunFolder) -> Arena:
     benchmark = _load_bars(run, BENCHMARK_FILE, checksum) if checksum else None
     for place, stored in enumerate(entries):
         bars = _load_bars(run, _file(place, len(entries)), stored["checksum"])
-        bars = replace(bars, **{label: stored[label] for label in _LABELS if label in stored})
-        bars = bars_as_read(bars, manifest)
-        markets.append(Market(bars, benchmark, warm_up=stored.get("warm_up", 0)))
+        bars = replace(
+            bars,
+            symbol=stored["symbol"],
+            synthetic=stored["synthetic"],
+            asset_class=stored["asset_class"],
+            asset_class_reason=stored["asset_class_reason"],
+        )
+        bars = upgrade_bars(bars, manifest)
+        markets.append(Market(bars, benchmark, warm_up=stored["warm_up"]))
     release_tables()
-    warnings = manifest.get("basket", {}).get("warnings", ())
+    warnings = manifest["basket"]["warnings"] if "basket" in manifest else []
     return arena_of(markets, warnings, manifest["settings"].get("holdout_symbols", ()))
 
 

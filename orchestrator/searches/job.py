@@ -36,7 +36,6 @@ from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.strategy_job import Outlook
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
-from orchestrator.runs.earlier import search_settings
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.stored_universe import load_market
 from orchestrator.searches.breeder import SpaceSource
@@ -110,7 +109,7 @@ class SearchJob(BotJob):
 
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:
-        settings = SearchSettings.checked(search_settings(run.manifest))
+        settings = SearchSettings.checked(run.manifest["settings"])
         return cls(settings, load_market(run), run)
 
     def save_inputs(self, run: RunFolder) -> None:

@@ -28,6 +28,7 @@ from orchestrator.jobs.strategy_job import (
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
+from orchestrator.runs.manifest import Description, MarketEntry, Resolved
 from orchestrator.statistics.looks import NO_PAST, Look, Past, digest, spans_of
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
@@ -195,9 +196,9 @@ class TradeGridJob(StrategyJob):
             + (f"; {invalid:,} ladders are out of order, and skipped." if invalid else ".")
         )
 
-    def describe_data(self) -> dict[str, Any]:
+    def describe_data(self) -> Description:
         first, last = map(written_time, span_of(self.log))
-        market = {
+        market: MarketEntry = {
             "symbol": self.log.prices.name,
             "checksum": checksum(self.log),
             "synthetic": self.log.prices.synthetic,
@@ -209,7 +210,7 @@ class TradeGridJob(StrategyJob):
         }
         return {"markets": [market]}
 
-    def decisions(self) -> dict[str, Any]:
+    def decisions(self) -> Resolved:
         return super().decisions() | {"tiling": self.tiling.describe()}
 
     def search(

@@ -16,6 +16,7 @@ from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import Floats
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import Lattice
+from orchestrator.runs.manifest import TilingEntry
 from orchestrator.tradelogs.grid import TradeGrid, strides_of
 from orchestrator.tradelogs.lists import THRESHOLDS
 
@@ -54,7 +55,7 @@ class Tiling:
                 cells *= len(filters[place])
         return inner
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> TilingEntry:
         """What gives the positions in a run's checkpoints their meaning."""
         return {"inner": self.inner, "outer": self.outer, "group": self.group}
 

@@ -18,7 +18,8 @@ from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, Keeping
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import MAX_IDS, RunSettings
-from orchestrator.runs.folder import MANIFEST, RunFolder
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.manifest import MANIFEST, Description
 from orchestrator.workloads.functions import fingerprint
 from orchestrator.workloads.workload import OwnWorkload
 
@@ -93,7 +94,7 @@ class OwnJob(Job):
     def introduce(self, observer: Observer) -> None:
         observer.note(f"Workload: {self._bare.plan.name}, {self.settings.count:,} rows.")
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Description:
         work, plan = self._bare, self._bare.plan
         facts = (work.columns, plan.score_name, plan.total, plan.top_size, self.keeping.whose)
         mark = fingerprint(work.function, work.inputs, facts)

@@ -10,7 +10,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import orchestrator
-from orchestrator.runs.folder import FORMAT_VERSION
+from orchestrator.runs.migrations import FORMAT_VERSION
 from tests.format.stored import FOLDER
 
 HERE = {"top": 3, "keep": "all", "device": "cpu", "workers": 1, "dashboard": "off"}

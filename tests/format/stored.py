@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from pyarrow import dataset
 
-from orchestrator.runs.folder import FORMAT_VERSION
+from orchestrator.runs.migrations import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 RUNS = sorted(path.parent.relative_to(FOLDER).as_posix() for path in FOLDER.glob("*/*/run.json"))

@@ -14,9 +14,9 @@ from orchestrator.api.kinds import load_job
 from orchestrator.cluster.store.partitions import PartitionStore
 from orchestrator.data.funding import FUNDING_COLUMN, instants_due, schedule
 from orchestrator.jobs.observer import SILENT
-from orchestrator.runs.earlier import bars_as_read
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.inventory import is_whole
+from orchestrator.runs.migrations import upgrade_bars
 from tests.commands import command, document, refusal
 from tests.format.stored import (
     FOLDER,
@@ -75,7 +75,7 @@ def test_funding_stays_due_as_its_release_read_it(run, hours):
     bars = job.market.bars
     rates = np.where(instants_due(bars.time, 4) > 0, 1e-4, np.nan)
     funded = replace(bars, extras={FUNDING_COLUMN: rates})
-    assert schedule(bars_as_read(funded, folder.manifest))[0] == hours
+    assert schedule(upgrade_bars(funded, folder.manifest))[0] == hours
 
 
 @pytest.mark.parametrize("name", ["2/retest"])

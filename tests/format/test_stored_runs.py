@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from orchestrator.runs.folder import FORMAT_VERSION
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.looks import RunLooks
+from orchestrator.runs.migrations import FORMAT_VERSION
+from orchestrator.statistics.verdict_json import Finalist, Verdict
 from tests.commands import command, document
 from tests.format.stored import (
     FOLDER,
@@ -16,6 +19,7 @@ from tests.format.stored import (
     TRADING,
     UNCHANGED,
     contents,
+    read,
     rows,
     stored,
 )
@@ -41,6 +45,23 @@ def test_it_opens_with_its_own_figures_and_no_file_changes(name, run):
     for table in (opened.leaderboard(), opened.results()):
         assert (b"earlier_release" in (table.schema.metadata or {})) == bool(mark)
     assert contents(run) == contents(FOLDER / name)
+
+
+@pytest.mark.parametrize("name", TRADING)
+def test_its_verdict_is_upgraded_to_all_of_todays_keys(name, run):
+    verdict, old = RunFolder.open(run).strategy_result["verdict"], stored(name)["verdict"]
+    assert verdict.keys() == Verdict.__required_keys__
+    for finalist, stored_one in zip(verdict["finalists"], old["finalists"], strict=True):
+        assert finalist.keys() == Finalist.__required_keys__
+        assert finalist.items() >= stored_one.items()
+
+
+@pytest.mark.parametrize("name", ["2/search", "3/search"])
+def test_its_own_look_is_read_and_written_under_the_stored_key(run):
+    before, looks = read(run / "looks.json"), RunLooks.of(RunFolder(run))
+    assert [each.look.name for each in looks.accesses] == ["search"]
+    looks.save(RunFolder(run))
+    assert read(run / "looks.json") == before
 
 
 @pytest.mark.parametrize("name", TRADING)

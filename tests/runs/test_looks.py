@@ -123,7 +123,7 @@ def test_a_record_that_cannot_be_used_costs_no_run(own_record, fault):
 
 
 def test_runs_at_once_lose_no_look():
-    (own,) = RunLooks.of(RunFolder(search(looks="off").path)).holdout_accesses
+    (own,) = RunLooks.of(RunFolder(search(looks="off").path)).accesses
     others = [
         own.model_copy(update={"look": own.look.model_copy(update={"key": str(n)})})
         for n in range(24)

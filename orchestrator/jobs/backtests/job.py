@@ -64,6 +64,7 @@ from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import MarketArrays
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
+from orchestrator.runs.manifest import Description
 from orchestrator.runs.stored_universe import (
     BARS_FILE,
     BENCHMARK_FILE,
@@ -332,7 +333,7 @@ class BotJob(StrategyJob):
         for notice in dict.fromkeys([*self.windows.notices, *self.notices, *of_columns]):
             observer.note(f"Note: {notice}.")
 
-    def describe_data(self) -> dict[str, Any]:
+    def describe_data(self) -> Description:
         whole = market_entry(self.market) | {"search_bars": self.search_bars}
         if not isinstance(self.market, Basket):
             return {"markets": [whole]}
