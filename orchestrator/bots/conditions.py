@@ -1,6 +1,5 @@
 """A condition, comparisons joined by `and` and `or`: its text and the bars on which it holds."""
 
-import ast
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -17,7 +16,6 @@ from orchestrator.bots.expressions.expression import (
     error_in,
     mask_backticks,
     parse_expression,
-    place,
     quote,
     read_side,
     reads_clock,
@@ -25,15 +23,17 @@ from orchestrator.bots.expressions.expression import (
     side_tree,
     write_side,
 )
-from orchestrator.bots.expressions.syntax import (
-    BACKTICKED,
-    PlacedError,
-    check_depth,
-    find_slip,
-    parse_masked,
-    span_of,
+from orchestrator.bots.expressions.parser import PlacedError, parse_formula
+from orchestrator.bots.expressions.syntax import BACKTICKED, find_mistake
+from orchestrator.bots.expressions.tree import (
+    CLOCK,
+    Chain,
+    Constant,
+    Name,
+    Node,
+    Operation,
+    TimeOfDay,
 )
-from orchestrator.bots.expressions.tree import CLOCK, Constant, Name, Node, TimeOfDay
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
@@ -333,37 +333,44 @@ def parse_condition(written: object) -> Condition:
     try:
         condition = _parse(text)
     except PlacedError as error:
-        raise InputError(f"{quote(text, error.at)} is not a condition: {place(error)}") from None
+        raise InputError(
+            f"{quote(text, error.at)} is not a condition: {error.with_place}"
+        ) from None
     checked_length(str(condition))
     return condition
 
 
 def _parse(text: str) -> Condition:
     try:
-        return _build(parse_masked(_skeleton(text)), text, 1)
+        return _build(parse_formula(_masked(text)), text)
     except PlacedError as error:
         lone = _LONE.fullmatch(text)
         if lone and not _is_enclosed(lone[1], lone[3]):
             return _comparison(text, lone.span(1), lone[2], lone.span(3))
-        slip = find_slip(re.sub(r"\b(?:and|or|not|crosses_above|crosses_below)\b", _blank, text))
-        raise slip or error from None
+        mistake = find_mistake(
+            re.sub(r"\b(?:and|or|not|crosses_above|crosses_below)\b", _blank, text)
+        )
+        raise mistake or error from None
 
 
 def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0])
 
 
-def _skeleton(text: str) -> str:
-    """The text with a run of x's for each side, and a `<` for each comparison's operator."""
-    masked, skeleton = mask_backticks(text), ""
+def _masked(text: str) -> str:
+    """The text with a run of x's for each side, and a `<` for each comparison's operator.
+
+    Only a market can tell whether a side, such as `P/E`, is a column or is to be parsed.
+    """
+    masked, outline = mask_backticks(text), ""
     for separator in _SEPARATOR.finditer(masked):
         word = separator[0]
         if word not in (*_TESTS, *_CROSSINGS, "and", "or"):
-            cure = f"write {_MISSPELT[word]} for {word}" if word in _MISSPELT else _HELP
-            raise PlacedError(cure, separator.start())
-        skeleton += _mask_side(masked, len(skeleton), separator.start())
-        skeleton += word if word in ("and", "or") else "<".ljust(len(word))
-    return skeleton + _mask_side(masked, len(skeleton), len(masked))
+            advice = f"write {_MISSPELT[word]} for {word}" if word in _MISSPELT else _HELP
+            raise PlacedError(advice, separator.start())
+        outline += _mask_side(masked, len(outline), separator.start())
+        outline += word if word in ("and", "or") else "<".ljust(len(word))
+    return outline + _mask_side(masked, len(outline), len(masked))
 
 
 def _unmatched(text: str) -> tuple[list[int], list[int]]:
@@ -395,23 +402,21 @@ def _mask_side(masked: str, start: int, end: int) -> str:
     return piece[:first] + piece[first:stop].replace(side, "x" * len(side)) + piece[stop:]
 
 
-def _build(node: ast.expr, text: str, depth: int) -> Condition:
-    check_depth(depth, node.col_offset)
+def _build(node: Node, text: str) -> Condition:
     match node:
-        case ast.BoolOp(word, parts):
-            built = [_build(part, text, depth + 1) for part in parts]
-            return all_of(built) if isinstance(word, ast.And) else any_of(built)
-        case ast.UnaryOp(ast.Not(), part):
-            return negated(_build(part, text, depth + 1))
-        case ast.Compare(ast.Name() as left, _, [ast.Name() as right]):
-            operator = text[span_of(left)[1] : right.col_offset].strip()
-            return _comparison(text, span_of(left), operator, span_of(right))
-        case ast.Compare(_, _, [second, *_]):
+        case Operation(function="not", operands=[part]):
+            return negated(_build(part, text))
+        case Operation(function=word, operands=parts):
+            return _joined(word, (_build(part, text) for part in parts))
+        case Chain(operands=[Name() as left, Name() as right]):
+            operator = text[left.end : right.start].strip()
+            return _comparison(text, (left.start, left.end), operator, (right.start, right.end))
+        case Chain(operands=[_, second, *_]):
             raise PlacedError(
                 "comparisons don't chain; join them, like '20 < rsi_14 and rsi_14 < 30'",
-                second.col_offset,
+                second.start,
             )
-    raise PlacedError(f"this is compared with nothing; {_HELP}", node.col_offset)
+    raise PlacedError(f"this is compared with nothing; {_HELP}", node.start)
 
 
 def _comparison(

@@ -1,6 +1,6 @@
 """How ids become bots: which genes a genome has, and which of them a group of ids shares.
 
-A run stores its generator, so its ids keep their meaning when bots gain extended fields.
+A run stores its generator, so its ids keep their meaning when bots gain more fields.
 """
 
 import math

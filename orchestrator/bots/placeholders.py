@@ -1,15 +1,15 @@
 """Text with `{placeholders}`: a parameter's name, or arithmetic such as `{100 - level}`."""
 
-import ast
 import keyword
 import operator
 import re
-import warnings
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from orchestrator.bots.expressions.parser import PlacedError, parse_formula
+from orchestrator.bots.expressions.tree import Constant, Name, Node, Operation
 from orchestrator.config.stepped_lists import expand
 from orchestrator.errors import InputError, located, unknown_name
 from orchestrator.units import format_number
@@ -17,25 +17,14 @@ from orchestrator.units import format_number
 Parameters = Mapping[str, list[Any]]
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
-_LONGEST_FORMULA = 300
-_OPERATIONS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
+_OPERATIONS: dict[str, Callable[..., Fraction]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "negative": operator.neg,
 }
 Digits = Mapping[str, int]  # for each axis, a place in its list
-
-
-def parse_formula(text: str) -> ast.expr | None:
-    """Only the syntax tree: nothing that users write is ever run."""
-    if len(text) > _LONGEST_FORMULA:
-        raise InputError(f"a formula may have {_LONGEST_FORMULA} characters; shorten it")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.strip(), mode="eval").body
-    except (SyntaxError, ValueError):
-        return None
 
 
 def is_number(value: object) -> bool:
@@ -51,7 +40,7 @@ class Pattern:
         self._literals = parts[::2]
         if any(brace in literal for literal in self._literals for brace in "{}"):
             raise InputError(f"{written!r} has a brace without its pair")
-        self._formulas = [self._parse(text) for text in parts[1::2]]
+        self._formulas = [(self._parse(text), text) for text in parts[1::2]]
         self._members = [Pattern(m, parameters) for m in written] if type(written) is list else []
 
     @property
@@ -61,12 +50,12 @@ class Pattern:
         The two times of a session count as one word, as they are valid only together.
         """
         words = [member.names for member in self._members]
-        for index, formula in enumerate(self._formulas):
+        for index, (formula, _) in enumerate(self._formulas):
             literal, before = self._literals[index], "0".join(self._literals[:index])
             in_session = re.search(r"session_\w*\s*\([^)]*$", before) and ")" not in literal
             if not index or (re.search(r"[\s<>=+*/,()\[\]]", literal) and not in_session):
                 words.append(set())
-            words[-1] |= {node.id for node in ast.walk(formula) if isinstance(node, ast.Name)}
+            words[-1] |= set(formula.names)
         return words
 
     @property
@@ -76,7 +65,7 @@ class Pattern:
     def fill(self, digits: Digits) -> Any:
         if not self._formulas:
             return [member.fill(digits) for member in self._members] or self._written
-        values = [self._value(formula, digits) for formula in self._formulas]
+        values = [self._value(formula, text, digits) for formula, text in self._formulas]
         if self._literals == ["", ""]:
             return values[0]
         text = self._literals[0]
@@ -84,53 +73,51 @@ class Pattern:
             text += describe_value(value) + literal
         return text
 
-    def _parse(self, text: str) -> ast.expr:
-        formula = parse_formula(text)
-        if formula is None or not _is_arithmetic(formula):
+    def _parse(self, text: str) -> Node:
+        try:
+            formula = parse_formula(text)
+        except PlacedError:
+            formula = None
+        if formula is None or not all(map(_is_arithmetic, formula.walk())):
             raise InputError(
                 f"{{{text}}} is not a placeholder; write a name from [parameters], like "
                 "{period}, or arithmetic with + - * /, like {100 - level}"
             )
-        for node in ast.walk(formula):
-            if isinstance(node, ast.Name) and node.id not in self._parameters:
+        for name in formula.names:
+            if name not in self._parameters:
                 if not self._parameters:
-                    raise InputError(f"{{{text}}} needs a [parameters] table that lists {node.id}")
-                raise unknown_name("parameter", node.id, self._parameters)
+                    raise InputError(f"{{{text}}} needs a [parameters] table that lists {name}")
+                raise unknown_name("parameter", name, self._parameters)
         return formula
 
-    def _value(self, formula: ast.expr, digits: Digits) -> Any:
-        if isinstance(formula, ast.Name):
-            return self._parameters[formula.id][digits[formula.id]]
+    def _value(self, formula: Node, text: str, digits: Digits) -> Any:
+        if isinstance(formula, Name):
+            return self._parameters[formula.name][digits[formula.name]]
         try:
             exact = self._compute(formula, digits)
             return int(exact) if exact.denominator == 1 else float(exact)
         except (ZeroDivisionError, OverflowError):
-            raise InputError(f"{{{ast.unparse(formula)}}} divides by zero or overflows") from None
+            raise InputError(f"{{{text}}} divides by zero or overflows") from None
 
-    def _compute(self, node: Any, digits: Digits) -> Fraction:
-        if isinstance(node, ast.BinOp):
-            left, right = self._compute(node.left, digits), self._compute(node.right, digits)
-            return _OPERATIONS[type(node.op)](left, right)
-        if isinstance(node, ast.UnaryOp):
-            return -self._compute(node.operand, digits)
-        value = node.value if isinstance(node, ast.Constant) else self._value(node, digits)
-        if not is_number(value):
+    def _compute(self, node: Node, digits: Digits) -> Fraction:
+        match node:
+            case Operation(function=function, operands=operands):
+                return _OPERATIONS[function](*(self._compute(each, digits) for each in operands))
+            case Constant(value=number):
+                return Fraction(Decimal(repr(number)))
+        (name,) = node.names
+        if not is_number(value := self._parameters[name][digits[name]]):
             raise InputError(
-                f"{node.id} is {value!r}, and arithmetic needs plain numbers; "
+                f"{name} is {value!r}, and arithmetic needs plain numbers; "
                 'put any unit after the brace, like "{2 * stop}%"'
             )
         return Fraction(Decimal(repr(value)))
 
 
-def _is_arithmetic(node: ast.expr) -> bool:
-    match node:
-        case ast.BinOp(left, sign, right):
-            return type(sign) in _OPERATIONS and _is_arithmetic(left) and _is_arithmetic(right)
-        case ast.UnaryOp(ast.USub(), operand):
-            return _is_arithmetic(operand)
-        case ast.Constant(value):
-            return is_number(value)
-    return isinstance(node, ast.Name)
+def _is_arithmetic(node: Node) -> bool:
+    if isinstance(node, Operation):
+        return node.function in _OPERATIONS
+    return isinstance(node, Name | Constant)
 
 
 def read_parameters(table: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -10,7 +10,8 @@ from typing import cast
 from orchestrator.bots.conditions import Comparison, Condition, Junction
 from orchestrator.bots.expressions import tree
 from orchestrator.bots.expressions.expression import Side, side_names
-from orchestrator.bots.expressions.syntax import PlacedError, parse_side
+from orchestrator.bots.expressions.parser import PlacedError
+from orchestrator.bots.expressions.syntax import parse_side
 from orchestrator.data.resampling import misfit
 from orchestrator.data.timeframes import DAY, Timeframe
 from orchestrator.errors import InputError

@@ -1,14 +1,24 @@
 """Constraints such as `fast < slow`, checked for their units and compiled for the kernels."""
 
-import ast
 import math
 import re
 from collections.abc import Iterable, Mapping
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from orchestrator.bots.definition import write_value
-from orchestrator.bots.placeholders import describe_value, is_number, parse_formula
+from orchestrator.bots.expressions.parser import PlacedError, parse_formula
+from orchestrator.bots.expressions.tree import (
+    Chain,
+    Constant,
+    Name,
+    Node,
+    Operation,
+    Quantity,
+    Text,
+    TimeOfDay,
+)
+from orchestrator.bots.placeholders import describe_value, is_number
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.grids.slot_tables import Column
 from orchestrator.kernels.grids import constraints as machine
@@ -18,19 +28,16 @@ _NUMBER, _TIME, _TEXT, _TRUTH = "a number", "a time of day", "text", "true or fa
 _UNITS = {"%": "a rate", "atr": "ATRs", "atr_14": "ATRs"}
 _ANY = "none"  # Zero and "none" go with every unit.
 _TIME_OF_DAY = "([0-9]{1,2}):([0-5][0-9])"
-_WITH_UNIT = re.compile(
-    rf"""("[^"]*"|'[^']*')|(?<![\w.])(?![+-])({NUMBER}\s*(?:{UNIT})(?!\w)|{_TIME_OF_DAY})"""
-)
 _AMOUNT = re.compile(rf"\s*({NUMBER})\s*({UNIT})\s*", re.IGNORECASE)
 _WORDS = {"true": True, "false": False, "none": None}
 _ARITHMETIC = {
-    ast.Add: machine.ADD,
-    ast.Sub: machine.SUBTRACT,
-    ast.Mult: machine.MULTIPLY,
-    ast.Div: machine.DIVIDE,
+    "+": machine.ADD,
+    "-": machine.SUBTRACT,
+    "*": machine.MULTIPLY,
+    "/": machine.DIVIDE,
 }
-_ORDERINGS = {ast.Lt: machine.BELOW, ast.LtE: machine.AT_MOST}
-_MIRRORED = {ast.Gt: machine.BELOW, ast.GtE: machine.AT_MOST}
+_ORDERINGS = {"<": machine.BELOW, "<=": machine.AT_MOST}
+_MIRRORED = {">": machine.BELOW, ">=": machine.AT_MOST}
 _GRAMMAR = 'write a comparison like "fast < slow", with + - * /, < <= > >= == !=, and, or, not'
 
 
@@ -69,16 +76,15 @@ class Compiler:
         self._text_numbers: dict[str, int] = {}
 
     def compile(self, text: str) -> Constraint:
-        # Python's grammar has no units, so 2% is read as the text "2%", like a parameter's value.
-        formula = parse_formula(_WITH_UNIT.sub(lambda m: m[1] or f'"{m[2]}"', text))
-        if formula is None:
-            raise InputError(_GRAMMAR)
-        steps = self._truth(formula)
+        try:
+            formula = parse_formula(text)
+        except PlacedError as error:
+            raise InputError(f"{error.with_place}; {_GRAMMAR}") from None
+        steps = self._truth(formula, text)
         # One place is taken by the result of the constraints before it.
         if max(accumulate(1 if step >= 0 else -1 for step in steps)) >= machine.STACK_DEPTH:
             raise InputError("it is nested too deeply; split it into several")
-        names = {node.id for node in ast.walk(formula) if isinstance(node, ast.Name)}
-        return self.constraint(steps, names)
+        return self.constraint(steps, formula.names)
 
     def constraint(self, steps: list[int], names: Iterable[str] = ()) -> Constraint:
         axes = {axis for step in steps if step >= 0 for axis in self._columns[step].axes}
@@ -111,59 +117,61 @@ class Compiler:
     def _constant(self, value: Any) -> Code:
         return self.load(Variable((), [value]))
 
-    def _truth(self, node: ast.expr) -> list[int]:
-        code = self._code(node)
+    def _truth(self, node: Node, text: str) -> list[int]:
+        code = self._code(node, text)
         if code.unit != _TRUTH:
-            raise InputError(f"{ast.unparse(node)} is neither true nor false; {_GRAMMAR}")
+            raise InputError(f"{node.written(text)} is neither true nor false; {_GRAMMAR}")
         return code.steps
 
     def _negate(self, steps: list[int]) -> list[int]:
         return [*steps, *self._constant(0).steps, machine.EQUAL]
 
-    def _code(self, node: ast.expr) -> Code:
+    def _code(self, node: Node, text: str) -> Code:
         match node:
-            case ast.Name(name):
+            case Name(name=name):
                 return self._name(name)
-            case ast.Constant(int() | float() | str() as value):
+            case Constant(value=value) | Quantity(amount=value) | Text(text=value):
                 return self._constant(value)
-            case ast.UnaryOp(ast.USub(), operand):
-                return _arithmetic(machine.SUBTRACT, self._constant(0), self._code(operand))
-            case ast.UnaryOp(ast.Not(), operand):
-                return Code(self._negate(self._truth(operand)), _TRUTH)
-            case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-                return _arithmetic(_ARITHMETIC[type(sign)], self._code(left), self._code(right))
-            case ast.BoolOp(word, parts):
-                join = machine.BOTH if isinstance(word, ast.And) else machine.EITHER
-                return Code(all_of(map(self._truth, parts), join), _TRUTH)
-            case ast.Compare(first, signs, others):
-                links = zip(signs, pairwise(map(self._code, [first, *others])), strict=True)
-                return Code(all_of(self._compare(type(s), *pair) for s, pair in links), _TRUTH)
-        raise InputError(_GRAMMAR)
+            case TimeOfDay(minutes=minutes):
+                return self._constant(minutes)._replace(unit=_TIME)
+            case Operation(function="negative", operands=[operand]):
+                return _arithmetic(machine.SUBTRACT, self._constant(0), self._code(operand, text))
+            case Operation(function="not", operands=[operand]):
+                return Code(self._negate(self._truth(operand, text)), _TRUTH)
+            case Operation(function="and" | "or" as word, operands=parts):
+                join = machine.BOTH if word == "and" else machine.EITHER
+                return Code(all_of((self._truth(part, text) for part in parts), join), _TRUTH)
+            case Operation(function=sign, operands=operands):
+                return _arithmetic(_ARITHMETIC[sign], *(self._code(it, text) for it in operands))
+        assert isinstance(node, Chain)
+        comparisons = (
+            self._compare(sign, self._code(left, text), self._code(right, text))
+            for left, sign, right in node.comparisons
+        )
+        return Code(all_of(comparisons), _TRUTH)
 
     def _name(self, name: str) -> Code:
         if name not in self._variables:
-            if name not in _WORDS:
+            if name.lower() not in _WORDS:
                 raise unknown_name("parameter or field", name, self._variables)
-            return self._constant(_WORDS[name])
+            return self._constant(_WORDS[name.lower()])
         if name not in self._loaded:
             self._loaded[name] = self.load(self._variables[name])
         return self._loaded[name]
 
-    def _compare(self, sign: type, left: Code, right: Code) -> list[int]:
+    def _compare(self, sign: str, left: Code, right: Code) -> list[int]:
         unit = _common_unit(left, right)
         if left.texts and right.texts and not left.texts & right.texts:
             fewer, more = sorted((left.texts, right.texts), key=len)
             raise unknown_name("value", min(fewer), sorted(more))
-        if sign in (ast.Eq, ast.NotEq):
+        if sign in ("==", "!="):
             steps = [*left.steps, *right.steps, machine.EQUAL]
-            return steps if sign is ast.Eq else self._negate(steps)
+            return steps if sign == "==" else self._negate(steps)
         if unit in (_TEXT, _TRUTH):
             raise InputError(f"{unit} can only be compared with == or !=")
         if sign in _ORDERINGS:
             return [*left.steps, *right.steps, _ORDERINGS[sign]]
-        if sign in _MIRRORED:
-            return [*right.steps, *left.steps, _MIRRORED[sign]]
-        raise InputError(_GRAMMAR)
+        return [*right.steps, *left.steps, _MIRRORED[sign]]
 
 
 def _spelling(value: Any) -> str:

@@ -7,7 +7,8 @@ from functools import reduce
 
 import numpy as np
 
-from orchestrator.bots.expressions.syntax import PlacedError, parse_side
+from orchestrator.bots.expressions.parser import PlacedError
+from orchestrator.bots.expressions.syntax import parse_side
 from orchestrator.bots.expressions.tree import (
     CLOCK,
     Constant,

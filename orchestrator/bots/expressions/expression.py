@@ -1,16 +1,14 @@
 """A number for each bar, as written: a price level, or one side of a comparison."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 from orchestrator.bots.expressions.evaluation import evaluate, is_clock, resolve_side
+from orchestrator.bots.expressions.parser import MAX_LENGTH, PlacedError, read_number
 from orchestrator.bots.expressions.syntax import (
     BACKTICKED,
-    MAX_LENGTH,
-    PlacedError,
     needs_backticks,
     parse_side,
 )
@@ -87,7 +85,7 @@ def parse_expression(written: object) -> Expression:
             raise PlacedError("a level is a price, and has no comparison", sign.start())
         return Expression(read_side(text, 0, len(text)))
     except PlacedError as error:
-        raise InputError(f"{quote(text, error.at)} is not a level: {place(error)}") from None
+        raise InputError(f"{quote(text, error.at)} is not a level: {error.with_place}") from None
 
 
 def checked_length(text: str) -> str:
@@ -111,9 +109,7 @@ def read_side(text: str, start: int, end: int) -> Side:
     if not side:
         raise PlacedError("a name or a number is missing", start)
     if re.fullmatch(NUMBER, side):
-        if not math.isfinite(float(side)):
-            raise PlacedError(f"the number {side[:30]} is too large", start)
-        return float(side)
+        return read_number(side, start)
     return side[1:-1] if re.fullmatch(BACKTICKED, side) else side
 
 
@@ -161,9 +157,5 @@ def quote(text: str, at: int) -> str:
     return repr("..." * (start > 0) + text[start:end] + "..." * (end < len(text)))
 
 
-def place(error: PlacedError) -> str:
-    return f"at character {error.at + 1}, {error}"
-
-
 def error_in(text: str, at: int, problem: object) -> InputError:
-    return InputError(f"{quote(text, at)}: {place(PlacedError(problem, at))}")
+    return InputError(f"{quote(text, at)}: {PlacedError(problem, at).with_place}")

@@ -1,7 +1,8 @@
 """An expression as a trader would say it. Names and plain arithmetic stay as they are written."""
 
 from orchestrator.bots.expressions.expression import Side, write_side
-from orchestrator.bots.expressions.syntax import PlacedError, parse_side
+from orchestrator.bots.expressions.parser import PlacedError
+from orchestrator.bots.expressions.syntax import parse_side
 from orchestrator.bots.expressions.tree import (
     Elsewhere,
     Lookback,
@@ -51,7 +52,7 @@ def _phrase(node: Node, text: str) -> str:
             return f"{_enclosed(operand, text)} on {span} bars"
         case Operation():
             return _operation(node, text)
-    return text[node.start : node.end]
+    return node.written(text)
 
 
 def _lookback(node: Lookback, text: str) -> str:

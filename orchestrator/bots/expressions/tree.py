@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from orchestrator.data.timeframes import Timeframe
+from orchestrator.units import Amount
 
 CLOCK = ("hour", "minute", "weekday", "time")
 
@@ -23,10 +25,30 @@ class Node:
         for part in self.parts:
             yield from part.walk()
 
+    @property
+    def names(self) -> list[str]:
+        return [node.name for node in self.walk() if isinstance(node, Name)]
+
+    def written(self, text: str) -> str:
+        """Its own part of the text that was parsed."""
+        return text[self.start : self.end]
+
 
 @dataclass(frozen=True)
 class Constant(Node):
     value: float
+
+
+@dataclass(frozen=True)
+class Quantity(Node):
+    """A number with a unit, such as `2%`."""
+
+    amount: Amount
+
+
+@dataclass(frozen=True)
+class Text(Node):
+    text: str
 
 
 @dataclass(frozen=True)
@@ -43,14 +65,14 @@ class TimeOfDay(Node):
 
 @dataclass(frozen=True)
 class Name(Node):
-    """A column, else a feature, else a word of the clock."""
+    """In a rule: a column, else a feature, else a word of the clock."""
 
     name: str
 
 
 @dataclass(frozen=True)
 class Operation(Node):
-    """Bar by bar: `+`, `-`, `*`, `/`, `negative`, `abs`, `min` or `max`."""
+    """`+`, `-`, `*`, `/`, `negative`, `abs`, `min`, `max`, `and`, `or` or `not`."""
 
     function: str
     operands: tuple[Node, ...]
@@ -58,6 +80,23 @@ class Operation(Node):
     @property
     def parts(self) -> tuple[Node, ...]:
         return self.operands
+
+
+@dataclass(frozen=True)
+class Chain(Node):
+    """One comparison, or several in a row, as in `0 < a <= 5`."""
+
+    signs: tuple[str, ...]
+    operands: tuple[Node, ...]
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return self.operands
+
+    @property
+    def comparisons(self) -> list[tuple[Node, str, Node]]:
+        pairs = zip(self.signs, pairwise(self.operands), strict=True)
+        return [(left, sign, right) for sign, (left, right) in pairs]
 
 
 @dataclass(frozen=True)
