@@ -24,8 +24,7 @@ if TYPE_CHECKING:
     from orchestrator.api.replays import replay
     from orchestrator.api.retests import retest
     from orchestrator.api.run import Run, list_runs, open_run
-    from orchestrator.engine.replay import Replay
-    from orchestrator.engine.replayer import BasketReplay
+    from orchestrator.engine.replay import BasketReplay, Replay
     from orchestrator.features.custom import register_feature
     from orchestrator.tradelogs.replay import CombinationReplay
 
@@ -79,8 +78,7 @@ _MODULES = {
     "api.portfolios": ("combine",),
     "api.retests": ("retest",),
     "api.run": ("Run", "list_runs", "open_run"),
-    "engine.replayer": ("BasketReplay",),
-    "engine.replay": ("Replay",),
+    "engine.replay": ("BasketReplay", "Replay"),
     "features.custom": ("register_feature",),
     "tradelogs.replay": ("CombinationReplay",),
 }

@@ -6,6 +6,8 @@ import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
 from orchestrator.data.demo import related_markets
+from orchestrator.engine.market import Market
+from orchestrator.engine.universe import Universe
 from tests.features.markets import map_prices, market, with_flat_stretch
 
 __all__ = ["map_prices", "market", "with_flat_stretch"]
@@ -77,3 +79,12 @@ def uneven_markets(count=1000, seed=0, effect=0.1):
         Bars(symbol, *(getattr(bars, name)[kept] for name in ("time", *PRICE_COLUMNS, "volume")))
         for bars, (symbol, kept) in zip(related, rows.items(), strict=True)
     ]
+
+
+def universe_of(*all_bars, unseen=()):
+    return Universe.of(*map(Market, all_bars), unseen=unseen)
+
+
+def window_of(bars, first=0):
+    """Traded in one piece."""
+    return universe_of(bars).traded_from(first)

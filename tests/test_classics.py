@@ -7,14 +7,13 @@ import pytest
 from orchestrator.bots.definition import read_bot
 from orchestrator.config.loader import load_settings
 from orchestrator.data.demo import synthetic_market
-from orchestrator.engine.replay import score_bots
+from orchestrator.engine.replayer import score_bots
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window
-from orchestrator.features.series import Series
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.settings import GridSettings
 from tests.commands import command, document, write_prices
 from tests.cuda_tools import ROOT
+from tests.markets import window_of
 
 REASONS = {
     "connors-rsi2": {"rule"},
@@ -57,7 +56,7 @@ def test_each_on_real_bars(name, file, figures, real_data):
 def test_each_is_a_combination_of_its_grid(name, combination):
     grid = Grid(load_settings(GridSettings, ROOT / "configs" / f"{name}-grid.toml", {}))
     bots = [read_bot(ROOT / "configs" / f"{name}.json"), grid.bot(combination)]
-    window = Window(Series(synthetic_market(3, 3000, effect=0.1)))
+    window = window_of(synthetic_market(3, 3000, effect=0.1))
     own, in_grid = score_bots(bots, window, BacktestSettings())
     assert own == in_grid
 

@@ -9,6 +9,7 @@ from orchestrator.cluster.workload import Workload
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.market import Market
+from orchestrator.engine.universe import Universe
 from orchestrator.grids.job import GridJob
 from orchestrator.grids.settings import GridSettings
 from orchestrator.jobs.backtests.workload import BotWorkload
@@ -78,7 +79,7 @@ def checked_workloads() -> dict[str, Workload]:
     search = replace(self_check_workload(), keep="profitable")
     source = cast(SpaceSource, search.source)
     children = _SecondGeneration(source.space, source.seed, source.evolution)
-    grid = GridJob(GridSettings.checked(_TEMPLATE | _KEEPING), Market(synthetic_market(0, 1000)))
+    grid = GridJob(GridSettings.checked(_TEMPLATE | _KEEPING), _synthetic(1000))
     trades = TradeGridJob(TradeGridSettings.checked(_TRADE_GRID | _KEEPING), demo_log(200, 100))
     return {
         "search": search,
@@ -91,7 +92,7 @@ def checked_workloads() -> dict[str, Workload]:
 def timed_workload() -> BotWorkload:
     """A default search, with more ids than any machine gets through in a few seconds."""
     settings = SearchSettings.checked({"bots": 2**36, "keep": "none"})
-    workload = SearchJob(settings, Market(synthetic_market(seed=0, count=4000))).workload
+    workload = SearchJob(settings, _synthetic(4000)).workload
     # It runs for a set time, so a card that it doesn't fill is a slow one, and counts as such.
     return replace(workload, plan=replace(workload.plan, ids_to_fill_gpu=0))
 
@@ -99,4 +100,8 @@ def timed_workload() -> BotWorkload:
 def self_check_workload(bars: int = 1000, bots: int = 1024) -> BotWorkload:
     costs = {"funding": "0.01%", "maker_fee": "0.02%", "holdout": "0%", "min_trades": 1}
     settings = SearchSettings.checked({"bots": bots, "space": EVERY_FIELD, **costs})
-    return SearchJob(settings, Market(synthetic_market(seed=0, count=bars))).bare_workload
+    return SearchJob(settings, _synthetic(bars)).bare_workload
+
+
+def _synthetic(bars: int) -> Universe:
+    return Universe.of(Market(synthetic_market(seed=0, count=bars)))

@@ -19,7 +19,6 @@ from orchestrator.errors import InputError, located, unknown_name
 from orchestrator.files import PathText, user_path, write_text
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.runs.outputs import check_outputs
-from orchestrator.runs.stored_universe import all_markets
 from orchestrator.text import listed
 
 
@@ -46,15 +45,15 @@ def signal(
     if sourced.run is None and data is None and config is None:
         raise InputError("a bot file names no market; add --data FILE")
     if sourced.run is not None and data is not None:
-        time = sourced.run.bot_job("signal").market.bars.time
+        time = sourced.run.bot_job("signal").universe.bars.time
         if 0 < (step := bar_seconds(time)) < 28 * DAY and not irregular_gap(time, step):
             settings = {"timeframe": _timeframe(step)} | settings
     with observing(progress) as observer:
-        terms, arena = market_for([sourced], SignalSettings, data, config, settings, observer)
-        markets, warnings = [], list(arena.bars.warnings)
-        for market in all_markets(arena):
+        terms, universe = market_for([sourced], SignalSettings, data, config, settings, observer)
+        markets, warnings = [], list(universe.bars.warnings)
+        for market in universe.all_markets:
             finished, doubts = finished_bars(market, terms.closed)
-            with located(len(arena.members) > 1 and market.bars.symbol):
+            with located(universe.is_basket and market.bars.symbol):
                 markets.append(describe_market(sourced.bot, finished, terms))
             markets[-1]["warnings"] = doubts + markets[-1]["warnings"]
         for warning in warnings + _summed(markets):
@@ -110,7 +109,7 @@ def export(
     findings = ["It comes with no verdict."]
     origin = Origin(sourced.name, unset, unset.instrument(None), findings=findings)
     if run := sourced.run:
-        bars = run.bot_job("export").market.members[0].bars
+        bars = run.bot_job("export").universe.markets[0].bars
         origin = origin_in(run.bot_job("export"), run.folder.result, sourced.id, sourced.name)
     own = {
         key: value

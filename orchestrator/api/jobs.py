@@ -8,7 +8,7 @@ from orchestrator.api.arguments import Config, observing, split_config, split_so
 from orchestrator.api.kinds import grid_job
 from orchestrator.api.run import OnFinish, Run, resume_run, start_run
 from orchestrator.config.loader import load_settings
-from orchestrator.engine.universe import read_arena
+from orchestrator.engine.universe import read_universe
 from orchestrator.jobs.job import Job
 from orchestrator.runs.migrations import upgrade_config
 from orchestrator.searches.settings import SearchSettings
@@ -104,7 +104,7 @@ def build_search(
     checked = load_settings(SearchSettings, path, settings | named, upgrade_config(path, values))
     options = None if is_rented else checked.cluster_options(client)
     started = time.process_time()
-    market = read_arena(checked, table)
+    market = read_universe(checked, table)
     reading_seconds = time.process_time() - started
     return SearchJob.fitting(checked, market, options), reading_seconds
 

@@ -13,8 +13,8 @@ from orchestrator.bots.definition import Bot
 from orchestrator.config.loader import load_settings
 from orchestrator.databank.choice import choose_rows
 from orchestrator.databank.settings import Choice
-from orchestrator.engine.replayer import score_on
-from orchestrator.engine.split import SplitMarket
+from orchestrator.engine.replayer import score_accounts
+from orchestrator.engine.split import SplitUniverse
 from orchestrator.errors import InputError
 from orchestrator.files import PathText, user_path, write_text
 from orchestrator.jobs.backtests.holdout_access import access_by_bots
@@ -82,7 +82,7 @@ def combine(
 def _candidates(
     sources: Sequence[Run | SourcedBot],
     runs: Sequence[Run],
-    shared: SplitMarket | None,
+    shared: SplitUniverse | None,
     choice: Choice,
     observer: Observer,
 ) -> list[Candidate]:
@@ -106,7 +106,9 @@ def _candidates(
     return candidates
 
 
-def _best_of(run: Run, windows: SplitMarket, choice: Choice, observer: Observer) -> list[Candidate]:
+def _best_of(
+    run: Run, windows: SplitUniverse, choice: Choice, observer: Observer
+) -> list[Candidate]:
     job = run.bot_job("portfolio")
     if choice.is_made:
         ids = choose_rows(run.folder, job, choice, SHORTLIST, observer).ids.tolist()
@@ -114,7 +116,7 @@ def _best_of(run: Run, windows: SplitMarket, choice: Choice, observer: Observer)
     else:
         rows = read_shortlist(run.folder, "portfolio")
         ids, bots = [row["bot_id"] for row in rows], [Bot.checked(row["bot"]) for row in rows]
-    scored = zip(ids, bots, score_on(bots, windows.search, windows.settings), strict=True)
+    scored = zip(ids, bots, score_accounts(bots, windows.search, windows.settings), strict=True)
     return [
         Candidate(bot, f"{run.folder.path}:{bot_id}", bot_id, rank, windows)
         for rank, (bot_id, bot, metrics) in enumerate(scored, 1)

@@ -12,10 +12,10 @@ from orchestrator.config.loader import load_settings
 from orchestrator.config.model import whole
 from orchestrator.engine.conclusions import cold_features
 from orchestrator.engine.replay import Replay
-from orchestrator.engine.replayer import AnyReplay, replay_on
-from orchestrator.engine.split import SplitMarket
-from orchestrator.engine.universe import BasketWindow, read_arena
-from orchestrator.engine.window import Window
+from orchestrator.engine.replayer import replay_bot
+from orchestrator.engine.split import SplitUniverse
+from orchestrator.engine.universe import read_universe
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import funded_bars, warn_of_funding
@@ -43,7 +43,7 @@ def replay(
     signals: PathText | None = None,
     progress: bool = False,
     **settings: Any,
-) -> AnyReplay:
+) -> Replay:
     """One bot, given as a bot file or its content, over all the bars unless `holdout` is set."""
     file = user_path(bot) if isinstance(bot, str | PathLike) else None
     definition = read_bot(file) if file else Bot.checked(dict(cast(Mapping[str, Any], bot)))
@@ -54,16 +54,17 @@ def replay(
     outputs = named_files(html=html, csv=csv, signals=signals)
     check_outputs(outputs, [file, path, checked.data, checked.benchmark])
     with observing(progress) as observer:
-        market = read_arena(checked, table)
-        for warning in market.bars.warnings:
+        universe = read_universe(checked, table)
+        for warning in universe.bars.warnings:
             observer.warn(warning)
-        windows = checked.split(market)
+        windows = checked.split(universe)
         replayed = replay_one(definition, windows, window, None, max_open)
-        of_columns = (each for member in replayed.window.members for each in member.series.notices)
-        for notice in dict.fromkeys([*windows.notices, *of_columns]):
+        for notice in dict.fromkeys([*windows.notices, *replayed.window.notices]):
             observer.note(f"Note: {notice}.")
-        warn_of_funding(observer, checked, funded_bars(market), definition.leverage)
-        if isinstance(replayed, Replay) and (cold := cold_features(replayed)):
+        warn_of_funding(
+            observer, checked, funded_bars(replayed.window.members), definition.leverage
+        )
+        if not replayed.is_basket and (cold := cold_features(replayed)):
             observer.warn(cold)
         if record := checked.record:
             name = f"replay {file.name if file else 'of a bot'}"
@@ -76,8 +77,8 @@ def replay(
 
 
 def replay_one(
-    bot: Bot, windows: SplitMarket, name: str, symbol: str | None, max_open: int | str | None
-) -> AnyReplay:
+    bot: Bot, windows: SplitUniverse, name: str, symbol: str | None, max_open: int | str | None
+) -> Replay:
     """`symbol` picks one market of a basket. With `max_open`, all markets share one account."""
     window, settings = windows.window(name), windows.settings
     if symbol is not None:
@@ -87,14 +88,12 @@ def replay_one(
         }
         if symbol not in members:
             raise unknown_name(f"market of the {name} window", symbol, members)
-        window = members[symbol]
+        window = UniverseWindow.of(members[symbol])
     if max_open is None:
         with expecting(lambda: rehearse_replay(bot, windows.whole, settings), workers=2):
-            return next(replay_on([bot], window, settings))
+            return replay_bot(bot, window, settings)
     from orchestrator.engine.shared_account import replay_shared_account
 
     with located("--max-open"):
         cap = whole(1, MAX_MARKETS * MAX_POSITIONS)(max_open)
-    if isinstance(window, Window):
-        window = BasketWindow((window,), window.bars.time, window.first, window.bars.symbol)
     return replay_shared_account(bot, window, settings, cap)

@@ -166,7 +166,7 @@ class Run:
     ) -> Any:
         """A `Replay` of any bot, by default the best; for a trade log, a `CombinationReplay`.
 
-        A basket gives a `BasketReplay`, unless `symbol` picks one of its markets.
+        `symbol` picks one of a basket's markets.
         """
         outputs, kind = named_files(html=html, csv=csv, signals=signals), self.kind
         check_outputs(outputs, run_inputs(self.folder))

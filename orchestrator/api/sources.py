@@ -11,7 +11,7 @@ from orchestrator.api.run import Run, open_run
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings, rooted_at
 from orchestrator.databank.settings import Choice
-from orchestrator.engine.universe import Arena, read_arena
+from orchestrator.engine.universe import Universe, read_universe
 from orchestrator.errors import InputError, located
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import other_timeframe
@@ -93,7 +93,7 @@ def market_for(
     config: Config,
     flags: Mapping[str, Any],
     observer: Observer,
-) -> tuple[Settings, Arena]:
+) -> tuple[Settings, Universe]:
     """The first run's settings, under the config's, under the flags. Other bars are read afresh."""
     path, written = split_config(config)
     named, table = split_source("data", data)
@@ -110,8 +110,8 @@ def market_for(
             inherited.pop("weights", None)
     values = {key: value for key, value in written.items() if key not in about_making_bots()}
     checked = load_settings(model, path, {**flags, **named}, inherited | values)
-    market = read_arena(checked, table)
-    lengths = {run.bot_job("this command").market.bars.interval_seconds for run in runs}
+    market = read_universe(checked, table)
+    lengths = {run.bot_job("this command").universe.bars.interval_seconds for run in runs}
     for seconds in lengths - {market.bars.interval_seconds}:
         observer.warn(other_timeframe(market.bars.symbol, market.bars, seconds))
     return checked, market

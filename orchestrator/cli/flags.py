@@ -72,7 +72,6 @@ search_flags = section(
     flag("--bots N", "How many to try; with evolution, a generation. [default: 1M]"),
     flag("--generations N", "Breed this many generations. [default: 1]"),
     flag("--seed N", "The same seed gives the same bots. [default: 0]"),
-    flag("--generator N", "How ids become bots; 1 and 2 are earlier ways. [default: 3]"),
 )
 
 machine_flags = section(

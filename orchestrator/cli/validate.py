@@ -23,7 +23,6 @@ _walk_forward = section(
     flag("--train RATE", "The share of the search window that a fold searches. [default: 50%]"),
     flag("--gap BARS", "Between a fold's search and its test. [default: 1% of the window]"),
     flag("--anchored", "Start every fold's search at the first bar, instead of rolling."),
-    flag("--cold-folds", "Hide earlier bars from a rolling fold's features, as release 1.0 did."),
 )
 
 

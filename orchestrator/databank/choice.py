@@ -19,7 +19,7 @@ from orchestrator.databank.conditions import (
     require_figure,
 )
 from orchestrator.databank.settings import MAX_CHOSEN, Choice
-from orchestrator.engine.replayer import replay_on
+from orchestrator.engine.replayer import replay_each
 from orchestrator.errors import InputError, located
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
@@ -83,10 +83,10 @@ def _distinct_limit(job: StrategyJob, limit: int | None) -> int:
 
 
 def _returns(job: BotJob, ids: Integers) -> Iterator[Array]:
-    step = max(8, _REPLAYED_AT_ONCE // len(job.market.members))
+    step = max(8, _REPLAYED_AT_ONCE // len(job.universe.markets))
     for first in range(0, len(ids), step):
         bots = job.bots(ids[first : first + step].tolist())
-        yield from (replay.returns for replay in replay_on(bots, job.window(), job.settings))
+        yield from (replay.returns for replay in replay_each(bots, job.window(), job.settings))
 
 
 def _first_rows(run: RunFolder, choice: Choice, limit: int, observer: Observer) -> Chosen:

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import Universe
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.trading.baskets import (
     COMBINATIONS,
@@ -18,36 +20,51 @@ from orchestrator.kernels.trading.baskets import (
 from orchestrator.kernels.trading.scoring import METRICS
 
 
-def for_one_market(settings: BacktestSettings) -> BacktestSettings:
-    """`min_trades` counts all markets' trades together."""
-    return settings.model_copy(update={"min_trades": 0})
+def for_one_market(settings: BacktestSettings, window: UniverseWindow) -> BacktestSettings:
+    """In a basket, `min_trades` counts all markets' trades together."""
+    return settings.model_copy(update={"min_trades": 0}) if window.is_basket else settings
 
 
-def gathering_bytes(markets: int, settings: BacktestSettings) -> int:
+def gathering_bytes(universe: Universe, settings: BacktestSettings) -> int:
     """For each bot."""
-    by_market = 4 + 16 * (settings.combine == "median")
-    return MARKET_SUMS.itemsize + METRICS.itemsize + markets * by_market
+    by_market = len(universe.markets) * (4 + 16 * (settings.combine == "median"))
+    return (MARKET_SUMS.itemsize + METRICS.itemsize + by_market) * universe.is_basket
 
 
 class BasketScores:
-    def __init__(self, device: Device, bots: int, markets: int, settings: BacktestSettings) -> None:
-        rule, xp = COMBINATIONS.index(settings.combine), device.xp
+    """A lone market's metrics need no combining, and pass through untouched."""
+
+    def __init__(
+        self, device: Device, bots: int, window: UniverseWindow, settings: BacktestSettings
+    ) -> None:
         self._device, self._bots, self._added = device, bots, 0
+        self._latest: Any = None
+        self._gathered: Gathered | None = None
+        markets, rule = len(window.members), COMBINATIONS.index(settings.combine)
         weights = settings.objective_weights
         self._how = Combining(markets, rule, settings.min_trades, settings.balance, weights)
-        sums = device.empty(bots, MARKET_SUMS)
-        device.words(sums)[:] = 0
-        self.returns = xp.zeros((bots, markets), np.float32)
-        objectives = xp.zeros((bots if rule == MEDIAN else 0, markets), np.float64)
-        self._gathered = Gathered(sums, self.returns, objectives)
+        if window.is_basket:
+            sums = device.empty(bots, MARKET_SUMS)
+            device.words(sums)[:] = 0
+            returns = device.xp.zeros((bots, markets), np.float32)
+            objectives = device.xp.zeros((bots if rule == MEDIAN else 0, markets), np.float64)
+            self._gathered = Gathered(sums, returns, objectives)
+
+    @property
+    def returns(self) -> Any:
+        """[bot, market], for a basket."""
+        return None if self._gathered is None else self._gathered.returns
 
     def add(self, results: Any) -> None:
         """The next market's metrics, from the settings of `for_one_market`."""
-        self._device.launch(add_market, self._bots, self._added, results, self._how, self._gathered)
-        self._added += 1
+        if (gathered := self._gathered) is not None:
+            self._device.launch(add_market, self._bots, self._added, results, self._how, gathered)
+        self._latest, self._added = results, self._added + 1
 
     def combined(self) -> Any:
         device, gathered = self._device, self._gathered
+        if gathered is None:
+            return self._latest
         if self._how.rule == MEDIAN:
             gathered = gathered._replace(objectives=device.xp.sort(gathered.objectives, axis=1))
         results = device.empty(self._bots, METRICS)

@@ -37,7 +37,7 @@ def explain_no_trade(replay: Replay) -> str:
 
 def cold_features(replay: Replay) -> str | None:
     """A warning, if the bot reads a feature that has no value anywhere in the window."""
-    series, first = replay.window.series, replay.window.first
+    series, first = replay.window.only.series, replay.window.first
     inputs = inputs_of(replay.bot, series).items()
     if not (cold := [n for n, v in inputs if n in series.registry and np.isnan(v[first:]).all()]):
         return None
@@ -59,7 +59,7 @@ def inputs_of(bot: Bot, series: Series) -> dict[str, Array]:
 
 
 def conclusions(replay: Replay) -> dict[str, Array]:
-    window, bot = replay.window, replay.bot
+    window, bot = replay.window.only, replay.bot
     columns: dict[str, Array] = {}
 
     def counted(kind: str, rules: tuple[Rule, ...], wanted: bool) -> list[Array]:

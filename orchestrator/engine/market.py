@@ -1,6 +1,5 @@
-"""The bars that a job runs on, with all else that its features read."""
+"""One market's bars, with all else that its features read."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 from uuid import UUID, uuid4
@@ -10,19 +9,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from orchestrator.data.bars import Bars
-from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window
 from orchestrator.features.feature import Feature
 from orchestrator.features.registry import custom_features
 from orchestrator.features.series import Series
 
 # Features kept at once; the others are computed again if they are needed.
 MOST_FEATURE_BYTES = 2**29  # by a grid, which comes back to them batch after batch
-_USUAL_FEATURE_BYTES = 2**26
+USUAL_FEATURE_BYTES = 2**26
 _FEWEST_FEATURES = 10  # Enough for one indicator's rules, which are worked out together.
 
 
-def feature_room(bars: int, wanted: int = _USUAL_FEATURE_BYTES) -> int:
+def feature_room(bars: int, wanted: int = USUAL_FEATURE_BYTES) -> int:
     return max(wanted, 8 * bars * _FEWEST_FEATURES)
 
 
@@ -36,29 +33,12 @@ class Market:
     # Survives pickling and not `replace`, so a worker can tell the client's tables for this market.
     identity: UUID = field(default_factory=uuid4, init=False, compare=False, repr=False)
 
-    @property
-    def members(self) -> tuple[Self]:
-        """As a basket has them."""
-        return (self,)
-
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, bars=self.bars[rows])
 
     def series(self) -> Series:
         room = self.feature_bytes or feature_room(len(self.bars))
         return Series(self.bars, self.benchmark, self.features, room, self.identity)
-
-    def searched(self, settings: BacktestSettings) -> Window:
-        """All the bars after the warm-up, as a search trades them."""
-        return Window.searched(self.series(), settings, self.warm_up)
-
-    def traded_from(self, first: int) -> Window:
-        """In one piece, with features that see the bars before."""
-        return Window(self.series(), first)
-
-    def shuffled(self, seed: Sequence[int]) -> Self:
-        later = 1 + np.random.default_rng(seed).permutation(len(self.bars) - 1)
-        return replace(self, bars=reordered(self.bars, np.concatenate([[0], later])))
 
 
 def release_tables() -> None:

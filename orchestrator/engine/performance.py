@@ -1,15 +1,18 @@
-"""The metrics of an equity curve that no kernel made: a basket's, a portfolio's, the market's.
+"""From fills to curves, and from curves to metrics: of a bot, a basket, a portfolio or the market.
 
-They are defined as the kernels' are. `growth` is equity over its start, after each period.
+Metrics are defined as the kernels' are. `growth` is equity over its start, after each period, and
+`positions` are one market's POSITION records, in the order in which they closed.
 """
 
 import math
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
+from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.structures import AT_OPEN
 
 
 class Performance(TypedDict):
@@ -22,6 +25,36 @@ class Performance(TypedDict):
     cagr: float | None  # None where it overflows
     calmar_ratio: float | None  # None for either reason
     exposure: float
+
+
+def closed_balance(positions: Array, bars: int, start: float) -> Floats:
+    """After each bar."""
+    lengths = np.diff(positions["exit_bar"], prepend=0, append=bars)
+    return np.repeat(np.append(start, positions["balance"]), lengths)
+
+
+def with_open_profit(balance: Floats, positions: Array, close: Floats) -> Floats:
+    equity = balance.copy()
+    fields = ["entry_bar", "exit_bar", "side", "quantity", "entry_price"]
+    for first, stop, side, quantity, entry in positions[fields].tolist():
+        equity[first:stop] += side * quantity * (close[first:stop] - entry)
+    return equity
+
+
+def open_positions(positions: Array, bars: int) -> Floats:
+    """How many each bar ends with."""
+    return _running_total(np.ones(len(positions)), positions, positions["exit_bar"], bars)
+
+
+def units_held(positions: Array, bars: int) -> Floats:
+    """During each bar; negative for shorts."""
+    gone_at = positions["exit_bar"] + (positions["phase"] != AT_OPEN)
+    return _running_total(positions["side"] * positions["quantity"], positions, gone_at, bars)
+
+
+def _running_total(amounts: Floats, positions: Array, gone_at: Array, bars: int) -> Floats:
+    added = np.bincount(positions["entry_bar"], amounts, bars + 1)
+    return np.cumsum(added - np.bincount(gone_at, amounts, bars + 1), dtype=np.float64)[:bars]
 
 
 def performance(growth: Floats, is_exposed: Mask, periods_a_year: float) -> Performance:
@@ -38,6 +71,45 @@ def performance(growth: Floats, is_exposed: Mask, periods_a_year: float) -> Perf
         calmar_ratio=calmar if math.isfinite(calmar) else None,
         exposure=float(is_exposed.mean()),
     )
+
+
+def curve_metrics(
+    equity: Floats, is_exposed: Mask, balance: float, cycles: int, steps_a_year: float
+) -> dict[str, Any]:
+    """`balance` is the equity before the first step. No position is open after the last."""
+    by_cycle = cycle_returns(equity, balance, cycles)
+    return {
+        **performance(equity / balance, is_exposed, steps_a_year),
+        "total_pnl": float(equity[-1] - balance),
+        "final_balance": float(equity[-1]),
+        "worst_cycle_return": float(by_cycle.min()),
+        "profitable_cycles": int(np.sum(by_cycle > 0)),
+    }
+
+
+def cycle_returns(equity: Floats, balance: float, cycles: int) -> Floats:
+    return returns_of(equity[np.arange(1, cycles + 1) * len(equity) // cycles - 1], balance)
+
+
+def trade_metrics(pnl: Floats) -> dict[str, Any]:
+    """`pnl` is in the order in which the trades closed."""
+    is_win = pnl > 0
+    wins, losses = pnl[is_win], pnl[~is_win]
+    return {
+        "win_rate": len(wins) / max(1, len(pnl)),
+        "avg_win": float(wins.sum()) / max(1, len(wins)),
+        "avg_loss": float(losses.sum()) / max(1, len(losses)),
+        "profit_factor": float(wins.sum() / -losses.sum()) if losses.sum() else None,
+        "total_trades": len(pnl),
+        "winning_trades": len(wins),
+        "losing_trades": len(losses),
+        "max_consecutive_wins": _longest_streak(is_win),
+        "max_consecutive_losses": _longest_streak(~is_win),
+    }
+
+
+def _longest_streak(holds: Mask) -> int:
+    return int(np.diff(np.flatnonzero(~holds), prepend=-1, append=len(holds)).max()) - 1
 
 
 def buy_and_hold(bars: Bars, bars_a_year: float) -> Performance:

@@ -1,27 +1,23 @@
-"""Backtests of a few written-out bots, on the CPU, with the kernels that the search uses."""
+"""One bot's trades over a window, and all that follows from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.bots.definition import FIELDS, Bot
-from orchestrator.bots.encoding import Needs, encode_bots
-from orchestrator.bots.numbering import Numbering
+from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
-from orchestrator.data.bars import Floats
-from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.metrics import TIME, metrics_of, trade_table
-from orchestrator.engine.performance import Performance, buy_and_hold, returns_of
+from orchestrator.data.bars import Bars, Floats
+from orchestrator.engine import performance
+from orchestrator.engine.metrics import TIME, trade_table
+from orchestrator.engine.performance import Performance, over_equity, returns_of
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.speedups import NO_SPEEDUPS
-from orchestrator.engine.window import Window, bars_a_year
-from orchestrator.kernels.device import CPU
+from orchestrator.engine.window import UniverseWindow, Window, bars_a_year
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import POSITION, REASONS
+from orchestrator.kernels.trading.structures import REASONS
 
 TRADE = pa.schema(
     {"side": pa.string()}
@@ -31,138 +27,173 @@ TRADE = pa.schema(
     | {"reason": pa.string()}
     | dict.fromkeys(["margin", "fees", "funding"], pa.float64())
 )
+BASKET_TRADE = TRADE.insert(0, pa.field("symbol", pa.string()))
+
+
+class MarketResult(NamedTuple):
+    window: Window
+    metrics: dict[str, Any]  # as if it were traded alone
+    positions: Array  # POSITION records, in the order in which they closed
+    cycle_returns: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """One bot over one window. Bars count from 0 in the window."""
+    """Each market has an account of its own. Curves are their mean, on the window's timeline."""
 
     bot: Bot
-    window: Window
+    window: UniverseWindow
     settings: BacktestSettings
-    metrics: dict[str, Any]
-    positions: Array  # POSITION records, in the order in which they closed
-    cycle_returns: Floats
+    metrics: dict[str, Any]  # combined from the markets' own, as a search ranks and stores them
+    results: tuple[MarketResult, ...]  # of the markets that take part
+
+    @property
+    def is_basket(self) -> bool:
+        return self.window.is_basket
+
+    @cached_property
+    def markets(self) -> dict[str, "Replay"]:
+        return dict(zip(self.window.symbols, self.each_market(), strict=True))
+
+    def each_market(self) -> Iterator["Replay"]:
+        """As `markets`, but their curves are not kept: a basket may have hundreds."""
+        for each in self.results:
+            alone = UniverseWindow.of(each.window)
+            own = Replay(self.bot, alone, self.settings, each.metrics, (each,))
+            yield own if self.is_basket else self
+
+    @property
+    def by_market(self) -> dict[str, dict[str, Any]]:
+        pairs = zip(self.window.symbols, self.results, strict=True)
+        return {symbol: {"metrics": each.metrics} for symbol, each in pairs}
+
+    @property
+    def accounts(self) -> int:
+        return len(self.results)
+
+    @property
+    def account_text(self) -> str:
+        return "Each market has an account of its own, with the whole balance."
 
     @cached_property
     def balance(self) -> Floats:
-        """The balance after each bar."""
-        steps = np.concatenate([[self.settings.balance], self.positions["balance"]])
-        closed = np.searchsorted(self.positions["exit_bar"], np.arange(len(self.window)), "right")
-        balance: Floats = steps[closed]
-        return balance
+        """After each bar, without the open positions."""
+        return self._mean(map(self._balance_of, self.results))
 
     @cached_property
     def equity(self) -> Floats:
-        return self.with_open_profit(self.balance)
+        return self._mean(
+            performance.with_open_profit(self._balance_of(it), it.positions, it.window.bars.close)
+            for it in self.results
+        )
 
-    def with_open_profit(self, balance: Floats) -> Floats:
-        equity, close = balance.copy(), self.window.bars.close
-        fields = ["entry_bar", "exit_bar", "side", "quantity", "entry_price"]
-        for first, stop, side, quantity, entry in self.positions[fields].tolist():
-            equity[first:stop] += side * quantity * (close[first:stop] - entry)
-        return equity
+    def _balance_of(self, market: MarketResult) -> Floats:
+        start = self.settings.balance
+        return performance.closed_balance(market.positions, len(market.window), start)
+
+    def _mean(self, curves: Iterator[Floats]) -> Floats:
+        if not self.is_basket:
+            return next(curves)
+        start, pairs = self.settings.balance, zip(self.window.members, curves, strict=True)
+        # Gains are summed, so that a curve on which nothing happened is exactly flat.
+        gains = sum(self.window.held(member, curve - start, 0.0) for member, curve in pairs)
+        return np.asarray(start + gains / len(self.results))
 
     @property
     def returns(self) -> Floats:
-        """Each bar's change of equity, over the equity before it."""
+        """Each step's change of equity, over the equity before it."""
         return returns_of(self.equity, self.settings.balance)
 
     @property
-    def account(self) -> dict[str, Any]:
-        """As a basket's replay has it."""
-        return self.metrics
+    def cycle_returns(self) -> Floats:
+        if not self.is_basket:
+            return self.results[0].cycle_returns
+        return performance.cycle_returns(self.equity, self.settings.balance, self.window.cycles)
 
     def weighted_markets(self) -> Iterator[tuple["Replay", Floats]]:
-        """As a basket's replay has them."""
-        yield self, np.ones(len(self.window))
+        """Each with the share of the equity that it has before each of its bars.
+
+        Their returns times those shares add up to `returns`.
+        """
+        start, parts = self.settings.balance, np.full(len(self.window), 1 / len(self.results))
+        scale = over_equity(parts, self.equity, start)
+        for member, each in zip(self.window.members, self.each_market(), strict=True):
+            yield each, np.append(start, each.equity[:-1]) * scale[self.window.steps(member)]
 
     @property
     def is_exposed(self) -> Mask:
-        """Whether each bar ends with a position open."""
-        entries, exits = (
-            np.bincount(self.positions[bar], minlength=len(self.window))
-            for bar in ("entry_bar", "exit_bar")
+        """Whether each step ends with a position open on any market."""
+        counts = (
+            self.window.held(it.window, performance.open_positions(it.positions, len(it.window)), 0)
+            for it in self.results
         )
-        return np.cumsum(entries - exits) > 0
+        return np.asarray(sum(counts)) > 0
+
+    @cached_property
+    def account(self) -> dict[str, Any]:
+        """Every metric of `equity`, which is what compares with buying and holding."""
+        return self.metrics | self.measured() if self.is_basket else self.metrics
+
+    def measured(self) -> dict[str, Any]:
+        """The metrics that the curve and the trades give."""
+        window, start, positions = self.window, self.settings.balance, self.positions
+        pace = bars_a_year(window, self.settings)
+        exits = [each.window.time[each.positions["exit_bar"]] for each in self.results]
+        pnl = positions["pnl"][np.lexsort((positions["phase"], np.concatenate(exits)))]
+        curve = performance.curve_metrics(self.equity, self.is_exposed, start, window.cycles, pace)
+        return curve | performance.trade_metrics(pnl)
 
     @property
     def buy_and_hold(self) -> Performance:
-        return buy_and_hold(self.window.bars, bars_a_year(self.window, self.settings))
+        return performance.buy_and_hold(self.window.bars, bars_a_year(self.window, self.settings))
+
+    @cached_property
+    def positions(self) -> Array:
+        """Market by market. Bars count from 0 in each market's own window."""
+        return np.concatenate([each.positions for each in self.results])
 
     @property
     def trades(self) -> list[dict[str, Any]]:
-        time_at = self.window.bars.time_at
-        return [
-            {
-                "side": "long" if position["side"] > 0 else "short",
-                "entry_bar": int(position["entry_bar"]),
-                "exit_bar": int(position["exit_bar"]),
-                "entry_time": time_at(position["entry_bar"]).isoformat(),
-                "exit_time": time_at(position["exit_bar"]).isoformat(),
-                **{
-                    name: float(position[name])
-                    for name in ("entry_price", "exit_price", "quantity", "pnl")
-                },
-                "reason": REASONS[position["reason"]],
-                "margin": float(position["margin"]),
-                "fees": float(position["entry_fee"] + position["exit_fee"]),
-                "funding": float(position["funding"]),
-            }
-            for position in self.positions
+        """In the order of their exits."""
+        trades = [
+            ({"symbol": symbol} if self.is_basket else {}) | _trade(position, each.window.bars)
+            for symbol, each in zip(self.window.symbols, self.results, strict=True)
+            for position in each.positions
         ]
+        return sorted(trades, key=lambda trade: trade["exit_time"])
 
     def trade_table(self) -> pa.Table:
-        return trade_table(self.trades, TRADE)
+        return trade_table(self.trades, BASKET_TRADE if self.is_basket else TRADE)
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        document: dict[str, Any] = {
             "bot": self.bot.written(),
-            "market": {"symbol": self.window.bars.symbol, "synthetic": self.window.bars.synthetic},
+            "market": {"symbol": self.window.name, "synthetic": self.window.bars.synthetic},
             "metrics": self.metrics,
             "buy_and_hold": self.buy_and_hold,
-            "equity": self.equity.tolist(),
-            "trades": self.trades,
         }
+        if self.is_basket:
+            times = [f"{time.isoformat()}+00:00" for time in self.window.time.tolist()]
+            document |= {"account": {"metrics": self.account}, "markets": self.by_market}
+            document |= {"times": times}
+        return document | {"equity": self.equity.tolist(), "trades": self.trades}
 
 
-def score_bots(
-    bots: Sequence[Bot], window: Window, settings: BacktestSettings, trade_through: bool = False
-) -> list[dict[str, Any]]:
-    """Every metric of each bot."""
-    if not bots:
-        return []
-    backtester, records = prepare_bots(bots, window, settings, trade_through)
-    return [metrics_of(result) for result in backtester.run(records)]
+BasketReplay = Replay  # the public name for one whose `is_basket` holds
 
 
-def replay_bots(bots: Sequence[Bot], window: Window, settings: BacktestSettings) -> list[Replay]:
-    return list(replay_each(bots, window, settings))
-
-
-def replay_each(
-    bots: Sequence[Bot], window: Window, settings: BacktestSettings
-) -> Iterator[Replay]:
-    """One at a time, since a replay keeps its trades and curves, which grow with the history."""
-    if not bots:
-        return
-    backtester, records = prepare_bots(bots, window, settings, trade_through=False)
-    for index, (bot, result) in enumerate(zip(bots, backtester.run(records), strict=True)):
-        recorded = record_bot(backtester, records[index : index + 1], result["total_trades"])
-        yield Replay(bot, window, settings, metrics_of(result), *recorded)
-
-
-def record_bot(backtester: Backtester, record: Array, count: int) -> tuple[Array, Floats]:
-    """One bot's positions and cycle returns. An earlier pass has counted its trades."""
-    trades, cycles = np.zeros(count, POSITION), np.zeros((1, backtester.window.cycles))
-    backtester.run(record, trades=trades, cycle_returns=cycles)
-    return trades, cycles[0]
-
-
-def prepare_bots(
-    bots: Sequence[Bot], window: Window, settings: BacktestSettings, trade_through: bool
-) -> tuple[Backtester, Array]:
-    numbering = Numbering()
-    records = encode_bots(bots, numbering)
-    needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
-    return Backtester(window, settings, numbering, needs, CPU, trade_through, NO_SPEEDUPS), records
+def _trade(position: Any, bars: Bars) -> dict[str, Any]:
+    return {
+        "side": "long" if position["side"] > 0 else "short",
+        "entry_bar": int(position["entry_bar"]),
+        "exit_bar": int(position["exit_bar"]),
+        "entry_time": bars.time_at(position["entry_bar"]).isoformat(),
+        "exit_time": bars.time_at(position["exit_bar"]).isoformat(),
+        **{
+            name: float(position[name]) for name in ("entry_price", "exit_price", "quantity", "pnl")
+        },
+        "reason": REASONS[position["reason"]],
+        "margin": float(position["margin"]),
+        "fees": float(position["entry_fee"] + position["exit_fee"]),
+        "funding": float(position["funding"]),
+    }

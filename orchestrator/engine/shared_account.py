@@ -9,13 +9,12 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.account import trade_metrics
-from orchestrator.engine.replay import Replay, prepare_bots
-from orchestrator.engine.replayer import BasketReplay
+from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.performance import trade_metrics, with_open_profit
+from orchestrator.engine.replay import MarketResult, Replay
+from orchestrator.engine.replayer import backtesters_for
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.universe import BasketWindow
-from orchestrator.engine.window import Window
-from orchestrator.errors import located
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.features.clock import local_days
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading import shared_account as steps
@@ -23,22 +22,28 @@ from orchestrator.kernels.trading.structures import AT_ENTRY, LEDGER, POSITION
 
 
 @dataclass(frozen=True, eq=False)
-class SharedAccountReplay(BasketReplay):
+class SharedAccountReplay(Replay):
     """Each of `markets` has that market's trades, and the metrics that they give by themselves."""
 
     max_open: int
     crowded_out: int  # signals that found every place taken
 
     @cached_property
+    def balance(self) -> Floats:
+        settled = self.window.total(
+            np.bincount(each.positions["exit_bar"], each.positions["pnl"], len(each.window)).astype(
+                float
+            )
+            for each in self.results
+        )
+        return np.maximum(self.settings.balance + np.cumsum(settled), 0.0)
+
+    @cached_property
     def equity(self) -> Floats:
-        window = self.window
-        balance, open_profit = np.full(len(window), self.settings.balance), np.zeros(len(window))
-        for each in self.markets.values():
-            positions, count = each.positions, len(each.window)
-            settled = np.bincount(positions["exit_bar"], positions["pnl"], count)
-            balance += window.held(each.window, np.cumsum(settled, dtype=np.float64), 0.0)
-            open_profit += window.held(each.window, each.with_open_profit(np.zeros(count)), 0.0)
-        equity: Floats = np.maximum(balance, 0.0) + open_profit
+        equity = self.balance.copy()
+        for member, _, positions, _ in self.results:
+            profit = with_open_profit(np.zeros(len(member)), positions, member.bars.close)
+            equity += self.window.held(member, profit, 0.0)
         return equity
 
     @cached_property
@@ -48,8 +53,8 @@ class SharedAccountReplay(BasketReplay):
     @property
     def by_market(self) -> dict[str, dict[str, Any]]:
         return {
-            symbol: {"metrics": each.metrics, "share": each.metrics["total_return"]}
-            for symbol, each in self.markets.items()
+            symbol: each | {"share": each["metrics"]["total_return"]}
+            for symbol, each in super().by_market.items()
         }
 
     @property
@@ -81,9 +86,8 @@ class _Holding:
 
 
 class _SharedMarket:
-    def __init__(self, bot: Bot, window: Window, settings: BacktestSettings, time: Array) -> None:
-        with located(window.bars.symbol):
-            backtester, self.bot = prepare_bots([bot], window, settings, trade_through=False)
+    def __init__(self, bot: Bot, backtester: Backtester, record: Array, time: Array) -> None:
+        window, self.bot = backtester.window, record
         self.market, self.account, bars = (
             backtester.sweep.market,
             backtester.sweep.account,
@@ -150,29 +154,32 @@ class _SharedAccount:
 
 
 def replay_shared_account(
-    bot: Bot, window: BasketWindow, settings: BacktestSettings, max_open: int
+    bot: Bot, window: UniverseWindow, settings: BacktestSettings, max_open: int
 ) -> SharedAccountReplay:
     """Of orders for one open, the market with the most turnover at its signal goes first."""
     # Orders and exits follow the clock, also within one step of the curve.
     stamps = np.unique(np.concatenate([member.bars.time for member in window.members]))
-    markets = [_SharedMarket(bot, member, settings, stamps) for member in window.members]
+    window = replace(window, is_basket=True)  # Even one market is then shown as a basket's.
+    backtesters = backtesters_for([bot], window, settings, trade_through=False)
+    markets = [_SharedMarket(bot, *each, stamps) for each in backtesters]
     orders = [
         (int(market.rows[signal + 1]), -float(market.turnover[signal]), place, signal)
         for place, market in enumerate(markets)
         for signal in np.flatnonzero(market.sides).tolist()
     ]
-    wallet = _SharedAccount(bot, markets, max_open)
+    account = _SharedAccount(bot, markets, max_open)
     for _, _, place, signal in sorted(orders):
-        wallet.order(place, signal)
-    wallet.settle_until((len(stamps), 0))
-    replays = {}
-    for symbol, member, market in zip(window.symbols, window.members, markets, strict=True):
+        account.order(place, signal)
+    account.settle_until((len(stamps), 0))
+    results = []
+    for member, market in zip(window.members, markets, strict=True):
         positions = np.concatenate([np.zeros(0, POSITION), *market.closed])
         positions["balance"] = np.maximum(settings.balance + np.cumsum(positions["pnl"]), 0.0)
         metrics = _of_trades(positions["pnl"], settings.balance)
-        replays[symbol] = Replay(bot, member, settings, metrics, positions, np.empty(0))
-    replay = SharedAccountReplay(bot, window, settings, {}, replays, max_open, wallet.crowded_out)
-    return replace(replay, metrics=_metrics(replay, wallet.ledger[0]))
+        results.append(MarketResult(member, metrics, positions, np.empty(0)))
+    crowded_out = account.crowded_out
+    replay = SharedAccountReplay(bot, window, settings, {}, tuple(results), max_open, crowded_out)
+    return replace(replay, metrics=_metrics(replay, account.ledger[0]))
 
 
 def _of_trades(pnl: Floats, balance: float) -> dict[str, Any]:

@@ -1,21 +1,21 @@
-"""A market or basket cut into its search window and its holdout."""
+"""A universe cut into its search window and its holdout."""
 
 from functools import cached_property
 
 from orchestrator.data.timeframes import format_time
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.universe import FEWEST_BARS, AnyWindow, Arena, Basket, BasketWindow
-from orchestrator.engine.window import WINDOWS, bars_a_year
+from orchestrator.engine.universe import FEWEST_BARS, Universe
+from orchestrator.engine.window import WINDOWS, UniverseWindow, bars_a_year
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.text import listed
 
 
-class SplitMarket:
+class SplitUniverse:
     """Each window keeps the features that have been computed on it."""
 
-    def __init__(self, whole: Arena, settings: BacktestSettings, held_out: int) -> None:
+    def __init__(self, whole: Universe, settings: BacktestSettings, held_out: int) -> None:
         self.whole, self.settings, self.held_out = whole, settings, held_out
-        self.holdout_start = len(whole.bars) - held_out
+        self.holdout_start = len(whole) - held_out
         self.search_bars = self.holdout_start - whole.warm_up
         if settings.cycles and self.search_bars < settings.cycles:
             raise InputError(
@@ -24,18 +24,18 @@ class SplitMarket:
             )
 
     @cached_property
-    def search_market(self) -> Arena:
-        return self.whole[: self.holdout_start]
+    def search_universe(self) -> Universe:
+        return self.whole.until(self.holdout_start)
 
     @cached_property
-    def search(self) -> AnyWindow:
-        return self.search_market.searched(self.settings)
+    def search(self) -> UniverseWindow:
+        return self.search_universe.searched(self.settings)
 
     @cached_property
-    def holdout(self) -> AnyWindow | None:
+    def holdout(self) -> UniverseWindow | None:
         return self.whole.traded_from(self.holdout_start) if self.held_out else None
 
-    def window(self, name: str) -> AnyWindow:
+    def window(self, name: str) -> UniverseWindow:
         if name not in WINDOWS:
             raise unknown_name("window", name, WINDOWS)
         window = self.search if name == "search" else self.holdout
@@ -44,19 +44,19 @@ class SplitMarket:
         return window
 
     @cached_property
-    def unseen(self) -> dict[str, BasketWindow | None]:
+    def unseen(self) -> dict[str, UniverseWindow | None]:
         """The markets that are kept from the search, on the dates of each window."""
-        if not (isinstance(self.whole, Basket) and self.whole.unseen):
+        if not self.whole.unseen:
             return {}
-        apart = Basket.of(self.whole.unseen)
-        windows: dict[str, BasketWindow | None] = dict.fromkeys(WINDOWS)
-        first = len(apart.time)
+        apart = self.whole.of_unseen()
+        windows: dict[str, UniverseWindow | None] = dict.fromkeys(WINDOWS)
+        first = len(apart)
         if self.held_out:
             first = int(apart.time.searchsorted(self.whole.time[self.holdout_start]))
         fewest = max(FEWEST_BARS, self.settings.cycle_count)
-        if first > apart.warm_up and apart[:first].taking_part(apart.warm_up, fewest):
-            windows["search"] = apart[:first].searched(self.settings)
-        if first < len(apart.time) and apart.taking_part(first, FEWEST_BARS):
+        if first > apart.warm_up and apart.until(first).taking_part(apart.warm_up, fewest):
+            windows["search"] = apart.until(first).searched(self.settings)
+        if first < len(apart) and apart.taking_part(first, FEWEST_BARS):
             windows["holdout"] = apart.traded_from(first)
         return windows
 
@@ -66,16 +66,15 @@ class SplitMarket:
         notices = []
         for name, window in (("search", self.search), ("holdout", self.holdout)):
             if window is not None:
-                taking_part = {member.bars.symbol for member in window.members}
-                symbols = (market.bars.symbol for market in self.whole.members)
+                taking_part = {*window.symbols}
+                symbols = (market.bars.symbol for market in self.whole.markets)
                 if absent := [symbol for symbol in symbols if symbol not in taking_part]:
                     notices.append(f"too few bars to take part in the {name}: {listed(absent)}")
         return notices + self._ending_apart()
 
     def _ending_apart(self) -> list[str]:
-        if not isinstance(whole := self.whole, Basket):
-            return []
-        ends = {each.bars.symbol: each.bars.time[-1] for each in whole.members}
+        whole = self.whole
+        ends = {each.bars.symbol: each.bars.time[-1] for each in whole.markets}
         early = sorted((end, symbol) for symbol, end in ends.items() if end < whole.time[-1])
         if not early:
             return []

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from orchestrator.data.arrays import Integers, Times
+from orchestrator.data.bars import YEAR, Bars, Floats
 from orchestrator.data.timeframes import DAY, bar_seconds
 
 # By how much a zone's midnight can come before UTC's, the most first. No zone's is at 10:45 UTC.
@@ -31,6 +32,27 @@ def step_starts(markets: Sequence[Times], stamps: Times) -> Times:
 
 def steps_of(starts: Times, stamps: Times) -> Integers:
     return np.searchsorted(starts, stamps, "right") - 1
+
+
+def carried(starts: Times, stamps: Times, values: Floats, before: float) -> Floats:
+    """A market's values at each step, each standing until the next."""
+    if len(stamps) == len(starts):
+        return values
+    lengths = np.diff(steps_of(starts, stamps), prepend=0, append=len(starts))
+    return np.repeat(np.append(before, values), lengths)
+
+
+def equal_parts(name: str, starts: Times, markets: Sequence[Bars]) -> Bars:
+    """Each part is bought at its market's first open, and is cash before that and after its end."""
+    close = sum(carried(starts, bars.time, bars.close / bars.open[0], 1.0) for bars in markets)
+    close = 100 * np.asarray(close) / len(markets)
+    opens = np.append(100.0, close[:-1])
+    high, low = np.maximum(opens, close), np.minimum(opens, close)
+    return Bars(name, starts, opens, high, low, close, synthetic=any(b.synthetic for b in markets))
+
+
+def steps_a_year(starts: Times) -> float:
+    return (len(starts) - 1) / float((starts[-1] - starts[0]) / YEAR) if len(starts) > 1 else 0.0
 
 
 def _periods(stamps: Times, seconds: float) -> Integers:

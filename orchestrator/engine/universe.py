@@ -1,137 +1,126 @@
-"""Several markets of one timeframe, on one timeline.
+"""What a job runs on: markets of one timeframe, on one timeline. A market is a basket of one."""
 
-A basket is cut and traded as a market is, with the steps of that timeline in place of bars. Its
-`bars` are those of holding an equal part of each market.
-"""
-
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from orchestrator.data.bars import MAX_BARS, YEAR, Bars, Floats
+from orchestrator.data.arrays import Times
+from orchestrator.data.bars import MAX_BARS, Bars
 from orchestrator.data.demo import demo_market
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.data.settings import BasketSettings, ReadOptions
-from orchestrator.engine.market import Market, feature_room, release_tables, reordered
+from orchestrator.engine.market import (
+    USUAL_FEATURE_BYTES,
+    Market,
+    feature_room,
+    release_tables,
+    reordered,
+)
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.timeline import step_starts, steps_of
-from orchestrator.engine.window import Window
+from orchestrator.engine.timeline import equal_parts, step_starts, steps_of
+from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
 
-Times = NDArray[np.datetime64]
-
-FEWEST_BARS = 20  # that a market needs in a window to take part in it
-FEATURE_BYTES = 2**28  # kept at once, of all markets together
+FEWEST_BARS = 20  # that a basket's market needs in a window to take part in it
+_MOST_USUAL_FEATURE_BYTES = 2**28  # kept at once, of all markets together
 
 
-@dataclass(frozen=True)
-class BasketWindow:
-    """The windows of the markets that take part in a stretch of the timeline."""
-
-    members: tuple[Window, ...]
-    time: Times
-    first: int  # steps of the timeline before it
-    name: str
-    # What `replay_basket` remembers of the bots that it was last asked for.
-    replayed: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
-
-    def __len__(self) -> int:
-        return len(self.time)
-
-    @property
-    def cycles(self) -> int:
-        """Each market's own bars are cut into so many."""
-        return self.members[0].cycles
-
-    @property
-    def symbols(self) -> list[str]:
-        return [member.bars.symbol for member in self.members]
-
-    @cached_property
-    def bars(self) -> Bars:
-        return _holding(self.name, self.time, [member.bars for member in self.members])
-
-    @property
-    def bars_a_year(self) -> float:
-        return (
-            (len(self) - 1) / float((self.time[-1] - self.time[0]) / YEAR) if len(self) > 1 else 0.0
-        )
-
-    def late(self, bars: int) -> Self:
-        return replace(self, members=tuple(member.late(bars) for member in self.members))
-
-    def held(self, member: Window, values: Floats, before: float) -> Floats:
-        """A market's values on the timeline, each standing until the next."""
-        return _carried(self.time, member.bars.time, values, before)
-
-    def steps(self, member: Window) -> NDArray[np.int64] | slice:
-        """Where on the timeline a market's bars are."""
-        return slice(None) if len(member) == len(self) else steps_of(self.time, member.bars.time)
-
-    def total(self, parts: Iterable[Floats]) -> Floats:
-        """The sum in each step of a value for each bar of each market."""
-        total = np.zeros(len(self))
-        for member, own in zip(self.members, parts, strict=True):
-            total[self.steps(member)] += own
-        return total
+def usual_feature_bytes(markets: int) -> int:
+    return min(markets * USUAL_FEATURE_BYTES, _MOST_USUAL_FEATURE_BYTES)
 
 
 @dataclass(frozen=True)
-class Basket:
+class Universe:
     markets: tuple[Market, ...]  # sorted by symbol
     time: Times  # when each step starts
     stamps: Times  # all distinct timestamps, of which a step may have several
     name: str
+    # Whether it was given as several markets, however few a stretch of it is left with.
+    is_basket: bool
     warnings: tuple[str, ...] = ()
     unseen: tuple[Market, ...] = ()  # kept from the search, and no part of the timeline
-    feature_bytes: int | None = None
+    feature_bytes: int | None = None  # to keep at once, of all markets together
     warm_up: int = 0  # leading steps that features see, and nobody trades
-    # The markets with their share of the memory. Tables are shared by their identities.
-    members: tuple[Market, ...] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        share = (self.feature_bytes or FEATURE_BYTES) // max(1, len(self.markets))
-        members = (replace(m, feature_bytes=feature_room(len(m.bars), share)) for m in self.markets)
-        object.__setattr__(self, "members", tuple(members))
+        count = max(1, len(self.markets))
+        share = (self.feature_bytes or usual_feature_bytes(count)) // count
+        markets = (replace(m, feature_bytes=feature_room(len(m.bars), share)) for m in self.markets)
+        object.__setattr__(self, "markets", tuple(markets))
+        if self.markets and len(own := self.markets[0].bars.time) == len(self.stamps):
+            # One array, which then travels to the workers once.
+            object.__setattr__(self, "time", own)
+            object.__setattr__(self, "stamps", own)
 
     @classmethod
-    def of(cls, markets: Sequence[Market], **more: Any) -> Self:
+    def of(cls, *markets: Market, warnings: Sequence[str] = (), unseen: Sequence[str] = ()) -> Self:
+        """`unseen` are the symbols to keep from the search."""
+        by_symbol = sorted(markets, key=lambda market: market.bars.symbol)
+        symbols = [market.bars.symbol for market in by_symbol]
+        for symbol in unseen:
+            if symbol not in symbols:
+                raise unknown_name("market for --holdout-symbols", symbol, symbols)
+        if {*unseen} == {*symbols}:
+            raise InputError("--holdout-symbols names every market; leave some for the search")
+        apart = tuple(market for market in by_symbol if market.bars.symbol in unseen)
+        searched = tuple(market for market in by_symbol if market.bars.symbol not in unseen)
+        return cls._aligned(searched, len(markets) > 1, tuple(warnings), apart)
+
+    @classmethod
+    def _aligned(
+        cls,
+        markets: tuple[Market, ...],
+        is_basket: bool,
+        warnings: tuple[str, ...] = (),
+        unseen: tuple[Market, ...] = (),
+    ) -> Self:
         times = [market.bars.time for market in markets]
-        stamps = np.unique(np.concatenate(times))
+        stamps = np.unique(np.concatenate(times)) if times[1:] else times[0]
         start = min(market.bars.time[market.warm_up] for market in markets)
         time = step_starts(times, stamps)
         if start not in time:  # Or else a bar of the warm-up would be traded.
             time = np.insert(time, time.searchsorted(start), start)
-        name = markets[0].bars.symbol if len(markets) == 1 else f"{len(markets):,} markets"
+        name = f"{len(markets):,} markets" if markets[1:] else markets[0].bars.symbol
         warm_up = int(time.searchsorted(start))
-        return cls(tuple(markets), time, stamps, name, warm_up=warm_up, **more)
+        return cls(markets, time, stamps, name, is_basket, warnings, unseen, warm_up=warm_up)
+
+    def __len__(self) -> int:
+        return len(self.time)
 
     @cached_property
     def bars(self) -> Bars:
-        held = _holding(self.name, self.time, [market.bars for market in self.markets])
-        return replace(held, warnings=self.warnings)
+        """A basket's are those of holding an equal part of each market."""
+        every = [market.bars for market in self.markets]
+        if not self.is_basket:
+            return every[0]
+        return replace(equal_parts(self.name, self.time, every), warnings=self.warnings)
 
     @property
     def benchmark(self) -> Bars | None:
         return self.markets[0].benchmark
 
-    def __getitem__(self, rows: slice) -> Self:
-        time, stop = self.time[rows], rows.indices(len(self.time))[1]
+    @property
+    def all_markets(self) -> list[Market]:
+        """With those that are kept from the search, by symbol."""
+        return sorted([*self.markets, *self.unseen], key=lambda market: market.bars.symbol)
 
-        def within(own: Times) -> slice:
-            end = own.searchsorted(self.time[stop]) if stop < len(self.time) else None
-            return slice(own.searchsorted(time[0]), end)
+    def of_unseen(self) -> Self:
+        return self._aligned(self.unseen, is_basket=True)
 
-        cut = (market[within(market.bars.time)] for market in self.markets)
-        markets = tuple(market for market in cut if len(market.bars))
-        stamps = self.stamps[within(self.stamps)]
-        return replace(self, markets=markets, time=time, stamps=stamps, unseen=())
+    def until(self, stop: int) -> Self:
+        """Its first steps, without the markets that are kept from the search."""
+
+        def count(own: Times) -> int:
+            return int(own.searchsorted(self.time[stop])) if stop < len(self) else len(own)
+
+        markets = tuple(each[:own] for each in self.markets if (own := count(each.bars.time)))
+        stamps = self.stamps[: count(self.stamps)]
+        return replace(self, markets=markets, time=self.time[:stop], stamps=stamps, unseen=())
 
     def with_holdout(self, share_of: Callable[[int], int]) -> tuple[Self, int]:
         """With a step that starts at that share of the traded timestamps, and the steps from it."""
@@ -139,10 +128,11 @@ class Basket:
         if not count:
             return self, 0
         start = self.stamps[-count]
-        basket = self if start in self.time else replace(self, time=np.union1d(self.time, start))
-        return basket, len(basket.time) - int(basket.time.searchsorted(start))
+        whole = self if start in self.time else replace(self, time=np.union1d(self.time, start))
+        return whole, len(whole) - int(whole.time.searchsorted(start))
 
-    def searched(self, settings: BacktestSettings) -> BasketWindow:
+    def searched(self, settings: BacktestSettings) -> UniverseWindow:
+        """All the steps after the warm-up, as a search trades them."""
         fewest = max(FEWEST_BARS, settings.cycle_count)
         windows = [
             Window.searched(market.series(), settings, first)
@@ -150,22 +140,22 @@ class Basket:
         ]
         return self._window(windows, self.warm_up, fewest)
 
-    def traded_from(self, first: int) -> BasketWindow:
-        fewest = min(FEWEST_BARS, len(self.time) - first)
-        windows = [market.traded_from(own) for market, own in self.taking_part(first, fewest)]
+    def traded_from(self, first: int) -> UniverseWindow:
+        """In one piece, with features that see the bars before."""
+        fewest = min(FEWEST_BARS, len(self) - first)
+        windows = [Window(market.series(), own) for market, own in self.taking_part(first, fewest)]
         return self._window(windows, first, fewest)
 
-    def taking_part(self, row: int, fewest: int) -> list[tuple[Market, int]]:
-        """The markets with enough bars from that row on, each with its first bar there."""
-        firsts = [int(np.searchsorted(market.bars.time, self.time[row])) for market in self.members]
-        pairs = zip(self.members, firsts, strict=True)
-        return [(market, first) for market, first in pairs if len(market.bars) - first >= fewest]
+    def taking_part(self, step: int, fewest: int) -> list[tuple[Market, int]]:
+        """The markets with enough bars from that step on, each with its first bar there."""
+        pairs = ((each, int(each.bars.time.searchsorted(self.time[step]))) for each in self.markets)
+        return [(each, at) for each, at in pairs if len(each.bars) - at >= fewest * self.is_basket]
 
-    def _window(self, members: list[Window], first: int, fewest: int) -> BasketWindow:
+    def _window(self, members: list[Window], first: int, fewest: int) -> UniverseWindow:
         if not members:
             start, end = (str(self.time[row].astype("datetime64[m]")) for row in (first, -1))
             raise InputError(f"no market has {fewest:,} bars from {start} to {end}; use more bars")
-        return BasketWindow(tuple(members), self.time[first:], first, self.name)
+        return UniverseWindow(tuple(members), self.time[first:], first, self.name, self.is_basket)
 
     def shuffled(self, seed: Sequence[int]) -> Self:
         """Steps in which the same markets have a bar change places, so that markets still move
@@ -185,12 +175,7 @@ class Basket:
         return replace(self, markets=tuple(markets))
 
 
-# What a job runs on, and a stretch of that.
-Arena: TypeAlias = Market | Basket
-AnyWindow: TypeAlias = Window | BasketWindow
-
-
-def read_arena(settings: BasketSettings, data: Any = None) -> Arena:
+def read_universe(settings: BasketSettings, data: Any = None) -> Universe:
     """From `data`, which may be tables, or else from the files that the settings name."""
     source = settings.data if data is None else data
     source = demo_market() if source is None else source
@@ -216,35 +201,4 @@ def read_arena(settings: BasketSettings, data: Any = None) -> Arena:
         Market(bars, benchmark, warm_up=int(bars.time.searchsorted(starts[bars.symbol])))
         for bars in all_bars
     ]
-    return arena_of(markets, warnings, settings.holdout_symbols or ())
-
-
-def arena_of(markets: Sequence[Market], warnings: Sequence[str], unseen: Sequence[str]) -> Arena:
-    markets = sorted(markets, key=lambda market: market.bars.symbol)
-    symbols = [market.bars.symbol for market in markets]
-    for symbol in unseen:
-        if symbol not in symbols:
-            raise unknown_name("market for --holdout-symbols", symbol, symbols)
-    if {*unseen} == {*symbols}:
-        raise InputError("--holdout-symbols names every market; leave some for the search")
-    if len(markets) == 1:
-        return markets[0]
-    apart = tuple(market for market in markets if market.bars.symbol in unseen)
-    searched = [market for market in markets if market.bars.symbol not in unseen]
-    return Basket.of(searched, warnings=tuple(warnings), unseen=apart)
-
-
-def _carried(time: Times, own: Times, values: Floats, before: float) -> Floats:
-    if len(own) == len(time):
-        return values
-    lengths = np.diff(steps_of(time, own), prepend=0, append=len(time))
-    return np.repeat(np.concatenate([[before], values]), lengths)
-
-
-def _holding(name: str, time: Times, markets: Sequence[Bars]) -> Bars:
-    """Each part is bought at its market's first open, and is cash before that and after its end."""
-    close = sum(_carried(time, bars.time, bars.close / bars.open[0], 1.0) for bars in markets)
-    close = 100 * np.asarray(close) / len(markets)
-    opens = np.concatenate([[100.0], close[:-1]])
-    high, low = np.maximum(opens, close), np.minimum(opens, close)
-    return Bars(name, time, opens, high, low, close, synthetic=any(b.synthetic for b in markets))
+    return Universe.of(*markets, warnings=warnings, unseen=settings.holdout_symbols or ())

@@ -14,8 +14,10 @@ from orchestrator.data.funding import HOURS_COLUMN
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.engine.conclusions import cold_features, conclusions
 from orchestrator.engine.market import Market
-from orchestrator.engine.replay import Replay, replay_bots
+from orchestrator.engine.replay import Replay
+from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.universe import Universe
 from orchestrator.features.clock import local_days
 from orchestrator.kernels.trading.structures import END
 from orchestrator.units import Amount
@@ -74,7 +76,7 @@ def describe_market(bot: Bot, market: Market, settings: BacktestSettings) -> dic
 
 
 def _replayed(bot: Bot, market: Market, settings: BacktestSettings) -> Replay:
-    return replay_bots([bot], market.traded_from(market.warm_up), settings)[0]
+    return replay_bot(bot, Universe.of(market).traded_from(market.warm_up), settings)
 
 
 def _side_of(position: Any) -> str:
@@ -83,7 +85,7 @@ def _side_of(position: Any) -> str:
 
 def _reading(replay: Replay, value: Levels | Amount, side: str, bar: int) -> float:
     """A level, or what a distance is a multiple of, at a bar of the window."""
-    series, bar = replay.window.series, replay.window.first + bar
+    series, bar = replay.window.only.series, replay.window.first + bar
     if isinstance(value, Levels):
         level = sides_of(value.in_zone(replay.bot.timezone)).get(side)
         return float(level.values(series)[bar]) if level else math.nan

@@ -48,9 +48,9 @@ def origin_in(job: BotJob, result: dict[str, Any], bot_id: int, name: str) -> Or
     findings.append(f"The run's verdict. {verdict['text']}")
     findings += [f"These findings are {CAUTION}."] * ("earlier_release" in result)
     findings += ["THE VERDICT DOES NOT CONFIRM THIS BOT."] * (not is_confirmed)
-    findings += ["The market was synthetic."] * job.market.bars.synthetic
-    columns = {column for member in job.market.members for column in member.bars.extras}
-    instrument = job.settings.instrument(job.market.members[0].bars)
+    findings += ["The market was synthetic."] * job.universe.bars.synthetic
+    columns = {column for member in job.universe.markets for column in member.bars.extras}
+    instrument = job.settings.instrument(job.universe.markets[0].bars)
     return Origin(
-        name, job.settings, instrument, bar_seconds(job.market.bars.time), columns, findings
+        name, job.settings, instrument, bar_seconds(job.universe.bars.time), columns, findings
     )

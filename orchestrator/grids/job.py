@@ -12,7 +12,7 @@ from orchestrator.cluster.workload import Partial
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.market import MOST_FEATURE_BYTES
 from orchestrator.engine.market_arrays import signal_words
-from orchestrator.engine.universe import Arena, read_arena
+from orchestrator.engine.universe import Universe, read_universe
 from orchestrator.errors import InputError, located
 from orchestrator.grids.axes import Axes
 from orchestrator.grids.grid import Grid
@@ -30,7 +30,7 @@ from orchestrator.jobs.strategy_job import Outlook, Ranking, Row, parameter_colu
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.stored_universe import load_market
+from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import digest
 
 GRID_FILE = "grid.json"
@@ -46,8 +46,10 @@ class GridJob(BotJob):
     unit = "combinations"
     settings: GridSettings
 
-    def __init__(self, settings: GridSettings, market: Arena, grid: Grid | None = None) -> None:
-        super().__init__(settings, market)
+    def __init__(
+        self, settings: GridSettings, universe: Universe, grid: Grid | None = None
+    ) -> None:
+        super().__init__(settings, universe)
         self.grid = grid or Grid(settings)
         members, features, self._other_arrays = self.window().members, dict[str, None](), 0
         # Markets with the same columns read the same names.
@@ -70,15 +72,15 @@ class GridJob(BotJob):
         settings = load_settings(GridSettings, config, overrides, values)
         with located(config):
             grid = Grid(settings)
-        market = read_arena(settings, data)
+        universe = read_universe(settings, data)
         with located(config):
-            return cls(settings, market, grid)
+            return cls(settings, universe, grid)
 
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:
         settings = GridSettings.checked(run.manifest["settings"])
         axes = Axes({axis["name"]: axis["values"] for axis in run.read(GRID_FILE)["axes"]})
-        return cls(settings, load_market(run), Grid(settings, axes))
+        return cls(settings, load_universe(run), Grid(settings, axes))
 
     def config_text(self) -> str:
         return grid_toml(self.config())
@@ -88,9 +90,11 @@ class GridJob(BotJob):
         axes = [{"name": name, "values": values} for name, values in self.grid.axes.values.items()]
         run.write(GRID_FILE, {"axes": axes})
 
-    def on(self, market: Arena, **changes: Any) -> Self:
+    def on(self, universe: Universe, **changes: Any) -> Self:
         is_same = not changes.keys() & {"bot", "parameters", "constraints"}
-        return type(self)(self.settings.replace(**changes), market, self.grid if is_same else None)
+        return type(self)(
+            self.settings.replace(**changes), universe, self.grid if is_same else None
+        )
 
     @property
     def total(self) -> int:
@@ -117,7 +121,7 @@ class GridJob(BotJob):
             raise InputError("constraints: no combination meets them all; loosen one")
         plain = super().bare_workload
         parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-        parts["market"] = replace(plain.market, feature_bytes=MOST_FEATURE_BYTES)
+        parts["universe"] = replace(plain.universe, feature_bytes=MOST_FEATURE_BYTES)
         fitting = self._features[: MOST_FEATURE_BYTES // (8 * self.search_bars)]
         return GridWorkload(**parts, features=tuple(fitting))
 

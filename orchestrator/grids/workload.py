@@ -35,7 +35,7 @@ class GridWorkload(BotWorkload):
 
 class GridEvaluator(BotEvaluator):
     def score(self, ids: Array) -> Array:
-        return self.bench.across(lambda on: cast(GridMaker, on.maker).score(on.backtester, ids))
+        return self.markets.across(lambda on: cast(GridMaker, on.maker).score(on.backtester, ids))
 
     def sample(self, count: int, first: int = 0) -> Any:
         return of_bots(self.score(first + spread_ids(self.workload.plan.total - first, count)))

@@ -20,8 +20,8 @@ from orchestrator.config.model import (
 )
 from orchestrator.data.settings import BasketSettings, MarketSettings
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.split import SplitMarket
-from orchestrator.engine.universe import Arena, Basket
+from orchestrator.engine.split import SplitUniverse
+from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
 from orchestrator.runs.look_record import OFF, LookRecord
@@ -84,11 +84,9 @@ class JobSettings(MarketSettings, RunSettings, LookSettings):
 class BotJobSettings(BasketSettings, JobSettings, BacktestSettings):
     seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
 
-    def split(self, market: Arena) -> SplitMarket:
-        if isinstance(market, Basket):
-            basket, held_out = market.with_holdout(self.held_out)
-            return SplitMarket(basket, self, held_out)
-        return SplitMarket(market, self, self.held_out(len(market.bars) - market.warm_up))
+    def split(self, universe: Universe) -> SplitUniverse:
+        whole, held_out = universe.with_holdout(self.held_out)
+        return SplitUniverse(whole, self, held_out)
 
 
 class RankingSettings(BotJobSettings):

@@ -8,8 +8,8 @@ import numpy as np
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Floats
 from orchestrator.engine.performance import buy_and_hold, performance, returns_of
-from orchestrator.engine.replayer import score_on
-from orchestrator.engine.universe import AnyWindow
+from orchestrator.engine.replayer import score_accounts
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
 from orchestrator.portfolio.candidates import Candidate, SharedDates
 from orchestrator.portfolio.description import (
@@ -114,8 +114,10 @@ def _outcome(accounts: _Accounts, weights: Floats, balance: float, confidence: f
 def _member(candidate: Candidate, holdout: SharedDates | None) -> Member:
     split = candidate.windows
 
-    def sharpe(window: AnyWindow) -> float | None:
-        ratio: float | None = score_on([candidate.bot], window, split.settings)[0]["sharpe_ratio"]
+    def sharpe(window: UniverseWindow) -> float | None:
+        ratio: float | None = score_accounts([candidate.bot], window, split.settings)[0][
+            "sharpe_ratio"
+        ]
         return ratio
 
     return Member(

@@ -11,10 +11,10 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import YEAR, Bars, Floats
 from orchestrator.engine.performance import market_growth
-from orchestrator.engine.replayer import replay_on
-from orchestrator.engine.split import SplitMarket
+from orchestrator.engine.replayer import replay_each
+from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.timeline import step_starts
-from orchestrator.engine.universe import AnyWindow
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
 
 _FEWEST_BARS = 20
@@ -26,7 +26,7 @@ class Candidate:
     source: str
     bot_id: int | None
     rank: int  # among those of its source, from 1
-    windows: SplitMarket
+    windows: SplitUniverse
     is_named: bool = False  # and so a member, whatever it is like
 
 
@@ -34,7 +34,9 @@ class SharedDates:
     """One window of several markets. Its bars are the longest among them, and hold an equal part
     of each. A bar's figures are set against another's at their closes."""
 
-    def __init__(self, windows: dict[SplitMarket, AnyWindow], closes: Times, step: Any) -> None:
+    def __init__(
+        self, windows: dict[SplitUniverse, UniverseWindow], closes: Times, step: Any
+    ) -> None:
         self.windows, self._closes, self._step = windows, closes, step
         growth = np.mean(
             [self._held(it, market_growth(it.bars)) for it in windows.values()], axis=0
@@ -44,7 +46,7 @@ class SharedDates:
         self.bars = Bars("", closes - step, opens, *ends, growth)
 
     @classmethod
-    def of(cls, splits: Sequence[SplitMarket]) -> tuple["SharedDates", "SharedDates | None"]:
+    def of(cls, splits: Sequence[SplitUniverse]) -> tuple["SharedDates", "SharedDates | None"]:
         """The search windows' common dates; then those that follow every search window."""
         searched = {split: split.search for split in splits}
         if (search := cls._shared(searched, _FEWEST_BARS if splits[1:] else 1)) is None:
@@ -63,7 +65,9 @@ class SharedDates:
         return search, cls._shared(later, 1)
 
     @classmethod
-    def _shared(cls, windows: dict[SplitMarket, AnyWindow], fewest: int) -> "SharedDates | None":
+    def _shared(
+        cls, windows: dict[SplitUniverse, UniverseWindow], fewest: int
+    ) -> "SharedDates | None":
         every = [window.bars for window in windows.values()]
         step = max(map(_step, every))
         longest = [bars.time for bars in every if _step(bars) == step]
@@ -97,11 +101,11 @@ class SharedDates:
         for split, group in groupby(candidates, lambda each: each.windows):
             window, settings = self.windows[split], split.settings
             latest = _closes(window.bars).searchsorted(self._closes, "right") - 1
-            for replay in replay_on([each.bot for each in group], window, settings):
+            for replay in replay_each([each.bot for each in group], window, settings):
                 growth = self._held(window, replay.equity / settings.balance)
                 yield growth, replay.is_exposed[latest]
 
-    def _held(self, window: AnyWindow, growth: Floats) -> Floats:
+    def _held(self, window: UniverseWindow, growth: Floats) -> Floats:
         """At the shared closes, and as 1 when the first shared bar opens."""
         moments = np.concatenate([self._closes[:1] - self._step, self._closes])
         held = np.concatenate([[1.0], growth])[_closes(window.bars).searchsorted(moments, "right")]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.engine.replayer import AnyReplay, BasketReplay
+from orchestrator.engine.replay import Replay
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import describe_costs, funded_bars
 from orchestrator.reports.blocks import Block, Page, Section, Text
@@ -24,19 +24,19 @@ _CAUTION = (
 )
 
 
-def write_trades(path: Path, replay: "AnyReplay | CombinationReplay", name: str) -> None:
+def write_trades(path: Path, replay: "Replay | CombinationReplay", name: str) -> None:
     write_csv(path, replay.trades, replay.trade_table().column_names)
 
 
-def write_bar_by_bar(path: Path, replay: AnyReplay, name: str) -> None:
-    if isinstance(replay, BasketReplay):
+def write_bar_by_bar(path: Path, replay: Replay, name: str) -> None:
+    if replay.is_basket:
         raise InputError(
             "--signals is of one market with its own account; choose one with --symbol"
         )
     write_signals(path, replay)
 
 
-def write_replay_page(path: Path, replay: AnyReplay, name: str) -> None:
+def write_replay_page(path: Path, replay: Replay, name: str) -> None:
     bars = replay.window.bars
     # Bars before --start, with --warm-up, are no search window.
     held_out = replay.window.first > 0 and not getattr(replay.settings, "warm_up", False)
@@ -44,7 +44,7 @@ def write_replay_page(path: Path, replay: AnyReplay, name: str) -> None:
     blocks: list[Block] = [
         Text(n, "note") for n in (_CAUTION, *(f"Data: {w}" for w in bars.warnings))
     ]
-    if isinstance(replay, BasketReplay):
+    if replay.is_basket:
         blocks += basket_view({title: replay}, {"markets": replay.by_market}, "bot")
         trades = trades_by_market({title: replay}, None)
     else:
@@ -55,6 +55,6 @@ def write_replay_page(path: Path, replay: AnyReplay, name: str) -> None:
     sections = [Section("Backtest", blocks)]
     if len(replay.positions):
         sections.append(Section("Every trade", trades))
-    costs = describe_costs(replay.settings, funded_bars(replay.window))
+    costs = describe_costs(replay.settings, funded_bars(replay.window.members))
     subtitle = f"{describe_period(bars)}. Costs: {costs}."
     write_page(path, Page(f"{name} on {bars.symbol}", subtitle, bars.synthetic, sections))

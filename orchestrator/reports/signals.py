@@ -23,7 +23,7 @@ def write_signals(path: Path, replay: Replay) -> None:
 
 def signal_columns(replay: Replay) -> dict[str, Array]:
     """Every value is as at the bar's close, so a signal is acted on in the next row."""
-    window = replay.window
+    window = replay.window.only
     bars, places = window.bars, np.arange(len(window))
     cycle_starts = np.arange(window.cycles) * len(window) // window.cycles
     heading = {
@@ -41,7 +41,7 @@ def signal_columns(replay: Replay) -> dict[str, Array]:
 
 
 def _levels(replay: Replay) -> dict[str, Array]:
-    window, bot = replay.window, replay.bot
+    window, bot = replay.window.only, replay.bot
     return {
         f"{name} {side}: {level}": level.values(window.series)[window.first :]
         for name in ("entry", "take_profit", "stop_loss")

@@ -14,7 +14,7 @@ from orchestrator.cluster.workload import Partial
 from orchestrator.config.model import Parsed, one_of, whole
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.settings import MAX_COUNT
-from orchestrator.engine.universe import Arena
+from orchestrator.engine.universe import Universe
 from orchestrator.errors import located
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
@@ -25,7 +25,7 @@ from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
 from orchestrator.retests.entrants import Entrants
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.stored_universe import load_market
+from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import Past, digest, owing_to
 from orchestrator.statistics.verdict_json import Verdict
 
@@ -58,8 +58,8 @@ class RetestJob(BotJob):
         "nothing. Validate the run that they came from."
     )
 
-    def __init__(self, settings: RetestSettings, market: Arena, entrants: Entrants) -> None:
-        super().__init__(settings, market)
+    def __init__(self, settings: RetestSettings, universe: Universe, entrants: Entrants) -> None:
+        super().__init__(settings, universe)
         self.entrants = entrants
         numbering, members = self.source.conditions, self.window().members
         # Markets with the same columns read the same names.
@@ -71,14 +71,14 @@ class RetestJob(BotJob):
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:
         settings = RetestSettings.checked(run.manifest["settings"])
-        return cls(settings, load_market(run), Entrants.load(run))
+        return cls(settings, load_universe(run), Entrants.load(run))
 
     def save_inputs(self, run: RunFolder) -> None:
         super().save_inputs(run)
         self.entrants.save(run)
 
-    def on(self, market: Arena, **changes: Any) -> Self:
-        return type(self)(self.settings.replace(**changes), market, self.entrants)
+    def on(self, universe: Universe, **changes: Any) -> Self:
+        return type(self)(self.settings.replace(**changes), universe, self.entrants)
 
     @property
     def total(self) -> int:

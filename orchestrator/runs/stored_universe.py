@@ -9,7 +9,7 @@ from orchestrator.data.bars import Bars
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.data.writer import write_bars
 from orchestrator.engine.market import Market, release_tables
-from orchestrator.engine.universe import Arena, Basket, arena_of
+from orchestrator.engine.universe import Universe
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.manifest import MarketEntry
 from orchestrator.runs.migrations import upgrade_bars
@@ -19,7 +19,7 @@ BENCHMARK_FILE = "benchmark.parquet"
 MARKETS = "markets"  # the folder of a basket's bars
 
 
-def market_entry(market: Arena) -> MarketEntry:
+def market_entry(market: Market | Universe) -> MarketEntry:
     bars = market.bars
     return {
         "symbol": bars.symbol,
@@ -37,15 +37,9 @@ def market_entry(market: Arena) -> MarketEntry:
     }
 
 
-def all_markets(arena: Arena) -> list[Market]:
-    """With those that are kept from the search, by symbol."""
-    unseen = arena.unseen if isinstance(arena, Basket) else ()
-    return sorted([*arena.members, *unseen], key=lambda market: market.bars.symbol)
-
-
-def market_files(arena: Arena) -> dict[str, str]:
+def market_files(universe: Universe) -> dict[str, str]:
     """By symbol, which may be no name for a file."""
-    symbols = [market.bars.symbol for market in all_markets(arena)]
+    symbols = [market.bars.symbol for market in universe.all_markets]
     return {symbol: _file(place, len(symbols)) for place, symbol in enumerate(symbols)}
 
 
@@ -53,16 +47,16 @@ def _file(place: int, count: int) -> str:
     return f"{MARKETS}/{place:04}.parquet" if count > 1 else BARS_FILE
 
 
-def save_market(arena: Arena, run: RunFolder) -> None:
-    for market, name in zip(all_markets(arena), market_files(arena).values(), strict=True):
+def save_universe(universe: Universe, run: RunFolder) -> None:
+    for market, name in zip(universe.all_markets, market_files(universe).values(), strict=True):
         (run.path / name).parent.mkdir(exist_ok=True)
         write_bars(market.bars, run.path / name)
-    if arena.benchmark is not None:
-        write_bars(arena.benchmark, run.path / BENCHMARK_FILE)
+    if universe.benchmark is not None:
+        write_bars(universe.benchmark, run.path / BENCHMARK_FILE)
     release_tables()
 
 
-def load_market(run: RunFolder) -> Arena:
+def load_universe(run: RunFolder) -> Universe:
     manifest, markets = run.manifest, []
     entries = manifest["markets"]
     checksum = entries[0]["benchmark_checksum"]
@@ -80,7 +74,9 @@ def load_market(run: RunFolder) -> Arena:
         markets.append(Market(bars, benchmark, warm_up=stored["warm_up"]))
     release_tables()
     warnings = manifest["basket"]["warnings"] if "basket" in manifest else []
-    return arena_of(markets, warnings, manifest["settings"].get("holdout_symbols", ()))
+    return Universe.of(
+        *markets, warnings=warnings, unseen=manifest["settings"].get("holdout_symbols", ())
+    )
 
 
 def _load_bars(run: RunFolder, name: str, checksum: str) -> Bars:

@@ -16,10 +16,10 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
-from orchestrator.engine.universe import Arena
+from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.figures import metric
-from orchestrator.jobs.backtests.assumptions import funded_bars, is_funded
+from orchestrator.jobs.backtests.assumptions import is_funded
 from orchestrator.jobs.backtests.calibration import rehearse_backtests, rehearse_features
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
 from orchestrator.jobs.backtests.memory import (
@@ -37,7 +37,7 @@ from orchestrator.jobs.strategy_job import Outlook
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.stored_universe import load_market
+from orchestrator.runs.stored_universe import load_universe
 from orchestrator.searches.breeder import SpaceSource
 from orchestrator.searches.parents import (
     CANDIDATES,
@@ -61,9 +61,9 @@ class SearchJob(BotJob):
     settings: SearchSettings
 
     def __init__(
-        self, settings: SearchSettings, market: Arena, stored: RunFolder | None = None
+        self, settings: SearchSettings, universe: Universe, stored: RunFolder | None = None
     ) -> None:
-        super().__init__(settings, market)
+        super().__init__(settings, universe)
         self.evolves, self._stored = settings.generations > 1, stored
         self._survivals: Counter[int] = Counter()
         self.history: list[dict[str, Any]] = []
@@ -78,46 +78,46 @@ class SearchJob(BotJob):
 
     @classmethod
     def fitting(
-        cls, settings: SearchSettings, market: Arena, options: ClusterOptions | None
+        cls, settings: SearchSettings, universe: Universe, options: ClusterOptions | None
     ) -> Self:
         """The job, unless it is too large: then it is refused before any indicator is computed.
 
         `options` are None for a job that will run on another machine.
         """
-        space, bars = settings.space, settings.split(market).search_bars
+        space, bars = settings.space, settings.split(universe).search_bars
         indicators = len(indicator_names(space.chosen_indicators)) + len(space.templates)
         conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
         needs = space.known_needs
-        funded = is_funded(settings, funded_bars(market))
-        lengths = [len(member.bars) * bars // len(market.bars) for member in market.members]
+        funded = any(is_funded(settings, each.bars) for each in universe.markets)
+        lengths = [len(each.bars) * bars // len(universe) for each in universe.markets]
         _, buffers = held_at_once(buffer_sizes(n, 0, conditions, needs, funded) for n in lengths)
         total = settings.bots * settings.generations
         is_grouped = settings.generator > 1 and settings.generations == 1
         caches = needs.caches and is_grouped and total > FIRST_CACHED_ID
-        size = SearchSize(market, bars, buffers, indicators, total, caches, shares_tables=True)
+        size = SearchSize(universe, bars, buffers, indicators, total, caches, shares_tables=True)
         plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * sum(lengths))
         check_machine(lambda device: [size.demand(device)], options, plan)
 
         def rehearse() -> None:
-            series = rehearse_features(market, indicator_names(space.chosen_indicators))
+            series = rehearse_features(universe, indicator_names(space.chosen_indicators))
             if needs.extended or not space.open_fields:  # or else the market decides which kernels
                 speedups = Speedups.for_job(needs, total, sum(lengths), is_grouped)
                 rehearse_backtests(series, settings, needs, speedups)
 
         with expecting(rehearse, settings.workers):
-            return cls(settings, market)
+            return cls(settings, universe)
 
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:
         settings = SearchSettings.checked(run.manifest["settings"])
-        return cls(settings, load_market(run), run)
+        return cls(settings, load_universe(run), run)
 
     def save_inputs(self, run: RunFolder) -> None:
         super().save_inputs(run)
         run.write(SPACE_FILE, self.space.to_json(), indent=None)
 
-    def on(self, market: Arena, **changes: Any) -> Self:
-        return type(self)(self.settings.replace(**changes), market)
+    def on(self, universe: Universe, **changes: Any) -> Self:
+        return type(self)(self.settings.replace(**changes), universe)
 
     def shrunk_to(self, ids: int, exactly: bool) -> dict[str, Any]:
         least = 1 if exactly else min(self.settings.bots, _LEAST_GENERATION)
@@ -164,7 +164,7 @@ class SearchJob(BotJob):
     @property
     def feature_count(self) -> int:
         names = {name for condition in self.space.conditions for name in condition.names}
-        return len(names - self.market.bars.columns.keys())
+        return len(names - self.universe.bars.columns.keys())
 
     def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
         """No feature is kept: the signal table holds all that random bots can read."""

@@ -1,6 +1,6 @@
 """The verdict on bots: their returns and positions in each window."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,12 +8,17 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
-from orchestrator.engine.performance import market_growth, over_equity, returns_of, sharpe_ratio
+from orchestrator.engine.performance import (
+    market_growth,
+    over_equity,
+    returns_of,
+    sharpe_ratio,
+    units_held,
+)
 from orchestrator.engine.replay import Replay
-from orchestrator.engine.replayer import AnyReplay, BasketReplay, replay_on
+from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.universe import AnyWindow, BasketWindow
-from orchestrator.engine.window import bars_a_year
+from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN, STOP
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
 from orchestrator.statistics.ticks import ticks_of, usual_stop_slippage
@@ -29,7 +34,7 @@ _BASKET_NOTES = [
 def judge_bots(
     rows: Sequence[dict[str, Any]],
     trials: int,
-    windows: tuple[AnyWindow, AnyWindow | None],
+    windows: tuple[UniverseWindow, UniverseWindow | None],
     settings: BacktestSettings,
     seed: int,
     past: Past = NO_PAST,
@@ -38,9 +43,9 @@ def judge_bots(
     rows, (searched, held_out) = rows[:FINALISTS], windows
     bots = [Bot.checked(row["bot"]) for row in rows]
     # A basket's `metrics` are means over its markets, and the verdict is on its one curve.
-    is_basket, pace = isinstance(searched, BasketWindow), bars_a_year(searched, settings)
+    is_basket, pace = searched.is_basket, bars_a_year(searched, settings)
     returns = [
-        each.returns for each in replay_on(bots if is_basket else bots[:1], searched, settings)
+        each.returns for each in replay_each(bots if is_basket else bots[:1], searched, settings)
     ]
     ratios = [row["metrics"]["sharpe_ratio"] or 0.0 for row in rows]
     search = Search(
@@ -50,7 +55,7 @@ def judge_bots(
         best_returns=returns[0] if bots else np.empty(0),
         periods_a_year=pace,
     )
-    replays = [] if held_out is None else list(replay_on(bots, held_out, settings))
+    replays = [] if held_out is None else list(replay_each(bots, held_out, settings))
     holdout = None if held_out is None else _holdout_of(replays, held_out, settings)
     verdict = judge(search, holdout, seed, past)
     confirmed = [
@@ -66,7 +71,7 @@ def judge_bots(
 
 
 def _holdout_of(
-    replays: Sequence[AnyReplay], window: AnyWindow, settings: BacktestSettings
+    replays: Sequence[Replay], window: UniverseWindow, settings: BacktestSettings
 ) -> Holdout:
     shape = (len(replays), len(window))
     parts = np.reshape([market_parts(replay) for replay in replays], (len(replays), 2, len(window)))
@@ -80,7 +85,7 @@ def _holdout_of(
         total_returns=[replay.metrics["total_return"] or 0.0 for replay in replays],
         time=window.bars.time,
         entries=[
-            np.concatenate([m.window.bars.time[m.positions["entry_bar"]] for m in _markets(replay)])
+            np.concatenate([it.window.time[it.positions["entry_bar"]] for it in replay.results])
             for replay in replays
         ],
         tick=tick,
@@ -89,7 +94,7 @@ def _holdout_of(
 
 
 def _tick_tolls(
-    replays: Sequence[AnyReplay], window: AnyWindow, settings: BacktestSettings
+    replays: Sequence[Replay], window: UniverseWindow, settings: BacktestSettings
 ) -> tuple[float | None, Floats | None]:
     """The largest tick that is above the costs, and what one a trade costs on such markets."""
     charged, largest = [], 0.0
@@ -111,7 +116,7 @@ def _tick_tolls(
 
 
 def _costly_stop_slippage(
-    bots: Sequence[tuple[Bot, AnyReplay]], window: AnyWindow, settings: BacktestSettings
+    bots: Sequence[tuple[Bot, Replay]], window: UniverseWindow, settings: BacktestSettings
 ) -> float:
     """The largest stop slippage, if paying it would halve the gain of any of the bots."""
     slippages = [usual_stop_slippage(member.bars) for member in window.members] if bots else []
@@ -127,7 +132,7 @@ def _costly_stop_slippage(
 
 
 def _on_the_curve(
-    replay: AnyReplay, part: Callable[[Replay, Any], Floats], givens: Sequence[Any]
+    replay: Replay, part: Callable[[Replay, Any], Floats], givens: Sequence[Any]
 ) -> Floats:
     """A part of each market's returns, as a part of the one curve's. `givens` are by market."""
     markets = zip(replay.weighted_markets(), givens, strict=True)
@@ -149,16 +154,12 @@ def _paid_at_stops(bot: Bot, replay: Replay, slippage: float) -> Floats:
     return _over_equity(money.astype(float), replay) * slippage
 
 
-def sketch_bots(bots: Sequence[Bot], window: AnyWindow, settings: BacktestSettings) -> Sketch:
-    replays = replay_on(bots, window, settings)
+def sketch_bots(bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings) -> Sketch:
+    replays = replay_each(bots, window, settings)
     return Sketch.of(window.bars.time, (each.returns - market_parts(each)[1] for each in replays))
 
 
-def _markets(replay: AnyReplay) -> Iterable[Replay]:
-    return replay.each_market() if isinstance(replay, BasketReplay) else [replay]
-
-
-def market_parts(replay: AnyReplay) -> tuple[Floats, Floats]:
+def market_parts(replay: Replay) -> tuple[Floats, Floats]:
     """What the markets' moves gave each bar's positions, and what they gave the average ones."""
     risks, passive = [], []
     for own, weight in replay.weighted_markets():
@@ -170,11 +171,7 @@ def market_parts(replay: AnyReplay) -> tuple[Floats, Floats]:
 
 def net_exposure(replay: Replay) -> Floats:
     """The signed value of the positions held in each bar, over the equity before it."""
-    positions, count = replay.positions, len(replay.window)
-    units = positions["side"] * positions["quantity"]
-    gone_at = positions["exit_bar"] + (positions["phase"] != AT_OPEN)
-    changes = np.bincount(positions["entry_bar"], units, count + 1)
-    held = np.cumsum(changes - np.bincount(gone_at, units, count + 1))[:count]
+    held = units_held(replay.positions, len(replay.window))
     return _over_equity(held * replay.window.bars.open, replay)
 
 

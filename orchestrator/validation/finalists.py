@@ -9,9 +9,10 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.market import Market
-from orchestrator.engine.replayer import AnyReplay, replay_on, score_on
+from orchestrator.engine.replay import Replay
+from orchestrator.engine.replayer import replay_each, score_accounts
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.universe import AnyWindow
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bootstrap import resample_growth
 from orchestrator.validation.neighbours import neighbours_of
@@ -58,14 +59,14 @@ def with_doubled_costs(settings: BacktestSettings) -> BacktestSettings:
 def _stress(
     bots: Sequence[Bot],
     nearby: Sequence[Sequence[tuple[str, Bot]]],
-    window: AnyWindow,
+    window: UniverseWindow,
     settings: BacktestSettings,
     seed: int,
 ) -> list[Stresses]:
-    costly = score_on(bots, window, with_doubled_costs(settings))
-    late = score_on(bots, window.late(1), settings)
-    through = score_on(bots, window, settings, trade_through=True)
-    moved = iter(score_on([bot for each in nearby for _, bot in each], window, settings))
+    costly = score_accounts(bots, window, with_doubled_costs(settings))
+    late = score_accounts(bots, window.late(1), settings)
+    through = score_accounts(bots, window, settings, trade_through=True)
+    moved = iter(score_accounts([bot for each in nearby for _, bot in each], window, settings))
     return [
         Stresses(
             as_found=figures_of(replay.account),
@@ -78,11 +79,11 @@ def _stress(
                 float(np.mean(replay.positions["contested"])) if len(replay.positions) else None
             ),
         )
-        for index, replay in enumerate(replay_on(bots, window, settings))
+        for index, replay in enumerate(replay_each(bots, window, settings))
     ]
 
 
-def _neighbours(replay: AnyReplay, scored: Sequence[tuple[str, dict[str, Any]]]) -> Neighbours:
+def _neighbours(replay: Replay, scored: Sequence[tuple[str, dict[str, Any]]]) -> Neighbours:
     # A step that changes nothing is no evidence, and would pull the median towards the bot's own.
     each = [
         Neighbour(change=change, **figures_of(metrics))
@@ -98,7 +99,7 @@ def _neighbours(replay: AnyReplay, scored: Sequence[tuple[str, dict[str, Any]]])
     )
 
 
-def _bootstrap(replay: AnyReplay, seed: int) -> Bootstrap:
+def _bootstrap(replay: Replay, seed: int) -> Bootstrap:
     returns, drawdowns = resample_growth(replay.equity / replay.settings.balance, seed)
     return Bootstrap(
         total_return=_range(returns),

@@ -25,7 +25,9 @@ def validation_demands(
 
     def demands(device: str) -> list[Demand]:
         run = size.demand(device)
-        run = replace(run, client={**run.client, "market": market_bytes(job.market) + other_bytes})
+        run = replace(
+            run, client={**run.client, "market": market_bytes(job.universe) + other_bytes}
+        )
         # Timing a smaller search builds its tables beside the run's.
         stand_in = sum(size.buffers.values()) + sum(size.building.values())
         steps = [Demand(run.client, {}, client_alone=run.client_alone)]

@@ -9,8 +9,9 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.market import Market
 from orchestrator.engine.performance import buy_and_hold
-from orchestrator.engine.replayer import score_on
-from orchestrator.engine.window import Window, bars_a_year
+from orchestrator.engine.replayer import score_accounts
+from orchestrator.engine.universe import Universe
+from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import other_timeframe
 from orchestrator.jobs.backtests.holdout_access import access_by_bots
@@ -25,7 +26,7 @@ from orchestrator.validation.validation_json import OnOtherMarket, OtherPeriod, 
 def read_other(file: str, job: BotJob, settings: ValidationSettings, observer: Observer) -> Market:
     timeframe = settings.timeframe or job.settings.timeframe
     bars = read_bars(file, replace(settings.read_options, timeframe=timeframe))
-    market = Market(bars, job.market.benchmark)
+    market = Market(bars, job.universe.benchmark)
     for warning in (
         *(f"{bars.symbol}: {each}" for each in bars.warnings),
         *_doubts(file, market, job),
@@ -36,7 +37,7 @@ def read_other(file: str, job: BotJob, settings: ValidationSettings, observer: O
 
 def _doubts(file: str, market: Market, job: BotJob) -> list[str]:
     bars, doubts = market.bars, []
-    if bars.interval_seconds != (own := job.market.bars.interval_seconds):
+    if bars.interval_seconds != (own := job.universe.bars.interval_seconds):
         doubts.append(other_timeframe(file, bars, own))
     theirs = PricePrint.of(bars.time, bars.close)
     searched = (member.bars for member in job.window().members)
@@ -51,22 +52,22 @@ def _doubts(file: str, market: Market, job: BotJob) -> list[str]:
 def on_other_market(
     bots: Sequence[Bot], file: str, market: Market, job: BotJob
 ) -> list[OnOtherMarket]:
-    whole, settings, parts = Window(market.series()), job.settings, _around_the_search(market, job)
+    whole, settings, parts = _whole(market), job.settings, _around_the_search(market, job)
     doubts, results = _doubts(file, market, job), []
 
-    def period(bot: Bot, name: str, window: Window) -> OtherPeriod:
+    def period(bot: Bot, name: str, window: UniverseWindow) -> OtherPeriod:
         return OtherPeriod(
             name=name,
             first=window.bars.time_at(0).isoformat(),
             last=window.bars.time_at(-1).isoformat(),
-            figures=figures_of(score_on([bot], window, settings)[0]),
+            figures=figures_of(score_accounts([bot], window, settings)[0]),
             buy_and_hold=buy_and_hold(window.bars, bars_a_year(window, settings)),
         )
 
     for bot in bots:
         figures, error, periods = None, None, []
         try:
-            figures = figures_of(score_on([bot], whole, settings)[0])
+            figures = figures_of(score_accounts([bot], whole, settings)[0])
             periods = [period(bot, *part) for part in parts.items()]
         except InputError as refusal:  # One bot may read a column that this market lacks.
             error = str(refusal)
@@ -84,14 +85,19 @@ def on_other_market(
     return results
 
 
-def _around_the_search(market: Market, job: BotJob) -> dict[str, Window]:
+def _whole(market: Market) -> UniverseWindow:
+    return Universe.of(market).traded_from(0)
+
+
+def _around_the_search(market: Market, job: BotJob) -> dict[str, UniverseWindow]:
     """Related markets move together, so the search's dates flatter a bot on any of them."""
     searched, time = job.window().bars.time, market.bars.time
     first, stop = int(time.searchsorted(searched[0])), int(time.searchsorted(searched[-1], "right"))
     spans = {"before": (0, first), "during": (first, stop), "after": (stop, len(time))}
     if stop - first < 2:
         return {}
-    return {name: market[:b].traded_from(a) for name, (a, b) in spans.items() if b - a > 1}
+    alone = Universe.of(market)
+    return {name: alone.until(b).traded_from(a) for name, (a, b) in spans.items() if b - a > 1}
 
 
 def access_by_others(
@@ -101,6 +107,6 @@ def access_by_others(
     for market in markets:
         with suppress(InputError):  # It lacks a column, which has been said.
             holdout_accesses.append(
-                access_by_bots(name, bots, (None, Window(market.series())), job.settings)
+                access_by_bots(name, bots, (None, _whole(market)), job.settings)
             )
     return holdout_accesses

@@ -50,7 +50,7 @@ def plan_parts(
     parts = []
     if "walk_forward" not in missing:
         try:
-            cuts = plan_folds(job.search_bars, job.window().cycles, settings, job.market.warm_up)
+            cuts = plan_folds(job.search_bars, job.window().cycles, settings, job.universe.warm_up)
         except InputError as refusal:
             if settings.model_fields_set & {"folds", "train", "gap", "anchored"}:
                 raise
@@ -79,7 +79,7 @@ def _permutation(stand_in: StandIn, settings: ValidationSettings) -> ValidationP
     def conclude(found: Sequence[Found]) -> Any:
         return conclude_permutations(stand_in, found, settings.seed)
 
-    repeats = plan_permutations(stand_in.job.search_bars, settings, stand_in.job.market.warm_up)
+    repeats = plan_permutations(stand_in.job.search_bars, settings, stand_in.job.universe.warm_up)
     return _repeated(RepeatedSearch("permutation", stand_in, repeats, wants_bots=False), conclude)
 
 

@@ -48,7 +48,6 @@ class ValidationSettings(MarketSettings, LookSettings):
     train: Annotated[Amount, Parsed(rate(1, 99)), AsText] = Amount("%", 50)
     gap: Annotated[int | None, Parsed(optional(whole(0, MAX_BARS)))] = None
     anchored: Switch = False
-    cold_folds: Switch = False
     permutations: Annotated[int | None, Parsed(optional(whole(1, 100_000)))] = None
 
     @field_validator("data")

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from orchestrator.cluster.ranges import IdRange
-from orchestrator.engine.universe import Arena
+from orchestrator.engine.universe import Universe
 from orchestrator.errors import NoRulesError, located
 from orchestrator.jobs.backtests.job import BotJob
 
@@ -22,16 +22,13 @@ class Repeat(NamedTuple):
     first: int  # bars of the market
     stop: int
     shuffle: tuple[int, ...] | None = None  # a seed
-    is_cold: bool = False  # Features do not see the bars before `first`.
 
     def describe(self) -> str:
         return "shuffled bars" if self.shuffle else f"bars {self.first:,} to {self.stop - 1:,}"
 
-    def of(self, market: Arena) -> Arena:
-        if self.is_cold:
-            return replace(market[self.first : self.stop], warm_up=0)
-        market = replace(market[: self.stop], warm_up=self.first)
-        return market if self.shuffle is None else market.shuffled(self.shuffle)
+    def of(self, universe: Universe) -> Universe:
+        part = replace(universe.until(self.stop), warm_up=self.first)
+        return part if self.shuffle is None else part.shuffled(self.shuffle)
 
 
 def bots_a_search(job: BotJob, asked: int | None) -> int:
@@ -56,7 +53,10 @@ class StandIn:
         seconds_a_bot = job.calibration.seconds_alone
         started = time.thread_time()
         smaller = job.on(
-            job.market[: job.windows.holdout_start], holdout="0%", holdout_symbols=None, **changes
+            job.universe.until(job.windows.holdout_start),
+            holdout="0%",
+            holdout_symbols=None,
+            **changes,
         )
         smaller.evaluator("cpu")
         setup_seconds = time.thread_time() - started
@@ -79,7 +79,7 @@ class StandIn:
         trades = self.job.settings.min_trades * (repeat.stop - repeat.first) / self.job.search_bars
         try:
             with located(f"the search cannot be repeated on {repeat.describe()}"):
-                return self.job.on(repeat.of(self.job.market), min_trades=math.ceil(trades))
+                return self.job.on(repeat.of(self.job.universe), min_trades=math.ceil(trades))
         except NoRulesError:
             return None
 

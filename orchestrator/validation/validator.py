@@ -10,6 +10,7 @@ from typing import Any, cast
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress
 from orchestrator.cluster.workload import Plan
+from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.figures import format_duration
 from orchestrator.jobs.backtests.job import BotJob
@@ -47,7 +48,10 @@ def validate_run(
     rows = job.rows(settings.bot, None, 0) or read_shortlist(run, "validate")[:FINALISTS]
     others = {file: read_other(file, job, settings, observer) for file in settings.also}
     with run.locked():
-        evaluated, other_bytes = run.result["evaluated"], sum(map(market_bytes, others.values()))
+        evaluated, other_bytes = (
+            run.result["evaluated"],
+            sum(market_bytes(Universe.of(each)) for each in others.values()),
+        )
         demands = validation_demands(job, evaluated, settings, other_bytes)
         check_machine(demands, options, rough_plan(job, settings))
         parts, reasons = plan_parts(job, evaluated, settings)

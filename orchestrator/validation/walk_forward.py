@@ -11,9 +11,9 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine.performance import buy_and_hold, market_growth, performance, returns_of
-from orchestrator.engine.replayer import AnyReplay, replay_on, score_on
-from orchestrator.engine.universe import AnyWindow
-from orchestrator.engine.window import bars_a_year
+from orchestrator.engine.replay import Replay
+from orchestrator.engine.replayer import replay_each, score_accounts
+from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.figures import percent
 from orchestrator.jobs.backtests.job import BotJob
@@ -41,7 +41,7 @@ class _Traded(NamedTuple):
     growth: Floats
     returns: Floats
     is_exposed: Mask
-    replay: AnyReplay | None
+    replay: Replay | None
 
 
 def plan_folds(bars: int, cycles: int, settings: ValidationSettings, start: int = 0) -> list[Cut]:
@@ -63,12 +63,7 @@ def plan_folds(bars: int, cycles: int, settings: ValidationSettings, start: int 
     edges = [start + length + gap + index * left // folds for index in range(folds + 1)]
     return [
         Cut(
-            Repeat(
-                start if settings.anchored else first - gap - length,
-                first - gap,
-                None,
-                settings.cold_folds,
-            ),
+            Repeat(start if settings.anchored else first - gap - length, first - gap),
             range(first, stop),
         )
         for first, stop in pairwise(edges)
@@ -80,7 +75,7 @@ def conclude_folds(
 ) -> WalkForward:
     job = stand_in.job
     traded = [_trade(job, cut, each) for cut, each in zip(cuts, found, strict=True)]
-    window = job.market.traded_from(cuts[0].test.start)
+    window = job.universe.traded_from(cuts[0].test.start)
     pace = bars_a_year(window, job.settings)
     starts = np.cumprod([1.0, *(each.growth[-1] for each in traded[:-1])])
     growth = np.concatenate([start * t.growth for start, t in zip(starts, traded, strict=True)])
@@ -114,8 +109,8 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
     """As in the holdout, features see all earlier bars and trading starts afresh."""
     searched, settings = range(cut.search.first, cut.search.stop), job.settings
     fold = Fold(
-        search=_stretch(job.market.bars, searched),
-        test=_stretch(job.market.bars, cut.test),
+        search=_stretch(job.universe.bars, searched),
+        test=_stretch(job.universe.bars, cut.test),
         bot=found["bot"],
         in_sample=None,
         out_of_sample=None,
@@ -124,17 +119,17 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
         nothing = np.zeros(len(cut.test))
         return _Traded(fold, nothing + 1, nothing, nothing > 0, None)
     bots = [Bot.checked(found["bot"])]
-    seen = cut.search.of(job.market).searched(settings)
-    unseen = job.market[: cut.test.stop].traded_from(cut.test.start)
-    replay = next(replay_on(bots, unseen, settings))
-    fold["in_sample"] = figures_of(score_on(bots, seen, settings)[0])
+    seen = cut.search.of(job.universe).searched(settings)
+    unseen = job.universe.until(cut.test.stop).traded_from(cut.test.start)
+    replay = next(replay_each(bots, unseen, settings))
+    fold["in_sample"] = figures_of(score_accounts(bots, seen, settings)[0])
     fold["out_of_sample"] = figures_of(replay.account)
     growth = replay.equity / settings.balance
     return _Traded(fold, growth, replay.returns, replay.is_exposed, replay)
 
 
 def _joined_market_parts(
-    window: AnyWindow, replays: Sequence[AnyReplay | None]
+    window: UniverseWindow, replays: Sequence[Replay | None]
 ) -> tuple[Floats, Floats]:
     """As `market_parts`, with each market's average position taken over all the folds."""
     exposures = {member.bars.symbol: np.zeros(len(member)) for member in window.members}

@@ -93,7 +93,7 @@ def test_a_moved_folder_resumes_and_runs_again_from_its_own_config(found, tmp_pa
     assert submit(tmp_path / "again", moved / "job.toml")["top"] == found["top"]
 
 
-def test_replay_drills_down_and_shares_one_wallet(found, tmp_path):
+def test_replay_drills_down_and_shares_one_account(found, tmp_path):
     run, row = found["run"], found["top"][0]
     together = document("replay", run, "--window", "holdout")
     assert together["metrics"]["trades_hash"] == row["holdout"]["trades_hash"]

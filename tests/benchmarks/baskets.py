@@ -12,8 +12,7 @@ from pathlib import Path
 from statistics import fmean
 
 from orchestrator.data.demo import related_markets
-from orchestrator.engine.market import Market
-from orchestrator.engine.universe import arena_of, read_arena
+from orchestrator.engine.universe import Universe, read_universe
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.settings import BotJobSettings
@@ -23,6 +22,7 @@ from orchestrator.statistics.verdict import FINALISTS
 from tests.benchmarks.size import sized
 from tests.benchmarks.standard import STANDARD_BOTS, stretches
 from tests.benchmarks.verdict import DRIFT, FREE
+from tests.markets import universe_of
 from tests.searches.in_process import search_here
 
 # With the flags that each needs, and costs that suit it.
@@ -43,23 +43,25 @@ WEAK_CASES = ((0.09, 0.2), (0.11, 0.2), (0.11, 0.4), (0.15, 0.4))  # effect, and
 
 def real_basket(name):
     folder = Path(os.environ["ORCHESTRATOR_TEST_DATA"], "baskets", name)
-    return read_arena(BotJobSettings.checked({"data": str(folder), "symbols": "all"} | REAL[name]))
+    return read_universe(
+        BotJobSettings.checked({"data": str(folder), "symbols": "all"} | REAL[name])
+    )
 
 
 def basket_of(all_bars):
-    return arena_of([Market(bars) for bars in all_bars], (), ())
+    return universe_of(*all_bars)
 
 
-def job_on(arena, **settings):
-    return SearchJob(SearchSettings.checked(settings), arena)
+def job_on(universe, **settings):
+    return SearchJob(SearchSettings.checked(settings), universe)
 
 
 def best_rows(job, count):
     return job.confirm(search_here(job).top[:count])
 
 
-def has_edge(arena, **settings):
-    job = job_on(arena, top=1, **settings)
+def has_edge(universe, **settings):
+    job = job_on(universe, top=1, **settings)
     return job.verdict(best_rows(job, FINALISTS), job.total)["edge"]
 
 
@@ -78,7 +80,10 @@ def print_cost():
         workload, count = job.workload, COST_BOTS
         job.market_arrays  # noqa: B018  Every evaluator then shares the job's tables.
         together = workload.prepare("cpu")
-        alone = [replace(workload, market=each).prepare("cpu") for each in workload.market.members]
+        alone = [
+            replace(workload, universe=Universe.of(each)).prepare("cpu")
+            for each in workload.universe.markets
+        ]
         turns = [
             (batch_seconds(together, at, count), sum(batch_seconds(e, at, count) for e in alone))
             for at in stretches(3 if len(alone) < 100 else 1, count)
@@ -122,7 +127,7 @@ def print_weak_effect():
             markets = related_markets(3000 + seed, WEAK_MARKETS, effect=effect, likeness=likeness)
             settings = {"bots": WEAK_BOTS, "seed": seed} | FREE
             together += has_edge(basket_of(markets), **settings)
-            alone += sum(has_edge(Market(bars), **settings) for bars in markets[:2])
+            alone += sum(has_edge(universe_of(bars), **settings) for bars in markets[:2])
         print(
             f"an effect of {effect}, in markets that correlate by {likeness}: confirmed in "
             f"{together} of {WEAK_TRIALS} baskets of {WEAK_MARKETS}, and in {alone} of "

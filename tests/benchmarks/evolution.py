@@ -5,11 +5,11 @@ Run `python -m tests.benchmarks.evolution`.
 
 import statistics
 
-from orchestrator.engine.market import Market
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from tests.benchmarks.size import sized
 from tests.benchmarks.standard import describe, standard_bars
+from tests.markets import universe_of
 
 SIZE, GENERATIONS, SEEDS = sized((20_000, 20, range(5)), (500, 2, range(1)))
 
@@ -27,7 +27,7 @@ def best_of(market, **settings):
 
 
 def main():
-    market, wins = Market(standard_bars()), 0
+    market, wins = universe_of(standard_bars()), 0
     print(f"Sharpe ratios on {describe(market.bars)}, the last 20% held out")
     print(f"{'':4} {f'{GENERATIONS} generations of {SIZE:,}':>28} {'as many random bots':>28}")
     print("seed" + 2 * f" {'search':>8} {'holdout':>8} {'best ten':>10}")

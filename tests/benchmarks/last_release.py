@@ -36,6 +36,7 @@ class Row(NamedTuple):
     space: dict | None = None  # None leaves each side its own default
     data: str = "standard"
     cold: bool = False
+    config: dict | None = None  # other keys of the search
 
 
 # The default space stakes everything, so costs may ruin its bots early, which is less work.
@@ -49,7 +50,7 @@ ROWS = {
     "evolution": Row("Evolution, same space", 100_000, f"--generations {sized(10, 2)}", STAKES),
     "evolution-default": Row("Evolution, own space", 100_000, f"--generations {sized(10, 2)}"),
     "sizing": Row("Sizing rules", 3 * 10**6, space=STAKES | {"sizing": SIZING_RULES}),
-    "generator-1": Row("--generator 1", 2 * 10**6, "--generator 1", STAKES),
+    "generator-1": Row("No shared plans", 2 * 10**6, space=STAKES, config={"generator": 1}),
     "opposite": Row("Exit on the opposite", 500_000, space=STAKES | {"exit_on_opposite": True}),
     "positions": Row("Two positions", 500_000, space=STAKES | {"max_positions": 2}),
     "first-search": Row("A first search", 100_000, cold=True),
@@ -100,7 +101,8 @@ def take_turn(row, bots, checkout, folder):
             Path(scratch, "bot.json").write_text(json.dumps(BOT))
             line = "replay bot.json"
         else:
-            Path(scratch, "search.toml").write_text(tomli_w.dumps({"space": row.space or {}}))
+            config = (row.config or {}) | {"space": row.space or {}}
+            Path(scratch, "search.toml").write_text(tomli_w.dumps(config))
             line = f"submit search.toml --bots {bots} --holdout 0% --device cpu {row.flags}"
         result = measure(scratch, f"{line} --data ../{row.data}.parquet --json", **environment)
     found = json.loads(result.out)

@@ -14,7 +14,6 @@ from pathlib import Path
 from scipy.stats import binom
 
 from orchestrator.data.demo import synthetic_market
-from orchestrator.engine.market import Market
 from orchestrator.grids.job import GridJob
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import LookRecord
@@ -23,6 +22,7 @@ from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from tests.benchmarks.size import sized
 from tests.benchmarks.verdict import CLEAR_EFFECT, FREE
+from tests.markets import universe_of
 from tests.searches.in_process import search_here
 
 BOTS = sized(2000, 500)
@@ -39,7 +39,7 @@ class User:
 
     def search(self, **settings):
         chosen = SearchSettings.checked({"bots": BOTS} | FREE | settings)
-        return self.finish(SearchJob(chosen, Market(self.bars)))
+        return self.finish(SearchJob(chosen, universe_of(self.bars)))
 
     def finish(self, job):
         found = search_here(job)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.engine.replay import replay_bots
-from orchestrator.engine.window import Window
+from orchestrator.engine.replayer import replay_each
+from orchestrator.engine.window import UniverseWindow, Window
 from tests.benchmarks import libraries, plain_loop
 from tests.benchmarks.size import sized
 from tests.benchmarks.standard import describe, keep_to_one_core, standard_workload, timed
@@ -104,7 +104,7 @@ def check_work(workload, bots, theirs, differs):
     """No peer has cycles, ruin or liquidation, so trades are counted without them."""
     settings = workload.settings.replace(cycles=1, ruin="0%")
     plain = [bot.replace(leverage=1, size="1%") for bot in bots]
-    replays = replay_bots(plain, Window(workload.window.series), settings)
+    replays = list(replay_each(plain, UniverseWindow.of(Window(workload.window.series)), settings))
     ours = np.array([replay.metrics["total_trades"] for replay in replays])
     alike = np.array([not any(map(differs, replay.trades)) for replay in replays])
     equal, share = (ours == theirs)[alike].sum(), theirs.sum() / ours.sum()

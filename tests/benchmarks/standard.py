@@ -14,7 +14,6 @@ from orchestrator.bots.space_settings import SpaceSettings
 from orchestrator.data.demo import demo_market
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.market import Market
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
@@ -22,6 +21,7 @@ from orchestrator.kernels.device import CPU
 from orchestrator.searches.breeder import SpaceSource
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import EvolutionSettings, SearchSettings
+from tests.markets import universe_of
 
 STANDARD_BARS = 10_000
 STANDARD_BOTS = 10_000_000
@@ -84,7 +84,7 @@ class Workload:
 def search_job(bars, **settings):
     """As `submit` would make it of these bars, which keeps the profitable rows."""
     defaults = {"bots": STANDARD_BOTS, "holdout": "0%", "keep": "profitable"}
-    return SearchJob(SearchSettings.checked(defaults | settings), Market(bars))
+    return SearchJob(SearchSettings.checked(defaults | settings), universe_of(bars))
 
 
 def stretches(count, length, total=STANDARD_BOTS):

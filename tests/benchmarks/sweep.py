@@ -39,7 +39,7 @@ FIELDS = {
     "three sizing rules": {"space": {"sizing": SIZING_RULES, "sizing_rules": 3}},
 }
 WITHOUT_CACHES = {
-    "--generator 1": {"generator": 1},
+    "No shared plans": {"generator": 1},
     "and trailing": {"generator": 1, "space": {"trailing": True}},
     "and max_bars 48": {"generator": 1, "space": {"max_bars": 48}},
     "and the six": {"generator": 1, "space": EXTENDED},

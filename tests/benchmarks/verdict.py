@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from orchestrator.data.demo import synthetic_market
 from orchestrator.data.read.reader import read_bars
-from orchestrator.engine.market import Market
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.statistics.verdict import FINALISTS
 from tests.benchmarks.size import sized
+from tests.markets import universe_of
 from tests.searches.in_process import search_here
 
 BOTS, REAL_BOTS = sized((5000, 100_000), (500, 500))
@@ -59,7 +59,7 @@ REAL_SERIES = (
 
 
 def verdict_on(bars, **settings):
-    job = SearchJob(SearchSettings.checked(settings), Market(bars))
+    job = SearchJob(SearchSettings.checked(settings), universe_of(bars))
     return job.verdict(job.confirm(search_here(job).top[:FINALISTS]), job.total)
 
 
@@ -88,7 +88,7 @@ def measure_cost():
     """The verdict against a search on one core. Only the search grows with the bots."""
     for count, bots in sized(((10_000, 100_000), (1_000_000, 50_000)), [(3000, 2000)]):
         bars = synthetic_market(0, count, effect=0.1)
-        job = SearchJob(SearchSettings.checked({"bots": bots}), Market(bars))
+        job = SearchJob(SearchSettings.checked({"bots": bots}), universe_of(bars))
         started = time.process_time()
         rows = job.confirm(search_here(job).top[:FINALISTS])
         searched = time.process_time()

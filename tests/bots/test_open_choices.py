@@ -12,14 +12,13 @@ from orchestrator.bots.space import SearchSpace
 from orchestrator.bots.space_settings import SpaceSettings
 from orchestrator.config.loader import read_config
 from orchestrator.data.demo import synthetic_market
-from orchestrator.engine.market import Market
-from orchestrator.engine.replay import replay_bots
-from orchestrator.engine.window import Window
+from orchestrator.engine.replayer import replay_each
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from tests.cuda_tools import ROOT
+from tests.markets import universe_of, window_of
 from tests.searches.in_process import search_here
 
 BARS = synthetic_market(5, 3000, effect=0.2)
@@ -40,7 +39,7 @@ def resolve(bars=BARS, **written):
 
 def preset(name, bars, **changes):
     written = read_config(ROOT / "configs" / f"{name}.toml")
-    return SearchJob(SearchSettings.checked(written | changes), Market(bars))
+    return SearchJob(SearchSettings.checked(written | changes), universe_of(bars))
 
 
 def test_entries_keep_their_shares_whatever_they_stand_for():
@@ -142,9 +141,9 @@ def test_no_trade_of_a_preset_depends_on_a_later_bar():
     job = preset("intraday-fx", bars, bots=80)
     bots, compared = job.bots(range(80)), 0
     assert any("@" in str(bot.written()) for bot in bots)
-    whole = replay_bots(bots, Window(Series(bars)), job.settings)
+    whole = list(replay_each(bots, window_of(bars), job.settings))
     for cut in (1461, 1470, 2333):
-        parts = replay_bots(bots, Window(Series(bars[:cut])), job.settings)
+        parts = list(replay_each(bots, window_of(bars[:cut]), job.settings))
         for full, short in zip(whole, parts, strict=True):
             closed = [trade for trade in full.trades if trade["exit_bar"] < cut - 1]
             assert [trade for trade in short.trades if trade["exit_bar"] < cut - 1] == closed

@@ -96,10 +96,12 @@ def test_a_basket_and_its_retest_equal_local_runs(cloud, capfd):
 
 @pytest.mark.parametrize(
     ("flags", "stored"),
-    [(["--generator", "1"], (1, 7)), (["--cycles", "none"], (3, "none"))],
+    [([], (1, 7)), (["--cycles", "none"], (1, "none"))],
 )
 def test_the_generator_and_the_cycles_reach_the_machine(flags, stored, cloud, capfd):
-    Path("job.toml").write_text('bots = 300\ncycles = 7\nend = "2024-01-15"\nmin_trades = 3')
+    Path("job.toml").write_text(
+        'bots = 300\ngenerator = 1\ncycles = 7\nend = "2024-01-15"\nmin_trades = 3'
+    )
     job = ["submit", "job.toml", *flags, *QUIET]
     assert run([*CLOUD, *job, "--out", "run"]) == 0
     assert run([*job, "--out", "local"]) == 0
@@ -228,7 +230,6 @@ def test_no_offer(cloud, capfd):
         (["cloud", "--gpus", "H100 x8", "--", *SMALL], "--gpus: 'H100 x8' is not NAME:COUNT"),
         (["cloud", "--max-hours", "0", *CLOUD[1:], *SMALL], "--max-hours: 0 is out of range"),
         (["cloud", "--max-price", "0", *CLOUD[1:], *SMALL], "--max-price: 0 is out of range"),
-        ([*CLOUD, *SMALL, "--generator", "9"], "--generator: 9 is out of range"),
         (["cloud", "--infra", "a b", *CLOUD[1:], *SMALL], "--infra"),
         ([*CLOUD, "submit", "--bot", "5"], "No such option"),
         ([*CLOUD, *SMALL, "--fee", "0.1"], "--fee"),

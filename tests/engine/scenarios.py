@@ -7,10 +7,10 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
-from orchestrator.engine.replay import prepare_bots, replay_bots, score_bots
+from orchestrator.engine.replayer import backtesters_for, replay_each, score_bots
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.features.series import Series
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests import markets
@@ -50,17 +50,19 @@ class Scenario:
         return [Bot.checked(bot) for bot in self.bots]
 
     def scores(self):
-        return score_bots(self.definitions, self.window, self.settings, self.trade_through)
+        return score_bots(
+            self.definitions, UniverseWindow.of(self.window), self.settings, self.trade_through
+        )
 
     def sweep(self):
         """A backtester and the bots' records, for asking more than `scores` does."""
-        bots, window = self.definitions, self.window
-        backtester, records = prepare_bots(bots, window, self.settings, self.trade_through)
+        bots, window = self.definitions, UniverseWindow.of(self.window)
+        backtester, records = next(backtesters_for(bots, window, self.settings, self.trade_through))
         backtester.speedups = ALL_SPEEDUPS
         return backtester, records
 
     def replays(self):
-        return replay_bots(self.definitions, self.window, self.settings)
+        return list(replay_each(self.definitions, UniverseWindow.of(self.window), self.settings))
 
     def simulations(self):
         seconds = self.bars.time.astype("datetime64[s]").astype(int).tolist()

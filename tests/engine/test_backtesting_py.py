@@ -11,7 +11,7 @@ from tests.engine.scenarios import replay_one
 def both(bars, **fields):
     account = {"balance": BALANCE, "fee": "0.06%", "ruin": "0%"}
     replay = replay_one(bars, account, size="20%", leverage=2, **fields)
-    atr = replay.window.series["atr_14"]
+    atr = replay.window.only.series["atr_14"]
     theirs = run_backtesting_py(bars, replay.bot, bars.extras["go"], atr, fee=0.0006)["_trades"]
     return replay.trades, list(theirs.itertuples())
 
@@ -52,7 +52,7 @@ def test_exposure_is_its_exposure_time_less_the_bars_that_end_after_an_exit(seed
     go[0] = 0
     bars = markets.with_columns(markets.market(1500, seed, volatility=0.004), go=go)
     replay = replay_one(bars, {"balance": BALANCE}, take_profit="2%", stop_loss="1%")
-    theirs = run_backtesting_py(bars, replay.bot, go, replay.window.series["atr_14"])
+    theirs = run_backtesting_py(bars, replay.bot, go, replay.window.only.series["atr_14"])
     expected = theirs["Exposure Time [%]"] / 100 - theirs["# Trades"] / len(bars)
     assert 0.1 < replay.metrics["exposure"] == pytest.approx(expected)
 

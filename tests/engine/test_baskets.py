@@ -8,16 +8,13 @@ import pytest
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.timeframes import format_time
-from orchestrator.engine import basket_replay
-from orchestrator.engine.market import Market
-from orchestrator.engine.replay import replay_bots
-from orchestrator.engine.replayer import replay_on, score_basket, score_on
-from orchestrator.engine.universe import Basket, arena_of
+from orchestrator.engine import replayer
+from orchestrator.engine.replayer import replay_each, score_accounts, score_bots
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.statistics.bot_verdict import market_parts
 from tests.engine.scenarios import GO, NO_COSTS
-from tests.markets import uneven_markets, written_market
+from tests.markets import uneven_markets, universe_of, written_market
 from tests.reference.metrics import trade_metrics
 
 BOTS = [
@@ -35,8 +32,16 @@ OF_ALL_TRADES = ("win_rate", "avg_win", "avg_loss", "profit_factor")
 
 
 def split(markets=None, unseen=(), **settings):
-    arena = arena_of([Market(bars) for bars in markets or uneven_markets()], (), unseen)
-    return BotJobSettings.checked(settings).split(arena)
+    universe = universe_of(*markets or uneven_markets(), unseen=unseen)
+    return BotJobSettings.checked(settings).split(universe)
+
+
+def score_basket(bots, window, settings):
+    by_market = [
+        {symbol: own.metrics for symbol, own in replay.markets.items()}
+        for replay in replay_each(bots, window, settings)
+    ]
+    return score_bots(bots, window, settings), by_market
 
 
 def test_the_holdout_starts_at_one_instant_of_the_distinct_timestamps():
@@ -63,13 +68,13 @@ def test_the_holdout_starts_at_one_instant_of_the_distinct_timestamps():
 def test_each_market_has_the_figures_and_trades_of_a_replay_alone(name, cycles):
     windows = split(cycles=cycles, min_trades=8)
     window, start = windows.window(name), windows.holdout.time[0]
-    replays = list(replay_on(BOTS, window, windows.settings))
-    _, scored = score_basket(BOTS, window, windows.settings, len(BOTS))
+    replays = list(replay_each(BOTS, window, windows.settings))
+    _, scored = score_basket(BOTS, window, windows.settings)
     for bars in (each for each in uneven_markets() if each.symbol in window.symbols):
-        first, market = int(bars.time.searchsorted(start)), Market(bars)
+        first, market = int(bars.time.searchsorted(start)), universe_of(bars)
         own = market.traded_from(first) if name == "holdout" else None
-        own = own or market[:first].searched(windows.settings)
-        for place, alone in enumerate(replay_bots(BOTS, own, windows.settings)):
+        own = own or market.until(first).searched(windows.settings)
+        for place, alone in enumerate(replay_each(BOTS, own, windows.settings)):
             assert scored[place][bars.symbol] == alone.metrics
             assert replays[place].markets[bars.symbol].trades == alone.trades
 
@@ -78,7 +83,7 @@ def test_each_market_has_the_figures_and_trades_of_a_replay_alone(name, cycles):
 def test_a_market_without_a_loss_does_not_decide_the_fitness(combine, rule):
     windows = split(combine=combine, objective="profit_factor", min_trades=1, ruin="0%")
     bots = [Bot.checked({"rules": [{"long": "rsi_14 < 25"}], "take_profit": "0.3%"})]
-    rows, by_market = score_basket(bots, windows.search, windows.settings, len(bots))
+    rows, by_market = score_basket(bots, windows.search, windows.settings)
     assert any(each["fitness_score"] == 1e6 for markets in by_market for each in markets.values())
     for row, markets in zip(rows, by_market, strict=True):
         factors = [each["profit_factor"] or 0 for each in markets.values()]
@@ -88,7 +93,7 @@ def test_a_market_without_a_loss_does_not_decide_the_fitness(combine, rule):
 @pytest.mark.parametrize(("combine", "rule"), [("mean", fmean), ("median", median), ("worst", min)])
 def test_the_bots_own_row(combine, rule):
     windows = split(combine=combine, min_trades=1, ruin="0%")
-    rows, by_market = score_basket(BOTS, windows.search, windows.settings, len(BOTS))
+    rows, by_market = score_basket(BOTS, windows.search, windows.settings)
     assert any(not each["total_trades"] for markets in by_market for each in markets.values())
     for row, markets in zip(rows, by_market, strict=True):
         of = {name: [each[name] for each in markets.values()] for name in row}
@@ -105,7 +110,7 @@ def test_the_bots_own_row(combine, rule):
 
 def test_the_figures_of_trades_are_those_of_all_markets_together():
     windows = split(min_trades=1)
-    for replay in replay_on(BOTS, windows.search, windows.settings):
+    for replay in replay_each(BOTS, windows.search, windows.settings):
         expected = trade_metrics(replay.trades)
         for name in OF_ALL_TRADES:
             assert replay.metrics[name] == pytest.approx(expected[name]), name
@@ -114,7 +119,7 @@ def test_the_figures_of_trades_are_those_of_all_markets_together():
 def test_trades_are_counted_together_and_other_constraints_on_each_market():
     def row(**settings):
         windows = split(**settings)
-        return score_basket(BOTS[:1], windows.search, windows.settings, 1)[0][0]
+        return score_basket(BOTS[:1], windows.search, windows.settings)[0][0]
 
     free = row(min_trades=0)
     assert row(min_trades=free["total_trades"])["fitness_score"] == free["fitness_score"]
@@ -131,7 +136,7 @@ def followed(**signals):
         bars = written_market(100.0 + np.arange(len(go)), go=go)
         markets.append(replace(bars, symbol=symbol, time=bars.time + np.timedelta64(hour, "h")))
     windows = split(markets, holdout="0%", min_trades=0, **NO_COSTS)
-    return next(replay_on([Bot.checked({"rules": GO})], windows.search, windows.settings))
+    return next(replay_each([Bot.checked({"rules": GO})], windows.search, windows.settings))
 
 
 def test_the_hash_covers_every_market_and_knows_which_one_traded():
@@ -151,7 +156,7 @@ def test_the_curve_is_the_mean_of_all_accounts_begun_or_not():
 
 def test_the_markets_weighted_returns_add_up_to_the_curves():
     windows = split()
-    for replay in replay_on(BOTS, windows.search, windows.settings):
+    for replay in replay_each(BOTS, windows.search, windows.settings):
         parts = (weight * own.returns for own, weight in replay.weighted_markets())
         assert windows.search.total(parts) == pytest.approx(replay.returns, abs=1e-12)
 
@@ -164,7 +169,7 @@ def test_the_drift_that_the_verdict_allows_for_is_on_the_curves_scale():
 
 def test_the_account_has_every_metric_and_its_streaks_run_across_markets():
     windows = split(min_trades=1)
-    for replay in replay_on(BOTS[::2], windows.search, windows.settings):
+    for replay in replay_each(BOTS[::2], windows.search, windows.settings):
         account, by_exit = replay.account, {}
         assert list(account) == list(replay.metrics)
         for symbol, own in replay.markets.items():
@@ -179,35 +184,35 @@ def test_the_account_has_every_metric_and_its_streaks_run_across_markets():
 
 def test_bots_that_are_replayed_in_groups_keep_their_order_and_figures(monkeypatch):
     windows = split()
-    together = score_on(BOTS, windows.search, windows.settings)
-    monkeypatch.setattr(basket_replay, "_BAR_VISITS_A_GROUP", 1)
-    monkeypatch.setattr(basket_replay, "_SMALLEST_GROUP", 4)
-    assert score_on(BOTS, split().search, windows.settings) == together
+    together = score_accounts(BOTS, windows.search, windows.settings)
+    monkeypatch.setattr(replayer, "_BAR_VISITS_A_GROUP", 1)
+    monkeypatch.setattr(replayer, "_SMALLEST_BASKET_GROUP", 4)
+    assert score_accounts(BOTS, split().search, windows.settings) == together
 
 
 def test_remembered_trades_serve_only_the_same_bot_on_the_same_terms():
     def scores(window, fee, trade_through, delay):
         settings = BotJobSettings.checked({"fee": fee})
-        return score_on(
+        return score_accounts(
             BOTS[::-1], window.late(delay) if delay else window, settings, trade_through
         )
 
     used = split().search
-    score_on(BOTS[:3], used, BotJobSettings.checked({"fee": "0%"}))
+    score_accounts(BOTS[:3], used, BotJobSettings.checked({"fee": "0%"}))
     for terms in (("0%", False, 0), ("1%", False, 0), ("1%", True, 0), ("1%", True, 1)):
         assert scores(used, *terms) == scores(split().search, *terms)
 
 
 def test_unseen_markets_are_no_part_of_the_timeline_or_of_what_workers_get():
     windows = split(unseen=["LATE"])
-    assert "LATE" not in windows.search.symbols and not windows.search_market.unseen
+    assert "LATE" not in windows.search.symbols and not windows.search_universe.unseen
     assert windows.unseen["holdout"].time[0] == windows.holdout.time[0]
     with pytest.raises(InputError, match="did you mean 'LATE'"):
         split(unseen=["LATER"])
 
 
 def test_a_shuffle_keeps_calendars_ends_and_the_likeness_of_markets():
-    basket = Basket.of([Market(bars) for bars in uneven_markets()])
+    basket = universe_of(*uneven_markets())
     shuffled = basket.shuffled([1, 2])
     for before, after in zip(basket.markets, shuffled.markets, strict=True):
         assert (after.bars.time == before.bars.time).all()

@@ -10,14 +10,13 @@ import pytest
 from orchestrator.bots.definition import Bot
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
-from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import metrics_of
-from orchestrator.engine.replayer import replay_on
+from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.shared_account import replay_shared_account
-from orchestrator.engine.universe import arena_of
 from orchestrator.jobs.settings import BotJobSettings
 from tests import markets
 from tests.engine.scenarios import NO_COSTS, Scenario, replay_one
+from tests.markets import universe_of
 
 REAL = {
     "fund": "baskets/us_etfs_1d/QQQ.csv.gz",
@@ -93,7 +92,7 @@ def test_one_account(source, request):
         folder = request.getfixturevalue("real_data") / "baskets" / "us_etfs_1d"
         basket = [read_bars(folder / f"{name}.csv.gz") for name in ("QQQ", "ACWI", "XLE", "XLU")]
     settings = BotJobSettings.checked(COSTS | {"holdout": "0%"})
-    window = settings.split(arena_of([Market(bars) for bars in basket], (), ())).search
+    window = settings.split(universe_of(*basket)).search
     replay = replay_shared_account(
         Bot.checked(BOTH | {"size": "50%"}), window, settings, max_open=2
     )
@@ -110,8 +109,8 @@ def test_a_baskets_account_and_its_buy_and_hold(source, request):
         folder = request.getfixturevalue("real_data") / "baskets" / source
         basket = read_markets(folder, symbols="all")[0]
     settings = BotJobSettings.checked(COSTS | {"holdout": "0%"})
-    window = settings.split(arena_of([Market(bars) for bars in basket], (), ())).search
-    replay = next(replay_on([Bot.checked(BOTS["long"])], window, settings))
+    window = settings.split(universe_of(*basket)).search
+    replay = next(replay_each([Bot.checked(BOTS["long"])], window, settings))
     alone = [Scenario(bars, [BOTS["long"]], COSTS).replays()[0].equity / 10_000 for bars in basket]
     held = [bars.close / bars.open[0] for bars in basket]
     for metrics, growths in ((replay.account, alone), (replay.buy_and_hold, held)):

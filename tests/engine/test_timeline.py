@@ -9,10 +9,10 @@ import pytest
 from orchestrator.bots.definition import Bot
 from orchestrator.data.demo import related_markets
 from orchestrator.engine.market import Market
-from orchestrator.engine.replayer import replay_on
+from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.shared_account import replay_shared_account
 from orchestrator.engine.timeline import step_starts, steps_of
-from orchestrator.engine.universe import Basket
+from orchestrator.engine.universe import Universe
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.portfolio.candidates import SharedDates
 
@@ -74,11 +74,11 @@ def test_no_market_has_two_bars_in_a_step():
 def test_different_midnights_give_the_figures_of_plain_dates(name):
     settings = BotJobSettings.checked({"bars_per_year": 260, "min_trades": 0})
     apart, plain = (
-        settings.split(Basket.of(in_zones(zones))).window(name) for zones in (ZONES, ["UTC"] * 4)
+        settings.split(Universe.of(*in_zones(zones))).window(name) for zones in (ZONES, ["UTC"] * 4)
     )
     assert len(apart) == len(plain) == {"search": 240, "holdout": 60}[name]
     for replay in (
-        lambda window: next(replay_on([BOT], window, settings)),
+        lambda window: next(replay_each([BOT], window, settings)),
         lambda window: replay_shared_account(BOT, window, settings, max_open=4),
     ):
         ours, expected = replay(apart), replay(plain)
@@ -91,7 +91,7 @@ def test_different_midnights_give_the_figures_of_plain_dates(name):
 def test_the_holdout_starts_at_its_timestamp_even_within_a_step():
     """Stored runs' bots were searched on these very bars."""
     settings, markets = BotJobSettings.checked({"holdout": "20.2%"}), in_zones(ZONES)
-    windows = settings.split(Basket.of(markets))
+    windows = settings.split(Universe.of(*markets))
     start = np.unique([market.bars.time for market in markets])[-242]
     before = [int(np.sum(market.bars.time < start)) for market in markets]
     assert sorted(before) == [239, 239, 240, 240]
@@ -101,11 +101,11 @@ def test_the_holdout_starts_at_its_timestamp_even_within_a_step():
 
 
 def test_a_shuffle_moves_the_bars_of_one_date_together():
-    apart, plain = (Basket.of(in_zones(zones)).shuffled([1]) for zones in (ZONES, ["UTC"] * 4))
+    apart, plain = (Universe.of(*in_zones(zones)).shuffled([1]) for zones in (ZONES, ["UTC"] * 4))
     assert apart.bars.close.tolist() == plain.bars.close.tolist()
 
 
 def test_a_portfolio_across_midnights_has_one_step_a_day():
     settings = BotJobSettings.checked({"holdout": "0%"})
-    search, _ = SharedDates.of([settings.split(market) for market in in_zones(ZONES)])
+    search, _ = SharedDates.of([settings.split(Universe.of(market)) for market in in_zones(ZONES)])
     assert search.bars_a_year == pytest.approx(261, abs=2)

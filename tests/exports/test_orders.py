@@ -12,12 +12,13 @@ import orchestrator
 from orchestrator.bots.definition import Bot
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.market import Market
-from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.exports import recency
 from orchestrator.exports.orders import describe_market
 from tests.commands import command, document, refusal, submit, write_prices
 from tests.exports.test_engines import CLASSICS, FIELDS, RSI
+from tests.markets import window_of
 
 BARS, SETTINGS = synthetic_market(7, 900), BacktestSettings()
 BOTS = (
@@ -38,7 +39,7 @@ def touches(bar, price, way):
 @pytest.mark.parametrize("name", BOTS)
 def test_the_next_bar_does_what_was_said(name):
     bot = Bot.checked(BOTS[name])
-    trades = replay_bots([bot], Market(BARS).traded_from(0), SETTINGS)[0].trades
+    trades = replay_bot(bot, window_of(BARS), SETTINGS).trades
     draw, eventful = (
         random.Random(name),
         [it[end] for it in trades for end in ("entry_bar", "exit_bar")],

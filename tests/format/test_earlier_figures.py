@@ -59,7 +59,8 @@ def test_the_first_releases_config_needs_the_generator_once_it_leaves_the_folder
     (run / "run.json").unlink()
     document("submit", run / "job.toml", "--out", tmp_path / "newest", *QUIET)
     assert rows(tmp_path / "newest")["trades_hash"] != rows(run)["trades_hash"]
-    document("submit", run / "job.toml", "--generator", 1, "--out", tmp_path / "first", *QUIET)
+    (run / "job.toml").write_text("generator = 1\n" + (run / "job.toml").read_text())
+    document("submit", run / "job.toml", "--out", tmp_path / "first", *QUIET)
     assert_same_trades_in_rows(rows(tmp_path / "first"), rows(run))
 
 

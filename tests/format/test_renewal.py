@@ -72,7 +72,7 @@ def test_funding_stays_due_as_its_release_read_it(run, hours):
     interrupt(run)
     job = load_job(folder := RunFolder(run))
     job.reopen(folder, SILENT)
-    bars = job.market.bars
+    bars = job.universe.bars
     rates = np.where(instants_due(bars.time, 4) > 0, 1e-4, np.nan)
     funded = replace(bars, extras={FUNDING_COLUMN: rates})
     assert schedule(upgrade_bars(funded, folder.manifest))[0] == hours

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.bots.definition import Bot
-from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import metrics_of
 from orchestrator.grids.job import GridJob
 from orchestrator.grids.settings import GridSettings
 from orchestrator.kernels.trading.scoring import NO_BOT
-from tests.markets import market
+from tests.markets import market, universe_of
 
 PARAMETERS = {
     "average": ["sma", "ema"],
@@ -134,7 +133,7 @@ def _bot(values, chosen):
 
 def job_for(values, bars=400):
     settings = GridSettings.checked({"min_trades": 1, "cycles": 2, **values})
-    return GridJob(settings, Market(market(bars)))
+    return GridJob(settings, universe_of(market(bars)))
 
 
 def swept(evaluator, first, count):

@@ -8,7 +8,6 @@ from random import Random
 import pytest
 
 from orchestrator.bots.definition import Bot
-from orchestrator.engine.market import Market
 from orchestrator.errors import InputError
 from orchestrator.grids import job as job_module
 from orchestrator.grids.job import GridJob
@@ -17,7 +16,7 @@ from tests.engine.test_trade_cache import Librarian
 from tests.grids.brute_force import Case, job_for, swept
 from tests.grids.test_properties import expected_metrics
 from tests.jobs.backtests.test_batches import assert_same_batch, without_caches
-from tests.markets import market, with_columns
+from tests.markets import market, universe_of, with_columns
 
 PARAMETERS = {
     "n": [2, 5, 9],
@@ -216,7 +215,7 @@ def test_combinations_that_differ_in_their_filters_share_caches():
 def grid_of(text, **columns):
     text += '\nrules = [{ long = "close > open" }]' * ("\nrules" not in text)
     settings = GridSettings.checked(tomllib.loads(text))
-    return GridJob(settings, Market(with_columns(market(200), **columns)))
+    return GridJob(settings, universe_of(with_columns(market(200), **columns)))
 
 
 def test_constraints_on_times_and_new_units_rule_out_what_could_not_be_read():

@@ -3,7 +3,7 @@ import pytest
 
 from orchestrator.bots.definition import Bot
 from orchestrator.engine import market as market_module
-from orchestrator.engine.replay import score_bots
+from orchestrator.engine.replayer import score_bots
 from orchestrator.grids import job as job_module
 from orchestrator.grids import source
 from orchestrator.grids.workload import spread_ids
@@ -144,13 +144,13 @@ def test_the_calibration_sees_past_first_ids_that_are_no_bots():
 
 def test_on_other_bars():
     job = job_for(CROSSOVER)
-    other = job.on(job.market[:300], holdout="0%")
+    other = job.on(job.universe[:300], holdout="0%")
     assert other.search_bars == 300
-    fresh = type(job)(job.settings.replace(holdout="0%"), job.market[:300])
+    fresh = type(job)(job.settings.replace(holdout="0%"), job.universe[:300])
     assert swept(other.workload.prepare("cpu"), 0, 200) == swept(
         fresh.workload.prepare("cpu"), 0, 200
     )
-    assert job.on(job.market, constraints=[]).grid.allowed == job.total
+    assert job.on(job.universe, constraints=[]).grid.allowed == job.total
 
 
 SHARED_EXITS = {

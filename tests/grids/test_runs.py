@@ -12,7 +12,7 @@ from orchestrator.api.kinds import grid_job, load_job
 from orchestrator.bots.definition import Bot
 from orchestrator.cli.main import run
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.engine.replay import score_bots
+from orchestrator.engine.replayer import score_bots
 from orchestrator.grids import job as job_module
 from orchestrator.grids.heat_maps import heat_maps
 from orchestrator.grids.source import GridMaker

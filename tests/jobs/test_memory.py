@@ -26,6 +26,7 @@ from orchestrator.jobs.footprint import Demand, check_machine, footprint_of
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from tests.commands import command, document, refusal, submit
+from tests.markets import universe_of
 
 MIB, GIB = 2**20, 2**30
 BARS = synthetic_market(1, 4000)
@@ -41,7 +42,7 @@ DEMAND = Demand(
 
 
 def job_of(bars=BARS, **settings):
-    return SearchJob(SearchSettings.checked({"bots": 1000} | settings), Market(bars))
+    return SearchJob(SearchSettings.checked({"bots": 1000} | settings), universe_of(bars))
 
 
 def leave_free(monkeypatch, size):
@@ -95,7 +96,7 @@ def test_ten_million_bars_on_sixteen_workers_are_refused_before_any_indicator(mo
     count = 10**7
     price = np.broadcast_to(100.0, count)  # Takes no memory.
     time = np.broadcast_to(np.datetime64("2024-01-01", "us"), count)
-    market = Market(Bars("LONG", time, price, price, price, price, price))
+    market = universe_of(Bars("LONG", time, price, price, price, price, price))
     settings = SearchSettings.checked({"bots": 10**6})
     leave_free(monkeypatch, 20 * GIB)
     monkeypatch.setattr(SearchJob, "__init__", lambda *_: None)
@@ -139,7 +140,7 @@ def test_a_repeated_search_is_never_refused(monkeypatch):
     """Validation would take the refusal for a fold in which no bot qualified."""
     job = job_of()
     leave_free(monkeypatch, 1)
-    assert job.on(job.market).space.rules == job.space.rules
+    assert job.on(job.universe).space.rules == job.space.rules
 
 
 def test_caches_count_only_where_bots_would_share_them():
@@ -202,7 +203,7 @@ def bytes_of(arrays):
 
 def test_only_equal_tables_are_shared():
     job = job_of()
-    market, conditions = job.windows.search_market, list(job.space.conditions)[:40]
+    market, conditions = job.windows.search_universe.markets[0], list(job.space.conditions)[:40]
     held = build_market_arrays(Window(market.series()), Numbering(conditions), 0.0, True)
     other = replace(market, bars=synthetic_market(2, len(market.bars)))
     cases = [
@@ -225,7 +226,7 @@ def test_only_equal_tables_are_shared():
 
 def test_a_small_indicator_buffer_changes_no_signal():
     job = job_of()
-    starved = replace(job.windows.search_market, feature_bytes=3 * 8 * job.search_bars)
+    starved = replace(job.windows.search_universe.markets[0], feature_bytes=3 * 8 * job.search_bars)
     arrays = build_market_arrays(Window(starved.series()), job.space.conditions, 0.0, False)
     assert arrays.signals is not job.market_arrays[0].signals
     assert np.array_equal(arrays.signals, job.market_arrays[0].signals)

@@ -8,6 +8,7 @@ from orchestrator.api.kinds import load_job
 from orchestrator.api.portfolios import combine
 from orchestrator.api.run import Run
 from orchestrator.cli.main import run as orchestrator
+from orchestrator.engine.timeline import steps_a_year
 from orchestrator.errors import InputError
 from orchestrator.portfolio.settings import PortfolioSettings
 from tests.markets import map_prices
@@ -42,7 +43,9 @@ def test_the_holdout_curve_is_the_sum_of_the_members_accounts(run, capsys):
         assert outcome["max_drawdown"] == pytest.approx((1 - equity / peaks).max())
         returns = equity / np.append(10_000, equity[:-1]) - 1
         for key in ("sharpe_ratio", "sortino_ratio", "calmar_ratio", "cagr"):
-            expected = getattr(empyrical, key)(returns, annualization=replays[0].window.bars_a_year)
+            expected = getattr(empyrical, key)(
+                returns, annualization=steps_a_year(replays[0].window.time)
+            )
             assert outcome[key] == pytest.approx(expected)
         trades = [t for it, w in zip(replays, mix["weights"], strict=True) if w for t in it.trades]
         held = {bar for trade in trades for bar in range(trade["entry_bar"], trade["exit_bar"])}

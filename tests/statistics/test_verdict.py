@@ -5,16 +5,14 @@ import numpy as np
 import pytest
 
 from orchestrator.bots.definition import Bot
-from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.window import Window
-from orchestrator.features.series import Series
 from orchestrator.statistics.bot_verdict import net_exposure
 from orchestrator.statistics.looks import Past
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import Holdout, Search, judge
 from orchestrator.statistics.verdict_text import Words, describe_p
-from tests.markets import written_market
+from tests.markets import window_of, written_market
 
 PERIODS, A_YEAR = 1000, 1000.0
 RANDOM = np.random.default_rng(0)
@@ -98,5 +96,5 @@ def test_exposure_lasts_from_the_entry_to_the_exit():
     bars = written_market([100] * 6, go=[1, 0, 0, 0, 0, 0])
     bot = Bot.checked({"rules": [{"short": "go > 0"}], "max_bars": 2, "size": "50%", "leverage": 3})
     settings = BacktestSettings.checked({"fee": "0%", "slippage": "0%"})
-    replay = replay_bots([bot], Window(Series(bars)), settings)[0]
+    replay = replay_bot(bot, window_of(bars), settings)
     assert net_exposure(replay).tolist() == [0, -1.5, -1.5, 0, 0, 0]

@@ -5,11 +5,11 @@ import pyarrow.parquet as pq
 from orchestrator.api.run import start_run
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.data.demo import synthetic_market
-from orchestrator.engine.market import Market
 from orchestrator.grids.job import GridJob
 from orchestrator.jobs.observer import SILENT
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
+from tests.markets import universe_of
 
 OPTIONS = ClusterOptions(device="cpu", workers=1, dashboard="off")
 FLAGS = ["--device", "cpu", "--workers", "1", "--dashboard", "off"]
@@ -29,7 +29,7 @@ TEMPLATE = {
 
 
 def search(bars=TRENDING, **changes):
-    return SearchJob(SearchSettings.checked(SMALL | changes), Market(bars))
+    return SearchJob(SearchSettings.checked(SMALL | changes), universe_of(bars))
 
 
 def grid(bars=TRENDING, **changes):

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.cluster.top_k import merge
-from orchestrator.engine.replay import replay_bots
+from orchestrator.engine.replayer import replay_each
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.workload import Chunk
 from orchestrator.kernels.device import CPU
@@ -63,7 +63,7 @@ def test_two_passes_in_any_batches_equal_one_table_of_every_bot(make, cycles):
             bots += job.bots([bot_id])
         except InputError:  # It breaks the grid's constraint.
             continue
-    table = np.array([r.cycle_returns for r in replay_bots(bots, job.window(), job.settings)])
+    table = np.array([r.cycle_returns for r in list(replay_each(bots, job.window(), job.settings))])
     table = np.rint(table * 2**28)
     ranks = []
     for chosen in combinations(range(cycles), cycles // 2):

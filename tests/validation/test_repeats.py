@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from orchestrator.bots.definition import Bot
 from orchestrator.cluster.top_k import merge
-from orchestrator.engine.market import Market
-from orchestrator.engine.replay import score_bots
-from orchestrator.engine.window import Window
+from orchestrator.engine.replayer import score_bots
+from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
@@ -19,7 +18,7 @@ from orchestrator.validation.repeats import RepeatedSearch
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.stand_in import Repeat, StandIn, sample_spans
 from orchestrator.validation.walk_forward import conclude_folds, plan_folds
-from tests.markets import market, with_columns, with_prices
+from tests.markets import market, universe_of, window_of, with_columns, with_prices
 from tests.searches.in_process import search_here
 from tests.validation.runs import NOISE, TRENDING, grid, search
 
@@ -55,7 +54,7 @@ def walk(job, **written):
 
 def test_shuffled_bars_are_the_same_bars_in_another_order():
     bars = with_columns(market(500), mine=np.arange(500))
-    shuffled = Market(bars).shuffled((0, 1)).bars
+    shuffled = universe_of(bars).shuffled((0, 1)).bars
 
     def shapes(b):
         rows = np.array([b.open[1:], b.high[1:], b.low[1:], b.close[1:]]) / b.close[:-1]
@@ -89,7 +88,7 @@ def test_a_whole_repeat_on_the_real_bars_finds_the_runs_best(make):
         "bot": job.bots([best["id"]])[0].written(),
         "has_rules": True,
     }
-    assert len(stand_in.job.market.bars) == job.search_bars
+    assert len(stand_in.job.universe.bars) == job.search_bars
     assert "windows" not in vars(cloudpickle.loads(cloudpickle.dumps(job)))
 
 
@@ -119,7 +118,7 @@ def test_a_rolling_fold_is_searched_with_warm_features():
     job = search(space={"indicators": ["sma_200"]}, min_trades=1)
     stand_in = StandIn.of(job, None)
     (found,) = repeat(stand_in, [Repeat(600, 750)])
-    window = Window.searched(Series(TRENDING[:750]), job.settings, first=600)
+    window = UniverseWindow.of(Window.searched(Series(TRENDING[:750]), job.settings, first=600))
     metrics = score_bots([Bot.checked(found["bot"])], window, job.settings)[0]
     assert found["score"] == metrics["fitness_score"] > 0
 
@@ -166,7 +165,7 @@ def test_the_joined_curve_compounds_the_folds():
     growth = 1.0
     for fold in found["folds"]:
         first, stop = fold["test"]["first_bar"], fold["test"]["first_bar"] + fold["test"]["bars"]
-        window = Window(Series(TRENDING[:stop]), first=first)
+        window = window_of(TRENDING[:stop], first)
         metrics = score_bots([Bot.checked(fold["bot"])], window, job.settings)[0]
         assert fold["out_of_sample"].items() <= metrics.items()
         growth *= 1 + metrics["total_return"]

@@ -1,10 +1,13 @@
 """Putting a job's market and costs into words."""
 
+from collections.abc import Iterable
+
 from orchestrator.data.bars import Bars
 from orchestrator.data.funding import FUNDING_COLUMN, USUAL_HOURS, schedule, unread_rates
 from orchestrator.data.timeframes import describe_length, format_span
+from orchestrator.engine.market import Market
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.universe import AnyWindow, Arena
+from orchestrator.engine.window import Window
 from orchestrator.jobs.observer import Observer
 
 
@@ -31,11 +34,9 @@ def describe_costs(settings: BacktestSettings, bars: Bars) -> str:
     return ", ".join(costs)
 
 
-def funded_bars(arena: Arena | AnyWindow) -> Bars:
+def funded_bars(markets: Iterable[Market | Window]) -> Bars:
     """The market that speaks for a basket's costs: one with funding rates, if any has them."""
-    return max(
-        (each.bars for each in arena.members), key=lambda bars: FUNDING_COLUMN in bars.extras
-    )
+    return max((each.bars for each in markets), key=lambda bars: FUNDING_COLUMN in bars.extras)
 
 
 def is_funded(settings: BacktestSettings, bars: Bars) -> bool:

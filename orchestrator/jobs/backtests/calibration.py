@@ -15,7 +15,7 @@ from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.metrics import fetch_rows
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE, NO_SPEEDUPS, Speedups
-from orchestrator.engine.universe import Arena
+from orchestrator.engine.universe import Universe
 from orchestrator.engine.window import Window
 from orchestrator.features.series import Series
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
@@ -63,9 +63,9 @@ def _summarise_nothing() -> None:
     fetch_rows(CPU, results, np.arange(0), 0)
 
 
-def rehearse_features(market: Arena, names: Iterable[str]) -> Series:
+def rehearse_features(universe: Universe, names: Iterable[str]) -> Series:
     """Compute the built-in ones among them on a few bars, which nothing else will read."""
-    series = Series(market.members[0].bars[:_REHEARSED_BARS], features=())
+    series = Series(universe.markets[0].bars[:_REHEARSED_BARS], features=())
     for name in names:
         if name in series.registry and not series.missing(name):
             series.feature(name)
@@ -80,9 +80,9 @@ def rehearse_backtests(
     _summarise_nothing()
 
 
-def rehearse_replay(bot: Bot, market: Arena, settings: BacktestSettings) -> None:
+def rehearse_replay(bot: Bot, universe: Universe, settings: BacktestSettings) -> None:
     parts: list[Condition | Expression] = [*bot.conditions, *bot.levels]
-    series = rehearse_features(market, {name for part in parts for name in part.names})
+    series = rehearse_features(universe, {name for part in parts for name in part.names})
     needs = Needs.of({name: [getattr(bot, name)] for name in FIELDS})
     if not needs.many_positions:  # or else it would load the kernel for one position too
         _stand_in(series, settings, needs, NO_SPEEDUPS).load_kernels()

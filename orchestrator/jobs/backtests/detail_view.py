@@ -8,7 +8,6 @@ from orchestrator.cluster.detail_view import Component, DetailView, TableColumn,
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
 from orchestrator.engine.replay import Replay
-from orchestrator.engine.replayer import BasketReplay
 from orchestrator.figures import BOT_FIGURES, figure, metric, moment, price, sentence_case
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.statistics.curves import thin
@@ -19,13 +18,13 @@ _MOST_POINTS, _POINTS_IN_ALL = 1000, 100_000
 _MOST_TRADES, _TRADES_IN_ALL = 500, 40_000
 
 
-def basket_detail_view(bot_id: int, replay: BasketReplay) -> DetailView:
+def basket_detail_view(bot_id: int, replay: Replay) -> DetailView:
     shares, count = shares_of(replay.by_market), replay.accounts
     points = min(_MOST_POINTS, _POINTS_IN_ALL // count)
     trades = min(_MOST_TRADES, _TRADES_IN_ALL // count)
     parts = {
         symbol: _part(symbol, shares[symbol], own, points, trades)
-        for symbol, own in zip(replay.markets, replay.each_market(), strict=True)
+        for symbol, own in zip(replay.window.symbols, replay.each_market(), strict=True)
     }
     returns = replay.equity / replay.settings.balance - 1
     title = f"Bot {bot_id} on all markets: {metric('total_return').text(returns[-1])}"

@@ -1,7 +1,7 @@
 """How a worker makes sure that its device backtests bots as the CPU does."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from orchestrator.bots.numbering import Numbering
 from orchestrator.cluster.workload import Batch
 from orchestrator.engine.backtester import caches_at_once
 from orchestrator.engine.metrics import METRIC_NAMES, of_bots
-from orchestrator.engine.universe import Basket
+from orchestrator.engine.universe import Universe
 from orchestrator.errors import RunError
+from orchestrator.jobs.backtests.universe_backtester import BatchBots
 from orchestrator.jobs.job import compare_batches
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
@@ -32,23 +33,24 @@ def check_bots(ours: "BotEvaluator", cpu: "BotEvaluator") -> None:
     batches = (each.evaluate(0, count, None) for each in (ours, cpu))
     compare_batches(next(batches), next(batches), f"{count} test bots")
     may_use_caches = backtester.speedups.caches and backtester.needs.caches
-    if isinstance(basket := ours.workload.market, Basket):
-        alone = replace(ours.workload, market=max(basket.members, key=lambda each: len(each.bars)))
+    if (universe := ours.workload.universe).is_basket:
+        longest = max(universe.markets, key=lambda each: len(each.bars))
+        alone = replace(ours.workload, universe=Universe.of(longest))
         check_bots(alone.prepare(ours.device.name), alone.prepare("cpu"))
     elif may_use_caches and caches_at_once(len(backtester.window), ours.device.name):
-        _check_caches(ours, cpu, ours.maker.make(backtester, 0, count, None))
+        _check_caches(ours, cpu, ours.markets.make(0, count, None))
 
 
-def _check_caches(ours: "BotEvaluator", cpu: "BotEvaluator", bots: Any) -> None:
+def _check_caches(ours: "BotEvaluator", cpu: "BotEvaluator", batch: BatchBots) -> None:
     """Against the device's own direct sweep, with one plan for all that is quick to fill."""
-    device, run = ours.device, ours.backtester.run
+    device, run, bots = ours.device, ours.backtester.run, batch.records(ours.markets.first)
     bot = Bot.checked({"rules": [{"long": "close > 0"}], **_CHECKED_PLAN})
     plan = device.upload(CPU.words(encode_bots([bot], Numbering())))
     device.words(bots)[:, :PLAN_WORDS] = plan[:, :PLAN_WORDS]
     direct, cached = run(bots, caches="never"), run(bots, caches="always")
     _compare(of_bots(device.download(cached)), of_bots(device.download(direct)), "by trade cache")
-    found = ours.summarise(0, bots, run(bots, "none", caches="always"), -np.inf)
-    expected = cpu.summarise(0, None, device.download(direct), -np.inf)
+    found = ours.summarise(0, batch, run(bots, "none", caches="always"), -np.inf)
+    expected = cpu.summarise(0, batch, device.download(direct), -np.inf)
     compare_batches(Batch(found), Batch(expected), f"{len(bots)} test bots with a trade cache")
 
 

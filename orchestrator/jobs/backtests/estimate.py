@@ -37,7 +37,7 @@ def estimate_job(
     searching = _searching_seconds(plan, layout) if layout else None
     return {
         "bots": plan.total,
-        "synthetic": job.market.bars.synthetic,
+        "synthetic": job.universe.bars.synthetic,
         "device": device,
         "workers": layout.workers if layout else options.workers,
         "worker_bytes": layout and layout.worker_bytes,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.universe import AnyWindow
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.bot_verdict import sketch_bots
 from orchestrator.statistics.looks import Look, digest, spans_of
@@ -24,7 +24,7 @@ def prints_of(markets: Iterable[Bars]) -> list[PricePrint]:
 def access_by_bots(
     name: str,
     bots: Sequence[Bot],
-    windows: tuple[AnyWindow | None, AnyWindow | None],
+    windows: tuple[UniverseWindow | None, UniverseWindow | None],
     settings: BacktestSettings,
     *,
     runners_up: Sequence[Bot] = (),

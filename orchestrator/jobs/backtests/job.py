@@ -1,10 +1,10 @@
-"""What random search, evolution and template grids share: bots, backtested on one market."""
+"""What random search, evolution and template grids share: bots, backtested on a universe."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import tomli_w
@@ -16,11 +16,13 @@ from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.market_arrays import build_market_arrays
-from orchestrator.engine.replayer import AnyReplay, BasketReplay, replay_on
+from orchestrator.engine.replay import Replay
+from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.speedups import Speedups
-from orchestrator.engine.split import SplitMarket
-from orchestrator.engine.universe import AnyWindow, Arena, Basket
+from orchestrator.engine.split import SplitUniverse
+from orchestrator.engine.universe import Universe
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.assumptions import (
     describe_costs,
@@ -68,10 +70,9 @@ from orchestrator.runs.manifest import Description
 from orchestrator.runs.stored_universe import (
     BARS_FILE,
     BENCHMARK_FILE,
-    all_markets,
     market_entry,
     market_files,
-    save_market,
+    save_universe,
 )
 from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.looks import NO_PAST, Past
@@ -97,11 +98,11 @@ class BotJob(StrategyJob):
     # Why repeating the search on parts or shuffles of its bars would prove nothing, if so.
     repeat_obstacle: str | None = None
 
-    def __init__(self, settings: BotJobSettings, market: Arena) -> None:
-        self.settings, self.market = settings, settings.split(market).whole
+    def __init__(self, settings: BotJobSettings, universe: Universe) -> None:
+        self.settings, self.universe = settings, settings.split(universe).whole
         self.search_bars = self.windows.search_bars
         self.notices: list[str] = []
-        _check_market_rows("--top", settings.top, market)
+        _check_market_rows("--top", settings.top, universe)
 
     def __getstate__(self) -> dict[str, Any]:
         """A job travels to workers without its buffers."""
@@ -140,7 +141,7 @@ class BotJob(StrategyJob):
         """The same, for very many ids that are all bots."""
 
     @abstractmethod
-    def on(self, market: Arena, **changes: Any) -> Self:
+    def on(self, universe: Universe, **changes: Any) -> Self:
         """The same search from the start on other bars, with some settings changed."""
 
     def shrunk_to(self, ids: int, exactly: bool) -> dict[str, Any]:
@@ -148,10 +149,10 @@ class BotJob(StrategyJob):
         return {}
 
     @cached_property
-    def windows(self) -> SplitMarket:
-        return self.settings.split(self.market)
+    def windows(self) -> SplitUniverse:
+        return self.settings.split(self.universe)
 
-    def window(self, name: str = "search") -> AnyWindow:
+    def window(self, name: str = "search") -> UniverseWindow:
         return self.windows.window(name)
 
     @property
@@ -160,27 +161,27 @@ class BotJob(StrategyJob):
 
     @property
     def split(self) -> Split:
-        windows, time_at = self.windows, self.market.bars.time_at
+        windows, time_at = self.windows, self.universe.bars.time_at
         span = (time_at(windows.holdout_start), time_at(-1)) if self.has_holdout else None
         return Split(self.search_bars, windows.held_out, windows.holdout_years, span)
 
     @property
     def title(self) -> str:
-        before = f", after {self.market.warm_up:,} to warm up" if self.market.warm_up else ""
+        before = f", after {self.universe.warm_up:,} to warm up" if self.universe.warm_up else ""
         return describe_market(self.traded_bars) + before
 
     @property
     def traded_bars(self) -> Bars:
         """Both windows'."""
-        return self.market.bars[self.market.warm_up :]
+        return self.universe.bars[self.universe.warm_up :]
 
     @property
     def costs(self) -> str:
-        return describe_costs(self.settings, funded_bars(self.market))
+        return describe_costs(self.settings, funded_bars(self.universe.markets))
 
     @property
     def warnings(self) -> Sequence[str]:
-        return self.market.bars.warnings
+        return self.universe.bars.warnings
 
     @abstractmethod
     def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
@@ -237,7 +238,7 @@ class BotJob(StrategyJob):
     def size(self) -> SearchSize:
         buffers, features = self.buffer_estimate(), self.feature_count
         return SearchSize(
-            self.market,
+            self.universe,
             self.search_bars,
             buffers,
             features,
@@ -249,15 +250,14 @@ class BotJob(StrategyJob):
 
     @property
     def gathering(self) -> int:
-        markets = len(self.market.members)
-        return gathering_bytes(markets, self.settings) if isinstance(self.market, Basket) else 0
+        return gathering_bytes(self.universe, self.settings)
 
     def demands(self, device: str) -> list[Demand]:
         return [self.size.demand(device)]
 
     @cached_property
     def rough_plan(self) -> Plan:
-        is_basket = isinstance(self.market, Basket)
+        is_basket = self.universe.is_basket
         block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
         if self.ids_share_exits:
             # A batch sized by its time would cut groups into parts that each need a trade cache.
@@ -282,10 +282,10 @@ class BotJob(StrategyJob):
     @cached_property
     def bare_workload(self) -> BotWorkload:
         """Without the calibration's measurements, and keeping no rows."""
-        market, source = self.windows.search_market, self.source
+        universe, source = self.windows.search_universe, self.source
         return BotWorkload(
             self.rough_plan,
-            market,
+            universe,
             self.settings,
             source,
             room=basket_room(),
@@ -295,7 +295,7 @@ class BotJob(StrategyJob):
     @cached_property
     def calibration(self) -> Calibration:
         count = min(self.total, _CALIBRATION_BOTS, 16 * self.bare_workload.plan.block_size)
-        count = min(count, max(128, 8 * count // len(self.market.members)))
+        count = min(count, max(128, 8 * count // len(self.universe.markets)))
         with expecting(self.rehearse, self.settings.workers):
             evaluator = self.evaluator("cpu")
         return calibrate(evaluator, count, self.settings.workers, self.ids_share_exits)
@@ -303,7 +303,7 @@ class BotJob(StrategyJob):
     def rehearse(self, features: Iterable[str] = ()) -> None:
         """Call the kernels that the job will, on next to nothing."""
         read = (name for condition in self.source.conditions for name in condition.names)
-        series = rehearse_features(self.market, {*read, *features})
+        series = rehearse_features(self.universe, {*read, *features})
         rehearse_backtests(series, self.settings, self.source.needs, self.speedups)
 
     @property
@@ -328,35 +328,36 @@ class BotJob(StrategyJob):
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
-        warn_of_funding(observer, self.settings, funded_bars(self.market), self.most_leverage)
-        of_columns = (each for member in self.window().members for each in member.series.notices)
-        for notice in dict.fromkeys([*self.windows.notices, *self.notices, *of_columns]):
+        warn_of_funding(
+            observer, self.settings, funded_bars(self.universe.markets), self.most_leverage
+        )
+        for notice in dict.fromkeys([*self.windows.notices, *self.notices, *self.window().notices]):
             observer.note(f"Note: {notice}.")
 
     def describe_data(self) -> Description:
-        whole = market_entry(self.market) | {"search_bars": self.search_bars}
-        if not isinstance(self.market, Basket):
+        whole = market_entry(self.universe) | {"search_bars": self.search_bars}
+        if not self.universe.is_basket:
             return {"markets": [whole]}
         searched = {member.bars.symbol: len(member) for member in self.window().members}
-        entries = map(market_entry, all_markets(self.market))
+        entries = map(market_entry, self.universe.all_markets)
         markets = [entry | {"search_bars": searched.get(entry["symbol"], 0)} for entry in entries]
         return {"markets": markets, "basket": whole}
 
     def save_inputs(self, run: RunFolder) -> None:
-        save_market(self.market, run)
+        save_universe(self.universe, run)
 
     def config(self) -> dict[str, Any]:
         local = {"out", "data", "columns", "date_format", "symbol", "symbols", "looks"}
         local |= MachineSettings.model_fields.keys()
         config = {key: value for key, value in self.settings.written().items() if key not in local}
-        is_basket = isinstance(self.market, Basket)
-        if is_basket or self.settings.data is not None or not self.market.bars.synthetic:
+        is_basket = self.universe.is_basket
+        if is_basket or self.settings.data is not None or not self.universe.bars.synthetic:
             # They are cut already, and a resampled bar can open before the --start that it obeyed.
-            data = market_files(self.market) if is_basket else BARS_FILE
+            data = market_files(self.universe) if is_basket else BARS_FILE
             config = {"data": data} | {k: v for k, v in config.items() if k not in _PERIOD}
         if self.settings.warm_up:
             config["start"] = self.traded_bars.time_at(0).isoformat()
-        return config | ({"benchmark": BENCHMARK_FILE} if self.market.benchmark else {})
+        return config | ({"benchmark": BENCHMARK_FILE} if self.universe.benchmark else {})
 
     def config_text(self) -> str:
         return tomli_w.dumps(self.config())
@@ -372,7 +373,7 @@ class BotJob(StrategyJob):
         if rows:
             run.write("best.json", rows[0]["bot"])
         yardstick = {"buy_and_hold": holding_the_market(self.windows)}
-        if rows and isinstance(self.market, Basket):
+        if rows and self.universe.is_basket:
             yardstick["basket"] = basket_summary(rows[0], self.windows)
         shortlist = [{k: v for k, v in row.items() if k not in DETAILS} for row in rows[:SHORTLIST]]
         population = describe_population(found.totals)
@@ -380,7 +381,7 @@ class BotJob(StrategyJob):
 
     @property
     def price_prints(self) -> list[PricePrint]:
-        return prints_of(member.bars for member in self.market.members)
+        return prints_of(member.bars for member in self.universe.markets)
 
     def holdout_accesses(self, ranking: Ranking, name: str) -> list[HoldoutAccess]:
         count, windows = max(FINALISTS, len(ranking.shown)), self.windows
@@ -416,7 +417,7 @@ class BotJob(StrategyJob):
         check_rows(top, rows)
         return rows
 
-    def rows(self, ids: Sequence[int], holdout: AnyWindow | None, detailed: int) -> list[Row]:
+    def rows(self, ids: Sequence[int], holdout: UniverseWindow | None, detailed: int) -> list[Row]:
         """As on the leaderboard. On a basket, the first `detailed` have all their figures."""
         survivals = list(map(self.generations_survived, ids))
         rows = scored_rows(ids, self.bots(ids), survivals, self.windows, holdout, detailed)
@@ -427,7 +428,7 @@ class BotJob(StrategyJob):
         return {}
 
     def shown_rows(self, ids: Sequence[int]) -> list[Row]:
-        _check_market_rows("--limit", len(ids), self.market)
+        _check_market_rows("--limit", len(ids), self.universe)
         return self.rows(ids, self.windows.holdout, len(ids))
 
     def holdout_access(self, name: str, ids: Sequence[int], trials: int) -> HoldoutAccess:
@@ -437,19 +438,19 @@ class BotJob(StrategyJob):
     def generations_survived(self, bot_id: int) -> int:
         return 0
 
-    def replay(self, bot_id: int, window: str = "search") -> AnyReplay:
+    def replay(self, bot_id: int, window: str = "search") -> Replay:
         self.check_id(bot_id)
-        return next(replay_on(self.bots([bot_id]), self.window(window), self.settings))
+        return replay_bot(self.bots([bot_id])[0], self.window(window), self.settings)
 
     @property
     def detail_view(self) -> Draw | None:
-        return self._basket_detail_view if isinstance(self.market, Basket) else None
+        return self._basket_detail_view if self.universe.is_basket else None
 
     def _basket_detail_view(self, bot_id: int) -> DetailView:
         # The search window alone: a look at the holdout would go unrecorded.
-        return basket_detail_view(bot_id, cast(BasketReplay, self.replay(bot_id)))
+        return basket_detail_view(bot_id, self.replay(bot_id))
 
 
-def _check_market_rows(flag: str, count: int, market: Arena) -> None:
-    if count > (most := _MOST_MARKET_ROWS // len(market.members)):
+def _check_market_rows(flag: str, count: int, universe: Universe) -> None:
+    if count > (most := _MOST_MARKET_ROWS // len(universe.markets)):
         raise InputError(f"{flag} may be {most:,} at most, as each row has every market's figures")

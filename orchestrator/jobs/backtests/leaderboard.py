@@ -8,12 +8,10 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.engine.market import Market
 from orchestrator.engine.performance import buy_and_hold
-from orchestrator.engine.replay import score_bots
-from orchestrator.engine.replayer import replay_basket, replay_on, score_basket
+from orchestrator.engine.replayer import replay_bot, replay_each, score_bots
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.engine.split import SplitMarket
-from orchestrator.engine.universe import AnyWindow, Basket
-from orchestrator.engine.window import Window, bars_a_year
+from orchestrator.engine.split import SplitUniverse
+from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.errors import RunError
 from orchestrator.jobs.strategy_job import Row
 from orchestrator.kernels.records import Array
@@ -38,11 +36,12 @@ def scored_rows(
     ids: Sequence[int],
     bots: Sequence[Bot],
     survivals: Sequence[int],
-    windows: SplitMarket,
-    holdout: AnyWindow | None,
+    windows: SplitUniverse,
+    holdout: UniverseWindow | None,
     detailed: int,
 ) -> list[Row]:
     """`survivals` are the bots' generations as parents."""
+    detailed *= windows.whole.is_basket  # A lone market's row has all that there is to say.
     searched, held_out = (
         _score(bots, window, windows.settings, detailed) for window in (windows.search, holdout)
     )
@@ -52,13 +51,12 @@ def scored_rows(
             ids, bots, survivals, searched.metrics, held_out.metrics, strict=True
         )
     ]
-    if isinstance(windows.whole, Basket):
-        for place, row in enumerate(rows[:detailed]):
-            accounts = searched.accounts[place], held_out.accounts[place]
-            row["account"] = _windows(*accounts, survivals[place])
-            row["markets"] = _by_market(windows.whole.members, searched, held_out, place)
-        if windows.unseen:
-            _add_unseen(rows[:detailed], bots[:detailed], windows.whole.unseen, windows)
+    for place, row in enumerate(rows[:detailed]):
+        accounts = searched.accounts[place], held_out.accounts[place]
+        row["account"] = _windows(*accounts, survivals[place])
+        row["markets"] = _by_market(windows.whole.markets, searched, held_out, place)
+    if windows.unseen:
+        _add_unseen(rows[:detailed], bots[:detailed], windows.whole.unseen, windows)
     return rows
 
 
@@ -70,7 +68,7 @@ def _windows(metrics: Row, later: Row | None, survived: int) -> Row:
 
 
 class _Scores(NamedTuple):
-    """Of one window. On a basket, the first few bots have the details too."""
+    """Of one window. The first few bots have the details too."""
 
     metrics: list[Any]
     accounts: list[Any]
@@ -78,19 +76,16 @@ class _Scores(NamedTuple):
 
 
 def _score(
-    bots: Sequence[Bot], window: AnyWindow | None, settings: BacktestSettings, detailed: int
+    bots: Sequence[Bot], window: UniverseWindow | None, settings: BacktestSettings, detailed: int
 ) -> _Scores:
     if window is None:
         return _Scores([None] * len(bots), [None] * detailed, [{}] * detailed)
-    if isinstance(window, Window):
-        return _Scores(score_bots(bots, window, settings), [], [])
     scores = _Scores([], [], [])
-    for replay in replay_basket(bots[:detailed], window, settings):
+    for replay in replay_each(bots[:detailed], window, settings):
         scores.metrics.append(replay.metrics)
         scores.accounts.append(replay.account)
-        scores.markets.append({symbol: each.metrics for symbol, each in replay.markets.items()})
-    if others := bots[detailed:]:
-        scores.metrics.extend(score_basket(others, window, settings, 0)[0])
+        scores.markets.append({name: each["metrics"] for name, each in replay.by_market.items()})
+    scores.metrics.extend(score_bots(bots[detailed:], window, settings))
     return scores
 
 
@@ -101,7 +96,7 @@ def _by_market(markets: Sequence[Market], searched: _Scores, held_out: _Scores, 
 
 
 def _add_unseen(
-    rows: list[Row], bots: Sequence[Bot], markets: Sequence[Market], windows: SplitMarket
+    rows: list[Row], bots: Sequence[Bot], markets: Sequence[Market], windows: SplitUniverse
 ) -> None:
     searched, held_out = (
         _score(bots, window, windows.settings, len(bots)) for window in windows.unseen.values()
@@ -115,21 +110,21 @@ def _add_unseen(
         }
 
 
-def basket_summary(best: Row, windows: SplitMarket) -> Row:
+def basket_summary(best: Row, windows: SplitUniverse) -> Row:
     """`basket` in a result: how the markets were combined, and the best bot's curve in brief."""
-    bots, settings, curves = [Bot.checked(best["bot"])], windows.settings, {}
+    bot, settings, curves = Bot.checked(best["bot"]), windows.settings, {}
     for name, window in (("search", windows.search), ("holdout", windows.holdout)):
         if window is not None:
-            growth = next(replay_on(bots, window, settings)).equity / settings.balance
-            count = max(2, round(_CURVE_POINTS * len(window) / len(windows.whole.bars)))
+            growth = replay_bot(bot, window, settings).equity / settings.balance
+            count = max(2, round(_CURVE_POINTS * len(window) / len(windows.whole)))
             curves[name] = growth[np.linspace(0, len(window) - 1, count).astype(int)].tolist()
     return {"combine": settings.combine, "growth": curves}
 
 
-def holding_the_market(windows: SplitMarket) -> dict[str, Any]:
+def holding_the_market(windows: SplitUniverse) -> dict[str, Any]:
     """`buy_and_hold` in a result."""
 
-    def held(window: AnyWindow | None) -> Any:
+    def held(window: UniverseWindow | None) -> Any:
         if window is None:
             return None
         return buy_and_hold(window.bars, bars_a_year(window, windows.settings))

@@ -13,7 +13,7 @@ from orchestrator.engine.market import MOST_FEATURE_BYTES, feature_room
 from orchestrator.engine.market_arrays import signal_words
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE
-from orchestrator.engine.universe import FEATURE_BYTES, Arena
+from orchestrator.engine.universe import Universe, usual_feature_bytes
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from orchestrator.jobs.footprint import Demand
 from orchestrator.kernels.trading.scoring import METRICS
@@ -51,8 +51,8 @@ def buffer_sizes(
     }
 
 
-def market_bytes(market: Arena) -> int:
-    every = [*(member.bars for member in market.members), market.benchmark]
+def market_bytes(universe: Universe) -> int:
+    every = [*(market.bars for market in universe.markets), universe.benchmark]
     return sum(8 * len(bars) * (1 + len(bars.columns)) for bars in every if bars is not None)
 
 
@@ -77,7 +77,7 @@ def held_at_once(buffers: Iterable[dict[str, int]]) -> tuple[int, dict[str, int]
 class SearchSize:
     """All that the memory of a job over bots depends on."""
 
-    market: Arena
+    universe: Universe
     search_bars: int
     buffers: dict[str, int]  # from `buffer_sizes`
     features: int  # that its conditions read
@@ -88,10 +88,10 @@ class SearchSize:
 
     def batch(self, device: str) -> dict[str, int]:
         """What a worker needs for the bots that it has in hand."""
-        markets = len(self.market.members)
+        markets = len(self.universe.markets)
         at_once = min(self.bots, _GPU_BATCH if device == "cuda" else cpu_chunk(markets))
         a_bot = bytes_a_bot(self.search_bars, device)
-        if markets > 1:
+        if self.gathering:
             a_bot["results by market"] = self.gathering
         sizes = {name: size * at_once for name, size in a_bot.items()}
         caches = min(caches_at_once(self.search_bars, device), at_once // FEWEST_FOR_A_CACHE)
@@ -101,11 +101,11 @@ class SearchSize:
 
     @property
     def searched_bytes(self) -> int:
-        return market_bytes(self.market[: self.search_bars])
+        return market_bytes(self.universe.until(self.search_bars))
 
     def features_held(self, bars: int) -> int:
-        markets = len(self.market.members)
-        room = feature_room(bars) if markets == 1 else feature_room(markets * bars, FEATURE_BYTES)
+        markets = len(self.universe.markets)
+        room = feature_room(markets * bars, usual_feature_bytes(markets))
         return min(room, round(8 * markets * bars * _WITH_INTERMEDIATES * self.features))
 
     @property
@@ -117,9 +117,9 @@ class SearchSize:
         }
 
     def demand(self, device: str) -> Demand:
-        bars, tables = len(self.market.bars), self.buffers["bars"] + self.buffers["signal table"]
+        bars, tables = len(self.universe), self.buffers["bars"] + self.buffers["signal table"]
         client = {
-            "market": market_bytes(self.market),
+            "market": market_bytes(self.universe),
             "market for the workers": _SENT_COPIES * self.searched_bytes,
             "tables": tables,
             "indicator buffer": self.features_held(self.search_bars),

@@ -12,16 +12,10 @@ from orchestrator.engine.metrics import fetch_rows, of_bots
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS, Speedups
-from orchestrator.engine.universe import Arena
-from orchestrator.engine.window import Window
+from orchestrator.engine.universe import Universe
 from orchestrator.jobs.backtests.device_check import check_bots
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
-from orchestrator.jobs.backtests.universe_backtester import (
-    BasketBench,
-    BasketBots,
-    BotSource,
-    MarketBench,
-)
+from orchestrator.jobs.backtests.universe_backtester import BatchBots, BotSource, UniverseBacktester
 from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import NO_BOT
@@ -42,7 +36,7 @@ def cpu_chunk(markets: int) -> int:
 @dataclass(frozen=True)
 class BotWorkload:
     plan: Plan
-    market: Arena  # the search window alone: no worker ever has the holdout
+    universe: Universe  # the search window alone: no worker ever has the holdout
     settings: BacktestSettings
     source: BotSource
     keep: str = "none"
@@ -56,8 +50,8 @@ class BotWorkload:
 
 class Chunk(NamedTuple):
     first: int
-    bots: Any  # BOT records, on the device
-    results: Any  # METRICS records, likewise
+    bots: BatchBots
+    results: Any  # METRICS records, on the device
     cycle_returns: Any  # [bot, cycle], or None
 
 
@@ -65,22 +59,17 @@ class BotEvaluator:
     def __init__(self, workload: BotWorkload, device: Device) -> None:
         self.workload, self.device = workload, device
         source, settings = workload.source, workload.settings
-        window = workload.market.searched(settings)
-        self.bench: MarketBench | BasketBench
-        if isinstance(window, Window):
-            self.bench = MarketBench.open(window, settings, source, device, workload.speedups)
-        else:
-            room = workload.room if device.name == "cpu" else device.free_bytes() // 2
-            self.bench = BasketBench(window, settings, source, device, room, workload.speedups)
-        self.backtester, self.maker = self.bench.first
-        self._markets = len(window.members)
+        window = workload.universe.searched(settings)
+        room = workload.room if device.name == "cpu" else device.free_bytes() // 2
+        self.markets = UniverseBacktester(window, settings, source, device, room, workload.speedups)
+        self.backtester, self.maker = self.markets.first
         self.bins = histogram_bins(workload.plan.histogram_edges)
         # Evolution ranks so many bots that it would go through most of them a second time.
         self.whole = cast(Whole, "all" if workload.with_median else workload.keep)
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
-        return self.bench.buffer_bytes
+        return self.markets.buffer_bytes
 
     def backtest(
         self,
@@ -93,12 +82,12 @@ class BotEvaluator:
         stop = first + count
         while first < stop:
             # Chunks end where groups of ids do, or both halves of a group would need its cache.
-            most = cpu_chunk(self._markets)
+            most = cpu_chunk(len(self.markets.window.members))
             size = min(stop - first, most - first % most if self.device.name == "cpu" else count)
-            bots, cycles = self.bench.make(first, size, inputs), None
+            bots, cycles = self.markets.make(first, size, inputs), None
             if with_cycles:
                 cycles = self.device.empty((len(bots), self.backtester.window.cycles), np.float64)
-            yield Chunk(first, bots, self.bench.run(bots, whole, cycles), cycles)
+            yield Chunk(first, bots, self.markets.run(bots, whole, cycles), cycles)
             first += len(bots)
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
@@ -119,25 +108,25 @@ class BotEvaluator:
         chunks = (chunk.results for chunk in self.backtest(first, count))
         return of_bots(np.concatenate(self.device.download_later(*chunks)()))
 
-    def _rank(self, bots: Any, results: Any, to_beat: float) -> tuple[Array, Array]:
+    def _rank(self, bots: BatchBots, results: Any, to_beat: float) -> tuple[Array, Array]:
         """The places of the best bots, and their whole records, on the host."""
         device, top_size = self.device, self.workload.plan.top_size
         scores = results["fitness_score"]
         for candidates in widening_candidates(device.xp, scores, top_size, to_beat):
             places, records = device.download(candidates), device.download(results.take(candidates))
             if len(lacking := np.flatnonzero(records["brief"])):
-                again = self.bench.run(bots.take(device.upload(places[lacking])))
+                again = self.markets.run(bots.take(device.upload(places[lacking])))
                 records[lacking] = device.download(again)
             best = best_indices(np, records["fitness_score"], records["trades_hash"], top_size)
             if len(best) == top_size:
                 break
         return places[best], records[best]
 
-    def summarise(self, first: int, bots: Any, results: Any, to_beat: float) -> Partial:
+    def summarise(self, first: int, bots: BatchBots, results: Any, to_beat: float) -> Partial:
         """Bots that score under `to_beat` are counted, but not ranked."""
         best, records = self._rank(bots, results, to_beat)
         top = np.empty(len(records), _TOP_ROW)
-        if isinstance(bots, BasketBots):
+        if bots.returns is not None:
             top = np.empty(len(records), [*_TOP_ROW.descr, ("markets_gained", "i8")])
             returns = self.device.download(bots.returns[self.device.upload(best)])
             top["markets_gained"] = (returns > 0).sum(axis=1)

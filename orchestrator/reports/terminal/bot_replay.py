@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator.bots.description import describe_bot
 from orchestrator.engine.conclusions import explain_no_trade
-from orchestrator.engine.replayer import AnyReplay, BasketReplay
+from orchestrator.engine.replay import Replay
 from orchestrator.figures import CURVE_FIGURES, figure, headings, metric, price
 from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
 from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
@@ -24,15 +24,17 @@ _DIGITS = {"total_return": 2, "max_drawdown": 2, "worst_cycle_return": 2, "win_r
 _HEADERS = ("#", "Side", "Entered (UTC)", "Left (UTC)", "Entry", "Exit", "Profit", "Reason")
 
 
-def print_replay(replay: AnyReplay) -> None:
+def print_replay(replay: Replay) -> None:
     bars = replay.window.bars
     print_heading(describe_market(bars))
-    print_paragraph(f"Costs: {describe_costs(replay.settings, funded_bars(replay.window))}.")
+    print_paragraph(
+        f"Costs: {describe_costs(replay.settings, funded_bars(replay.window.members))}."
+    )
     print()
     for line in describe_bot(replay.bot.written()):
         print_paragraph(line)
     print()
-    if isinstance(replay, BasketReplay):
+    if replay.is_basket:
         print_markets(replay.by_market)
         print_paragraph(
             f"{replay.account_text} --csv writes all trades; --symbol shows one market's."
@@ -57,7 +59,7 @@ def _cells(number: int, trade: dict[str, Any], time_digits: int) -> list[str]:
     return [str(number), trade["side"], *times, *prices, figure(trade["pnl"]), trade["reason"]]
 
 
-def _print_beside_holding(replay: AnyReplay) -> None:
+def _print_beside_holding(replay: Replay) -> None:
     curves: dict[str, Mapping[str, Any]] = {
         "Bot": replay.account,
         "Buy & hold": replay.buy_and_hold,

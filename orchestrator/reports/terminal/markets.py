@@ -35,7 +35,7 @@ def print_basket(row: dict[str, Any], growth: Mapping[str, Sequence[float]]) -> 
 def print_markets(markets: ByMarket, title: str = "Search") -> None:
     has_holdout = any(each.get("holdout") for each in markets.values())
     shares, rows = shares_of(markets), []
-    # In one wallet, a market has trades but no curve of its own.
+    # In one account, a market has trades but no curve of its own.
     is_shared = any("share" in each for each in markets.values())
     for symbol in ranked_markets(markets):
         searched, held_out = (markets[symbol].get(name) or {} for name in ("metrics", "holdout"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.data.bars import Floats
 from orchestrator.engine.performance import drawdowns, market_growth
-from orchestrator.engine.replayer import AnyReplay
+from orchestrator.engine.replay import Replay
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_note
 from orchestrator.statistics.verdict_json import Curve
@@ -28,7 +28,7 @@ class WindowCurves(NamedTuple):
     held_out: bool
 
     @classmethod
-    def replayed(cls, replay: AnyReplay, held_out: bool) -> "WindowCurves":
+    def replayed(cls, replay: Replay, held_out: bool) -> "WindowCurves":
         bars, growth = replay.window.bars, replay.equity / replay.settings.balance
         return cls(bars.time, growth, drawdowns(growth), market_growth(bars), held_out)
 

@@ -6,8 +6,7 @@ from typing import Any
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.engine.replay import Replay
-from orchestrator.engine.replayer import BasketReplay, replay_on
-from orchestrator.engine.universe import Basket
+from orchestrator.engine.replayer import replay_each
 from orchestrator.errors import InputError
 from orchestrator.exports.targets import TARGETS, origin_in, write_strategy
 from orchestrator.figures import metric, sentence_case
@@ -175,9 +174,9 @@ def _charted_blocks(rows: list[dict[str, Any]], job: BotJob) -> list[list[Block]
     bots = [Bot.checked(row["bot"]) for row in rows]
     names = ["Search", "Holdout"] if job.has_holdout else ["Search"]
     replays: dict[str, Iterator[Any]] = {
-        name: replay_on(bots, job.window(name.lower()), job.settings) for name in names
+        name: replay_each(bots, job.window(name.lower()), job.settings) for name in names
     }
-    if isinstance(job.market, Basket):
+    if job.universe.is_basket:
         return [_basket_blocks(row, {n: next(replays[n]) for n in names}, rows) for row in rows]
     prices = price_layers(job.traded_bars, job.search_bars)
     return [
@@ -204,7 +203,7 @@ def _market_blocks(
 
 
 def _basket_blocks(
-    row: dict[str, Any], replays: dict[str, BasketReplay], rows: list[dict[str, Any]]
+    row: dict[str, Any], replays: dict[str, Replay], rows: list[dict[str, Any]]
 ) -> list[Block]:
     blocks, command = (
         basket_view(replays, row, str(row["bot_id"]), len(rows)),

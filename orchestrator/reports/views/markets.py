@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.engine.replayer import BasketReplay
+from orchestrator.engine.replay import Replay
 from orchestrator.figures import BOT_FIGURES, headings
 from orchestrator.reports.blocks import Block, Cell, Columns, Folded, Table, Text
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
@@ -29,7 +29,7 @@ _MOST_NAMED = 60  # bars of a chart
 
 
 def basket_view(
-    replays: Mapping[str, BasketReplay], row: Mapping[str, Any], link: str, bots: int = 1
+    replays: Mapping[str, Replay], row: Mapping[str, Any], link: str, bots: int = 1
 ) -> list[Block]:
     """`replays` are by window. `row` has `markets` and any `unseen`, as a leaderboard's has."""
     first = next(iter(replays.values()))
@@ -56,7 +56,7 @@ def basket_view(
     return blocks
 
 
-def trades_by_market(replays: Mapping[str, BasketReplay], command: str | None) -> list[Block]:
+def trades_by_market(replays: Mapping[str, Replay], command: str | None) -> list[Block]:
     """`command` replays the bot, if it is a run's."""
     symbols = sorted({symbol for replay in replays.values() for symbol in replay.markets})
     most, folds = max(1, _TRADES_A_PAGE // (len(symbols) * len(replays))), list[Block]()
@@ -106,7 +106,7 @@ def _markets_table(markets: ByMarket, most: int) -> Table:
     if len(symbols) > most:
         symbols = symbols[: most // 2] + symbols[-(most // 2) :]
         caption += f" These are the best and worst {most // 2:,}; result.json has them all."
-    # In one wallet, a market has trades but no curve of its own.
+    # In one account, a market has trades but no curve of its own.
     keys = BOT_FIGURES[-1:] if any("share" in each for each in markets.values()) else BOT_FIGURES
     rows: list[list[str | Cell]] = [
         [

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from orchestrator.engine.universe import Basket
 from orchestrator.reports.blocks import Block, Cell, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.views.cells import FIGURES, figure_cells
@@ -28,7 +27,7 @@ def retest_section(job: RetestJob) -> Section:
         for row in listed
     ]
     caption = "Both are of search windows. The old figures chose these bots, and so flatter them."
-    if isinstance(job.market, Basket):
+    if job.universe.is_basket:
         caption += f" {SOURCE_MEANS}"
     if any(job.entrants.origins[IS_EARLIER].to_numpy()):
         caption += f" Some or all of them are {CAUTION}."
@@ -40,7 +39,7 @@ def retest_section(job: RetestJob) -> Section:
 
 
 def _chart(job: RetestJob) -> list[Block]:
-    drawn = max(_LISTED, _DRAWN // len(job.market.members))
+    drawn = max(_LISTED, _DRAWN // len(job.universe.markets))
     ids = np.unique(np.linspace(0, job.total - 1, drawn).astype(int)).tolist()
     rows = [row for row in job.rows(ids, None, 0) if row["source_metrics"]]
     if len(rows) < 2:

@@ -102,7 +102,7 @@ def _trade_columns(replay: Replay) -> dict[str, np.ndarray]:
 
 def _levels_set(replay: Replay, levels: Levels) -> np.ndarray:
     """For each trade, its side's level at its signal bar."""
-    positions, window = replay.positions, replay.window
+    positions, window = replay.positions, replay.window.only
     prices = np.full(len(positions), np.nan)
     for side, level in sides_of(levels.in_zone(replay.bot.timezone)).items():
         is_own = (positions["side"] > 0) == (side == "long")
@@ -112,7 +112,7 @@ def _levels_set(replay: Replay, levels: Levels) -> np.ndarray:
 
 
 def exits_table(replay: Replay, title: str) -> Table:
-    positions, window = replay.positions, replay.window
+    positions, window = replay.positions, replay.window.only
     is_cut = window.closes_cycles and window.cycles > 1
     names = _EXITS | {"end": "End of a cycle" if is_cut else "End of the bars"}
     groups = {

@@ -12,11 +12,12 @@ from orchestrator.cluster.workload import Batch
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.metrics import METRIC_NAMES, fetch_rows
 from orchestrator.engine.schedules import CpuSchedule
-from orchestrator.errors import RunError
+from orchestrator.errors import InputError, RunError
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.trading.structures import RETURNS, WHOLE
+from orchestrator.searches.settings import SearchSettings
 from tests.benchmarks.standard import search_job
-from tests.commands import refusal, stored_rows, submit, write_prices
+from tests.commands import stored_rows, submit, write_prices
 
 FIRST, COUNT = 2**18 - 3000, 12_000
 SETTINGS = {
@@ -103,7 +104,8 @@ def test_the_command_gives_one_result_on_any_workers_and_batches(tmp_path):
 
 
 def test_an_unknown_generator_is_refused():
-    assert "--generator: 4 is out of range" in refusal("submit", "--bots", 10, "--generator", 4)
+    with pytest.raises(InputError, match="generator: 4 is out of range"):
+        SearchSettings.checked({"generator": 4})
 
 
 def test_stored_rows_are_the_records_with_narrower_floats():

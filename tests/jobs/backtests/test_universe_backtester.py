@@ -7,18 +7,16 @@ from pyarrow import compute, concat_tables
 
 from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import Batch
-from orchestrator.engine.market import Market
-from orchestrator.engine.universe import arena_of
 from orchestrator.searches.job import SearchJob
 from orchestrator.searches.settings import SearchSettings
 from tests.jobs.backtests.test_batches import assert_same_batch
-from tests.markets import uneven_markets
+from tests.markets import uneven_markets, universe_of
 
 FIRST, COUNT = 2**18 - 1000, 4000
 
 
 def workload_of(**settings):
-    basket = arena_of([Market(bars) for bars in uneven_markets()], (), ())
+    basket = universe_of(*uneven_markets())
     return SearchJob(SearchSettings.checked({"bots": "10M"} | settings), basket).workload
 
 
