@@ -94,8 +94,7 @@ class Bars:
     def shown_time(self, bar: int) -> np.datetime64:
         """For people: a daily or longer bar's own date, and a shorter one's time in UTC."""
         time = self.time[[bar]]
-        shown: np.datetime64 = (self.day.dates(time) if self.is_daily else time)[0]
-        return shown.astype("datetime64[us]")
+        return np.datetime64((self.day.dates(time) if self.is_daily else time)[0], "us")
 
     def time_at(self, bar: int) -> datetime:
         moment: datetime = self.time[bar].item()

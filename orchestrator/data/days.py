@@ -34,7 +34,7 @@ class LocalTime(NamedTuple):
         """The instants, in UTC."""
         local = dates.astype("datetime64[us]") + np.timedelta64(self.minutes, "m")
         if (fixed := self.zone.utcoffset(None)) is not None:
-            return local - np.timedelta64(fixed)
+            return np.asarray(local - np.timedelta64(fixed))
         moments, places = np.unique(local, return_inverse=True)
         offsets = [self.zone.utcoffset(moment) for moment in moments.tolist()]
         instants: Times = local - np.array(offsets, "timedelta64[us]")[places]

@@ -22,6 +22,7 @@ class ReadOptions:
     columns: str | None = None  # "time,_,open,high,low,close" or "close=Last,time=When"
     date_format: str | None = None
     timezone: str | None = None
+    encoding: str | None = None
     symbol: str | None = None
     adjust: bool = False
     day_starts: str | None = None
@@ -38,6 +39,7 @@ class MarketSettings(Model):
     columns: Text | None = None
     date_format: Text | None = None
     timezone: Text | None = None
+    encoding: Text | None = None
     symbol: Text | None = None
     adjust: Switch | None = None
     day_starts: Text | None = None

@@ -1,18 +1,19 @@
 """Time zones as users and files write them, and wall-clock times turned into UTC."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
+import pyarrow as pa
 
-from orchestrator.data.arrays import Integers, Mask, Times
+from orchestrator.data.arrays import Mask, Times
 from orchestrator.errors import InputError, unknown_name
 
 # CST, IST and BST are left out, as each names several zones.
 _HOURS_EAST = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _HOURS_EAST |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9}
-_MICROSECOND = timedelta(microseconds=1)
+_TICK = np.timedelta64(1, "us")
 
 
 def parse_zone(written: str | None) -> tzinfo:
@@ -57,53 +58,41 @@ def to_utc(local: Times, zone: tzinfo) -> tuple[Times, Mask]:
 
     Where the clocks go back, the order of the rows tells the first pass from the second.
     """
-    skipped = np.zeros(len(local), bool)
     if (fixed := zone.utcoffset(None)) is not None:
-        return local - np.timedelta64(fixed // _MICROSECOND, "us"), skipped
-    known = np.flatnonzero(~np.isnat(local))
-    if 2 * np.count_nonzero(np.diff(local[known]) < np.timedelta64(0, "D")) > len(known):
-        known = known[::-1]
-    days, day_of_row = np.unique(local[known].astype("datetime64[D]"), return_inverse=True)
-    midnights = days.astype("datetime64[us]")
-    at_start = _offsets(midnights - np.timedelta64(1, "us"), zone, 0)
-    at_end = _offsets(midnights + np.timedelta64(1, "D"), zone, 1)
-    offsets = np.zeros(len(local), np.int64)
-    offsets[known] = at_start[day_of_row]
-    for day in np.flatnonzero(at_start != at_end):
-        rows = known[day_of_row == day]
-        before, after = _offsets(local[rows], zone, 0), _offsets(local[rows], zone, 1)
-        offsets[rows] = before
-        # A date alone stands for its day, even where the day starts at one o'clock.
-        skipped[rows] = (before < after) & (local[rows] != midnights[day])
-        twice = np.flatnonzero(before > after)
-        second = twice[_second_pass(local[rows[twice]]) :]
-        offsets[rows[second]] = after[second]
-    return local - offsets.astype("timedelta64[us]"), skipped
+        return local - np.timedelta64(fixed), np.zeros(len(local), bool)
+    earliest, latest = (
+        _in_zone("assume_timezone", pa.array(local), str(zone), ambiguous=end, nonexistent=end)
+        for end in ("earliest", "latest")
+    )
+    skipped = latest - earliest == _TICK
+    times = np.where(skipped, latest, earliest)
+    twice = np.flatnonzero(latest - earliest > _TICK)
+    if len(twice) and 2 * np.sum(local[1:] < local[:-1]) > len(local):
+        twice = twice[::-1]
+    days = local[twice].astype("datetime64[D]")
+    for day in np.unique(days):
+        rows = twice[days == day]
+        second = rows[_second_pass(local[rows]) :]
+        times[second] = latest[second]
+    # A date alone stands for its day, even where the day starts at one o'clock.
+    return times, skipped & (local != local.astype("datetime64[D]"))
 
 
 def to_local(time: Times, zone: tzinfo) -> Times:
     """What the zone's clocks showed."""
-    known = np.flatnonzero(~np.isnat(time))
-    days, day_of_row = np.unique(time[known].astype("datetime64[D]"), return_inverse=True)
-    ends = days, days + np.timedelta64(1, "D")
-    at_start, at_end = (_shifts(end.astype("datetime64[us]"), zone) for end in ends)
-    changing = known[(at_start != at_end)[day_of_row]]
-    shifts = np.zeros(len(time), np.int64)
-    shifts[known] = at_start[day_of_row]
-    shifts[changing] = _shifts(time[changing], zone)
-    local: Times = time + shifts.astype("timedelta64[us]")
-    return local
+    if (fixed := zone.utcoffset(None)) is not None:
+        return np.asarray(time + np.timedelta64(fixed))
+    return _in_zone("local_timestamp", pa.array(time, pa.timestamp("us", str(zone))))
 
 
-def _shifts(time: Times, zone: tzinfo) -> Integers:
-    spans = (moment.replace(tzinfo=UTC).astimezone(zone).utcoffset() for moment in time.tolist())
-    return np.array([span // _MICROSECOND for span in spans], np.int64)
+def _in_zone(function: str, times: pa.Array, *arguments: str, **options: str) -> Times:
+    from pyarrow import compute
 
-
-def _offsets(local: Times, zone: tzinfo, fold: int) -> Integers:
-    moments: list[datetime] = local.tolist()
-    spans = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for moment in moments)
-    return np.array([span // _MICROSECOND for span in spans], np.int64)
+    try:
+        converted = getattr(compute, function)(times, *arguments, **options)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{error}; install or update the system's tzdata package") from None
+    return np.array(converted.cast(pa.timestamp("us")), "datetime64[us]")
 
 
 def _second_pass(times: Times) -> int:

@@ -88,7 +88,7 @@ def release_tables() -> None:
 
 
 def read_prices(source: Any, options: ReadOptions) -> Prices:
-    tables = stack_alike(_tables_of_prices(source))
+    tables = stack_alike(_tables_of_prices(source, options.encoding))
     file_names = {name_from_file(file) for table in tables for file in table.files}
     by_file = len(file_names) > 1 and all(name.isupper() for name in file_names)
     parts = [_read_part(table, options, by_file) for table in tables]
@@ -112,17 +112,18 @@ def read_prices(source: Any, options: ReadOptions) -> Prices:
     )
 
 
-def _tables_of_prices(source: Any) -> list[SourceTable]:
+def _tables_of_prices(source: Any, encoding: str | None) -> list[SourceTable]:
     """Without mark prices and funding rates, and of each market its finest bars alone."""
     if not isinstance(source, str | os.PathLike):
         return read_tables(source)
-    files = list_files(source)
+    files = list_files(source, encoding=encoding)
     markets = group_files(files) if len(files) > 1 else []
     if both := [market.name for market in markets if market.name.endswith("_futures")]:
         raise InputError(f"{source} holds both spot and {both[0]}; give the folder of one kind")
     longer = [file for market in markets for file in longer_than_the_finest(market.bars)]
     wanted = {id(file) for market in markets for file in market.bars} - set(map(id, longer))
-    tables = open_files([file for file in files if id(file) in wanted or not markets])
+    files = [file for file in files if id(file) in wanted or not markets]
+    tables = open_files(files, encoding=encoding)
     if longer:
         names = listed([path_of(file).name for file in longer], 3)
         tables[0].warnings.append(f"left out {names}, as there are finer bars of the same market")

@@ -37,7 +37,7 @@ _DUST = 1e-9  # of a fill's quantity: what rounding leaves
 
 
 def read_round_trips(source: Any, settings: TradeGridSettings) -> LogTable:
-    log = LogTable(_table_of_trades(read_tables(source)), settings)
+    log = LogTable(_table_of_trades(read_tables(source, encoding=settings.encoding)), settings)
     _drop_what_never_traded(log)
     if any(map(log.headers.first, ("end_index", "exit_time", "exit_price", "max_hold"))):
         return log

@@ -1,4 +1,4 @@
-"""One market of an exchange, asked patiently through ccxt."""
+"""One market of an exchange, through ccxt."""
 
 import math
 import re
@@ -15,8 +15,8 @@ from orchestrator.errors import InputError, RunError, unknown_name
 Answer = TypeVar("Answer")
 Row = list[Any]  # milliseconds since 1970, then the values
 
-RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)  # Limits are mostly by the minute.
-_LONGEST_WAIT_SECONDS = 300
+_ATTEMPTS = 8  # over two minutes, as limits are mostly by the minute
+_MOST_SECONDS = 600  # for one request, with its waits
 _SAFE_PAGE = 100
 _BARRED = (403, 451)
 
@@ -27,6 +27,7 @@ class Exchange:
     def __init__(self, name: str, api_url: str | None, note: Callable[[str], None]) -> None:
         try:
             import ccxt
+            import tenacity  # noqa: F401 (it comes with the same extra)
         except ImportError:
             raise InputError(
                 "fetching needs ccxt; in the project's folder, run pip install '.[fetch]'"
@@ -118,33 +119,50 @@ class Exchange:
 
     def _ask(self, request: Callable[[], Answer]) -> Answer:
         import ccxt
+        import tenacity
 
-        waits = list(RETRY_SECONDS)
-        while True:
-            try:
-                self._status = 0
-                return request()
-            except ccxt.BaseError as error:
-                cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-                if self._status in _BARRED and not isinstance(error, ccxt.RateLimitExceeded):
-                    raise RunError(
-                        f"{self.name} does not serve this address or country "
-                        f"(HTTP {self._status}); choose another --exchange"
-                    ) from error
-                # A bare ExchangeError is what ccxt makes of a fault that it doesn't know.
-                if (
-                    not isinstance(error, ccxt.OperationFailed)
-                    and type(error) is not ccxt.ExchangeError
-                ):
-                    raise RunError(f"{self.name} refused the request ({cause})") from error
-                asked = self._header("Retry-After")
-                wait = max(waits.pop(0), int(asked) if asked.isdecimal() else 0) if waits else None
-                if wait is None or wait > _LONGEST_WAIT_SECONDS:
-                    raise RunError(
-                        f"{self.name} keeps failing ({cause}); check the connection or try later"
-                    ) from error
-                self._note(f"{self.name}: {type(error).__name__}; trying again in {wait:g} s")
-                time.sleep(wait)
+        def attempt() -> Answer:
+            self._status = 0
+            return request()
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._may_pass),
+            wait=lambda state: max(tenacity.wait_exponential()(state), self._asked_wait()),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS) | tenacity.stop_before_delay(_MOST_SECONDS),
+            before_sleep=self._note_retry,
+            sleep=time.sleep,
+            reraise=True,
+        )
+        try:
+            return retrying(attempt)
+        except ccxt.BaseError as error:
+            cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+            if self._may_pass(error):
+                problem = f"keeps failing ({cause}); check the connection or try later"
+            elif self._status in _BARRED:
+                problem = (
+                    f"does not serve this address or country (HTTP {self._status}); "
+                    "choose another --exchange"
+                )
+            else:
+                problem = f"refused the request ({cause})"
+            raise RunError(f"{self.name} {problem}") from error
+
+    def _may_pass(self, error: BaseException) -> bool:
+        import ccxt
+
+        if self._status in _BARRED:
+            return isinstance(error, ccxt.RateLimitExceeded)
+        # A bare ExchangeError is what ccxt makes of a fault that it doesn't know.
+        return isinstance(error, ccxt.OperationFailed) or type(error) is ccxt.ExchangeError
+
+    def _asked_wait(self) -> int:
+        asked = self._header("Retry-After")
+        return int(asked) if asked.isdecimal() else 0
+
+    def _note_retry(self, state: Any) -> None:
+        fault = type(state.outcome.exception()).__name__
+        self._note(f"{self.name}: {fault}; trying again in {state.upcoming_sleep:g} s")
 
 
 def _moved(urls: Any, origin: str) -> Any:

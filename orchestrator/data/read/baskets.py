@@ -179,7 +179,7 @@ class _Collector:
         loose: dict[PurePath, list[File]] = {}
         seen: set[str] = set()
         for path in sorted(paths, key=os.fspath):
-            files, fresh = list_files(path), []
+            files, fresh = list_files(path, encoding=self._options.encoding), []
             for file in files:
                 if (real := os.path.realpath(path_of(file))) in seen:
                     self._repeated.append(path_of(file).name)
@@ -198,7 +198,8 @@ class _Collector:
         shared: list[SourceTable] = []  # such as a file a day, each with every market
         for group in groups:
             try:
-                tables = open_files(of_one_length(group.bars, self._options))
+                files = of_one_length(group.bars, self._options)
+                tables = open_files(files, encoding=self._options.encoding)
             except NoDataError as error:
                 self._empty[group.name] = error
                 continue

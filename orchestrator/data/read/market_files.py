@@ -52,16 +52,21 @@ class MarketFiles:
     has_ticker: bool  # in the files' names, beyond those that all the files share
 
 
-def list_files(source: str | os.PathLike[str], max_rows: int = MAX_BARS) -> Sequence[File]:
+def list_files(
+    source: str | os.PathLike[str], max_rows: int = MAX_BARS, encoding: str | None = None
+) -> Sequence[File]:
     paths = find_files(source)
     if len(paths) == 1 and paths[0].suffix.lower() in (".zip", *WORKBOOK_SUFFIXES):
-        return read_files(paths, max_rows)
+        return read_files(paths, max_rows, encoding)
     return paths
 
 
-def open_files(files: Sequence[File], max_rows: int = MAX_BARS) -> list[SourceTable]:
+def open_files(
+    files: Sequence[File], max_rows: int = MAX_BARS, encoding: str | None = None
+) -> list[SourceTable]:
     paths = [file for file in files if isinstance(file, Path)]
-    return read_files(paths, max_rows) + [it for it in files if isinstance(it, SourceTable)]
+    unpacked = [file for file in files if isinstance(file, SourceTable)]
+    return read_files(paths, max_rows, encoding) + unpacked
 
 
 def path_of(file: File) -> PurePath:

@@ -202,4 +202,6 @@ def _lacks_prices(table: SourceTable, roles: Roles, missing: list[str]) -> Input
     return InputError(
         f"{table.label} has no {' or '.join(missing)} among {listed(table.names, 12)}; "
         f'name what to use, as in --columns "{pairs}"'
+        + ", or give --encoding if those are garbled"
+        * (not "".join(table.names).isascii())
     )

@@ -77,8 +77,8 @@ def read_source(source: Any, options: ReadOptions = NO_OPTIONS) -> Reading:
         return Reading(_resampled(adjust(bars) if options.adjust else bars, options), (), {})
     wanted = options.symbol
     if isinstance(source, str | os.PathLike):
-        files = choose_market(group_files(list_files(source, MAX_BARS)), wanted)
-        tables = open_files(of_one_length(files.bars, options), MAX_BARS)
+        files = choose_market(group_files(list_files(source, MAX_BARS, options.encoding)), wanted)
+        tables = open_files(of_one_length(files.bars, options), MAX_BARS, options.encoding)
         name, funding = files.name, files.funding
     else:
         tables, name, funding = read_tables(source, MAX_BARS), UNNAMED, []

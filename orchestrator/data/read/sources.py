@@ -1,20 +1,18 @@
 """Any file, archive, folder, glob or data frame as tables. Knows nothing of prices."""
 
-import bz2
 import glob
-import gzip
 import io
-import lzma
 import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
+from xopen import xopen
 
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read import frames
@@ -37,19 +35,20 @@ TABLE_SUFFIXES = (
 PACKED_SUFFIXES = (".zip", ".gz", ".bz2", ".xz", ".zst")
 
 _TYPED = {b"PAR1": frames.read_parquet, b"ARROW1": frames.read_feather}
-_PACKED: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
-}
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 _BLOCK_BYTES = 1 << 24
 _DEEPEST_ARCHIVE = 3
 _TITLE_ROWS = 200
 # In the archive of a freqtrade backtest, where the result has the shortest name.
 _BESIDE_A_RESULT = ("_market_change.feather", "_config.json")
-_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # for text without a byte-order mark
+# The first that fits, for text without a byte-order mark. Statistical detectors have only a header
+# to go by among the digits, and misread a quarter of them.
+_ENCODINGS = ["utf-8", "gb2312", "windows-1252", "cp932", "latin-1"]
+
+
+class _Request(NamedTuple):
+    max_rows: int
+    encoding: str | None
 
 
 def read_table(source: Any, max_rows: int = MAX_BARS) -> SourceTable:
@@ -61,20 +60,26 @@ def read_table(source: Any, max_rows: int = MAX_BARS) -> SourceTable:
     return tables[0]
 
 
-def read_tables(source: Any, max_rows: int = MAX_BARS) -> list[SourceTable]:
+def read_tables(
+    source: Any, max_rows: int = MAX_BARS, encoding: str | None = None
+) -> list[SourceTable]:
     """One table for each file."""
     if not isinstance(source, str | os.PathLike):
         return [frames.read_frame(source, max_rows)]
-    return read_files(find_files(source), max_rows)
+    return read_files(find_files(source), max_rows, encoding)
 
 
-def read_files(paths: list[Path], max_rows: int = MAX_BARS) -> list[SourceTable]:
+def read_files(
+    paths: list[Path], max_rows: int = MAX_BARS, encoding: str | None = None
+) -> list[SourceTable]:
     """An empty file among others is left out, with a warning."""
     tables, rows, empty = [], 0, []
     for path in paths:
         try:
             with path.open("rb") as stream:
-                for table in _read_stream(stream, str(path), max_rows, 0):
+                # Else xopen goes by the name, and fails on a .gz that a browser has unpacked.
+                stream.raw.name = ""  # type: ignore[attr-defined]
+                for table in _read_stream(stream, str(path), _Request(max_rows, encoding), 0):
                     tables.append(replace(table, is_stored=_is_stored(path)))
                     rows += len(table)
                     check_size(rows, max_rows, f"the data up to {path}")
@@ -150,14 +155,19 @@ def _is_table(path: PurePath) -> bool:
     return path.suffix.lower() in TABLE_SUFFIXES + PACKED_SUFFIXES and not hidden and not notes
 
 
-def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Iterator[SourceTable]:
+def _read_stream(
+    stream: IO[bytes], file: str, request: _Request, depth: int
+) -> Iterator[SourceTable]:
     """A file's first bytes tell its kind more surely than its name."""
-    if not stream.seekable():
-        stream = io.BytesIO(_read_all(stream, file, max_rows))
-    start = stream.read(8)
-    stream.seek(0)
     if depth > _DEEPEST_ARCHIVE:
         raise InputError(f"{file} is an archive within archives; unpack it first")
+    max_rows, unpacked = request.max_rows, xopen(stream, "rb", threads=0)
+    if unpacked is not stream or not stream.seekable():
+        content = io.BytesIO(_read_all(unpacked, file, max_rows))
+        yield from _read_stream(content, file, request, depth + 1)
+        return
+    start = stream.read(8)
+    stream.seek(0)
     if _is_workbook(start, stream):
         from orchestrator.data.read.workbooks import read_workbook
 
@@ -165,15 +175,13 @@ def _read_stream(stream: IO[bytes], file: str, max_rows: int, depth: int) -> Ite
     elif read := next((read for mark, read in _TYPED.items() if start.startswith(mark)), None):
         yield read(pa.BufferReader(stream.read()) if depth else pa.OSFile(file), file, max_rows)
     elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        yield from _read_zip(stream, file, max_rows, depth)
-    elif unpack := next((it for mark, it in _PACKED.items() if start.startswith(mark)), None):
-        content = _read_all(unpack(stream), file, max_rows)
-        yield from _read_stream(io.BytesIO(content), file, max_rows, depth + 1)
+        yield from _read_zip(stream, file, request, depth)
     else:
-        yield from _read_text(_as_utf8(_read_all(stream, file, max_rows)), file)
+        text = _as_utf8(_read_all(stream, file, max_rows), file, request.encoding)
+        yield from _read_text(text, file)
 
 
-def _read_zip(stream: IO[bytes], file: str, max_rows: int, depth: int) -> list[SourceTable]:
+def _read_zip(stream: IO[bytes], file: str, request: _Request, depth: int) -> list[SourceTable]:
     with zipfile.ZipFile(stream) as archive:
         names = sorted(name for name in archive.namelist() if not name.endswith("/"))
         members = [name for name in names if _is_table(PurePath(name))]
@@ -188,12 +196,12 @@ def _read_zip(stream: IO[bytes], file: str, max_rows: int, depth: int) -> list[S
             if archive.getinfo(name).flag_bits & 1:
                 raise InputError(f"{file} needs a password; unpack it first")
             with archive.open(name) as member:
-                content = _read_all(member, file, max_rows)
+                content = _read_all(member, file, request.max_rows)
             try:
-                tables += _read_stream(io.BytesIO(content), f"{file}/{name}", max_rows, depth + 1)
+                tables += _read_stream(io.BytesIO(content), f"{file}/{name}", request, depth + 1)
             except NoDataError as error:
                 empty.append(error)
-            check_size(sum(map(len, tables)), max_rows, file)
+            check_size(sum(map(len, tables)), request.max_rows, file)
     return _without_empty(tables, empty)
 
 
@@ -209,7 +217,7 @@ def _read_all(stream: IO[bytes], file: str, max_rows: int) -> bytes:
     """Stops as soon as there are too many rows, or more bytes than could be worked on."""
     blocks: list[bytes] = []
     lines = 0
-    while block := stream.read(_BLOCK_BYTES):
+    while block := _read_block(stream):
         blocks.append(block)
         # JSON may spend many lines on a row, and in typed files a line feed is just a byte.
         if not _is_json(blocks[0]) and not blocks[0].startswith((*_TYPED, b"PK")):
@@ -223,12 +231,28 @@ def _read_all(stream: IO[bytes], file: str, max_rows: int) -> bytes:
     return b"".join(blocks)
 
 
+def _read_block(stream: IO[bytes]) -> bytes:
+    try:
+        return stream.read(_BLOCK_BYTES)
+    except MemoryError:
+        raise
+    except Exception as error:  # Each of xopen's decompressors has errors of its own.
+        raise OSError(str(error)) from error
+
+
 def _is_json(content: bytes) -> bool:
     return re.match(rb'\s*(?:\{|\[\s*[\[\]{"\d])', content) is not None
 
 
-def _as_utf8(content: bytes) -> bytes:
-    if not content.isascii():
+def _as_utf8(content: bytes, file: str, encoding: str | None) -> bytes:
+    if encoding is not None:
+        try:
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+        except LookupError:
+            raise InputError(f"--encoding {encoding!r} is unknown; write it like cp1251") from None
+        except UnicodeError as error:
+            raise InputError(f"{file} does not fit --encoding {encoding} ({error})") from None
+    elif not content.isascii():
         from bs4.dammit import UnicodeDammit
 
         content = (UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or "").encode()
@@ -241,7 +265,7 @@ def _read_text(content: bytes, file: str) -> list[SourceTable]:
     if b"\0" in content:
         raise InputError(
             f"{file} has zero bytes, so it is damaged, no table, or UTF-16 without a byte-order "
-            "mark; save it as CSV in UTF-8"
+            "mark; save it as CSV in UTF-8, or give --encoding utf-16-le"
         )
     # Imported here, as Parquet and Feather need neither.
     if _is_json(content) or (

@@ -347,7 +347,7 @@ class BotJob(StrategyJob):
         save_universe(self.universe, run)
 
     def config(self) -> dict[str, Any]:
-        local = {"out", "data", "columns", "date_format", "symbol", "symbols", "looks"}
+        local = {"out", "data", "columns", "date_format", "encoding", "symbol", "symbols", "looks"}
         local |= MachineSettings.model_fields.keys()
         config = {key: value for key, value in self.settings.written().items() if key not in local}
         is_basket = self.universe.is_basket

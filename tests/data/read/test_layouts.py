@@ -5,6 +5,8 @@ import json
 import pandas as pd
 import pytest
 
+from orchestrator.data.read.reader import read_source
+from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
 from tests.data.samples import DAY, HOUR, as_csv, assert_same, market, read_text
 
@@ -156,6 +158,25 @@ def test_encodings(tmp_path, encoding, line_end):
     found = read_text(tmp_path, text.replace("\n", line_end).encode(encoding))
     assert_same(found, market())
     assert not found.warnings
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding", "given"),
+    [
+        ("Datum,Eröffnung,Hoch,Tief,Schluss,Volumen", "cp1252", None),
+        ("Date,Open (€),High (€),Low (€),Close (€),Volume", "cp1252", None),
+        ("日付,始値,高値,安値,終値,出来高", "cp932", None),
+        ("日期,开盘,最高,最低,收盘,成交量", "gbk", None),
+        ("Дата,Открытие,Максимум,Минимум,Закрытие,Объем", "cp1251", "cp1251"),
+        ("Date,Open,High,Low,Close,Volume", "utf-16-be", "utf-16-be"),
+        ("Date,Open,High,Low,Close,Volume", "utf-8-sig", "utf-8"),
+    ],
+)
+def test_names_in_other_scripts(tmp_path, header, encoding, given):
+    (path := tmp_path / "prices.csv").write_bytes(as_csv(market(), header).encode(encoding))
+    reading = read_source(path, ReadOptions(encoding=given))
+    assert_same(reading.bars, market())
+    assert (list(reading.roles.values()), reading.bars.warnings) == (header.split(","), ())
 
 
 def test_tradingview_without_volume_keeps_its_plots(tmp_path):

@@ -59,12 +59,21 @@ def test_the_bars_share_no_memory_with_the_frame():
     assert frame.equals(FRAME)
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def zstd_compress(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd_compress])
 def test_packed_files(tmp_path, pack):
     packed = pack(as_csv(BARS).encode())
     assert_same(read_text(tmp_path, packed), BARS)
-    with pytest.raises(InputError, match="damaged or cut short"):
-        read_text(tmp_path, packed[:-20])
+    for damaged in (packed[:-20], packed[:12] + bytes(40) + packed[52:]):
+        with pytest.raises(InputError, match="damaged or cut short"):
+            read_text(tmp_path, damaged)
+
+
+def test_a_file_that_the_browser_has_unpacked(tmp_path):
+    assert_same(read_text(tmp_path, as_csv(BARS), "prices.csv.gz"), BARS)
 
 
 def test_a_folder_of_monthly_dumps_in_changing_layouts(tmp_path):
@@ -231,6 +240,8 @@ def test_nights_and_weekends_are_not_gaps():
         ('{"error": "no such symbol"}', {}, "no rows of data.*no such symbol"),
         (b"\xd0\xcf\x11\xe0", {}, "cannot be opened as a workbook"),
         (as_csv(BARS).encode("utf-16-le"), {}, "UTF-16 without a byte-order mark; save it"),
+        (as_csv(BARS), {"encoding": "klingon"}, "--encoding 'klingon' is unknown"),
+        (as_csv(BARS, "é").encode("cp1252"), {"encoding": "utf-8"}, "does not fit --encoding"),
         (b"PAR1 and no more", {}, "damaged"),
         (as_csv(BARS), {"columns": "close=Clos"}, "did you mean 'close'"),
         (as_csv(BARS), {"columns": "time,open,hihg,low,close"}, "no high.*'hihg'"),
