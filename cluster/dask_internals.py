@@ -3,9 +3,8 @@
 Check this file against Dask's source before raising a cap. Importing it does not import Dask.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from typing import Any
 
 Answer = Callable[..., Any]
@@ -35,18 +34,6 @@ def unopened(content: Any) -> Any:
     from distributed.protocol import to_serialize
 
     return to_serialize(content)
-
-
-@contextmanager
-def receiving_into(allocate: Callable[[int], memoryview]) -> Iterator[None]:
-    """Where this process gets the memory for what it reads from Dask's sockets."""
-    from distributed.comm import tcp
-
-    usual, tcp.host_array = tcp.host_array, allocate
-    try:
-        yield
-    finally:
-        tcp.host_array = usual
 
 
 def add_handler(scheduler: Any, name: str, answer: Answer) -> None:

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
-from orchestrator.cluster.dask_internals import receiving_into
 from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.gpu_speeds import Timing, recall, remember
 from orchestrator.cluster.launch.dask_settings import quiet_logs
@@ -85,12 +84,10 @@ def _join(
         remember_on_workers,
         survey_cluster,
     )
-    from orchestrator.cluster.scheduling.receive_buffers import ReceiveBuffers
     from orchestrator.cluster.scheduling.scheduler_link import Link
 
     if options.client is None:
         stack.enter_context(quiet_logs())
-        stack.enter_context(receiving_into(ReceiveBuffers().take))
     link = Link(options.client or connect(stack, options.scheduler_url, options.tls))
     check_scheduler_version(link)
     layout, worker_bytes, records = survey_cluster(link, options, plan, notify)

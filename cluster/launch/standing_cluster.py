@@ -14,7 +14,7 @@ from distributed import Scheduler, SchedulerPlugin, Security
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK, Address, parse_address
 from orchestrator.cluster.certificates import check_certificates, security_settings
-from orchestrator.cluster.dask_internals import own_ip_towards, receiving_into, stop_serving_pages
+from orchestrator.cluster.dask_internals import own_ip_towards, stop_serving_pages
 from orchestrator.cluster.launch.child_processes import KeptWorker
 from orchestrator.cluster.launch.dask_settings import (
     LEAN,
@@ -26,7 +26,6 @@ from orchestrator.cluster.launch.provision import page_link
 from orchestrator.cluster.launch.remote_cluster import check_scheduler_version, connect
 from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.scheduling.receive_buffers import ReceiveBuffers
 from orchestrator.cluster.scheduling.scheduler_link import Link
 from orchestrator.cluster.scheduling.scheduler_plugin import attach
 from orchestrator.errors import InputError, RunError
@@ -71,7 +70,7 @@ def serve_scheduler(
             "the dashboard has no login, so it stays on loopback; reach it with "
             f"ssh -L {dashboard.port}:{LOOPBACK}:{dashboard.port}"
         )
-    with dask.config.set(LEAN), quiet_logs(), receiving_into(ReceiveBuffers().take):
+    with dask.config.set(LEAN), quiet_logs():
         asyncio.run(_serve_scheduler(address, options, announce, notify))
 
 
