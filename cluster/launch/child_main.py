@@ -14,8 +14,8 @@ from typing import Any
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK
 from orchestrator.cluster.dask_internals import stop_serving_pages, watchful_nanny
-from orchestrator.cluster.deaths import Death, describe_death, keep_last_words, read_tail
 from orchestrator.cluster.launch.dask_settings import LEAN, scheduler_settings
+from orchestrator.cluster.worker_exits import Death, describe_death, keep_last_words, read_tail
 
 JOIN_SECONDS = 30
 

@@ -17,9 +17,9 @@ from typing import Any
 
 import psutil
 
-from orchestrator.cluster.deaths import Death, describe_death, quote_last_words, read_tail
 from orchestrator.cluster.launch import child_main
 from orchestrator.cluster.launch.fork import Fork, can_fork
+from orchestrator.cluster.worker_exits import Death, describe_death, quote_last_words, read_tail
 from orchestrator.errors import RunError
 
 # Each worker has one core, and Dask's nanny would set the same.

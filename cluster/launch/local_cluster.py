@@ -7,7 +7,6 @@ from typing import Any
 
 from orchestrator.cluster.addresses import LOOPBACK
 from orchestrator.cluster.dask_internals import stop_serving_pages
-from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.launch.child_processes import Child, KeptWorker
 from orchestrator.cluster.launch.dask_settings import (
     LEAN,
@@ -16,6 +15,7 @@ from orchestrator.cluster.launch.dask_settings import (
     scheduler_settings,
 )
 from orchestrator.cluster.launch.worker_layout import WorkerLayout
+from orchestrator.cluster.worker_exits import Death
 from orchestrator.errors import RunError
 
 # CUDA numbers the fastest card first unless told to agree with NVML.

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
-from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.gpu_speeds import Timing, recall, remember
 from orchestrator.cluster.launch.dask_settings import quiet_logs
 from orchestrator.cluster.launch.fork import is_claimed
@@ -15,6 +14,7 @@ from orchestrator.cluster.launch.local_cluster import start_local
 from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
+from orchestrator.cluster.worker_exits import Death
 from orchestrator.cluster.workload import Plan
 
 

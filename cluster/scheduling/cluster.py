@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.cluster.deaths import Death
 from orchestrator.cluster.gpu_speeds import Timing
+from orchestrator.cluster.worker_exits import Death
 
 if TYPE_CHECKING:
     from orchestrator.cluster.scheduling.scheduler_link import Link

@@ -16,7 +16,7 @@ from orchestrator.cluster.scheduling.batch_sizes import (
     whole_blocks,
 )
 from orchestrator.cluster.scheduling.messages import Failure, Report, describe_failure, error_from
-from orchestrator.cluster.scheduling.worker_roster import Roster, RosterEntry
+from orchestrator.cluster.scheduling.worker_pool import Roster, RosterEntry
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 

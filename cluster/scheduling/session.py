@@ -17,7 +17,7 @@ from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.scheduling.dispatcher import Dispatcher
 from orchestrator.cluster.scheduling.messages import News, Report, process_name
-from orchestrator.cluster.scheduling.worker_roster import Roster
+from orchestrator.cluster.scheduling.worker_pool import Roster
 from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.store.row_bytes import Partition, read_rows
 from orchestrator.cluster.store.writer import Writer

@@ -17,7 +17,7 @@ from orchestrator.cluster.scheduling.batch_sizes import (
     ids_that_fit,
 )
 from orchestrator.cluster.scheduling.dispatcher import Dispatcher
-from orchestrator.cluster.scheduling.worker_roster import Roster
+from orchestrator.cluster.scheduling.worker_pool import Roster
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 from tests.cluster.stand_in import StandIn, expected_ids

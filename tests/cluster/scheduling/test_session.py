@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from orchestrator.cluster.detail_view import DetailView, Trace
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.scheduling import dispatcher, worker_roster
+from orchestrator.cluster.scheduling import dispatcher, worker_pool
 from orchestrator.cluster.scheduling.batch_sizes import Pace
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.store import partitions, writer
@@ -290,7 +290,7 @@ def test_a_users_cluster_is_left_as_it_was(own_client):
 
 
 def test_a_cluster_without_workers_is_an_error_not_a_hang(own_client, monkeypatch):
-    monkeypatch.setattr(worker_roster, "NO_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(worker_pool, "NO_WORKERS_SECONDS", 0)
     monkeypatch.setattr("orchestrator.cluster.launch.remote_cluster.WORKERS_SECONDS", 0)
     options = ClusterOptions(client=own_client, dashboard="off")
     with open_cluster(options, StandIn().plan) as cluster:

@@ -8,11 +8,11 @@ from importlib.util import find_spec
 
 import pytest
 
-from orchestrator.cluster.deaths import Death, describe_death
 from orchestrator.cluster.launch import child_processes
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.scheduling.worker_roster import Roster
+from orchestrator.cluster.scheduling.worker_pool import Roster
+from orchestrator.cluster.worker_exits import Death, describe_death
 from orchestrator.errors import RunError
 from tests.cluster.processes import TWO_GPUS
 from tests.cluster.stand_in import StandIn, run

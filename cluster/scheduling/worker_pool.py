@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from orchestrator.cluster.deaths import LESS_MEMORY, Death
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.batch_sizes import Pace, batch_seconds
 from orchestrator.cluster.scheduling.messages import Failure, Readiness, WorkerNews, error_from
+from orchestrator.cluster.worker_exits import LESS_MEMORY, Death
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 
