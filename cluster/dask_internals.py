@@ -5,7 +5,10 @@ Check this file against Dask's source before raising a cap. Importing it does no
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from distributed import Client, Nanny, Scheduler, Worker
 
 Answer = Callable[..., Any]
 
@@ -14,13 +17,13 @@ def cpu_count() -> int:
     """Within this process's affinity and its container's limit."""
     from dask import system
 
-    return int(system.cpu_count())
+    return system.cpu_count()
 
 
 def memory_limit() -> int:
     from distributed.system import MEMORY_LIMIT
 
-    return int(MEMORY_LIMIT)
+    return MEMORY_LIMIT
 
 
 def own_ip_towards(host: str, port: int) -> str:
@@ -31,31 +34,31 @@ def own_ip_towards(host: str, port: int) -> str:
 
 def unopened(content: Any) -> Any:
     """Bytes for a message, which the scheduler then passes on without a copy."""
-    from distributed.protocol import to_serialize
+    from distributed.protocol.serialize import to_serialize
 
     return to_serialize(content)
 
 
-def add_handler(scheduler: Any, name: str, answer: Answer) -> None:
+def add_handler(scheduler: "Scheduler", name: str, answer: Answer) -> None:
     scheduler.handlers[name] = answer
 
 
-def remove_handler(scheduler: Any, name: str) -> None:
+def remove_handler(scheduler: "Scheduler", name: str) -> None:
     del scheduler.handlers[name]
 
 
-async def ask_handler(client_or_worker: Any, name: str, **arguments: Any) -> Any:
+async def ask_handler(client_or_worker: "Client | Worker", name: str, **arguments: Any) -> Any:
     return await getattr(client_or_worker.scheduler, name)(**arguments)
 
 
-def silent_seconds(scheduler: Any, worker: str) -> float:
+def silent_seconds(scheduler: "Scheduler", worker: str) -> float:
     from distributed.metrics import time
 
-    return float(time() - scheduler.workers[worker].last_seen)
+    return time() - scheduler.workers[worker].last_seen
 
 
 # `register_worker_plugin` and its opposite would wait for a worker that is cut off.
-def give_later_workers(scheduler: Any, name: str, plugin: bytes | None) -> None:
+def give_later_workers(scheduler: "Scheduler", name: str, plugin: bytes | None) -> None:
     """A pickled plugin for each worker that joins from now on, or None to stop that."""
     if plugin is None:
         scheduler.worker_plugins.pop(name, None)
@@ -63,7 +66,7 @@ def give_later_workers(scheduler: Any, name: str, plugin: bytes | None) -> None:
         scheduler.worker_plugins[name] = plugin
 
 
-async def give_worker(scheduler: Any, worker: str, name: str, plugin: bytes | None) -> Any:
+async def give_worker(scheduler: "Scheduler", worker: str, name: str, plugin: bytes | None) -> Any:
     """Likewise for one that is there. An error is returned, and not raised."""
     message = {"op": "plugin-remove"} if plugin is None else {"op": "plugin-add", "plugin": plugin}
     answers = await scheduler.broadcast(
@@ -72,28 +75,28 @@ async def give_worker(scheduler: Any, worker: str, name: str, plugin: bytes | No
     return answers[worker]
 
 
-async def remove_own_plugin(worker: Any, name: str) -> None:
+async def remove_own_plugin(worker: "Worker", name: str) -> None:
     await worker.plugin_remove(name)
 
 
-def task_threads(worker: Any) -> tuple[Executor, int]:
+def task_threads(worker: "Worker") -> tuple[Executor, int]:
     """Where its tasks run, and how many at once."""
     return worker.executor, worker.state.nthreads
 
 
-def watchful_nanny(on_exit: Callable[[Any, int], None]) -> Any:
+def nanny_with_hook(on_exit: Callable[[Any, int], None]) -> type["Nanny"]:
     """A class of nannies, each of which gives itself and the exit code when its worker ends."""
     from distributed import Nanny
 
-    class WatchfulNanny(Nanny):  # type: ignore[misc]
+    class NannyWithHook(Nanny):
         async def _on_worker_exit(self, exitcode: int) -> None:
             on_exit(self, exitcode)
             await super()._on_worker_exit(exitcode)
 
-    return WatchfulNanny
+    return NannyWithHook
 
 
-def stop_serving_pages(node: Any) -> None:
+def stop_serving_pages(node: "Scheduler | Worker") -> None:
     """Dask always opens an HTTP port. Call this on the node's event loop."""
     node.http_server.stop()
 
@@ -101,12 +104,13 @@ def stop_serving_pages(node: Any) -> None:
 class WebServer:
     """A scheduler's, to which Dask has no public way of adding a page."""
 
-    def __init__(self, scheduler: Any) -> None:
+    def __init__(self, scheduler: "Scheduler") -> None:
         self._scheduler = scheduler
 
     @property
     def address(self) -> tuple[str, int]:
-        return self._scheduler.http_server.address, self._scheduler.http_server.port
+        server: Any = self._scheduler.http_server  # Dask sets these two on Tornado's class.
+        return server.address, server.port
 
     @property
     def dask_pages(self) -> Any:
@@ -140,7 +144,7 @@ class WebServer:
         from distributed.dashboard.scheduler import template_variables
         from tornado.ioloop import IOLoop
 
-        def make_page(scheduler: Any, variables: dict[str, Any], document: Any) -> None:
+        def make_page(scheduler: "Scheduler", variables: dict[str, Any], document: Any) -> None:
             document.template = env.get_template("simple.html")
             document.template_variables.update(variables)
             fill(document)

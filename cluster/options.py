@@ -4,13 +4,16 @@ import os
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from orchestrator.cluster.addresses import Address, parse_address
 from orchestrator.cluster.certificates import check_certificates
 from orchestrator.errors import InputError, unknown_name
 
 DEVICES = ("auto", "cpu", "cuda")
+if TYPE_CHECKING:
+    from distributed import Client
+
 DEFAULT_DASHBOARD = "127.0.0.1:8787"
 
 
@@ -23,7 +26,7 @@ class ClusterOptions:
     dashboard: str = DEFAULT_DASHBOARD  # or "off"
     tls: Path | str | None = None  # a folder of certificates
     insecure: bool = False
-    client: Any = None  # a Dask Client, which stays open afterwards
+    client: "Client | None" = None  # which stays open afterwards
 
     @property
     def is_local(self) -> bool:
@@ -56,7 +59,7 @@ class ClusterOptions:
         if self.tls is not None and self.scheduler is None:
             raise InputError("--tls secures the connection to a --scheduler; give its address too")
         if self.client is not None:
-            self._check_client()
+            self._check_client(self.client)
         elif self.scheduler is not None:
             self._check_scheduler()
         else:
@@ -83,10 +86,10 @@ class ClusterOptions:
                 f"{len(survey.gpus)}; ask for fewer"
             )
 
-    def _check_client(self) -> None:
+    def _check_client(self, client: "Client") -> None:
         if self.scheduler is not None:
             raise InputError("give either a Dask client or a scheduler's address, not both")
-        if getattr(self.client, "status", None) != "running" or self.client.asynchronous:
+        if getattr(client, "status", None) != "running" or client.asynchronous:
             raise InputError("client must be an open distributed.Client that is not asynchronous")
 
     def _check_scheduler(self) -> None:

@@ -11,13 +11,13 @@ from typing import IO, NamedTuple
 LESS_MEMORY = "use fewer workers or a smaller --batch-size"
 
 _TAIL_BYTES = 2**15
-_LONGEST_WORDS = 400
+_LONGEST_QUOTE = 400
 _FATAL = re.compile("Fatal Python error: |Windows fatal exception: ")  # as faulthandler writes
 _PLACE = re.compile(r'File "(.+)", line (\d+) in (\S+)')
 _KILLED = -9
 
 
-class Death(NamedTuple):
+class WorkerExit(NamedTuple):
     worker: str  # its name
     cause: str  # goes on from the name
 
@@ -25,7 +25,7 @@ class Death(NamedTuple):
         return f"Worker {self.worker} {self.cause}"
 
 
-def keep_last_words() -> None:
+def log_crashes() -> None:
     """For a worker: its standard error is to end with what went wrong, and where."""
     logging.disable(logging.INFO)
     faulthandler.enable(2, all_threads=False)
@@ -39,7 +39,7 @@ def read_tail(log: IO[bytes]) -> str:
     return ""
 
 
-def describe_death(code: int, output: str) -> str:
+def describe_exit(code: int, output: str) -> str:
     """Goes on from the process's name. `code` is negative for a signal, as in `subprocess`."""
     if code == _KILLED:
         text = f"was killed, as the system does when memory is short (if so, {LESS_MEMORY})"
@@ -50,11 +50,11 @@ def describe_death(code: int, output: str) -> str:
     words, *dump = _FATAL.split(output, maxsplit=1)
     if dump and (place := _PLACE.search(dump[0])):
         text, output = text + " in {2} ({0}:{1})".format(*place.groups()), words
-    return text + quote_last_words(output)
+    return text + quote_output(output)
 
 
-def quote_last_words(output: str) -> str:
+def quote_output(output: str) -> str:
     """Two lines, as C++ needs to name an exception, but not a piece of a traceback."""
     lines = [line for line in output.splitlines() if line.strip()][-2:]
     words = " ".join(map(str.strip, lines[-1:] if lines and lines[0][0].isspace() else lines))
-    return f"; its last words: {words[-_LONGEST_WORDS:]}" if words else ""
+    return f"; its last output: {words[-_LONGEST_QUOTE:]}" if words else ""

@@ -10,16 +10,26 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypedDict
 
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK
-from orchestrator.cluster.dask_internals import stop_serving_pages, watchful_nanny
+from orchestrator.cluster.dask_internals import nanny_with_hook, stop_serving_pages
 from orchestrator.cluster.launch.dask_settings import LEAN, scheduler_settings
-from orchestrator.cluster.worker_exits import Death, describe_death, keep_last_words, read_tail
+from orchestrator.cluster.worker_exits import WorkerExit, describe_exit, log_crashes, read_tail
 
 JOIN_SECONDS = 30
 
-Orders = dict[str, Any]
+
+class WorkerConfig(TypedDict):
+    scheduler: str
+    name: str  # The worker fills in any "{pid}".
+    host: str
+    security: dict[str, Any]  # the arguments of `distributed.Security`
+
+
+class CudaConfig(TypedDict):
+    gpus: list[str]
+    dashboard: str
 
 
 def run(role: str) -> None:
@@ -27,7 +37,7 @@ def run(role: str) -> None:
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     pipe = _take_standard_input()
-    keep_last_words()
+    log_crashes()
     gc.disable()
     serve = ROLES[role]()
     gc.freeze()
@@ -63,13 +73,13 @@ def _load_worker() -> Callable[..., Any]:
     import orchestrator.cluster.scheduling.worker_plugin
     import orchestrator.kernels.device  # noqa: F401  Numba loads while the scheduler starts.
 
-    async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
+    async def serve(config: WorkerConfig, announce: Callable[[str], None]) -> None:
         dask.config.set(LEAN)
         async with Worker(
-            orders["scheduler"],
-            name=orders["name"].replace("{pid}", str(os.getpid())),
-            host=orders["host"],
-            security=Security(**orders["security"]),
+            config["scheduler"],
+            name=config["name"].replace("{pid}", str(os.getpid())),
+            host=config["host"],
+            security=Security(**config["security"]),
             nthreads=1,
             memory_limit=0,  # A large buffer is no reason to pause.
             dashboard_address=ANY_LOCAL_PORT,
@@ -88,20 +98,20 @@ def _load_cuda_cluster() -> Callable[..., Any]:
 
     import orchestrator.cluster.scheduling.scheduler_plugin  # noqa: F401
 
-    async def serve(orders: Orders, announce: Callable[[str], None]) -> None:
+    async def serve(config: CudaConfig, announce: Callable[[str], None]) -> None:
         dask.config.set(LEAN)
         cluster = await asyncio.to_thread(
             LocalCUDACluster,
-            CUDA_VISIBLE_DEVICES=orders["gpus"],
+            CUDA_VISIBLE_DEVICES=config["gpus"],
             host=LOOPBACK,
             # Tasks return nothing, so there is nothing to spill, and no reason to pause.
             memory_limit=0,
             device_memory_limit=None,
             data={},
-            worker_class=_telling_nanny(lambda death: announce(json.dumps(death))),
-            **scheduler_settings(orders["dashboard"]),
+            worker_class=_reporting_nanny(lambda worker_exit: announce(json.dumps(worker_exit))),
+            **scheduler_settings(config["dashboard"]),
         )
-        if orders["dashboard"] == "off":
+        if config["dashboard"] == "off":
             cluster.loop.add_callback(stop_serving_pages, cluster.scheduler)
         announce(cluster.scheduler_address)
         await asyncio.Event().wait()
@@ -109,21 +119,21 @@ def _load_cuda_cluster() -> Callable[..., Any]:
     return serve
 
 
-def _telling_nanny(tell: Callable[[Death], None]) -> Any:
+def _reporting_nanny(tell: Callable[[WorkerExit], None]) -> Any:
     """A class, because dask-cuda takes anything else for a kind of worker. For Linux only."""
 
     def on_exit(nanny: Any, code: int) -> None:
         if code:
-            tell(Death(str(nanny.name), describe_death(code, read_tail(nanny.worker_log))))
+            tell(WorkerExit(str(nanny.name), describe_exit(code, read_tail(nanny.worker_log))))
 
-    class TellingNanny(watchful_nanny(on_exit)):  # type: ignore[misc]
+    class ReportingNanny(nanny_with_hook(on_exit)):  # type: ignore[misc]
         def __init__(self, *arguments: Any, **options: Any) -> None:
             # All workers would share one standard error. A file with no name is never left behind.
             self.worker_log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             path = f"/proc/{os.getpid()}/fd/{self.worker_log.fileno()}"
             super().__init__(*arguments, worker_class=partial(_logged_worker, path), **options)
 
-    return TellingNanny
+    return ReportingNanny
 
 
 def _logged_worker(log_path: str, *arguments: Any, **options: Any) -> Any:
@@ -132,7 +142,7 @@ def _logged_worker(log_path: str, *arguments: Any, **options: Any) -> Any:
     log = os.open(log_path, os.O_WRONLY | os.O_TRUNC)
     os.dup2(log, 2)
     os.close(log)
-    keep_last_words()
+    log_crashes()
     return Worker(*arguments, **options)
 
 

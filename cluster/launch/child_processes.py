@@ -13,13 +13,13 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import psutil
 
 from orchestrator.cluster.launch import child_main
+from orchestrator.cluster.launch.child_main import CudaConfig, WorkerConfig
 from orchestrator.cluster.launch.fork import Fork, can_fork
-from orchestrator.cluster.worker_exits import Death, describe_death, quote_last_words, read_tail
+from orchestrator.cluster.worker_exits import WorkerExit, describe_exit, quote_output, read_tail
 from orchestrator.errors import RunError
 
 # Each worker has one core, and Dask's nanny would set the same.
@@ -29,7 +29,7 @@ ANSWER_SECONDS = 180.0  # enough for many processes to import from a slow disk a
 
 
 class Child:
-    """Starts importing at once, and gets its orders later."""
+    """Starts importing at once, and gets its config later."""
 
     def __init__(self, role: str, environment: Mapping[str, str], forked: bool = False) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -52,35 +52,35 @@ class Child:
     def pid(self) -> int:
         return self._process.pid
 
-    def order(self, orders: Mapping[str, Any]) -> str:
+    def start(self, config: WorkerConfig | CudaConfig) -> str:
         """Wait until it is at work, and return its address."""
         # Windows cannot wait on a pipe with a timeout, but a process that ends closes its pipes.
         started, watchdog = time.monotonic(), threading.Timer(ANSWER_SECONDS, self._process.kill)
         watchdog.daemon = True
         watchdog.start()
         try:
-            if address := self._ask(orders):
+            if address := self._ask(config):
                 return address
-            cause = self.wait() or "ended without a word"
+            cause = self.wait() or "ended without a message"
         finally:
             watchdog.cancel()
         if time.monotonic() - started >= ANSWER_SECONDS:
-            words = quote_last_words(read_tail(self._log))
-            cause = f"gave no answer in {ANSWER_SECONDS:.0f} seconds{words}"
+            quote = quote_output(read_tail(self._log))
+            cause = f"gave no answer in {ANSWER_SECONDS:.0f} seconds{quote}"
         raise RunError(f"the workers could not start: a process {cause}")
 
-    def _ask(self, orders: Mapping[str, Any]) -> str:
+    def _ask(self, config: WorkerConfig | CudaConfig) -> str:
         assert self._process.stdin and self._process.stdout
         with suppress(OSError, ValueError):
-            self._process.stdin.write(json.dumps(orders).encode() + b"\n")
+            self._process.stdin.write(json.dumps(config).encode() + b"\n")
             self._process.stdin.flush()
             line = self._process.stdout.readline()
             if line.startswith(b"["):  # One of its own workers died before all had started.
-                raise RunError(f"the workers could not start: {Death(*json.loads(line))}")
+                raise RunError(f"the workers could not start: {WorkerExit(*json.loads(line))}")
             return line.decode().strip()
         return ""
 
-    def relay_deaths(self, tell: Callable[[Death], None]) -> None:
+    def relay_exits(self, tell: Callable[[WorkerExit], None]) -> None:
         """Pass on what a cluster's host says of its workers, for as long as it lives."""
         assert self._process.stdout
         # A descriptor of its own, as closing a file would wait for the thread that reads it.
@@ -89,14 +89,14 @@ class Child:
         def relay() -> None:
             with lines:
                 for line in lines:
-                    tell(Death(*json.loads(line)))
+                    tell(WorkerExit(*json.loads(line)))
 
         threading.Thread(target=relay, name="relay", daemon=True).start()
 
     def wait(self) -> str | None:
-        """Until it has ended. Returns how, unless that was in peace."""
+        """Until it has ended. Returns how, unless it ended normally."""
         code = self._process.wait()
-        return describe_death(code, read_tail(self._log)) if code else None
+        return describe_exit(code, read_tail(self._log)) if code else None
 
     def stop(self) -> None:
         """A worker holds nothing that is worth a graceful end."""
@@ -119,10 +119,10 @@ class Child:
                 stream.close()
 
 
-class KeptWorker:
+class SupervisedWorker:
     """A worker process that is started again whenever it dies."""
 
-    def __init__(self, environment: Mapping[str, str], tell: Callable[[Death], None]) -> None:
+    def __init__(self, environment: Mapping[str, str], tell: Callable[[WorkerExit], None]) -> None:
         self._environment, self._tell = environment, tell
         on_gpu = bool(environment.get("CUDA_VISIBLE_DEVICES"))
         self._child = Child("worker", environment, forked=can_fork() and not on_gpu)
@@ -131,8 +131,10 @@ class KeptWorker:
         self._settled = threading.Event()
         self.error: RunError | None = None  # why it was given up
 
-    def join_cluster(self, orders: Mapping[str, Any]) -> None:
-        threading.Thread(target=self._keep, args=(orders,), name="keeper", daemon=True).start()
+    def join_cluster(self, config: WorkerConfig) -> None:
+        threading.Thread(
+            target=self._supervise, args=(config,), name="supervisor", daemon=True
+        ).start()
 
     def wait_until_joined(self) -> None:
         self._settled.wait()
@@ -144,12 +146,12 @@ class KeptWorker:
             self._is_stopped = True
             self._child.stop()
 
-    def _keep(self, orders: Mapping[str, Any]) -> None:
+    def _supervise(self, config: WorkerConfig) -> None:
         failures = 0
         while True:
             cause = None
             try:
-                self._child.order(orders)
+                self._child.start(config)
                 failures = 0
                 self._settled.set()
                 cause = self._child.wait()
@@ -163,6 +165,8 @@ class KeptWorker:
                 if self._is_stopped:
                     return
                 if cause:
-                    self._tell(Death(orders["name"].replace("{pid}", str(self._child.pid)), cause))
+                    self._tell(
+                        WorkerExit(config["name"].replace("{pid}", str(self._child.pid)), cause)
+                    )
                 self._child.stop()
                 self._child = Child("worker", self._environment)

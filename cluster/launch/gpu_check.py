@@ -7,7 +7,6 @@ from orchestrator.cluster.gpu_speeds import EVERY_JOB, TIMED_SECONDS
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
-from orchestrator.cluster.scheduling.messages import News
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage, Workload
 
@@ -35,18 +34,18 @@ def check_gpus(checks: Sequence[Workload], timed: Workload, gpus: list[str]) -> 
 
 def _check(cluster: Cluster, workload: Workload, gpus: list[str]) -> Verdicts:
     verdicts: Verdicts = {}
-    job, earlier = cluster.link.open_job(workload, "cuda", stored=0), len(cluster.deaths)
+    job, earlier = cluster.link.open_job(workload, "cuda", stored=0), len(cluster.exits)
     deadline = time.monotonic() + CHECK_SECONDS
     while not verdicts.keys() >= set(gpus) and time.monotonic() < deadline:
-        news: News = cluster.link.call("collect", job=job, patience=1.0)
+        update = cluster.link.collect(job, patience=1.0)
         # LocalCUDACluster names each worker after its GPU.
-        for worker in news["workers"].values():
+        for worker in update["workers"].values():
             if "failure" in worker:
                 verdicts[worker["name"]] = worker["failure"]["message"]
             elif "readiness" in worker:
                 verdicts[worker["name"]] = None
-        for death in cluster.deaths[earlier:]:
-            verdicts[death.worker] = f"its worker {death.cause}"
+        for worker_exit in cluster.exits[earlier:]:
+            verdicts[worker_exit.worker] = f"its worker {worker_exit.cause}"
     cluster.link.close_job(job)
     return {gpu: verdicts.get(gpu, f"no answer in {CHECK_SECONDS} seconds") for gpu in gpus}
 

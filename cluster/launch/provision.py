@@ -14,7 +14,7 @@ from orchestrator.cluster.launch.local_cluster import start_local
 from orchestrator.cluster.launch.worker_layout import choose_layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
-from orchestrator.cluster.worker_exits import Death
+from orchestrator.cluster.worker_exits import WorkerExit
 from orchestrator.cluster.workload import Plan
 
 
@@ -50,9 +50,9 @@ def _start(
 ) -> Cluster:
     layout = choose_layout(options, plan)
     notify(layout.describe())
-    started, deaths = time.monotonic(), list[Death]()
+    started, exits = time.monotonic(), list[WorkerExit]()
     timing = Timing.begin(plan.name, layout.cards, map(recall, layout.cards))
-    address = start_local(stack, layout, options.dashboard, deaths.append)
+    address = start_local(stack, layout, options.dashboard, exits.append)
     # Dask is imported only now, when the workers are already on their way.
     from orchestrator.cluster.launch.remote_cluster import connect
     from orchestrator.cluster.scheduling.scheduler_link import Link
@@ -71,7 +71,7 @@ def _start(
         page,
         options.batch_size,
         timing,
-        deaths,
+        exits,
     )
 
 
@@ -94,7 +94,7 @@ def _join(
     notify(layout.describe())
     stack.callback(link.detach)
     served = link.attach("off" if options.dashboard == "off" else "guest")
-    host = urlsplit(link.client.scheduler.address).hostname or LOOPBACK
+    host = urlsplit(link.address).hostname or LOOPBACK
     if served and Address(None, *served).is_loopback and not Address(None, host, 0).is_loopback:
         port = served[1]
         notify(f"To see the dashboard from here: ssh -N -L {port}:{LOOPBACK}:{port} {host}")

@@ -7,9 +7,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from socket import gethostname
-from typing import Any, TypedDict
+from typing import TypedDict
 
-from distributed import Client, Security
+from distributed import Client, Security, Worker
 
 from orchestrator.cluster.certificates import security_settings
 from orchestrator.cluster.dask_internals import task_threads
@@ -42,7 +42,7 @@ class Machine(TypedDict):
     record: Record  # of that model, on its host
 
 
-def connect(stack: ExitStack, url: str, tls: Path | str | None, role: str = "client") -> Any:
+def connect(stack: ExitStack, url: str, tls: Path | str | None, role: str = "client") -> Client:
     """`role` names the certificate to show."""
     settings = security_settings(tls, role)
     if settings:
@@ -61,7 +61,7 @@ def connect(stack: ExitStack, url: str, tls: Path | str | None, role: str = "cli
     return client
 
 
-def _disconnect(client: Any) -> None:
+def _disconnect(client: Client) -> None:
     with suppress(OSError):
         client.close(timeout=PARTING_SECONDS)
 
@@ -76,7 +76,7 @@ def check_scheduler_version(link: Link) -> None:
         raise InputError(f"the scheduler is refused: {mismatch}")
 
 
-def describe_machine(dask_worker: Any) -> Machine:
+def describe_machine(dask_worker: Worker) -> Machine:
     """Runs on a worker, whose own GPU is the first that it sees."""
     survey = survey_gpus()
     card = survey.usable[0].name if survey.usable and not survey.simulated else None
@@ -146,11 +146,12 @@ def _wait_for_workers(link: Link, wanted: int, notify: Callable[[str], None]) ->
             notify(f"Waiting for workers: {len(answers)} of {wanted} have joined.")
             has_said = True
         time.sleep(0.25)
-    for worker, answer in answers.items():
-        if isinstance(answer, Exception):
-            mismatch: str | None = f"it cannot run {DISTRIBUTION} ({answer}); install it there"
-        else:
-            mismatch = describe_mismatch(answer["versions"], local_versions())
-        if mismatch:
-            raise InputError(f"the worker at {worker} is refused: {mismatch}")
-    return list(answers.values())
+    return [_checked(worker, answer) for worker, answer in answers.items()]
+
+
+def _checked(worker: str, answer: Machine | Exception) -> Machine:
+    if isinstance(answer, Exception):
+        mismatch: str | None = f"it cannot run {DISTRIBUTION} ({answer}); install it there"
+    elif not (mismatch := describe_mismatch(answer["versions"], local_versions())):
+        return answer
+    raise InputError(f"the worker at {worker} is refused: {mismatch}")

@@ -15,13 +15,14 @@ from distributed import Scheduler, SchedulerPlugin, Security
 from orchestrator.cluster.addresses import ANY_LOCAL_PORT, LOOPBACK, Address, parse_address
 from orchestrator.cluster.certificates import check_certificates, security_settings
 from orchestrator.cluster.dask_internals import own_ip_towards, stop_serving_pages
-from orchestrator.cluster.launch.child_processes import KeptWorker
+from orchestrator.cluster.launch.child_main import WorkerConfig
+from orchestrator.cluster.launch.child_processes import SupervisedWorker
 from orchestrator.cluster.launch.dask_settings import (
     LEAN,
     quiet_logs,
     quiet_start,
 )
-from orchestrator.cluster.launch.local_cluster import GPU_ORDER, worker_orders
+from orchestrator.cluster.launch.local_cluster import GPU_ORDER
 from orchestrator.cluster.launch.provision import page_link
 from orchestrator.cluster.launch.remote_cluster import check_scheduler_version, connect
 from orchestrator.cluster.launch.worker_layout import choose_layout
@@ -47,14 +48,14 @@ def _check_exposure(address: Address, role: str, options: ClusterOptions) -> Non
         )
 
 
-class _Doorbell(SchedulerPlugin):  # type: ignore[misc]
+class _WorkerNotices(SchedulerPlugin):
     def __init__(self, notify: Notify) -> None:
         self._notify = notify
 
-    def add_worker(self, scheduler: Any, worker: str) -> None:
+    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
         self._notify(f"The worker at {worker} joined ({len(scheduler.workers)} in all).")
 
-    def remove_worker(self, scheduler: Any, worker: str, **details: Any) -> None:
+    def remove_worker(self, scheduler: Scheduler, worker: str, **details: Any) -> None:
         self._notify(f"The worker at {worker} left ({len(scheduler.workers)} in all).")
 
 
@@ -86,7 +87,7 @@ async def _serve_scheduler(
             security=Security(**security_settings(options.tls, "scheduler")),
             dashboard=False,
             dashboard_address=options.dashboard if is_shown else ANY_LOCAL_PORT,
-            plugins=[_Doorbell(notify)],
+            plugins=[_WorkerNotices(notify)],
         )
     try:
         await scheduler
@@ -117,7 +118,9 @@ def serve_workers(options: ClusterOptions, notify: Notify) -> None:
         workers = []
         for gpu in gpus:
             environment = {**GPU_ORDER, "CUDA_VISIBLE_DEVICES": gpu}
-            workers.append(KeptWorker(environment, lambda death: notify(str(death))))
+            workers.append(
+                SupervisedWorker(environment, lambda worker_exit: notify(str(worker_exit)))
+            )
             stack.callback(workers[-1].stop)
         with ExitStack() as visit, quiet_logs():
             check_scheduler_version(
@@ -129,7 +132,11 @@ def serve_workers(options: ClusterOptions, notify: Notify) -> None:
         security = security_settings(options.tls, "worker")
         for worker, gpu in zip(workers, gpus, strict=True):
             name = f"{socket.gethostname()}-{f'gpu{gpu}' if gpu else 'cpu'}-{{pid}}"
-            worker.join_cluster(worker_orders(options.scheduler_url, name, host, security))
+            worker.join_cluster(
+                WorkerConfig(
+                    scheduler=options.scheduler_url, name=name, host=host, security=security
+                )
+            )
         for worker in workers:
             worker.wait_until_joined()
         notify(layout.describe())

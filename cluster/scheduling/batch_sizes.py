@@ -13,8 +13,8 @@ FIRST_SECONDS = 0.1
 SHORTEST_SECONDS = 0.02  # Below this, a task's own cost shows.
 GROWTH = 8
 FLAT = 1.3  # A larger batch that takes less than this many times as long has found idle threads.
-BATCHES_A_LANE = 2  # one running and one waiting, so that a worker never idles
-MOST_BATCHES_A_LANE = 6
+BATCHES_A_THREAD = 2  # one running and one waiting, so that a worker never idles
+MOST_BATCHES_A_THREAD = 6
 MOST_ROW_BYTES = 32 * 2**20
 MOST_CPU_BATCH_BYTES = 128 * 2**20  # Larger batches gain a CPU nothing.
 
@@ -31,17 +31,17 @@ def whole_blocks(plan: Plan, count: float) -> int:
     return max(1, int(count) // plan.block_size) * plan.block_size
 
 
-def batch_seconds(seconds_left: float, lanes: int) -> float:
-    """How long the next batch should take, when the cluster runs `lanes` of them at once."""
+def batch_seconds(seconds_left: float, threads: int) -> float:
+    """How long the next batch should take, when the cluster runs `threads` of them at once."""
     # Batches shrink towards the end, so that unlike workers finish together. They stop shrinking
     # where handing them out would take longer than waiting for the last one.
-    shortest = max(SHORTEST_SECONDS, math.sqrt(seconds_left * lanes * TASK_SECONDS))
-    longest = min(max(TARGET_SECONDS, 2 * lanes * TASK_SECONDS), LONGEST_SECONDS)
+    shortest = max(SHORTEST_SECONDS, math.sqrt(seconds_left * threads * TASK_SECONDS))
+    longest = min(max(TARGET_SECONDS, 2 * threads * TASK_SECONDS), LONGEST_SECONDS)
     return min(max(seconds_left / 2, shortest), longest)
 
 
 @dataclass
-class Pace:
+class BatchSizer:
     """What one worker has shown that it can do."""
 
     plan: Plan
@@ -50,9 +50,9 @@ class Pace:
     largest: int = 0  # of the batches that it has finished
     row_bytes_per_id: float = 0.0
     ids_to_fill: int = 0
-    packers: int = MOST_BATCHES_A_LANE
+    packers: int = MOST_BATCHES_A_THREAD
     fewest_ids: int = 0  # that are worth a launch
-    depth: int = BATCHES_A_LANE  # batches that each of its lanes should have
+    depth: int = BATCHES_A_THREAD  # batches that each of its threads should have
     probe: tuple[int, float] = (0, math.inf)  # the ids and seconds that last raised `fewest_ids`
 
     def __post_init__(self) -> None:
@@ -76,7 +76,7 @@ class Pace:
     def record_packing(self, seconds: float, packing_seconds: float) -> None:
         """Where rows take longer than their kernels, as on a GPU, several are packed at once."""
         packing = int(packing_seconds / max(seconds, SHORTEST_SECONDS))
-        self.depth = min(BATCHES_A_LANE + packing, 1 + self.packers, MOST_BATCHES_A_LANE)
+        self.depth = min(BATCHES_A_THREAD + packing, 1 + self.packers, MOST_BATCHES_A_THREAD)
 
     def _probe(self, count: int, seconds: float) -> None:
         """A GPU with idle threads takes as long as its slowest one, so a rate alone starves it.

@@ -1,12 +1,14 @@
 """A cluster that is ready for sessions."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orchestrator.cluster.gpu_speeds import Timing
-from orchestrator.cluster.worker_exits import Death
+from orchestrator.cluster.worker_exits import WorkerExit
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from orchestrator.cluster.scheduling.scheduler_link import Link
 
 
@@ -19,8 +21,8 @@ class Cluster:
     dashboard_link: str | None  # the Search page
     batch_size: int | None
     timing: Timing  # which sessions add to, and from which `auto` learns
-    deaths: list[Death]  # grows as this machine's workers die; other machines tell their own
+    exits: list[WorkerExit]  # grows as this machine's workers die; other machines tell their own
 
     @property
-    def client(self) -> Any:
+    def client(self) -> "Client":
         return self.link.client

@@ -23,7 +23,7 @@ class Failure(TypedDict):
 class Readiness(TypedDict):
     """A worker has built its buffers and passed its check."""
 
-    lanes: int  # batches that it can run at once
+    threads: int  # batches that it can run at once
     most_ids: int  # in one launch
     packers: int  # batches whose rows it can pack at once
     ids_to_fill: int  # 0 on a CPU
@@ -32,12 +32,15 @@ class Readiness(TypedDict):
     process: str  # shared by workers that are threads of one process
 
 
-class WorkerNews(TypedDict):
-    """With neither readiness nor failure, it is still preparing."""
+class Preparation(TypedDict, total=False):
+    """With neither, the worker is still preparing."""
 
+    readiness: Readiness
+    failure: Failure
+
+
+class WorkerStatus(Preparation):
     name: str
-    readiness: NotRequired[Readiness]
-    failure: NotRequired[Failure]
 
 
 class BatchOutcome(TypedDict):
@@ -56,16 +59,37 @@ class Report(TypedDict):
     """One attempt at a batch, with either an outcome or a failure."""
 
     worker: str
-    ticket: int
+    attempt_id: int
     first: int
     stop: int
     outcome: NotRequired[BatchOutcome]
     failure: NotRequired[Failure]
 
 
-class News(TypedDict):
+class Opening(TypedDict):
+    """A new job."""
+
+    client: str
+    plan: dict[str, Any]  # the fields of a `Plan`
+    device: str
+    stored: int  # ids
+    folder: str
+    workload: Any  # pickled; only workers open it
+    plugin: bytes  # pickled, for each worker
+
+
+class Beginning(TypedDict):
+    """A new stage, and what is stored of it."""
+
+    stage: list[int]
+    label: str
+    stored: list[list[int]]
+    partial: bytes
+
+
+class Update(TypedDict):
     reports: list[Report]  # since the last call, without repeats
-    workers: dict[str, WorkerNews]  # those that answer, by address
+    workers: dict[str, WorkerStatus]  # those that answer, by address
     best_score: float | None
     id_to_draw: int | None  # the best, if the dashboard should get its detail view
     stage_partial: bytes | None  # once the stage is complete

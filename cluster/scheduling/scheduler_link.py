@@ -6,15 +6,23 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped]
+from distributed import Client, Future
 
 from orchestrator.cluster import dask_internals
+from orchestrator.cluster.detail_view import DetailView
 from orchestrator.cluster.ranges import IdRange
-from orchestrator.cluster.scheduling.messages import Handler, handler_name
+from orchestrator.cluster.scheduling.messages import (
+    Beginning,
+    Handler,
+    Opening,
+    Update,
+    handler_name,
+)
 from orchestrator.cluster.scheduling.scheduler_plugin import attach, detach
-from orchestrator.cluster.scheduling.worker_plugin import Workbench, run_batch
+from orchestrator.cluster.scheduling.worker_plugin import JobPlugin, run_batch
 from orchestrator.cluster.store.inbox import Inbox
 from orchestrator.cluster.workload import Workload
 from orchestrator.errors import InputError, RunError
@@ -22,11 +30,14 @@ from orchestrator.errors import InputError, RunError
 ANSWER_SECONDS = 120.0
 PARTING_SECONDS = 3.0
 
+Answer = TypeVar("Answer")
+
 
 class Link:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self.client = client
-        self._address = client.scheduler.address
+        assert client.scheduler
+        self.address = str(client.scheduler.address)
         self._user = uuid.uuid4().hex
         self._is_lost = False
 
@@ -50,30 +61,39 @@ class Link:
         job = f"{workload.plan.name}-{uuid.uuid4().hex}"
         plan = asdict(workload.plan)
         plan["histogram_edges"] = [float(edge) for edge in plan["histogram_edges"]]
-        self.call(
-            "open",
-            job=job,
-            client=self.client.id,
-            plan={name: _plain(value) for name, value in plan.items()},
-            device=device,
-            stored=stored,
-            folder=folder.encode(errors="replace").decode(),
-            workload=dask_internals.unopened(self.pack(workload)),
-            plugin=pickle.dumps(Workbench(job, device, inbox)),
-        )
+        opening: Opening = {
+            "client": self.client.id,
+            "plan": {name: _plain(value) for name, value in plan.items()},
+            "device": device,
+            "stored": stored,
+            "folder": folder.encode(errors="replace").decode(),
+            "workload": dask_internals.unopened(self.pack(workload)),
+            "plugin": pickle.dumps(JobPlugin(job, device, inbox)),
+        }
+        self._call("open", job=job, opening=opening)
         return job
+
+    def begin_stage(self, job: str, beginning: Beginning) -> None:
+        self._call("begin", job=job, beginning=beginning)
+
+    def collect(self, job: str, patience: float) -> Update:
+        update: Update = self._call("collect", job=job, patience=patience)
+        return update
+
+    def send_detail_view(self, job: str, view: DetailView) -> None:
+        self._call("detail_view", job=job, pickled=self.pack(view))
 
     def close_job(self, job: str) -> None:
         with suppress(RunError):
-            self.call("close", job=job, seconds=PARTING_SECONDS)
+            self._call("close", job=job, seconds=PARTING_SECONDS)
 
     def submit(
-        self, job: str, ticket: int, span: IdRange, launch: int, inputs: bytes, worker: str
-    ) -> Any:
+        self, job: str, attempt_id: int, span: IdRange, launch: int, inputs: bytes, worker: str
+    ) -> Future[None]:
         self._check_connection()
-        arguments = (job, ticket, span.first, span.stop, launch, inputs)
+        arguments = (job, attempt_id, span.first, span.stop, launch, inputs)
         return self.client.submit(
-            run_batch, *arguments, key=(job, ticket), workers=[worker], fifo_timeout="0ms"
+            run_batch, *arguments, key=(job, attempt_id), workers=[worker], fifo_timeout="0ms"
         )
 
     @staticmethod
@@ -84,18 +104,23 @@ class Link:
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"the workload cannot be sent to the workers: {error}") from error
 
-    def call(self, handler: Handler, seconds: float = ANSWER_SECONDS, **arguments: Any) -> Any:
+    def _call(self, handler: Handler, seconds: float = ANSWER_SECONDS, **arguments: Any) -> Any:
         async def ask() -> Any:
             return await dask_internals.ask_handler(self.client, handler_name(handler), **arguments)
 
         return self._wait(ask, seconds)
 
     def on_scheduler(
-        self, function: Callable[..., Any], seconds: float = ANSWER_SECONDS, **arguments: Any
-    ) -> Any:
-        return self._wait(lambda: self.client.run_on_scheduler(function, **arguments), seconds)
+        self, function: Callable[..., Answer], seconds: float = ANSWER_SECONDS, **arguments: Any
+    ) -> Answer:
+        answer: Answer = self._wait(
+            lambda: self.client.run_on_scheduler(function, **arguments), seconds
+        )
+        return answer
 
-    def on_workers(self, function: Callable[..., Any], seconds: float) -> dict[str, Any]:
+    def on_workers(
+        self, function: Callable[..., Answer], seconds: float
+    ) -> dict[str, Answer | Exception]:
         """Each worker's answer or error. Those that don't answer in time are left out."""
 
         async def ask(worker: str) -> dict[str, Any]:
@@ -134,7 +159,7 @@ class Link:
 
     def _lost(self) -> RunError:
         self._is_lost = True
-        return RunError(f"lost the connection to the scheduler at {self._address}")
+        return RunError(f"lost the connection to the scheduler at {self.address}")
 
 
 def _plain(value: Any) -> Any:

@@ -10,9 +10,9 @@ import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
-from distributed import SchedulerPlugin
+from distributed import Scheduler, SchedulerPlugin
 
 from orchestrator.cluster import dask_internals
 from orchestrator.cluster.dashboard.routes import PageRoute
@@ -20,10 +20,13 @@ from orchestrator.cluster.job_state import JobState, WorkerProgress
 from orchestrator.cluster.progress import RateMeter
 from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.scheduling.messages import (
+    Beginning,
     Handler,
-    News,
+    Opening,
+    Preparation,
     Report,
-    WorkerNews,
+    Update,
+    WorkerStatus,
     describe_failure,
     handler_name,
 )
@@ -40,19 +43,19 @@ class OpenJob:
     client: str
     job_state: JobState
     workload: Any  # pickled; only workers open it
-    prepared: dict[str, dict[str, Any]] = field(default_factory=dict)
+    prepared: dict[str, Preparation] = field(default_factory=dict)
     reports: list[Report] = field(default_factory=list)
-    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+    has_update: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Reducer(SchedulerPlugin):  # type: ignore[misc]
-    def __init__(self, scheduler: Any) -> None:
+class Reducer(SchedulerPlugin):
+    def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
         self.users: dict[str, str] = {}  # each one's Dask client
         self.jobs: dict[str, OpenJob] = {}
         self.ended: dict[str, JobState] = {}
         self.page = PageRoute(scheduler, self.job_states)
-        self._errands: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         for handler in get_args(Handler):
             answer = getattr(self, f"on_{handler}")
             dask_internals.add_handler(scheduler, handler_name(handler), answer)
@@ -72,51 +75,48 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
             self.scheduler.remove_plugin(NAME)
             self.page.unmount()
 
-    def remove_client(self, scheduler: Any, client: str) -> None:
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
         """Dask's hook, which covers a client that was killed."""
         for name in [name for name, job in self.jobs.items() if job.client == client]:
             self.on_close(name)
         for user in [user for user, owner in self.users.items() if owner == client]:
             self.release(user)
 
-    def remove_worker(self, scheduler: Any, worker: str, **details: Any) -> None:
+    def remove_worker(self, scheduler: Scheduler, worker: str, **details: Any) -> None:
         """Dask's hook."""
         for job in self.jobs.values():
             job.prepared.pop(worker, None)
             job.job_state.workers.pop(worker, None)
-            job.has_news.set()
+            job.has_update.set()
 
-    def on_open(
-        self, job: str, client: str, plan: dict[str, Any], device: str, stored: int, **parts: Any
-    ) -> None:
-        job_state = JobState(Plan(**plan), device, stored, parts.get("folder", ""))
-        self.jobs[job] = OpenJob(client, job_state, parts["workload"])
-        dask_internals.give_later_workers(self.scheduler, job, parts["plugin"])
+    def on_open(self, job: str, opening: Opening) -> None:
+        plan, plugin = Plan(**opening["plan"]), opening["plugin"]
+        job_state = JobState(plan, opening["device"], opening["stored"], opening["folder"])
+        self.jobs[job] = OpenJob(opening["client"], job_state, opening["workload"])
+        dask_internals.give_later_workers(self.scheduler, job, plugin)
         for worker in self.scheduler.workers:
-            self._run_errand(self._install(job, worker, parts["plugin"]))
+            self._in_background(self._install(job, worker, plugin))
 
     def on_workload(self, job: str) -> Any:
         return self.jobs[job].workload if job in self.jobs else None
 
-    def on_prepared(self, job: str, worker: str, news: dict[str, Any]) -> None:
+    def on_prepared(self, job: str, worker: str, preparation: Preparation) -> None:
         if (state := self.jobs.get(job)) is None or worker not in self.scheduler.workers:
             return
-        state.prepared[worker] = news
-        if readiness := news.get("readiness"):
-            held = readiness["lanes"] * sum(readiness["buffer_bytes"].values())
+        state.prepared[worker] = preparation
+        if readiness := preparation.get("readiness"):
+            held = readiness["threads"] * sum(readiness["buffer_bytes"].values())
             meter = RateMeter(time.monotonic())
             state.job_state.workers[worker] = WorkerProgress(
-                self._name(worker), meter, readiness.get("device", ""), buffer_bytes=held
+                self._name(worker), meter, readiness["device"], buffer_bytes=held
             )
-        state.has_news.set()
+        state.has_update.set()
 
-    def on_begin(
-        self, job: str, stage: list[int], label: str, stored: list[list[int]], partial: bytes
-    ) -> None:
-        self.jobs[job].job_state.begin_stage(
-            IdRange(*stage), label, IdSet(stored), from_bytes(partial)
-        )
-        self.jobs[job].has_news.set()
+    def on_begin(self, job: str, beginning: Beginning) -> None:
+        stage, stored = IdRange(*beginning["stage"]), IdSet(beginning["stored"])
+        partial = from_bytes(beginning["partial"])
+        self.jobs[job].job_state.begin_stage(stage, beginning["label"], stored, partial)
+        self.jobs[job].has_update.set()
 
     def on_report(self, job: str, report: Report) -> None:
         span = IdRange(report["first"], report["stop"])
@@ -130,15 +130,15 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
                 del report["outcome"]
                 report["failure"] = describe_failure(error, "its results cannot be merged: ")
         state.reports.append(report)
-        state.has_news.set()
+        state.has_update.set()
 
-    async def on_collect(self, job: str, patience: float) -> News:
-        """Answer as soon as there is news, or after `patience` seconds."""
+    async def on_collect(self, job: str, patience: float) -> Update:
+        """Answer as soon as there is an update, or after `patience` seconds."""
         state = self.jobs[job]
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                await state.has_news.wait()
-        state.has_news.clear()
+                await state.has_update.wait()
+        state.has_update.clear()
         reports, state.reports = state.reports, []
         job_state = state.job_state
         return {
@@ -161,13 +161,13 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         self.ended = dict([*self.ended.items(), (job, state.job_state)][-MOST_ENDED:])
         dask_internals.give_later_workers(self.scheduler, job, None)
         for worker in self.scheduler.workers:
-            self._run_errand(dask_internals.give_worker(self.scheduler, worker, job, None))
+            self._in_background(dask_internals.give_worker(self.scheduler, worker, job, None))
 
-    def _answering_workers(self, job: OpenJob) -> dict[str, WorkerNews]:
-        workers = dict[str, Any]()
+    def _answering_workers(self, job: OpenJob) -> dict[str, WorkerStatus]:
+        workers: dict[str, WorkerStatus] = {}
         for address in self.scheduler.workers:
             if dask_internals.silent_seconds(self.scheduler, address) < SILENT_SECONDS:
-                workers[address] = {"name": self._name(address), **job.prepared.get(address, {})}
+                workers[address] = {**job.prepared.get(address, {}), "name": self._name(address)}
         return workers
 
     def _name(self, address: str) -> str:
@@ -178,22 +178,26 @@ class Reducer(SchedulerPlugin):  # type: ignore[misc]
         if isinstance(answer, Exception):
             self.on_prepared(job, worker, {"failure": describe_failure(answer)})
 
-    def _run_errand(self, errand: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(errand)
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
 
-def attach(dask_scheduler: Any, user: str, client: str, page: str) -> tuple[str, int] | None:
+def attach(dask_scheduler: Scheduler, user: str, client: str, page: str) -> tuple[str, int] | None:
     """Make sure that the plugin is there. Returns where the Search page is served, if it is.
 
     `page` is "off", "own" for a scheduler started without Dask's pages, or "guest".
     """
-    reducer: Reducer = dask_scheduler.plugins.get(NAME) or Reducer(dask_scheduler)
+    reducer = _reducer_of(dask_scheduler) or Reducer(dask_scheduler)
     reducer.users[user] = client
     return None if page == "off" else reducer.page.mount(is_guest=page == "guest")
 
 
-def detach(dask_scheduler: Any, user: str) -> None:
-    if reducer := dask_scheduler.plugins.get(NAME):
+def detach(dask_scheduler: Scheduler, user: str) -> None:
+    if reducer := _reducer_of(dask_scheduler):
         reducer.release(user)
+
+
+def _reducer_of(scheduler: Scheduler) -> Reducer | None:
+    return cast(Reducer | None, scheduler.plugins.get(NAME))

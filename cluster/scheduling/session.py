@@ -6,9 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import psutil
+from distributed import Future
 
 from orchestrator.cluster.detail_view import DetailView, DetailViews, Draw
 from orchestrator.cluster.interrupts import catching_lost_interrupts
@@ -16,8 +17,8 @@ from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.scheduling.dispatcher import Dispatcher
-from orchestrator.cluster.scheduling.messages import News, Report, process_name
-from orchestrator.cluster.scheduling.worker_pool import Roster
+from orchestrator.cluster.scheduling.messages import Beginning, Report, Update, process_name
+from orchestrator.cluster.scheduling.worker_pool import WorkerPool
 from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.store.row_bytes import Partition, read_rows
 from orchestrator.cluster.store.writer import Writer
@@ -60,12 +61,12 @@ class Session:
         self._workload, self._plan = workload, workload.plan
         self._store, self._on_progress = store, on_progress
         self._notify = notify or (lambda message: None)
-        self._roster = Roster(self._plan, self._notify, cluster.deaths)
+        self._pool = WorkerPool(self._plan, self._notify, cluster.exits)
         self._writer = None if store is None else Writer(store)
         self._detail_views: DetailViews | None = None
         if detail_view and cluster.dashboard_link:
             self._detail_views = DetailViews(detail_view, self._send_detail_view, self._notify)
-        self._tickets = itertools.count()
+        self._attempt_ids = itertools.count()
         self._meter: RateMeter | None = None
         self._shown_at = 0.0
         self._buffer_bytes: dict[str, int] = {}
@@ -97,9 +98,9 @@ class Session:
                     self._writer.close()
         finally:
             self._link.close_job(self._job)
-            timing, roster = self._cluster.timing, self._roster
-            timing.add_loading(roster.seconds_to_ready)
-            timing.add_work(self._plan, self._evaluated, self._kernel_seconds, roster.most_at_once)
+            timing, pool = self._cluster.timing, self._pool
+            timing.add_loading(pool.seconds_to_ready)
+            timing.add_work(self._plan, self._evaluated, self._kernel_seconds, pool.most_at_once)
 
     @property
     def usage(self) -> Usage:
@@ -107,7 +108,7 @@ class Session:
             buffer_bytes=self._buffer_bytes,
             batch_bytes=self._largest_batch * self._plan.id_bytes(self._cluster.device),
             peak_resident_bytes=self._peak_resident,
-            workers=self._roster.most_at_once,
+            workers=self._pool.most_at_once,
             batches=self._batches,
             evaluated=self._evaluated,
             kernel_seconds=self._kernel_seconds,
@@ -121,7 +122,7 @@ class Session:
     def _run(self, stage: Stage, raise_if_lost: Callable[[], None]) -> Partial:
         gaps, total = self._begin(stage), self._plan.total
         submit = partial(self._submit, self._link.pack(stage.inputs))
-        dispatcher = Dispatcher(self._plan, self._roster, gaps, self._cluster.batch_size, submit)
+        dispatcher = Dispatcher(self._plan, self._pool, gaps, self._cluster.batch_size, submit)
         while True:
             raise_if_lost()
             if self._writer is not None:
@@ -130,18 +131,18 @@ class Session:
             if not is_lagging:
                 dispatcher.hand_out()
             patience = TICK_SECONDS / 10 if is_lagging else TICK_SECONDS
-            news: News = self._link.call("collect", job=self._job, patience=patience)
-            self._take(news, dispatcher)
-            is_last = news["stage_partial"] is not None and stage.first + stage.count >= total
-            self._show(stage, news, is_last)
+            update = self._link.collect(self._job, patience)
+            self._take(update, dispatcher)
+            is_last = update["stage_partial"] is not None and stage.first + stage.count >= total
+            self._show(stage, update, is_last)
             if self._detail_views is not None:
                 (self._detail_views.finish if is_last else self._detail_views.tend)(
-                    news["id_to_draw"]
+                    update["id_to_draw"]
                 )
-            if news["stage_partial"] is not None:
-                return from_bytes(news["stage_partial"])
-            self._roster.check_someone_can_work(news["workers"])
-            dispatcher.recover(set(news["workers"]))
+            if update["stage_partial"] is not None:
+                return from_bytes(update["stage_partial"])
+            self._pool.check_someone_can_work(update["workers"])
+            dispatcher.recover(set(update["workers"]))
 
     def _begin(self, stage: Stage) -> list[IdRange]:
         """Tell the scheduler what is stored of this stage, and return what is missing."""
@@ -150,29 +151,30 @@ class Session:
         if self._store is not None and self._writer is not None:
             stored = self._store.load(whole.first, self._plan.top_size)
             self._writer.begin(stored)
-        self._link.call(
-            "begin",
-            job=self._job,
-            stage=list(whole),
-            label=stage.label,
-            stored=[list(span) for span in stored.done],
-            partial=to_bytes(stored.partial),
-        )
+        beginning: Beginning = {
+            "stage": list(whole),
+            "label": stage.label,
+            "stored": [list(span) for span in stored.done],
+            "partial": to_bytes(stored.partial),
+        }
+        self._link.begin_stage(self._job, beginning)
         return stored.done.gaps(whole)
 
-    def _submit(self, inputs: bytes, span: IdRange, launch: int, worker: str) -> tuple[int, Any]:
+    def _submit(
+        self, inputs: bytes, span: IdRange, launch: int, worker: str
+    ) -> tuple[int, Future[None]]:
         # The rate is counted from the first batch, so that start-up doesn't spoil the time left.
         self._meter = self._meter or RateMeter(time.monotonic())
-        ticket = next(self._tickets)
-        return ticket, self._link.submit(self._job, ticket, span, launch, inputs, worker)
+        attempt_id = next(self._attempt_ids)
+        return attempt_id, self._link.submit(self._job, attempt_id, span, launch, inputs, worker)
 
-    def _take(self, news: News, dispatcher: Dispatcher) -> None:
+    def _take(self, update: Update, dispatcher: Dispatcher) -> None:
         # Results first: they are worth storing even if another report ends the job.
-        for report in sorted(news["reports"], key=lambda report: "failure" in report):
+        for report in sorted(update["reports"], key=lambda report: "failure" in report):
             if "outcome" in report:
                 self._keep(report)
             dispatcher.receive(report)
-        self._roster.update(news["workers"])
+        self._pool.update(update["workers"])
 
     def _keep(self, report: Report) -> None:
         span, outcome = IdRange(report["first"], report["stop"]), report["outcome"]
@@ -193,9 +195,9 @@ class Session:
         self._resident[report["worker"]] = outcome["resident_bytes"]
 
     def _send_detail_view(self, detail_view: DetailView) -> None:
-        self._link.call("detail_view", job=self._job, pickled=self._link.pack(detail_view))
+        self._link.send_detail_view(self._job, detail_view)
 
-    def _show(self, stage: Stage, news: News, is_last: bool) -> None:
+    def _show(self, stage: Stage, update: Update, is_last: bool) -> None:
         now, done, plan = time.monotonic(), self._stored + self._evaluated, self._plan
         if now - self._shown_at < TICK_SECONDS * 0.9 and not is_last:
             return
@@ -204,14 +206,14 @@ class Session:
         if self._on_progress is not None:
             rate = self._meter.rate(now) if self._meter else 0.0
             left = seconds_left(plan.total - done, rate)
-            best, score = news["best_score"], plan.metric(plan.score_name)
+            best, score = update["best_score"], plan.metric(plan.score_name)
             self._on_progress(
                 Progress(done, plan.total, plan.unit, rate, left, best, stage.label, score)
             )
 
     def _measure_memory(self) -> None:
         by_process = {}
-        for address, member in self._roster.members.items():
+        for address, member in self._pool.members.items():
             by_process[member.readiness["process"]] = self._resident.get(address, 0)
             self._buffer_bytes = member.readiness["buffer_bytes"]
         by_process[process_name()] = psutil.Process().memory_info().rss

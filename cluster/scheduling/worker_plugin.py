@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import psutil
-from distributed import WorkerPlugin, get_worker
+from distributed import Worker, WorkerPlugin, get_worker
 
 from orchestrator.cluster import dask_internals
 from orchestrator.cluster.ranges import IdRange
@@ -20,6 +20,7 @@ from orchestrator.cluster.scheduling.batch_sizes import ids_that_fit
 from orchestrator.cluster.scheduling.messages import (
     BatchOutcome,
     Handler,
+    Preparation,
     Readiness,
     Report,
     describe_failure,
@@ -39,7 +40,7 @@ from orchestrator.cluster.workload import FetchRows, Workload
 from orchestrator.errors import InputError, RunError
 
 
-class Workbench(WorkerPlugin):  # type: ignore[misc]
+class JobPlugin(WorkerPlugin):
     """Every worker gets one, late and restarted ones too. It takes work once it reports ready."""
 
     def __init__(self, job: str, device: str, inbox: Inbox | None) -> None:
@@ -48,27 +49,27 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         self.inbox = inbox
         self.versions = local_versions()
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: Worker) -> None:
         self._worker, self._loop = worker, asyncio.get_running_loop()
-        self._lanes: SimpleQueue[BatchRunner] = SimpleQueue()
+        self._runners: SimpleQueue[BatchRunner] = SimpleQueue()
         self._is_built = False
         # In the background: building and compiling must not hold up the worker's heartbeat.
         self._preparing = asyncio.create_task(self._prepare())
 
-    def teardown(self, worker: Any) -> None:
+    def teardown(self, worker: Worker) -> None:
         self._preparing.cancel()
 
     def run(self, report: Report, inputs: bytes, longest_launch: int) -> None:
         if not self._is_built:  # Meant for a dead worker that had this address.
             return
-        lane = self._lanes.get()
+        runner = self._runners.get()
         try:
             span = IdRange(report["first"], report["stop"])
-            report["outcome"], fetch = _evaluate(lane, span, pickle.loads(inputs), longest_launch)
+            report["outcome"], fetch = _evaluate(runner, span, pickle.loads(inputs), longest_launch)
         except Exception as error:
             report["failure"], fetch = describe_failure(error), None
         finally:
-            self._lanes.put(lane)
+            self._runners.put(runner)
         # The rows are copied, encoded and sent while this thread starts the next kernel.
         self._worker.loop.add_callback(self._report, report, fetch)
 
@@ -83,7 +84,7 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         await self._tell("report", report=report)
 
     async def _prepare(self) -> None:
-        news: dict[str, Any]
+        preparation: Preparation
         try:
             if mismatch := describe_mismatch(local_versions(), self.versions):
                 raise RunError(mismatch)
@@ -93,10 +94,10 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
                 return
             executor, threads = dask_internals.task_threads(self._worker)
             readiness = await self._loop.run_in_executor(executor, self._build, pickled, threads)
-            news = {"readiness": readiness}
+            preparation = {"readiness": readiness}
         except Exception as error:
-            news = {"failure": describe_failure(error)}
-        await self._tell("prepared", worker=self._worker.address, news=news)
+            preparation = {"failure": describe_failure(error)}
+        await self._tell("prepared", worker=self._worker.address, preparation=preparation)
 
     def _build(self, pickled: bytes, threads: int) -> Readiness:
         if self.inbox and not self.inbox.is_here:
@@ -115,10 +116,10 @@ class Workbench(WorkerPlugin):  # type: ignore[misc]
         plan = workload.plan
         most_ids = ids_that_fit(plan, self.device, _free_bytes(self.device) // count)
         for evaluator in evaluators:
-            self._lanes.put(BatchRunner(evaluator, plan, most_ids))
+            self._runners.put(BatchRunner(evaluator, plan, most_ids))
         self._is_built = True
         return {
-            "lanes": count,
+            "threads": count,
             "device": _device_name(self.device),
             "most_ids": most_ids,
             "packers": dask_internals.cpu_count(),
@@ -158,10 +159,10 @@ def _free_bytes(device: str) -> int:
 
 
 def _evaluate(
-    lane: BatchRunner, span: IdRange, inputs: Any, longest_launch: int
+    runner: BatchRunner, span: IdRange, inputs: Any, longest_launch: int
 ) -> tuple[BatchOutcome, FetchRows | None]:
     started = time.perf_counter()
-    batch = lane.run(span, inputs, longest_launch)
+    batch = runner.run(span, inputs, longest_launch)
     seconds = time.perf_counter() - started
     outcome: BatchOutcome = {
         "partial": to_bytes(batch.partial),
@@ -171,7 +172,7 @@ def _evaluate(
         "row_bytes": 0,
         "packing_seconds": 0.0,
         "seconds": seconds,
-        "most_ids": lane.most_ids,
+        "most_ids": runner.most_ids,
         "resident_bytes": psutil.Process().memory_info().rss,
     }
     rows = batch.rows
@@ -190,9 +191,9 @@ def _pack_rows(outcome: BatchOutcome, fetch: FetchRows, inbox: Inbox | None) -> 
     outcome["packing_seconds"] = time.perf_counter() - started
 
 
-def run_batch(job: str, ticket: int, first: int, stop: int, launch: int, inputs: bytes) -> None:
+def run_batch(job: str, attempt_id: int, first: int, stop: int, launch: int, inputs: bytes) -> None:
     """The Dask task. Its results go to the scheduler plugin, so Dask has nothing to keep."""
     worker = get_worker()
-    report = Report(worker=worker.address, ticket=ticket, first=first, stop=stop)
-    if bench := worker.plugins.get(job):
-        bench.run(report, inputs, launch)
+    report = Report(worker=worker.address, attempt_id=attempt_id, first=first, stop=stop)
+    if isinstance(plugin := worker.plugins.get(job), JobPlugin):
+        plugin.run(report, inputs, launch)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from orchestrator.cluster.ranges import IdRange
-from orchestrator.cluster.scheduling.batch_sizes import Pace, batch_seconds
-from orchestrator.cluster.scheduling.messages import Failure, Readiness, WorkerNews, error_from
-from orchestrator.cluster.worker_exits import LESS_MEMORY, Death
+from orchestrator.cluster.scheduling.batch_sizes import BatchSizer, batch_seconds
+from orchestrator.cluster.scheduling.messages import Failure, Readiness, WorkerStatus, error_from
+from orchestrator.cluster.worker_exits import LESS_MEMORY, WorkerExit
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 
@@ -18,25 +18,25 @@ LOSSES_WHILE_PREPARING = 4  # for each worker, with none ever ready
 
 
 @dataclass
-class RosterEntry:
+class ReadyWorker:
     name: str
     readiness: Readiness
-    pace: Pace
+    sizer: BatchSizer
     failed_spans: set[IdRange] = field(default_factory=set)  # since its last success
 
 
-class Roster:
+class WorkerPool:
     def __init__(
-        self, plan: Plan, notify: Callable[[str], None], deaths: Sequence[Death] = ()
+        self, plan: Plan, notify: Callable[[str], None], exits: Sequence[WorkerExit] = ()
     ) -> None:
-        self.members: dict[str, RosterEntry] = {}  # by address
+        self.members: dict[str, ReadyWorker] = {}  # by address
         self.preparing: set[str] = set()
         self.most_at_once = 0
         self.seconds_to_ready: float | None = None  # of the first worker
         self._began = time.monotonic()
         self._plan = plan
-        self._deaths = deaths
-        self._earlier_deaths = self._deaths_told = len(deaths)
+        self._exits = exits
+        self._earlier_exits = self._exits_told = len(exits)
         self._notify = notify
         self._unfit: dict[str, Failure] = {}
         self._most_seen = 0
@@ -45,28 +45,30 @@ class Roster:
 
     def batch_seconds(self, remaining: int) -> float:
         """Workers that are still preparing count too, so that a share is left for them."""
-        rates = [m.pace.rate for m in self.members.values() for _ in range(m.readiness["lanes"])]
-        lanes = len(rates) + len(self.preparing)
-        return batch_seconds(remaining / (lanes * fmean(rates)), lanes)
+        rates = [m.sizer.rate for m in self.members.values() for _ in range(m.readiness["threads"])]
+        threads = len(rates) + len(self.preparing)
+        return batch_seconds(remaining / (threads * fmean(rates)), threads)
 
-    def update(self, workers: Mapping[str, WorkerNews]) -> None:
+    def update(self, workers: Mapping[str, WorkerStatus]) -> None:
         for address in self.members.keys() - workers.keys():
             name = self.members.pop(address).name
             self._notify(f"Worker {name} was lost; its batches will be run again.")
-        for death in self._deaths[self._deaths_told :]:
-            self._deaths_told += 1
-            self._notify(str(death))
+        for worker_exit in self._exits[self._exits_told :]:
+            self._exits_told += 1
+            self._notify(str(worker_exit))
         self._lost_while_preparing += len(self.preparing - workers.keys())
         self.preparing = set()
-        for address, news in workers.items():
+        for address, status in workers.items():
             if address in self.members or address in self._unfit:
                 continue
-            if "failure" in news:
-                self._dismiss(address, news["name"], news["failure"])
-            elif readiness := news.get("readiness"):
-                pace = Pace(self._plan, readiness["most_ids"], ids_to_fill=readiness["ids_to_fill"])
-                pace.packers = readiness["packers"]
-                self.members[address] = RosterEntry(news["name"], readiness, pace)
+            if "failure" in status:
+                self._exclude(address, status["name"], status["failure"])
+            elif readiness := status.get("readiness"):
+                sizer = BatchSizer(
+                    self._plan, readiness["most_ids"], ids_to_fill=readiness["ids_to_fill"]
+                )
+                sizer.packers = readiness["packers"]
+                self.members[address] = ReadyWorker(status["name"], readiness, sizer)
                 self._lost_while_preparing = 0
                 self.seconds_to_ready = self.seconds_to_ready or time.monotonic() - self._began
             else:
@@ -76,19 +78,19 @@ class Roster:
 
     def explain_losses(self) -> str:
         """The end of an error about workers that keep being lost."""
-        if deaths := self._deaths[self._earlier_deaths :]:
-            return f"the last one {deaths[-1].cause}"
+        if exits := self._exits[self._earlier_exits :]:
+            return f"the last one {exits[-1].cause}"
         return f"the workers' own output may say why; if memory is short, {LESS_MEMORY}"
 
-    def blame(self, address: str, span: IdRange, failure: Failure) -> None:
+    def note_failure(self, address: str, span: IdRange, failure: Failure) -> None:
         """A CUDA error can spoil a context for good, so a worker that keeps failing is let go."""
         if member := self.members.get(address):
             member.failed_spans.add(span)
             if len(member.failed_spans) >= FAILURES_IN_A_ROW and len(self.members) > 1:
                 del self.members[address]
-                self._dismiss(address, member.name, failure)
+                self._exclude(address, member.name, failure)
 
-    def check_someone_can_work(self, workers: Mapping[str, WorkerNews]) -> None:
+    def check_someone_can_work(self, workers: Mapping[str, WorkerStatus]) -> None:
         """Raise rather than wait for ever."""
         most_losses = LOSSES_WHILE_PREPARING * max(1, self._most_seen)
         if not self.members and self._lost_while_preparing >= most_losses:
@@ -104,7 +106,7 @@ class Roster:
         elif time.monotonic() - self._alone_since > NO_WORKERS_SECONDS:
             raise RunError(f"the cluster has had no workers for {NO_WORKERS_SECONDS:.0f} seconds")
 
-    def _dismiss(self, address: str, name: str, failure: Failure) -> None:
+    def _exclude(self, address: str, name: str, failure: Failure) -> None:
         if failure["is_input_error"]:
             raise error_from(failure, "")
         self._unfit[address] = failure

@@ -195,11 +195,11 @@ def stand_in_cluster(workers):
         addresses = ["--listen", "127.0.0.1:0", "--dashboard", "off"]
         scheduler = start("-m", "orchestrator", "cluster", "scheduler", *addresses)
         address = scheduler.stdout.readline().strip()
-        roster = start("-c", WORKERS, address, str(workers))
+        pool = start("-c", WORKERS, address, str(workers))
         options = ClusterOptions("cpu", workers, scheduler=address, dashboard="off")
         cluster = stack.enter_context(open_cluster(options, Waiting(1, 1).plan))
         measure(cluster, Waiting(1024, seconds=0.1), scheduler.pid)  # Workers import this module.
-        yield cluster, scheduler.pid, roster.pid
+        yield cluster, scheduler.pid, pool.pid
 
 
 def measure(cluster, workload, scheduler_pid):

@@ -100,7 +100,7 @@ def two_cards():
         patch.syspath_prepend(HERE / "site")  # A child's path is this process's.
         host = Child("cuda-cluster", environment)
     try:
-        yield host.order({"gpus": ["0", "1"], "dashboard": "off"})
+        yield host.start({"gpus": ["0", "1"], "dashboard": "off"})
     finally:
         host.stop()
 

@@ -38,7 +38,7 @@ def certificates(tmp_path):
 )
 def test_unsafe_or_bad_flags_are_refused(arguments, message, capsys, monkeypatch):
     # Should a guard break, nothing may listen or dial.
-    for name in ("Scheduler", "KeptWorker", "connect"):
+    for name in ("Scheduler", "SupervisedWorker", "connect"):
         monkeypatch.setattr(f"orchestrator.cluster.launch.standing_cluster.{name}", None)
     monkeypatch.setattr(signal, "signal", lambda *handler: None)
     assert run_command(["cluster", *arguments.split()]) == 2

@@ -11,8 +11,8 @@ import pytest
 from orchestrator.cluster.launch import child_processes
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
-from orchestrator.cluster.scheduling.worker_pool import Roster
-from orchestrator.cluster.worker_exits import Death, describe_death
+from orchestrator.cluster.scheduling.worker_pool import WorkerPool
+from orchestrator.cluster.worker_exits import WorkerExit, describe_exit
 from orchestrator.errors import RunError
 from tests.cluster.processes import TWO_GPUS
 from tests.cluster.stand_in import StandIn, run
@@ -34,12 +34,12 @@ THROWN = "terminate called after throwing 'std::bad_alloc'\n  what():  std::bad_
     ("code", "output", "cause"),
     [
         (3, "", "ended with exit code 3"),
-        (1, TRACEBACK, "ended with exit code 1; its last words: ImportError: no g"),
+        (1, TRACEBACK, "ended with exit code 1; its last output: ImportError: no g"),
         (-6, DUMP, "ended on signal 6 (Aborted) in launch (sweep.py:12)"),
         (
             -6,
             "long ago\n" + THROWN + DUMP,
-            "ended on signal 6 (Aborted) in launch (sweep.py:12); its last words: "
+            "ended on signal 6 (Aborted) in launch (sweep.py:12); its last output: "
             "terminate called after throwing 'std::bad_alloc' what():  std::bad_alloc",
         ),
         (
@@ -51,20 +51,20 @@ THROWN = "terminate called after throwing 'std::bad_alloc'\n  what():  std::bad_
     ],
 )
 def test_a_death_is_described(code, output, cause):
-    assert describe_death(code, output) == cause
+    assert describe_exit(code, output) == cause
 
 
 def test_a_job_tells_each_of_its_own_deaths_once():
-    deaths, notes = [Death("0", "ended in an earlier job")], []
-    roster = Roster(StandIn().plan, notes.append, deaths)
-    assert "own output may say why" in roster.explain_losses()
-    deaths.append(Death("1", "ended with exit code 3"))
+    exits, notes = [WorkerExit("0", "ended in an earlier job")], []
+    pool = WorkerPool(StandIn().plan, notes.append, exits)
+    assert "own output may say why" in pool.explain_losses()
+    exits.append(WorkerExit("1", "ended with exit code 3"))
     for _ in range(4):
-        roster.update({"address": {"name": "1"}})
-        roster.update({})
+        pool.update({"address": {"name": "1"}})
+        pool.update({})
     assert notes == ["Worker 1 ended with exit code 3"]
     with pytest.raises(RunError, match=r"their buffers; the last one ended with exit code 3$"):
-        roster.check_someone_can_work({})
+        pool.check_someone_can_work({})
 
 
 @dataclass
@@ -87,7 +87,7 @@ def test_a_native_crash_is_not_blamed_on_memory(device, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("orchestrator.cluster.scheduling.dispatcher.MOST_LOSSES", 2)
     workload = Crashing(total=100, seconds_per_id=1)
-    cause = r"signal 11 .* in evaluate \(.*test_deaths.py:\d+\); its last words: .*invalid pointer"
+    cause = r"signal 11 .* in evaluate \(.*_exits.py:\d+\); its last output: .*invalid pointer"
     with (
         open_cluster(ClusterOptions(device, 1, dashboard="off"), workload.plan) as cluster,
         pytest.raises(RunError, match=f"2 workers died .* numbers 0 to 99; .*{cause}") as caught,
@@ -107,7 +107,7 @@ def test_a_child_that_never_answers_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(child_processes, "ANSWER_SECONDS", 1)
     child = start_with("import time; time.sleep(600)", tmp_path, monkeypatch)
     with pytest.raises(RunError, match="could not start: a process gave no answer in 1 seconds"):
-        child.order({})
+        child.start({})
     child.stop()
 
 
@@ -127,5 +127,5 @@ sys.addaudithook(spy)
 def test_nothing_waits_on_standard_input_while_numpy_loads(tmp_path, monkeypatch):
     child = start_with(SPY, tmp_path, monkeypatch)
     with pytest.raises(RunError, match="threads 1, piped False"):
-        child.order({})
+        child.start({})
     child.stop()

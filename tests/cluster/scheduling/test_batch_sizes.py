@@ -12,12 +12,12 @@ from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.scheduling.batch_runner import BatchRunner
 from orchestrator.cluster.scheduling.batch_sizes import (
     MOST_ROW_BYTES,
-    Pace,
+    BatchSizer,
     batch_seconds,
     ids_that_fit,
 )
 from orchestrator.cluster.scheduling.dispatcher import Dispatcher
-from orchestrator.cluster.scheduling.worker_pool import Roster
+from orchestrator.cluster.scheduling.worker_pool import WorkerPool
 from orchestrator.cluster.workload import Plan
 from orchestrator.errors import RunError
 from tests.cluster.stand_in import StandIn, expected_ids
@@ -28,32 +28,32 @@ LAUNCH_SECONDS = 0.002
 
 
 class Cards:
-    """Stand in for the scheduler and its workers, under the real Dispatcher and Roster."""
+    """Stand in for the scheduler and its workers, under the real Dispatcher and WorkerPool."""
 
     def __init__(self, plan, cards, compile_seconds):
         self.now, self.compile_seconds = 0.0, compile_seconds
         self.batches = {gb: [] for gb in cards}  # the size, seconds and end of each
         self.reports, self.tickets = [], itertools.count()
-        self.roster = Roster(plan, pytest.fail)
-        readiness = {"lanes": 1, "packers": 8, "ids_to_fill": 0}
+        self.pool = WorkerPool(plan, pytest.fail)
+        readiness = {"threads": 1, "packers": 8, "ids_to_fill": 0}
         most = {gb: {"most_ids": ids_that_fit(plan, "cuda", gb * 10**9)} for gb in cards}
-        self.roster.update({gb: {"name": gb, "readiness": readiness | most[gb]} for gb in cards})
+        self.pool.update({gb: {"name": gb, "readiness": readiness | most[gb]} for gb in cards})
 
     def submit(self, span, launch, gb):
-        earlier, ticket = self.batches[gb], next(self.tickets)
+        earlier, attempt_id = self.batches[gb], next(self.tickets)
         seconds = LAUNCH_SECONDS + span.size / CARDS[gb] + (0 if earlier else self.compile_seconds)
         end = max(self.now, earlier[-1][2] if earlier else 0) + seconds
         earlier.append((span.size, seconds, end))
         outcome = {"seconds": seconds, "packing_seconds": 0, "row_bytes": 0}
-        outcome["most_ids"] = self.roster.members[gb].readiness["most_ids"]
-        report = {"worker": gb, "ticket": ticket, **span._asdict(), "outcome": outcome}
-        heapq.heappush(self.reports, (end, ticket, report))
-        return ticket, SimpleNamespace(done=lambda: self.now >= end, status="pending")
+        outcome["most_ids"] = self.pool.members[gb].readiness["most_ids"]
+        report = {"worker": gb, "attempt_id": attempt_id, **span._asdict(), "outcome": outcome}
+        heapq.heappush(self.reports, (end, attempt_id, report))
+        return attempt_id, SimpleNamespace(done=lambda: self.now >= end, status="pending")
 
 
 def simulate(plan, cards, compile_seconds=0.0):
     cluster, done = Cards(plan, cards, compile_seconds), IdSet()
-    dispatcher = Dispatcher(plan, cluster.roster, [IdRange(0, plan.total)], None, cluster.submit)
+    dispatcher = Dispatcher(plan, cluster.pool, [IdRange(0, plan.total)], None, cluster.submit)
     clock = SimpleNamespace(monotonic=lambda: cluster.now)
     with mock.patch("orchestrator.cluster.scheduling.dispatcher.time", clock):
         while done.size < plan.total:
@@ -96,25 +96,25 @@ def test_compiling_in_the_first_batch_does_not_shrink_the_next():
 
 
 def test_many_workers_get_longer_batches_within_the_watchdog():
-    assert [batch_seconds(3600, lanes) for lanes in (2, 100, 1000)] == [0.5, 0.8, 1.0]
+    assert [batch_seconds(3600, threads) for threads in (2, 100, 1000)] == [0.5, 0.8, 1.0]
     assert batch_seconds(0.1, 64) > 2 * batch_seconds(0.1, 2)
 
 
 def test_a_slowdown_is_followed_at_once():
-    pace = Pace(PLAN, 10**9, rate=1e7, largest=10**7)
-    pace.record(5 * 10**6, 1.5)
-    assert pace.next_size(0.5) == pytest.approx(5e6 / 3, rel=0.01)
+    sizer = BatchSizer(PLAN, 10**9, rate=1e7, largest=10**7)
+    sizer.record(5 * 10**6, 1.5)
+    assert sizer.next_size(0.5) == pytest.approx(5e6 / 3, rel=0.01)
 
 
 @pytest.mark.parametrize(("asked", "size"), [(1, 1024), (5000, 4096), (10**15, 2**20)])
 def test_a_chosen_size_is_rounded_to_blocks_that_fit(asked, size):
-    assert Pace(PLAN, 2**20).next_size(0.5, asked) == size
+    assert BatchSizer(PLAN, 2**20).next_size(0.5, asked) == size
 
 
 def test_rows_limit_a_batch():
-    pace = Pace(PLAN, 10**9)
-    pace.record(10**8, 0.5, row_bytes=64 * 10**8)
-    assert pace.next_size(0.5) == MOST_ROW_BYTES // 64
+    sizer = BatchSizer(PLAN, 10**9)
+    sizer.record(10**8, 0.5, row_bytes=64 * 10**8)
+    assert sizer.next_size(0.5) == MOST_ROW_BYTES // 64
 
 
 class Cramped(StandIn):
@@ -137,11 +137,11 @@ class Cramped(StandIn):
 def test_out_of_memory_halves_the_batch_and_runs_all_of_it(error):
     workload = Cramped(room=500)
     workload.error = error
-    lane = BatchRunner(workload, workload.plan, most_ids=10**6)
-    batch = lane.run(IdRange(0, 3250), None, 10**6)
+    runner = BatchRunner(workload, workload.plan, most_ids=10**6)
+    batch = runner.run(IdRange(0, 3250), None, 10**6)
     assert batch.rows["id"].to_pylist() == list(range(3250))
     assert batch.partial.top["id"].tolist() == expected_ids(0, 3250, 10)
-    assert 250 <= lane.most_ids <= 500
+    assert 250 <= runner.most_ids <= 500
 
 
 def test_no_room_for_one_block_is_an_error():
@@ -153,10 +153,10 @@ def test_no_room_for_one_block_is_an_error():
 @pytest.mark.parametrize(("wave_seconds", "threads"), [(0.3, 65_536), (0.8, 65_536), (0.2, 2048)])
 def test_batches_grow_to_fill_a_gpu_and_stay_under_its_watchdog(wave_seconds, threads):
     plan = Plan("model", "bots", 10**9, 1, block_size=256, seconds_per_id=1e-3)
-    pace, sizes = Pace(plan, 10**9, ids_to_fill=65_536), []
+    sizer, sizes = BatchSizer(plan, 10**9, ids_to_fill=65_536), []
     for _ in range(20):
-        sizes.append(pace.next_size(0.5))
+        sizes.append(sizer.next_size(0.5))
         seconds = wave_seconds * -(-sizes[-1] // threads)
         assert seconds < 2
-        pace.record(sizes[-1], seconds)
+        sizer.record(sizes[-1], seconds)
     assert min(sizes[-5:]) >= threads

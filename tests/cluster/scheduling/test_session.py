@@ -14,7 +14,7 @@ from orchestrator.cluster.detail_view import DetailView, Trace
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling import dispatcher, worker_pool
-from orchestrator.cluster.scheduling.batch_sizes import Pace
+from orchestrator.cluster.scheduling.batch_sizes import BatchSizer
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.store import partitions, writer
 from orchestrator.cluster.store.inbox import Inbox
@@ -143,7 +143,7 @@ def workers_are(request, monkeypatch):
 
 
 def test_rows_pass_the_scheduler_only_if_they_must(cluster, tmp_path, monkeypatch, workers_are):
-    call, sent = cluster.link.call, []
+    call, sent = cluster.link._call, []
 
     def listen(handler, **arguments):
         answer = call(handler, **arguments)
@@ -151,7 +151,7 @@ def test_rows_pass_the_scheduler_only_if_they_must(cluster, tmp_path, monkeypatc
             sent.extend(report["outcome"]["rows"] is not None for report in answer["reports"])
         return answer
 
-    monkeypatch.setattr(cluster.link, "call", listen)
+    monkeypatch.setattr(cluster.link, "_call", listen)
     run(replace(cluster, batch_size=5000), StandIn(), tmp_path)
     assert sent == [workers_are == "elsewhere"] * 4
     assert PartitionStore(tmp_path).damaged() == []
@@ -170,9 +170,9 @@ def test_a_worker_that_cannot_write_sends_its_rows(cluster, tmp_path, monkeypatc
 def test_batches_that_arrive_twice_count_once(cluster, tmp_path, monkeypatch, size, workers_are):
     submit, extra = cluster.link.submit, []
 
-    def submit_twice(job, ticket, *details):
-        extra.append(submit(job, -1 - ticket, *details))
-        return submit(job, ticket, *details)
+    def submit_twice(job, attempt_id, *details):
+        extra.append(submit(job, -1 - attempt_id, *details))
+        return submit(job, attempt_id, *details)
 
     monkeypatch.setattr(cluster.link, "submit", submit_twice)
     assert (
@@ -187,7 +187,7 @@ def test_a_batch_that_is_never_reported_runs_again(cluster, monkeypatch):
     monkeypatch.setattr(
         cluster.link,
         "submit",
-        lambda job, ticket, *rest: submit(job if ticket else "x", ticket, *rest),
+        lambda job, attempt_id, *rest: submit(job if attempt_id else "x", attempt_id, *rest),
     )
     run(cluster, StandIn())
 
@@ -241,13 +241,13 @@ def test_a_workers_partition_is_computed_again_once_damaged(cluster, tmp_path, w
 
 
 def test_a_worker_whose_rows_outlast_its_kernels_gets_more_batches():
-    pace = Pace(StandIn().plan, most_ids=10**6)
+    sizer = BatchSizer(StandIn().plan, most_ids=10**6)
     for seconds, packing_seconds, depth in [(0.5, 0.1, 2), (0.04, 0.1, 4), (0.001, 1.0, 6)]:
-        pace.record_packing(seconds, packing_seconds)
-        assert pace.depth == depth
-    pace.packers = 2
-    pace.record_packing(0.001, 1.0)
-    assert pace.depth == 3
+        sizer.record_packing(seconds, packing_seconds)
+        assert sizer.depth == depth
+    sizer.packers = 2
+    sizer.record_packing(0.001, 1.0)
+    assert sizer.depth == 3
 
 
 @pytest.mark.parametrize("size", [500, 5000])

@@ -9,11 +9,11 @@ from orchestrator.cluster.scheduling.batch_runner import BatchRunner
 run_freely = BatchRunner.run
 
 
-def run_when_open(lane, span, *details):
-    while span.stop > lane.plan.total // 2 and Path("gate").exists():
+def run_when_open(runner, span, *details):
+    while span.stop > runner.plan.total // 2 and Path("gate").exists():
         Path(f"held-{os.getpid()}").touch()
         time.sleep(0.05)
-    return run_freely(lane, span, *details)
+    return run_freely(runner, span, *details)
 
 
 BatchRunner.run = run_when_open
