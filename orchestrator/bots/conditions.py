@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -208,10 +208,15 @@ class Comparison(Condition):
                 raise _SideError(problem, 0, side)
         return left, right
 
+    @cached_property
+    def _is_plain(self) -> bool:
+        """A name against a name or a number, as most of a search's conditions are."""
+        return _is_name(self.left) and (_is_name(self.right) or not isinstance(self.right, str))
+
     def _holds(self, series: Series) -> Mask:
         left: Floats | float
         right: Floats | float
-        if _is_name(self.left) and (_is_name(self.right) or not isinstance(self.right, str)):
+        if self._is_plain:
             left = series[str(self.left)]
             right = series[self.right] if isinstance(self.right, str) else self.right
         else:

@@ -40,7 +40,7 @@ def _trend(bars: SearchBars) -> list[Any]:
 def _volatility(bars: SearchBars) -> list[Any]:
     ratios = bars.values(_VOLATILITY)
     cuts = thresholds_at(ranked(ratios), np.array([0.2, 0.35, 0.5, 0.65, 0.8]))
-    return bars.telling(f"{_VOLATILITY} {op} {format_number(cut)}" for op in "<>" for cut in cuts)
+    return bars.distinct(f"{_VOLATILITY} {op} {format_number(cut)}" for op in "<>" for cut in cuts)
 
 
 def _hours(bars: SearchBars) -> list[Any]:
@@ -54,12 +54,14 @@ def _hours(bars: SearchBars) -> list[Any]:
             return f"hour >= {first} or hour < {stop - 24}"
         return f"hour >= {first} and hour < {stop}" if first else f"hour < {stop}"
 
-    return bars.telling(between(at, at + length) for length in (2, 4, 8) for at in range(24))
+    return bars.distinct(between(at, at + length) for length in (2, 4, 8) for at in range(24))
 
 
 def _weekdays(bars: SearchBars) -> list[Any]:
     one_day = (f"weekday {op} {day}" for op in ("==", "!=") for day in range(7))
-    return bars.telling([*one_day, *(f"weekday {op} {d}" for op in ("<", ">=") for d in (2, 3, 5))])
+    return bars.distinct(
+        [*one_day, *(f"weekday {op} {d}" for op in ("<", ">=") for d in (2, 3, 5))]
+    )
 
 
 def _past_average(bars: SearchBars) -> list[Any]:
@@ -78,7 +80,7 @@ def _channel_break(bars: SearchBars) -> list[Any]:
     ]
 
 
-def _stretched(bars: SearchBars) -> list[Any]:
+def _oscillator_extreme(bars: SearchBars) -> list[Any]:
     return [
         {"long": f"rsi_{period} > {level}", "short": f"rsi_{period} < {100 - level}"}
         for period, levels in ((2, (70, 90)), (14, (60, 70)))
@@ -88,7 +90,7 @@ def _stretched(bars: SearchBars) -> list[Any]:
 
 def _at_an_hour(bars: SearchBars) -> list[Any]:
     is_intraday = bars.series.bars.interval_seconds < _DAY
-    return bars.telling(f"hour == {hour}" for hour in range(24) if is_intraday)
+    return bars.distinct(f"hour == {hour}" for hour in range(24) if is_intraday)
 
 
 def _breakout(bars: SearchBars) -> list[Any]:
@@ -119,7 +121,7 @@ FAMILIES: dict[str, dict[str, Callable[[SearchBars], list[Any]]]] = {
     "exit_rules": {
         "average": _past_average,
         "channel": _channel_break,
-        "oscillator": _stretched,
+        "oscillator": _oscillator_extreme,
         "hours": _at_an_hour,
     },
     "entry": {"breakout": _breakout, "pullback": _pullback},

@@ -33,7 +33,7 @@ Rule = tuple[DraftCondition, DraftCondition]  # long, short
 
 
 class Drafter:
-    """Lists rules so that neighbours are alike. Some may never hold: the caller sifts them."""
+    """Lists rules so that neighbours are alike. Some may never hold: the caller drops them."""
 
     def __init__(self, series: Series, chosen: Collection[str]) -> None:
         self.series = series
@@ -91,9 +91,9 @@ class Drafter:
 
     def _paired(self, name: str, mirror: str) -> list[Rule]:
         cuts = spread_thresholds(ranked(np.concatenate([self.series[name], self.series[mirror]])))
-        duel = (DraftCondition(name, True, mirror), DraftCondition(name, False, mirror))
+        compared = (DraftCondition(name, True, mirror), DraftCondition(name, False, mirror))
         # Two flags say nothing against each other that each doesn't say alone.
-        return _with_contrarian([duel] * (len(cuts) > 1) + _thresholded(name, mirror, cuts))
+        return _with_contrarian([compared] * (len(cuts) > 1) + _thresholded(name, mirror, cuts))
 
     def _compared(self, name: str, reading: Compared, spell: Callable[[str], str]) -> list[Rule]:
         partners = [other for other in map(spell, reading.partners) if other != name]

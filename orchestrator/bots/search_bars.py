@@ -28,6 +28,7 @@ class PooledSeries(Series):
         self.registry, self.notices = longest.registry, longest.notices
         self._stretches, self._longest = stretches, longest
         self._pooled: dict[str, Floats] = {}
+        self._comparable: dict[str, bool] = {}
         total = sum(len(series) - first for series, first in stretches)
         self._step = -(-total // _MOST_POOLED) | 1  # Odd, so as to meet most hours of a day.
 
@@ -55,8 +56,10 @@ class PooledSeries(Series):
         """Whether one threshold can mean the same on all markets, whatever their prices' scale."""
         if len(self._stretches) == 1:
             return True
-        plain, scaled = self._probes
-        return bool(np.allclose(plain[name], scaled[name], rtol=1e-6, atol=0, equal_nan=True))
+        if name not in self._comparable:
+            plain, scaled = (probe[name] for probe in self._probes)
+            self._comparable[name] = np.allclose(plain, scaled, rtol=1e-6, atol=0, equal_nan=True)
+        return self._comparable[name]
 
     @cached_property
     def _probes(self) -> tuple[Series, Series]:
@@ -92,14 +95,17 @@ class SearchBars:
                 part.check(series)
 
     def holds(self, text: str) -> Mask:
-        self.check(condition := parse_condition(text).in_zone(self.timezone))
-        return np.concatenate([condition.holds(series)[first:] for series, first in self.stretches])
+        condition, parts = parse_condition(text).in_zone(self.timezone), []
+        for series, first in self.stretches:
+            with located(self.is_basket and series.bars.symbol):
+                parts.append(condition.holds(series)[first:])
+        return np.concatenate(parts)
 
     def values(self, text: str) -> Floats:
         expression = parse_expression(text).in_zone(self.timezone)
         return np.concatenate([expression.values(series)[at:] for series, at in self.stretches])
 
-    def telling(self, conditions: Iterable[str]) -> list[str]:
+    def distinct(self, conditions: Iterable[str]) -> list[str]:
         """Without those that hold always or never, or on just the bars of an earlier one."""
         distinct: dict[bytes, str] = {}
         for text in conditions:

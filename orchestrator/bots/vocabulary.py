@@ -77,7 +77,7 @@ def rule_families(
     notices: list[str] = []
     left_out: dict[str, list[str]] = {}
     for name in names:
-        problem = _obstacle(series, name)
+        problem = _why_unusable(series, name)
         if not problem and (rules := _rules(Drafter(series, names), name, crossings, notices)):
             families.append(RuleFamily(name, rules))
         else:
@@ -95,7 +95,7 @@ def rule_families(
     return families, notices
 
 
-def _obstacle(series: Series, name: str) -> str | None:
+def _why_unusable(series: Series, name: str) -> str | None:
     if need := series.missing(name):
         return f"the data has no {need}"
     if not np.isfinite(series[name]).any():
@@ -106,14 +106,14 @@ def _obstacle(series: Series, name: str) -> str | None:
 def _rules(
     drafter: Drafter, name: str, crossings: bool, notices: list[str]
 ) -> tuple[tuple[str, str], ...]:
-    rules = _sift(drafter.series, drafter.declared(name))
+    rules = _useful(drafter.series, drafter.declared(name))
     registry = drafter.series.registry
     is_users = name in drafter.series.bars.extras or (
         name in registry and registry.find(name).feature.reading is None
     )
     if not rules and is_users:
         reading = drafter.infer_reading(name)
-        rules = _sift(drafter.series, drafter.rules(name, reading))
+        rules = _useful(drafter.series, drafter.rules(name, reading))
         if isinstance(reading, Oscillator):
             notices.append(f"{name} is read as a signal centred on {format_number(reading.centre)}")
         else:
@@ -128,36 +128,38 @@ def _rules(
     return tuple(written)
 
 
-def _sift(series: Series, rules: list[Rule]) -> list[Rule]:
+def _useful(series: Series, rules: list[Rule]) -> list[Rule]:
     """Drop the rules with a side that holds never or always, and those that repeat another."""
     if isinstance(series, PooledSeries):
-        rules = [rule for rule in rules if all(_travels(series, side) for side in rule)]
-    marks = {side: _mark(series, side) for side in {side for rule in rules for side in rule}}
+        rules = [rule for rule in rules if all(_is_scale_free(series, side) for side in rule)]
+    signatures = {
+        side: _signature(series, side) for side in {side for rule in rules for side in rule}
+    }
     distinct: dict[tuple[bytes, bytes], Rule] = {}
     for long, short in rules:
-        if marks[long] and marks[short]:
-            distinct.setdefault((marks[long], marks[short]), (long, short))
+        if signatures[long] and signatures[short]:
+            distinct.setdefault((signatures[long], signatures[short]), (long, short))
     return list(distinct.values())
 
 
-def _travels(series: PooledSeries, condition: DraftCondition) -> bool:
+def _is_scale_free(series: PooledSeries, condition: DraftCondition) -> bool:
     """Two features that are compared have one unit, and 0 is 0 in any."""
     left, _, right = condition
     return isinstance(right, str) or right == 0 or series.is_comparable(left)
 
 
-def _mark(series: Series, condition: DraftCondition) -> bytes:
+def _signature(series: Series, condition: DraftCondition) -> bytes:
     """The bars on which it holds; empty if that is none or all."""
-    holds, fails = _judge(series, condition)
+    holds, fails = _holds_and_fails(series, condition)
     return np.packbits(holds).tobytes() if holds.any() and fails.any() else b""
 
 
 def _ever_crosses(series: Series, condition: DraftCondition) -> bool:
-    holds, fails = _judge(series, condition)
+    holds, fails = _holds_and_fails(series, condition)
     return bool((holds[1:] & fails[:-1]).any())
 
 
-def _judge(
+def _holds_and_fails(
     series: Series, condition: DraftCondition
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Where it holds and where it fails; a NaN does neither."""

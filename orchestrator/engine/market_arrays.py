@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,6 +21,7 @@ from orchestrator.kernels.trading.bar_returns import BARS_A_STEP
 from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Extended, MarketArrays
 
 _CACHE_LINE = 64
+_PACKED_AT_ONCE = 2**18  # signals: on short markets a call costs more than its bars
 _PRICE_LIMIT = 1e100  # Beyond it, products of prices overflow or vanish.
 _FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the rounding of earlier ones.
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
@@ -119,12 +121,21 @@ def signal_words(bars: int) -> int:
 def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
     """A row for each condition, after the row that never holds; one bit a bar."""
     table = aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
-    order = feature_order(conditions)
-    for row, condition in sorted(enumerate(conditions, NEVER + 1), key=lambda pair: order(pair[1])):
-        holds = window.as_seen(condition.holds(window.series), False)
-        packed = np.packbits(holds, bitorder="little")
-        table[row].view(np.uint8)[: len(packed)] = packed
+    ordered = _rows_in_feature_order(tuple(conditions))
+    step = max(_PACKED_AT_ONCE // len(window.series), 1)
+    for first in range(0, len(ordered), step):
+        rows, block = zip(*ordered[first : first + step], strict=True)
+        holds = [window.as_seen(condition.holds(window.series), False) for condition in block]
+        packed = np.packbits(holds, axis=1, bitorder="little")
+        table.view(np.uint8)[rows, : packed.shape[1]] = packed
     return table
+
+
+@lru_cache(maxsize=1)
+def _rows_in_feature_order(conditions: tuple[Condition, ...]) -> list[tuple[int, Condition]]:
+    """The markets of a basket have the same conditions."""
+    order = feature_order(conditions)
+    return sorted(enumerate(conditions, NEVER + 1), key=lambda pair: order(pair[1]))
 
 
 def feature_order(conditions: Collection[Condition]) -> Callable[[Condition], tuple[int, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from orchestrator.features.frame import Frame, Values
 from orchestrator.features.interpretations import Reading
@@ -45,7 +46,7 @@ class Variant:
     feature: Feature
     period: int | None
 
-    @property
+    @cached_property
     def name(self) -> str:
         if self.period == self.feature.default_period:
             return self.feature.name

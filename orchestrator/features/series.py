@@ -43,6 +43,7 @@ class Series:
         self.notices: list[str] = []
         self._frame = ArrayFrame([bars], self.registry, benchmark, max_bytes=max_bytes)
         self._lacking = _lacking(bars, benchmark)
+        self._checked: set[str] = set()
 
     def __len__(self) -> int:
         return len(self.bars)
@@ -70,7 +71,10 @@ class Series:
 
         The error may suggest one of `others`, which the caller would have understood.
         """
+        if name in self._checked:
+            return
         self._require(name, self._need(name, others))
+        self._checked.add(name)
         if name in self.bars.extras and name in self.registry:
             notice = f"{name} is the file's column, not the feature of that name"
             if notice not in self.notices:
@@ -122,7 +126,7 @@ class Series:
     def _through(self, label: Hashable, view: View) -> "Series":
         """It shares the registry, the notices and the room for what is kept."""
         other = copy(self)
-        other.identity = (self.identity, label)
+        other.identity, other._checked = (self.identity, label), set()
         other.bars, other.benchmark = view.market.bars, view.benchmark and view.benchmark.bars
         other._timed, other._timed_benchmark = view.market, view.benchmark
         other._frame = ArrayFrame(
