@@ -6,7 +6,8 @@ serve figures that have no name, such as a median.
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, Literal
 
 MISSING = "-"
@@ -24,6 +25,7 @@ class Metric:
     short: str = ""  # for a narrow column, where the name is too long
     digits: int | None = None  # where they are not the unit's own
     may_be_unbounded: bool = False
+    ratio_weights: tuple[float, ...] = ()  # in a weighted score, of the figures that may be so
 
     @property
     def title(self) -> str:
@@ -39,14 +41,23 @@ class Metric:
         return self.unit in ("percent", "return")
 
     def is_unbounded(self, value: float) -> bool:
+        """A weighted score is so where the other figures add next to nothing to such ratios."""
+        weights = self.ratio_weights
+        sums = (sum(some) for n in range(len(weights)) for some in combinations(weights, n + 1))
+        if any(it and math.isclose(value, it * UNBOUNDED, rel_tol=0.01) for it in sums):
+            return True
         return self.may_be_unbounded and abs(value) == UNBOUNDED
+
+    def bounded(self, value: float | None) -> float | None:
+        """None for a score that no chart can place."""
+        return None if value is None or self.is_unbounded(value) else value
 
     def text(self, value: float | None, digits: int | None = None) -> str:
         digits = self.digits if digits is None else digits
         if value is None or math.isnan(value):
             return MISSING
         if self.is_unbounded(value):
-            return "no loss" if value > 0 else "no gain"
+            return "no loss" if value > 0 or self.ratio_weights else "no gain"
         if self.is_share:
             return percent(value, self.unit == "return", 1 if digits is None else digits)
         if self.unit == "count":
@@ -69,7 +80,7 @@ METRICS = {
     "exposure": Metric("exposure", "percent", digits=0),
     "max_drawdown": Metric("deepest drawdown", "percent", "Drawdown"),
     "return_over_drawdown": Metric(
-        "return over drawdown", "number", "Return/fall", may_be_unbounded=True
+        "return over drawdown", "number", "Return/drawdown", may_be_unbounded=True
     ),
     "worst_cycle_return": Metric("worst cycle's return", "return", "Worst cycle"),
     "profit_factor": Metric("profit factor", "number", "Factor", may_be_unbounded=True),
@@ -90,6 +101,9 @@ METRICS = {
     "markets_gained": Metric("markets that gained", "count", "Gained on"),
     "sum_return": Metric("sum of returns", "return", "Sum"),
     "mean_return": Metric("mean return", "return", "Mean", digits=3),
+    "targets": Metric("left at the target", "count", "Targets"),
+    "stops": Metric("left at a stop", "count", "Stops"),
+    "neither": Metric("left at the last price", "count", "Neither"),
     "t_statistic": Metric("t-statistic", "number", "t", may_be_unbounded=True),
 }
 # What tables of bots show, and what tables of a trade log's combinations show.
@@ -111,18 +125,35 @@ def unknown_metric(key: str) -> Metric:
     return Metric(key.replace("_", " "))
 
 
-def headings(keys: Iterable[str] = BOT_FIGURES) -> tuple[str, ...]:
-    return tuple(metric(key).heading for key in keys)
+def objective_metric(objective: str, weights: Mapping[str, float] | None = None) -> Metric:
+    if objective != "weighted" or not weights:
+        return metric(objective)
+    ratios = (weight for key, weight in weights.items() if metric(key).may_be_unbounded)
+    return replace(metric(objective), ratio_weights=tuple(ratios))
 
 
-def figure_cells(values: Mapping[str, Any], keys: Iterable[str] = BOT_FIGURES) -> list[str]:
-    """The cells under `headings`. A count that does not apply, as to holding, is left blank."""
-    return [
-        ""
-        if key not in values and metric(key).unit == "count"
-        else metric(key).text(values.get(key))
-        for key in keys
-    ]
+def figure_in(metrics: Mapping[str, Any], key: str) -> float | None:
+    """As it is shown. Results have null for a ratio with a gain and no loss, which is unbounded."""
+    value: float | None = metrics.get(key)
+    drawdown, gain = metrics.get("max_drawdown"), metrics.get("total_return") or 0
+    if key == "return_over_drawdown" and drawdown:
+        return float(gain / drawdown)
+    if key == "win_rate" and not metrics["total_trades"]:
+        return None
+    if value is None and key == "profit_factor":
+        return UNBOUNDED if metrics["total_trades"] and not metrics["losing_trades"] else None
+    if value is None and key in ("sortino_ratio", "calmar_ratio", "return_over_drawdown"):
+        return UNBOUNDED if gain > 0 and drawdown == 0 else None
+    return value
+
+
+def has_figure(metrics: Mapping[str, Any], key: str) -> bool:
+    return ("max_drawdown" if key == "return_over_drawdown" else key) in metrics
+
+
+def figure_cells(metrics: Mapping[str, Any], keys: Iterable[str] = BOT_FIGURES) -> list[str]:
+    """A figure that does not apply, as the trades of buy-and-hold, is left blank."""
+    return [metric(it).text(figure_in(metrics, it)) * has_figure(metrics, it) for it in keys]
 
 
 def figure(value: float | None, digits: int = 2) -> str:
@@ -147,11 +178,6 @@ def score(value: float | None) -> str:
 
 def price(value: float) -> str:
     return f"{value:#,.7g}".rstrip(".")
-
-
-def moment(time: object) -> str:
-    """Of a NumPy time, down to its own unit."""
-    return str(time).replace("T", " ")
 
 
 def compact(value: float) -> str:

@@ -3,10 +3,17 @@ import math
 import pytest
 
 from orchestrator.engine.settings import OBJECTIVES
-from orchestrator.figures import METRICS, figure_cells, format_duration, format_rate, metric
+from orchestrator.figures import (
+    METRICS,
+    UNBOUNDED,
+    figure_cells,
+    format_duration,
+    format_rate,
+    metric,
+    objective_metric,
+)
 from orchestrator.kernels.tradelogs.scoring import FIGURES
 from orchestrator.kernels.trading.structures import Weights
-from orchestrator.reports.views.cells import metric_cell
 
 
 @pytest.mark.parametrize(
@@ -42,14 +49,28 @@ def test_whatever_can_rank_has_a_name():
     assert metric("my_own_figure").title == "My own figure"
 
 
-def test_a_page_prints_the_terminals_digits():
-    for key, each in METRICS.items():
-        cell = metric_cell(key, -21.52)
-        assert getattr(cell, "text", cell).replace("\N{MINUS SIGN}", "-") == each.text(-21.52)
-
-
 def test_holding_the_market_has_no_count_of_trades():
-    assert figure_cells({"total_return": 0.5}) == ["-", "+50.0%", "-", ""]
+    held = {"sharpe_ratio": None, "total_return": 0.5, "max_drawdown": 0.1}
+    assert figure_cells(held) == ["-", "+50.0%", "10.0%", ""]
+
+
+def test_a_null_ratio_says_whether_nothing_was_lost():
+    keys = ("profit_factor", "sortino_ratio", "calmar_ratio", "return_over_drawdown", "win_rate")
+    idle = dict.fromkeys(keys[:3]) | {"total_return": 0.0, "max_drawdown": 0.0, "win_rate": 0.0}
+    idle |= {"total_trades": 0, "losing_trades": 0}
+    assert figure_cells(idle, keys) == ["-"] * 5
+    lossless = idle | {"total_return": 0.1, "total_trades": 3, "win_rate": 1.0}
+    assert figure_cells(lossless, keys) == [*["no loss"] * 4, "100%"]
+    overflowed = lossless | {"max_drawdown": 0.05, "losing_trades": 1}
+    assert figure_cells(overflowed, keys[:4]) == ["-", "-", "-", "2.00"]
+
+
+def test_a_weighted_score_of_lossless_ratios_is_no_figure():
+    weights = {"profit_factor": 0.5, "sortino_ratio": 2, "total_pnl": 1}
+    score = objective_metric("weighted", weights)
+    assert {score.text(weight * UNBOUNDED + 812.5) for weight in (0.5, 2, 2.5)} == {"no loss"}
+    assert score.text(812_345.0) == "812,345"
+    assert objective_metric("weighted", {"final_balance": 1}).text(UNBOUNDED) == "1,000,000"
 
 
 def test_durations_and_rates_read_well():

@@ -10,7 +10,9 @@ from orchestrator.config.loader import read_config
 from orchestrator.errors import InputError
 from orchestrator.files import PathText
 from orchestrator.jobs.job import Job
+from orchestrator.reports.blocks import View
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.migrations import upgrade_result
 
 _TRADE_LOG_KEYS = {"stages", "filters", "trades"}
 
@@ -29,11 +31,16 @@ class Lazy:
 class Kind:
     noun: str
     load: Lazy
-    print_result: Lazy
-    page: Lazy | None = None
-    print_replay: Lazy | None = None
+    view: Lazy  # of a run and its result
+    page: Lazy | None = None  # the same, with what its job adds
+    replay_view: Lazy | None = None
     replay_files: Mapping[str, Lazy] = field(default_factory=dict)  # by flag
     has_bots: bool = False  # that `validate` and `portfolio` can run again
+
+    def view_of(self, run: RunFolder, document: dict[str, Any]) -> View:
+        """`document` is what `--json` prints."""
+        view: View = self.view(run, upgrade_result(document))
+        return view
 
 
 _TRADES_FILE = {"csv": Lazy("reports.replay_files:write_trades")}
@@ -42,8 +49,8 @@ BOT_REPLAY_FILES = _TRADES_FILE | {
     "signals": Lazy("reports.replay_files:write_bar_by_bar"),
 }
 _OF_BOTS: dict[str, Any] = {
-    "print_result": Lazy("reports.terminal.bot_results:print_bots"),
-    "print_replay": Lazy("reports.terminal.bot_replay:print_replay"),
+    "view": Lazy("reports.views.run:bots_view"),
+    "replay_view": Lazy("reports.views.replay:replay_view"),
     "replay_files": BOT_REPLAY_FILES,
     "has_bots": True,
 }
@@ -70,15 +77,15 @@ KINDS = {
     "trade_grid": Kind(
         "a grid over a trade log",
         Lazy("tradelogs.job:TradeGridJob.load"),
-        Lazy("reports.terminal.trade_log_results:print_trade_grid"),
+        Lazy("reports.views.run:combinations_view"),
         Lazy("reports.run_report:trade_log_page"),
-        Lazy("reports.views.combination_replay:print_replay"),
+        Lazy("reports.views.combination_replay:combination_view"),
         _TRADES_FILE,
     ),
     "workload": Kind(
         "a workload of your own",
         Lazy("workloads.job:OwnJob.load"),
-        Lazy("reports.terminal.results:print_workload"),
+        Lazy("reports.views.run:workload_view"),
     ),
 }
 

@@ -148,14 +148,14 @@ def _store(
 ) -> str | None:
     if folder is not None:
         from orchestrator.reports.page import write_page
-        from orchestrator.reports.run_report import portfolio_page
+        from orchestrator.reports.views.portfolio import portfolio_view
 
         folder.mkdir(parents=True, exist_ok=True)
         write_text(folder / PORTFOLIO, json.dumps(portfolio, indent=2, allow_nan=False) + "\n")
         synthetic = any(each.windows.whole.bars.synthetic for each in members)
         write_page(
             folder / REPORT,
-            portfolio_page(portfolio, members[0].windows.settings.balance, synthetic),
+            portfolio_view(portfolio, synthetic, None, members[0].windows.settings.balance),
         )
         return str(folder / REPORT)
     if run is None:

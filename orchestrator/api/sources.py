@@ -63,7 +63,7 @@ def one_bot(source: Source, command: str) -> SourcedBot:
         return found
     if not found.folder.result["top"]:
         raise InputError(f"no bot qualified in {found.folder.path}; name one as RUN:ID")
-    best = featured_row(found.folder.result)
+    best = featured_row(found.folder.bot_result)
     return SourcedBot(Bot.checked(best["bot"]), found, best["bot_id"])
 
 

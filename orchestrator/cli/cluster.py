@@ -8,7 +8,7 @@ import click
 
 import orchestrator
 from orchestrator.cli.options import flag, given, section, subcommand
-from orchestrator.reports.terminal.streams import plain
+from orchestrator.reports.terminal.streams import print_line
 
 EXAMPLE = """\b
 Example:
@@ -60,8 +60,8 @@ def workers(address: str, **flags: Any) -> None:
 def certificates(folder: Path, days: str) -> None:
     """Make the certificates for mutual TLS, in a new FOLDER."""
     authority, *roles, last = orchestrator.make_certificates(folder, days)
-    click.echo(plain(f"Wrote {authority}, {', '.join(roles)} and {last} in {folder}."))
-    click.echo(f"Give each machine {authority} and the file of its role, and keep them secret.")
+    print_line(f"Wrote {authority}, {', '.join(roles)} and {last} in {folder}.")
+    print_line(f"Give each machine {authority} and the file of its role, and keep them secret.")
 
 
 def _end_cleanly_when_terminated() -> None:

@@ -29,7 +29,8 @@ def command(
 ) -> None:
     """Show how price files, folders or globs are read: as one market, or as a basket."""
     from orchestrator.api.bars import read_and_write
-    from orchestrator.reports.views.bars import print_bars, print_basket, print_facts
+    from orchestrator.reports.terminal.draw import print_blocks
+    from orchestrator.reports.views.bars import readings_blocks
 
     if json:
         summary = orchestrator.describe_bars(files, out=out, symbols=symbols, **given(flags))
@@ -38,11 +39,7 @@ def command(
         warnings = summary["warnings"]
     else:
         readings, warnings = read_and_write(files, out, given(flags), symbols)
-        if len(readings) > 1:
-            print_basket([reading.bars for reading in readings])
-        else:
-            print_facts(readings[0])
-            print_bars(readings[0].bars)
+        print_blocks(readings_blocks(readings))
         count = sum(len(reading.bars) for reading in readings)
     for warning in warnings:
         print_warning(warning)

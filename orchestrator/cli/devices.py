@@ -11,9 +11,10 @@ from orchestrator.reports.terminal.streams import print_json
 @json_flag
 def command(no_check: bool | None, json: bool | None) -> None:
     """List the GPUs, and check that each gives exactly the CPU's results."""
-    from orchestrator.reports.views.devices import print_devices
+    from orchestrator.reports.terminal.draw import print_blocks
+    from orchestrator.reports.views.devices import devices_blocks
 
     devices = orchestrator.check_devices(check=not no_check, progress=True)
-    print_json(devices) if json else print_devices(devices)
+    print_json(devices) if json else print_blocks(devices_blocks(devices))
     if failed := [gpu for gpu in devices["gpus"] if gpu["failure"]]:
         raise RunError("\n".join(f"GPU {gpu['index']}: {gpu['failure']}" for gpu in failed))

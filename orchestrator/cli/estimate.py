@@ -23,7 +23,8 @@ from orchestrator.reports.terminal.streams import print_json
 @json_flag
 def command(config: Path | None, json: bool, **written: Any) -> None:
     """Show the memory, disk and time that `submit` would need with these flags."""
-    from orchestrator.reports.views.estimate import print_estimate
+    from orchestrator.reports.terminal.draw import print_blocks
+    from orchestrator.reports.views.estimate import estimate_blocks
 
     estimate = orchestrator.estimate(config=config, progress=True, **given(written))
-    print_json(estimate) if json else print_estimate(estimate)
+    print_json(estimate) if json else print_blocks(estimate_blocks(estimate))

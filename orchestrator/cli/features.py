@@ -35,16 +35,20 @@ from orchestrator.reports.terminal.streams import print_json
 @json_flag
 def command(files: tuple[str, ...], json: bool, **flags: Any) -> None:
     """Write a table for machine learning: symbol, timestamp and a column for each feature."""
-    from orchestrator.reports.views.features import print_catalogue, print_written
+    from orchestrator.reports.terminal.draw import print_blocks
+    from orchestrator.reports.views.features import catalogue_blocks, written_blocks
 
     if flags.pop("list"):
         if files or flags["out"] or flags["only"]:
             raise InputError("--list computes nothing; leave out the files, --out and --only")
-        print_json({"features": orchestrator.list_features()}) if json else print_catalogue()
+        if json:
+            print_json({"features": orchestrator.list_features()})
+        else:
+            print_blocks(catalogue_blocks())
     elif files and flags["out"]:
         if flags["only"] is not None:
             flags["only"] = flags["only"].replace(",", " ").split()
         written = orchestrator.write_features(files, progress=True, **given(flags))
-        print_json(written) if json else print_written(written)
+        print_json(written) if json else print_blocks(written_blocks(written))
     else:
         raise InputError("give price files and --out FILE.parquet, or --list to see the features")

@@ -39,7 +39,8 @@ def command(symbols: tuple[str, ...], json: bool | None, **flags: Any) -> None:
 
     A perpetual, written like BTC/USDT:USDT, comes with its funding rates.
     """
-    from orchestrator.reports.views.bars import print_download
+    from orchestrator.reports.terminal.draw import print_blocks
+    from orchestrator.reports.views.bars import download_line
 
     names = [name for written in symbols for name in written.split(",") if name] or [""]
     fetched = orchestrator.fetch_bars(names if names[1:] else names[0], progress=True, **flags)
@@ -47,6 +48,6 @@ def command(symbols: tuple[str, ...], json: bool | None, **flags: Any) -> None:
         for warning in market["warnings"]:
             print_warning(f"{market['symbol']}: {warning}" if names[1:] else warning)
         if not json:
-            print_download(market)
+            print_blocks([download_line(market)])
     if json:
         print_json(fetched)

@@ -4,7 +4,7 @@ import click
 
 import orchestrator
 from orchestrator.cli.options import subcommand
-from orchestrator.reports.terminal.streams import plain
+from orchestrator.reports.terminal.streams import print_line
 
 
 @subcommand("init", "init", "init demo")
@@ -12,4 +12,4 @@ from orchestrator.reports.terminal.streams import plain
 def command(folder: Path) -> None:
     """Copy the example configs into FOLDER (examples/ by default), with a synthetic trade log."""
     for path in orchestrator.write_examples(folder):
-        print(plain(path))
+        print_line(path)

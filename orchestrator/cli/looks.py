@@ -1,5 +1,3 @@
-from typing import Any
-
 import orchestrator
 from orchestrator.cli import flags
 from orchestrator.cli.options import flag, json_flag, section, subcommand
@@ -12,7 +10,8 @@ from orchestrator.reports.terminal.streams import print_json, print_note
 @json_flag
 def command(looks: str | None, clear: bool, json: bool) -> None:
     """List which prices have served as a search window or a holdout. Verdicts allow for them."""
-    from orchestrator.reports.terminal.draw import print_table
+    from orchestrator.reports.terminal.draw import print_blocks
+    from orchestrator.reports.views.listings import looks_table
 
     if clear and (aside := orchestrator.clear_looks(looks)):
         print_note(f"The record could not be read, so it was moved to {aside}.")
@@ -21,18 +20,6 @@ def command(looks: str | None, clear: bool, json: bool) -> None:
         print_json(listed)
         return
     if listed["looks"]:
-        headers = ("Look", "Market", "Searched from", "Holdout", "Shown")
-        print_table(headers, map(_cells, listed["looks"]), left=headers[:-1])
+        print_blocks([looks_table(listed["looks"])])
     count = len(listed["looks"])
     print_note(f"{count or 'No'} look{'s' * (count != 1)} in {listed['record']}.")
-
-
-def _cells(look: dict[str, Any]) -> list[str]:
-    searched, holdout = look["searched"], look["holdout"]
-    return [
-        look["name"],
-        look["markets"],
-        searched["start"][:10] if searched else "-",
-        f"{holdout['start'][:10]} to {holdout['end'][:10]}" if holdout else "-",
-        f"{look['bots_shown']:,}",
-    ]

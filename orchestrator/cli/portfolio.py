@@ -40,10 +40,12 @@ def command(sources: tuple[str, ...], json: bool, **written: Any) -> None:
     A source is a bot file, RUN:ID, or RUN for its best hundred. Each bot trades its own run's
     market, or all trade --data. Members and weights come from the search window alone.
     """
-    from orchestrator.reports.terminal.portfolio import print_portfolio
+    from orchestrator.reports.terminal.draw import print_view
+    from orchestrator.reports.views.portfolio import portfolio_view
 
     portfolio: Any = orchestrator.combine(sources, progress=True, **given(written))
     if json:
         print_json({"run": str(Path(sources[0])), **portfolio})
     else:
-        print_portfolio(portfolio, portfolio["market"], portfolio["report"])
+        is_synthetic = bool(portfolio["market"] and portfolio["market"]["synthetic"])
+        print_view(portfolio_view(portfolio, is_synthetic, portfolio["report"]))

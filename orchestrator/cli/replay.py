@@ -47,20 +47,22 @@ _FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals", "looks")
 @json_flag
 def command(target: Path, bot: str | None, json: bool, **written: Any) -> None:
     """Show one bot trade by trade. TARGET is a bot file, or a run with its own settings."""
+    from orchestrator.reports.terminal.draw import print_view
+
     written = given(written)
     if target.is_dir():
         run = orchestrator.open_run(target)
         if refused := [name for name in written if name not in _FOR_A_RUN]:
             raise InputError(_own_settings(target, bot, refused[0]))
         replay = run.replay(None if bot is None else parse_count(bot), progress=True, **written)
-        printer: Any = run.kind.print_replay
+        view: Any = run.kind.replay_view
     else:
-        from orchestrator.reports.terminal.bot_replay import print_replay
+        from orchestrator.reports.views.replay import replay_view
 
         if bot is not None and target.exists():
             raise InputError(f"--bot picks a bot from a run's folder, and {target} is a bot file")
-        replay, printer = orchestrator.replay(target, progress=True, **written), print_replay
-    print_json(replay.to_json()) if json else printer(replay)
+        replay, view = orchestrator.replay(target, progress=True, **written), replay_view
+    print_json(replay.to_json()) if json else print_view(view(replay))
 
 
 def _own_settings(run: Path, bot: str | None, flag: str) -> str:

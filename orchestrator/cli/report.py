@@ -4,7 +4,7 @@ import click
 
 import orchestrator
 from orchestrator.cli.options import json_flag, subcommand
-from orchestrator.reports.terminal.streams import plain, print_json
+from orchestrator.reports.terminal.streams import print_json, print_line
 
 
 @subcommand("report", "report runs/first")
@@ -16,4 +16,4 @@ def command(run: Path, json: bool) -> None:
     if json:
         print_json({"run": str(run), "report": str(path)})
     else:
-        print(plain(path))
+        print_line(path)

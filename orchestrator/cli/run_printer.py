@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from orchestrator.api.run import OnFinish, Run
 
 
-def print_run(run: "Run", as_json: bool) -> None:
-    (print_json if as_json else run.kind.print_result)(run.folder.result)
+def print_run(run: "Run", as_json: bool, result: dict[str, Any] | None = None) -> None:
+    """`result` stands in for the run's own."""
+    from orchestrator.reports.terminal.draw import print_view
+
+    result = result or run.folder.result
+    print_json(result) if as_json else print_view(run.kind.view_of(run.folder, result))
 
 
 def result_printer(as_json: bool, keep_dashboard: bool, flags: Mapping[str, Any]) -> "OnFinish":

@@ -27,7 +27,8 @@ def command(json: bool, **written: Any) -> None:
     SOURCE is a bot file, RUN:ID, or RUN for its confirmed or best bot. A run's costs and timeframe
     apply unless flags say otherwise. No order is placed.
     """
-    from orchestrator.reports.views.orders import print_orders
+    from orchestrator.reports.terminal.draw import print_view
+    from orchestrator.reports.views.orders import orders_view
 
     found = orchestrator.signal(progress=True, **given(written))
-    print_json(found) if json else print_orders(found)
+    print_json(found) if json else print_view(orders_view(found))

@@ -6,7 +6,8 @@ import click
 import orchestrator
 from orchestrator.cli import flags
 from orchestrator.cli.options import flag, given, json_flag, section, subcommand
-from orchestrator.reports.terminal.streams import plain, print_json
+from orchestrator.cli.run_printer import print_run
+from orchestrator.reports.terminal.streams import print_json, print_line
 
 
 @subcommand(
@@ -22,12 +23,9 @@ from orchestrator.reports.terminal.streams import plain, print_json
 @json_flag
 def command(run: Path, out: str | None, looks: str | None, json: bool, **choice: Any) -> None:
     """Print a finished run's leaderboard and verdict, or choose among all its stored rows."""
-    from orchestrator.reports.terminal.draw import print_paragraph
-
     opened = orchestrator.open_run(run)
     if out is None:
-        result = opened.top(looks=looks, progress=True, **given(choice))
-        (print_json if json else opened.kind.print_result)(result)
+        print_run(opened, json, opened.top(looks=looks, progress=True, **given(choice)))
         return
     count = len(opened.rows(out=out, progress=True, **given(choice)))
     mark = opened.earlier_release
@@ -35,6 +33,6 @@ def command(run: Path, out: str | None, looks: str | None, json: bool, **choice:
         marked = {"earlier_release": mark} if mark else {}
         print_json({"run": str(run), "file": out, "rows": count} | marked)
     else:
-        print(plain(f"Wrote {count:,} row{'s' * (count != 1)} to {out}."))
+        print_line(f"Wrote {count:,} row{'s' * (count != 1)} to {out}.")
         if mark:
-            print_paragraph(mark["text"])
+            print_line(mark["text"])

@@ -45,11 +45,12 @@ def command(run: Path, json: bool, **written: Any) -> None:
     The findings are stored in the run and shown in its report.html. The flags for reading bars
     apply to the files of --also.
     """
-    from orchestrator.reports.terminal.validation import print_validation
+    from orchestrator.reports.terminal.draw import print_view
+    from orchestrator.reports.views.validation import validation_view
 
     opened = orchestrator.open_run(run)
     validation: Any = opened.validate(progress=True, **given(written))
     if json:
         print_json({"run": str(run), "market": opened.result["market"], **validation})
     else:
-        print_validation(validation, opened.folder)
+        print_view(validation_view(validation, opened.folder))

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from orchestrator.data.arrays import arrow_column, stored_values
 from orchestrator.data.days import UTC_DAY, TradingDay
@@ -91,10 +91,14 @@ class Bars:
         """Whether the bars last a day or longer."""
         return bar_seconds(self.time) >= DAY
 
+    def shown_times(self, bars: ArrayLike) -> NDArray[np.datetime64]:
+        """For people: daily or longer bars' own dates, and shorter ones' times in UTC."""
+        time = self.time[np.asarray(bars)]
+        return (self.day.dates(time) if self.is_daily else time).astype("datetime64[us]")
+
     def shown_time(self, bar: int) -> np.datetime64:
-        """For people: a daily or longer bar's own date, and a shorter one's time in UTC."""
-        time = self.time[[bar]]
-        return np.datetime64((self.day.dates(time) if self.is_daily else time)[0], "us")
+        shown: np.datetime64 = self.shown_times([bar])[0]
+        return shown
 
     def time_at(self, bar: int) -> datetime:
         moment: datetime = self.time[bar].item()

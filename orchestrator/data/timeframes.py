@@ -146,6 +146,15 @@ def format_span(seconds: float) -> str:
     return " ".join(parts + [f"{seconds:g}s"] * bool(seconds or not parts))
 
 
+def format_times(times: Times) -> list[str]:
+    """All to the same unit: the day, the minute, the second or less, as the finest needs."""
+    texts = [text.replace("T", " ") for text in np.datetime_as_string(times, "us").tolist()]
+    for zeros in (".000000", ":00", " 00:00"):
+        if not all(text.endswith(zeros) for text in texts):
+            break
+        texts = [text.removesuffix(zeros) for text in texts]
+    return texts
+
+
 def format_time(moment: np.datetime64) -> str:
-    text = np.datetime_as_string(moment, "us").replace("T", " ")
-    return str(text).removesuffix(".000000").removesuffix(":00").removesuffix(" 00:00")
+    return format_times(np.array([moment]))[0]

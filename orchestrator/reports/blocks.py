@@ -1,19 +1,52 @@
-"""What a page is made of. All text is plain: the template escapes it."""
+"""What a view is made of. All text is plain, whoever wrote it: each renderer escapes it.
+
+`page.py` draws a view as HTML, and `terminal/draw.py` as text. The terminal shows less: no chart,
+heat map, row of figures, download or folded block, and of a table's panels only the chosen one.
+"""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import groupby, takewhile
 from typing import Literal, TypeAlias
 
 from orchestrator.reports.charts import Chart
 
 Tone = Literal["", "gain", "loss", "caution"]
+Medium = Literal["page", "terminal"]
 
 
 @dataclass(frozen=True)
 class Text:
+    """A command or a path is never wrapped, so that it can be copied."""
+
     text: str
     style: Literal["plain", "note", "heading", "command", "caution"] = "plain"
+
+
+@dataclass(frozen=True)
+class Only:
+    """Blocks that the other medium leaves out."""
+
+    medium: Medium
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Names, each with a text that may take several lines. No page has them."""
+
+    title: str
+    facts: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Sparkline:
+    """The terminal's chart: curves that follow each other, a character a point."""
+
+    title: str
+    curves: Sequence[Sequence[float]]
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,50 +80,61 @@ class FigureRow:
 
 @dataclass(frozen=True)
 class Cell:
+    """A figure, which a page typesets. A cell that is a plain string stays as it is."""
+
     text: str
     tone: Tone = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: Sequence[str | Cell]
+    group: str = ""  # a heading that it shares with its neighbours
+    _: KW_ONLY
+    footer: str | Cell = ""
+    is_words: bool = False  # and so aligned left
+    is_low_better: bool = False
+    spare: int = 0  # If not 0, a narrow terminal may leave it out, the highest first.
 
 
 @dataclass(frozen=True)
 class Table:
-    headers: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    columns: Sequence[Column]
     title: str = ""
     caption: str = ""
-    words: int = 1  # how many of the first columns hold words, and so align left
-    groups: Mapping[int, str] = field(
-        default_factory=dict
-    )  # titles of the columns from an index on
-    footer: Sequence[str | Cell] = ()
+    _: KW_ONLY
+    hint: str = ""  # more of the caption, for the page
+    names: int = 1  # how many of the first columns name a row
     panels: Sequence["Panel"] = ()  # for each row, what choosing it shows
     sortable: bool = False
-    zooms: tuple[str, int] | None = (
-        None  # the link of the charts that a row's times zoom, and a margin
-    )
+    zooms: tuple[str, int] | None = None  # the link of the charts that a row zooms, and a margin
+
+    @property
+    def rows(self) -> list[tuple[str | Cell, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+    @property
+    def groups(self) -> list[tuple[str, list[Column]]]:
+        return [(title, list(run)) for title, run in groupby(self.columns, lambda it: it.group)]
+
+    @property
+    def leading_words(self) -> int:
+        return len(list(takewhile(lambda column: column.is_words, self.columns)))
 
     @property
     def column_classes(self) -> list[list[str]]:
         """The column that names a row stays in view when the table scrolls sideways."""
+        starts = [bool(title) and it is run[0] for title, run in self.groups for it in run]
         pinned = 1 if self.panels else 0
-        return [
-            ["first" * (place in self.groups), "pinned" * (place == pinned)]
-            for place in range(len(self.headers))
-        ]
-
-    def sorts_upward(self, column: int) -> bool:
-        """Whether the lowest comes first, as the best."""
-        return column < self.words or self.headers[column] in ("Drawdown", "p")
-
-    @property
-    def spans(self) -> list[tuple[str, int]]:
-        """Each group's title and its number of columns."""
-        starts = sorted({0, *self.groups})
-        stops = [*starts[1:], len(self.headers)]
-        return [(self.groups.get(a, ""), b - a) for a, b in zip(starts, stops, strict=True)]
+        return [["first" * it, "pinned" * (place == pinned)] for place, it in enumerate(starts)]
 
 
 @dataclass(frozen=True)
-class Columns:
+class SideBySide:
     """Stacks of blocks, side by side where the screen is wide enough."""
 
     stacks: Sequence[Sequence["Block"]]
@@ -187,7 +231,10 @@ Block: TypeAlias = (
     | FigureRow
     | Table
     | Chart
-    | Columns
+    | SideBySide
+    | Only
+    | Facts
+    | Sparkline
     | Panel
     | Folded
 )
@@ -197,6 +244,8 @@ Block: TypeAlias = (
 class Section:
     title: str
     blocks: Sequence[Block]
+    only: Medium | None = None
+    is_conclusion: bool = False  # A page starts with it. A terminal is read from its end.
 
     @property
     def id(self) -> str:
@@ -204,8 +253,13 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Page:
+class View:
     title: str
-    subtitle: str
-    synthetic: bool
+    intro: Sequence[Block]
     sections: Sequence[Section]
+
+    def sections_in(self, medium: Medium) -> list[Section]:
+        shown = [section for section in self.sections if section.only in (None, medium)]
+        if medium == "page":
+            return sorted(shown, key=lambda section: not section.is_conclusion)
+        return shown

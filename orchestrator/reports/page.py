@@ -1,4 +1,4 @@
-"""A page as one HTML file that needs nothing else."""
+"""A view as one HTML file that needs nothing else."""
 
 from functools import cache
 from importlib.util import find_spec
@@ -8,8 +8,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from orchestrator.errors import InputError, RunError
+from orchestrator.figures import MISSING, sentence_case
 from orchestrator.files import replacing
-from orchestrator.reports.blocks import Page
+from orchestrator.reports.blocks import View
 from orchestrator.reports.chart_json import Packer
 from orchestrator.version import VERSION
 
@@ -17,8 +18,8 @@ _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("formats.js", "ticks.js", "marks.js", "zoom.js", "charts.js", "tables.js", "page.js")
 
 
-def write_page(path: Path, page: Page) -> None:
-    html = render_page(page)
+def write_page(path: Path, view: View) -> None:
+    html = render_page(view)
     try:
         with replacing(path) as scratch:
             # A file's name need not be valid Unicode.
@@ -27,12 +28,13 @@ def write_page(path: Path, page: Page) -> None:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def render_page(page: Page) -> str:
+def render_page(view: View) -> str:
     return (
         _environment()
         .get_template("page.html.jinja")
         .render(
-            page=page,
+            view=view,
+            sections=view.sections_in("page"),
             packer=Packer(),
             version=VERSION,
             style=_trusted(_ASSETS / "page.css"),
@@ -52,7 +54,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["typeset"] = _typeset
+    environment.filters["sentence_case"] = sentence_case
     return environment
+
+
+def _typeset(figure: str) -> str:
+    return "\N{EN DASH}" if figure == MISSING else figure.replace("-", "\N{MINUS SIGN}")
 
 
 def _trusted(path: Path) -> Markup:

@@ -1,84 +1,120 @@
-"""A run's `report.html`. What only grids need is imported late, as it brings their kernels."""
+"""A run's `report.html`: its view, with all that takes the run's data and files to work out.
+
+What only grids need is imported late, as it brings their kernels.
+"""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
-from orchestrator.reports.blocks import Block, Columns, Page, Section, Text
+from orchestrator.portfolio.portfolio_json import PORTFOLIO
+from orchestrator.reports.blocks import Block, Section, Text, View
 from orchestrator.reports.views import population
-from orchestrator.reports.views.cells import describe_period
+from orchestrator.reports.views.bot_panels import CHARTED, bot_panels
 from orchestrator.reports.views.heat_maps import heat_map_section
-from orchestrator.reports.views.leaderboard import leaderboard_section
+from orchestrator.reports.views.leaderboard import leaderboard_section, leading_rows
 from orchestrator.reports.views.portfolio import portfolio_section
+from orchestrator.reports.views.replay import data_notes, describe_period
+from orchestrator.reports.views.retest import old_against_new, retest_section
+from orchestrator.reports.views.run import objective_of, run_view
 from orchestrator.reports.views.validation import validation_section
-from orchestrator.reports.views.verdict import verdict_section
 from orchestrator.runs.earlier import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.migrations import is_outdated_document
-from orchestrator.runs.results import SUMMARY
+from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
 from orchestrator.searches.job import SearchJob
-from orchestrator.text import counted, listed
 from orchestrator.validation.validation_json import VALIDATION
 
 if TYPE_CHECKING:
     from orchestrator.retests.job import RetestJob
     from orchestrator.tradelogs.job import TradeGridJob
 
+_LISTED = 100
+_RETESTS_DRAWN = 1000
 _TODAYS = "today's, with returns on equity, unlike those that an earlier release stored in this run"
 
 
-def search_page(run: RunFolder, job: SearchJob) -> Page:
-    result, charts = run.result, list[Block]()
+def search_page(run: RunFolder, job: SearchJob) -> View:
+    result, charts = run.bot_result, list[Block]()
     if result["top"]:
-        shortlist = run.read(SUMMARY)["shortlist"]
+        shortlist = run.bot_summary["shortlist"]
         charts.append(population.indicators_chart(shortlist, job.space, job.evolves))
         if job.evolves:
-            charts.append(population.generations_chart(result))
+            charts.append(population.generations_chart(result, objective_of(run)))
     return _bots_page(run, job, [], charts)
 
 
-def grid_page(run: RunFolder, job: BotJob) -> Page:
+def grid_page(run: RunFolder, job: BotJob) -> View:
     return _bots_page(run, job, _heat_maps(run), [])
 
 
-def retest_page(run: RunFolder, job: "RetestJob") -> Page:
-    from orchestrator.reports.views.retest import retest_section
-
-    section = retest_section(job)
+def retest_page(run: RunFolder, job: "RetestJob") -> View:
+    """After the leaders come the other bots in their sources' order, so failures are there too."""
+    # An earlier release's leaders have its figures, and the others would have today's.
+    leaders = [] if run.earlier_release else leading_rows(run.bot_result, _LISTED)
+    others = sorted({*range(min(job.total, _LISTED))} - {row["bot_id"] for row in leaders})
+    rows = [*leaders, *job.rows(others, None, 0)]
+    drawn = max(_LISTED, _RETESTS_DRAWN // len(job.universe.markets))
+    ids = np.unique(np.linspace(0, job.total - 1, drawn).astype(int)).tolist()
+    more = old_against_new(job.rows(ids, None, 0), len(ids) < job.total)
+    if job.total > len(rows):
+        note = f"These are {len(rows):,} of the {job.total:,} bots. With the run's folder as RUN:"
+        more = [Text(note, "note"), Text("orchestrator top RUN --out all.csv", "command"), *more]
+    section = retest_section(rows, "basket" in run.bot_result, more)
     if run.earlier_release:
         section = _with_caution(section, f"The figures marked “here” are {_TODAYS}.")
     return _bots_page(run, job, [section], [])
 
 
-def portfolio_page(portfolio: Portfolio, balance: float, synthetic: bool) -> Page:
-    markets = listed(list(dict.fromkeys(each["market"] for each in portfolio["members"])))
-    title = f"A portfolio of {counted(len(portfolio['members']), 'bot')}"
-    return Page(title, f"On {markets}.", synthetic, [portfolio_section(portfolio, balance)])
+def trade_log_page(run: RunFolder, job: "TradeGridJob") -> View:
+    from orchestrator.reports.views.combination_replay import baseline_line, combination_charts
+    from orchestrator.reports.views.combinations import combinations_section, rows_by_merit
+    from orchestrator.tradelogs.description import describe_log
 
-
-def _bots_page(run: RunFolder, job: BotJob, maps: list[Section], more_charts: list[Block]) -> Page:
-    result, bars = run.result, job.traded_bars
-    charts = _population_charts(result, run.read(SUMMARY), "sharpe_ratio", "bot") + more_charts
+    result, noun, baseline = run.trade_grid_result, "combination", baseline_line(job)
+    charts = {
+        row["bot_id"]: combination_charts(row["bot_id"], baseline, job) if place < CHARTED else []
+        for place, row in enumerate(rows_by_merit(result)[:_LISTED])
+    }
     sections = [
-        verdict_section(result, "bot"),
-        *([leaderboard_section(result, job)] if result["top"] else []),
-        *maps,
-        _population_section(result, charts, "bot"),
+        combinations_section(result, charts),
+        *_heat_maps(run),
+        _population(run, "mean_return", noun),
     ]
-    for name, section_of in ((VALIDATION, validation_section), (PORTFOLIO, portfolio_section)):
-        if run.has(name):
-            document = run.read(name)
-            sections.append(_dated(section_of(document, job.settings.balance), document, run))
+    return _page(run, noun, describe_log(job.log), len(job.log) - job.searched, sections)
+
+
+def _bots_page(run: RunFolder, job: BotJob, more: list[Section], charts: list[Block]) -> View:
+    result, bars = run.bot_result, job.traded_bars
+    sections = [*more, _population(run, "sharpe_ratio", "bot", charts)]
+    if rows := leading_rows(result, _LISTED):
+        panels = bot_panels(rows, result, job)
+        sections.insert(0, leaderboard_section(result, objective_of(run), rows, panels))
+    if run.has(VALIDATION):
+        validation = run.read(VALIDATION, upgrade_validation)
+        sections.append(_dated(validation_section(validation, run), validation, run))
+    if run.has(PORTFOLIO):
+        portfolio = run.read(PORTFOLIO, upgrade_portfolio)
+        sections.append(_dated(portfolio_section(portfolio, job.settings.balance), portfolio, run))
+    return _page(run, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
+
+
+def _page(run: RunFolder, noun: str, period: str, held_out: int, sections: list[Section]) -> View:
+    result = run.strategy_result
     # A page is passed around, so it names no path.
     if found := mark(run.manifest, Path("RUN")):
         text = re.sub("`(.*?)`", r"“\1”", found["text"])
-        sections[0] = _with_caution(sections[0], f"{text} RUN is the run's folder.")
-    return _page(result, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
+        result["earlier_release"] = found | {"text": f"{text} RUN is the run's folder."}
+    split = f"the last {held_out:,} held out" if held_out else "none held out"
+    data = data_notes(f"{period}; {split}.", result["market"].get("warnings", ()))
+    return run_view(result, noun, sections, data)
 
 
-def _dated(section: Section, document: dict[str, Any], run: RunFolder) -> Section:
+def _dated(section: Section, document: Mapping[str, object], run: RunFolder) -> Section:
     """Where a page has figures of two releases, each section says whose it shows."""
     if is_outdated_document(document):
         return _with_caution(section, f"These figures are {CAUTION}.")
@@ -88,54 +124,21 @@ def _dated(section: Section, document: dict[str, Any], run: RunFolder) -> Sectio
 
 
 def _with_caution(section: Section, text: str) -> Section:
-    return Section(section.title, [Text(text, "caution"), *section.blocks])
-
-
-def trade_log_page(run: RunFolder, job: "TradeGridJob") -> Page:
-    from orchestrator.reports.views.combinations import combinations_section
-    from orchestrator.tradelogs.description import describe_log
-
-    result, noun = run.result, "combination"
-    charts = _population_charts(result, run.read(SUMMARY), "mean_return", noun)
-    sections = [
-        verdict_section(result, noun),
-        *([combinations_section(result, job)] if result["top"] else []),
-        *_heat_maps(run),
-        _population_section(result, charts, noun),
-    ]
-    return _page(result, noun, describe_log(job.log), len(job.log) - job.searched, sections)
-
-
-def _page(
-    result: dict[str, Any], noun: str, data: str, held_out: int, sections: list[Section]
-) -> Page:
-    market = result["market"]
-    title = f"{counted(result['evaluated'], noun)} on {market['symbol']}"
-    split = f"the last {held_out:,} held out" if held_out else "none held out"
-    warnings = "".join(f" Data warning: {text.rstrip('.')}." for text in market.get("warnings", ()))
-    subtitle = f"{data}; {split}. Costs: {result['costs']}.{warnings}"
-    return Page(title, subtitle, market["synthetic"], sections)
+    return replace(section, blocks=[Text(text, "caution"), *section.blocks])
 
 
 def _heat_maps(run: RunFolder) -> list[Section]:
     from orchestrator.grids.heat_maps import HEAT_MAPS
 
     document = run.read(HEAT_MAPS)
-    return [heat_map_section(document)] if document["maps"] else []
+    return [heat_map_section(document, objective_of(run))] if document["maps"] else []
 
 
-def _population_charts(
-    result: dict[str, Any], summary: dict[str, Any], metric: str, noun: str
-) -> list[Block]:
-    """`metric` sets the search against the holdout, so it must not grow with a window's length."""
-    if not (rows := summary["shortlist"]):
-        return []
-    charts: list[Block] = [population.fitness_chart(result, summary, noun)]
-    if rows[0]["holdout"] is not None:
-        charts.append(population.holdout_chart(rows, metric, noun, "basket" in result))
-    return charts
-
-
-def _population_section(result: dict[str, Any], charts: list[Block], noun: str) -> Section:
-    blocks = [*charts, population.outcomes_table(result, noun)]
-    return Section("Population", [Columns([[block] for block in blocks])])
+def _population(run: RunFolder, key: str, noun: str, more: Sequence[Block] = ()) -> Section:
+    """`key` sets the search against the holdout, so it must not grow with a window's length."""
+    result, summary, charts = run.strategy_result, run.summary, list[Block]()
+    if rows := summary["shortlist"]:
+        charts.append(population.fitness_chart(result, summary, objective_of(run), noun))
+        if rows[0]["holdout"] is not None:
+            charts.append(population.holdout_chart(rows, key, noun, "basket" in result))
+    return population.population_section(result, noun, [*charts, *more])

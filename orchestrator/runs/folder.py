@@ -134,7 +134,7 @@ class RunFolder:
     def best_id(self) -> int:
         if not (top := self.result["top"]):
             raise InputError(f"nothing in {self.path} qualified; choose an id with --bot ID")
-        return int(top[0]["id"] if "id" in top[0] else featured_row(self.result)["bot_id"])
+        return int(top[0]["id"] if "id" in top[0] else featured_row(self.strategy_result)["bot_id"])
 
     def require_finished(self) -> None:
         # A run whose rows are being computed again still has its result.

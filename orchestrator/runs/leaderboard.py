@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.data.arrays import arrow_column, text_column
-from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, Metric, metric
 from orchestrator.files import replacing
+from orchestrator.runs.results import (
+    Account,
+    BotRow,
+    RowT,
+    StrategyResult,
+)
 
 LEADERBOARD = "leaderboard.parquet"
-ONE_CURVE = "The figures beside the fitness are of one curve, the mean of the markets' accounts."
-SOURCE_MEANS = "On a basket, these are the markets' mean Sharpe ratio and their worst drawdown."
 
 
 def write_leaderboard(folder: Path, top: Sequence[dict[str, Any]]) -> None:
@@ -47,63 +49,39 @@ def _column(values: list[Any]) -> Any:
     return arrow_column(np.array([np.nan if value is None else value for value in values]))
 
 
-def account_of(row: dict[str, Any]) -> dict[str, Any]:
+def account_of(row: BotRow) -> Account:
     """The `metrics` and `holdout` that people are shown: on a basket, those of its one curve.
 
     A single market's row is its own account. So is an earlier release's, which stored no other.
     """
-    account: dict[str, Any] = row.get("account", row)
-    return account
+    return row.get("account", row)
 
 
-def fitness_column(result: dict[str, Any]) -> Metric | None:
-    """The column that a table of bots needs to show its order, if `BOT_FIGURES` don't.
-
-    It has the objective's own name where it is that figure, and buy-and-hold has it too.
-    """
-    objective, basket = result["objective"], result.get("basket")
-    is_shown = not basket or (basket["combine"] == "mean" and "account" not in result["top"][0])
-    if objective in BOT_FIGURES and is_shown:
-        return None
-    if objective in CURVE_FIGURES and not basket:
-        return metric(objective)
-    return replace(metric(objective), name="fitness", short="")
-
-
-def best_row(top: list[dict[str, Any]]) -> dict[str, Any]:
+def best_row(top: Sequence[RowT]) -> RowT:
     """Rows that are ranked by band come band by band."""
     return max(top, key=lambda row: (row["metrics"]["fitness_score"], -row["bot_id"]))
 
 
-def featured_row(result: dict[str, Any]) -> dict[str, Any]:
+def featured_row(result: StrategyResult[RowT]) -> RowT:
     """The best that the verdict confirms, or else the best in the search."""
-    finalists = [row for row in result.get("verdict", {}).get("finalists", ()) if row["confirmed"]]
+    finalists = [row for row in result["verdict"]["finalists"] if row["confirmed"]]
     if finalists and "choice" not in result:
-        strongest = min(
-            finalists, key=lambda row: (row.get("p_value_overall") or 1, row["p_value"])
-        )
+        strongest = min(finalists, key=lambda row: (row["p_value_overall"] or 1, row["p_value"]))
         rows = [*result["top"], *result.get("confirmed", ())]
         if row := next((row for row in rows if row["bot_id"] == strongest["bot_id"]), None):
-            return dict(row)
+            return row
     return result["top"][0] if "choice" in result else best_row(result["top"])
 
 
-def role_of(row: dict[str, Any], result: dict[str, Any]) -> str:
-    """Why it is the featured row."""
-    if any(
-        it["confirmed"] and it["bot_id"] == row["bot_id"] for it in result["verdict"]["finalists"]
-    ):
-        return "which the verdict confirms"
-    return "the first of these" if "choice" in result else "the best in the search"
-
-
-def describe_mishaps(row: dict[str, Any]) -> str:
+def describe_mishaps(row: BotRow) -> str:
     """What a row's Sharpe ratio does not show, to follow the bot's name. Blank if nothing."""
     mishaps: list[str] = []
-    for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"] or {})):
-        if count := metrics.get("liquidations"):
+    for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"])):
+        if metrics is None:
+            continue
+        if count := metrics["liquidations"]:
             times = {1: "once", 2: "twice"}.get(count, f"{count:,} times")
             is_said = bool(mishaps) and mishaps[-1].startswith("liquidated")
             mishaps.append(f"{'liquidated ' * (not is_said)}{times} in the {window}")
-        mishaps += [f"ruined in the {window}"] * bool(metrics.get("ruined"))
+        mishaps += [f"ruined in the {window}"] * metrics["ruined"]
     return f"was {' and '.join(mishaps)}." if mishaps else ""

@@ -175,7 +175,6 @@ class ResultDetails(TypedDict, total=False):
 
     buy_and_hold: BuyAndHold  # of bots
     basket: BasketSummary
-    weights: dict[str, float]  # of the weighted objective
     generations: list[Generation]  # of a search
     baseline: Baseline  # of a trade log
 

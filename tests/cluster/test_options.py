@@ -116,9 +116,10 @@ def test_devices_lists_cards_and_what_to_install(two_cards, monkeypatch, capsys)
     monkeypatch.setattr(gpus, "find_spec", lambda module: module != "cupy")
     assert run(["devices"]) == 0
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert lines[1:5] == [
+    assert lines[2:7] == [
         "0 [b]Big 80.0 GiB 40.0 GiB 9.0 12% not run",
         "1 Small 4.0 GiB 2.0 GiB 7.5 - not run",
+        "",
         "No GPU can be used: the GPU packages are not installed (CuPy).",
         "Run pip install '.[cuda12]' in the project's folder.",
     ]

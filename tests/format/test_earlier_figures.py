@@ -7,8 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import orchestrator
-from orchestrator.reports.views.cells import number
-from orchestrator.reports.views.leaderboard import CHARTED
+from orchestrator.reports.views.bot_panels import CHARTED
 from tests.commands import command, document, refusal
 from tests.format.stored import (
     ADDED,
@@ -21,6 +20,7 @@ from tests.format.stored import (
     rows,
     stored,
 )
+from tests.reports.pages import number
 
 SEARCHES = ["1/search", "2/search"]
 EARLIER, TODAYS = "These figures are an earlier release", "These figures are today"
@@ -127,8 +127,8 @@ def test_a_retest_gives_todays_figures_and_marks_the_old(name, run, tmp_path):
         assert row["bot"] == source["bot"] and row["source_is_earlier"]
         assert row["source_metrics"].items() <= source["metrics"].items()
         assert row["metrics"]["sharpe_ratio"] != source["metrics"]["sharpe_ratio"]
-    assert EARLIER in command("top", out).out
-    assert "of them are an earlier release" in (out / "report.html").read_text("utf-8")
+    assert f"* {EARLIER}" in " ".join(command("top", out).out.split())
+    assert f"* {EARLIER}" in (out / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", ["2/search"])

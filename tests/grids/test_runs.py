@@ -17,7 +17,6 @@ from orchestrator.grids import job as job_module
 from orchestrator.grids.heat_maps import heat_maps
 from orchestrator.grids.source import GridMaker
 from orchestrator.jobs.runner import Runner
-from orchestrator.reports.terminal.bot_results import print_parameters
 from orchestrator.runs.folder import RunFolder
 from tests.grids.brute_force import job_for
 
@@ -169,12 +168,3 @@ def test_the_example_configs(name, count, evaluated, tmp_path, capsys):
     assert err.index(f"Grid: {count} combinations") < err.index("Running on")
     assert f"{evaluated} " in out.strip().splitlines()[0]
     assert "Parameters" in out
-
-
-def test_many_and_long_parameters_fit_the_console(capsys):
-    parameters = {f"a_long_name_{index}": 1000.5 + index for index in range(12)}
-    parameters["rules"] = [{"long": "close crosses_above sma_200 \x1b[2J"}] * 6
-    print_parameters([{"parameters": parameters}] * 12)
-    out = capsys.readouterr().out
-    assert max(map(len, out.splitlines())) <= 100
-    assert (out.count("1011.5"), out.count("sma_200"), out.count("\x1b")) == (12, 72, 0)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from orchestrator.cli.main import run
+from orchestrator.figures import figure
 from orchestrator.runs.folder import RunFolder
 
 # TeX, a Bokeh field, entities, markup and the end of a script.
@@ -29,6 +30,14 @@ def make_run(folder, name, config, *flags, bars=None, symbol="prices"):
         flags += ("--data", folder / f"{symbol}.parquet")
     assert command(name, folder / "job.toml", "--out", folder / "run", *ONE_WORKER, *flags) == 0
     return RunFolder.open(folder / "run")
+
+
+def typeset(text):
+    return "\N{EN DASH}" if text == "-" else text.replace("-", "\N{MINUS SIGN}")
+
+
+def number(value):
+    return typeset(figure(value))
 
 
 def page_of(run):

@@ -14,10 +14,9 @@ import pytest
 
 from orchestrator.api.kinds import load_job
 from orchestrator.data.demo import synthetic_market
-from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES
+from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, figure_cells
 from orchestrator.reports import run_report
 from orchestrator.reports.blocks import Block
-from orchestrator.reports.views.cells import figure_cells, number
 from tests.reports.pages import (
     HOSTILE_COLUMN,
     HOSTILE_INDICATOR,
@@ -25,8 +24,10 @@ from tests.reports.pages import (
     charts_of,
     command,
     make_run,
+    number,
     page_of,
     text_of,
+    typeset,
 )
 
 pytestmark = pytest.mark.slow
@@ -37,7 +38,7 @@ def sections_of(html):
 
 
 def row_text(metrics, keys=BOT_FIGURES):
-    return " ".join(getattr(cell, "text", cell) for cell in figure_cells(metrics, keys))
+    return " ".join(map(typeset, figure_cells(metrics, keys)))
 
 
 def test_the_verdict_comes_first_and_reads_without_scripts(evolved):
@@ -82,7 +83,7 @@ def test_a_bots_figures_stand_beside_buy_and_hold(evolved, rank):
     text = text_of(f"<body>{panel}<script")
     for window, figures in (("Search", row["metrics"]), ("Holdout", row["holdout"])):
         assert f"{window} {row_text(figures, CURVE_FIGURES)}" in text
-        assert f"Buy and hold {row_text(held[window.lower()], CURVE_FIGURES)}" in text
+        assert f"Buy & hold {row_text(held[window.lower()], CURVE_FIGURES)}" in text
 
 
 def test_the_population_charts_agree_with_the_run(evolved):
@@ -221,7 +222,7 @@ def test_a_million_bars_leave_room_under_five_megabytes(tmp_path):
     assert charts_of(html, "Trades")[0]["area", "grey"]["y"].max() == pytest.approx(bars.high.max())
 
 
-def test_the_template_draws_every_kind_of_block():
+def test_the_template_draws_every_kind_of_block_but_the_terminals_own():
     template = (Path(run_report.__file__).parent / "assets" / "page.html.jinja").read_text("utf-8")
     drawn = set(re.findall(r'kind == "(\w+)"', template))
-    assert drawn == {kind.__name__ for kind in get_args(Block)}
+    assert drawn == {kind.__name__ for kind in get_args(Block)} - {"Facts", "Sparkline"}

@@ -138,8 +138,8 @@ def test_when_no_bot_qualifies_each_constraint_tells_how_many_it_removed(prices,
     few = sum(row["total_trades"] < 50 and not row["ruined"] for row in rows)
     deep = sum(row["total_trades"] >= 50 and not row["ruined"] for row in rows)
     assert result["top"] == [] and not (tmp_path / "best.json").exists()
-    out = command("top", tmp_path).out
-    assert f"{few} made too few trades" in out and f"{deep} fell too far" in out
+    out = " ".join(command("top", tmp_path).out.split())
+    assert f"(--min-trades) {few} " in out and f"(--max-drawdown) {deep} " in out
 
 
 def test_a_worker_that_disagrees_with_the_cpu_fails_the_run(prices, tmp_path, monkeypatch):

@@ -5,16 +5,16 @@ import pytest
 
 from orchestrator.data.demo import demo_market, synthetic_market
 from orchestrator.figures import metric
-from orchestrator.reports.terminal.bot_results import print_bots
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import FINALISTS
 from tests.benchmarks.verdict import verdict_on
+from tests.commands import command
 from tests.reports.pages import page_of, text_of
 from tests.searches.in_process import search_here
 from tests.validation.runs import NOISE, SMALL, TRENDING, finish, search
 
 
-def test_a_run_ends_with_a_verdict_that_top_does_not_change(tmp_path, capsys):
+def test_a_run_ends_with_a_verdict_that_top_does_not_change(tmp_path):
     first = finish(search(out=tmp_path / "first", top=1)).result
     finish(search(replace(NOISE, symbol="OTHER"), out=tmp_path / "other"))
     finish(search(TRENDING[:1000], out=tmp_path / "before"))
@@ -32,8 +32,7 @@ def test_a_run_ends_with_a_verdict_that_top_does_not_change(tmp_path, capsys):
     held = second["buy_and_hold"]["holdout"]["total_return"]
     assert held == pytest.approx(TRENDING.close[-1] / TRENDING.open[1600] - 1)
 
-    print_bots(second)
-    printed = capsys.readouterr().out
+    printed = command("top", second["run"]).out
     assert all(words in printed for words in ("Buy & hold", "Edge: bot", "(first)", "validate"))
 
 
@@ -46,22 +45,20 @@ def test_a_run_ends_with_a_verdict_that_top_does_not_change(tmp_path, capsys):
         ({"min_trades": 10**6}, "nothing_qualified"),
     ],
 )
-def test_runs_with_nothing_to_test(tmp_path, capsys, changes, reason):
+def test_runs_with_nothing_to_test(tmp_path, changes, reason):
     result = finish(search(out=tmp_path / "run", **changes)).result
     assert (result["verdict"]["reason"], result["verdict"]["p_value"]) == (reason, None)
-    print_bots(result)
-    assert "Inconclusive" in capsys.readouterr().out
+    assert "Inconclusive" in command("top", result["run"]).out
 
 
 @pytest.mark.parametrize("objective", ["sortino_ratio", "calmar_ratio"])
-def test_a_ratio_that_ranks_has_its_own_column_with_buy_and_hold(tmp_path, capsys, objective):
+def test_a_ratio_that_ranks_has_its_own_column_with_buy_and_hold(tmp_path, objective):
     run = finish(search(out=tmp_path / "run", objective=objective))
     result, ratio = run.result, metric(objective)
     figures = [row["metrics"][objective] for row in result["top"]]
     assert figures == sorted(figures, reverse=True)
-    print_bots(result)
     held = ratio.text(result["buy_and_hold"]["search"][objective])
-    printed = " ".join(capsys.readouterr().out.replace("│", " ").split())
+    printed = " ".join(command("top", run.path).out.replace("│", " ").split())
     for text in (printed, text_of(page_of(run)).replace("\N{MINUS SIGN}", "-")):
         assert f"Bot {ratio.heading} Sharpe" in text and f" hold {held} " in text
         assert f"1 {result['top'][0]['bot_id']} {ratio.text(figures[0])} " in text

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from orchestrator.errors import InputError
-from orchestrator.reports.terminal.trade_log_results import print_trade_grid
+from orchestrator.reports.terminal.draw import print_view
+from orchestrator.reports.views.run import combinations_view
 from orchestrator.runs.folder import RunFolder
 from orchestrator.tradelogs.demo import write_demo
 from orchestrator.tradelogs.job import TradeGridJob
@@ -64,8 +65,7 @@ def test_a_moved_run_replays_and_prints(demo, capsys, tmp_path):
         total = sum(float(trade["return"]) for trade in csv.DictReader(file))
     assert total == pytest.approx(row["holdout"]["sum_return"])
 
-    print_trade_grid(result)
-    text = command("replay", run.path).out + capsys.readouterr().out
+    text = command("replay", run.path).out + command("top", run.path).out
     confirmed = min(result["verdict"]["finalists"], key=lambda each: each["p_value"])
     assert text.count(f"Combination {confirmed['bot_id']},") == 2
     assert max(len(line) for line in text.splitlines() if result["run"] not in line) <= 100
@@ -117,8 +117,9 @@ def test_bands_each_get_their_rows_and_running_out_is_warned_of(tmp_path, capsys
     )
     found = job.search(lambda stage: run_in_batches(job)[0], listener := Listener())
     assert "run out of prices" in listener.lines[0]
-    result = job.conclude(found, saved(job, tmp_path))
+    result = job.conclude(found, run := saved(job, tmp_path))
     assert [row["band"]["Heat"] for row in result["top"]] == [[0, 0.5]] * 2 + [[0.5, 1]] * 2
     heading = {"kind": job.kind, "run": "run", "seconds": 1, "device": "cpu", "workers": 1}
-    print_trade_grid(result | heading | {"market": job.describe()["markets"][0]})
-    assert "Heat: 0.5 to 1" in capsys.readouterr().out
+    print_view(combinations_view(run, result | heading | {"market": job.describe()["markets"][0]}))
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["1", str(result["top"][2]["bot_id"]), "0.5", "to", "1"] in [line[:5] for line in lines]

@@ -7,8 +7,9 @@ import numpy as np
 from orchestrator.cluster.detail_view import Component, DetailView, TableColumn, Trace
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
+from orchestrator.data.timeframes import format_times
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import BOT_FIGURES, figure, metric, moment, price, sentence_case
+from orchestrator.figures import BOT_FIGURES, figure, metric, price, sentence_case
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.statistics.curves import thin
 from orchestrator.statistics.market_shares import ranked_markets, shares_of
@@ -52,12 +53,13 @@ def _curve(title: str, times: Times, returns: Floats, points: int) -> Trace:
 
 def _part(symbol: str, share: float, replay: Replay, points: int, most: int) -> Component:
     bars, count, trades = replay.window.bars, len(replay.positions), replay.positions[-most:]
-    times = bars.time.astype("datetime64[s]" if bars.interval_seconds % 60 else "datetime64[m]")
+    times = format_times(bars.shown_times(np.append(trades["entry_bar"], trades["exit_bar"])))
+    entered, left = np.split(np.array(times, object), 2)
     table = [
         TableColumn("#", np.arange(count - len(trades), count) + 1),
         TableColumn("Side", np.where(trades["side"] > 0, "long", "short")),
-        TableColumn("Entered", times[trades["entry_bar"]], moment),
-        TableColumn("Left", times[trades["exit_bar"]], moment),
+        TableColumn("Entered", entered),
+        TableColumn("Left", left),
         TableColumn("Entry", trades["entry_price"], price),
         TableColumn("Exit", trades["exit_price"], price),
         TableColumn("Quantity", trades["quantity"], price),

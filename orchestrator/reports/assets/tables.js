@@ -34,7 +34,7 @@ function makeSortable(table) {
       body.append(...keyed.sort(([a], [b]) => compareKeys(a, b, sign)).map(([, row]) => row));
     });
   });
-  headers[0].setAttribute("aria-sort", "ascending");
+  if (headers[0].textContent == "#") headers[0].setAttribute("aria-sort", "ascending");
 }
 
 const overflows = new ResizeObserver((changes) => {

@@ -1,1 +1,1 @@
-"""Results and progress as a terminal shows them."""
+"""The terminal: how views are drawn as text, and progress."""

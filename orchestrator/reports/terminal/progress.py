@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Self
 
 from orchestrator.cluster.progress import Progress
 from orchestrator.figures import format_duration, format_rate
-from orchestrator.reports.terminal.streams import console, plain, print_note
+from orchestrator.reports.terminal.streams import WIDTH, console, plain, print_note
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
-WIDTH = 100
 SHORTEST_BAR = 10
 FIRST_LINE_SECONDS = 2.0
 LONGEST_WAIT_SECONDS = 60.0

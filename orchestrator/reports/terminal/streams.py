@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rich.console import Console
 
+WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -16,11 +17,21 @@ def plain(text: object) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def printable(text: object) -> str:
+    """One line of standard output. What its encoding lacks is spelt out too."""
+    line, encoding = re.sub("[\n\t]", " ", plain(text)), sys.stdout.encoding or "utf-8"
+    return line.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def print_line(text: object) -> None:
+    print(printable(text), flush=True)
+
+
 def console(stderr: bool = False) -> "Console":
     """Results go to standard output; progress, warnings and errors to standard error."""
     from rich.console import Console
 
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 100
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else WIDTH
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 

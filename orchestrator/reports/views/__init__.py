@@ -1,1 +1,1 @@
-"""The parts of a page, one topic a module. Each turns stored results into blocks."""
+"""One module a subject. Each turns results into blocks, for the terminal and the page alike."""

@@ -1,51 +1,81 @@
-"""A trade log's combination, trade by trade, for the terminal."""
+"""A trade log's combination, trade by trade."""
 
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from orchestrator.data.timeframes import format_span
-from orchestrator.figures import figure, percent, price
-from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
-from orchestrator.tradelogs.description import describe_combination
+from orchestrator.reports.blocks import Block, Column, Section, Table, Text, View
+from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip
+from orchestrator.reports.curves import thinned, thinning_note
+from orchestrator.reports.views.cells import gain, price, time_texts, words
+from orchestrator.reports.views.combinations import combination_figures, combination_rules
+from orchestrator.reports.views.equity import drawdown_chart, holdout_shade
 from orchestrator.tradelogs.replay import CombinationReplay
 
-_HEADERS = ("Row", "Ticker", "Side", "Entered (UTC)", "Held", "Entry", "Exit", "Return", "Reason")
+if TYPE_CHECKING:
+    from orchestrator.tradelogs.job import TradeGridJob
+
+_POINTS = 2400
 
 
-def print_replay(replay: CombinationReplay) -> None:
-    print_heading(f"Combination {replay.bot_id}, in the {replay.window}")
-    for line in describe_combination(replay.parameters):
-        print_paragraph(line, indent="  ")
-    print()
-    if replay.trades:
-        is_ladder = len(replay.parameters["stages"]) > 1
-        rows = [_cells(trade, is_ladder) for trade in replay.trades]
-        print_table(_HEADERS, rows, left=(*_HEADERS[1:4], "Reason"))
-        print()
-    metrics = replay.metrics
-    print_paragraph(
-        f"Took {len(replay.trades):,} of {len(replay.trades) + replay.skipped:,} trades: "
-        f"{metrics['targets']:,} left at the target, {metrics['stops']:,} at a stop and "
-        f"{metrics['neither']:,} at their last price."
+def combination_view(replay: CombinationReplay) -> View:
+    taken = len(replay.trades)
+    blocks: list[Block] = [
+        Text(f"It took {taken:,} of {taken + replay.skipped:,} trades."),
+        combination_rules(replay.parameters),
+        combination_figures({replay.window.capitalize(): replay.metrics}),
+    ]
+    trades = [Section("Every trade", [_trades_table(replay)])] if taken else []
+    title = f"Combination {replay.bot_id}, in the {replay.window}"
+    return View(title, [], [*trades, Section("Backtest", blocks, is_conclusion=True)])
+
+
+def _trades_table(replay: CombinationReplay) -> Table:
+    trades, is_ladder = replay.trades, len(replay.parameters["stages"]) > 1
+    reasons = (it["reason"] + f" {it['stage']}" * is_ladder for it in trades)
+    return Table(
+        [
+            *(
+                words(key.capitalize(), (it[key] for it in trades))
+                for key in ("row", "ticker", "side")
+            ),
+            words("Entered (UTC)", time_texts(it["entry_time"] for it in trades)),
+            Column("Held", list(map(_held, trades)), spare=2),
+            Column("Entry", [price(it["entry_price"]) for it in trades]),
+            Column("Exit", [price(it["exit_price"]) for it in trades]),
+            Column("Return", [gain(it["return"], 3) for it in trades]),
+            words("Reason", reasons, spare=1),
+        ]
     )
-    print_paragraph(
-        f"Sum of returns {percent(metrics['sum_return'], signed=True, digits=2)}, "
-        f"mean {percent(metrics['mean_return'], signed=True, digits=3)}, "
-        f"win rate {percent(metrics['win_rate'])}, "
-        f"profit factor {figure(metrics['profit_factor'])}, "
-        f"t-statistic {figure(metrics['t_statistic'])}."
-    )
 
 
-def _cells(trade: dict[str, Any], is_ladder: bool) -> list[str]:
+def _held(trade: dict[str, Any]) -> str:
     entered, left = (datetime.fromisoformat(trade[name]) for name in ("entry_time", "exit_time"))
+    return " ".join(format_span(max(0, round((left - entered).total_seconds()))).split()[:2])
+
+
+def baseline_line(job: "TradeGridJob") -> Layer:
+    sums = np.cumsum(job.log.own_returns - job.backtest.booking.fees)
+    return Layer("line", "grey", thinned(job.log.time, sums, _POINTS), "The log")
+
+
+def combination_charts(combination: int, baseline: Layer, job: "TradeGridJob") -> list[Block]:
+    taken, log = job.backtest.taken(combination), job.log
+    # From the log's first entry to its last, flat where the filters take nothing.
+    times = np.concatenate([log.time[:1], log.time[taken.trades], log.time[-1:]])
+    sums = np.cumsum(np.pad(taken.exits.returns / job.backtest.booking.scale, 1))
+    tips = [WHEN, Tip("Sum of returns", "y", "return")]
+    shade = [holdout_shade(log.time[job.searched :])] if job.has_holdout else []
+    caption = (
+        "Each trade's return after fees, added at its entry. Nothing compounds, and trades may "
+        f"overlap, so this is not an account's equity.{thinning_note(len(times), _POINTS)}"
+    )
+    own = Layer("line", "accent", thinned(times, sums, _POINTS), "This combination", tips)
+    layers, link = [baseline, own, *shade], str(combination)
+    drawdown = thinned(times, sums - np.maximum.accumulate(sums), _POINTS)
     return [
-        str(trade["row"]),
-        trade["ticker"],
-        trade["side"],
-        f"{entered:%Y-%m-%d %H:%M:%S}",
-        " ".join(format_span(max(0, round((left - entered).total_seconds()))).split()[:2]),
-        *(price(trade[name]) for name in ("entry_price", "exit_price")),
-        percent(trade["return"], signed=True, digits=3),
-        trade["reason"] + (f" {trade['stage']}" if is_ladder else ""),
+        Chart("Sum of returns", caption, TIME, Axis(unit="return"), layers, 280, link),
+        drawdown_chart(drawdown, shade, "How far the sum stood under its highest so far.", link),
     ]

@@ -1,139 +1,133 @@
 """The leaderboard of a trade-log grid, with a panel for each combination."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
-import numpy as np
-
-from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Panel, Section, Table
-from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip
-from orchestrator.reports.curves import thinned, thinning_note
-from orchestrator.reports.views.cells import gain, number, percent
-from orchestrator.reports.views.equity import drawdown_chart, holdout_shade
-from orchestrator.reports.views.leaderboard import CHARTED, LISTED, p_values, ranking_caption
+from orchestrator.figures import LOG_FIGURES
+from orchestrator.reports.blocks import (
+    Block,
+    Column,
+    Lines,
+    Only,
+    Panel,
+    Section,
+    SideBySide,
+    Table,
+)
+from orchestrator.reports.views.cells import Metrics, metric_columns, metric_rows, words
+from orchestrator.reports.views.leaderboard import (
+    leading_rows,
+    p_columns,
+    ranking_caption,
+    ranking_hint,
+    role_of,
+    sort_key,
+)
 from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.results import (
+    Combination,
+    CombinationRow,
+    TradeGridResult,
+)
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
-from orchestrator.tradelogs.job import TradeGridJob
 
-Row = Mapping[str, Any]
-
-_POINTS = 2400
-_FIGURES: dict[str, Callable[[Row], str | Cell]] = {
-    "Sum": lambda m: gain(m["sum_return"]),
-    "Mean": lambda m: gain(m["mean_return"], 3),
-    "Trades": lambda m: f"{m['total_trades']:,}",
-    "Win rate": lambda m: percent(m["win_rate"], 0),
-    "Profit factor": lambda m: number(m["profit_factor"]),
-    "t-statistic": lambda m: number(m["t_statistic"]),
-    "Left at the target": lambda m: f"{m['targets']:,}",
-    "Left at a stop": lambda m: f"{m['stops']:,}",
-    "Ran out of prices": lambda m: f"{m['neither']:,}",
-}
-_OBJECTIVES = {"profit_factor": "Profit factor", "t_statistic": "t-statistic"}
+_EXITS = ("targets", "stops", "neither")
+_ALL_FIGURES = (*LOG_FIGURES, "win_rate", "profit_factor", "t_statistic", *_EXITS)
 _BASELINES = {"logged": "its own exit price", "last_price": "its last price"}
 
 
-def combinations_section(result: dict[str, Any], job: TradeGridJob) -> Section:
-    # Rows come band by band. Where not all fit, every band's leaders go before any runner-up.
-    ranked = [
-        (rank, row)
-        for _, band in groupby(result["top"], key=lambda row: row.get("band"))
-        for rank, row in enumerate(band, 1)
-    ]
-    by_merit = sorted(ranked, key=lambda pair: (pair[0], -pair[1]["metrics"]["fitness_score"]))
-    merit = {row["bot_id"]: place for place, (_, row) in enumerate(by_merit)}
-    listed = [(rank, row) for rank, row in ranked if merit[row["bot_id"]] < LISTED]
-    baseline = _baseline_line(job)
-    featured = featured_row(result)["bot_id"]
-    chosen = featured if merit.get(featured, LISTED) < LISTED else by_merit[0][1]["bot_id"]
-    panels = [
-        replace(
-            _panel(row, rank, merit[row["bot_id"]], baseline, job), chosen=row["bot_id"] == chosen
+def rows_by_merit(result: TradeGridResult) -> list[CombinationRow]:
+    """The featured row, and then every band's leaders before any runner-up."""
+    ranks, featured = _ranks(result), result["top"] and featured_row(result)["bot_id"]
+
+    def merit(row: CombinationRow) -> tuple[bool, int, float]:
+        return (
+            row["bot_id"] != featured,
+            ranks[row["bot_id"]],
+            -(row["metrics"]["fitness_score"] or 0),
         )
-        for rank, row in listed
+
+    return sorted(leading_rows(result), key=merit)
+
+
+def combinations_section(
+    result: TradeGridResult, charts: Mapping[int, Sequence[Block]] | None = None
+) -> Section:
+    """`charts` are by id, for each row to list. Without them, only the featured row has a panel."""
+    ranks, featured = _ranks(result), result["top"] and featured_row(result)["bot_id"]
+    rows = [row for row in leading_rows(result) if charts is None or row["bot_id"] in charts]
+    panels = [
+        _panel(row, ranks[row["bot_id"]], (charts or {}).get(row["bot_id"], ()), role)
+        for row in rows
+        if (role := role_of(row, result) * (row["bot_id"] == featured)) or charts
     ]
-    return Section("Leaderboard", [_table(result, listed, panels), *panels])
-
-
-def _table(result: dict[str, Any], listed: list[tuple[int, Row]], panels: list[Panel]) -> Table:
-    baseline, tested = result["baseline"], p_values(result)
-    names = ["Sum", "Mean", "Trades", _OBJECTIVES.get(result["objective"], "Win rate")]
-    windows = ["metrics", "holdout"] if baseline["holdout"] else ["metrics"]
-
-    def figures(row: Row) -> list[str | Cell]:
-        chance = [tested.get(row.get("bot_id", -1), "")] * bool(tested)
-        return [*(_FIGURES[name](row[window]) for window in windows for name in names), *chance]
-
-    bands = list(listed[0][1].get("band", ()))
-    flat = [flat_parameters(row["parameters"]) for _, row in listed]
-    varying = [name for name in flat[0] if any(each[name] != flat[0][name] for each in flat)]
-    varying = [name for name in varying if name.rpartition(" ")[0] not in bands]
-    rows = [
-        [
-            str(rank),
-            str(row["bot_id"]),
-            *(describe_value(row["band"][column]) for column in bands),
-            *figures(row),
-            *(describe_value(parameters[name]) for name in varying),
-        ]
-        for (rank, row), parameters in zip(listed, flat, strict=True)
+    bands = list(rows[0].get("band", ())) if rows else []
+    columns = [
+        words("#", (ranks[row["bot_id"]] for row in rows)),
+        words("Id", (row["bot_id"] for row in rows), "The log"),
+        *(words(name, (describe_value(row["band"][name]) for row in rows)) for name in bands),
+        *_figure_columns(result, rows),
+        *_parameter_columns(rows, bands),
     ]
-    lead = ["#", "Id", *bands]
-    headers = [*lead, *names * len(windows), *["p"] * bool(tested)]
-    groups = {len(lead): "Search"}
-    groups |= {len(lead) + len(names): "Holdout"} if baseline["holdout"] else {}
-    groups |= {len(headers): "Where they differ"} if varying else {}
     caption = (
         f"Sum and mean are of the trades' returns. The log is every trade, left at "
-        f"{_BASELINES[baseline['exits']]}, at the same fee. "
-    ) + ranking_caption(result, "combination")
-    return Table(
-        [*headers, *varying],
-        rows,
-        caption=caption,
-        words=len(lead),
-        groups=groups,
-        footer=["", "The log", *[""] * len(bands), *figures(baseline), *[""] * len(varying)],
-        panels=panels,
-        sortable=True,
-    )
+        f"{_BASELINES[result['baseline']['exits']]}, at the same fee. "
+    ) + ranking_caption(result, rows)
+    hint = ranking_hint(result, "combination") * bool(rows)
+    table = Table(columns, "", caption, hint=hint, names=2, panels=panels, sortable=True)
+    return Section("Leaderboard", [table, *panels])
 
 
-def _panel(row: Row, rank: int, merit: int, baseline: Layer, job: TradeGridJob) -> Panel:
-    windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
-    figures = [[name, *map(figure, windows.values())] for name, figure in _FIGURES.items()]
-    rules = Lines("Rules", describe_combination(row["parameters"]))
-    table = Table(["", *windows], figures)
-    view = Columns([[rules], [table]])
-    if merit < CHARTED:
-        view = Columns([[rules, table], _charts(row["bot_id"], baseline, job)], aside=True)
-    bands = [f"{name} {describe_value(value)}" for name, value in row.get("band", {}).items()]
-    about = " in ".join([f"rank {rank}", *bands])
-    return Panel(f"bot-{row['bot_id']}", f"Combination {row['bot_id']}", about, [view])
+def combination_rules(parameters: Combination) -> Lines:
+    return Lines("Rules", describe_combination(parameters))
 
 
-def _baseline_line(job: TradeGridJob) -> Layer:
-    sums = np.cumsum(job.log.own_returns - job.backtest.booking.fees)
-    return Layer("line", "grey", thinned(job.log.time, sums, _POINTS), "The log")
+def combination_figures(windows: Mapping[str, Metrics]) -> Table:
+    return Table(metric_rows(windows, _ALL_FIGURES))
 
 
-def _charts(combination: int, baseline: Layer, job: TradeGridJob) -> list[Block]:
-    taken, log = job.backtest.taken(combination), job.log
-    # From the log's first entry to its last, flat where the filters take nothing.
-    times = np.concatenate([log.time[:1], log.time[taken.trades], log.time[-1:]])
-    sums = np.cumsum(np.pad(taken.exits.returns / job.backtest.booking.scale, 1))
-    tips = [WHEN, Tip("Sum of returns", "y", "return")]
-    shade = [holdout_shade(log.time[job.searched :])] if job.has_holdout else []
-    caption = (
-        "Each trade's return after fees, added at its entry. Nothing compounds, and trades may "
-        f"overlap, so this is not an account's equity.{thinning_note(len(times), _POINTS)}"
-    )
-    own = Layer("line", "accent", thinned(times, sums, _POINTS), "This combination", tips)
-    layers, link = [baseline, own, *shade], str(combination)
-    falls = thinned(times, sums - np.maximum.accumulate(sums), _POINTS)
+def _ranks(result: TradeGridResult) -> dict[int, int]:
+    """By id. Rows come band by band, and each band has ranks of its own."""
+    finalists = enumerate(result["verdict"]["finalists"], 1)
+    bands = groupby(result["top"], key=lambda row: row.get("band"))
+    return {row["bot_id"]: rank for rank, row in finalists} | {
+        row["bot_id"]: rank for _, band in bands for rank, row in enumerate(band, 1)
+    }
+
+
+def _figure_columns(result: TradeGridResult, rows: Sequence[CombinationRow]) -> list[Column]:
+    baseline, ranked_by = result["baseline"], sort_key(result) or result["objective"]
+    keys = [*LOG_FIGURES, "win_rate" if ranked_by in (*LOG_FIGURES, "bot_id") else ranked_by]
+    searched: list[Metrics] = [row["metrics"] for row in rows]
+    exits = ["/".join(f"{metrics[key]}" for key in _EXITS) for metrics in searched]
+    columns = metric_columns(searched, keys, "Search", baseline["metrics"])
+    columns.append(Column("Target/stop/end", exits, "Search", spare=2))
+    if baseline["holdout"] is not None:
+        held_out = [row["holdout"] for row in rows]
+        *usual, extra = metric_columns(held_out, keys, "Holdout", baseline["holdout"])
+        columns += [*usual, replace(extra, spare=3)]
+    return columns + p_columns(result, rows)
+
+
+def _parameter_columns(rows: Sequence[CombinationRow], bands: Sequence[str]) -> list[Column]:
+    flat = [flat_parameters(row["parameters"]) for row in rows]
     return [
-        Chart("Sum of returns", caption, TIME, Axis(unit="return"), layers, 280, link),
-        drawdown_chart(falls, shade, "How far the sum stood under its highest so far.", link),
+        Column(name, [describe_value(each[name]) for each in flat], "Where they differ")
+        for name in (flat[0] if flat else ())
+        if any(each[name] != flat[0][name] for each in flat)
+        and name.rpartition(" ")[0] not in bands
     ]
+
+
+def _panel(row: CombinationRow, rank: int, charts: Sequence[Block], role: str) -> Panel:
+    windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
+    rules, figures = (
+        combination_rules(row["parameters"]),
+        Only("page", [combination_figures(windows)]),
+    )
+    stacks: list[Sequence[Block]] = [[rules, figures], charts] if charts else [[rules], [figures]]
+    bands = [f"{name} {describe_value(value)}" for name, value in row.get("band", {}).items()]
+    about = " in ".join([f"rank {rank}", *bands]) + f", {role}" * bool(role)
+    name, blocks = f"Combination {row['bot_id']}", [SideBySide(stacks, aside=bool(charts))]
+    return Panel(f"bot-{row['bot_id']}", name, about, blocks, chosen=bool(role))

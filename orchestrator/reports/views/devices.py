@@ -1,28 +1,37 @@
-"""This machine's GPUs and cores, for the terminal."""
+"""This machine's GPUs and cores."""
 
 from typing import Any
 
-from rich.table import Table
+from orchestrator.figures import MISSING, format_bytes
+from orchestrator.reports.blocks import Block, Column, Table, Text
+from orchestrator.reports.views.cells import words
 
-from orchestrator.figures import format_bytes
-from orchestrator.reports.terminal.streams import console, plain
 
-
-def print_devices(devices: dict[str, Any]) -> None:
+def devices_blocks(devices: dict[str, Any]) -> list[Block]:
     gpus, cpu = devices["gpus"], devices["cpu"]
-    table = Table("GPU", "Name", "Memory", "Free", "Capability", "Busy", "Self-check", box=None)
-    for gpu in gpus:
-        sizes = [
-            "-" if n is None else format_bytes(n) for n in (gpu["total_bytes"], gpu["free_bytes"])
-        ]
-        busy = "-" if gpu["busy_percent"] is None else f"{gpu['busy_percent']}%"
-        figures = [*sizes, gpu["compute_capability"] or "-", busy, gpu["check"]]
-        table.add_row(plain(gpu["index"]), plain(gpu["name"]), *figures)
-    if gpus:
-        console().print(table)
-    for name, cores in {gpu["name"]: gpu["cores"] for gpu in gpus}.items():
-        if cores:
-            console().print(plain(f"In a search, one {name} was as fast as {cores:.3g} cores."))
+    lines = [
+        f"In a search, one {name} was as fast as {cores:.3g} cores."
+        for name, cores in {gpu["name"]: gpu["cores"] for gpu in gpus}.items()
+        if cores
+    ]
     if devices["problem"]:
-        console().print(f"No GPU can be used: {devices['problem']}.\n{devices['remedy']}.")
-    console().print(f"CPU: {cpu['cores']} usable cores, {format_bytes(cpu['free_bytes'])} free")
+        lines += [f"No GPU can be used: {devices['problem']}.", f"{devices['remedy']}."]
+    lines.append(f"CPU: {cpu['cores']} usable cores, {format_bytes(cpu['free_bytes'])} free")
+    return [*([_table(gpus)] if gpus else []), *map(Text, lines)]
+
+
+def _table(gpus: list[dict[str, Any]]) -> Table:
+    def sizes(key: str) -> list[str]:
+        return [MISSING if gpu[key] is None else format_bytes(gpu[key]) for gpu in gpus]
+
+    busy = [gpu["busy_percent"] for gpu in gpus]
+    columns = [
+        words("GPU", (gpu["index"] for gpu in gpus)),
+        words("Name", (gpu["name"] for gpu in gpus)),
+        Column("Memory", sizes("total_bytes")),
+        Column("Free", sizes("free_bytes")),
+        Column("Capability", [gpu["compute_capability"] or MISSING for gpu in gpus]),
+        Column("Busy", [MISSING if share is None else f"{share}%" for share in busy]),
+        words("Self-check", (gpu["check"] for gpu in gpus)),
+    ]
+    return Table(columns)

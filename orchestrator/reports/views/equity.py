@@ -45,17 +45,17 @@ def holdout_shade(times: Times) -> Layer:
 
 
 def growth_charts(
-    stretches: Sequence[WindowCurves],
+    windows: Sequence[WindowCurves],
     name: str,
     balance: float,
     caption: str,
     link: str,
     points: int = _POINTS,
 ) -> list[Chart]:
-    times = np.concatenate([stretch.times for stretch in stretches])
-    shades = [holdout_shade(stretch.times) for stretch in stretches if stretch.held_out]
-    own = thinned(times, balance * _joined([stretch.growth for stretch in stretches]), points)
-    market = thinned(times, balance * _joined([stretch.market for stretch in stretches]), points)
+    times = np.concatenate([window.times for window in windows])
+    shades = [holdout_shade(window.times) for window in windows if window.held_out]
+    own = thinned(times, balance * _joined([window.growth for window in windows]), points)
+    market = thinned(times, balance * _joined([window.market for window in windows]), points)
     unit: Unit = "money" if balance >= 100 else "number"
     lines = [
         Layer("line", "grey", market, "Buy and hold, without costs", yardstick=True),
@@ -67,18 +67,18 @@ def growth_charts(
     caption += " In a zoom, buy and hold starts level with it."
     equity = Chart("Equity", caption, TIME, Axis(log=is_log), [*lines, *shades], 280, link)
 
-    falls = thinned(times, -np.concatenate([s.drawdown for s in stretches]), points)
+    drawdown = thinned(times, -np.concatenate([it.drawdown for it in windows]), points)
     caption = "How far equity stood under its highest value so far"
-    caption += ", counted afresh in the holdout." if len(stretches) > 1 else "."
-    return [equity, drawdown_chart(falls, shades, caption, link)]
+    caption += ", counted afresh in the holdout." if len(windows) > 1 else "."
+    return [equity, drawdown_chart(drawdown, shades, caption, link)]
 
 
 def drawdown_chart(
-    falls: dict[str, Floats], shades: Sequence[Layer], caption: str, link: str
+    drawdown: dict[str, Floats], shades: Sequence[Layer], caption: str, link: str
 ) -> Chart:
     layers = [
-        Layer("area", "loss", falls | {"base": np.zeros(len(falls["x"]))}),
-        Layer("line", "loss", falls, tips=[WHEN, Tip("Under the peak", "y", "percent")]),
+        Layer("area", "loss", drawdown | {"base": np.zeros(len(drawdown["x"]))}),
+        Layer("line", "loss", drawdown, tips=[WHEN, Tip("Under the peak", "y", "percent")]),
         *(replace(shade, label="") for shade in shades),
     ]
     return Chart("Drawdown", caption, TIME, Axis(unit="percent"), layers, 130, link)

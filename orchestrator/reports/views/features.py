@@ -1,35 +1,28 @@
-"""Features for the terminal."""
+"""The list of features, and a table of them that was written."""
 
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from rich.table import Table
-
 from orchestrator.features.descriptions import list_features
 from orchestrator.figures import format_bytes
-from orchestrator.reports.terminal.streams import console, plain
+from orchestrator.reports.blocks import Block, Facts, Text
+from orchestrator.text import counted
 
 
-def print_written(written: dict[str, Any]) -> None:
-    names, count = written["symbols"], len(written["features"])
+def written_blocks(written: dict[str, Any]) -> list[Block]:
+    names, features = written["symbols"], counted(len(written["features"]), "feature")
     symbols = names[0] if len(names) == 1 else f"{len(names)} symbols"
     place = f"{written['path']} ({format_bytes(Path(written['path']).stat().st_size)})"
-    features = f"{count} feature{'s' * (count != 1)}"
-    print(plain(f"Wrote {features} for {written['rows']:,} bars of {symbols}: {place}"))
+    return [Text(f"Wrote {features} for {written['rows']:,} bars of {symbols}: {place}", "command")]
 
 
-def print_catalogue() -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("Name", width=34)
-    table.add_column("Definition")
+def catalogue_blocks() -> list[Block]:
+    blocks: list[Block] = []
     for family, members in groupby(list_features(), lambda entry: entry.family):
-        table.add_row()
-        table.add_row(family, style="bold")
+        facts = []
         for entry in members:
-            definition = entry.summary.replace("`", "")
-            if entry.usage.endswith("[_n]"):
-                definition += f"; n is {entry.periods[0]}"
-            table.add_row(", ".join(entry.columns), definition)
-    console().print(table)
-    print("\nn is a period in bars, and any will do: rsi_9, return_3d, bb_upper_50.")
+            period = f"; n is {entry.periods[0]}" if entry.usage.endswith("[_n]") else ""
+            facts.append((", ".join(entry.columns), entry.summary.replace("`", "") + period))
+        blocks.append(Facts(family, facts))
+    return [*blocks, Text("n is a period in bars, and any will do: rsi_9, return_3d, bb_upper_50.")]

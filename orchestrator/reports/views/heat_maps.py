@@ -3,23 +3,22 @@
 from typing import Any
 
 from orchestrator.bots.placeholders import describe_value
-from orchestrator.figures import metric
+from orchestrator.figures import Metric, figure, percent, score
 from orchestrator.reports.blocks import HeatMap, HeatMaps, Scale, Section, Text
-from orchestrator.reports.views.cells import number, percent, score
 
 _BREAK_EVEN = {"profit_factor": 1.0}
 
 
-def heat_map_section(document: dict[str, Any]) -> Section:
-    ranked_by, even = metric(document["score"]), _BREAK_EVEN.get(document["score"], 0.0)
+def heat_map_section(document: dict[str, Any], ranked_by: Metric) -> Section:
+    even = _BREAK_EVEN.get(document["score"], 0.0)
     known = [it for each in document["maps"] for row in each["z"] for it in row if it is not None]
 
     def write(value: float) -> str:
         if ranked_by.is_unbounded(value):
             return ranked_by.text(value)
         if ranked_by.is_share:
-            return percent(value, ranked_by.digits or 1)
-        return number(value) if ranked_by.unit == "number" else score(float(f"{value:.3g}"))
+            return percent(value, digits=ranked_by.digits or 1)
+        return figure(value) if ranked_by.unit == "number" else score(float(f"{value:.3g}"))
 
     bounded = [even, *(it for it in known if not ranked_by.is_unbounded(it))]
     scale = Scale(min(bounded), even, max(bounded), write)

@@ -1,45 +1,51 @@
-"""What a bot holds and orders, for the terminal."""
+"""What a bot holds and orders."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.figures import MISSING, price, score
-from orchestrator.reports.terminal.draw import print_heading, print_paragraph, print_table
+from orchestrator import figures
+from orchestrator.reports.blocks import Block, Cell, Column, Table, Text, View
+from orchestrator.reports.views.cells import price, time_texts, words
+
+Entries = Sequence[dict[str, Any]]
+
+_CAUTION = (
+    "Quantities are those of an account that has followed the bot through all these bars. A new "
+    "entry's figures move with its fill. No order has been placed."
+)
 
 
-def print_orders(found: dict[str, Any]) -> None:
+def orders_view(found: dict[str, Any]) -> View:
     markets = found["markets"]
-    latest = max(market["time"] for market in markets)
+    latest = max(time_texts(market["time"] for market in markets))
     where = markets[0]["symbol"] if len(markets) == 1 else f"{len(markets):,} markets"
-    print_heading(f"{found['source']} on {where}, after the bar of {_time(latest)} UTC")
-    held = [
-        [
-            market["symbol"],
-            it["side"],
-            _time(it["entry_time"]),
-            _price(it["entry_price"]),
-            *_terms(it),
-        ]
-        for market in markets
-        for it in market["positions"]
+    held = [it | {"symbol": market["symbol"]} for market in markets for it in market["positions"]]
+    orders = [it | {"symbol": market["symbol"]} for market in markets for it in market["orders"]]
+    blocks: list[Block] = [
+        _positions_table(held) if held else Text("Holds nothing", "heading"),
+        _orders_table(orders) if orders else Text("Orders nothing for the next bar", "heading"),
+        Text(_CAUTION, "note"),
     ]
-    print_heading("Holds" if held else "Holds nothing")
-    if held:
-        headers = ["Market", "Side", "Since (UTC)", "Entry", "Quantity", "Stop", "Target"]
-        print_table(headers, held, left=headers[:3])
-    orders = [
-        [market["symbol"], f"{it['action']} {it['side']}", _how(it), *_terms(it)]
-        for market in markets
-        for it in market["orders"]
+    return View(f"{found['source']} on {where}, after the bar of {latest} UTC", blocks, [])
+
+
+def _positions_table(held: Entries) -> Table:
+    columns = [
+        words("Market", (it["symbol"] for it in held)),
+        words("Side", (it["side"] for it in held)),
+        words("Since (UTC)", time_texts(it["entry_time"] for it in held)),
+        Column("Entry", [price(it["entry_price"]) for it in held]),
     ]
-    print_heading("Orders for the next bar" if orders else "Orders nothing for the next bar")
-    if orders:
-        headers = ["Market", "Order", "How", "Quantity", "Stop", "Target"]
-        print_table(headers, orders, left=headers[:3])
-    print()
-    print_paragraph(
-        "Quantities are those of an account that has followed the bot through all these bars. A "
-        "new entry's figures move with its fill. No order has been placed."
-    )
+    return Table([*columns, *_terms(held)], "Holds", names=2)
+
+
+def _orders_table(orders: Entries) -> Table:
+    columns = [
+        words("Market", (it["symbol"] for it in orders)),
+        words("Order", (f"{it['action']} {it['side']}" for it in orders)),
+        words("How", map(_how, orders)),
+    ]
+    return Table([*columns, *_terms(orders)], "Orders for the next bar", names=2)
 
 
 def _how(order: dict[str, Any]) -> str:
@@ -48,13 +54,9 @@ def _how(order: dict[str, Any]) -> str:
     return "at the open" + (f" ({order['reason']})" if "reason" in order else "")
 
 
-def _terms(entry: dict[str, Any]) -> list[str]:
-    return [score(entry["quantity"]), _price(entry.get("stop")), _price(entry.get("target"))]
-
-
-def _price(value: float | None) -> str:
-    return MISSING if value is None else price(value)
-
-
-def _time(written: str) -> str:
-    return written[:19].replace("T", " ").removesuffix(":00")
+def _terms(entries: Entries) -> list[Column]:
+    return [
+        Column("Quantity", [Cell(figures.score(it["quantity"])) for it in entries]),
+        Column("Stop", [price(it.get("stop")) for it in entries]),
+        Column("Target", [price(it.get("target")) for it in entries]),
+    ]

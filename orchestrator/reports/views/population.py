@@ -2,27 +2,35 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orchestrator.bots.space import SearchSpace
-from orchestrator.figures import metric
-from orchestrator.reports.blocks import Table
+from orchestrator.figures import Metric, figure_in, metric
+from orchestrator.reports.blocks import Block, Column, Section, SideBySide, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thinning_note
-from orchestrator.reports.views.cells import percent
+from orchestrator.reports.views.cells import Metrics, percent, words
+from orchestrator.runs.results import (
+    BotRow,
+    Row,
+    RowT,
+    StrategyResult,
+    Summary,
+)
 from orchestrator.statistics.curves import thin
 from orchestrator.text import counted
 
-Rows = Sequence[dict[str, Any]]
+if TYPE_CHECKING:
+    from orchestrator.bots.space import SearchSpace
+
 
 _INDICATORS_SHOWN = 14
 _MOST_GENERATIONS = 1000
 _OUTCOMES = {
     "ruined": "Ruined (--ruin)",
     "min_trades": "Too few trades (--min-trades)",
-    "max_drawdown": "Fell too far (--max-drawdown)",
+    "max_drawdown": "Too deep a drawdown (--max-drawdown)",
     "max_liquidations": "Liquidated too often (--max-liquidations)",
     "min_profitable_cycles": "Too few profitable cycles (--min-profitable-cycles)",
     "limits": "Missed another limit, or has no fitness",
@@ -30,45 +38,57 @@ _OUTCOMES = {
 }
 
 
-def score_axis(objective: str, where: str = "") -> Axis:
-    ranked_by = metric(objective)
+def population_section(
+    result: StrategyResult[RowT], noun: str, charts: Sequence[Block] = ()
+) -> Section:
+    """A terminal has it only to say why nothing qualified."""
+    stacks = [[block] for block in (*charts, _outcomes_table(result, noun))]
+    return Section("Population", [SideBySide(stacks)], only="page" if result["top"] else None)
+
+
+def score_axis(ranked_by: Metric, where: str) -> Axis:
     unit: Unit = "number"
     if ranked_by.is_share:
         unit = "return" if ranked_by.unit == "return" else "percent"
-    return Axis(f"{ranked_by.title} {where}".strip(), unit)
+    return Axis(f"{ranked_by.title} {where}", unit)
 
 
-def outcomes_table(result: dict[str, Any], noun: str) -> Table:
+def _outcomes_table(result: StrategyResult[RowT], noun: str) -> Table:
     population, total = result["population"], result["evaluated"]
     counts = {"Qualified": population["qualified"]} | {
         _OUTCOMES[reason]: count for reason, count in population["removed_by"].items() if count
     }
-    rows = [[name, f"{n:,}", percent(n / total if total else None)] for name, n in counts.items()]
+    columns = [
+        words("Outcome", counts),
+        Column(f"{noun.capitalize()}s", [f"{count:,}" for count in counts.values()]),
+        Column("Share", [percent(count / total if total else None) for count in counts.values()]),
+    ]
     caption = (
         "Each is counted under the first reason that removed it. "
         f"In all, {population['profitable']:,} made money in the search."
     )
-    title = f"What became of the {noun}s"
-    return Table(["Outcome", f"{noun.capitalize()}s", "Share"], rows, title, caption)
+    return Table(columns, f"What became of the {noun}s", caption)
 
 
-def fitness_chart(result: dict[str, Any], summary: dict[str, Any], noun: str) -> Chart:
+def fitness_chart(
+    result: StrategyResult[RowT], summary: Summary[Row], objective: Metric, noun: str
+) -> Chart:
     histogram = summary["histogram"]
     edges, counts = np.array(histogram["edges"]), np.array(histogram["counts"])
     first, last = np.flatnonzero(counts)[[0, -1]]
     low, high = edges[first : last + 1], edges[first + 1 : last + 2]
-    x, plural = score_axis(result["objective"], "in the search"), f"{noun.capitalize()}s"
+    x, plural = score_axis(objective, "in the search"), f"{noun.capitalize()}s"
     columns = {"x": (low + high) / 2, "y": counts[first : last + 1], "width": high - low}
     tips = [Tip("From", "low", x.unit), Tip("To", "high", x.unit), Tip(plural, "y", "count")]
-    best = summary["shortlist"][0]["metrics"]["fitness_score"]
+    best = summary["shortlist"][0]["metrics"]["fitness_score"] or 0.0
     layers = [Layer("columns", "grey", columns | {"low": low, "high": high}, tips=tips)]
     caption = f"The {counted(int(counts.sum()), noun)} that qualified."
-    if best < high[-1] + 2 * (high[-1] - low[0]):
+    if objective.is_unbounded(best):
+        caption += f" The best has {objective.text(best)}, and so no place on the chart."
+    elif best < high[-1] + 2 * (high[-1] - low[0]):
         layers.append(Layer("vertical", "accent", {"x": [best]}, "Ranked first"))
     else:  # The columns would be thinner than a pixel.
-        caption += (
-            f" The best, at {metric(result['objective']).text(best)}, lies far off the chart."
-        )
+        caption += f" The best, at {objective.text(best)}, lies far off the chart."
     if counts[0] or counts[-1]:
         caption += " The outermost columns also hold all that lies beyond them."
     if "basket" in result:  # Luck's ratio is of one curve, and so on another scale.
@@ -82,9 +102,12 @@ def fitness_chart(result: dict[str, Any], summary: dict[str, Any], noun: str) ->
     return Chart("Fitness of the population", caption, x, Axis(plural, "count"), layers)
 
 
-def holdout_chart(rows: Rows, metric: str, noun: str, is_basket: bool) -> Chart:
-    pairs = np.array([[row["metrics"][metric], row["holdout"][metric]] for row in rows], float)
-    x, y = score_axis(metric, "in the search"), score_axis(metric, "in the holdout")
+def holdout_chart(rows: Sequence[Row], key: str, noun: str, is_basket: bool) -> Chart:
+    windows: list[tuple[Metrics, Metrics]] = [
+        (row["metrics"], row["holdout"] or {}) for row in rows
+    ]
+    pairs = np.array([[figure_in(it, key) for it in pair] for pair in windows], float)
+    x, y = score_axis(metric(key), "in the search"), score_axis(metric(key), "in the holdout")
     tips = [Tip("Search", "x", x.unit), Tip("Holdout", "y", y.unit)]
     points = {"x": pairs[:, 0], "y": pairs[:, 1]}
     ends = [np.nanmin(pairs[:, 0]), np.nanmax(pairs[:, 0])]
@@ -102,7 +125,7 @@ def holdout_chart(rows: Rows, metric: str, noun: str, is_basket: bool) -> Chart:
     return Chart("Search against holdout", caption, x, y, layers)
 
 
-def indicators_chart(rows: Rows, space: SearchSpace, evolved: bool) -> Chart:
+def indicators_chart(rows: Sequence[BotRow], space: "SearchSpace", evolved: bool) -> Chart:
     uses = _count_uses(rows, space)
     names, counts = zip(*uses.most_common(_INDICATORS_SHOWN)[::-1], strict=True)
     # The search draws every indicator equally often.
@@ -123,7 +146,7 @@ def indicators_chart(rows: Rows, space: SearchSpace, evolved: bool) -> Chart:
     return Chart("Indicators of the best bots", caption, x, Axis(names=names), layers)
 
 
-def _count_uses(rows: Rows, space: SearchSpace) -> Counter[str]:
+def _count_uses(rows: Sequence[BotRow], space: "SearchSpace") -> Counter[str]:
     """How many bots use each indicator. A bot may have only one side of a rule."""
     owners = {
         sides: family.indicator
@@ -138,11 +161,13 @@ def _count_uses(rows: Rows, space: SearchSpace) -> Counter[str]:
     return uses
 
 
-def generations_chart(result: dict[str, Any]) -> Chart:
-    history, y = result["generations"], score_axis(result["objective"], "in the search")
+def generations_chart(result: StrategyResult[RowT], objective: Metric) -> Chart:
+    history, y = result["generations"], score_axis(objective, "in the search")
     columns = {
-        name: np.array([row[name] for row in history], float) for name in ("best", "median")
-    } | {"x": np.array([row["generation"] + 1 for row in history])}
+        "x": np.array([row["generation"] + 1 for row in history]),
+        "best": np.array([objective.bounded(row["best"]) for row in history], float),
+        "median": np.array([objective.bounded(row["median"]) for row in history], float),
+    }
     kept = thin(np.nan_to_num(columns["median"]), _MOST_GENERATIONS)
     columns = {name: values[kept] for name, values in columns.items()}
     tips = [

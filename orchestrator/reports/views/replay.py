@@ -1,100 +1,150 @@
-"""One bot: its rules, its figures and its charts."""
+"""A bot's replay: its rules, its figures, its charts and its trades."""
 
+import shlex
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from orchestrator.bots.description import describe_bot
+from orchestrator.data.bars import Bars
+from orchestrator.engine.conclusions import explain_no_trade
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import CURVE_FIGURES, headings, metric
-from orchestrator.reports.blocks import Block, Cell, Columns, Lines, Table
+from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
+from orchestrator.reports.blocks import Block, Folded, Only, Section, SideBySide, Text, View
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
-from orchestrator.reports.views.cells import figure_cells, metric_cell, number
+from orchestrator.reports.views.bot import curve_table, rules, trade_figures
 from orchestrator.reports.views.equity import WindowCurves, growth_charts
-from orchestrator.reports.views.trades import exits_table, trades_chart
+from orchestrator.reports.views.markets import (
+    LISTED_MARKETS,
+    equity_sparkline,
+    markets_tables,
+    shares_chart,
+)
+from orchestrator.reports.views.run import synthetic_notice
+from orchestrator.reports.views.trades import (
+    exits_table,
+    price_layers,
+    trades_chart,
+    trades_table,
+)
+from orchestrator.text import counted
 
-Metrics = Mapping[str, Any]
+Replays = Mapping[str, Replay]  # by window, in the order of time
 
 # Shared out among the bots of a page, which keeps it under 5 MB.
 _POINTS_A_PAGE = 22_000
 _TRADES_A_PAGE = 12_000
+_TRADES_BY_MARKET_A_PAGE = 6000
 _MOST_POINTS = 12_000
+_SPARKLINE_POINTS = 80
+_CAUTION = (
+    "This is one backtest, with no verdict. If the bot was chosen or tuned on these bars, "
+    "its figures are better than it can be expected to do."
+)
 
-_TRADE_FIGURES = (
-    "total_trades", "win_rate", "profit_factor", "avg_win", "avg_loss", "max_consecutive_losses",
-)  # fmt: skip
-_CURVE_CAPTION = "Buy and hold pays no costs. Ratios are annual, from each bar's return on equity."
-_DAILY_CAPTION = " The daily Sharpe ratio takes each day's instead."
 
-
-def bot_view(
-    replays: Mapping[str, Replay], prices: Sequence[Layer], link: str, bots: int = 1
-) -> Columns:
-    """`replays` are by window, in the order of time. `bots` is how many share the page."""
-    windows = list(replays.values())
-    first, balance = windows[0], windows[0].settings.balance
-    stretches = [
-        WindowCurves.replayed(replay, name == "Holdout") for name, replay in replays.items()
+def replay_view(
+    replay: Replay,
+    name: str = "One bot",
+    trades: int | None = None,
+    markets: int = LISTED_MARKETS,
+) -> View:
+    """`trades` and `markets` are the most to list."""
+    bars = replay.window.bars
+    # Bars before --start, with --warm-up, are no search window.
+    held_out = replay.window.first > 0 and not getattr(replay.settings, "warm_up", False)
+    replays = {"Holdout" if held_out else "Backtest": replay}
+    prices = price_layers(bars, 0 if held_out else len(bars))
+    blocks: list[Block] = [Text(_CAUTION, "note"), account_block(replays, prices, "bot")]
+    if replay.is_basket:
+        more = f"{replay.account_text} --csv writes all trades; --symbol shows one market's."
+        places = np.linspace(0, len(replay.window) - 1, _SPARKLINE_POINTS).astype(int)
+        blocks.insert(0, Text(more, "note"))
+        blocks += markets_tables(replay.by_market, most=markets)
+        blocks.append(equity_sparkline([replay.equity[places].tolist()]))
+        listed = Section("Every trade", [trades_by_market(replays)], only="page")
+    elif len(replay.positions):
+        listed = Section("Every trade", [trades_table(replay, trades, "bot")])
+    else:
+        listed = Section("Trades", [Text(f"The bot made no trade. {explain_no_trade(replay)}")])
+    intro = [
+        *data_notes(f"{describe_period(bars)}.", bars.warnings),
+        Text(f"Costs: {describe_costs(replay.settings, funded_bars(replay.window.members))}."),
+        *synthetic_notice(bars.synthetic),
     ]
+    sections = [listed, Section("Backtest", blocks, is_conclusion=True)]
+    return View(f"{name} on {bars.symbol}", intro, sections)
+
+
+def describe_period(bars: Bars) -> str:
+    """The market without its name, which stands in the title."""
+    return describe_market(bars).removeprefix(bars.symbol).partition(", ")[2]
+
+
+def data_notes(period: str, warnings: Sequence[str]) -> list[Block]:
+    """A terminal has had the warnings already, as the file was read."""
+    notes = [Text(f"Data warning: {text.rstrip('.')}.") for text in warnings]
+    return [Text(period), Only("page", notes)]
+
+
+def account_block(replays: Replays, prices: Sequence[Layer], link: str, bots: int = 1) -> Block:
+    """`prices` lie under a single market's trades. `bots` is how many share the page."""
+    first, *later = windows = list(replays.values())
+    curves = [WindowCurves.replayed(replay, name == "Holdout") for name, replay in replays.items()]
+    metrics = {name: replay.account for name, replay in replays.items()}
+    daily = [daily_sharpe(it.times, curve) for it in curves for curve in (it.growth, it.market)]
+    caption, points = _equity_caption(first, bool(later)), min(_MOST_POINTS, _POINTS_A_PAGE // bots)
+    facts: list[Block] = [
+        rules(first.bot.written()),
+        trade_figures(metrics, [replay.window.cycles for replay in windows]),
+    ]
+    if len(first.positions):
+        facts.append(Only("page", [exits_table(first, "Exits" + " in the search" * bool(later))]))
+    wide: list[Block] = [
+        curve_table(metrics, [replay.buy_and_hold for replay in windows], daily),
+        *growth_charts(curves, "Bot", first.settings.balance, caption, link, points),
+    ]
+    if first.is_basket:
+        wide.append(shares_chart(first.by_market))
+    else:
+        wide.append(trades_chart(windows, prices, _TRADES_A_PAGE // bots, link))
+    if first.window.cycles > 1:
+        wide.append(_cycles_chart(first, later[0] if later else None))
+    return SideBySide([facts, wide], aside=True)
+
+
+def _equity_caption(replay: Replay, has_holdout: bool) -> str:
     caption = "The account at each close, after costs, with open positions at the market price."
-    if len(windows) > 1:
+    if replay.is_basket:
+        caption = f"{replay.account_text}{' This is their mean.' * (replay.accounts > 1)}"
+        caption += " Buy and hold puts an equal part into each market."
+    if has_holdout:
         caption += (
             " The holdout, which the search never saw, starts with a fresh account and is drawn"
             " on from where the search ended."
         )
-    points = min(_MOST_POINTS, _POINTS_A_PAGE // bots)
-    metrics = {name: replay.metrics for name, replay in replays.items()}
-    holding = {name: replay.buy_and_hold for name, replay in replays.items()}
-    charts: list[Block] = [
-        curve_table(metrics, holding, stretches),
-        *growth_charts(stretches, "Bot", balance, caption, link, points),
-        trades_chart(windows, prices, _TRADES_A_PAGE // bots, link),
-    ]
-    if first.window.cycles > 1:
-        charts.append(_cycles_chart(first, replays.get("Holdout")))
-    facts = rules_and_trades(first.bot.written(), metrics)
-    if len(first.positions):
-        facts.append(exits_table(first, "Exits" + " in the search" * (len(windows) > 1)))
-    return Columns([facts, charts], aside=True)
+    return caption
 
 
-def curve_table(
-    metrics: Mapping[str, Metrics],
-    holding: Mapping[str, Metrics],
-    stretches: Sequence[WindowCurves] = (),
-    note: str = "",
-) -> Table:
-    """A bot beside buy-and-hold, in each window. Earlier releases stored fewer figures."""
-    keys = [key for key in CURVE_FIGURES if all(key in each for each in metrics.values())]
-    rows: list[list[str | Cell]] = [
-        [name, *figure_cells(figures[window], keys)]
-        for window in metrics
-        for name, figures in ((window, metrics), ("Buy and hold", holding))
-    ]
-    daily = [daily_sharpe(it.times, curve) for it in stretches for curve in (it.growth, it.market)]
-    if has_daily := any(ratio is not None for ratio in daily):
-        rows = [[*row, number(ratio)] for row, ratio in zip(rows, daily, strict=True)]
-    headers = ["", *headings(keys), *["Daily Sharpe"] * has_daily]
-    caption = f"{note} {_CURVE_CAPTION}{_DAILY_CAPTION * has_daily}".strip()
-    return Table(headers, rows, caption=caption)
-
-
-def rules_and_trades(bot: dict[str, Any], metrics: Mapping[str, Metrics]) -> list[Block]:
-    windows = list(metrics.values())
-    rows: list[list[str | Cell]] = [
-        [metric(key).title, *(_cell(key, window) for window in windows)] for key in _TRADE_FIGURES
-    ]
-    if any(window["liquidations"] for window in windows):
-        rows.append(["Liquidations", *(f"{window['liquidations']:,}" for window in windows)])
-    if any(window["ruined"] for window in windows):
-        rows.append(["Ruined", *(Cell("yes", "loss") if w["ruined"] else "no" for w in windows)])
-    return [Lines("Rules", describe_bot(bot)), Table(["", *metrics], rows)]
-
-
-def _cell(key: str, metrics: Metrics) -> str | Cell:
-    return metric_cell(key, metrics[key] if metrics["total_trades"] or key != "win_rate" else None)
+def trades_by_market(replays: Replays, command: str = "") -> Folded:
+    """`command` replays the bot, if it is a run's."""
+    symbols = sorted({symbol for replay in replays.values() for symbol in replay.markets})
+    most, folds = max(1, _TRADES_BY_MARKET_A_PAGE // (len(symbols) * len(replays))), []
+    for symbol in symbols:
+        own = {name: it.markets[symbol] for name, it in replays.items() if symbol in it.markets}
+        blocks: list[Block] = []
+        for name, replay in own.items():
+            if len(replay.positions):
+                blocks += [
+                    *[Text(name, "heading")] * (len(replays) > 1),
+                    trades_table(replay, most),
+                ]
+        if command:
+            again = f"{command} --symbol {shlex.quote(symbol)} --html bot.html"
+            blocks.append(Text(again, "command"))
+        count = sum(len(replay.positions) for replay in own.values())
+        folds.append(Folded(f"{symbol}: {counted(count, 'trade')}", blocks))
+    return Folded("Each market's trades", folds)
 
 
 def _cycles_chart(search: Replay, holdout: Replay | None) -> Chart:
@@ -105,7 +155,7 @@ def _cycles_chart(search: Replay, holdout: Replay | None) -> Chart:
     )
     shade = []
     if holdout is not None:
-        returns = np.append(returns, holdout.metrics["total_return"] or 0.0)
+        returns = np.append(returns, holdout.account["total_return"] or 0.0)
         shade = [Layer("shade", "holdout", {"x": [count - 0.5], "stop": [count + 0.5]}, "Holdout")]
         length = count * len(holdout.window) / len(search.window)
         caption += f" The holdout is as long as {length:,.1f} parts."

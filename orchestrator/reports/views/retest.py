@@ -1,68 +1,53 @@
 """A retest's bots, with their old figures beside their new ones."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from orchestrator.reports.blocks import Block, Cell, Section, Table
+from orchestrator.reports.blocks import Block, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.views.cells import FIGURES, figure_cells
-from orchestrator.retests.entrants import IS_EARLIER
-from orchestrator.retests.job import RetestJob
+from orchestrator.reports.views.cells import metric_columns, words
 from orchestrator.runs.earlier import CAUTION
-from orchestrator.runs.leaderboard import SOURCE_MEANS
+from orchestrator.runs.results import (
+    BotRow,
+)
 from orchestrator.text import counted
 
-_LISTED, _DRAWN = 100, 1000
+Rows = Sequence[BotRow]
+
+_MEANS = "On a basket, these are the markets' mean Sharpe ratio and their worst drawdown."
 
 
-def retest_section(job: RetestJob) -> Section:
-    """In the sources' order, so that those which failed are there too."""
-    listed = job.rows(range(min(job.total, _LISTED)), None, 0)
-    cells: list[list[str | Cell]] = [
-        [
-            str(row["bot_id"]),
-            row["source"],
-            *figure_cells(row["source_metrics"]),
-            *figure_cells(row["metrics"]),
-        ]
-        for row in listed
-    ]
+def retest_section(rows: Rows, is_basket: bool, more: Sequence[Block] = ()) -> Section:
     caption = "Both are of search windows. The old figures chose these bots, and so flatter them."
-    if job.universe.is_basket:
-        caption += f" {SOURCE_MEANS}"
-    if any(job.entrants.origins[IS_EARLIER].to_numpy()):
-        caption += f" Some or all of them are {CAUTION}."
-    if job.total > _LISTED:
-        caption += f" These are the first {_LISTED}; `orchestrator top RUN --out FILE` writes all."
-    groups = {2: "In its source", 2 + len(FIGURES): "Here"}
-    table = Table(["Bot", "Source", *FIGURES * 2], cells, caption=caption, words=2, groups=groups)
-    return Section("Old against new", [*_chart(job), table])
+    caption += f" {_MEANS}" * is_basket
+    earlier = [bool(row.get("source_is_earlier")) for row in rows]
+    caption += f" * These figures are {CAUTION}." * any(earlier)
+    columns = [
+        words("Bot", (row["bot_id"] for row in rows)),
+        words("Source", (it["source"] + "*" * old for it, old in zip(rows, earlier, strict=True))),
+        *metric_columns([row["source_metrics"] for row in rows], group="In its source"),
+        *metric_columns([row["metrics"] for row in rows], group="Here"),
+    ]
+    return Section("Old against new", [Table(columns, caption=caption), *more])
 
 
-def _chart(job: RetestJob) -> list[Block]:
-    drawn = max(_LISTED, _DRAWN // len(job.universe.markets))
-    ids = np.unique(np.linspace(0, job.total - 1, drawn).astype(int)).tolist()
-    rows = [row for row in job.rows(ids, None, 0) if row["source_metrics"]]
-    if len(rows) < 2:
+def old_against_new(rows: Rows, is_sample: bool) -> list[Block]:
+    known = [(source, row) for row in rows if (source := row["source_metrics"])]
+    if len(known) < 2:
         return []
-    old, new = (
-        np.array([row[key]["sharpe_ratio"] for row in rows], float)
-        for key in ("source_metrics", "metrics")
-    )
-    ends, tips = (
-        [np.nanmin(old), np.nanmax(old)],
-        [Tip("Bot", "id"), Tip("Old", "x"), Tip("New", "y")],
-    )
+    rows = [row for _, row in known]
+    old = np.array([source["sharpe_ratio"] for source, _ in known], float)
+    new = np.array([row["metrics"]["sharpe_ratio"] for row in rows], float)
+    ends = [np.nanmin(old), np.nanmax(old)]
+    points = {"x": old, "y": new, "id": [row["source"] for row in rows]}
+    tips = [Tip("Bot", "id"), Tip("Old", "x"), Tip("New", "y")]
     layers = [
         Layer("horizontal", "grey", {"y": [0]}),
         Layer("line", "ink", {"x": ends, "y": ends}, "As good as before", dashed=True),
-        Layer(
-            "points",
-            "accent",
-            {"x": old, "y": new, "id": [row["source"] for row in rows]},
-            tips=tips,
-        ),
+        Layer("points", "accent", points, tips=tips),
     ]
-    among = counted(len(rows), "bot") + " from all over the list" * (len(ids) < job.total)
+    among = counted(len(rows), "bot") + " from all over the list" * is_sample
     caption = f"Of {among}, {np.sum(new > 0):,} are above zero here."
     x, y = Axis("Sharpe ratio in its source"), Axis("Sharpe ratio here")
     return [Chart("Sharpe ratios", caption, x, y, layers)]

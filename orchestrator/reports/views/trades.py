@@ -7,17 +7,17 @@ import numpy as np
 
 from orchestrator.bots.sides import Levels, sides_of
 from orchestrator.data.bars import Bars
+from orchestrator.data.timeframes import format_times
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import price
+from orchestrator.figures import figure
 from orchestrator.kernels.trading.structures import REASONS
-from orchestrator.reports.blocks import Cell, Table
+from orchestrator.reports.blocks import Column, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Colour, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
-from orchestrator.reports.views.cells import number, percent, profit
+from orchestrator.reports.views.cells import percent, price, profit, words
 from orchestrator.reports.views.equity import holdout_shade
 
 _PRICE_POINTS = 12_000
-_LISTED_TRADES = 1000
 _TRADE_TIPS = (
     Tip("Side", "side", names=("short", "long")),
     Tip("Entered", "x", "time"),
@@ -112,44 +112,47 @@ def _levels_set(replay: Replay, levels: Levels) -> np.ndarray:
 
 
 def exits_table(replay: Replay, title: str) -> Table:
-    positions, window = replay.positions, replay.window.only
-    is_cut = window.closes_cycles and window.cycles > 1
+    positions = replay.positions
+    is_cut = any(window.closes_cycles and window.cycles > 1 for window in replay.window.members)
     names = _EXITS | {"end": "End of a cycle" if is_cut else "End of the bars"}
     groups = {
         names.get(reason, reason.capitalize()): positions["reason"] == code
         for code, reason in enumerate(REASONS)
     } | {"All longs": positions["side"] > 0, "All shorts": positions["side"] < 0}
-    rows: list[list[str | Cell]] = [
-        [name, f"{len(pnl):,}", percent(float(np.mean(pnl > 0)), 0), profit(pnl.sum())]
-        for name, members in groups.items()
-        if len(pnl := positions["pnl"][members])
+    pnl = {name: positions["pnl"][members] for name, members in groups.items() if members.any()}
+    columns = [
+        words("Left by", pnl),
+        Column("Trades", [f"{len(it):,}" for it in pnl.values()]),
+        Column("Won", [percent(float(np.mean(it > 0)), 0) for it in pnl.values()]),
+        Column("Profit", [profit(it.sum()) for it in pnl.values()]),
     ]
     fees = positions["entry_fee"].sum() + positions["exit_fee"].sum()
-    caption = f"Profit is after {number(fees)} of fees"
+    caption = f"Profit is after {figure(fees)} of fees"
     if funding := positions["funding"].sum():
-        caption += f" and {number(funding)} of funding"
-    return Table(["Left by", "Trades", "Won", "Profit"], rows, title, f"{caption}.")
+        caption += f" and {figure(funding)} of funding"
+    return Table(columns, title, f"{caption}.")
 
 
-def trades_table(replay: Replay, most: int = _LISTED_TRADES, link: str = "") -> Table:
+def trades_table(replay: Replay, most: int | None, link: str = "") -> Table:
     """`link` is that of the charts which a chosen row zooms."""
-    bars, count = replay.window.bars, len(replay.positions)
-    pattern = "%Y-%m-%d %H:%M" + ":%S" * bool(bars.interval_seconds % 60)
-    rows: list[list[str | Cell]] = [
-        [
-            str(place),
-            "long" if trade["side"] > 0 else "short",
-            *(bars.time_at(trade[bar]).strftime(pattern) for bar in ("entry_bar", "exit_bar")),
-            *(price(trade[name]) for name in ("entry_price", "exit_price", "quantity")),
-            profit(trade["pnl"]),
-            REASONS[trade["reason"]],
-        ]
-        for place, trade in enumerate(replay.positions[:most], 1)
+    bars, count, trades = replay.window.bars, len(replay.positions), replay.positions[:most]
+    times = format_times(bars.shown_times(np.append(trades["entry_bar"], trades["exit_bar"])))
+    columns = [
+        words("#", range(1, len(trades) + 1)),
+        words("Side", np.where(trades["side"] > 0, "long", "short")),
+        words("Entered (UTC)", times[: len(trades)]),
+        words("Left (UTC)", times[len(trades) :]),
+        Column("Entry", list(map(price, trades["entry_price"]))),
+        Column("Exit", list(map(price, trades["exit_price"]))),
+        Column("Quantity", list(map(price, trades["quantity"])), spare=2),
+        Column("Profit", list(map(profit, trades["pnl"]))),
+        words("Reason", (REASONS[reason] for reason in trades["reason"]), spare=1),
     ]
-    headers = ["#", "Side", "Entered", "Left", "Entry", "Exit", "Quantity", "Profit", "Reason"]
-    caption = f"The first {len(rows):,} of {count:,}; replay --csv writes all. " * (
-        count > len(rows)
+    caption = f"The first {len(trades):,} of {count:,}; replay --csv writes all."
+    return Table(
+        columns,
+        caption=caption * (count > len(trades)),
+        hint="Choose a row to see it on the chart." * bool(link),
+        sortable=True,
+        zooms=(link, round(10_000 * bars.interval_seconds)) if link else None,
     )
-    zooms = (link, round(10_000 * bars.interval_seconds)) if link else None
-    caption += "Choose a row to see it on the chart." * bool(link)
-    return Table(headers, rows, caption=caption, words=4, sortable=True, zooms=zooms)

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from orchestrator.reports.blocks import Block, Cell, Columns, Section, Table, Text
+from orchestrator.figures import BOT_FIGURES, Metric
+from orchestrator.reports.blocks import Block, Section, SideBySide, Table, Text, View
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.views.cells import FIGURES, figure_cells
+from orchestrator.reports.views.cells import HOLDING, metric_columns, words
 from orchestrator.reports.views.equity import STORED_THINNED, WindowCurves, growth_charts
 from orchestrator.reports.views.population import score_axis
+from orchestrator.reports.views.run import next_section, objective_of, synthetic_notice, title_of
 from orchestrator.reports.views.stresses import stress_blocks
+from orchestrator.runs.folder import RunFolder
 from orchestrator.text import counted
 from orchestrator.validation.validation_json import (
     Overfitting,
@@ -19,19 +22,29 @@ from orchestrator.validation.validation_json import (
 _BINS = 20
 
 
-def validation_section(validation: Validation, balance: float) -> Section:
+def validation_view(validation: Validation, run: RunFolder) -> View:
+    result = run.bot_result
+    sections = [validation_section(validation, run), next_section(run.path)]
+    return View(title_of(result, "bot"), synthetic_notice(result["market"]["synthetic"]), sections)
+
+
+def validation_section(validation: Validation, run: RunFolder) -> Section:
     def part(name: str, title: str, blocks: list[Block] | None) -> list[Block]:
         return [Text(title, "heading"), *(blocks or [Text(validation["missing"][name], "note")])]
 
     walk, shuffles = validation["walk_forward"], validation["permutation"]
-    splits = validation["overfitting"]
+    splits, balance = validation["overfitting"], run.manifest["settings"]["balance"]
     chance = [
-        part("permutation", "Shuffled bars", _permutation(shuffles) if shuffles else None),
+        part(
+            "permutation",
+            "Permutation test",
+            _permutation(shuffles, objective_of(run)) if shuffles else None,
+        ),
         part("overfitting", "Overfitting", _overfitting(splits) if splits else None),
     ]
     blocks = [
         *part("walk_forward", "Walk-forward", _walk_forward(walk, balance) if walk else None),
-        Columns(chance),
+        SideBySide(chance),
         *stress_blocks(validation["finalists"]),
     ]
     return Section("Validation", blocks)
@@ -40,49 +53,46 @@ def validation_section(validation: Validation, balance: float) -> Section:
 def _walk_forward(walk: WalkForward, balance: float) -> list[Block]:
     caption = (
         "In each fold the search runs again, and its winner trades the bars that come next. "
-        "This joins those stretches, so no point of it was seen by the search that chose its bot."
+        "This joins those windows, so no point of it was seen by the search that chose its bot."
         f" {STORED_THINNED}"
     )
-    stretches = [WindowCurves.stored(walk["curve"], balance)]
-    blank: list[str | Cell] = [""] * len(FIGURES)
-    rows: list[list[str | Cell]] = [
-        [
-            str(number),
-            f"{fold['test']['first'][:10]} to {fold['test']['last'][:10]}",
-            *figure_cells(fold["in_sample"]),
-            *figure_cells(fold["out_of_sample"]),
-        ]
-        for number, fold in enumerate(walk["folds"], 1)
+    curves = [WindowCurves.stored(walk["curve"], balance)]
+    charts = growth_charts(curves, "Each fold's winner", balance, caption, "walk")
+    return [Text(walk["text"]), *charts, _folds_table(walk)]
+
+
+def _folds_table(walk: WalkForward) -> Table:
+    folds = walk["folds"]
+    dates = (f"{fold['test']['first'][:10]} to {fold['test']['last'][:10]}" for fold in folds)
+    searched = [*(fold["in_sample"] for fold in folds), dict[str, float]()]
+    tested = [*(fold["out_of_sample"] for fold in folds), walk["joined"]]
+    columns = [
+        words("Fold", [*range(1, len(folds) + 1), ""]),
+        words("Tested on", [*dates, "Joined"], HOLDING),
+        *metric_columns(searched, BOT_FIGURES[:2], "In its search"),
+        *metric_columns(searched, BOT_FIGURES[2:], "In its search", spare=1),
+        *metric_columns(tested, BOT_FIGURES, "Out of sample", walk["buy_and_hold"]),
     ]
-    rows.append(["", "Joined", *blank, *figure_cells(walk["joined"])])
     start = "all start at the first bar" if walk["anchored"] else "roll forward"
-    table = Table(
-        ["Fold", "Tested on", *FIGURES, *FIGURES],
-        rows,
-        caption=f"The search windows {start}, and end {counted(walk['gap'], 'bar')} before "
-        "their tests."
-        + " Dashes mark a fold in which no bot qualified."
-        * any(not f["bot"] for f in walk["folds"]),
-        words=2,
-        groups={2: "In its search", 2 + len(FIGURES): "Out of sample"},
-        footer=["", "Buy and hold", *blank, *figure_cells(walk["buy_and_hold"])],
+    caption = (
+        f"The search windows {start}, and end {counted(walk['gap'], 'bar')} before their tests."
     )
-    charts = growth_charts(stretches, "Each fold's winner", balance, caption, "walk")
-    return [Text(walk["text"]), *charts, table]
+    caption += " Dashes mark a fold in which no bot qualified." * any(not f["bot"] for f in folds)
+    return Table(columns, caption=caption, names=2)
 
 
-def _permutation(test: Permutation) -> list[Block]:
-    scores = np.array([score for score in test["shuffled"] if score is not None])
+def _permutation(test: Permutation, objective: Metric) -> list[Block]:
+    scores = np.array([it for it in map(objective.bounded, test["shuffled"]) if it is not None])
     if not len(scores):
         return [Text(test["text"])]
     layers = [_histogram(scores, None, "Shuffles")]
-    if test["actual"] is not None:
+    if objective.bounded(test["actual"]) is not None:
         layers.append(Layer("vertical", "accent", {"x": [test["actual"]]}, "On the real bars"))
     caption = (
         f"The winner of the same search on {counted(len(scores), 'shuffle')} of the bars, which "
         "hold no pattern to find. A real pattern puts the line to the right of nearly all of them."
     )
-    x = score_axis(test["objective"], "of the search's winner")
+    x = score_axis(objective, "of the search's winner")
     return [Text(test["text"]), Chart("", caption, x, Axis("Shuffles", "count"), layers, 200)]
 
 

@@ -1,0 +1,98 @@
+"""What a run's page shows of each bot of its leaderboard. The first few are replayed for it."""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.bots.definition import Bot
+from orchestrator.engine.replayer import replay_each
+from orchestrator.errors import InputError
+from orchestrator.exports.targets import TARGETS, origin_in, write_strategy
+from orchestrator.figures import sentence_case
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.reports.blocks import Attachment, Block, Downloads, Folded, Text
+from orchestrator.reports.views.bot import stored_blocks
+from orchestrator.reports.views.markets import markets_tables
+from orchestrator.reports.views.replay import Replays, account_block, trades_by_market
+from orchestrator.reports.views.trades import price_layers, trades_table
+from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.results import (
+    BotResult,
+    BotRow,
+)
+from orchestrator.text import counted
+
+CHARTED = 20
+_LISTED_TRADES_A_PAGE = 2400
+_LISTED_MARKETS_A_PAGE = 2000
+_REPLAYED = (
+    "These figures come from a replay, and so are today's, with returns on equity. The "
+    "leaderboard's, and any table's by market, are an earlier release's."
+)
+
+
+def bot_panels(rows: Sequence[BotRow], result: BotResult, job: BotJob) -> dict[int, list[Block]]:
+    """By id."""
+    charted, panels = rows[:CHARTED], {}
+    featured = featured_row(result)["bot_id"]
+    prices = price_layers(job.traded_bars, job.search_bars)
+    for row, replays in zip(charted, _replays(charted, job), strict=True):
+        link = str(row["bot_id"])
+        blocks = [account_block(replays, prices, link, len(charted))]
+        if job.universe.is_basket:
+            blocks += _by_market(row, replays, len(charted), row["bot_id"] == featured)
+        else:
+            blocks += _trade_lists(replays, link, len(charted))
+        caution = [Text(_REPLAYED, "caution")] * ("earlier_release" in result)
+        panels[row["bot_id"]] = [*caution, *blocks, *_exports(row, result, job)]
+    for row in rows[CHARTED:]:
+        more = _more(row, f"Only the first {CHARTED} have charts here. With")
+        panels[row["bot_id"]] = [*stored_blocks(row, result), *more]
+    return panels
+
+
+def _replays(rows: Sequence[BotRow], job: BotJob) -> Iterator[Replays]:
+    bots = [Bot.checked(row["bot"]) for row in rows]
+    names = ["Search", "Holdout"] if job.has_holdout else ["Search"]
+    windows = [replay_each(bots, job.window(name.lower()), job.settings) for name in names]
+    return (dict(zip(names, own, strict=True)) for own in zip(*windows, strict=True))
+
+
+def _trade_lists(replays: Replays, link: str, bots: int) -> list[Block]:
+    most = _LISTED_TRADES_A_PAGE // (bots * len(replays))
+    return [
+        Folded(
+            f"{counted(len(replay.positions), 'trade')} in the {name.lower()}",
+            [trades_table(replay, most, link)],
+        )
+        for name, replay in replays.items()
+        if len(replay.positions)
+    ]
+
+
+def _by_market(row: BotRow, replays: Replays, bots: int, is_featured: bool) -> list[Block]:
+    blocks = markets_tables(row["markets"], row.get("unseen"), _LISTED_MARKETS_A_PAGE // bots)
+    if is_featured:
+        return [*blocks, trades_by_market(replays, _replay_command(row))]
+    return [*blocks, *_more(row, "For this bot's trades on each market, with")]
+
+
+def _more(row: BotRow, lead: str) -> list[Block]:
+    command = f"{_replay_command(row)} --html bot.html"
+    return [Text(f"{lead} the run's folder as RUN:", "note"), Text(command, "command")]
+
+
+def _replay_command(row: BotRow) -> str:
+    return f"orchestrator replay RUN --bot {row['bot_id']}"
+
+
+def _exports(row: BotRow, result: BotResult, job: BotJob) -> list[Block]:
+    bot_id, files, refusals = row["bot_id"], [], list[Block]()
+    origin = origin_in(job, result, bot_id, f"bot {bot_id}, saved from its run's report")
+    for name, target in TARGETS.items():
+        try:
+            code = write_strategy(Bot.checked(row["bot"]), origin, name, f"Bot{bot_id}")
+            files.append(
+                Attachment(f"Save for {target.title}", f"Bot{bot_id}{target.suffix}", code)
+            )
+        except InputError as error:
+            refusals.append(Text(f"{sentence_case(str(error))}.", "note"))
+    return [*[Downloads(files)] * bool(files), *refusals]

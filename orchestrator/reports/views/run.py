@@ -1,0 +1,120 @@
+"""A finished run. A page adds what takes the run's data to work out: see `run_report.py`."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.figures import Metric, count_workers, format_duration, objective_metric
+from orchestrator.reports.blocks import Block, Cell, Column, Only, Section, Table, Text, View
+from orchestrator.reports.views.cells import words
+from orchestrator.reports.views.leaderboard import leaderboard_section, leading_rows
+from orchestrator.reports.views.population import population_section
+from orchestrator.reports.views.retest import retest_section
+from orchestrator.reports.views.verdict import verdict_section
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.results import (
+    BotResult,
+    RowT,
+    StrategyResult,
+    TradeGridResult,
+    WorkloadResult,
+)
+from orchestrator.statistics.market_shares import ranked_markets
+from orchestrator.text import counted
+
+_NOT_STORED = " A dash marks a Sharpe ratio that it did not store."
+
+
+def bots_view(run: RunFolder, result: BotResult) -> View:
+    sections = []
+    if rows := leading_rows(result):
+        sections.append(leaderboard_section(result, objective_of(run), rows))
+        if "source" in rows[0]:
+            sections.append(retest_section(rows, "basket" in result))
+    sections.append(population_section(result, "bot"))
+    return run_view(result, "bot", sections, commands=_commands(result))
+
+
+def combinations_view(run: RunFolder, result: TradeGridResult) -> View:
+    from orchestrator.reports.views.combinations import combinations_section
+
+    sections = [combinations_section(result), population_section(result, "combination")]
+    run_path = shlex.quote(result["run"])
+    commands = (
+        [f"replay {run_path} --bot {featured_row(result)['bot_id']}"] if result["top"] else []
+    )
+    return run_view(result, "combination", sections, commands=commands)
+
+
+def workload_view(run: RunFolder, result: WorkloadResult) -> View:
+    def cell(value: float | None) -> Cell:
+        return Cell("-" if value is None else f"{value:.6g}")
+
+    blocks = []
+    if rows := result["top"]:
+        own = [Column(key, [cell(it["metrics"][key]) for it in rows]) for key in rows[0]["metrics"]]
+        blocks.append(Table([words("id", (row["id"] for row in rows)), *own]))
+    return View(f"{result['evaluated']:,} rows, ranked by {result['objective']}", blocks, [])
+
+
+def objective_of(run: RunFolder) -> Metric:
+    settings = run.manifest["settings"]
+    return objective_metric(settings["objective"], settings.get("weights"))
+
+
+def run_view(
+    result: StrategyResult[RowT],
+    noun: str,
+    sections: Sequence[Section],
+    data: Sequence[Block] = (),
+    commands: Sequence[str] = (),
+) -> View:
+    """`data` describes the prices. `commands` are what to run next."""
+    workers = count_workers(result["workers"], result["device"])
+    intro: list[Block] = [
+        Only("terminal", [Text(f"It took {format_duration(result['seconds'])} on {workers}.")]),
+        *data,
+        Text(f"Costs: {result['costs']}."),
+        *synthetic_notice(result["market"]["synthetic"]),
+    ]
+    if choice := result.get("choice"):
+        intro.append(Text(f"{choice['matched']:,} of the {choice['stored']:,} stored rows match."))
+    if mark := result.get("earlier_release"):
+        intro.append(Text(mark["text"] + _NOT_STORED * bool(choice), "caution"))
+    if choice and not result["top"]:
+        return View(title_of(result, noun), intro, [])
+    ending = [verdict_section(result, noun), next_section(result["run"], commands)]
+    return View(title_of(result, noun), intro, [*sections, *ending])
+
+
+def title_of(result: StrategyResult[RowT], noun: str) -> str:
+    return f"{counted(result['evaluated'], noun)} on {result['market']['symbol']}"
+
+
+def synthetic_notice(is_synthetic: bool) -> list[Block]:
+    text = "This market is synthetic: the figures say nothing of any real one."
+    return [Text(text, "caution")] * is_synthetic
+
+
+def next_section(folder: str | Path, commands: Sequence[str] = ()) -> Section:
+    """A page is passed around, so it names no path."""
+    lines = [f"Open {Path(folder, 'report.html')}", *(f"orchestrator {it}" for it in commands)]
+    return Section("Next", [Text(line, "command") for line in lines], only="terminal")
+
+
+def _commands(result: BotResult) -> list[str]:
+    if not result["top"]:
+        return []
+    best = featured_row(result)
+    run, bot = shlex.quote(result["run"]), f"--bot {best['bot_id']}"
+    commands = [f"replay {run} {bot}", f"validate {run}" + f" {bot}" * ("choice" in result)]
+    if "markets" in best:
+        symbol = shlex.quote(ranked_markets(best["markets"])[0])
+        commands += [f"replay {run} {bot} --symbol {symbol}", f"replay {run} {bot} --max-open 5"]
+    source = shlex.quote(f"{result['run']}:{best['bot_id']}")
+    return [
+        *commands,
+        f"signal {source} --data LATEST_BARS",
+        f"export {source} --to freqtrade --out MyStrategy.py",
+    ]
