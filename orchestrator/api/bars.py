@@ -29,7 +29,7 @@ def read_bars(data: Any, *, symbols: Symbols = None, **options: Any) -> pa.Table
     A basket's markets stand one below another, with a `symbol` column.
     """
     readings, warnings = read_and_write(data, None, options, symbols)
-    table = _as_table(readings, is_basket(data, symbols))
+    table = _as_table(readings, is_basket(data, symbols, readings))
     metadata = (table.schema.metadata or {}) | {b"warnings": "\n".join(warnings)}
     return table.replace_schema_metadata(metadata)
 
@@ -42,7 +42,7 @@ def describe_bars(
     A basket gives `markets`, with that for each, and its `warnings` summed up.
     """
     readings, warnings = read_and_write(data, out, options, symbols)
-    if not is_basket(data, symbols):
+    if not is_basket(data, symbols, readings):
         return summarise(readings[0])
     return {"markets": [summarise(reading) for reading in readings], "warnings": warnings}
 
@@ -87,13 +87,13 @@ def read_and_write(
             raise InputError(f"--out {out} is also being read; write to another file")
     readings, warnings = read_basket(data, read_options, symbols)
     if destination is not None:
-        write_table(_as_table(readings, is_basket(data, symbols)), destination)
+        write_table(_as_table(readings, is_basket(data, symbols, readings)), destination)
     return readings, warnings
 
 
-def is_basket(data: Any, symbols: Symbols) -> bool:
-    """Whether one was asked for, however many markets it turns out to have."""
-    is_several = isinstance(data, list | tuple) and len(data) > 1
+def is_basket(data: Any, symbols: Symbols, readings: list[Reading]) -> bool:
+    """Whether one was found or asked for, however many markets it turns out to have."""
+    is_several = len(readings) > 1 or (isinstance(data, list | tuple) and len(data) > 1)
     return symbols is not None or is_several or maps_symbols(data)
 
 

@@ -14,7 +14,7 @@ from orchestrator.reports.terminal.streams import print_json, print_note, print_
     "data prices.csv",
     "data 'dumps/BTCUSDT-1m-*.zip' --timeframe 1h --out BTCUSDT-1h.parquet",
     "data export.csv --date-format %d/%m/%Y --timezone Europe/London",
-    "data coins/ --symbols all",
+    "data coins/",
 )
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @reading_flags

@@ -12,7 +12,7 @@ from orchestrator.cli.run_printer import result_printer
     "retest",
     "retest runs/first --data eth.csv",
     "retest runs/first --fee 0.1% --slippage 0.05%",
-    'retest runs/first --where "win_rate > 50%" --limit 100k --data coins --symbols all',
+    'retest runs/first --where "win_rate > 50%" --limit 100k --data coins',
     "retest runs/first:17 runs/second:4 bot.json --data eth.csv",
 )
 @click.argument("sources", nargs=-1, required=True)

@@ -11,7 +11,7 @@ from orchestrator.reports.terminal.streams import print_json
 @subcommand(
     "signal",
     "signal runs/first --data latest.parquet",
-    "signal runs/basket:17 --data coins --symbols all --json",
+    "signal runs/basket:17 --data coins --json",
     "signal bot.json --data spy.csv --closed",
 )
 @click.argument("source")

@@ -58,8 +58,12 @@ def matches(column: pa.ChunkedArray, pattern: str) -> Mask:
 def sample(column: pa.ChunkedArray, size: int = 200) -> list[str]:
     """Filled cells from all over a text or number column, as text."""
     size = min(size, len(column))
-    rows = np.linspace(0, len(column) - 1, size).astype(int).tolist()
-    cells = (column[row].as_py() for row in rows)
+    rows = np.linspace(0, len(column) - 1, size).astype(int)
+    # `take` imports Arrow's compute functions, which only text needs, and joins the chunks.
+    if is_text(column) and column.num_chunks == 1:
+        cells = column.take(rows).to_pylist()
+    else:
+        cells = [column[row].as_py() for row in rows.tolist()]
     return [text for cell in cells if cell is not None and (text := str(cell).strip())]
 
 

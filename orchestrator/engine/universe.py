@@ -179,7 +179,7 @@ def read_universe(settings: BasketSettings, data: Any = None) -> Universe:
     """From `data`, which may be tables, or else from the files that the settings name."""
     source = settings.data if data is None else data
     source = demo_market() if source is None else source
-    all_bars, warnings = read_markets(source, settings.read_options, settings.symbols)
+    all_bars, warnings = read_markets(source, settings.read_options, settings.symbols, MAX_MARKETS)
     starts = {bars.symbol: bars.time[0] for bars in all_bars}
     if settings.warm_up:
         if settings.start is None:
@@ -187,9 +187,9 @@ def read_universe(settings: BasketSettings, data: Any = None) -> Universe:
         whole = replace(settings.read_options, start=None)
         all_bars, warnings = read_markets(source, whole, settings.symbols)
         all_bars = [bars for bars in all_bars if bars.symbol in starts]
-    if len(all_bars) > MAX_MARKETS or sum(map(len, all_bars)) > MAX_BARS:
+    if sum(map(len, all_bars)) > MAX_BARS:
         raise InputError(
-            f"a basket may have {MAX_MARKETS:,} markets and {MAX_BARS:,} bars in all; "
+            f"a basket may have {MAX_BARS:,} bars in all; "
             "choose some with --symbols, or use --start or --timeframe"
         )
     options = ReadOptions(

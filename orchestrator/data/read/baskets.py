@@ -17,7 +17,9 @@ from orchestrator.data.read.extraction import Part, choose_symbol, markets_in
 from orchestrator.data.read.market_files import (
     File,
     MarketFiles,
+    are_several_markets,
     choose_market,
+    common_length,
     group_files,
     list_files,
     match_symbol,
@@ -34,7 +36,7 @@ from orchestrator.data.read.reader import (
     read_source,
 )
 from orchestrator.data.read.source_table import NoDataError, SourceTable
-from orchestrator.data.read.sources import read_tables
+from orchestrator.data.read.sources import find_files, read_tables
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, bar_seconds, format_span
 from orchestrator.errors import InputError, located, unknown_name
@@ -60,29 +62,38 @@ class _Candidate:
 
 
 def read_markets(
-    data: Any, options: ReadOptions = NO_OPTIONS, symbols: str | Sequence[str] | None = None
+    data: Any,
+    options: ReadOptions = NO_OPTIONS,
+    symbols: str | Sequence[str] | None = None,
+    max_markets: int | None = None,
 ) -> Markets:
     """`data` is a source, a list of sources, or a mapping from symbols to sources.
 
-    `symbols` is "all", "A,B" or a list; without it, each source must hold one market.
+    `symbols` is "all", "A,B" or a list; without it, each source must hold one market, unless the
+    only one is a folder.
     """
-    readings, warnings = read_basket(data, options, symbols)
+    readings, warnings = read_basket(data, options, symbols, max_markets)
     return Markets([reading.bars for reading in readings], warnings)
 
 
 def read_basket(
-    data: Any, options: ReadOptions, symbols: str | Sequence[str] | None
+    data: Any,
+    options: ReadOptions,
+    symbols: str | Sequence[str] | None,
+    max_markets: int | None = None,
 ) -> tuple[list[Reading], list[str]]:
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if not sources:
         raise InputError("the list of markets is empty")
+    if symbols is None and len(sources) == 1 and _is_basket_folder(sources[0], options):
+        symbols = EVERY_MARKET
     if symbols is None and len(sources) == 1 and not maps_symbols(sources[0]):
         reading = read_source(sources[0], options)
         return [reading], list(reading.bars.warnings)
     if symbols is not None and options.symbol is not None:
         raise InputError("--symbol takes one market and --symbols a basket; give only one of them")
     check_options(options)
-    collector = _Collector(options, symbols)
+    collector = _Collector(options, symbols, max_markets)
     found = collector.read(sources)
     if options.timeframe is None:
         _check_lengths([reading.bars for _, reading in found])
@@ -96,6 +107,13 @@ def read_basket(
     return readings, notes + _summed(readings)
 
 
+def _is_basket_folder(source: Any, options: ReadOptions) -> bool:
+    if options.symbol is not None or not isinstance(source, str | os.PathLike):
+        return False
+    files = find_files(source)
+    return len(files) > 1 and are_several_markets(group_files(files))
+
+
 def maps_symbols(source: Any) -> bool:
     """A mapping of columns holds lists or series instead."""
     return isinstance(source, Mapping) and any(
@@ -107,8 +125,10 @@ def maps_symbols(source: Any) -> bool:
 class _Collector:
     """Reads the wanted markets one by one, and passes over those that have no bars."""
 
-    def __init__(self, options: ReadOptions, symbols: str | Sequence[str] | None) -> None:
-        self._options, self._splits = options, symbols is not None
+    def __init__(
+        self, options: ReadOptions, symbols: str | Sequence[str] | None, max_markets: int | None
+    ) -> None:
+        self._options, self._splits, self._max_markets = options, symbols is not None, max_markets
         names = symbols.split(",") if isinstance(symbols, str) else map(str, symbols or ())
         self._wanted = list(dict.fromkeys(filter(None, map(str.strip, names))))
         if self._splits and not self._wanted:
@@ -119,6 +139,7 @@ class _Collector:
         self._repeated: list[str] = []
 
     def read(self, sources: list[Any]) -> list[tuple[_Candidate, Reading]]:
+        self._check_count(len(self._wanted))
         candidates = self._candidates(sources)
         found = []
         for candidate in self._chosen(list(candidates)) if self._wanted else candidates:
@@ -127,9 +148,17 @@ class _Collector:
                     found.append((candidate, candidate.read()))
                 except NoDataError as error:
                     self._empty[candidate.symbol] = error
+            self._check_count(len(found))
         if not found:
             raise next(iter(self._empty.values()))
         return found
+
+    def _check_count(self, markets: int) -> None:
+        if self._max_markets is not None and markets > self._max_markets:
+            raise InputError(
+                f"a basket may have {self._max_markets:,} markets, and this one has more; "
+                "choose some with --symbols"
+            )
 
     def notes(self) -> list[str]:
         notes = []
@@ -166,6 +195,7 @@ class _Collector:
         yield from self._in_files(groups)
         for source in sources:
             if maps_symbols(source):
+                self._check_count(len(self._wanted or source))
                 for symbol, value in source.items():
                     yield _Candidate(str(symbol), partial(read_source, value, self._options))
             elif isinstance(source, Bars):
@@ -196,9 +226,11 @@ class _Collector:
 
     def _in_files(self, groups: list[MarketFiles]) -> Iterator[_Candidate]:
         shared: list[SourceTable] = []  # such as a file a day, each with every market
+        options = self._options
+        options = replace(options, timeframe=options.timeframe or common_length(groups))
         for group in groups:
             try:
-                files = of_one_length(group.bars, self._options)
+                files = of_one_length(group.bars, options)
                 tables = open_files(files, encoding=self._options.encoding)
             except NoDataError as error:
                 self._empty[group.name] = error
@@ -211,6 +243,7 @@ class _Collector:
                 continue
             if len(markets) > 1:
                 symbol = choose_symbol(markets, self._options.symbol, tables[0].label)
+            self._check_count(len(self._wanted or groups))  # now that a file is seen to be a market
             parts, symbol = markets[symbol], symbol or group.name
             read = partial(read_parts, parts, symbol, self._options, group.funding)
             yield _Candidate(symbol, read, path_of(group.bars[0]), group.name)
@@ -222,6 +255,7 @@ class _Collector:
         if len(markets) > 1 and not self._splits:
             symbol = choose_symbol(markets, self._options.symbol, tables[0].label)
             markets = {symbol: markets[symbol]}
+        self._check_count(len(self._wanted or markets))
         for symbol, parts in markets.items():
             name = symbol or UNNAMED
             yield _Candidate(name, partial(read_parts, parts, name, self._options))

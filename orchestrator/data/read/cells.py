@@ -1,6 +1,7 @@
 """What one cell of text looks like, before its column is understood."""
 
 import re
+from functools import lru_cache
 
 # Both Python and Arrow read this pattern.
 MISSING = (
@@ -42,13 +43,15 @@ _DATE = re.compile(
     r"|\d\d[^\W\d]{3}\d{2,4})"
     r"(?:[ T_,-]+(?:\d\d?[:\d-]|\d ?[AaPp])[^;|\t]*)?"
 )
+_MISSING = re.compile(MISSING)
 _CLOCK = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?[ \w.+:-]{0,10}")
 
 
 def is_missing(cell: str) -> bool:
-    return re.match(MISSING, cell) is not None
+    return _MISSING.match(cell) is not None
 
 
+@lru_cache(4096)  # A basket's files repeat their times.
 def is_date(cell: str) -> bool:
     """A date, perhaps with a time of day. Bare numbers don't count."""
     if len(cell) > 80 or _DATE.fullmatch(cell) is None:
@@ -68,4 +71,4 @@ def is_value(cell: str) -> bool:
         return False
     if cell.replace(".", "", 1).isdecimal():
         return True
-    return bool(_NUMBER.fullmatch(_DECORATION.sub("", cell))) or is_date(cell) or is_clock(cell)
+    return is_date(cell) or is_clock(cell) or bool(_NUMBER.fullmatch(_DECORATION.sub("", cell)))

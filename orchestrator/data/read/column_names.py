@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.text import listed
@@ -30,9 +31,11 @@ _NAMES = {
     " productid instrumentid",
 }
 ROLE_NAMES = {role: names.split() for role, names in _NAMES.items()}
+_REMEMBERED = 4096  # A basket's files repeat their headers.
 _KNOWN = {key for keys in ROLE_NAMES.values() for key in keys}
 
 
+@lru_cache(_REMEMBERED)
 def name_key(name: str) -> str:
     """What is left of a name without case, accents, spaces and punctuation."""
     decomposed = unicodedata.normalize("NFKD", name.casefold())
@@ -40,6 +43,7 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", bare)
 
 
+@lru_cache(_REMEMBERED)
 def role_key(name: str) -> str:
     """The key of a name without its remark: "Open (USD)" is an open."""
     return name_key(re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", name))

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, product
+from typing import NamedTuple
 
 from orchestrator.data.read.cells import is_date, is_missing, is_value
 from orchestrator.data.read.column_names import is_known, named_for
@@ -16,6 +17,7 @@ from orchestrator.text import shown
 # The later ones also occur inside cells, so the earlier win a tie, and spaces are the last resort.
 _SEPARATORS = ("\t;|,", " ")
 _SAMPLE_ROWS = (120, 10_000)  # the second for a long title or a long run of empty prices
+_JUDGED_ROWS = 20
 
 Row = list[str]
 
@@ -32,11 +34,9 @@ class DelimitedLayout:
 
 def find_layout(top: str, file: str) -> DelimitedLayout:
     """Judge the first lines of a file."""
-    separator, size = _find_separator(top, file)
-    rows, line_ends = _split(top, separator, size)
-    width, _ = _commonest_width(rows)
-    data = [row for row in rows if len(row) == width and _holds_values(row)]
-    valued = [at for at in range(width) if 2 * sum(is_value(row[at]) for row in data) >= len(data)]
+    separator, rows, line_ends, data = _find_separator(top, file)
+    width, some = len(data[0]), data[:: max(len(data) // _JUDGED_ROWS, 1)]
+    valued = [at for at in range(width) if 2 * sum(is_value(row[at]) for row in some) >= len(some)]
     valued = valued or [0]
     key = next((at for at in valued if is_date(data[-1][at])), valued[0])
     start = next(
@@ -56,29 +56,36 @@ def find_layout(top: str, file: str) -> DelimitedLayout:
     return DelimitedLayout(separator, names, start, line_ends[start], key, symbol)
 
 
-def _split(top: str, separator: str, size: int) -> tuple[list[Row], list[int]]:
-    """The first rows, and how many lines lie above each."""
+class _Sample(NamedTuple):
+    """The first rows, as one separator splits them."""
+
+    separator: str
+    rows: list[Row]
+    line_ends: list[int]  # how many lines lie above each
+    data: list[Row]  # those of the commonest width that hold values
+
+
+def _split(top: str, separator: str, size: int) -> _Sample:
     reader = csv.reader(io.StringIO(top), delimiter=separator, skipinitialspace=True)
     rows, line_ends = [], [0]
     try:
         for row in islice(reader, size):
-            rows.append([cell.strip() for cell in row])
+            rows.append(list(map(str.strip, row)))
             line_ends.append(reader.line_num)
     except csv.Error:
         pass  # the rows above it are sample enough, and reading the body reports the fault
-    return rows, line_ends
+    data = list(filter(_holds_values, rows))
+    widths = Counter(map(len, data))
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    return _Sample(separator, rows, line_ends, [row for row in data if len(row) == width])
 
 
-def _find_separator(top: str, file: str) -> tuple[str, int]:
-    """The one that gives the most rows of data of one width, and the sample that showed it."""
+def _find_separator(top: str, file: str) -> _Sample:
+    """The one that gives the most rows of data of one width."""
     for size, separators in product(_SAMPLE_ROWS, _SEPARATORS):
-        counts = {
-            separator: _commonest_width(_split(top, separator, size)[0])[1]
-            for separator in separators
-            if separator in top
-        }
-        if best := max(counts.values(), default=0):
-            return next(it for it, count in counts.items() if count >= 0.7 * best), size
+        samples = [_split(top, separator, size) for separator in separators if separator in top]
+        if best := max((len(sample.data) for sample in samples), default=0):
+            return next(sample for sample in samples if len(sample.data) >= 0.7 * best)
     first_line = top.strip().partition("\n")[0]
     # More lines than a header's are a table that was not understood.
     error = InputError if "\n" in top.strip() else NoDataError
@@ -87,11 +94,6 @@ def _find_separator(top: str, file: str) -> tuple[str, int]:
 
 def _holds_values(row: Row) -> bool:
     return len(list(islice(filter(is_value, row), 2))) == 2
-
-
-def _commonest_width(rows: list[Row]) -> tuple[int, int]:
-    widths = Counter(len(row) for row in rows if _holds_values(row))
-    return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
 def _is_data(row: Row, valued: list[int]) -> bool:

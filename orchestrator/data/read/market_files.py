@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -20,7 +21,7 @@ from orchestrator.data.read.sources import (
 )
 from orchestrator.data.resampling import misfit
 from orchestrator.data.settings import ReadOptions
-from orchestrator.data.timeframes import format_span, parse_timeframe
+from orchestrator.data.timeframes import DAY, format_span, parse_timeframe
 from orchestrator.errors import InputError
 from orchestrator.text import listed
 
@@ -90,6 +91,7 @@ def _bare(path: PurePath) -> PurePath:
     return path
 
 
+@lru_cache(4096)  # Grouping asks several times.
 def _tickers(path: PurePath) -> list[str]:
     words = re.findall(r"[^\W_]+", _DATE_OR_TIMEFRAME.sub(" ", str(_bare(path))))
     return [it for it in words if it.isupper() and len(it) > 1 and it.lower() not in MONTHS]
@@ -132,14 +134,17 @@ def _market_name(path: PurePath, shared: set[str]) -> str:
     return name if all(ticker in name for ticker in own) else "_".join(dict.fromkeys(own))
 
 
-def choose_market(markets: list[MarketFiles], symbol: str | None) -> MarketFiles:
+def are_several_markets(markets: list[MarketFiles]) -> bool:
     """Files whose names hold no different tickers may be parts of one market, like jan.csv."""
+    are_tickers = all(it.name.isupper() and it.name.lower() not in MONTHS for it in markets)
+    return sum(market.has_ticker for market in markets) > 1 or (len(markets) > 1 and are_tickers)
+
+
+def choose_market(markets: list[MarketFiles], symbol: str | None) -> MarketFiles:
     names = [market.name for market in markets]
     if symbol is not None and (found := match_symbol(symbol, names)) is not None:
         return markets[names.index(found)]
-    if sum(market.has_ticker for market in markets) > 1 or (
-        len(markets) > 1 and all(name.isupper() and name.lower() not in MONTHS for name in names)
-    ):
+    if are_several_markets(markets):
         if symbol is None:
             raise several_symbols("the files hold", names)
         require_name(symbol, names, "symbol")
@@ -182,6 +187,13 @@ def of_one_length(files: list[File], options: ReadOptions) -> list[File]:
     """Judged by their names, which spares reading the others."""
     others = other_lengths(_named_lengths(files), options)
     return [file for number, file in enumerate(files) if number not in others]
+
+
+def common_length(markets: list[MarketFiles]) -> str | None:
+    """The timeframe that all their files' names offer, if there is just one."""
+    offered = [{span for span, _ in _named_lengths(market.bars).values()} for market in markets]
+    shared = set.intersection(*offered) if offered else set()
+    return f"{shared.pop():.0f}s" if len(shared) == 1 and max(shared) <= DAY else None
 
 
 def longer_than_the_finest(files: list[File]) -> list[File]:

@@ -1,5 +1,7 @@
 """A column as numbers, with its spelling judged over the whole column and then the whole table."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -76,7 +78,7 @@ def looks_numeric(column: pa.ChunkedArray) -> bool:
         return _is_numeric(column.type)
     cells = [cell for cell in sample(column, 60) if not is_missing(cell)]
     numbers = sum(
-        (is_value(cell) and not is_date(cell) and not is_clock(cell))
+        (not is_date(cell) and not is_clock(cell) and is_value(cell))
         or cell.lower() in ("true", "false")
         for cell in cells
     )
@@ -146,7 +148,9 @@ def _plain_decimal_commas(text: pa.ChunkedArray) -> Floats | None:
 def _may_be_thousands(table: SourceTable, text: pa.ChunkedArray) -> bool:
     """Whether every point could be one between thousands, as in 1.234."""
     decimal = r"\.(?:\d{0,2}|\d{4,})(?:\D|$)|(?:^|\D)0?\.|\d{4}\."
-    if matches(text.slice(0, 1000), decimal).any() or not matches(text, r"\.").any():
+    if any(re.search(decimal, cell or "") for cell in text.slice(0, 5).to_pylist()):
+        return False
+    if not matches(text, r"\.").any():
         return False
     tops = (column.slice(0, _EVIDENCE_ROWS) for column in table.arrow.columns if is_text(column))
     if table.separator != ";" and not any(matches(top, r"\d,\d|\.\d+\.").any() for top in tops):

@@ -59,7 +59,7 @@ def _is_dated(column: pa.ChunkedArray) -> bool:
 def _cells(column: pa.ChunkedArray) -> list[str]:
     if not is_text(column) and not looks_numeric(column):
         return []
-    return [cell for cell in sample(column, 40) if not is_missing(cell)]
+    return [cell for cell in sample(column, 20) if not is_missing(cell)]
 
 
 def _dates(table: SourceTable, free: list[str], clocks: list[str], date_format: str | None) -> str:

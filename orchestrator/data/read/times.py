@@ -110,9 +110,13 @@ def _read_column(
         raise table.type_error(name, "times")
     if date_format in EPOCH_UNITS or date_format == SPREADSHEET:
         return _from_numbers(table, name, date_format)
-    if date_format is None and looks_numeric(column):
+    if date_format is None and not _starts_as_iso(column) and looks_numeric(column):
         return _from_numbers(table, name, None)
     return _from_text(table, name, date_format, has_zone, as_written)
+
+
+def _starts_as_iso(column: pa.ChunkedArray) -> bool:
+    return is_text(column) and bool(re.match(r"\d{4}-\d\d-", column[0].as_py() or ""))
 
 
 def _from_numbers(table: SourceTable, name: str, unit: str | None) -> _Written:

@@ -11,6 +11,7 @@ import pytest
 
 import orchestrator
 from orchestrator.cli.main import run
+from orchestrator.data.read import reader
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.data.settings import ReadOptions
@@ -98,9 +99,33 @@ def test_without_symbols_each_source_is_one_market(tmp_path):
     assert symbols_of(read_markets([tmp_path / "O.csv", tmp_path / "F.csv"])) == ["F", "O"]
     assert symbols_of(read_markets(FRAMES["F"].to_dict("list"))) == ["table"]
     assert_same(read_bars(tmp_path, ReadOptions(symbol="F")), MARKETS["F"])
-    for data in (tmp_path, [tmp_path, FRAMES["F"]], [LONG, FRAMES["F"]]):
+    for data in (LONG, [tmp_path, FRAMES["F"]], [LONG, FRAMES["F"]]):
         with pytest.raises(InputError, match="--symbols all"):
             read_markets(data)
+
+
+def test_a_folder_of_markets_needs_no_flag(tmp_path):
+    assert symbols_of(read_markets(named(tmp_path))) == list(NAMES)
+    assert len(orchestrator.describe_bars(tmp_path)["markets"]) == len(NAMES)
+    assert symbols_of(read_markets(tmp_path, ReadOptions(symbol="F"))) == ["F"]
+
+
+def test_the_one_timeframe_that_all_markets_have_is_taken(tmp_path):
+    hours = market(96, HOUR)
+    write(tmp_path, {"AA-1h.csv": hours, "AA-1d.csv": market(), "BB-1d.csv": MARKETS["F"]})
+    assert [len(bars) for bars in read_markets(tmp_path).bars] == [40, 39]
+    with pytest.raises(InputError, match="choose with --timeframe"):
+        read_markets(write(tmp_path, {"BB-1h.csv": hours}))
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_too_many_markets_are_refused_before_their_bars_are_read(tmp_path, monkeypatch, source):
+    data = SOURCES[source](tmp_path)
+    assert len(read_markets(data, symbols="all", max_markets=8).bars) == 8
+    assert len(read_markets(data, symbols="C,F", max_markets=7).bars) == 2
+    monkeypatch.delattr(reader, "extract_rows")
+    with pytest.raises(InputError, match="may have 7 markets"):
+        read_markets(data, symbols="all", max_markets=7)
 
 
 def test_parts_of_one_market_are_joined(tmp_path):
