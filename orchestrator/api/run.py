@@ -24,7 +24,7 @@ from orchestrator.runs.leaderboard import LEADERBOARD
 from orchestrator.runs.look_record import HoldoutAccess, LookRecord
 from orchestrator.runs.looks import RunLooks, remember
 from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
-from orchestrator.runs.results import RESULT, SUMMARY, EarlierRelease
+from orchestrator.runs.results import RESULT, EarlierRelease, Row
 from orchestrator.statistics.verdict_text import FINALISTS
 
 if TYPE_CHECKING:
@@ -265,8 +265,9 @@ class Run:
     def remember(self, looks: PathText | None, observer: Observer) -> Sequence[HoldoutAccess]:
         """The run may be from another machine or an earlier release, and so in no record here."""
         record, accesses = self.record(looks), RunLooks.of(self.folder).accesses
-        if record and not accesses and (result := self.folder.result)["top"]:
-            ranking = Ranking(result, result["top"], self.folder.read(SUMMARY)["shortlist"], {})
+        if record and not accesses and (result := self.folder.strategy_result)["top"]:
+            shortlist = self.folder.summary["shortlist"]
+            ranking = Ranking(result["population"], result["top"], shortlist, {})
             accesses = self._strategy_job.holdout_accesses(ranking, self.path.name)
         remember(record, accesses, observer.warn)
         return accesses
@@ -289,10 +290,10 @@ class Run:
         return int(self.folder.result["verdict"]["trials"])
 
     @property
-    def _strategy_job(self) -> StrategyJob:
+    def _strategy_job(self) -> StrategyJob[Row]:
         if self.kind.page is None:
             raise InputError(f"{self.folder.path} is {self.kind.noun}; results() filters its rows")
-        return cast(StrategyJob, self._job)
+        return cast(StrategyJob[Row], self._job)
 
     @property
     def _job(self) -> Job:

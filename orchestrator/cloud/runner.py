@@ -60,8 +60,8 @@ class CloudRunner:
         if begun is None and job.settings.out is not None:
             check_vacant(Path(job.settings.out))
         job.introduce(self.observer)
-        if job.keeping.notice:
-            self.observer.note(job.keeping.notice)
+        if job.row_storage.notice:
+            self.observer.note(job.row_storage.notice)
 
     def describe_launch(self) -> str:
         """The SkyPilot task, under comments on how it would be launched."""

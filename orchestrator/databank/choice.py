@@ -27,7 +27,7 @@ from orchestrator.jobs.strategy_job import StrategyJob
 from orchestrator.kernels.records import Array
 from orchestrator.runs import earlier, migrations
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.results import SUMMARY
+from orchestrator.runs.results import SUMMARY, Row
 from orchestrator.statistics.likeness import choose_unlike
 
 _LOWEST_FIRST = {
@@ -46,7 +46,11 @@ class Chosen(NamedTuple):
 
 
 def choose_rows(
-    run: RunFolder, job: StrategyJob, choice: Choice, usual_limit: int | None, observer: Observer
+    run: RunFolder,
+    job: StrategyJob[Row],
+    choice: Choice,
+    usual_limit: int | None,
+    observer: Observer,
 ) -> Chosen:
     """Without any limit, all rows that match, unless they are too many."""
     limit = choice.limit or usual_limit or MAX_CHOSEN + 1
@@ -73,7 +77,7 @@ def choose_rows(
     return chosen._replace(ids=chosen.ids[places])
 
 
-def _distinct_limit(job: StrategyJob, limit: int | None) -> int:
+def _distinct_limit(job: StrategyJob[Row], limit: int | None) -> int:
     if not isinstance(job, BotJob):
         raise InputError("--distinct compares bots' returns, and a trade log has no bots")
     most = max(10, min(_MOST_DISTINCT, _MOST_DISTINCT_RETURNS // job.search_bars))

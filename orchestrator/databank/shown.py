@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from orchestrator.databank.choice import StoredRows
-from orchestrator.jobs.strategy_job import Row
 from orchestrator.runs import earlier
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.results import SUMMARY
+from orchestrator.runs.results import SUMMARY, Row
 
 
 def as_stored(run: RunFolder, rows: Sequence[Row]) -> list[Row]:

@@ -9,9 +9,10 @@ from orchestrator.databank.conditions import OVER_DRAWDOWN, columns_for, figure_
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.strategy_job import StrategyJob
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.results import Row
 
 
-def chosen_table(run: RunFolder, job: StrategyJob, ids: Integers) -> pa.Table:
+def chosen_table(run: RunFolder, job: StrategyJob[Row], ids: Integers) -> pa.Table:
     """The search window's figures alone, so that it spoils no holdout."""
     rows = StoredRows(run)
     table = rows.take(ids, rows.names)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -66,14 +66,15 @@ def of_bots(results: Array) -> Array:
     return bots
 
 
-def metrics_of(record: Any) -> dict[str, Any]:
+def metrics_of(record: Any) -> Metrics:
     values = {name: record[name].item() for name in METRIC_NAMES}
-    # As text, because many JSON readers round integers past 2**53.
-    values |= {"ruined": bool(values["ruined"]), "trades_hash": f"{values['trades_hash']:016x}"}
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in values.items()
-    }
+    return cast(Metrics, json_figures(values | {"ruined": bool(values["ruined"])}))
+
+
+def json_figures(values: Mapping[str, float]) -> Mapping[str, object]:
+    """The hash becomes text, because many JSON readers round integers past 2**53."""
+    finite = {name: value if math.isfinite(value) else None for name, value in values.items()}
+    return {**finite, "trades_hash": f"{values['trades_hash']:016x}"}
 
 
 def fetch_rows(device: Device, results: Any, places: Any, first: int) -> Callable[[], pa.Table]:

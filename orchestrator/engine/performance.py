@@ -43,18 +43,22 @@ def with_open_profit(balance: Floats, positions: Array, close: Floats) -> Floats
 
 def open_positions(positions: Array, bars: int) -> Floats:
     """How many each bar ends with."""
-    return _running_total(np.ones(len(positions)), positions, positions["exit_bar"], bars)
+    return held_total(np.ones(len(positions)), positions["entry_bar"], positions["exit_bar"], bars)
 
 
 def units_held(positions: Array, bars: int) -> Floats:
     """During each bar; negative for shorts."""
     gone_at = positions["exit_bar"] + (positions["phase"] != AT_OPEN)
-    return _running_total(positions["side"] * positions["quantity"], positions, gone_at, bars)
+    units = positions["side"] * positions["quantity"]
+    return held_total(units, positions["entry_bar"], gone_at, bars)
 
 
-def _running_total(amounts: Floats, positions: Array, gone_at: Array, bars: int) -> Floats:
-    added = np.bincount(positions["entry_bar"], amounts, bars + 1)
-    return np.cumsum(added - np.bincount(gone_at, amounts, bars + 1), dtype=np.float64)[:bars]
+def held_total(amounts: Floats, starts: Array, stops: Array, periods: int) -> Floats:
+    """In each period, the sum of the amounts that have started and not yet stopped."""
+    changes = np.zeros(periods + 1)
+    np.add.at(changes, starts, amounts)
+    np.add.at(changes, stops, -amounts)
+    return np.cumsum(changes, out=changes)[:-1]
 
 
 def performance(growth: Floats, is_exposed: Mask, periods_a_year: float) -> Performance:

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
+
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
@@ -26,10 +28,11 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.observer import Observer
-from orchestrator.jobs.strategy_job import Outlook, Ranking, Row, parameter_column
+from orchestrator.jobs.strategy_job import Forecast, Ranking, parameter_column
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.results import BotRow, RowDetails
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import digest
 
@@ -133,9 +136,9 @@ class GridJob(BotJob):
         return calibrate(evaluator, count, self.settings.workers)
 
     @property
-    def outlook(self) -> Outlook:
-        outlook, allowed = super().outlook, (self.grid.allowed or self.total) / self.total
-        return outlook._replace(profitable_share=outlook.profitable_share * allowed)
+    def forecast(self) -> Forecast:
+        forecast, allowed = super().forecast, (self.grid.allowed or self.total) / self.total
+        return forecast._replace(profitable_share=forecast.profitable_share * allowed)
 
     @property
     def feature_count(self) -> int:
@@ -162,13 +165,13 @@ class GridJob(BotJob):
     def bot_table(self, ids: Array) -> BotTable:
         return self.grid.template.table(ids)
 
-    def details(self, bot_id: int) -> Row:
+    def details(self, bot_id: int) -> RowDetails:
         return {"parameters": self.grid.parameters(bot_id)}
 
-    def detail_columns(self, ids: Array) -> dict[str, Any]:
+    def detail_columns(self, ids: Array) -> dict[str, pa.ChunkedArray]:
         return parameter_column(map(self.grid.parameters, ids.tolist()))
 
-    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking[BotRow]:
         maps = []
         if len(found.top):
             score, best = GridEvaluator(self.bare_workload, CPU).score, int(found.top["id"][0])

@@ -16,6 +16,7 @@ from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import RunSettings
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.manifest import Description
+from orchestrator.runs.results import Findings
 
 RunStage = Callable[[Stage], Partial]
 
@@ -35,7 +36,7 @@ class Job(ABC):
 
     @property
     @abstractmethod
-    def keeping(self) -> "Keeping": ...
+    def row_storage(self) -> "RowStorage": ...
 
     @abstractmethod
     def buffer_estimate(self) -> dict[str, int]:
@@ -76,10 +77,8 @@ class Job(ABC):
         return run_stage(Stage(0, self.workload.plan.total))
 
     @abstractmethod
-    def conclude(
-        self, found: Partial, run: RunFolder, observer: Observer = SILENT
-    ) -> dict[str, Any]:
-        """Confirm the finalists on the CPU, and score the holdout: `evaluated`, `top` and more."""
+    def conclude(self, found: Partial, run: RunFolder, observer: Observer = SILENT) -> Findings:
+        """Confirm the finalists on the CPU, and score the holdout."""
 
     def replay(self, bot_id: int, window: str = "search") -> Any:
         """The trades behind one id, as something with `to_json()`."""
@@ -103,10 +102,10 @@ class Job(ABC):
 
 
 @dataclass(frozen=True)
-class Keeping:
+class RowStorage:
     """Whose rows are stored, and how much disk that should take."""
 
-    whose: str
+    keep: str  # "all", "profitable" or "none"
     disk_bytes: int
     notice: str | None = None
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from orchestrator.cluster.detail_view import Draw
 from orchestrator.cluster.launch.provision import open_cluster
@@ -23,7 +23,7 @@ from orchestrator.runs.folder import RunFolder, check_vacant, make_folder, new_m
 from orchestrator.runs.inventory import stored_files
 from orchestrator.runs.leaderboard import write_leaderboard
 from orchestrator.runs.manifest import State, StoredUsage, market_of
-from orchestrator.runs.results import RESULT
+from orchestrator.runs.results import RESULT, ResultHeading
 
 if TYPE_CHECKING:
     from orchestrator.cluster.scheduling.session import Usage
@@ -99,8 +99,8 @@ class Runner:
         job.introduce(self.observer)
         plan = job.workload.plan
         check_machine(job.demands, self.options, plan, is_built=True)
-        if job.keeping.notice:
-            self.observer.note(job.keeping.notice)
+        if job.row_storage.notice:
+            self.observer.note(job.row_storage.notice)
         with cluster_for(job.demands, self.options, plan, self.observer) as cluster:
             yield cluster
 
@@ -113,17 +113,16 @@ class Runner:
             found, used = run_search(
                 job.workload, stages, cluster, run.path, self.observer, detail_view=job.detail_view
             )
-            result = job.conclude(found, run, self.observer)
-            heading: dict[str, Any] = {
+            findings = job.conclude(found, run, self.observer)
+            heading: ResultHeading = {
                 "kind": job.kind,
-                "evaluated": result.pop("evaluated"),
+                "evaluated": findings["evaluated"],
                 "seconds": round(earlier + time.monotonic() - started, 3),
                 "device": cluster.device,
                 "workers": used.workers or cluster.workers,
-                "market": run.market,
             }
-            write_leaderboard(run.path, result["top"])
-            run.write(RESULT, heading | result)
+            write_leaderboard(run.path, findings["top"])
+            run.write(RESULT, {**heading, "market": run.market, **findings})
             usage = cast(StoredUsage, asdict(used) | {"disk_bytes": _disk_bytes(run.path)})
             run.update(
                 state="finished", seconds=heading["seconds"], usage=usage, files=stored_files(run)

@@ -5,17 +5,19 @@ A kind of job says what its data and its ids are. The steps, and the files they 
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Generic, NamedTuple, Self
+
+import pyarrow as pa
 
 from orchestrator.cluster.workload import Partial
 from orchestrator.data.arrays import text_column
-from orchestrator.errors import InputError
+from orchestrator.errors import InputError, RunError
 from orchestrator.files import write_text
 from orchestrator.jobs.histogram import histogram_edges
-from orchestrator.jobs.job import Job, Keeping
+from orchestrator.jobs.job import Job, RowStorage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
@@ -24,15 +26,23 @@ from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall, r
 from orchestrator.runs.manifest import Description, Resolved
 from orchestrator.runs.migrations import is_outdated
 from orchestrator.runs.renewal import renew
-from orchestrator.runs.results import SUMMARY
+from orchestrator.runs.results import (
+    SUMMARY,
+    BotRow,
+    Histogram,
+    Population,
+    ResultDetails,
+    Row,
+    RowT,
+    StrategyFindings,
+    Summary,
+)
 from orchestrator.statistics.looks import Past
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_reach
 
 SHORTLIST = 100  # the best rows that a run remembers, whatever --top is
-
-Row = dict[str, Any]
 
 
 class Split(NamedTuple):
@@ -44,7 +54,7 @@ class Split(NamedTuple):
     holdout_span: tuple[datetime, datetime] | None
 
 
-class Outlook(NamedTuple):
+class Forecast(NamedTuple):
     """What a sample of the ids leads one to expect."""
 
     scores: Array
@@ -53,16 +63,20 @@ class Outlook(NamedTuple):
     profitable_share: float
 
 
-class Ranking(NamedTuple):
-    """Rows are as in JSON, each confirmed on this CPU."""
+class Ranking(NamedTuple, Generic[RowT]):
+    """Each row is confirmed on this CPU."""
 
-    population: dict[str, Any]  # with `evaluated`
-    shown: list[Row]
-    shortlist: list[Row]
-    yardstick: dict[str, Any]  # what the result sets the rows against, under its key
+    population: Population
+    shown: list[RowT]
+    shortlist: list[RowT]
+    details: ResultDetails
+
+    @property
+    def evaluated(self) -> int:
+        return self.population["qualified"] + sum(self.population["removed_by"].values())
 
 
-class StrategyJob(Job):
+class StrategyJob(Job, Generic[RowT]):
     data_noun: ClassVar[str]
     stored_row_bytes: ClassVar[int]
     settings: Any
@@ -92,7 +106,7 @@ class StrategyJob(Job):
 
     @property
     @abstractmethod
-    def outlook(self) -> Outlook: ...
+    def forecast(self) -> Forecast: ...
 
     @abstractmethod
     def describe_data(self) -> Description:
@@ -110,7 +124,7 @@ class StrategyJob(Job):
     def load_inputs(cls, run: RunFolder) -> Self: ...
 
     @abstractmethod
-    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking[RowT]:
         """It may write files of its own kind into the run."""
 
     @property
@@ -118,7 +132,7 @@ class StrategyJob(Job):
     def price_prints(self) -> list[PricePrint]: ...
 
     @abstractmethod
-    def holdout_accesses(self, ranking: Ranking, name: str) -> list[HoldoutAccess]:
+    def holdout_accesses(self, ranking: Ranking[RowT], name: str) -> list[HoldoutAccess]:
         """What the result shows of which prices. The first is of those that the verdict is on."""
 
     @abstractmethod
@@ -126,29 +140,31 @@ class StrategyJob(Job):
         """Of these ids, shown in the holdout without a verdict."""
 
     @abstractmethod
-    def shown_rows(self, ids: Sequence[int]) -> list[Row]:
+    def shown_rows(self, ids: Sequence[int]) -> list[RowT]:
         """As the leaderboard would have them."""
 
-    def detail_columns(self, ids: Array) -> dict[str, Any]:
+    def detail_columns(self, ids: Array) -> dict[str, pa.ChunkedArray]:
         """What a table of many rows has in this kind of job alone."""
         return {}
 
     @abstractmethod
-    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict: ...
+    def judge(self, found: Partial, ranking: Ranking[RowT], past: Past) -> Verdict: ...
 
     @cached_property
-    def keeping(self) -> Keeping:
-        keep, outlook = self.resolved.get("keep", self.settings.keep), self.outlook
-        return Keeping.decide(keep, outlook.rows, outlook.profitable_share, self.stored_row_bytes)
+    def row_storage(self) -> RowStorage:
+        keep, forecast = self.resolved.get("keep", self.settings.keep), self.forecast
+        return RowStorage.decide(
+            keep, forecast.rows, forecast.profitable_share, self.stored_row_bytes
+        )
 
     @cached_property
     def histogram_edges(self) -> tuple[float, ...]:
         stored = self.resolved.get("histogram_edges")
-        return tuple(stored or histogram_edges(self.outlook.scores, self.outlook.headroom))
+        return tuple(stored or histogram_edges(self.forecast.scores, self.forecast.headroom))
 
     def decisions(self) -> Resolved:
         """What becomes `resolved`."""
-        return {"keep": self.keeping.whose, "histogram_edges": list(self.histogram_edges)}
+        return {"keep": self.row_storage.keep, "histogram_edges": list(self.histogram_edges)}
 
     def introduce(self, observer: Observer) -> None:
         for warning in self.warnings:
@@ -184,26 +200,27 @@ class StrategyJob(Job):
 
     def conclude(
         self, found: Partial, run: RunFolder, observer: Observer = SILENT
-    ) -> dict[str, Any]:
+    ) -> StrategyFindings[RowT]:
         ranking = self.ranking(found, run)
-        histogram = {"edges": self.histogram_edges, "counts": found.totals["histogram"]}
-        run.write(SUMMARY, {"histogram": histogram, "shortlist": ranking.shortlist})
-        population = dict(ranking.population)
+        histogram = Histogram(edges=list(self.histogram_edges), counts=found.totals["histogram"])
+        run.write(SUMMARY, Summary(histogram=histogram, shortlist=ranking.shortlist))
         verdict = given_verdict(run) or self._first_verdict(found, ranking, run, observer)
-        confirmed = {row["bot_id"] for row in verdict["finalists"] if row["confirmed"]}
-        unlisted = sorted(confirmed - {row["bot_id"] for row in ranking.shown})
-        return {
-            "evaluated": population.pop("evaluated"),
+        findings: StrategyFindings[RowT] = {
+            "evaluated": ranking.evaluated,
             "objective": self.settings.objective,
             "costs": self.costs,
-            "population": population,
+            "population": ranking.population,
             "top": ranking.shown,
-            **ranking.yardstick,
             "verdict": verdict,
-        } | ({"confirmed": self.shown_rows(unlisted)} if unlisted else {})
+        }
+        findings.update(ranking.details)  # type: ignore[typeddict-item]  # as in `new_manifest`
+        confirmed = {row["bot_id"] for row in verdict["finalists"] if row["confirmed"]}
+        if unlisted := sorted(confirmed - {row["bot_id"] for row in ranking.shown}):
+            findings["confirmed"] = self.shown_rows(unlisted)
+        return findings
 
     def _first_verdict(
-        self, found: Partial, ranking: Ranking, run: RunFolder, observer: Observer
+        self, found: Partial, ranking: Ranking[RowT], run: RunFolder, observer: Observer
     ) -> Verdict:
         name = run.path.absolute().name
         accesses = self.holdout_accesses(ranking, name) if ranking.shown else []
@@ -224,9 +241,20 @@ class StrategyJob(Job):
             raise InputError(f"--bot {bot_id}: this run's ids go from 0 to {self.total - 1:,}")
 
 
-def read_shortlist(run: RunFolder, command: str) -> list[Row]:
-    shortlist: list[Row] = run.read(SUMMARY)["shortlist"]
-    if not shortlist:
+def check_rows(top: Array, rows: Sequence[Row], noun: str) -> None:
+    """They must have the scores and the trades that the workers gave them."""
+    for found, row in zip(top, rows, strict=True):
+        score, trades = row["metrics"]["fitness_score"], row["metrics"]["trades_hash"]
+        if (score, trades) != (found["score"], f"{found['key']:016x}"):
+            raise RunError(
+                f"{noun} {row['bot_id']} scored {found['score']} on a worker but {score} on this "
+                "CPU, or took other trades, so the result cannot be trusted; unless the run's "
+                "files were edited, check the workers with `orchestrator devices`, and run it again"
+            )
+
+
+def read_shortlist(run: RunFolder, command: str) -> list[BotRow]:
+    if not (shortlist := run.bot_summary["shortlist"]):
         raise InputError(
             f"no bot qualified in {run.path}, so {command} has nothing to work on; "
             "search again with looser constraints, such as a lower --min-trades"
@@ -234,7 +262,7 @@ def read_shortlist(run: RunFolder, command: str) -> list[Row]:
     return shortlist
 
 
-def parameter_column(parameters: Iterable[Row]) -> dict[str, Any]:
+def parameter_column(parameters: Iterable[Mapping[str, object]]) -> dict[str, pa.ChunkedArray]:
     return {
         "parameters": text_column([json.dumps(each, ensure_ascii=False) for each in parameters])
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +11,7 @@ from orchestrator.bots.table import BotTable
 from orchestrator.figures import BOT_FIGURES
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.migrations import upgrade_retested_bots
+from orchestrator.runs.results import RowDetails, SourceMetrics
 
 BOTS_FILE, SOURCES_FILE = "bots.parquet", "sources.json"
 IS_EARLIER = "source_is_earlier"  # whether the old figures are as an earlier release stored them
@@ -77,12 +78,12 @@ class Entrants:
         pq.write_table(table, run.path / BOTS_FILE, compression="zstd", write_page_checksum=True)
         run.write(SOURCES_FILE, {"trials": self.trials, "looks": self.looks})
 
-    def origin(self, bot_id: int) -> dict[str, Any]:
+    def origin(self, bot_id: int) -> RowDetails:
         """What a row says of its source."""
         (row,) = self.origins.slice(bot_id, 1).to_pylist()
-        old = {name: row[f"source_{name}"] for name in BOT_FIGURES}
+        old = cast(SourceMetrics, {name: row[f"source_{name}"] for name in BOT_FIGURES})
         return {
             "source": row["source"],
-            "source_metrics": None if old["total_trades"] is None else old,
-            IS_EARLIER: row[IS_EARLIER],
+            "source_metrics": None if row["source_total_trades"] is None else old,
+            "source_is_earlier": row[IS_EARLIER],
         }

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Self
 
+import pyarrow as pa
+
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.encoding import Needs, encode_table
 from orchestrator.bots.numbering import Numbering
@@ -20,11 +22,12 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import KEEP_CHOICES, RankingSettings
-from orchestrator.jobs.strategy_job import Ranking, Row
+from orchestrator.jobs.strategy_job import Ranking
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
 from orchestrator.retests.entrants import Entrants
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.results import BotRow, RowDetails
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import Past, digest, owing_to
 from orchestrator.statistics.verdict_json import Verdict
@@ -116,10 +119,10 @@ class RetestJob(BotJob):
     def bot_table(self, ids: Array) -> BotTable:
         return self.entrants.bots.take(ids)
 
-    def details(self, bot_id: int) -> Row:
+    def details(self, bot_id: int) -> RowDetails:
         return self.entrants.origin(bot_id)
 
-    def detail_columns(self, ids: Array) -> dict[str, Any]:
+    def detail_columns(self, ids: Array) -> dict[str, pa.ChunkedArray]:
         origins = self.entrants.origins.take(ids)
         return dict(zip(origins.column_names, origins.columns, strict=True))
 
@@ -127,8 +130,8 @@ class RetestJob(BotJob):
     def earlier_looks(self) -> tuple[str, ...]:
         return self.entrants.looks
 
-    def trials(self, ranking: Ranking) -> int:
+    def trials(self, ranking: Ranking[BotRow]) -> int:
         return max(super().trials(ranking), self.entrants.trials)
 
-    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict:
+    def judge(self, found: Partial, ranking: Ranking[BotRow], past: Past) -> Verdict:
         return super().judge(found, ranking, owing_to(past, self.entrants.looks))

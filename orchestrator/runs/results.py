@@ -79,8 +79,8 @@ class CombinationMetrics(TradeMetrics):
 
 
 class Levels(TypedDict):
-    target: str | None
-    stop: str | None
+    target: str
+    stop: str
 
 
 class Combination(TypedDict):
@@ -193,6 +193,9 @@ class WorkloadFindings(TypedDict):
     evaluated: int
     objective: str
     top: list[WorkloadRow]
+
+
+Findings = StrategyFindings[Any] | WorkloadFindings
 
 
 class StrategyResult(ResultHeading, StrategyFindings[RowT]):

@@ -33,10 +33,11 @@ from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.footprint import check_machine
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.strategy_job import Outlook
+from orchestrator.jobs.strategy_job import Forecast
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.results import BotRow, Generation, StrategyFindings
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.searches.breeder import SpaceSource
 from orchestrator.searches.parents import (
@@ -66,7 +67,7 @@ class SearchJob(BotJob):
         super().__init__(settings, universe)
         self.evolves, self._stored = settings.generations > 1, stored
         self._survivals: Counter[int] = Counter()
-        self.history: list[dict[str, Any]] = []
+        self.history: list[Generation] = []
         if stored is None:
             stretches = [(member.series, member.first) for member in self.window().members]
             self.space, self.notices = SearchSpace.resolve(
@@ -149,10 +150,10 @@ class SearchJob(BotJob):
         return self.space.generator.largest_group > 1 and not self.evolves
 
     @property
-    def outlook(self) -> Outlook:
+    def forecast(self) -> Forecast:
         # The children of winners mostly win too, and by more.
-        outlook = super().outlook
-        return outlook._replace(headroom=1.5, profitable_share=1.0) if self.evolves else outlook
+        forecast = super().forecast
+        return forecast._replace(headroom=1.5, profitable_share=1.0) if self.evolves else forecast
 
     @cached_property
     def bare_workload(self) -> BotWorkload:
@@ -224,8 +225,8 @@ class SearchJob(BotJob):
 
     def conclude(
         self, found: Partial, run: RunFolder, observer: Observer = SILENT
-    ) -> dict[str, Any]:
-        return super().conclude(found, run, observer) | {"generations": self.history}
+    ) -> StrategyFindings[BotRow]:
+        return {**super().conclude(found, run, observer), "generations": self.history}
 
     def generations_survived(self, bot_id: int) -> int:
         if self._stored is not None and not self._survivals:
@@ -256,8 +257,8 @@ class SearchJob(BotJob):
         return parents
 
 
-def _describe_generation(label: str, record: dict[str, Any], objective: str) -> str:
+def _describe_generation(label: str, record: Generation, objective: str) -> str:
     if record["median"] is None:
         return f"{label.capitalize()}: no bot qualified."
-    best, median = (metric(objective).text(record[key]) for key in ("best", "median"))
+    best, median = map(metric(objective).text, (record["best"], record["median"]))
     return f"{label.capitalize()}: best {best}, median {median}."

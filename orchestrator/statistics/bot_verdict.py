@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
+from orchestrator.engine.metrics import Metrics
 from orchestrator.engine.performance import (
     market_growth,
     over_equity,
@@ -21,8 +22,8 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN, STOP
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
-from orchestrator.statistics.ticks import ticks_of, usual_stop_slippage
-from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, judge
+from orchestrator.statistics.ticks import costly_ticks, usual_stop_slippage
+from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, TrackRecord, judge
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_stop_slippage
 
@@ -31,8 +32,16 @@ _BASKET_NOTES = [
 ]
 
 
+class Ranked(TypedDict):
+    """What the verdict reads of a leaderboard row."""
+
+    bot_id: int
+    bot: dict[str, Any]
+    metrics: Metrics
+
+
 def judge_bots(
-    rows: Sequence[dict[str, Any]],
+    rows: Sequence[Ranked],
     trials: int,
     windows: tuple[UniverseWindow, UniverseWindow | None],
     settings: BacktestSettings,
@@ -73,46 +82,31 @@ def judge_bots(
 def _holdout_of(
     replays: Sequence[Replay], window: UniverseWindow, settings: BacktestSettings
 ) -> Holdout:
-    shape = (len(replays), len(window))
-    parts = np.reshape([market_parts(replay) for replay in replays], (len(replays), 2, len(window)))
-    tick, tolls = _tick_tolls(replays, window, settings)
-    return Holdout(
-        returns=np.reshape([replay.returns for replay in replays], shape).T,
-        trades=[replay.metrics["total_trades"] for replay in replays],
-        periods_a_year=bars_a_year(window, settings),
-        risks=parts[:, 0].T,
-        passive=parts[:, 1].T,
-        total_returns=[replay.metrics["total_return"] or 0.0 for replay in replays],
-        time=window.bars.time,
-        entries=[
-            np.concatenate([it.window.time[it.positions["entry_bar"]] for it in replay.results])
-            for replay in replays
-        ],
-        tick=tick,
-        tolls=tolls,
-    )
+    ticks = [
+        costly_ticks(
+            np.column_stack([bars.open, bars.high, bars.low, bars.close]),
+            settings.instrument(bars).cost_of_a_fill(bars),
+        )
+        for bars in (member.bars for member in window.members)
+    ]
+    largest = max(float(each.mean()) for each in ticks)
+    records = [
+        TrackRecord(
+            replay.returns,
+            *market_parts(replay),
+            np.concatenate([it.window.time[it.positions["entry_bar"]] for it in replay.results]),
+            replay.metrics["total_return"] or 0.0,
+            _on_the_curve(replay, _tick_costs, ticks) if largest else None,
+        )
+        for replay in replays
+    ]
+    return Holdout.of(records, window.bars.time, bars_a_year(window, settings), largest)
 
 
-def _tick_tolls(
-    replays: Sequence[Replay], window: UniverseWindow, settings: BacktestSettings
-) -> tuple[float | None, Floats | None]:
-    """The largest tick that is above the costs, and what one a trade costs on such markets."""
-    charged, largest = [], 0.0
-    for bars in (member.bars for member in window.members):
-        ticks = ticks_of(np.column_stack([bars.open, bars.high, bars.low, bars.close]))
-        share = float(np.mean(ticks / bars.close))
-        costs = settings.instrument(bars).cost_of_a_fill(bars)
-        charged.append(ticks * (share > costs))
-        largest = max(largest, share * (share > costs))
-    if not largest or not replays:
-        return None, None
-
-    def tolls(replay: Replay, ticks: Floats) -> Floats:
-        units = np.bincount(replay.positions["entry_bar"], replay.positions["quantity"], len(ticks))
-        return _over_equity(units * ticks, replay)
-
-    each_bot = [_on_the_curve(replay, tolls, charged) for replay in replays]
-    return largest, np.column_stack(each_bot)
+def _tick_costs(replay: Replay, ticks: Floats) -> Floats:
+    """What one tick a trade costs in each bar, over the equity before it."""
+    units = np.bincount(replay.positions["entry_bar"], replay.positions["quantity"], len(ticks))
+    return _over_equity(units * ticks * replay.window.bars.close, replay)
 
 
 def _costly_stop_slippage(

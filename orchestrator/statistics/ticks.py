@@ -12,6 +12,12 @@ _MOST_PARTS = 16
 _ON_THE_STEP = 0.8  # of the gaps between the prices seen
 
 
+def costly_ticks(prices: Floats, costs: float) -> Floats:
+    """Each row's tick as a share of its last price; all 0 unless their mean is above the costs."""
+    shares: Floats = np.nan_to_num(ticks_of(prices) / prices[:, -1])
+    return shares if shares.mean() > costs else np.zeros(len(shares))
+
+
 def ticks_of(prices: Floats) -> Floats:
     """For each row of prices, the step in force around it; 0 where they show none."""
     parts = np.array_split(prices, min(_MOST_PARTS, 1 + prices.size // _PART))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ from orchestrator.statistics.verdict_text import (
     put_into_words,
 )
 
-__all__ = ["FINALISTS", "LEVEL", "Holdout", "Search", "judge", "weigh"]
+__all__ = ["FINALISTS", "LEVEL", "Holdout", "Search", "TrackRecord", "judge", "weigh"]
 
 _STATUSES: dict[Reason, Status] = {"confirmed": "edge", "contradicted": "no_edge"}
 
@@ -48,6 +48,17 @@ class Search:
     sharpe_ratios: Sequence[float]  # theirs, annual
     best_returns: Floats  # of the first, one a period; empty if there is no finalist
     periods_a_year: float
+
+
+class TrackRecord(NamedTuple):
+    """One finalist's part of a `Holdout`."""
+
+    returns: Floats
+    risks: Floats
+    passive: Floats
+    entries: Times
+    total_return: float
+    tick_costs: Floats | None
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,30 @@ class Holdout:
     entries: Sequence[Times] = ()  # of each finalist's trades
     # Where a tick of the prices is larger than the costs: its share of them, and one a trade.
     tick: float | None = None
-    tolls: Floats | None = None  # [period, finalist]
+    tick_costs: Floats | None = None  # [period, finalist]
+
+    @classmethod
+    def of(
+        cls, records: Sequence[TrackRecord], time: Times, periods_a_year: float, tick: float
+    ) -> Self:
+        """`tick` is 0 where none is larger than the costs."""
+
+        def columns(curves: list[Floats]) -> Floats:
+            return np.reshape(curves, (len(curves), len(time))).T
+
+        tick_costs = [each.tick_costs for each in records if each.tick_costs is not None]
+        return cls(
+            returns=columns([each.returns for each in records]),
+            trades=[len(each.entries) for each in records],
+            periods_a_year=periods_a_year,
+            risks=columns([each.risks for each in records]),
+            passive=columns([each.passive for each in records]),
+            total_returns=[each.total_return for each in records],
+            time=time,
+            entries=[each.entries for each in records],
+            tick=tick if tick_costs else None,
+            tick_costs=columns(tick_costs) if tick_costs else None,
+        )
 
     @property
     def years(self) -> float:
@@ -220,11 +254,13 @@ def _beyond_ticks(
     passing: list[Finalist], finalists: list[Finalist], holdout: Holdout, seed: int, past: Past
 ) -> list[Finalist]:
     """Those that still pass when each trade pays a tick."""
-    if holdout.tolls is None or not passing:
+    if holdout.tick_costs is None or not passing:
         return passing
     charged = [_untested(row["bot_id"], row["search_sharpe"]) for row in finalists]
-    returns = holdout.returns - holdout.tolls
-    _examine(charged, replace(holdout, returns=returns, total_returns=None, tolls=None), seed, past)
+    returns = holdout.returns - holdout.tick_costs
+    _examine(
+        charged, replace(holdout, returns=returns, total_returns=None, tick_costs=None), seed, past
+    )
     pairs = zip(finalists, charged, strict=True)
     return [row for row, again in pairs if again["confirmed"] and row in passing]
 

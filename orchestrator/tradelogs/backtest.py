@@ -23,7 +23,7 @@ from orchestrator.kernels.tradelogs.exits import (
 from orchestrator.kernels.tradelogs.scoring import CHANNELS, FIGURES, TradeScoring, add_up
 from orchestrator.tradelogs.grid import TradeGrid
 from orchestrator.tradelogs.log import TradeLog
-from orchestrator.tradelogs.metrics import CombinationMetrics
+from orchestrator.tradelogs.metrics import MetricColumns
 from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.tiling import combination_keys, trade_marks
 
@@ -81,7 +81,7 @@ class Backtest:
     def taken(self, combination: int) -> Taken:
         return next(self._each(np.array([combination])))[1]
 
-    def score(self, ids: Integers) -> CombinationMetrics:
+    def score(self, ids: Integers) -> MetricColumns:
         """Trade by trade, without the lattice. The combinations must be valid."""
         counts, sums = np.zeros(len(ids), np.int64), np.zeros((len(ids), CHANNELS), np.int64)
         all_marks, marks = trade_marks(self.grid.trades), np.zeros(len(ids), np.uint64)
@@ -89,16 +89,14 @@ class Backtest:
             counts[row], marks[row] = len(trades), all_marks[trades].sum()
             CPU.launch(add_up, CHANNELS, exits.returns, exits.reasons, self.scoring, sums[row])
         keys = combination_keys(marks, self.grid.ladder_of(ids))
-        return CombinationMetrics.of(counts, sums, keys, self.scoring)
+        return MetricColumns.of(counts, sums, keys, self.scoring)
 
-    def score_returns(self, returns: Floats) -> CombinationMetrics:
+    def score_returns(self, returns: Floats) -> MetricColumns:
         """Of trades that left in their own way, with these returns before fees."""
         fixed = np.floor((returns - self.booking.fees) * self.booking.scale + 0.5).astype(np.int64)
         sums, reasons = np.zeros((1, CHANNELS), np.int64), np.zeros(len(fixed), np.int8)
         CPU.launch(add_up, CHANNELS, fixed, reasons, self.scoring, sums[0])
-        return CombinationMetrics.of(
-            np.array([len(fixed)]), sums, np.zeros(1, np.uint64), self.scoring
-        )
+        return MetricColumns.of(np.array([len(fixed)]), sums, np.zeros(1, np.uint64), self.scoring)
 
     def _each(self, ids: Integers) -> Iterator[tuple[int, Taken]]:
         ladders, simulated = self.grid.ladder_of(ids), -1

@@ -3,6 +3,7 @@
 from typing import Any
 
 from orchestrator.data.timeframes import format_time
+from orchestrator.runs.results import Combination
 from orchestrator.text import counted
 from orchestrator.tradelogs.lists import OFF
 from orchestrator.tradelogs.log import TradeLog
@@ -17,7 +18,7 @@ def describe_value(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def flat_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+def flat_parameters(parameters: Combination) -> dict[str, Any]:
     """A row's `parameters` by the names of their lists."""
     filters, stages = parameters["filters"], parameters["stages"]
     flat = {f"{name} {kind}": value for name in filters for kind, value in filters[name].items()}
@@ -30,7 +31,7 @@ def level_name(key: str, stage: int, stages: int) -> str:
     return f"{key} {stage + 1}" if stages > 1 else key
 
 
-def describe_combination(parameters: dict[str, Any]) -> list[str]:
+def describe_combination(parameters: Combination) -> list[str]:
     tests = [
         f"{name} {_SIGNS[kind]} {describe_value(value)}"
         for name, kinds in parameters["filters"].items()

@@ -15,6 +15,7 @@ from orchestrator.data.zones import parse_zone
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.tradelogs.exits import StageLevels
+from orchestrator.runs.results import Combination, Levels
 from orchestrator.text import shown
 from orchestrator.tradelogs.description import level_name
 from orchestrator.tradelogs.filters import TradeFilter, make_filter
@@ -153,15 +154,20 @@ class TradeGrid:
             taken &= trade_filter.takes(axis.place(combination))
         return taken
 
-    def parameters(self, combination: int) -> dict[str, Any]:
+    def parameters(self, combination: int) -> Combination:
         filters: dict[str, dict[str, Any]] = {}
         for trade_filter, axis in zip(self.filters, self.filter_axes, strict=True):
             filters.setdefault(trade_filter.column, {})[trade_filter.kind] = axis.values[
                 axis.place(combination)
             ]
-        stages: list[dict[str, Any]] = [{"target": None, "stop": None} for _ in self.ladders.stages]
-        for (stage, key), axis in zip(self.ladders.keys, self.stage_axes, strict=True):
-            stages[stage][key] = axis.values[axis.place(combination)]
+        levels = {
+            key: axis.values[axis.place(combination)]
+            for key, axis in zip(self.ladders.keys, self.stage_axes, strict=True)
+        }
+        stages = [
+            Levels(target=levels[stage, "target"], stop=levels[stage, "stop"])
+            for stage in range(len(self.ladders.stages))
+        ]
         return {"filters": filters, "stages": stages}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 import tomli_w
 
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
@@ -18,9 +19,8 @@ from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.strategy_job import (
     SHORTLIST,
-    Outlook,
+    Forecast,
     Ranking,
-    Row,
     Split,
     StrategyJob,
     parameter_column,
@@ -29,6 +29,7 @@ from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description, MarketEntry, Resolved
+from orchestrator.runs.results import CombinationRow, ResultDetails
 from orchestrator.statistics.looks import NO_PAST, Look, Past, digest, spans_of
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
@@ -37,7 +38,7 @@ from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.description import describe_costs, describe_log
 from orchestrator.tradelogs.heat_maps import write_heat_maps
 from orchestrator.tradelogs.log import TradeLog, read_log
-from orchestrator.tradelogs.metrics import STORED_ROW_BYTES, CombinationMetrics
+from orchestrator.tradelogs.metrics import STORED_ROW_BYTES, MetricColumns
 from orchestrator.tradelogs.replay import CombinationReplay, replay_on, written_time
 from orchestrator.tradelogs.results import baseline, describe_population, leaderboard, scored_rows
 from orchestrator.tradelogs.settings import TradeGridSettings
@@ -58,7 +59,7 @@ _MANY_RUN_OUT = 0.25
 _CELL_SECONDS, _ADD_SECONDS, _EXIT_SECONDS = 6e-9, 2e-9, 2e-7
 
 
-class TradeGridJob(StrategyJob):
+class TradeGridJob(StrategyJob[CombinationRow]):
     kind = "trade_grid"
     data_noun = "Log"
     stored_row_bytes = STORED_ROW_BYTES
@@ -140,7 +141,7 @@ class TradeGridJob(StrategyJob):
         return Tiling(self.window().grid)
 
     @cached_property
-    def calibration(self) -> CombinationMetrics:
+    def calibration(self) -> MetricColumns:
         """Combinations from all over the grid, which show what to expect of the rest."""
         count = min(_CALIBRATION_COMBINATIONS, 8 + _CALIBRATION_EXITS // self.searched)
         ids = (np.random.PCG64(0).random_raw(64 * count) % self.grid.total).astype(np.int64)
@@ -153,10 +154,10 @@ class TradeGridJob(StrategyJob):
         TradeGridWorkload(plan, self.window()).prepare("cpu").load_kernels()
 
     @property
-    def outlook(self) -> Outlook:
+    def forecast(self) -> Forecast:
         returns = self.calibration["sum_return"]
         share = float(np.mean(returns > 0)) if len(returns) else 1.0
-        return Outlook(self.calibration["fitness_score"], 1.0, self.grid.valid_count, share)
+        return Forecast(self.calibration["fitness_score"], 1.0, self.grid.valid_count, share)
 
     @cached_property
     def workload(self) -> TradeGridWorkload:
@@ -174,7 +175,7 @@ class TradeGridJob(StrategyJob):
             histogram_edges=self.histogram_edges,
             columns=("sum_return", "total_trades"),
         )
-        workload = TradeGridWorkload(plan, self.window(), self.keeping.whose)
+        workload = TradeGridWorkload(plan, self.window(), self.row_storage.keep)
         if workload.keep != "none":
             workload = replace(
                 workload, plan=replace(plan, seconds_per_id=plan.seconds_per_id + 2e-7)
@@ -232,18 +233,18 @@ class TradeGridJob(StrategyJob):
                 )
         return found
 
-    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking[CombinationRow]:
         windows = [self.window(name) for name in WINDOWS[: 1 + self.has_holdout]]
         shown, shortlist = leaderboard(found.top, self.settings.top, *windows)
         write_heat_maps(run, windows[0], found.top, self.settings.objective)
-        yardstick = {"baseline": baseline(self.backtest, self.log, self.searched)}
-        return Ranking(describe_population(found.totals), shown, shortlist, yardstick)
+        details: ResultDetails = {"baseline": baseline(self.backtest, self.log, self.searched)}
+        return Ranking(describe_population(found.totals), shown, shortlist, details)
 
     @property
     def price_prints(self) -> list[PricePrint]:
         return prints_of(self.log.prices)
 
-    def holdout_accesses(self, ranking: Ranking, name: str) -> list[HoldoutAccess]:
+    def holdout_accesses(self, ranking: Ranking[CombinationRow], name: str) -> list[HoldoutAccess]:
         distinct = {row["metrics"]["trades_hash"]: row["bot_id"] for row in ranking.shortlist[::-1]}
         best = [row["bot_id"] for row in ranking.shortlist if row["bot_id"] in distinct.values()]
         finalists = best[:FINALISTS]
@@ -277,14 +278,14 @@ class TradeGridJob(StrategyJob):
         )
         return HoldoutAccess(look=look, prices=self.price_prints)
 
-    def shown_rows(self, ids: Sequence[int]) -> list[Row]:
+    def shown_rows(self, ids: Sequence[int]) -> list[CombinationRow]:
         windows = [self.window(name) for name in WINDOWS[: 1 + self.has_holdout]]
         return scored_rows(np.array(ids, np.int64), *windows)
 
-    def detail_columns(self, ids: Array) -> dict[str, Any]:
+    def detail_columns(self, ids: Array) -> dict[str, pa.ChunkedArray]:
         return parameter_column(map(self.grid.parameters, ids.tolist()))
 
-    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict:
+    def judge(self, found: Partial, ranking: Ranking[CombinationRow], past: Past) -> Verdict:
         return self.verdict(found.top, past)
 
     def verdict(self, top: Array, past: Past = NO_PAST) -> Verdict:

@@ -1,13 +1,13 @@
 """The figures of combinations, as JSON values and as table rows."""
 
-import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, arrow_column
+from orchestrator.engine.metrics import json_figures
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.scoring import (
@@ -19,12 +19,13 @@ from orchestrator.kernels.tradelogs.scoring import (
     TradeScoring,
     work_out_figures,
 )
+from orchestrator.runs.results import CombinationMetrics
 
 STORED_ROW_BYTES = 40
 
 
 @dataclass(frozen=True)
-class CombinationMetrics:
+class MetricColumns:
     columns: dict[str, Array]
 
     @classmethod
@@ -47,11 +48,9 @@ class CombinationMetrics:
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
 
-    def row(self, row: int) -> dict[str, Any]:
+    def row(self, row: int) -> CombinationMetrics:
         values = {name: column[row].item() for name, column in self.columns.items()}
-        # As text, because many JSON readers round integers past 2**53.
-        values["trades_hash"] = f"{values['trades_hash']:016x}"
-        return {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in values.items()}
+        return cast(CombinationMetrics, json_figures(values))
 
     def table(self, ids: Integers) -> pa.Table:
         stored = {"f": np.float32, "i": np.int32, "u": np.uint64}

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from datetime import UTC
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.engine.metrics import TIME, trade_table
 from orchestrator.kernels.tradelogs.exits import REASONS
+from orchestrator.runs.results import Combination, CombinationMetrics
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.log import TradeLog
 
@@ -20,14 +21,30 @@ TRADE = pa.schema(
     | {"reason": pa.string(), "stage": pa.int64()}
 )
 
+LoggedTrade = TypedDict(
+    "LoggedTrade",
+    {
+        "row": int,  # of the user's file
+        "ticker": str | None,
+        "side": str,
+        "entry_time": str,
+        "exit_time": str,
+        "entry_price": float,
+        "exit_price": float,
+        "return": float,
+        "reason": str,
+        "stage": int,
+    },
+)
+
 
 @dataclass(frozen=True)
 class CombinationReplay:
     bot_id: int
     window: str
-    parameters: dict[str, Any]
-    metrics: dict[str, Any]
-    trades: list[dict[str, Any]]  # in order of entry; `row` is the row of the user's file
+    parameters: Combination
+    metrics: CombinationMetrics
+    trades: list[LoggedTrade]  # in order of entry
     skipped: int  # trades of the window that the filters turned away
 
     @property
@@ -59,7 +76,10 @@ def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> Co
         [REASONS[reason] for reason in exits.reasons],
         (exits.stages + 1).tolist(),
     )
-    rows = [dict(zip(TRADE.names, row, strict=True)) for row in zip(*columns, strict=True)]
+    rows = [
+        cast(LoggedTrade, dict(zip(TRADE.names, row, strict=True)))
+        for row in zip(*columns, strict=True)
+    ]
     parameters, metrics = backtest.grid.parameters(bot_id), backtest.score(np.array([bot_id]))
     return CombinationReplay(bot_id, window, parameters, metrics.row(0), rows, len(log) - len(rows))
 

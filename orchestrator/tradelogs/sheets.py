@@ -19,7 +19,7 @@ from orchestrator.kernels.tradelogs.lattice import (
     survey_sheets,
 )
 from orchestrator.kernels.tradelogs.scoring import CHANNEL_OF_FIGURE, CHANNELS, TOTAL, TradeScoring
-from orchestrator.tradelogs.metrics import CombinationMetrics
+from orchestrator.tradelogs.metrics import MetricColumns
 from orchestrator.tradelogs.tiling import combination_keys
 
 LISTED_CELLS = 2**18  # at once
@@ -160,7 +160,7 @@ class OpenSlab:
 
 def _table(download: Callable[[], list[Array]], scoring: TradeScoring) -> pa.Table:
     ids, keys, trades, sums = download()
-    return CombinationMetrics.of(trades, sums, keys, scoring).table(ids)
+    return MetricColumns.of(trades, sums, keys, scoring).table(ids)
 
 
 def _beats(scores: Any, ids: Any, top: Array, size: int) -> Any:

@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Times
+from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import YEAR, Floats
-from orchestrator.engine.performance import sharpe_ratio
+from orchestrator.engine.performance import held_total, sharpe_ratio
 from orchestrator.kernels.tradelogs.exits import Booking, Exits
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
 from orchestrator.statistics.price_prints import PricePrint
-from orchestrator.statistics.ticks import ticks_of
-from orchestrator.statistics.verdict import Holdout, Search, judge
+from orchestrator.statistics.ticks import costly_ticks
+from orchestrator.statistics.verdict import Holdout, Search, TrackRecord, judge
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import Words
 from orchestrator.text import counted
@@ -80,33 +80,23 @@ class Timeline:
         held = self._held(*self._places(taken), self._log.side[taken.trades])
         return self._by_period(held) / self._by_period(np.ones(len(held)))
 
-    def entries(self, taken: Taken) -> Times:
-        return self._log.prices.time[self._log.first[taken.trades]]
-
-    def tolls(self, takens: Sequence[Taken], costs: float) -> tuple[float | None, Floats | None]:
-        """The largest tick that is above the costs, and what one a trade costs on such tickers."""
+    def costly_ticks(self, costs: float) -> tuple[float, Floats]:
+        """The largest tick that is above the costs, and each row's on such tickers."""
         prices, shares, largest = self._log.prices, np.zeros(len(self._rows)), 0.0
-        tickers = prices.ticker_of_row[self._rows]
-        for places in _places_by_ticker(tickers):
-            values = prices.values[self._rows[places]]
-            own = np.nan_to_num(ticks_of(values) / values[:, -1])
-            if own.mean() > costs:
-                shares[places], largest = own, max(largest, float(own.mean()))
-        if not largest:
-            return None, None
-        firsts = (self._places(taken)[0] for taken in takens)
-        counts = (np.bincount(first, minlength=len(shares)) for first in firsts)
-        return largest, np.column_stack([self._by_period(count * shares) for count in counts])
+        for places in _places_by_ticker(prices.ticker_of_row[self._rows]):
+            shares[places] = costly_ticks(prices.values[self._rows[places]], costs)
+            largest = max(largest, float(shares[places].mean()))
+        return largest, shares
+
+    def tick_costs(self, taken: Taken, ticks: Floats) -> Floats:
+        return self._by_period(np.bincount(self._places(taken)[0], minlength=len(ticks)) * ticks)
 
     def _places(self, taken: Taken) -> tuple[Integers, Integers]:
         first = np.searchsorted(self._rows, self._log.first[taken.trades].astype(np.int32))
         return first, np.searchsorted(self._rows, taken.exits.rows)
 
     def _held(self, first: Integers, left: Integers, sizes: Floats) -> Floats:
-        changes = np.zeros(len(self._rows) + 1)
-        np.add.at(changes, first + 1, sizes)
-        np.add.at(changes, left + 1, -sizes)
-        return np.cumsum(changes, out=changes)[:-1]
+        return held_total(sizes, first + 1, left + 1, len(self._rows))
 
     def _by_period(self, values: Floats) -> Floats:
         if self._period is None:
@@ -140,7 +130,7 @@ def judge_combinations(
         tested = [backtest.over(late).taken(finalist) for finalist in finalists]
         unseen = [_after(log[late], *pair) for pair in zip(tested, chosen, strict=True)]
         usual = [_swing(timeline.exposures(taken)) / max(len(taken.trades), 1) for taken in chosen]
-        holdout = _holdout(Timeline(log[late]), unseen, usual, backtest.booking)
+        holdout = _holdout(log[late], unseen, usual, backtest.booking)
         if most := max(len(a.trades) - len(b.trades) for a, b in zip(tested, unseen, strict=True)):
             notes.append(
                 f"It leaves out up to {counted(most, 'holdout trade')} that began while a trade "
@@ -163,26 +153,17 @@ def _search(
     return Search(trials, finalists, ratios, best, timeline.periods_a_year)
 
 
-def _holdout(
-    timeline: Timeline, tested: list[Taken], usual: list[float], booking: Booking
-) -> Holdout:
-    exposures = [
-        _widened(timeline.exposures(taken), swing * len(taken.trades))
-        for taken, swing in zip(tested, usual, strict=True)
-    ]
-    held, market = np.stack(exposures, axis=1), timeline.market_returns[:, None]
-    tick, tolls = timeline.tolls(tested, booking.fees / 2)
-    return Holdout(
-        np.stack([timeline.returns(taken, booking.scale) for taken in tested], axis=1),
-        [len(taken.trades) for taken in tested],
-        timeline.periods_a_year,
-        risks=held * market,
-        passive=held.mean(axis=0) * market,
-        time=timeline.time,
-        entries=list(map(timeline.entries, tested)),
-        tick=tick,
-        tolls=tolls,
-    )
+def _holdout(log: TradeLog, tested: list[Taken], usual: list[float], booking: Booking) -> Holdout:
+    timeline, records = Timeline(log), []
+    market, (largest, ticks) = timeline.market_returns, timeline.costly_ticks(booking.fees / 2)
+    for taken, swing in zip(tested, usual, strict=True):
+        returns = timeline.returns(taken, booking.scale)
+        held = _widened(timeline.exposures(taken), swing * len(taken.trades))
+        entries = log.prices.time[log.first[taken.trades]]
+        tick_costs = timeline.tick_costs(taken, ticks) if largest else None
+        risks, passive = held * market, held.mean() * market
+        records.append(TrackRecord(returns, risks, passive, entries, returns.sum(), tick_costs))
+    return Holdout.of(records, timeline.time, timeline.periods_a_year, largest)
 
 
 def sketch_combinations(backtest: Backtest, log: TradeLog, ids: Sequence[int]) -> Sketch:

@@ -15,11 +15,12 @@ from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.config.model import Parsed, one_of, whole
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.jobs.histogram import histogram_edges
-from orchestrator.jobs.job import Job, Keeping
+from orchestrator.jobs.job import Job, RowStorage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import MAX_IDS, RunSettings
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.manifest import MANIFEST, Description
+from orchestrator.runs.results import WorkloadFindings
 from orchestrator.workloads.functions import fingerprint
 from orchestrator.workloads.workload import OwnWorkload
 
@@ -77,16 +78,16 @@ class OwnJob(Job):
         seconds = (time.thread_time() - started) / len(scores)
         edges = histogram_edges(scores[np.isfinite(scores)], headroom=0.2)
         plan = replace(plan, seconds_per_id=seconds, histogram_edges=edges)
-        return replace(self._bare, plan=plan, keeps_rows=self.keeping.whose == "all")
+        return replace(self._bare, plan=plan, keeps_rows=self.row_storage.keep == "all")
 
     @cached_property
-    def keeping(self) -> Keeping:
+    def row_storage(self) -> RowStorage:
         size = 8 * (len(self._bare.columns) + 1)
-        keeping = Keeping.decide(self.settings.keep, self.settings.count, 1.0, size)
-        if keeping.notice:
+        storage = RowStorage.decide(self.settings.keep, self.settings.count, 1.0, size)
+        if storage.notice:
             notice = 'Only the top rows are stored, as all would pass 1 GiB; keep="all" stores all.'
-            return replace(keeping, notice=notice)
-        return keeping if keeping.whose == "none" else replace(keeping, whose="all")
+            return replace(storage, notice=notice)
+        return storage if storage.keep == "none" else replace(storage, keep="all")
 
     def buffer_estimate(self) -> dict[str, int]:
         return self._bare.input_bytes
@@ -96,7 +97,7 @@ class OwnJob(Job):
 
     def describe(self) -> Description:
         work, plan = self._bare, self._bare.plan
-        facts = (work.columns, plan.score_name, plan.total, plan.top_size, self.keeping.whose)
+        facts = (work.columns, plan.score_name, plan.total, plan.top_size, self.row_storage.keep)
         mark = fingerprint(work.function, work.inputs, facts)
         return {"markets": [], "workload": {"name": plan.name, "fingerprint": mark}}
 
@@ -126,7 +127,7 @@ class OwnJob(Job):
 
     def conclude(
         self, found: Partial, run: RunFolder, observer: Observer = SILENT
-    ) -> dict[str, Any]:
+    ) -> WorkloadFindings:
         def values(row: Any) -> dict[str, float | None]:
             return {n: float(row[n]) if np.isfinite(row[n]) else None for n in self._bare.columns}
 

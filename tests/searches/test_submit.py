@@ -9,7 +9,7 @@ import pytest
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.histogram import count_histogram, histogram_edges
-from orchestrator.jobs.job import Keeping
+from orchestrator.jobs.job import RowStorage
 from orchestrator.kernels.trading import scoring
 from tests.commands import command, document, stored_rows, submit, write_prices
 
@@ -155,10 +155,10 @@ def test_a_worker_that_disagrees_with_the_cpu_fails_the_run(prices, tmp_path, mo
 
 
 def test_auto_keeps_the_profitable_until_they_would_pass_a_gibibyte():
-    assert Keeping.decide("auto", 10**7, 0.2, 64).whose == "profitable"
-    huge = Keeping.decide("auto", 10**9, 0.2, 64)
-    assert huge.whose == "none" and "--keep profitable" in huge.notice
-    assert Keeping.decide("all", 10**9, 0.2, 64).disk_bytes == 64 * 10**9
+    assert RowStorage.decide("auto", 10**7, 0.2, 64).keep == "profitable"
+    huge = RowStorage.decide("auto", 10**9, 0.2, 64)
+    assert huge.keep == "none" and "--keep profitable" in huge.notice
+    assert RowStorage.decide("all", 10**9, 0.2, 64).disk_bytes == 64 * 10**9
 
 
 def test_the_estimate_is_within_a_fifth_of_what_the_run_used(run, prices):

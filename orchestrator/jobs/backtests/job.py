@@ -42,7 +42,6 @@ from orchestrator.jobs.backtests.holdout_access import access_by_bots, prints_of
 from orchestrator.jobs.backtests.leaderboard import (
     DETAILS,
     basket_summary,
-    check_rows,
     holding_the_market,
     scored_rows,
 )
@@ -61,12 +60,20 @@ from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import BotJobSettings, MachineSettings
-from orchestrator.jobs.strategy_job import SHORTLIST, Outlook, Ranking, Row, Split, StrategyJob
+from orchestrator.jobs.strategy_job import (
+    SHORTLIST,
+    Forecast,
+    Ranking,
+    Split,
+    StrategyJob,
+    check_rows,
+)
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import MarketArrays
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description
+from orchestrator.runs.results import BotRow, ResultDetails, RowDetails
 from orchestrator.runs.stored_universe import (
     BARS_FILE,
     BENCHMARK_FILE,
@@ -88,7 +95,7 @@ _MOST_MARKET_ROWS = 100_000  # --top times the markets
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
 
-class BotJob(StrategyJob):
+class BotJob(StrategyJob[BotRow]):
     settings: BotJobSettings
     unit = "bots"
     data_noun = "Market"
@@ -312,10 +319,10 @@ class BotJob(StrategyJob):
         return False
 
     @property
-    def outlook(self) -> Outlook:
+    def forecast(self) -> Forecast:
         results = self.calibration.results
         share = float(np.mean(results["total_pnl"] > 0)) if len(results) else 1.0
-        return Outlook(results["fitness_score"], 0.6, self.total, share)
+        return Forecast(results["fitness_score"], 0.6, self.total, share)
 
     @cached_property
     def workload(self) -> BotWorkload:
@@ -324,7 +331,7 @@ class BotJob(StrategyJob):
             seconds_per_id=self.calibration.seconds_a_bot,
             histogram_edges=self.histogram_edges,
         )
-        return replace(self.bare_workload, plan=plan, keep=self.keeping.whose)
+        return replace(self.bare_workload, plan=plan, keep=self.row_storage.keep)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
@@ -368,22 +375,22 @@ class BotJob(StrategyJob):
         # Without `workload`, whose calibration a search that validation repeats has no use for.
         return run_stage(Stage(0, self.total))
 
-    def ranking(self, found: Partial, run: RunFolder) -> Ranking:
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking[BotRow]:
         rows = self.confirm(found.top[: max(self.settings.top, SHORTLIST)])
         if rows:
             run.write("best.json", rows[0]["bot"])
-        yardstick = {"buy_and_hold": holding_the_market(self.windows)}
+        details: ResultDetails = {"buy_and_hold": holding_the_market(self.windows)}
         if rows and self.universe.is_basket:
-            yardstick["basket"] = basket_summary(rows[0], self.windows)
+            details["basket"] = basket_summary(rows[0], self.windows)
         shortlist = [{k: v for k, v in row.items() if k not in DETAILS} for row in rows[:SHORTLIST]]
         population = describe_population(found.totals)
-        return Ranking(population, rows[: self.settings.top], shortlist, yardstick)
+        return Ranking(population, rows[: self.settings.top], shortlist, details)
 
     @property
     def price_prints(self) -> list[PricePrint]:
         return prints_of(member.bars for member in self.universe.markets)
 
-    def holdout_accesses(self, ranking: Ranking, name: str) -> list[HoldoutAccess]:
+    def holdout_accesses(self, ranking: Ranking[BotRow], name: str) -> list[HoldoutAccess]:
         count, windows = max(FINALISTS, len(ranking.shown)), self.windows
         rows = max(ranking.shown, ranking.shortlist, key=len)
         bots = [Bot.checked(row["bot"]) for row in rows]
@@ -400,34 +407,36 @@ class BotJob(StrategyJob):
         unseen, shown = filter(None, windows.unseen.values()), bots[: len(ranking.shown)]
         return [own, *(access_by_bots(name, shown, (None, each), self.settings) for each in unseen)]
 
-    def trials(self, ranking: Ranking) -> int:
+    def trials(self, ranking: Ranking[BotRow]) -> int:
         """How many bots the finalists were chosen from."""
-        return int(ranking.population["evaluated"])
+        return ranking.evaluated
 
-    def judge(self, found: Partial, ranking: Ranking, past: Past) -> Verdict:
+    def judge(self, found: Partial, ranking: Ranking[BotRow], past: Past) -> Verdict:
         return self.verdict(ranking.shortlist, self.trials(ranking), past)
 
-    def verdict(self, rows: Sequence[Row], trials: int, past: Past = NO_PAST) -> Verdict:
+    def verdict(self, rows: Sequence[BotRow], trials: int, past: Past = NO_PAST) -> Verdict:
         """`rows` are confirmed leaderboard rows, best first; the first few are the finalists."""
         windows = self.windows.search, self.windows.holdout
         return judge_bots(rows, trials, windows, self.settings, self.settings.seed, past)
 
-    def confirm(self, top: Array) -> list[Row]:
+    def confirm(self, top: Array) -> list[BotRow]:
         rows = self.rows(top["id"].tolist(), self.windows.holdout, self.settings.top)
-        check_rows(top, rows)
+        check_rows(top, rows, "bot")
         return rows
 
-    def rows(self, ids: Sequence[int], holdout: UniverseWindow | None, detailed: int) -> list[Row]:
+    def rows(
+        self, ids: Sequence[int], holdout: UniverseWindow | None, detailed: int
+    ) -> list[BotRow]:
         """As on the leaderboard. On a basket, the first `detailed` have all their figures."""
         survivals = list(map(self.generations_survived, ids))
         rows = scored_rows(ids, self.bots(ids), survivals, self.windows, holdout, detailed)
         return [row | self.details(row["bot_id"]) for row in rows]
 
-    def details(self, bot_id: int) -> Row:
+    def details(self, bot_id: int) -> RowDetails:
         """What a row has in this kind of job alone."""
         return {}
 
-    def shown_rows(self, ids: Sequence[int]) -> list[Row]:
+    def shown_rows(self, ids: Sequence[int]) -> list[BotRow]:
         _check_market_rows("--limit", len(ids), self.universe)
         return self.rows(ids, self.windows.holdout, len(ids))
 

@@ -12,24 +12,11 @@ from orchestrator.engine.replayer import replay_bot, replay_each, score_bots
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.window import UniverseWindow, bars_a_year
-from orchestrator.errors import RunError
-from orchestrator.jobs.strategy_job import Row
-from orchestrator.kernels.records import Array
 
 DETAILS = ("account", "markets", "unseen")  # keys that only the rows shown have
 _CURVE_POINTS = 80
 
-
-def check_rows(top: Array, rows: Sequence[Row]) -> None:
-    """They must have the scores that the workers gave them."""
-    for (bot_id, score, key), row in zip(top[["id", "score", "key"]], rows, strict=True):
-        metrics = row["metrics"]
-        if (metrics["fitness_score"], metrics["trades_hash"]) != (score, f"{key:016x}"):
-            raise RunError(
-                f"bot {bot_id} scored {score} on a worker but {metrics['fitness_score']} on "
-                "this CPU, so the result cannot be trusted; unless the run's files were edited, "
-                "check the workers with `orchestrator devices`, and run the search again"
-            )
+Row = dict[str, Any]
 
 
 def scored_rows(

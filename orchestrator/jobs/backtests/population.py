@@ -11,6 +11,7 @@ from orchestrator.kernels.device import Device
 from orchestrator.kernels.trading import census
 from orchestrator.kernels.trading.census import SHARPE_UNIT, Bins
 from orchestrator.kernels.trading.scoring import NO_BOT, OUTCOMES
+from orchestrator.runs.results import Population
 
 Totals = Mapping[str, Sequence[int]]
 
@@ -59,14 +60,12 @@ def median_fitness(totals: Totals) -> float | None:
     return float(np.sign(place) * np.int64(bits).view(np.float64))
 
 
-def describe_population(totals: Totals) -> dict[str, Any]:
-    """`population` in a result. The Sharpe ratio's moments are over the bots that traded."""
+def describe_population(totals: Totals) -> Population:
     outcomes = dict(zip(OUTCOMES, totals["outcomes"], strict=True))
     del outcomes[OUTCOMES[NO_BOT]]
     active, total, squares = totals["sharpe"]
     variance = (squares * active - total**2) / (active * (active - 1)) if active > 1 else None
     return {
-        "evaluated": sum(outcomes.values()),
         "qualified": outcomes.pop("qualified"),
         "removed_by": outcomes,
         "traded": active,
