@@ -10,6 +10,7 @@ import numpy as np
 
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
+from orchestrator.kernels.trading.duplicates import find_twins
 from orchestrator.kernels.trading.trade_cache import (
     LEAST_PLAN_KEY,
     MANY_POSITIONS,
@@ -19,7 +20,6 @@ from orchestrator.kernels.trading.trade_cache import (
     key_plans,
     mark_groups,
 )
-from orchestrator.kernels.trading.twins import find_twins
 
 SAMPLED = 16  # bots of each group, whose trades tell how many it has in all
 _KINDS = np.array([MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY, SIZED])

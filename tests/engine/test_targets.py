@@ -25,7 +25,7 @@ from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.jobs.backtests.population import count_population
 from orchestrator.kernels.breeding import evolution, genomes
 from orchestrator.kernels.device import CPU, Device, open_device
-from orchestrator.kernels.trading import census, chains, columns, lanes, sweep, trade_cache
+from orchestrator.kernels.trading import bot_counts, chains, columns, lanes, sweep, trade_cache
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, SIZING_RULES
 from orchestrator.kernels.trading.structures import PLAN_WORDS
 from orchestrator.searches.breeder import SpaceSource
@@ -65,7 +65,7 @@ EXTENDED_FIELDS = EVERY_FIELD | {
 }
 ACCOUNT = {"fee": "0.05%", "maker_fee": "0.01%", "funding": "0.01%", "ruin": "40%"}
 CPUS = {"generic": "", "haswell": "+avx,+avx2,+bmi,+bmi2,+fma,+lzcnt,+popcnt"}
-BINS = census.Bins(-40.0, 0.5, 160)
+BINS = bot_counts.Bins(-40.0, 0.5, 160)
 
 
 class GpuOnCpu(Device):
@@ -144,7 +144,7 @@ def compare_the_emulator():
         shrink_the_schedule(monkeypatch)
         compare_with_the_cpu(gpu, 600, 9000)
     check_whole_batches()
-    for kernel in warps.kernels_in(trade_cache, census, columns, sweep, genomes, evolution):
+    for kernel in warps.kernels_in(trade_cache, bot_counts, columns, sweep, genomes, evolution):
         most_local_bytes = None if kernel is sweep.sweep_many_positions else 0
         warps.assert_ran_cleanly(kernel, ((8, 0), (9, 0)), most_local_bytes)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from orchestrator.jobs.histogram import count_values
 from orchestrator.kernels.device import Device
-from orchestrator.kernels.trading import census
-from orchestrator.kernels.trading.census import SHARPE_UNIT, Bins
+from orchestrator.kernels.trading import bot_counts
+from orchestrator.kernels.trading.bot_counts import SHARPE_UNIT, Bins
 from orchestrator.kernels.trading.scoring import NO_BOT, OUTCOMES
 from orchestrator.runs.results import Population
 
@@ -29,17 +29,19 @@ def histogram_bins(edges: Sequence[float]) -> Bins:
 def count_population(
     device: Device, results: Any, bins: Bins, with_median: bool
 ) -> dict[str, list[int]]:
-    xp, strips = device.xp, -(-len(results) // census.STRIP)
-    by_strip = xp.zeros((strips, census.FIRST_BIN + bins.number), np.int64)
-    device.launch(census.count_bots, strips, results, bins, by_strip)
+    xp, strips = device.xp, -(-len(results) // bot_counts.STRIP)
+    by_strip = xp.zeros((strips, bot_counts.FIRST_BIN + bins.number), np.int64)
+    device.launch(bot_counts.count_bots, strips, results, bins, by_strip)
     counts = by_strip.sum(axis=0).tolist()
-    squares = (counts[census.SQUARES_HIGH] << census.LOW_BITS) + counts[census.SQUARES_LOW]
+    squares = (counts[bot_counts.SQUARES_HIGH] << bot_counts.LOW_BITS) + counts[
+        bot_counts.SQUARES_LOW
+    ]
     totals = {
         "outcomes": counts[: len(OUTCOMES)],
-        "trades": [counts[census.TRADES]],
-        "profitable": [counts[census.PROFITABLE]],
-        "sharpe": [counts[census.TRADED], counts[census.SHARPE_SUM], squares],
-        "histogram": counts[census.FIRST_BIN :],
+        "trades": [counts[bot_counts.TRADES]],
+        "profitable": [counts[bot_counts.PROFITABLE]],
+        "sharpe": [counts[bot_counts.TRADED], counts[bot_counts.SHARPE_SUM], squares],
+        "histogram": counts[bot_counts.FIRST_BIN :],
     }
     if with_median:
         fitness = results["fitness_score"]
