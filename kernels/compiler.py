@@ -16,7 +16,7 @@ import numba
 from numba.core import serialize
 from numba.core.caching import FunctionCache
 from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
@@ -27,6 +27,7 @@ from orchestrator.kernels.store import read_whole, write_whole
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = "orchestrator.kernels."
+_PRIVATE_OPTIONS: Any = {"no_cfunc_wrapper": True}  # Numba's annotations leave it out.
 
 
 def digest_of(folder: Path) -> str:
@@ -50,7 +51,8 @@ def sources_digest() -> str:
 
 def cache_folder() -> Path:
     """Numba misses changes in imported files, so the folder's name covers all of them."""
-    return Path(numba.config.CACHE_DIR or user_cache_path("backtest-orchestrator")) / _DIGEST
+    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]  # Numba sets these at import.
+    return Path(chosen or user_cache_path("backtest-orchestrator")) / _DIGEST
 
 
 def may_be_cached(module: str) -> bool:
@@ -64,9 +66,9 @@ def may_be_cached(module: str) -> bool:
 def shared(function: Function) -> Function:
     """Mark logic that both targets compile. It stays plain Python for the CUDA simulator."""
     if (function.__module__ or "").startswith(_PACKAGE):  # A user's may need all of Numba.
-        options = {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": SharedPipeline}
+        options = _PRIVATE_OPTIONS | {"forceinline": True, "pipeline_class": SharedPipeline}
         overload(function, options, strict=False, target="cpu")(lambda *types, **named: function)
-    return cast(Function, register_jitable(forceinline=True)(function))
+    return register_jitable(forceinline=True)(function)
 
 
 class _Entries:
@@ -79,41 +81,41 @@ class _Entries:
     def __init__(self, stem: Path) -> None:
         self._stem = stem
 
-    def _path(self, key: Any) -> Path:
+    def path(self, key: Any) -> Path:
         described = repr((key, numba.__version__, sys.implementation.cache_tag))
         return Path(f"{self._stem}-{hashlib.sha256(described.encode()).hexdigest()[:24]}.nbc")
 
     def load(self, key: Any) -> Any:
-        content = read_whole(self._path(key))
+        content = read_whole(self.path(key))
         stored_key, code = pickle.loads(content) if content else (None, None)
         return code if stored_key == key else None
 
     def save(self, key: Any, code: Any) -> None:
         with suppress(OSError):  # Writing the file then fails too, and says so.
             self._stem.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(self._path(key), serialize.dumps((key, code)))
+        write_whole(self.path(key), serialize.dumps((key, code)))
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
+class _KernelCache(FunctionCache):
     """Keyed by the kernels' text alone, so that every installation of it finds the same files."""
 
     def __init__(self, function: Callable[..., Any], folder: Path) -> None:
         self._name, self._py_func, self._cache_path = repr(function), function, str(folder)
-        self._cache_file = _Entries(folder / function.__qualname__)
+        self._entries = _Entries(folder / function.__qualname__)
         self.enable()
 
     def path(self, signature: Any, context: Any) -> Path:
-        return self._cache_file._path(self._index_key(signature, context.codegen()))
+        return self._entries.path(self._index_key(signature, context.codegen()))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first load all that it needs to compile, SciPy included: a second's wait.
         rtsys.initialize(context)
-        code = self._cache_file.load(self._index_key(signature, context.codegen()))
+        code = self._entries.load(self._index_key(signature, context.codegen()))
         return code and CompileResult._rebuild(context, *code)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if not compiled.library.has_dynamic_globals:  # Those are addresses in this process.
-            self._cache_file.save(self._index_key(signature, compiled.codegen), compiled._reduce())
+            self._entries.save(self._index_key(signature, compiled.codegen), compiled._reduce())
 
 
 class _Build:
@@ -159,13 +161,9 @@ def compile_for_cpu(function: Function, body: Callable[..., Any] | None = None) 
 
     `body` is that of the Kernel whose loop this is.
     """
-    dispatcher = numba.njit(
-        function,
-        nogil=True,
-        error_model="numpy",
-        _nrt=False,
-        no_cfunc_wrapper=True,
-        pipeline_class=KernelPipeline,
+    private = _PRIVATE_OPTIONS | {"_nrt": False}
+    dispatcher: Any = numba.njit(
+        function, nogil=True, error_model="numpy", pipeline_class=KernelPipeline, **private
     )
     source = body or function
     if may_be_cached(module := source.__module__):

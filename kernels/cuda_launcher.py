@@ -11,7 +11,7 @@ vars(np).setdefault("row_stack", np.vstack)
 
 from numba import config, cuda  # noqa: E402
 
-SIMULATED = bool(config.ENABLE_CUDASIM)
+SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]  # Numba sets it at import.
 
 
 class Launcher:

@@ -22,7 +22,7 @@ _NEEDLESS = (
 )
 
 
-class _Lower(lowering.Lower):  # type: ignore[misc]
+class _Lower(lowering.Lower):
     def init(self) -> None:
         """Arguments stay off the stack: LLVM is slow to take a large tuple back off it."""
         super().init()
@@ -50,7 +50,7 @@ def _passing_whole(context: Any) -> Any:
 
 class _LowerWithWholeArguments(_Lower):
     def setup_function(self, description: Any) -> None:
-        usual = self.context  # type: ignore[has-type]
+        usual = self.context
         self.context = _passing_whole(usual)
         super().setup_function(description)
         self.context = usual  # for its own calls to Numba's functions
@@ -59,7 +59,7 @@ class _LowerWithWholeArguments(_Lower):
         self.fnargs = self.call_conv.get_arguments(self.function)
 
 
-class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+class _Library(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -103,7 +103,7 @@ class _KernelLibrary(_Library):
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _LowerKernel(typed_passes.NativeLowering):  # type: ignore[misc]
+class _LowerKernel(typed_passes.NativeLowering):
     _name, lowering_class = "lower_kernel", _Lower
 
     def run_pass(self, state: Any) -> Any:
@@ -113,7 +113,7 @@ class _LowerKernel(typed_passes.NativeLowering):  # type: ignore[misc]
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _LowerShared(typed_passes.NativeLowering):  # type: ignore[misc]
+class _LowerShared(typed_passes.NativeLowering):
     _name, lowering_class = "lower_shared", _LowerWithWholeArguments
 
     def run_pass(self, state: Any) -> Any:
@@ -130,7 +130,7 @@ class _LowerShared(typed_passes.NativeLowering):  # type: ignore[misc]
         return True
 
 
-class KernelPipeline(compiler.CompilerBase):  # type: ignore[misc]
+class KernelPipeline(compiler.CompilerBase):
     lowering: type = _LowerKernel
 
     def define_pipelines(self) -> list[Any]:

@@ -2,14 +2,14 @@
 
 import operator
 from collections.abc import Callable
-from typing import Annotated, Any, cast, get_type_hints
+from typing import Annotated, Any, Literal, cast, get_type_hints
 
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
-from numba.core.typing import signature as signature_of
+from numba.core.typing.templates import signature as signature_of
 from numpy.typing import DTypeLike, NDArray
 
 from orchestrator.kernels.primitives import primitive
@@ -101,7 +101,10 @@ def local_array(kind: DTypeLike, *shape: int) -> Callable[[], Any]:
 
 
 def _local_array(
-    dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...], layout: str = "A"
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    layout: Literal["A", "C"] = "A",
 ) -> Callable[[], Any]:
     array_type = types.Array(from_dtype(dtype), len(shape), layout)
     size = sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True)) + dtype.itemsize
