@@ -41,7 +41,7 @@ class Space(NamedTuple):
     rule_families: Array
     family_starts: Array  # each family's first rule, then the number of rules
     gene_starts: Array  # likewise, for each gene's choices
-    gene_draws: Array  # the random draw that draws each gene
+    gene_draws: Array  # which draw of the random stream picks each gene
     gene_strides: Array  # in 2**-64ths of its choices; 0 unless groups of ids share the gene
     values: Array  # of the leading genes' choices; SIDES is 1 for long, -1 for short, 0 for both
     terms: Array  # [choice, word]: the bits that it sets in a bot; a last row is set in all

@@ -9,7 +9,7 @@ from orchestrator.kernels.records import Array, at
 from orchestrator.kernels.trading.structures import MAX_RULES, NEVER, TERM_WORDS
 
 
-class Recipe(NamedTuple):
+class GridTables(NamedTuple):
     program: Array  # of the constraints,
     slots: Slots  # and the values that it reads
     rows: Slots  # place each rule's sides in the signal table
@@ -19,14 +19,14 @@ class Recipe(NamedTuple):
 
 @Kernel
 def decode_bots(
-    index: int, ids: Array, recipe: Recipe, wanted: Array, bots: Array, words: Array
+    index: int, ids: Array, tables: GridTables, wanted: Array, bots: Array, words: Array
 ) -> None:
     """`words` are the same bytes as `bots`.
 
     The rows that a bot reads are marked in `wanted`, so that no others need be computed. Its
     last entries are for the places of `row_fields`.
     """
-    program, slots, rows, fields, row_fields = recipe
+    program, slots, rows, fields, row_fields = tables
     combination, bot = at(ids, index), at(bots, index)
     is_bot = allows(program, slots, combination)
     for rule in range(MAX_RULES):

@@ -61,7 +61,7 @@ class LatticeScratch(NamedTuple):
     places: tuple[int, ...]  # of each channel; -1 if it is not wanted
 
 
-class Survey(NamedTuple):
+class SheetSummaries(NamedTuple):
     best_scores: Array  # [sheet]; -inf if nothing qualified
     best_ids: Array  # [sheet]: from `cell_ids`
     profitable: Array  # [sheet]: a count
@@ -145,8 +145,10 @@ def _sums_at(trades: Array, scratch: LatticeScratch, slot: int, cell: int) -> Su
 
 
 @Kernel
-def survey_sheets(sheet: int, sheets: Sheets, scratch: LatticeScratch, out: Survey) -> None:
-    """Boil each sheet down to its best cell and some counts."""
+def summarise_sheets(
+    sheet: int, sheets: Sheets, scratch: LatticeScratch, out: SheetSummaries
+) -> None:
+    """Each sheet's best cell, and some counts."""
     tile, ladder = sheet // len(sheets.valid), sheet % len(sheets.valid)
     best_score, best_id, profitable, too_few = -math.inf, 0, 0, 0
     if sheets.valid[ladder]:

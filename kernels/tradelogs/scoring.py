@@ -54,11 +54,11 @@ def _t_statistic(sums: Sums, scoring: TradeScoring) -> float:
     if sums.trades < 2:
         return math.nan
     total, squares = sums.total / scoring.scale, sums.squares / scoring.square_scale
-    spread = squares - times(total, total) / sums.trades
-    # Equal returns leave a spread of nothing but rounding.
-    if spread <= sums.trades / scoring.square_scale + times(squares, 1e-14):
+    variation = squares - times(total, total) / sums.trades
+    # Equal returns vary by nothing but rounding.
+    if variation <= sums.trades / scoring.square_scale + times(squares, 1e-14):
         return math.inf if total > 0 else -math.inf if total < 0 else math.nan
-    return total / math.sqrt(times(spread, sums.trades / (sums.trades - 1)))
+    return total / math.sqrt(times(variation, sums.trades / (sums.trades - 1)))
 
 
 @shared

@@ -15,11 +15,11 @@ from orchestrator.kernels.trading.structures import (
     Account,
     BotRecord,
     ExitPlan,
+    ExitSearch,
     Journal,
     Ledger,
     MarketArrays,
     Position,
-    Route,
 )
 from orchestrator.kernels.trading.vectors import choose
 
@@ -40,7 +40,7 @@ def open_ledger(
 @shared
 def place_order(
     position: Position,
-    route: Route,
+    search: ExitSearch,
     bot: BotRecord,
     ledger: Ledger,
     market: MarketArrays,
@@ -48,32 +48,32 @@ def place_order(
     free: float,
 ) -> bool:
     """Size a position that has its side and entry bar, in money. False if the order is dropped."""
-    if free <= 0 or not admit_order(position, route, bot, market, account):
+    if free <= 0 or not admit_order(position, search, bot, market, account):
         return False
-    share = margin_share(position, route, bot, ledger, market, account)
+    share = margin_share(position, search, bot, ledger, market, account)
     position.margin = min(times(share, ledger.balance), affordable(free, bot, account))
     return position.margin >= account.least_margin
 
 
 @shared
-def place_lone_order(
+def place_single_order(
     position: Position,
-    route: Route,
+    search: ExitSearch,
     bot: BotRecord,
     ledger: Ledger,
     market: MarketArrays,
     account: Account,
 ) -> bool:
     """Likewise where no other position is open, as if the balance were 1."""
-    if not admit_order(position, route, bot, market, account):
+    if not admit_order(position, search, bot, market, account):
         return False
-    share = margin_share(position, route, bot, ledger, market, account)
+    share = margin_share(position, search, bot, ledger, market, account)
     position.margin = min(share, affordable(1.0, bot, account))
-    return can_stake(position.margin, ledger.balance, account)
+    return can_enter(position.margin, ledger.balance, account)
 
 
 @shared
-def can_stake(share: float, balance: float, account: Account) -> bool:
+def can_enter(share: float, balance: float, account: Account) -> bool:
     return (balance >= account.ruin_balance) & (times(share, balance) >= account.least_margin)
 
 

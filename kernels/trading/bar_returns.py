@@ -118,7 +118,7 @@ def _sum_returns(typing: Any, close: Any, first: Any, last: Any, offset: Any) ->
             values[1:],
         )
 
-        def spread(number: Any) -> _Vector:
+        def broadcast(number: Any) -> _Vector:
             lone = builder.insert_element(_VECTOR(ir.Undefined), number, cgutils.int32_t(0))
             return _Vector(builder, lone).shuffled([0] * _LANES)
 
@@ -132,13 +132,13 @@ def _sum_returns(typing: Any, close: Any, first: Any, last: Any, offset: Any) ->
 
             totals = [_Vector(builder, builder.load(slot)) for slot in slots]
             earlier, later = (load(0), load(_LANES)), (load(1), load(_LANES + 1))
-            return _step(totals, earlier, later, spread(offset), _Vector.where)
+            return _step(totals, earlier, later, broadcast(offset), _Vector.where)
 
         def up_to_the_last(read: _Vector, ahead: int) -> _Vector:
             places = _Vector(builder, _VECTOR([float(ahead + lane) for lane in range(_LANES)]))
             return (places < left).where(read, final)
 
-        start = spread(builder.load(address(first))).value
+        start = broadcast(builder.load(address(first))).value
         slots = [
             cgutils.alloca_once_value(builder, v) for v in (*[_operand(0.0)] * 3, start, start)
         ]
@@ -150,8 +150,8 @@ def _sum_returns(typing: Any, close: Any, first: Any, last: Any, offset: Any) ->
         with cgutils.for_range_slice(builder, first, stop, first.type(BARS_A_STEP)) as (bar, _):
             for slot, total in zip(slots, step(bar, lambda read, ahead: read), strict=True):
                 builder.store(total.value, slot)
-        left = spread(builder.sitofp(builder.sub(last, stop), ir.DoubleType()))
-        final = spread(builder.load(address(last)))
+        left = broadcast(builder.sitofp(builder.sub(last, stop), ir.DoubleType()))
+        final = broadcast(builder.load(address(last)))
         totals = _gather(step(stop, up_to_the_last), _Vector.swap, _Vector.where)
         numbers = [builder.extract_element(each.value, cgutils.int32_t(0)) for each in totals]
         return context.make_tuple(builder, signature.return_type, numbers)

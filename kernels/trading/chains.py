@@ -23,7 +23,7 @@ from orchestrator.kernels.records import (
     or_none,
     record_type,
 )
-from orchestrator.kernels.trading.accounting import can_stake, open_ledger
+from orchestrator.kernels.trading.accounting import can_enter, open_ledger
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import (
@@ -44,8 +44,8 @@ from orchestrator.kernels.trading.summaries import (
     add_counts,
     add_gain,
     add_trade,
-    has_seams,
-    join_seam,
+    join_shared_bar,
+    may_share_bars,
 )
 from orchestrator.kernels.trading.trade_cache import (
     TradeCaches,
@@ -79,8 +79,8 @@ class Chain:
     place: Int32  # of its bot in the group
     cursor: Int32
     noted: Int32  # where among the notes its next trade goes
-    rested: Int32  # where the cooldown and the day's limit put the cursor, in the whole window
-    cooldown: Int32  # These five are as in its bot and its ledger, with extended fields.
+    allowed: Int32  # where the cooldown and the day's limit put the cursor, in the whole window
+    cooldown: Int32  # These five are its bot's and its ledger's, and only for extended fields.
     max_entries_a_day: Int32
     zone: Int32
     day_end: Int32
@@ -88,12 +88,12 @@ class Chain:
 
 
 class Chains(NamedTuple):
-    chains: Array
-    votes: Array  # [lane, long or either, word of a tile and a spare]
+    states: Array
+    votes: Array  # [slot, long or either, word of a tile and a spare]
     later: Array  # as `index_signals` fills it
     # [entry, 2], flat: the cursor after it, and 1 if it is a trade. The tile's end leads to itself.
     hops: Array
-    notes: Array  # a stretch for each lane, with the entries that its bot has taken
+    notes: Array  # a stretch for each slot, with the entries that its bot has taken
 
 
 class Notes(NamedTuple):
@@ -103,7 +103,7 @@ class Notes(NamedTuple):
     trades: int
     origin: int  # the trade cache's entry that they count from
     caches: TradeCaches
-    share: float  # of the balance, that each stakes
+    share: float  # of the balance, that each puts up
 
 
 class TileExtent(NamedTuple):
@@ -142,7 +142,7 @@ def fold_chains(
     market, account, _, _ = sweep
     words = market.signals.shape[1]
     refolds &= words <= TILE_WORDS
-    lanes = Chains(_new_chains(), _new_votes(), _new_later(), scratch[:_HOPS], scratch[_HOPS:])
+    chains = Chains(_new_chains(), _new_votes(), _new_later(), scratch[:_HOPS], scratch[_HOPS:])
     for start in range(0, len(rows), len(ledgers)):
         group = Group(rows[start : start + len(ledgers)], bots, ledgers)
         for place in range(len(group.rows)):
@@ -152,8 +152,8 @@ def fold_chains(
             bars = min(len(market.bars) - (first << 6), _TILE_BARS)
             tile = TileExtent(first, min(words, first + TILE_WORDS), bars)
             if start == 0 or words > TILE_WORDS:
-                _list_hops(lanes.hops, tile, caches)
-            _fold_tile(group, tile, sweep, caches, refolds, lanes)
+                _list_hops(chains.hops, tile, caches)
+            _fold_tile(group, tile, sweep, caches, refolds, chains)
         for place in range(len(group.rows)):
             score(at(results, at(group.rows, place)), at(ledgers, place), sweep)
 
@@ -170,24 +170,27 @@ def _list_hops(hops: Array, tile: TileExtent, caches: TradeCaches) -> None:
 
 @shared
 def _fold_tile(
-    group: Group, tile: TileExtent, sweep: Sweep, caches: TradeCaches, refolds: bool, lanes: Chains
+    group: Group, tile: TileExtent, sweep: Sweep, caches: TradeCaches, refolds: bool, chains: Chains
 ) -> None:
     (rows, bots, ledgers), (market, account, _, _) = group, sweep
     origin, extended, plan = tile.first << 6, or_none(market.extended), at(bots, at(rows, 0))
     share, words = plain_share(plan, account), tile.stop - tile.first
-    for lane in range(CHAINS):
-        chain = at(lanes.chains, lane)
-        chain.place, chain.cursor, chain.noted = _IDLE, tile.bars, lane * _NOTES_A_CHAIN
-        lanes.votes[lane, EITHER, tile.bars >> 6], lanes.later[lane, tile.bars >> 6] = 0, tile.bars
+    for slot in range(CHAINS):
+        chain = at(chains.states, slot)
+        chain.place, chain.cursor, chain.noted = _IDLE, tile.bars, slot * _NOTES_A_CHAIN
+        chains.votes[slot, EITHER, tile.bars >> 6], chains.later[slot, tile.bars >> 6] = (
+            0,
+            tile.bars,
+        )
     taken = busy = 0
     while taken < len(rows) or busy:
-        waiting = _follow_chains(lanes, tile, caches, extended)
+        waiting = _follow_chains(chains, tile, caches, extended)
         while waiting:
-            lane, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
-            chain, first_note = at(lanes.chains, lane), lane * _NOTES_A_CHAIN
+            slot, waiting = trailing_zeros(waiting), waiting & (waiting - 1)
+            chain, first_note = at(chains.states, slot), slot * _NOTES_A_CHAIN
             if chain.place != _IDLE:
                 ledger, count = at(ledgers, chain.place), chain.noted - first_note
-                notes = Notes(lanes.notes[first_note:], count, 2 * origin, caches, share)
+                notes = Notes(chains.notes[first_note:], count, 2 * origin, caches, share)
                 while True:
                     _fold_notes(ledger, notes, plan, sweep)
                     if not (refolds & (ledger.depth < WHOLE) & (ledger.balance > account.balance)):
@@ -199,15 +202,15 @@ def _fold_tile(
                     ledger.cursor = bars[1]
                 if extended is not None:
                     ledger.day_end, ledger.day_entries = chain.day_end, chain.day_entries
-                    ledger.cursor = max(ledger.cursor, chain.rested)
+                    ledger.cursor = max(ledger.cursor, chain.allowed)
                 chain.place, chain.noted, busy = _IDLE, first_note, busy - 1
             while taken < len(rows) and chain.place == _IDLE:
                 ledger, bot = at(ledgers, taken), at(bots, at(rows, taken))
                 _fetch_rules(at(bots, at(rows, min(taken + 2, len(rows) - 1))))
-                if ledger.cursor < origin + tile.bars and can_stake(share, ledger.balance, account):
-                    votes = Votes(lanes.votes, lane, tile.first, tile.stop)
+                if ledger.cursor < origin + tile.bars and can_enter(share, ledger.balance, account):
+                    votes = Votes(chains.votes, slot, tile.first, tile.stop)
                     vote_ahead(market.signals, extended, bot, votes, 0, 1)
-                    index_signals(Votes(lanes.votes, lane, 0, words), lanes.later, tile.bars)
+                    index_signals(Votes(chains.votes, slot, 0, words), chains.later, tile.bars)
                     chain.place, chain.cursor = taken, max(ledger.cursor - origin, 0)
                     if extended is not None:
                         _take_limits(chain, bot, ledger)
@@ -226,45 +229,45 @@ def _fetch_rules(bot: BotRecord) -> None:
 def _take_limits(chain: Chain, bot: Terms, ledger: Ledger) -> None:
     chain.cooldown, chain.max_entries_a_day = bot.cooldown, bot.max_entries_a_day
     chain.zone, chain.day_end, chain.day_entries = bot.zone, ledger.day_end, ledger.day_entries
-    chain.rested = 0
+    chain.allowed = 0
 
 
 @shared
 def _follow_chains(
-    lanes: Chains, tile: TileExtent, caches: TradeCaches, extended: Extended | None
+    chains: Chains, tile: TileExtent, caches: TradeCaches, extended: Extended | None
 ) -> int:
     """Take a few steps in each chain. Returns a bit for each that has reached the tile's end."""
     for _ in range(_STEPS_A_ROUND):
-        for lane in range(CHAINS):
-            chain, votes = at(lanes.chains, lane), Votes(lanes.votes, lane, 0, TILE_WORDS)
-            signal = indexed_signal(votes, lanes.later, chain.cursor)
+        for slot in range(CHAINS):
+            chain, votes = at(chains.states, slot), Votes(chains.votes, slot, 0, TILE_WORDS)
+            signal = indexed_signal(votes, chains.later, chain.cursor)
             entry, noted = 2 * signal + is_short(votes, signal), chain.noted
-            chain.cursor, fills = at(lanes.hops, 2 * entry), at(lanes.hops, 2 * entry + 1)
-            lanes.notes[np.uint64(noted)], chain.noted = entry, noted + fills
+            chain.cursor, fills = at(chains.hops, 2 * entry), at(chains.hops, 2 * entry + 1)
+            chains.notes[np.uint64(noted)], chain.noted = entry, noted + fills
             if extended is not None and (chain.cooldown | chain.max_entries_a_day) and fills:
                 origin = tile.first << 6
                 _, bars = follow_link(caches, 2 * origin + entry, origin + signal)
-                chain.rested = next_cursor(chain, chain, bars, extended)
-                chain.cursor = min(chain.rested - origin, tile.bars)
+                chain.allowed = next_cursor(chain, chain, bars, extended)
+                chain.cursor = min(chain.allowed - origin, tile.bars)
     ended = 0
-    for lane in range(CHAINS):
-        ended |= int(at(lanes.chains, lane).cursor == tile.bars) << lane
+    for slot in range(CHAINS):
+        ended |= int(at(chains.states, slot).cursor == tile.bars) << slot
     return ended
 
 
 @shared
 def _fold_notes(kept: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep) -> None:
     """A loop for each depth and one for the counts, so that each has its figures in registers."""
-    ledger, seams = _new_ledger(), has_seams(plan, or_none(sweep[0].extended))
-    if kept.depth == RETURNS and _fold_returns(kept, notes, sweep[1], seams):
+    ledger, shares_bars = _new_ledger(), may_share_bars(plan, or_none(sweep[0].extended))
+    if kept.depth == RETURNS and _fold_returns(kept, notes, sweep[1], shares_bars):
         return
     copy_record(ledger, kept)
     if ledger.depth == WHOLE:
-        _fold(ledger, notes, plan, sweep, seams, WHOLE)
+        _fold(ledger, notes, plan, sweep, shares_bars, WHOLE)
         for place in range(ledger.trades - kept.trades):
             add_counts(ledger, _noted_trade(notes, place))
     else:
-        _fold(ledger, notes, plan, sweep, seams, RISK)
+        _fold(ledger, notes, plan, sweep, shares_bars, RISK)
     copy_record(kept, ledger)
 
 
@@ -275,19 +278,19 @@ def _noted_trade(notes: Notes, place: int) -> Trade:
 
 
 @shared
-def _fold_returns(kept: Ledger, notes: Notes, account: Account, seams: bool) -> bool:
+def _fold_returns(kept: Ledger, notes: Notes, account: Account, shares_bars: bool) -> bool:
     """Most bots' whole fold, without a test in its loop. False, and undone, if one had to stop."""
     ledger, lowest, gains = _new_ledger(), kept.balance, notes.caches.gains
     _copy_returns(ledger, kept)
-    for place in range(notes.trades if seams else 0):
+    for place in range(notes.trades if shares_bars else 0):
         lowest = min(lowest, ledger.balance)
-        join_seam(ledger, _noted_trade(notes, place))
+        join_shared_bar(ledger, _noted_trade(notes, place))
         add_gain(ledger, at(gains, _noted_trade(notes, place).entry))
-    for place in range(0 if seams else notes.trades):
+    for place in range(0 if shares_bars else notes.trades):
         lowest = min(lowest, ledger.balance)
         add_gain(ledger, at(gains, _noted_trade(notes, place).entry))
     # A balance that overflows and is then lost is NaN, which `min` passes over.
-    if not can_stake(notes.share, lowest, account) or math.isnan(ledger.balance):
+    if not can_enter(notes.share, lowest, account) or math.isnan(ledger.balance):
         return False
     _copy_returns(kept, ledger)
     return True
@@ -296,12 +299,16 @@ def _fold_returns(kept: Ledger, notes: Notes, account: Account, seams: bool) -> 
 @shared
 def _copy_returns(target: Ledger, source: Ledger) -> None:
     target.balance, target.returns, target.squares = source.balance, source.returns, source.squares
-    target.tail, target.last_exit, target.trades = source.tail, source.last_exit, source.trades
+    target.exit_return, target.last_exit, target.trades = (
+        source.exit_return,
+        source.last_exit,
+        source.trades,
+    )
 
 
 @shared
 def _fold(
-    ledger: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep, seams: bool, depth: int
+    ledger: Ledger, notes: Notes, plan: BotRecord, sweep: Sweep, shares_bars: bool, depth: int
 ) -> None:
     account = sweep[1]
     clear = max(account.ruin_balance, 2 * account.least_margin / notes.share)
@@ -309,8 +316,8 @@ def _fold(
         prefetch(notes.caches.summaries.main, _noted_trade(notes, place).entry)
     for place in range(notes.trades):
         prefetch(notes.caches.summaries.main, _noted_trade(notes, place + _NOTES_AHEAD).entry)
-        if rarely(not ledger.balance >= clear) and not can_stake(
+        if rarely(not ledger.balance >= clear) and not can_enter(
             notes.share, ledger.balance, account
         ):
             break
-        add_trade(ledger, _noted_trade(notes, place), plan, sweep, seams, depth)
+        add_trade(ledger, _noted_trade(notes, place), plan, sweep, shares_bars, depth)

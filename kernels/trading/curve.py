@@ -26,7 +26,7 @@ def equity_at(span: Span, close: float) -> float:
 
 
 @shared
-def walk_span(span: Span, market: MarketArrays, depth: int) -> Sums:
+def sum_span(span: Span, market: MarketArrays, depth: int) -> Sums:
     """Of the bars after its first. There may be none."""
     close = at(market.close, span.first)
     if (span.stop <= span.first + 1) | (span.quantity == 0):
@@ -82,7 +82,7 @@ def hold(ledger: Ledger, span: Span, market: MarketArrays) -> None:
     """Account for a span whose price is its first close."""
     before = ledger.equity
     add_return(ledger, choose(before > 0, (span.equity - before) / before, 0.0))
-    returns, squares, downside, lowest, highest = walk_span(span, market, ledger.depth + 0)
+    returns, squares, downside, lowest, highest = sum_span(span, market, ledger.depth + 0)
     ledger.returns += returns
     ledger.squares += squares
     ledger.downside += downside

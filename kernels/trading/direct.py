@@ -5,35 +5,40 @@ A GPU's threads run this. So does a CPU for a few bots, since `lanes` takes long
 
 from orchestrator.kernels.compiler import Kernel, compile_for_cpu, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_array, local_record, or_none
-from orchestrator.kernels.trading.accounting import enter, open_ledger, place_lone_order, signal_of
+from orchestrator.kernels.trading.accounting import (
+    enter,
+    open_ledger,
+    place_single_order,
+    signal_of,
+)
 from orchestrator.kernels.trading.one_position import (
+    apply_cooldown,
     finish_trade,
     record_in_money,
-    rest,
     seek_entry,
     trace_trade,
 )
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.sizing import remember_balance
 from orchestrator.kernels.trading.structures import (
+    EXIT_SEARCH,
     LEDGER,
     POSITION,
-    ROUTE,
     WHOLE,
     BotRecord,
     Ledger,
     Sweep,
 )
 from orchestrator.kernels.trading.summaries import (
+    BAR_SUMS,
     SUMMARY_PARTS,
-    WALK,
     Summaries,
     Trade,
     add_counts,
     add_trade,
-    has_seams,
+    may_share_bars,
+    sum_bars,
     summarise,
-    walk_trade,
 )
 from orchestrator.kernels.trading.trade_cache import TradeCaches, look_up_trade
 from orchestrator.kernels.trading.votes import Votes
@@ -41,9 +46,9 @@ from orchestrator.kernels.trading.votes import Votes
 ALL_TURNS = 2**31
 _SOUGHT_A_TURN = 1024  # bars; a bot with rare signals must not hold up its warp for long
 
-_new_position, _new_route, _new_walk = map(local_record, (POSITION, ROUTE, WALK))
+_new_position, _new_search, _new_sums = map(local_record, (POSITION, EXIT_SEARCH, BAR_SUMS))
 _new_ledger = local_record(LEDGER)
-_new_summaries, _new_seams, _new_fills = (local_array(p, 1) for p in SUMMARY_PARTS)
+_new_summaries, _new_end_bars, _new_fills = (local_array(p, 1) for p in SUMMARY_PARTS)
 
 
 @shared
@@ -62,27 +67,27 @@ def take_turns(
     It is one loop with one way round it, so that a warp's threads meet again after every trade.
     """
     market, account, _, journal = sweep
-    position, route, walk = _new_position(), _new_route(), _new_walk()
-    own = Summaries(_new_summaries(), _new_seams(), _new_fills())
-    seams, turn = has_seams(bot, or_none(market.extended)), 0
+    position, search, sums = _new_position(), _new_search(), _new_sums()
+    own = Summaries(_new_summaries(), _new_end_bars(), _new_fills())
+    shares_bars, turn = may_share_bars(bot, or_none(market.extended)), 0
     while (turn < turns) & (ledger.cursor < until):
         turn += 1
         reach = until if ledger.ruined else min(until, ledger.cursor + _SOUGHT_A_TURN)
         found = seek_entry(position, bot, ledger, market, votes, reach)
-        if found and place_lone_order(position, route, bot, ledger, market, account):
+        if found and place_single_order(position, search, bot, ledger, market, account):
             if caches is None:
-                trace_trade(position, route, bot, market, account, votes)
-                walk_trade(walk, position, market, WHOLE)
+                trace_trade(position, search, bot, market, account, votes)
+                sum_bars(sums, position, market, WHOLE)
             else:
                 enter(position, bot, account)
-                look_up_trade(position, walk, caches, slot, market, WHOLE)
+                look_up_trade(position, sums, caches, slot, market, WHOLE)
             trade, before = Trade(own, 0, signal_of(position)), ledger.balance
-            summarise(trade, position, walk, account, seams)
-            add_trade(ledger, trade, bot, sweep, seams, WHOLE)
+            summarise(trade, position, sums, account, shares_bars)
+            add_trade(ledger, trade, bot, sweep, shares_bars, WHOLE)
             add_counts(ledger, trade)
             finish_trade(position, ledger, account)
             remember_balance(ledger)
-            rest(position, bot, ledger, market)
+            apply_cooldown(position, bot, ledger, market)
             record_in_money(position, before, ledger, journal)
     return turn
 

@@ -11,7 +11,7 @@ _BOT_WORDS = BOT.itemsize // 8
 
 
 @Kernel
-def find_twins(index: int, words: Array, seen: Array, originals: Array) -> None:
+def find_duplicates(index: int, words: Array, seen: Array, originals: Array) -> None:
     """For one thread, in order. `seen` is a hash table that forgets, so it may miss a few."""
     place = digest_words(words, index, _BOT_WORDS) & np.uint64(len(seen) - 1)
     earlier = seen[place]

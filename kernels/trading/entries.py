@@ -16,10 +16,10 @@ from orchestrator.kernels.trading.structures import (
     Account,
     Bar,
     ExitPlan,
+    ExitSearch,
     Extended,
     MarketArrays,
     Position,
-    Route,
 )
 from orchestrator.kernels.trading.vectors import choose
 
@@ -43,19 +43,19 @@ class DayCount(Protocol):
 
 @shared
 def admit_order(
-    position: Position, route: Route, plan: ExitPlan, market: MarketArrays, account: Account
+    position: Position, search: ExitSearch, plan: ExitPlan, market: MarketArrays, account: Account
 ) -> bool:
     """Price a position that has its side and entry bar. False if no account could enter there."""
     bar = at(market.bars, position.entry_bar)
-    route.last = bar.closing_bar
-    is_sound = _read_order(position, route, plan, bar, account, or_none(market.extended))
+    search.last = bar.closing_bar
+    is_sound = _read_order(position, search, plan, bar, account, or_none(market.extended))
     return bool(is_sound & (bar.follows_closing == 0))
 
 
 @shared
 def _read_order(
     position: Position,
-    route: Route,
+    search: ExitSearch,
     plan: ExitPlan,
     bar: Bar,
     account: Account,
@@ -64,23 +64,23 @@ def _read_order(
     side = position.side
     if extended is None:
         position.entry_price = _slipped(bar.open, side, account.slippage)
-        route.target_reading = route.stop_reading = bar.last_atr
+        search.target_reading = search.stop_reading = bar.last_atr
         return (bar.last_atr != 0) | ((plan.target_unit | plan.stop_unit) == IN_PERCENT)
 
     fill = fill_price(position, plan, bar.open, extended)
     entry = _slipped(fill, side, choose(plan.order_kind == LIMIT_ORDER, 0.0, account.slippage))
-    position.entry_price, route.inside = entry, choose(fill != bar.open, plan.order_kind, 0)
-    route.high, route.low, route.close = bar.high, bar.low, bar.close
+    position.entry_price, search.inside = entry, choose(fill != bar.open, plan.order_kind, 0)
+    search.high, search.low, search.close = bar.high, bar.low, bar.close
     row = choose(side < 0, plan.short_target, plan.long_target)
-    route.target_reading = _reading(plan.target_unit, row, position, bar, extended)
+    search.target_reading = _reading(plan.target_unit, row, position, bar, extended)
     row = choose(side < 0, plan.short_stop, plan.long_stop)
-    route.stop_reading = _reading(plan.stop_unit, row, position, bar, extended)
+    search.stop_reading = _reading(plan.stop_unit, row, position, bar, extended)
     unit = plan.break_even_unit
-    route.break_even_reading = _reading(unit, plan.break_even_row, position, bar, extended)
+    search.break_even_reading = _reading(unit, plan.break_even_row, position, bar, extended)
     return (
-        _is_sound(plan.target_unit, route.target_reading, entry, side)
-        & _is_sound(plan.stop_unit, route.stop_reading, entry, -side)
-        & (route.break_even_reading > 0)
+        _is_sound(plan.target_unit, search.target_reading, entry, side)
+        & _is_sound(plan.stop_unit, search.stop_reading, entry, -side)
+        & (search.break_even_reading > 0)
     )
 
 
@@ -120,12 +120,12 @@ def _is_sound(unit: int, reading: float, entry: float, direction: float) -> bool
 def next_cursor(count: DayCount, bot: Limits, bars: TradeBars, extended: Extended | None) -> int:
     """The first close whose signal a bot of one position may take after a trade."""
     entry_bar, frees_at, exit_bar = bars
-    rested = choose(rests(bot, extended), exit_bar + bot.cooldown, frees_at)
-    return int(max(rested, count_entry(count, bot, entry_bar, extended)))
+    allowed = choose(has_cooldown(bot, extended), exit_bar + bot.cooldown, frees_at)
+    return int(max(allowed, count_entry(count, bot, entry_bar, extended)))
 
 
 @shared
-def rests(bot: Limits, extended: Extended | None) -> bool:
+def has_cooldown(bot: Limits, extended: Extended | None) -> bool:
     return extended is not None and bot.cooldown > 0
 
 

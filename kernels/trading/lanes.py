@@ -1,7 +1,7 @@
 """The CPU's schedule for bots of one position that make their own summaries.
 
-A trade is a long chain of steps that each wait for the last. So several bots, one in each lane,
-take every step together: arithmetic runs in vectors, and one bot's bars load while another works.
+A trade is a long chain of steps that each wait for the last. So several bots take every step
+together, one in each lane of the processor's vectors, and one bot's bars load while another works.
 Long histories are cut into tiles that fit the cache, and a group of bots shares each tile.
 """
 
@@ -19,36 +19,46 @@ from orchestrator.kernels.records import (
     or_none,
     record_type,
 )
-from orchestrator.kernels.trading.accounting import enter, open_ledger, place_lone_order, signal_of
+from orchestrator.kernels.trading.accounting import (
+    enter,
+    open_ledger,
+    place_single_order,
+    signal_of,
+)
 from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit, leave
-from orchestrator.kernels.trading.one_position import finish_trade, open_position, rest, seek_entry
+from orchestrator.kernels.trading.one_position import (
+    apply_cooldown,
+    finish_trade,
+    open_position,
+    seek_entry,
+)
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, remember_balance
 from orchestrator.kernels.trading.structures import (
+    EXIT_SEARCH,
     LEDGER,
     POSITION,
     RISK,
-    ROUTE,
     TERMS,
     WHOLE,
     Sweep,
 )
 from orchestrator.kernels.trading.summaries import (
+    BAR_SUMS,
     SUMMARY_PARTS,
-    WALK,
     Summaries,
     Trade,
     add_counts,
-    add_dip,
     add_gain,
     add_money,
+    add_own_drawdown,
     add_risk,
-    has_seams,
-    join_seam,
-    mark_seam,
+    join_shared_bar,
+    mark_last_exit,
+    may_share_bars,
     pass_cycles,
+    sum_bars,
     summarise,
-    walk_trade,
 )
 from orchestrator.kernels.trading.trade_cache import TradeCaches, look_up_trade
 from orchestrator.kernels.trading.vectors import choose
@@ -77,15 +87,15 @@ class Lanes(NamedTuple):
     terms: Array
     ledgers: Array
     positions: Array
-    routes: Array
-    walks: Array
+    searches: Array
+    bar_sums: Array
 
 
 _new_ledger, _new_tile = local_record(LEDGER), local_record(record_type(Tile))
-_new_terms, _new_ledgers, _new_positions, _new_routes, _new_walks = (
-    local_lanes(dtype, LANES) for dtype in (TERMS, LEDGER, POSITION, ROUTE, WALK)
+_new_terms, _new_ledgers, _new_positions, _new_searches, _new_bar_sums = (
+    local_lanes(dtype, LANES) for dtype in (TERMS, LEDGER, POSITION, EXIT_SEARCH, BAR_SUMS)
 )
-_new_summaries, _new_seams, _new_fills = (local_lanes(p, LANES) for p in SUMMARY_PARTS)
+_new_summaries, _new_end_bars, _new_fills = (local_lanes(p, LANES) for p in SUMMARY_PARTS)
 
 
 @compile_for_cpu
@@ -100,8 +110,8 @@ def sweep_lanes(
 ) -> None:
     """The bots in `rows` all use the first trade cache. Without any, they use none."""
     market, account, _, _ = sweep
-    lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_routes(), _new_walks())
-    own = Summaries(_new_summaries(), _new_seams(), _new_fills())
+    lanes = Lanes(_new_terms(), _new_ledgers(), _new_positions(), _new_searches(), _new_bar_sums())
+    own = Summaries(_new_summaries(), _new_end_bars(), _new_fills())
     words, tile_words = market.signals.shape[1], scratch.votes.shape[2] - 1
     for lane in range(LANES):
         at(lanes.ledgers, lane).place = _IDLE
@@ -145,9 +155,9 @@ def _place_orders(
             seeking &= seeking - 1
         for lane in range(LANES):
             position, ledger = at(lanes.positions, lane), at(lanes.ledgers, lane)
-            route, terms = at(lanes.routes, lane), at(lanes.terms, lane)
+            search, terms = at(lanes.searches, lane), at(lanes.terms, lane)
             if ledger.place != _IDLE:
-                filled = place_lone_order(position, route, terms, ledger, market, account)
+                filled = place_single_order(position, search, terms, ledger, market, account)
                 seeking |= int(not filled) << lane
         if not seeking:
             return tile.finished < tile.bots
@@ -196,37 +206,37 @@ def _seek(
 
 @shared
 def _look_up_trades(lanes: Lanes, sweep: Sweep, caches: TradeCaches, depth: int) -> None:
-    (terms, ledgers, positions, _, walks), (market, account, _, _) = lanes, sweep
+    (terms, ledgers, positions, _, bar_sums), (market, account, _, _) = lanes, sweep
     for lane in range(LANES):
         enter(at(positions, lane), at(terms, lane), account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            look_up_trade(at(positions, lane), at(walks, lane), caches, 0, market, depth)
+            look_up_trade(at(positions, lane), at(bar_sums, lane), caches, 0, market, depth)
 
 
 @shared
 def _trace_trades(
     lanes: Lanes, tile: Tile, bots: Array, sweep: Sweep, depth: int, scratch: Scratch
 ) -> None:
-    (terms, ledgers, positions, routes, walks), (market, account, _, _) = lanes, sweep
+    (terms, ledgers, positions, searches, bar_sums), (market, account, _, _) = lanes, sweep
     for lane in range(LANES):
-        open_position(at(positions, lane), at(routes, lane), at(terms, lane), market, account)
-    for lane in range(LANES):
-        if at(ledgers, lane).place != _IDLE:
-            approach_block(at(routes, lane), at(terms, lane), market)
+        open_position(at(positions, lane), at(searches, lane), at(terms, lane), market, account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            approach_bar(at(routes, lane), at(terms, lane), market)
+            approach_block(at(searches, lane), at(terms, lane), market)
+    for lane in range(LANES):
+        if at(ledgers, lane).place != _IDLE:
+            approach_bar(at(searches, lane), at(terms, lane), market)
     for lane in range(LANES):
         position, ledger = at(positions, lane), at(ledgers, lane)
         if ledger.place != _IDLE:
             votes = Votes(scratch.votes, lane, tile.first + 0, tile.stop + 0)
-            find_exit(at(routes, lane), position, at(bots, ledger.row), market, votes)
+            find_exit(at(searches, lane), position, at(bots, ledger.row), market, votes)
     for lane in range(LANES):
-        leave(at(positions, lane), at(routes, lane), account)
+        leave(at(positions, lane), at(searches, lane), account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            walk_trade(at(walks, lane), at(positions, lane), market, depth)
+            sum_bars(at(bar_sums, lane), at(positions, lane), market, depth)
 
 
 @shared
@@ -237,12 +247,15 @@ def _trade(lanes: Lanes, own: Summaries, lane: int) -> Trade:
 @shared
 def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
     """The steps of `add_trade`, with those that have branches in loops of their own."""
-    (terms, ledgers, positions, _, walks), (market, account, _, journal) = lanes, sweep
-    with_seams = with_sizing = 0
+    (terms, ledgers, positions, _, bar_sums), (market, account, _, journal) = lanes, sweep
+    any_share_bars = with_sizing = 0
     for lane in range(LANES):
-        position, seams = at(positions, lane), has_seams(at(terms, lane), or_none(market.extended))
-        summarise(Trade(own, lane, 0), position, at(walks, lane), account, seams)
-        with_seams |= int(seams)
+        position, shares_bars = (
+            at(positions, lane),
+            may_share_bars(at(terms, lane), or_none(market.extended)),
+        )
+        summarise(Trade(own, lane, 0), position, at(bar_sums, lane), account, shares_bars)
+        any_share_bars |= int(shares_bars)
         with_sizing |= at(terms, lane).sizing & ~PLAIN_SIZING
     if depth >= RISK:
         for lane in range(LANES):
@@ -250,16 +263,16 @@ def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
                 ledger, trade = at(ledgers, lane), _trade(lanes, own, lane)
                 if depth == WHOLE:
                     pass_cycles(ledger, trade, at(terms, lane), market, journal)
-                add_dip(ledger, trade, at(terms, lane), market)
-        for lane in range(LANES if with_seams else 0):
-            mark_seam(at(ledgers, lane), _trade(lanes, own, lane))
+                add_own_drawdown(ledger, trade, at(terms, lane), market)
+        for lane in range(LANES if any_share_bars else 0):
+            mark_last_exit(at(ledgers, lane), _trade(lanes, own, lane))
         for lane in range(LANES):
             add_risk(at(ledgers, lane), _trade(lanes, own, lane))
     for lane in range(LANES if depth == WHOLE or with_sizing else 0):
         add_money(at(ledgers, lane), _trade(lanes, own, lane))
         add_counts(at(ledgers, lane), _trade(lanes, own, lane))
-    for lane in range(LANES if with_seams else 0):
-        join_seam(at(ledgers, lane), _trade(lanes, own, lane))
+    for lane in range(LANES if any_share_bars else 0):
+        join_shared_bar(at(ledgers, lane), _trade(lanes, own, lane))
     for lane in range(LANES):
         add_gain(at(ledgers, lane), at(own.main, lane))
         finish_trade(at(positions, lane), at(ledgers, lane), account)
@@ -268,4 +281,4 @@ def _add_trades(lanes: Lanes, own: Summaries, sweep: Sweep, depth: int) -> None:
     if len(market.extended):
         for lane in range(LANES):
             if at(ledgers, lane).place != _IDLE:
-                rest(at(positions, lane), at(terms, lane), at(ledgers, lane), market)
+                apply_cooldown(at(positions, lane), at(terms, lane), at(ledgers, lane), market)

@@ -19,16 +19,16 @@ from orchestrator.kernels.trading.accounting import (
     settle,
 )
 from orchestrator.kernels.trading.curve import Span, hold
-from orchestrator.kernels.trading.entries import count_entry, rests
+from orchestrator.kernels.trading.entries import count_entry, has_cooldown
 from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import (
     AT_ENTRY,
+    EXIT_SEARCH,
     LEDGER,
     MAX_POSITIONS,
     PHASES,
     POSITION,
-    ROUTE,
     WHOLE,
     Account,
     BotRecord,
@@ -40,7 +40,7 @@ from orchestrator.kernels.trading.structures import (
 )
 from orchestrator.kernels.trading.votes import Votes, next_signal, vote_ahead
 
-_new_route, _new_ledger = local_record(ROUTE), local_record(LEDGER)
+_new_search, _new_ledger = local_record(EXIT_SEARCH), local_record(LEDGER)
 _new_queue = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reordering
 
 
@@ -98,7 +98,7 @@ def trade_many_positions(
             position = at(queue, held)
             settle(position, ledger, account)
             record_trade(position, ledger, journal)
-            if rests(bot, extended):
+            if has_cooldown(bot, extended):
                 # An exit that nothing had ordered, at the entry's own open, comes too late.
                 is_ordered &= not position.frees_at <= signal < position.exit_bar + bot.cooldown
                 allowed = max(allowed, position.exit_bar + bot.cooldown)
@@ -125,10 +125,10 @@ def _open(
     free: float,
     votes: Votes,
 ) -> bool:
-    route = _new_route()
-    if not place_order(position, route, bot, ledger, market, account, free):
+    search = _new_search()
+    if not place_order(position, search, bot, ledger, market, account, free):
         return False
-    trace_trade(position, route, bot, market, account, votes)
+    trace_trade(position, search, bot, market, account, votes)
     return True
 
 

@@ -15,11 +15,11 @@ from orchestrator.kernels.trading.exits import (
 from orchestrator.kernels.trading.structures import (
     Account,
     BotRecord,
+    ExitSearch,
     Journal,
     Ledger,
     MarketArrays,
     Position,
-    Route,
 )
 from orchestrator.kernels.trading.votes import Votes, next_signal
 
@@ -43,27 +43,27 @@ def seek_entry(
 
 @shared
 def open_position(
-    position: Position, route: Route, bot: BotRecord, market: MarketArrays, account: Account
+    position: Position, search: ExitSearch, bot: BotRecord, market: MarketArrays, account: Account
 ) -> None:
     enter(position, bot, account)
-    set_levels(route, position, bot, account, or_none(market.extended))
+    set_levels(search, position, bot, account, or_none(market.extended))
 
 
 @shared
 def trace_trade(
     position: Position,
-    route: Route,
+    search: ExitSearch,
     bot: BotRecord,
     market: MarketArrays,
     account: Account,
     votes: Votes | None,
 ) -> None:
     """From an admitted order to its exit, on every path. `lanes` takes each step for many bots."""
-    open_position(position, route, bot, market, account)
-    approach_block(route, bot, market)
-    approach_bar(route, bot, market)
-    find_exit(route, position, bot, market, votes)
-    leave(position, route, account)
+    open_position(position, search, bot, market, account)
+    approach_block(search, bot, market)
+    approach_bar(search, bot, market)
+    find_exit(search, position, bot, market, votes)
+    leave(position, search, account)
 
 
 @shared
@@ -73,7 +73,9 @@ def finish_trade(position: Position, ledger: Ledger, account: Account) -> None:
 
 
 @shared
-def rest(position: Position, bot: BotRecord, ledger: Ledger, market: MarketArrays) -> None:
+def apply_cooldown(
+    position: Position, bot: BotRecord, ledger: Ledger, market: MarketArrays
+) -> None:
     """Pass over the signals that the cooldown and the day's limit forbid after it."""
     bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
     ledger.cursor = next_cursor(ledger, bot, bars, or_none(market.extended))

@@ -80,13 +80,13 @@ def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     """For a ledger whose last trade is settled."""
     market, account, scoring, _ = sweep
     bars, weights, depth = len(market.bars), scoring.weights, ledger.depth
-    add_return(ledger, ledger.tail)
+    add_return(ledger, ledger.exit_return)
     mark_equity(ledger, ledger.balance)
     mean, yearly = ledger.returns / bars, math.sqrt(scoring.bars_a_year)
-    spread = ledger.squares - times(mean, ledger.returns)
+    variation = ledger.squares - times(mean, ledger.returns)
     metrics.sharpe_ratio = 0.0
-    if bars > 1 and spread > 0:
-        metrics.sharpe_ratio = times(mean / math.sqrt(spread / (bars - 1)), yearly)
+    if bars > 1 and variation > 0:
+        metrics.sharpe_ratio = times(mean / math.sqrt(variation / (bars - 1)), yearly)
     metrics.sortino_ratio = _ratio(times(mean, yearly), math.sqrt(ledger.downside / bars))
     metrics.final_balance = ledger.balance
     metrics.total_pnl = ledger.balance - account.balance

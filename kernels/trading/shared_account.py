@@ -7,10 +7,10 @@ from orchestrator.kernels.compiler import compile_for_cpu
 from orchestrator.kernels.records import Array, at, local_record
 from orchestrator.kernels.trading.accounting import open_ledger, place_order, settle
 from orchestrator.kernels.trading.one_position import trace_trade
-from orchestrator.kernels.trading.structures import ROUTE, WHOLE, Account, MarketArrays
+from orchestrator.kernels.trading.structures import EXIT_SEARCH, WHOLE, Account, MarketArrays
 from orchestrator.kernels.trading.votes import next_signal
 
-_new_route = local_record(ROUTE)
+_new_search = local_record(EXIT_SEARCH)
 
 
 @compile_for_cpu
@@ -38,10 +38,10 @@ def open_trade(
     free: float,
 ) -> bool:
     """Size a position that has its side and entry bar, and find its exit. False if dropped."""
-    position, bot, route = at(positions, 0), at(bots, 0), _new_route()
-    if not place_order(position, route, bot, at(ledgers, 0), market, account, free):
+    position, bot, search = at(positions, 0), at(bots, 0), _new_search()
+    if not place_order(position, search, bot, at(ledgers, 0), market, account, free):
         return False
-    trace_trade(position, route, bot, market, account, None)
+    trace_trade(position, search, bot, market, account, None)
     return True
 
 

@@ -11,11 +11,11 @@ from orchestrator.kernels.trading.structures import (
     IN_PERCENT,
     Account,
     BotRecord,
+    ExitSearch,
     Extended,
     Ledger,
     MarketArrays,
     Position,
-    Route,
 )
 
 # A rule's place is its bit in `Bot.sizing`, which stored runs rely on: only append.
@@ -65,7 +65,7 @@ _SMOOTHING = 2 / 11  # an exponential average over ten trades
 @shared
 def margin_share(
     position: Position,
-    route: Route,
+    search: ExitSearch,
     bot: BotRecord,
     ledger: Ledger,
     market: MarketArrays,
@@ -76,7 +76,7 @@ def margin_share(
     rules, total, count = bot.sizing + 0, 0.0, 0
     while rules:
         rule = trailing_zeros(rules)
-        total += min(1.0, _share(rule, position, route, bot, ledger, market, account))
+        total += min(1.0, _share(rule, position, search, bot, ledger, market, account))
         count += 1
         rules &= rules - 1
     return total if count == 1 else total / count
@@ -92,7 +92,7 @@ def remember_balance(ledger: Ledger) -> None:
 def _share(
     rule: int,
     position: Position,
-    route: Route,
+    search: ExitSearch,
     bot: BotRecord,
     ledger: Ledger,
     market: MarketArrays,
@@ -102,7 +102,7 @@ def _share(
     if rule == FIXED_AMOUNT:
         scale = account.balance / ledger.balance
     elif rule == FIXED_RISK:
-        rate = _stop_rate(position, route, bot, at(market.close, signal), or_none(market.extended))
+        rate = _stop_rate(position, search, bot, at(market.close, signal), or_none(market.extended))
         scale = 1.0 / min(1.0, times(bot.leverage, rate))
     elif KELLY <= rule <= QUARTER_KELLY and ledger.trades >= _KELLY_SAMPLE:
         return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.base_share))
@@ -127,16 +127,16 @@ def _share(
 
 @shared
 def _stop_rate(
-    position: Position, route: Route, bot: BotRecord, close: float, extended: Extended | None
+    position: Position, search: ExitSearch, bot: BotRecord, close: float, extended: Extended | None
 ) -> float:
     """The way to the stop, as a share of the fill that the signal bar's close would give."""
     if bot.stop_unit == IN_PERCENT:
         return bot.stop_loss
     price = fill_price(position, bot, close, extended)
     if extended is not None and bot.stop_unit == AT_LEVEL:
-        distance = times(position.side, price - route.stop_reading)
+        distance = times(position.side, price - search.stop_reading)
         return distance / price if distance > 0 else math.inf
-    return times(bot.stop_loss, route.stop_reading) / price
+    return times(bot.stop_loss, search.stop_reading) / price
 
 
 @shared

@@ -119,9 +119,8 @@ class MarketArrays(NamedTuple):
     block_bounds: Array  # [side, block], likewise
     block_closes: Array  # [block, 2], flat: the highest and the lowest close
     funding: Array  # [bar, 2]: running sum of rate * open, and its residue; empty without funding
-    inverse_volatility: (
-        Array  # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
-    )
+    # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
+    inverse_volatility: Array
     cycle_ends: Array  # each cycle's last bar, whether or not positions leave there
     signals: Array  # [condition, word], one bit a bar
     extended: Extended | tuple[()]  # Kernels read it through `or_none`.
@@ -160,8 +159,8 @@ class Position:
     contested: Flag  # the exit bar reached both stop and target, in an unknown order
 
 
-class Route:
-    """What is looked up and worked out on the way to a position's exit.
+class ExitSearch:
+    """What is looked up and worked out to find a position's exit.
 
     Levels are multiplied by the side, so that up is good for longs and shorts alike.
     """
@@ -170,11 +169,11 @@ class Route:
     stop_reading: Float
     break_even_reading: Float
     liquidation: Float
-    floor: Float  # the nearer of stop and liquidation price
+    loss_level: Float  # the nearer of stop and liquidation price
     distance: Float  # of the stop
     target: Float
     trigger: Float  # the price that fills the target
-    arming: Float  # the price that moves the stop to the entry; infinite once it has, or for none
+    break_even_level: Float  # moves the stop to the entry; infinite once it has, or for none
     above: Float  # the nearest levels on either side, for the two rows of bounds
     below: Float
     open: Float  # these four of the exit bar; until that is found, of the entry bar
@@ -195,7 +194,7 @@ class Ledger:
     returns: Float  # the sum of the bars' returns,
     squares: Float  # of their squares,
     downside: Float  # and of the squares of those below 0
-    tail: Float  # the last trade's return on its exit bar, while the next may still share that bar
+    exit_return: Float  # the last trade's on its exit bar, which the next may still share
     equity: Float  # of a bot with several positions, at the last close that is accounted for
     peak: Float
     trough: Float  # the lowest equity / peak
@@ -283,4 +282,4 @@ EXIT_PLAN, TERMS, BOT = map(record_type, (ExitPlan, Terms, BotRecord))
 # Kernels that treat all fields alike see a bot as 64-bit words, of which these come first.
 PLAN_WORDS, TERM_WORDS = EXIT_PLAN.itemsize // 8, TERMS.itemsize // 8
 BAR, POSITION = map(record_type, (Bar, Position))
-ROUTE, LEDGER = map(record_type, (Route, Ledger))
+EXIT_SEARCH, LEDGER = map(record_type, (ExitSearch, Ledger))

@@ -1,6 +1,6 @@
 """A trade as a summary that is free of the balance, and a bot's metrics as a fold over those.
 
-A bot of one position stakes a share of its balance, so its equity during a trade is that balance
+A bot of one position puts up a share of its balance, so its equity during a trade is that balance
 times a curve which starts at 1. Every path makes its summaries and adds them up here, so a bot has
 the same bits whether a summary was made for it alone or comes from a trade cache.
 
@@ -33,7 +33,7 @@ from orchestrator.kernels.trading.curve import (
     equity_at,
     follow_drawdown,
     mark_equity,
-    walk_span,
+    sum_span,
 )
 from orchestrator.kernels.trading.structures import (
     RISK,
@@ -62,24 +62,24 @@ class Summary(Gain):
     """One cache line."""
 
     downside: Float
-    low: Float  # of its equity; with seams, the close of the exit bar is left out
+    low: Float  # of its equity; without the exit bar's close if the next trade may share that bar
     high: Float
     # The lowest equity over the trade's own peak so far. It seldom matters and is dear to find, so
     # until then this holds minus a bound from below.
-    dip: Float
+    trough: Float
     exit_bar: Int32
     ordered_out: Int8  # 1 if it was ordered out at the close before its exit bar
     reason: Int8
 
 
-class Seam:
+class EndBars:
     """The returns of a trade's end bars, which it may share with the trades before and after.
 
-    Unless its plan `has_seams`, they count with its other bars, and these are 0.
+    Unless its plan `may_share_bars`, they count with its other bars, and these are 0.
     """
 
-    head: Float  # on the entry bar
-    tail: Float  # on the exit bar, if that is another
+    entry_return: Float  # on the entry bar
+    exit_return: Float  # on the exit bar, if that is another
     exit_bar: Int32
 
 
@@ -90,7 +90,7 @@ class Fill:
     funding_due: Float
 
 
-class Walk:
+class BarSums:
     """What a trade's summary needs of its bars. The sums are of those between its end bars."""
 
     returns: Float
@@ -106,7 +106,7 @@ class Summaries(NamedTuple):
     """With the parts that few trades need in arrays of their own."""
 
     main: Array
-    seams: Array
+    end_bars: Array
     fills: Array
 
 
@@ -116,12 +116,12 @@ class Trade(NamedTuple):
     signal: int  # twice the bar, and one more for a short
 
 
-SUMMARY_PARTS = tuple(map(record_type, (Summary, Seam, Fill)))
-GAIN, WALK = record_type(Gain), record_type(Walk)
+SUMMARY_PARTS = tuple(map(record_type, (Summary, EndBars, Fill)))
+GAIN, BAR_SUMS = record_type(Gain), record_type(BarSums)
 
 
 @shared
-def has_seams(plan: ExitPlan, extended: Extended | None) -> bool:
+def may_share_bars(plan: ExitPlan, extended: Extended | None) -> bool:
     """Whether a position can be ordered out, and another enter on the bar that it left."""
     is_ordered_out = plan.max_bars | plan.exit_on_opposite
     if extended is None:
@@ -130,40 +130,49 @@ def has_seams(plan: ExitPlan, extended: Extended | None) -> bool:
 
 
 @shared
-def walk_trade(walk: Walk, position: Position, market: MarketArrays, depth: int) -> None:
+def sum_bars(sums: BarSums, position: Position, market: MarketArrays, depth: int) -> None:
     """For a position that has its exit bar, and is sized as if the balance were 1."""
     first, stop = position.entry_bar + 0, position.exit_bar + 0
     span = Span(first, stop, times(position.side, position.quantity), position.entry_price, 1.0)
-    sums = walk_span(span, market, depth)
-    walk.returns, walk.squares, walk.downside, walk.lowest, walk.highest = sums
-    walk.first, walk.last = at(market.close, first), at(market.close, stop - 1)
+    found = sum_span(span, market, depth)
+    sums.returns, sums.squares, sums.downside, sums.lowest, sums.highest = found
+    sums.first, sums.last = at(market.close, first), at(market.close, stop - 1)
 
 
 @shared
-def summarise(trade: Trade, position: Position, walk: Walk, account: Account, seams: bool) -> None:
+def summarise(
+    trade: Trade, position: Position, sums: BarSums, account: Account, shares_bars: bool
+) -> None:
     summaries, entry, _ = trade
     summary = at(summaries.main, entry)
-    seam, fill = at(summaries.seams, entry), at(summaries.fills, entry)
+    ends, fill = at(summaries.end_bars, entry), at(summaries.fills, entry)
     work_out_pnl(position, account)
     # A margin and its fee can add up to a rounding more than the balance that paid for them.
     pnl, is_held = max(position.pnl, -1.0), position.exit_bar > position.entry_bar
-    last = open_profit(position, walk.last)
-    head = choose(is_held, open_profit(position, walk.first), pnl)
-    tail = choose(is_held, (pnl - last) / (1.0 + last), 0.0)
-    seam.head, seam.tail = choose(seams, head, 0.0), choose(seams, tail, 0.0)
-    head, tail, seam.exit_bar = head - seam.head, tail - seam.tail, position.exit_bar
-    on_entry, on_exit = times(head, head), times(tail, tail)
-    summary.pnl, summary.returns = pnl, walk.returns + (head + tail)
-    summary.squares = walk.squares + (on_entry + on_exit)
-    summary.downside = walk.downside + (
-        choose(head < 0, on_entry, 0.0) + choose(tail < 0, on_exit, 0.0)
+    last = open_profit(position, sums.last)
+    entry_return = choose(is_held, open_profit(position, sums.first), pnl)
+    exit_return = choose(is_held, (pnl - last) / (1.0 + last), 0.0)
+    ends.entry_return, ends.exit_return = (
+        choose(shares_bars, entry_return, 0.0),
+        choose(shares_bars, exit_return, 0.0),
+    )
+    entry_return, exit_return, ends.exit_bar = (
+        entry_return - ends.entry_return,
+        exit_return - ends.exit_return,
+        position.exit_bar,
+    )
+    on_entry, on_exit = times(entry_return, entry_return), times(exit_return, exit_return)
+    summary.pnl, summary.returns = pnl, sums.returns + (entry_return + exit_return)
+    summary.squares = sums.squares + (on_entry + on_exit)
+    summary.downside = sums.downside + (
+        choose(entry_return < 0, on_entry, 0.0) + choose(exit_return < 0, on_exit, 0.0)
     )
 
-    one = choose(is_held, open_profit(position, walk.lowest), pnl)
-    other = choose(is_held, open_profit(position, walk.highest), pnl)
-    end = choose(seams, one, pnl)
+    one = choose(is_held, open_profit(position, sums.lowest), pnl)
+    other = choose(is_held, open_profit(position, sums.highest), pnl)
+    end = choose(shares_bars, one, pnl)
     summary.low, summary.high = 1.0 + min(min(one, other), end), 1.0 + max(max(one, other), end)
-    summary.dip = -summary.low / summary.high
+    summary.trough = -summary.low / summary.high
     summary.exit_bar, summary.reason = position.exit_bar, position.reason
     summary.ordered_out = position.exit_bar - position.frees_at
     fill.margin, fill.entry_price = position.margin, position.entry_price
@@ -179,15 +188,15 @@ def _span_of(trade: Trade, plan: ExitPlan) -> Span:
 
 
 @shared
-def find_dip(trade: Trade, plan: ExitPlan, market: MarketArrays) -> None:
-    span, dip = _span_of(trade, plan), 1.0
+def find_trough(trade: Trade, plan: ExitPlan, market: MarketArrays) -> None:
+    span, trough = _span_of(trade, plan), 1.0
     if span.stop > span.first:
-        peak, dip = follow_drawdown(
-            span, market, equity_at(span, at(market.close, span.first)), dip
+        peak, trough = follow_drawdown(
+            span, market, equity_at(span, at(market.close, span.first)), trough
         )
-        if not has_seams(plan, or_none(market.extended)):
-            dip = min(dip, (1.0 + at(trade.summaries.main, trade.entry).pnl) / peak)
-    at(trade.summaries.main, trade.entry).dip = dip
+        if not may_share_bars(plan, or_none(market.extended)):
+            trough = min(trough, (1.0 + at(trade.summaries.main, trade.entry).pnl) / peak)
+    at(trade.summaries.main, trade.entry).trough = trough
 
 
 @shared
@@ -203,16 +212,16 @@ def pass_cycles(
 
 
 @shared
-def add_dip(ledger: Ledger, trade: Trade, plan: ExitPlan, market: MarketArrays) -> None:
-    """A fall from the trade's own peak counts only if that is a new peak of the account."""
+def add_own_drawdown(ledger: Ledger, trade: Trade, plan: ExitPlan, market: MarketArrays) -> None:
+    """A drawdown from the trade's own peak counts only if that is a new peak of the account."""
     summary = at(trade.summaries.main, trade.entry)
     if (
-        rarely(abs(summary.dip) < ledger.trough)
+        rarely(abs(summary.trough) < ledger.trough)
         and times(ledger.balance, summary.high) > ledger.peak
     ):
-        if summary.dip < 0:
-            find_dip(trade, plan, market)
-        ledger.trough = min(ledger.trough, summary.dip)
+        if summary.trough < 0:
+            find_trough(trade, plan, market)
+        ledger.trough = min(ledger.trough, summary.trough)
 
 
 @shared
@@ -229,9 +238,9 @@ def add_money(ledger: Ledger, trade: Trade) -> None:
 
 
 @shared
-def mark_seam(ledger: Ledger, trade: Trade) -> None:
+def mark_last_exit(ledger: Ledger, trade: Trade) -> None:
     """The last trade's exit bar closed at the balance, unless this one entered on it."""
-    was_flat = (ledger.tail != 0) & ((trade.signal >> 1) + 1 != ledger.last_exit)
+    was_flat = (ledger.exit_return != 0) & ((trade.signal >> 1) + 1 != ledger.last_exit)
     mark_equity(ledger, choose(was_flat, ledger.balance, ledger.peak))
 
 
@@ -244,13 +253,20 @@ def add_risk(ledger: Ledger, trade: Trade) -> None:
 
 
 @shared
-def join_seam(ledger: Ledger, trade: Trade) -> None:
+def join_shared_bar(ledger: Ledger, trade: Trade) -> None:
     """A bar that two trades share has one return."""
-    seam, tail = at(trade.summaries.seams, trade.entry), ledger.tail
+    ends, exit_return = at(trade.summaries.end_bars, trade.entry), ledger.exit_return
     is_shared = (trade.signal >> 1) + 1 == ledger.last_exit
-    add_return(ledger, choose(is_shared, 0.0, tail))
-    add_return(ledger, choose(is_shared, tail + seam.head + times(tail, seam.head), seam.head))
-    ledger.tail, ledger.last_exit = seam.tail, seam.exit_bar
+    add_return(ledger, choose(is_shared, 0.0, exit_return))
+    add_return(
+        ledger,
+        choose(
+            is_shared,
+            exit_return + ends.entry_return + times(exit_return, ends.entry_return),
+            ends.entry_return,
+        ),
+    )
+    ledger.exit_return, ledger.last_exit = ends.exit_return, ends.exit_bar
 
 
 @shared
@@ -263,18 +279,18 @@ def add_gain(ledger: Ledger, gain: Gain) -> None:
 
 @shared
 def add_trade(
-    ledger: Ledger, trade: Trade, plan: ExitPlan, sweep: Sweep, seams: bool, depth: int
+    ledger: Ledger, trade: Trade, plan: ExitPlan, sweep: Sweep, shares_bars: bool, depth: int
 ) -> None:
-    """The fold's steps but `add_counts`, in order. Without seams, theirs would change nothing."""
+    """The fold's steps but `add_counts`, in order. Some matter only if trades may share a bar."""
     market, _, _, journal = sweep
     if depth == WHOLE:
         pass_cycles(ledger, trade, plan, market, journal)
         add_money(ledger, trade)
     if depth >= RISK:
-        add_dip(ledger, trade, plan, market)
-        if seams:
-            mark_seam(ledger, trade)
+        add_own_drawdown(ledger, trade, plan, market)
+        if shares_bars:
+            mark_last_exit(ledger, trade)
         add_risk(ledger, trade)
-    if seams:
-        join_seam(ledger, trade)
+    if shares_bars:
+        join_shared_bar(ledger, trade)
     add_gain(ledger, at(trade.summaries.main, trade.entry))

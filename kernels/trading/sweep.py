@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
-from orchestrator.kernels.trading.accounting import can_stake, open_ledger
+from orchestrator.kernels.trading.accounting import can_enter, open_ledger
 from orchestrator.kernels.trading.direct import take_turns
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.many_positions import trade_many_positions
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE, Extended, Sweep
-from orchestrator.kernels.trading.summaries import Trade, add_counts, add_trade, has_seams
+from orchestrator.kernels.trading.summaries import Trade, add_counts, add_trade, may_share_bars
 from orchestrator.kernels.trading.trade_cache import (
     TradeCaches,
     follow_link,
@@ -23,12 +23,12 @@ VOTERS = 8  # threads a bot, which together read whole sectors of the signal tab
 _new_ledger = local_record(LEDGER)
 
 
-class Workplace(NamedTuple):
+class BatchArrays(NamedTuple):
     """Each array has a place for every row of the batch, unless nothing needs it."""
 
     bots: Array
     results: Array
-    slots: Array  # in which slot a bot's trade cache is
+    slots: Array  # of each bot's trade cache
     votes: Array  # for one tile of the bars
     ledgers: Array  # kept from tile to tile, and from round to round
 
@@ -38,49 +38,49 @@ class Round(NamedTuple):
 
     is_first: bool
     turns: int
-    outlook: Array  # beside `rows`: about how many trades are left in the tile, or 0 for none
+    trades_left: Array  # beside `rows`: an estimate for the rest of the tile, or 0 for none
 
 
 @shared
-def _tile(place: Workplace, row: int, table: Array, first: int) -> Votes:
-    return Votes(place.votes, row, first, min(table.shape[1], first + place.votes.shape[2] - 1))
+def _tile(batch: BatchArrays, row: int, table: Array, first: int) -> Votes:
+    return Votes(batch.votes, row, first, min(table.shape[1], first + batch.votes.shape[2] - 1))
 
 
 @Kernel
 def vote_bots(
     index: int,
     rows: Array,
-    place: Workplace,
+    batch: BatchArrays,
     first: int,
     table: Array,
     extended: Extended | tuple[()],
 ) -> None:
     """For the tile that starts at the word `first`."""
     row = at(rows, index // VOTERS)
-    bot, votes = at(place.bots, row), _tile(place, row, table, first)
+    bot, votes = at(batch.bots, row), _tile(batch, row, table, first)
     vote_ahead(table, or_none(extended), bot, votes, index % VOTERS, VOTERS)
 
 
 # A kernel for each depth, so that the briefer ones need fewer registers.
 @Kernel
 def fold_returns(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches
+    index: int, rows: Array, batch: BatchArrays, first: int, sweep: Sweep, caches: TradeCaches
 ) -> None:
-    _fold_tile(at(rows, index), place, first, sweep, caches, RETURNS)
+    _fold_tile(at(rows, index), batch, first, sweep, caches, RETURNS)
 
 
 @Kernel
 def fold_risk(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches
+    index: int, rows: Array, batch: BatchArrays, first: int, sweep: Sweep, caches: TradeCaches
 ) -> None:
-    _fold_tile(at(rows, index), place, first, sweep, caches, RISK)
+    _fold_tile(at(rows, index), batch, first, sweep, caches, RISK)
 
 
 @Kernel
 def fold_whole(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches
+    index: int, rows: Array, batch: BatchArrays, first: int, sweep: Sweep, caches: TradeCaches
 ) -> None:
-    _fold_tile(at(rows, index), place, first, sweep, caches, WHOLE)
+    _fold_tile(at(rows, index), batch, first, sweep, caches, WHOLE)
 
 
 FOLDS = {RETURNS: fold_returns, RISK: fold_risk, WHOLE: fold_whole}
@@ -88,23 +88,23 @@ FOLDS = {RETURNS: fold_returns, RISK: fold_risk, WHOLE: fold_whole}
 
 @shared
 def _fold_tile(
-    row: int, place: Workplace, first: int, sweep: Sweep, caches: TradeCaches, depth: int
+    row: int, batch: BatchArrays, first: int, sweep: Sweep, caches: TradeCaches, depth: int
 ) -> None:
     """For a bot without sizing rules, whose trade cache has all of its summaries."""
     market, account, _, _ = sweep
     bot, votes, ledger = (
-        at(place.bots, row),
-        _tile(place, row, market.signals, first),
+        at(batch.bots, row),
+        _tile(batch, row, market.signals, first),
         _new_ledger(),
     )
     if first:
-        copy_record(ledger, at(place.ledgers, row))
+        copy_record(ledger, at(batch.ledgers, row))
     else:
         open_ledger(ledger, market, account, row, depth)
-    start, extended = at(place.slots, row) * caches.entries, or_none(market.extended)
-    seams, share = has_seams(bot, extended), plain_share(bot, account)
+    start, extended = at(batch.slots, row) * caches.entries, or_none(market.extended)
+    shares_bars, share = may_share_bars(bot, extended), plain_share(bot, account)
     cursor, until = ledger.cursor + 0, min(len(market.bars), votes.stop << 6)
-    while (cursor < until) & can_stake(share, ledger.balance, account):
+    while (cursor < until) & can_enter(share, ledger.balance, account):
         bar, short, found = signal_nearby(votes, cursor)
         found &= bar < until
         signal = 2 * bar + short
@@ -113,41 +113,41 @@ def _fold_tile(
         if found & (fills != 0):
             cursor = next_cursor(ledger, bot, bars, extended)
             trade = Trade(caches.summaries, start + signal, signal)
-            add_trade(ledger, trade, bot, sweep, seams, depth)
+            add_trade(ledger, trade, bot, sweep, shares_bars, depth)
             if depth == WHOLE:
                 add_counts(ledger, trade)
     if votes.stop < market.signals.shape[1]:
         ledger.cursor = cursor
-        copy_record(at(place.ledgers, row), ledger)
+        copy_record(at(batch.ledgers, row), ledger)
     else:
-        score(at(place.results, row), ledger, sweep)
+        score(at(batch.results, row), ledger, sweep)
 
 
 @Kernel
 def trade_directly(
-    index: int, rows: Array, place: Workplace, first: int, sweep: Sweep, round: Round
+    index: int, rows: Array, batch: BatchArrays, first: int, sweep: Sweep, round: Round
 ) -> None:
-    _take_round(index, at(rows, index), place, first, sweep, round, None)
+    _take_round(index, at(rows, index), batch, first, sweep, round, None)
 
 
 @Kernel
 def trade_by_cache(
     index: int,
     rows: Array,
-    place: Workplace,
+    batch: BatchArrays,
     first: int,
     sweep: Sweep,
     round: Round,
     caches: TradeCaches,
 ) -> None:
-    _take_round(index, at(rows, index), place, first, sweep, round, caches)
+    _take_round(index, at(rows, index), batch, first, sweep, round, caches)
 
 
 @shared
 def _take_round(
     index: int,
     row: int,
-    place: Workplace,
+    batch: BatchArrays,
     first: int,
     sweep: Sweep,
     round: Round,
@@ -155,23 +155,25 @@ def _take_round(
 ) -> None:
     market, account, _, _ = sweep
     bot, votes, ledger = (
-        at(place.bots, row),
-        _tile(place, row, market.signals, first),
+        at(batch.bots, row),
+        _tile(batch, row, market.signals, first),
         _new_ledger(),
     )
     if round.is_first:
         open_ledger(ledger, market, account, row, WHOLE)
     else:
-        copy_record(ledger, at(place.ledgers, row))
+        copy_record(ledger, at(batch.ledgers, row))
     start, until = ledger.cursor + 0, min(len(market.bars) - 1, votes.stop << 6)
-    turns = take_turns(ledger, bot, votes, until, sweep, caches, at(place.slots, row), round.turns)
-    round.outlook[index] = 0
+    turns = take_turns(ledger, bot, votes, until, sweep, caches, at(batch.slots, row), round.turns)
+    round.trades_left[index] = 0
     if ledger.cursor < until:
-        round.outlook[index] = 1 + turns * (until - ledger.cursor) // max(ledger.cursor - start, 1)
+        round.trades_left[index] = 1 + turns * (until - ledger.cursor) // max(
+            ledger.cursor - start, 1
+        )
     if ledger.cursor < until or votes.stop < market.signals.shape[1]:
-        copy_record(at(place.ledgers, row), ledger)
+        copy_record(at(batch.ledgers, row), ledger)
     else:
-        score(at(place.results, row), ledger, sweep)
+        score(at(batch.results, row), ledger, sweep)
 
 
 @Kernel

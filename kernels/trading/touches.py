@@ -8,23 +8,23 @@ import numpy as np
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times, trailing_zeros
 from orchestrator.kernels.records import Array, at
-from orchestrator.kernels.trading.structures import BLOCK, Bar, MarketArrays, Route
+from orchestrator.kernels.trading.structures import BLOCK, Bar, ExitSearch, MarketArrays
 from orchestrator.kernels.trading.vectors import choose, reaching
 
 _PAST_THE_BLOCK = np.uint64(1 << BLOCK)
 
 
 @shared
-def signed_range(bar: Bar | Route, side: float) -> tuple[float, float]:
+def signed_range(bar: Bar | ExitSearch, side: float) -> tuple[float, float]:
     """The bar's worst and best price."""
     high, low = times(side, bar.high), times(side, bar.low)
     return min(high, low), max(high, low)
 
 
 @shared
-def bound_levels(short: bool, floor: float, top: float) -> tuple[float, float]:
+def bound_levels(short: bool, loss_level: float, profit_level: float) -> tuple[float, float]:
     """What the two rows of bounds must reach: the high, and minus the low."""
-    return choose(short, -floor, top), choose(short, top, -floor)
+    return choose(short, -loss_level, profit_level), choose(short, profit_level, -loss_level)
 
 
 @shared
@@ -53,17 +53,17 @@ def skip_bars(market: MarketArrays, first: int, above: float, below: float) -> i
 
 @shared
 def first_touch(
-    market: MarketArrays, short: int, first: int, last: int, floor: float, top: float
+    market: MarketArrays, short: int, first: int, last: int, loss_level: float, profit_level: float
 ) -> int:
     """The first bar of `first..last` that reaches either level, or `last + 1`."""
     side = 1.0 - 2 * short
-    above, below = bound_levels(short != 0, floor, top)
+    above, below = bound_levels(short != 0, loss_level, profit_level)
     while first <= last:
         if first & (BLOCK - 1) == 0:
             first = _first_block(market, first >> 4, last >> 4, above, below) << 4
         next_block, first = (first | (BLOCK - 1)) + 1, skip_bars(market, first, above, below)
         if first < min(next_block, last + 1):
-            if touches(at(market.bars, first), side, floor, top):
+            if touches(at(market.bars, first), side, loss_level, profit_level):
                 return first
             first += 1
     return last + 1
@@ -79,10 +79,10 @@ def _first_block(market: MarketArrays, first: int, last: int, above: float, belo
 
 
 @shared
-def touches(bar: Bar, side: float, floor: float, top: float) -> bool:
+def touches(bar: Bar, side: float, loss_level: float, profit_level: float) -> bool:
     worst, best = signed_range(bar, side)
     # One test, where `or` would make the processor guess which level it is.
-    return max(floor - worst, best - top) >= 0
+    return max(loss_level - worst, best - profit_level) >= 0
 
 
 @shared
@@ -91,29 +91,40 @@ def first_trailing_touch(
     short: int,
     first: int,
     last: int,
-    floor: float,
-    top: float,
+    loss_level: float,
+    profit_level: float,
     distance: float,
 ) -> tuple[int, float]:
-    """As `first_touch`, with a floor that follows the best price; also gives the last floor."""
+    """As `first_touch`, with a stop that follows the best price. Also gives its last level."""
     side = 1.0 - 2 * short
     while first <= last:
-        if first & (BLOCK - 1) == 0 and _is_quiet(market, short, first >> 4, floor, top, distance):
+        if first & (BLOCK - 1) == 0 and _is_quiet(
+            market, short, first >> 4, loss_level, profit_level, distance
+        ):
             first += BLOCK
             continue
-        if touches(at(market.bars, first), side, floor, top):
-            return first, floor
-        floor = max(floor, signed_range(at(market.bars, first), side)[1] - distance)
+        if touches(at(market.bars, first), side, loss_level, profit_level):
+            return first, loss_level
+        loss_level = max(loss_level, signed_range(at(market.bars, first), side)[1] - distance)
         first += 1
-    return last + 1, floor
+    return last + 1, loss_level
 
 
 @shared
 def _is_quiet(
-    market: MarketArrays, short: int, block: int, floor: float, top: float, distance: float
+    market: MarketArrays,
+    short: int,
+    block: int,
+    loss_level: float,
+    profit_level: float,
+    distance: float,
 ) -> bool:
-    """Whether a block surely reaches no level and doesn't move the floor."""
+    """Whether a block surely reaches no level and doesn't move the stop."""
     best = market.block_bounds[short, block]
-    clear = market.block_bounds[1 - short, block] < np.float32(-floor) and best < np.float32(top)
+    clear = market.block_bounds[1 - short, block] < np.float32(-loss_level) and best < np.float32(
+        profit_level
+    )
     # One float32 step covers the rounding of the bound.
-    return bool(clear and float(best) + times(abs(best), 2.0**-23) + 2.0**-149 - distance <= floor)
+    return bool(
+        clear and float(best) + times(abs(best), 2.0**-23) + 2.0**-149 - distance <= loss_level
+    )

@@ -21,12 +21,12 @@ from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.sizing import PLAIN_SIZING, margin_share
 from orchestrator.kernels.trading.structures import (
+    EXIT_SEARCH,
     LEDGER,
     MAX_RULES,
     NEVER,
     PLAN_WORDS,
     POSITION,
-    ROUTE,
     WHOLE,
     Account,
     ExitPlan,
@@ -34,16 +34,16 @@ from orchestrator.kernels.trading.structures import (
     Position,
 )
 from orchestrator.kernels.trading.summaries import (
+    BAR_SUMS,
     GAIN,
     SUMMARY_PARTS,
-    WALK,
+    BarSums,
     Summaries,
     Trade,
-    Walk,
-    find_dip,
-    has_seams,
+    find_trough,
+    may_share_bars,
+    sum_bars,
     summarise,
-    walk_trade,
 )
 from orchestrator.kernels.trading.votes import may_order
 
@@ -57,20 +57,20 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _SPARE_BARS = 64  # A bot reads ahead without asking where the bars end.
 
 LINK = np.dtype(np.int32)
-ENTRY_BYTES = sum(kind.itemsize for kind in (*SUMMARY_PARTS, GAIN, WALK, LINK))
+ENTRY_BYTES = sum(kind.itemsize for kind in (*SUMMARY_PARTS, GAIN, BAR_SUMS, LINK))
 
 
 class TradeCaches(NamedTuple):
     """Trade caches end to end."""
 
     summaries: Summaries
-    gains: Array  # copied from them, so that they fit a faster cache
-    walks: Array  # empty, unless the plans have sizing rules
+    gains: Array  # copied from them, so that the processor's cache holds more
+    bar_sums: Array  # empty, unless the plans have sizing rules
     links: Array  # 4 * `frees_at` + 2 * `ordered_out` + 1; for a dropped order, 4 * its bar
     entries: int  # of each trade cache
 
 
-_new_position, _new_route, _new_walk = map(local_record, (POSITION, ROUTE, WALK))
+_new_position, _new_search, _new_sums = map(local_record, (POSITION, EXIT_SEARCH, BAR_SUMS))
 _new_ledger = local_record(LEDGER)
 
 
@@ -124,38 +124,38 @@ def mark_groups(index: int, order: Array, words: Array, keys: Array, begins: Arr
 @Kernel
 def fill_caches(
     index: int,
-    leaders: Array,
+    representatives: Array,
     bots: Array,
     market: MarketArrays,
     account: Account,
     caches: TradeCaches,
-    with_dips: bool,
+    with_troughs: bool,
 ) -> None:
-    """A thread for each entry. `leaders` has the row of one bot of each trade cache.
+    """A thread for each entry. `representatives` has the row of one bot of each trade cache.
 
     Trades have the size that a bot without a past would give them.
     """
     slot = int(np.int64(np.uint64(index) // np.uint64(caches.entries)))
-    signal, bot = index - slot * caches.entries, at(bots, at(leaders, slot))
-    position, route, walk, ledger = _new_position(), _new_route(), _new_walk(), _new_ledger()
+    signal, bot = index - slot * caches.entries, at(bots, at(representatives, slot))
+    position, search, sums, ledger = _new_position(), _new_search(), _new_sums(), _new_ledger()
     position.side, position.entry_bar = 1.0 - 2 * (signal & 1), (signal >> 1) + 1
     if (
         position.entry_bar < len(market.bars)
         and may_order(market.signals, or_none(market.extended), bot, signal >> 1, signal & 1)
-        and admit_order(position, route, bot, market, account)
+        and admit_order(position, search, bot, market, account)
     ):
         open_ledger(ledger, market, account, 0, WHOLE)
-        share = margin_share(position, route, bot, ledger, market, account)
+        share = margin_share(position, search, bot, ledger, market, account)
         position.margin = min(share, affordable(1.0, bot, account))
-        trace_trade(position, route, bot, market, account, None)
+        trace_trade(position, search, bot, market, account, None)
         trade = Trade(caches.summaries, index, signal)
-        walk_trade(walk, position, market, WHOLE)
-        summarise(trade, position, walk, account, has_seams(bot, or_none(market.extended)))
+        sum_bars(sums, position, market, WHOLE)
+        summarise(trade, position, sums, account, may_share_bars(bot, or_none(market.extended)))
         copy_record(at(caches.gains, index), at(caches.summaries.main, index))
-        if len(caches.walks):
-            copy_record(at(caches.walks, index), walk)
-        if with_dips:
-            find_dip(trade, bot, market)
+        if len(caches.bar_sums):
+            copy_record(at(caches.bar_sums, index), sums)
+        if with_troughs:
+            find_trough(trade, bot, market)
         caches.links[index] = 2 * (position.frees_at + position.exit_bar) + 1
     else:
         caches.links[index] = 4 * position.entry_bar
@@ -170,21 +170,26 @@ def follow_link(caches: TradeCaches, entry: int, signal_bar: int) -> tuple[int, 
 
 @shared
 def plain_share(plan: ExitPlan, account: Account) -> float:
-    """Without sizing rules, a bot that cannot stake this never trades again."""
+    """Without sizing rules, a bot that cannot put up this never trades again."""
     return min(plan.base_share, affordable(1.0, plan, account))
 
 
 @shared
 def look_up_trade(
-    position: Position, walk: Walk, caches: TradeCaches, slot: int, market: MarketArrays, depth: int
+    position: Position,
+    sums: BarSums,
+    caches: TradeCaches,
+    slot: int,
+    market: MarketArrays,
+    depth: int,
 ) -> None:
-    """For sizing rules: give a position its exit, and its walk too if it has the cache's size."""
+    """For sizing rules: give a position its exit, and its sums too if it has the cached size."""
     entry = slot * caches.entries + signal_of(position)
     summary, fill = at(caches.summaries.main, entry), at(caches.summaries.fills, entry)
     position.exit_price, position.funding_due = fill.exit_price, fill.funding_due
     position.exit_bar, position.reason = summary.exit_bar, summary.reason
     position.frees_at = summary.exit_bar - summary.ordered_out
     if fill.margin == position.margin:
-        copy_record(walk, at(caches.walks, entry))
+        copy_record(sums, at(caches.bar_sums, entry))
     else:
-        walk_trade(walk, position, market, depth)
+        sum_bars(sums, position, market, depth)

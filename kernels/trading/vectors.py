@@ -45,8 +45,8 @@ def _compare_by_eights(builder: Any, firsts: Any, levels: Any) -> Any:
         for first, level in zip(firsts, levels, strict=True):
             address = builder.bitcast(builder.gep(first, [_INT32(place)]), vector.as_pointer())
             lone = builder.insert_element(vector(ir.Undefined), level, _INT32(0))
-            spread = builder.shuffle_vector(lone, lone, ir.VectorType(_INT32, 8)([0] * 8))
-            hits.append(builder.fcmp_ordered(">=", builder.load(address, align=4), spread))
+            broadcast = builder.shuffle_vector(lone, lone, ir.VectorType(_INT32, 8)([0] * 8))
+            hits.append(builder.fcmp_ordered(">=", builder.load(address, align=4), broadcast))
         half = builder.zext(builder.bitcast(builder.or_(*hits), ir.IntType(8)), _INT32)
         # Empty assembly hides the half's origin, or the compiler would join the two again.
         half = builder.asm(ir.FunctionType(_INT32, [_INT32]), "", "=r,0", [half], False)

@@ -27,8 +27,8 @@ _LAST_BIT = Word(2**63)
 class Votes(NamedTuple):
     """Where one bot's signals for the words from `first` to before `stop` are kept."""
 
-    words: Array  # [lane, LONG or EITHER, word - first], and a spare word
-    lane: int
+    words: Array  # [owner, LONG or EITHER, word - first], and a spare word
+    owner: int  # the bot's place among `words`
     first: int
     stop: int
 
@@ -40,13 +40,13 @@ LONG, EITHER = 0, 1
 
 @shared
 def _add(counter: Word, a: Word, b: Word) -> tuple[Word, Word]:
-    """A full adder in each of 64 lanes: the sum and the carry."""
+    """A full adder in each of 64 bits: the sum and the carry."""
     odd = a ^ b
     return counter ^ odd, (a & b) | (counter & odd)
 
 
 @shared
-def _spread(number: int, bit: int) -> Word:
+def _broadcast(number: int, bit: int) -> Word:
     return ALL if (number >> bit) & 1 else NONE
 
 
@@ -72,15 +72,15 @@ def _enough(table: Array, rows: tuple[Word, ...], slots: int, min_votes: int, wo
     start = MAX_RULES - min_votes
     a, b = _row(table, rows, 0, slots, word), _row(table, rows, 1, slots, word)
     c, d = _row(table, rows, 2, slots, word), _row(table, rows, 3, slots, word)
-    ones, first = _add(_spread(start, 0), a, b)
+    ones, first = _add(_broadcast(start, 0), a, b)
     ones, second = _add(ones, c, d)
-    twos, early = _add(_spread(start, 1), first, second)
+    twos, early = _add(_broadcast(start, 1), first, second)
     a, b = _row(table, rows, 4, slots, word), _row(table, rows, 5, slots, word)
     c, d = _row(table, rows, 6, slots, word), _row(table, rows, 7, slots, word)
     ones, first = _add(ones, a, b)
     ones, second = _add(ones, c, d)
     twos, late = _add(twos, first, second)
-    return _add(_spread(start, 2), early, late)[1]
+    return _add(_broadcast(start, 2), early, late)[1]
 
 
 @shared
@@ -114,12 +114,12 @@ def _fill(
     words: tuple[int, int],
 ) -> None:
     (longs, shorts, min_votes), (place, stride) = rules, words
-    out, lane = votes.words, Word(votes.lane)
+    out, owner = votes.words, Word(votes.owner)
     while place < votes.stop - votes.first:
         word = Word(votes.first + place)
         long = _enough(table, longs, slots, min_votes, word)
         short = _enough(table, shorts, slots, min_votes, word)
-        out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)] = long, long ^ short
+        out[owner, LONG, Word(place)], out[owner, EITHER, Word(place)] = long, long ^ short
         place += stride
 
 
@@ -164,11 +164,11 @@ def _gate_all(
     votes: Votes,
     words: tuple[int, int],
 ) -> None:
-    (place, stride), out, lane = words, votes.words, Word(votes.lane)
+    (place, stride), out, owner = words, votes.words, Word(votes.owner)
     while place < votes.stop - votes.first:
-        plain = out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)]
+        plain = out[owner, LONG, Word(place)], out[owner, EITHER, Word(place)]
         gated = _gate(table, extended, rows, order, Word(votes.first + place), plain)
-        out[lane, LONG, Word(place)], out[lane, EITHER, Word(place)] = gated
+        out[owner, LONG, Word(place)], out[owner, EITHER, Word(place)] = gated
         place += stride
 
 
@@ -215,8 +215,8 @@ def _signals(
     plain: bool,
 ) -> tuple[Word, Word]:
     if votes is not None and word < votes.stop and not (plain and _is_gated(bot, extended)):
-        lane, place = Word(votes.lane), Word(word - votes.first)
-        return votes.words[lane, LONG, place], votes.words[lane, EITHER, place]
+        owner, place = Word(votes.owner), Word(word - votes.first)
+        return votes.words[owner, LONG, place], votes.words[owner, EITHER, place]
     long = _enough(table, _rows(bot.long_rows), MAX_RULES, bot.min_votes, Word(word))
     either = long ^ _enough(table, _rows(bot.short_rows), MAX_RULES, bot.min_votes, Word(word))
     if extended is not None and not plain:
@@ -259,8 +259,8 @@ def signal_nearby(votes: Votes, first: int) -> tuple[int, int, bool]:
 
     `first` must be among the bars of `votes`. What it finds past their end means nothing.
     """
-    words, lane, place = votes.words, Word(votes.lane), Word((first >> 6) - votes.first)
-    low, high = words[lane, EITHER, place], words[lane, EITHER, place + Word(1)]
+    words, owner, place = votes.words, Word(votes.owner), Word((first >> 6) - votes.first)
+    low, high = words[owner, EITHER, place], words[owner, EITHER, place + Word(1)]
     either = _funnel(low, high, Word(first & 63))
     signal = first + trailing_zeros(either | _LAST_BIT)
     return signal, is_short(votes, signal), either != NONE
@@ -268,27 +268,27 @@ def signal_nearby(votes: Votes, first: int) -> tuple[int, int, bool]:
 
 @shared
 def index_signals(votes: Votes, later: Array, none: int) -> None:
-    """Fill `later`, [lane, word - first], with the first signal after each word, or with `none`."""
-    words, lane, signal = votes.words, Word(votes.lane), none
+    """Fill `later`, [owner, word - first], with the first signal after each word, or `none`."""
+    words, owner, signal = votes.words, Word(votes.owner), none
     spare = Word(votes.stop - votes.first)
-    words[lane, EITHER, spare], later[lane, spare] = NONE, signal
+    words[owner, EITHER, spare], later[owner, spare] = NONE, signal
     for word in range(votes.stop - 1, votes.first - 1, -1):
         place = Word(word - votes.first)
-        either, later[lane, place] = words[lane, EITHER, place], signal
+        either, later[owner, place] = words[owner, EITHER, place], signal
         signal = choose(either != NONE, (word << 6) + trailing_zeros(either), signal)
 
 
 @shared
 def indexed_signal(votes: Votes, later: Array, first: int) -> int:
     """The first signal from bar `first` on, however far, without a branch. See `index_signals`."""
-    lane, place = Word(votes.lane), Word((first >> 6) - votes.first)
-    either = votes.words[lane, EITHER, place] >> Word(first & 63)
-    return int(choose(either != NONE, first + trailing_zeros(either), later[lane, place]))
+    owner, place = Word(votes.owner), Word((first >> 6) - votes.first)
+    either = votes.words[owner, EITHER, place] >> Word(first & 63)
+    return int(choose(either != NONE, first + trailing_zeros(either), later[owner, place]))
 
 
 @shared
 def is_short(votes: Votes, signal: int) -> int:
-    long = votes.words[Word(votes.lane), LONG, Word((signal >> 6) - votes.first)]
+    long = votes.words[Word(votes.owner), LONG, Word((signal >> 6) - votes.first)]
     return int(np.int64((~long >> Word(signal & 63)) & Word(1)))
 
 

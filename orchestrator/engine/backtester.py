@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
-from orchestrator.engine.grouping import SAMPLED, Grouping, Groups, Twins
+from orchestrator.engine.grouping import SAMPLED, Duplicates, Grouping, Groups
 from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.schedules import (
@@ -16,7 +16,7 @@ from orchestrator.engine.schedules import (
     PlainSchedule,
     Schedule,
     Whole,
-    no_caches,
+    empty_caches,
 )
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_CACHE, Speedups
@@ -43,8 +43,8 @@ from orchestrator.kernels.trading.structures import (
 from orchestrator.kernels.trading.trade_cache import ENTRY_BYTES, cache_entries
 
 _LEAST_MARGIN = 1e-4  # of the starting balance
-_A_HAIR = 1e-12  # of the entry price: far under any tick, and far over rounding
-_GPU_CACHE_BYTES = 2**30
+_TRADE_THROUGH = 1e-12  # of the entry price: far under any tick, and far over rounding
+_MOST_CACHE_BYTES = 2**30
 _TRADES_TO_REPAY_AN_ENTRY = 1.0
 
 
@@ -121,8 +121,10 @@ class Backtester:
             return results
         room = 0 if caches == "never" else caches_at_once(bars, device.name)
         fewest = 1 if caches == "always" else FEWEST_FOR_A_CACHE
-        twins = Twins(bots) if device.name == "cpu" and caches != "never" and not record else None
-        grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1, twins)
+        duplicates = (
+            Duplicates(bots) if device.name == "cpu" and caches != "never" and not record else None
+        )
+        grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1, duplicates)
         groups = grouping.groups
         if not self.speedups.lanes:
             groups = groups[~groups["is_sized"]]
@@ -136,8 +138,8 @@ class Backtester:
             schedule.trade(rows)
         if len(rows := grouping.many_positions()):
             schedule.trade_many_positions(rows)
-        if twins:
-            twins.copy_results(results)
+        if duplicates:
+            duplicates.copy_results(results)
         return results
 
     def _schedule(self, bots: Any, results: Any, whole: Whole, record: dict[str, Any]) -> Schedule:
@@ -152,10 +154,10 @@ class Backtester:
     ) -> None:
         for is_sized, use in ((False, schedule.fold), (True, schedule.trade)):
             alike = groups[groups["is_sized"] == is_sized]
-            caches = no_caches(self.device, len(self.window), min(room, len(alike)), is_sized)
+            caches = empty_caches(self.device, len(self.window), min(room, len(alike)), is_sized)
             for first in range(0, len(alike), room):
-                leaders, rows, slots = grouping.members(alike[first : first + room])
-                schedule.fill(caches, leaders, rows, slots)
+                representatives, rows, slots = grouping.members(alike[first : first + room])
+                schedule.fill(caches, representatives, rows, slots)
                 use(rows, caches)
 
     def load_kernels(self) -> None:
@@ -167,8 +169,8 @@ class Backtester:
         if self.needs.many_positions:
             schedule.trade_many_positions(rows)
         if self.speedups.caches:
-            Grouping(CPU, bots, results, 0, Twins(bots))
-            schedule.fill(caches := no_caches(CPU, len(self.window), 0), rows, rows, rows)
+            Grouping(CPU, bots, results, 0, Duplicates(bots))
+            schedule.fill(caches := empty_caches(CPU, len(self.window), 0), rows, rows, rows)
             schedule.fold(rows, caches)
 
 
@@ -187,8 +189,8 @@ def cache_bytes(bars: int) -> int:
 
 
 def caches_at_once(bars: int, device: str) -> int:
-    """A CPU takes one at a time, for its cache's sake. The longest histories get none."""
-    fitting = _GPU_CACHE_BYTES // cache_bytes(bars)
+    """A CPU takes one at a time, to keep it near the core. The longest histories get none."""
+    fitting = _MOST_CACHE_BYTES // cache_bytes(bars)
     return min(fitting, 1) if device == "cpu" else fitting
 
 
@@ -201,7 +203,7 @@ def _account(settings: BacktestSettings, instrument: Instrument, trade_through: 
         maintenance=instrument.maintenance.value,
         ruin_balance=settings.ruin.value * settings.balance,
         least_margin=_LEAST_MARGIN * settings.balance,
-        trade_through=_A_HAIR if trade_through else 0.0,
+        trade_through=_TRADE_THROUGH if trade_through else 0.0,
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.duplicates import find_twins
+from orchestrator.kernels.trading.duplicates import find_duplicates
 from orchestrator.kernels.trading.trade_cache import (
     LEAST_PLAN_KEY,
     MANY_POSITIONS,
@@ -31,18 +31,18 @@ Groups = Array  # of stretches of the sorted batch, on the host
 class Members(NamedTuple):
     """Of some groups, on the device."""
 
-    leaders: Any  # the row of one bot of each
+    representatives: Any  # the row of one bot of each
     rows: Any
     slots: Any  # beside `rows`: the place of the bot's leader
 
 
-class Twins:
+class Duplicates:
     """Bots that repeat an earlier one of a CPU's batch to the bit, and so have its result."""
 
     def __init__(self, bots: Array) -> None:
         seen = np.full(2 << len(bots).bit_length(), -1, np.int32)
         originals = np.empty(len(bots), np.int32)
-        CPU.launch(find_twins, len(bots), CPU.words(bots), seen, originals)
+        CPU.launch(find_duplicates, len(bots), CPU.words(bots), seen, originals)
         self.rows = np.flatnonzero(originals >= 0)
         self._originals = originals[self.rows]
 
@@ -52,14 +52,19 @@ class Twins:
 
 class Grouping:
     def __init__(
-        self, device: Device, bots: Any, results: Any, fewest: int, twins: Twins | None = None
+        self,
+        device: Device,
+        bots: Any,
+        results: Any,
+        fewest: int,
+        duplicates: Duplicates | None = None,
     ) -> None:
         """`groups` are those of at least `fewest` bots that a trade cache can serve."""
         xp, words, keys = device.xp, device.words(bots), device.empty(len(bots), np.int64)
         # A GPU's warp is as slow as its busiest bot. A CPU gains more from reading them in order.
         device.launch(key_plans, len(bots), bots, words, keys, results, device.name != "cpu")
-        if twins:
-            keys[twins.rows] = NOT_A_BOT
+        if duplicates:
+            keys[duplicates.rows] = NOT_A_BOT
         self._device, self._order = device, xp.argsort(keys, kind="stable")
         places = [xp.searchsorted(keys[self._order], device.upload(_KINDS))]
         if len(bots) >= fewest:
@@ -96,8 +101,8 @@ class Grouping:
 
     def members(self, groups: Groups) -> Members:
         starts = np.ascontiguousarray(groups["start"])
-        leaders = self._order[self._device.upload(starts)]
-        return Members(leaders, *self._stretches(starts, groups["size"]))
+        representatives = self._order[self._device.upload(starts)]
+        return Members(representatives, *self._stretches(starts, groups["size"]))
 
     def _stretches(self, starts: Array, sizes: Array) -> tuple[Any, Any]:
         """Their rows, and beside each the number of its stretch."""

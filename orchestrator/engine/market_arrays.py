@@ -23,7 +23,7 @@ from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Extended,
 _CACHE_LINE = 64
 _PACKED_AT_ONCE = 2**18  # signals: on short markets a call costs more than its bars
 _PRICE_LIMIT = 1e100  # Beyond it, products of prices overflow or vanish.
-_FALL_LIMIT = 1e10  # Beyond it, the running sums lose later bars in the rounding of earlier ones.
+_DRAWDOWN_LIMIT = 1e10  # Beyond it, running sums lose later bars in the rounding of earlier ones.
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
 
 # The tables that are in use in this process. A forked worker starts with the client's.
@@ -106,7 +106,7 @@ def _with_blanks(table: Array, count: int) -> Array:
 def _checked_close(bars: Bars) -> Floats:
     if bars.high.max() > _PRICE_LIMIT or bars.low.min() < 1 / _PRICE_LIMIT:
         raise InputError(f"{bars.symbol}: prices must lie between 1e-100 and 1e100; rescale them")
-    if (np.maximum.accumulate(bars.close) / bars.close).max() > _FALL_LIMIT:
+    if (np.maximum.accumulate(bars.close) / bars.close).max() > _DRAWDOWN_LIMIT:
         raise InputError(
             f"{bars.symbol}: the close falls to under a ten-billionth of an earlier one; "
             "mend the price if it is wrong, or cut the bars with --start and --end"

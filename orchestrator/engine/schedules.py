@@ -16,12 +16,12 @@ from orchestrator.kernels.trading.direct import ALL_TURNS, score_ledgers, trade_
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
 from orchestrator.kernels.trading.many_positions import trade_many_one_by_one
 from orchestrator.kernels.trading.structures import LEDGER, RETURNS, WHOLE, Sweep
-from orchestrator.kernels.trading.summaries import GAIN, SUMMARY_PARTS, WALK, Summaries
+from orchestrator.kernels.trading.summaries import BAR_SUMS, GAIN, SUMMARY_PARTS, Summaries
 from orchestrator.kernels.trading.sweep import (
     FOLDS,
     VOTERS,
+    BatchArrays,
     Round,
-    Workplace,
     sweep_many_positions,
     trade_by_cache,
     trade_directly,
@@ -38,19 +38,19 @@ _SORTED_FROM = 2**12  # bots; fewer leave a GPU's warps idle anyway
 Whole = Literal["all", "profitable", "none"]  # the bots that must have every metric
 
 
-def no_caches(device: Device, bars: int, slots: int, is_sized: bool = False) -> TradeCaches:
+def empty_caches(device: Device, bars: int, slots: int, is_sized: bool = False) -> TradeCaches:
     # A summary that lay across two of a CPU's cache lines would load both.
     empty, entries = aligned if device.name == "cpu" else device.empty, cache_entries(bars)
     summaries = Summaries(*(empty(slots * entries, part) for part in SUMMARY_PARTS))
-    walks = empty(slots * entries * is_sized, WALK)
+    bar_sums = empty(slots * entries * is_sized, BAR_SUMS)
     return TradeCaches(
-        summaries, empty(slots * entries, GAIN), walks, empty(slots * entries, LINK), entries
+        summaries, empty(slots * entries, GAIN), bar_sums, empty(slots * entries, LINK), entries
     )
 
 
 class Schedule(ABC):
-    # Whether a trade cache's dips are found as it is filled, or by the first bot that needs each.
-    fills_dips: ClassVar[bool]
+    # Whether a trade cache's troughs are found as it is filled, or when a bot first needs each.
+    fills_troughs: ClassVar[bool]
 
     def __init__(
         self, bots: Any, results: Any, sweep: Sweep, device: Device, depth: int, whole: Whole
@@ -59,12 +59,12 @@ class Schedule(ABC):
         self._bots, self._results, self._sweep, self._device = bots, results, sweep, device
         self._depth, self._folds_twice = depth, depth < WHOLE and whole == "profitable"
 
-    def fill(self, caches: TradeCaches, leaders: Any, rows: Any, slots: Any) -> None:
-        """With the trade caches of these leaders. `slots` says in which slot each row's is."""
+    def fill(self, caches: TradeCaches, representatives: Any, rows: Any, slots: Any) -> None:
+        """A trade cache for each representative's plan. `slots` says which each row uses."""
         arrays, account, _, _ = self._sweep
-        with_dips = self.fills_dips and (self._depth > RETURNS or self._folds_twice)
-        arguments = leaders, self._bots, arrays, account, caches, with_dips
-        self._device.launch(fill_caches, len(leaders) * caches.entries, *arguments)
+        with_troughs = self.fills_troughs and (self._depth > RETURNS or self._folds_twice)
+        arguments = representatives, self._bots, arrays, account, caches, with_troughs
+        self._device.launch(fill_caches, len(representatives) * caches.entries, *arguments)
 
     @abstractmethod
     def fold(self, rows: Any, caches: TradeCaches) -> None:
@@ -81,7 +81,7 @@ class Schedule(ABC):
 class CpuSchedule(Schedule):
     """One thread, and one trade cache at a time."""
 
-    fills_dips = False
+    fills_troughs = False
 
     def fold(self, rows: Any, caches: TradeCaches) -> None:
         scratch = np.empty(_CPU_GROUP, LEDGER), np.empty(*SCRATCH)
@@ -89,7 +89,7 @@ class CpuSchedule(Schedule):
             fold_chains(some, *self._batch, caches, depth, self._folds_twice, *scratch)
 
     def trade(self, rows: Any, caches: TradeCaches | None = None) -> None:
-        caches = caches or no_caches(CPU, len(self._sweep.market.bars), 0)
+        caches = caches or empty_caches(CPU, len(self._sweep.market.bars), 0)
         votes = np.empty((LANES, 2, _CPU_TILE_WORDS + 1), np.uint64)
         scratch = Scratch(np.empty(_CPU_GROUP, LEDGER), votes)
         for some, depth in self._passes(np.sort(rows)):
@@ -123,7 +123,7 @@ class PlainSchedule(CpuSchedule):
 class GpuSchedule(Schedule):
     """A thread a bot. A warp waits for its busiest thread, so like is sorted next to like."""
 
-    fills_dips = True
+    fills_troughs = True
 
     def __init__(
         self, bots: Any, results: Any, sweep: Sweep, device: Device, depth: int, whole: Whole
@@ -131,7 +131,7 @@ class GpuSchedule(Schedule):
         super().__init__(bots, results, sweep, device, depth, whole)
         bars, count = len(sweep.market.bars), len(bots)
         self._tiles = range(0, signal_words(bars), _GPU_TILE_WORDS)
-        self._place = Workplace(
+        self._arrays = BatchArrays(
             bots,
             results,
             slots=device.empty(count, np.int64),
@@ -139,9 +139,9 @@ class GpuSchedule(Schedule):
             ledgers=device.empty(count, LEDGER),
         )
 
-    def fill(self, caches: TradeCaches, leaders: Any, rows: Any, slots: Any) -> None:
-        self._place.slots[rows] = slots
-        super().fill(caches, leaders, rows, slots)
+    def fill(self, caches: TradeCaches, representatives: Any, rows: Any, slots: Any) -> None:
+        self._arrays.slots[rows] = slots
+        super().fill(caches, representatives, rows, slots)
 
     def fold(self, rows: Any, caches: TradeCaches) -> None:
         self._fold_tiles(rows, caches, self._depth, has_votes=False)
@@ -160,28 +160,28 @@ class GpuSchedule(Schedule):
         """Their state is too large for rounds, so a round with one position each sorts them."""
         self._vote(rows, 0)
         if len(rows) >= _SORTED_FROM:
-            outlook = self._take_round(rows, 0, None, True, _FIRST_TURNS)
-            rows = rows[self._device.xp.argsort(-outlook)]
-        arguments = rows, self._bots, self._results, self._sweep, self._place.votes
+            trades_left = self._take_round(rows, 0, None, True, _FIRST_TURNS)
+            rows = rows[self._device.xp.argsort(-trades_left)]
+        arguments = rows, self._bots, self._results, self._sweep, self._arrays.votes
         self._device.launch(sweep_many_positions, len(rows), *arguments)
 
     def _vote(self, rows: Any, first: int) -> None:
         tables = self._sweep.market.signals, self._sweep.market.extended
-        self._device.launch(vote_bots, len(rows) * VOTERS, rows, self._place, first, *tables)
+        self._device.launch(vote_bots, len(rows) * VOTERS, rows, self._arrays, first, *tables)
 
     def _fold_tiles(self, rows: Any, caches: TradeCaches, depth: int, has_votes: bool) -> None:
         for first in self._tiles:
             if not has_votes:
                 self._vote(rows, first)
-            arguments = rows, self._place, first, self._sweep, caches
+            arguments = rows, self._arrays, first, self._sweep, caches
             self._device.launch(FOLDS[depth], len(rows), *arguments)
 
     def _trade_tile(self, rows: Any, first: int, caches: TradeCaches | None) -> None:
         xp, is_first, turns = self._device.xp, first == 0, _FIRST_TURNS
         while len(rows) >= _SORTED_FROM:
-            outlook = self._take_round(rows, first, caches, is_first, turns)
-            going_on = xp.flatnonzero(outlook)
-            rows = rows[going_on[xp.argsort(-outlook[going_on])]]
+            trades_left = self._take_round(rows, first, caches, is_first, turns)
+            going_on = xp.flatnonzero(trades_left)
+            rows = rows[going_on[xp.argsort(-trades_left[going_on])]]
             is_first, turns = False, turns + turns // 2
         self._take_round(rows, first, caches, is_first, ALL_TURNS)
 
@@ -190,8 +190,8 @@ class GpuSchedule(Schedule):
     ) -> Any:
         kernel, slots = (trade_directly, ()) if caches is None else (trade_by_cache, (caches,))
         turn = Round(is_first, turns, self._device.empty(len(rows), np.int64))
-        self._device.launch(kernel, len(rows), rows, self._place, first, self._sweep, turn, *slots)
-        return turn.outlook
+        self._device.launch(kernel, len(rows), rows, self._arrays, first, self._sweep, turn, *slots)
+        return turn.trades_left
 
 
 def _voted_words(bars: int) -> int:

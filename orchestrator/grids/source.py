@@ -19,7 +19,7 @@ from orchestrator.grids.grid import Grid
 from orchestrator.grids.row_fields import OffsetNumbering, RowCounts
 from orchestrator.grids.slices import Slicing
 from orchestrator.kernels.device import Device
-from orchestrator.kernels.grids.decoder import Recipe, decode_bots
+from orchestrator.kernels.grids.decoder import GridTables, decode_bots
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import BOT, NEVER, TERM_WORDS, Extended
 
@@ -54,7 +54,7 @@ class GridMaker:
         self._axes, self._slicing, self._device = grid.axes, slicing, device
         places = slicing.place_bases[-1]
         row_fields = slicing.field_slots._replace(values=np.zeros((places, TERM_WORDS), np.uint64))
-        recipe = Recipe(grid.program, grid.slots, slicing.slots, grid.field_slots, row_fields)
+        recipe = GridTables(grid.program, grid.slots, slicing.slots, grid.field_slots, row_fields)
         self._recipe = device.upload(recipe)
         self._corner = self._axes.digits(0)
         # The rules' rows, and then the places of the row fields.

@@ -14,9 +14,9 @@ from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import (
     LatticeScratch,
     Sheets,
-    Survey,
+    SheetSummaries,
     list_sheets,
-    survey_sheets,
+    summarise_sheets,
 )
 from orchestrator.kernels.tradelogs.scoring import CHANNEL_OF_FIGURE, CHANNELS, TOTAL, TradeScoring
 from orchestrator.tradelogs.metrics import MetricColumns
@@ -64,7 +64,7 @@ class OpenSlab:
         self._ids, self._first_ladder = ids, first_ladder
         self._cells, self._ladders = len(sheets.lattice.cell_ids), len(sheets.valid)
         slots, bins = 1 if device.name == "cpu" else len(ids), len(edges) - 1
-        self._survey = Survey(
+        self._survey = SheetSummaries(
             device.empty(len(ids), np.float64),
             *(device.empty(len(ids), np.int64) for _ in range(3)),
             histograms=self.xp.zeros((slots, bins), np.int64),
@@ -72,7 +72,7 @@ class OpenSlab:
             bins_a_unit=bins / (edges[-1] - edges[0]),
         )  # type: ignore[misc]
         scratch = self._scratch(slots, wanted_channels(sheets.scoring))
-        device.launch(survey_sheets, len(ids), sheets, scratch, self._survey)
+        device.launch(summarise_sheets, len(ids), sheets, scratch, self._survey)
 
     def totals(self) -> dict[str, list[int]]:
         valid_sheets = int(self.sheets.valid.sum()) * len(self.sheets.tiles.trades)

@@ -113,8 +113,10 @@ def test_the_fold_joins_a_trade_to_one_that_a_rule_ordered_out():
         bot.update(rules=[{"long": "steps > 0", "short": "steps < 0"}], min_votes=1, entry=None)
         bot.update(take_profit="2%", stop_loss="2%", cooldown=0, size="35%", leverage=2)
     trades = [run.trades for run in scenario.simulations()]
-    seams = [sum(a["exit_bar"] == b["entry_bar"] for a, b in pairwise(each)) for each in trades]
-    assert np.array(seams)[check_caches(scenario)].sum() > 100
+    shares_bars = [
+        sum(a["exit_bar"] == b["entry_bar"] for a, b in pairwise(each)) for each in trades
+    ]
+    assert np.array(shares_bars)[check_caches(scenario)].sum() > 100
 
 
 @pytest.mark.parametrize("extra", [0, 1, 700])

@@ -128,7 +128,7 @@ def shrink_the_schedule(monkeypatch):
     """So that a small batch takes several tiles, rounds and shelves."""
     monkeypatch.setattr(schedules, "_GPU_TILE_WORDS", 56)
     monkeypatch.setattr(schedules, "_SORTED_FROM", 40)
-    monkeypatch.setattr("orchestrator.engine.backtester._GPU_CACHE_BYTES", 2**23)
+    monkeypatch.setattr("orchestrator.engine.backtester._MOST_CACHE_BYTES", 2**23)
 
 
 def test_the_kernels_of_a_gpu_give_the_same_bits_on_the_cpu(monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from orchestrator.engine import backtester as backtester_module
-from orchestrator.engine.grouping import Grouping, Twins
+from orchestrator.engine.grouping import Duplicates, Grouping
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading import chains
 from orchestrator.kernels.trading.scoring import METRICS
@@ -175,19 +175,19 @@ def test_a_cache_is_filled_only_where_it_repays(bots, fields, caches):
 def test_a_history_too_long_for_a_cache_is_swept_directly(monkeypatch):
     backtester, records = sharing(8, "plain", 500).sweep()
     expected, backtester.device = backtester.run(records, caches="always"), Librarian()
-    monkeypatch.setattr(backtester_module, "_GPU_CACHE_BYTES", 1000)
+    monkeypatch.setattr(backtester_module, "_MOST_CACHE_BYTES", 1000)
     assert_same_bits(backtester.run(records, caches="always"), expected)
     assert backtester.device.caches == 0
 
 
-def test_twins_share_one_backtest():
+def test_duplicates_share_one_backtest():
     backtester, records = sharing(2, "plain", 300, bots=30).sweep()
     words = CPU.words(records)[[*range(30), *range(10), *range(10)]]
     records = words.view(records.dtype).ravel()
     records["min_votes"][40:] += 1
     repeats = {row for row in range(50) if (words[:row] == words[row]).all(axis=1).any()}
-    twins = set(Twins(records).rows)
-    assert twins <= repeats and len(twins) >= 0.8 * len(repeats) >= 8
+    duplicates = set(Duplicates(records).rows)
+    assert duplicates <= repeats and len(duplicates) >= 0.8 * len(repeats) >= 8
     assert_same_bits(backtester.run(records), backtester.run(records, caches="never"))
 
 
