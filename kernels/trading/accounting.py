@@ -7,6 +7,7 @@ import numpy as np
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import scramble, times
 from orchestrator.kernels.records import at, copy_record
+from orchestrator.kernels.trading.costs import affordable, fill_cost, in_whole_lots, nearest_lots
 from orchestrator.kernels.trading.entries import admit_order
 from orchestrator.kernels.trading.sizing import margin_share, remember_balance
 from orchestrator.kernels.trading.structures import (
@@ -51,8 +52,7 @@ def place_order(
     if free <= 0 or not admit_order(position, search, bot, market, account):
         return False
     share = margin_share(position, search, bot, ledger, market, account)
-    position.margin = min(times(share, ledger.balance), affordable(free, bot, account))
-    return position.margin >= account.least_margin
+    return _set_margin(position, times(share, ledger.balance), free, 1.0, bot, account)
 
 
 @shared
@@ -68,8 +68,23 @@ def place_single_order(
     if not admit_order(position, search, bot, market, account):
         return False
     share = margin_share(position, search, bot, ledger, market, account)
-    position.margin = min(share, affordable(1.0, bot, account))
-    return can_enter(position.margin, ledger.balance, account)
+    is_solvent = (ledger.balance >= account.ruin_balance) & (ledger.balance > 0)
+    return is_solvent and _set_margin(position, share, 1.0, ledger.balance, bot, account)
+
+
+@shared
+def _set_margin(
+    position: Position, wanted: float, free: float, unit: float, plan: ExitPlan, account: Account
+) -> bool:
+    """`unit` is the money that a margin of 1 stands for. False if the order is too small."""
+    position.min_commission = account.min_commission / unit if account.min_commission else 0.0
+    position.margin = min(wanted, affordable(free, position, plan, account))
+    is_enough = times(position.margin, unit) >= account.least_margin
+    if is_enough & (account.lot > 0):
+        lot_margin = times(account.lot, position.entry_price) / times(plan.leverage, unit)
+        position.margin = in_whole_lots(position.margin, lot_margin)
+        is_enough = position.margin > 0
+    return is_enough
 
 
 @shared
@@ -78,15 +93,10 @@ def can_enter(share: float, balance: float, account: Account) -> bool:
 
 
 @shared
-def affordable(free: float, plan: ExitPlan, account: Account) -> float:
-    """The largest margin that leaves enough for the entry fee."""
-    return free / (1.0 + times(plan.leverage, account.fee))
-
-
-@shared
 def enter(position: Position, plan: ExitPlan, account: Account) -> None:
-    position.quantity = times(position.margin, plan.leverage) / position.entry_price
-    position.entry_fee = times(times(account.fee, position.quantity), position.entry_price)
+    price = position.entry_price
+    position.quantity = times(position.margin, plan.leverage) / price
+    position.entry_fee = fill_cost(position, price, account.fee, position.entry_spread, account)
 
 
 @shared
@@ -96,22 +106,23 @@ def open_profit(position: Position, price: float) -> float:
 
 @shared
 def work_out_pnl(position: Position, account: Account) -> None:
-    liquidated = position.reason == LIQUIDATION
+    loses_margin = (position.reason == LIQUIDATION) & (not account.is_cross)
     fee = choose(position.reason == TARGET, account.maker_fee, account.fee)
-    fee = times(times(fee, position.quantity), position.exit_price)
-    position.exit_fee = choose(liquidated, 0.0, fee)
+    fee = fill_cost(position, position.exit_price, fee, position.exit_spread, account)
+    position.exit_fee = choose(loses_margin, 0.0, fee)
     units = times(position.side, position.quantity)
-    position.funding = choose(liquidated, 0.0, times(units, position.funding_due))
+    position.funding = choose(loses_margin, 0.0, times(units, position.funding_due))
     result = open_profit(position, position.exit_price) - fee - position.funding
-    result = choose(liquidated, -position.margin, max(result, -position.margin))
-    position.pnl = result - position.entry_fee
+    isolated = choose(loses_margin, -position.margin, max(result, -position.margin))
+    position.pnl = choose(account.is_cross, result, isolated) - position.entry_fee
 
 
 @shared
-def settle(position: Position, ledger: Ledger, account: Account) -> None:
+def settle(position: Position, ledger: Ledger, account: Account, may_owe: bool) -> None:
+    """With `may_owe`, the balance can go below 0, against the profit of other open positions."""
     work_out_pnl(position, account)
-    # A margin and its fee can add up to a rounding more than the balance that paid for them.
-    position.balance = ledger.balance = max(ledger.balance + position.pnl, 0.0)
+    balance = ledger.balance + position.pnl
+    position.balance = ledger.balance = balance if may_owe else max(balance, 0.0)
     ledger.ruined |= ledger.balance < account.ruin_balance
     ledger.trades += 1
     add_pnl(ledger, position.pnl)
@@ -122,9 +133,18 @@ def settle(position: Position, ledger: Ledger, account: Account) -> None:
 
 
 @shared
-def record_trade(position: Position, ledger: Ledger, journal: Journal) -> None:
+def record_trade(
+    position: Position, unit: float, ledger: Ledger, account: Account, journal: Journal
+) -> None:
+    """Once it is settled. `unit` is the money that a margin of 1 stands for."""
     if ledger.trades <= len(journal.trades):
-        copy_record(at(journal.trades, ledger.trades - 1), position)
+        kept = at(journal.trades, ledger.trades - 1)
+        copy_record(kept, position)
+        kept.quantity = nearest_lots(times(kept.quantity, unit), account)
+        kept.entry_fee, kept.exit_fee = times(kept.entry_fee, unit), times(kept.exit_fee, unit)
+        kept.margin, kept.funding = times(kept.margin, unit), times(kept.funding, unit)
+        kept.pnl, kept.balance = times(kept.pnl, unit), ledger.balance
+        kept.min_commission = account.min_commission
 
 
 @shared

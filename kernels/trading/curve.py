@@ -6,7 +6,7 @@ from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import at
 from orchestrator.kernels.trading.bar_returns import Sums, sum_returns
-from orchestrator.kernels.trading.structures import BLOCK, RETURNS, Ledger, MarketArrays
+from orchestrator.kernels.trading.structures import BLOCK, RETURNS, Ledger, MarketArrays, Position
 from orchestrator.kernels.trading.vectors import choose
 
 
@@ -18,6 +18,13 @@ class Span(NamedTuple):
     quantity: float  # net, so negative when short
     price: float  # any one,
     equity: float  # and the equity at that price
+
+
+@shared
+def span_of(position: Position) -> Span:
+    """Of a bot's only position, which has its exit and is sized as if the balance were 1."""
+    first, stop = position.entry_bar + 0, position.exit_bar + 0
+    return Span(first, stop, times(position.side, position.quantity), position.entry_price, 1.0)
 
 
 @shared

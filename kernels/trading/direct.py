@@ -9,12 +9,13 @@ from orchestrator.kernels.trading.accounting import (
     enter,
     open_ledger,
     place_single_order,
+    record_trade,
     signal_of,
 )
+from orchestrator.kernels.trading.cross_margin import liquidate_if_due
 from orchestrator.kernels.trading.one_position import (
     apply_cooldown,
     finish_trade,
-    record_in_money,
     seek_entry,
     trace_trade,
 )
@@ -77,10 +78,11 @@ def take_turns(
         if found and place_single_order(position, search, bot, ledger, market, account):
             if caches is None:
                 trace_trade(position, search, bot, market, account, votes)
+                liquidate_if_due(position, bot, market, account)
                 sum_bars(sums, position, market, WHOLE)
             else:
                 enter(position, bot, account)
-                look_up_trade(position, sums, caches, slot, market, WHOLE)
+                look_up_trade(position, sums, bot, caches, slot, sweep, WHOLE)
             trade, before = Trade(own, 0, signal_of(position)), ledger.balance
             summarise(trade, position, sums, account, shares_bars)
             add_trade(ledger, trade, bot, sweep, shares_bars, WHOLE)
@@ -88,7 +90,7 @@ def take_turns(
             finish_trade(position, ledger, account)
             remember_balance(ledger)
             apply_cooldown(position, bot, ledger, market)
-            record_in_money(position, before, ledger, journal)
+            record_trade(position, before, ledger, account, journal)
     return turn
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import at, or_none
+from orchestrator.kernels.trading.costs import half_spread
 from orchestrator.kernels.trading.structures import (
     AT_LEVEL,
     IN_ATR,
@@ -47,7 +48,10 @@ def admit_order(
 ) -> bool:
     """Price a position that has its side and entry bar. False if no account could enter there."""
     bar = at(market.bars, position.entry_bar)
-    search.last = bar.closing_bar
+    search.last, position.entry_spread = (
+        bar.closing_bar,
+        half_spread(market, position.entry_bar + 0),
+    )
     is_sound = _read_order(position, search, plan, bar, account, or_none(market.extended))
     return bool(is_sound & (bar.follows_closing == 0))
 
@@ -91,15 +95,15 @@ def _slipped(price: float, side: float, slippage: float) -> float:
 
 @shared
 def fill_price(
-    position: Position, plan: ExitPlan, market: float, extended: Extended | None
+    position: Position, plan: ExitPlan, start: float, extended: Extended | None
 ) -> float:
     """Where the bot's order fills, if it does, when the market starts from this price."""
     if extended is None or not plan.order:
-        return market
+        return start
     order, short = np.uint64(plan.order - 1), np.uint64(position.side < 0)
     level = extended.order_levels[order, short, np.uint64(position.entry_bar - 1)]
     lies_above = (position.side > 0) != (plan.order_kind == LIMIT_ORDER)
-    return float(choose(lies_above, max(market, level), min(market, level)))
+    return float(choose(lies_above, max(start, level), min(start, level)))
 
 
 @shared

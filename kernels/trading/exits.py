@@ -62,6 +62,7 @@ def set_levels(
         distance = choose(bot.stop_unit == AT_LEVEL, times(side, entry) - stop, distance)
         target = choose(bot.target_unit == AT_LEVEL, times(side, search.target_reading), target)
     liquidation = times(entry, side - 1.0 / bot.leverage) / (1.0 - times(side, account.maintenance))
+    liquidation = choose(account.is_cross, -math.inf, liquidation)
     search.liquidation, search.distance = liquidation, distance
     search.loss_level, search.target = max(stop, liquidation), target
     search.trigger = target + times(entry, account.trade_through)
@@ -145,10 +146,6 @@ def find_exit(
     bar = at(market.bars, position.exit_bar)
     search.open, search.high, search.low, search.close = bar.open, bar.high, bar.low, bar.close
     _start_at_fill(search, position, extended)
-    position.funding_due = 0.0
-    if len(market.funding):
-        sums, first, last = market.funding, position.entry_bar, position.exit_bar
-        position.funding_due = (sums[last, 0] - sums[first, 0]) + (sums[last, 1] - sums[first, 1])
 
 
 @shared

@@ -25,6 +25,8 @@ from orchestrator.kernels.trading.accounting import (
     place_single_order,
     signal_of,
 )
+from orchestrator.kernels.trading.costs import charge_to_exit
+from orchestrator.kernels.trading.cross_margin import liquidate_if_due
 from orchestrator.kernels.trading.exits import approach_bar, approach_block, find_exit, leave
 from orchestrator.kernels.trading.one_position import (
     apply_cooldown,
@@ -206,12 +208,13 @@ def _seek(
 
 @shared
 def _look_up_trades(lanes: Lanes, sweep: Sweep, caches: TradeCaches, depth: int) -> None:
-    (terms, ledgers, positions, _, bar_sums), (market, account, _, _) = lanes, sweep
+    (terms, ledgers, positions, _, bar_sums), account = lanes, sweep[1]
     for lane in range(LANES):
         enter(at(positions, lane), at(terms, lane), account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
-            look_up_trade(at(positions, lane), at(bar_sums, lane), caches, 0, market, depth)
+            position, sums = at(positions, lane), at(bar_sums, lane)
+            look_up_trade(position, sums, at(terms, lane), caches, 0, sweep, depth)
 
 
 @shared
@@ -236,6 +239,8 @@ def _trace_trades(
         leave(at(positions, lane), at(searches, lane), account)
     for lane in range(LANES):
         if at(ledgers, lane).place != _IDLE:
+            charge_to_exit(at(positions, lane), at(terms, lane), market, account)
+            liquidate_if_due(at(positions, lane), at(terms, lane), market, account)
             sum_bars(at(bar_sums, lane), at(positions, lane), market, depth)
 
 

@@ -18,6 +18,7 @@ from orchestrator.kernels.trading.accounting import (
     record_trade,
     settle,
 )
+from orchestrator.kernels.trading.cross_margin import first_shortfall, liquidate
 from orchestrator.kernels.trading.curve import Span, hold
 from orchestrator.kernels.trading.entries import count_entry, has_cooldown
 from orchestrator.kernels.trading.one_position import trace_trade
@@ -82,12 +83,24 @@ def trade_many_positions(
             first = max(first, _first_vacancy(queue, held))
         signal, short = next_signal(market, bot, votes, first, last, 0)
         entry_bar, is_ordered = min(signal, last) + 1, signal < last
+        ledger.cursor = entry_bar
 
         while True:
             leaving = held > 0 and _exit_moment(queue, held - 1) < entry_bar * PHASES + AT_ENTRY
             bar = int(at(queue, held - 1).exit_bar) if leaving else entry_bar
+            if account.is_cross & (held > 0) & (bar > unmarked):
+                span = _held_span(queue, held, ledger, market, unmarked, bar)
+                gross = _gross_quantity(queue, held)
+                bar = first_shortfall(span, gross, ledger.balance, market, account)
+                if bar < span.stop:
+                    for place in range(held):
+                        liquidate(at(queue, place), bar, bot, market, account)
+                        _sort_in(queue, place)
+                    # Places are free sooner than was planned, so the next signal is sought again.
+                    leaving, is_ordered, entry_bar, ledger.cursor = True, False, bar + 1, bar
             if bar > unmarked:
-                _hold_all(queue, held, ledger, market, unmarked, bar)
+                hold(ledger, _held_span(queue, held, ledger, market, unmarked, bar), market)
+                ledger.bars_held += (bar - unmarked) * int(held > 0)
                 while (ledger.cycle_end < bar) & (ledger.depth == WHOLE):
                     profit = _open_profits(queue, held, at(market.close, ledger.cycle_end))
                     close_cycle(ledger, ledger.balance + profit, market, journal)
@@ -96,21 +109,20 @@ def trade_many_positions(
                 break
             held -= 1
             position = at(queue, held)
-            settle(position, ledger, account)
-            record_trade(position, ledger, journal)
+            settle(position, ledger, account, account.is_cross & (held > 0))
+            record_trade(position, 1.0, ledger, account, journal)
             if has_cooldown(bot, extended):
                 # An exit that nothing had ordered, at the entry's own open, comes too late.
                 is_ordered &= not position.frees_at <= signal < position.exit_bar + bot.cooldown
                 allowed = max(allowed, position.exit_bar + bot.cooldown)
 
-        ledger.cursor = entry_bar
         if is_ordered and not ledger.ruined:
             position = at(queue, held)
             position.side = 1.0 - 2 * short
             position.entry_bar = entry_bar
             free = _free_balance(queue, held, ledger)
             if _open(position, bot, ledger, market, account, free, votes):
-                _file_newest(queue, held)
+                _sort_in(queue, held)
                 held += 1
                 allowed = max(allowed, count_entry(ledger, bot, entry_bar, extended))
 
@@ -139,16 +151,22 @@ def _exit_moment(queue: Array, place: int) -> int:
 
 
 @shared
-def _file_newest(queue: Array, newest: int) -> None:
-    """Move the newest position behind all that leave no later than it: the oldest leave first."""
-    place, moment = newest, _exit_moment(queue, newest)
-    while place > 0 and _exit_moment(queue, place - 1) <= moment:
+def _exit_order(queue: Array, place: int) -> int:
+    """Of those that leave at one moment, the oldest goes first."""
+    return (_exit_moment(queue, place) << 30) + int(at(queue, place).entry_bar)
+
+
+@shared
+def _sort_in(queue: Array, last: int) -> None:
+    """Move a position to its place among those before it, which are in order."""
+    place, order = last, _exit_order(queue, last)
+    while place > 0 and _exit_order(queue, place - 1) < order:
         place -= 1
-    if place < newest:
-        copy_record(at(queue, newest + 1), at(queue, newest))
-        for index in range(newest, place, -1):
+    if place < last:
+        copy_record(at(queue, MAX_POSITIONS), at(queue, last))
+        for index in range(last, place, -1):
             copy_record(at(queue, index), at(queue, index - 1))
-        copy_record(at(queue, place), at(queue, newest + 1))
+        copy_record(at(queue, place), at(queue, MAX_POSITIONS))
 
 
 @shared
@@ -176,12 +194,18 @@ def _open_profits(queue: Array, held: int, price: float) -> float:
 
 
 @shared
-def _hold_all(
+def _held_span(
     queue: Array, held: int, ledger: Ledger, market: MarketArrays, first: int, stop: int
-) -> None:
+) -> Span:
     close, quantity = at(market.close, first), 0.0
     for place in range(held):
         quantity += times(at(queue, place).side, at(queue, place).quantity)
-    equity = ledger.balance + _open_profits(queue, held, close)
-    hold(ledger, Span(first, stop, quantity, close, equity), market)
-    ledger.bars_held += (stop - first) * int(held > 0)
+    return Span(first, stop, quantity, close, ledger.balance + _open_profits(queue, held, close))
+
+
+@shared
+def _gross_quantity(queue: Array, held: int) -> float:
+    quantity = 0.0
+    for place in range(held):
+        quantity += at(queue, place).quantity
+    return quantity

@@ -1,9 +1,9 @@
 """A bot that holds one position at a time: the steps from one signal to the next."""
 
 from orchestrator.kernels.compiler import shared
-from orchestrator.kernels.primitives import times
-from orchestrator.kernels.records import at, or_none
-from orchestrator.kernels.trading.accounting import enter, record_trade
+from orchestrator.kernels.records import or_none
+from orchestrator.kernels.trading.accounting import enter
+from orchestrator.kernels.trading.costs import charge_to_exit
 from orchestrator.kernels.trading.entries import next_cursor
 from orchestrator.kernels.trading.exits import (
     approach_bar,
@@ -16,7 +16,6 @@ from orchestrator.kernels.trading.structures import (
     Account,
     BotRecord,
     ExitSearch,
-    Journal,
     Ledger,
     MarketArrays,
     Position,
@@ -64,6 +63,7 @@ def trace_trade(
     approach_bar(search, bot, market)
     find_exit(search, position, bot, market, votes)
     leave(position, search, account)
+    charge_to_exit(position, bot, market, account)
 
 
 @shared
@@ -79,15 +79,3 @@ def apply_cooldown(
     """Pass over the signals that the cooldown and the day's limit forbid after it."""
     bars = position.entry_bar + 0, position.frees_at + 0, position.exit_bar + 0
     ledger.cursor = next_cursor(ledger, bot, bars, or_none(market.extended))
-
-
-@shared
-def record_in_money(position: Position, before: float, ledger: Ledger, journal: Journal) -> None:
-    """`position` is as if the balance were 1, and `before` is what it was."""
-    if ledger.trades <= len(journal.trades):
-        record_trade(position, ledger, journal)
-        kept = at(journal.trades, ledger.trades - 1)
-        kept.quantity, kept.margin = times(kept.quantity, before), times(kept.margin, before)
-        kept.entry_fee, kept.exit_fee = times(kept.entry_fee, before), times(kept.exit_fee, before)
-        kept.funding, kept.pnl = times(kept.funding, before), times(max(kept.pnl, -1.0), before)
-        kept.balance = ledger.balance

@@ -6,6 +6,8 @@ Each array of records holds one record.
 from orchestrator.kernels.compiler import compile_for_cpu
 from orchestrator.kernels.records import Array, at, local_record
 from orchestrator.kernels.trading.accounting import open_ledger, place_order, settle
+from orchestrator.kernels.trading.costs import nearest_lots
+from orchestrator.kernels.trading.cross_margin import liquidate
 from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.structures import EXIT_SEARCH, WHOLE, Account, MarketArrays
 from orchestrator.kernels.trading.votes import next_signal
@@ -46,5 +48,15 @@ def open_trade(
 
 
 @compile_for_cpu
-def settle_trade(positions: Array, ledgers: Array, account: Account) -> None:
-    settle(at(positions, 0), at(ledgers, 0), account)
+def liquidate_trade(
+    positions: Array, bar: int, bots: Array, market: MarketArrays, account: Account
+) -> None:
+    """Under cross margin, at this bar's close."""
+    liquidate(at(positions, 0), bar, at(bots, 0), market, account)
+
+
+@compile_for_cpu
+def settle_trade(positions: Array, ledgers: Array, account: Account, may_owe: bool) -> None:
+    position = at(positions, 0)
+    settle(position, at(ledgers, 0), account, may_owe)
+    position.quantity = nearest_lots(position.quantity, account)

@@ -103,7 +103,8 @@ def _share(
         scale = account.balance / ledger.balance
     elif rule == FIXED_RISK:
         rate = _stop_rate(position, search, bot, at(market.close, signal), or_none(market.extended))
-        scale = 1.0 / min(1.0, times(bot.leverage, rate))
+        lost = times(bot.leverage, rate)  # of the margin, at the stop
+        scale = 1.0 / (lost if account.is_cross and lost < math.inf else min(1.0, lost))
     elif KELLY <= rule <= QUARTER_KELLY and ledger.trades >= _KELLY_SAMPLE:
         return max(_kelly(ledger) / (1 << (rule - KELLY)), times(_LEAST_SCALE, bot.base_share))
     elif ATR_VOLATILITY <= rule <= STDEV_VOLATILITY:

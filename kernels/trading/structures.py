@@ -92,7 +92,8 @@ class Bar:
     last_atr: Float  # of the bar before; 0 while there is none
     closing_bar: Int32  # the next, from this one on, at whose close every position must leave
     follows_closing: Flag
-    padding: Annotated[Array, np.float64, (2,)]
+    seconds: Float  # since the first bar
+    padding: Float
 
 
 class Extended(NamedTuple):
@@ -117,8 +118,12 @@ class MarketArrays(NamedTuple):
     close: Array  # padded, as `sum_returns` reads past its last bar
     bar_bounds: Array  # [side, bar], padded with infinity
     block_bounds: Array  # [side, block], likewise
-    block_closes: Array  # [block, 2], flat: the highest and the lowest close
-    funding: Array  # [bar, 2]: running sum of rate * open, and its residue; empty without funding
+    # [block, 2], flat: the highest and the lowest close. A last row has those of all the bars.
+    block_closes: Array
+    # [bar, side, 2]: the running sum of funding and swaps that a unit pays, times its side, and
+    # the sum's rounding error; empty without either
+    funding: Array
+    half_spreads: Array  # in the price's units; empty unless the spread is given in those
     # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
     inverse_volatility: Array
     cycle_ends: Array  # each cycle's last bar, whether or not positions leave there
@@ -128,9 +133,14 @@ class MarketArrays(NamedTuple):
 
 class Account(NamedTuple):
     balance: float
-    fee: float
+    fee: float  # these two with half of a spread that is a rate
     maker_fee: float
     slippage: float
+    commission: float  # for each unit of the asset
+    min_commission: float
+    lot: float  # in units of the asset; 0 for none
+    interest: float  # a second
+    is_cross: bool
     maintenance: float
     ruin_balance: float
     least_margin: float
@@ -145,10 +155,13 @@ class Position:
     exit_price: Float
     quantity: Float
     margin: Float
-    entry_fee: Float
+    entry_fee: Float  # these two with spread and commission
     exit_fee: Float
-    funding_due: Float  # for each unit held
-    funding: Float
+    entry_spread: Float  # these two are halves, for each unit
+    exit_spread: Float
+    min_commission: Float  # measured as its margin is: in money, or as if the balance were 1
+    funding_due: Float  # for each unit held, times the side
+    funding: Float  # with swaps and interest
     pnl: Float
     balance: Float  # once it has settled
     entry_bar: Int32
@@ -168,7 +181,7 @@ class ExitSearch:
     target_reading: Float  # the value of its unit, or its level, at the signal bar
     stop_reading: Float
     break_even_reading: Float
-    liquidation: Float
+    liquidation: Float  # minus infinity under cross margin
     loss_level: Float  # the nearer of stop and liquidation price
     distance: Float  # of the stop
     target: Float

@@ -33,6 +33,7 @@ from orchestrator.kernels.trading.curve import (
     equity_at,
     follow_drawdown,
     mark_equity,
+    span_of,
     sum_span,
 )
 from orchestrator.kernels.trading.structures import (
@@ -53,7 +54,7 @@ from orchestrator.kernels.trading.vectors import choose, rarely
 class Gain:
     """All that ranking by returns needs."""
 
-    pnl: Float
+    pnl: Float  # under cross margin, it may be below -1
     returns: Float  # as in the ledger
     squares: Float
 
@@ -132,11 +133,10 @@ def may_share_bars(plan: ExitPlan, extended: Extended | None) -> bool:
 @shared
 def sum_bars(sums: BarSums, position: Position, market: MarketArrays, depth: int) -> None:
     """For a position that has its exit bar, and is sized as if the balance were 1."""
-    first, stop = position.entry_bar + 0, position.exit_bar + 0
-    span = Span(first, stop, times(position.side, position.quantity), position.entry_price, 1.0)
+    span = span_of(position)
     found = sum_span(span, market, depth)
     sums.returns, sums.squares, sums.downside, sums.lowest, sums.highest = found
-    sums.first, sums.last = at(market.close, first), at(market.close, stop - 1)
+    sums.first, sums.last = at(market.close, span.first), at(market.close, span.stop - 1)
 
 
 @shared
@@ -147,22 +147,17 @@ def summarise(
     summary = at(summaries.main, entry)
     ends, fill = at(summaries.end_bars, entry), at(summaries.fills, entry)
     work_out_pnl(position, account)
-    # A margin and its fee can add up to a rounding more than the balance that paid for them.
+    # The account loses no more than it has. An isolated margin and its fee pass that by rounding.
     pnl, is_held = max(position.pnl, -1.0), position.exit_bar > position.entry_bar
+    summary.pnl = position.pnl = choose(account.is_cross, position.pnl, pnl)
     last = open_profit(position, sums.last)
     entry_return = choose(is_held, open_profit(position, sums.first), pnl)
     exit_return = choose(is_held, (pnl - last) / (1.0 + last), 0.0)
-    ends.entry_return, ends.exit_return = (
-        choose(shares_bars, entry_return, 0.0),
-        choose(shares_bars, exit_return, 0.0),
-    )
-    entry_return, exit_return, ends.exit_bar = (
-        entry_return - ends.entry_return,
-        exit_return - ends.exit_return,
-        position.exit_bar,
-    )
+    ends.entry_return = choose(shares_bars, entry_return, 0.0)
+    ends.exit_return, ends.exit_bar = choose(shares_bars, exit_return, 0.0), position.exit_bar
+    entry_return, exit_return = entry_return - ends.entry_return, exit_return - ends.exit_return
     on_entry, on_exit = times(entry_return, entry_return), times(exit_return, exit_return)
-    summary.pnl, summary.returns = pnl, sums.returns + (entry_return + exit_return)
+    summary.returns = sums.returns + (entry_return + exit_return)
     summary.squares = sums.squares + (on_entry + on_exit)
     summary.downside = sums.downside + (
         choose(entry_return < 0, on_entry, 0.0) + choose(exit_return < 0, on_exit, 0.0)
@@ -180,7 +175,12 @@ def summarise(
 
 
 @shared
-def _span_of(trade: Trade, plan: ExitPlan) -> Span:
+def _growth(gain: Gain) -> float:
+    return max(1.0 + gain.pnl, 0.0)
+
+
+@shared
+def _trade_span(trade: Trade, plan: ExitPlan) -> Span:
     summaries, entry, signal = trade
     fill, exit_bar = at(summaries.fills, entry), at(summaries.main, entry).exit_bar + 0
     quantity = times(times(fill.margin, plan.leverage) / fill.entry_price, 1.0 - 2 * (signal & 1))
@@ -189,13 +189,13 @@ def _span_of(trade: Trade, plan: ExitPlan) -> Span:
 
 @shared
 def find_trough(trade: Trade, plan: ExitPlan, market: MarketArrays) -> None:
-    span, trough = _span_of(trade, plan), 1.0
+    span, trough = _trade_span(trade, plan), 1.0
     if span.stop > span.first:
         peak, trough = follow_drawdown(
             span, market, equity_at(span, at(market.close, span.first)), trough
         )
         if not may_share_bars(plan, or_none(market.extended)):
-            trough = min(trough, (1.0 + at(trade.summaries.main, trade.entry).pnl) / peak)
+            trough = min(trough, _growth(at(trade.summaries.main, trade.entry)) / peak)
     at(trade.summaries.main, trade.entry).trough = trough
 
 
@@ -205,7 +205,7 @@ def pass_cycles(
 ) -> None:
     """Close the cycles that end before the trade leaves."""
     while rarely(ledger.cycle_end < at(trade.summaries.main, trade.entry).exit_bar):
-        span = _span_of(trade, plan)
+        span = _trade_span(trade, plan)
         growth = equity_at(span, at(market.close, ledger.cycle_end))
         growth = choose(ledger.cycle_end >= span.first, growth, 1.0)
         close_cycle(ledger, times(ledger.balance, growth), market, journal)
@@ -271,7 +271,7 @@ def join_shared_bar(ledger: Ledger, trade: Trade) -> None:
 
 @shared
 def add_gain(ledger: Ledger, gain: Gain) -> None:
-    ledger.balance = times(ledger.balance, 1.0 + gain.pnl)
+    ledger.balance = times(ledger.balance, _growth(gain))
     ledger.returns += gain.returns
     ledger.squares += gain.squares
     ledger.trades += 1

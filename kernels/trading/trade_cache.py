@@ -11,11 +11,9 @@ import numpy as np
 from orchestrator.kernels.compiler import Kernel, shared
 from orchestrator.kernels.primitives import scramble, wrapping_product
 from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
-from orchestrator.kernels.trading.accounting import (
-    affordable,
-    open_ledger,
-    signal_of,
-)
+from orchestrator.kernels.trading.accounting import open_ledger, signal_of
+from orchestrator.kernels.trading.costs import affordable, half_spread, margin_leaving
+from orchestrator.kernels.trading.cross_margin import liquidate_if_due
 from orchestrator.kernels.trading.entries import TradeBars, admit_order
 from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.scoring import NO_BOT
@@ -32,6 +30,7 @@ from orchestrator.kernels.trading.structures import (
     ExitPlan,
     MarketArrays,
     Position,
+    Sweep,
 )
 from orchestrator.kernels.trading.summaries import (
     BAR_SUMS,
@@ -48,7 +47,8 @@ from orchestrator.kernels.trading.summaries import (
 from orchestrator.kernels.trading.votes import may_order
 
 # What a bot is to the sweep. Any higher key is the hash of a plan that a cache can serve. From
-# SIZED on, the plan has sizing rules, so its bots share exits but not always returns.
+# SIZED on, a trade's share of the balance depends on the past, as with sizing rules or whole lots,
+# so the bots share exits but not always returns.
 # The lowest bits only sort like bots next to each other, within their kind or plan.
 _LIKENESS_BITS = 6
 NOT_A_BOT, MANY_POSITIONS, OWN_EXITS, LEAST_PLAN_KEY = (kind << _LIKENESS_BITS for kind in range(4))
@@ -65,7 +65,7 @@ class TradeCaches(NamedTuple):
 
     summaries: Summaries
     gains: Array  # copied from them, so that the processor's cache holds more
-    bar_sums: Array  # empty, unless the plans have sizing rules
+    bar_sums: Array  # empty, unless the plans are SIZED
     links: Array  # 4 * `frees_at` + 2 * `ordered_out` + 1; for a dropped order, 4 * its bar
     entries: int  # of each trade cache
 
@@ -89,13 +89,19 @@ def digest_words(words: Array, row: int, count: int) -> np.uint64:
 
 @Kernel
 def key_plans(
-    index: int, bots: Array, words: Array, keys: Array, results: Array, by_rules: bool
+    index: int,
+    bots: Array,
+    words: Array,
+    keys: Array,
+    results: Array,
+    by_rules: bool,
+    all_sized: bool,
 ) -> None:
     """Also gives an id that is no bot its result."""
     bot, digest = at(bots, index), digest_words(words, index, PLAN_WORDS)
     key = max(int(np.int64(digest >> np.uint64(2))), LEAST_PLAN_KEY)
     key &= -1 << _LIKENESS_BITS
-    key += SIZED * int(bot.sizing != PLAIN_SIZING)
+    key += SIZED * int((bot.sizing != PLAIN_SIZING) | all_sized)
     if bot.exit_on_opposite:
         key = OWN_EXITS
     if bot.max_positions > 1:
@@ -146,8 +152,10 @@ def fill_caches(
     ):
         open_ledger(ledger, market, account, 0, WHOLE)
         share = margin_share(position, search, bot, ledger, market, account)
-        position.margin = min(share, affordable(1.0, bot, account))
+        position.margin = min(share, affordable(1.0, position, bot, account))
         trace_trade(position, search, bot, market, account, None)
+        if not len(caches.bar_sums):  # A SIZED plan's bots each test their own size.
+            liquidate_if_due(position, bot, market, account)
         trade = Trade(caches.summaries, index, signal)
         sum_bars(sums, position, market, WHOLE)
         summarise(trade, position, sums, account, may_share_bars(bot, or_none(market.extended)))
@@ -170,26 +178,28 @@ def follow_link(caches: TradeCaches, entry: int, signal_bar: int) -> tuple[int, 
 
 @shared
 def plain_share(plan: ExitPlan, account: Account) -> float:
-    """Without sizing rules, a bot that cannot put up this never trades again."""
-    return min(plan.base_share, affordable(1.0, plan, account))
+    """Unless its plan is SIZED, a bot that cannot put this up never trades again."""
+    return min(plan.base_share, margin_leaving(1.0, plan.leverage, account.fee))
 
 
 @shared
 def look_up_trade(
     position: Position,
     sums: BarSums,
+    plan: ExitPlan,
     caches: TradeCaches,
     slot: int,
-    market: MarketArrays,
+    sweep: Sweep,
     depth: int,
 ) -> None:
-    """For sizing rules: give a position its exit, and its sums too if it has the cached size."""
-    entry = slot * caches.entries + signal_of(position)
+    """For a SIZED plan: give a position its exit, and its sums too if it has the cached size."""
+    (market, account, _, _), entry = sweep, slot * caches.entries + signal_of(position)
     summary, fill = at(caches.summaries.main, entry), at(caches.summaries.fills, entry)
     position.exit_price, position.funding_due = fill.exit_price, fill.funding_due
     position.exit_bar, position.reason = summary.exit_bar, summary.reason
     position.frees_at = summary.exit_bar - summary.ordered_out
-    if fill.margin == position.margin:
-        copy_record(sums, at(caches.bar_sums, entry))
-    else:
+    position.exit_spread = half_spread(market, position.exit_bar + 0)
+    if liquidate_if_due(position, plan, market, account) | (fill.margin != position.margin):
         sum_bars(sums, position, market, depth)
+    else:
+        copy_record(sums, at(caches.bar_sums, entry))

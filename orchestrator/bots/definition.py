@@ -71,6 +71,7 @@ class FieldSpec:
         return Parsed(self.parse).__get_pydantic_core_schema__(source, handler)
 
 
+MAX_LEVERAGE = 125
 SUITED = "suited to the market, or to the other fields"  # as `FieldSpec.searched`
 
 
@@ -208,7 +209,7 @@ class Bot(Model):
     trailing: Annotated[bool, FieldSpec(switch)] = False
     max_bars: Annotated[int | None, FieldSpec(optional(whole(1, 10**9)))] = None
     exit_on_opposite: Annotated[bool, FieldSpec(switch)] = False
-    leverage: Annotated[float, FieldSpec(number(1, 125)), _Short] = 1.0
+    leverage: Annotated[float, FieldSpec(number(1, MAX_LEVERAGE)), _Short] = 1.0
     size: Annotated[Amount, FieldSpec(rate(0.01, 100), _encode_size, SUITED), AsText] = Amount(
         "%", 10
     )

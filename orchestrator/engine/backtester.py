@@ -7,8 +7,8 @@ import numpy as np
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
+from orchestrator.engine.costs import account_of, depends_on_balance
 from orchestrator.engine.grouping import SAMPLED, Duplicates, Grouping, Groups
-from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.schedules import (
     CpuSchedule,
@@ -22,12 +22,10 @@ from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_CACHE, Speedups
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
-from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import (
     METRICS,
     METRICS_OF_RETURNS,
     METRICS_OF_RISK,
-    NO_BOT,
 )
 from orchestrator.kernels.trading.structures import (
     BOT,
@@ -35,15 +33,12 @@ from orchestrator.kernels.trading.structures import (
     RETURNS,
     RISK,
     WHOLE,
-    Account,
     Journal,
     Scoring,
     Sweep,
 )
 from orchestrator.kernels.trading.trade_cache import ENTRY_BYTES, cache_entries
 
-_LEAST_MARGIN = 1e-4  # of the starting balance
-_TRADE_THROUGH = 1e-12  # of the entry price: far under any tick, and far over rounding
 _MOST_CACHE_BYTES = 2**30
 _TRADES_TO_REPAY_AN_ENTRY = 1.0
 
@@ -63,17 +58,14 @@ class Backtester:
         if needs.extended and not numbering.is_extended:
             raise LookupError("the bots' extended fields were not encoded with this numbering")
         self.window, self.needs, self.device = window, needs, device
-        self.speedups = speedups if device.name == "cpu" else ALL_SPEEDUPS
         instrument = settings.instrument(window.series.bars)
-        account, funding = _account(settings, instrument, trade_through), instrument.funding.value
+        account = account_of(settings, instrument, trade_through)
         arrays = build_market_arrays(
-            window,
-            numbering,
-            funding,
-            needs.volatility,
-            account.trade_through,
-            instrument.funding_interval,
+            window, numbering, instrument, needs.volatility, account.trade_through
         )
+        self._all_sized = depends_on_balance(account, arrays)
+        uses_all = device.name != "cpu" or (speedups.caches and self._all_sized)
+        self.speedups = ALL_SPEEDUPS if uses_all else speedups
         self.sweep = Sweep(
             device.upload(arrays),
             account,
@@ -116,15 +108,13 @@ class Backtester:
         device, bars = self.device, len(self.window)
         results = device.empty(len(bots), METRICS)
         schedule = self._schedule(bots, results, whole, record)
-        if device.name == "cpu" and not self.speedups.caches:
-            _trade_unsorted(schedule, bots, results)
-            return results
-        room = 0 if caches == "never" else caches_at_once(bars, device.name)
+        is_tuned = self.speedups.caches and caches != "never"
+        room = caches_at_once(bars, device.name) if is_tuned else 0
         fewest = 1 if caches == "always" else FEWEST_FOR_A_CACHE
-        duplicates = (
-            Duplicates(bots) if device.name == "cpu" and caches != "never" and not record else None
+        duplicates = Duplicates(bots) if device.name == "cpu" and is_tuned and not record else None
+        grouping = Grouping(
+            device, bots, results, fewest if room else None, self._all_sized, duplicates
         )
-        grouping = Grouping(device, bots, results, fewest if room else len(bots) + 1, duplicates)
         groups = grouping.groups
         if not self.speedups.lanes:
             groups = groups[~groups["is_sized"]]
@@ -168,20 +158,11 @@ class Backtester:
         PlainSchedule(bots, results, self.sweep, CPU, WHOLE, "all").trade(rows)  # for the leaders
         if self.needs.many_positions:
             schedule.trade_many_positions(rows)
+        Grouping(CPU, bots, results, None)
         if self.speedups.caches:
-            Grouping(CPU, bots, results, 0, Duplicates(bots))
+            Grouping(CPU, bots, results, 0, duplicates=Duplicates(bots))
             schedule.fill(caches := empty_caches(CPU, len(self.window), 0), rows, rows, rows)
             schedule.fold(rows, caches)
-
-
-def _trade_unsorted(schedule: Schedule, bots: Array, results: Array) -> None:
-    is_bot, has_many = bots["min_votes"] > 0, bots["max_positions"] > 1
-    for name, value in (("outcome", NO_BOT), ("fitness_score", math.nan), ("brief", False)):
-        results[name][~is_bot] = value
-    if len(rows := np.flatnonzero(is_bot & ~has_many)):
-        schedule.trade(rows)
-    if len(rows := np.flatnonzero(is_bot & has_many)):
-        schedule.trade_many_positions(rows)
 
 
 def cache_bytes(bars: int) -> int:
@@ -192,19 +173,6 @@ def caches_at_once(bars: int, device: str) -> int:
     """A CPU takes one at a time, to keep it near the core. The longest histories get none."""
     fitting = _MOST_CACHE_BYTES // cache_bytes(bars)
     return min(fitting, 1) if device == "cpu" else fitting
-
-
-def _account(settings: BacktestSettings, instrument: Instrument, trade_through: bool) -> Account:
-    return Account(
-        balance=settings.balance,
-        fee=instrument.fee.value,
-        maker_fee=instrument.maker_fee.value,
-        slippage=instrument.slippage.value,
-        maintenance=instrument.maintenance.value,
-        ruin_balance=settings.ruin.value * settings.balance,
-        least_margin=_LEAST_MARGIN * settings.balance,
-        trade_through=_TRADE_THROUGH if trade_through else 0.0,
-    )
 
 
 def _scoring(settings: BacktestSettings, window: Window) -> Scoring:

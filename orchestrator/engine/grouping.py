@@ -56,18 +56,20 @@ class Grouping:
         device: Device,
         bots: Any,
         results: Any,
-        fewest: int,
+        fewest: int | None,
+        all_sized: bool = False,
         duplicates: Duplicates | None = None,
     ) -> None:
-        """`groups` are those of at least `fewest` bots that a trade cache can serve."""
+        """`groups` are those of at least `fewest` bots that a cache can serve. None seeks none."""
         xp, words, keys = device.xp, device.words(bots), device.empty(len(bots), np.int64)
         # A GPU's warp is as slow as its busiest bot. A CPU gains more from reading them in order.
-        device.launch(key_plans, len(bots), bots, words, keys, results, device.name != "cpu")
+        by_rules = device.name != "cpu"
+        device.launch(key_plans, len(bots), bots, words, keys, results, by_rules, all_sized)
         if duplicates:
             keys[duplicates.rows] = NOT_A_BOT
         self._device, self._order = device, xp.argsort(keys, kind="stable")
         places = [xp.searchsorted(keys[self._order], device.upload(_KINDS))]
-        if len(bots) >= fewest:
+        if fewest is not None and len(bots) >= fewest:
             begins = device.empty(len(bots), np.int64)
             device.launch(mark_groups, len(bots), self._order, words, keys, begins)
             numbers = xp.cumsum(begins)
@@ -76,20 +78,21 @@ class Grouping:
             places += [xp.searchsorted(numbers, probes, side=side) for side in ("left", "right")]
         found = device.download(xp.concatenate(places))
         self._many, self._single, planned, sized = found[: len(_KINDS)]
-        starts, stops = map(np.unique, found[len(_KINDS) :].reshape(2, -1))
-        groups = np.empty(len(starts), _GROUP)
-        groups["start"], groups["size"], groups["is_sized"] = (
-            starts,
-            stops - starts,
-            starts >= sized,
-        )
-        self.groups: Groups = groups[(groups["size"] >= fewest) & (starts >= planned)]
+        self.groups: Groups = np.empty(0, _GROUP)
+        if len(places) > 1:
+            starts, stops = map(np.unique, found[len(_KINDS) :].reshape(2, -1))
+            groups = np.empty(len(starts), _GROUP)
+            groups["start"], groups["size"] = starts, stops - starts
+            groups["is_sized"] = starts >= sized
+            self.groups = groups[(groups["size"] >= fewest) & (starts >= planned)]
 
     def many_positions(self) -> Any:
         return self._order[self._many : self._single]
 
     def outside(self, groups: Groups) -> Any:
         """The rows of the bots of one position that are in none of these."""
+        if not len(groups):
+            return self._order[self._single :]
         starts = np.append(self._single, groups["start"] + groups["size"])
         sizes = np.append(groups["start"], len(self._order)) - starts
         return self._stretches(starts, sizes)[0]

@@ -11,8 +11,9 @@ from numpy.typing import DTypeLike
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.data.funding import FUNDING_COLUMN, schedule
+from orchestrator.engine.costs import funding_table, half_spread_table
 from orchestrator.engine.extended import day_table, fill_table, level_table, order_table
+from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.catalogue.volatility import inverse_atr, inverse_deviation
@@ -33,10 +34,9 @@ _in_use: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
 def build_market_arrays(
     window: Window,
     numbering: Numbering,
-    funding: float,
+    instrument: Instrument,
     volatility: bool,
     trade_through: float = 0.0,
-    funding_interval: str | None = None,
 ) -> MarketArrays:
     """Tables that are in use already are shared, so only blank rows may be written to."""
     bars, count = window.bars, len(window)
@@ -50,6 +50,9 @@ def build_market_arrays(
 
     def signals() -> Array:
         return signal_table(window, numbering)
+
+    def inverse_volatility() -> Array:
+        return shared("inverse volatility", lambda: _inverse_volatility(window))
 
     def extended() -> Extended:
         levels, orders = tuple(numbering.levels), tuple(numbering.orders)
@@ -81,13 +84,9 @@ def build_market_arrays(
         bar_bounds=bar_bounds,
         block_bounds=shared("block bounds", lambda: _block_bounds(bar_bounds)),
         block_closes=shared("block closes", lambda: _block_closes(close)),
-        funding=shared(
-            ("funding", funding, funding_interval),
-            lambda: _funding(window, funding, funding_interval),
-        ),
-        inverse_volatility=shared("inverse_volatility", lambda: _inverse_volatility(window))
-        if volatility
-        else np.empty((0, 2)),
+        funding=shared(("funding", instrument), lambda: funding_table(window, instrument)),
+        half_spreads=shared(("spreads", instrument), lambda: half_spread_table(window, instrument)),
+        inverse_volatility=inverse_volatility() if volatility else np.empty((0, 2)),
         cycle_ends=cycle_ends,
         signals=signals() if has_blanks else shared(("signals", window.delay, listed), signals),
         extended=extended() if numbering.is_extended else (),
@@ -157,18 +156,11 @@ def _bar_records(window: Window, closings: Array) -> Array:
     records = aligned((len(bars),), BAR)
     for name in ("open", "high", "low", "close"):
         records[name] = getattr(bars, name)
+    records["seconds"] = (bars.time - bars.time[0]) / np.timedelta64(1, "s")
     records["closing_bar"] = np.repeat(closings, np.diff(closings, prepend=-1))
     records["follows_closing"][closings[:-1] + 1] = 1
     records["last_atr"][1:] = np.nan_to_num(window.series.feature("atr_14")[window.first : -1])
     return records
-
-
-def _running_sum(values: Floats) -> tuple[Floats, Floats]:
-    """A running sum and its rounding error, so that small terms survive large earlier ones."""
-    sums = np.cumsum(values)
-    before = np.concatenate([[0.0], sums[:-1]])
-    added = sums - before
-    return sums, np.cumsum((before - (sums - added)) + (values - added))
 
 
 def _bar_bounds(bars: Bars) -> Array:
@@ -189,18 +181,8 @@ def _block_bounds(bar_bounds: Array) -> Array:
 
 def _block_closes(close: Floats) -> Array:
     starts = np.arange(0, len(close), BLOCK)
-    return np.column_stack(
-        [each.reduceat(close, starts) for each in (np.maximum, np.minimum)]
-    ).ravel()
-
-
-def _funding(window: Window, fixed_rate: float, interval: str | None) -> Array:
-    bars = window.bars
-    rates = np.nan_to_num(bars.extras.get(FUNDING_COLUMN, fixed_rate))
-    if not np.any(rates):
-        return np.empty((0, 2))
-    due = schedule(window.series.bars, interval)[1][window.first :]
-    return np.column_stack(_running_sum(due * rates * bars.open))
+    blocks = np.column_stack([each.reduceat(close, starts) for each in (np.maximum, np.minimum)])
+    return np.append(blocks, [close.max(), close.min()])
 
 
 def _inverse_volatility(window: Window) -> Array:

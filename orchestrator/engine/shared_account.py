@@ -147,7 +147,7 @@ class _SharedAccount:
         due = [each for each in self._held if not each.is_settled and each.moment < moment]
         for each in sorted(due, key=lambda each: each.moment):
             market = self._markets[each.market]
-            steps.settle_trade(each.position, self.ledger, market.account)
+            steps.settle_trade(each.position, self.ledger, market.account, False)
             market.closed.append(each.position)
             each.is_settled = True
         self._held = [each for each in self._held if each.leaves_at >= moment[0]]

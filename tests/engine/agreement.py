@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from orchestrator.engine.costs import COSTS, trade_costs
 from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.engine.speedups import ALL_SPEEDUPS, NO_SPEEDUPS
 from orchestrator.kernels.trading.scoring import NO_BOT
@@ -37,13 +38,30 @@ def assert_same_trades(found, expected):
             and math.isclose(trade["entry_price"], other["entry_price"], rel_tol=1e-15)
             and math.isclose(trade["exit_price"], other["exit_price"], rel_tol=1e-12)
             and math.isclose(trade["quantity"], other["quantity"], rel_tol=TOLERANCE)
+            and math.isclose(trade["margin"], other["margin"], rel_tol=TOLERANCE)
             and math.isclose(trade["pnl"], other["pnl"], rel_tol=TOLERANCE, abs_tol=1e-12 * size)
         ), f"{trade} against {other}"
     assert len(found) == len(expected)
 
 
+def assert_same_costs(replay, expected):
+    positions = replay.positions
+    costs = trade_costs(positions, replay.bot, replay.window.only, replay.settings)
+    found = costs | {
+        "fees": positions["entry_fee"] + positions["exit_fee"],
+        "all funding": positions["funding"],
+    }
+    wanted = {kind: np.array([trade["costs"][kind] for trade in expected]) for kind in COSTS}
+    wanted["fees"] = wanted["fee"] + wanted["spread"] + wanted["commission"]
+    wanted["all funding"] = wanted["funding"] + wanted["swap"] + wanted["interest"]
+    size = positions["quantity"] * positions["entry_price"]
+    for kind, money in wanted.items():
+        np.testing.assert_allclose(found[kind] / size, money / size, TOLERANCE, 1e-12, err_msg=kind)
+
+
 def assert_same_replay(replay, simulation):
     assert_same_trades(replay.trades, simulation.trades)
+    assert_same_costs(replay, simulation.trades)
     floor = TOLERANCE * simulation.start
     np.testing.assert_allclose(replay.equity, simulation.equity, TOLERANCE, floor)
     np.testing.assert_allclose(replay.cycle_returns, simulation.cycle_returns, TOLERANCE, TOLERANCE)

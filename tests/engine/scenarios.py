@@ -14,10 +14,11 @@ from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.features.series import Series
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests import markets
-from tests.reference.simulator import Market, Simulation, rate
+from tests.reference.account import CLASSES, rate
+from tests.reference.simulator import Market, Simulation
 
 GO = [{"long": "go > 0", "short": "go < 0"}]
-NO_COSTS = {"fee": "0%", "slippage": "0%"}
+NO_COSTS = dict.fromkeys(("fee", "slippage", "swap_long", "swap_short", "interest"), "0%")
 KINDS = ("plain", "calm", "wild", "flat", "ticks", "levels", "tiny", "huge", "collapse")
 NEAR_RATES = ("1%", "2%", "4%")
 NEAR_LEVERAGES = (10, 25, 50)
@@ -109,6 +110,44 @@ def draw_extended(seed, kind=None, length=None, bots=8, earlier=None):
         if "entry" in bot and random.random() < 0.4:
             bot.update(rules=[{"long": "noise > -1", "short": "noise < 1"}], min_votes=1)
     return scenario
+
+
+def draw_brokered(seed, kind=None, length=None, bots=8, earlier=None):
+    """As either of those, with an asset class and any of a broker's costs and terms."""
+    random = np.random.default_rng([*np.ravel(seed), 2])
+    scenario = pick(random, draw_scenario, draw_extended)(seed, kind, length, bots, earlier)
+    bars, account = scenario.bars, scenario.account
+    terms = draw_terms(random, float(np.median(bars.close)), account["balance"])
+    share = pick(random, 0.2, 0.5, 0.8)
+    account |= {name: value for name, value in terms.items() if random.random() < share}
+    account["asset_class"] = pick(random, *CLASSES)
+    for name in ("fee", "slippage", "funding"):
+        if random.random() < 0.3:
+            del account[name]
+    if random.random() < 0.4:
+        spread = bars.close * random.choice([0, 0.0002, 0.004], len(bars))
+        scenario.bars = markets.with_columns(bars, **bars.extras, spread=spread)
+    return scenario
+
+
+def draw_terms(random, price, balance):
+    """In proportion to the price and the balance, as far as the settings' ranges allow."""
+
+    def within(amount, most):
+        return float(f"{min(max(amount, 1e-12), most):.2g}")
+
+    multiplier, points = pick(random, 1, 50, 0.1), within(price * pick(random, 1e-4, 3e-3), 1e9)
+    return {
+        "spread": pick(random, "0.02%", "0.7%", f"{points:.12f}points"),
+        "commission": within(price * multiplier * pick(random, 1e-5, 2e-3), 1e9),
+        "min_commission": within(balance * pick(random, 1e-5, 1e-4, 0.02), 1e9),
+        "multiplier": multiplier,
+        "lot_size": within(balance / price / multiplier * pick(random, 1e-4, 0.01, 0.3), 1e12),
+        "margin": pick(random, "cross", "isolated"),
+        "swap_long": pick(random, "4%", "-3%", "400%"),
+        "swap_short": pick(random, "7%", "-2%", "250%"),
+        "interest": pick(random, "0%", "8%", "300%"),
+    }
 
 
 def draw_levels(random, bars):

@@ -18,6 +18,7 @@ from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.backtester import cache_bytes
 from orchestrator.engine.market import Market
 from orchestrator.engine.market_arrays import build_market_arrays
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import Window
 from orchestrator.errors import InputError
 from orchestrator.features.array_frame import ArrayFrame
@@ -196,6 +197,10 @@ def test_a_worker_in_the_client_takes_its_tables(monkeypatch):
     assert theirs.signals is arrays.signals and theirs.bars is arrays.bars
 
 
+def instrument(funding):
+    return BacktestSettings.checked({"funding": f"{100 * funding}%"}).instrument(None)
+
+
 def bytes_of(arrays):
     *tables, extended = arrays
     return [table.tobytes() for table in (*tables, *extended)]
@@ -204,7 +209,9 @@ def bytes_of(arrays):
 def test_only_equal_tables_are_shared():
     job = job_of()
     market, conditions = job.windows.search_universe.markets[0], list(job.space.conditions)[:40]
-    held = build_market_arrays(Window(market.series()), Numbering(conditions), 0.0, True)
+    held = build_market_arrays(
+        Window(market.series()), Numbering(conditions), instrument(0.0), True
+    )
     other = replace(market, bars=synthetic_market(2, len(market.bars)))
     cases = [
         (other, {}, conditions, 0.0),
@@ -218,7 +225,9 @@ def test_only_equal_tables_are_shared():
     ]
     for each, window, rows, funding in cases:
         found, alone = (
-            build_market_arrays(Window(source.series(), **window), Numbering(rows), funding, True)
+            build_market_arrays(
+                Window(source.series(), **window), Numbering(rows), instrument(funding), True
+            )
             for source in (each, Market(each.bars))
         )
         assert bytes_of(found) == bytes_of(alone) != bytes_of(held)
@@ -227,6 +236,8 @@ def test_only_equal_tables_are_shared():
 def test_a_small_indicator_buffer_changes_no_signal():
     job = job_of()
     starved = replace(job.windows.search_universe.markets[0], feature_bytes=3 * 8 * job.search_bars)
-    arrays = build_market_arrays(Window(starved.series()), job.space.conditions, 0.0, False)
+    arrays = build_market_arrays(
+        Window(starved.series()), job.space.conditions, instrument(0.0), False
+    )
     assert arrays.signals is not job.market_arrays[0].signals
     assert np.array_equal(arrays.signals, job.market_arrays[0].signals)

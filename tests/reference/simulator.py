@@ -8,6 +8,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from tests.reference import metrics, sizing
+from tests.reference.account import Account, rate
 from tests.reference.signals import level, outcomes, voted_sides
 from tests.reference.volatility import volatility_columns
 
@@ -29,18 +30,7 @@ BOT_DEFAULTS = {
     "max_entries_a_day": None,
     "timezone": "UTC",
 }
-RATE_DEFAULTS = {
-    "fee": "0.06%",
-    "slippage": "0.01%",
-    "funding": "0%",
-    "maintenance": "0.4%",
-    "ruin": "10%",
-}
-
-
-def rate(text):
-    assert text.endswith("%"), text
-    return float(text[:-1]) / 100
+COSTS = ("fee", "spread", "commission", "slippage", "funding", "swap", "interest")
 
 
 def atr_of(distance):
@@ -80,7 +70,7 @@ class Position:
     stop_distance: float
     break_even: float
     inside: bool  # it filled after the open of its bar
-    funding: float = 0.0
+    costs: Counter  # so far, by kind
     ordered_out: str | None = None
 
     def fell_to(self, price, level):
@@ -95,11 +85,9 @@ class Simulation:
         self.account, self.first = account, first
         self.delay, self.trade_through = delay, trade_through
         self.seconds, self.columns = market.seconds, market.columns
-        self.rates = {name: rate(account.get(name, text)) for name, text in RATE_DEFAULTS.items()}
-        maker_fee = account.get("maker_fee")
-        self.rates["maker_fee"] = rate(maker_fee) if maker_fee else self.rates["fee"]
+        self.broker = Account(account, self.columns)
         self.pays_each_cell = "funding_interval" not in account and market.has_sparse_funding()
-        self.start = self.balance = float(account.get("balance", 10_000))
+        self.start = self.balance = float(self.broker.settings["balance"])
         self.order = self.bot["entry"] and self.bot["entry"]["order"]
         distances = [self.bot[field] for field in ("take_profit", "stop_loss", "break_even")]
         self.atrs = list(filter(None, map(atr_of, distances)))
@@ -124,6 +112,7 @@ class Simulation:
         for bar in range(start, stop):
             for position in list(self.positions):
                 self.pay_funding(position, bar)
+                self.pay_swap_and_interest(position, bar)
                 self.exit_at_open(position, bar)
             if orders and not self.ruined:
                 self.take_nearest(orders, bar)
@@ -134,22 +123,42 @@ class Simulation:
                 for position in list(self.positions):
                     self.settle(position, bar, close, "end")
             else:
+                self.check_cross_margin(bar, close)
                 orders = self.orders_at_close(bar)
-            floating = [each.side * each.quantity * (close - each.entry) for each in self.positions]
-            self.equity.append(self.balance + sum(floating))
+            self.equity.append(self.equity_at(close))
             self.exposed_bars += bool(self.positions)
+
+    def equity_at(self, price):
+        floating = [each.side * each.quantity * (price - each.entry) for each in self.positions]
+        return self.balance + sum(floating)
+
+    def check_cross_margin(self, bar, close):
+        value = sum(each.quantity * close for each in self.positions)
+        excess = self.equity_at(close) - self.broker.rate("maintenance") * value
+        if self.broker.is_cross and excess <= 1e-12 * self.balance:  # Less is rounding.
+            self.events["several liquidated together"] += len(self.positions) > 1
+            for position in list(self.positions):
+                self.settle(position, bar, close, "liquidation")
 
     def pay_funding(self, position, bar):
         period = 3600 * int(self.account.get("funding_interval", "8h")[0])
         due = self.seconds[bar] // period - self.seconds[bar - 1] // period
         if self.pays_each_cell:
             due = 1
-        funding = self.rates["funding"]
+        funding = self.broker.rate("funding")
         if "funding_rate" in self.columns:
             funding = self.columns["funding_rate"][bar]
         if not math.isnan(funding):
             value = position.side * position.quantity * self.columns["open"][bar]
-            position.funding += due * funding * value
+            position.costs["funding"] += due * funding * value
+
+    def pay_swap_and_interest(self, position, bar):
+        years = (self.seconds[bar] - self.seconds[bar - 1]) / metrics.SECONDS_A_YEAR
+        swap = self.broker.rate("swap_long" if position.side > 0 else "swap_short")
+        position.costs["swap"] += swap * years * position.quantity * self.columns["open"][bar]
+        if position.side > 0:
+            borrowed = position.quantity * position.entry - position.margin
+            position.costs["interest"] += self.broker.rate("interest") * years * borrowed
 
     def reached_target(self, position, price):
         if self.trade_through and math.isclose(price, position.target, rel_tol=1e-12):
@@ -215,12 +224,13 @@ class Simulation:
         if self.order and not self.is_past(side, expected, signal_bar):
             expected = self.level("entry", side, signal_bar)
         _, distance = self.away("stop_loss", side, -side, expected, signal_bar)
+        lost = self.bot["leverage"] * distance / expected if 0 < distance < math.inf else 1
         return sizing.share(
             self.bot["sizing"],
             rate(self.bot["size"]),
             start=self.start,
             profits=[trade["pnl"] for trade in self.trades],
-            stop_loss_share=self.bot["leverage"] * (distance / expected if distance > 0 else 1),
+            stop_loss_share=lost if self.broker.is_cross else min(lost, 1),
             at_signal=lambda name: self.columns[name][signal_bar],
         )
 
@@ -259,31 +269,41 @@ class Simulation:
             return
         if self.balance <= 0:
             return
-        leverage, fee = self.bot["leverage"], self.rates["fee"]
-        entry = price if self.order == "limit" else price * (1 + side * self.rates["slippage"])
+        leverage, broker = self.bot["leverage"], self.broker
+        entry = price if self.order == "limit" else price * (1 + side * broker.rate("slippage"))
         target, gain = self.away("take_profit", side, side, entry, bar - 1)
         stop, stop_distance = self.away("stop_loss", side, -side, entry, bar - 1)
         if not (gain > 0 and stop_distance > 0):
             self.events["unsound level"] += 1
             return
         free = self.balance - sum(each.margin + each.entry_fee for each in self.positions)
-        margin = min(self.share(side, bar - 1) * self.balance, free / (1 + leverage * fee))
+        largest = broker.largest_margin(free, leverage, bar, entry)
+        margin = min(self.share(side, bar - 1) * self.balance, largest)
         if margin < self.start * 0.0001:
             return
-        quantity = margin * leverage / entry
+        quantity = broker.in_lots(margin * leverage / entry)
+        if not quantity:
+            self.events["under one lot"] += 1
+            return
+        self.events["cut to leave its costs"] += margin == largest
+        if broker.settings["lot_size"]:
+            margin = quantity * entry / leverage
+        costs = broker.fill_costs(quantity, bar, entry)
+        liquidation = entry * (1 - side / leverage) / (1 - side * broker.rate("maintenance"))
         position = Position(
             side,
             bar,
             entry,
             margin,
             quantity,
-            entry_fee=fee * quantity * entry,
-            liquidation=entry * (1 - side / leverage) / (1 - side * self.rates["maintenance"]),
+            entry_fee=sum(costs.values()),
+            liquidation=-side * math.inf if broker.is_cross else liquidation,
             target=target,
             stop=stop,
             stop_distance=stop_distance,
             break_even=self.away("break_even", side, side, entry, bar - 1)[0],
             inside=price != self.columns["open"][bar],
+            costs=Counter(costs | {"slippage": quantity * abs(entry - price)}),
         )
         self.events[self.order, "inside" if position.inside else "at the open"] += 1
         self.entries[day] += 1
@@ -330,16 +350,29 @@ class Simulation:
         return [side for side in passing if not any(self.said("exit_rules", side, bar))]
 
     def settle(self, position, bar, price, reason):
-        if reason not in ("target", "liquidation"):
-            price *= 1 - position.side * self.rates["slippage"]
-        fee = self.rates["maker_fee" if reason == "target" else "fee"] * position.quantity * price
-        gain = position.side * position.quantity * (price - position.entry) - fee - position.funding
-        if reason == "liquidation":
+        broker, costs, quantity = self.broker, position.costs, position.quantity
+        if reason == "liquidation" and not broker.is_cross:
             gain = -position.margin
-        pnl = max(gain, -position.margin) - position.entry_fee
-        self.balance, self.last_exit = max(self.balance + pnl, 0.0), bar
-        self.ruined |= self.balance < self.rates["ruin"] * self.start
+            costs["funding"] = costs["swap"] = costs["interest"] = 0.0
+        else:
+            if reason != "target":
+                costs["slippage"] += quantity * price * broker.rate("slippage")
+                price *= 1 - position.side * broker.rate("slippage")
+            paid = broker.fill_costs(
+                quantity, bar, price, "maker_fee" if reason == "target" else "fee"
+            )
+            costs.update(paid)
+            funding = costs["funding"] + costs["swap"] + costs["interest"]
+            gain = (
+                position.side * quantity * (price - position.entry) - sum(paid.values()) - funding
+            )
+        pnl = (gain if broker.is_cross else max(gain, -position.margin)) - position.entry_fee
         self.positions.remove(position)
+        self.balance, self.last_exit = self.balance + pnl, bar
+        self.events["lost more than the balance"] += self.balance < -1e-9 * self.start
+        if not (broker.is_cross and self.positions):
+            self.balance = max(self.balance, 0.0)
+        self.ruined |= self.balance < broker.rate("ruin") * self.start
         trade = {
             "side": "long" if position.side > 0 else "short",
             "entry_bar": position.entry_bar - self.first,
@@ -349,6 +382,8 @@ class Simulation:
             "quantity": position.quantity,
             "pnl": pnl,
             "reason": reason,
+            "margin": position.margin,
+            "costs": {kind: costs[kind] for kind in COSTS},
         }
         self.trades.append(trade)
 

@@ -41,7 +41,7 @@ def average_balance(balances):
 
 
 def rule_share(rule, size, *, start, profits, stop_loss_share, at_signal):
-    """`stop_loss_share` is the leveraged distance to the stop; `at_signal` reads a column."""
+    """`stop_loss_share` is what a stop-out loses of the margin; `at_signal` reads a column."""
     balances = list(accumulate(profits, initial=start))
     balance = balances[-1]
     match rule:
@@ -50,7 +50,7 @@ def rule_share(rule, size, *, start, profits, stop_loss_share, at_signal):
         case "fixed_amount":
             return size * start / balance
         case "fixed_risk":
-            return size / min(1, stop_loss_share)
+            return size / stop_loss_share
         case "kelly" | "half_kelly" | "quarter_kelly":
             return kelly(size, KELLY_FRACTIONS[rule], profits)
         case "atr_volatility":

@@ -212,10 +212,8 @@ class BotJob(StrategyJob[BotRow]):
             build_market_arrays(
                 member,
                 source.conditions,
-                settings.instrument(member.bars).funding.value,
+                settings.instrument(member.series.bars),
                 source.needs.volatility,
-                0.0,
-                settings.instrument(member.bars).funding_interval,
             )
             for member in self.window().members[: self._held[0]]
         ]

@@ -41,7 +41,7 @@ def buffer_sizes(
 ) -> dict[str, int]:
     """`features` are those that a worker keeps after it has built its signal table."""
     close, bounds = 8, 9.5
-    a_bar = BAR.itemsize + close + bounds + 16 * funded + 16 * needs.volatility
+    a_bar = BAR.itemsize + close + bounds + 32 * funded + 16 * needs.volatility
     if needs.extended:
         a_bar += 8 * (1 + needs.levels) + 16.5 * needs.orders + 4 * needs.zones
     return {

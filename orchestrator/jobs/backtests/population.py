@@ -33,9 +33,8 @@ def count_population(
     by_strip = xp.zeros((strips, bot_counts.FIRST_BIN + bins.number), np.int64)
     device.launch(bot_counts.count_bots, strips, results, bins, by_strip)
     counts = by_strip.sum(axis=0).tolist()
-    squares = (counts[bot_counts.SQUARES_HIGH] << bot_counts.LOW_BITS) + counts[
-        bot_counts.SQUARES_LOW
-    ]
+    high, low = counts[bot_counts.SQUARES_HIGH], counts[bot_counts.SQUARES_LOW]
+    squares = (high << bot_counts.LOW_BITS) + low
     totals = {
         "outcomes": counts[: len(OUTCOMES)],
         "trades": [counts[bot_counts.TRADES]],
