@@ -108,7 +108,7 @@ class JobState:
             left,
             self.best_score,
             self.stage_label,
-            plan.metric(plan.score_name),
+            plan.score_metric,
         )
 
     def _update(self, stage_partial: Partial) -> None:

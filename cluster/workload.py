@@ -86,6 +86,7 @@ class Plan:
     ids_to_fill_gpu: int = 0  # below this, more ids in a launch may take a GPU no longer
     seconds_per_id: float = 1e-5  # a rough guess for one CPU core; tiny jobs stay on the CPU
     score_name: str = "score"
+    score_shown_as: Metric | None = None  # where its name does not say how
     title: str = ""  # a line for the dashboard
     histogram_edges: tuple[float, ...] = ()  # of totals["histogram"]; the end bins hold outliers
     columns: tuple[str, ...] = ()  # fields of `top` for the dashboard; by default the first few
@@ -95,6 +96,10 @@ class Plan:
 
     def metric(self, key: str) -> Metric:
         return unknown_metric(key) if self.has_own_figures else metric(key)
+
+    @property
+    def score_metric(self) -> Metric:
+        return self.score_shown_as or self.metric(self.score_name)
 
     def id_bytes(self, device: str) -> int:
         return self.bytes_per_id + (self.more_bytes_on_gpu if device == "cuda" else 0)

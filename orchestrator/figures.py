@@ -50,7 +50,9 @@ class Metric:
 
     def bounded(self, value: float | None) -> float | None:
         """None for a score that no chart can place."""
-        return None if value is None or self.is_unbounded(value) else value
+        if value is None or not math.isfinite(value) or self.is_unbounded(value):
+            return None
+        return value
 
     def text(self, value: float | None, digits: int | None = None) -> str:
         digits = self.digits if digits is None else digits

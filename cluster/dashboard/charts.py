@@ -1,6 +1,5 @@
 """The page's charts. Each draws itself once, and then only replaces its data."""
 
-import math
 from itertools import pairwise
 from typing import Any
 
@@ -63,11 +62,10 @@ class BestScore(LiveChart):
         self.plot.xaxis.formatter = BasicTickFormatter(use_scientific=False)
 
     def show(self, job_state: JobState) -> None:
-        points = [point for point in job_state.history if math.isfinite(point[1])]
+        metric = job_state.plan.score_metric
+        points = [it for it in job_state.history if metric.bounded(it[1]) is not None]
         points += [(job_state.seconds, score) for _, score in points[-1:]]
-        self._measure_in(
-            self.plot.yaxis, metric := job_state.plan.metric(job_state.plan.score_name)
-        )
+        self._measure_in(self.plot.yaxis, metric)
         self._replace(
             f"Best {metric.name} over time",
             seconds=[seconds for seconds, _ in points],
@@ -85,7 +83,7 @@ class Histogram(LiveChart):
         bins = list(zip(pairwise(plan.histogram_edges), counts, strict=False))
         filled = [place for place, (_, count) in enumerate(bins) if count]
         bins = bins[filled[0] : filled[-1] + 1] if filled else []
-        self._measure_in(self.plot.xaxis, metric := plan.metric(plan.score_name))
+        self._measure_in(self.plot.xaxis, metric := plan.score_metric)
         self._replace(
             f"{plan.unit.capitalize()} by {metric.name}",
             span=[" to ".join(map(metric.text, edges)) for edges, _ in bins],

@@ -129,7 +129,7 @@ def leaderboard(plan: Plan, top: NDArray[Any]) -> str:
         name for name in fields if name not in ("id", "score", "key", "group", plan.score_name)
     ]
     chosen = [name for name in plan.columns if name in others] or others[:MOST_COLUMNS]
-    metrics = {"score": plan.metric(plan.score_name)} | {name: plan.metric(name) for name in chosen}
+    metrics = {"score": plan.score_metric} | {name: plan.metric(name) for name in chosen}
     head = ["#", "Id", *(metric.heading for metric in metrics.values())]
     rows = [
         [

@@ -206,7 +206,7 @@ class Session:
         if self._on_progress is not None:
             rate = self._meter.rate(now) if self._meter else 0.0
             left = seconds_left(plan.total - done, rate)
-            best, score = update["best_score"], plan.metric(plan.score_name)
+            best, score = update["best_score"], plan.score_metric
             self._on_progress(
                 Progress(done, plan.total, plan.unit, rate, left, best, stage.label, score)
             )

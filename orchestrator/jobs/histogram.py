@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.figures import UNBOUNDED
-
 _BINS = 160
 
 
 def histogram_edges(sample: Any, headroom: float) -> tuple[float, ...]:
     """Even bins for a population of which `sample` is a few fitness scores."""
-    sample = sample[~np.isnan(sample) & (np.abs(sample) != UNBOUNDED)]
+    sample = sample[~np.isnan(sample)]
     low, high = np.quantile(sample, [0.005, 0.995]) if len(sample) > 1 else (-1.0, 1.0)
     span = max(high - low, 1e-6 * abs(high), 1e-9) if high > low else max(1.0, abs(high))
     step = float(f"{(1.2 + headroom) * span / _BINS:.2g}")

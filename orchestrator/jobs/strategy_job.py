@@ -10,11 +10,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 
 from orchestrator.cluster.workload import Partial
 from orchestrator.data.arrays import text_column
 from orchestrator.errors import InputError, RunError
+from orchestrator.figures import Metric, metric
 from orchestrator.files import write_text
 from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, RowStorage
@@ -159,8 +161,14 @@ class StrategyJob(Job, Generic[RowT]):
 
     @cached_property
     def histogram_edges(self) -> tuple[float, ...]:
-        stored = self.resolved.get("histogram_edges")
-        return tuple(stored or histogram_edges(self.forecast.scores, self.forecast.headroom))
+        if stored := self.resolved.get("histogram_edges"):
+            return tuple(stored)
+        scores = np.array(list(map(self.score_metric.bounded, self.forecast.scores)), float)
+        return histogram_edges(scores, self.forecast.headroom)
+
+    @property
+    def score_metric(self) -> Metric:
+        return metric(self.settings.objective)
 
     def decisions(self) -> Resolved:
         """What becomes `resolved`."""

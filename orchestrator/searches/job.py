@@ -18,7 +18,7 @@ from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
 from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
-from orchestrator.figures import metric
+from orchestrator.figures import Metric
 from orchestrator.jobs.backtests.assumptions import is_funded
 from orchestrator.jobs.backtests.calibration import rehearse_backtests, rehearse_features
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
@@ -206,7 +206,7 @@ class SearchJob(BotJob):
             children = run_stage(Stage(generation * size, size, label, parents["genome"].copy()))
             found = merge([found, children], self.top_size)
             self._record(generation, children, found)
-            observer.note(_describe_generation(label, self.history[-1], self.settings.objective))
+            observer.note(_describe_generation(label, self.history[-1], self.score_metric))
             parents = choose_parents(
                 parents, children.top, self._genomes, self.space, self.settings.evolution
             )
@@ -257,8 +257,8 @@ class SearchJob(BotJob):
         return parents
 
 
-def _describe_generation(label: str, record: Generation, objective: str) -> str:
+def _describe_generation(label: str, record: Generation, score: Metric) -> str:
     if record["median"] is None:
         return f"{label.capitalize()}: no bot qualified."
-    best, median = map(metric(objective).text, (record["best"], record["median"]))
+    best, median = map(score.text, (record["best"], record["median"]))
     return f"{label.capitalize()}: best {best}, median {median}."

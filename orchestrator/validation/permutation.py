@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from orchestrator.figures import metric
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict_text import LEVEL, describe_p
 from orchestrator.validation.repeats import Found
@@ -24,16 +23,16 @@ def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) 
     # The real bars could be searched, so a shuffle that cannot be is no loss to chance.
     actual, shuffled = found[0]["score"], [it["score"] for it in found[1:] if it["has_rules"]]
     objective = stand_in.job.settings.objective
-    score_name = metric(stand_in.job.rough_plan.score_name).name
+    score = stand_in.job.score_metric
     chance = None
     text = "No bot qualified on the real bars, so there is nothing to compare."
     if actual is not None:
-        scores = np.array([-np.inf if score is None else score for score in shuffled])
+        scores = np.array([-np.inf if it is None else it for it in shuffled])
         chance = p_value(actual, scores)
         as_good = round(chance * (len(scores) + 1)) - 1
         text = (
-            f"The search's best {score_name} on the real bars is "
-            f"{metric(objective).text(actual)}. It did as well on "
+            f"The search's best {score.name} on the real bars is "
+            f"{score.text(actual)}. It did as well on "
             f"{as_good:,} of {len(scores):,} shuffles of them ({describe_p(chance)}), "
             f"{_meaning(chance, len(scores))}."
         )

@@ -56,6 +56,7 @@ class RepeatedSearch:
             block_size=block,
             seconds_per_id=(stand_in.setup_seconds + sweeping) / size,
             score_name=job.settings.objective,
+            score_shown_as=job.score_metric,
             title=job.title,
             is_validation=True,
         )

@@ -184,6 +184,7 @@ def test_the_account_stands_beside_buy_and_hold_and_the_fitness_has_its_own_colu
     assert ["1", str(row["bot_id"]), *cells] in [line[: 2 + len(cells)] for line in lines]
     assert any(line[:4] == ["#", "Bot", "Fitness", "Sharpe"] for line in lines)
     page = (orchestrator.open_run(found["run"]).path / "report.html").read_text("utf-8")
+    cells[5:5] = figure_cells(account["metrics"], ["win_rate"])  # A terminal has no room for it.
     assert " ".join(cells) in " ".join(
         re.sub("<.*?>", " ", page).replace("\N{MINUS SIGN}", "-").split()
     )

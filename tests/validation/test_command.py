@@ -37,7 +37,7 @@ def test_everything_is_printed_stored_and_reported(run, tmp_path, capsys):
     command = ["validate", str(run.path), "--permutations", "3", "--also", other, *FLAGS]
     assert orchestrator(command) == 0
     printed, told = capsys.readouterr()
-    assert all(words in printed for words in ("doubled costs", "On other", "Joined"))
+    assert all(words in printed for words in ("Doubled costs", "On other", "Joined"))
     assert max(len(line) for line in printed.splitlines() if "Open" not in line) <= 100
     assert "permutation: 4 searches of 300 bots, about" in " ".join(told.split())
     assert "bars of 1h" in " ".join(told.split())

@@ -24,6 +24,7 @@ from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.universe import Universe
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
+from orchestrator.figures import Metric, objective_metric
 from orchestrator.jobs.backtests.assumptions import (
     describe_costs,
     describe_market,
@@ -260,6 +261,14 @@ class BotJob(StrategyJob[BotRow]):
     def demands(self, device: str) -> list[Demand]:
         return [self.size.demand(device)]
 
+    @property
+    def score_metric(self) -> Metric:
+        """A basket's is combined from the markets' own, and so is no figure of its curve."""
+        objective = objective_metric(self.settings.objective, self.settings.weights)
+        return (
+            replace(objective, name="fitness", short="") if self.universe.is_basket else objective
+        )
+
     @cached_property
     def rough_plan(self) -> Plan:
         is_basket = self.universe.is_basket
@@ -278,6 +287,7 @@ class BotJob(StrategyJob[BotRow]):
             ids_to_fill_gpu=GPU_THREADS,
             seconds_per_id=SECONDS_A_BAR_VISIT * self.bar_visits,
             score_name="fitness_score" if is_basket else self.settings.objective,
+            score_shown_as=self.score_metric,
             # Workers know a basket's worst market's drawdown, and not that of its one curve.
             columns=("total_return", "win_rate", "total_trades") * is_basket,
             title=self.title,
