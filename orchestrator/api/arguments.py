@@ -12,6 +12,7 @@ from orchestrator.files import PathText, user_path
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.settings import MachineSettings
 from orchestrator.kernels.compilation import compiling
+from orchestrator.runs.migrations import upgrade_config
 
 Config = PathText | Mapping[str, Any] | None
 
@@ -21,7 +22,7 @@ def split_config(config: Config) -> tuple[Path | None, Mapping[str, Any]]:
     if config is None or isinstance(config, Mapping):
         return None, config or {}
     path = user_path(config)
-    return path, read_config(path)
+    return path, upgrade_config(path, read_config(path))
 
 
 def split_source(name: str, source: Any) -> tuple[dict[str, Any], Any]:

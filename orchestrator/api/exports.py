@@ -110,7 +110,7 @@ def export(
     origin = Origin(sourced.name, unset, unset.instrument(None), findings=findings)
     if run := sourced.run:
         bars = run.bot_job("export").universe.markets[0].bars
-        origin = origin_in(run.bot_job("export"), run.folder.result, sourced.id, sourced.name)
+        origin = origin_in(run.bot_job("export"), run.folder.bot_result, sourced.id, sourced.name)
     own = {
         key: value
         for key, value in origin.settings.written().items()

@@ -10,7 +10,6 @@ from orchestrator.api.run import OnFinish, Run, resume_run, start_run
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.universe import read_universe
 from orchestrator.jobs.job import Job
-from orchestrator.runs.migrations import upgrade_config
 from orchestrator.searches.settings import SearchSettings
 
 if TYPE_CHECKING:
@@ -101,7 +100,7 @@ def build_search(
 
     path, values = split_config(config)
     named, table = split_source("data", data)
-    checked = load_settings(SearchSettings, path, settings | named, upgrade_config(path, values))
+    checked = load_settings(SearchSettings, path, settings | named, values)
     options = None if is_rented else checked.cluster_options(client)
     started = time.process_time()
     market = read_universe(checked, table)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.api.arguments import Config, observing, split_choice
-from orchestrator.api.run import Run, write_report
 from orchestrator.api.sources import Source, SourcedBot, market_for, open_sources, runs_of
+from orchestrator.api.stored_run import StoredRun, write_report
 from orchestrator.bots.definition import Bot
 from orchestrator.config.loader import load_settings
 from orchestrator.databank.choice import choose_rows
@@ -27,8 +27,14 @@ from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.portfolio.settings import PortfolioSettings
 from orchestrator.runs.folder import check_vacant
 from orchestrator.runs.looks import remember
+from orchestrator.runs.manifest import MarketEntry
 from orchestrator.runs.outputs import REPORT
 from orchestrator.runs.renewal import set_aside_document
+
+
+class Combined(Portfolio):
+    market: MarketEntry | None  # of the run, if it is stored in one
+    report: str | None
 
 
 def combine(
@@ -40,7 +46,7 @@ def combine(
     looks: PathText | None = None,
     progress: bool = False,
     **settings: Any,
-) -> dict[str, Any]:
+) -> Combined:
     """What `orchestrator portfolio` does; its flags are the settings.
 
     Each bot trades its own run's market, unless `data` names one for all. The portfolio is stored
@@ -71,7 +77,7 @@ def combine(
         candidates = _candidates(opened, runs, shared, choice, observer)
         for run in runs:
             run.note_contrast(observer)
-        is_confirmed = any(run.result["verdict"]["edge"] for run in runs)
+        is_confirmed = any(run.folder.bot_result["verdict"]["edge"] for run in runs)
         portfolio, members = build_portfolio(candidates, checked, is_confirmed)
         _remember(members, runs, looks, observer)
         is_the_runs = len(runs) == 1 and shared is None
@@ -80,8 +86,8 @@ def combine(
 
 
 def _candidates(
-    sources: Sequence[Run | SourcedBot],
-    runs: Sequence[Run],
+    sources: Sequence[StoredRun | SourcedBot],
+    runs: Sequence[StoredRun],
     shared: SplitUniverse | None,
     choice: Choice,
     observer: Observer,
@@ -96,7 +102,7 @@ def _candidates(
     lists = [
         _best_of(run, windows[run.path], choice, observer)
         for run in sources
-        if isinstance(run, Run)
+        if isinstance(run, StoredRun)
     ]
     if not (candidates := [*named, *filter(None, chain(*zip_longest(*lists)))]):
         raise InputError(
@@ -107,7 +113,7 @@ def _candidates(
 
 
 def _best_of(
-    run: Run, windows: SplitUniverse, choice: Choice, observer: Observer
+    run: StoredRun, windows: SplitUniverse, choice: Choice, observer: Observer
 ) -> list[Candidate]:
     job = run.bot_job("portfolio")
     if choice.is_made:
@@ -125,7 +131,10 @@ def _best_of(
 
 
 def _remember(
-    members: Sequence[Candidate], runs: Sequence[Run], looks: PathText | None, observer: Observer
+    members: Sequence[Candidate],
+    runs: Sequence[StoredRun],
+    looks: PathText | None,
+    observer: Observer,
 ) -> None:
     record = runs[0].record(looks) if runs else LookSettings.checked({"looks": looks}).record
     if record is None:
@@ -143,7 +152,7 @@ def _store(
     portfolio: Portfolio,
     members: Sequence[Candidate],
     folder: Path | None,
-    run: Run | None,
+    run: StoredRun | None,
     observer: Observer,
 ) -> str | None:
     if folder is not None:

@@ -9,11 +9,12 @@ import pyarrow as pa
 from orchestrator.api.arguments import Config, observing, split_choice
 from orchestrator.api.run import OnFinish, Run, start_run
 from orchestrator.api.sources import Source, SourcedBot, market_for, open_sources
+from orchestrator.api.stored_run import StoredRun
 from orchestrator.bots.table import BotTable
 from orchestrator.databank.choice import StoredRows, choose_rows
 from orchestrator.databank.settings import MAX_CHOSEN, Choice
 from orchestrator.errors import InputError
-from orchestrator.figures import BOT_FIGURES
+from orchestrator.figures import BOT_FIGURES, figure_in
 from orchestrator.jobs.observer import Observer
 from orchestrator.retests.entrants import Entrants
 from orchestrator.retests.job import RetestJob, RetestSettings
@@ -53,23 +54,29 @@ def build_retest(
 
 
 def _entrants(
-    source: Run | SourcedBot, choice: Choice, looks: str | None, observer: Observer
+    source: StoredRun | SourcedBot, choice: Choice, looks: str | None, observer: Observer
 ) -> Entrants | None:
-    if (run := source if isinstance(source, Run) else source.run) is None:
+    if (run := source if isinstance(source, StoredRun) else source.run) is None:
         assert isinstance(source, SourcedBot)
         return Entrants.of(BotTable.of([source.bot]), [source.name])
     job = run.bot_job("retest")
-    if isinstance(source, Run) and choice.is_made:
+    if isinstance(source, StoredRun) and choice.is_made:
         ids = choose_rows(run.folder, job, choice, None, observer).ids
         figures = StoredRows(run.folder).take(ids, BOT_FIGURES)
     else:
-        rows = run.result["top"] if isinstance(source, Run) else job.rows([source.id], None, 0)
+        rows = (
+            run.folder.bot_result["top"]
+            if isinstance(source, StoredRun)
+            else job.rows([source.id], None, 0)
+        )
         ids = np.array([row["bot_id"] for row in rows], np.int64)
-        figures = pa.table({name: [row["metrics"][name] for row in rows] for name in BOT_FIGURES})
+        figures = pa.table(
+            {name: [figure_in(row["metrics"], name) for row in rows] for name in BOT_FIGURES}
+        )
     if not len(ids):
         return None
     keys = [each.look.key for each in run.remember(looks, observer)] + [*job.earlier_looks]
     names = [f"{run.folder.path}:{bot_id}" for bot_id in ids.tolist()]
     # A bot that is named by its id has just been scored again.
-    is_earlier = isinstance(source, Run) and run.earlier_release is not None
+    is_earlier = isinstance(source, StoredRun) and run.folder.earlier_release is not None
     return Entrants.of(job.bot_table(ids), names, figures, run.trials, keys, is_earlier)

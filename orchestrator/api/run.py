@@ -1,12 +1,12 @@
 """A run, as Python programs see it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from orchestrator.api.arguments import machines, named_files, observing
-from orchestrator.api.kinds import Kind, kind_of, load_job
+from orchestrator.api.kinds import kind_of, load_job
+from orchestrator.api.stored_run import StoredRun, write_report
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.config.loader import load_settings
 from orchestrator.databank.settings import Choice
@@ -15,49 +15,32 @@ from orchestrator.files import PathText, user_path
 from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
-from orchestrator.jobs.settings import MAX_TOP, LookSettings, MachineSettings
-from orchestrator.jobs.strategy_job import Ranking, StrategyJob, read_shortlist
+from orchestrator.jobs.settings import MAX_TOP, MachineSettings
+from orchestrator.jobs.strategy_job import read_shortlist
 from orchestrator.runs import earlier, inventory, renewal
 from orchestrator.runs.folder import RUNS, RunFolder
 from orchestrator.runs.inventory import ListedRun as ListedRun
 from orchestrator.runs.leaderboard import LEADERBOARD
-from orchestrator.runs.look_record import HoldoutAccess, LookRecord
-from orchestrator.runs.looks import RunLooks, remember
 from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
-from orchestrator.runs.results import RESULT, EarlierRelease, Row
+from orchestrator.runs.results import RESULT, EarlierRelease
 from orchestrator.statistics.verdict_text import FINALISTS
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from orchestrator.jobs.backtests.job import BotJob
+    from orchestrator.portfolio.portfolio_json import Portfolio
+    from orchestrator.validation.validation_json import Validation
 
 # Given the run, and the dashboard's link, which works until this returns.
 OnFinish = Callable[["Run", str | None], None]
 
 
-class Run:
+class Run(StoredRun):
     """A run's folder. `search`, `grid`, `run_workload` and `open_run` give one."""
-
-    def __init__(self, folder: RunFolder) -> None:
-        self._named, self._path = folder, folder.path.absolute()
-        self._loaded: Job | None = None
 
     def __repr__(self) -> str:
         return f"<Run {self.path} ({self.state})>"
-
-    @property
-    def path(self) -> Path:
-        return self._path
-
-    @property
-    def folder(self) -> RunFolder:
-        """By the name that the user gave it, for messages, as long as that leads to it."""
-        return self._named if self._named.path.absolute() == self.path else RunFolder(self.path)
-
-    @property
-    def kind(self) -> Kind:
-        return kind_of(self.folder)
 
     @property
     def state(self) -> str:
@@ -116,7 +99,7 @@ class Run:
         if (checked.limit or 0) > MAX_TOP:
             raise InputError(f"--limit may be {MAX_TOP:,} at most; --out FILE takes more rows")
         with observing(progress) as observer:
-            job = self._strategy_job
+            job = self.strategy_job
             chosen = choose_rows(self.folder, job, checked, job.settings.top, observer)
             rows = job.shown_rows(chosen.ids.tolist())
             if self.earlier_release:
@@ -144,7 +127,7 @@ class Run:
                 raise InputError(f"--out {path} would pass for the run's own rows; choose another")
         check_outputs(outputs, run_inputs(self.folder))
         with observing(progress) as observer:
-            job = self._strategy_job
+            job = self.strategy_job
             ids = choose_rows(self.folder, job, checked, None, observer).ids
             table = self._marked(chosen_table(self.folder, job, ids))
         for path in outputs.values():
@@ -177,7 +160,7 @@ class Run:
         ):
             raise InputError(f"--{refused[0]} does not apply to {kind.noun}; leave it out")
         with observing(progress) as observer:
-            job = self._job
+            job = self.job
             bot_id = self.folder.best_id() if bot_id is None else int(bot_id)
             if chosen:
                 from orchestrator.api.replays import replay_one
@@ -218,7 +201,7 @@ class Run:
 
     def validate(
         self, *, client: Any = None, progress: bool = False, **settings: Any
-    ) -> dict[str, Any]:
+    ) -> "Validation":
         """What `orchestrator validate` does; its flags are the settings."""
         from orchestrator.validation.settings import ValidationSettings
         from orchestrator.validation.validator import validate_run
@@ -238,79 +221,20 @@ class Run:
             record = self.record(checked.looks)
             validation = validate_run(self.folder, job, checked, options, observer, record)
             write_report(self.folder, job)
-        return dict(validation)
+        return validation
 
-    def portfolio(self, *, progress: bool = False, **settings: Any) -> dict[str, Any]:
+    def portfolio(self, *, progress: bool = False, **settings: Any) -> "Portfolio":
         """What `orchestrator portfolio RUN` does; its flags are the settings."""
-        combine = resolve_name("orchestrator.api.portfolios:combine")  # It builds on this module.
+        from orchestrator.api.portfolios import combine
+
         found = combine(self, progress=progress, **settings)
-        return {key: value for key, value in found.items() if key not in ("market", "report")}
+        return cast("Portfolio", {k: v for k, v in found.items() if k not in ("market", "report")})
 
     def report(self, *, progress: bool = False) -> Path:
         """Write `report.html` again, and return its path."""
         with observing(progress):
             write_report(self.folder, None)
         return self.path / REPORT
-
-    def note_contrast(self, observer: Observer) -> None:
-        """For commands that compute figures of its bots."""
-        if contrast := earlier.contrast(self.folder.manifest, self.folder.path):
-            observer.note(f"Note: {contrast}.")
-
-    def record(self, looks: PathText | None) -> LookRecord | None:
-        """The record of looks that is named, or else the one that the run was made with."""
-        named = self.folder.manifest["settings"].get("looks") if looks is None else looks
-        return LookSettings.checked({"looks": named}).record
-
-    def remember(self, looks: PathText | None, observer: Observer) -> Sequence[HoldoutAccess]:
-        """The run may be from another machine or an earlier release, and so in no record here."""
-        record, accesses = self.record(looks), RunLooks.of(self.folder).accesses
-        if record and not accesses and (result := self.folder.strategy_result)["top"]:
-            shortlist = self.folder.summary["shortlist"]
-            ranking = Ranking(result["population"], result["top"], shortlist, {})
-            accesses = self._strategy_job.holdout_accesses(ranking, self.path.name)
-        remember(record, accesses, observer.warn)
-        return accesses
-
-    def show_holdout(
-        self, command: str, ids: Sequence[int], looks: PathText | None, observer: Observer
-    ) -> None:
-        """Record that these ids' holdout figures are being shown."""
-        job = self._strategy_job
-        if ids and job.split.held_out and (record := self.record(looks)):
-            self.remember(looks, observer)
-            on_leaderboard = {row["bot_id"] for row in self.folder.result["top"]}
-            if new := [each for each in ids if each not in on_leaderboard]:
-                access = job.holdout_access(f"{command} {self.path.name}", new, self.trials)
-                remember(record, [access], observer.warn)
-
-    @property
-    def trials(self) -> int:
-        """How many bots its best were chosen from."""
-        return int(self.folder.result["verdict"]["trials"])
-
-    @property
-    def _strategy_job(self) -> StrategyJob[Row]:
-        if self.kind.page is None:
-            raise InputError(f"{self.folder.path} is {self.kind.noun}; results() filters its rows")
-        return cast(StrategyJob[Row], self._job)
-
-    @property
-    def _job(self) -> Job:
-        self._loaded = self._loaded or load_job(self.folder)
-        return self._loaded
-
-    def bot_job(self, command: str) -> "BotJob":
-        self.require_bots(command)
-        return cast("BotJob", self._job)
-
-    def require_bots(self, command: str) -> None:
-        self.folder.require_finished()
-        if not self.kind.has_bots:
-            raise InputError(
-                f"{self.folder.path} is {self.kind.noun}, and {command} needs bots that it can run "
-                "again; use it on a run of `submit`, or of `grid` with a bot template"
-            )
 
 
 def open_run(path: PathText) -> Run:
@@ -358,16 +282,6 @@ def needs_computing(run: RunFolder, observer: Observer) -> bool:
     if run.earlier_release:
         observer.note(renewal.describe_renewal(run))
     return not inventory.is_whole(run)
-
-
-def write_report(run: RunFolder, job: Job | None) -> None:
-    """Pass the run's `job` if it is at hand: its features need not be computed again."""
-    from orchestrator.reports.page import write_page
-
-    run.require_finished()
-    if (page := kind_of(run).page) is None:
-        raise InputError(f"{run.path} ran a function of your own, and reports are of trading runs")
-    write_page(run.path / REPORT, page(run, job or load_job(run)))
 
 
 def _finisher(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from orchestrator.api.arguments import Config, split_config, split_source
-from orchestrator.api.run import Run, open_run
+from orchestrator.api.stored_run import StoredRun
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings, rooted_at
 from orchestrator.databank.settings import Choice
@@ -17,12 +17,13 @@ from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import other_timeframe
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import BotJobSettings
+from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.leaderboard import featured_row
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.units import parse_count
 
 # In Python also a run, a run with an id, or a bot file's content.
-Source = PathText | Run | tuple[Run | PathText, int] | Mapping[str, Any]
+Source = PathText | StoredRun | tuple[StoredRun | PathText, int] | Mapping[str, Any]
 Settings = TypeVar("Settings", bound=BotJobSettings)
 
 _OF_ITS_OWN_SEARCH = (
@@ -39,7 +40,7 @@ _OF_ITS_OWN_BARS = ("data", "start", "warm_up", "holdout_symbols")
 @dataclass(frozen=True)
 class SourcedBot:
     bot: Bot
-    run: Run | None = None
+    run: StoredRun | None = None
     bot_id: int | None = None
     file: Path | None = None
 
@@ -61,33 +62,33 @@ def one_bot(source: Source, command: str) -> SourcedBot:
     found = open_source(source, command)
     if isinstance(found, SourcedBot):
         return found
-    if not found.folder.result["top"]:
+    if not found.folder.bot_result["top"]:
         raise InputError(f"no bot qualified in {found.folder.path}; name one as RUN:ID")
     best = featured_row(found.folder.bot_result)
     return SourcedBot(Bot.checked(best["bot"]), found, best["bot_id"])
 
 
-def open_sources(sources: Any, command: str, choice: Choice) -> list[Run | SourcedBot]:
+def open_sources(sources: Any, command: str, choice: Choice) -> list[StoredRun | SourcedBot]:
     is_one = not isinstance(sources, list | tuple) or (
         len(sources) == 2 and isinstance(sources[1], int)
     )
     opened = [open_source(each, command) for each in ([sources] if is_one else sources)]
     if not opened:
         raise InputError(f"{command} needs a source: a bot file, RUN:ID or RUN")
-    if choice.is_made and not any(isinstance(each, Run) for each in opened):
+    if choice.is_made and not any(isinstance(each, StoredRun) for each in opened):
         raise InputError(
             "--where, --sort, --distinct and --limit choose among a run's rows; name a RUN"
         )
     return opened
 
 
-def runs_of(sources: Sequence[Run | SourcedBot]) -> list[Run]:
-    runs = (each if isinstance(each, Run) else each.run for each in sources)
+def runs_of(sources: Sequence[StoredRun | SourcedBot]) -> list[StoredRun]:
+    runs = (each if isinstance(each, StoredRun) else each.run for each in sources)
     return list({run.path: run for run in runs if run is not None}.values())
 
 
 def market_for(
-    sources: Sequence[Run | SourcedBot],
+    sources: Sequence[StoredRun | SourcedBot],
     model: type[Settings],
     data: Any,
     config: Config,
@@ -123,13 +124,13 @@ def about_making_bots() -> set[str]:
     return keys - {*BotJobSettings.model_fields}
 
 
-def open_source(source: Source, command: str) -> Run | SourcedBot:
+def open_source(source: Source, command: str) -> StoredRun | SourcedBot:
     """The finished run of bots, or the one bot, that it names."""
     if isinstance(source, Mapping):
         return SourcedBot(Bot.checked(dict(source)))
     if isinstance(source, tuple) and len(source) == 2:
         return _bot_of(_run_of(source[0], command), source[1], command)
-    if isinstance(source, Run):
+    if isinstance(source, StoredRun):
         return _run_of(source, command)
     if not isinstance(source, str | PathLike):
         raise InputError(f"a source is a bot file, RUN:ID or RUN, not {type(source).__name__}")
@@ -147,13 +148,13 @@ def open_source(source: Source, command: str) -> Run | SourcedBot:
     )
 
 
-def _run_of(source: Run | PathText, command: str) -> Run:
-    run = source if isinstance(source, Run) else open_run(source)
+def _run_of(source: StoredRun | PathText, command: str) -> StoredRun:
+    run = source if isinstance(source, StoredRun) else StoredRun(RunFolder.open(user_path(source)))
     run.require_bots(command)
     return run
 
 
-def _bot_of(run: Run, written: object, command: str) -> SourcedBot:
+def _bot_of(run: StoredRun, written: object, command: str) -> SourcedBot:
     with located(f"{run.folder.path}:{written}"):
         bot_id = parse_count(written)
         if not 0 <= bot_id < (total := run.folder.manifest["total"]):

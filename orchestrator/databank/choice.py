@@ -27,7 +27,7 @@ from orchestrator.jobs.strategy_job import StrategyJob
 from orchestrator.kernels.records import Array
 from orchestrator.runs import earlier, migrations
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.results import SUMMARY, Row
+from orchestrator.runs.results import Row
 from orchestrator.statistics.likeness import choose_unlike
 
 _LOWEST_FIRST = {
@@ -152,7 +152,7 @@ class StoredRows:
         if self._files:
             self.names: list[str] = pq.read_schema(self._files[0]).names
         else:
-            rows = run.read(SUMMARY)["shortlist"]
+            rows = run.summary["shortlist"]
             if not rows:
                 raise InputError(f"{run.path} has no rows to choose from")
             self._table = pa.Table.from_pylist(

@@ -5,7 +5,7 @@ Metrics are defined as the kernels' are. `growth` is equity over its start, afte
 """
 
 import math
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -25,6 +25,25 @@ class Performance(TypedDict):
     cagr: float | None  # None where it overflows
     calmar_ratio: float | None  # None for either reason
     exposure: float
+
+
+class CurveMetrics(Performance):
+    total_pnl: float
+    final_balance: float
+    worst_cycle_return: float
+    profitable_cycles: int
+
+
+class TradeStatistics(TypedDict):
+    win_rate: float
+    avg_win: float
+    avg_loss: float
+    profit_factor: float | None  # None without a loss
+    total_trades: int
+    winning_trades: int
+    losing_trades: int
+    max_consecutive_wins: int
+    max_consecutive_losses: int
 
 
 def closed_balance(positions: Array, bars: int, start: float) -> Floats:
@@ -79,7 +98,7 @@ def performance(growth: Floats, is_exposed: Mask, periods_a_year: float) -> Perf
 
 def curve_metrics(
     equity: Floats, is_exposed: Mask, balance: float, cycles: int, steps_a_year: float
-) -> dict[str, Any]:
+) -> CurveMetrics:
     """`balance` is the equity before the first step. No position is open after the last."""
     by_cycle = cycle_returns(equity, balance, cycles)
     return {
@@ -95,7 +114,7 @@ def cycle_returns(equity: Floats, balance: float, cycles: int) -> Floats:
     return returns_of(equity[np.arange(1, cycles + 1) * len(equity) // cycles - 1], balance)
 
 
-def trade_metrics(pnl: Floats) -> dict[str, Any]:
+def trade_metrics(pnl: Floats) -> TradeStatistics:
     """`pnl` is in the order in which the trades closed."""
     is_win = pnl > 0
     wins, losses = pnl[is_win], pnl[~is_win]

@@ -1,7 +1,7 @@
 """The platforms that a bot can be written for."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.timeframes import bar_seconds
@@ -13,6 +13,7 @@ from orchestrator.figures import BOT_FIGURES, figure_cells, metric
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.runs.earlier import CAUTION
 from orchestrator.runs.leaderboard import account_of, describe_mishaps
+from orchestrator.runs.results import BotResult
 
 
 class Target(NamedTuple):
@@ -32,7 +33,7 @@ def write_strategy(bot: Bot, origin: Origin, target: str, name: str) -> str:
         return TARGETS[target].write(Strategy(bot, origin), name)
 
 
-def origin_in(job: BotJob, result: dict[str, Any], bot_id: int, name: str) -> Origin:
+def origin_in(job: BotJob, result: BotResult, bot_id: int, name: str) -> Origin:
     """Only figures that the run has shown already."""
     verdict, findings = result["verdict"], [f"Found on {job.title}. Costs: {job.costs}."]
     rows = [*result["top"], *result.get("confirmed", ())]

@@ -29,7 +29,7 @@ class Mix(TypedDict):
 
 class Member(TypedDict):
     bot_id: int | None  # None for a bot file
-    source: str  # This and `market` are not in format 1.
+    source: str  # This and `market` are blank in format 1.
     market: str
     rank: int  # on the leaderboard, from 1
     bot: dict[str, Any]
@@ -38,7 +38,7 @@ class Member(TypedDict):
 
 
 class Portfolio(TypedDict):
-    release: str  # that computed it; not in formats 1 and 2
+    release: str | None  # that computed it; None before 1.2
     text: str
     notes: list[str]
     weighting: str  # the key of `mixes` that was asked for
@@ -54,7 +54,7 @@ class Portfolio(TypedDict):
 def member_names(portfolio: Portfolio) -> list[str]:
     """Ids alone, where they are all of one run."""
     members = portfolio["members"]
-    runs = {each.get("source", "").removesuffix(f":{each['bot_id']}") for each in members}
+    runs = {each["source"].removesuffix(f":{each['bot_id']}") for each in members}
     is_one_run = len(runs) == 1 and members[0]["bot_id"] is not None
     return [
         str(each["bot_id"]) if is_one_run else PurePath(each["source"]).name for each in members

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.portfolio.portfolio_json import PORTFOLIO
+from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.reports.blocks import Block, Section, Text, View
 from orchestrator.reports.views import population
 from orchestrator.reports.views.bot_panels import CHARTED, bot_panels
@@ -27,7 +27,7 @@ from orchestrator.runs.earlier import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
 from orchestrator.searches.job import SearchJob
-from orchestrator.validation.validation_json import VALIDATION
+from orchestrator.validation.validation_json import VALIDATION, Validation
 
 if TYPE_CHECKING:
     from orchestrator.retests.job import RetestJob
@@ -95,10 +95,10 @@ def _bots_page(run: RunFolder, job: BotJob, more: list[Section], charts: list[Bl
         panels = bot_panels(rows, result, job)
         sections.insert(0, leaderboard_section(result, objective_of(run), rows, panels))
     if run.has(VALIDATION):
-        validation = run.read(VALIDATION, upgrade_validation)
+        validation: Validation = run.read(VALIDATION, upgrade_validation)
         sections.append(_dated(validation_section(validation, run), validation, run))
     if run.has(PORTFOLIO):
-        portfolio = run.read(PORTFOLIO, upgrade_portfolio)
+        portfolio: Portfolio = run.read(PORTFOLIO, upgrade_portfolio)
         sections.append(_dated(portfolio_section(portfolio, job.settings.balance), portfolio, run))
     return _page(run, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
 

@@ -1,7 +1,7 @@
 """`leaderboard.parquet`: a result's top rows as one flat table."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from orchestrator.runs.results import (
 LEADERBOARD = "leaderboard.parquet"
 
 
-def write_leaderboard(folder: Path, top: Sequence[dict[str, Any]]) -> None:
+def write_leaderboard(folder: Path, top: Sequence[Mapping[str, object]]) -> None:
     """Metrics become columns, the holdout's and an account's with a prefix. The rest is JSON."""
     rows = [{"rank": rank, **_flatten(row)} for rank, row in enumerate(top, 1)]
     columns = {name: _column([row.get(name) for row in rows]) for name in rows[0]} if rows else {}
@@ -30,8 +30,8 @@ def write_leaderboard(folder: Path, top: Sequence[dict[str, Any]]) -> None:
         pq.write_table(pa.table(columns or {"rank": empty, "bot_id": empty}), scratch)
 
 
-def _flatten(row: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def _flatten(row: Mapping[str, Any]) -> dict[str, object]:
+    flat: dict[str, object] = {}
     for name, value in row.items():
         if name in ("metrics", "holdout"):
             prefix = "holdout_" if name == "holdout" else ""

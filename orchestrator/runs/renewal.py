@@ -42,7 +42,7 @@ def is_final(run: RunFolder) -> bool:
 
 def mend_final(run: RunFolder) -> str | None:
     """Write again what the result itself holds. Gives a warning of whatever else is damaged."""
-    damaged, top = damaged_files(run), run.result["top"]
+    damaged, top = damaged_files(run), run.bot_result["top"]
     if mendable := {LEADERBOARD, "best.json"} & {*damaged}:
         with run.locked():
             if LEADERBOARD in mendable:

@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
-from typing import Any
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.market import Market
+from orchestrator.engine.metrics import Metrics
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.replayer import replay_each, score_accounts
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.runs.results import BotRow
 from orchestrator.statistics.bootstrap import resample_growth
 from orchestrator.validation.neighbours import neighbours_of
 from orchestrator.validation.other_markets import on_other_market
@@ -29,7 +30,7 @@ from orchestrator.validation.validation_json import (
 
 
 def check_finalists(
-    job: BotJob, rows: Sequence[dict[str, Any]], others: Mapping[str, Market], seed: int
+    job: BotJob, rows: Sequence[BotRow], others: Mapping[str, Market], seed: int
 ) -> list[FinalistChecks]:
     """`others` are further markets, by file."""
     bots, settings = [Bot.checked(row["bot"]) for row in rows], job.settings
@@ -83,7 +84,7 @@ def _stress(
     ]
 
 
-def _neighbours(replay: Replay, scored: Sequence[tuple[str, dict[str, Any]]]) -> Neighbours:
+def _neighbours(replay: Replay, scored: Sequence[tuple[str, Metrics]]) -> Neighbours:
     # A step that changes nothing is no evidence, and would pull the median towards the bot's own.
     each = [
         Neighbour(change=change, **figures_of(metrics))

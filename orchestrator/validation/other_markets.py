@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.read.reader import read_bars
@@ -18,6 +17,7 @@ from orchestrator.jobs.backtests.holdout_access import access_by_bots
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
 from orchestrator.runs.look_record import HoldoutAccess
+from orchestrator.runs.results import BotRow
 from orchestrator.statistics.price_prints import PricePrint
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import OnOtherMarket, OtherPeriod, figures_of
@@ -101,7 +101,7 @@ def _around_the_search(market: Market, job: BotJob) -> dict[str, UniverseWindow]
 
 
 def access_by_others(
-    name: str, rows: Sequence[dict[str, Any]], markets: Iterable[Market], job: BotJob
+    name: str, rows: Sequence[BotRow], markets: Iterable[Market], job: BotJob
 ) -> list[HoldoutAccess]:
     bots, holdout_accesses = [Bot.checked(row["bot"]) for row in rows], []
     for market in markets:

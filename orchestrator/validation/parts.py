@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
-from typing import Any
 
 from orchestrator.cluster.workload import Workload
 from orchestrator.errors import InputError
@@ -15,6 +14,7 @@ from orchestrator.validation.permutation import conclude_permutations, plan_perm
 from orchestrator.validation.repeats import Found, RepeatedSearch
 from orchestrator.validation.settings import PARTS, ValidationSettings
 from orchestrator.validation.stand_in import StandIn
+from orchestrator.validation.validation_json import Parts
 from orchestrator.validation.walk_forward import Cut, conclude_folds, plan_folds
 from orchestrator.version import VERSION
 
@@ -26,7 +26,7 @@ class ValidationPart:
     key: str
     description: str
     workload: Workload
-    carry_out: Callable[[RunStage], Any]
+    carry_out: Callable[[RunStage], Parts]
     inputs: object  # beside the run itself, all that its batches depend on
 
     @property
@@ -69,21 +69,23 @@ def plan_parts(
 def _walk_forward(
     stand_in: StandIn, cuts: Sequence[Cut], settings: ValidationSettings
 ) -> ValidationPart:
-    def conclude(found: Sequence[Found]) -> Any:
-        return conclude_folds(stand_in, cuts, found, settings)
+    def conclude(found: Sequence[Found]) -> Parts:
+        return {"walk_forward": conclude_folds(stand_in, cuts, found, settings)}
 
     return _repeated(RepeatedSearch("walk-forward", stand_in, [c.search for c in cuts]), conclude)
 
 
 def _permutation(stand_in: StandIn, settings: ValidationSettings) -> ValidationPart:
-    def conclude(found: Sequence[Found]) -> Any:
-        return conclude_permutations(stand_in, found, settings.seed)
+    def conclude(found: Sequence[Found]) -> Parts:
+        return {"permutation": conclude_permutations(stand_in, found, settings.seed)}
 
     repeats = plan_permutations(stand_in.job.search_bars, settings, stand_in.job.universe.warm_up)
     return _repeated(RepeatedSearch("permutation", stand_in, repeats, wants_bots=False), conclude)
 
 
-def _repeated(search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Any]) -> ValidationPart:
+def _repeated(
+    search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Parts]
+) -> ValidationPart:
     name, stand_in, count = search.name, search.stand_in, len(search.repeats)
     searches = f"{count:,} search{'es' * (count > 1)} of {stand_in.searched:,} {stand_in.job.unit}"
     return ValidationPart(
@@ -100,5 +102,9 @@ def _overfitting(job: BotJob, seed: int) -> ValidationPart:
     workload = OverfittingWorkload(job.bare_workload, splits, job.calibration.seconds_a_bot)
     description = f"overfitting: 2 passes over all {job.total:,} {job.unit}"
     return ValidationPart(
-        "overfitting", description, workload, lambda run: workload.measure(run, seed), seed
+        "overfitting",
+        description,
+        workload,
+        lambda run: Parts(overfitting=workload.measure(run, seed)),
+        seed,
     )

@@ -5,6 +5,7 @@ Each part has a `text`: its finding in a sentence or two.
 
 from typing import Any, TypedDict
 
+from orchestrator.engine.metrics import Metrics
 from orchestrator.engine.performance import Performance
 from orchestrator.statistics.verdict_json import Curve
 
@@ -125,8 +126,8 @@ class OnOtherMarket(TypedDict):
     figures: Figures | None
     error: str | None  # why there are none, such as a column that this market lacks
     buy_and_hold: Performance
-    periods: list[OtherPeriod]  # empty where no dates overlap the search's; not in format 1
-    warnings: list[str]  # likewise
+    periods: list[OtherPeriod]  # empty where no dates overlap the search's
+    warnings: list[str]
 
 
 class FinalistChecks(TypedDict):
@@ -136,16 +137,21 @@ class FinalistChecks(TypedDict):
     other_markets: list[OnOtherMarket]
 
 
-class Validation(TypedDict):
-    release: str  # that computed it; not in formats 1 and 2
-    finalists: list[FinalistChecks]
+class Parts(TypedDict, total=False):
+    """The parts that run on the cluster. A stored validation has all three keys."""
+
     walk_forward: WalkForward | None
     permutation: Permutation | None
     overfitting: Overfitting | None
-    missing: dict[str, str]  # for each of those three that is None, a sentence on why
 
 
-def figures_of(metrics: dict[str, Any]) -> Figures:
+class Validation(Parts):
+    release: str | None  # that computed it; None before 1.2
+    finalists: list[FinalistChecks]
+    missing: dict[str, str]  # for each part that is None, a sentence on why
+
+
+def figures_of(metrics: Metrics) -> Figures:
     return Figures(
         sharpe_ratio=metrics["sharpe_ratio"],
         total_return=metrics["total_return"],
@@ -165,7 +171,5 @@ def stretches_of(market: OnOtherMarket) -> list[tuple[str, Figures | None, Perfo
         "during": "the search's dates",
         "after": "after the search",
     }
-    periods = [
-        (names[p["name"]], p["figures"], p["buy_and_hold"]) for p in market.get("periods", ())
-    ]
+    periods = [(names[p["name"]], p["figures"], p["buy_and_hold"]) for p in market["periods"]]
     return [*periods] or [("all", market["figures"], market["buy_and_hold"])]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
 
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress
@@ -22,6 +21,7 @@ from orchestrator.jobs.strategy_job import read_shortlist
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import remember
+from orchestrator.runs.migrations import upgrade_validation
 from orchestrator.runs.renewal import set_aside_document
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.finalists import check_finalists
@@ -29,7 +29,7 @@ from orchestrator.validation.memory import rough_plan, validation_demands, whole
 from orchestrator.validation.other_markets import access_by_others, read_other
 from orchestrator.validation.parts import KEYS, ValidationPart, plan_parts
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.validation_json import VALIDATION, Validation
+from orchestrator.validation.validation_json import VALIDATION, FinalistChecks, Parts, Validation
 from orchestrator.version import VERSION
 
 _WORK = "validating"  # the folder of checkpoints, while a validation is unfinished
@@ -49,7 +49,7 @@ def validate_run(
     others = {file: read_other(file, job, settings, observer) for file in settings.also}
     with run.locked():
         evaluated, other_bytes = (
-            run.result["evaluated"],
+            run.bot_result["evaluated"],
             sum(market_bytes(Universe.of(each)) for each in others.values()),
         )
         demands = validation_demands(job, evaluated, settings, other_bytes)
@@ -64,12 +64,12 @@ def validate_run(
             remember(record, access_by_others(name, rows, others.values(), job), observer.warn)
         if aside := set_aside_document(run, VALIDATION):
             observer.note(f"An earlier release's validation is kept as {aside}.")
-        stored: dict[str, Any] = {"release": VERSION, "finalists": finalists} | _earlier_parts(run)
+        stored = _begun(run, finalists)
 
-        def keep(found: dict[str, Any]) -> None:
-            stored.update(found)
-            missing = {key: reasons.get(key, _NOT_REACHED) for key in KEYS if stored[key] is None}
-            stored["missing"] = missing
+        def keep(found: Parts) -> None:
+            stored.update(found)  # type: ignore[typeddict-item]  # mypy fears keys of a subtype
+            absent = [key for key in KEYS if stored.get(key) is None]
+            stored["missing"] = {key: reasons.get(key, _NOT_REACHED) for key in absent}
             run.write(VALIDATION, stored)
 
         keep({})
@@ -78,8 +78,9 @@ def validate_run(
         except KeyboardInterrupt:
             observer.note("Stopped. The work so far is kept; the same command carries on with it.")
             raise
-        keep({"finalists": finalists})
-    return cast(Validation, stored)
+        stored["finalists"] = finalists
+        keep({})
+    return stored
 
 
 def _plan(parts: Sequence[ValidationPart]) -> Plan:
@@ -95,12 +96,20 @@ def _announce(parts: Sequence[ValidationPart], observer: Observer) -> None:
         observer.note(f"  {part.description}, about {format_duration(max(1, part.core_seconds))}")
 
 
-def _earlier_parts(run: RunFolder) -> dict[str, Any]:
-    # A damaged file is simply made again.
-    with suppress(InputError, TypeError, KeyError):
-        earlier = run.read(VALIDATION)
-        return {key: earlier[key] for key in ("finalists", *KEYS)}
-    return dict.fromkeys(KEYS)
+def _begun(run: RunFolder, finalists: list[FinalistChecks]) -> Validation:
+    """The stored one, if there is any. A damaged file is simply made again."""
+    with suppress(InputError):
+        stored: Validation = run.read(VALIDATION, upgrade_validation)
+        if stored.keys() >= {*KEYS}:
+            return {**stored, "release": VERSION}
+    return Validation(
+        release=VERSION,
+        finalists=finalists,
+        walk_forward=None,
+        permutation=None,
+        overfitting=None,
+        missing={},
+    )
 
 
 def _carry_out(
@@ -109,20 +118,17 @@ def _carry_out(
     demands: Demands,
     options: ClusterOptions,
     observer: Observer,
-    keep: Callable[[dict[str, Any]], None],
+    keep: Callable[[Parts], None],
 ) -> None:
     if not parts:
         return
     with cluster_for(demands, options, _plan(parts), observer) as cluster:
         for part in parts:
             folder, quiet = work / part.store_name, _WithoutScores(observer)
-            keep(
-                {
-                    part.key: run_search(
-                        part.workload, part.carry_out, cluster, folder, quiet, work.parent
-                    )[0]
-                }
+            found, _ = run_search(
+                part.workload, part.carry_out, cluster, folder, quiet, work.parent
             )
+            keep(found)
     for folder in [folder for part in parts for folder in work.glob(f"{part.key}-*")]:
         shutil.rmtree(folder)
     if not any(work.iterdir()):

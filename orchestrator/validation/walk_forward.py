@@ -83,7 +83,7 @@ def conclude_folds(
     is_exposed = np.concatenate([each.is_exposed for each in traded])
     folds = [each.fold for each in traded]
     trades = sum(fold["out_of_sample"]["total_trades"] for fold in folds if fold["out_of_sample"])
-    joined = figures_of({**performance(growth, is_exposed, pace), "total_trades": trades})
+    joined = Figures(**performance(growth, is_exposed, pace), total_trades=trades)
     chance = None
     if trades >= FEWEST_TRADES:
         risks, passive = _joined_market_parts(window, [each.replay for each in traded])

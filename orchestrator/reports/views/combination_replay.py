@@ -1,7 +1,7 @@
 """A trade log's combination, trade by trade."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from orchestrator.reports.curves import thinned, thinning_note
 from orchestrator.reports.views.cells import gain, price, time_texts, words
 from orchestrator.reports.views.combinations import combination_figures, combination_rules
 from orchestrator.reports.views.equity import drawdown_chart, holdout_shade
-from orchestrator.tradelogs.replay import CombinationReplay
+from orchestrator.tradelogs.replay import CombinationReplay, LoggedTrade
 
 if TYPE_CHECKING:
     from orchestrator.tradelogs.job import TradeGridJob
@@ -51,7 +51,7 @@ def _trades_table(replay: CombinationReplay) -> Table:
     )
 
 
-def _held(trade: dict[str, Any]) -> str:
+def _held(trade: LoggedTrade) -> str:
     entered, left = (datetime.fromisoformat(trade[name]) for name in ("entry_time", "exit_time"))
     return " ".join(format_span(max(0, round((left - entered).total_seconds()))).split()[:2])
 
