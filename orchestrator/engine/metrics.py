@@ -60,6 +60,14 @@ class Metrics(TypedDict):
     generation_survived: NotRequired[int]  # on a leaderboard
 
 
+class MarketMetrics(TypedDict):
+    """A bot's figures on one market of a basket. None in a window where it took no part."""
+
+    metrics: Metrics | None
+    holdout: NotRequired[Metrics | None]  # on a leaderboard
+    share: NotRequired[float | None]  # of the return of an account that all markets share
+
+
 def of_bots(results: Array) -> Array:
     """Without the ids that are no bots."""
     bots: Array = results[results["outcome"] != NO_BOT]

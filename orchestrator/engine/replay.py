@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine import performance
-from orchestrator.engine.metrics import TIME, trade_table
+from orchestrator.engine.metrics import TIME, MarketMetrics, Metrics, trade_table
 from orchestrator.engine.performance import Performance, over_equity, returns_of
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, Window, bars_a_year
@@ -30,9 +30,26 @@ TRADE = pa.schema(
 BASKET_TRADE = TRADE.insert(0, pa.field("symbol", pa.string()))
 
 
+class Trade(TypedDict):
+    symbol: NotRequired[str]  # on a basket
+    side: str
+    entry_bar: int
+    exit_bar: int
+    entry_time: str
+    exit_time: str
+    entry_price: float
+    exit_price: float
+    quantity: float
+    pnl: float
+    reason: str
+    margin: float
+    fees: float
+    funding: float
+
+
 class MarketResult(NamedTuple):
     window: Window
-    metrics: dict[str, Any]  # as if it were traded alone
+    metrics: Metrics  # as if it were traded alone
     positions: Array  # POSITION records, in the order in which they closed
     cycle_returns: Floats
 
@@ -44,7 +61,7 @@ class Replay:
     bot: Bot
     window: UniverseWindow
     settings: BacktestSettings
-    metrics: dict[str, Any]  # combined from the markets' own, as a search ranks and stores them
+    metrics: Metrics  # combined from the markets' own, as a search ranks and stores them
     results: tuple[MarketResult, ...]  # of the markets that take part
 
     @property
@@ -63,7 +80,7 @@ class Replay:
             yield own if self.is_basket else self
 
     @property
-    def by_market(self) -> dict[str, dict[str, Any]]:
+    def by_market(self) -> dict[str, MarketMetrics]:
         pairs = zip(self.window.symbols, self.results, strict=True)
         return {symbol: {"metrics": each.metrics} for symbol, each in pairs}
 
@@ -130,18 +147,18 @@ class Replay:
         return np.asarray(sum(counts)) > 0
 
     @cached_property
-    def account(self) -> dict[str, Any]:
+    def account(self) -> Metrics:
         """Every metric of `equity`, which is what compares with buying and holding."""
-        return self.metrics | self.measured() if self.is_basket else self.metrics
+        return self.measured() if self.is_basket else self.metrics
 
-    def measured(self) -> dict[str, Any]:
-        """The metrics that the curve and the trades give."""
+    def measured(self) -> Metrics:
+        """`metrics`, with those that the curve and the trades give in their place."""
         window, start, positions = self.window, self.settings.balance, self.positions
         pace = bars_a_year(window, self.settings)
         exits = [each.window.time[each.positions["exit_bar"]] for each in self.results]
         pnl = positions["pnl"][np.lexsort((positions["phase"], np.concatenate(exits)))]
         curve = performance.curve_metrics(self.equity, self.is_exposed, start, window.cycles, pace)
-        return curve | performance.trade_metrics(pnl)
+        return cast(Metrics, {**self.metrics, **curve, **performance.trade_metrics(pnl)})
 
     @property
     def buy_and_hold(self) -> Performance:
@@ -153,13 +170,13 @@ class Replay:
         return np.concatenate([each.positions for each in self.results])
 
     @property
-    def trades(self) -> list[dict[str, Any]]:
+    def trades(self) -> list[Trade]:
         """In the order of their exits."""
-        trades = [
-            ({"symbol": symbol} if self.is_basket else {}) | _trade(position, each.window.bars)
-            for symbol, each in zip(self.window.symbols, self.results, strict=True)
-            for position in each.positions
-        ]
+        trades = list[Trade]()
+        for symbol, each in zip(self.window.symbols, self.results, strict=True):
+            for position in each.positions:
+                trade = _trade(position, each.window.bars)
+                trades.append({"symbol": symbol, **trade} if self.is_basket else trade)
         return sorted(trades, key=lambda trade: trade["exit_time"])
 
     def trade_table(self) -> pa.Table:
@@ -182,16 +199,17 @@ class Replay:
 BasketReplay = Replay  # the public name for one whose `is_basket` holds
 
 
-def _trade(position: Any, bars: Bars) -> dict[str, Any]:
+def _trade(position: Any, bars: Bars) -> Trade:
     return {
         "side": "long" if position["side"] > 0 else "short",
         "entry_bar": int(position["entry_bar"]),
         "exit_bar": int(position["exit_bar"]),
         "entry_time": bars.time_at(position["entry_bar"]).isoformat(),
         "exit_time": bars.time_at(position["exit_bar"]).isoformat(),
-        **{
-            name: float(position[name]) for name in ("entry_price", "exit_price", "quantity", "pnl")
-        },
+        "entry_price": float(position["entry_price"]),
+        "exit_price": float(position["exit_price"]),
+        "quantity": float(position["quantity"]),
+        "pnl": float(position["pnl"]),
         "reason": REASONS[position["reason"]],
         "margin": float(position["margin"]),
         "fees": float(position["entry_fee"] + position["exit_fee"]),

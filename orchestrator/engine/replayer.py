@@ -10,7 +10,7 @@ from orchestrator.bots.encoding import Needs, encode_bots
 from orchestrator.bots.numbering import Numbering
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
-from orchestrator.engine.metrics import metrics_of
+from orchestrator.engine.metrics import Metrics, metrics_of
 from orchestrator.engine.replay import MarketResult, Replay
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.speedups import NO_SPEEDUPS
@@ -30,7 +30,7 @@ def score_bots(
     window: UniverseWindow,
     settings: BacktestSettings,
     trade_through: bool = False,
-) -> list[dict[str, Any]]:
+) -> list[Metrics]:
     """Each one's `metrics`, as a search ranks and stores them."""
     if not bots:
         return []
@@ -45,7 +45,7 @@ def score_accounts(
     window: UniverseWindow,
     settings: BacktestSettings,
     trade_through: bool = False,
-) -> list[dict[str, Any]]:
+) -> list[Metrics]:
     """Each one's `account`: every metric of its one curve."""
     if not window.is_basket:  # The kernels measure that curve, so no trade need be recorded.
         return score_bots(bots, window, settings, trade_through)
@@ -98,7 +98,7 @@ def backtesters_for(
 
 def _trade(
     bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings, trade_through: bool
-) -> list[tuple[dict[str, Any], tuple[MarketResult, ...]]]:
+) -> list[tuple[Metrics, tuple[MarketResult, ...]]]:
     scores = BasketScores(CPU, len(bots), window, settings)
     by_bot: list[list[MarketResult]] = [[] for _ in bots]
     for backtester, records in backtesters_for(bots, window, settings, trade_through):
@@ -113,6 +113,7 @@ def _trade(
     return list(zip(map(metrics_of, scores.combined()), map(tuple, by_bot), strict=True))
 
 
-def _as_if_alone(result: Any, settings: BacktestSettings) -> dict[str, Any]:
+def _as_if_alone(result: Any, settings: BacktestSettings) -> Metrics:
     is_short_of_trades = result["total_trades"] < settings.min_trades
-    return metrics_of(result) | ({"fitness_score": None} if is_short_of_trades else {})
+    metrics = metrics_of(result)
+    return {**metrics, "fitness_score": None} if is_short_of_trades else metrics

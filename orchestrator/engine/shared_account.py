@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.metrics import MarketMetrics, Metrics
 from orchestrator.engine.performance import trade_metrics, with_open_profit
 from orchestrator.engine.replay import MarketResult, Replay
 from orchestrator.engine.replayer import backtesters_for
@@ -47,14 +48,14 @@ class SharedAccountReplay(Replay):
         return equity
 
     @cached_property
-    def account(self) -> dict[str, Any]:
+    def account(self) -> Metrics:
         return self.metrics
 
     @property
-    def by_market(self) -> dict[str, dict[str, Any]]:
+    def by_market(self) -> dict[str, MarketMetrics]:
         return {
-            symbol: each | {"share": each["metrics"]["total_return"]}
-            for symbol, each in super().by_market.items()
+            symbol: {"metrics": each.metrics, "share": each.metrics["total_return"]}
+            for symbol, each in zip(self.window.symbols, self.results, strict=True)
         }
 
     @property
@@ -178,16 +179,22 @@ def replay_shared_account(
         metrics = _of_trades(positions["pnl"], settings.balance)
         results.append(MarketResult(member, metrics, positions, np.empty(0)))
     crowded_out = account.crowded_out
-    replay = SharedAccountReplay(bot, window, settings, {}, tuple(results), max_open, crowded_out)
+    unmeasured = cast(Metrics, {})
+    replay = SharedAccountReplay(
+        bot, window, settings, unmeasured, tuple(results), max_open, crowded_out
+    )
     return replace(replay, metrics=_metrics(replay, account.ledger[0]))
 
 
-def _of_trades(pnl: Floats, balance: float) -> dict[str, Any]:
+def _of_trades(pnl: Floats, balance: float) -> Metrics:
+    """Only those that need no curve, since the market has no account of its own."""
     profit = float(pnl.sum())
-    return {"total_return": profit / balance, "total_pnl": profit, **trade_metrics(pnl)}
+    return cast(
+        Metrics, {"total_return": profit / balance, "total_pnl": profit, **trade_metrics(pnl)}
+    )
 
 
-def _metrics(replay: SharedAccountReplay, ledger: Any) -> dict[str, Any]:
+def _metrics(replay: SharedAccountReplay, ledger: Any) -> Metrics:
     """The ledger knows in which order trades that leave at one moment were settled."""
     return replay.measured() | {
         "max_consecutive_wins": int(ledger["longest_win_streak"]),

@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
-from orchestrator.engine.metrics import Metrics
+from orchestrator.engine.metrics import MarketMetrics, Metrics
 from orchestrator.engine.performance import Performance
 from orchestrator.runs.manifest import MarketEntry, Release
 from orchestrator.statistics.verdict_json import Verdict
@@ -29,7 +29,7 @@ class Unseen(Windows):
     """On the markets that a basket keeps from the search."""
 
     account: NotRequired[Windows]  # not in format 2
-    markets: dict[str, Windows]
+    markets: dict[str, MarketMetrics]
 
 
 class SourceMetrics(TypedDict):
@@ -53,7 +53,7 @@ class BotRow(Account, RowDetails):
     bot: dict[str, Any]  # as in a bot file
     # On a basket, in the rows that are shown:
     account: NotRequired[Account]  # of its one curve; not in format 2
-    markets: NotRequired[dict[str, Windows]]
+    markets: NotRequired[dict[str, MarketMetrics]]
     unseen: NotRequired[Unseen]
 
 

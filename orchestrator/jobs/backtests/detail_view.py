@@ -1,15 +1,14 @@
 """What the dashboard shows of a basket's best bot: its combined curve, and each market's trades."""
 
-from typing import Any
-
 import numpy as np
 
 from orchestrator.cluster.detail_view import Component, DetailView, TableColumn, Trace
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
 from orchestrator.data.timeframes import format_times
+from orchestrator.engine.metrics import Metrics
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import BOT_FIGURES, figure, metric, price, sentence_case
+from orchestrator.figures import BOT_FIGURES, figure, figure_in, metric, price, sentence_case
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.statistics.curves import thin
 from orchestrator.statistics.market_shares import ranked_markets, shares_of
@@ -41,8 +40,10 @@ def basket_detail_view(bot_id: int, replay: Replay) -> DetailView:
     )
 
 
-def _in_words(metrics: dict[str, Any]) -> str:
-    figures = (f"{metric(key).name} {metric(key).text(metrics[key])}" for key in BOT_FIGURES)
+def _in_words(metrics: Metrics) -> str:
+    figures = (
+        f"{metric(key).name} {metric(key).text(figure_in(metrics, key))}" for key in BOT_FIGURES
+    )
     return sentence_case(", ".join(figures))
 
 
