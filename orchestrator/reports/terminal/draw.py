@@ -143,8 +143,13 @@ class _Screen:
                 pad_edge=False,
             )
             for column in members:
-                part.add_column(column.heading, justify="left" if column.is_words else "right")
-            # A column is one cell of many lines, which Rich draws ten times as fast as many cells.
+                part.add_column(
+                    column.heading,
+                    justify="left" if column.is_words else "right",
+                    no_wrap=True,
+                    width=_column_width(column),
+                )
+            # A column is one cell of many lines, which Rich draws much faster than many cells.
             part.add_row(
                 *("\n".join(map(str, [*it.cells, *[it.footer] * has_footer])) for it in members)
             )
@@ -219,11 +224,12 @@ def _fitted(columns: Sequence[Column], names: int, width: int) -> list[list[Colu
 
 
 def _width(columns: Sequence[Column]) -> int:
-    def of_column(column: Column) -> int:
-        return max(cell_len(str(it)) for it in (column.heading, column.footer, *column.cells)) or 1
-
     widths = [
-        max(cell_len(title), sum(of_column(it) + _GAP for it in members) - _GAP)
+        max(cell_len(title), sum(_column_width(it) + _GAP for it in members) - _GAP)
         for title, members in Table(columns).groups
     ]
     return sum(widths) + _GAP_OF_GROUPS * (len(widths) - 1)
+
+
+def _column_width(column: Column) -> int:
+    return max(cell_len(str(it)) for it in (column.heading, column.footer, *column.cells)) or 1
