@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypedDict
 
 import pynvml
 
@@ -34,6 +34,35 @@ class GpuSurvey:
     @property
     def usable(self) -> tuple[Gpu, ...]:
         return () if self.problem else self.gpus
+
+
+class CheckedGpu(TypedDict):
+    """A `Gpu`'s fields, and how it did."""
+
+    index: str
+    name: str
+    total_bytes: int | None
+    free_bytes: int | None
+    compute_capability: str | None
+    busy_percent: int | None
+    cores: float | None  # of this machine that it was worth, when a search last timed this model
+    check: str
+    failure: str | None
+
+
+class Cpu(TypedDict):
+    cores: int
+    free_bytes: int
+
+
+class Devices(TypedDict):
+    """What `devices --json` prints."""
+
+    gpus: list[CheckedGpu]
+    problem: str | None
+    remedy: str | None
+    simulated: bool
+    cpu: Cpu
 
 
 def survey_gpus() -> GpuSurvey:

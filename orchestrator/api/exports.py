@@ -1,7 +1,7 @@
 """From a bot to a trade: what it holds and orders now, and its rules for another platform."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.api.arguments import Config, observing
 from orchestrator.api.sources import Source, market_for, one_bot
@@ -21,6 +21,9 @@ from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.runs.outputs import check_outputs
 from orchestrator.text import listed
 
+if TYPE_CHECKING:
+    from orchestrator.exports.orders import MarketSignal, Signal
+
 
 class SignalSettings(BotJobSettings):
     closed: Switch = False
@@ -33,7 +36,7 @@ def signal(
     config: Config = None,
     progress: bool = False,
     **settings: Any,
-) -> dict[str, Any]:
+) -> "Signal":
     """What `orchestrator signal --json` prints; its flags are the settings. It places no orders.
 
     A run's bot takes that run's costs and timeframe.
@@ -71,7 +74,7 @@ def _timeframe(seconds: float) -> str:
     return f"{seconds:.0f}s" if " " in span else span
 
 
-def _summed(markets: list[dict[str, Any]]) -> list[str]:
+def _summed(markets: list["MarketSignal"]) -> list[str]:
     symbols: dict[str, list[str]] = {}
     for market in markets:
         for warning in market["warnings"]:

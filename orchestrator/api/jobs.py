@@ -13,6 +13,7 @@ from orchestrator.jobs.job import Job
 from orchestrator.searches.settings import SearchSettings
 
 if TYPE_CHECKING:
+    from orchestrator.jobs.backtests.estimate import Estimate
     from orchestrator.searches.job import SearchJob
 
 
@@ -36,7 +37,7 @@ def search(
 
 def estimate(
     data: Any = None, *, config: Config = None, progress: bool = False, **settings: Any
-) -> dict[str, Any]:
+) -> "Estimate":
     """The memory, disk and time that `search` would need, as `orchestrator estimate --json`."""
     from orchestrator.jobs.backtests.estimate import estimate_job
 

@@ -2,19 +2,18 @@
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from orchestrator.errors import InputError
 from orchestrator.files import PathText
 from orchestrator.jobs.settings import LookSettings
-from orchestrator.runs.look_record import LookRecord
+from orchestrator.runs.look_record import ListedLook, ListedLooks, LookRecord, Span
 from orchestrator.statistics.looks import Sketch
 
 
-def list_looks(looks: PathText | None = None) -> dict[str, Any]:
+def list_looks(looks: PathText | None = None) -> ListedLooks:
     """What `orchestrator looks --json` prints: the record's path, and its looks, oldest first."""
     record = _record(looks)
-    entries = [
+    entries: list[ListedLook] = [
         {
             "name": look.name,
             "created": look.created,
@@ -40,7 +39,7 @@ def _record(looks: PathText | None) -> LookRecord:
     return record
 
 
-def _span(sketch: Sketch | None) -> dict[str, str] | None:
+def _span(sketch: Sketch | None) -> Span | None:
     def written(microseconds: int) -> str:
         return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=microseconds)).isoformat()
 

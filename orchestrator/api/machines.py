@@ -1,12 +1,10 @@
 """This machine's devices, and a cluster that outlasts its jobs."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
 
 from orchestrator.cluster import certificates
 from orchestrator.cluster.gpu_speeds import recall
-from orchestrator.cluster.gpus import GpuSurvey, survey_gpus
+from orchestrator.cluster.gpus import CheckedGpu, Devices, GpuSurvey, survey_gpus
 from orchestrator.cluster.options import DEFAULT_DASHBOARD, ClusterOptions
 from orchestrator.errors import InputError
 from orchestrator.files import PathText, user_path
@@ -16,7 +14,7 @@ from orchestrator.units import parse_count
 MOST_DAYS = 36_500
 
 
-def check_devices(*, check: bool = True, progress: bool = False) -> dict[str, Any]:
+def check_devices(*, check: bool = True, progress: bool = False) -> Devices:
     """What `orchestrator devices --json` prints. A GPU that fails its check has a `failure`."""
     from orchestrator.cluster.dask_internals import cpu_count
     from orchestrator.cluster.launch.worker_layout import host_bytes
@@ -25,17 +23,19 @@ def check_devices(*, check: bool = True, progress: bool = False) -> dict[str, An
     failures = _check(survey, progress) if check and survey.usable else {}
     verdicts = {index: "failed" if failure else "passed" for index, failure in failures.items()}
     gpus = [
-        asdict(gpu)
-        | {
-            # What it was worth in cores of this machine, when a search last timed this model.
-            "cores": recall(gpu.name).cores.get("search"),
-            "check": verdicts.get(gpu.index, "not run"),
-            "failure": failures.get(gpu.index),
-        }
+        CheckedGpu(
+            **vars(gpu),  # type: ignore[typeddict-item]
+            cores=recall(gpu.name).cores.get("search"),
+            check=verdicts.get(gpu.index, "not run"),
+            failure=failures.get(gpu.index),
+        )
         for gpu in survey.gpus
     ]
-    return asdict(survey) | {
+    return {
         "gpus": gpus,
+        "problem": survey.problem,
+        "remedy": survey.remedy,
+        "simulated": survey.simulated,
         "cpu": {"cores": cpu_count(), "free_bytes": host_bytes()},
     }
 

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
@@ -25,8 +25,50 @@ from orchestrator.units import Amount
 _SIGNS = dict(zip(SIDE_NAMES, (1, -1), strict=True))
 
 
-def describe_market(bot: Bot, market: Market, settings: BacktestSettings) -> dict[str, Any]:
-    """An entry of `markets`. The bot has traded all of the bars, in one piece."""
+class Position(TypedDict):
+    side: str
+    entry_time: str
+    entry_price: float
+    stop: float | None
+    target: float | None
+    quantity: float
+    margin: float
+    liquidation: float | None
+
+
+class Order(TypedDict):
+    action: Literal["enter", "exit"]
+    side: str
+    price: float | None  # None: at the open
+    type: str
+    quantity: float | None
+    stop: NotRequired[float | None]  # These two are an entry's, and the last two an exit's.
+    target: NotRequired[float | None]
+    reason: NotRequired[str]
+    entry_time: NotRequired[str]
+
+
+class MarketSignal(TypedDict):
+    symbol: str
+    time: str
+    close: float
+    balance: float
+    positions: list[Position]
+    orders: list[Order]
+    warnings: list[str]
+
+
+class Signal(TypedDict):
+    """What `signal --json` prints."""
+
+    source: str
+    bot: dict[str, Any]
+    markets: list[MarketSignal]
+    warnings: list[str]
+
+
+def describe_market(bot: Bot, market: Market, settings: BacktestSettings) -> MarketSignal:
+    """The bot has traded all of the bars, in one piece."""
     replay = _replayed(bot, market, settings)
     bars, said = (
         replay.window.bars,
@@ -37,7 +79,7 @@ def describe_market(bot: Bot, market: Market, settings: BacktestSettings) -> dic
     balance = float(replay.balance[-1] - held["pnl"].sum())
     positions = [_position(replay, each) for each in held]
     reasons = [_reason_to_leave(replay, said, each) for each in held]
-    orders = [
+    orders: list[Order] = [
         {
             "action": "exit",
             "side": it["side"],
@@ -107,7 +149,7 @@ def _away(
     return price + way * (value.value * (price if value.unit == "%" else reading))
 
 
-def _position(replay: Replay, position: Any) -> dict[str, Any]:
+def _position(replay: Replay, position: Any) -> Position:
     bot, bars, side = replay.bot, replay.window.bars, _side_of(position)
     entry, first, sign = float(position["entry_price"]), int(position["entry_bar"]), _SIGNS[side]
     target, stop, even = (
@@ -165,7 +207,7 @@ def _may_enter(replay: Replay, market: Market, reasons: list[str | None]) -> boo
     return bool(np.sum(days[positions["entry_bar"]] == days[-1]) < bot.max_entries_a_day)
 
 
-def _entry(replay: Replay, market: Market, side: str) -> dict[str, Any] | None:
+def _entry(replay: Replay, market: Market, side: str) -> Order | None:
     """Its size, stop and target are for a fill at the last close, or at a level beyond that."""
     bot, last, sign = replay.bot, len(replay.window) - 1, _SIGNS[side]
     levels = [it for it in (bot.entry, bot.take_profit, bot.stop_loss) if isinstance(it, Levels)]

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.grids.grid import Grid
 from orchestrator.kernels.records import Array
+from orchestrator.runs.results import FitnessMap
 
 HEAT_MAPS = "heat_maps.json"
 _MOST_VALUES, _FEWEST_VALUES = 40, 5
@@ -19,7 +19,7 @@ _BAR_VISITS = 2**24  # cells times bars, for all maps together
 
 def heat_maps(
     grid: Grid, best: int, bars: int, fitness_of: Callable[[Array], Array]
-) -> list[dict[str, Any]]:
+) -> list[FitnessMap]:
     """Slices through `best`, for each pair of the axes along which fitness changes most."""
     axes, digits = grid.axes, grid.axes.digits(best)
     side = math.isqrt(_BAR_VISITS // bars // min(_MAPPED_AXES, max(1, len(axes.varying) - 1)))
@@ -29,7 +29,7 @@ def heat_maps(
         places = {name: _thin_out(axes.sizes[name], digits[name], side) for name in names}
         return places, fitness_of(axes.ids(digits, places))
 
-    def draw(x: str, y: str | None = None) -> dict[str, Any]:
+    def draw(x: str, y: str | None = None) -> FitnessMap:
         places, fitness = cut(y, x) if y else cut(x)
         labels = {n: [describe_value(axes.values[n][i]) for i in at] for n, at in places.items()}
         rows = np.atleast_2d(fitness).tolist()

@@ -32,7 +32,7 @@ from orchestrator.jobs.strategy_job import Forecast, Ranking, parameter_column
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.results import BotRow, RowDetails
+from orchestrator.runs.results import BotRow, FitnessMaps, RowDetails
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import digest
 
@@ -178,5 +178,5 @@ class GridJob(BotJob):
             maps = heat_maps(
                 self.grid, best, self.search_bars, lambda ids: score(ids)["fitness_score"]
             )
-        run.write(HEAT_MAPS, {"score": self.settings.objective, "maps": maps})
+        run.write(HEAT_MAPS, FitnessMaps(score=self.settings.objective, maps=maps))
         return super().ranking(found, run)

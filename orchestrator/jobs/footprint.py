@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypedDict
 
 import psutil
 
@@ -49,6 +49,15 @@ class Demand:
 Demands = Callable[[str], Sequence[Demand]]
 
 
+class Peak(TypedDict):
+    """A `Footprint` in JSON."""
+
+    total_bytes: int
+    client_bytes: dict[str, int]
+    worker_bytes: dict[str, int]
+    card_bytes: dict[str, int]
+
+
 @dataclass(frozen=True)
 class Footprint:
     """Pages that processes share count once, as the client's."""
@@ -59,9 +68,13 @@ class Footprint:
     total: int  # on this machine at once, which is less than all the peaks together
     layout: WorkerLayout | None  # None: the workers are elsewhere
 
-    def to_json(self) -> dict[str, Any]:
-        parts = {"client_bytes": self.client, "worker_bytes": self.worker, "card_bytes": self.card}
-        return {"total_bytes": self.total} | {name: dict(sizes) for name, sizes in parts.items()}
+    def to_json(self) -> Peak:
+        return Peak(
+            total_bytes=self.total,
+            client_bytes=dict(self.client),
+            worker_bytes=dict(self.worker),
+            card_bytes=dict(self.card),
+        )
 
     def describe(self) -> str:
         client, worker, card = (

@@ -26,6 +26,7 @@ from orchestrator.reports.views.validation import validation_section
 from orchestrator.runs.earlier import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
+from orchestrator.runs.results import FitnessMaps
 from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import VALIDATION, Validation
 
@@ -130,7 +131,7 @@ def _with_caution(section: Section, text: str) -> Section:
 def _heat_maps(run: RunFolder) -> list[Section]:
     from orchestrator.grids.heat_maps import HEAT_MAPS
 
-    document = run.read(HEAT_MAPS)
+    document: FitnessMaps = run.read(HEAT_MAPS)
     return [heat_map_section(document, objective_of(run))] if document["maps"] else []
 
 

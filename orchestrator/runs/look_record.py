@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from platformdirs import user_data_path
 from pydantic import ValidationError
@@ -31,6 +31,28 @@ class HoldoutAccess(Remembered):
 
     look: Look
     prices: list[PricePrint]
+
+
+class Span(TypedDict):
+    start: str
+    end: str
+
+
+class ListedLook(TypedDict):
+    name: str
+    created: str
+    markets: str
+    trials: int
+    searched: Span | None
+    holdout: Span | None
+    bots_shown: int
+
+
+class ListedLooks(TypedDict):
+    """What `looks --json` prints."""
+
+    record: str
+    looks: list[ListedLook]
 
 
 class RecordError(InputError):

@@ -1,4 +1,7 @@
-"""`result.json` and `summary.json`. Shares and returns are fractions; what is undefined is None."""
+"""`result.json`, `summary.json` and `heat_maps.json`.
+
+Shares and returns are fractions, and what is undefined is None.
+"""
 
 from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
@@ -219,3 +222,19 @@ class Histogram(TypedDict):
 class Summary(TypedDict, Generic[RowT]):
     histogram: Histogram  # of the fitness
     shortlist: list[RowT]
+
+
+class FitnessMap(TypedDict):
+    """Over one or two of a grid's lists."""
+
+    x: str
+    y: str | None
+    x_values: list[str]
+    y_values: list[str]
+    z: list[list[float | None]]  # [y][x]
+    fixed: dict[str, Any]  # the user's values of the other lists
+
+
+class FitnessMaps(TypedDict):
+    score: str
+    maps: list[FitnessMap]

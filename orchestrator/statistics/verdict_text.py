@@ -51,11 +51,11 @@ def describe_p(p_value: float) -> str:
 
 
 def spoken_of(findings: Findings) -> Finalist:
-    """The finalist that the text is about. Stored verdicts may lack `p_value_overall`."""
+    """The finalist that the text is about."""
     is_denied = findings["reason"] in ("seen_before", "searched_on")
 
     def weakness(row: Finalist) -> tuple[bool, float, float]:
-        overall = None if is_denied else row.get("p_value_overall")
+        overall = None if is_denied else row["p_value_overall"]
         return not row["confirmed"], overall or 2.0, row["p_value"] or 2.0
 
     return min(findings["finalists"], key=weakness)

@@ -8,6 +8,7 @@ from orchestrator.grids.axes import Axes
 from orchestrator.grids.heat_maps import HEAT_MAPS, heat_maps
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.results import FitnessMaps
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.description import describe_value, flat_parameters
 from orchestrator.tradelogs.grid import TradeGrid
@@ -32,7 +33,7 @@ def write_heat_maps(run: RunFolder, search: Backtest, top: Array, objective: str
 
     grid: Any = _AsTemplate(search.grid)
     maps = heat_maps(grid, int(top["id"][0]), search.grid.trades, fitness_of) if len(top) else []
-    run.write(HEAT_MAPS, {"score": objective, "maps": maps})
+    run.write(HEAT_MAPS, FitnessMaps(score=objective, maps=maps))
 
 
 def _shown(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """What a search would need, before it runs."""
 
 import time
-from typing import Any
+from typing import TypedDict
 
 from orchestrator.cluster.gpu_speeds import recall
 from orchestrator.cluster.launch.device_forecast import forecast
@@ -9,7 +9,7 @@ from orchestrator.cluster.launch.worker_layout import WorkerLayout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.workload import Plan
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.jobs.footprint import check_machine
+from orchestrator.jobs.footprint import Peak, check_machine
 from orchestrator.jobs.strategy_job import SHORTLIST
 
 # The client's steps, in the time that it takes to build the tables, which no compiling disturbs.
@@ -17,9 +17,24 @@ _PREPARING_TABLES = 2.5  # the vocabulary, the tables and the run's folder
 _CONCLUDING_TABLES = 3.0  # confirming, the verdict and the report
 
 
-def estimate_job(
-    job: BotJob, options: ClusterOptions, reading_seconds: float = 0.0
-) -> dict[str, Any]:
+class Estimate(TypedDict):
+    bots: int
+    synthetic: bool
+    device: str
+    workers: int | None
+    worker_bytes: int | None  # None where the workers are on other machines
+    memory_bytes: dict[str, int]
+    peak: Peak
+    keep: str
+    disk_bytes: int
+    core_seconds: float
+    preparing_seconds: float
+    searching_seconds: float | None  # None, as is `seconds`, on devices that have not been timed
+    concluding_seconds: float
+    seconds: float | None
+
+
+def estimate_job(job: BotJob, options: ClusterOptions, reading_seconds: float = 0.0) -> Estimate:
     """Time comes from a sample on one core of this machine, and a GPU's from its earlier runs."""
     check_machine(job.demands, options, job.rough_plan)
     started = time.thread_time()
@@ -40,7 +55,7 @@ def estimate_job(
         "synthetic": job.universe.bars.synthetic,
         "device": device,
         "workers": layout.workers if layout else options.workers,
-        "worker_bytes": layout and layout.worker_bytes,
+        "worker_bytes": layout.worker_bytes if layout else None,
         "memory_bytes": job.buffer_estimate() | job.size.batch(device),
         "peak": footprint.to_json(),
         "keep": job.row_storage.keep,

@@ -1,13 +1,14 @@
 """This machine's GPUs and cores."""
 
-from typing import Any
+from typing import Literal
 
+from orchestrator.cluster.gpus import CheckedGpu, Devices
 from orchestrator.figures import MISSING, format_bytes
 from orchestrator.reports.blocks import Block, Column, Table, Text
 from orchestrator.reports.views.cells import words
 
 
-def devices_blocks(devices: dict[str, Any]) -> list[Block]:
+def devices_blocks(devices: Devices) -> list[Block]:
     gpus, cpu = devices["gpus"], devices["cpu"]
     lines = [
         f"In a search, one {name} was as fast as {cores:.3g} cores."
@@ -20,9 +21,9 @@ def devices_blocks(devices: dict[str, Any]) -> list[Block]:
     return [*([_table(gpus)] if gpus else []), *map(Text, lines)]
 
 
-def _table(gpus: list[dict[str, Any]]) -> Table:
-    def sizes(key: str) -> list[str]:
-        return [MISSING if gpu[key] is None else format_bytes(gpu[key]) for gpu in gpus]
+def _table(gpus: list[CheckedGpu]) -> Table:
+    def sizes(key: Literal["total_bytes", "free_bytes"]) -> list[str]:
+        return [MISSING if (size := gpu[key]) is None else format_bytes(size) for gpu in gpus]
 
     busy = [gpu["busy_percent"] for gpu in gpus]
     columns = [

@@ -1,14 +1,14 @@
 """The memory, disk and time that a search would need."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from orchestrator.figures import count_workers, format_bytes, format_duration
+from orchestrator.jobs.backtests.estimate import Estimate
 from orchestrator.reports.blocks import Block, Column, Table, Text
 from orchestrator.reports.views.cells import words
 
 
-def estimate_blocks(estimate: dict[str, Any]) -> list[Block]:
+def estimate_blocks(estimate: Estimate) -> list[Block]:
     peak = estimate["peak"]
     tables = [
         _sizes("Memory of the client", peak["client_bytes"]),
@@ -25,8 +25,8 @@ def _sizes(heading: str, sizes: dict[str, int]) -> Table:
     return Table([words(heading, sizes, "in all"), column])
 
 
-def _sentences(estimate: dict[str, Any]) -> Iterator[str]:
-    workers = count_workers(estimate["workers"], estimate["device"])
+def _sentences(estimate: Estimate) -> Iterator[str]:
+    workers = count_workers(estimate["workers"] or 0, estimate["device"])
     who = "the client" + f" and {workers}" * bool(estimate["worker_bytes"])
     peak = format_bytes(estimate["peak"]["total_bytes"])
     yield f"Memory: about {peak} at once on this machine, for {who}."

@@ -1,15 +1,14 @@
 """A grid's fitness around its best combination."""
 
-from typing import Any
-
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.figures import Metric, figure, percent, score
 from orchestrator.reports.blocks import HeatMap, HeatMaps, Scale, Section, Text
+from orchestrator.runs.results import FitnessMap, FitnessMaps
 
 _BREAK_EVEN = {"profit_factor": 1.0}
 
 
-def heat_map_section(document: dict[str, Any], ranked_by: Metric) -> Section:
+def heat_map_section(document: FitnessMaps, ranked_by: Metric) -> Section:
     even = _BREAK_EVEN.get(document["score"], 0.0)
     known = [it for each in document["maps"] for row in each["z"] for it in row if it is not None]
 
@@ -31,7 +30,7 @@ def heat_map_section(document: dict[str, Any], ranked_by: Metric) -> Section:
     return Section("Parameters", [Text(text), HeatMaps(maps)])
 
 
-def _heat_map(stored: dict[str, Any], scale: Scale, best: float | None) -> HeatMap:
+def _heat_map(stored: FitnessMap, scale: Scale, best: float | None) -> HeatMap:
     fixed = ", ".join(f"{name} {describe_value(value)}" for name, value in stored["fixed"].items())
     return HeatMap(
         stored["y_values"] or [""],

@@ -1,11 +1,10 @@
 """The runs of a folder, and the record of looks."""
 
-from typing import Any
-
 from orchestrator.figures import MISSING
 from orchestrator.reports.blocks import Column, Table
 from orchestrator.reports.views.cells import words
 from orchestrator.runs.inventory import ListedRun
+from orchestrator.runs.look_record import ListedLook
 
 _EARLIER = (
     "* An earlier release's, whose Sharpe ratios do not compare with today's. If it is finished, "
@@ -36,7 +35,7 @@ def _run_cells(run: ListedRun) -> list[str]:
     ]
 
 
-def looks_table(looks: list[dict[str, Any]]) -> Table:
+def looks_table(looks: list[ListedLook]) -> Table:
     searched, holdouts = [it["searched"] for it in looks], [it["holdout"] for it in looks]
     columns = [
         words("Look", (look["name"] for look in looks)),

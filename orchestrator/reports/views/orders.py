@@ -1,13 +1,11 @@
 """What a bot holds and orders."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from orchestrator import figures
+from orchestrator.exports.orders import Order, Position, Signal
 from orchestrator.reports.blocks import Block, Cell, Column, Table, Text, View
 from orchestrator.reports.views.cells import price, time_texts, words
-
-Entries = Sequence[dict[str, Any]]
 
 _CAUTION = (
     "Quantities are those of an account that has followed the bot through all these bars. A new "
@@ -15,23 +13,25 @@ _CAUTION = (
 )
 
 
-def orders_view(found: dict[str, Any]) -> View:
+def orders_view(found: Signal) -> View:
     markets = found["markets"]
     latest = max(time_texts(market["time"] for market in markets))
     where = markets[0]["symbol"] if len(markets) == 1 else f"{len(markets):,} markets"
-    held = [it | {"symbol": market["symbol"]} for market in markets for it in market["positions"]]
-    orders = [it | {"symbol": market["symbol"]} for market in markets for it in market["orders"]]
+    held = [(market["symbol"], it) for market in markets for it in market["positions"]]
+    orders = [(market["symbol"], it) for market in markets for it in market["orders"]]
     blocks: list[Block] = [
-        _positions_table(held) if held else Text("Holds nothing", "heading"),
-        _orders_table(orders) if orders else Text("Orders nothing for the next bar", "heading"),
+        _positions_table(*zip(*held, strict=True)) if held else Text("Holds nothing", "heading"),
+        _orders_table(*zip(*orders, strict=True))
+        if orders
+        else Text("Orders nothing for the next bar", "heading"),
         Text(_CAUTION, "note"),
     ]
     return View(f"{found['source']} on {where}, after the bar of {latest} UTC", blocks, [])
 
 
-def _positions_table(held: Entries) -> Table:
+def _positions_table(symbols: Sequence[str], held: Sequence[Position]) -> Table:
     columns = [
-        words("Market", (it["symbol"] for it in held)),
+        words("Market", symbols),
         words("Side", (it["side"] for it in held)),
         words("Since (UTC)", time_texts(it["entry_time"] for it in held)),
         Column("Entry", [price(it["entry_price"]) for it in held]),
@@ -39,22 +39,22 @@ def _positions_table(held: Entries) -> Table:
     return Table([*columns, *_terms(held)], "Holds", names=2)
 
 
-def _orders_table(orders: Entries) -> Table:
+def _orders_table(symbols: Sequence[str], orders: Sequence[Order]) -> Table:
     columns = [
-        words("Market", (it["symbol"] for it in orders)),
+        words("Market", symbols),
         words("Order", (f"{it['action']} {it['side']}" for it in orders)),
         words("How", map(_how, orders)),
     ]
     return Table([*columns, *_terms(orders)], "Orders for the next bar", names=2)
 
 
-def _how(order: dict[str, Any]) -> str:
+def _how(order: Order) -> str:
     if order["price"] is not None:
         return f"{order['type']} at {price(order['price'])}"
     return "at the open" + (f" ({order['reason']})" if "reason" in order else "")
 
 
-def _terms(entries: Entries) -> list[Column]:
+def _terms(entries: Sequence[Position | Order]) -> list[Column]:
     return [
         Column("Quantity", [Cell(figures.score(it["quantity"])) for it in entries]),
         Column("Stop", [price(it.get("stop")) for it in entries]),
