@@ -46,7 +46,8 @@ def test_the_verdict_comes_first_and_reads_without_scripts(evolved):
     text, best = text_of(html), result["top"][0]
     assert sections_of(html) == ["verdict", "leaderboard", "population", "validation", "portfolio"]
     assert result["verdict"]["text"].partition(": ")[2][1:] in text
-    assert f"1 {best['bot_id']} {row_text(best['metrics'])} {row_text(best['holdout'])}" in text
+    searched = row_text(best["metrics"], (*BOT_FIGURES, "win_rate"))
+    assert f"1 {best['bot_id']} {searched} {row_text(best['holdout'])}" in text
     assert f"These are 100 of the {len(result['top']):,} in leaderboard.parquet" in text
     assert "synthetic" not in text
 

@@ -1,5 +1,6 @@
 """The terminal and the page show the same views. The runs are the stored ones."""
 
+import json
 import re
 import shutil
 
@@ -82,6 +83,20 @@ def test_a_validation_and_a_portfolio(run, wide, capsys):
 def test_a_replay(run, flags, wide, tmp_path):
     printed = command("replay", run, *flags, "--html", tmp_path / "bot.html").out
     assert_on_page_in_order(printed, (tmp_path / "bot.html").read_text("utf-8"), "Backtest")
+
+
+@pytest.mark.parametrize("kind", ["basket", "trade_grid"])
+def test_a_confirmed_row_beyond_the_top_is_listed_and_chosen(run, wide):
+    result = json.loads((run / "result.json").read_text())
+    first, _, third = result["top"]
+    result["verdict"]["finalists"][2] |= {"confirmed": True, "p_value": 0.01}
+    (run / "result.json").write_text(json.dumps(result | {"top": [first], "confirmed": [third]}))
+    printed, html = command("top", run).out, page_of(run)
+    assert re.search(rf"^3 +{third['bot_id']} +│", printed, re.M)
+    assert f" {third['bot_id']}, rank 3, which the verdict confirms" in printed
+    assert_on_page_in_order(printed, html, "Verdict")
+    chosen = html.partition(f'class="panel chosen" id="bot-{third["bot_id"]}"')[2]
+    assert ("Each market&#39;s trades" if "markets" in third else "This combination") in chosen
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -12,7 +12,7 @@ import pytest
 from orchestrator.errors import InputError
 from orchestrator.reports.terminal.draw import print_view
 from orchestrator.reports.views.run import combinations_view
-from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.folder import FORMAT_VERSION, RunFolder
 from orchestrator.tradelogs.demo import write_demo
 from orchestrator.tradelogs.job import TradeGridJob
 from tests.commands import command, document, refusal
@@ -86,7 +86,8 @@ def test_a_moved_run_resumes_to_the_same_result(demo, tmp_path):
 
 def saved(job, folder):
     run = RunFolder(folder)
-    with run.creating({"kind": job.kind, "settings": job.settings.written()} | job.describe()):
+    heading = {"format_version": FORMAT_VERSION, "kind": job.kind}
+    with run.creating(heading | {"settings": job.settings.written()} | job.describe()):
         job.save(run)
     return run
 
