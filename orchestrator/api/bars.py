@@ -10,17 +10,22 @@ import pyarrow as pa
 
 from orchestrator.config.loader import load_settings
 from orchestrator.data.arrays import text_column
-from orchestrator.data.read.baskets import maps_symbols, read_basket
+from orchestrator.data.read.baskets import is_subset, maps_symbols, read_basket
 from orchestrator.data.read.reader import Reading, summarise
 from orchestrator.data.read.sources import find_files
 from orchestrator.data.settings import MarketSettings
 from orchestrator.data.writer import check_destination, labelled_table, write_table
+from orchestrator.engine.account_settings import InstrumentTable
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.reports.terminal.download import download_display
 from orchestrator.reports.terminal.streams import print_note
 
 Symbols = str | Sequence[str] | None
+
+
+class _ReadingSettings(MarketSettings, InstrumentTable):
+    """Of the table, only the asset classes matter here."""
 
 
 def read_bars(data: Any, *, symbols: Symbols = None, **options: Any) -> pa.Table:
@@ -79,13 +84,14 @@ def fetch_bars(
 def read_and_write(
     data: Any, out: PathText | None, options: dict[str, Any], symbols: Symbols = None
 ) -> tuple[list[Reading], list[str]]:
-    read_options = load_settings(MarketSettings, None, options).read_options
+    settings = load_settings(_ReadingSettings, None, options)
     destination = None if out is None else user_path(out)
     if destination is not None:
         check_destination(destination)
         if is_read_from(destination, data):
             raise InputError(f"--out {out} is also being read; write to another file")
-    readings, warnings = read_basket(data, read_options, symbols)
+    readings, warnings = read_basket(data, settings.read_options, symbols)
+    settings.check_symbols([each.bars.symbol for each in readings], is_subset(symbols))
     if destination is not None:
         write_table(_as_table(readings, is_basket(data, symbols, readings)), destination)
     return readings, warnings

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.api.arguments import Config, observing
-from orchestrator.api.sources import Source, market_for, one_bot
+from orchestrator.api.sources import Source, account_of_run, market_for, one_bot
 from orchestrator.config.loader import load_settings
 from orchestrator.config.model import Switch, Text
 from orchestrator.data.timeframes import (
@@ -52,7 +52,9 @@ def signal(
         if 0 < (step := bar_seconds(time)) < 28 * DAY and not irregular_gap(time, step):
             settings = {"timeframe": _timeframe(step)} | settings
     with observing(progress) as observer:
-        terms, universe = market_for([sourced], SignalSettings, data, config, settings, observer)
+        terms, universe = market_for(
+            [sourced], SignalSettings, data, config, settings, observer, is_continued=True
+        )
         markets, warnings = [], list(universe.bars.warnings)
         for market in universe.all_markets:
             finished, doubts = finished_bars(market, terms.closed)
@@ -108,20 +110,17 @@ def export(
         check_outputs({"out": path}, [sourced.file], exports=(TARGETS[to].suffix,))
         if to == "freqtrade" and path.suffix != ".py":
             raise InputError(f"--out {path} must end in .py, or freqtrade will not find it")
-    unset, bars = BacktestSettings(), None
-    findings = ["It comes with no verdict."]
-    origin = Origin(sourced.name, unset, unset.instrument(None), findings=findings)
-    if run := sourced.run:
-        bars = run.bot_job("export").universe.markets[0].bars
-        origin = origin_in(run.bot_job("export"), run.folder.bot_result, sourced.id, sourced.name)
-    own = {
-        key: value
-        for key, value in origin.settings.written().items()
-        if key in BacktestSettings.model_fields
-    }
+    run = sourced.run
+    own = account_of_run(run, settings, is_continued=True) if run else {}
     checked = load_settings(ExportSettings, None, settings, own)
+    findings, instrument = ["It comes with no verdict."], checked.instrument(None)
+    origin = Origin(sourced.name, checked, instrument, findings=findings)
+    if run:
+        job = run.bot_job("export")
+        origin = origin_in(job, run.folder.bot_result, sourced.id, sourced.name)
+        instrument = checked.instrument(job.universe.markets[0].bars)
     seconds = parse_timeframe(checked.timeframe).seconds if checked.timeframe else origin.seconds
-    origin = replace(origin, settings=checked, instrument=checked.instrument(bars), seconds=seconds)
+    origin = replace(origin, settings=checked, instrument=instrument, seconds=seconds)
     text = write_strategy(sourced.bot, origin, to, name or (path.stem if path else "MyStrategy"))
     if path is not None:
         write_text(path, text)

@@ -105,6 +105,7 @@ def build_search(
     options = None if is_rented else checked.cluster_options(client)
     started = time.process_time()
     market = read_universe(checked, table)
+    checked.check_instruments(market)
     reading_seconds = time.process_time() - started
     return SearchJob.fitting(checked, market, options), reading_seconds
 

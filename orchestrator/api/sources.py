@@ -1,6 +1,6 @@
 """A `SOURCE`, and the bots that it stands for: a bot file, `RUN:ID` or `RUN`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -11,6 +11,7 @@ from orchestrator.api.stored_run import StoredRun
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings, rooted_at
 from orchestrator.databank.settings import Choice
+from orchestrator.engine.account_settings import AccountSettings
 from orchestrator.engine.universe import Universe, read_universe
 from orchestrator.errors import InputError, located
 from orchestrator.files import PathText, user_path
@@ -19,6 +20,7 @@ from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.migrations import knows_asset_classes
 from orchestrator.searches.settings import SearchSettings
 from orchestrator.units import parse_count
 
@@ -94,8 +96,13 @@ def market_for(
     config: Config,
     flags: Mapping[str, Any],
     observer: Observer,
+    *,
+    is_continued: bool = False,
 ) -> tuple[Settings, Universe]:
-    """The first run's settings, under the config's, under the flags. Other bars are read afresh."""
+    """The first run's settings, under the config's, under the flags. Other bars are read afresh.
+
+    They are other markets, unless the run `is_continued` on them.
+    """
     path, written = split_config(config)
     named, table = split_source("data", data)
     runs, inherited = runs_of(sources), dict[str, Any]()
@@ -104,6 +111,9 @@ def market_for(
         own = runs[0].bot_job("this command")
         dropped = {*_OF_ITS_OWN_SEARCH, *(_OF_ITS_OWN_BARS if is_new else ())}
         found = rooted_at(runs[0].folder.path, own.config()) | {"looks": own.settings.looks}
+        found |= account_of_run(runs[0], {*flags, *written}, is_continued)
+        if is_new and not is_continued and not knows_asset_classes(runs[0].folder.manifest):
+            dropped.add("asset_class")
         inherited = {k: v for k, v in found.items() if k in model.model_fields.keys() - dropped}
         if is_new and own.settings.adjust:  # Its config has none, as its own bars are adjusted.
             inherited["adjust"] = True
@@ -112,10 +122,21 @@ def market_for(
     values = {key: value for key, value in written.items() if key not in about_making_bots()}
     checked = load_settings(model, path, {**flags, **named}, inherited | values)
     market = read_universe(checked, table)
+    if "instruments" in {*flags, *written}:
+        checked.check_instruments(market)
     lengths = {run.bot_job("this command").universe.bars.interval_seconds for run in runs}
     for seconds in lengths - {market.bars.interval_seconds}:
         observer.warn(other_timeframe(market.bars.symbol, market.bars, seconds))
     return checked, market
+
+
+def account_of_run(run: StoredRun, newer: Collection[str], is_continued: bool) -> dict[str, Any]:
+    """As a config. `newer` are the keys that will be laid over it."""
+    job = run.bot_job("this command")
+    markets = [market.bars for market in job.universe.all_markets]
+    passed = job.settings.passed_on(markets, newer, is_continued)
+    own = {k: v for k, v in passed.written().items() if k in AccountSettings.model_fields}
+    return {"instruments": None} | own
 
 
 def about_making_bots() -> set[str]:

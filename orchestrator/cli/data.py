@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import orchestrator
+from orchestrator.cli.flags import instruments_flag
 from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
 from orchestrator.reports.terminal.streams import print_json, print_note, print_warning
 
@@ -18,6 +19,7 @@ from orchestrator.reports.terminal.streams import print_json, print_note, print_
 )
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @reading_flags
+@instruments_flag
 @section(
     "Reading the bars",
     flag("--symbols NAMES", "A basket from a folder or a long file: all, or a list like A,B."),

@@ -22,15 +22,31 @@ def market_flags(default: str = "a synthetic demo market") -> Callable[[Decorate
     )
 
 
+instruments_flag = section(
+    "Reading the bars",
+    flag("--instruments FILE", "A table of each symbol's own asset class, costs and contract."),
+)
+
 account_flags = section(
-    "Account and costs (rates need their unit, like 0.1%)",
+    "Account and costs (rates need their unit, like 0.1%; defaults follow the asset class)",
     flag("--balance MONEY", "The starting balance. [default: 10000]"),
-    flag("--fee RATE", "On the traded value, each way. [default: 0.06%]"),
+    flag("--instruments FILE", "A table with a symbol column, and any of these for each market."),
+    flag("--fee RATE", "On the traded value, each way."),
     flag("--maker-fee RATE", "For exits at the target. [default: --fee]"),
-    flag("--slippage RATE", "Against the bot, on market orders. [default: 0.01%]"),
-    flag("--funding RATE", "Paid by longs at each interval. [default: 0%]"),
+    flag("--slippage RATE", "Against the bot, on market orders."),
+    flag("--spread AMOUNT", "Like 0.02% or 0.25points. [default: the file's spread column, or 0]"),
+    flag("--commission MONEY", "For each share or contract, each way. [default: 0]"),
+    flag("--min-commission MONEY", "For each fill. [default: 0]"),
+    flag("--multiplier N", "Units of the asset in one contract or lot. [default: 1]"),
+    flag("--lot-size N", "Round contracts down to a multiple of this. [default: any fraction]"),
+    flag("--margin KIND", "isolated or cross."),
+    flag("--swap-long RATE", "A year, on a long's value; negative earns."),
+    flag("--swap-short RATE", "A year, on a short's value, such as a stock's borrowing fee."),
+    flag("--interest RATE", "A year, on what a long borrows."),
+    flag("--funding RATE", "Paid by longs at each interval. [default: the file's rates, or none]"),
     flag("--funding-interval SPAN", "1h, 2h, 4h or 8h. [default: 8h, or as the file's rates show]"),
     flag("--maintenance RATE", "The maintenance margin. [default: 0.4%]"),
+    flag("--cost-factor X", "Multiply every cost but funding by this, for a stress test."),
     flag("--ruin RATE", "Stop trading below this share of the balance. [default: 10%]"),
 )
 

@@ -81,6 +81,7 @@ reading_flags = section(
     flag("--date-format FORMAT", "How times are written, such as %d/%m/%Y."),
     flag("--timezone ZONE", "The zone of times written without one. [default: UTC]"),
     flag("--encoding NAME", "The encoding of a text file that reads garbled, such as cp1251."),
+    flag("--asset-class NAME", "crypto, stocks, fx or futures. [default: as the file shows]"),
     flag("--symbol NAME", "The market to take from a file that holds several."),
     flag("--adjust", "Scale the prices by the file's adjusted close, for splits and payouts."),
 )

@@ -64,7 +64,9 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def rooted_at(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: _found_from(folder, v) if k in _PATH_KEYS else v for k, v in values.items()}
+    # `instruments` is a file, or else the table itself.
+    paths = _PATH_KEYS + ("instruments",) * isinstance(values.get("instruments"), str)
+    return {k: _found_from(folder, v) if k in paths else v for k, v in values.items()}
 
 
 def _found_from(folder: Path, written: Any) -> Any:

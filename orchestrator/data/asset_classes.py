@@ -12,7 +12,7 @@ from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.data.timeframes import DAY, HOUR, bar_seconds
 
 ASSET_CLASSES = ("crypto", "stocks", "fx", "futures")
-AS_GIVEN = "the settings say so"
+AS_GIVEN = "as given"
 
 _CURRENCY = (
     "(?:USD|EUR|JPY|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|RUB|ZAR|MXN|BRL|CLP|COP"
@@ -36,7 +36,7 @@ _SYMBOLS = {
         rf"|^{_CONTRACT}[FGHJKMNQUVXZ](?:\d|\d\d|20\d\d)(?![A-Z0-9])"
     ),
 }
-_SYMBOL_KINDS = {"crypto": "a coin's pair", "fx": "a currency pair", "futures": "a contract's"}
+_SYMBOL_KINDS = {"crypto": "a coin", "fx": "a currency pair", "futures": "a contract"}
 _OF_SHARES = re.compile(r"adj(?:usted)?close|closeadj|dividends?|(?:stock)?splits?(?:factor)?")
 _TICK_VOLUME = re.compile(r"tickvol(?:ume)?")
 _OPEN_INTEREST = re.compile(r"openint(?:erest)?|oi")
@@ -54,7 +54,7 @@ _SHORTEST_BREAK = 45 * 60  # Futures pause for an hour a day, and FX for a few m
 
 class Inference(NamedTuple):
     asset_class: str
-    reason: str  # follows "since"
+    reason: str
 
 
 def infer_asset_class(
@@ -62,7 +62,7 @@ def infer_asset_class(
 ) -> Inference:
     """From a file's rows, in any order. `headers` are its own names for the price columns."""
     evidence = _evidence(symbol.upper(), time, columns, [*headers, *columns])
-    return next(evidence, Inference("crypto", "the bars are too few or too long to tell"))
+    return next(evidence, Inference("crypto", "too few bars to tell"))
 
 
 def _evidence(
@@ -70,41 +70,41 @@ def _evidence(
 ) -> Iterator[Inference]:
     """The surest first."""
     if FUNDING_COLUMN in columns:
-        yield Inference("crypto", "it has funding rates")
+        yield Inference("crypto", "has funding rates")
     named = next((name for name, pattern in _SYMBOLS.items() if pattern.search(symbol)), None)
     if named in ("crypto", "fx"):
-        yield Inference(named, f"its symbol is {_SYMBOL_KINDS[named]}")
+        yield Inference(named, f"named like {_SYMBOL_KINDS[named]}")
     rows = _traded_rows(time, columns)[-_MOST_BARS:]
     time, columns = time[rows], {name: values[rows] for name, values in columns.items()}
     step = bar_seconds(time)
     has_calendar = len(time) >= _FEWEST_FOR_A_CALENDAR and step <= DAY
     closed = _closed_weekends(time) if has_calendar else np.empty(0, bool)
     if len(closed) and closed.mean() < 0.5:
-        yield Inference("crypto", "it trades at weekends")
+        yield Inference("crypto", "open at weekends")
     if named:
-        yield Inference(named, f"its symbol is {_SYMBOL_KINDS[named]}")
+        yield Inference(named, f"named like {_SYMBOL_KINDS[named]}")
     if any(np.any(columns[name] > 0) for name in _named(_OPEN_INTEREST, columns)):
-        yield Inference("futures", "it has open interest")
+        yield Inference("futures", "has open interest")
     if _named(_OF_SHARES, headers):
-        yield Inference("stocks", "it has an adjusted close, splits or dividends")
+        yield Inference("stocks", "has an adjusted close or payouts")
     prices = _distinct_prices(columns)
     if _are_on_grid(prices, 0.25) and not _are_on_grid(prices, 0.5):
-        yield Inference("futures", "its prices move in quarter points")
+        yield Inference("futures", "moves in quarter points")
     is_intraday = has_calendar and step < DAY
     if is_intraday and _closes_overnight(time, step):
-        yield Inference("stocks", "it closes overnight")
+        yield Inference("stocks", "closed overnight")
     if _named(_TICK_VOLUME, headers):
-        yield Inference("fx", "its volume counts ticks")
+        yield Inference("fx", "has tick volume")
     if len(closed) and is_intraday and _pauses_a_day(time, step, _SHORTEST_BREAK) > 0.5:
-        yield Inference("futures", "it trades round the clock on weekdays, with a daily break")
+        yield Inference("futures", "open on weekdays but for a daily break")
     if len(closed) and is_intraday and _pauses_a_day(time, step, _SHORTEST_NIGHT) < 0.5:
-        yield Inference("fx", "it trades round the clock on weekdays")
+        yield Inference("fx", "open round the clock on weekdays")
     if len(closed) and not _has_holidays(time) and _is_quoted_in_pips(prices, columns["close"]):
-        yield Inference("fx", "it trades on every weekday, and is quoted in pips")
+        yield Inference("fx", "open on every weekday, and quoted in pips")
     if len(closed):
-        yield Inference("stocks", "it closes at weekends")
+        yield Inference("stocks", "closed at weekends")
     if "volume" in columns and _counts_shares(symbol, columns):
-        yield Inference("stocks", "its volume counts shares")
+        yield Inference("stocks", "has its volume in shares")
 
 
 def _traded_rows(time: Times, columns: Mapping[str, Floats]) -> Integers:
@@ -154,7 +154,7 @@ def _has_holidays(time: Times) -> bool:
 
 def _distinct_prices(columns: Mapping[str, Floats]) -> Floats:
     """Of the latest bars, as ticks have shrunk over the years."""
-    prices = np.unique([columns[name][-10_000:] for name in PRICE_COLUMNS])
+    prices: Floats = np.unique([columns[name][-10_000:] for name in PRICE_COLUMNS])
     return prices[np.isfinite(prices)]
 
 

@@ -49,7 +49,7 @@ class Bars:
     synthetic: bool = False
     ends_partway: bool = False  # The last bar was resampled from too few.
     asset_class: str = "crypto"
-    asset_class_reason: str = "nothing says otherwise"  # follows "since"
+    asset_class_reason: str = "by default"
     day: TradingDay = UTC_DAY
 
     def __len__(self) -> int:

@@ -70,7 +70,7 @@ def _bars(symbol: str, path: Floats, volume: Floats, first: float = 100.0) -> Ba
         close=path[:, -1].copy(),
         volume=volume.round(2),
         synthetic=True,
-        asset_class_reason="it trades at weekends",
+        asset_class_reason="open at weekends",
     )
 
 

@@ -1,6 +1,6 @@
 """What it costs to trade one market, and on what terms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +38,7 @@ class Instrument:
     """Every account setting of one market, resolved."""
 
     asset_class: str
-    reason: str  # for the class; it follows "since"
+    reason: str  # for the class
     fee: Amount
     maker_fee: Amount
     slippage: Amount
@@ -73,6 +73,11 @@ class Instrument:
         money = self.spread_points(bars) / 2 + self.commission / self.multiplier
         rates = self.fee.value + self.slippage.value + self.spread_rate / 2
         return rates + float(np.mean(money / bars.close))
+
+    def written(self) -> dict[str, Any]:
+        """For JSON, with rates as a config has them."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: str(it) if isinstance(it, Amount) else it for name, it in values.items()}
 
     def with_costs_times(self, factor: float) -> Self:
         """What is earned stays as it is, and so does funding, which may be paid either way."""

@@ -12,6 +12,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine import performance
+from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.metrics import TIME, MarketMetrics, Metrics, trade_table
 from orchestrator.engine.performance import Performance, over_equity, returns_of
 from orchestrator.engine.settings import BacktestSettings
@@ -161,6 +162,10 @@ class Replay:
         return cast(Metrics, {**self.metrics, **curve, **performance.trade_metrics(pnl)})
 
     @property
+    def assumed_costs(self) -> Costs:
+        return describe_costs(self.settings, [each.bars for each in self.window.members])
+
+    @property
     def buy_and_hold(self) -> Performance:
         return performance.buy_and_hold(self.window.bars, bars_a_year(self.window, self.settings))
 
@@ -186,6 +191,7 @@ class Replay:
         document: dict[str, Any] = {
             "bot": self.bot.written(),
             "market": {"symbol": self.window.name, "synthetic": self.window.bars.synthetic},
+            "costs": self.assumed_costs,
             "metrics": self.metrics,
             "buy_and_hold": self.buy_and_hold,
         }

@@ -35,7 +35,7 @@ def write_strategy(bot: Bot, origin: Origin, target: str, name: str) -> str:
 
 def origin_in(job: BotJob, result: BotResult, bot_id: int, name: str) -> Origin:
     """Only figures that the run has shown already."""
-    verdict, findings = result["verdict"], [f"Found on {job.title}. Costs: {job.costs}."]
+    verdict, findings = result["verdict"], [f"Found on {job.title}. Costs: {job.costs['text']}."]
     rows = [*result["top"], *result.get("confirmed", ())]
     if row := next((row for row in rows if row["bot_id"] == bot_id), None):
         account = account_of(row)

@@ -54,7 +54,6 @@ class Grid:
             row_field(name, template.fields[name], values[name], zone, self.axes) for name in values
         )
         self.row_fields = [field for field in found if field]
-        self.most_leverage: float = max(values["leverage"])
         self._atrs = {
             value.unit: name
             for name in values

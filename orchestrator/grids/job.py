@@ -76,6 +76,7 @@ class GridJob(BotJob):
         with located(config):
             grid = Grid(settings)
         universe = read_universe(settings, data)
+        settings.check_instruments(universe)
         with located(config):
             return cls(settings, universe, grid)
 
@@ -107,10 +108,6 @@ class GridJob(BotJob):
     def recipe(self) -> str:
         written = self.settings.written()
         return digest([written.get(key) for key in ("bot", "parameters", "constraints")])
-
-    @property
-    def most_leverage(self) -> float:
-        return self.grid.most_leverage
 
     @cached_property
     def source(self) -> GridSource:

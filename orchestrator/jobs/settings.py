@@ -18,6 +18,7 @@ from orchestrator.config.model import (
     rate,
     whole,
 )
+from orchestrator.data.read.baskets import is_subset
 from orchestrator.data.settings import BasketSettings, MarketSettings
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split import SplitUniverse
@@ -83,6 +84,10 @@ class JobSettings(MarketSettings, RunSettings, LookSettings):
 
 class BotJobSettings(BasketSettings, JobSettings, BacktestSettings):
     seed: Annotated[int, Parsed(whole(0, 2**63 - 1))] = 0
+
+    def check_instruments(self, universe: Universe) -> None:
+        symbols = [market.bars.symbol for market in universe.all_markets]
+        self.check_symbols(symbols, is_subset(self.symbols))
 
     def split(self, universe: Universe) -> SplitUniverse:
         whole, held_out = universe.with_holdout(self.held_out)

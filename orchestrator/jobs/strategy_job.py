@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from orchestrator.cluster.workload import Partial
 from orchestrator.data.arrays import text_column
+from orchestrator.engine.assumed_costs import Costs
 from orchestrator.errors import InputError, RunError
 from orchestrator.figures import Metric, metric
 from orchestrator.files import write_text
@@ -100,7 +101,7 @@ class StrategyJob(Job, Generic[RowT]):
 
     @property
     @abstractmethod
-    def costs(self) -> str: ...
+    def costs(self) -> Costs: ...
 
     @property
     @abstractmethod
@@ -181,7 +182,7 @@ class StrategyJob(Job, Generic[RowT]):
         shares = f"{searched:,} to search and {held_out:,} held out"
         observer.note(f"{self.data_noun}: {self.title}; {shares if held_out else 'none held out'}.")
         observer.note(describe_reach(years))
-        observer.note(f"Costs: {self.costs}.")
+        observer.note(f"Costs: {self.costs['text']}.")
 
     def describe(self) -> Description:
         return {**self.describe_data(), "resolved": self.decisions()}

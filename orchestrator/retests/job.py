@@ -99,10 +99,6 @@ class RetestJob(BotJob):
         return digest([records, list(map(str, self.source.conditions))])
 
     @property
-    def most_leverage(self) -> float:
-        return float(max(self.entrants.bots.fields["leverage"].values))
-
-    @property
     def feature_count(self) -> int:
         return len({name for condition in self.source.conditions for name in condition.names})
 

@@ -22,6 +22,15 @@ Document = dict[str, Any]
 
 _OF_BOTS = ("search", "grid", "retest")
 _ON_EQUITY = 3  # the first format with returns on equity
+_WITH_CLASSES = 3  # the first with asset classes
+_FIRST_COSTS = {
+    "fee": "0.06%",
+    "slippage": "0.01%",
+    "maintenance": "0.4%",
+    "margin": "isolated",
+    **dict.fromkeys(("spread", "swap_long", "swap_short", "interest", "funding"), "0%"),
+    **{"commission": 0, "min_commission": 0, "multiplier": 1},
+}
 
 
 def _settings_of_format_1(settings: Document) -> Document:
@@ -29,8 +38,24 @@ def _settings_of_format_1(settings: Document) -> Document:
     return {"generator": 1, **settings} if "bots" in settings else settings
 
 
+def _settings_of_format_2(settings: Document) -> Document:
+    """Every market was traded as a crypto perpetual, with free borrowing and no spread.
+
+    It wrote its defaults out, so a cost that equals one counts as never set.
+    """
+    if "stages" in settings:  # A trade log traded for nothing.
+        return {"fee": "0%", **settings}
+    if "balance" not in settings or "class_defaults" in settings:
+        return settings
+    own = {key: it for key, it in settings.items() if (key, it) not in _FIRST_COSTS.items()}
+    return {"asset_class": "crypto", **own, "class_defaults": {"crypto": _FIRST_COSTS}}
+
+
 # By format: what gives its settings, or its `job.toml`, the same meaning in the next format.
-_SETTINGS_STEPS: dict[int, Callable[[Document], Document]] = {1: _settings_of_format_1}
+_SETTINGS_STEPS: dict[int, Callable[[Document], Document]] = {
+    1: _settings_of_format_1,
+    2: _settings_of_format_2,
+}
 
 
 def _upgrade_settings(settings: Document, format_version: int) -> Document:
@@ -53,7 +78,10 @@ def upgrade_manifest(stored: Document) -> Document:
 
 def _upgrade_market(market: Document) -> Document:
     """Before format 3, every market was traded as a crypto perpetual."""
-    usual: Document = {"asset_class": "crypto", "asset_class_reason": "nothing says otherwise"}
+    usual: Document = {
+        "asset_class": "crypto",
+        "asset_class_reason": "as its release took every market",
+    }
     return usual | ({"warm_up": 0} if "bars" in market else {}) | market
 
 
@@ -67,8 +95,10 @@ def upgrade_config(path: Path | None, values: Mapping[str, Any]) -> Mapping[str,
     try:
         stored = read_json(beside)
     except InputError as error:
-        added = ", ".join(f"{k} = {v!r}" for k, v in upgraded.items() if k not in values)
-        raise InputError(f"{error}; without it, write {added} in {config}") from None
+        raise InputError(
+            f"{error}; it says which release's defaults {config.name} means, so restore it, or "
+            "use a copy of the config outside the folder, with the changelog's upgrade steps"
+        ) from None
     version = stored.get("format_version") if isinstance(stored, dict) else None
     return _upgrade_settings(dict(values), version) if isinstance(version, int) else values
 
@@ -78,7 +108,10 @@ def upgrade_result(stored: Document) -> Any:
     if "verdict" not in stored:
         return stored
     verdict = upgrade_verdict(stored["verdict"])
-    return stored | {"market": _upgrade_market(stored["market"]), "verdict": verdict}
+    market, costs = _upgrade_market(stored["market"]), stored["costs"]
+    if isinstance(costs, str):
+        costs = {"asset_class": "crypto", "reason": market["asset_class_reason"], "text": costs}
+    return stored | {"market": market, "costs": costs, "verdict": verdict}
 
 
 def upgrade_verdict(stored: Document) -> Any:
@@ -118,6 +151,11 @@ def upgrade_retested_bots(table: pa.Table, manifest: Manifest) -> pa.Table:
 def _format_of_inputs(manifest: Manifest) -> int:
     """They stay as they were, also once a run has been computed afresh."""
     return (manifest.get("begun_by") or manifest)["format_version"]
+
+
+def knows_asset_classes(manifest: Manifest) -> bool:
+    """If not, the `asset_class` in its settings is no choice of the user's."""
+    return _format_of_inputs(manifest) >= _WITH_CLASSES
 
 
 def is_outdated(manifest: Manifest) -> bool:

@@ -5,6 +5,7 @@ Shares and returns are fractions, and what is undefined is None.
 
 from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
+from orchestrator.engine.assumed_costs import Costs
 from orchestrator.engine.metrics import MarketMetrics, Metrics
 from orchestrator.engine.performance import Performance
 from orchestrator.runs.manifest import MarketEntry, Release
@@ -185,7 +186,7 @@ class ResultDetails(TypedDict, total=False):
 class StrategyFindings(ResultDetails, Generic[RowT]):
     evaluated: int
     objective: str
-    costs: str
+    costs: Costs
     population: Population
     top: list[RowT]
     verdict: Verdict

@@ -138,10 +138,6 @@ class SearchJob(BotJob):
         return "" if is_blind else digest(self.settings.space.written())
 
     @property
-    def most_leverage(self) -> float:
-        return float(max(self.space.choices["leverage"]))
-
-    @property
     def top_size(self) -> int:
         return max(super().top_size, CANDIDATES if self.evolves else 0)
 

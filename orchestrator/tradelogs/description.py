@@ -45,8 +45,7 @@ def describe_combination(parameters: Combination) -> list[str]:
 
 
 def describe_costs(fee: object, fill: str) -> str:
-    paid = "no fee" if fee is None else f"fee {fee} each way"
-    return f"{paid}, exits booked at the {fill}"
+    return f"fee {fee} each way, exits booked at the {fill}"
 
 
 def describe_log(log: TradeLog) -> str:

@@ -12,6 +12,9 @@ import pyarrow as pa
 import tomli_w
 
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
+from orchestrator.data.asset_classes import AS_GIVEN
+from orchestrator.engine.account_settings import defaults_of
+from orchestrator.engine.assumed_costs import Costs
 from orchestrator.engine.window import WINDOWS
 from orchestrator.errors import InputError, RunError, unknown_name
 from orchestrator.jobs.compiling import expecting
@@ -66,6 +69,9 @@ class TradeGridJob(StrategyJob[CombinationRow]):
     settings: TradeGridSettings
 
     def __init__(self, settings: TradeGridSettings, log: TradeLog) -> None:
+        if settings.fee is None:  # Written out, so that a later release's default cannot change it.
+            asset_class = settings.asset_class or log.prices.inference.asset_class
+            settings = settings.model_copy(update={"fee": defaults_of(asset_class).fee})
         self.settings, self.log = settings, log
         self.searched = len(log) - settings.held_out(len(log))
         self.backtest = Backtest.of(settings, log)
@@ -104,14 +110,15 @@ class TradeGridJob(StrategyJob[CombinationRow]):
         return describe_log(self.log)
 
     @property
-    def costs(self) -> str:
-        return describe_costs(self.settings.fee, self.settings.fill)
+    def costs(self) -> Costs:
+        given, fee = self.settings.asset_class, self.settings.fee
+        asset_class, reason = (given, AS_GIVEN) if given else self.log.prices.inference
+        text = f"{asset_class} ({reason}), {describe_costs(fee, self.settings.fill)}"
+        return {"asset_class": asset_class, "reason": reason, "fee": str(fee), "text": text}
 
     @property
     def warnings(self) -> Sequence[str]:
         found = [*self.log.warnings, *(w for each in self.grid.filters for w in each.warnings())]
-        if self.settings.fee is None:
-            found.append("no fee is set, so trading is free; give your own, like --fee 0.05%")
         return list(dict.fromkeys(found))
 
     @property

@@ -3,12 +3,14 @@
 import os
 import unicodedata
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Mask, Times, distinct
+from orchestrator.data.asset_classes import Inference, infer_asset_class
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.data.read.market_files import (
     group_files,
@@ -60,6 +62,14 @@ class Prices:
     @property
     def priced(self) -> Mask:
         return ~np.isnan(self.values[:, 0])
+
+    @cached_property
+    def inference(self) -> Inference:
+        """The asset class of the ticker with the most prices."""
+        rows = np.flatnonzero(self.ticker_of_row == np.bincount(self.ticker_of_row).argmax())
+        values = np.broadcast_to(self.values[rows], (len(rows), len(BAR_ORDER)))
+        columns = dict(zip(BAR_ORDER, values.T, strict=True))
+        return infer_asset_class(self.ticker_at(rows[0]), self.time[rows], columns)
 
     def ticker_at(self, row: int) -> str:
         return self.tickers[self.ticker_of_row[row]] or self.name

@@ -42,7 +42,7 @@ def print_speeds():
 
 
 def print_findings():
-    fx = settings_of("intraday-fx")
+    fx = settings_of("intraday-fx") | {"slippage": "0.003%", "swap_long": "0%", "swap_short": "0%"}
     costs = {key: value for key, value in fx.items() if key != "space"}
     for name, settings, effect, usual in (
         ("preset", fx, EFFECT, CURRENCY),

@@ -55,7 +55,7 @@ def test_its_config_gives_the_same_bots(name, run, tmp_path):
 @pytest.mark.parametrize("name", ["1/search"])
 def test_the_first_releases_config_needs_the_generator_once_it_leaves_the_folder(run, tmp_path):
     (run / "run.json").write_text("{")
-    assert "write generator = 1 in" in refusal("submit", run / "job.toml")
+    assert "a copy of the config outside the folder" in refusal("submit", run / "job.toml")
     (run / "run.json").unlink()
     document("submit", run / "job.toml", "--out", tmp_path / "newest", *QUIET)
     assert rows(tmp_path / "newest")["trades_hash"] != rows(run)["trades_hash"]

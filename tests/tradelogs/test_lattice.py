@@ -68,7 +68,11 @@ def huge_case(order):
         "filters": {"Ratio": {"min": tenths}, "Spread": {"max": tenths}, "Heat": {"min": tenths}},
         "stages": [{"target": [f"{n}%" for n in tenths[100:130]], "stop": ["-0.1%", "-0.3%"]}],
     }
-    config = {name: tables[name] for name in order} | {"min_trades": 0, "holdout": "0%"}
+    config = {name: tables[name] for name in order} | {
+        "min_trades": 0,
+        "holdout": "0%",
+        "fee": "0%",
+    }
     return case._replace(config=config)
 
 
@@ -110,7 +114,12 @@ def test_a_block_is_one_lattice_in_either_order_of_the_file():
 
 def test_huge_returns_coarsen_the_fixed_point_instead_of_overflowing():
     case = scenario(3, trade_count=10)
-    config = {"stages": [{"target": ["off"], "stop": ["off"]}], "min_trades": 0, "holdout": "0%"}
+    config = {
+        "stages": [{"target": ["off"], "stop": ["off"]}],
+        "min_trades": 0,
+        "holdout": "0%",
+        "fee": "0%",
+    }
     for trade in case.trades:
         trade.update(entry=1e-3 * (1 + trade["first"] % 3), side=1)
     log = pa.table(

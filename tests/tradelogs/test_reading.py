@@ -45,7 +45,7 @@ def make(tmp_path, monkeypatch):
         Path("trades.csv").write_text(trades)
         Path("prices.csv").write_text(prices)
         files = {"trades": "trades.csv", "data": "prices.csv"}
-        values = {"stages": STAGES, "holdout": "0%", "min_trades": 0} | config
+        values = {"stages": STAGES, "holdout": "0%", "min_trades": 0, "fee": "0%"} | config
         return TradeGridJob.from_config(None, files | dict(flags), values)
 
     return make
@@ -129,8 +129,13 @@ def test_what_is_left_out_or_missing_is_counted(make):
     assert "'adx' is missing in 1 trade" in said(job)
     assert [len(returns(job, bot_id)) for bot_id in (0, 1)] == [1, 2]
     assert "pass over 1 row" in said(make(prices=PRICES.replace("100.2", "")))
-    assert "no fee is set" in said(make())
-    assert "no fee is set" not in said(make(fee="0%"))
+
+
+def test_the_fee_is_that_of_the_asset_class_unless_it_is_given(make):
+    pairs = make(prices=PRICES.replace("AAA", "EURUSD").replace("BBB", "GBPUSD"), fee=None)
+    assert returns(pairs) == pytest.approx([0.01 - 0.00006, 1 - 49 / 50.1 - 0.00006])
+    assert "Costs: fx (named like a currency pair), fee 0.003% each way" in said(pairs)
+    assert returns(make(fee=None, asset_class="stocks"))[0] == pytest.approx(0.01 - 0.0002)
 
 
 def test_sides_and_tickers_can_be_filtered(make):

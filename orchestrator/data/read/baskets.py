@@ -114,6 +114,10 @@ def _is_basket_folder(source: Any, options: ReadOptions) -> bool:
     return len(files) > 1 and are_several_markets(group_files(files))
 
 
+def is_subset(symbols: str | Sequence[str] | None) -> bool:
+    return symbols not in (None, EVERY_MARKET, [EVERY_MARKET])
+
+
 def maps_symbols(source: Any) -> bool:
     """A mapping of columns holds lists or series instead."""
     return isinstance(source, Mapping) and any(
@@ -197,7 +201,8 @@ class _Collector:
             if maps_symbols(source):
                 self._check_count(len(self._wanted or source))
                 for symbol, value in source.items():
-                    yield _Candidate(str(symbol), partial(read_source, value, self._options))
+                    read = partial(read_source, value, self._options, str(symbol))
+                    yield _Candidate(str(symbol), read)
             elif isinstance(source, Bars):
                 yield _Candidate(source.symbol, partial(read_source, source, self._options))
             elif not isinstance(source, str | os.PathLike):

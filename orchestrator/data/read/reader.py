@@ -65,7 +65,8 @@ def read_bars(source: Any, options: ReadOptions = NO_OPTIONS) -> Bars:
     return read_source(source, options).bars
 
 
-def read_source(source: Any, options: ReadOptions = NO_OPTIONS) -> Reading:
+def read_source(source: Any, options: ReadOptions = NO_OPTIONS, called: str = "") -> Reading:
+    """`called` is the symbol that the bars are to have, whatever the source says."""
     period = parse_period(options)
     check_options(options)
     if isinstance(source, Bars):
@@ -87,7 +88,7 @@ def read_source(source: Any, options: ReadOptions = NO_OPTIONS) -> Reading:
     symbol = choose_symbol(
         markets, None if is_named and len(markets) == 1 else wanted, tables[0].label
     )
-    return read_parts(markets[symbol], symbol or wanted or name, options, funding)
+    return read_parts(markets[symbol], called or symbol or wanted or name, options, funding)
 
 
 def read_parts(
@@ -120,7 +121,7 @@ def _asset_class(
     if given := by_symbol.get(name_key(symbol), options.asset_class):
         return Inference(given, AS_GIVEN)
     if (written := metadata.get("asset_class")) in ASSET_CLASSES:
-        return Inference(written, metadata.get("asset_class_reason", "its file says so"))
+        return Inference(written, metadata.get("asset_class_reason", "as its file says"))
     return infer_asset_class(symbol, found.rows.time, found.rows.columns, found.roles.values())
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from xopen import xopen
 
 from orchestrator.data.bars import MAX_BARS
-from orchestrator.data.read import frames
+from orchestrator.data.read import frames, symbol_rows
 from orchestrator.data.read.source_table import NoDataError, SourceTable, check_size, stack
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import user_path
@@ -49,6 +49,7 @@ _ENCODINGS = ["utf-8", "gb2312", "windows-1252", "cp932", "latin-1"]
 class _Request(NamedTuple):
     max_rows: int
     encoding: str | None
+    is_by_symbol: bool = False
 
 
 def read_table(source: Any, max_rows: int = MAX_BARS) -> SourceTable:
@@ -58,6 +59,16 @@ def read_table(source: Any, max_rows: int = MAX_BARS) -> SourceTable:
         files = listed([table.files[0] for table in tables])
         raise InputError(f"these files have different columns: {files}; give one kind at a time")
     return tables[0]
+
+
+def read_symbol_table(source: Any) -> SourceTable:
+    """A file or data frame with a row for each symbol, and no times."""
+    if not isinstance(source, str | os.PathLike):
+        return frames.read_frame(source, MAX_BARS)
+    table, *others = _read_paths(find_files(source), _Request(MAX_BARS, None, is_by_symbol=True))
+    if others:
+        raise InputError(f"{source} holds {1 + len(others):,} tables; give one")
+    return table
 
 
 def read_tables(
@@ -72,6 +83,10 @@ def read_tables(
 def read_files(
     paths: list[Path], max_rows: int = MAX_BARS, encoding: str | None = None
 ) -> list[SourceTable]:
+    return _read_paths(paths, _Request(max_rows, encoding))
+
+
+def _read_paths(paths: list[Path], request: _Request) -> list[SourceTable]:
     """An empty file among others is left out, with a warning."""
     tables, rows, empty = [], 0, []
     for path in paths:
@@ -79,10 +94,10 @@ def read_files(
             with path.open("rb") as stream:
                 # Else xopen goes by the name, and fails on a .gz that a browser has unpacked.
                 stream.raw.name = ""  # type: ignore[attr-defined]
-                for table in _read_stream(stream, str(path), _Request(max_rows, encoding), 0):
+                for table in _read_stream(stream, str(path), request, 0):
                     tables.append(replace(table, is_stored=_is_stored(path)))
                     rows += len(table)
-                    check_size(rows, max_rows, f"the data up to {path}")
+                    check_size(rows, request.max_rows, f"the data up to {path}")
         except NoDataError as error:
             empty.append(error)
         except PermissionError:
@@ -171,14 +186,14 @@ def _read_stream(
     if _is_workbook(start, stream):
         from orchestrator.data.read.workbooks import read_workbook
 
-        yield from read_workbook(stream.read(), file, max_rows)
+        yield from read_workbook(stream.read(), file, max_rows, request.is_by_symbol)
     elif read := next((read for mark, read in _TYPED.items() if start.startswith(mark)), None):
         yield read(pa.BufferReader(stream.read()) if depth else pa.OSFile(file), file, max_rows)
     elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield from _read_zip(stream, file, request, depth)
     else:
         text = _as_utf8(_read_all(stream, file, max_rows), file, request.encoding)
-        yield from _read_text(text, file)
+        yield from _read_text(text, file, request.is_by_symbol)
 
 
 def _read_zip(stream: IO[bytes], file: str, request: _Request, depth: int) -> list[SourceTable]:
@@ -259,7 +274,7 @@ def _as_utf8(content: bytes, file: str, encoding: str | None) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _read_text(content: bytes, file: str) -> list[SourceTable]:
+def _read_text(content: bytes, file: str, is_by_symbol: bool) -> list[SourceTable]:
     if not content or content.isspace():
         raise NoDataError(f"{file} is empty")
     if b"\0" in content:
@@ -280,6 +295,8 @@ def _read_text(content: bytes, file: str) -> list[SourceTable]:
         return read_statement(content.decode(), file)
     if content.startswith(b"<?xml"):
         raise InputError(f"{file} is XML, not a table; save it as CSV or as an .xlsx workbook")
+    if is_by_symbol:
+        return [symbol_rows.from_text(content.decode(), file)]
     from orchestrator.data.read.delimited import read_delimited
 
     return [read_delimited(content, file)]

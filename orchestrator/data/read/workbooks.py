@@ -15,15 +15,17 @@ from orchestrator.data.read.cells import is_date, is_value
 from orchestrator.data.read.column_names import named_for
 from orchestrator.data.read.delimited import read_delimited
 from orchestrator.data.read.source_table import NoDataError, SourceTable, check_size
+from orchestrator.data.read.symbol_rows import Grid, from_sheets
 from orchestrator.data.read.time_columns import looks_like_times
 from orchestrator.errors import InputError
 
-Grid = list[list[str]]
 _FEWEST_NAMES = 4
 
 
-def read_workbook(content: bytes, file: str, max_rows: int) -> list[SourceTable]:
-    """The tables that have times, from every visible sheet."""
+def read_workbook(
+    content: bytes, file: str, max_rows: int, is_by_symbol: bool
+) -> list[SourceTable]:
+    """The tables that have times, or else symbols, from every visible sheet."""
     sheets = {}
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -37,7 +39,7 @@ def read_workbook(content: bytes, file: str, max_rows: int) -> list[SourceTable]
         raise InputError(
             f"{file} cannot be opened as a workbook ({error}); save it again, without a password"
         ) from None
-    return _tables(sheets, file)
+    return [from_sheets(sheets, file)] if is_by_symbol else _tables(sheets, file)
 
 
 def _text(cell: Any) -> str:

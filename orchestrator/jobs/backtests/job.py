@@ -14,6 +14,7 @@ from orchestrator.bots.table import BotTable
 from orchestrator.cluster.detail_view import DetailView, Draw
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
+from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.replay import Replay
@@ -26,9 +27,7 @@ from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
 from orchestrator.figures import Metric, objective_metric
 from orchestrator.jobs.backtests.assumptions import (
-    describe_costs,
     describe_market,
-    funded_bars,
     is_funded,
     warn_of_funding,
 )
@@ -107,7 +106,8 @@ class BotJob(StrategyJob[BotRow]):
     repeat_obstacle: str | None = None
 
     def __init__(self, settings: BotJobSettings, universe: Universe) -> None:
-        self.settings, self.universe = settings, settings.split(universe).whole
+        self.settings = settings.pinned([each.bars for each in universe.all_markets])
+        self.universe = settings.split(universe).whole
         self.search_bars = self.windows.search_bars
         self.notices: list[str] = []
         _check_market_rows("--top", settings.top, universe)
@@ -130,10 +130,6 @@ class BotJob(StrategyJob[BotRow]):
     def earlier_looks(self) -> tuple[str, ...]:
         """The keys of the looks of the searches that its bots were taken from."""
         return ()
-
-    @property
-    @abstractmethod
-    def most_leverage(self) -> float: ...
 
     @property
     @abstractmethod
@@ -184,8 +180,8 @@ class BotJob(StrategyJob[BotRow]):
         return self.universe.bars[self.universe.warm_up :]
 
     @property
-    def costs(self) -> str:
-        return describe_costs(self.settings, funded_bars(self.universe.markets))
+    def costs(self) -> Costs:
+        return describe_costs(self.settings, [each.bars for each in self.universe.all_markets])
 
     @property
     def warnings(self) -> Sequence[str]:
@@ -343,9 +339,7 @@ class BotJob(StrategyJob[BotRow]):
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
-        warn_of_funding(
-            observer, self.settings, funded_bars(self.universe.markets), self.most_leverage
-        )
+        warn_of_funding(observer, self.settings, self.universe)
         for notice in dict.fromkeys([*self.windows.notices, *self.notices, *self.window().notices]):
             observer.note(f"Note: {notice}.")
 

@@ -8,7 +8,7 @@ import numpy as np
 from orchestrator.data.bars import Bars
 from orchestrator.engine.conclusions import explain_no_trade
 from orchestrator.engine.replay import Replay
-from orchestrator.jobs.backtests.assumptions import describe_costs, describe_market, funded_bars
+from orchestrator.jobs.backtests.assumptions import describe_market
 from orchestrator.reports.blocks import Block, Folded, Only, Section, SideBySide, Text, View
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
 from orchestrator.reports.curves import daily_sharpe
@@ -69,7 +69,7 @@ def replay_view(
         listed = Section("Trades", [Text(f"The bot made no trade. {explain_no_trade(replay)}")])
     intro = [
         *data_notes(f"{describe_period(bars)}.", bars.warnings),
-        Text(f"Costs: {describe_costs(replay.settings, funded_bars(replay.window.members))}."),
+        Text(f"Costs: {replay.assumed_costs['text']}."),
         *synthetic_notice(bars.synthetic),
     ]
     sections = [listed, Section("Backtest", blocks, is_conclusion=True)]

@@ -75,7 +75,7 @@ def run_view(
     intro: list[Block] = [
         Only("terminal", [Text(f"It took {format_duration(result['seconds'])} on {workers}.")]),
         *data,
-        Text(f"Costs: {result['costs']}."),
+        Text(f"Costs: {result['costs']['text']}."),
         *synthetic_notice(result["market"]["synthetic"]),
     ]
     if choice := result.get("choice"):
