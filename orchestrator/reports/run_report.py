@@ -17,8 +17,9 @@ from orchestrator.reports.blocks import Block, Section, Text, View
 from orchestrator.reports.views import population
 from orchestrator.reports.views.bot_panels import CHARTED, bot_panels
 from orchestrator.reports.views.heat_maps import heat_map_section
-from orchestrator.reports.views.leaderboard import leaderboard_section, leading_rows
+from orchestrator.reports.views.leaderboard import leaderboard_section
 from orchestrator.reports.views.portfolio import portfolio_section
+from orchestrator.reports.views.ranking import leading_rows
 from orchestrator.reports.views.replay import data_notes, describe_period
 from orchestrator.reports.views.retest import old_against_new, retest_section
 from orchestrator.reports.views.run import objective_of, run_view

@@ -2,26 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from orchestrator.figures import LOG_FIGURES
-from orchestrator.reports.blocks import (
-    Block,
-    Column,
-    Lines,
-    Only,
-    Panel,
-    Section,
-    SideBySide,
-    Table,
-)
+from orchestrator.reports.blocks import Block, Column, Lines, Only, Section, SideBySide, Table
 from orchestrator.reports.views.cells import Metrics, metric_columns, metric_rows, words
-from orchestrator.reports.views.leaderboard import (
+from orchestrator.reports.views.ranking import (
     leading_rows,
     p_columns,
-    ranking_caption,
-    ranking_hint,
-    role_of,
+    ranked_section,
+    ranks_of,
     sort_key,
 )
 from orchestrator.runs.leaderboard import featured_row
@@ -39,7 +28,7 @@ _BASELINES = {"logged": "its own exit price", "last_price": "its last price"}
 
 def rows_by_merit(result: TradeGridResult) -> list[CombinationRow]:
     """The featured row, and then every band's leaders before any runner-up."""
-    ranks, featured = _ranks(result), result["top"] and featured_row(result)["bot_id"]
+    ranks, featured = ranks_of(result), result["top"] and featured_row(result)["bot_id"]
 
     def merit(row: CombinationRow) -> tuple[bool, int, float]:
         return (
@@ -55,16 +44,13 @@ def combinations_section(
     result: TradeGridResult, charts: Mapping[int, Sequence[Block]] | None = None
 ) -> Section:
     """`charts` are by id, for each row to list. Without them, only the featured row has a panel."""
-    ranks, featured = _ranks(result), result["top"] and featured_row(result)["bot_id"]
     rows = [row for row in leading_rows(result) if charts is None or row["bot_id"] in charts]
-    panels = [
-        _panel(row, ranks[row["bot_id"]], (charts or {}).get(row["bot_id"], ()), role)
-        for row in rows
-        if (role := role_of(row, result) * (row["bot_id"] == featured)) or charts
-    ]
+    shown = charts or ({featured_row(result)["bot_id"]: ()} if rows else {})
+    details = {
+        it["bot_id"]: _details(it, shown[it["bot_id"]]) for it in rows if it["bot_id"] in shown
+    }
     bands = list(rows[0].get("band", ())) if rows else []
     columns = [
-        words("#", (ranks[row["bot_id"]] for row in rows)),
         words("Id", (row["bot_id"] for row in rows), "The log"),
         *(words(name, (describe_value(row["band"][name]) for row in rows)) for name in bands),
         *_figure_columns(result, rows),
@@ -72,11 +58,9 @@ def combinations_section(
     ]
     caption = (
         f"Sum and mean are of the trades' returns. The log is every trade, left at "
-        f"{_BASELINES[result['baseline']['exits']]}, at the same fee. "
-    ) + ranking_caption(result, rows)
-    hint = ranking_hint(result, "combination") * bool(rows)
-    table = Table(columns, "", caption, hint=hint, names=2, panels=panels, sortable=True)
-    return Section("Leaderboard", [table, *panels])
+        f"{_BASELINES[result['baseline']['exits']]}, at the same fee."
+    )
+    return ranked_section(result, "combination", rows, columns, caption, details)
 
 
 def combination_rules(parameters: Combination) -> Lines:
@@ -85,15 +69,6 @@ def combination_rules(parameters: Combination) -> Lines:
 
 def combination_figures(windows: Mapping[str, Metrics]) -> Table:
     return Table(metric_rows(windows, _ALL_FIGURES))
-
-
-def _ranks(result: TradeGridResult) -> dict[int, int]:
-    """By id. Rows come band by band, and each band has ranks of its own."""
-    finalists = enumerate(result["verdict"]["finalists"], 1)
-    bands = groupby(result["top"], key=lambda row: row.get("band"))
-    return {row["bot_id"]: rank for rank, row in finalists} | {
-        row["bot_id"]: rank for _, band in bands for rank, row in enumerate(band, 1)
-    }
 
 
 def _figure_columns(result: TradeGridResult, rows: Sequence[CombinationRow]) -> list[Column]:
@@ -120,14 +95,10 @@ def _parameter_columns(rows: Sequence[CombinationRow], bands: Sequence[str]) -> 
     ]
 
 
-def _panel(row: CombinationRow, rank: int, charts: Sequence[Block], role: str) -> Panel:
+def _details(row: CombinationRow, charts: Sequence[Block]) -> list[Block]:
     windows = {"Search": row["metrics"]} | ({"Holdout": row["holdout"]} if row["holdout"] else {})
-    rules, figures = (
-        combination_rules(row["parameters"]),
-        Only("page", [combination_figures(windows)]),
-    )
-    stacks: list[Sequence[Block]] = [[rules, figures], charts] if charts else [[rules], [figures]]
-    bands = [f"{name} {describe_value(value)}" for name, value in row.get("band", {}).items()]
-    about = " in ".join([f"rank {rank}", *bands]) + f", {role}" * bool(role)
-    name, blocks = f"Combination {row['bot_id']}", [SideBySide(stacks, aside=bool(charts))]
-    return Panel(f"bot-{row['bot_id']}", name, about, blocks, chosen=bool(role))
+    rules = combination_rules(row["parameters"])
+    figures = Only("page", [combination_figures(windows)])
+    if charts:
+        return [SideBySide([[rules, figures], charts], aside=True)]
+    return [SideBySide([[rules], [figures]])]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -109,13 +109,7 @@ def holdout_chart(rows: Sequence[Row], key: str, noun: str, is_basket: bool) -> 
     pairs = np.array([[figure_in(it, key) for it in pair] for pair in windows], float)
     x, y = score_axis(metric(key), "in the search"), score_axis(metric(key), "in the holdout")
     tips = [Tip("Search", "x", x.unit), Tip("Holdout", "y", y.unit)]
-    points = {"x": pairs[:, 0], "y": pairs[:, 1]}
-    ends = [np.nanmin(pairs[:, 0]), np.nanmax(pairs[:, 0])]
-    layers = [
-        Layer("horizontal", "grey", {"y": [0]}),
-        Layer("line", "ink", {"x": ends, "y": ends}, "As good as in the search", dashed=True),
-        Layer("points", "accent", points, tips=tips),
-    ]
+    layers = against_itself({"x": pairs[:, 0], "y": pairs[:, 1]}, "As good as in the search", tips)
     caption = (
         f"Of the best {counted(len(rows), noun)}, {np.sum(pairs[:, 1] > 0):,} stayed above zero "
         "in the holdout. Skill keeps points near the dashed line; luck drops them to zero or "
@@ -123,6 +117,16 @@ def holdout_chart(rows: Sequence[Row], key: str, noun: str, is_basket: bool) -> 
     )
     caption += " Each is the mean of the markets' own ratios." * is_basket
     return Chart("Search against holdout", caption, x, y, layers)
+
+
+def against_itself(points: dict[str, Any], label: str, tips: Sequence[Tip]) -> list[Layer]:
+    """One figure in two windows, with the line on which it is the same in both."""
+    ends = [np.nanmin(points["x"]), np.nanmax(points["x"])]
+    return [
+        Layer("horizontal", "grey", {"y": [0]}),
+        Layer("line", "ink", {"x": ends, "y": ends}, label, dashed=True),
+        Layer("points", "accent", points, tips=tips),
+    ]
 
 
 def indicators_chart(rows: Sequence[BotRow], space: "SearchSpace", evolved: bool) -> Chart:

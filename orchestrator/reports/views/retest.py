@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from orchestrator.reports.blocks import Block, Section, Table
-from orchestrator.reports.charts import Axis, Chart, Layer, Tip
+from orchestrator.reports.charts import Axis, Chart, Tip
 from orchestrator.reports.views.cells import metric_columns, words
+from orchestrator.reports.views.population import against_itself
 from orchestrator.runs.earlier import CAUTION
 from orchestrator.runs.results import (
     BotRow,
@@ -39,14 +40,9 @@ def old_against_new(rows: Rows, is_sample: bool) -> list[Block]:
     rows = [row for _, row in known]
     old = np.array([source["sharpe_ratio"] for source, _ in known], float)
     new = np.array([row["metrics"]["sharpe_ratio"] for row in rows], float)
-    ends = [np.nanmin(old), np.nanmax(old)]
     points = {"x": old, "y": new, "id": [row["source"] for row in rows]}
     tips = [Tip("Bot", "id"), Tip("Old", "x"), Tip("New", "y")]
-    layers = [
-        Layer("horizontal", "grey", {"y": [0]}),
-        Layer("line", "ink", {"x": ends, "y": ends}, "As good as before", dashed=True),
-        Layer("points", "accent", points, tips=tips),
-    ]
+    layers = against_itself(points, "As good as before", tips)
     among = counted(len(rows), "bot") + " from all over the list" * is_sample
     caption = f"Of {among}, {np.sum(new > 0):,} are above zero here."
     x, y = Axis("Sharpe ratio in its source"), Axis("Sharpe ratio here")

@@ -7,8 +7,9 @@ from pathlib import Path
 from orchestrator.figures import Metric, count_workers, format_duration, objective_metric
 from orchestrator.reports.blocks import Block, Cell, Column, Only, Section, Table, Text, View
 from orchestrator.reports.views.cells import words
-from orchestrator.reports.views.leaderboard import leaderboard_section, leading_rows
+from orchestrator.reports.views.leaderboard import leaderboard_section
 from orchestrator.reports.views.population import population_section
+from orchestrator.reports.views.ranking import leading_rows
 from orchestrator.reports.views.retest import retest_section
 from orchestrator.reports.views.verdict import verdict_section
 from orchestrator.runs.folder import RunFolder
@@ -40,10 +41,7 @@ def combinations_view(run: RunFolder, result: TradeGridResult) -> View:
     from orchestrator.reports.views.combinations import combinations_section
 
     sections = [combinations_section(result), population_section(result, "combination")]
-    run_path = shlex.quote(result["run"])
-    commands = (
-        [f"replay {run_path} --bot {featured_row(result)['bot_id']}"] if result["top"] else []
-    )
+    commands = [_replay_command(result)] if result["top"] else []
     return run_view(result, "combination", sections, commands=commands)
 
 
@@ -103,15 +101,19 @@ def next_section(folder: str | Path, commands: Sequence[str] = ()) -> Section:
     return Section("Next", [Text(line, "command") for line in lines], only="terminal")
 
 
+def _replay_command(result: StrategyResult[RowT]) -> str:
+    return f"replay {shlex.quote(result['run'])} --bot {featured_row(result)['bot_id']}"
+
+
 def _commands(result: BotResult) -> list[str]:
     if not result["top"]:
         return []
-    best = featured_row(result)
+    best, replay = featured_row(result), _replay_command(result)
     run, bot = shlex.quote(result["run"]), f"--bot {best['bot_id']}"
-    commands = [f"replay {run} {bot}", f"validate {run}" + f" {bot}" * ("choice" in result)]
+    commands = [replay, f"validate {run}" + f" {bot}" * ("choice" in result)]
     if "markets" in best:
         symbol = shlex.quote(ranked_markets(best["markets"])[0])
-        commands += [f"replay {run} {bot} --symbol {symbol}", f"replay {run} {bot} --max-open 5"]
+        commands += [f"{replay} --symbol {symbol}", f"{replay} --max-open 5"]
     source = shlex.quote(f"{result['run']}:{best['bot_id']}")
     return [
         *commands,

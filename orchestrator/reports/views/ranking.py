@@ -1,0 +1,106 @@
+"""What the leaderboards of bots and of a trade log's combinations share."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from orchestrator.figures import metric
+from orchestrator.reports.blocks import Block, Cell, Column, Panel, Section, Table
+from orchestrator.reports.views.cells import words
+from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.results import Row, RowT, StrategyResult
+from orchestrator.statistics.verdict_json import Finalist
+from orchestrator.statistics.verdict_text import describe_p
+
+
+def leading_rows(result: StrategyResult[RowT], most: int | None = None) -> list[RowT]:
+    """With those that the verdict confirms further down."""
+    return [*result["top"][:most], *(() if "choice" in result else result.get("confirmed", ()))]
+
+
+def ranks_of(result: StrategyResult[RowT]) -> dict[int, int]:
+    """By id. Rows come band by band, and each band has ranks of its own."""
+    bands = groupby(result["top"], key=lambda row: row.get("band"))
+    listed = {row["bot_id"]: rank for _, band in bands for rank, row in enumerate(band, 1)}
+    return {row["bot_id"]: rank for rank, row in enumerate(_finalists(result), 1)} | listed
+
+
+def sort_key(result: StrategyResult[RowT]) -> str | None:
+    """The figure that `--sort` put the rows in the order of, unless it is the fitness."""
+    sort = result["choice"]["sort"] if "choice" in result else None
+    key = sort.removeprefix("-") if sort else None
+    return None if key == "fitness_score" else key
+
+
+def ranked_section(
+    result: StrategyResult[RowT],
+    noun: str,
+    rows: Sequence[RowT],
+    columns: Sequence[Column],
+    caption: str,
+    details: Mapping[int, Sequence[Block]],
+    cautions: Sequence[Block] = (),
+) -> Section:
+    """`details` fill the rows' panels, by id. A page needs all, a terminal the featured."""
+    ranks, panels = ranks_of(result), []
+    featured = featured_row(result)["bot_id"] if rows else None
+    for id_ in (row["bot_id"] for row in rows if row["bot_id"] in details):
+        about = f"rank {ranks[id_]}" + (f", {_role(id_, result)}" if id_ == featured else "")
+        title = f"{noun.capitalize()} {id_}"
+        panels.append(Panel(f"bot-{id_}", title, about, details[id_], id_ == featured))
+    table = Table(
+        [words("#", (ranks[row["bot_id"]] for row in rows)), *columns],
+        caption=f"{_order(result, rows)} {caption}".strip(),
+        hint=_hint(result, noun) * bool(rows),
+        names=2,
+        panels=panels,
+        sortable=True,
+    )
+    return Section("Leaderboard", [table, *cautions, *panels])
+
+
+def p_columns(result: StrategyResult[RowT], rows: Sequence[Row]) -> list[Column]:
+    """One, if any finalist could be tested."""
+    tested = {
+        row["bot_id"]: Cell(
+            describe_p(row["p_value_overall"] or row["p_value"]).lstrip("p ="),
+            "gain" if row["confirmed"] else "",
+        )
+        for row in _finalists(result)
+        if row["p_value"] is not None
+    }
+    cells: list[str | Cell] = [tested.get(row["bot_id"], "") for row in rows]
+    return [Column("p", cells, "Holdout", is_low_better=True, spare=1)] * bool(tested)
+
+
+def _finalists(result: StrategyResult[RowT]) -> list[Finalist]:
+    """The verdict is not on rows that were chosen afterwards."""
+    return [] if "choice" in result else result["verdict"]["finalists"]
+
+
+def _role(featured: int, result: StrategyResult[RowT]) -> str:
+    if any(it["confirmed"] and it["bot_id"] == featured for it in result["verdict"]["finalists"]):
+        return "which the verdict confirms"
+    return "the first of these" if "choice" in result else "the best in the search"
+
+
+def _order(result: StrategyResult[RowT], rows: Sequence[Row]) -> str:
+    key = sort_key(result)
+    name = metric(key or result["objective"]).name
+    if "basket" in result and key != "bot_id":
+        name = f"the markets' {'combined' if key else result['basket']['combine']} {name}"
+    text = f"Ranked by {name} in the search"
+    text += "; the holdout never changes the order." if rows and rows[0]["holdout"] else "."
+    if len(rows) < len(result["top"]):
+        text += f" These are {len(rows):,} of the {len(result['top']):,} in leaderboard.parquet."
+    return text
+
+
+def _hint(result: StrategyResult[RowT], noun: str) -> str:
+    hint = f"Choose a row to see that {noun} below, or a heading to sort."
+    if all(row["p_value"] is None for row in _finalists(result)):
+        return hint
+    return (
+        f"Only the best {len(_finalists(result))} are finalists, tested on the holdout: p is the "
+        f"chance of so good a result by luck, allowing for their number"
+        f"{' and for earlier looks' * bool(result['verdict']['looks'])}. {hint}"
+    )
