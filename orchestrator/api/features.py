@@ -70,7 +70,7 @@ def write_features(
         if benchmark is not None:
             if str(benchmark) not in map(str, sources):
                 # These describe the layout of the main files.
-                layout = replace(layout, columns=None, date_format=None, symbol=None)
+                layout = replace(layout, columns=None, date_format=None, symbol=None, stamps=None)
             against = _read(benchmark, layout, observer)
         advance = _counter(sum(map(len, markets)), observer)
         written = table.write_features(

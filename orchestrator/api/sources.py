@@ -115,8 +115,8 @@ def market_for(
         if is_new and not is_continued and not knows_asset_classes(runs[0].folder.manifest):
             dropped.add("asset_class")
         inherited = {k: v for k, v in found.items() if k in model.model_fields.keys() - dropped}
-        if is_new and own.settings.adjust:  # Its config has none, as its own bars are adjusted.
-            inherited["adjust"] = True
+        if is_new and own.settings.adjust is not None:  # Its config needs none for its own bars.
+            inherited["adjust"] = own.settings.adjust
         if (flags.get("objective") or written.get("objective")) not in (None, "weighted"):
             inherited.pop("weights", None)
     values = {key: value for key, value in written.items() if key not in about_making_bots()}

@@ -74,14 +74,13 @@ reading_flags = section(
     flag("--start TIME", "Drop the bars before this date or time."),
     flag("--end TIME", "Drop the bars after this date or time."),
     flag("--timeframe SPAN", "Resample to longer bars, such as 1h or 1d."),
-    flag(
-        "--day-starts HH:MM", "Count those bars from this time in --timezone. [default: 00:00 UTC]"
-    ),
+    flag("--day-starts HH:MM", "When the day starts, in --timezone. [default: with its session]"),
     flag("--columns NAMES", "Say which column is which, such as time,open,high,low,close."),
     flag("--date-format FORMAT", "How times are written, such as %d/%m/%Y."),
     flag("--timezone ZONE", "The zone of times written without one. [default: UTC]"),
     flag("--encoding NAME", "The encoding of a text file that reads garbled, such as cp1251."),
     flag("--asset-class NAME", "crypto, stocks, fx or futures. [default: as the file shows]"),
     flag("--symbol NAME", "The market to take from a file that holds several."),
-    flag("--adjust", "Scale the prices by the file's adjusted close, for splits and payouts."),
+    flag("--adjust/--no-adjust", "Allow for splits and payouts. [default: adjust]"),
+    flag("--stamps open|close", "The end of its bar that a time gives. [default: by the layout]"),
 )

@@ -21,6 +21,11 @@ def present(column: pa.ChunkedArray) -> Mask:
     return np.array(column.is_valid(), bool)
 
 
+def last_known(empty: Mask) -> Integers:
+    """For each row, the latest that is not empty; before the first such, that one."""
+    return np.maximum.accumulate(np.where(empty, empty.argmin(), np.arange(len(empty))))
+
+
 def stored_values(column: pa.ChunkedArray) -> NDArray[Any]:
     """A copy of a column of numbers or booleans, or of the counts behind times. Nulls are 0."""
     if pa.types.is_temporal(column.type):

@@ -56,6 +56,9 @@ class Bars:
         return len(self.time)
 
     def __getitem__(self, rows: slice) -> Self:
+        return self.take(rows)
+
+    def take(self, rows: slice | NDArray[np.bool_]) -> Self:
         return replace(
             self,
             time=self.time[rows],
@@ -99,6 +102,12 @@ class Bars:
     def shown_time(self, bar: int) -> np.datetime64:
         shown: np.datetime64 = self.shown_times([bar])[0]
         return shown
+
+    @property
+    def period(self) -> str:
+        """Such as "2024-01-02 to 2024-06-28"."""
+        first, last = (self.shown_time(bar).astype("datetime64[D]") for bar in (0, -1))
+        return f"{first} to {last}"
 
     def time_at(self, bar: int) -> datetime:
         moment: datetime = self.time[bar].item()

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.data.arrays import Times
+from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.data.timeframes import bar_seconds, format_time
+from orchestrator.errors import InputError
 
 FUNDING_COLUMN = "funding_rate"
 # Beside the rates, where their cells alone would not show how often they fall due.
@@ -83,6 +84,18 @@ def with_payments(bars: Bars, paid_at: Times, rates: Floats, hours: int | None =
     return replace(bars, extras=extras)
 
 
+def with_same_payments(fewer: Bars, bars: Bars, interval: str | None) -> Bars:
+    """Fewer bars, on which a position pays the same rates as on all of them."""
+    hours = schedule(bars, interval)[0]
+    funded = with_payments(fewer, *payments(bars, interval), hours)
+    if hours != USUAL_HOURS:
+        return funded
+    # A column that is filled throughout stays so, for the rules that read it.
+    charged, latest = funded.extras[FUNDING_COLUMN], fewer.extras[FUNDING_COLUMN]
+    rates = np.where(instants_due(fewer.time) > 0, charged, latest)
+    return replace(funded, extras={**funded.extras, FUNDING_COLUMN: rates})
+
+
 def paid_every_8_hours(bars: Bars) -> Bars:
     """As the first release read any column, and as its runs must go on reading theirs."""
     if schedule(bars)[0] == USUAL_HOURS:
@@ -105,29 +118,54 @@ def unfunded(bars: Bars, hours: int = USUAL_HOURS) -> list[str]:
     ]
 
 
+def with_evident_interval(bars: Bars, is_charged: bool) -> Bars:
+    """A full column that changes every 4 hours, say, is paid so. Others are ambiguous."""
+    unread = _unread(bars, None)
+    if not unread.any():
+        return bars
+    changes = np.flatnonzero(np.diff(np.nan_to_num(bars.extras[FUNDING_COLUMN]))) + 1
+    # An exchange may have changed the interval partway, which a full column does not show.
+    is_steady = max(np.diff(np.flatnonzero(unread[changes]), prepend=-1, append=len(changes))) < 20
+    step = bar_seconds(bars.time)
+    for interval, hours in reversed(INTERVALS.items()):
+        if is_steady and step < hours * 3600 and not _unread(bars, interval).any():
+            extras = {**bars.extras, HOURS_COLUMN: np.full(len(bars), float(hours))}
+            warning = f"took {FUNDING_COLUMN} to be paid every {interval}, as it changes that often"
+            return replace(bars, extras=extras, warnings=(*bars.warnings, warning))
+    doubt = (
+        f"{FUNDING_COLUMN} changes between the usual payments (first on "
+        f"{format_time(bars.time[unread.argmax()])}), so it may be paid more often, or be a "
+        "forecast; a backtest needs --funding-interval 1h, 2h, 4h or 8h"
+    )
+    if is_charged:
+        raise InputError(f"{bars.symbol}: {doubt}")
+    return replace(bars, warnings=(*bars.warnings, doubt))
+
+
 def unread_rates(bars: Bars, interval: str | None) -> list[str]:
     """A warning, if the column changes between the instants at which it is read."""
-    if FUNDING_COLUMN not in bars.extras:
+    if FUNDING_COLUMN not in bars.extras or not (unread := _unread(bars, interval)).any():
         return []
-    hours, counts = schedule(bars, interval)
+    return [
+        f"{FUNDING_COLUMN} changes between the instants, {schedule(bars, interval)[0]} hours "
+        f"apart, at which it is paid (first on {format_time(bars.time[unread.argmax()])}); if this "
+        "market pays more often, give --funding-interval"
+    ]
+
+
+def _unread(bars: Bars, interval: str | None) -> Mask:
+    counts = schedule(bars, interval)[1]
     rates = np.nan_to_num(bars.extras[FUNDING_COLUMN])
     read = np.flatnonzero(counts)
     if not len(read):
-        return []
+        return np.zeros(len(bars), bool)
     # A vendor may fill the bars between with the last rate, or with the next.
     after = np.searchsorted(read, np.arange(len(bars)))
     inside = (after > 0) & (after < len(read))
     last, following = (rates[read[np.clip(after - back, 0, len(read) - 1)]] for back in (1, 0))
     # Or with nothing; but one rate among zeros is a payment, however well it matches.
     alone = (rates != 0) & (np.roll(rates, 1) == 0) & (np.roll(rates, -1) == 0) & (counts == 0)
-    changed = inside & (alone | ((rates != 0) & (rates != last) & (rates != following)))
-    if not changed.any():
-        return []
-    return [
-        f"{FUNDING_COLUMN} changes between the instants, {hours} hours apart, at which it is paid "
-        f"(first on {format_time(bars.time[changed.argmax()])}); if this market pays more often, "
-        "give --funding-interval"
-    ]
+    return np.asarray(inside & (alone | ((rates != 0) & (rates != last) & (rates != following))))
 
 
 def to_the_minute(time: Times) -> Times:

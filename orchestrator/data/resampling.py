@@ -8,16 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orchestrator.data.arrays import Integers, Times
-from orchestrator.data.bars import Bars, Floats
+from orchestrator.data.bars import SPREAD_COLUMN, Bars, Floats
 from orchestrator.data.days import ONE_DAY, UTC_DAY, LocalTime, TradingDay
-from orchestrator.data.funding import (
-    FUNDING_COLUMN,
-    USUAL_HOURS,
-    instants_due,
-    payments,
-    schedule,
-    with_payments,
-)
+from orchestrator.data.funding import FUNDING_COLUMN, with_same_payments
 from orchestrator.data.read.column_names import name_key
 from orchestrator.data.sessions import usual_reopening
 from orchestrator.data.timeframes import (
@@ -122,21 +115,9 @@ def merge_bars(bars: Bars, opening: Times, funding_interval: str | None = None) 
         volume=None if bars.volume is None else np.add.reduceat(bars.volume, starts),
         extras={name: _extra(bars, name, starts) for name in bars.extras},
     )
-    return (
-        _with_funding(longer, bars, funding_interval) if FUNDING_COLUMN in bars.extras else longer
-    )
-
-
-def _with_funding(longer: Bars, bars: Bars, interval: str | None) -> Bars:
-    """A position pays the same rates as on the shorter bars."""
-    hours = schedule(bars, interval)[0]
-    funded = with_payments(longer, *payments(bars, interval), hours)
-    if hours != USUAL_HOURS:
-        return funded
-    # A column that is filled throughout stays so, for the rules that read it.
-    charged, latest = funded.extras[FUNDING_COLUMN], longer.extras[FUNDING_COLUMN]
-    rates = np.where(instants_due(longer.time) > 0, charged, latest)
-    return replace(funded, extras={**funded.extras, FUNDING_COLUMN: rates})
+    if FUNDING_COLUMN in bars.extras:
+        return with_same_payments(longer, bars, funding_interval)
+    return longer
 
 
 def misfit(step: float, timeframe: Timeframe) -> str | None:
@@ -164,9 +145,11 @@ def by_trading_day(time: Times) -> Times:
 
 
 def _extra(bars: Bars, name: str, starts: Integers) -> Floats:
-    """Amounts add up. Anything else is its last value, which is known when the bar closes."""
+    """Amounts add up, and the spread is the mean. Anything else is its value at the close."""
     values = bars.extras[name]
     known = ~np.isnan(values)
+    if name == SPREAD_COLUMN and known.all():
+        return np.asarray(np.add.reduceat(values, starts) / np.diff(starts, append=len(values)))
     last = np.maximum.reduceat(np.where(known, np.arange(len(values)), -1), starts)
     key = name_key(name)
     if _AMOUNT.search(key) and not _NOT_AN_AMOUNT.search(key):

@@ -10,6 +10,7 @@ from orchestrator.config.model import Model, Parsed, Switch, Text, one_of, optio
 from orchestrator.data.asset_classes import ASSET_CLASSES
 
 AssetClass = Annotated[str, Parsed(one_of("asset class", ASSET_CLASSES))]
+Stamps = Annotated[str, Parsed(one_of("end of a bar", ("open", "close")))]
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,12 @@ class ReadOptions:
     timezone: str | None = None
     encoding: str | None = None
     symbol: str | None = None
-    adjust: bool = False
+    adjust: bool = True
+    stamps: str | None = None  # "open" or "close": the end of its bar that a time gives
     day_starts: str | None = None
     funding_interval: str | None = None  # a job's setting, which resampling has to keep to
+    charges_funding: bool = False  # so a doubt about its interval is an error
+    verbatim: bool = False  # Nothing is moved, adjusted or repaired, as for a run's own bars.
     asset_class: str | None = None
     asset_classes: Mapping[str, str] = field(default_factory=dict)  # by symbol, over `asset_class`
 
@@ -42,6 +46,7 @@ class MarketSettings(Model):
     encoding: Text | None = None
     symbol: Text | None = None
     adjust: Switch | None = None
+    stamps: Stamps | None = None
     day_starts: Text | None = None
     asset_class: AssetClass | None = None
 
@@ -49,7 +54,7 @@ class MarketSettings(Model):
     def read_options(self) -> ReadOptions:
         values = {each.name: getattr(self, each.name, None) for each in fields(ReadOptions)}
         given: dict[str, Any] = {name: it for name, it in values.items() if it is not None}
-        return ReadOptions(**given)
+        return ReadOptions(**given, charges_funding=hasattr(self, "funding_interval"))
 
 
 def _parse_data(written: Any) -> str | list[str] | dict[str, str] | None:

@@ -13,6 +13,14 @@ from orchestrator.errors import InputError, unknown_name
 # CST, IST and BST are left out, as each names several zones.
 _HOURS_EAST = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _HOURS_EAST |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9}
+_REGIONS = {
+    "America/New_York": ("ET", "EST", "EDT"),
+    "America/Chicago": ("CT", "CDT"),
+    "America/Denver": ("MST", "MDT"),
+    "America/Los_Angeles": ("PT", "PST", "PDT"),
+    "Europe/Berlin": ("CET", "CEST"),
+    "Europe/Athens": ("EET", "EEST"),
+}
 _TICK = np.timedelta64(1, "us")
 
 
@@ -34,6 +42,12 @@ def written_zone(written: str) -> tzinfo | None:
     if written in _HOURS_EAST:
         return timezone(timedelta(hours=_HOURS_EAST[written]))
     return _offset_zone(written) or (_named_zone(written) if "/" in written else None)
+
+
+def stated_zone(written: str) -> tzinfo | None:
+    """A zone that is named once for a whole file, where EET stands for summer time too."""
+    region = next((name for name, short in _REGIONS.items() if written.strip() in short), None)
+    return ZoneInfo(region) if region else written_zone(written)
 
 
 def _offset_zone(written: str) -> tzinfo | None:

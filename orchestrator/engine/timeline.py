@@ -12,21 +12,17 @@ from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import YEAR, Bars, Floats
 from orchestrator.data.timeframes import DAY, bar_seconds
 
-# By how much a zone's midnight can come before UTC's, the most first. No zone's is at 10:45 UTC.
-_LEADS = np.array([*range(13 * 60 + 15, 0, -60), 0], "timedelta64[m]")
-_STRAY_WEEKEND_SHARE = 0.01
 
-
-def step_starts(markets: Sequence[Times], stamps: Times) -> Times:
+def step_starts(markets: Sequence[Bars], stamps: Times) -> Times:
     """`stamps` are the markets' distinct timestamps. No market has two bars in one step."""
     longest = max(markets, key=len)
     if len(longest) == len(stamps) or len(longest) < 2:
         return stamps
-    periods = _periods(stamps, bar_seconds(longest))
+    periods = _periods(markets, stamps, bar_seconds(longest.time))
     starts: Times = stamps[np.append(True, np.diff(periods) > 0)]
     if len(starts) == len(stamps):
         return stamps
-    repeats = [own[1:][np.diff(steps_of(starts, own)) == 0] for own in markets]
+    repeats = [own.time[1:][np.diff(steps_of(starts, own.time)) == 0] for own in markets]
     return np.unique(np.concatenate([starts, *repeats]))
 
 
@@ -48,20 +44,26 @@ def equal_parts(name: str, starts: Times, markets: Sequence[Bars]) -> Bars:
     close = 100 * np.asarray(close) / len(markets)
     opens = np.append(100.0, close[:-1])
     high, low = np.maximum(opens, close), np.minimum(opens, close)
-    return Bars(name, starts, opens, high, low, close, synthetic=any(b.synthetic for b in markets))
+    # The day that opens first gives each step its date.
+    day = min(
+        {bars.day: None for bars in markets},
+        key=lambda day: day.opening(starts[:1].astype("datetime64[D]"))[0],
+    )
+    synthetic = any(bars.synthetic for bars in markets)
+    return Bars(name, starts, opens, high, low, close, synthetic=synthetic, day=day)
 
 
 def steps_a_year(starts: Times) -> float:
     return (len(starts) - 1) / float((starts[-1] - starts[0]) / YEAR) if len(starts) > 1 else 0.0
 
 
-def _periods(stamps: Times, seconds: float) -> Integers:
+def _periods(markets: Sequence[Bars], stamps: Times, seconds: float) -> Integers:
     """A number for each stamp, the same for those of one period."""
     if seconds >= 28 * DAY:
-        months = (stamps + _LEADS[0]).astype("datetime64[M]").astype(np.int64)
+        months = _own_dates(markets, stamps).astype("datetime64[M]").astype(np.int64)
         return np.asarray(months // round(seconds / (30.4 * DAY)))
     if seconds == DAY:
-        return _own_dates(stamps).astype(np.int64)
+        return _own_dates(markets, stamps).astype(np.int64)
     # Periods part where no market opens a bar for longest, so those that overlap most share one.
     length, moments = max(1, round(1e6 * seconds)), stamps.astype(np.int64)
     phases = np.unique(moments % length)
@@ -70,12 +72,9 @@ def _periods(stamps: Times, seconds: float) -> Integers:
     return periods
 
 
-def _own_dates(stamps: Times) -> Times:
-    """A stamp late in UTC's day is an eastern midnight, unless that puts Fridays on Saturdays."""
-
-    def dates(lead: np.timedelta64) -> Times:
-        return (stamps + lead).astype("datetime64[D]")
-
-    on_weekends = np.array([np.mean(~np.is_busday(dates(lead))) for lead in _LEADS])
-    slack = _STRAY_WEEKEND_SHARE + 1 / len(stamps)
-    return dates(_LEADS[np.argmax(on_weekends <= on_weekends.min() + slack)])
+def _own_dates(markets: Sequence[Bars], stamps: Times) -> Times:
+    """They never fall: a bar stamped after another market's next day has opened joins that day."""
+    dates = np.empty(len(stamps), "datetime64[D]")
+    for bars in markets:
+        dates[stamps.searchsorted(bars.time)] = bars.dates
+    return np.maximum.accumulate(dates)

@@ -82,7 +82,7 @@ class Universe:
         times = [market.bars.time for market in markets]
         stamps = np.unique(np.concatenate(times)) if times[1:] else times[0]
         start = min(market.bars.time[market.warm_up] for market in markets)
-        time = step_starts(times, stamps)
+        time = step_starts([market.bars for market in markets], stamps)
         if start not in time:  # Or else a bar of the warm-up would be traded.
             time = np.insert(time, time.searchsorted(start), start)
         name = f"{len(markets):,} markets" if markets[1:] else markets[0].bars.symbol
@@ -193,7 +193,10 @@ def read_universe(settings: BasketSettings, data: Any = None) -> Universe:
             "choose some with --symbols, or use --start or --timeframe"
         )
     options = ReadOptions(
-        timeframe=settings.timeframe, timezone=settings.timezone, day_starts=settings.day_starts
+        timeframe=settings.timeframe,
+        timezone=settings.timezone,
+        day_starts=settings.day_starts,
+        adjust=settings.read_options.adjust,
     )
     benchmark = None if settings.benchmark is None else read_bars(settings.benchmark, options)
     release_tables()

@@ -70,8 +70,8 @@ class SharedDates:
     ) -> "SharedDates | None":
         every = [window.bars for window in windows.values()]
         step = max(map(_step, every))
-        longest = [bars.time for bars in every if _step(bars) == step]
-        stamps = np.unique(np.concatenate(longest))
+        longest = [bars for bars in every if _step(bars) == step]
+        stamps = np.unique(np.concatenate([bars.time for bars in longest]))
         # Bars that overlap share a step, which closes with the last of them.
         next_starts = stamps.searchsorted(step_starts(longest, stamps)[1:])
         closes = stamps[np.append(next_starts, len(stamps)) - 1] + step

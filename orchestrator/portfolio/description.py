@@ -68,7 +68,7 @@ def describe_seldom(count: int) -> str:
 
 def describe_dates(search: Bars, holdout: Bars | None) -> str:
     def span(bars: Bars) -> str:
-        return f"{bars.time_at(0):%Y-%m-%d} to {bars.time_at(-1):%Y-%m-%d}"
+        return bars.period
 
     text = f"The bots are compared on the dates that all their searches share, {span(search)}."
     if holdout is None:

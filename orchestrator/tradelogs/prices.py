@@ -25,6 +25,7 @@ from orchestrator.data.read.price_columns import complete_roles, named_prices
 from orchestrator.data.read.roles import Roles, given_roles
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_tables, stack_alike
+from orchestrator.data.read.stamps import are_closing_times, opening_times
 from orchestrator.data.read.symbols import find_symbol_column
 from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
@@ -145,10 +146,12 @@ def _read_part(table: SourceTable, options: ReadOptions, by_file: bool) -> Price
     roles["time"], roles["clock"] = find_time(table, roles, options.date_format)
     roles["symbol"] = find_symbol_column(table, roles)
     table, roles = named_prices(table, roles, options.symbol)
-    time = read_times(
-        table, str(roles["time"]), roles["clock"], options.date_format, options.timezone
-    )
+    when = (str(roles["time"]), roles["clock"], options.date_format, options.timezone)
+    time = read_times(table, *when)
     values = _read_values(table, roles, time)
+    are_bars = values.shape[1] > 1 and not table.is_stored
+    if are_bars and are_closing_times(table, roles, time, options.stamps):
+        time = opening_times(table, time, read_times(table, *when, as_written=True))
     _blank_gaps(table, time, values)
     if roles["symbol"]:
         tickers, codes = distinct(table[roles["symbol"]])

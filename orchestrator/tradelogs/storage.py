@@ -23,6 +23,8 @@ TRADES_FILE, PRICES_FILE = "trades.parquet", "prices.parquet"
 _READING = (
     "columns",
     "date_format",
+    "encoding",
+    "stamps",
     "symbol",
     "start",
     "end",

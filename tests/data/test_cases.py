@@ -1,9 +1,15 @@
 """Files that once gave a wrong result, run as a user would run them."""
 
+import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import orchestrator
+from orchestrator.data.settings import BasketSettings
+from orchestrator.engine.universe import read_universe
+from orchestrator.jobs.backtests.assumptions import describe_market
 from tests.commands import command, document, refusal
 
 CASES = Path(__file__).with_name("cases")
@@ -49,14 +55,81 @@ def test_jittered_hours():
 
 
 def test_a_high_100_times_its_neighbours():
-    said = warnings(f"replay tp50.json --data x100_high.csv {FREE}")
-    assert "lone wild high" in said and "x100_high.csv, row 17" in said
+    line = f"replay tp50.json --data x100_high.csv {FREE}"
+    assert "x100_high.csv, row 17" in warnings(line)
+    assert "target" not in [trade["reason"] for trade in result(line)["trades"]]
 
 
 def test_a_split_of_4_for_3():
     line = f"replay hold.json --data split_4_3.csv {FREE}"
-    assert "give --adjust" in warnings(line)
-    assert result(f"{line} --adjust")["metrics"]["total_return"] == pytest.approx(0, abs=1e-12)
+    assert result(line)["metrics"]["total_return"] == pytest.approx(0, abs=1e-12)
+    assert "with --no-adjust the prices leave out splits" in warnings(f"{line} --no-adjust")
+
+
+def test_a_split_in_a_column_of_its_own():
+    bars = result("data actions.csv")
+    assert bars["last_close"] / bars["first_bar"]["close"] == pytest.approx(0.9435, abs=1e-4)
+    assert bars["first_bar"]["volume"] == pytest.approx(8617 * 4 / 3)
+
+
+def test_closing_stamps():
+    bars = document("data", "ES 06-24.Last.txt", "--timeframe", "30m")
+    assert (bars["rows"], bars["first"]) == (26, "2024-04-15T13:30:00+00:00")
+    assert list(bars["first_bar"].values()) == [5100, 5109.29, 5099.6, 5104.52, 33089]
+    flags = ["--data", "ES 06-24.Last.txt", "--benchmark", "etf.csv", *FREE.split()]
+    metrics = document("replay", "follow.json", *flags)["metrics"]
+    assert (metrics["total_trades"], metrics["winning_trades"]) == (154, 84)
+
+
+def test_no_fill_while_the_market_is_shut():
+    assert [result("data no_trading.csv")[key] for key in ("rows", "idle_rows")] == [17, 3]
+    (trade,) = result(f"replay jump.json --data no_trading.csv {FREE}")["trades"]
+    assert (trade["entry_time"][:10], trade["entry_price"]) == ("2024-03-22", 11.44)
+
+
+def test_daily_bars_with_different_midnights(tmp_path):
+    for file in (CASES / "midnights").iterdir():
+        (tmp_path / file.name).write_text(re.sub(r" 00:00:00[^,]*", "", file.read_text()))
+    apart, plain = (
+        document("replay", "hold_part.json", "--data", folder, "--max-open", 4, *FREE.split())
+        for folder in ("midnights", tmp_path)
+    )
+    assert len(apart["times"]) == 80
+    for name in ("total_return", "sharpe_ratio"):
+        assert apart["metrics"][name] == pytest.approx(plain["metrics"][name], rel=1e-3)
+    assert "80 bars of 1d, 2023-05-01 to 2023-08-18" in describe_market(
+        read_universe(BasketSettings(data="midnights")).bars
+    )
+
+
+def test_a_spread_in_metatraders_points():
+    assert set(orchestrator.read_bars("USDTRY_H1.csv")["spread"].to_pylist()) == {0.16}
+
+
+@pytest.mark.parametrize(
+    ("line", "rows", "first_bar"),
+    [
+        ("ib_midpoint.csv", 36, [1.085, 1.08666, 1.08491, 1.08652, None]),
+        ("shift_jis.csv", 30, [2500, 2505, 2496, 2501, 1589]),
+        ("gbk.txt", 30, [52, 52.55, 51.99, 52.4, 8617]),
+        ("baostock.csv", 36, [52, 52.55, 51.99, 52.4, 8617]),
+        ("prints.csv --timeframe 1m", 4, [3067.25, 3072.5, 3064.5, 3064.5, 577]),
+    ],
+)
+def test_exports_as_they_come(line, rows, first_bar):
+    bars = result(f"data {line}")
+    assert (bars["rows"], list(bars["first_bar"].values())) == (rows, first_bar)
+
+
+def test_a_runs_own_bars_are_never_repaired_or_adjusted(tmp_path):
+    frame = pd.read_csv("actions.csv", parse_dates=["date"]).assign(spread=16.0)
+    frame.loc[3, "high"] *= 100
+    frame.loc[5, ["open", "high", "low", "close", "volume"]] = [69.5] * 4 + [0]
+    frame.to_parquet(tmp_path / "bars.parquet")
+    assert orchestrator.read_bars(tmp_path / "bars.parquet").num_rows == 29
+    (tmp_path / "run.json").write_text("{}")
+    stored = orchestrator.read_bars(tmp_path / "bars.parquet").to_pandas()
+    assert stored.drop(columns="timestamp").equals(frame.drop(columns="date").astype(float))
 
 
 def test_days_of_a_futures_session():
@@ -78,7 +151,9 @@ def test_bars_anchored_to_a_session():
 
 
 def test_a_live_quote_after_weekly_bars():
-    (warning,) = result("data weekly_live_row.csv")["warnings"]
+    bars = result("data weekly_live_row.csv")
+    (warning,) = bars["warnings"]
+    assert bars["last"].startswith("2024-05-13")
     assert "2024-05-17 20:41, lies inside the 1w bar of 2024-05-13" in warning
 
 

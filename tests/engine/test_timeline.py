@@ -8,6 +8,7 @@ import pytest
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.demo import related_markets
+from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.market import Market
 from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.shared_account import replay_shared_account
@@ -25,14 +26,20 @@ def stamps(dates, zone="UTC", at="0h"):
     return (dates + pd.Timedelta(at)).tz_localize(zone).tz_convert(None).to_numpy("datetime64[us]")
 
 
+def read_at(time):
+    table = replace(related_markets(0, 1, len(time))[0], time=time).to_arrow()
+    return read_bars(table)
+
+
 def steps(*markets):
-    starts = step_starts(markets, np.unique(np.concatenate(markets)))
+    starts = step_starts(list(map(read_at, markets)), np.unique(np.concatenate(markets)))
     return [steps_of(starts, own).tolist() for own in markets]
 
 
 def in_zones(zones):
     pairs = zip(related_markets(0, len(zones), len(DATES)), zones, strict=True)
-    return [Market(replace(bars, time=stamps(DATES, zone))) for bars, zone in pairs]
+    moved = (replace(bars, time=stamps(DATES, zone)) for bars, zone in pairs)
+    return [Market(replace(bars, day=read_at(bars.time).day)) for bars in moved]
 
 
 @pytest.mark.parametrize("dates", [DATES, pd.date_range("2023-01-01", periods=300)])

@@ -12,6 +12,7 @@ from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.reader import read_source
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_table
+from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import Timeframe, bar_seconds, format_span
 from orchestrator.data.writer import write_table
 from orchestrator.errors import InputError
@@ -30,7 +31,7 @@ def load(path: Path, exchange: str, timeframe: Timeframe) -> Stored | None:
     if not path.exists():
         return None
     try:
-        table, reading = read_table(path), read_source(path)
+        table, reading = read_table(path), read_source(path, ReadOptions(verbatim=True))
     except InputError as error:
         raise InputError(f"cannot extend {path}, so {_WAY_OUT} ({error})") from None
     stored = Stored(reading.bars, table, reading.roles)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask, Times
-from orchestrator.data.bars import Bars
+from orchestrator.data.bars import Bars, Floats
 from orchestrator.data.timeframes import (
     DAY,
     HOUR,
@@ -17,7 +17,6 @@ from orchestrator.data.timeframes import (
     on_the_clock,
 )
 from orchestrator.text import counted
-from orchestrator.units import format_number
 
 _SPLIT_JUMP = 1.4  # a little short of three for two
 _WILD_RANGES = 10  # usual bars' heights, by which a wild price stands out
@@ -31,7 +30,7 @@ Locate = Callable[[np.datetime64], str]
 def find_anomalies(bars: Bars, locate: Locate | None = None) -> list[str]:
     """`locate` names the row that a bar came from."""
     step = bar_seconds(bars.time)
-    of_times = [*_gaps(bars, step), *_quote(bars.time, step)]
+    of_times = _gaps(bars, step)
     if irregular_gap(bars.time, step):
         of_times = [
             f"the times are irregular, {describe_length(bars.time)}, so whatever counts bars "
@@ -103,21 +102,27 @@ def _jumps(bars: Bars) -> list[str]:
     if not len(jumps):
         return []
     bar = int(jumps[np.abs(moves[jumps]).argmax()]) + 1
-    prices = f"from {format_number(bars.close[bar - 1])} to {format_number(bars.open[bar])}"
+    prices = f"from {bars.close[bar - 1]:.7g} to {bars.open[bar]:.7g}"
     return [
         f"{counted(len(jumps), 'jump')} between bars like an unadjusted split, which a backtest "
         f"takes for real; the largest is {prices} on {format_time(bars.shown_time(bar))}"
     ]
 
 
-def _spikes(bars: Bars, locate: Locate | None) -> list[str]:
-    """A high or low far beyond its own open and close, and beyond both its neighbours."""
+def beyond_neighbours(bars: Bars) -> list[Floats]:
+    """By what factor each high, and each low, passes its own open and close and both neighbours."""
     ratios = []
     for extreme, farther in ((bars.high, np.maximum), (bars.low, np.minimum)):
         reach = farther(bars.open, bars.close)
         reach[1:] = farther(reach[1:], extreme[:-1])
         reach[:-1] = farther(reach[:-1], extreme[1:])
         ratios.append(extreme / reach if farther is np.maximum else reach / extreme)
+    return ratios
+
+
+def _spikes(bars: Bars, locate: Locate | None) -> list[str]:
+    """Those that are too small to be cut back, as real crashes have made them too."""
+    ratios = beyond_neighbours(bars)
     wild = np.flatnonzero(np.maximum(*ratios) > _SPLIT_JUMP)
     if len(wild):
         usual = np.median(np.log(bars.high) - np.log(bars.low))
@@ -130,19 +135,6 @@ def _spikes(bars: Bars, locate: Locate | None) -> list[str]:
     place = f" ({locate(bars.time[bar])})" if locate else ""
     return [
         f"{counted(len(wild), 'bar')} with a lone wild high or low, which can fill a target or a "
-        f"stop; the wildest is a {name} of {format_number(bars.columns[name][bar])}, {times} "
+        f"stop; the wildest is a {name} of {bars.columns[name][bar]:.7g}, {times} "
         f"its neighbours, on {format_time(bars.shown_time(bar))}{place}"
-    ]
-
-
-def _quote(time: Times, step: float) -> list[str]:
-    """Yahoo, for one, ends a download with the latest quote, which the bar before it holds too."""
-    spans = np.diff(time) / np.timedelta64(1, "s")
-    slack = 0.2 * step if step > DAY else HOUR if step == DAY else 0.1 * step
-    short = spans < step - slack
-    if len(short) < 3 or not short[-1] or short[:-1].mean() > 0.01:
-        return []
-    return [
-        f"the last row, {format_time(time[-1])}, lies inside the {format_span(step)} bar of "
-        f"{format_time(time[-2])} and may be a live quote; leave it out with --end"
     ]

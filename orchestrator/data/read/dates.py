@@ -3,6 +3,9 @@
 import re
 from datetime import date, datetime
 
+import numpy as np
+
+from orchestrator.data.arrays import Times
 from orchestrator.data.read.cells import MONTHS
 from orchestrator.data.read.column_names import name_key
 
@@ -81,14 +84,25 @@ def _date(fields: list[str], order: str) -> date | None:
     if len(year) not in (2, 4) or len(day) > 2:
         return None
     try:
-        return date(_full_year(year), MONTHS.get(month) or int(month), int(day))
+        return date(int(year) + 2000 * (len(year) == 2), MONTHS.get(month) or int(month), int(day))
     except (ValueError, OverflowError):
         return None
 
 
-def _full_year(written: str) -> int:
-    """Prices lie in the past, so a year of two digits is the latest that is not far ahead."""
-    if len(written) == 4:
-        return int(written)
-    year = 2000 + int(written)
-    return year if year <= date.today().year + 5 else year - 100
+def in_their_centuries(times: Times) -> Times:
+    """Times whose years had two digits, in the file's order.
+
+    Prices lie in the past, and a step of a hundred years between two rows is a century's turn.
+    """
+    rows = np.flatnonzero(~np.isnat(times))
+    if not len(rows):
+        return times
+    months = times[rows].astype("datetime64[M]")
+    years = months.astype(np.int64) // 12 + 1970
+    shifts = -100 * (years > date.today().year + 1)
+    steps = np.diff(years + shifts, prepend=years[0] + shifts[0])
+    turns = np.cumsum(np.where(np.abs(steps) >= 99, -100 * np.sign(steps), 0))
+    shifts += turns - turns.max()
+    placed = times.copy()
+    placed[rows] = months + shifts * np.timedelta64(12, "M") + (times[rows] - months)
+    return placed

@@ -79,8 +79,11 @@ def _spreadsheet_days(values: NDArray[Any]) -> Times:
 
 
 def _calendar_digits(values: NDArray[Any], low: float, high: float) -> Times | None:
-    """yyyymmdd, perhaps followed by hh, hhmm or hhmmss. Impossible ones among them are NaT."""
+    """yyyymmdd, perhaps with hh, hhmm, hhmmss or also milliseconds. Impossible ones are NaT."""
     digits = len(str(int(high)))
+    if digits == 17:
+        seconds = _calendar_digits(values // 1000, low // 1000, high // 1000)
+        return None if seconds is None else seconds + (values % 1000).astype("timedelta64[ms]")
     scale = 10 ** max(digits - 4, 0)
     if digits not in (8, 10, 12, 14) or low < 1800 * scale or high >= 2100 * scale:
         return None

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask, Times
-from orchestrator.data.bars import PRICE_COLUMNS, Floats, idle_rows
+from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Floats, idle_rows
 from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.data.read.column_names import name_key, named_for, require_name, role_key
 from orchestrator.data.read.market_files import match_symbol, other_lengths, several_symbols
@@ -17,6 +17,8 @@ from orchestrator.data.read.price_columns import complete_roles, side_by_side
 from orchestrator.data.read.roles import Roles, free_columns, given_roles
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import stack_alike
+from orchestrator.data.read.spreads import read_spread
+from orchestrator.data.read.stamps import are_closing_times, opening_times
 from orchestrator.data.read.symbols import find_symbol_column, rows_by_symbol
 from orchestrator.data.read.time_columns import find_time, looks_like_times
 from orchestrator.data.read.times import read_times
@@ -125,10 +127,15 @@ def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
             table = replace(table.take(part.rows), warnings=list(table.warnings))
         when = (str(roles["time"]), roles["clock"], options.date_format, options.timezone)
         time = read_times(table, *when)
+        is_verbatim = options.verbatim or table.is_stored
+        at_close = not is_verbatim and are_closing_times(table, roles, time, options.stamps)
         needs_own_clock = by_own_clock or _may_be_local_days(time)
         written = read_times(table, *when, as_written=True) if needs_own_clock else None
+        if at_close:
+            closing, time = time, opening_times(table, time, time if written is None else written)
+            written = None if written is None else written + (time - closing)
         played.append(complete_roles(table, roles, time))
-        columns = _read_columns(table, played[-1])
+        columns = _read_columns(table, played[-1], is_verbatim)
         rows = Rows(time, columns, table.files, table.file_of_row, table.row_in_file, written)
         if part.is_padded:
             rows = rows[~np.all([np.isnan(columns[name]) for name in PRICE_COLUMNS], axis=0)]
@@ -163,9 +170,15 @@ def _of_one_length(rows: Rows, options: ReadOptions) -> Rows:
     return replace(rows, files=files, file_of_row=np.searchsorted(kept, rows.file_of_row))
 
 
-def _read_columns(table: SourceTable, roles: Roles) -> dict[str, Floats]:
+def _read_columns(table: SourceTable, roles: Roles, is_verbatim: bool) -> dict[str, Floats]:
+    """Adds the spread to `roles`, if the table has one."""
     named = {role: roles[role] for role in (*PRICE_COLUMNS, "volume")}
     columns = {role: read_numbers(table, name) for role, name in named.items() if name}
+    if np.all(columns.get("volume", 0) == -1):  # Interactive Brokers' word for none
+        del columns["volume"]
+    if not is_verbatim and (spread := read_spread(table, roles, columns)):
+        roles[SPREAD_COLUMN], columns[SPREAD_COLUMN] = spread
+    reserved = _RESERVED if is_verbatim else (*_RESERVED, SPREAD_COLUMN)
     free = free_columns(table, roles)
     rates = [name for name in free if role_key(name) == name_key(FUNDING_COLUMN)]
     if funding := roles.get(FUNDING_COLUMN, next(iter(rates), None)):
@@ -178,7 +191,7 @@ def _read_columns(table: SourceTable, roles: Roles) -> dict[str, Floats]:
                 table.warnings.append(f"left out the column {shown(name)}, because of {error}")
                 continue
             if not np.isnan(values).all():
-                columns[f"file_{name}" if name.lower() in _RESERVED else name] = values
+                columns[f"file_{name}" if name.lower() in reserved else name] = values
     return columns
 
 

@@ -11,9 +11,9 @@ from orchestrator.data.arrays import Times
 from orchestrator.data.asset_classes import AS_GIVEN, ASSET_CLASSES, Inference, infer_asset_class
 from orchestrator.data.bars import DAY_LABEL, MAX_BARS, PRICE_COLUMNS, Bars
 from orchestrator.data.days import UTC_DAY, LocalTime, TradingDay, parse_day_start
-from orchestrator.data.funding import FUNDING_COLUMN, unfunded
+from orchestrator.data.funding import FUNDING_COLUMN, unfunded, with_evident_interval
 from orchestrator.data.read.adjustment import adjust, unadjusted
-from orchestrator.data.read.anomalies import find_anomalies
+from orchestrator.data.read.anomalies import Locate, find_anomalies
 from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.extraction import (
     Extraction,
@@ -37,6 +37,8 @@ from orchestrator.data.read.period import parse_period
 from orchestrator.data.read.repairs import clean
 from orchestrator.data.read.source_table import SourceTable, check_size
 from orchestrator.data.read.sources import read_tables
+from orchestrator.data.read.spreads import with_every_spread
+from orchestrator.data.read.untraded import without_bad_ticks, without_idle_bars, without_live_quote
 from orchestrator.data.resampling import resample
 from orchestrator.data.sessions import day_of_daily_bars, day_of_sessions
 from orchestrator.data.settings import ReadOptions
@@ -55,6 +57,7 @@ class Reading:
     bars: Bars
     files: tuple[str, ...]
     roles: dict[str, str]  # the column that was taken for the time, the open and so on
+    idle_rows: int = 0  # dropped, as nothing traded in them
 
 
 def read_bars(source: Any, options: ReadOptions = NO_OPTIONS) -> Bars:
@@ -75,7 +78,7 @@ def read_source(source: Any, options: ReadOptions = NO_OPTIONS, called: str = ""
         bars = source[held[0] : held[-1] + 1] if len(held) else source
         if (opens := _day_start(options)) and not bars.is_daily:
             bars = replace(bars, day=TradingDay(opens, weekdays=bars.day.weekdays))
-        return Reading(_resampled(adjust(bars) if options.adjust else bars, options), (), {})
+        return Reading(_resampled(bars, options), (), {})
     wanted = options.symbol
     if isinstance(source, str | os.PathLike):
         files = choose_market(group_files(list_files(source, MAX_BARS, options.encoding)), wanted)
@@ -102,15 +105,30 @@ def read_parts(
     # Cutting comes first, so that a fault outside the period is no obstacle.
     rows = rows[parse_period(options).holds(rows.time, written)]
     bars = replace(clean(rows, symbol), asset_class=asset_class, asset_class_reason=reason, day=day)
+    bars = replace(bars, warnings=(*dict.fromkeys(found.warnings), *bars.warnings))
+    if options.verbatim or table.is_stored:
+        bars = replace(bars, warnings=(*bars.warnings, *find_anomalies(bars, rows.where_at)))
+        return Reading(_resampled(bars, options), found.rows.files, found.roles)
+    bars = _repaired(bars, options, funding, rows.where_at)
+    traded = without_idle_bars(bars, options.funding_interval, rows.where_at)
+    return Reading(
+        _resampled(traded, options), found.rows.files, found.roles, len(bars) - len(traded)
+    )
+
+
+def _repaired(bars: Bars, options: ReadOptions, funding: Sequence[File], locate: Locate) -> Bars:
+    """Idle bars are still there, as they may hold a payout, and leave no gap to warn of."""
+    bars = without_bad_ticks(with_every_spread(without_live_quote(bars)), locate)
     if options.adjust:
-        bars = adjust(bars)
+        bars = adjust(bars, locate)
+    doubts = [*([] if options.adjust else unadjusted(bars)), *find_anomalies(bars, locate)]
     if funding:
         bars = with_funding_files(bars, funding)
-    doubts = [*unadjusted(bars), *find_anomalies(bars, rows.where_at)]
-    if FUNDING_COLUMN in bars.extras and not funding:
+    elif FUNDING_COLUMN in bars.extras:
         doubts += unfunded(bars, _UNFUNDED_HOURS)
-    bars = replace(bars, warnings=(*dict.fromkeys(found.warnings), *bars.warnings, *doubts))
-    return Reading(_resampled(bars, options), found.rows.files, found.roles)
+        if options.funding_interval is None:
+            bars = with_evident_interval(bars, options.charges_funding)
+    return replace(bars, warnings=(*bars.warnings, *doubts))
 
 
 def _asset_class(
@@ -181,6 +199,7 @@ def summarise(reading: Reading) -> dict[str, Any]:
     return {
         "symbol": bars.symbol,
         "rows": len(bars),
+        "idle_rows": reading.idle_rows,
         "asset_class": bars.asset_class,
         "asset_class_reason": bars.asset_class_reason,
         "first": bars.time_at(0).isoformat(),

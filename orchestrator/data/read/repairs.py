@@ -1,12 +1,14 @@
 """Rows as they stand into bars that can be traded. Every change is counted in a warning."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
 from orchestrator.data.read.extraction import Rows
 from orchestrator.data.read.source_table import NoDataError
-from orchestrator.data.timeframes import format_time
+from orchestrator.data.timeframes import bar_seconds, format_time
 from orchestrator.errors import InputError
 from orchestrator.text import counted
 from orchestrator.units import format_number
@@ -16,7 +18,7 @@ def clean(rows: Rows, symbol: str) -> Bars:
     warnings: list[str] = []
     rows = _drop_empty(rows, warnings)
     _check_prices(rows)
-    rows = _in_order(rows, warnings)
+    rows = _in_order(_merged_trades(rows), warnings)
     columns = dict(rows.columns)
     open_, high, low, close = (columns.pop(name) for name in PRICE_COLUMNS)
     highest = np.maximum(np.maximum(open_, close), high)
@@ -69,6 +71,28 @@ def _check_prices(rows: Rows) -> None:
             f"{rows.where(int(crossed.argmax()))}: the high is below the low, as in "
             f"{np.count_nonzero(crossed):,} rows in all; say which column is which with --columns"
         )
+
+
+def _merged_trades(rows: Rows) -> Rows:
+    """Single trades that share a second make one bar, so that each of them counts."""
+    close = rows.columns["close"]
+    are_single = all(np.array_equal(rows.columns[name], close) for name in PRICE_COLUMNS)
+    if not are_single or len(rows.files) > len(np.unique(rows.time.astype("datetime64[D]"))):
+        return rows
+    order = np.arange(len(rows))[:: -1 if rows.time[0] > rows.time[-1] else 1]
+    order = order[np.argsort(rows.time[order], kind="stable")]
+    time, firsts = np.unique(rows.time[order], return_index=True)
+    if len(time) == len(rows) or not 0 < bar_seconds(time) < 60:
+        return rows
+    merged = rows[order[np.append(firsts[1:], len(rows)) - 1]]
+    prices, columns = close[order], dict(merged.columns)
+    columns["open"] = prices[firsts]
+    columns["high"], columns["low"] = (
+        it.reduceat(prices, firsts) for it in (np.maximum, np.minimum)
+    )
+    if "volume" in columns:
+        columns["volume"] = np.add.reduceat(np.nan_to_num(rows.columns["volume"][order]), firsts)
+    return replace(merged, columns=columns)
 
 
 def _in_order(rows: Rows, warnings: list[str]) -> Rows:

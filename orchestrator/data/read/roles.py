@@ -11,7 +11,7 @@ from orchestrator.text import listed, shown
 # A column's name by role. None says that the table has no such column, whatever it may seem.
 Roles = dict[str, str | None]
 
-ROLES = ("time", "date", *PRICE_COLUMNS, "volume", "symbol", "funding_rate")
+ROLES = ("time", "date", *PRICE_COLUMNS, "volume", "symbol", "funding_rate", "spread")
 EXAMPLE = "--columns time,open,high,low,close,volume"
 _SKIP = ("", "_", "-", "skip")
 _SHORT = {"timestamp": "time", "datetime": "time", "t": "time", "vol": "volume"}

@@ -115,7 +115,7 @@ def _is_stored(path: Path) -> bool:
     path = path.resolve()
     if path.parent.name == "markets" and path.stem.isdecimal():
         return path.parent.with_name("run.json").is_file()
-    return path.stem in ("bars", "benchmark") and path.with_name("run.json").is_file()
+    return path.stem in ("bars", "benchmark", "prices") and path.with_name("run.json").is_file()
 
 
 def _without_empty(tables: list[SourceTable], empty: list[NoDataError]) -> list[SourceTable]:

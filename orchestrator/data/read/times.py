@@ -25,13 +25,13 @@ from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
-from orchestrator.data.zones import parse_zone, to_local, to_utc, written_zone
+from orchestrator.data.zones import parse_zone, stated_zone, to_local, to_utc, written_zone
 from orchestrator.text import shown
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
 _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")
 _PARTS = rf"^(?P<date>.*?)(?:[\sT_,-]+(?P<clock>{dates.CLOCK})\s*(?P<zone>.*))?$"
-_COMPACT_CLOCK = r"^(\d{8}|\d{4}[-./]\d\d[-./]\d\d)[ T_-]+(\d\d)(\d\d)"
+_COMPACT_CLOCK = r"^(\d{8}|\d{4}[-./]\d\d[-./]\d\d)[ T_;-]+(\d\d)(\d\d)"
 _ISO_OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _USUAL_CLOCK_FORMAT = r"[ T]+%[HI]:%M(?::%S(?:\.%f)?)?(?: ?%p)?$"
 
@@ -68,7 +68,7 @@ def read_times(
     if as_written:
         return local
     if timezone is None and None in written.zones:
-        _warn_of_stated_zone(table, clock or name)
+        default_zone = _stated_zone(table, clock or name)
     times = local.copy()
     for number, zone in enumerate(written.zones):
         rows = slice(None) if written.zone_of_row is None else written.zone_of_row == number
@@ -84,14 +84,18 @@ def _refuse(table: SourceTable, name: str, wrong: Mask, problem: str) -> None:
         raise table.cell_error(name, int(wrong.argmax()), problem)
 
 
-def _warn_of_stated_zone(table: SourceTable, name: str) -> None:
-    """A zone in a header or a column of its own seldom says whether daylight saving applies."""
-    stated = [text for text in re.findall(r"[(\[](.*)[)\]]", name) if written_zone(text)]
+def _stated_zone(table: SourceTable, name: str) -> tzinfo:
+    """The zone in the times' header, or in a column of its own; else UTC."""
+    stated = re.findall(r"[(\[](.*)[)\]]", name)
     for other in table.names:
         if name_key(other) in ("zone", "timezone", "tz") and is_text(table[other]):
             stated += sample(table[other], 5)
-    if zones := [text for text in stated if written_zone(text) != UTC]:
-        table.warn(f"read the times as UTC, though it mentions {shown(zones[0])}; give --timezone")
+    for text in stated:
+        if (zone := stated_zone(text)) and zone != UTC:
+            advice = "if not, give --timezone"
+            table.warn(f"read the times in {zone}, as it mentions {shown(text)}; {advice}")
+            return zone
+    return UTC
 
 
 def _read_column(
@@ -186,9 +190,8 @@ def _from_format(text: pa.ChunkedArray, date_format: str) -> _Written:
     texts, places = distinct(text)
     moments = [dates.parse_formatted(cell, date_format) for cell in texts]
     local = np.array([moment and moment.replace(tzinfo=None) for moment in moments], "M8[us]")
-    return _with_zones(
-        local[places], [moment.tzinfo if moment else None for moment in moments], places
-    )
+    local = dates.in_their_centuries(local[places]) if "%y" in date_format else local[places]
+    return _with_zones(local, [moment.tzinfo if moment else None for moment in moments], places)
 
 
 def _with_zones(local: Times, zones: list[tzinfo | None], places: Integers) -> _Written:
@@ -209,7 +212,12 @@ def _read_dates(
         if others and days.count(None) == sum(map(is_missing, texts)):
             doubtful = next(at for at, day in enumerate(days) if day != others[0][at])
             _doubt_order(table, name, int((places == doubtful).argmax()), texts[doubtful])
-    return np.array(days, "datetime64[us]")[places]
+    times = np.array(days, "datetime64[us]")[places]
+    is_short = np.array([not re.search(r"\d{4}", cell) for cell in texts], bool)[places]
+    if "%y" in (date_format or ""):
+        is_short[:] = True
+    times[is_short] = dates.in_their_centuries(times[is_short])
+    return times
 
 
 def _doubt_order(table: SourceTable, name: str, row: int, text: str) -> None:

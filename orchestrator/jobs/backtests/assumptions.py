@@ -10,8 +10,7 @@ from orchestrator.jobs.observer import Observer
 
 def describe_market(bars: Bars) -> str:
     name = f"{bars.symbol} (synthetic)" if bars.synthetic else bars.symbol
-    dates = f"{bars.time_at(0):%Y-%m-%d} to {bars.time_at(-1):%Y-%m-%d}"
-    return f"{name}, {len(bars):,} bars {describe_length(bars.time)}, {dates}"
+    return f"{name}, {len(bars):,} bars {describe_length(bars.time)}, {bars.period}"
 
 
 def is_funded(settings: BacktestSettings, bars: Bars) -> bool:

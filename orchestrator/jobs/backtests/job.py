@@ -356,7 +356,8 @@ class BotJob(StrategyJob[BotRow]):
         save_universe(self.universe, run)
 
     def config(self) -> dict[str, Any]:
-        local = {"out", "data", "columns", "date_format", "encoding", "symbol", "symbols", "looks"}
+        local = {"out", "data", "columns", "date_format", "encoding", "stamps", "looks"}
+        local |= {"symbol", "symbols"}
         local |= MachineSettings.model_fields.keys()
         config = {key: value for key, value in self.settings.written().items() if key not in local}
         is_basket = self.universe.is_basket

@@ -45,12 +45,32 @@ def test_more_lost_days_than_any_market_has_holidays_are_gaps():
     assert "gaps in the 1d bars" in warning
 
 
-@pytest.mark.parametrize(("column", "factor"), [("high", 10), ("low", 0.1)])
-def test_a_lone_wild_extreme(column, factor):
+@pytest.mark.parametrize(("column", "factor"), [("high", 3), ("low", 0.125)])
+def test_a_lone_extreme_that_a_crash_could_make_stays(column, factor):
     frame = pd.DataFrame(market())
     frame.loc[7, column] *= factor
-    (warning,) = read_bars(frame).warnings
+    bars = read_bars(frame)
+    assert bars.columns[column][7] == frame.loc[7, column]
+    (warning,) = bars.warnings
     assert f"the wildest is a {column}" in warning and "row 8" in warning
+
+
+@pytest.mark.parametrize(("column", "factor", "end"), [("high", 10, max), ("low", 0.1, min)])
+def test_one_ten_times_off_is_cut_back(column, factor, end):
+    frame = pd.DataFrame(market())
+    frame.loc[7, column] *= factor
+    bars = read_bars(frame)
+    assert bars.columns[column][7] == end(bars.open[7], bars.close[7])
+    (warning,) = bars.warnings
+    assert f"first a {column}" in warning and "row 8" in warning
+
+
+def test_only_a_flat_bar_without_volume_among_others_with_some_is_idle():
+    frame = pd.DataFrame(market())
+    frame.loc[[5, 6], ["open", "high", "low", "close"]] = 1234.0
+    frame.loc[[6, 7], "volume"] = 0
+    np.testing.assert_array_equal(read_bars(frame).time, frame.time.drop(6))
+    assert len(read_bars(frame.assign(volume=0))) == 40
 
 
 def test_irregular_times_are_called_so_and_can_be_resampled():

@@ -204,6 +204,6 @@ def test_the_command_shows_and_writes_a_basket(tmp_path, capsys):
 def test_real_baskets_read_as_they_come(real_data, basket, symbol):
     manifest = json.loads((real_data / "baskets/manifest.json").read_text())
     rows = sorted(file["rows"] for file in manifest["baskets"][basket]["files"])
-    found = read_markets(real_data / "baskets" / basket, symbols="all")
+    found = read_markets(real_data / "baskets" / basket)
     assert sorted(map(len, found.bars)) == rows
-    assert symbol in symbols_of(found) and len(found.warnings) <= 4  # one of each kind
+    assert symbol in symbols_of(found) and len(found.warnings) <= 5  # one of each kind

@@ -79,7 +79,8 @@ def test_any_mix_of_spellings_is_read_exactly(folder):
         step = pick(random, [timedelta(minutes=5), HOUR, DAY])
         bars = market(pick(random, [12, 40]), step, seed, pick(random, [25, 990, 65_000]), start)
         try:
-            found = read_text(folder, export(random, bars))
+            # One of these mixes is NinjaTrader's, whose times would be closing times.
+            found = read_text(folder, export(random, bars), stamps="open")
         except InputError as error:
             assert "--date-format %d/%m" in str(error) or "no header" in str(error), seed
             refused += 1

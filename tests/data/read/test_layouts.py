@@ -56,7 +56,7 @@ TEXT = {
         '"Datum","Zuletzt","Eröffn.","Hoch","Tief","Vol.","+/- %"',
         '"{t:%d.%m.%Y}","{C}","{O}","{H}","{L}","{MILLIONS}M","-0,5%"',
     ),
-    "histdata": (HOUR, "", "{t:%Y%m%d %H%M%S};{o};{h};{l};{c};{v}"),
+    "ninjatrader": (HOUR, "", "{east:%Y%m%d %H%M%S};{o};{h};{l};{c};{v}"),
     "dukascopy": (
         HOUR,
         "Gmt time,Open,High,Low,Close,Volume",
@@ -84,7 +84,7 @@ TEXT = {
     "quantmod": (
         DAY,
         '"","SPY.Open","SPY.High","SPY.Low","SPY.Close","SPY.Volume","SPY.Adjusted"',
-        '"{t:%F}",{o},{h},{l},{c},{v},{middle}',
+        '"{t:%F}",{o},{h},{l},{c},{v},{c}',
     ),
     "row numbers": (HOUR, ",date,o,h,l,c,v", "{n},{t},{o},{h},{l},{c},{v}"),
     "numbered columns": (HOUR, ",0,1,2,3,4,5", "{n},{s}000,{o},{h},{l},{c},{v}"),

@@ -196,8 +196,11 @@ def test_an_indicator_is_not_taken_for_the_volume():
         ("date;o;h;l;c\n2024-01-31;1.100;1.300;1.000;1.200", "point in numbers like 1.234"),
         ("date;o;h;l;c\n2024-01-31;1,100;1,300;1,000;1,200", "comma in numbers like 1,234"),
         ("date,o,h,l,c\n01.02.2024,2,3,1,2", "with the day first"),
-        ("Time (EET),o,h,l,c\n2024-01-31 10:00,2,3,1,2", "mentions 'EET'; give --timezone"),
-        ("time,tz,o,h,l,c\n2024-01-31 10:00,EST,2,3,1,2", "mentions 'EST'; give --timezone"),
+        ("Time (EET),o,h,l,c\n2024-01-31 10:00,2,3,1,2", "mentions 'EET'; if not, give --timezone"),
+        (
+            "time,tz,o,h,l,c\n2024-01-31 10:00,EST,2,3,1,2",
+            "mentions 'EST'; if not, give --timezone",
+        ),
         ("date,o,h,l,Adj Close\n2024-01-31,2,3,1,2", "took 'Adj Close' for the close"),
     ],
 )

@@ -29,7 +29,9 @@ def test_every_file_of_the_manifest(real_data):
             "first_bar": pytest.approx(entry["first_bar"], rel=1e-15, abs=0),
             "last_close": pytest.approx(entry["last_close"], rel=1e-15, abs=0),
         }
-        summary = summarise(read_source(real_data / entry["file"]))
+        as_written = ReadOptions(adjust=False, stamps="open")
+        summary = summarise(read_source(real_data / entry["file"], as_written))
+        summary["rows"] += summary["idle_rows"]
         found[entry["file"]] = {key: summary[key] for key in expected[entry["file"]]}
     assert found == expected
 
@@ -38,7 +40,8 @@ def test_every_file_of_the_manifest(real_data):
     ("file", "warning"),
     [
         ("yahoo_null_rows.csv", "dropped 4 rows without prices"),
-        ("yahoo_old_newest_first.csv", "2 jumps between bars like an unadjusted split"),
+        ("yahoo_old_newest_first.csv", "adjusted for splits and payouts by 'Adj Close'"),
+        ("ninjatrader_minute.csv", "NinjaTrader writes closing times"),
         ("yfinance_history_mixed_offsets.csv", "widened the high or low of 19 bars"),
         ("cryptodatadownload_mixed_epoch_units.csv", "dropped 1 row with a repeated time"),
     ],
