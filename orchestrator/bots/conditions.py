@@ -221,11 +221,27 @@ class Comparison(Condition):
             right = series[self.right] if isinstance(self.right, str) else self.right
         else:
             left, right = (evaluate(tree, series, self.zone) for tree in self.trees(series))
+        return self._compared(left, right)
+
+    @property
+    def is_threshold(self) -> bool:
+        """A name against a number."""
+        return self._is_plain and not isinstance(self.right, str)
+
+    def holds_at(self, thresholds: Floats, series: Series) -> Mask:
+        """[threshold, bar], with each of these in place of its own."""
+        try:
+            return self._compared(series[str(self.left)], thresholds[:, None])
+        except InputError:
+            self.check(series)
+            raise
+
+    def _compared(self, left: Floats | float, right: Floats | float) -> Mask:
         now, before = _CROSSINGS.get(self.operator, (self.operator, None))
         result = _TESTS[now](left, right)
         if before:
-            result[1:] &= _TESTS[before](left, right)[:-1]
-            result[:1] = False
+            result[..., 1:] &= _TESTS[before](left, right)[..., :-1]
+            result[..., :1] = False
         return result
 
 

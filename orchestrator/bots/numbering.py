@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from copy import copy
+from functools import cached_property
 from typing import Self, TypeVar
 
 from orchestrator.bots.conditions import Condition, Expression
 from orchestrator.bots.sides import EntryOrder
+from orchestrator.bots.signal_rows import SignalRows
 from orchestrator.errors import InputError
 from orchestrator.kernels.trading.structures import NEVER
 
@@ -71,8 +73,14 @@ class Numbering(Collection[Condition]):
         """With room after these conditions, levels and orders, for rows that are filled later."""
         self.close()
         roomy = copy(self)
+        vars(roomy).pop("signal_rows", None)
         roomy.blank_rows, roomy.blank_levels, roomy.blank_orders = count, levels, orders
         return roomy
+
+    @cached_property
+    def signal_rows(self) -> SignalRows:
+        self.close()
+        return SignalRows(self)
 
     def close(self) -> None:
         """Kernels check no row, so a bot must not get one that its market arrays lack."""

@@ -1,15 +1,13 @@
 """Building a window's market arrays: the tables that let a kernel jump from event to event."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable
-from functools import lru_cache
+from collections.abc import Callable, Hashable
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from orchestrator.bots.conditions import Condition
 from orchestrator.bots.numbering import UTC, Numbering
+from orchestrator.bots.signal_rows import SignalRows
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine.costs import funding_table, half_spread_table
 from orchestrator.engine.extended import day_table, fill_table, level_table, order_table
@@ -19,10 +17,9 @@ from orchestrator.errors import InputError
 from orchestrator.features.catalogue.volatility import inverse_atr, inverse_deviation
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.bar_returns import BARS_A_STEP
-from orchestrator.kernels.trading.structures import BAR, BLOCK, NEVER, Extended, MarketArrays
+from orchestrator.kernels.trading.structures import BAR, BLOCK, Extended, MarketArrays
 
 _CACHE_LINE = 64
-_PACKED_AT_ONCE = 2**18  # signals: on short markets a call costs more than its bars
 _PRICE_LIMIT = 1e100  # Beyond it, products of prices overflow or vanish.
 _DRAWDOWN_LIMIT = 1e10  # Beyond it, running sums lose later bars in the rounding of earlier ones.
 _WORDS_A_ROUND = 8  # Rows of the signal table are whole cache lines, and whole vectors.
@@ -49,7 +46,7 @@ def build_market_arrays(
         return table
 
     def signals() -> Array:
-        return signal_table(window, numbering)
+        return signal_table(window, numbering.signal_rows)
 
     def inverse_volatility() -> Array:
         return shared("inverse volatility", lambda: _inverse_volatility(window))
@@ -77,7 +74,7 @@ def build_market_arrays(
     cycle_ends = np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1
     closings = cycle_ends if window.closes_cycles else cycle_ends[-1:]
     bar_bounds = shared("bar bounds", lambda: _bar_bounds(bars))
-    listed, has_blanks = tuple(numbering), numbering.blank_rows > 0
+    signals_key = ("signals", window.delay, numbering.signal_rows.key)
     return MarketArrays(
         bars=shared(("bars", len(closings)), lambda: _bar_records(window, closings)),
         close=close,
@@ -88,7 +85,9 @@ def build_market_arrays(
         half_spreads=shared(("spreads", instrument), lambda: half_spread_table(window, instrument)),
         inverse_volatility=inverse_volatility() if volatility else np.empty((0, 2)),
         cycle_ends=cycle_ends,
-        signals=signals() if has_blanks else shared(("signals", window.delay, listed), signals),
+        signals=signals()
+        if has_blanks
+        else shared(("signals", window.delay, conditions.key), signals),
         extended=extended() if numbering.is_extended else (),
     )
 
@@ -117,30 +116,13 @@ def signal_words(bars: int) -> int:
     return -(-bars // (64 * _WORDS_A_ROUND)) * _WORDS_A_ROUND
 
 
-def signal_table(window: Window, conditions: Collection[Condition]) -> Array:
+def signal_table(window: Window, conditions: SignalRows) -> Array:
     """A row for each condition, after the row that never holds; one bit a bar."""
-    table = aligned((len(conditions) + 1, signal_words(len(window))), np.uint64)
-    ordered = _rows_in_feature_order(tuple(conditions))
-    step = max(_PACKED_AT_ONCE // len(window.series), 1)
-    for first in range(0, len(ordered), step):
-        rows, block = zip(*ordered[first : first + step], strict=True)
-        holds = [window.as_seen(condition.holds(window.series), False) for condition in block]
-        packed = np.packbits(holds, axis=1, bitorder="little")
+    table = aligned((conditions.count + 1, signal_words(len(window))), np.uint64)
+    for rows, holds in conditions.in_blocks(window.series):
+        packed = np.packbits(window.as_seen(holds, False), axis=1, bitorder="little")
         table.view(np.uint8)[rows, : packed.shape[1]] = packed
     return table
-
-
-@lru_cache(maxsize=1)
-def _rows_in_feature_order(conditions: tuple[Condition, ...]) -> list[tuple[int, Condition]]:
-    """The markets of a basket have the same conditions."""
-    order = feature_order(conditions)
-    return sorted(enumerate(conditions, NEVER + 1), key=lambda pair: order(pair[1]))
-
-
-def feature_order(conditions: Collection[Condition]) -> Callable[[Condition], tuple[int, str]]:
-    """A rare feature's conditions go together, as the buffer may have room only for common ones."""
-    uses = Counter(name for names in {each.names for each in conditions} for name in names)
-    return lambda condition: min(((uses[n], n) for n in condition.names), default=(0, ""))
 
 
 def aligned(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -48,14 +48,15 @@ class TradeStatistics(TypedDict):
 
 def closed_balance(positions: Array, bars: int, start: float) -> Floats:
     """After each bar."""
-    lengths = np.diff(positions["exit_bar"], prepend=0, append=bars)
-    return np.repeat(np.append(start, positions["balance"]), lengths)
+    edges = np.concatenate(([0], positions["exit_bar"], [bars]))
+    return np.concatenate(([start], positions["balance"])).repeat(edges[1:] - edges[:-1])
 
 
 def with_open_profit(balance: Floats, positions: Array, close: Floats) -> Floats:
     equity = balance.copy()
-    fields = ["entry_bar", "exit_bar", "side", "quantity", "entry_price"]
-    for first, stop, side, quantity, entry in positions[fields].tolist():
+    fields = ("entry_bar", "exit_bar", "side", "quantity", "entry_price")
+    columns = (positions[name].tolist() for name in fields)
+    for first, stop, side, quantity, entry in zip(*columns, strict=True):
         equity[first:stop] += side * quantity * (close[first:stop] - entry)
     return equity
 

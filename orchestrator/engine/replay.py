@@ -18,7 +18,7 @@ from orchestrator.engine.performance import Performance, over_equity, returns_of
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, Window, bars_a_year
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import REASONS
+from orchestrator.kernels.trading.structures import POSITION, REASONS
 
 TRADE = pa.schema(
     {"side": pa.string()}
@@ -172,7 +172,8 @@ class Replay:
     @cached_property
     def positions(self) -> Array:
         """Market by market. Bars count from 0 in each market's own window."""
-        return np.concatenate([each.positions for each in self.results])
+        # As bytes, since NumPy would compare all the records' fields for each market.
+        return np.concatenate([it.positions.view(np.uint8) for it in self.results]).view(POSITION)
 
     @property
     def trades(self) -> list[Trade]:

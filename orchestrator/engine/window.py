@@ -51,9 +51,10 @@ class Window:
 
     def as_seen(self, values: Array, unknown: Any) -> Array:
         """Of a value for each bar of the series, those that a bot has at this window's closes."""
-        values = values[self.first :]
+        values = values[..., self.first :]
         if self.delay:
-            values = np.concatenate([np.full(self.delay, unknown), values])[: len(self)]
+            before = np.full((*values.shape[:-1], self.delay), unknown)
+            values = np.concatenate([before, values], axis=-1)[..., : len(self)]
         return values
 
     @property

@@ -12,9 +12,10 @@ import numpy as np
 from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.bots.numbering import Numbering
+from orchestrator.bots.signal_rows import SignalRows, feature_order
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.extended import fill_table, level_table, order_table
-from orchestrator.engine.market_arrays import feature_order, signal_table
+from orchestrator.engine.market_arrays import signal_table
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.row_fields import OffsetNumbering, RowCounts
 from orchestrator.grids.slices import Slicing
@@ -158,7 +159,7 @@ class GridMaker:
             part = conditions[first : first + step]
             moves = [(row, i) for i, each in enumerate(part, NEVER + 1) for row in rows_of[each]]
             rows, sources = upload(np.array(moves).T)
-            signals[rows] = upload(signal_table(backtester.window, part))[sources]
+            signals[rows] = upload(signal_table(backtester.window, SignalRows(part)))[sources]
 
 
 def _after(rows: Mapping[Key, int], filled: int, offset: int) -> list[tuple[int, Key]]:

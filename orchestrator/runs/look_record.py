@@ -91,16 +91,24 @@ class LookRecord:
         with self._open() as database:
 
             @cache
-            def matched(name: str) -> frozenset[int]:
+            def stored(name: str) -> PricePrint:
                 (text,) = _one(database, "SELECT print FROM prices WHERE digest = ?", name)
-                theirs = PricePrint.model_validate_json(text)
-                return frozenset(at for at, own in enumerate(sample) if own.matches(theirs))
+                return PricePrint.model_validate_json(text)
+
+            @cache
+            def matches(place: int, name: str) -> bool:
+                return sample[place].matches(stored(name))
 
             for row, digests in self._rows(database, "rowid, prices"):
-                if seen := frozenset[int]().union(*map(matched, digests.split())):
+                names = digests.split()
+                seen = sum(
+                    own.digest in names or any(matches(place, name) for name in names)
+                    for place, own in enumerate(sample)
+                )
+                if seen:
                     (text,) = _one(database, "SELECT look FROM looks WHERE rowid = ?", row)
                     look = Look.model_validate_json(text)
-                    found.append(EarlierLook(look=look, share=len(seen) / len(sample)))
+                    found.append(EarlierLook(look=look, share=seen / len(sample)))
         return found
 
     def looks(self) -> list[Look]:

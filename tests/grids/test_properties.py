@@ -42,7 +42,7 @@ def built(monkeypatch):
     conditions, signal_table = [], source.signal_table
 
     def recording(window, part):
-        conditions.extend(part)
+        conditions.extend(part.conditions)
         return signal_table(window, part)
 
     monkeypatch.setattr(source, "signal_table", recording)
