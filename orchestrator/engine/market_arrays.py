@@ -85,9 +85,7 @@ def build_market_arrays(
         half_spreads=shared(("spreads", instrument), lambda: half_spread_table(window, instrument)),
         inverse_volatility=inverse_volatility() if volatility else np.empty((0, 2)),
         cycle_ends=cycle_ends,
-        signals=signals()
-        if has_blanks
-        else shared(("signals", window.delay, conditions.key), signals),
+        signals=signals() if numbering.blank_rows else shared(signals_key, signals),
         extended=extended() if numbering.is_extended else (),
     )
 

@@ -24,6 +24,8 @@ from orchestrator.kernels.trading.structures import POSITION
 _BAR_VISITS_A_GROUP, _SMALLEST_BASKET_GROUP = 2**25, 20
 _REMEMBERED = 10
 
+_Traded = tuple[Metrics, tuple[MarketResult, ...]]
+
 
 def score_bots(
     bots: Sequence[Bot],
@@ -32,12 +34,17 @@ def score_bots(
     trade_through: bool = False,
 ) -> list[Metrics]:
     """Each one's `metrics`, as a search ranks and stores them."""
-    if not bots:
-        return []
-    scores = BasketScores(CPU, len(bots), window, settings)
-    for backtester, records in backtesters_for(bots, window, settings, trade_through):
-        scores.add(backtester.run(records))
-    return list(map(metrics_of, scores.combined()))
+    return [metrics for metrics, _ in _trade(bots, window, settings, trade_through, recorded=0)]
+
+
+def score_leaders(
+    bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings, shown: int
+) -> list[Metrics]:
+    """As `score_bots`, and the same pass keeps the first `shown` bots' trades for replays."""
+    recorded = min(shown, _REMEMBERED)
+    traded = _trade(bots, window, settings, False, recorded)
+    _remember(window, _keys(bots[:recorded], settings, False), traded)
+    return [metrics for metrics, _ in traded]
 
 
 def score_accounts(
@@ -66,19 +73,28 @@ def replay_each(
     each pass over many markets is slow. So the window remembers the first few bots' trades."""
     fewest = min(_SMALLEST_BASKET_GROUP, len(window.members))
     size = max(fewest, _BAR_VISITS_A_GROUP // sum(map(len, window.members)))
-    terms = repr((settings, trade_through))
     for first in range(0, len(bots), size):
         group = bots[first : first + size]
-        keys = [f"{bot.written()}{terms}" for bot in group]
+        keys = _keys(group, settings, trade_through)
         known = dict(window.replayed)
         if new := {key: bot for key, bot in zip(keys, group, strict=True) if key not in known}:
-            traded = _trade(list(new.values()), window, settings, trade_through)
+            traded = _trade(list(new.values()), window, settings, trade_through, len(new))
             known.update(zip(new, traded, strict=True))
             if not first:
-                window.replayed.clear()
-                window.replayed.update({key: known[key] for key in keys[:_REMEMBERED]})
+                _remember(window, keys, [known[key] for key in keys])
         for bot, key in zip(group, keys, strict=True):
             yield Replay(bot, window, settings, *known[key])
+
+
+def _keys(bots: Sequence[Bot], settings: BacktestSettings, trade_through: bool) -> list[str]:
+    terms = repr((settings, trade_through))
+    return [f"{bot.written()}{terms}" for bot in bots]
+
+
+def _remember(window: UniverseWindow, keys: Sequence[str], traded: Sequence[_Traded]) -> None:
+    if keys:
+        window.replayed.clear()
+        window.replayed.update(zip(keys[:_REMEMBERED], traded, strict=False))
 
 
 def backtesters_for(
@@ -97,13 +113,20 @@ def backtesters_for(
 
 
 def _trade(
-    bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings, trade_through: bool
-) -> list[tuple[Metrics, tuple[MarketResult, ...]]]:
+    bots: Sequence[Bot],
+    window: UniverseWindow,
+    settings: BacktestSettings,
+    trade_through: bool,
+    recorded: int,
+) -> list[_Traded]:
+    """The first `recorded` bots get their markets' results."""
+    if not bots:
+        return []
     scores = BasketScores(CPU, len(bots), window, settings)
     by_bot: list[list[MarketResult]] = [[] for _ in bots]
     for backtester, records in backtesters_for(bots, window, settings, trade_through):
         scores.add(results := backtester.run(records))
-        for place, result in enumerate(results):
+        for place, result in enumerate(results[:recorded]):
             # The first pass has counted the trades to make room for.
             trades = np.zeros(result["total_trades"], POSITION)
             cycles = np.zeros((1, backtester.window.cycles))

@@ -48,11 +48,15 @@ class Universe:
     warm_up: int = 0  # leading steps that features see, and nobody trades
 
     def __post_init__(self) -> None:
-        count = max(1, len(self.markets))
+        count = len(self.markets)
         share = (self.feature_bytes or usual_feature_bytes(count)) // count
-        markets = (replace(m, feature_bytes=feature_room(len(m.bars), share)) for m in self.markets)
+        is_exact = self.feature_bytes and not self.is_basket  # or else a share may be too small
+        markets = (
+            replace(each, feature_bytes=share if is_exact else feature_room(len(each.bars), share))
+            for each in self.markets
+        )
         object.__setattr__(self, "markets", tuple(markets))
-        if self.markets and len(own := self.markets[0].bars.time) == len(self.stamps):
+        if len(own := self.markets[0].bars.time) == len(self.stamps):
             # One array, which then travels to the workers once.
             object.__setattr__(self, "time", own)
             object.__setattr__(self, "stamps", own)

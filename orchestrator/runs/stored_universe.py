@@ -1,5 +1,6 @@
 """A run's own copy of its bars."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from orchestrator.runs.migrations import upgrade_bars
 BARS_FILE = "bars.parquet"
 BENCHMARK_FILE = "benchmark.parquet"
 MARKETS = "markets"  # the folder of a basket's bars
+_WRITERS = 4
 
 
 def market_entry(market: Market | Universe) -> MarketEntry:
@@ -48,9 +50,10 @@ def _file(place: int, count: int) -> str:
 
 
 def save_universe(universe: Universe, run: RunFolder) -> None:
-    for market, name in zip(universe.all_markets, market_files(universe).values(), strict=True):
-        (run.path / name).parent.mkdir(exist_ok=True)
-        write_bars(market.bars, run.path / name)
+    paths = [run.path / name for name in market_files(universe).values()]
+    # Each file waits for the disk, and a basket has hundreds.
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        list(writers.map(write_bars, (market.bars for market in universe.all_markets), paths))
     if universe.benchmark is not None:
         write_bars(universe.benchmark, run.path / BENCHMARK_FILE)
     release_tables()

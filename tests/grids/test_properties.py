@@ -144,9 +144,9 @@ def test_the_calibration_sees_past_first_ids_that_are_no_bots():
 
 def test_on_other_bars():
     job = job_for(CROSSOVER)
-    other = job.on(job.universe[:300], holdout="0%")
+    other = job.on(job.universe.until(300), holdout="0%")
     assert other.search_bars == 300
-    fresh = type(job)(job.settings.replace(holdout="0%"), job.universe[:300])
+    fresh = type(job)(job.settings.replace(holdout="0%"), job.universe.until(300))
     assert swept(other.workload.prepare("cpu"), 0, 200) == swept(
         fresh.workload.prepare("cpu"), 0, 200
     )

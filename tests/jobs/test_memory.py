@@ -96,7 +96,7 @@ def test_a_card_too_small_is_refused(monkeypatch):
 def test_ten_million_bars_on_sixteen_workers_are_refused_before_any_indicator(monkeypatch):
     count = 10**7
     price = np.broadcast_to(100.0, count)  # Takes no memory.
-    time = np.broadcast_to(np.datetime64("2024-01-01", "us"), count)
+    time = np.datetime64("2024-01-01", "us") + np.arange(count).astype("m8[m]")
     market = universe_of(Bars("LONG", time, price, price, price, price, price))
     settings = SearchSettings.checked({"bots": 10**6})
     leave_free(monkeypatch, 20 * GIB)

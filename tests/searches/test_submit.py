@@ -145,10 +145,10 @@ def test_when_no_bot_qualifies_each_constraint_tells_how_many_it_removed(prices,
 def test_a_worker_that_disagrees_with_the_cpu_fails_the_run(prices, tmp_path, monkeypatch):
     from orchestrator.jobs.backtests import leaderboard
 
-    def skewed(*arguments, score_bots=leaderboard.score_bots):
-        return [m | {"fitness_score": scoring.UNBOUNDED_RATIO} for m in score_bots(*arguments)]
+    def skewed(*arguments, score_leaders=leaderboard.score_leaders):
+        return [m | {"fitness_score": scoring.UNBOUNDED_RATIO} for m in score_leaders(*arguments)]
 
-    monkeypatch.setattr(leaderboard, "score_bots", skewed)
+    monkeypatch.setattr(leaderboard, "score_leaders", skewed)
     finished = command("submit", "--bots", 200, "--data", prices, "--out", tmp_path / "run")
     assert finished.code == 1 and "cannot be trusted" in finished.err
     assert document("runs", tmp_path)["runs"][0]["state"] == "failed"

@@ -24,7 +24,6 @@ from orchestrator.engine.speedups import Speedups
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.universe import Universe
 from orchestrator.engine.window import UniverseWindow
-from orchestrator.errors import InputError
 from orchestrator.figures import Metric, objective_metric
 from orchestrator.jobs.backtests.assumptions import (
     describe_market,
@@ -40,10 +39,11 @@ from orchestrator.jobs.backtests.calibration import (
 from orchestrator.jobs.backtests.detail_view import basket_detail_view
 from orchestrator.jobs.backtests.holdout_access import access_by_bots, prints_of
 from orchestrator.jobs.backtests.leaderboard import (
-    DETAILS,
     basket_summary,
+    check_row_count,
     holding_the_market,
     scored_rows,
+    without_details,
 )
 from orchestrator.jobs.backtests.memory import (
     STORED_ROW_BYTES,
@@ -91,7 +91,6 @@ SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a calibration has been timed
 _PERIOD = ("start", "end", "adjust")
 _CALIBRATION_BOTS = 1024
 _LARGEST_BLOCK = 2**14
-_MOST_MARKET_ROWS = 100_000  # --top times the markets
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
 
@@ -110,7 +109,7 @@ class BotJob(StrategyJob[BotRow]):
         self.universe = settings.split(universe).whole
         self.search_bars = self.windows.search_bars
         self.notices: list[str] = []
-        _check_market_rows("--top", settings.top, universe)
+        check_row_count("--top", settings.top, len(universe.markets))
 
     def __getstate__(self) -> dict[str, Any]:
         """A job travels to workers without its buffers."""
@@ -385,7 +384,7 @@ class BotJob(StrategyJob[BotRow]):
         details: ResultDetails = {"buy_and_hold": holding_the_market(self.windows)}
         if rows and self.universe.is_basket:
             details["basket"] = basket_summary(rows[0], self.windows)
-        shortlist = [{k: v for k, v in row.items() if k not in DETAILS} for row in rows[:SHORTLIST]]
+        shortlist = list(map(without_details, rows[:SHORTLIST]))
         population = describe_population(found.totals)
         return Ranking(population, rows[: self.settings.top], shortlist, details)
 
@@ -427,20 +426,18 @@ class BotJob(StrategyJob[BotRow]):
         check_rows(top, rows, "bot")
         return rows
 
-    def rows(
-        self, ids: Sequence[int], holdout: UniverseWindow | None, detailed: int
-    ) -> list[BotRow]:
-        """As on the leaderboard. On a basket, the first `detailed` have all their figures."""
+    def rows(self, ids: Sequence[int], holdout: UniverseWindow | None, shown: int) -> list[BotRow]:
+        """As on the leaderboard. On a basket, the first `shown` have all their figures."""
         survivals = list(map(self.generations_survived, ids))
-        rows = scored_rows(ids, self.bots(ids), survivals, self.windows, holdout, detailed)
-        return [row | self.details(row["bot_id"]) for row in rows]
+        rows = scored_rows(ids, self.bots(ids), survivals, self.windows, holdout, shown)
+        return [{**row, **self.details(row["bot_id"])} for row in rows]
 
     def details(self, bot_id: int) -> RowDetails:
         """What a row has in this kind of job alone."""
         return {}
 
     def shown_rows(self, ids: Sequence[int]) -> list[BotRow]:
-        _check_market_rows("--limit", len(ids), self.universe)
+        check_row_count("--limit", len(ids), len(self.universe.markets))
         return self.rows(ids, self.windows.holdout, len(ids))
 
     def holdout_access(self, name: str, ids: Sequence[int], trials: int) -> HoldoutAccess:
@@ -461,8 +458,3 @@ class BotJob(StrategyJob[BotRow]):
     def _basket_detail_view(self, bot_id: int) -> DetailView:
         # The search window alone: a look at the holdout would go unrecorded.
         return basket_detail_view(bot_id, self.replay(bot_id))
-
-
-def _check_market_rows(flag: str, count: int, universe: Universe) -> None:
-    if count > (most := _MOST_MARKET_ROWS // len(universe.markets)):
-        raise InputError(f"{flag} may be {most:,} at most, as each row has every market's figures")

@@ -1,22 +1,28 @@
 """Leaderboard rows. Each bot is written out, and backtested again from that text on this CPU."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.engine.market import Market
-from orchestrator.engine.performance import buy_and_hold
-from orchestrator.engine.replayer import replay_bot, replay_each, score_bots
+from orchestrator.engine.metrics import MarketMetrics, Metrics
+from orchestrator.engine.performance import Performance, buy_and_hold
+from orchestrator.engine.replayer import replay_bot, replay_each, score_leaders
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.window import UniverseWindow, bars_a_year
+from orchestrator.errors import InputError
+from orchestrator.runs.results import Account, BasketSummary, BotRow, BuyAndHold, Unseen
 
-DETAILS = ("account", "markets", "unseen")  # keys that only the rows shown have
 _CURVE_POINTS = 80
+_MOST_MARKET_ROWS = 100_000  # rows that are shown, times the markets
 
-Row = dict[str, Any]
+
+def check_row_count(flag: str, count: int, markets: int) -> None:
+    if count > (most := _MOST_MARKET_ROWS // markets):
+        raise InputError(f"{flag} may be {most:,} at most, as each row has every market's figures")
 
 
 def scored_rows(
@@ -25,80 +31,92 @@ def scored_rows(
     survivals: Sequence[int],
     windows: SplitUniverse,
     holdout: UniverseWindow | None,
-    detailed: int,
-) -> list[Row]:
-    """`survivals` are the bots' generations as parents."""
-    detailed *= windows.whole.is_basket  # A lone market's row has all that there is to say.
-    searched, held_out = (
-        _score(bots, window, windows.settings, detailed) for window in (windows.search, holdout)
+    shown: int,
+) -> list[BotRow]:
+    """`survivals` are the bots' generations as parents. In a basket, the first `shown` rows also
+    have the figures of its one curve and of each market."""
+    settings, universe = windows.settings, windows.whole
+    searched = score_leaders(bots, windows.search, settings, shown)
+    held_out = (
+        [None] * len(bots) if holdout is None else score_leaders(bots, holdout, settings, shown)
     )
-    rows = [
-        {"bot_id": bot_id, "bot": bot.written(), **_windows(metrics, later, survived)}
-        for bot_id, bot, survived, metrics, later in zip(
-            ids, bots, survivals, searched.metrics, held_out.metrics, strict=True
-        )
+    figures = map(_with_survival, searched, held_out, survivals)
+    rows: list[BotRow] = [
+        {"bot_id": bot_id, "bot": bot.written(), "metrics": it["metrics"], "holdout": it["holdout"]}
+        for bot_id, bot, it in zip(ids, bots, figures, strict=True)
     ]
-    for place, row in enumerate(rows[:detailed]):
-        accounts = searched.accounts[place], held_out.accounts[place]
-        row["account"] = _windows(*accounts, survivals[place])
-        row["markets"] = _by_market(windows.whole.markets, searched, held_out, place)
+    if universe.is_basket:
+        details = (_details(bots[:shown], each, settings) for each in (windows.search, holdout))
+        for row, survived, own, later in zip(rows, survivals, *details, strict=False):
+            assert own.account is not None
+            row["account"] = _with_survival(own.account, later.account, survived)
+            row["markets"] = _by_market(universe.markets, own, later)
     if windows.unseen:
-        _add_unseen(rows[:detailed], bots[:detailed], windows.whole.unseen, windows)
+        for row, unseen in zip(rows, _on_unseen(bots[:shown], windows), strict=False):
+            row["unseen"] = unseen
     return rows
 
 
-def _windows(metrics: Row, later: Row | None, survived: int) -> Row:
+def without_details(row: BotRow) -> BotRow:
+    """As the shortlist has it."""
+    brief = row.copy()
+    brief.pop("account", None)
+    brief.pop("markets", None)
+    brief.pop("unseen", None)
+    return brief
+
+
+def _with_survival(metrics: Metrics, later: Metrics | None, survived: int) -> Account:
     return {
-        "metrics": metrics | {"generation_survived": survived},
-        "holdout": later and later | {"generation_survived": survived},
+        "metrics": {**metrics, "generation_survived": survived},
+        "holdout": None if later is None else {**later, "generation_survived": survived},
     }
 
 
-class _Scores(NamedTuple):
-    """Of one window. The first few bots have the details too."""
+class _Details(NamedTuple):
+    """Of a bot in one window, if there is such a window."""
 
-    metrics: list[Any]
-    accounts: list[Any]
-    markets: list[Row]
+    metrics: Metrics | None
+    account: Metrics | None
+    markets: dict[str, Metrics]
 
 
-def _score(
-    bots: Sequence[Bot], window: UniverseWindow | None, settings: BacktestSettings, detailed: int
-) -> _Scores:
+def _details(
+    bots: Sequence[Bot], window: UniverseWindow | None, settings: BacktestSettings
+) -> list[_Details]:
     if window is None:
-        return _Scores([None] * len(bots), [None] * detailed, [{}] * detailed)
-    scores = _Scores([], [], [])
-    for replay in replay_each(bots[:detailed], window, settings):
-        scores.metrics.append(replay.metrics)
-        scores.accounts.append(replay.account)
-        scores.markets.append({name: each["metrics"] for name, each in replay.by_market.items()})
-    scores.metrics.extend(score_bots(bots[detailed:], window, settings))
-    return scores
+        return [_Details(None, None, {})] * len(bots)
+    return [
+        _Details(
+            replay.metrics,
+            replay.account,
+            dict(zip(window.symbols, (each.metrics for each in replay.results), strict=True)),
+        )
+        for replay in replay_each(bots, window, settings)
+    ]
 
 
-def _by_market(markets: Sequence[Market], searched: _Scores, held_out: _Scores, place: int) -> Row:
-    metrics, later = searched.markets[place], held_out.markets[place]
-    symbols = (market.bars.symbol for market in markets)
-    return {name: {"metrics": metrics.get(name), "holdout": later.get(name)} for name in symbols}
+def _by_market(
+    markets: Sequence[Market], searched: _Details, held_out: _Details
+) -> dict[str, MarketMetrics]:
+    return {
+        symbol: {"metrics": searched.markets.get(symbol), "holdout": held_out.markets.get(symbol)}
+        for symbol in (market.bars.symbol for market in markets)
+    }
 
 
-def _add_unseen(
-    rows: list[Row], bots: Sequence[Bot], markets: Sequence[Market], windows: SplitUniverse
-) -> None:
-    searched, held_out = (
-        _score(bots, window, windows.settings, len(bots)) for window in windows.unseen.values()
-    )
-    for place, row in enumerate(rows):
-        row["unseen"] = {
-            "metrics": searched.metrics[place],
-            "holdout": held_out.metrics[place],
-            "account": {"metrics": searched.accounts[place], "holdout": held_out.accounts[place]},
-            "markets": _by_market(markets, searched, held_out, place),
+def _on_unseen(bots: Sequence[Bot], windows: SplitUniverse) -> Iterator[Unseen]:
+    details = (_details(bots, window, windows.settings) for window in windows.unseen.values())
+    for searched, held_out in zip(*details, strict=True):
+        yield {
+            "metrics": searched.metrics,
+            "holdout": held_out.metrics,
+            "account": {"metrics": searched.account, "holdout": held_out.account},
+            "markets": _by_market(windows.whole.unseen, searched, held_out),
         }
 
 
-def basket_summary(best: Row, windows: SplitUniverse) -> Row:
-    """`basket` in a result: how the markets were combined, and the best bot's curve in brief."""
+def basket_summary(best: BotRow, windows: SplitUniverse) -> BasketSummary:
     bot, settings, curves = Bot.checked(best["bot"]), windows.settings, {}
     for name, window in (("search", windows.search), ("holdout", windows.holdout)):
         if window is not None:
@@ -108,12 +126,9 @@ def basket_summary(best: Row, windows: SplitUniverse) -> Row:
     return {"combine": settings.combine, "growth": curves}
 
 
-def holding_the_market(windows: SplitUniverse) -> dict[str, Any]:
-    """`buy_and_hold` in a result."""
-
-    def held(window: UniverseWindow | None) -> Any:
-        if window is None:
-            return None
+def holding_the_market(windows: SplitUniverse) -> BuyAndHold:
+    def held(window: UniverseWindow) -> Performance:
         return buy_and_hold(window.bars, bars_a_year(window, windows.settings))
 
-    return {"search": held(windows.search), "holdout": held(windows.holdout)}
+    later = None if windows.holdout is None else held(windows.holdout)
+    return {"search": held(windows.search), "holdout": later}

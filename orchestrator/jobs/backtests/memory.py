@@ -101,7 +101,7 @@ class SearchSize:
 
     @property
     def searched_bytes(self) -> int:
-        return market_bytes(self.universe.until(self.search_bars))
+        return market_bytes(self.universe.until(self.universe.warm_up + self.search_bars))
 
     def features_held(self, bars: int) -> int:
         markets = len(self.universe.markets)
