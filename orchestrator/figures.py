@@ -127,11 +127,15 @@ def unknown_metric(key: str) -> Metric:
     return Metric(key.replace("_", " "))
 
 
-def objective_metric(objective: str, weights: Mapping[str, float] | None = None) -> Metric:
-    if objective != "weighted" or not weights:
-        return metric(objective)
-    ratios = (weight for key, weight in weights.items() if metric(key).may_be_unbounded)
-    return replace(metric(objective), ratio_weights=tuple(ratios))
+def objective_metric(
+    objective: str, weights: Mapping[str, float] | None = None, is_basket: bool = False
+) -> Metric:
+    """A basket's is combined from the markets' own, so it does not take the name of that figure."""
+    shown = metric(objective)
+    if objective == "weighted" and weights:
+        ratios = (weight for key, weight in weights.items() if metric(key).may_be_unbounded)
+        shown = replace(shown, ratio_weights=tuple(ratios))
+    return replace(shown, name="fitness", short="") if is_basket else shown
 
 
 def figure_in(metrics: Mapping[str, Any], key: str) -> float | None:

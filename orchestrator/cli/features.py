@@ -36,7 +36,7 @@ from orchestrator.reports.terminal.streams import print_json
 def command(files: tuple[str, ...], json: bool, **flags: Any) -> None:
     """Write a table for machine learning: symbol, timestamp and a column for each feature."""
     from orchestrator.reports.terminal.draw import print_blocks
-    from orchestrator.reports.views.features import catalogue_blocks, written_blocks
+    from orchestrator.reports.views.features import catalogue_blocks, written_line
 
     if flags.pop("list"):
         if files or flags["out"] or flags["only"]:
@@ -49,6 +49,10 @@ def command(files: tuple[str, ...], json: bool, **flags: Any) -> None:
         if flags["only"] is not None:
             flags["only"] = flags["only"].replace(",", " ").split()
         written = orchestrator.write_features(files, progress=True, **given(flags))
-        print_json(written) if json else print_blocks(written_blocks(written))
+        if json:
+            print_json(written)
+        else:
+            counts = len(written["features"]), written["rows"]
+            print_blocks([written_line(written["path"], written["symbols"], *counts)])
     else:
         raise InputError("give price files and --out FILE.parquet, or --list to see the features")

@@ -48,6 +48,7 @@ def command(symbols: tuple[str, ...], json: bool | None, **flags: Any) -> None:
         for warning in market["warnings"]:
             print_warning(f"{market['symbol']}: {warning}" if names[1:] else warning)
         if not json:
-            print_blocks([download_line(market)])
+            facts = (market[key] for key in ("file", "rows", "added", "first", "last"))
+            print_blocks([download_line(*facts)])
     if json:
         print_json(fetched)

@@ -170,7 +170,7 @@ class Scale:
     text: Callable[[float], str]
 
     def shade(self, value: float) -> int:
-        """From -100 to 100. Each side has its own reach, so a dire corner washes out no gain."""
+        """From -100 to 100. Each side has its own range, so a large loss hides no gain."""
         reach = self.high - self.even if value > self.even else self.even - self.low
         if not self.low <= value <= self.high:
             return 100 if value > self.high else -100

@@ -48,7 +48,7 @@ class Layer:
     label: str = ""  # in the legend
     tips: Sequence[Tip] = ()
     dashed: bool = False
-    yardstick: bool = False  # In a zoom, it starts level with the next layer.
+    is_benchmark: bool = False  # In a zoom, it starts level with the next layer.
 
 
 @dataclass(frozen=True)

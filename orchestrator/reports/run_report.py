@@ -66,7 +66,7 @@ def retest_page(run: RunFolder, job: "RetestJob") -> View:
     if job.total > len(rows):
         note = f"These are {len(rows):,} of the {job.total:,} bots. With the run's folder as RUN:"
         more = [Text(note, "note"), Text("orchestrator top RUN --out all.csv", "command"), *more]
-    section = retest_section(rows, "basket" in run.bot_result, more)
+    section = retest_section(rows, more)
     if run.earlier_release:
         section = _with_caution(section, f"The figures marked “here” are {_TODAYS}.")
     return _bots_page(run, job, [section], [])

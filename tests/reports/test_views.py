@@ -16,7 +16,7 @@ from orchestrator.reports.views.validation import validation_view
 from orchestrator.runs.folder import FORMAT_VERSION, RunFolder
 from tests.commands import command, document
 from tests.format.stored import FOLDER
-from tests.reports.pages import text_of
+from tests.reports.pages import charts_of, text_of
 
 KINDS = ["search", "evolution", "grid", "basket", "retest", "trade_grid"]
 TERMINALS_OWN = re.compile(r"It took \d+s on|Equity  |[─│ ]*$")
@@ -118,3 +118,9 @@ def test_whatever_sorts_the_rows_has_a_column(run):
         headings, _, cells = lines[place : place + 3]
         end = re.search(rf"[│ ] {re.escape(metric(key).heading)}( |$)", headings).end()
         assert value and cells[:end].rstrip().endswith(f" {value}"), key
+
+
+@pytest.mark.parametrize("kind", ["basket"])
+def test_a_baskets_fitness_is_not_named_after_a_figure_of_its_curve(run):
+    (chart,) = charts_of(page_of(run), "Fitness of the population")
+    assert chart["x"]["title"] == "Fitness in the search"

@@ -258,11 +258,8 @@ class BotJob(StrategyJob[BotRow]):
 
     @property
     def score_metric(self) -> Metric:
-        """A basket's is combined from the markets' own, and so is no figure of its curve."""
-        objective = objective_metric(self.settings.objective, self.settings.weights)
-        return (
-            replace(objective, name="fitness", short="") if self.universe.is_basket else objective
-        )
+        settings = self.settings
+        return objective_metric(settings.objective, settings.weights, self.universe.is_basket)
 
     @cached_property
     def rough_plan(self) -> Plan:

@@ -94,14 +94,14 @@ function addTips(figure, layer, source, renderer) {
   figure.add_tools(new Bokeh.HoverTool({ renderers: [renderer], mode, tooltips, limit: 1 }));
 }
 
-// A yardstick that has run far ahead would flatten the line beside it, so it starts level with that.
+// A benchmark that has run far ahead would flatten the line beside it, so it starts level with that.
 function rebase(chart, sources, period) {
-  const place = chart.layers.findIndex((layer) => layer.yardstick);
+  const place = chart.layers.findIndex((layer) => layer.is_benchmark);
   if (place < 0) return;
-  const yardstick = { x: sources[place].data.x, y: unpack(chart.layers[place].columns.y) };
+  const benchmark = { x: sources[place].data.x, y: unpack(chart.layers[place].columns.y) };
   const atStart = ({ x, y }) => y[Math.max(0, x.findLastIndex((time) => time <= period.shown[0]))];
-  const factor = (period.isZoomed && atStart(sources[place + 1].data) / atStart(yardstick)) || 1;
-  sources[place].data = { x: yardstick.x, y: yardstick.y.map((value) => value * factor) };
+  const factor = (period.isZoomed && atStart(sources[place + 1].data) / atStart(benchmark)) || 1;
+  sources[place].data = { x: benchmark.x, y: benchmark.y.map((value) => value * factor) };
 }
 
 // Both axes follow the period that is shown.

@@ -1,7 +1,5 @@
 """How a price file was read."""
 
-from typing import Any
-
 import numpy as np
 
 from orchestrator.data.bars import Bars
@@ -80,7 +78,6 @@ def _rounded(value: float, digits: int) -> str:
     return format_number(float(f"{value:.{digits}g}"))
 
 
-def download_line(fetched: dict[str, Any]) -> Text:
-    period = " to ".join(time_texts([fetched["first"], fetched["last"]]))
-    counts = f"{fetched['rows']:,} bars ({fetched['added']:,} new)"
-    return Text(f"{fetched['file']}: {counts}, {period} UTC", "command")
+def download_line(file: str, rows: int, added: int, first: str, last: str) -> Text:
+    period = " to ".join(time_texts([first, last]))
+    return Text(f"{file}: {rows:,} bars ({added:,} new), {period} UTC", "command")

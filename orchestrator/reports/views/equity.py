@@ -58,7 +58,7 @@ def growth_charts(
     market = thinned(times, balance * _joined([window.market for window in windows]), points)
     unit: Unit = "money" if balance >= 100 else "number"
     lines = [
-        Layer("line", "grey", market, "Buy and hold, without costs", yardstick=True),
+        Layer("line", "grey", market, "Buy and hold, without costs", is_benchmark=True),
         Layer("line", "accent", own, name, [WHEN, Tip("Equity", "y", unit)]),
     ]
     values = np.concatenate([line.columns["y"] for line in lines])

@@ -1,8 +1,8 @@
 """The list of features, and a table of them that was written."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from orchestrator.features.descriptions import list_features
 from orchestrator.figures import format_bytes
@@ -10,11 +10,11 @@ from orchestrator.reports.blocks import Block, Facts, Text
 from orchestrator.text import counted
 
 
-def written_blocks(written: dict[str, Any]) -> list[Block]:
-    names, features = written["symbols"], counted(len(written["features"]), "feature")
-    symbols = names[0] if len(names) == 1 else f"{len(names)} symbols"
-    place = f"{written['path']} ({format_bytes(Path(written['path']).stat().st_size)})"
-    return [Text(f"Wrote {features} for {written['rows']:,} bars of {symbols}: {place}", "command")]
+def written_line(path: str, symbols: Sequence[str], features: int, bars: int) -> Text:
+    whose = symbols[0] if len(symbols) == 1 else f"{len(symbols)} symbols"
+    size = format_bytes(Path(path).stat().st_size)
+    text = f"Wrote {counted(features, 'feature')} for {bars:,} bars of {whose}: {path} ({size})"
+    return Text(text, "command")
 
 
 def catalogue_blocks() -> list[Block]:

@@ -16,14 +16,15 @@ from orchestrator.text import counted
 
 Rows = Sequence[BotRow]
 
-_MEANS = "On a basket, these are the markets' mean Sharpe ratio and their worst drawdown."
+_CAPTION = (
+    "Both are of search windows. The old figures chose these bots, and so flatter them. Those of a "
+    "basket are its markets' mean Sharpe ratio and their worst drawdown."
+)
 
 
-def retest_section(rows: Rows, is_basket: bool, more: Sequence[Block] = ()) -> Section:
-    caption = "Both are of search windows. The old figures chose these bots, and so flatter them."
-    caption += f" {_MEANS}" * is_basket
+def retest_section(rows: Rows, more: Sequence[Block] = ()) -> Section:
     earlier = [bool(row.get("source_is_earlier")) for row in rows]
-    caption += f" * These figures are {CAUTION}." * any(earlier)
+    caption = _CAPTION + f" * These figures are {CAUTION}." * any(earlier)
     columns = [
         words("Bot", (row["bot_id"] for row in rows)),
         words("Source", (it["source"] + "*" * old for it, old in zip(rows, earlier, strict=True))),

@@ -32,7 +32,7 @@ def bots_view(run: RunFolder, result: BotResult) -> View:
     if rows := leading_rows(result):
         sections.append(leaderboard_section(result, objective_of(run), rows))
         if "source" in rows[0]:
-            sections.append(retest_section(rows, "basket" in result))
+            sections.append(retest_section(rows))
     sections.append(population_section(result, "bot"))
     return run_view(result, "bot", sections, commands=_commands(result))
 
@@ -57,8 +57,9 @@ def workload_view(run: RunFolder, result: WorkloadResult) -> View:
 
 
 def objective_of(run: RunFolder) -> Metric:
-    settings = run.manifest["settings"]
-    return objective_metric(settings["objective"], settings.get("weights"))
+    manifest = run.manifest
+    settings = manifest["settings"]
+    return objective_metric(settings["objective"], settings.get("weights"), "basket" in manifest)
 
 
 def run_view(
