@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from orchestrator.data.arrays import arrow_column, stored_values
 from orchestrator.data.days import UTC_DAY, TradingDay
+from orchestrator.data.sessions import day_of_stored_bars
 from orchestrator.data.timeframes import DAY, bar_seconds
 
 Floats = NDArray[np.float64]
@@ -87,7 +88,11 @@ class Bars:
     @property
     def dates(self) -> NDArray[np.datetime64]:
         """A daily or longer bar's own date, and a shorter one's trading day."""
-        return self.day.dates(self.time)
+        return self._dates_of(self.time)
+
+    def _dates_of(self, time: NDArray[np.datetime64]) -> NDArray[np.datetime64]:
+        is_long = self.day.weekdays and self.is_daily  # A month may open on a Saturday.
+        return (replace(self.day, weekdays=False) if is_long else self.day).dates(time)
 
     @cached_property
     def is_daily(self) -> bool:
@@ -97,7 +102,7 @@ class Bars:
     def shown_times(self, bars: ArrayLike) -> NDArray[np.datetime64]:
         """For people: daily or longer bars' own dates, and shorter ones' times in UTC."""
         time = self.time[np.asarray(bars)]
-        return (self.day.dates(time) if self.is_daily else time).astype("datetime64[us]")
+        return (self._dates_of(time) if self.is_daily else time).astype("datetime64[us]")
 
     def shown_time(self, bar: int) -> np.datetime64:
         shown: np.datetime64 = self.shown_times([bar])[0]
@@ -134,7 +139,7 @@ class Bars:
         prices: dict[str, Any] = {name: columns.pop(name) for name in PRICE_COLUMNS}
         volume = columns.pop("volume", None)
         written = (table.schema.metadata or {}).get(DAY_LABEL.encode())
-        day = TradingDay.from_json(written.decode()) if written else UTC_DAY
+        day = TradingDay.from_json(written.decode()) if written else day_of_stored_bars(time)
         return cls(
             symbol, time, **prices, volume=volume, extras=columns, synthetic=synthetic, day=day
         )

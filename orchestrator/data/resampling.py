@@ -135,15 +135,6 @@ def misfit(step: float, timeframe: Timeframe) -> str | None:
     return None
 
 
-def by_trading_day(time: Times) -> Times:
-    """East of Greenwich, the midnight that opens Monday's bar is still Sunday by UTC."""
-    days = time.astype("datetime64[D]")
-    on_the_eve = time - days >= np.timedelta64(11, "h")
-    moved = days + on_the_eve.astype("timedelta64[D]")
-    better = np.is_busday(moved).sum() > np.is_busday(days).sum() and np.is_busday(moved).all()
-    return moved.astype("datetime64[us]") if better else time
-
-
 def _extra(bars: Bars, name: str, starts: Integers) -> Floats:
     """Amounts add up, and the spread is the mean. Anything else is its value at the close."""
     values = bars.extras[name]

@@ -9,7 +9,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.days import ONE_DAY, UTC_DAY, LocalTime, TradingDay
-from orchestrator.data.timeframes import DAY, HOUR, WEEK
+from orchestrator.data.timeframes import DAY, HOUR, WEEK, bar_seconds
 
 _MINUTE = np.timedelta64(1, "m")
 # One for each set of rules by which large markets change their clocks.
@@ -33,6 +33,12 @@ def day_of_daily_bars(time: Times, local: Times, step: float) -> TradingDay:
     dates = _own_dates(local, step)
     opens = LocalTime(int((time - dates).min() // _MINUTE))
     return TradingDay(opens, weekdays=step == DAY and _rests_at_weekends(dates, 0))
+
+
+def day_of_stored_bars(time: Times) -> TradingDay:
+    """For a run from before bars had a day of their own: UTC's, but a daily bar keeps its date."""
+    step = bar_seconds(time)
+    return TradingDay(day_of_daily_bars(time, time, step).opens) if step >= DAY else UTC_DAY
 
 
 def _own_dates(local: Times, step: float) -> Times:

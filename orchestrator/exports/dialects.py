@@ -1,9 +1,9 @@
 """Writing a formula in a target's language."""
 
 import ast
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import cast
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGNED, _ATOM = range(9)
 _ARITHMETIC = {
@@ -34,7 +34,7 @@ class Dialect:
         write = self.write
         match node:
             case ast.Constant(value):
-                return repr(value), _SIGNED if cast(float, value) < 0 else _ATOM
+                return json.dumps(value), _SIGNED if str(value).startswith("-") else _ATOM
             case ast.Name(name):
                 return self.names.get(name) or self.variable.format(name), _ATOM
             case ast.Call(ast.Name(function), arguments) if function in self.helpers:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from orchestrator.data.bars import PRICE_COLUMNS
 from orchestrator.data.timeframes import DAY
 from orchestrator.errors import InputError
+from orchestrator.exports.calendar import Calendar
 from orchestrator.exports.formula import Formula, Operand, call, compared, variable
 from orchestrator.features.frame import BAR_COLUMNS, Frame, Values
 from orchestrator.features.registry import Registry
@@ -15,10 +16,10 @@ from orchestrator.features.registry import Registry
 class FormulaFrame(Frame):
     """`definitions` gains a formula for each feature and part that is asked for, by its name."""
 
-    def __init__(self, seconds: float | None) -> None:
+    def __init__(self, seconds: float | None, calendar: Calendar) -> None:
         """`seconds` are a bar's, if known."""
         self.definitions: dict[str, ast.expr] = {}
-        self.registry, self._seconds = Registry(()), seconds
+        self.registry, self._seconds, self._calendar = Registry(()), seconds, calendar
         self._defining: list[str] = []
         self.open, self.high, self.low, self.close = map(variable, PRICE_COLUMNS)
 
@@ -36,6 +37,7 @@ class FormulaFrame(Frame):
 
     @property
     def new_day(self) -> Formula:
+        self._calendar.add_trading_day()
         return self.when_new("trading_day")
 
     def when_new(self, day: str) -> Formula:

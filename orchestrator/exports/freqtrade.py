@@ -4,16 +4,17 @@ import keyword
 import re
 from collections.abc import Iterable
 
-from orchestrator.data.timeframes import WEEK, format_span
+from orchestrator.data.timeframes import DAY, format_span
 from orchestrator.errors import InputError
 from orchestrator.exports.dialects import Dialect
-from orchestrator.exports.program import Program
+from orchestrator.exports.program import LOCAL_CLOCK, Program
 from orchestrator.exports.sizing import FACTORS
 from orchestrator.exports.strategy import Distance, Strategy, printable, render
 
 _TIMEFRAMES = "1s 1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w".split()  # noqa: SIM905
 _TAKEN = ("IStrategy", "Trade", "DataFrame", "Series", "ZoneInfo", "np", "pd", "SIZE", "LEVERAGE")
 _MANY_CANDLES = 2400  # Five calls of 500, which freqtrade allows on most exchanges.
+_IS_INTRADAY = '(df["date"].diff().median() < pd.Timedelta(days=1))'
 _HELPERS = {
     "ratio": """
 def ratio(part, whole, otherwise):
@@ -24,6 +25,14 @@ def divide(part, whole):
     "above": """
 def above(higher, lower):
     return np.maximum(np.sign(higher - lower), 0)""",
+    "wall_clock": """
+def wall_clock(seconds, zone):
+    local = pd.to_datetime(seconds, unit="s", utc=True).dt.tz_convert(zone).dt.tz_localize(None)
+    return (local - pd.Timestamp(0)).dt.total_seconds()""",
+    "off_weekend": """
+def off_weekend(days, from_saturday):
+    weekday = (days + 3) % 7
+    return days + from_saturday * (weekday == 5) + (weekday == 6)""",
     "slope": """
 def slope(values, bars):
     places = np.arange(bars) - (bars - 1) / 2
@@ -84,12 +93,13 @@ PANDAS = Dialect(
         "min": "np.minimum({0}, {1})",
         "max": "np.maximum({0}, {1})",
     }
-    | {name: f"np.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp")},
+    | {name: f"np.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp", "floor")},
     helpers=_HELPERS,
     names={
         "never": "False",
         "missing": "np.nan",
-        "is_intraday": '(df["date"].diff().median() < pd.Timedelta(days=1))',
+        "is_intraday": _IS_INTRADAY,
+        "exchange_zone": '"UTC"',
     },
     variable='df["{}"]',
     is_bitwise=True,
@@ -100,7 +110,8 @@ _NUMBERS = Dialect(
     | {name: f'signal["{name}"]' for name in FACTORS},
 )
 _CLOCK = {
-    "trading_day": 'df["date"].dt.day',
+    "unix_time": '(df["date"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds()',
+    "local_month": "local.month",
     "local_day": "local.day",
     "local_hour": "local.hour",
     "local_minute": "local.minute",
@@ -133,7 +144,6 @@ def write_freqtrade(strategy: Strategy, name: str) -> str:
             str(span).replace(" ", ""): indicator_lines(each, each.steps)
             for span, each in program.slower.items()
         },
-        week=WEEK,
         decisions={step: PANDAS.write(program.steps[step]) for step in strategy.decisions},
         notes={step: printable(text) for step, text in strategy.notes.items()},
         timeframe=seconds and format_span(seconds),
@@ -151,14 +161,21 @@ def write_freqtrade(strategy: Strategy, name: str) -> str:
 
 
 def indicator_lines(program: Program, steps: Iterable[str], timezone: str = "UTC") -> list[str]:
-    lines = [f'df["{name}"] = {text}' for name, text in _CLOCK.items() if name in program.clock]
-    if any(name.startswith("local") for name in program.clock):
-        lines.insert(0, f'local = df["date"].dt.tz_convert("{timezone}").dt')
-    for name, (span, inner) in program.from_slower.items():
-        function = f"indicators_{span}".replace(" ", "")
-        arguments = f'df, {program.seconds:.0f}, {span.seconds}, {function}, "{inner}"'
-        lines.append(f'df["{name}"] = on_slower({arguments})')
+    lines = [f'df["{name}"] = {_CLOCK[name]}' for name in program.clock]
+    if set(program.clock) & set(LOCAL_CLOCK):
+        lines.insert(0, f"local = {_local_times(program.seconds, timezone)}.dt")
+    lines += [f'df["{name}"] = {PANDAS.write(it)}' for name, it in program.calendar.steps.items()]
+    for name, (timeframe, inner) in program.from_slower.items():
+        span = str(timeframe).replace(" ", "")
+        lines.append(f'df["{name}"] = on_slower(df, "{span}", indicators_{span}, "{inner}")')
     return lines + [f'df["{name}"] = {PANDAS.write(program.steps[name])}' for name in steps]
+
+
+def _local_times(seconds: float | None, timezone: str) -> str:
+    intraday, daily = f'df["date"].dt.tz_convert("{timezone}")', 'df["date"].dt.round("D")'
+    if seconds is None:
+        return f"({intraday} if {_IS_INTRADAY} else {daily})"
+    return intraday if seconds < DAY else daily
 
 
 def _level(kind: str, distance: Distance, sign: str) -> str:

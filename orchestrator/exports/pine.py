@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.data.timeframes import WEEK, format_span
+from orchestrator.data.timeframes import DAY, format_span
 from orchestrator.exports.dialects import Dialect
-from orchestrator.exports.program import Program
+from orchestrator.exports.program import LOCAL_CLOCK, Program
 from orchestrator.exports.strategy import Distance, Strategy, printable, render
 
 # Pine compares numbers to nine decimals, so these test a sign where a small number may come.
@@ -24,6 +24,15 @@ above(float higher, float lower) =>
     "pick": """
 pick(bool test, float chosen, float otherwise) =>
     test ? chosen : otherwise""",
+    "wall_clock": """
+wall_clock(float seconds, simple string zone) =>
+    int at = math.round(1000 * seconds)
+    int midnight = timestamp("UTC", year(at, zone), month(at, zone), dayofmonth(at, zone), 0, 0)
+    midnight / 1000 + 3600 * hour(at, zone) + 60 * minute(at, zone)""",
+    "off_weekend": """
+off_weekend(float days, int from_saturday) =>
+    float weekday = (days + 3) % 7
+    days + (weekday == 5 ? from_saturday : weekday == 6 ? 1 : 0)""",
     "mean": """
 // ta.sma, without the rounding that it keeps from earlier bars where a window is flat.
 mean(float values, simple int bars) =>
@@ -98,23 +107,31 @@ _BUILT_IN = {
 }  # fmt: skip
 PINE = Dialect(
     calls={name: f"ta.{own}({{0}}, {{1}})" for name, own in _BUILT_IN.items()}
-    | {name: f"math.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp")}
+    | {name: f"math.{name}({{0}})" for name in ("abs", "sign", "sqrt", "log", "exp", "floor")}
     | {name: f"math.{name}({{0}}, {{1}})" for name in ("min", "max", "pow")}
     | {"lag": "{0}[{1}]", "held": "ta.valuewhen({1}, {0}, 0)", "vote": "({0} ? 1 : 0)"},
     helpers=_HELPERS,
     names={"never": "false", "missing": "na", "is_intraday": "timeframe.isintraday"}
+    | {"exchange_zone": "syminfo.timezone"}
     | {"size": "SIZE", "leverage": "LEVERAGE", "start": "strategy.initial_capital"},
     choice="{test} ? {then} : {otherwise}",
 )
 _SLOWER_PRICES = {name: f"slower_{name}" for name in ("open", "high", "low", "close", "volume")}
 _CLOCK = {
-    "trading_day": 'dayofmonth(time, "UTC")',
+    "unix_time": "time / 1000",
+    "local_month": "month(time, ZONE)",
     "local_day": "dayofmonth(time, ZONE)",
     "local_hour": "hour(time, ZONE)",
     "local_minute": "minute(time, ZONE)",
     "local_weekday": "(dayofweek(time, ZONE) + 5) % 7",
     "bars_a_year": "bar_index * 31536000000.0 / (time - ta.valuewhen(bar_index == 0, time, 0))",
 }
+# A chart stamps a daily bar with its session's opening, which may be on the eve of its date.
+_OWN_DATE = "time + 43200000, syminfo.timezone"
+_DAILY_CLOCK = {
+    name: _CLOCK[name].replace("time, ZONE", _OWN_DATE)
+    for name in ("local_month", "local_day", "local_weekday")
+} | {"local_hour": "0", "local_minute": "0"}
 
 
 def write_pine(strategy: Strategy, name: str) -> str:
@@ -133,7 +150,8 @@ def write_pine(strategy: Strategy, name: str) -> str:
         settings=strategy.origin.settings,
         helpers=PINE.helpers_for(program.primitives),
         slower=_slower(program),
-        week=WEEK,
+        clock=clock_lines(program),
+        has_zone=bool(strategy.bot.max_entries_a_day or set(program.clock) & set(LOCAL_CLOCK)),
         indicators=indicator_lines(program, strategy.indicators),
         decisions={step: PINE.write(program.steps[step]) for step in strategy.decisions},
         notes={step: printable(text) for step, text in strategy.notes.items()},
@@ -144,9 +162,20 @@ def write_pine(strategy: Strategy, name: str) -> str:
     )
 
 
+def clock_lines(program: Program) -> list[str]:
+    lines = [f"{name} = {_clock_word(name, program.seconds)}" for name in program.clock]
+    return lines + [f"{name} = {PINE.write(step)}" for name, step in program.calendar.steps.items()]
+
+
+def _clock_word(name: str, seconds: float | None) -> str:
+    if name not in _DAILY_CLOCK or (seconds and seconds < DAY):
+        return _CLOCK[name]
+    daily = _DAILY_CLOCK[name]
+    return daily if seconds else f"timeframe.isintraday ? {_CLOCK[name]} : {daily}"
+
+
 def indicator_lines(program: Program, steps: Iterable[str]) -> list[str]:
-    clock = [f"{name} = {text}" for name, text in _CLOCK.items() if name in program.clock]
-    return clock + [f"{name} = {PINE.write(program.steps[name])}" for name in steps]
+    return [f"{name} = {PINE.write(program.steps[name])}" for name in steps]
 
 
 def _slower(program: Program) -> list[dict[str, Any]]:
@@ -154,7 +183,6 @@ def _slower(program: Program) -> list[dict[str, Any]]:
     return [
         {
             "span": str(span).replace(" ", ""),
-            "seconds": span.seconds,
             "lines": [f"{name} = {within.write(step)}" for name, step in slower.steps.items()],
             "results": {
                 name: within.names.get(inner, inner)
@@ -201,8 +229,8 @@ def _differences(strategy: Strategy) -> list[str]:
         )
     if strategy.program.slower:
         found.append(
-            "Longer bars are built here, aligned to UTC. Their function runs only when one is "
-            "complete, on purpose, though the editor warns of that. If a gap completes two at "
-            "once, the second counts a bar late."
+            "Longer bars are built here. Their function runs only when one is complete, on "
+            "purpose, though the editor warns of that. If a gap completes two at once, the second "
+            "counts a bar late."
         )
     return found

@@ -12,15 +12,18 @@ from orchestrator.bots.expressions import tree
 from orchestrator.bots.expressions.expression import Side, side_names
 from orchestrator.bots.expressions.parser import PlacedError
 from orchestrator.bots.expressions.syntax import parse_side
+from orchestrator.data.days import UTC_DAY, TradingDay
 from orchestrator.data.resampling import misfit
 from orchestrator.data.timeframes import DAY, Timeframe
 from orchestrator.errors import InputError
+from orchestrator.exports.calendar import Calendar
 from orchestrator.exports.formula import Formula, call, compared, names_in, node_of, variable
 from orchestrator.exports.formula_frame import FormulaFrame
 from orchestrator.features.frame import BAR_COLUMNS
 
-# What each target takes from its bars' times. `local` is the bot's zone.
-CLOCK = ("trading_day", "local_day", "local_hour", "local_minute", "local_weekday", "bars_a_year")
+# What each target takes from its bars' times. `local` is the bot's zone, or a daily bar's own date.
+LOCAL_CLOCK = ("local_month", "local_day", "local_weekday", "local_hour", "local_minute")
+_CLOCK = ("unix_time", "bars_a_year", *LOCAL_CLOCK)
 _WINDOWS = ("lag", "change", "mean", "highest", "lowest", "deviation", "slope", "mean_distance")
 # The bars in which a primitive forgets how it started: for each of its period, and besides.
 _SETTLING = dict.fromkeys((*_WINDOWS, "since_highest"), (1, 0)) | {
@@ -37,13 +40,17 @@ _LONGEST_NAME = 40
 
 
 class Program:
-    def __init__(self, seconds: float | None, own_columns: Collection[str] = ()) -> None:
+    def __init__(
+        self, seconds: float | None, own_columns: Collection[str] = (), day: TradingDay = UTC_DAY
+    ) -> None:
         """`seconds` are a bar's, if known. `own_columns` came with the user's file."""
-        self.seconds, self._own_columns, self.frame = seconds, own_columns, FormulaFrame(seconds)
+        self.seconds, self._own_columns = seconds, own_columns
+        self.calendar = Calendar(day, seconds)
+        self.frame = FormulaFrame(seconds, self.calendar)
         self.steps: dict[str, ast.expr] = {}
-        self.clock: set[str] = set()
         self.slower: dict[Timeframe, Program] = {}
         self.from_slower: dict[str, tuple[Timeframe, str]] = {}  # by its name here
+        self._read: set[str] = set()
         self._settled: dict[str, int] = {}
 
     @property
@@ -52,9 +59,16 @@ class Program:
 
     @property
     def primitives(self) -> set[str]:
-        calls = (node for step in self.steps.values() for node in ast.walk(step))
+        steps = [*self.calendar.steps.values(), *self.steps.values()]
+        calls = (node for step in steps for node in ast.walk(step))
         own = {cast(ast.Name, node.func).id for node in calls if isinstance(node, ast.Call)}
         return own.union(*(each.primitives for each in self.slower.values()))
+
+    @property
+    def clock(self) -> list[str]:
+        """The words of the clock that it reads."""
+        read = self._read.union(*map(names_in, self.calendar.steps.values()))
+        return [name for name in _CLOCK if name in read]
 
     def define(self, name: str, value: ast.expr) -> ast.Name:
         self.require(value)
@@ -64,9 +78,8 @@ class Program:
     def require(self, value: ast.expr) -> None:
         """Add the steps of the catalogue that this reads."""
         for name in names_in(value):
-            if name in CLOCK:
-                self.clock.add(name)
-            elif name in self.frame.definitions and name not in self.steps:
+            self._read.add(name)
+            if name in self.frame.definitions and name not in self.steps:
                 self.define(name, self.frame.definitions[name])
 
     def feature(self, name: str) -> str:
@@ -188,6 +201,7 @@ class Program:
             raise InputError(f"@{timeframe} cannot be exported with a clock or another @ inside it")
         name = f"{inner}_{timeframe}".replace(" ", "")
         self.from_slower[name] = timeframe, inner
+        self.calendar.add_longer_bars(timeframe)
         self._settled[name] = round(
             (slower._settled.get(inner, 0) + 2) * timeframe.seconds / self.seconds
         )
@@ -195,7 +209,7 @@ class Program:
 
     def _settling(self, node: ast.AST) -> int:
         if isinstance(node, ast.Name):
-            is_daily = node.id.endswith("_day") and node.id in CLOCK
+            is_daily = node.id in ("trading_day", "local_day")
             return round(DAY / (self.seconds or 300)) if is_daily else self._settled.get(node.id, 0)
         inner = max(map(self._settling, ast.iter_child_nodes(node)), default=0)
         match node:

@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from orchestrator.bots.definition import Bot, ExitLevel
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
+from orchestrator.data.days import UTC_DAY, TradingDay
 from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
@@ -44,6 +45,7 @@ class Origin:
     seconds: float | None = None  # of a bar
     own_columns: Collection[str] = ()
     findings: Sequence[str] = ()  # sentences on its search and verdict
+    day: TradingDay = UTC_DAY
 
 
 class Distance(NamedTuple):
@@ -59,7 +61,7 @@ class Strategy:
         if bot.max_positions > 1:
             raise InputError("max_positions above 1 is more than it holds of one market")
         self.bot, self.origin = bot, origin
-        self.program = program = Program(origin.seconds, origin.own_columns)
+        self.program = program = Program(origin.seconds, origin.own_columns, origin.day)
         self.notes: dict[str, str] = {}  # the user's own text, by step
         voting = {side: self._listed("rule", bot.rules, side) for side in SIDE_NAMES}
         signalling = [side for side in SIDE_NAMES if len(voting[side]) >= bot.min_votes]
@@ -176,6 +178,7 @@ class Strategy:
             "",
             *describe_bot(self.bot.written()),
         ]
+        lines += [str(self.program.calendar)] * bool(self.program.calendar.steps)
         lines += ["", "Where this platform differs from the search:"]
         lines += [f"- {difference}" for difference in differences]
         return "\n".join(comment(mark, line) for line in lines)

@@ -52,6 +52,7 @@ def origin_in(job: BotJob, result: BotResult, bot_id: int, name: str) -> Origin:
     findings += ["The market was synthetic."] * job.universe.bars.synthetic
     columns = {column for member in job.universe.markets for column in member.bars.extras}
     instrument = job.settings.instrument(job.universe.markets[0].bars)
+    bars = job.universe.bars
     return Origin(
-        name, job.settings, instrument, bar_seconds(job.universe.bars.time), columns, findings
+        name, job.settings, instrument, bar_seconds(bars.time), columns, findings, bars.day
     )

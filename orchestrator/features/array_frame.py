@@ -61,7 +61,7 @@ class ArrayFrame(Operations, Frame):
 
     @property
     def new_day(self) -> Array:
-        days = self.gather(bars.time.astype("M8[D]").view(np.int64) for bars in self.markets)
+        days = self.gather(bars.dates.view(np.int64) for bars in self.markets)
         return self.change(days) != 0
 
     def __getitem__(self, name: str) -> Array:

@@ -65,8 +65,22 @@ def weekdays(series: Series, timezone: str) -> Floats:
     return ((days + _THURSDAY) % 7).astype(np.float64)
 
 
+def days_of_month(series: Series, timezone: str) -> Floats:
+    dates = _local_times(series, timezone).view("datetime64[us]").astype("datetime64[D]")
+    days: Floats = (dates - dates.astype("datetime64[M]")).astype(np.float64) + 1
+    return days
+
+
+def months(series: Series, timezone: str) -> Floats:
+    """January is 1."""
+    since = _local_times(series, timezone).view("datetime64[us]").astype("datetime64[M]")
+    return (since.astype(np.int64) % 12 + 1).astype(np.float64)
+
+
 def _local_times(series: Series, timezone: str) -> Integers:
-    """Microseconds since 1970 began on the wall clock."""
+    """Microseconds since 1970 began on the wall clock. A daily bar has its date in every zone."""
+    if series.is_daily:
+        return series.bars.dates.astype("datetime64[us]").view(np.int64)
     time = series.bars.time
     if timezone == "UTC" or not len(time):
         return time.view(np.int64)

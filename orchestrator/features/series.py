@@ -9,7 +9,7 @@ import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars, Floats
 from orchestrator.data.resampling import misfit
-from orchestrator.data.timeframes import Timeframe
+from orchestrator.data.timeframes import DAY, Timeframe
 from orchestrator.errors import InputError
 from orchestrator.features.array_frame import ArrayFrame
 from orchestrator.features.feature import Feature
@@ -84,6 +84,11 @@ class Series:
         """What this name needs and the market lacks, if anything."""
         need = self._need(name)
         return need if need in self._lacking else None
+
+    @property
+    def is_daily(self) -> bool:
+        """Whether the bars last a day or longer."""
+        return self._timed.seconds >= DAY
 
     @property
     def nbytes(self) -> int:

@@ -34,7 +34,7 @@ _FACTORS = (0.8, 1.2)
 _SHIFT = 0.05  # of the bars on which a condition holds
 _FEWEST_VALUES = 16  # With fewer, a series is a flag or a score, and has no small step.
 _LEAST_MINUTES = 15  # of a step in a time of day
-_LAST = {"hour": 23, "minute": 59, "weekday": 6}
+_LAST = {"hour": 23, "minute": 59, "weekday": 6, "day": 31, "month": 12}
 _RULE_FIELDS = ("rules", "filters", "exit_rules")
 _LEVEL_FIELDS = ("entry", "take_profit", "stop_loss")
 

@@ -14,6 +14,7 @@ from orchestrator.bots.conditions import (
     parse_expression,
     parse_timezone,
 )
+from orchestrator.data.bars import Bars
 from orchestrator.data.resampling import resample
 from orchestrator.data.timeframes import parse_timeframe
 from orchestrator.errors import InputError
@@ -70,7 +71,7 @@ def draw_expression(random, depth, spans, extras=("`my score`",)):
     first = random.randrange(0, 22 * 60, 30)
     session = f"({first // 60:02}:{first % 60:02}, {random.randrange(first // 60 + 1, 25)}:00)"
     names = ["open", "high", "low", "close", "volume", "sma_4", "hour", "minute", "weekday"]
-    words = [*names, *extras, "(time - 08:30)", "2", "0.5"]
+    words = [*names, *extras, "(time - 08:30)", "day", "month", "2", "0.5"]
     if not depth:
         return random.choice([*words, f"session_high{session}", f"session_low{session}"])
     forms = [
@@ -181,10 +182,12 @@ def test_a_slower_bar_is_known_from_the_close_that_completes_it():
 def test_weeks_and_months_of_daily_bars():
     days = np.arange("2024-01-22", "2024-02-07", dtype="datetime64[D]")
     weekdays = days[np.is_busday(days)]
-    for times in (weekdays, weekdays - np.timedelta64(9, "h")):  # also at midnight in Tokyo
-        bars = stamped(times)
-        np.testing.assert_equal(values("close@1w", bars), [np.nan] * 5 + [5] * 5 + [10] * 2)
-        np.testing.assert_equal(values("close@1mo", bars), [np.nan] * 7 + [8] * 5)
+    bars = stamped(weekdays)  # Nothing says that this market rests at weekends.
+    np.testing.assert_equal(values("close@1w", bars), [np.nan] * 5 + [5] * 5 + [10] * 2)
+    np.testing.assert_equal(values("close@1mo", bars), [np.nan] * 7 + [8] * 5)
+    in_tokyo = Bars.from_arrow(stamped(weekdays - np.timedelta64(9, "h")).to_arrow(), "STORED")
+    for text in ("close@1w", "close@1mo"):
+        np.testing.assert_equal(values(text, in_tokyo), values(text, bars))
     months = stamped(np.arange("2024-01", "2024-08", dtype="datetime64[M]"))
     np.testing.assert_equal(values("close@3mo", months), [np.nan, np.nan, 3, 3, 3, 6, 6])
     assert values("close@1mo", months) == values("close", months)

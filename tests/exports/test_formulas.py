@@ -5,16 +5,21 @@ import pandas as pd
 import pytest
 
 from orchestrator.bots.conditions import parse_expression
+from orchestrator.bots.definition import Bot
 from orchestrator.data.demo import synthetic_market
 from orchestrator.data.resampling import resample
 from orchestrator.data.timeframes import parse_timeframe
 from orchestrator.engine.market import Market
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.exports import freqtrade, pine
 from orchestrator.exports.program import Program
 from orchestrator.exports.sizing import SIZING
+from orchestrator.exports.strategy import Origin, Strategy
 from orchestrator.features.registry import Registry
+from orchestrator.features.series import Series
 from orchestrator.kernels.trading.sizing import SIZING_RULES
+from tests.bots.calendars import KINDS, market_of
 from tests.exports.engines import python_of, run_files
 from tests.features.markets import bars_of_kind, each_kind
 
@@ -26,6 +31,7 @@ SIDES = [
     *("rsi_2", "bb_upper_35", "dpo_7", "supertrend_20", "aroon_9"),
     *("highest(high, 20)[1] - 0.5 * atr_14", "-(close - open)[2] / (high - low)", "mean(1, 3)"),
     *("min(open, close, sma_5)", "abs(close - (open - low))", "hour + minute", "weekday", "time"),
+    "day + 100 * month",
     *("session_high(00:00, 08:00)", "session_low(09:30, 11:00)"),
 ]
 
@@ -42,8 +48,20 @@ def agrees(side, found, program, bars):
     return is_close.mean() > (0.995 if len(np.unique(expected)) < 12 else 0.9999)
 
 
+def table_of(bars):
+    return pd.DataFrame({"date": pd.to_datetime(bars.time, utc=True), **bars.columns})
+
+
+def plotted(code, names, bars, folder):
+    assert python_of("pine").exists(), "run `make engines`"
+    plots = [f'plot({name}, "{name}")' for name in names]
+    lines = ["//@version=6", 'indicator("All")', code, *plots]
+    (file := folder / "all.pine").write_text("\n".join(lines) + "\n")
+    return run_files("pine", bars, [file])[0]["plots"]
+
+
 def in_pandas(program, bars):
-    table = pd.DataFrame({"date": pd.to_datetime(bars.time, utc=True), **bars.columns})
+    table = table_of(bars)
     lines = freqtrade.indicator_lines(program, program.steps, ZONE)
     scope = {"np": np, "pd": pd, "df": table}
     exec("\n".join([*freqtrade.PANDAS.helpers_for(program.primitives), *lines]), scope)
@@ -80,16 +98,45 @@ def test_vwap_follows_the_timeframe(seconds):
 @pytest.mark.slow
 @each_kind
 def test_in_pine(tmp_path, kind):
-    assert python_of("pine").exists(), "run `make engines`"
     bars, program = bars_of_kind(kind), Program(900)
     names = {side: program.side(side).id for side in SIDES}
-    lines = ["//@version=6", 'indicator("All")', f'ZONE = "{ZONE}"']
-    lines += [
-        *pine.PINE.helpers_for(program.primitives),
-        *pine.indicator_lines(program, program.steps),
-    ]
-    lines += [f'plot({name}, "{name}")' for name in dict.fromkeys(names.values())]
-    (file := tmp_path / "all.pine").write_text("\n".join(lines) + "\n")
-    (found,) = run_files("pine", bars, [file])
-    plots = {side: found["plots"][name] for side, name in names.items()}
-    assert [side for side in SIDES if not agrees(side, plots[side], program, bars)] == []
+    lines = [f'ZONE = "{ZONE}"', *pine.PINE.helpers_for(program.primitives)]
+    lines += [*pine.clock_lines(program), *pine.indicator_lines(program, program.steps)]
+    plots = plotted("\n".join(lines), dict.fromkeys(names.values()), bars, tmp_path)
+    assert [side for side in SIDES if not agrees(side, plots[names[side]], program, bars)] == []
+
+
+def on_calendar(kind):
+    """A bot that reads the calendar, as it would be exported from a run on such a market."""
+    bars = market_of(kind)[0]
+    sides = ["high@1d", "close@1w", "low@2d", "vwap", "weekday + hour", "100 * month + day"]
+    # The futures' first bar of a week completes two such bars, and Pine takes one a bar.
+    sides += ["open@4h"] * (kind in ("fx", "stocks"))
+    rule = {"long": " and ".join(f"{side} > 0" for side in sides)}
+    bot = Bot.checked({"rules": [rule], "timezone": ZONE})
+    settings = BacktestSettings()
+    origin = Origin("", settings, settings.instrument(bars), bars.interval_seconds, day=bars.day)
+    strategy = Strategy(bot, origin)
+    names = {side: strategy.program.side(side).id for side in sides}
+    expected = {side: parse_expression(side).in_zone(ZONE).values(Series(bars)) for side in sides}
+    return bars, strategy, {names[side]: expected[side] for side in sides}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_days_and_weeks_in_pandas(kind):
+    bars, strategy, expected = on_calendar(kind)
+    text, scope = freqtrade.write_freqtrade(strategy, "Tested"), {"np": np, "pd": pd}
+    exec(text[text.index("SIZE = ") : text.index("class Tested")], scope)
+    found = scope["indicators"](table_of(bars))
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, err_msg=name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_days_and_weeks_in_pine(tmp_path, kind):
+    bars, strategy, expected = on_calendar(kind)
+    text = pine.write_pine(strategy, "Tested")
+    found = plotted(text[text.index("ZONE = ") : text.index("// Rules")], expected, bars, tmp_path)
+    for name, values in expected.items():
+        np.testing.assert_allclose(np.array(found[name], float), values, err_msg=name)

@@ -115,7 +115,10 @@ class Chart:
         return (TESTS | SIGNS | functions)[kind](*values)
 
     def local(self, bar):
-        return self.rows[bar]["time"].astimezone(ZoneInfo(self.zone))
+        """A daily or longer bar has its own date in every zone."""
+        row = self.rows[bar]
+        is_daily = row["closing"] - row["time"] >= timedelta(days=1)
+        return row["time"] if is_daily else row["time"].astimezone(ZoneInfo(self.zone))
 
     def named(self, name, bar):
         if name != "time" and name in self.rows[bar]:
@@ -124,6 +127,7 @@ class Chart:
             return self.window("mean", ("name", "close"), int(name[4:]), bar)
         now = self.local(bar)
         clock = {"hour": now.hour, "minute": now.minute, "weekday": now.weekday()}
+        clock |= {"day": now.day, "month": now.month}
         return float((clock | {"time": now.hour * 60 + now.minute})[name])
 
     def window(self, kind, tree, count, bar):

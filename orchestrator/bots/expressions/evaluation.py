@@ -22,7 +22,7 @@ from orchestrator.bots.expressions.tree import (
 )
 from orchestrator.data.bars import Floats
 from orchestrator.errors import InputError
-from orchestrator.features.clock import local_days, minutes_of_day, weekdays
+from orchestrator.features.clock import days_of_month, local_days, minutes_of_day, months, weekdays
 from orchestrator.features.operations import Operations
 from orchestrator.features.series import Series
 from orchestrator.features.views import View
@@ -127,6 +127,10 @@ def _compute(node: Node, series: Series, zone: str) -> Floats:
     match node:
         case Name(name="weekday"):
             return weekdays(series, zone)
+        case Name(name="day"):
+            return days_of_month(series, zone)
+        case Name(name="month"):
+            return months(series, zone)
         case Name(name="hour"):
             return minutes_of_day(series, zone) // 60
         case Name(name="minute"):

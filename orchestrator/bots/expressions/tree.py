@@ -7,7 +7,7 @@ from itertools import pairwise
 from orchestrator.data.timeframes import Timeframe
 from orchestrator.units import Amount
 
-CLOCK = ("hour", "minute", "weekday", "time")
+CLOCK = ("hour", "minute", "weekday", "day", "month", "time")
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ from orchestrator.data.read.sources import read_tables
 from orchestrator.data.read.spreads import with_every_spread
 from orchestrator.data.read.untraded import without_bad_ticks, without_idle_bars, without_live_quote
 from orchestrator.data.resampling import resample
-from orchestrator.data.sessions import day_of_daily_bars, day_of_sessions
+from orchestrator.data.sessions import day_of_daily_bars, day_of_sessions, day_of_stored_bars
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, bar_seconds, irregular_gap, parse_timeframe
 from orchestrator.data.zones import parse_zone, to_local
@@ -155,7 +155,7 @@ def _trading_day(
     if stated and (opens is None or step >= DAY):
         day = TradingDay.from_json(stated)
     elif not len(time) or (table.is_stored and not stated and (opens is None or options.timeframe)):
-        day = UTC_DAY  # as in every run from before bars had a day of their own
+        day = day_of_stored_bars(time)
     elif step >= DAY:
         local = time if rows.written is None else rows.written[traded[firsts]]
         local = to_local(time, zone) if np.array_equal(local, time) else local

@@ -90,7 +90,7 @@ _FEATURES = family(
     ),
     Feature(
         "vwap",
-        "Typical price weighted by volume: since 00:00 UTC on intraday bars, else over 20 bars",
+        "Typical price weighted by volume: over the day so far on intraday bars, else over 20 bars",
         lambda frame: frame.by_bar_length(intraday=daily_vwap, longer=rolling_vwap),
         0,
         level(),
