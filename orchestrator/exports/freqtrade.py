@@ -194,6 +194,8 @@ def _differences(strategy: Strategy) -> list[str]:
     ]
     if "short" in strategy.sides or bot.leverage > 1:
         found.append('Shorts and leverage need trading_mode "futures" and margin_mode "isolated".')
+    if strategy.is_cross:
+        found.append("The search had cross margin. Here a position leaves once its margin is lost.")
     if strategy.stop:
         found.append(
             "Its backtester fills a gap through the stop at the stop, not at the open. Live, the "

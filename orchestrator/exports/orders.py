@@ -160,22 +160,22 @@ def _position(replay: Replay, position: Any) -> Position:
     extremes = sign * (bars.high if sign > 0 else bars.low)[first:]
     if bot.entry and bot.entry.order == "limit" and entry != bars.open[first]:
         extremes[0] = sign * bars.close[first]
-    best, floor = float(extremes.max()), sign * stop
+    best, tightest = float(extremes.max()), sign * stop
     if bot.trailing:
-        floor = max(floor, best - sign * (entry - stop))
+        tightest = max(tightest, best - sign * (entry - stop))
     if best >= sign * even:
-        floor = max(floor, sign * entry)
-    maintenance = replay.settings.instrument(bars).maintenance.value
-    liquidation = entry * (1 - sign / bot.leverage) / (1 - sign * maintenance)
+        tightest = max(tightest, sign * entry)
+    instrument = replay.settings.instrument(bars)
+    liquidation = entry * (1 - sign / bot.leverage) / (1 - sign * instrument.maintenance.value)
     return {
         "side": side,
         "entry_time": bars.time_at(first).isoformat(),
         "entry_price": entry,
-        "stop": _finite(sign * floor),
+        "stop": _finite(sign * tightest),
         "target": _finite(target),
         "quantity": float(position["quantity"]),
         "margin": float(position["margin"]),
-        "liquidation": liquidation or None,
+        "liquidation": None if instrument.margin == "cross" else liquidation or None,
     }
 
 

@@ -210,8 +210,9 @@ def _distance(kind: str, distance: Distance) -> dict[str, str]:
 def _differences(strategy: Strategy) -> list[str]:
     kinds = {each.kind for each in (strategy.target, strategy.stop) if each}
     found = [
-        "No slippage, funding or liquidation is modelled; set slippage in the strategy's "
-        "properties. Indicators start with the chart's first bar, so early trades may differ.",
+        "The fee is the only cost, and there are no lots and no liquidation; set slippage and "
+        "commissions in the strategy's properties.",
+        "Indicators start with the chart's first bar, so early trades may differ.",
         "Pine compares numbers to nine decimals, which is too coarse for the cheapest coins.",
     ]
     if (strategy.target and strategy.stop) or strategy.bot.entry:

@@ -26,3 +26,5 @@ SIZING = {
     "drawdown_scaled": "size * max(0.1, 1 - 2 * (1 - balance / best_balance))",
     "progressive": "size * balance / start",
 }
+# Under cross margin, the loss at a stop may be more than the margin.
+CROSS_SIZING = SIZING | {"fixed_risk": "size / (leverage * stop_rate)"}

@@ -19,7 +19,7 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.exports.formula import call, names_in
 from orchestrator.exports.program import Program
-from orchestrator.exports.sizing import FACTORS, SIZING
+from orchestrator.exports.sizing import CROSS_SIZING, FACTORS, SIZING
 from orchestrator.units import Amount
 
 _WIDTH = 100
@@ -104,6 +104,10 @@ class Strategy:
         return bool(self.share_reads & _PAST)
 
     @property
+    def is_cross(self) -> bool:
+        return self.origin.instrument.margin == "cross"
+
+    @property
     def trails(self) -> bool:
         return self.bot.trailing and self.stop is not None
 
@@ -137,7 +141,8 @@ class Strategy:
         return Distance("atr", value.value, atr)
 
     def _share(self) -> ast.expr:
-        rules = [_parse(SIZING[name]) for name in self.bot.sizing]
+        formulas = CROSS_SIZING if self.is_cross and self.stop else SIZING
+        rules = [_parse(formulas[name]) for name in self.bot.sizing]
         if self.bot.sizing == ("fixed_percent",):
             return rules[0]
         total = reduce(_plus, (call("min", 1, rule).node for rule in rules))

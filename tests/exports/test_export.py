@@ -1,5 +1,6 @@
 import ast
 import json
+import re
 import shutil
 
 import pytest
@@ -74,3 +75,17 @@ def test_a_runs_verdict_heads_the_file_and_its_text_stays_text(tmp_path):
         assert all(line.startswith(mark) for line in said.out.splitlines() if "SystemExit" in line)
     assert 'strategy("a\\"b\\\\n"' in orchestrator.export(RSI, "pine", name='a"b\n')
     assert "Save for freqtrade" in (hostile / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("margin", "stop", "share"),
+    [("isolated", "20%", 0.1), ("cross", "20%", 0.05), ("cross", None, 0.1)],
+)
+def test_fixed_risk_stakes_what_the_search_does(margin, stop, share):
+    bot = RSI | {"sizing": "fixed_risk", "size": "10%", "leverage": 10, "stop_loss": stop}
+    (first, *_) = orchestrator.replay(
+        bot, synthetic_market(0, 300), margin=margin, looks="off"
+    ).trades
+    formula = re.search("share = (.*)", orchestrator.export(bot, "freqtrade", margin=margin))[1]
+    exported = eval(formula, {"SIZE": 0.1, "LEVERAGE": 10, "stop_rate": 0.2 if stop else 1})
+    assert exported == pytest.approx(share) == first["margin"] / 10_000

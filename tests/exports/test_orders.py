@@ -136,3 +136,10 @@ def test_a_run_lends_its_costs_and_timeframe_to_a_basket(files):
     assert own["balance"] == pytest.approx(
         10_000 + sum(it["pnl"] for it in replay.trades if it["reason"] != "end")
     )
+
+
+def test_a_position_under_cross_margin_has_no_liquidation_price():
+    bot = Bot.checked({"rules": [{"long": "close > 0"}], "leverage": 2})
+    for margin, has_one in (("isolated", True), ("cross", False)):
+        said = describe_market(bot, Market(BARS), BacktestSettings.checked({"margin": margin}))
+        assert (said["positions"][0]["liquidation"] is not None) == has_one
