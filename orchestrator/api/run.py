@@ -17,7 +17,7 @@ from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
 from orchestrator.jobs.settings import MAX_TOP, MachineSettings
 from orchestrator.jobs.strategy_job import read_shortlist
-from orchestrator.runs import earlier, inventory, renewal
+from orchestrator.runs import earlier_figures, inventory, renewal
 from orchestrator.runs.folder import RUNS, RunFolder
 from orchestrator.runs.inventory import ListedRun as ListedRun
 from orchestrator.runs.leaderboard import LEADERBOARD
@@ -71,7 +71,7 @@ class Run(StoredRun):
 
         if not any((self.path / "results").glob("*.parquet")):
             raise InputError(f'{self.path} stores no rows; run it with keep="profitable" or "all"')
-        earlier.require_stored(columns or (), self.folder.manifest, self.folder.path)
+        earlier_figures.require_stored(columns or (), self.folder.manifest, self.folder.path)
         rows = dataset.dataset(self.path / "results")
         key = rows.schema.names[0]
         wanted = columns and list(dict.fromkeys([key, *columns]))

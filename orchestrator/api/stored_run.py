@@ -11,7 +11,7 @@ from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import LookSettings
 from orchestrator.jobs.strategy_job import Ranking, StrategyJob
-from orchestrator.runs import earlier
+from orchestrator.runs import earlier_figures
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess, LookRecord
 from orchestrator.runs.looks import RunLooks, remember
@@ -42,7 +42,7 @@ class StoredRun:
 
     def note_contrast(self, observer: Observer) -> None:
         """For commands that compute figures of its bots."""
-        if contrast := earlier.contrast(self.folder.manifest, self.folder.path):
+        if contrast := earlier_figures.contrast(self.folder.manifest, self.folder.path):
             observer.note(f"Note: {contrast}.")
 
     def record(self, looks: PathText | None) -> LookRecord | None:

@@ -25,7 +25,7 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import StrategyJob
 from orchestrator.kernels.records import Array
-from orchestrator.runs import earlier, migrations
+from orchestrator.runs import earlier_figures, migrations
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.results import Row
 from orchestrator.statistics.likeness import choose_unlike
@@ -97,18 +97,18 @@ def _first_rows(run: RunFolder, choice: Choice, limit: int, observer: Observer) 
     rows = StoredRows(run, observer)
     manifest, sort = run.manifest, choice.sort or "fitness_score"
     is_outdated = migrations.is_outdated(manifest)
-    known = figure_names([*rows.names, *earlier.ADDED_METRICS * is_outdated])
+    known = figure_names([*rows.names, *earlier_figures.ADDED_METRICS * is_outdated])
     with located("--where"):
         condition = None if choice.where is None else RowCondition(choice.where, known)
     with located("--sort"):
         name = require_figure(sort.removeprefix("-"), known)
     sign = 1.0 if (name in _LOWEST_FIRST) != sort.startswith("-") else -1.0
     read = {"bot_id", *chain(*map(columns_for, [name, *(condition.names if condition else ())]))}
-    earlier.require_stored(read, manifest, run.path)
+    earlier_figures.require_stored(read, manifest, run.path)
     if is_outdated:
         observer.note(
             f"Note: the rows of {run.path} are chosen by the figures that an earlier release, "
-            f"{earlier.release_of(manifest)}, stored."
+            f"{earlier_figures.release_of(manifest)}, stored."
         )
     best, waiting = (np.empty(0), np.empty(0, np.int64)), list[tuple[Array, Array]]()
     matched = stored = overflowed = 0
@@ -147,7 +147,9 @@ class StoredRows:
         if observer and keep != "none" and (damaged := PartitionStore(run.path).damaged()):
             cure = f"`{run.resume_command}` mends it"
             if run.earlier_release:
-                cure = f"restore it from a copy, or {earlier.way_out(run.manifest, run.path)}"
+                cure = (
+                    f"restore it from a copy, or {earlier_figures.way_out(run.manifest, run.path)}"
+                )
             raise InputError(f"{damaged[0]} is damaged or missing; {cure}")
         if self._files:
             self.names: list[str] = pq.read_schema(self._files[0]).names

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from orchestrator.databank.choice import StoredRows
-from orchestrator.runs import earlier
+from orchestrator.runs import earlier_figures
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.results import Row
 
@@ -17,11 +17,11 @@ def as_stored(run: RunFolder, rows: Sequence[Row]) -> list[Row]:
     manifest, result = run.manifest, run.strategy_result
     listed = [*run.summary["shortlist"], *result.get("confirmed", ()), *result["top"]]
     whole = {row["bot_id"]: row for row in listed}
-    ids, changed = [row["bot_id"] for row in rows], earlier.changed_metrics(manifest)
+    ids, changed = [row["bot_id"] for row in rows], earlier_figures.changed_metrics(manifest)
     searched = StoredRows(run).take(np.array(ids, np.int64), changed).select(changed).to_pylist()
     shown = []
     for row, figures in zip(rows, searched, strict=True):
-        shared = earlier.without_changed(row, manifest)
+        shared = earlier_figures.without_changed(row, manifest)
         shared["metrics"] |= {name: _finite(value) for name, value in figures.items()}
         shown.append(cast(Row, {**shared, **whole.get(row["bot_id"], {})}))
     return shown

@@ -11,7 +11,7 @@ from orchestrator.exports.pine import write_pine
 from orchestrator.exports.strategy import Origin, Strategy
 from orchestrator.figures import BOT_FIGURES, figure_cells, metric
 from orchestrator.jobs.backtests.job import BotJob
-from orchestrator.runs.earlier import CAUTION
+from orchestrator.runs.earlier_figures import CAUTION
 from orchestrator.runs.leaderboard import account_of, describe_mishaps
 from orchestrator.runs.results import BotResult
 

@@ -41,7 +41,7 @@ from orchestrator.runs.results import (
     Summary,
 )
 from orchestrator.statistics.looks import Past
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_reach
 

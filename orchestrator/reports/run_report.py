@@ -24,7 +24,7 @@ from orchestrator.reports.views.replay import data_notes, describe_period
 from orchestrator.reports.views.retest import old_against_new, retest_section
 from orchestrator.reports.views.run import objective_of, run_view
 from orchestrator.reports.views.validation import validation_section
-from orchestrator.runs.earlier import CAUTION, mark
+from orchestrator.runs.earlier_figures import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
 from orchestrator.runs.results import FitnessMaps

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from orchestrator.errors import InputError, RunError
 from orchestrator.files import write_text
-from orchestrator.runs import earlier
+from orchestrator.runs import earlier_figures
 from orchestrator.runs.leaderboard import featured_row
 from orchestrator.runs.manifest import (
     MANIFEST,
@@ -125,7 +125,7 @@ class RunFolder:
     @property
     def earlier_release(self) -> EarlierRelease | None:
         """The release that stored its figures, if they mean something else than today's."""
-        return earlier.mark(self.manifest, self.path)
+        return earlier_figures.mark(self.manifest, self.path)
 
     @property
     def market(self) -> MarketEntry | None:

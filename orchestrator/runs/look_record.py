@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
 from orchestrator.statistics.looks import EarlierLook, Look, Remembered, digest
-from orchestrator.statistics.price_prints import PricePrint, compared
+from orchestrator.statistics.price_fingerprints import PricePrint, compared
 
 OFF = "off"
 _APPLICATION_ID = 0x4C4F4F4B  # "LOOK"

@@ -17,7 +17,7 @@ from orchestrator.runs.manifest import MANIFEST
 from orchestrator.runs.migrations import upgrade_verdict
 from orchestrator.runs.results import RESULT
 from orchestrator.statistics.looks import EarlierLook, Past, Remembered
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
 
 LOOKS = "looks.json"

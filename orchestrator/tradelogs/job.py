@@ -34,7 +34,7 @@ from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description, MarketEntry, Resolved
 from orchestrator.runs.results import CombinationRow, ResultDetails
 from orchestrator.statistics.looks import NO_PAST, Look, Past, digest, spans_of
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import FINALISTS
 from orchestrator.tradelogs.backtest import Backtest

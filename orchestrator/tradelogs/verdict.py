@@ -15,7 +15,7 @@ from orchestrator.data.bars import YEAR, Floats
 from orchestrator.engine.performance import held_total, sharpe_ratio
 from orchestrator.kernels.tradelogs.exits import Booking, Exits
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from orchestrator.statistics.ticks import costly_ticks
 from orchestrator.statistics.verdict import Holdout, Search, TrackRecord, judge
 from orchestrator.statistics.verdict_json import Verdict

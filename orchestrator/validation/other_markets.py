@@ -18,7 +18,7 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.results import BotRow
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import OnOtherMarket, OtherPeriod, figures_of
 

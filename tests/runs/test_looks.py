@@ -18,7 +18,7 @@ from orchestrator.jobs.observer import SILENT
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import RunLooks
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from tests.commands import command, document, submit, write_prices
 
 FREE = {"fee": "0%", "slippage": "0%", "workers": 1, "dashboard": "off", "device": "cpu"}

@@ -9,7 +9,7 @@ from orchestrator.engine.window import UniverseWindow
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.bot_verdict import sketch_bots
 from orchestrator.statistics.looks import Look, digest, spans_of
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from orchestrator.statistics.verdict import FINALISTS
 
 _MOST_LEADERS, _MOST_LEADER_REPLAYS = 100, 2000

@@ -83,7 +83,7 @@ from orchestrator.runs.stored_universe import (
 )
 from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.looks import NO_PAST, Past
-from orchestrator.statistics.price_prints import PricePrint
+from orchestrator.statistics.price_fingerprints import PricePrint
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.statistics.verdict_json import Verdict
 

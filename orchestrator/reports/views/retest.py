@@ -8,7 +8,7 @@ from orchestrator.reports.blocks import Block, Section, Table
 from orchestrator.reports.charts import Axis, Chart, Tip
 from orchestrator.reports.views.cells import metric_columns, words
 from orchestrator.reports.views.population import against_itself
-from orchestrator.runs.earlier import CAUTION
+from orchestrator.runs.earlier_figures import CAUTION
 from orchestrator.runs.results import (
     BotRow,
 )
