@@ -1,6 +1,16 @@
-"""Counts, lists and users' text, as messages put them."""
+"""Counts, lists and users' text, as messages put them, and names as they are matched."""
 
+import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
+
+
+@lru_cache(4096)  # A basket's files repeat their headers.
+def name_key(name: str) -> str:
+    """What is left of a name without case, accents, spaces and punctuation."""
+    decomposed = unicodedata.normalize("NFKD", name.casefold())
+    bare = "".join(letter for letter in decomposed if letter.isalnum())
+    return unicodedata.normalize("NFC", bare)
 
 
 def shown(text: str) -> str:

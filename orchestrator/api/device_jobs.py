@@ -24,7 +24,7 @@ from orchestrator.tradelogs.job import TradeGridJob
 from orchestrator.tradelogs.settings import TradeGridSettings
 
 _PARENTS = 16
-_KEEPING = {"min_trades": 1, "keep": "profitable"}
+_STORING = {"min_trades": 1, "keep": "profitable"}
 _TEMPLATE = {
     "parameters": {"level": [20, 25, 30, 40, 50]},
     "bot": {"rules": [{"long": "rsi_14 < {level}"}], "take_profit": ["0.2%", "0.5%", "2%"]},
@@ -79,8 +79,8 @@ def checked_workloads() -> dict[str, Workload]:
     search = replace(self_check_workload(), keep="profitable")
     source = cast(SpaceSource, search.source)
     children = _SecondGeneration(source.space, source.seed, source.evolution)
-    grid = GridJob(GridSettings.checked(_TEMPLATE | _KEEPING), _synthetic(1000))
-    trades = TradeGridJob(TradeGridSettings.checked(_TRADE_GRID | _KEEPING), demo_log(200, 100))
+    grid = GridJob(GridSettings.checked(_TEMPLATE | _STORING), _synthetic(1000))
+    trades = TradeGridJob(TradeGridSettings.checked(_TRADE_GRID | _STORING), demo_log(200, 100))
     return {
         "search": search,
         "evolution": replace(search, source=children, with_median=True),

@@ -11,7 +11,6 @@ from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import SPREAD_COLUMN, Bars, Floats
 from orchestrator.data.days import ONE_DAY, UTC_DAY, LocalTime, TradingDay
 from orchestrator.data.funding import FUNDING_COLUMN, with_same_payments
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.sessions import usual_reopening
 from orchestrator.data.timeframes import (
     DAY,
@@ -23,6 +22,7 @@ from orchestrator.data.timeframes import (
     on_the_clock,
 )
 from orchestrator.errors import InputError
+from orchestrator.text import name_key
 
 _AMOUNT = re.compile(
     "volume|^vol$|tickvol|turnover|trades$|tradecount|^count$|^n$|transactions|dividend"

@@ -10,11 +10,11 @@ from orchestrator.config.model import AsText, Model, Parsed, number, one_of, opt
 from orchestrator.data.asset_classes import AS_GIVEN
 from orchestrator.data.bars import SPREAD_COLUMN, Bars
 from orchestrator.data.funding import FUNDING_COLUMN, INTERVALS
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.settings import AssetClass
 from orchestrator.engine.instrument import CLASS_DEFAULTS, MARGINS, Instrument
 from orchestrator.engine.instrument_table import read_instruments
 from orchestrator.errors import located, unknown_name
+from orchestrator.text import name_key
 from orchestrator.units import Amount, parse_spread
 
 Money = Annotated[float | None, Parsed(optional(number(0, 1e9)))]

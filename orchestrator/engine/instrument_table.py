@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from orchestrator.data.arrays import text_column
-from orchestrator.data.read.column_names import name_key, named_for, require_name
+from orchestrator.data.read.column_names import named_for, require_name
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_symbol_table
 from orchestrator.data.writer import unguarded
 from orchestrator.errors import InputError, located
+from orchestrator.text import name_key
 from orchestrator.units import format_number
 
 _WORDS = ("asset_class", "margin", "funding_interval")

@@ -41,7 +41,7 @@ from orchestrator.runs.results import (
     Summary,
 )
 from orchestrator.statistics.looks import Past
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import describe_reach
 
@@ -132,7 +132,7 @@ class StrategyJob(Job, Generic[RowT]):
 
     @property
     @abstractmethod
-    def price_prints(self) -> list[PricePrint]: ...
+    def price_fingerprints(self) -> list[PriceFingerprint]: ...
 
     @abstractmethod
     def holdout_accesses(self, ranking: Ranking[RowT], name: str) -> list[HoldoutAccess]:
@@ -242,7 +242,7 @@ class StrategyJob(Job, Generic[RowT]):
 
     def pack(self, run: RunFolder, observer: Observer) -> None:
         if not given_verdict(run):
-            earlier = looks_at(self.settings.record, self.price_prints, observer.warn)
+            earlier = looks_at(self.settings.record, self.price_fingerprints, observer.warn)
             RunLooks(earlier=earlier).save(run)
 
     def check_id(self, bot_id: int) -> None:

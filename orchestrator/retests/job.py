@@ -29,7 +29,7 @@ from orchestrator.retests.entrants import Entrants
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.results import BotRow, RowDetails
 from orchestrator.runs.stored_universe import load_universe
-from orchestrator.statistics.looks import Past, digest, owing_to
+from orchestrator.statistics.looks import Past, digest, with_sources
 from orchestrator.statistics.verdict_json import Verdict
 
 
@@ -130,4 +130,4 @@ class RetestJob(BotJob):
         return max(super().trials(ranking), self.entrants.trials)
 
     def judge(self, found: Partial, ranking: Ranking[BotRow], past: Past) -> Verdict:
-        return super().judge(found, ranking, owing_to(past, self.entrants.looks))
+        return super().judge(found, ranking, with_sources(past, self.entrants.looks))

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from orchestrator.errors import InputError
 from orchestrator.files import user_path
-from orchestrator.statistics.looks import EarlierLook, Look, Remembered, digest
-from orchestrator.statistics.price_fingerprints import PricePrint, compared
+from orchestrator.statistics.looks import EarlierLook, Look, StoredModel, digest
+from orchestrator.statistics.price_fingerprints import PriceFingerprint, compared
 
 OFF = "off"
 _APPLICATION_ID = 0x4C4F4F4B  # "LOOK"
@@ -26,11 +26,11 @@ _TABLES = (
 )
 
 
-class HoldoutAccess(Remembered):
+class HoldoutAccess(StoredModel):
     """A look, with the prices that it was at."""
 
     look: Look
-    prices: list[PricePrint]
+    prices: list[PriceFingerprint]
 
 
 class Span(TypedDict):
@@ -75,25 +75,25 @@ class LookRecord:
     def add(self, holdout_access: HoldoutAccess) -> None:
         """The same look again keeps its place, and its figures unless it shows more bots."""
         look, digests = holdout_access.look, " ".join(each.digest for each in holdout_access.prices)
-        prints = [(each.digest, each.model_dump_json()) for each in holdout_access.prices]
+        fingerprints = [(each.digest, each.model_dump_json()) for each in holdout_access.prices]
         shown = look.shown.bots if look.shown else 0
         with self._writing() as database:
-            database.executemany("INSERT OR IGNORE INTO prices VALUES (?, ?)", prints)
+            database.executemany("INSERT OR IGNORE INTO prices VALUES (?, ?)", fingerprints)
             database.execute(
                 "INSERT INTO looks VALUES (?, ?, ?, ?) ON CONFLICT (identity) DO UPDATE "
                 "SET shown = excluded.shown, look = excluded.look WHERE excluded.shown > shown",
                 (digest([look.key, digests]), shown, digests, look.model_dump_json()),
             )
 
-    def looks_at(self, prices: Sequence[PricePrint]) -> list[EarlierLook]:
+    def looks_at(self, prices: Sequence[PriceFingerprint]) -> list[EarlierLook]:
         """Those at any of these prices, oldest first."""
         sample, found = compared(prices), []
         with self._open() as database:
 
             @cache
-            def stored(name: str) -> PricePrint:
+            def stored(name: str) -> PriceFingerprint:
                 (text,) = _one(database, "SELECT print FROM prices WHERE digest = ?", name)
-                return PricePrint.model_validate_json(text)
+                return PriceFingerprint.model_validate_json(text)
 
             @cache
             def matches(place: int, name: str) -> bool:

@@ -16,8 +16,8 @@ from orchestrator.runs.look_record import HoldoutAccess, LookRecord, RecordError
 from orchestrator.runs.manifest import MANIFEST
 from orchestrator.runs.migrations import upgrade_verdict
 from orchestrator.runs.results import RESULT
-from orchestrator.statistics.looks import EarlierLook, Past, Remembered
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.looks import EarlierLook, Past, StoredModel
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.verdict_json import Verdict
 
 LOOKS = "looks.json"
@@ -25,7 +25,7 @@ LOOKS = "looks.json"
 Warn = Callable[[str], None]
 
 
-class RunLooks(Remembered):
+class RunLooks(StoredModel):
     """`looks.json`."""
 
     model_config = ConfigDict(populate_by_name=True)
@@ -66,7 +66,7 @@ def remember(record: LookRecord | None, accesses: Sequence[HoldoutAccess], warn:
 
 
 def looks_at(
-    record: LookRecord | None, prices: Sequence[PricePrint], warn: Warn
+    record: LookRecord | None, prices: Sequence[PriceFingerprint], warn: Warn
 ) -> list[EarlierLook]:
     try:
         return record.looks_at(prices) if record and prices else []

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.errors import InputError, RunError, describe_os_error
 from orchestrator.files import replacing, write_text
-from orchestrator.runs import earlier_figures
+from orchestrator.runs.earlier_figures import release_of
 from orchestrator.runs.folder import RunFolder, new_manifest
 from orchestrator.runs.inventory import damaged_files
 from orchestrator.runs.leaderboard import LEADERBOARD, best_row, write_leaderboard
@@ -54,14 +54,14 @@ def mend_final(run: RunFolder) -> str | None:
     named = ", ".join(lost[:_MOST_NAMED]) + " and more" * (len(lost) > _MOST_NAMED)
     return (
         f"{run.path} has damaged or missing files ({named}) that only an earlier release, "
-        f"{earlier_figures.release_of(run.manifest)}, could compute again, so its result is left as it "
+        f"{release_of(run.manifest)}, could compute again, so its result is left as it "
         "is; restore them from a copy"
     )
 
 
 def describe_renewal(run: RunFolder) -> str:
     return (
-        f"{run.path} was begun by an earlier release, {earlier_figures.release_of(run.manifest)}, whose "
+        f"{run.path} was begun by an earlier release, {release_of(run.manifest)}, whose "
         "figures do not compare with today's, so it is computed afresh. What that release stored "
         f"is kept in {run.path / ASIDE}."
     )
@@ -96,7 +96,7 @@ def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: Resol
             renewed["basket"] = old["basket"]
         renewed["resolved"] = {**resolved, "keeps_parents": keeps_parents}
         renewed["begun_by"] = {
-            "version": earlier_figures.release_of(old),
+            "version": release_of(old),
             "format_version": old["format_version"],
         }
         run.write(MANIFEST, renewed)

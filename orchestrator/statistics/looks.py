@@ -15,7 +15,7 @@ from orchestrator.data.bars import Floats
 MOST_STRETCHES = 512
 
 
-class Remembered(BaseModel):
+class StoredModel(BaseModel):
     """Kept as JSON, and checked when it is read."""
 
     model_config = ConfigDict(
@@ -23,7 +23,7 @@ class Remembered(BaseModel):
     )
 
 
-class Sketch(Remembered):
+class Sketch(StoredModel):
     """Some bots' returns over a window, summed in stretches of time and rounded to a byte.
 
     Stretches count from 1970 and their width is a power of two, so that those of any two sketches
@@ -76,7 +76,7 @@ class Sketch(Remembered):
         return np.diff(sums.take(places, 1, mode="clip"))
 
 
-class Look(Remembered):
+class Look(StoredModel):
     """Returns are without the market's drift. Bots are in one order throughout, finalists first."""
 
     key: str  # the same for the same test run again
@@ -91,7 +91,7 @@ class Look(Remembered):
     shown: Sketch | None  # of each bot whose holdout figures were shown
 
 
-class EarlierLook(Remembered):
+class EarlierLook(StoredModel):
     look: Look
     share: float  # of today's markets, those whose prices it saw
 
@@ -120,7 +120,7 @@ def spans_of(*sketches: Sketch | None) -> list[tuple[int, int] | None]:
     return [(each.start, each.stop) if each else None for each in sketches]
 
 
-def owing_to(past: Past, keys: Sequence[str]) -> Past:
+def with_sources(past: Past, keys: Sequence[str]) -> Past:
     """Where the finalists are known to come from these looks, however low they ranked there."""
 
     def with_finalists(each: EarlierLook) -> EarlierLook:

@@ -10,11 +10,11 @@ from pydantic import model_validator
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import Floats
-from orchestrator.statistics.looks import Remembered, microseconds
+from orchestrator.statistics.looks import StoredModel, microseconds
 
 _SECOND = 10**6
 _HOUR = 3600 * _SECOND
-# Each divides the next, so the moments of a coarser print are among those of any finer one.
+# Each divides the next, so the moments of a coarser fingerprint are among those of any finer one.
 _STEPS = [_SECOND * seconds for seconds in (1, 5, 15, 60, 300, 900, 1800)]
 _STEPS += [_HOUR * hours for hours in (1, 4, 12, 24, 24 * 7, 24 * 28, 24 * 364)]
 _MONDAY = 96 * _HOUR  # the first of 1970, since weekly bars start on one
@@ -24,7 +24,7 @@ _MOST_SHIFT = 26 * _HOUR  # between two time zones, or a bar's two ends
 _MOST_COMPARED = 48  # of a basket's markets
 
 
-class PricePrint(Remembered):
+class PriceFingerprint(StoredModel):
     """The logarithm of the last close at each of some evenly spaced moments."""
 
     first: int  # microseconds
@@ -49,7 +49,7 @@ class PricePrint(Remembered):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.step not in _STEPS or not self.closes or len(self.closes) % 4:
-            raise ValueError("it is no print of prices")
+            raise ValueError("it is no fingerprint of prices")
         return self
 
     @cached_property
@@ -60,7 +60,7 @@ class PricePrint(Remembered):
     def last(self) -> int:
         return self.first + self.step * (len(self.closes) // 4 - 1)
 
-    def matches(self, other: "PricePrint") -> bool:
+    def matches(self, other: "PriceFingerprint") -> bool:
         """Related markets move alike, but seldom by the same amount."""
         if self.digest == other.digest:
             return True
@@ -89,6 +89,8 @@ class PricePrint(Remembered):
         return np.asarray(later - closes.take(places, mode="clip"), np.float64)
 
 
-def compared(prints: Sequence[PricePrint]) -> Sequence[PricePrint]:
+def compared(fingerprints: Sequence[PriceFingerprint]) -> Sequence[PriceFingerprint]:
     """Those that stand for a large basket."""
-    return prints[:: -(-len(prints) // _MOST_COMPARED)] if prints else prints
+    return (
+        fingerprints[:: -(-len(fingerprints) // _MOST_COMPARED)] if fingerprints else fingerprints
+    )

@@ -50,7 +50,7 @@ def describe_p(p_value: float) -> str:
     return f"p = {round(p_value, digits):g}"
 
 
-def spoken_of(findings: Findings) -> Finalist:
+def featured_finalist(findings: Findings) -> Finalist:
     """The finalist that the text is about."""
     is_denied = findings["reason"] in ("seen_before", "searched_on")
 
@@ -106,7 +106,7 @@ def _conclusion(findings: Findings, known: Circumstances) -> str:
 
 def _tested(findings: Findings, known: Circumstances) -> str:
     finalists, reason, noun = findings["finalists"], findings["reason"], known.words.noun
-    best, count = spoken_of(findings), len(finalists)
+    best, count = featured_finalist(findings), len(finalists)
     name, allowing = f"{noun} {best['bot_id']}", f", allowing for {count} finalists" * (count > 1)
     sharpe, hedged = (
         _ratio(ratio or 0.0)
@@ -152,7 +152,7 @@ def _tested(findings: Findings, known: Circumstances) -> str:
 
 
 def _searched_on(findings: Findings, noun: str) -> str:
-    best = spoken_of(findings)
+    best = featured_finalist(findings)
     if not (names := best["searched_on"]):
         return ""
     chosen = f"{_named(names)} chose {noun} {best['bot_id']}, or one much like it, on"
@@ -165,7 +165,7 @@ def _searched_on(findings: Findings, noun: str) -> str:
 
 
 def _looks(findings: Findings, noun: str) -> str:
-    best, looks, seen = spoken_of(findings), findings["looks"], findings["bots_seen"]
+    best, looks, seen = featured_finalist(findings), findings["looks"], findings["bots_seen"]
     if best["tries"] is None:
         return ""
     tries = round(best["tries"], 1 - int(math.log10(best["tries"])))

@@ -34,7 +34,7 @@ from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description, MarketEntry, Resolved
 from orchestrator.runs.results import CombinationRow, ResultDetails
 from orchestrator.statistics.looks import NO_PAST, Look, Past, digest, spans_of
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import FINALISTS
 from orchestrator.tradelogs.backtest import Backtest
@@ -48,8 +48,8 @@ from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.storage import checksum, load_log, save_log, stored_config
 from orchestrator.tradelogs.tiling import Tiling
 from orchestrator.tradelogs.verdict import (
+    fingerprints_of,
     judge_combinations,
-    prints_of,
     sketch_combinations,
     span_of,
     years_of,
@@ -248,8 +248,8 @@ class TradeGridJob(StrategyJob[CombinationRow]):
         return Ranking(describe_population(found.totals), shown, shortlist, details)
 
     @property
-    def price_prints(self) -> list[PricePrint]:
-        return prints_of(self.log.prices)
+    def price_fingerprints(self) -> list[PriceFingerprint]:
+        return fingerprints_of(self.log.prices)
 
     def holdout_accesses(self, ranking: Ranking[CombinationRow], name: str) -> list[HoldoutAccess]:
         distinct = {row["metrics"]["trades_hash"]: row["bot_id"] for row in ranking.shortlist[::-1]}
@@ -283,7 +283,7 @@ class TradeGridJob(StrategyJob[CombinationRow]):
             searched=searched,
             shown=shown,
         )
-        return HoldoutAccess(look=look, prices=self.price_prints)
+        return HoldoutAccess(look=look, prices=self.price_fingerprints)
 
     def shown_rows(self, ids: Sequence[int]) -> list[CombinationRow]:
         windows = [self.window(name) for name in WINDOWS[: 1 + self.has_holdout]]

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Mask, Times, distinct, stored_values
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import name_key, role_key
+from orchestrator.data.read.column_names import role_key
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
-from orchestrator.text import counted, shown
+from orchestrator.text import counted, name_key, shown
 from orchestrator.tradelogs.headers import Headers
 from orchestrator.tradelogs.settings import TradeGridSettings, hold_seconds
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Times, distinct
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import find_name, name_key
+from orchestrator.data.read.column_names import find_name
 from orchestrator.data.timeframes import DAY, bar_seconds, format_time
 from orchestrator.errors import InputError
-from orchestrator.text import listed
+from orchestrator.text import listed, name_key
 from orchestrator.tradelogs.log_table import LogTable
 from orchestrator.tradelogs.prices import Prices
 

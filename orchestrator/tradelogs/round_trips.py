@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import name_key, role_key
+from orchestrator.data.read.column_names import role_key
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import read_tables, stack_alike
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
-from orchestrator.text import counted, listed
+from orchestrator.text import counted, listed, name_key
 from orchestrator.tradelogs.headers import TRADE_NUMBERS
 from orchestrator.tradelogs.log_table import WAYS, LogTable, side_of
 from orchestrator.tradelogs.settings import TradeGridSettings

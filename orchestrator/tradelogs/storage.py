@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.data.arrays import arrow_column, text_column
-from orchestrator.data.read.column_names import name_key
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MachineSettings
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
+from orchestrator.text import name_key
 from orchestrator.tradelogs.log import TradeLog, read_log
 from orchestrator.tradelogs.prices import BAR_ORDER, Prices, release_tables
 from orchestrator.tradelogs.settings import TradeGridSettings

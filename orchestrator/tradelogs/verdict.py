@@ -15,7 +15,7 @@ from orchestrator.data.bars import YEAR, Floats
 from orchestrator.engine.performance import held_total, sharpe_ratio
 from orchestrator.kernels.tradelogs.exits import Booking, Exits
 from orchestrator.statistics.looks import NO_PAST, Past, Sketch
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.ticks import costly_ticks
 from orchestrator.statistics.verdict import Holdout, Search, TrackRecord, judge
 from orchestrator.statistics.verdict_json import Verdict
@@ -176,16 +176,16 @@ def sketch_combinations(backtest: Backtest, log: TradeLog, ids: Sequence[int]) -
     return Sketch.of(timeline.time, rows)
 
 
-def prints_of(prices: Prices) -> list[PricePrint]:
+def fingerprints_of(prices: Prices) -> list[PriceFingerprint]:
     if prices.synthetic:
         return []
-    rows, prints = np.flatnonzero(prices.priced), []
+    rows, fingerprints = np.flatnonzero(prices.priced), []
     for places in _places_by_ticker(prices.ticker_of_row[rows]):
         time, firsts = np.unique(prices.time[rows[places]], return_index=True)
-        prints.append(
-            PricePrint.of(time, prices.values[rows[places[firsts]], -1], len(prices.tickers))
+        fingerprints.append(
+            PriceFingerprint.of(time, prices.values[rows[places[firsts]], -1], len(prices.tickers))
         )
-    return prints
+    return fingerprints
 
 
 def _places_by_ticker(tickers: Integers) -> list[Integers]:

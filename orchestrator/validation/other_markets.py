@@ -18,7 +18,7 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.observer import Observer
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.results import BotRow
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import OnOtherMarket, OtherPeriod, figures_of
 
@@ -39,9 +39,9 @@ def _doubts(file: str, market: Market, job: BotJob) -> list[str]:
     bars, doubts = market.bars, []
     if bars.interval_seconds != (own := job.universe.bars.interval_seconds):
         doubts.append(other_timeframe(file, bars, own))
-    theirs = PricePrint.of(bars.time, bars.close)
+    theirs = PriceFingerprint.of(bars.time, bars.close)
     searched = (member.bars for member in job.window().members)
-    if any(theirs.matches(PricePrint.of(each.time, each.close)) for each in searched):
+    if any(theirs.matches(PriceFingerprint.of(each.time, each.close)) for each in searched):
         doubts.append(
             f"{file} has the prices that the search itself ran on, so on the search's dates it is "
             "no test"

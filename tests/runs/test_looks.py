@@ -18,7 +18,7 @@ from orchestrator.jobs.observer import SILENT
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import RunLooks
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from tests.commands import command, document, submit, write_prices
 
 FREE = {"fee": "0%", "slippage": "0%", "workers": 1, "dashboard": "off", "device": "cpu"}
@@ -174,7 +174,7 @@ def test_rounding_to_a_tick_is_no_edge():
 
 
 def print_of(bars):
-    return PricePrint.of(bars.time, bars.close)
+    return PriceFingerprint.of(bars.time, bars.close)
 
 
 LONG = synthetic_market(1, 70_000)
@@ -198,6 +198,8 @@ def test_the_same_prices_are_recognised(name):
 def test_related_markets_are_told_apart(real_data):
     files = sorted((real_data / "series" / "crypto_2023").glob("*_USDT-15m.feather"))
     tables = [orchestrator.read_bars(file) for file in files]
-    prints = [PricePrint.of(it["timestamp"].to_numpy(), it["close"].to_numpy()) for it in tables]
+    prints = [
+        PriceFingerprint.of(it["timestamp"].to_numpy(), it["close"].to_numpy()) for it in tables
+    ]
     assert len(prints) > 1
     assert all(one.matches(other) == (one is other) for one in prints for other in prints)

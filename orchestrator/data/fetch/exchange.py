@@ -8,9 +8,9 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from orchestrator.data.fetch.limits import LIMITS, ExchangeLimits, RequestWeights
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.timeframes import DAY, Timeframe, parse_timeframe
 from orchestrator.errors import InputError, RunError, unknown_name
+from orchestrator.text import name_key
 
 Answer = TypeVar("Answer")
 Row = list[Any]  # milliseconds since 1970, then the values

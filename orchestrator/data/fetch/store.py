@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.reader import read_source
 from orchestrator.data.read.source_table import SourceTable
@@ -16,6 +15,7 @@ from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import Timeframe, bar_seconds, format_span
 from orchestrator.data.writer import write_table
 from orchestrator.errors import InputError
+from orchestrator.text import name_key
 
 _WAY_OUT = "it is unchanged; give another --out"
 

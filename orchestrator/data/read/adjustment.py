@@ -9,11 +9,11 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask, last_known
 from orchestrator.data.bars import SPREAD_COLUMN, Bars, Floats, idle_rows
-from orchestrator.data.read.column_names import name_key, role_key
+from orchestrator.data.read.column_names import role_key
 from orchestrator.data.timeframes import DAY, bar_seconds
 from orchestrator.errors import InputError
 from orchestrator.figures import percent
-from orchestrator.text import counted, listed, shown
+from orchestrator.text import counted, listed, name_key, shown
 from orchestrator.units import format_number
 
 _ADJUSTED = r"\d?adj(?:usted)?(?:close|closingprice|closeprice)|close(?:adj|adjusted)|調整後終値"

@@ -11,7 +11,6 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.copies import find_copies
 from orchestrator.data.read.extraction import Part, choose_symbol, markets_in
 from orchestrator.data.read.market_files import (
@@ -40,7 +39,7 @@ from orchestrator.data.read.sources import find_files, read_tables
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, bar_seconds, format_span
 from orchestrator.errors import InputError, located, unknown_name
-from orchestrator.text import listed
+from orchestrator.text import listed, name_key
 
 EVERY_MARKET = "all"
 _NAMED_IN_A_WARNING = 3

@@ -1,12 +1,11 @@
 """Column names: matching them however they are spelt, and what vendors call each role."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.text import listed
+from orchestrator.text import listed, name_key
 
 # For each role, the keys of its names, the surest first.
 _NAMES = {
@@ -33,14 +32,6 @@ _NAMES = {
 ROLE_NAMES = {role: names.split() for role, names in _NAMES.items()}
 _REMEMBERED = 4096  # A basket's files repeat their headers.
 _KNOWN = {key for keys in ROLE_NAMES.values() for key in keys}
-
-
-@lru_cache(_REMEMBERED)
-def name_key(name: str) -> str:
-    """What is left of a name without case, accents, spaces and punctuation."""
-    decomposed = unicodedata.normalize("NFKD", name.casefold())
-    bare = "".join(letter for letter in decomposed if letter.isalnum())
-    return unicodedata.normalize("NFC", bare)
 
 
 @lru_cache(_REMEMBERED)

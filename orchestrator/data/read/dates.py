@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Times
 from orchestrator.data.read.cells import MONTHS
-from orchestrator.data.read.column_names import name_key
+from orchestrator.text import name_key
 
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?(?: ?[AaPp]\.?[Mm]\.?)?|\d\d?[- ]?[AaPp][Mm]"
 _CLOCK_PARTS = re.compile(r"(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,:](\d+))?)?)?[- ]?(?:([ap])\.?m\.?)?")

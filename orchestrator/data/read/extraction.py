@@ -9,7 +9,7 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Floats, idle_rows
 from orchestrator.data.funding import FUNDING_COLUMN
-from orchestrator.data.read.column_names import name_key, named_for, require_name, role_key
+from orchestrator.data.read.column_names import named_for, require_name, role_key
 from orchestrator.data.read.market_files import match_symbol, other_lengths, several_symbols
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.period import parse_period
@@ -25,7 +25,7 @@ from orchestrator.data.read.times import read_times
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, bar_seconds, evident_seconds
 from orchestrator.errors import InputError
-from orchestrator.text import shown
+from orchestrator.text import name_key, shown
 
 _RESERVED = ("timestamp", *PRICE_COLUMNS, "volume")
 _ROW_COUNTER = re.compile(r"unnamed\d*|index|ignore")

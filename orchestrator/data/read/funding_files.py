@@ -7,13 +7,14 @@ import numpy as np
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.funding import to_the_minute, unfunded, with_payments
-from orchestrator.data.read.column_names import name_key, named_for
+from orchestrator.data.read.column_names import named_for
 from orchestrator.data.read.market_files import File, open_files
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.source_table import NoDataError, SourceTable
 from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
 from orchestrator.errors import InputError
+from orchestrator.text import name_key
 
 
 def with_funding_files(bars: Bars, files: Sequence[File]) -> Bars:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from orchestrator.data.bars import MAX_BARS
 from orchestrator.data.read.cells import MONTHS
-from orchestrator.data.read.column_names import name_key, require_name
+from orchestrator.data.read.column_names import require_name
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import (
     PACKED_SUFFIXES,
@@ -23,7 +23,7 @@ from orchestrator.data.resampling import misfit
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, format_span, parse_timeframe
 from orchestrator.errors import InputError
-from orchestrator.text import listed
+from orchestrator.text import listed, name_key
 
 File = Path | SourceTable  # the members of an archive have been read already
 Key = TypeVar("Key")

@@ -9,13 +9,13 @@ import numpy as np
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.data.read import column_order
-from orchestrator.data.read.column_names import name_key, named_for, require_name, role_key
+from orchestrator.data.read.column_names import named_for, require_name, role_key
 from orchestrator.data.read.market_files import several_symbols
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.roles import EXAMPLE, Roles, free_columns
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.errors import InputError
-from orchestrator.text import listed, shown
+from orchestrator.text import listed, name_key, shown
 
 _ROLE_WORDS = {
     role: re.compile(rf"(?i){role}|(?<![a-z0-9]){role[0]}$") for role in (*PRICE_COLUMNS, "volume")

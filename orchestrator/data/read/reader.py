@@ -14,7 +14,6 @@ from orchestrator.data.days import UTC_DAY, LocalTime, TradingDay, parse_day_sta
 from orchestrator.data.funding import FUNDING_COLUMN, unfunded, with_evident_interval
 from orchestrator.data.read.adjustment import adjust, unadjusted
 from orchestrator.data.read.anomalies import Locate, find_anomalies
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.extraction import (
     Extraction,
     Part,
@@ -44,6 +43,7 @@ from orchestrator.data.sessions import day_of_daily_bars, day_of_sessions, day_o
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, bar_seconds, irregular_gap, parse_timeframe
 from orchestrator.data.zones import parse_zone, to_local
+from orchestrator.text import name_key
 
 UNNAMED = "table"  # the symbol of bars that come from memory without one
 NO_OPTIONS = ReadOptions()

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from orchestrator.data.bars import PRICE_COLUMNS
-from orchestrator.data.read.column_names import find_name, name_key
+from orchestrator.data.read.column_names import find_name
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.errors import InputError, unknown_name
-from orchestrator.text import listed, shown
+from orchestrator.text import listed, name_key, shown
 
 # A column's name by role. None says that the table has no such column, whatever it may seem.
 Roles = dict[str, str | None]

@@ -6,11 +6,10 @@ import numpy as np
 
 from orchestrator.data.arrays import is_text, last_known, sample
 from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Bars, Floats
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.roles import Roles, free_columns
 from orchestrator.data.read.source_table import SourceTable
-from orchestrator.text import shown
+from orchestrator.text import name_key, shown
 from orchestrator.units import format_number
 
 # Shares of the price.

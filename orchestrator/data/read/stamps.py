@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Times, is_text, sample
 from orchestrator.data.days import ONE_DAY
-from orchestrator.data.read.column_names import name_key, role_key
+from orchestrator.data.read.column_names import role_key
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.roles import Roles
 from orchestrator.data.read.source_table import SourceTable
@@ -19,6 +19,7 @@ from orchestrator.data.timeframes import (
     evident_seconds,
     irregular_gap,
 )
+from orchestrator.text import name_key
 
 _CLOSING_NAMES = ("closetime", "timeclose", "endtime", "timeperiodend")
 _TRADESTATION = ({"up", "down"}, {"vol", "oi"})  # beside its columns Date and Time

@@ -5,11 +5,12 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, distinct, is_text, sample
 from orchestrator.data.read.cells import is_missing, is_value
-from orchestrator.data.read.column_names import name_key, named_for
+from orchestrator.data.read.column_names import named_for
 from orchestrator.data.read.numbers import looks_numeric
 from orchestrator.data.read.roles import Roles, free_columns
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.writer import unguarded
+from orchestrator.text import name_key
 
 
 def find_symbol_column(table: SourceTable, roles: Roles) -> str | None:

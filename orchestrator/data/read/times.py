@@ -21,12 +21,11 @@ from orchestrator.data.arrays import (
 )
 from orchestrator.data.read import dates
 from orchestrator.data.read.cells import MISSING, is_missing
-from orchestrator.data.read.column_names import name_key
 from orchestrator.data.read.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.zones import parse_zone, stated_zone, to_local, to_utc, written_zone
-from orchestrator.text import shown
+from orchestrator.text import name_key, shown
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
 _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")

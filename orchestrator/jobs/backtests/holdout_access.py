@@ -9,16 +9,16 @@ from orchestrator.engine.window import UniverseWindow
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.bot_verdict import sketch_bots
 from orchestrator.statistics.looks import Look, digest, spans_of
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.verdict import FINALISTS
 
 _MOST_LEADERS, _MOST_LEADER_REPLAYS = 100, 2000
 
 
-def prints_of(markets: Iterable[Bars]) -> list[PricePrint]:
+def fingerprints_of(markets: Iterable[Bars]) -> list[PriceFingerprint]:
     """The demo market is there to be tried again and again, so it is never remembered."""
     real = [bars for bars in markets if not bars.synthetic]
-    return [PricePrint.of(bars.time, bars.close, len(real)) for bars in real]
+    return [PriceFingerprint.of(bars.time, bars.close, len(real)) for bars in real]
 
 
 def access_by_bots(
@@ -56,4 +56,4 @@ def access_by_bots(
         for window in filter(None, windows)
         for member in window.members
     }
-    return HoldoutAccess(look=look, prices=prints_of(markets.values()))
+    return HoldoutAccess(look=look, prices=fingerprints_of(markets.values()))

@@ -37,7 +37,7 @@ from orchestrator.jobs.backtests.calibration import (
     rehearse_features,
 )
 from orchestrator.jobs.backtests.detail_view import basket_detail_view
-from orchestrator.jobs.backtests.holdout_access import access_by_bots, prints_of
+from orchestrator.jobs.backtests.holdout_access import access_by_bots, fingerprints_of
 from orchestrator.jobs.backtests.leaderboard import (
     basket_summary,
     check_row_count,
@@ -83,7 +83,7 @@ from orchestrator.runs.stored_universe import (
 )
 from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.looks import NO_PAST, Past
-from orchestrator.statistics.price_fingerprints import PricePrint
+from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.statistics.verdict_json import Verdict
 
@@ -386,8 +386,8 @@ class BotJob(StrategyJob[BotRow]):
         return Ranking(population, rows[: self.settings.top], shortlist, details)
 
     @property
-    def price_prints(self) -> list[PricePrint]:
-        return prints_of(member.bars for member in self.universe.markets)
+    def price_fingerprints(self) -> list[PriceFingerprint]:
+        return fingerprints_of(member.bars for member in self.universe.markets)
 
     def holdout_accesses(self, ranking: Ranking[BotRow], name: str) -> list[HoldoutAccess]:
         count, windows = max(FINALISTS, len(ranking.shown)), self.windows

@@ -4,7 +4,7 @@ from orchestrator.figures import figure, percent
 from orchestrator.reports.blocks import Block, Figure, FigureRow, Finding, Section, Text, Tone
 from orchestrator.runs.results import RowT, StrategyResult
 from orchestrator.statistics.verdict_json import Verdict
-from orchestrator.statistics.verdict_text import describe_p, spoken_of
+from orchestrator.statistics.verdict_text import describe_p, featured_finalist
 from orchestrator.text import counted
 
 _HEADLINES: dict[str, tuple[str, Tone]] = {
@@ -43,7 +43,7 @@ def _search_figures(verdict: Verdict, noun: str) -> list[Figure]:
 
 
 def _holdout_figures(verdict: Verdict, result: StrategyResult[RowT], noun: str) -> list[Figure]:
-    if not verdict["finalists"] or (best := spoken_of(verdict))["holdout_sharpe"] is None:
+    if not verdict["finalists"] or (best := featured_finalist(verdict))["holdout_sharpe"] is None:
         return []
     name = f"{noun} {best['bot_id']}, on {counted(best['holdout_trades'] or 0, 'trade')}"
     figures = [Figure("Sharpe in the holdout", figure(best["holdout_sharpe"]), name)]
