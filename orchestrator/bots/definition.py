@@ -18,8 +18,8 @@ from orchestrator.bots.sides import (
     Levels,
     Rule,
     parse_entry,
-    parse_gates,
     parse_levels,
+    parse_rule_list,
     sides_of,
 )
 from orchestrator.config.loader import read_json
@@ -143,7 +143,7 @@ def _encode_break_even(distance: Amount | None, numbering: Numbering) -> Members
     return {"break_even": distance.value, "break_even_unit": unit, "break_even_row": row}
 
 
-def _gates(name: str, join: Callable[[list[Condition]], Condition]) -> FieldSpec:
+def _rule_list(name: str, join: Callable[[list[Condition]], Condition]) -> FieldSpec:
     """All the conditions of a side make one row of the signal table."""
 
     def encode(rules: tuple[Rule, ...], numbering: Numbering) -> Members:
@@ -153,7 +153,7 @@ def _gates(name: str, join: Callable[[list[Condition]], Condition]) -> FieldSpec
             members[f"{side}_{name}"] = numbering.condition(join(listed) if listed else None)
         return members
 
-    return FieldSpec(parse_gates, encode)
+    return FieldSpec(parse_rule_list, encode)
 
 
 def _veto(filters: list[Condition]) -> Condition:
@@ -192,7 +192,7 @@ def _encode_size(size: Amount, numbering: Numbering) -> Members:
 _Written = PlainSerializer(write_value, when_used="unless-none")
 _Short = PlainSerializer(lambda x: int(x) if x == int(x) else x)
 # Written only where they are set, so that other bots' files are those of earlier releases.
-_QUIET_FIELDS = ("filters", "exit_rules", "cooldown", "timezone")
+_OPTIONAL_FIELDS = ("filters", "exit_rules", "cooldown", "timezone")
 
 
 class Bot(Model):
@@ -217,8 +217,8 @@ class Bot(Model):
         "fixed_percent",
     )
     max_positions: Annotated[int, FieldSpec(whole(1, MAX_POSITIONS))] = 1
-    filters: Annotated[tuple[Rule, ...], _gates("veto", _veto), _Written] = ()
-    exit_rules: Annotated[tuple[Rule, ...], _gates("exit", any_of), _Written] = ()
+    filters: Annotated[tuple[Rule, ...], _rule_list("veto", _veto), _Written] = ()
+    exit_rules: Annotated[tuple[Rule, ...], _rule_list("exit", any_of), _Written] = ()
     entry: Annotated[
         EntryOrder | None, FieldSpec(optional(parse_entry), _encode_entry), _Written
     ] = None
@@ -248,8 +248,8 @@ class Bot(Model):
         return self
 
     @model_serializer(mode="wrap")
-    def _leave_out_quiet_defaults(self, serialize: Callable[[Self], dict[str, Any]]) -> Any:
-        unset = {name for name in _QUIET_FIELDS if getattr(self, name) == default_of(name)}
+    def _leave_out_unset_fields(self, serialize: Callable[[Self], dict[str, Any]]) -> Any:
+        unset = {name for name in _OPTIONAL_FIELDS if getattr(self, name) == default_of(name)}
         return {name: value for name, value in serialize(self).items() if name not in unset}
 
     @property

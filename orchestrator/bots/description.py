@@ -40,10 +40,10 @@ def describe_bot(written: dict[str, Any]) -> list[str]:
         return [f"It never enters: {_obstacle(bot, 'long')}, and {_obstacle(bot, 'short')}."]
     return [
         *(line for side in sides for line in _signal(bot, side)),
-        *_gates(bot.filters, sides, "Only enter{} while", "all of these hold"),
+        *_rule_list(bot.filters, sides, "Only enter{} while", "all of these hold"),
         *_order(bot, sides),
         *_pace(bot),
-        *_gates(bot.exit_rules, sides, "Leave{} when", "any of these holds"),
+        *_rule_list(bot.exit_rules, sides, "Leave{} when", "any of these holds"),
         *_exits(bot, sides),
         _size(bot),
         *_zone(bot),
@@ -111,7 +111,7 @@ def _signal(bot: Bot, side: str) -> list[str]:
     return _listed(f"{_VERBS[side]} when", count, conditions)
 
 
-def _gates(rules: tuple[Rule, ...], sides: list[str], opening: str, count: str) -> list[str]:
+def _rule_list(rules: tuple[Rule, ...], sides: list[str], opening: str, count: str) -> list[str]:
     groups = {f" a {side}": _of_side(rules, side) for side in sides}
     if len(set(map(tuple, groups.values()))) == 1:
         groups = {"": _of_side(rules, sides[0])}

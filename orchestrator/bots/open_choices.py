@@ -11,7 +11,7 @@ from typing import Any, Self
 from orchestrator.bots.field_families import FAMILIES, members_of
 from orchestrator.bots.placeholders import Parameters, Pattern
 from orchestrator.bots.search_bars import SearchBars
-from orchestrator.bots.sides import MAX_GATES
+from orchestrator.bots.sides import MAX_FILTERS
 from orchestrator.errors import InputError, unknown_name
 
 MOST_FILLINGS = 4096  # of one template
@@ -113,7 +113,7 @@ def _blends(entries: Sequence[list[Any]]) -> list[Any]:
         for place, entry in enumerate(entries):
             member = entry[index // math.prod(sizes[place + 1 :]) % len(entry)]
             filters += member if isinstance(member, list) else [] if member == "none" else [member]
-        if len(filters) > MAX_GATES:
-            raise InputError(f"a bot would have {len(filters)} filters, and may have {MAX_GATES}")
+        if len(filters) > MAX_FILTERS:
+            raise InputError(f"a bot would have {len(filters)} filters, and may have {MAX_FILTERS}")
         blends.append(filters or "none")
     return blends

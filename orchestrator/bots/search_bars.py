@@ -13,7 +13,7 @@ from orchestrator.errors import located
 from orchestrator.features.needs import Need
 from orchestrator.features.series import Series
 
-Stretches = Sequence[tuple[Series, int]]  # each market, and its first bar that is traded
+SearchedMarkets = Sequence[tuple[Series, int]]  # each market, and its first bar that is traded
 
 _MOST_POOLED = 2**17  # values of a basket that thresholds are taken from, evenly spread
 _PROBED_BARS = 2000
@@ -22,39 +22,39 @@ _PROBED_BARS = 2000
 class PooledSeries(Series):
     """The values of the traded bars of all markets in a row. Its `bars` are the longest's."""
 
-    def __init__(self, stretches: Stretches) -> None:
-        longest, first = max(stretches, key=lambda each: len(each[0]) - each[1])
+    def __init__(self, markets: SearchedMarkets) -> None:
+        longest, first = max(markets, key=lambda each: len(each[0]) - each[1])
         super().__init__(longest.bars[first:], longest.benchmark)
         self.registry, self.notices = longest.registry, longest.notices
-        self._stretches, self._longest = stretches, longest
+        self._markets, self._longest = markets, longest
         self._pooled: dict[str, Floats] = {}
         self._comparable: dict[str, bool] = {}
-        total = sum(len(series) - first for series, first in stretches)
+        total = sum(len(series) - first for series, first in markets)
         self._step = -(-total // _MOST_POOLED) | 1  # Odd, so as to meet most hours of a day.
 
     def __getitem__(self, name: str) -> Floats:
-        if len(self._stretches) == 1:
-            return self._longest[name][self._stretches[0][1] :]
+        if len(self._markets) == 1:
+            return self._longest[name][self._markets[0][1] :]
         if name not in self._pooled:
             self.check(name)
-            parts = [series[name][first :: self._step] for series, first in self._stretches]
+            parts = [series[name][first :: self._step] for series, first in self._markets]
             self._pooled[name] = np.concatenate(parts)
         return self._pooled[name]
 
     def feature(self, name: str) -> Floats:
-        return np.concatenate([series.feature(name)[first:] for series, first in self._stretches])
+        return np.concatenate([series.feature(name)[first:] for series, first in self._markets])
 
     def check(self, name: str, others: Iterable[str] = ()) -> None:
-        for series, _ in self._stretches:
-            with located(len(self._stretches) > 1 and series.bars.symbol):
+        for series, _ in self._markets:
+            with located(len(self._markets) > 1 and series.bars.symbol):
                 series.check(name, others)
 
     def missing(self, name: str) -> Need | None:
-        return next(filter(None, (series.missing(name) for series, _ in self._stretches)), None)
+        return next(filter(None, (series.missing(name) for series, _ in self._markets)), None)
 
     def is_comparable(self, name: str) -> bool:
         """Whether one threshold can mean the same on all markets, whatever their prices' scale."""
-        if len(self._stretches) == 1:
+        if len(self._markets) == 1:
             return True
         if name not in self._comparable:
             plain, scaled = (probe[name] for probe in self._probes)
@@ -71,39 +71,39 @@ class PooledSeries(Series):
 
 @dataclass(frozen=True)
 class SearchBars:
-    stretches: Stretches
+    markets: SearchedMarkets
     timezone: str
 
     @cached_property
     def series(self) -> Series:
-        (series, first), *others = self.stretches
-        return PooledSeries(self.stretches) if first or others else series
+        (series, first), *others = self.markets
+        return PooledSeries(self.markets) if first or others else series
 
     @property
     def is_basket(self) -> bool:
-        return len(self.stretches) > 1
+        return len(self.markets) > 1
 
     @property
     def seconds_spanned(self) -> float:
         """By the usual market, with the bars that warm its features."""
-        spans = [series.bars.time[-1] - series.bars.time[0] for series, _ in self.stretches]
+        spans = [series.bars.time[-1] - series.bars.time[0] for series, _ in self.markets]
         return float(np.median(np.array(spans) / np.timedelta64(1, "s")))
 
     def check(self, part: Condition | Expression) -> None:
-        for series, _ in self.stretches:
+        for series, _ in self.markets:
             with located(self.is_basket and series.bars.symbol):
                 part.check(series)
 
     def holds(self, text: str) -> Mask:
         condition, parts = parse_condition(text).in_zone(self.timezone), []
-        for series, first in self.stretches:
+        for series, first in self.markets:
             with located(self.is_basket and series.bars.symbol):
                 parts.append(condition.holds(series)[first:])
         return np.concatenate(parts)
 
     def values(self, text: str) -> Floats:
         expression = parse_expression(text).in_zone(self.timezone)
-        return np.concatenate([expression.values(series)[at:] for series, at in self.stretches])
+        return np.concatenate([expression.values(series)[at:] for series, at in self.markets])
 
     def distinct(self, conditions: Iterable[str]) -> list[str]:
         """Without those that hold always or never, or on just the bars of an earlier one."""

@@ -9,7 +9,7 @@ from orchestrator.bots.conditions import Condition, Expression, parse_condition,
 from orchestrator.config.model import AsText, Model, Parsed, one_of, optional
 from orchestrator.errors import InputError, unknown_name
 
-MAX_GATES = 4  # filters of a bot, and exit rules likewise
+MAX_FILTERS = 4  # filters of a bot, and exit rules likewise
 ORDER_KINDS = ("stop", "limit")
 SIDE_NAMES = ("long", "short")
 
@@ -63,17 +63,19 @@ def _in_zone(part: Rule | Levels, timezone: str) -> dict[str, Any]:
     return {name: side.in_zone(timezone) for name, side in sides_of(part).items()}
 
 
-def parse_gates(written: Any) -> tuple[Rule, ...]:
+def parse_rule_list(written: Any) -> tuple[Rule, ...]:
     """Filters or exit rules. A lone one needs no list, and a plain condition serves both sides."""
     if written in (None, "none"):
         return ()
-    gates = written if isinstance(written, list | tuple) else [written]
-    if len(gates) > MAX_GATES:
-        raise InputError(f"a bot has at most {MAX_GATES}, not {len(gates)}; join some by and, or")
-    return tuple(_parse_gate(gate, number) for number, gate in enumerate(gates, 1))
+    listed = written if isinstance(written, list | tuple) else [written]
+    if len(listed) > MAX_FILTERS:
+        raise InputError(
+            f"a bot has at most {MAX_FILTERS}, not {len(listed)}; join some by and, or"
+        )
+    return tuple(_parse_listed_rule(each, number) for number, each in enumerate(listed, 1))
 
 
-def _parse_gate(written: Any, number: int) -> Rule:
+def _parse_listed_rule(written: Any, number: int) -> Rule:
     if isinstance(written, dict | Rule):
         return Rule.checked(written, lambda side: f"number {number}, {side}".removesuffix(", "))
     try:

@@ -23,7 +23,7 @@ from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
 from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.open_choices import OpenChoice, blend_filters, even_out
 from orchestrator.bots.placeholders import read_parameters
-from orchestrator.bots.search_bars import SearchBars, Stretches
+from orchestrator.bots.search_bars import SearchBars, SearchedMarkets
 from orchestrator.bots.sides import SIDE_NAMES
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.table import BotTable, Coded
@@ -46,12 +46,12 @@ class SearchSpace:
     def resolve(
         cls,
         settings: SpaceSettings,
-        searched: Series | Stretches,
+        searched: Series | SearchedMarkets,
         generator: int = NEWEST_GENERATOR,
     ) -> tuple[Self, list[str]]:
         """Fit the settings to a search window. Also returns notices."""
-        stretches = [(searched, 0)] if isinstance(searched, Series) else searched
-        bars = SearchBars(stretches, settings.timezone[0])
+        markets = [(searched, 0)] if isinstance(searched, Series) else searched
+        bars = SearchBars(markets, settings.timezone[0])
         families, notices = _rule_families(settings, bars)
         choices = settings.written() | {
             "rules": sorted(count for count in settings.rules if count >= min(settings.min_votes)),

@@ -18,7 +18,7 @@ from orchestrator.bots.definition import (
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.open_choices import OpenChoice, placeholders_in
 from orchestrator.bots.placeholders import read_parameters
-from orchestrator.bots.sides import MAX_GATES, SIDE_NAMES
+from orchestrator.bots.sides import MAX_FILTERS, SIDE_NAMES
 from orchestrator.config.model import Model, Parsed, Switch, Text, one_of, whole
 from orchestrator.config.stepped_lists import expand_steps, is_stepped
 from orchestrator.errors import InputError, located, unknown_name
@@ -135,7 +135,7 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
         tuple[dict[str, str], ...], Parsed(_parse_templates), PlainSerializer(list)
     ] = ()
     parameters: dict[str, Any] = Field(default_factory=dict)  # for placeholders
-    filter_count: Annotated[Choices, _choices(whole(0, MAX_GATES)), _Listed] = (1,)
+    filter_count: Annotated[Choices, _choices(whole(0, MAX_FILTERS)), _Listed] = (1,)
     rules: _Counts = tuple(range(1, MAX_RULES + 1))
     sides: Annotated[Choices, _choices(one_of("side", tuple(SIDES))), _Listed] = ("both",)
     sizing_rules: Annotated[Choices, _choices(whole(1, len(SIZING_RULES))), _Listed] = (1,)

@@ -128,11 +128,11 @@ class BotTable:
         own = Coded(self.sides.values, self.sides.codes[:, SIDE_NAMES.index(side) :: 2])
         return own.texts(lambda condition: condition and write(str(condition)))
 
-    def _field_texts(self, dress: Callable[[str, str], str]) -> dict[str, pa.Array]:
+    def _field_texts(self, wrap: Callable[[str, str], str]) -> dict[str, pa.Array]:
         def column(name: str) -> pa.Array:
             def write(value: Any) -> str | None:
                 written = Bot.model_construct(rules=(), **{name: value}).written()
-                return dress(name, json.dumps(written[name])) if name in written else None
+                return wrap(name, json.dumps(written[name])) if name in written else None
 
             return self.fields[name].texts(write)[0]
 

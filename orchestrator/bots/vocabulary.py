@@ -12,14 +12,14 @@ from orchestrator.bots.placeholders import Parameters
 from orchestrator.bots.rule_drafts import DraftCondition, Drafter, Rule
 from orchestrator.bots.search_bars import PooledSeries, SearchBars
 from orchestrator.errors import InputError, NoRulesError
-from orchestrator.features.interpretations import Oscillator, ladder
+from orchestrator.features.interpretations import Oscillator, usual_periods
 from orchestrator.features.series import Series
 from orchestrator.units import format_number
 
 DEFAULT = "default"  # in a list of indicators, stands for all of these
 DEFAULT_INDICATORS = (
-    *ladder("sma_{n}"),
-    *ladder("ema_{n}"),
+    *usual_periods("sma_{n}"),
+    *usual_periods("ema_{n}"),
     *("rsi_7", "rsi_14", "rsi_21", "stochastic_k", "stochastic_rsi_14"),
     *("momentum_10", "roc_10", "williams_r"),
     *("atr_14", "atr_20", "atr_pct_14", "bb_upper", "bb_lower", "keltner_upper"),

@@ -155,8 +155,8 @@ class FormulaFrame(Frame):
     def parabolic_sar(self, high: Formula, low: Formula, step: float, limit: float) -> Formula:
         return call("parabolic_stop", high, low, step, limit)
 
-    def supertrend(self, middle: Formula, reach: Formula, close: Formula) -> Formula:
-        return call("trailing_band", middle, reach, close)
+    def supertrend(self, middle: Formula, width: Formula, close: Formula) -> Formula:
+        return call("trailing_band", middle, width, close)
 
     def starting_with(self, first: float, values: Formula) -> Formula:
         return values

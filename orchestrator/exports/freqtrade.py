@@ -67,9 +67,9 @@ def parabolic_stop(highs, lows, step, limit):
         stop = min(stop, bottom) if side > 0 else max(stop, top)
     return pd.Series(stops, highs.index)""",
     "trailing_band": """
-def trailing_band(middle, reach, closes):
+def trailing_band(middle, width, closes):
     upper, lower, is_rising, last, line = np.inf, -np.inf, True, np.nan, []
-    for top, bottom, close in zip(middle + reach, middle - reach, closes):
+    for top, bottom, close in zip(middle + width, middle - width, closes):
         if not np.isnan(top):
             upper = top if top < upper or last > upper else upper
             lower = bottom if bottom > lower or last < lower else lower

@@ -90,14 +90,14 @@ parabolic_stop(float highs, float lows, float step, float most) =>
         stop := side > 0 ? math.min(stop, bottom) : math.max(stop, top)
     current""",
     "trailing_band": """
-trailing_band(float middle, float reach, float closes) =>
+trailing_band(float middle, float width, float closes) =>
     var float upper = na
     var float lower = na
     var bool is_rising = true
     float last = closes[1]
-    if not na(reach)
-        upper := na(upper) or middle + reach < upper or last > upper ? middle + reach : upper
-        lower := na(lower) or middle - reach > lower or last < lower ? middle - reach : lower
+    if not na(width)
+        upper := na(upper) or middle + width < upper or last > upper ? middle + width : upper
+        lower := na(lower) or middle - width > lower or last < lower ? middle - width : lower
         is_rising := is_rising ? closes >= lower : closes > upper
     is_rising ? lower : upper""",
 }

@@ -83,12 +83,12 @@ class Strategy:
             raise InputError(
                 "the bot can never enter, since no side has both its votes and its levels"
             )
-        gates = {side: self._gates(side) for side in self.sides}
+        rules = {side: self._filters_and_exits(side) for side in self.sides}
         self.share = self._share()
         self.indicators = [name for name in program.steps if name not in self.notes]
         for side in signalling:
             program.define(f"{side}_signal", self._votes(voting[side]))
-        self.exiting = [side for side in self.sides if self._decide(side, signalling, *gates[side])]
+        self.exiting = [side for side in self.sides if self._decide(side, signalling, *rules[side])]
 
     @property
     def decisions(self) -> list[str]:
@@ -119,7 +119,7 @@ class Strategy:
                 names.append(self.program.define(name, self.program.condition(condition)))
         return names
 
-    def _gates(self, side: str) -> tuple[list[ast.expr], list[ast.expr]]:
+    def _filters_and_exits(self, side: str) -> tuple[list[ast.expr], list[ast.expr]]:
         bot = self.bot
         return self._listed("filter", bot.filters, side), self._listed(
             "exit_rule", bot.exit_rules, side

@@ -5,7 +5,7 @@ In the names that a reading holds, `{n}` stands for the feature's own period.
 
 from dataclasses import dataclass
 
-LADDER = (5, 10, 20, 50, 100, 200)
+USUAL_PERIODS = (5, 10, 20, 50, 100, 200)
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Compared:
 Reading = Oscillator | Filter | Paired | Compared
 
 
-def ladder(template: str) -> tuple[str, ...]:
-    return tuple(template.format(n=period) for period in LADDER)
+def usual_periods(template: str) -> tuple[str, ...]:
+    return tuple(template.format(n=period) for period in USUAL_PERIODS)
 
 
 def level(mirror: str | None = None) -> Compared:
@@ -51,7 +51,7 @@ def level(mirror: str | None = None) -> Compared:
 
 def size(template: str, companion: str | None = None) -> Compared:
     """An amount without direction, held against its like over other periods."""
-    return Compared(ladder(template), directional=False, companion=companion)
+    return Compared(usual_periods(template), directional=False, companion=companion)
 
 
 def signed(companion: str | None = None, *partners: str) -> Compared:

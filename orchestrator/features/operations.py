@@ -147,8 +147,8 @@ class Operations:
             self.device.launch(recursions.parabolic_sar, len(high), high, low, step, limit, out)
         return out
 
-    def supertrend(self, middle: Array, reach: Array, close: Array) -> Array:
-        return self._recur(recursions.supertrend, middle, reach, close)
+    def supertrend(self, middle: Array, width: Array, close: Array) -> Array:
+        return self._recur(recursions.supertrend, middle, width, close)
 
     def _roll(self, kernel: Kernel, values: Array, period: int, *more: Any) -> Array:
         rows, bars = values.shape

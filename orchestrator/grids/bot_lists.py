@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.placeholders import read_parameters
-from orchestrator.bots.sides import MAX_GATES, SIDE_NAMES
+from orchestrator.bots.sides import MAX_FILTERS, SIDE_NAMES
 from orchestrator.config.stepped_lists import expand, is_stepped
 from orchestrator.errors import InputError, located, unknown_name
 from orchestrator.grids.axes import Axes, is_listed
@@ -112,8 +112,8 @@ def _gate_sets(written: Any) -> list[list[Any]]:
                 "the entries of this list all belong to one bot; for a choice, write a list for "
                 'each bot, like [[], ["close > sma_200"], ["close > sma_200", "adx_14 > 20"]]'
             )
-        if len(gates) > MAX_GATES:
-            raise InputError(f"a bot has at most {MAX_GATES}, not {len(gates)}; join some in one")
+        if len(gates) > MAX_FILTERS:
+            raise InputError(f"a bot has at most {MAX_FILTERS}, not {len(gates)}; join some in one")
         if {} in gates:
             raise InputError('each needs a "long" condition, a "short" condition, or both')
     return sets

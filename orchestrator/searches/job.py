@@ -69,9 +69,9 @@ class SearchJob(BotJob):
         self._survivals: Counter[int] = Counter()
         self.history: list[Generation] = []
         if stored is None:
-            stretches = [(member.series, member.first) for member in self.window().members]
+            markets = [(member.series, member.first) for member in self.window().members]
             self.space, self.notices = SearchSpace.resolve(
-                settings.space, stretches, settings.generator
+                settings.space, markets, settings.generator
             )
         else:
             self.space = SearchSpace.from_json(stored.read(SPACE_FILE))

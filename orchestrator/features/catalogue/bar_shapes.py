@@ -3,7 +3,14 @@
 from orchestrator.features.catalogue.common import last_close
 from orchestrator.features.feature import Feature, family
 from orchestrator.features.frame import Frame, Values, reused
-from orchestrator.features.interpretations import Compared, Filter, Oscillator, Paired, ladder, size
+from orchestrator.features.interpretations import (
+    Compared,
+    Filter,
+    Oscillator,
+    Paired,
+    size,
+    usual_periods,
+)
 
 
 @reused
@@ -23,7 +30,9 @@ def body_bottom(frame: Frame) -> Values:
 
 LAST_BAR = family(
     "Last bar",
-    Feature("last_price", "The close", lambda frame: frame.close, 0, Compared(ladder("sma_{n}"))),
+    Feature(
+        "last_price", "The close", lambda frame: frame.close, 0, Compared(usual_periods("sma_{n}"))
+    ),
     Feature(
         "last_volume",
         "The volume",

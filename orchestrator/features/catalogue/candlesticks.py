@@ -30,8 +30,12 @@ def _shadows(frame: Frame) -> tuple[Values, Values]:
     return frame.high - body_top(frame), body_bottom(frame) - frame.low
 
 
-def _pin(frame: Frame, tail: Values, nose: Values) -> Values:
-    return (body(frame) < usual_body(frame)) & (tail > body(frame)) & (nose < negligible(frame))
+def _pin(frame: Frame, long_shadow: Values, short_shadow: Values) -> Values:
+    return (
+        (body(frame) < usual_body(frame))
+        & (long_shadow > body(frame))
+        & (short_shadow < negligible(frame))
+    )
 
 
 def _gaps(frame: Frame, side: int) -> Values:

@@ -21,11 +21,11 @@ def volume_confirmed_move(frame: Frame) -> Values:
     return frame.sign(move) * large * heavy + 0.0
 
 
-def calm(frame: Frame) -> Values:
+def low_volatility(frame: Frame) -> Values:
     return frame.exceeds(0.8 * frame["std_return_100"], frame["std_return_20"])
 
 
-def wild(frame: Frame) -> Values:
+def high_volatility(frame: Frame) -> Values:
     return frame.exceeds(frame["std_return_20"], 1.2 * frame["std_return_100"])
 
 
@@ -34,11 +34,11 @@ def composite_position(frame: Frame) -> Values:
     return average(frame["range_position_20"], in_bands, frame["rsi_14"] / 100)
 
 
-def stretched(frame: Frame, side: int) -> Values:
+def share_at_extremes(frame: Frame, side: int) -> Values:
     tests = (("rsi_14", 50, 20), ("range_position_14", 0.5, 0.3), ("cci_20", 0, 100))
     votes = (
-        frame.exceeds(side * (frame[name] - centre), reach)
-        for name, centre, reach in (*tests, ("z_score_20", 0, 2))
+        frame.exceeds(side * (frame[name] - centre), distance)
+        for name, centre, distance in (*tests, ("z_score_20", 0, 2))
     )
     return average(*votes)
 
@@ -98,7 +98,7 @@ FEATURES = family(
     Feature(
         "low_volatility_regime",
         "1 if `std_return_20` is below 0.8 times `std_return_100`",
-        calm,
+        low_volatility,
         100,
         Filter(),
     ),
@@ -112,7 +112,7 @@ FEATURES = family(
     Feature(
         "high_volatility_regime",
         "1 if `std_return_20` is above 1.2 times `std_return_100`",
-        wild,
+        high_volatility,
         100,
         Filter(),
     ),
@@ -150,7 +150,7 @@ FEATURES = family(
         "oversold_composite",
         "Share that hold of `rsi_14` < 30, `range_position_14` < 0.2, `cci_20` < -100 and "
         "`z_score_20` < -2",
-        lambda frame: stretched(frame, -1),
+        lambda frame: share_at_extremes(frame, -1),
         19,
         Paired("overbought_composite"),
     ),
@@ -158,7 +158,7 @@ FEATURES = family(
         "overbought_composite",
         "Share that hold of `rsi_14` > 70, `range_position_14` > 0.8, `cci_20` > 100 and "
         "`z_score_20` > 2",
-        lambda frame: stretched(frame, 1),
+        lambda frame: share_at_extremes(frame, 1),
         19,
         Paired("oversold_composite"),
     ),

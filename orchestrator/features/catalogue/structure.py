@@ -5,7 +5,7 @@ from itertools import pairwise
 from orchestrator.features.catalogue.common import average
 from orchestrator.features.feature import Feature, family, steps
 from orchestrator.features.frame import Frame, Values
-from orchestrator.features.interpretations import Filter, Oscillator, Paired, ladder
+from orchestrator.features.interpretations import Filter, Oscillator, Paired, usual_periods
 
 _YEAR = 252
 
@@ -25,7 +25,7 @@ def volume_strength(frame: Frame, period: int) -> Values:
     return frame.ratio(net, frame[f"volume_{period}d_avg"], 0.0)
 
 
-def stepping(frame: Frame, period: int, side: int) -> Values:
+def swings_advance(frame: Frame, period: int, side: int) -> Values:
     highs, lows = (
         frame.exceeds(side * frame.change(frame[f"donchian_{edge}_{period}"], period), 0.0)
         for edge in ("upper", "lower")
@@ -39,7 +39,7 @@ def streak(frame: Frame, side: int) -> Values:
 
 
 def alignment(frame: Frame) -> Values:
-    pairs = pairwise(frame[name] for name in ladder("sma_{n}"))
+    pairs = pairwise(frame[name] for name in usual_periods("sma_{n}"))
     return average(*(frame.sign(quick - slow) for quick, slow in pairs))
 
 
@@ -88,7 +88,7 @@ FEATURES = family(
     Feature(
         "bullish_structure",
         "1 if the highest high and lowest low of n bars are both above those of the n before",
-        lambda frame, n: stepping(frame, n, 1),
+        lambda frame, n: swings_advance(frame, n, 1),
         lambda n: 2 * n - 1,
         Paired("bearish_structure_{n}"),
         default_period=10,
@@ -96,7 +96,7 @@ FEATURES = family(
     Feature(
         "bearish_structure",
         "1 if the highest high and lowest low of n bars are both below those of the n before",
-        lambda frame, n: stepping(frame, n, -1),
+        lambda frame, n: swings_advance(frame, n, -1),
         lambda n: 2 * n - 1,
         Paired("bullish_structure_{n}"),
         default_period=10,

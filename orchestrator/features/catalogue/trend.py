@@ -9,14 +9,14 @@ from orchestrator.features.catalogue.common import (
 from orchestrator.features.feature import Feature, family, steps, window
 from orchestrator.features.frame import Frame, Values, reused
 from orchestrator.features.interpretations import (
-    LADDER,
+    USUAL_PERIODS,
     Compared,
     Filter,
     Oscillator,
     Paired,
-    ladder,
     level,
     signed,
+    usual_periods,
 )
 
 MACD_WARM_UP = 33
@@ -81,16 +81,16 @@ FEATURES = family(
         "Mean of the last n closes",
         lambda frame, n: frame.mean(frame.close, n),
         window,
-        Compared(("close", *ladder("sma_{n}"))),
-        periods=LADDER,
+        Compared(("close", *usual_periods("sma_{n}"))),
+        periods=USUAL_PERIODS,
     ),
     Feature(
         "ema_{n}",
         "Exponential average of the close, seeded with `sma_{n}`",
         lambda frame, n: frame.ema(frame.close, n),
         window,
-        Compared(("close", *ladder("ema_{n}"))),
-        periods=LADDER,
+        Compared(("close", *usual_periods("ema_{n}"))),
+        periods=USUAL_PERIODS,
     ),
     Feature(
         "price_vs_sma_{n}",
@@ -98,7 +98,7 @@ FEATURES = family(
         lambda frame, n: close_against(frame, f"sma_{n}"),
         window,
         Oscillator(),
-        periods=LADDER,
+        periods=USUAL_PERIODS,
     ),
     *with_atr_companion(
         Feature("macd", "12-bar less 26-bar exponential average", macd, MACD_WARM_UP, None),

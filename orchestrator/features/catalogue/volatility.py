@@ -21,7 +21,7 @@ def log_return(frame: Frame) -> Values:
 
 
 @reused
-def keltner_reach(frame: Frame, period: int) -> Values:
+def keltner_offset(frame: Frame, period: int) -> Values:
     """As in TA-Lib, the ATR and the middle line are seeded at the same bar."""
     return 2 * frame.wilder(true_range(frame), 10, start=period - 10)
 
@@ -111,7 +111,7 @@ FEATURES = family(
         "keltner_upper",
         "keltner_lower",
         "`keltner_middle` plus twice the 10-bar ATR",
-        lambda frame, n: frame[f"keltner_middle_{n}"] + keltner_reach(frame, n),
+        lambda frame, n: frame[f"keltner_middle_{n}"] + keltner_offset(frame, n),
         lambda n: max(n - 1, 10),
     ),
     band(
@@ -125,7 +125,7 @@ FEATURES = family(
         "keltner_lower",
         "keltner_upper",
         "`keltner_middle` less twice the 10-bar ATR",
-        lambda frame, n: frame[f"keltner_middle_{n}"] - keltner_reach(frame, n),
+        lambda frame, n: frame[f"keltner_middle_{n}"] - keltner_offset(frame, n),
         lambda n: max(n - 1, 10),
     ),
     *(

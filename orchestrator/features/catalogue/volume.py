@@ -9,9 +9,9 @@ from orchestrator.features.interpretations import (
     Compared,
     Filter,
     Oscillator,
-    ladder,
     level,
     signed,
+    usual_periods,
 )
 
 _VWAP_BARS = 20
@@ -24,8 +24,8 @@ def on_balance_volume(frame: Frame) -> Values:
 
 @reused
 def money_flow_volume(frame: Frame) -> Values:
-    lean = (frame.close - frame.low) - (frame.high - frame.close)
-    return frame.ratio(lean, frame["bar_range"], 0.0) * frame.volume
+    location = (frame.close - frame.low) - (frame.high - frame.close)
+    return frame.ratio(location, frame["bar_range"], 0.0) * frame.volume
 
 
 def volume_price_trend(frame: Frame) -> Values:
@@ -59,11 +59,13 @@ def with_average(total: Feature) -> tuple[Feature, Feature]:
         f"Mean of `{total.name}` over n bars",
         lambda frame, n: frame.mean(frame[total.name], n),
         window,
-        Compared((total.name, *ladder(f"{total.name}_sma_{{n}}"))),
+        Compared((total.name, *usual_periods(f"{total.name}_sma_{{n}}"))),
         periods=(20,),
         is_cumulative=True,
     )
-    return replace(total, reading=Compared(ladder(average.name)), is_cumulative=True), average
+    return replace(
+        total, reading=Compared(usual_periods(average.name)), is_cumulative=True
+    ), average
 
 
 _FEATURES = family(
