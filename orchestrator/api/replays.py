@@ -52,7 +52,8 @@ def replay(
     values = {key: value for key, value in written.items() if key not in about_making_bots()}
     checked = load_settings(BotJobSettings, path, settings | named, _WHOLE_FILE | values)
     outputs = named_files(html=html, csv=csv, signals=signals)
-    check_outputs(outputs, [file, path, checked.data, checked.benchmark])
+    instruments, _ = split_source("instruments", (values | settings).get("instruments"))
+    check_outputs(outputs, [file, path, checked.data, checked.benchmark, instruments])
     with observing(progress) as observer:
         universe = read_universe(checked, table)
         checked.check_instruments(universe)

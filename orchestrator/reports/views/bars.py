@@ -28,6 +28,7 @@ def _facts(reading: Reading) -> Facts:
     facts = {
         "File": reading.files[0] + more,
         "Symbol": bars.symbol,
+        "Class": f"{bars.asset_class} ({bars.asset_class_reason})",
         "Bars": f"{len(bars):,}{length}",
         "Period": " to ".join(format_times(bars.shown_times([0, -1]))) + " UTC",
         "Columns": ", ".join([f"time={time}", *taken]),
@@ -63,6 +64,7 @@ def _basket(markets: list[Bars]) -> list[Block]:
     )
     columns = [
         words("Symbol", (bars.symbol for bars in markets)),
+        words("Class", (bars.asset_class for bars in markets)),
         Column("Bars", [f"{len(bars):,}" for bars in markets]),
         words("First", format_times(firsts)),
         words("Last", format_times(lasts)),
