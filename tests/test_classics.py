@@ -45,7 +45,7 @@ def test_each_trades_in_its_own_way(name, tmp_path):
 def test_each_on_real_bars(name, file, figures, real_data):
     """The Sharpe ratio is empyrical's, and the rest a plain bar loop's with TA-Lib's indicators."""
     line = ("replay", ROOT / "configs" / f"{name}.json", "--data", real_data / "series" / file)
-    metrics = document(*line)["metrics"]
+    metrics = document(*line, "--asset-class", "crypto")["metrics"]  # as that loop charged
     names = ("total_trades", "winning_trades", "total_return", "max_drawdown", "sharpe_ratio")
     assert [metrics[name] for name in names] == pytest.approx(figures, abs=1e-8)
 

@@ -113,6 +113,8 @@ def export(
     run = sourced.run
     own = account_of_run(run, settings, is_continued=True) if run else {}
     checked = load_settings(ExportSettings, None, settings, own)
+    if "instruments" in settings:
+        raise InputError("a strategy has one set of costs; give them as flags, not --instruments")
     findings, instrument = ["It comes with no verdict."], checked.instrument(None)
     origin = Origin(sourced.name, checked, instrument, findings=findings)
     if run:

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 import orchestrator
+from orchestrator.cli.flags import account_flags
 from orchestrator.cli.options import flag, given, json_flag, section, subcommand
 from orchestrator.reports.terminal.streams import print_json, print_note
 
@@ -18,16 +19,16 @@ from orchestrator.reports.terminal.streams import print_json, print_note
     "Strategy",
     flag("--to PLATFORM", "freqtrade, or pine for TradingView.", required=True),
     flag("--timeframe SPAN", "The bars that it trades. [default: the run's]"),
-    flag("--fee RATE", "For Pine's backtest. [default: the run's, or 0.06%]"),
-    flag("--balance MONEY", "Likewise. [default: the run's, or 10000]"),
+    flag("--asset-class NAME", "For the default costs. [default: the run's, or crypto]"),
 )
+@account_flags
 @section("Output", flag("--out FILE", "It names the strategy too. [default: standard output]"))
 @json_flag
 def command(json: bool, **written: Any) -> None:
     """Write a bot as a strategy that needs nothing of this program to run.
 
     SOURCE is a bot file, RUN:ID, or RUN for its confirmed or best bot. The comment at the top says
-    where the platform differs from the search.
+    where the platform differs from the search. A run's costs apply unless flags say otherwise.
     """
     text, out = orchestrator.export(**given(written)), written["out"]
     if json:

@@ -21,7 +21,7 @@ _SECONDS_A_YEAR = float(YEAR / np.timedelta64(1, "s"))
 def account_of(settings: BacktestSettings, instrument: Instrument, trade_through: bool) -> Account:
     return Account(
         balance=settings.balance,
-        fee=instrument.fee.value + instrument.spread_rate / 2,
+        fee=instrument.fill_rate,
         maker_fee=instrument.maker_fee.value + instrument.spread_rate / 2,
         slippage=instrument.slippage.value,
         commission=instrument.commission / instrument.multiplier,

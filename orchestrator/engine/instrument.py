@@ -61,6 +61,11 @@ class Instrument:
         """The part of the spread that is a share of the price."""
         return self.spread.value if self.spread and self.spread.unit == "%" else 0.0
 
+    @property
+    def fill_rate(self) -> float:
+        """The share of its value that a fill pays."""
+        return self.fee.value + self.spread_rate / 2
+
     def spread_points(self, bars: Bars) -> Floats:
         """The part that is in the price's own units, at each bar."""
         if self.spread_column:
@@ -68,11 +73,24 @@ class Instrument:
         points = self.spread.value if self.spread and self.spread.unit == "points" else 0.0
         return np.full(len(bars), points)
 
+    @property
+    def charged(self) -> list[str]:
+        """The names of the costs that are not 0, beside the fee."""
+        amounts = {
+            "slippage": self.slippage.number,
+            "maker fee": self.maker_fee != self.fee,
+            "spread": self.spread_column or (self.spread and self.spread.number),
+            "commission": self.commission,
+            "minimum commission": self.min_commission,
+            "swaps": self.swap_long.number or self.swap_short.number,
+            "margin interest": self.interest.number,
+        }
+        return [name for name, amount in amounts.items() if amount]
+
     def cost_of_a_fill(self, bars: Bars) -> float:
         """Of a usual market order, over its value. A minimum commission is left out."""
         money = self.spread_points(bars) / 2 + self.commission / self.multiplier
-        rates = self.fee.value + self.slippage.value + self.spread_rate / 2
-        return rates + float(np.mean(money / bars.close))
+        return self.fill_rate + self.slippage.value + float(np.mean(money / bars.close))
 
     def written(self) -> dict[str, Any]:
         """For JSON, with rates as a config has them."""

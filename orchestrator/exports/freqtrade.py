@@ -187,8 +187,11 @@ def _level(kind: str, distance: Distance, sign: str) -> str:
 
 def _differences(strategy: Strategy) -> list[str]:
     bot, settle = strategy.bot, strategy.program.bars_to_settle
+    instrument = strategy.origin.instrument
     found = [
-        "Fees, funding and liquidation are the exchange's, and its backtester has no slippage. "
+        "Fees, funding, lots and liquidation are the exchange's. For the search's fee, give its "
+        f"backtester --fee {instrument.fill_rate:g}."
+        + strategy.costs_left_out(["spread"] * bool(instrument.spread_rate)),
         "Indicators start with the candles that it loads, so early trades may differ.",
         "The size is a share of the whole wallet, which all pairs have in common.",
     ]

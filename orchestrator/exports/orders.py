@@ -9,7 +9,7 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot, ExitLevel
 from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
-from orchestrator.data.bars import PRICE_COLUMNS, Bars
+from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Bars
 from orchestrator.data.funding import HOURS_COLUMN
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.engine.conclusions import cold_features, conclusions
@@ -23,6 +23,7 @@ from orchestrator.kernels.trading.structures import END
 from orchestrator.units import Amount
 
 _SIGNS = dict(zip(SIDE_NAMES, (1, -1), strict=True))
+_LASTING = (HOURS_COLUMN, SPREAD_COLUMN)  # Of other columns, the next bar has no value yet.
 
 
 class Position(TypedDict):
@@ -31,7 +32,8 @@ class Position(TypedDict):
     entry_price: float
     stop: float | None
     target: float | None
-    quantity: float
+    quantity: float  # in units of the asset
+    contracts: NotRequired[float]  # the same, where a contract is not one unit
     margin: float
     liquidation: float | None
 
@@ -42,6 +44,7 @@ class Order(TypedDict):
     price: float | None  # None: at the open
     type: str
     quantity: float | None
+    contracts: NotRequired[float]
     stop: NotRequired[float | None]  # These two are an entry's, and the last two an exit's.
     target: NotRequired[float | None]
     reason: NotRequired[str]
@@ -96,6 +99,7 @@ def describe_market(bot: Bot, market: Market, settings: BacktestSettings) -> Mar
         replay.positions["pnl"][replay.positions["reason"] != END]
     )
     is_ruined = bool(np.any(np.maximum(settled, 0) < settings.ruin.value * settings.balance))
+    instrument = settings.instrument(bars)
     warnings = list(filter(None, [cold_features(replay)]))
     if is_ruined:
         warnings.append("the bot was ruined on these bars, and enters no more; --start skips that")
@@ -105,7 +109,15 @@ def describe_market(bot: Bot, market: Market, settings: BacktestSettings) -> Mar
             for side in SIDE_NAMES
             if said.get("filtered_signal", said["signal"]) in (side, "both")
         ]
-        orders += filter(None, (_entry(replay, market, side) for side in sides))
+        for order in filter(None, (_entry(replay, market, side) for side in sides)):
+            if order["quantity"] is None and instrument.lot_size:
+                warnings.append("a signal orders nothing, as its size may come to under one lot")
+            else:
+                orders.append(order)
+    entries: list[Position | Order] = [*positions, *orders]
+    for entry in entries:
+        if instrument.multiplier != 1 and (quantity := entry["quantity"]):
+            entry["contracts"] = float(f"{quantity / instrument.multiplier:.12g}")
     return {
         "symbol": bars.symbol,
         "time": bars.time_at(-1).isoformat(),
@@ -242,7 +254,7 @@ def _with_next_bar(market: Market, price: float) -> Market:
         time=np.append(bars.time, bars.time[-1] + step),
         volume=None if bars.volume is None else np.append(bars.volume, 0.0),
         extras={
-            name: np.append(values, values[-1] if name == HOURS_COLUMN else np.nan)
+            name: np.append(values, values[-1] if name in _LASTING else np.nan)
             for name, values in bars.extras.items()
         },
         **prices,

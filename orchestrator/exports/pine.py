@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.data.timeframes import DAY, format_span
+from orchestrator.engine.instrument import Instrument
 from orchestrator.exports.dialects import Dialect
 from orchestrator.exports.program import LOCAL_CLOCK, Program
 from orchestrator.exports.strategy import Distance, Strategy, printable, render
@@ -136,6 +137,7 @@ _DAILY_CLOCK = {
 
 def write_pine(strategy: Strategy, name: str) -> str:
     program, seconds = strategy.program, strategy.origin.seconds
+    instrument = strategy.origin.instrument
     levels = (
         ("target", strategy.target),
         ("stop", strategy.stop),
@@ -148,6 +150,8 @@ def write_pine(strategy: Strategy, name: str) -> str:
         strategy=strategy,
         bot=strategy.bot,
         settings=strategy.origin.settings,
+        commission=_commission(instrument),
+        lot=(instrument.lot_size or 0) * instrument.multiplier,
         helpers=PINE.helpers_for(program.primitives),
         slower=_slower(program),
         clock=clock_lines(program),
@@ -160,6 +164,24 @@ def write_pine(strategy: Strategy, name: str) -> str:
         distances={kind: _distance(kind, each) for kind, each in levels if each},
         share=PINE.write(strategy.share),
     )
+
+
+class _Commission(NamedTuple):
+    kind: str  # of `strategy.commission`
+    value: float
+    covers: list[str]  # of `Instrument.charged`
+
+
+def _commission(instrument: Instrument) -> _Commission:
+    """Costs in proportion to the value, or else those in money for each contract."""
+    if rate := instrument.fill_rate:
+        return _Commission("percent", 100 * rate, ["spread"] * bool(instrument.spread_rate))
+    half_spread = instrument.spread.value / 2 if instrument.spread else 0.0
+    a_unit = instrument.commission / instrument.multiplier + half_spread
+    # Only a future's chart counts in contracts.
+    units = instrument.multiplier if instrument.asset_class == "futures" else 1
+    covers = ["commission", *["spread"] * bool(half_spread)]
+    return _Commission("cash_per_contract", a_unit * units, covers)
 
 
 def clock_lines(program: Program) -> list[str]:
@@ -210,8 +232,9 @@ def _distance(kind: str, distance: Distance) -> dict[str, str]:
 def _differences(strategy: Strategy) -> list[str]:
     kinds = {each.kind for each in (strategy.target, strategy.stop) if each}
     found = [
-        "The fee is the only cost, and there are no lots and no liquidation; set slippage and "
-        "commissions in the strategy's properties.",
+        "It has no funding or liquidation, and one kind of commission at a time."
+        + strategy.costs_left_out(_commission(strategy.origin.instrument).covers)
+        + " Set slippage in the strategy's properties.",
         "Indicators start with the chart's first bar, so early trades may differ.",
         "Pine compares numbers to nine decimals, which is too coarse for the cheapest coins.",
     ]

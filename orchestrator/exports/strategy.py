@@ -111,6 +111,12 @@ class Strategy:
     def trails(self) -> bool:
         return self.bot.trailing and self.stop is not None
 
+    def costs_left_out(self, carried: Collection[str]) -> str:
+        """A sentence on those that this bot paid, and that a platform's backtest will not."""
+        unpaid = {*carried, *["margin interest"] * (self.bot.leverage == 1)}
+        lacking = [name for name in self.origin.instrument.charged if name not in unpaid]
+        return f" Its backtest leaves out the search's {', '.join(lacking)}." if lacking else ""
+
     def _listed(self, kind: str, rules: Iterable[Any], side: str) -> list[ast.expr]:
         names: list[ast.expr] = []
         for number, rule in enumerate(rules, 1):

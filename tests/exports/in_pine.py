@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 from datetime import datetime, time
@@ -17,7 +18,8 @@ def round_the_clock(minutes):
     return SymInfo(
         **dict.fromkeys(("prefix", "description", "ticker"), "COIN"),
         currency="USD", type="crypto", period=minutes, timezone="UTC",
-        mintick=1e-7, pricescale=10**7, pointvalue=1, mincontract=1e-8,
+        mintick=1e-7, pricescale=10**7, mincontract=1e-8,
+        pointvalue=float(os.environ.get("POINT_VALUE", 1)),
         opening_hours=[SymInfoInterval(day, start, end) for day in week],
         session_starts=[SymInfoSession(day, start) for day in week],
         session_ends=[SymInfoSession(day, end) for day in week],
@@ -42,6 +44,7 @@ def results(file):
                 "entry_price": trade.entry_price,
                 "exit_price": trade.exit_price,
                 "quantity": abs(trade.size),
+                "pnl": trade.profit,
             }
             for trade in (closed[0] if closed else ())
         ]

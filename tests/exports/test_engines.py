@@ -4,12 +4,13 @@ import json
 
 import pytest
 
+import orchestrator
 from orchestrator.data.demo import synthetic_market
 from orchestrator.exports.sizing import SIZING
 from orchestrator.exports.targets import TARGETS
 from tests.benchmarks.exports import searched_bots
 from tests.cuda_tools import ROOT
-from tests.exports.engines import both_trades, causes, key, python_of
+from tests.exports.engines import both_trades, causes, key, python_of, run_files
 
 pytestmark = pytest.mark.slow
 
@@ -111,3 +112,19 @@ def test_orders_on_both_sides_differ_only_as_the_file_says(target, tmp_path):
         found, _ = causes(ours, theirs)
         assert found.keys() <= {"the same", told, "still in an earlier trade"}
         assert found["the same"] > 0.85 * len(ours) > 20
+
+
+@pytest.mark.parametrize("target", ["pine"], indirect=True)
+def test_a_future_is_traded_in_contracts_at_its_commission(target, tmp_path, monkeypatch):
+    monkeypatch.setenv("POINT_VALUE", "5")
+    costs = {"asset_class": "futures", "fee": "0%", "slippage": "0%", "spread": "0.02points"}
+    costs |= {"commission": 0.5, "multiplier": 5, "lot_size": 2}
+    bot, file = RSI | {"filters": ["close[900] > 0"], "size": "50%"}, tmp_path / "bot.pine"
+    orchestrator.export(bot, target, file, **costs)
+    ours = {key(trade): trade for trade in orchestrator.replay(bot, BARS, **costs).trades}
+    theirs = [it for it in run_files(target, BARS, [file])[0]["trades"] if key(it) in ours]
+    assert len(theirs) > 30
+    assert [5 * it["quantity"] for it in theirs] == [ours[key(it)]["quantity"] for it in theirs]
+    assert [it["pnl"] for it in theirs] == pytest.approx(
+        [ours[key(it)]["pnl"] for it in theirs], abs=0.01
+    )

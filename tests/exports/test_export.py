@@ -89,3 +89,17 @@ def test_fixed_risk_stakes_what_the_search_does(margin, stop, share):
     formula = re.search("share = (.*)", orchestrator.export(bot, "freqtrade", margin=margin))[1]
     exported = eval(formula, {"SIZE": 0.1, "LEVERAGE": 10, "stop_rate": 0.2 if stop else 1})
     assert exported == pytest.approx(share) == first["margin"] / 10_000
+
+
+def test_a_strategy_names_the_costs_that_it_leaves_out():
+    def text(target, bot=RSI, **costs):
+        written = orchestrator.export(bot, target, asset_class="stocks", **costs)
+        return " ".join(re.sub(r"(?m)^(?:#|//)", "", written).split())
+
+    costs = {"spread": "0.04%", "commission": 0.005}
+    assert "--fee 0.0003." in text("freqtrade", **costs)
+    assert "percent, commission_value = 0.03)" in text("pine", **costs)
+    for target in TARGETS:
+        assert "leaves out the search's slippage, commission, swaps." in text(target, **costs)
+        assert "slippage, swaps, margin interest." in text(target, RSI | {"leverage": 2})
+        assert "leaves out" not in text(target, slippage="0%", swap_short="0%")

@@ -18,7 +18,7 @@ from orchestrator.exports import recency
 from orchestrator.exports.orders import describe_market
 from tests.commands import command, document, refusal, submit, write_prices
 from tests.exports.test_engines import CLASSICS, FIELDS, RSI
-from tests.markets import window_of
+from tests.markets import window_of, with_columns, written_market
 
 BARS, SETTINGS = synthetic_market(7, 900), BacktestSettings()
 BOTS = (
@@ -143,3 +143,15 @@ def test_a_position_under_cross_margin_has_no_liquidation_price():
     for margin, has_one in (("isolated", True), ("cross", False)):
         said = describe_market(bot, Market(BARS), BacktestSettings.checked({"margin": margin}))
         assert (said["positions"][0]["liquidation"] is not None) == has_one
+
+
+def test_an_order_is_for_whole_lots_at_the_last_spread():
+    bars = with_columns(written_market([100] * 3, go=[0, 0, 1]), spread=[2, 2, 2])
+    bot = Bot.checked({"rules": [{"long": "go > 0"}], "size": "100%"})
+
+    def said(lot_size):
+        settings = BacktestSettings.checked({"fee": "0%", "slippage": "0%", "lot_size": lot_size})
+        return describe_market(bot, Market(bars), settings)
+
+    assert [order["quantity"] for order in said(1)["orders"]] == [10_000 // 101]
+    assert said(100)["orders"] == [] and "under one lot" in said(100)["warnings"][0]

@@ -6,6 +6,7 @@ from orchestrator import figures
 from orchestrator.exports.orders import Order, Position, Signal
 from orchestrator.reports.blocks import Block, Cell, Column, Table, Text, View
 from orchestrator.reports.views.cells import price, time_texts, words
+from orchestrator.units import format_number
 
 _CAUTION = (
     "Quantities are those of an account that has followed the bot through all these bars. A new "
@@ -55,8 +56,10 @@ def _how(order: Order) -> str:
 
 
 def _terms(entries: Sequence[Position | Order]) -> list[Column]:
+    contracts = [format_number(it["contracts"]) if "contracts" in it else "" for it in entries]
     return [
         Column("Quantity", [Cell(figures.score(it["quantity"])) for it in entries]),
+        *[Column("Contracts", contracts)] * any(contracts),
         Column("Stop", [price(it.get("stop")) for it in entries]),
         Column("Target", [price(it.get("target")) for it in entries]),
     ]
