@@ -1,4 +1,4 @@
-"""Questions that readers ask of Arrow columns, answered as NumPy arrays."""
+"""Arrow columns as NumPy arrays and masks."""
 
 from collections.abc import Sequence
 from typing import Any

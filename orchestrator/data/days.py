@@ -45,7 +45,7 @@ class LocalTime(NamedTuple):
 class TradingDay:
     opens: LocalTime = LocalTime(0)  # noqa: RUF009 (it is immutable)
     closes: LocalTime | None = None  # if before the next day opens
-    weekdays: bool = False  # The market rests on Saturday and Sunday.
+    weekdays: bool = False  # The market is closed on Saturday and Sunday.
 
     def opening(self, dates: Times) -> Times:
         return self.opens.on(dates)

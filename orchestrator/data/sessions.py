@@ -32,7 +32,7 @@ def day_of_daily_bars(time: Times, local: Times, step: float) -> TradingDay:
     """So that each bar has its own date. `local` are the times on the file's own clock."""
     dates = _own_dates(local, step)
     opens = LocalTime(int((time - dates).min() // _MINUTE))
-    return TradingDay(opens, weekdays=step == DAY and _rests_at_weekends(dates, 0))
+    return TradingDay(opens, weekdays=step == DAY and _closes_at_weekends(dates, 0))
 
 
 def day_of_stored_bars(time: Times) -> TradingDay:
@@ -62,11 +62,11 @@ def day_of_sessions(time: Times, step: float, zone: tzinfo, opens: LocalTime | N
     if opens is None and _trades_through_midnight(time, step):
         opens = _usual_opening(time, step, zones)
     day = TradingDay(opens or UTC_DAY.opens)
-    day = replace(day, weekdays=_rests_at_weekends(day.dates(time), _STRAY_SHARE))
+    day = replace(day, weekdays=_closes_at_weekends(day.dates(time), _STRAY_SHARE))
     return replace(day, closes=_latest_close(time, step, day, zones))
 
 
-def _rests_at_weekends(dates: Times, strays: float) -> bool:
+def _closes_at_weekends(dates: Times, strays: float) -> bool:
     has_weekend = np.busday_count(dates[0], dates[-1]) < (dates[-1] - dates[0]) // ONE_DAY
     return bool(has_weekend and np.mean(~np.is_busday(dates)) <= strays)
 
@@ -83,12 +83,12 @@ def _usual_opening(time: Times, step: float, zones: list[tzinfo]) -> LocalTime |
     if not found:
         return None
 
-    def merit(it: Reopening) -> tuple[float, bool, bool]:
+    def fit(it: Reopening) -> tuple[float, bool, bool]:
         """Where the clocks never change within the file, every zone fits alike."""
         is_custom = str(it.zone) == "America/New_York" and it.minutes // 60 in _NEW_YORK_OPENINGS
         return round(it.share, 6), it.zone == zones[0] != UTC, is_custom
 
-    best = max(found, key=merit)
+    best = max(found, key=fit)
     return LocalTime.opening_at(best.minutes, best.zone)
 
 

@@ -13,7 +13,7 @@ from orchestrator.data.bars import MAX_BARS, PRICE_COLUMNS, Bars, Floats
 from orchestrator.data.fetch import store
 from orchestrator.data.fetch.exchange import Exchange
 from orchestrator.data.fetch.funding_rates import with_funding
-from orchestrator.data.fetch.pages import Span, as_time, collect, milliseconds
+from orchestrator.data.fetch.pages import Span, as_time, fetch_spans, milliseconds
 from orchestrator.data.read.anomalies import find_anomalies
 from orchestrator.data.read.extraction import Rows
 from orchestrator.data.read.period import parse_period
@@ -114,7 +114,7 @@ def _fetch(
     size = exchange.page_size(market, timeframe)
     spans = _allowed(_missing_spans(wanted, old, size * step), exchange, step)
     ask = partial(exchange.candles, symbol, exchange.timeframe_name(timeframe))
-    rows, failure = collect(ask, spans, step, size, partial(progress, "Bars"))
+    rows, failure = fetch_spans(ask, spans, step, size, partial(progress, "Bars"))
     if failure and old is not None:
         rows = _joining(rows, milliseconds(old.time[0]), timeframe)
     fetched = _finished_bars(rows, timeframe, now, symbol, exchange.name)
@@ -126,7 +126,7 @@ def _fetch(
     apart = None
     if stored is not None and fetched is not None:
         store.check_agreement(stored, path, fetched)
-        if _leaves_a_hole(stored.bars, fetched):
+        if _leaves_a_gap(stored.bars, fetched):
             apart = path.with_stem(f"{path.stem}-from-{fetched.time_at(0):%Y%m%d-%H%M}")
             stored = old = None
     bars = _merged(old, fetched, symbol)
@@ -140,7 +140,7 @@ def _fetch(
     if apart:
         raise RunError(
             f"{exchange.name} no longer has the bars that follow those of {path}, so that file is "
-            f"unchanged rather than given a hole; the {added:,} newer bars are in {apart}"
+            f"unchanged rather than given a gap; the {added:,} newer bars are in {apart}"
         )
     if failure:
         note(f"{path} keeps the {added:,} new bars that came; the same command carries on.")
@@ -170,7 +170,7 @@ def _in_coins(fetched: Bars, contract_size: float, old: Bars | None) -> Bars:
     return replace(fetched, volume=fetched.volume * contract_size)
 
 
-def _leaves_a_hole(old: Bars, fetched: Bars) -> bool:
+def _leaves_a_gap(old: Bars, fetched: Bars) -> bool:
     """The last old bars were asked for again, so an exchange that still has them sent them."""
     return bool(fetched.time[0] > old.time[-1])
 
@@ -195,7 +195,7 @@ def _wanted_span(request: Request, timeframe: Timeframe, now: int, old: Bars | N
 
 
 def _missing_spans(wanted: Span, old: Bars | None, page: int) -> list[Span]:
-    """Each joins on to the bars before it in the list, so that stopping anywhere leaves no hole."""
+    """Each joins on to the bars before it in the list, so that stopping anywhere leaves no gap."""
     if old is None:
         return [wanted]
     head, tail = old.time[:_OVERLAP], old.time[-_OVERLAP:]

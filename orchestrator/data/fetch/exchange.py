@@ -97,7 +97,7 @@ class Exchange:
     def candles(self, symbol: str, timeframe: str, since: int, limit: int) -> list[Row]:
         rows = self._ask(lambda: self._client.fetch_ohlcv(symbol, timeframe, since, limit))
         if weights := self.limits.weights:
-            self._pay(weights, len(rows) / weights.bars_a_unit)
+            self._wait_for(weights, len(rows) / weights.bars_a_unit)
         return [row[:6] for row in rows]
 
     @property
@@ -108,10 +108,10 @@ class Exchange:
         history, limit = self._client.fetch_funding_rate_history, self.limits.funding_page
         entries = self._ask(lambda: history(symbol, since, limit, dict(choice)))
         if weights := self.limits.weights:
-            self._pay(weights, len(entries) / weights.payments_a_unit)
+            self._wait_for(weights, len(entries) / weights.payments_a_unit)
         return [[entry["timestamp"], entry["fundingRate"]] for entry in entries]
 
-    def _pay(self, weights: RequestWeights, for_rows: float) -> None:
+    def _wait_for(self, weights: RequestWeights, for_rows: float) -> None:
         time.sleep((weights.request + math.ceil(for_rows)) * weights.seconds_a_unit)
 
     def _header(self, name: str) -> str:

@@ -9,12 +9,12 @@ import numpy as np
 from orchestrator.data.bars import Bars
 from orchestrator.data.fetch.exchange import Exchange, Row
 from orchestrator.data.fetch.pages import (
-    Harvest,
+    Fetched,
     JobState,
     Span,
     as_time,
-    collect,
-    gather,
+    fetch_spans,
+    join_pages,
     milliseconds,
 )
 from orchestrator.data.funding import (
@@ -74,7 +74,7 @@ def _missing_spans(bars: Bars, old: Bars | None, exchange: Exchange) -> list[Spa
     return [(start, min(end + _FUNDING_STEP, last)) for start, end in spans]
 
 
-def _download(symbol: str, spans: list[Span], exchange: Exchange, progress: JobState) -> Harvest:
+def _download(symbol: str, spans: list[Span], exchange: Exchange, progress: JobState) -> Fetched:
     size, key = exchange.limits.funding_page, exchange.limits.funding_page_key
 
     def ask(since: int, limit: int) -> list[Row]:
@@ -93,5 +93,5 @@ def _download(symbol: str, spans: list[Span], exchange: Exchange, progress: JobS
                 return
 
     if key and spans:
-        return gather(numbered_pages(key), progress)
-    return collect(ask, spans, _FUNDING_STEP, size, progress)
+        return join_pages(numbered_pages(key), progress)
+    return fetch_spans(ask, spans, _FUNDING_STEP, size, progress)

@@ -1,4 +1,4 @@
-"""Walking a stretch of time page by page, whichever way an exchange fills its pages."""
+"""Fetching a stretch of time page by page, whichever way an exchange fills its pages."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -24,12 +24,12 @@ def as_time(counts: Any) -> Any:
     return np.asarray(counts, np.int64).astype("datetime64[ms]").astype("datetime64[us]")[()]
 
 
-class Harvest(NamedTuple):
+class Fetched(NamedTuple):
     rows: Floats  # one for each time, in order
     failure: BaseException | None  # that cut it short
 
 
-def collect(ask: Ask, spans: list[Span], step: int, limit: int, progress: JobState) -> Harvest:
+def fetch_spans(ask: Ask, spans: list[Span], step: int, limit: int, progress: JobState) -> Fetched:
     def pages() -> Iterator[tuple[list[Row], float]]:
         total, done = sum(end - start for start, end in spans), 0
         for start, end in spans:
@@ -37,10 +37,10 @@ def collect(ask: Ask, spans: list[Span], step: int, limit: int, progress: JobSta
                 yield page, (done + reached - start) / total
             done += end - start
 
-    return gather(pages(), progress)
+    return join_pages(pages(), progress)
 
 
-def gather(pages: Iterator[tuple[list[Row], float]], progress: JobState) -> Harvest:
+def join_pages(pages: Iterator[tuple[list[Row], float]], progress: JobState) -> Fetched:
     """Each page comes with the share that is done."""
     blocks, count, failure = [], 0, None
     try:
@@ -52,7 +52,7 @@ def gather(pages: Iterator[tuple[list[Row], float]], progress: JobState) -> Harv
     except (RunError, KeyboardInterrupt) as error:
         failure = error
     rows = np.concatenate(blocks) if blocks else np.empty((0, 2))
-    return Harvest(rows[np.unique(rows[:, 0], return_index=True)[1]], failure)
+    return Fetched(rows[np.unique(rows[:, 0], return_index=True)[1]], failure)
 
 
 def _pages(
@@ -85,7 +85,7 @@ def _before(ask: Ask, start: int, first: int, step: int, spacing: int, size: int
     """The rows that a page passed over.
 
     Some exchanges answer too wide a window with its newest rows, and some return an empty page by
-    mistake. Either way, the hole ends where the next rows begin.
+    mistake. Either way, the gap ends where the next rows begin.
     """
     found: list[Row] = []
     while first - start >= spacing:

@@ -215,7 +215,7 @@ def _refuse_splits(bars: Bars, locate: Callable[[np.datetime64], str]) -> None:
 
 
 def unadjusted(bars: Bars) -> list[str]:
-    """A warning, if the close and the adjusted close tell different stories."""
+    """A warning, if the close and the adjusted close give different returns."""
     if (name := _column(bars, _ADJUSTED)) is None:
         return []
     known = bars.extras[name] > 0

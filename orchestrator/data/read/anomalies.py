@@ -19,7 +19,7 @@ from orchestrator.data.timeframes import (
 from orchestrator.text import counted
 
 _SPLIT_JUMP = 1.4  # a little short of three for two
-_WILD_RANGES = 10  # usual bars' heights, by which a wild price stands out
+_SPIKE_RANGES = 10  # usual bars' heights, by which a spike stands out
 _HOLIDAY_WEEKDAYS = 3
 _MOST_HOLIDAYS = 0.08  # of the weekdays; Japan has 0.06
 _SHOWS_HOLIDAYS = np.timedelta64(60, "D")  # in less, a missing day is as likely a fault
@@ -72,7 +72,7 @@ def _are_holidays(time: Times, missed: Integers) -> Mask:
     return short & bool(is_few and time[-1] - time[0] >= _SHOWS_HOLIDAYS)
 
 
-def _beyond_closing_hours(time: Times, before: Integers, rests_at_weekends: bool) -> Integers:
+def _beyond_closing_hours(time: Times, before: Integers, closes_at_weekends: bool) -> Integers:
     """A pause that recurs at the same times of day is a night, a weekend or a daily break."""
     ends = time[np.stack([before, before + 1], axis=1)]
     days = ends.astype("datetime64[D]")
@@ -92,7 +92,7 @@ def _beyond_closing_hours(time: Times, before: Integers, rests_at_weekends: bool
     reopens = np.isin(clocks[:, 1], clocks[recurs, 1])
     weekend = (missed == 0) & (spans > DAY) & np.isin(clocks[:, 0], clocks[recurs, 0])
     closed = reopens & (weekend | _are_holidays(time, missed * reopens))
-    closed |= rests_at_weekends & (missed == 0) & (np.abs(spans - 2 * DAY) <= 6 * HOUR)
+    closed |= closes_at_weekends & (missed == 0) & (np.abs(spans - 2 * DAY) <= 6 * HOUR)
     return np.extract(~(recurs | closed), before)
 
 
@@ -123,18 +123,18 @@ def beyond_neighbours(bars: Bars) -> list[Floats]:
 def _spikes(bars: Bars, locate: Locate | None) -> list[str]:
     """Those that are too small to be cut back, as real crashes have made them too."""
     ratios = beyond_neighbours(bars)
-    wild = np.flatnonzero(np.maximum(*ratios) > _SPLIT_JUMP)
-    if len(wild):
+    spikes = np.flatnonzero(np.maximum(*ratios) > _SPLIT_JUMP)
+    if len(spikes):
         usual = np.median(np.log(bars.high) - np.log(bars.low))
-        wild = wild[np.log(np.maximum(*ratios)[wild]) > _WILD_RANGES * usual]
-    if not len(wild):
+        spikes = spikes[np.log(np.maximum(*ratios)[spikes]) > _SPIKE_RANGES * usual]
+    if not len(spikes):
         return []
-    bar = int(wild[np.maximum(*ratios)[wild].argmax()])
+    bar = int(spikes[np.maximum(*ratios)[spikes].argmax()])
     name = "high" if ratios[0][bar] > ratios[1][bar] else "low"
     times = f"{ratios[0][bar]:.3g} times" if name == "high" else f"1/{ratios[1][bar]:.3g} of"
     place = f" ({locate(bars.time[bar])})" if locate else ""
     return [
-        f"{counted(len(wild), 'bar')} with a lone wild high or low, which can fill a target or a "
-        f"stop; the wildest is a {name} of {bars.columns[name][bar]:.7g}, {times} "
+        f"{counted(len(spikes), 'bar')} with a lone spike in the high or low, which can fill a "
+        f"target or a stop; the largest is a {name} of {bars.columns[name][bar]:.7g}, {times} "
         f"its neighbours, on {format_time(bars.shown_time(bar))}{place}"
     ]

@@ -304,9 +304,9 @@ def _named(found: list[tuple[_Candidate, Reading]]) -> list[Reading]:
     return list(readings.values())
 
 
-def _tie(reading: Reading, namesakes: int) -> str:
+def _tie(reading: Reading, same_named: int) -> str:
     """Numbers go by the bars themselves, so that the order of the sources never matters."""
-    return reading.bars.checksum() if namesakes > 1 else ""
+    return reading.bars.checksum() if same_named > 1 else ""
 
 
 def _summed(readings: list[Reading]) -> list[str]:

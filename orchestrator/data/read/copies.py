@@ -5,7 +5,7 @@ import numpy as np
 from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import Bars, Floats
 
-_PROBES = 32
+_SAMPLE_BARS = 32
 _FEWEST_SHARED_BARS = 10
 _SAME_SHAPE = 1e-6  # a copy may have been through float32
 _MOST = 0.9
@@ -17,9 +17,9 @@ def find_copies(markets: list[Bars]) -> dict[int, int]:
     A few bars of each are looked up in all the others, and only a match is compared in full.
     """
     moving = [np.flatnonzero(bars.close != bars.open) for bars in markets]
-    probes = [rows[:: max(len(rows) // _PROBES, 1)] for rows in moving]
-    pairs = list(zip(markets, probes, strict=True))
-    owners = np.repeat(np.arange(len(markets)), [len(rows) for rows in probes])
+    samples = [rows[:: max(len(rows) // _SAMPLE_BARS, 1)] for rows in moving]
+    pairs = list(zip(markets, samples, strict=True))
+    owners = np.repeat(np.arange(len(markets)), [len(rows) for rows in samples])
     times = np.concatenate([bars.time[rows] for bars, rows in pairs])
     shapes = np.concatenate([_shapes(bars, rows) for bars, rows in pairs])
     order = sorted(range(len(markets)), key=lambda number: -len(markets[number]))

@@ -92,8 +92,8 @@ def _check_quotes(table: SourceTable, separator: str) -> None:
     cell = f"[^\\n{separator}]*"
     whole_row = f"\\n(?:{cell}[{separator}]){{{min(len(table.names) - 1, 100)}}}"
     for name in table.names:
-        if (swallowing := matches(table[name], whole_row)).any():
-            raise _open_quote(table.where(int(swallowing.argmax())))
+        if (holds_rows := matches(table[name], whole_row)).any():
+            raise _open_quote(table.where(int(holds_rows.argmax())))
 
 
 def _open_quote(where: str) -> InputError:

@@ -93,16 +93,18 @@ def markets_in(tables: list[SourceTable], options: ReadOptions) -> dict[str, lis
         whole, shared = given_roles(whole, options.columns)
         shared["time"], shared["clock"] = find_time(whole, shared, options.date_format)
         shared["symbol"] = find_symbol_column(whole, shared)
-        families = side_by_side(whole, shared)
-        for table, roles in families:
-            column = roles["symbol"] if len(families) == 1 else None
+        column_sets = side_by_side(whole, shared)
+        for table, roles in column_sets:
+            column = roles["symbol"] if len(column_sets) == 1 else None
             if column != roles["symbol"] and len(rows_by_symbol(table, roles["symbol"])) > 1:
                 raise InputError(
                     f"{table.label} has several symbols, and several sets of prices for each; "
                     "name one set with --columns"
                 )
             for symbol, rows in rows_by_symbol(table, column).items():
-                markets.setdefault(symbol, []).append(Part(table, roles, rows, len(families) > 1))
+                markets.setdefault(symbol, []).append(
+                    Part(table, roles, rows, len(column_sets) > 1)
+                )
     named = list(filter(None, markets))
     if len(set(map(name_key, named))) == 1:
         return {named[0]: [part for parts in markets.values() for part in parts]}

@@ -24,7 +24,7 @@ _VOLUME_IN_A_UNIT = re.compile(r"(?i:volume[ _.]?[a-z]{2,7}|[a-z]{2,7}[ _.]?volu
 _DERIVED_VOLUME = re.compile(
     "quote|taker|buy|sell|up|down|avg|average|mean|ma$|mavol|change|ratio|rel|std|osc|roc|score|log"
 )
-_NO_FAMILIES = {spell(role) for role in _ROLE_WORDS for spell in (str.lower, str.title)} | {
+_NO_LABELS = {spell(role) for role in _ROLE_WORDS for spell in (str.lower, str.title)} | {
     "Adj Close"
 }
 _SAMPLE_ROWS = 5_000
@@ -52,21 +52,21 @@ def side_by_side(table: SourceTable, roles: Roles) -> list[tuple[SourceTable, Ro
         if role not in roles and names:
             _check_single(table, role, names)
             found[role] = names[0]
-    families = {} if set(PRICE_COLUMNS) <= {*found, *roles} else _families(free)
-    if not families:
+    column_sets = {} if set(PRICE_COLUMNS) <= {*found, *roles} else _column_sets(free)
+    if not column_sets:
         if role_key(found.get("close", "")) == "adjclose":
             table.warn(f"took {shown(found['close'])} for the close")
         return [(table, {**roles, **found})]
-    if len(families) == 1:
-        ((label, own),) = families.items()
+    if len(column_sets) == 1:
+        ((label, own),) = column_sets.items()
         return [(replace(table, symbol=label) if label.isupper() else table, {**own, **roles})]
-    owners = {name: label for label, own in families.items() for name in own.values()}
+    owners = {name: label for label, own in column_sets.items() for name in own.values()}
     places: dict[str | None, list[int]] = {}
     for place, name in enumerate(table.names):
-        owner = None if name in roles.values() else owners.get(name) or _family_of(name, families)
+        owner = None if name in roles.values() else owners.get(name) or _label_of(name, column_sets)
         places.setdefault(owner, []).append(place)
     markets = []
-    for label, own in families.items():
+    for label, own in column_sets.items():
         kept = sorted(places.get(None, []) + places[label])
         headers = tuple(table.headers[place] for place in kept)
         arrow, warnings = table.arrow.select(kept), list(table.warnings)
@@ -77,33 +77,33 @@ def side_by_side(table: SourceTable, roles: Roles) -> list[tuple[SourceTable, Ro
 
 def _check_single(table: SourceTable, role: str, names: list[str]) -> None:
     header = role_key(names[0])
-    twins = [
+    repeats = [
         name for name, it in zip(table.names, table.headers, strict=True) if role_key(it) == header
     ]
-    if any(not table[twin].equals(table[twins[0]]) for twin in twins[1:]):
+    if any(not table[repeat].equals(table[repeats[0]]) for repeat in repeats[1:]):
         raise InputError(
-            f"{table.label} has several columns for the {role}, {listed(twins)}; "
-            f'choose one, as in --columns "{role}={twins[0]}"'
+            f"{table.label} has several columns for the {role}, {listed(repeats)}; "
+            f'choose one, as in --columns "{role}={repeats[0]}"'
         )
 
 
-def _families(names: list[str]) -> dict[str, dict[str, str]]:
+def _column_sets(names: list[str]) -> dict[str, dict[str, str]]:
     """Sets of names like AAPL.Open and AAPL.Close, or mid.o and mid.c, by what they share."""
-    families: dict[str, dict[str, str]] = {}
+    column_sets: dict[str, dict[str, str]] = {}
     for name in names:
         for role, word in _ROLE_WORDS.items():
             for match in word.finditer(name):
                 rest = re.sub(r"^\d\w?\. ", "", name[: match.start()] + name[match.end() :])
-                families.setdefault(rest.strip(" _.,:-'()[]"), {}).setdefault(role, name)
+                column_sets.setdefault(rest.strip(" _.,:-'()[]"), {}).setdefault(role, name)
     # Shares called O, H, L and C would make a market of their opens.
     return {
         label: roles
-        for label, roles in families.items()
-        if set(PRICE_COLUMNS) <= set(roles) and label not in _NO_FAMILIES
+        for label, roles in column_sets.items()
+        if set(PRICE_COLUMNS) <= set(roles) and label not in _NO_LABELS
     }
 
 
-def _family_of(name: str, labels: Iterable[str]) -> str | None:
+def _label_of(name: str, labels: Iterable[str]) -> str | None:
     """The label that a name holds as a word, or failing that at all."""
     held = [label for label in labels if label in name]
     words = [it for it in held if re.search(rf"(?<![^\W_]){re.escape(it)}(?![^\W_])", name)]

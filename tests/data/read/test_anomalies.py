@@ -52,7 +52,7 @@ def test_a_lone_extreme_that_a_crash_could_make_stays(column, factor):
     bars = read_bars(frame)
     assert bars.columns[column][7] == frame.loc[7, column]
     (warning,) = bars.warnings
-    assert f"the wildest is a {column}" in warning and "row 8" in warning
+    assert f"the largest is a {column}" in warning and "row 8" in warning
 
 
 @pytest.mark.parametrize(("column", "factor", "end"), [("high", 10, max), ("low", 0.1, min)])
