@@ -23,7 +23,7 @@ def tail_risk(returns: Floats, confidence: float) -> Risk:
 
 
 def at_day_ends(bars: Bars, growth: Floats) -> Floats:
-    """The last value of each trading day; nothing where a bar is longer than a day."""
+    """The last value of each day; nothing where a bar is longer than a day."""
     if bars.interval_seconds > 86_400:
         return np.empty(0)
     days = bars.dates

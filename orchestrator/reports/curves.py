@@ -28,7 +28,7 @@ def thinning_note(count: int, most: int) -> str:
 
 
 def daily_sharpe(times: Times, growth: Floats) -> float | None:
-    """From the returns between the last equity of one UTC day and the next.
+    """From the returns between the last equity of one trading day and the next.
 
     A year has as many days as the data has in one, so about 252 for shares and 365 for crypto.
     None where there are too few days, or no day has more than one bar.

@@ -144,6 +144,11 @@ def test_days_of_a_futures_session():
     )
 
 
+def test_the_command_shows_own_dates_and_sessions():
+    assert "2024-01-08 to 2024-03-01\n" in command("data", "daily_local.csv").out
+    assert "starts at 17:00 America/New_York" in command("data", "week_round.csv").out
+
+
 def test_bars_anchored_to_a_session():
     bars = result("data nse_5m.csv --timezone Asia/Kolkata --timeframe 20m --day-starts 09:15")
     assert (bars["first"], bars["rows"]) == ("2024-01-08T03:45:00+00:00", 38)

@@ -11,7 +11,7 @@ from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Floats, idle_ro
 from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.data.read.column_names import named_for, require_name, role_key
 from orchestrator.data.read.market_files import match_symbol, other_lengths, several_symbols
-from orchestrator.data.read.numbers import looks_numeric, read_numbers
+from orchestrator.data.read.numbers import looks_numeric, read_numbers, read_ratios
 from orchestrator.data.read.period import parse_period
 from orchestrator.data.read.price_columns import complete_roles, side_by_side
 from orchestrator.data.read.roles import Roles, free_columns, given_roles
@@ -186,7 +186,13 @@ def _read_columns(table: SourceTable, roles: Roles, is_verbatim: bool) -> dict[s
     if funding := roles.get(FUNDING_COLUMN, next(iter(rates), None)):
         columns[FUNDING_COLUMN] = _read_funding(table, funding)
     for name, header in zip(table.names, table.headers, strict=True):
-        if header and name in free and name not in rates and _is_extra(table, name):
+        if (
+            name in free
+            and "split" in name_key(name)
+            and (ratios := read_ratios(table, name)) is not None
+        ):
+            columns[name] = ratios
+        elif header and name in free and name not in rates and _is_extra(table, name):
             try:
                 values = read_numbers(table, name)
             except InputError as error:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import (
     Mask,
+    distinct,
     is_text,
     matches,
     present,
@@ -70,6 +71,16 @@ def read_numbers(table: SourceTable, name: str, percent_as_fraction: bool = Fals
         raise table.type_error(name, "numbers")
     values[np.isinf(values)] = np.nan
     return values
+
+
+def read_ratios(table: SourceTable, name: str) -> Floats | None:
+    """A column with cells like 3:2 or 3/2, in which the others are NaN; None if it has none."""
+    if not is_text(table[name]):
+        return None
+    texts, places = distinct(table[name])
+    found = [re.fullmatch(r"([1-9]\d*) ?(?:[:/]|-?for-?) ?([1-9]\d*)", text) for text in texts]
+    ratios = np.array([int(it[1]) / int(it[2]) if it else np.nan for it in found])
+    return ratios[places] if any(found) else None
 
 
 def looks_numeric(column: pa.ChunkedArray) -> bool:

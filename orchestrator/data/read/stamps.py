@@ -60,11 +60,12 @@ def _is_ninjatrader(table: SourceTable, time: str) -> bool:
     """HistData has the same layout with opening times, but its volume is always 0."""
     if re.search(r"\.(?:Last|Bid|Ask)\.txt$", table.files[0]):
         return True
-    if table.has_header or len(table.names) != 6:
+    filled = [] if table.has_header else [it for it in table.names if sample(table[it], 5)]
+    if len(filled) != 6:
         return False
     cells = sample(table[time], 5) if is_text(table[time]) else []
     fits = bool(cells) and all(re.fullmatch(r"\d{8} \d{6}", cell) for cell in cells)
-    return fits and bool(np.any(read_numbers(table, table.names[-1]) > 0))
+    return fits and bool(np.any(read_numbers(table, filled[-1]) > 0))
 
 
 def _end_minutes(time: Times) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from orchestrator.data.bars import Bars
+from orchestrator.data.days import UTC_DAY
 from orchestrator.data.read.reader import Reading
 from orchestrator.data.timeframes import describe_length, format_time, format_times
 from orchestrator.reports.blocks import Block, Column, Facts, Table, Text
@@ -30,11 +31,18 @@ def _facts(reading: Reading) -> Facts:
         "Symbol": bars.symbol,
         "Class": f"{bars.asset_class} ({bars.asset_class_reason})",
         "Bars": f"{len(bars):,}{length}",
-        "Period": " to ".join(format_times(bars.shown_times([0, -1]))) + " UTC",
+        "Period": " to ".join(format_times(bars.shown_times([0, -1]))) + _zone(bars),
         "Columns": ", ".join([f"time={time}", *taken]),
         "Extras": ", ".join(bars.extras) or "none",
     }
+    if not bars.is_daily and bars.day.opens != UTC_DAY.opens:
+        facts["Day"] = f"starts at {bars.day.opens}"
     return Facts("", list(facts.items()))
+
+
+def _zone(bars: Bars) -> str:
+    """Daily bars show their own dates."""
+    return "" if bars.is_daily else " UTC"
 
 
 def _ends(bars: Bars) -> Table:
@@ -49,9 +57,8 @@ def _ends(bars: Bars) -> Table:
         for name, values in bars.columns.items()
         if name not in bars.extras
     ]
-    return Table(
-        [words("Time (UTC)", parted(format_times(bars.shown_times(shown)), "...")), *prices]
-    )
+    title = "Date" if bars.is_daily else "Time (UTC)"
+    return Table([words(title, parted(format_times(bars.shown_times(shown)), "...")), *prices])
 
 
 def _basket(markets: list[Bars]) -> list[Block]:
@@ -60,7 +67,7 @@ def _basket(markets: list[Bars]) -> list[Block]:
     length = describe_length(max(markets, key=len).time)
     summary = (
         f"{len(markets):,} markets, {sum(map(len, markets)):,} bars {length}, "
-        f"{format_time(first)} to {format_time(last)} UTC"
+        f"{format_time(first)} to {format_time(last)}{_zone(markets[0])}"
     )
     columns = [
         words("Symbol", (bars.symbol for bars in markets)),

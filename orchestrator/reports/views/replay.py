@@ -92,7 +92,11 @@ def account_block(replays: Replays, prices: Sequence[Layer], link: str, bots: in
     first, *later = windows = list(replays.values())
     curves = [WindowCurves.replayed(replay, name == "Holdout") for name, replay in replays.items()]
     metrics = {name: replay.account for name, replay in replays.items()}
-    daily = [daily_sharpe(it.times, curve) for it in curves for curve in (it.growth, it.market)]
+    daily = [
+        daily_sharpe(replay.window.bars.dates, curve)
+        for replay, it in zip(windows, curves, strict=True)
+        for curve in (it.growth, it.market)
+    ]
     caption, points = _equity_caption(first, bool(later)), min(_MOST_POINTS, _POINTS_A_PAGE // bots)
     facts: list[Block] = [
         rules(first.bot.written()),

@@ -49,6 +49,12 @@ def test_by_columns_of_splits_and_dividends(ratio, with_close):
     assert_true(raw.assign(adjClose=TRUE.close) if with_close else raw)
 
 
+@pytest.mark.parametrize(("ratio", "cell"), [(1.5, "3:2"), (0.1, "1:10"), (4, "4/1")])
+def test_a_ratio_written_as_text(ratio, cell):
+    raw, splits, _ = as_traded(ratio)
+    assert_true(raw.assign(Split=np.where(splits == 1, "", cell)))
+
+
 def test_a_ratio_written_the_other_way_round():
     raw, splits, _ = as_traded(4)
     assert_true(raw.assign(split=1 / splits))

@@ -38,6 +38,8 @@ def test_ninjatrader_and_histdata_differ_by_their_volume(tmp_path):
     bars = market(30, HOUR)
     closing = written(bars, "", lambda time: f"{time + HOUR:%Y%m%d %H%M%S}", ";")
     assert_same(read_text(tmp_path, closing), bars)
+    resaved = "".join(f"{row},\n" for row in closing.replace(";", ",").strip().splitlines())
+    assert_same(read_text(tmp_path, resaved), bars)
     bars = [bar._replace(volume=0) for bar in bars]
     assert_same(read_text(tmp_path, written(bars, "", "{:%Y%m%d %H%M%S}".format, ";")), bars)
 
