@@ -16,6 +16,7 @@ class Calendar:
     def __init__(self, day: TradingDay, seconds: float | None) -> None:
         self.day, self._seconds = day, seconds
         self.steps: dict[str, ast.expr] = {}
+        self.readers: list[str] = []  # what counts in trading days, as rules name it
 
     def __str__(self) -> str:
         if self._seconds and self._seconds >= DAY:
@@ -27,6 +28,7 @@ class Calendar:
 
     def add_trading_day(self) -> None:
         """Of an intraday bar. A week that runs over by a bar makes no day of the weekend."""
+        self.readers.append("vwap")
         date = _days_since(self.day.opens, _TIME)
         self.steps["trading_day"] = self._on_weekdays(date, saturday=-1).node
 
@@ -34,6 +36,7 @@ class Calendar:
         """Two steps: the longer bar that holds a bar, and the first that its close leaves open."""
         assert self._seconds
         span = str(timeframe).replace(" ", "")
+        self.readers += [f"@{span}"] * (timeframe.seconds % DAY == 0)
         self.steps[f"bar_{span}"] = self._longer_bar(timeframe, 0).node
         self.steps[f"unfinished_{span}"] = self._longer_bar(timeframe, self._seconds).node
 

@@ -45,7 +45,7 @@ class Origin:
     seconds: float | None = None  # of a bar
     own_columns: Collection[str] = ()
     findings: Sequence[str] = ()  # sentences on its search and verdict
-    day: TradingDay = UTC_DAY
+    day: TradingDay | None = None  # of its market, if it has one
 
 
 class Distance(NamedTuple):
@@ -61,7 +61,7 @@ class Strategy:
         if bot.max_positions > 1:
             raise InputError("max_positions above 1 is more than it holds of one market")
         self.bot, self.origin = bot, origin
-        self.program = program = Program(origin.seconds, origin.own_columns, origin.day)
+        self.program = program = Program(origin.seconds, origin.own_columns, origin.day or UTC_DAY)
         self.notes: dict[str, str] = {}  # the user's own text, by step
         voting = {side: self._listed("rule", bot.rules, side) for side in SIDE_NAMES}
         signalling = [side for side in SIDE_NAMES if len(voting[side]) >= bot.min_votes]
@@ -85,6 +85,12 @@ class Strategy:
             )
         rules = {side: self._filters_and_exits(side) for side in self.sides}
         self.share = self._share()
+        lacks_sessions = origin.day is None and origin.instrument.asset_class != "crypto"
+        if lacks_sessions and program.calendar.readers:
+            raise InputError(
+                f"{program.calendar.readers[0]} follows the market's sessions, which a bot file "
+                "does not have; retest the bot on that market, and export the run"
+            )
         self.indicators = [name for name in program.steps if name not in self.notes]
         for side in signalling:
             program.define(f"{side}_signal", self._votes(voting[side]))
@@ -189,7 +195,7 @@ class Strategy:
             "",
             *describe_bot(self.bot.written()),
         ]
-        lines += [str(self.program.calendar)] * bool(self.program.calendar.steps)
+        lines += [str(self.program.calendar)] * bool(self.program.calendar.readers)
         lines += ["", "Where this platform differs from the search:"]
         lines += [f"- {difference}" for difference in differences]
         return "\n".join(comment(mark, line) for line in lines)

@@ -103,3 +103,11 @@ def test_a_strategy_names_the_costs_that_it_leaves_out():
         assert "leaves out the search's slippage, commission, swaps." in text(target, **costs)
         assert "slippage, swaps, margin interest." in text(target, RSI | {"leverage": 2})
         assert "leaves out" not in text(target, slippage="0%", swap_short="0%")
+
+
+@pytest.mark.parametrize("side", ["high@1d", "vwap"])
+def test_a_bot_file_has_no_sessions_for_a_market_that_closes(side):
+    bot = RSI | {"filters": [f"close > {side}"]}
+    assert "opens at 00:00 UTC" in orchestrator.export(bot, "pine", timeframe="1h")
+    with pytest.raises(orchestrator.InputError, match=f"{side[-3:]} follows the market's sessions"):
+        orchestrator.export(bot, "pine", timeframe="1h", asset_class="fx")
