@@ -18,7 +18,7 @@ from orchestrator.engine.universe import read_universe
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import located, unknown_name
 from orchestrator.files import PathText, user_path
-from orchestrator.jobs.backtests.assumptions import warn_of_funding
+from orchestrator.jobs.backtests.assumptions import warn_of_account
 from orchestrator.jobs.backtests.calibration import rehearse_replay
 from orchestrator.jobs.backtests.holdout_access import access_by_bots
 from orchestrator.jobs.compiling import expecting
@@ -63,7 +63,7 @@ def replay(
         replayed = replay_one(definition, windows, window, None, max_open)
         for notice in dict.fromkeys([*windows.notices, *replayed.window.notices]):
             observer.note(f"Note: {notice}.")
-        warn_of_funding(observer, checked, universe)
+        warn_of_account(observer, checked, universe)
         if not replayed.is_basket and (cold := cold_features(replayed)):
             observer.warn(cold)
         if record := checked.record:

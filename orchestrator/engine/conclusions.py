@@ -16,6 +16,11 @@ def explain_no_trade(replay: Replay) -> str:
     columns = conclusions(replay)
     signals = np.count_nonzero(columns["signal"] != "none")
     passed = np.count_nonzero(columns.get("filtered_signal", columns["signal"]) != "none")
+    if passed and replay.settings.instrument(replay.window.only.bars).lot_size:
+        return (
+            f"It signalled at {passed:,} of the closes, but each order lapsed or was dropped: see "
+            "that its size comes to one lot, and that its levels lie on their own sides."
+        )
     if passed:
         return (
             f"It signalled at {passed:,} of the closes, but each order lapsed or was dropped: see "

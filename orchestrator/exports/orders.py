@@ -10,6 +10,7 @@ import numpy as np
 from orchestrator.bots.definition import Bot, ExitLevel
 from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
 from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Bars
+from orchestrator.data.days import ONE_DAY
 from orchestrator.data.funding import HOURS_COLUMN
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.engine.conclusions import cold_features, conclusions
@@ -247,11 +248,10 @@ def _entry(replay: Replay, market: Market, side: str) -> Order | None:
 
 def _with_next_bar(market: Market, price: float) -> Market:
     bars = market.bars
-    step = np.timedelta64(round(1e6 * bar_seconds(bars.time)) or 1, "us")
     prices: dict[str, Any] = {name: np.append(getattr(bars, name), price) for name in PRICE_COLUMNS}
     longer: Bars = replace(
         bars,
-        time=np.append(bars.time, bars.time[-1] + step),
+        time=np.append(bars.time, _next_time(bars)),
         volume=None if bars.volume is None else np.append(bars.volume, 0.0),
         extras={
             name: np.append(values, values[-1] if name in _LASTING else np.nan)
@@ -260,6 +260,19 @@ def _with_next_bar(market: Market, price: float) -> Market:
         **prices,
     )
     return replace(market, bars=longer)
+
+
+def _next_time(bars: Bars) -> np.datetime64:
+    """After a session's last bar, the next session is taken to open as that one did."""
+    step = np.timedelta64(round(1e6 * bar_seconds(bars.time)) or 1, "us")
+    following: np.datetime64 = bars.time[-1] + step
+    dates = bars.dates
+    if bars.is_daily or following < bars.day.closing(dates[-1:])[0]:
+        return following
+    tomorrow = dates[-1] + ONE_DAY
+    reopens = np.busday_offset(tomorrow, 0, "forward") if bars.day.weekdays else tomorrow
+    opened = bars.time[dates.searchsorted(dates[-1])]
+    return np.datetime64(max(following, opened + (reopens - dates[-1])))
 
 
 def _finite(price: float) -> float | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from orchestrator.bots.definition import Bot
+from orchestrator.data.asset_classes import AS_GIVEN
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.market import Market
 from orchestrator.engine.performance import buy_and_hold
@@ -53,6 +54,8 @@ def on_other_market(
     bots: Sequence[Bot], file: str, market: Market, job: BotJob
 ) -> list[OnOtherMarket]:
     whole, settings, parts = _whole(market), job.settings, _around_the_search(market, job)
+    if market.bars.asset_class_reason == AS_GIVEN:  # for this file, and so over the run's class
+        settings = settings.replace(asset_class=market.bars.asset_class)
     doubts, results = _doubts(file, market, job), []
 
     def period(bot: Bot, name: str, window: UniverseWindow) -> OtherPeriod:

@@ -106,6 +106,21 @@ def test_a_symbol_that_is_no_market_is_refused():
     assert chosen["costs"]["fee"] == "2%"
 
 
+def test_a_lot_beyond_the_balance_is_explained():
+    flags = ("--data", "markets/ESM4.csv", "--lot-size", 1, "--multiplier", 1000)
+    said = command("replay", "hold.json", *flags)
+    assert "one lot of 'ESM4' is now worth more than the balance" in said.err
+    assert "see that its size comes to one lot" in " ".join((said.out + said.err).split())
+
+
+def test_validation_tries_another_market_at_its_own_costs():
+    submit("run", "--data", "markets/BTCUSDT.csv", "--asset-class", "crypto", *SMALL)
+    checks = ("--skip", "walk-forward,permutation,overfitting", "--also", "markets/EURUSD.csv")
+    finalist = document("validate", "run", *checks, "--asset-class", "fx", *QUIET)["finalists"][0]
+    alone = orchestrator.replay("run/best.json", "markets/EURUSD.csv").metrics["total_return"]
+    assert finalist["other_markets"][0]["figures"]["total_return"] == pytest.approx(alone) != 0
+
+
 def test_no_output_replaces_the_table():
     Path("costs.csv").write_text("symbol,fee\nEURUSD,1%\n")
     flags = ("--data", "markets/EURUSD.csv", "--instruments", "costs.csv", "--csv", "costs.csv")

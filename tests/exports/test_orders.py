@@ -6,10 +6,12 @@ import random
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import orchestrator
 from orchestrator.bots.definition import Bot
+from orchestrator.data.days import ONE_DAY
 from orchestrator.data.demo import synthetic_market
 from orchestrator.engine.market import Market
 from orchestrator.engine.replayer import replay_bot
@@ -155,3 +157,17 @@ def test_an_order_is_for_whole_lots_at_the_last_spread():
 
     assert [order["quantity"] for order in said(1)["orders"]] == [10_000 // 101]
     assert said(100)["orders"] == [] and "under one lot" in said(100)["warnings"][0]
+
+
+def test_the_daily_limit_is_lifted_by_a_sessions_last_bar():
+    session = np.arange(14, 21) * np.timedelta64(1, "h")
+    time = (np.datetime64("2024-01-08", "us") + np.arange(5)[:, None] * ONE_DAY + session).ravel()
+    prices = pa.table(synthetic_market(0, len(time)).columns | {"time": time})
+    bot = {"rules": [{"long": "close > 0"}], "max_bars": 1, "max_entries_a_day": 1}
+
+    def actions(end):
+        orders = orchestrator.signal(bot, prices, end=end)["markets"][0]["orders"]
+        return [order["action"] for order in orders]
+
+    assert actions("2024-01-11 19:00") == []
+    assert actions("2024-01-11 20:00") == actions("2024-01-12 20:00") == ["enter"]

@@ -6,6 +6,7 @@ from orchestrator.data.timeframes import describe_length, format_span
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.universe import Universe
 from orchestrator.jobs.observer import Observer
+from orchestrator.text import listed
 
 
 def describe_market(bars: Bars) -> str:
@@ -20,10 +21,24 @@ def is_funded(settings: BacktestSettings, bars: Bars) -> bool:
     return any(rate.number for rate in rates) or FUNDING_COLUMN in bars.extras
 
 
-def warn_of_funding(observer: Observer, settings: BacktestSettings, universe: Universe) -> None:
+def warn_of_account(observer: Observer, settings: BacktestSettings, universe: Universe) -> None:
+    _note_large_lots(observer, settings, universe)
     for bars in (market.bars for market in universe.all_markets):
         for warning in unread_rates(bars, settings.instrument(bars).funding_interval):
             observer.warn(f"{bars.symbol}: " * universe.is_basket + warning)
+
+
+def _note_large_lots(observer: Observer, settings: BacktestSettings, universe: Universe) -> None:
+    large = []
+    for bars in (market.bars for market in universe.all_markets):
+        instrument = settings.instrument(bars)
+        if (instrument.lot_size or 0) * instrument.multiplier * bars.close[-1] > settings.balance:
+            large.append(bars.symbol)
+    if large:
+        observer.note(
+            f"Note: one lot of {listed(large, 4)} is now worth more than the balance, so "
+            "only leverage or a larger --balance can buy it."
+        )
 
 
 def other_timeframe(name: str, bars: Bars, found_on_seconds: float) -> str:

@@ -28,7 +28,7 @@ from orchestrator.figures import Metric, objective_metric
 from orchestrator.jobs.backtests.assumptions import (
     describe_market,
     is_funded,
-    warn_of_funding,
+    warn_of_account,
 )
 from orchestrator.jobs.backtests.calibration import (
     Calibration,
@@ -335,7 +335,7 @@ class BotJob(StrategyJob[BotRow]):
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
-        warn_of_funding(observer, self.settings, self.universe)
+        warn_of_account(observer, self.settings, self.universe)
         for notice in dict.fromkeys([*self.windows.notices, *self.notices, *self.window().notices]):
             observer.note(f"Note: {notice}.")
 
