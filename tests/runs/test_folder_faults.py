@@ -83,7 +83,7 @@ def test_the_confirmed_bot_is_the_one_shown_and_liquidations_are_told(run):
     third["metrics"]["liquidations"] = 2
     (run / "result.json").write_text(json.dumps(result))
     said = command("top", run).out
-    assert f"Bot {third['bot_id']}, which the verdict confirms" in said
+    assert f"Bot {third['bot_id']}, rank 3, which the verdict confirms" in said
     assert f"--bot {third['bot_id']}\n" in said and "was liquidated twice in the search" in said
     assert document("replay", run)["bot"] == document("signal", run)["bot"] == third["bot"]
     page = orchestrator.open_run(run).report().read_text()
