@@ -34,6 +34,8 @@ def score_bots(
     trade_through: bool = False,
 ) -> list[Metrics]:
     """Each one's `metrics`, as a search ranks and stores them."""
+    if settings.max_open:
+        return [each.metrics for each in replay_each(bots, window, settings, trade_through)]
     return [metrics for metrics, _ in _trade(bots, window, settings, trade_through, recorded=0)]
 
 
@@ -41,6 +43,8 @@ def score_leaders(
     bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings, shown: int
 ) -> list[Metrics]:
     """As `score_bots`, and the same pass keeps the first `shown` bots' trades for replays."""
+    if settings.max_open:
+        return score_bots(bots, window, settings)
     recorded = min(shown, _REMEMBERED)
     traded = _trade(bots, window, settings, False, recorded)
     _remember(window, _keys(bots[:recorded], settings, False), traded)
@@ -71,6 +75,11 @@ def replay_each(
 ) -> Iterator[Replay]:
     """A run's leaders are asked for by its leaderboard, its looks and its verdict in turn, and
     each pass over many markets is slow. So the window remembers the first few bots' trades."""
+    if settings.max_open:
+        from orchestrator.engine.shared_account import replay_shared_account
+
+        yield from (replay_shared_account(bot, window, settings, settings.max_open) for bot in bots)
+        return
     fewest = min(_SMALLEST_BASKET_GROUP, len(window.members))
     size = max(fewest, _BAR_VISITS_A_GROUP // sum(map(len, window.members)))
     for first in range(0, len(bots), size):

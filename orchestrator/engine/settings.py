@@ -7,8 +7,8 @@ from pydantic import model_validator
 from orchestrator.config.model import AsText, Parsed, number, one_of, optional, rate, whole
 from orchestrator.engine.account_settings import AccountSettings
 from orchestrator.errors import InputError
-from orchestrator.kernels.trading.baskets import COMBINATIONS
-from orchestrator.kernels.trading.structures import Weights
+from orchestrator.kernels.trading.baskets import COMBINATIONS, MAX_MARKETS
+from orchestrator.kernels.trading.structures import MAX_POSITIONS, Weights
 from orchestrator.units import Amount
 
 OBJECTIVES = (
@@ -32,6 +32,8 @@ class BacktestSettings(AccountSettings):
     # Positions close at the end of each. Unset, they close only at the end of the window.
     cycles: Annotated[int | None, Parsed(optional(whole(1, MAX_CYCLES)))] = None
     bars_per_year: Annotated[float | None, Parsed(optional(number(1e-3, 1e12)))] = None
+    # All markets share one account, with so many positions at most. Unset, each has its own.
+    max_open: Annotated[int | None, Parsed(optional(whole(1, MAX_MARKETS * MAX_POSITIONS)))] = None
 
     objective: Annotated[str, Parsed(one_of("objective", OBJECTIVES))] = "sharpe_ratio"
     combine: Annotated[str, Parsed(one_of("choice", COMBINATIONS))] = (
