@@ -21,6 +21,7 @@ NAMES = (
     "host",
     "verdict",
     "baskets",
+    "many_markets",
     "looks",
     "databank",
     "exports",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Bars
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.statistics.bot_verdict import sketch_bots
@@ -57,3 +58,22 @@ def access_by_bots(
         for member in window.members
     }
     return HoldoutAccess(look=look, prices=fingerprints_of(markets.values()))
+
+
+def accesses_by_leaders(
+    name: str, bots: Sequence[Bot], shown: int, windows: SplitUniverse, trials: int, recipe: str
+) -> list[HoldoutAccess]:
+    """Of a run's best bots: first the one to judge, then any on markets kept from the search."""
+    count, settings = max(FINALISTS, shown), windows.settings
+    own = access_by_bots(
+        name,
+        bots[:count],
+        (windows.search, windows.holdout),
+        settings,
+        runners_up=bots[count:],
+        trials=trials,
+        recipe=recipe,
+        is_judged=True,
+    )
+    unseen = filter(None, windows.unseen.values())
+    return [own, *(access_by_bots(name, bots[:shown], (None, each), settings) for each in unseen)]

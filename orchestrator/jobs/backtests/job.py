@@ -37,7 +37,12 @@ from orchestrator.jobs.backtests.calibration import (
     rehearse_features,
 )
 from orchestrator.jobs.backtests.detail_view import basket_detail_view
-from orchestrator.jobs.backtests.holdout_access import access_by_bots, fingerprints_of
+from orchestrator.jobs.backtests.holdout_access import (
+    access_by_bots,
+    accesses_by_leaders,
+    fingerprints_of,
+)
+from orchestrator.jobs.backtests.inputs import describe_universe, stored_config
 from orchestrator.jobs.backtests.leaderboard import (
     basket_summary,
     check_row_count,
@@ -59,7 +64,7 @@ from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.footprint import Demand
 from orchestrator.jobs.job import RunStage
 from orchestrator.jobs.observer import SILENT, Observer
-from orchestrator.jobs.settings import BotJobSettings, MachineSettings
+from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.jobs.strategy_job import (
     SHORTLIST,
     Forecast,
@@ -75,20 +80,14 @@ from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description
 from orchestrator.runs.results import BotRow, ResultDetails, RowDetails
 from orchestrator.runs.stored_universe import (
-    BARS_FILE,
-    BENCHMARK_FILE,
-    market_entry,
-    market_files,
     save_universe,
 )
 from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.looks import NO_PAST, Past
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
-from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.statistics.verdict_json import Verdict
 
 SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a calibration has been timed
-_PERIOD = ("start", "end", "adjust")
 _CALIBRATION_BOTS = 1024
 _LARGEST_BLOCK = 2**14
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
@@ -340,30 +339,13 @@ class BotJob(StrategyJob[BotRow]):
             observer.note(f"Note: {notice}.")
 
     def describe_data(self) -> Description:
-        whole = market_entry(self.universe) | {"search_bars": self.search_bars}
-        if not self.universe.is_basket:
-            return {"markets": [whole]}
-        searched = {member.bars.symbol: len(member) for member in self.window().members}
-        entries = map(market_entry, self.universe.all_markets)
-        markets = [entry | {"search_bars": searched.get(entry["symbol"], 0)} for entry in entries]
-        return {"markets": markets, "basket": whole}
+        return describe_universe(self.windows)
 
     def save_inputs(self, run: RunFolder) -> None:
         save_universe(self.universe, run)
 
     def config(self) -> dict[str, Any]:
-        local = {"out", "data", "columns", "date_format", "encoding", "stamps", "looks"}
-        local |= {"symbol", "symbols"}
-        local |= MachineSettings.model_fields.keys()
-        config = {key: value for key, value in self.settings.written().items() if key not in local}
-        is_basket = self.universe.is_basket
-        if is_basket or self.settings.data is not None or not self.universe.bars.synthetic:
-            # They are cut already, and a resampled bar can open before the --start that it obeyed.
-            data = market_files(self.universe) if is_basket else BARS_FILE
-            config = {"data": data} | {k: v for k, v in config.items() if k not in _PERIOD}
-        if self.settings.warm_up:
-            config["start"] = self.traded_bars.time_at(0).isoformat()
-        return config | ({"benchmark": BENCHMARK_FILE} if self.universe.benchmark else {})
+        return stored_config(self.settings, self.universe)
 
     def config_text(self) -> str:
         return tomli_w.dumps(self.config())
@@ -390,21 +372,11 @@ class BotJob(StrategyJob[BotRow]):
         return fingerprints_of(member.bars for member in self.universe.markets)
 
     def holdout_accesses(self, ranking: Ranking[BotRow], name: str) -> list[HoldoutAccess]:
-        count, windows = max(FINALISTS, len(ranking.shown)), self.windows
         rows = max(ranking.shown, ranking.shortlist, key=len)
-        bots = [Bot.checked(row["bot"]) for row in rows]
-        own = access_by_bots(
-            name,
-            bots[:count],
-            (windows.search, windows.holdout),
-            self.settings,
-            runners_up=bots[count:],
-            trials=self.trials(ranking),
-            recipe=self.recipe,
-            is_judged=True,
+        bots, trials = [Bot.checked(row["bot"]) for row in rows], self.trials(ranking)
+        return accesses_by_leaders(
+            name, bots, len(ranking.shown), self.windows, trials, self.recipe
         )
-        unseen, shown = filter(None, windows.unseen.values()), bots[: len(ranking.shown)]
-        return [own, *(access_by_bots(name, shown, (None, each), self.settings) for each in unseen)]
 
     def trials(self, ranking: Ranking[BotRow]) -> int:
         """How many bots the finalists were chosen from."""
