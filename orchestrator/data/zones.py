@@ -1,11 +1,12 @@
 """Time zones as users and files write them, and wall-clock times turned into UTC."""
 
 import re
-from datetime import UTC, timedelta, timezone, tzinfo
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
-import pyarrow as pa
+from numpy.typing import NDArray
 
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.errors import InputError, unknown_name
@@ -74,20 +75,16 @@ def to_utc(local: Times, zone: tzinfo) -> tuple[Times, Mask]:
     """
     if (fixed := zone.utcoffset(None)) is not None:
         return local - np.timedelta64(fixed), np.zeros(len(local), bool)
-    earliest, latest = (
-        _in_zone("assume_timezone", pa.array(local), str(zone), ambiguous=end, nonexistent=end)
-        for end in ("earliest", "latest")
-    )
-    skipped = latest - earliest == _TICK
-    times = np.where(skipped, latest, earliest)
-    twice = np.flatnonzero(latest - earliest > _TICK)
+    times = local - _offsets(local, zone.utcoffset)
+    later = local - _offsets(local, lambda moment: zone.utcoffset(moment.replace(fold=1)))
+    skipped, twice = later < times, np.flatnonzero(later > times)
     if len(twice) and 2 * np.sum(local[1:] < local[:-1]) > len(local):
         twice = twice[::-1]
     days = local[twice].astype("datetime64[D]")
     for day in np.unique(days):
         rows = twice[days == day]
         second = rows[_second_pass(local[rows]) :]
-        times[second] = latest[second]
+        times[second] = later[second]
     # A date alone stands for its day, even where the day starts at one o'clock.
     return times, skipped & (local != local.astype("datetime64[D]"))
 
@@ -96,17 +93,24 @@ def to_local(time: Times, zone: tzinfo) -> Times:
     """What the zone's clocks showed."""
     if (fixed := zone.utcoffset(None)) is not None:
         return np.asarray(time + np.timedelta64(fixed))
-    return _in_zone("local_timestamp", pa.array(time, pa.timestamp("us", str(zone))))
+    shifts = _offsets(time, lambda moment: moment.replace(tzinfo=UTC).astimezone(zone).utcoffset())
+    return np.asarray(time + shifts)
 
 
-def _in_zone(function: str, times: pa.Array, *arguments: str, **options: str) -> Times:
-    from pyarrow import compute
+def _offsets(times: Times, at: Callable[[datetime], timedelta | None]) -> NDArray[np.timedelta64]:
+    """Asked once a day, but for the days on which the clocks change.
 
-    try:
-        converted = getattr(compute, function)(times, *arguments, **options)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{error}; install or update the system's tzdata package") from None
-    return np.array(converted.cast(pa.timestamp("us")), "datetime64[us]")
+    Arrow would do this in one call, but needs the system's zones, which GPU containers lack.
+    """
+
+    def each(moments: Times) -> NDArray[np.timedelta64]:
+        return np.array([at(it) if it else None for it in moments.tolist()], "timedelta64[us]")
+
+    days, day_of = np.unique(times.astype("datetime64[D]"), return_inverse=True)
+    before, after = each(days - _TICK), each(days + np.timedelta64(1, "D") + _TICK)
+    offsets, is_changing = before[day_of], (before != after)[day_of]
+    offsets[is_changing] = each(times[is_changing].astype("datetime64[us]"))
+    return offsets
 
 
 def _second_pass(times: Times) -> int:
