@@ -13,6 +13,7 @@ from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine import performance
 from orchestrator.engine.assumed_costs import Costs, describe_costs
+from orchestrator.engine.costs import COSTS, trade_costs
 from orchestrator.engine.metrics import TIME, MarketMetrics, Metrics, trade_table
 from orchestrator.engine.performance import Performance, over_equity, returns_of
 from orchestrator.engine.settings import BacktestSettings
@@ -27,6 +28,7 @@ TRADE = pa.schema(
     | dict.fromkeys(["entry_price", "exit_price", "quantity", "pnl"], pa.float64())
     | {"reason": pa.string()}
     | dict.fromkeys(["margin", "fees", "funding"], pa.float64())
+    | dict.fromkeys([f"cost_{kind}" for kind in COSTS], pa.float64())
 )
 BASKET_TRADE = TRADE.insert(0, pa.field("symbol", pa.string()))
 
@@ -44,8 +46,15 @@ class Trade(TypedDict):
     pnl: float
     reason: str
     margin: float
-    fees: float
-    funding: float
+    fees: float  # the sum of the first three costs below
+    funding: float  # and of the last three
+    cost_fee: float
+    cost_spread: float
+    cost_commission: float
+    cost_slippage: float
+    cost_funding: float
+    cost_swap: float
+    cost_interest: float
 
 
 class MarketResult(NamedTuple):
@@ -176,12 +185,22 @@ class Replay:
         return np.concatenate([it.positions.view(np.uint8) for it in self.results]).view(POSITION)
 
     @property
+    def costs_paid(self) -> dict[str, float]:
+        """The money that each kind of cost took of all trades; negative where it was earned."""
+        by_market = list(map(self._costs_of, self.results))
+        return {kind: sum(float(each[kind].sum()) for each in by_market) for kind in COSTS}
+
+    def _costs_of(self, market: MarketResult) -> dict[str, Floats]:
+        return trade_costs(market.positions, self.bot, market.window, self.settings)
+
+    @property
     def trades(self) -> list[Trade]:
         """In the order of their exits."""
         trades = list[Trade]()
         for symbol, each in zip(self.window.symbols, self.results, strict=True):
-            for position in each.positions:
-                trade = _trade(position, each.window.bars)
+            costs = np.column_stack(list(self._costs_of(each).values())).tolist()
+            for position, paid in zip(each.positions, costs, strict=True):
+                trade = _trade(position, each.window.bars, dict(zip(COSTS, paid, strict=True)))
                 trades.append({"symbol": symbol, **trade} if self.is_basket else trade)
         return sorted(trades, key=lambda trade: trade["exit_time"])
 
@@ -193,6 +212,7 @@ class Replay:
             "bot": self.bot.written(),
             "market": {"symbol": self.window.name, "synthetic": self.window.bars.synthetic},
             "costs": self.assumed_costs,
+            "costs_paid": self.costs_paid,
             "metrics": self.metrics,
             "buy_and_hold": self.buy_and_hold,
         }
@@ -206,7 +226,7 @@ class Replay:
 BasketReplay = Replay  # the public name for one whose `is_basket` holds
 
 
-def _trade(position: Any, bars: Bars) -> Trade:
+def _trade(position: Any, bars: Bars, costs: dict[str, float]) -> Trade:
     return {
         "side": "long" if position["side"] > 0 else "short",
         "entry_bar": int(position["entry_bar"]),
@@ -221,4 +241,11 @@ def _trade(position: Any, bars: Bars) -> Trade:
         "margin": float(position["margin"]),
         "fees": float(position["entry_fee"] + position["exit_fee"]),
         "funding": float(position["funding"]),
+        "cost_fee": costs["fee"],
+        "cost_spread": costs["spread"],
+        "cost_commission": costs["commission"],
+        "cost_slippage": costs["slippage"],
+        "cost_funding": costs["funding"],
+        "cost_swap": costs["swap"],
+        "cost_interest": costs["interest"],
     }

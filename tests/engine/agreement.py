@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from orchestrator.engine.costs import COSTS, trade_costs
 from orchestrator.engine.metrics import METRIC_NAMES
 from orchestrator.engine.speedups import ALL_SPEEDUPS, NO_SPEEDUPS
 from orchestrator.kernels.trading.scoring import NO_BOT
@@ -44,24 +43,20 @@ def assert_same_trades(found, expected):
     assert len(found) == len(expected)
 
 
-def assert_same_costs(replay, expected):
-    positions = replay.positions
-    costs = trade_costs(positions, replay.bot, replay.window.only, replay.settings)
-    found = costs | {
-        "fees": positions["entry_fee"] + positions["exit_fee"],
-        "all funding": positions["funding"],
-    }
-    wanted = {kind: np.array([trade["costs"][kind] for trade in expected]) for kind in COSTS}
-    wanted["fees"] = wanted["fee"] + wanted["spread"] + wanted["commission"]
-    wanted["all funding"] = wanted["funding"] + wanted["swap"] + wanted["interest"]
-    size = positions["quantity"] * positions["entry_price"]
-    for kind, money in wanted.items():
-        np.testing.assert_allclose(found[kind] / size, money / size, TOLERANCE, 1e-12, err_msg=kind)
+def assert_same_costs(found, expected):
+    for trade, other in zip(found, expected, strict=True):
+        costs, least = other["costs"], 1e-12 * other["quantity"] * other["entry_price"]
+        wanted = {f"cost_{kind}": money for kind, money in costs.items()}
+        wanted["fees"] = costs["fee"] + costs["spread"] + costs["commission"]
+        wanted["funding"] = costs["funding"] + costs["swap"] + costs["interest"]
+        for name, money in wanted.items():
+            close = math.isclose(trade[name], money, rel_tol=TOLERANCE, abs_tol=least)
+            assert close, f"{name}: {trade} against {other}"
 
 
 def assert_same_replay(replay, simulation):
-    assert_same_trades(replay.trades, simulation.trades)
-    assert_same_costs(replay, simulation.trades)
+    assert_same_trades(trades := replay.trades, simulation.trades)
+    assert_same_costs(trades, simulation.trades)
     floor = TOLERANCE * simulation.start
     np.testing.assert_allclose(replay.equity, simulation.equity, TOLERANCE, floor)
     np.testing.assert_allclose(replay.cycle_returns, simulation.cycle_returns, TOLERANCE, TOLERANCE)

@@ -126,11 +126,16 @@ def exits_table(replay: Replay, title: str) -> Table:
         Column("Won", [percent(float(np.mean(it > 0)), 0) for it in pnl.values()]),
         Column("Profit", [profit(it.sum()) for it in pnl.values()]),
     ]
-    fees = positions["entry_fee"].sum() + positions["exit_fee"].sum()
-    caption = f"Profit is after {figure(fees)} of fees"
-    if funding := positions["funding"].sum():
-        caption += f" and {figure(funding)} of funding"
-    return Table(columns, title, f"{caption}.")
+    return Table(columns, title, describe_costs_paid(replay))
+
+
+def describe_costs_paid(replay: Replay) -> str:
+    names = {"fee": "fees", "commission": "commissions", "swap": "swaps"}
+    paid = {names.get(kind, kind): money for kind, money in replay.costs_paid.items() if money}
+    if not paid:
+        return "The trades paid no costs."
+    parts = ", ".join(f"{name} {figure(money)}" for name, money in paid.items())
+    return f"Profit is after {figure(sum(paid.values()))} of costs: {parts}."
 
 
 def trades_table(replay: Replay, most: int | None, link: str = "") -> Table:
