@@ -4,10 +4,11 @@ Each array of records holds one record.
 """
 
 from orchestrator.kernels.compiler import compile_for_cpu
-from orchestrator.kernels.records import Array, at, local_record
+from orchestrator.kernels.records import Array, at, local_record, or_none
 from orchestrator.kernels.trading.accounting import open_ledger, place_order, settle
 from orchestrator.kernels.trading.costs import nearest_lots
 from orchestrator.kernels.trading.cross_margin import liquidate
+from orchestrator.kernels.trading.entries import count_entry
 from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.structures import EXIT_SEARCH, WHOLE, Account, MarketArrays
 from orchestrator.kernels.trading.votes import next_signal
@@ -35,15 +36,21 @@ def open_trade(
     positions: Array,
     bots: Array,
     ledgers: Array,
+    days: Array,
     market: MarketArrays,
     account: Account,
     free: float,
 ) -> bool:
-    """Size a position that has its side and entry bar, and find its exit. False if dropped."""
+    """Size a position that has its side and entry bar, and find its exit. False if dropped.
+
+    `days` is the market's own ledger. Its cursor passes over what the day's limit forbids.
+    """
     position, bot, search = at(positions, 0), at(bots, 0), _new_search()
     if not place_order(position, search, bot, at(ledgers, 0), market, account, free):
         return False
     trace_trade(position, search, bot, market, account, None)
+    count = at(days, 0)
+    count.cursor = count_entry(count, bot, position.entry_bar + 0, or_none(market.extended))
     return True
 
 

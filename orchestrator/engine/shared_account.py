@@ -1,6 +1,5 @@
 """A bot that trades a basket from one account, with a cap on its open positions."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -16,10 +15,12 @@ from orchestrator.engine.replay import MarketResult, Replay
 from orchestrator.engine.replayer import backtesters_for
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow
-from orchestrator.features.clock import local_days
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading import shared_account as steps
+from orchestrator.kernels.trading.cross_margin import MARGIN_ROUNDING
 from orchestrator.kernels.trading.structures import AT_ENTRY, LEDGER, POSITION
+
+Moment = tuple[int, int]  # a place among all markets' timestamps, and a phase of that bar
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +33,12 @@ class SharedAccountReplay(Replay):
     @cached_property
     def balance(self) -> Floats:
         settled = self.window.total(
-            np.bincount(each.positions["exit_bar"], each.positions["pnl"], len(each.window)).astype(
-                float
-            )
-            for each in self.results
+            np.bincount(positions["exit_bar"], positions["pnl"], len(member)).astype(float)
+            for member, _, positions, _ in self.results
         )
-        return np.maximum(self.settings.balance + np.cumsum(settled), 0.0)
+        balance = self.settings.balance + np.cumsum(settled)
+        # Under cross margin, open profit may stand against a balance below 0.
+        return np.where(self.is_exposed, balance, np.maximum(balance, 0.0))
 
     @cached_property
     def equity(self) -> Floats:
@@ -73,58 +74,73 @@ class SharedAccountReplay(Replay):
         return super().to_json() | {"max_open": self.max_open, "crowded_out": self.crowded_out}
 
 
-@dataclass
-class _Holding:
-    market: int
-    position: Array  # one record
-    frees_at: int  # these two are places among all markets' timestamps
-    leaves_at: int
-    is_settled: bool = False
-
-    @property
-    def moment(self) -> tuple[int, int]:
-        return self.leaves_at, int(self.position["phase"][0])
-
-
-class _SharedMarket:
-    def __init__(self, bot: Bot, backtester: Backtester, record: Array, time: Array) -> None:
-        window, self.bot = backtester.window, record
-        self.market, self.account, bars = (
-            backtester.sweep.market,
-            backtester.sweep.account,
-            window.bars,
-        )
-        self.rows = np.searchsorted(time, bars.time)
+class _Market:
+    def __init__(self, backtester: Backtester, record: Array, time: Array) -> None:
+        bars, self.bot = backtester.window.bars, record
+        self.arrays, self.account, _, _ = backtester.sweep
+        self.rows = np.searchsorted(time, bars.time)  # places among all markets' timestamps
         self.sides = np.zeros(len(bars), np.int8)
-        steps.list_signals(self.bot, self.market, self.sides)
+        steps.list_signals(self.bot, self.arrays, self.sides)
         self.turnover = (
             np.zeros(len(bars)) if bars.volume is None else np.nan_to_num(bars.volume * bars.close)
         )
-        self.days = local_days(window.series, bot.timezone)[window.first :]
-        self.entries_by_day: Counter[int] = Counter()
-        self.resting = np.zeros(len(bars), bool)  # the closes that a cooldown silences
+        self.days = np.zeros(1, LEDGER)
+        self.in_cooldown = np.zeros(len(bars), bool)  # at each close
         self.closed: list[Array] = []
+
+    def last_closes(self, rows: Array) -> Floats:
+        closes: Floats = self.arrays.close[np.searchsorted(self.rows, rows, "right") - 1]
+        return closes
+
+
+@dataclass(eq=False)
+class _Holding:
+    market: _Market
+    position: Array  # one record
+
+    def __post_init__(self) -> None:
+        self.read_exit()
+
+    def read_exit(self) -> None:
+        frees_at, exit_bar, phase = self.position[["frees_at", "exit_bar", "phase"]][0].tolist()
+        self.frees_at = int(self.market.rows[frees_at])
+        self.leaves_at: Moment = int(self.market.rows[exit_bar]), phase
+
+    def liquidate(self, row: int) -> None:
+        """A market that has no bar there must wait for its next close."""
+        market, bar = self.market, int(np.searchsorted(self.market.rows, row))
+        if market.account.is_cross and bar < self.position["exit_bar"][0]:
+            steps.liquidate_trade(self.position, bar, market.bot, market.arrays, market.account)
+            self.read_exit()
+
+    def excess_equity(self, rows: Array) -> Floats:
+        """Its open profit less its maintenance margin, at each row's close."""
+        side, quantity, entry = self.position[["side", "quantity", "entry_price"]][0].tolist()
+        close, maintenance = self.market.last_closes(rows), self.market.account.maintenance
+        excess: Floats = quantity * (side * (close - entry) - maintenance * close)
+        return excess
 
 
 class _SharedAccount:
-    def __init__(self, bot: Bot, markets: list[_SharedMarket], max_open: int) -> None:
-        self._bot, self._markets, self._max_open = bot, markets, max_open
-        self._held: list[_Holding] = []  # oldest first, with those that left at the latest open
+    def __init__(self, bot: Bot, markets: list[_Market], max_open: int) -> None:
+        self._bot, self._max_open = bot, max_open
+        self._has_cross_margin = any(market.account.is_cross for market in markets)
+        self._open: list[_Holding] = []  # oldest first
+        self._just_left: list[_Holding] = []  # at the latest open
+        self._untested = 0  # the first row at whose close the margin is yet to be tested
         self.ledger, self.crowded_out = np.zeros(1, LEDGER), 0
-        steps.open_account(self.ledger, markets[0].market, markets[0].account)
+        steps.open_account(self.ledger, markets[0].arrays, markets[0].account)
 
-    def order(self, place: int, signal: int) -> None:
-        bot, market = self._bot, self._markets[place]
+    def order(self, market: _Market, signal: int) -> None:
         ordered_at, entered_at = market.rows[signal : signal + 2].tolist()
         self.settle_until((entered_at, AT_ENTRY))
         # One that a gap takes out at this open still stood when the order was placed.
-        staying = [each for each in self._held if not each.is_settled or each.frees_at > ordered_at]
-        day = int(market.days[signal + 1])
+        staying = self._open + [each for each in self._just_left if each.frees_at > ordered_at]
         if (
             self.ledger["ruined"][0]
-            or market.resting[signal]
-            or market.entries_by_day[day] == bot.max_entries_a_day
-            or sum(each.market == place for each in staying) >= bot.max_positions
+            or market.in_cooldown[signal]
+            or signal < market.days["cursor"][0]
+            or sum(each.market is market for each in staying) >= self._bot.max_positions
         ):
             return
         if len(staying) >= self._max_open:
@@ -132,26 +148,48 @@ class _SharedAccount:
             return
         position, free = np.zeros(1, POSITION), float(self.ledger["balance"][0])
         position["side"], position["entry_bar"] = market.sides[signal], signal + 1
-        for each in self._held:
-            if not each.is_settled:
-                free -= each.position["margin"][0] + each.position["entry_fee"][0]
-        if steps.open_trade(position, market.bot, self.ledger, market.market, market.account, free):
-            frees_at, exit_bar = position[["frees_at", "exit_bar"]][0].tolist()
-            self._held.append(
-                _Holding(place, position, *market.rows[[frees_at, exit_bar]].tolist())
-            )
-            market.entries_by_day[day] += 1
-            if bot.cooldown:
-                market.resting[frees_at : exit_bar + bot.cooldown] = True
+        for each in self._open:
+            free -= each.position["margin"][0] + each.position["entry_fee"][0]
+        state = self.ledger, market.days
+        if steps.open_trade(position, market.bot, *state, market.arrays, market.account, free):
+            self._open.append(_Holding(market, position))
 
-    def settle_until(self, moment: tuple[int, int]) -> None:
-        due = [each for each in self._held if not each.is_settled and each.moment < moment]
-        for each in sorted(due, key=lambda each: each.moment):
-            market = self._markets[each.market]
-            steps.settle_trade(each.position, self.ledger, market.account, False)
-            market.closed.append(each.position)
-            each.is_settled = True
-        self._held = [each for each in self._held if each.leaves_at >= moment[0]]
+    def settle_until(self, moment: Moment) -> None:
+        while True:
+            due = [each for each in self._open if each.leaves_at < moment]
+            first = min(due, key=lambda each: each.leaves_at, default=None)
+            if (
+                row := self._first_shortfall((first.leaves_at if first else moment)[0])
+            ) is not None:
+                for each in self._open:
+                    each.liquidate(row)
+            elif first:
+                self._settle(first)
+            else:
+                break
+        self._just_left = [each for each in self._just_left if each.leaves_at[0] >= moment[0]]
+
+    def _first_shortfall(self, stop: int) -> int | None:
+        """The first untested row before `stop` whose close breaches the cross margin."""
+        rows, self._untested = np.arange(self._untested, stop), max(self._untested, stop)
+        if not (len(rows) and any(each.market.account.is_cross for each in self._open)):
+            return None
+        balance = self.ledger["balance"][0]
+        excess = balance + sum(each.excess_equity(rows) for each in self._open)
+        if not len(breaches := rows[excess <= MARGIN_ROUNDING * balance]):
+            return None
+        self._untested = int(breaches[0]) + 1
+        return int(breaches[0])
+
+    def _settle(self, holding: _Holding) -> None:
+        market, position = holding.market, holding.position
+        self._open.remove(holding)
+        self._just_left.append(holding)
+        may_owe = self._has_cross_margin and bool(self._open)
+        steps.settle_trade(position, self.ledger, market.account, may_owe)
+        market.closed.append(position)
+        if cooldown := self._bot.cooldown:
+            market.in_cooldown[position["frees_at"][0] : position["exit_bar"][0] + cooldown] = True
 
 
 def replay_shared_account(
@@ -162,7 +200,7 @@ def replay_shared_account(
     stamps = np.unique(np.concatenate([member.bars.time for member in window.members]))
     window = replace(window, is_basket=True)  # Even one market is then shown as a basket's.
     backtesters = backtesters_for([bot], window, settings, trade_through=False)
-    markets = [_SharedMarket(bot, *each, stamps) for each in backtesters]
+    markets = [_Market(*each, stamps) for each in backtesters]
     orders = [
         (int(market.rows[signal + 1]), -float(market.turnover[signal]), place, signal)
         for place, market in enumerate(markets)
@@ -170,7 +208,7 @@ def replay_shared_account(
     ]
     account = _SharedAccount(bot, markets, max_open)
     for _, _, place, signal in sorted(orders):
-        account.order(place, signal)
+        account.order(markets[place], signal)
     account.settle_until((len(stamps), 0))
     results = []
     for member, market in zip(window.members, markets, strict=True):

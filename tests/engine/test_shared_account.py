@@ -11,8 +11,8 @@ from orchestrator.engine.shared_account import replay_shared_account
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.figures import CURVE_FIGURES
 from orchestrator.jobs.settings import BotJobSettings
-from tests.engine.agreement import assert_same_trades
-from tests.engine.scenarios import GO, NO_COSTS, draw_extended, draw_scenario
+from tests.engine.agreement import assert_same_costs, assert_same_trades
+from tests.engine.scenarios import GO, NO_COSTS, draw_brokered, draw_extended, draw_scenario
 from tests.markets import uneven_markets, universe_of, written_market
 
 BUSY = {"rules": [{"long": "rsi_14 < 45", "short": "rsi_14 > 55"}], "take_profit": "2atr"}
@@ -34,7 +34,7 @@ def entries(replay):
     return sorted((trade["entry_bar"], trade["symbol"]) for trade in replay.trades)
 
 
-@pytest.mark.parametrize("draw", [draw_scenario, draw_extended])
+@pytest.mark.parametrize("draw", [draw_scenario, draw_extended, draw_brokered])
 @pytest.mark.parametrize("seed", range(20))
 def test_on_one_market_it_is_the_plain_replay(draw, seed):
     scenario = draw(seed)
@@ -93,3 +93,67 @@ def test_margin_that_one_market_holds_is_not_free_for_another():
     markets = [flat("A", [1]), flat("B", [0, 1])]
     replay = one_account(markets, {"rules": GO, "size": "70%"}, 2, **NO_COSTS)
     assert sorted(trade["margin"] for trade in replay.trades) == pytest.approx([3000, 7000])
+
+
+def test_on_one_market_it_trades_on_after_cross_liquidations_as_the_reference_does():
+    liquidations = 0
+    for seed in range(6):
+        scenario = draw_brokered(seed, "plain", 400)
+        scenario.account |= {"margin": "cross", "maintenance": "40%", "ruin": "0.1%"}
+        for bot in scenario.bots:
+            bot.update(max_positions=5, sizing=["fixed_percent"], leverage=10, size="8.2%")
+        window, runs = UniverseWindow.of(scenario.window), scenario.simulations()
+        for bot, expected in zip(scenario.definitions, runs, strict=True):
+            found = replay_shared_account(bot, window, scenario.settings, 100)
+            assert_same_trades(found.trades, expected.trades)
+            assert_same_costs(found, expected.trades)
+            np.testing.assert_allclose(found.equity, expected.equity, 1e-9)
+            liquidations += found.metrics["liquidations"]
+    assert liquidations > 50
+
+
+def priced(symbol, prices, side=1):
+    go = [side] + [0] * (len(prices) - 1)
+    return replace(written_market(prices, go=go), symbol=symbol)
+
+
+def exits(replay):
+    return [(trade["symbol"], trade["exit_bar"], trade["reason"]) for trade in replay.trades]
+
+
+LEVERED = {"rules": GO, "size": "50%", "leverage": 10}
+CROSS = NO_COSTS | {"margin": "cross"}
+
+
+def test_two_losses_that_the_account_would_bear_singly_liquidate_it_together():
+    prices = [100.0] * 10 + [90.0] * 10 + [100.0] * 10
+    both = one_account([priced("A", prices), priced("B", prices)], LEVERED, 2, **CROSS)
+    assert exits(both) == [("A", 10, "liquidation"), ("B", 10, "liquidation")]
+    assert both.equity[-1] == 0
+    alone = one_account([priced("A", prices), priced("B", prices)], LEVERED, 1, **CROSS)
+    assert exits(alone) == [("A", 29, "end")]
+
+
+def test_one_markets_profit_carries_anothers_loss():
+    prices = [100.0] * 10 + [70.0] * 20
+    replay = one_account([priced("A", prices), priced("B", prices, -1)], LEVERED, 2, **CROSS)
+    assert exits(replay) == [("A", 29, "end"), ("B", 29, "end")]
+    assert replay.equity == pytest.approx(np.full(30, 10_000))
+
+
+def test_a_market_without_a_bar_there_is_liquidated_at_its_next_close():
+    falling = priced("A", [100.0] * 10 + [80.0] * 20)
+    shut = priced("B", [100.0] * 10 + [101.0] * 18)
+    markets = [falling, replace(shut, time=np.delete(falling.time, [10, 11]))]
+    first, second = one_account(markets, LEVERED, 2, **CROSS).trades
+    assert (second["reason"], second["exit_price"]) == ("liquidation", 101)
+    assert first["exit_time"] < second["exit_time"]
+
+
+def test_each_market_pays_its_own_costs_and_an_isolated_one_stays():
+    instruments = {"A": {"margin": "cross", "commission": 2, "multiplier": 30, "lot_size": 1}}
+    markets = [priced("A", [100.0] * 10 + [70.0] * 20), priced("B", [100.0] * 30)]
+    replay = one_account(markets, LEVERED, 2, instruments=instruments, **NO_COSTS)
+    assert exits(replay) == [("A", 10, "liquidation"), ("B", 29, "end")]
+    assert replay.trades[0]["quantity"] == 16 * 30
+    assert [trade["cost_commission"] for trade in replay.trades] == [2 * 2 * 16, 0]
