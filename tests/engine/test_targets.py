@@ -64,6 +64,9 @@ EXTENDED_FIELDS = EVERY_FIELD | {
     "timezone": "Asia/Tokyo",
 }
 ACCOUNT = {"fee": "0.05%", "maker_fee": "0.01%", "funding": "0.01%", "ruin": "40%"}
+IN_PROPORTION = {"margin": "cross", "maintenance": "8%", "spread": "0.03points", "commission": 0.01}
+IN_PROPORTION |= {"swap_long": "9%", "swap_short": "-4%", "interest": "20%"}
+IN_LOTS = IN_PROPORTION | {"lot_size": 0.25, "min_commission": 0.5, "balance": 10_000}
 CPUS = {"generic": "", "haswell": "+avx,+avx2,+bmi,+bmi2,+fma,+lzcnt,+popcnt"}
 BINS = bot_counts.Bins(-40.0, 0.5, 160)
 
@@ -82,7 +85,7 @@ def digest(results):
         yield name, hashlib.sha256(values).hexdigest()
 
 
-def search(device, count, length, caches=12, fields=EVERY_FIELD):
+def search(device, count, length, caches=12, fields=EVERY_FIELD, costs=None):
     """Each metric's bytes, for drawn bots and their children, with every field on.
 
     The last of the drawn ones come from a few groups, which use trade caches.
@@ -90,7 +93,7 @@ def search(device, count, length, caches=12, fields=EVERY_FIELD):
     found = {}
     for kind, cycles in (("levels", 3), ("plain", "none")):
         scenario = draw_scenario(7, kind, length, bots=0, earlier=120)
-        scenario.account |= ACCOUNT | {"maintenance": "0.4%", "cycles": cycles}
+        scenario.account |= ACCOUNT | {"maintenance": "0.4%", "cycles": cycles} | (costs or {})
         space, _ = SearchSpace.resolve(SpaceSettings.checked(fields), scenario.window.series)
         needs = (space.conditions, space.needs)
         backtester = Backtester(scenario.window, scenario.settings, *needs, device)
@@ -113,7 +116,7 @@ def search(device, count, length, caches=12, fields=EVERY_FIELD):
             results = device.download(results)
             # Devices differ in which of the other records they leave brief.
             brief, gained = results["brief"] != 0, results["total_pnl"] > 0
-            assert brief.any() and gained.any() and not brief[gained].any()
+            assert (brief.any() or costs is IN_LOTS) and gained.any() and not brief[gained].any()
             found[f"{name} fitness"] = results["fitness_score"].astype(str).tolist()
             found |= {f"{name} booked {metric}": value for metric, value in digest(results[gained])}
     return found
@@ -122,6 +125,11 @@ def search(device, count, length, caches=12, fields=EVERY_FIELD):
 def compare_with_the_cpu(device, *sizes, **options):
     found, expected = search(device, *sizes, **options), search(CPU, *sizes, **options)
     assert found == expected, [name for name in expected if found[name] != expected[name]]
+
+
+def compare_brokers_costs(device, *sizes, **options):
+    for costs in (IN_PROPORTION, IN_LOTS):
+        compare_with_the_cpu(device, *sizes, costs=costs, **options)
 
 
 def shrink_the_schedule(monkeypatch):
@@ -133,6 +141,7 @@ def shrink_the_schedule(monkeypatch):
 
 def test_the_kernels_of_a_gpu_give_the_same_bits_on_the_cpu(monkeypatch):
     compare_with_the_cpu(GpuOnCpu(), 600, 9000)
+    compare_brokers_costs(GpuOnCpu(), 600, 9000)
     shrink_the_schedule(monkeypatch)
     compare_with_the_cpu(GpuOnCpu(), 600, 9000)
 
@@ -140,6 +149,7 @@ def test_the_kernels_of_a_gpu_give_the_same_bits_on_the_cpu(monkeypatch):
 def compare_the_emulator():
     gpu = open_device("cuda")
     compare_with_the_cpu(gpu, 600, 9000)
+    compare_brokers_costs(gpu, 600, 9000)
     with pytest.MonkeyPatch.context() as monkeypatch:
         shrink_the_schedule(monkeypatch)
         compare_with_the_cpu(gpu, 600, 9000)
@@ -151,7 +161,7 @@ def compare_the_emulator():
 
 def check_whole_batches():
     """A worker's self-check and batches, and that a warp's threads stay together in them."""
-    for settings, fewest_lanes in (({}, 0.45), ({"generator": 1}, 0.35)):
+    for settings, least_active in (({}, 0.45), ({"generator": 1}, 0.35)):
         job = search_job(synthetic_market(0, 4000), **settings)
         on_gpu, on_cpu = map(job.workload.prepare, ("cuda", "cpu"))
         on_gpu.check()
@@ -160,7 +170,7 @@ def check_whole_batches():
         expected = on_cpu.evaluate(2**19, 2**14, None).fetched()
         assert to_bytes(found.partial) == to_bytes(expected.partial)
         assert found.rows.equals(expected.rows) and len(found.rows)
-        assert cost(launches, 1)[1] > fewest_lanes
+        assert cost(launches, 1)[1] > least_active
 
 
 @pytest.mark.slow
@@ -186,6 +196,7 @@ def test_compiled_cuda_code_equals_the_cpu_with_the_extended_fields():
 
 def compare_the_simulator():
     compare_with_the_cpu(open_device("cuda"), 32, 200, caches=2)
+    compare_brokers_costs(open_device("cuda"), 32, 200, caches=2)
 
 
 @pytest.mark.slow
@@ -200,6 +211,7 @@ def test_a_gpu_equals_the_cpu(monkeypatch):
         pytest.skip(problem)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000, fields=EXTENDED_FIELDS)
+    compare_brokers_costs(open_device("cuda"), 20_000, 9000)
     shrink_the_schedule(monkeypatch)
     compare_with_the_cpu(open_device("cuda"), 20_000, 9000)
 
