@@ -6,6 +6,7 @@ NAMES = (
     "command",
     "peers",
     "sweep",
+    "costs",
     "presets",
     "last_release",
     "generators",

@@ -37,17 +37,17 @@ def count_batch(settings, count):
 
 
 def cost(launches, count):
-    """Warp instructions a bot, and the share of their lanes that were active."""
+    """Warp instructions a bot, and the share of their threads that were active."""
     instructions = sum(launch.warp_instructions for launch in launches)
-    lanes = sum(launch.lane_instructions for launch in launches)
-    return instructions / count, lanes / (WARP * instructions)
+    threads = sum(launch.thread_instructions for launch in launches)
+    return instructions / count, threads / (WARP * instructions)
 
 
 def print_kernels(launches, count):
-    print(f"  {'kernel':<22} {'launches':>8} {'a bot':>8} {'lanes':>6}")
+    print(f"  {'kernel':<22} {'launches':>8} {'a bot':>8} {'active':>6}")
     for name, times in Counter(launch.kernel for launch in launches).items():
-        instructions, lanes = cost([each for each in launches if each.kernel == name], count)
-        print(f"  {name:<22} {times:>8} {instructions:>8,.0f} {lanes:>6.0%}")
+        instructions, threads = cost([each for each in launches if each.kernel == name], count)
+        print(f"  {name:<22} {times:>8} {instructions:>8,.0f} {threads:>6.0%}")
     print(f"  Not counted: {launches.array_operations} array operations of CuPy's own.")
     print(f"  host synchronisations a batch: {launches.synchronisations}", flush=True)
 
@@ -67,10 +67,10 @@ def print_assembly():
 
 def report_default():
     launches, trades = count_batch({}, BATCH)
-    instructions, lanes = cost(launches, BATCH)
+    instructions, threads = cost(launches, BATCH)
     bars = describe(standard_bars())
     print(f"A batch of {BATCH:,} default bots on {bars}, {trades:.0f} trades each")
-    print(f"warp instructions a bot: {instructions:.0f}\nactive lanes: {lanes:.0%}")
+    print(f"warp instructions a bot: {instructions:.0f}\nactive threads: {threads:.0%}")
     print_kernels(launches, BATCH)
     print_waits(launches)
 
@@ -79,9 +79,9 @@ def report():
     report_default()
     for name, (settings, count) in OTHERS.items():
         launches, trades = count_batch(settings, count)
-        instructions, lanes = cost(launches, count)
+        instructions, threads = cost(launches, count)
         print(f"\n{name.capitalize()}: {count:,} bots, {trades:.0f} trades each", end="; ")
-        print(f"{instructions:,.0f} instructions a bot, {lanes:.0%} of lanes")
+        print(f"{instructions:,.0f} instructions a bot, {threads:.0%} of threads")
         print_kernels(launches, count)
     print_assembly()
 

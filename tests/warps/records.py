@@ -29,7 +29,7 @@ class Launch:
         return sum(block.instructions * block.runs for block in self.blocks)
 
     @property
-    def lane_instructions(self):
+    def thread_instructions(self):
         return sum(block.instructions * block.lanes for block in self.blocks)
 
 

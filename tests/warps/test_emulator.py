@@ -38,7 +38,7 @@ def test_both_sides_of_a_branch_run_and_the_lanes_meet_again():
         "AFTER": (2, 40),
     }
     assert record.warp_instructions == (4 + 2 + 1 + 3) + (4 + 2 + 3)
-    assert record.lane_instructions == 8 * (4 + 1 + 3) + 32 * (4 + 2 + 3)
+    assert record.thread_instructions == 8 * (4 + 1 + 3) + 32 * (4 + 2 + 3)
     assert record.blocks[2].text == "mov.u32 %r0, 1"
 
 
