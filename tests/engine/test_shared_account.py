@@ -106,7 +106,7 @@ def test_on_one_market_it_trades_on_after_cross_liquidations_as_the_reference_do
         for bot, expected in zip(scenario.definitions, runs, strict=True):
             found = replay_shared_account(bot, window, scenario.settings, 100)
             assert_same_trades(found.trades, expected.trades)
-            assert_same_costs(found, expected.trades)
+            assert_same_costs(found.trades, expected.trades)
             np.testing.assert_allclose(found.equity, expected.equity, 1e-9)
             liquidations += found.metrics["liquidations"]
     assert liquidations > 50

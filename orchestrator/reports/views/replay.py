@@ -22,6 +22,7 @@ from orchestrator.reports.views.markets import (
 )
 from orchestrator.reports.views.run import synthetic_notice
 from orchestrator.reports.views.trades import (
+    describe_costs_paid,
     exits_table,
     price_layers,
     trades_chart,
@@ -56,6 +57,8 @@ def replay_view(
     replays = {"Holdout" if held_out else "Backtest": replay}
     prices = price_layers(bars, 0 if held_out else len(bars))
     blocks: list[Block] = [Text(_CAUTION, "note"), account_block(replays, prices, "bot")]
+    if len(replay.positions):
+        blocks.append(Only("terminal", [Text(describe_costs_paid(replay))]))
     if replay.is_basket:
         more = f"{replay.account_text} --csv writes all trades; --symbol shows one market's."
         places = np.linspace(0, len(replay.window) - 1, _SPARKLINE_POINTS).astype(int)
