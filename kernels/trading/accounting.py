@@ -137,8 +137,9 @@ def record_trade(
     position: Position, unit: float, ledger: Ledger, account: Account, journal: Journal
 ) -> None:
     """Once it is settled. `unit` is the money that a margin of 1 stands for."""
-    if ledger.trades <= len(journal.trades):
-        kept = at(journal.trades, ledger.trades - 1)
+    starts, row = journal.trade_starts, ledger.row + 0
+    if len(journal.trades) and at(starts, row) + ledger.trades <= at(starts, row + 1):
+        kept = at(journal.trades, at(starts, row) + ledger.trades - 1)
         copy_record(kept, position)
         kept.quantity = nearest_lots(times(kept.quantity, unit), account)
         kept.entry_fee, kept.exit_fee = times(kept.entry_fee, unit), times(kept.exit_fee, unit)

@@ -242,7 +242,8 @@ class Ledger:
 class Journal(NamedTuple):
     """What to record beside the metrics. An empty array records nothing."""
 
-    trades: Array  # of a batch of one bot
+    trades: Array  # of each bot in turn
+    trade_starts: Array  # each bot's first place in `trades`, then their number
     cycle_returns: Array  # [bot, cycle]
 
 

@@ -1,6 +1,7 @@
 """A window's buffers on one device, and the launches that backtest bots on them."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +23,7 @@ from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_CACHE, Speedups
 from orchestrator.engine.window import Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
+from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import (
     METRICS,
     METRICS_OF_RETURNS,
@@ -70,7 +72,11 @@ class Backtester:
             device.upload(arrays),
             account,
             _scoring(settings, window),
-            Journal(device.empty(0, POSITION), device.empty((0, window.cycles), np.float64)),
+            Journal(
+                device.empty(0, POSITION),
+                device.empty(0, np.int64),
+                device.empty((0, window.cycles), np.float64),
+            ),
         )
 
     @property
@@ -131,6 +137,14 @@ class Backtester:
         if duplicates:
             duplicates.copy_results(results)
         return results
+
+    def record(self, bots: Array, trade_counts: Array) -> Iterator[tuple[Array, Array]]:
+        """Each bot's positions and cycle returns, under NO_SPEEDUPS. `run` gives the counts."""
+        starts = np.append(0, np.cumsum(trade_counts, dtype=np.int64))
+        trades, cycles = np.zeros(starts[-1], POSITION), np.zeros((len(bots), self.window.cycles))
+        self.run(bots, trades=trades, trade_starts=starts, cycle_returns=cycles)
+        # Copies, so that a bot that is kept doesn't keep the others' trades.
+        return zip(map(np.copy, np.split(trades, starts[1:-1])), cycles, strict=True)
 
     def _schedule(self, bots: Any, results: Any, whole: Whole, record: dict[str, Any]) -> Schedule:
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))

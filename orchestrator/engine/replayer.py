@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs, encode_bots
 from orchestrator.bots.numbering import Numbering
@@ -18,7 +16,6 @@ from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import located
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import POSITION
 
 # Replays keep their trades, so a long list of bots is replayed in groups.
 _BAR_VISITS_A_GROUP, _SMALLEST_BASKET_GROUP = 2**25, 20
@@ -135,13 +132,12 @@ def _trade(
     by_bot: list[list[MarketResult]] = [[] for _ in bots]
     for backtester, records in backtesters_for(bots, window, settings, trade_through):
         scores.add(results := backtester.run(records))
-        for place, result in enumerate(results[:recorded]):
-            # The first pass has counted the trades to make room for.
-            trades = np.zeros(result["total_trades"], POSITION)
-            cycles = np.zeros((1, backtester.window.cycles))
-            backtester.run(records[place : place + 1], trades=trades, cycle_returns=cycles)
-            alone = _as_if_alone(result, settings)
-            by_bot[place].append(MarketResult(backtester.window, alone, trades, cycles[0]))
+        if not len(results := results[:recorded]):
+            continue
+        counts = results["total_trades"]
+        for place, recording in enumerate(backtester.record(records[:recorded], counts)):
+            alone = _as_if_alone(results[place], settings)
+            by_bot[place].append(MarketResult(backtester.window, alone, *recording))
     return list(zip(map(metrics_of, scores.combined()), map(tuple, by_bot), strict=True))
 
 
