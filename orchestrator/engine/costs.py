@@ -49,6 +49,13 @@ def depends_on_balance(account: Account, market: MarketArrays) -> bool:
     return bool(least_share * account.ruin_balance < 2 * account.least_margin)
 
 
+def cost_bytes(instrument: Instrument, bars: Bars) -> int:
+    """For each bar, of the two tables below."""
+    rates = instrument.funding, instrument.swap_long, instrument.swap_short
+    has_funding = FUNDING_COLUMN in bars.extras or any(rate.number for rate in rates)
+    return 32 * has_funding + 8 * bool(instrument.spread_points(bars).any())
+
+
 def half_spread_table(window: Window, instrument: Instrument) -> Floats:
     spreads = instrument.spread_points(window.series.bars)[window.first :]
     return spreads / 2 if spreads.any() else np.empty(0)

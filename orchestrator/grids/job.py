@@ -141,9 +141,9 @@ class GridJob(BotJob):
     def feature_count(self) -> int:
         return len({*self._features, "atr_14"}) + self._other_arrays
 
-    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
+    def market_buffers(self, bars: int, costs: int) -> dict[str, int]:
         features, rows = self.feature_count, len(self.source.conditions)
-        return buffer_sizes(bars, features, rows, self.source.needs, funded)
+        return buffer_sizes(bars, features, rows, self.source.needs, costs)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

@@ -102,8 +102,8 @@ class RetestJob(BotJob):
     def feature_count(self) -> int:
         return len({name for condition in self.source.conditions for name in condition.names})
 
-    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
-        return buffer_sizes(bars, 0, len(self.source.conditions), self.source.needs, funded)
+    def market_buffers(self, bars: int, costs: int) -> dict[str, int]:
+        return buffer_sizes(bars, 0, len(self.source.conditions), self.source.needs, costs)
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)

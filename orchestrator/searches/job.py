@@ -15,11 +15,11 @@ from orchestrator.bots.vocabulary import indicator_names
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
+from orchestrator.engine.costs import cost_bytes
 from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
 from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.figures import Metric
-from orchestrator.jobs.backtests.assumptions import is_funded
 from orchestrator.jobs.backtests.calibration import rehearse_backtests, rehearse_features
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
 from orchestrator.jobs.backtests.memory import (
@@ -89,9 +89,9 @@ class SearchJob(BotJob):
         indicators = len(indicator_names(space.chosen_indicators)) + len(space.templates)
         conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
         needs = space.known_needs
-        funded = any(is_funded(settings, each.bars) for each in universe.markets)
+        costs = max(cost_bytes(settings.instrument(it.bars), it.bars) for it in universe.markets)
         lengths = [len(each.bars) * bars // len(universe) for each in universe.markets]
-        _, buffers = held_at_once(buffer_sizes(n, 0, conditions, needs, funded) for n in lengths)
+        _, buffers = held_at_once(buffer_sizes(n, 0, conditions, needs, costs) for n in lengths)
         total = settings.bots * settings.generations
         is_grouped = settings.generator > 1 and settings.generations == 1
         caches = needs.caches and is_grouped and total > FIRST_CACHED_ID
@@ -163,9 +163,9 @@ class SearchJob(BotJob):
         names = {name for condition in self.space.conditions for name in condition.names}
         return len(names - self.universe.bars.columns.keys())
 
-    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
+    def market_buffers(self, bars: int, costs: int) -> dict[str, int]:
         """No feature is kept: the signal table holds all that random bots can read."""
-        return buffer_sizes(bars, 0, len(self.space.conditions), self.space.needs, funded)
+        return buffer_sizes(bars, 0, len(self.space.conditions), self.space.needs, costs)
 
     @property
     def size(self) -> SearchSize:

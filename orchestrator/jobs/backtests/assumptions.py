@@ -1,7 +1,7 @@
 """Putting a job's market into words."""
 
 from orchestrator.data.bars import Bars
-from orchestrator.data.funding import FUNDING_COLUMN, unread_rates
+from orchestrator.data.funding import unread_rates
 from orchestrator.data.timeframes import describe_length, format_span
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.universe import Universe
@@ -12,13 +12,6 @@ from orchestrator.text import listed
 def describe_market(bars: Bars) -> str:
     name = f"{bars.symbol} (synthetic)" if bars.synthetic else bars.symbol
     return f"{name}, {len(bars):,} bars {describe_length(bars.time)}, {bars.period}"
-
-
-def is_funded(settings: BacktestSettings, bars: Bars) -> bool:
-    """Whether holding a position is charged bar by bar, which takes a table."""
-    it = settings.instrument(bars)
-    rates = it.funding, it.swap_long, it.swap_short
-    return any(rate.number for rate in rates) or FUNDING_COLUMN in bars.extras
 
 
 def warn_of_account(observer: Observer, settings: BacktestSettings, universe: Universe) -> None:

@@ -16,6 +16,7 @@ from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
 from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.basket_scores import gathering_bytes
+from orchestrator.engine.costs import cost_bytes
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.replayer import replay_bot
@@ -27,7 +28,6 @@ from orchestrator.engine.window import UniverseWindow
 from orchestrator.figures import Metric, objective_metric
 from orchestrator.jobs.backtests.assumptions import (
     describe_market,
-    is_funded,
     warn_of_account,
 )
 from orchestrator.jobs.backtests.calibration import (
@@ -186,13 +186,15 @@ class BotJob(StrategyJob[BotRow]):
         return self.universe.bars.warnings
 
     @abstractmethod
-    def market_buffers(self, bars: int, funded: bool) -> dict[str, int]:
+    def market_buffers(self, bars: int, costs: int) -> dict[str, int]:
         """What a worker holds for one market of so many bars."""
 
     @property
     def _held(self) -> tuple[int, dict[str, int]]:
         return held_at_once(
-            self.market_buffers(len(member), is_funded(self.settings, member.bars))
+            self.market_buffers(
+                len(member), cost_bytes(self.settings.instrument(member.bars), member.bars)
+            )
             for member in self.window().members
         )
 

@@ -37,11 +37,14 @@ def bytes_a_bot(bars: int, device: str) -> dict[str, int]:
 
 
 def buffer_sizes(
-    bars: int, features: int, conditions: int, needs: Needs, funded: bool
+    bars: int, features: int, conditions: int, needs: Needs, costs: int
 ) -> dict[str, int]:
-    """`features` are those that a worker keeps after it has built its signal table."""
+    """`features` are those that a worker keeps after it has built its signal table.
+
+    `costs` are the bytes a bar that spreads, swaps and funding take.
+    """
     close, bounds = 8, 9.5
-    a_bar = BAR.itemsize + close + bounds + 32 * funded + 16 * needs.volatility
+    a_bar = BAR.itemsize + close + bounds + costs + 16 * needs.volatility
     if needs.extended:
         a_bar += 8 * (1 + needs.levels) + 16.5 * needs.orders + 4 * needs.zones
     return {
