@@ -57,6 +57,19 @@ def test_the_files_hold_the_trades_that_json_prints(replay, capsys, tmp_path):
     assert "long 2024-01-01 02:00 2024-01-01 04:00" in text_of(html)
 
 
+def test_each_kind_of_cost_is_shown_with_the_asset_class(replay, capsys, tmp_path):
+    """One long of 1,000, bought at 9 and sold two hours later at 12."""
+    bot = {"rules": [{"long": "signal > 0 and close < 11"}], "max_bars": 2}
+    (tmp_path / "bot.json").write_text(json.dumps(bot))
+    costs = ("--fee", "1%", "--commission", 0.09, "--spread", "0.2%", "--swap-long", "87.6%")
+    assert replay("--asset-class", "fx", *costs, "--html", "bot.html") == 0
+    paid = "Fees 23.33 Spread 2.33 Commission 20.00 Slippage 0.00 Funding 0.00 Swaps 0.23"
+    printed = " ".join(capsys.readouterr().out.split())
+    for text in (printed, text_of((tmp_path / "bot.html").read_text("utf-8"))):
+        assert f"{paid} Interest 0.00 In all 45.90" in text
+        assert "Costs: fx (as given), fee 1% each way" in text
+
+
 def test_a_bot_that_never_trades_still_gets_its_files(replay, tmp_path):
     (tmp_path / "bot.json").write_text(json.dumps({"rules": [{"long": "close < 0"}]}))
     assert replay("--csv", "trades.csv", "--html", "bot.html") == 0

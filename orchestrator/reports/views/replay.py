@@ -22,7 +22,7 @@ from orchestrator.reports.views.markets import (
 )
 from orchestrator.reports.views.run import synthetic_notice
 from orchestrator.reports.views.trades import (
-    describe_costs_paid,
+    costs_table,
     exits_table,
     price_layers,
     trades_chart,
@@ -57,8 +57,6 @@ def replay_view(
     replays = {"Holdout" if held_out else "Backtest": replay}
     prices = price_layers(bars, 0 if held_out else len(bars))
     blocks: list[Block] = [Text(_CAUTION, "note"), account_block(replays, prices, "bot")]
-    if len(replay.positions):
-        blocks.append(Only("terminal", [Text(describe_costs_paid(replay))]))
     if replay.is_basket:
         more = f"{replay.account_text} --csv writes all trades; --symbol shows one market's."
         places = np.linspace(0, len(replay.window) - 1, _SPARKLINE_POINTS).astype(int)
@@ -105,6 +103,8 @@ def account_block(replays: Replays, prices: Sequence[Layer], link: str, bots: in
         rules(first.bot.written()),
         trade_figures(metrics, [replay.window.cycles for replay in windows]),
     ]
+    if any(len(replay.positions) for replay in windows):
+        facts.append(costs_table(replays))
     if len(first.positions):
         facts.append(Only("page", [exits_table(first, "Exits" + " in the search" * bool(later))]))
     wide: list[Block] = [

@@ -1,6 +1,6 @@
-"""A bot's trades: on the price chart, by the reason for leaving, and one by one."""
+"""A bot's trades: on the price chart, by the reason for leaving, by cost, and one by one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 import numpy as np
@@ -8,13 +8,13 @@ import numpy as np
 from orchestrator.bots.sides import Levels, sides_of
 from orchestrator.data.bars import Bars
 from orchestrator.data.timeframes import format_times
+from orchestrator.engine.costs import COSTS
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import figure
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.reports.blocks import Column, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Colour, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
-from orchestrator.reports.views.cells import percent, price, profit, words
+from orchestrator.reports.views.cells import number, percent, price, profit, words
 from orchestrator.reports.views.equity import holdout_shade
 
 _PRICE_POINTS = 12_000
@@ -33,6 +33,7 @@ _KEYS: Final = (
     ("line", "gain", "Won"),
     ("line", "loss", "Lost"),
 )
+_COSTS = {kind: kind.capitalize() for kind in COSTS} | {"fee": "Fees", "swap": "Swaps"}
 _EXITS = {"signal": "Opposite signal", "timeout": "Time limit", "rule": "Exit rule"}
 _LEVELS: tuple[tuple[str, str, Colour], ...] = (
     ("stop_loss", "Stop", "loss"),
@@ -126,16 +127,22 @@ def exits_table(replay: Replay, title: str) -> Table:
         Column("Won", [percent(float(np.mean(it > 0)), 0) for it in pnl.values()]),
         Column("Profit", [profit(it.sum()) for it in pnl.values()]),
     ]
-    return Table(columns, title, describe_costs_paid(replay))
+    return Table(columns, title, f"Profit is after costs.{_of_accounts(replay)}")
 
 
-def describe_costs_paid(replay: Replay) -> str:
-    names = {"fee": "fees", "commission": "commissions", "swap": "swaps"}
-    paid = {names.get(kind, kind): money for kind, money in replay.costs_paid.items() if money}
-    if not paid:
-        return "The trades paid no costs."
-    parts = ", ".join(f"{name} {figure(money)}" for name, money in paid.items())
-    return f"Profit is after {figure(sum(paid.values()))} of costs: {parts}."
+def costs_table(replays: Mapping[str, Replay]) -> Table:
+    """`replays` are by window."""
+    columns = [words("", _COSTS.values(), "In all")]
+    for name, replay in replays.items():
+        paid = replay.costs_paid
+        cells = [number(paid[kind]) for kind in _COSTS]
+        columns.append(Column(name, cells, footer=number(sum(paid.values()))))
+    caption = "In money. Below 0, it was earned. Slippage is part of the trades' prices."
+    return Table(columns, "Costs paid", caption + _of_accounts(next(iter(replays.values()))))
+
+
+def _of_accounts(replay: Replay) -> str:
+    return " These are sums over the markets' accounts." * (replay.accounts > 1)
 
 
 def trades_table(replay: Replay, most: int | None, link: str = "") -> Table:
