@@ -1,7 +1,7 @@
 """The costs that a result assumes, in words and for JSON."""
 
 from collections.abc import Sequence
-from typing import Any, NotRequired, TypedDict, cast
+from typing import NotRequired, Required, TypedDict, cast
 
 from orchestrator.data.bars import Bars
 from orchestrator.data.funding import FUNDING_COLUMN, USUAL_HOURS, schedule
@@ -13,14 +13,34 @@ from orchestrator.units import format_number
 _MOST_GROUPS = 3  # of markets with the same costs, that the text spells out
 
 
-class Costs(TypedDict):
-    """Bots' also have the other fields of `Instrument`. One in which markets differ is None."""
+class WrittenInstrument(TypedDict, total=False):
+    """`Instrument.written`. A trade log has only the fee."""
 
-    asset_class: str  # or "mixed"
-    reason: str | None
+    asset_class: Required[str]
+    reason: Required[str | None]
+    fee: str | None
+    maker_fee: str | None
+    slippage: str | None
+    spread: str | None
+    spread_column: float | None
+    commission: float | None
+    min_commission: float | None
+    multiplier: float | None
+    lot_size: float | None
+    margin: str | None
+    swap_long: str | None
+    swap_short: str | None
+    interest: str | None
+    funding: str | None
+    funding_interval: str | None
+    maintenance: str | None
+
+
+class Costs(WrittenInstrument):
+    """What a basket's markets don't share is None, and their class is then "mixed"."""
+
     text: str
-    fee: NotRequired[str | None]
-    markets: NotRequired[dict[str, dict[str, Any]]]  # each one's fields, if their costs differ
+    markets: NotRequired[dict[str, WrittenInstrument]]  # if their costs differ
 
 
 def describe_costs(settings: AccountSettings, markets: Sequence[Bars]) -> Costs:

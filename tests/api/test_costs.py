@@ -173,3 +173,7 @@ def test_an_earlier_run_keeps_its_costs_but_not_on_other_markets(name):
     assert picked(document("retest", "run", *QUIET)["costs"], names) == as_it_was.split()
     elsewhere = document("retest", "run", "--data", "EURUSD.csv", *QUIET)["costs"]
     assert picked(elsewhere, "asset_class fee margin spread_column") == ["fx", "0.003%", "cross", 1]
+
+
+def test_a_search_needs_nothing_but_its_prices():
+    assert "Search: 1,000,000 random bots" in command("estimate", "--data", "markets").err

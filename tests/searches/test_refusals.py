@@ -46,7 +46,6 @@ def test_bad_flags(flags, words, tmp_path):
 @pytest.mark.parametrize(
     ("config", "words"),
     [
-        ("", "--bots"),
         ("bots = 5\nfeee = '1%'", "job.toml: unknown key 'feee'; did you mean 'fee'?"),
         ("bots = 5\nfee = 0.1", "job.toml: fee: 0.1 is not a rate"),
         ("bots = 5\nfee = 0.1%", "not valid TOML"),
