@@ -62,11 +62,13 @@ class Terms(ExitPlan):
 
     min_votes: Int8  # 0 marks an id that is no bot
     max_positions: Int8
+    zone: Int16  # of `Extended.day_ends`
     cooldown: Int32
     long_veto: Int32  # rows of the signal table, where some filter of the side fails
     short_veto: Int32
     max_entries_a_day: Int32
-    zone: Int32  # of `Extended.day_ends`
+    long_priority: Int16  # rows of `Extended.levels`; 0 for the bar's turnover
+    short_priority: Int16
 
 
 # A bot with any member above these needs market arrays that have `Extended` tables.
@@ -74,6 +76,7 @@ PLAIN_LIMITS = (
     dict.fromkeys(("target_unit", "stop_unit"), IN_ATR)
     | dict.fromkeys(("break_even", "long_exit", "short_exit", "order"), 0)
     | dict.fromkeys(("cooldown", "long_veto", "short_veto", "max_entries_a_day"), 0)
+    | dict.fromkeys(("long_priority", "short_priority"), 0)
 )
 
 
