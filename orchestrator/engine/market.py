@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from orchestrator.data.bars import Bars
+from orchestrator.features.cross_section import CrossSection
 from orchestrator.features.feature import Feature
 from orchestrator.features.registry import custom_features
 from orchestrator.features.series import Series
@@ -36,9 +37,12 @@ class Market:
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, bars=self.bars[rows])
 
-    def series(self) -> Series:
-        room = self.feature_bytes or feature_room(len(self.bars))
-        return Series(self.bars, self.benchmark, self.features, room, self.identity)
+    @property
+    def room(self) -> int:
+        return self.feature_bytes or feature_room(len(self.bars))
+
+    def series(self, section: CrossSection | None = None) -> Series:
+        return Series(self.bars, self.benchmark, self.features, self.room, self.identity, section)
 
 
 def release_tables() -> None:

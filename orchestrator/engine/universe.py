@@ -24,6 +24,7 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.timeline import equal_parts, step_starts, steps_of
 from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.errors import InputError, unknown_name
+from orchestrator.features.cross_section import CrossSection
 from orchestrator.kernels.trading.baskets import MAX_MARKETS
 
 FEWEST_BARS = 20  # that a basket's market needs in a window to take part in it
@@ -137,18 +138,25 @@ class Universe:
 
     def searched(self, settings: BacktestSettings) -> UniverseWindow:
         """All the steps after the warm-up, as a search trades them."""
-        fewest = max(FEWEST_BARS, settings.cycle_count)
+        fewest, section = max(FEWEST_BARS, settings.cycle_count), self._cross_section()
         windows = [
-            Window.searched(market.series(), settings, first)
+            Window.searched(market.series(section), settings, first)
             for market, first in self.taking_part(self.warm_up, fewest)
         ]
         return self._window(windows, self.warm_up, fewest)
 
     def traded_from(self, first: int) -> UniverseWindow:
         """In one piece, with features that see the bars before."""
-        fewest = min(FEWEST_BARS, len(self) - first)
-        windows = [Window(market.series(), own) for market, own in self.taking_part(first, fewest)]
+        fewest, section = min(FEWEST_BARS, len(self) - first), self._cross_section()
+        windows = [Window(it.series(section), own) for it, own in self.taking_part(first, fewest)]
         return self._window(windows, first, fewest)
+
+    def _cross_section(self) -> CrossSection | None:
+        """Of all markets: only later bars can tell that one has too few to trade in a window."""
+        if not self.is_basket:
+            return None
+        room = sum(market.room for market in self.markets) // 2
+        return CrossSection([market.bars for market in self.markets], self.benchmark, room)
 
     def taking_part(self, step: int, fewest: int) -> list[tuple[Market, int]]:
         """The markets with enough bars from that step on, each with its first bar there."""

@@ -157,6 +157,11 @@ class Program:
                 return call(function, series, count.bars) if count.bars else series
             case tree.SessionExtreme(function=function, first=first, stop=stop):
                 return self._session(function, round(first.minutes), round(stop.minutes))
+            case tree.Rank():
+                raise InputError(
+                    "rank() compares the markets of a basket, and an export sees only its own; "
+                    "`orchestrator signal` gives this bot's orders"
+                )
         assert isinstance(node, tree.Elsewhere)
         return self._elsewhere(node)
 

@@ -108,6 +108,11 @@ class ArrayFrame(Operations, Frame):
             self.nbytes -= self._kept.popitem(last=False)[1].nbytes
         return values
 
+    def limit(self, max_bytes: int | None) -> None:
+        if self._within:
+            self._within[0].limit(max_bytes)
+        self.max_bytes = max_bytes
+
     def forget(self, keep: Iterable[str] = ()) -> None:
         wanted = {self.registry.find(name).name for name in keep if name in self.registry}
         for key in self._kept.keys() - wanted:

@@ -10,8 +10,9 @@ import numpy as np
 from orchestrator.data.bars import PRICE_COLUMNS, Bars, Floats
 from orchestrator.data.resampling import misfit
 from orchestrator.data.timeframes import DAY, Timeframe
-from orchestrator.errors import InputError
+from orchestrator.errors import InputError, located
 from orchestrator.features.array_frame import ArrayFrame
+from orchestrator.features.cross_section import CrossSection, Ranks, rank_markets
 from orchestrator.features.feature import Feature
 from orchestrator.features.frame import Frame, Values
 from orchestrator.features.needs import Need, check_benchmark, lacks, unmet_need
@@ -26,6 +27,7 @@ class Series:
 
     `features` are the custom ones, by default those registered in this process. `max_bytes` bounds
     what is kept; the least recently used goes first. Series of one `identity` have equal values.
+    `section` has the markets that this one is ranked among.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Series:
         features: Iterable[Feature] | None = None,
         max_bytes: int | None = None,
         identity: Hashable = None,
+        section: CrossSection | None = None,
     ) -> None:
         self.identity = identity or object()
         self.bars = bars
@@ -44,6 +47,8 @@ class Series:
         self._frame = ArrayFrame([bars], self.registry, benchmark, max_bytes=max_bytes)
         self._lacking = _lacking(bars, benchmark)
         self._checked: set[str] = set()
+        self._section, self._max_bytes = section, max_bytes
+        self._timeframes: tuple[Timeframe, ...] = ()  # that its bars were resampled to, in turn
 
     def __len__(self) -> int:
         return len(self.bars)
@@ -111,18 +116,46 @@ class Series:
         if problem := misfit(own.seconds, timeframe):
             raise InputError(f"@{timeframe} can't be read: {problem}")
         view = self.keep(timeframe, lambda: slower_view(own, self._timed_benchmark, timeframe))
-        return self._through(timeframe, view), view
+        other = self._through(timeframe, view)
+        other._timeframes = (*self._timeframes, timeframe)
+        return other, view
 
     def on_benchmark(self) -> tuple["Series", View]:
         """The benchmark market and its way back to these bars."""
         if (benchmark := self._timed_benchmark) is None:
             raise unmet_need("@benchmark", "benchmark", self.bars.symbol)
         view = self.keep("@benchmark", lambda: benchmark_view(self._timed, benchmark))
-        return self._through("@benchmark", view), view
+        other = self._through("@benchmark", view)
+        other._section = None
+        return other, view
+
+    @property
+    def is_ranked(self) -> bool:
+        return self._section is not None
+
+    def rank(self, key: Hashable, values_of: Callable[["Series"], Floats]) -> Floats:
+        """Its place in its basket by what `values_of` gives for each market, which `key` names."""
+        section = self._section
+        assert section is not None
+
+        def measure(bars: Bars) -> tuple[TimedBars, Floats]:
+            peer = Series(bars, section.benchmark, self.registry.custom, room, section=section)
+            with located(bars.symbol):
+                for timeframe in self._timeframes:
+                    peer = peer.slower(timeframe)[0]
+                return peer._timed, values_of(peer)
+
+        def compute() -> list[Ranks]:
+            return rank_markets(list(map(measure, section.markets)))
+
+        room = self._max_bytes
+        self._frame.limit(room and room // 2)  # The ranks have the other half.
+        ranks = section.ranks(self.bars.symbol, (self._timeframes, key), compute)
+        return np.where(ranks > 0, ranks, np.nan)
 
     @cached_property
     def _timed(self) -> TimedBars:
-        return TimedBars.of(self.bars)
+        return self._section.timed(self.bars) if self._section else TimedBars.of(self.bars)
 
     @cached_property
     def _timed_benchmark(self) -> TimedBars | None:

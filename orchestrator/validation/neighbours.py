@@ -19,6 +19,7 @@ from orchestrator.bots.expressions.tree import (
     Name,
     Node,
     Operation,
+    Rank,
     TimeOfDay,
     format_time_of_day,
 )
@@ -131,6 +132,9 @@ def _shifted(comparison: Comparison, direction: int, series: Series) -> float | 
         step = _minutes_a_step(series) if expression.side == "minute" else 1
         moved: float = level + upwards * step
         return moved if 0 <= moved <= _LAST[str(expression.side)] + 1 else None
+    if isinstance(expression.tree(series), Rank):
+        moved = level + upwards * max(1, round(level * (_FACTORS[1] - 1)))
+        return moved if moved >= 1 else None
     values = ranked(expression.values(series))
     if np.count_nonzero(np.diff(values)) < _FEWEST_VALUES:
         return None

@@ -3,6 +3,7 @@
 import math
 import operator
 import re
+from bisect import bisect_right
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
@@ -78,6 +79,7 @@ class Chart:
     def __init__(self, rows, benchmark=None, zone="UTC"):
         self.rows, self.benchmark, self.zone = rows, benchmark, zone
         self.value = cache(self.value)
+        self.basket = None  # the charts that it is ranked among, by symbol
 
     def at(self, text, bar):
         """A number for an expression, and true or false for a condition."""
@@ -96,6 +98,8 @@ class Chart:
         if kind == "at":
             other = self.elsewhere(parts[1], bar)
             return other.value(parts[0], len(other.rows) - 1)
+        if kind == "rank":
+            return self.rank(parts[0], bar)
         if kind in CROSSINGS:
             before, now = CROSSINGS[kind]
             was = bar > 0 and self.value((before, *parts), bar - 1)
@@ -113,6 +117,22 @@ class Chart:
             return NAN
         functions = {"minus": operator.neg, "abs": abs, "min": min, "max": max}
         return (TESTS | SIGNS | functions)[kind](*values)
+
+    def rank(self, tree, bar):
+        if math.isnan(own := self.value(tree, bar)):
+            return NAN
+        values = [chart.latest(tree, self.rows[bar]["closing"]) for chart in self.basket]
+        earlier = values[: self.basket.index(self)]
+        return 1.0 + sum(value > own for value in values) + earlier.count(own)
+
+    def latest(self, tree, now):
+        """At the last bar that has closed, unless another should have since."""
+        bar = bisect_right(self.rows, now, key=lambda row: row["closing"]) - 1
+        if bar < 0:
+            return NAN
+        row = self.rows[bar]
+        is_stale = now - row["closing"] >= row["closing"] - row["time"]
+        return NAN if is_stale else self.value(tree, bar)
 
     def local(self, bar):
         """A daily or longer bar has its own date in every zone."""
@@ -148,6 +168,14 @@ class Chart:
         if span == "benchmark":
             return Chart(closed, closed, self.zone)
         return Chart(merged(self.rows[: bar + 1], span, now), merged(closed, span, now), self.zone)
+
+
+def basket(rows_by_symbol, benchmark=None, zone="UTC"):
+    """A chart for each symbol. They know `rank`, but not within `@`."""
+    charts = {name: Chart(rows_by_symbol[name], benchmark, zone) for name in sorted(rows_by_symbol)}
+    for chart in charts.values():
+        chart.basket = list(charts.values())
+    return charts
 
 
 def merged(rows, span, now):

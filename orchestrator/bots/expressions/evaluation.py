@@ -17,6 +17,7 @@ from orchestrator.bots.expressions.tree import (
     Name,
     Node,
     Operation,
+    Rank,
     SessionExtreme,
     TimeOfDay,
 )
@@ -70,7 +71,7 @@ def is_kept(node: Node, series: Series) -> bool:
     if isinstance(node, Name):
         return is_clock(node.name, series)
     is_window = isinstance(node, Lookback) and node.function != "lag"
-    return is_window or isinstance(node, SessionExtreme | Elsewhere)
+    return is_window or isinstance(node, SessionExtreme | Elsewhere | Rank)
 
 
 def _check(node: Node, series: Series) -> None:
@@ -81,6 +82,14 @@ def _check(node: Node, series: Series) -> None:
             except InputError as error:
                 problem = _DAY_NUMBERS if re.fullmatch(_DAY_NAME, name) else error
                 raise PlacedError(problem, node.start) from None
+        case Elsewhere(timeframe=None) if any(isinstance(it, Rank) for it in node.walk()):
+            raise PlacedError("the benchmark has no rank(), as it is in no basket", node.mark)
+        case Rank() if not series.is_ranked:
+            raise PlacedError(
+                "rank() compares the markets of a basket, and this is one market; "
+                "give --data a folder of several",
+                node.start,
+            )
         case Elsewhere(operand=operand):
             _check(operand, _look_elsewhere(node, series)[0])
         case _:
@@ -144,6 +153,8 @@ def _compute(node: Node, series: Series, zone: str) -> Floats:
             return rolled
         case SessionExtreme():
             return _session_extreme(node, series, zone)
+        case Rank(operand=operand):
+            return series.rank((operand, zone), lambda market: evaluate(operand, market, zone))
     assert isinstance(node, Elsewhere)
     other, view = _look_elsewhere(node, series)
     values = evaluate(node.operand, other, zone)

@@ -9,6 +9,7 @@ from orchestrator.bots.expressions.tree import (
     Name,
     Node,
     Operation,
+    Rank,
     SessionExtreme,
     TimeOfDay,
     format_time_of_day,
@@ -29,7 +30,7 @@ def side_in_words(side: Side) -> str:
 
 
 def _has_words(node: Node) -> bool:
-    return isinstance(node, Lookback | SessionExtreme | Elsewhere | TimeOfDay)
+    return isinstance(node, Lookback | SessionExtreme | Elsewhere | TimeOfDay | Rank)
 
 
 def _phrase(node: Node, text: str) -> str:
@@ -50,6 +51,10 @@ def _phrase(node: Node, text: str) -> str:
             if isinstance(operand, Name):
                 return f"the {span} {_phrase(operand, text)}"
             return f"{_enclosed(operand, text)} on {span} bars"
+        case Rank(operand=Operation(function="negative", operands=[operand])):
+            return f"its rank by lowest {_enclosed(operand, text).removeprefix('the ')}"
+        case Rank(operand=operand):
+            return f"its rank by highest {_enclosed(operand, text).removeprefix('the ')}"
         case Operation():
             return _operation(node, text)
     return node.written(text)
@@ -83,6 +88,8 @@ def _trails(node: Node) -> bool:
     if isinstance(node, Lookback) and node.function == "lag":
         is_previous = node.count.bars == 1 and isinstance(node.operand, Name | Lookback)
         return not is_previous or _trails(node.operand)
+    if isinstance(node, Rank):
+        return True
     return isinstance(node, Elsewhere) and bool(node.timeframe) and type(node.operand) is not Name
 
 

@@ -12,6 +12,7 @@ from orchestrator.bots.expressions.tree import (
     Name,
     Node,
     Operation,
+    Rank,
     SessionExtreme,
     TimeOfDay,
 )
@@ -30,6 +31,7 @@ _EXAMPLES = {
     "highest": "highest(high, 20)",
     "lowest": "lowest(low, 20)",
     "mean": "mean(volume, 20)",
+    "rank": "rank(roc_126)",
     "session_high": "session_high(00:00, 08:00)",
     "session_low": "session_low(00:00, 08:00)",
 }
@@ -120,6 +122,8 @@ class _SideParser(Parser):
                 return Operation(start, self.end, name, tuple(arguments))
             case "highest" | "lowest" | "mean", [operand, window]:
                 return Lookback(start, self.end, name, operand, _count(window, "window"))
+            case "rank", [operand]:
+                return Rank(start, self.end, operand)
             case "session_high" | "session_low", [TimeOfDay() as first, TimeOfDay() as stop]:
                 if first.minutes >= stop.minutes:
                     problem = "a session ends after it starts, and at 24:00 at the latest"

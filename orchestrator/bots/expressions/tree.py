@@ -124,6 +124,17 @@ class SessionExtreme(Node):
 
 
 @dataclass(frozen=True)
+class Rank(Node):
+    """Among the markets of a basket, 1 for the highest."""
+
+    operand: Node
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return (self.operand,)
+
+
+@dataclass(frozen=True)
 class Elsewhere(Node):
     """On slower bars or, without a timeframe, on the benchmark."""
 
