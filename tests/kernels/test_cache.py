@@ -85,7 +85,7 @@ def test_signatures_never_share_a_file_and_a_file_serves_its_own_key_only(tmp_pa
     one.save("plain", "its code")
     other.save("extended", "other code")
     assert (other.load("plain"), one.load("extended")) == ("its code", "other code")
-    shutil.copy(one._path("extended"), one._path("plain"))
+    shutil.copy(one.path("extended"), one.path("plain"))
     assert one.load("plain") is None
 
 
