@@ -128,14 +128,14 @@ def unknown_metric(key: str) -> Metric:
 
 
 def objective_metric(
-    objective: str, weights: Mapping[str, float] | None = None, is_basket: bool = False
+    objective: str, weights: Mapping[str, float] | None = None, is_combined: bool = False
 ) -> Metric:
-    """A basket's is combined from the markets' own, so it does not take the name of that figure."""
+    """One that is combined from a basket's markets does not take the name of that figure."""
     shown = metric(objective)
     if objective == "weighted" and weights:
         ratios = (weight for key, weight in weights.items() if metric(key).may_be_unbounded)
         shown = replace(shown, ratio_weights=tuple(ratios))
-    return replace(shown, name="fitness", short="") if is_basket else shown
+    return replace(shown, name="fitness", short="") if is_combined else shown
 
 
 def figure_in(metrics: Mapping[str, Any], key: str) -> float | None:

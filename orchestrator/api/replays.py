@@ -9,22 +9,20 @@ from orchestrator.api.kinds import BOT_REPLAY_FILES
 from orchestrator.api.sources import about_making_bots
 from orchestrator.bots.definition import Bot, read_bot
 from orchestrator.config.loader import load_settings
-from orchestrator.config.model import whole
 from orchestrator.engine.conclusions import cold_features
+from orchestrator.engine.market_part import replays_by_market
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.universe import read_universe
 from orchestrator.engine.window import UniverseWindow
-from orchestrator.errors import located, unknown_name
+from orchestrator.errors import unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import warn_of_account
 from orchestrator.jobs.backtests.calibration import rehearse_replay
 from orchestrator.jobs.backtests.holdout_access import access_by_bots
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.settings import BotJobSettings
-from orchestrator.kernels.trading.baskets import MAX_MARKETS
-from orchestrator.kernels.trading.structures import MAX_POSITIONS
 from orchestrator.runs.looks import remember
 from orchestrator.runs.outputs import check_outputs
 
@@ -37,7 +35,6 @@ def replay(
     *,
     config: Config = None,
     window: str = "search",
-    max_open: int | str | None = None,
     html: PathText | None = None,
     csv: PathText | None = None,
     signals: PathText | None = None,
@@ -60,7 +57,7 @@ def replay(
         for warning in universe.bars.warnings:
             observer.warn(warning)
         windows = checked.split(universe)
-        replayed = replay_one(definition, windows, window, None, max_open)
+        replayed = replay_one(definition, windows, window)
         for notice in dict.fromkeys([*windows.notices, *replayed.window.notices]):
             observer.note(f"Note: {notice}.")
         warn_of_account(observer, checked, universe)
@@ -76,24 +73,19 @@ def replay(
     return replayed
 
 
-def replay_one(
-    bot: Bot, windows: SplitUniverse, name: str, symbol: str | None, max_open: int | str | None
-) -> Replay:
-    """`symbol` picks one market of a basket. With `max_open`, all markets share one account."""
+def replay_one(bot: Bot, windows: SplitUniverse, name: str, symbol: str | None = None) -> Replay:
+    """`symbol` picks one market of a basket."""
     window, settings = windows.window(name), windows.settings
     if symbol is not None:
         apart = windows.unseen.get(name)
-        members = {
-            each.bars.symbol: each for each in (*window.members, *(apart.members if apart else ()))
-        }
-        if symbol not in members:
-            raise unknown_name(f"market of the {name} window", symbol, members)
-        window = UniverseWindow.of(members[symbol])
-    if max_open is None:
-        with expecting(lambda: rehearse_replay(bot, windows.whole, settings), workers=2):
-            return replay_bot(bot, window, settings)
-    from orchestrator.engine.shared_account import replay_shared_account
-
-    with located("--max-open"):
-        cap = whole(1, MAX_MARKETS * MAX_POSITIONS)(max_open)
-    return replay_shared_account(bot, window, settings, cap)
+        known = window.symbols + (apart.symbols if apart else [])
+        if symbol not in known:
+            raise unknown_name(f"market of the {name} window", symbol, known)
+        window = apart if apart and symbol in apart.symbols else window
+        if not settings.max_open:  # Its trades do not depend on the other markets'.
+            window = UniverseWindow.of(window.members[window.symbols.index(symbol)])
+    with expecting(lambda: rehearse_replay(bot, windows.whole, settings), workers=2):
+        replayed = replay_bot(bot, window, settings)
+    if symbol is None or not replayed.is_basket:
+        return replayed
+    return next(each for each in replays_by_market(replayed) if each.window.name == symbol)

@@ -149,7 +149,8 @@ class Run(StoredRun):
     ) -> Any:
         """A `Replay` of any bot, by default the best; for a trade log, a `CombinationReplay`.
 
-        `symbol` picks one of a basket's markets.
+        `symbol` picks one of a basket's markets. `max_open` replaces the run's; "none" gives each
+        market an account.
         """
         outputs, kind = named_files(html=html, csv=csv, signals=signals), self.kind
         check_outputs(outputs, run_inputs(self.folder))
@@ -167,7 +168,8 @@ class Run(StoredRun):
 
                 job = cast("BotJob", job)
                 job.check_id(bot_id)
-                replayed = replay_one(job.bots([bot_id])[0], job.windows, window, symbol, max_open)
+                windows = job.windows if max_open is None else job.windows.with_max_open(max_open)
+                replayed = replay_one(job.bots([bot_id])[0], windows, window, symbol)
             else:
                 replayed = job.replay(bot_id, window)
             self.note_contrast(observer)

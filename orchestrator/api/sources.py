@@ -119,6 +119,8 @@ def market_for(
             inherited["adjust"] = own.settings.adjust
         if (flags.get("objective") or written.get("objective")) not in (None, "weighted"):
             inherited.pop("weights", None)
+        if "max_open" in {*flags, *written}:
+            inherited.pop("combine", None)
     values = {key: value for key, value in written.items() if key not in about_making_bots()}
     checked = load_settings(model, path, {**flags, **named}, inherited | values)
     market = read_universe(checked, table)

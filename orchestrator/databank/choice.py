@@ -27,6 +27,7 @@ from orchestrator.jobs.strategy_job import StrategyJob
 from orchestrator.kernels.records import Array
 from orchestrator.runs import earlier_figures, migrations
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.manifest import combines_markets
 from orchestrator.runs.results import Row
 from orchestrator.statistics.likeness import choose_unlike
 
@@ -58,7 +59,7 @@ def choose_rows(
         limit = _distinct_limit(job, limit if limit <= MAX_CHOSEN else None)
     wanted = limit if choice.distinct is None else 5000 + 20 * limit
     chosen = _first_rows(run, choice, wanted, observer)
-    if "basket" in run.manifest and (choice.where or choice.sort):
+    if combines_markets(run.manifest) and (choice.where or choice.sort):
         observer.note(
             "Note: --where and --sort read a basket's stored rows, which have the means of its "
             "markets' ratios and the worst market's drawdown, not those of its one curve."

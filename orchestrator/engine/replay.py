@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.bots.definition import Bot
-from orchestrator.data.arrays import Mask
+from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine import performance
 from orchestrator.engine.assumed_costs import Costs, describe_costs
@@ -62,6 +62,19 @@ class MarketResult(NamedTuple):
     metrics: Metrics  # as if it were traded alone
     positions: Array  # POSITION records, in the order in which they closed
     cycle_returns: Floats
+    crowded_out: Integers = np.empty(0, np.int64)  # the bars whose signal found no place
+
+
+class WeightedMarket(NamedTuple):
+    """Its account's returns times `weight` are that account's part of the whole's returns."""
+
+    replay: "Replay"
+    equity: Floats  # of the account that trades it, before each of its bars
+    weight: Floats
+
+    def over_equity(self, money: Floats) -> Floats:
+        shares = np.zeros(len(money))
+        return np.divide(money, self.equity, out=shares, where=self.equity > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,24 +150,36 @@ class Replay:
             return self.results[0].cycle_returns
         return performance.cycle_returns(self.equity, self.settings.balance, self.window.cycles)
 
-    def weighted_markets(self) -> Iterator[tuple["Replay", Floats]]:
-        """Each with the share of the equity that it has before each of its bars.
-
-        Their returns times those shares add up to `returns`.
-        """
-        start, parts = self.settings.balance, np.full(len(self.window), 1 / len(self.results))
-        scale = over_equity(parts, self.equity, start)
+    def weighted_markets(self) -> Iterator[WeightedMarket]:
+        start, parts = self.settings.balance, np.full(len(self.window), 1 / self.accounts)
+        scale, whole = over_equity(parts, self.equity, start), np.append(start, self.equity[:-1])
         for member, each in zip(self.window.members, self.each_market(), strict=True):
-            yield each, np.append(start, each.equity[:-1]) * scale[self.window.steps(member)]
+            steps = self.window.steps(member)
+            own = whole[steps] if self.accounts == 1 else np.append(start, each.equity[:-1])
+            yield WeightedMarket(each, own, own * scale[steps])
 
     @property
-    def is_exposed(self) -> Mask:
-        """Whether each step ends with a position open on any market."""
+    def open_positions(self) -> Floats:
+        """How many each step ends with, on all markets."""
         counts = (
             self.window.held(it.window, performance.open_positions(it.positions, len(it.window)), 0)
             for it in self.results
         )
-        return np.asarray(sum(counts)) > 0
+        return np.asarray(sum(counts))
+
+    @property
+    def is_exposed(self) -> Mask:
+        return self.open_positions > 0
+
+    @property
+    def crowded_out(self) -> int:
+        """The signals that found every place taken."""
+        return sum(len(each.crowded_out) for each in self.results)
+
+    @property
+    def crowded_by_step(self) -> Floats:
+        counts = (np.bincount(it.crowded_out, minlength=len(it.window)) for it in self.results)
+        return self.window.total(each.astype(float) for each in counts)
 
     @cached_property
     def account(self) -> Metrics:

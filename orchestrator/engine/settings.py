@@ -55,6 +55,11 @@ class BacktestSettings(AccountSettings):
     def _check_objective(self) -> Self:
         if self.objective == "weighted" and not any((self.weights or {}).values()):
             raise InputError('the objective "weighted" needs a [weights] table in the config file')
+        if self.max_open and self.combine != "mean":
+            raise InputError(
+                "--combine is for an account a market, and with --max-open a bot is ranked by its "
+                "one account; leave one of them out"
+            )
         return self
 
     def written(self) -> dict[str, Any]:

@@ -28,13 +28,12 @@ class SharedAccountReplay(Replay):
     """Each of `markets` has that market's trades, and the metrics that they give by themselves."""
 
     max_open: int
-    crowded_out: int  # signals that found every place taken
 
     @cached_property
     def balance(self) -> Floats:
         settled = self.window.total(
             np.bincount(positions["exit_bar"], positions["pnl"], len(member)).astype(float)
-            for member, _, positions, _ in self.results
+            for member, _, positions, *_ in self.results
         )
         balance = self.settings.balance + np.cumsum(settled)
         # Under cross margin, open profit may stand against a balance below 0.
@@ -43,7 +42,7 @@ class SharedAccountReplay(Replay):
     @cached_property
     def equity(self) -> Floats:
         equity = self.balance.copy()
-        for member, _, positions, _ in self.results:
+        for member, _, positions, *_ in self.results:
             profit = with_open_profit(np.zeros(len(member)), positions, member.bars.close)
             equity += self.window.held(member, profit, 0.0)
         return equity
@@ -87,6 +86,7 @@ class _Market:
         self.days = np.zeros(1, LEDGER)
         self.in_cooldown = np.zeros(len(bars), bool)  # at each close
         self.closed: list[Array] = []
+        self.crowded_out: list[int] = []
 
     def last_closes(self, rows: Array) -> Floats:
         closes: Floats = self.arrays.close[np.searchsorted(self.rows, rows, "right") - 1]
@@ -128,7 +128,7 @@ class _SharedAccount:
         self._open: list[_Holding] = []  # oldest first
         self._just_left: list[_Holding] = []  # at the latest open
         self._untested = 0  # the first row at whose close the margin is yet to be tested
-        self.ledger, self.crowded_out = np.zeros(1, LEDGER), 0
+        self.ledger = np.zeros(1, LEDGER)
         steps.open_account(self.ledger, markets[0].arrays, markets[0].account)
 
     def order(self, market: _Market, signal: int) -> None:
@@ -144,7 +144,7 @@ class _SharedAccount:
         ):
             return
         if len(staying) >= self._max_open:
-            self.crowded_out += 1
+            market.crowded_out.append(signal)
             return
         position, free = np.zeros(1, POSITION), float(self.ledger["balance"][0])
         position["side"], position["entry_bar"] = market.sides[signal], signal + 1
@@ -215,12 +215,10 @@ def replay_shared_account(
         positions = np.concatenate([np.zeros(0, POSITION), *market.closed])
         positions["balance"] = np.maximum(settings.balance + np.cumsum(positions["pnl"]), 0.0)
         metrics = _of_trades(positions["pnl"], settings.balance)
-        results.append(MarketResult(member, metrics, positions, np.empty(0)))
-    crowded_out = account.crowded_out
+        crowded_out = np.array(market.crowded_out, np.int64)
+        results.append(MarketResult(member, metrics, positions, np.empty(0), crowded_out))
     unmeasured = cast(Metrics, {})
-    replay = SharedAccountReplay(
-        bot, window, settings, unmeasured, tuple(results), max_open, crowded_out
-    )
+    replay = SharedAccountReplay(bot, window, settings, unmeasured, tuple(results), max_open)
     return replace(replay, metrics=_metrics(replay, account.ledger[0]))
 
 

@@ -23,6 +23,13 @@ class SplitUniverse:
                 "cycles; use more bars, or lower --cycles"
             )
 
+    def with_max_open(self, written: object) -> "SplitUniverse":
+        """As a flag gives it. The settings of separate accounts alone make way."""
+        combine = type(self.settings).model_fields["combine"].default
+        values = self.settings.written() | {"combine": combine, "max_open": written}
+        settings = self.settings.checked(values, lambda key: f"--{key.replace('_', '-')}")
+        return SplitUniverse(self.whole, settings, self.held_out)
+
     @cached_property
     def search_universe(self) -> Universe:
         return self.whole.until(self.holdout_start)

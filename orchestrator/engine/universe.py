@@ -145,9 +145,9 @@ class Universe:
         ]
         return self._window(windows, self.warm_up, fewest)
 
-    def traded_from(self, first: int) -> UniverseWindow:
+    def traded_from(self, first: int, fewest: int = FEWEST_BARS) -> UniverseWindow:
         """In one piece, with features that see the bars before."""
-        fewest, section = min(FEWEST_BARS, len(self) - first), self._cross_section()
+        fewest, section = min(fewest, len(self) - first), self._cross_section()
         windows = [Window(it.series(section), own) for it, own in self.taking_part(first, fewest)]
         return self._window(windows, first, fewest)
 

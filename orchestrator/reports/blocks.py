@@ -47,6 +47,7 @@ class Sparkline:
     title: str
     curves: Sequence[Sequence[float]]
     note: str = ""
+    bounds: tuple[float, float] | None = None  # or else the lowest and highest value
 
 
 @dataclass(frozen=True)

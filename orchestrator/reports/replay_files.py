@@ -22,9 +22,7 @@ def write_trades(path: Path, replay: "Replay | CombinationReplay", name: str) ->
 
 def write_bar_by_bar(path: Path, replay: Replay, name: str) -> None:
     if replay.is_basket:
-        raise InputError(
-            "--signals is of one market with its own account; choose one with --symbol"
-        )
+        raise InputError("--signals is of one market; choose one with --symbol")
     write_signals(path, replay)
 
 

@@ -26,6 +26,7 @@ from orchestrator.reports.views.run import objective_of, run_view
 from orchestrator.reports.views.validation import validation_section
 from orchestrator.runs.earlier_figures import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.leaderboard import combine_of
 from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
 from orchestrator.runs.results import FitnessMaps
 from orchestrator.searches.job import SearchJob
@@ -142,5 +143,5 @@ def _population(run: RunFolder, key: str, noun: str, more: Sequence[Block] = ())
     if rows := summary["shortlist"]:
         charts.append(population.fitness_chart(result, summary, objective_of(run), noun))
         if rows[0]["holdout"] is not None:
-            charts.append(population.holdout_chart(rows, key, noun, "basket" in result))
+            charts.append(population.holdout_chart(rows, key, noun, bool(combine_of(result))))
     return population.population_section(result, noun, [*charts, *more])

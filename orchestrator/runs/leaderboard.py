@@ -57,6 +57,11 @@ def account_of(row: BotRow) -> Account:
     return row.get("account", row)
 
 
+def combine_of(result: StrategyResult[RowT]) -> str | None:
+    """How a row's `metrics` are made from its markets' own, unless they are of one account."""
+    return result["basket"]["combine"] if "basket" in result else None
+
+
 def best_row(top: Sequence[RowT]) -> RowT:
     """Rows that are ranked by band come band by band."""
     return max(top, key=lambda row: (row["metrics"]["fitness_score"], -row["bot_id"]))

@@ -99,3 +99,8 @@ class Manifest(Status, Description):
 def market_of(description: Description) -> MarketEntry | None:
     """What the run was on. A basket is described as one market."""
     return description.get("basket") or next(iter(description["markets"]), None)
+
+
+def combines_markets(manifest: Manifest) -> bool:
+    """Whether its rows are combined from the figures of an account a market."""
+    return "basket" in manifest and not manifest["settings"].get("max_open")

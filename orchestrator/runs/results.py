@@ -125,8 +125,13 @@ class BuyAndHold(TypedDict):
 
 
 class BasketSummary(TypedDict):
-    combine: str
-    growth: dict[str, list[float]]  # the best bot's curve in brief, by window
+    """Curves are the best bot's in brief, by window."""
+
+    combine: str | None  # None with one account, which has the last three
+    growth: dict[str, list[float]]
+    max_open: NotRequired[int]
+    open_positions: NotRequired[dict[str, list[float]]]  # the mean of each stretch
+    crowded_out: NotRequired[dict[str, int]]
 
 
 class Generation(TypedDict):

@@ -11,12 +11,11 @@ from orchestrator.data.bars import Floats
 from orchestrator.engine.metrics import Metrics
 from orchestrator.engine.performance import (
     market_growth,
-    over_equity,
     returns_of,
     sharpe_ratio,
     units_held,
 )
-from orchestrator.engine.replay import Replay
+from orchestrator.engine.replay import Replay, WeightedMarket
 from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, bars_a_year
@@ -104,9 +103,10 @@ def _holdout_of(
 
 
 def _tick_costs(replay: Replay, ticks: Floats) -> Floats:
-    """What one tick a trade costs in each bar, over the equity before it."""
+    """What one tick a trade costs in each bar."""
     units = np.bincount(replay.positions["entry_bar"], replay.positions["quantity"], len(ticks))
-    return _over_equity(units * ticks * replay.window.bars.close, replay)
+    costs: Floats = units * ticks * replay.window.bars.close
+    return costs
 
 
 def _costly_stop_slippage(
@@ -128,13 +128,15 @@ def _costly_stop_slippage(
 def _on_the_curve(
     replay: Replay, part: Callable[[Replay, Any], Floats], givens: Sequence[Any]
 ) -> Floats:
-    """A part of each market's returns, as a part of the one curve's. `givens` are by market."""
+    """Money by market and bar, as a part of the curve's returns. `givens` are by market."""
     markets = zip(replay.weighted_markets(), givens, strict=True)
-    return replay.window.total(weight * part(own, given) for (own, weight), given in markets)
+    return replay.window.total(
+        it.weight * it.over_equity(part(it.replay, given)) for it, given in markets
+    )
 
 
 def _paid_at_stops(bot: Bot, replay: Replay, slippage: float) -> Floats:
-    """What slippage costs on each bar's fills at a stop's own level, over the equity before it."""
+    """What slippage costs on each bar's fills at a stop's own level."""
     positions, count = replay.positions, len(replay.window)
     worth = positions["quantity"] * positions["entry_price"]
     is_stopped = (positions["reason"] == STOP) & (positions["phase"] != AT_OPEN)
@@ -145,7 +147,7 @@ def _paid_at_stops(bot: Bot, replay: Replay, slippage: float) -> Floats:
         at_open = at_open * (1 + positions["side"] * charged)
         is_at_level = ~np.isclose(positions["entry_price"], at_open, rtol=1e-9, atol=0)
         money = money + np.bincount(positions["entry_bar"], worth * is_at_level, count)
-    return _over_equity(money.astype(float), replay) * slippage
+    return np.asarray(money * slippage, float)
 
 
 def sketch_bots(bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings) -> Sketch:
@@ -156,18 +158,15 @@ def sketch_bots(bots: Sequence[Bot], window: UniverseWindow, settings: BacktestS
 def market_parts(replay: Replay) -> tuple[Floats, Floats]:
     """What the markets' moves gave each bar's positions, and what they gave the average ones."""
     risks, passive = [], []
-    for own, weight in replay.weighted_markets():
-        exposures, market = net_exposure(own), weight * returns_of(market_growth(own.window.bars))
+    for each in replay.weighted_markets():
+        exposures = net_exposure(each)
+        market = each.weight * returns_of(market_growth(each.replay.window.bars))
         risks.append(exposures * market)
         passive.append(exposures.mean() * market)
     return replay.window.total(risks), replay.window.total(passive)
 
 
-def net_exposure(replay: Replay) -> Floats:
+def net_exposure(market: WeightedMarket) -> Floats:
     """The signed value of the positions held in each bar, over the equity before it."""
-    held = units_held(replay.positions, len(replay.window))
-    return _over_equity(held * replay.window.bars.open, replay)
-
-
-def _over_equity(money: Floats, replay: Replay) -> Floats:
-    return over_equity(money, replay.equity, replay.settings.balance)
+    bars = market.replay.window.bars
+    return market.over_equity(units_held(market.replay.positions, len(bars)) * bars.open)

@@ -23,6 +23,18 @@ def thin(values: Floats, most: int) -> NDArray[np.intp]:
     return np.unique(np.concatenate([[0, count - 1], *extremes]))
 
 
+def stretch_starts(count: int, stretches: int) -> NDArray[np.intp]:
+    """Of so many stretches of about one length. Too few values are repeated."""
+    return np.arange(stretches) * count // stretches
+
+
+def stretch_means(values: Floats, stretches: int) -> Floats:
+    starts = stretch_starts(len(values), stretches)
+    sizes = np.maximum(1, np.diff(starts, append=len(values)))
+    means: Floats = np.add.reduceat(values, starts) / sizes
+    return means
+
+
 def thinned_curve(bars: Bars, growth: Floats, balance: float) -> Curve:
     falls = drawdowns(growth)
     kept = np.union1d(thin(growth, _EQUITY_POINTS), thin(falls, _DRAWDOWN_POINTS))

@@ -86,7 +86,8 @@ def conclude_folds(
     joined = Figures(**performance(growth, is_exposed, pace), total_trades=trades)
     chance = None
     if trades >= FEWEST_TRADES:
-        risks, passive = _joined_market_parts(window, [each.replay for each in traded])
+        accounts = 1 if job.settings.max_open else len(window.members)
+        risks, passive = _joined_market_parts(window, [each.replay for each in traded], accounts)
         held = Holdout(returns[:, None], [trades], pace, risks[:, None], passive[:, None])
         evidence = weigh(held, settings.seed)
         chance = p_value(evidence.scores[0], evidence.by_chance[:, 0])
@@ -129,17 +130,17 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
 
 
 def _joined_market_parts(
-    window: UniverseWindow, replays: Sequence[Replay | None]
+    window: UniverseWindow, replays: Sequence[Replay | None], accounts: int
 ) -> tuple[Floats, Floats]:
     """As `market_parts`, with each market's average position taken over all the folds."""
     exposures = {member.bars.symbol: np.zeros(len(member)) for member in window.members}
-    weights = {symbol: np.full(len(it), 1 / len(exposures)) for symbol, it in exposures.items()}
+    weights = {symbol: np.full(len(it), 1 / accounts) for symbol, it in exposures.items()}
     times = {member.bars.symbol: member.bars.time for member in window.members}
     for replay in filter(None, replays):
-        for own, weight in replay.weighted_markets():
-            if (symbol := own.window.bars.symbol) in times:
-                rows = times[symbol].searchsorted(own.window.bars.time)
-                exposures[symbol][rows], weights[symbol][rows] = net_exposure(own), weight
+        for each in replay.weighted_markets():
+            if (symbol := each.replay.window.bars.symbol) in times:
+                rows = times[symbol].searchsorted(each.replay.window.time)
+                exposures[symbol][rows], weights[symbol][rows] = net_exposure(each), each.weight
     markets = [
         weights[it.bars.symbol] * returns_of(market_growth(it.bars)) for it in window.members
     ]

@@ -157,7 +157,7 @@ def test_the_curve_is_the_mean_of_all_accounts_begun_or_not():
 def test_the_markets_weighted_returns_add_up_to_the_curves():
     windows = split()
     for replay in replay_each(BOTS, windows.search, windows.settings):
-        parts = (weight * own.returns for own, weight in replay.weighted_markets())
+        parts = (it.weight * it.replay.returns for it in replay.weighted_markets())
         assert windows.search.total(parts) == pytest.approx(replay.returns, abs=1e-12)
 
 

@@ -18,7 +18,7 @@ RISING = written_market(
 )
 def test_a_position_is_measured_against_the_equity_that_it_has_made(size, shares):
     replay = replay_one(RISING, size=size)
-    assert net_exposure(replay) == pytest.approx(shares)
+    assert net_exposure(*replay.weighted_markets()) == pytest.approx(shares)
     risks, passive = market_parts(replay)
     assert risks == pytest.approx(replay.returns)
     assert passive == pytest.approx(np.mean(shares) * np.array([0, 1, 1, -0.25]))

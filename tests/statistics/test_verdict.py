@@ -97,4 +97,4 @@ def test_exposure_lasts_from_the_entry_to_the_exit():
     bot = Bot.checked({"rules": [{"short": "go > 0"}], "max_bars": 2, "size": "50%", "leverage": 3})
     settings = BacktestSettings.checked({"fee": "0%", "slippage": "0%"})
     replay = replay_bot(bot, window_of(bars), settings)
-    assert net_exposure(replay).tolist() == [0, -1.5, -1.5, 0, 0, 0]
+    assert net_exposure(*replay.weighted_markets()).tolist() == [0, -1.5, -1.5, 0, 0, 0]

@@ -258,13 +258,17 @@ class BotJob(StrategyJob[BotRow]):
         return [self.size.demand(device)]
 
     @property
+    def _is_combined(self) -> bool:
+        """Whether a row is combined from the figures of an account a market."""
+        return self.universe.is_basket and not self.settings.max_open
+
+    @property
     def score_metric(self) -> Metric:
         settings = self.settings
-        return objective_metric(settings.objective, settings.weights, self.universe.is_basket)
+        return objective_metric(settings.objective, settings.weights, self._is_combined)
 
     @cached_property
     def rough_plan(self) -> Plan:
-        is_basket = self.universe.is_basket
         block = min(1024, max(1, _BAR_VISITS_A_BLOCK // self.search_bars))
         if self.ids_share_exits:
             # A batch sized by its time would cut groups into parts that each need a trade cache.
@@ -279,10 +283,10 @@ class BotJob(StrategyJob[BotRow]):
             more_bytes_on_gpu=gpu_bytes_a_bot(self.search_bars),
             ids_to_fill_gpu=GPU_THREADS,
             seconds_per_id=SECONDS_A_BAR_VISIT * self.bar_visits,
-            score_name="fitness_score" if is_basket else self.settings.objective,
+            score_name="fitness_score" if self._is_combined else self.settings.objective,
             score_shown_as=self.score_metric,
             # Workers know a basket's worst market's drawdown, and not that of its one curve.
-            columns=("total_return", "win_rate", "total_trades") * is_basket,
+            columns=("total_return", "win_rate", "total_trades") * self._is_combined,
             title=self.title,
             histogram_edges=(-1.0, 0.0, 1.0),
         )

@@ -15,6 +15,7 @@ from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.errors import InputError
 from orchestrator.runs.results import Account, BasketSummary, BotRow, BuyAndHold, Unseen
+from orchestrator.statistics.curves import stretch_means
 
 _CURVE_POINTS = 80
 _MOST_MARKET_ROWS = 100_000  # rows that are shown, times the markets
@@ -78,7 +79,7 @@ class _Details(NamedTuple):
 
     metrics: Metrics | None
     account: Metrics | None
-    markets: dict[str, Metrics]
+    markets: dict[str, MarketMetrics]
 
 
 def _details(
@@ -87,11 +88,7 @@ def _details(
     if window is None:
         return [_Details(None, None, {})] * len(bots)
     return [
-        _Details(
-            replay.metrics,
-            replay.account,
-            dict(zip(window.symbols, (each.metrics for each in replay.results), strict=True)),
-        )
+        _Details(replay.metrics, replay.account, replay.by_market)
         for replay in replay_each(bots, window, settings)
     ]
 
@@ -99,8 +96,10 @@ def _details(
 def _by_market(
     markets: Sequence[Market], searched: _Details, held_out: _Details
 ) -> dict[str, MarketMetrics]:
+    absent: MarketMetrics = {"metrics": None}
     return {
-        symbol: {"metrics": searched.markets.get(symbol), "holdout": held_out.markets.get(symbol)}
+        symbol: searched.markets.get(symbol, absent)
+        | {"holdout": held_out.markets.get(symbol, absent)["metrics"]}
         for symbol in (market.bars.symbol for market in markets)
     }
 
@@ -117,13 +116,25 @@ def _on_unseen(bots: Sequence[Bot], windows: SplitUniverse) -> Iterator[Unseen]:
 
 
 def basket_summary(best: BotRow, windows: SplitUniverse) -> BasketSummary:
-    bot, settings, curves = Bot.checked(best["bot"]), windows.settings, {}
+    bot, settings = Bot.checked(best["bot"]), windows.settings
+    growth, held, crowded_out = {}, {}, {}
     for name, window in (("search", windows.search), ("holdout", windows.holdout)):
         if window is not None:
-            growth = replay_bot(bot, window, settings).equity / settings.balance
+            replay = replay_bot(bot, window, settings)
             count = max(2, round(_CURVE_POINTS * len(window) / len(windows.whole)))
-            curves[name] = growth[np.linspace(0, len(window) - 1, count).astype(int)].tolist()
-    return {"combine": settings.combine, "growth": curves}
+            steps = np.linspace(0, len(window) - 1, count).astype(int)
+            growth[name] = (replay.equity[steps] / settings.balance).tolist()
+            held[name] = stretch_means(replay.open_positions, count).tolist()
+            crowded_out[name] = replay.crowded_out
+    if settings.max_open is None:
+        return {"combine": settings.combine, "growth": growth}
+    return {
+        "combine": None,
+        "growth": growth,
+        "max_open": settings.max_open,
+        "open_positions": held,
+        "crowded_out": crowded_out,
+    }
 
 
 def holding_the_market(windows: SplitUniverse) -> BuyAndHold:

@@ -171,7 +171,7 @@ class _Screen:
 
     def _sparkline(self, line: Sparkline) -> None:
         levels, upright = (_ASCII_LEVELS, "|") if self._is_ascii else (_LEVELS, "│")
-        low, high = min(map(min, line.curves)), max(map(max, line.curves))
+        low, high = line.bounds or (min(map(min, line.curves)), max(map(max, line.curves)))
         step = (high - low) / (len(levels) - 1) or 1.0
         room = self._width - len(f"{line.title}   {line.note}") - 2 * len(line.curves)
         share = min(1.0, room / sum(map(len, line.curves)))

@@ -16,6 +16,7 @@ from orchestrator.reports.views.cells import (
     words,
 )
 from orchestrator.reports.views.markets import equity_sparkline, markets_tables
+from orchestrator.reports.views.places import places_in_brief
 from orchestrator.runs.leaderboard import account_of
 from orchestrator.runs.results import (
     BotResult,
@@ -45,7 +46,11 @@ def stored_blocks(row: BotRow, result: BotResult) -> list[Block]:
     if "markets" in row:
         blocks += markets_tables(row["markets"], row.get("unseen"))
         if "choice" not in result and row["bot_id"] == result["top"][0]["bot_id"]:
-            blocks.append(equity_sparkline(list(result["basket"]["growth"].values())))
+            basket = result["basket"]
+            blocks.append(equity_sparkline(list(basket["growth"].values())))
+            if "max_open" in basket:
+                counts = list(basket["open_positions"].values())
+                blocks += places_in_brief(counts, basket["max_open"], basket["crowded_out"])
     return blocks
 
 

@@ -39,9 +39,9 @@ class WindowCurves(NamedTuple):
         return cls(times, growth, np.array(curve["drawdown"], float), market, held_out)
 
 
-def holdout_shade(times: Times) -> Layer:
+def holdout_shade(times: Times, label: str = "Holdout") -> Layer:
     first, last = milliseconds(times[[0, -1]])
-    return Layer("shade", "holdout", {"x": [first], "stop": [last]}, "Holdout")
+    return Layer("shade", "holdout", {"x": [first], "stop": [last]}, label)
 
 
 def growth_charts(

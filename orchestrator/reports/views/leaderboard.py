@@ -9,8 +9,9 @@ from orchestrator.reports.blocks import Block, Column, Section, Text
 from orchestrator.reports.views.bot import stored_blocks
 from orchestrator.reports.views.cells import HOLDING, metric_columns, value_cell, words
 from orchestrator.reports.views.ranking import p_columns, ranked_section, sort_key
-from orchestrator.runs.leaderboard import account_of, describe_mishaps, featured_row
+from orchestrator.runs.leaderboard import account_of, combine_of, describe_mishaps, featured_row
 from orchestrator.runs.results import BotResult, BotRow
+from orchestrator.text import counted
 
 _WARNED_OF = 10
 _MARKETS = "Markets"
@@ -41,8 +42,14 @@ def leaderboard_section(
     ]
     others = [row for row in rows[:_WARNED_OF] if row["bot_id"] != featured["bot_id"]]
     cautions = [text for row in others for text in _mishaps(row, f"Bot {row['bot_id']}")]
-    caption = _ONE_CURVE * ("account" in rows[0])
+    caption = _ONE_CURVE * _is_combined(result, rows)
+    if places := result["basket"].get("max_open") if "basket" in result else None:
+        caption = f"All markets share one account, with at most {counted(places, 'position')} open."
     return ranked_section(result, "bot", rows, columns, caption, panels, cautions)
+
+
+def _is_combined(result: BotResult, rows: Sequence[BotRow]) -> bool:
+    return "account" in rows[0] and combine_of(result) is not None
 
 
 def _figure_columns(result: BotResult, objective: Metric, rows: Sequence[BotRow]) -> list[Column]:
@@ -61,9 +68,9 @@ def _figure_columns(result: BotResult, objective: Metric, rows: Sequence[BotRow]
 def _ranking_columns(result: BotResult, objective: Metric, rows: Sequence[BotRow]) -> list[Column]:
     """What the rows are in the order of, where the usual columns do not show it."""
     ranked, key = [row["metrics"] for row in rows], result["objective"]
-    is_combined = "account" in rows[0]
+    is_combined = _is_combined(result, rows)
     # The rows of an earlier release's basket have no account, and show the markets' means.
-    is_mean = "basket" not in result or result["basket"]["combine"] == "mean"
+    is_mean = combine_of(result) in (None, "mean")
     group, held = (_MARKETS, None) if is_combined else ("Search", result["buy_and_hold"]["search"])
     shown = ["bot_id", *(() if is_combined else BOT_FIGURES)]
     columns = []

@@ -11,6 +11,7 @@ from orchestrator.reports.blocks import Block, Column, Section, SideBySide, Tabl
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thinning_note
 from orchestrator.reports.views.cells import Metrics, percent, words
+from orchestrator.runs.leaderboard import combine_of
 from orchestrator.runs.results import (
     BotRow,
     Row,
@@ -91,8 +92,8 @@ def fitness_chart(
         caption += f" The best, at {objective.text(best)}, lies far off the chart."
     if counts[0] or counts[-1]:
         caption += " The outermost columns also hold all that lies beyond them."
-    if "basket" in result:  # Luck's ratio is of one curve, and so on another scale.
-        caption += f" The fitness is the {result['basket']['combine']} of the markets' own scores."
+    if combine := combine_of(result):  # Luck's ratio is of one curve, and so on another scale.
+        caption += f" The fitness is the {combine} of the markets' own scores."
     elif result["objective"] == "sharpe_ratio" and (luck := result["verdict"]["luck_sharpe"]):
         layers.append(Layer("vertical", "ink", {"x": [luck]}, "Best by luck alone", dashed=True))
         caption += (
@@ -102,7 +103,7 @@ def fitness_chart(
     return Chart("Fitness of the population", caption, x, Axis(plural, "count"), layers)
 
 
-def holdout_chart(rows: Sequence[Row], key: str, noun: str, is_basket: bool) -> Chart:
+def holdout_chart(rows: Sequence[Row], key: str, noun: str, are_means: bool) -> Chart:
     windows: list[tuple[Metrics, Metrics]] = [
         (row["metrics"], row["holdout"] or {}) for row in rows
     ]
@@ -115,7 +116,7 @@ def holdout_chart(rows: Sequence[Row], key: str, noun: str, is_basket: bool) -> 
         "in the holdout. Skill keeps points near the dashed line; luck drops them to zero or "
         "under. The points have no names, since picking a high one would spoil the holdout."
     )
-    caption += " Each is the mean of the markets' own ratios." * is_basket
+    caption += " Each is the mean of the markets' own ratios." * are_means
     return Chart("Search against holdout", caption, x, y, layers)
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from orchestrator.figures import metric
 from orchestrator.reports.blocks import Block, Cell, Column, Panel, Section, Table
 from orchestrator.reports.views.cells import words
-from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.leaderboard import combine_of, featured_row
 from orchestrator.runs.results import Row, RowT, StrategyResult
 from orchestrator.statistics.verdict_json import Finalist
 from orchestrator.statistics.verdict_text import describe_p
@@ -86,8 +86,8 @@ def _role(featured: int, result: StrategyResult[RowT]) -> str:
 def _order(result: StrategyResult[RowT], rows: Sequence[Row]) -> str:
     key = sort_key(result)
     name = metric(key or result["objective"]).name
-    if "basket" in result and key != "bot_id":
-        name = f"the markets' {'combined' if key else result['basket']['combine']} {name}"
+    if (combine := combine_of(result)) and key != "bot_id":
+        name = f"the markets' {'combined' if key else combine} {name}"
     text = f"Ranked by {name} in the search"
     text += "; the holdout never changes the order." if rows and rows[0]["holdout"] else "."
     if len(rows) < len(result["top"]):

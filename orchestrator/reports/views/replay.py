@@ -7,6 +7,7 @@ import numpy as np
 
 from orchestrator.data.bars import Bars
 from orchestrator.engine.conclusions import explain_no_trade
+from orchestrator.engine.market_part import MarketInAccount
 from orchestrator.engine.replay import Replay
 from orchestrator.jobs.backtests.assumptions import describe_market
 from orchestrator.reports.blocks import Block, Folded, Only, Section, SideBySide, Text, View
@@ -20,6 +21,7 @@ from orchestrator.reports.views.markets import (
     markets_tables,
     shares_chart,
 )
+from orchestrator.reports.views.places import places_charts, places_in_brief
 from orchestrator.reports.views.run import synthetic_notice
 from orchestrator.reports.views.trades import (
     costs_table,
@@ -28,6 +30,7 @@ from orchestrator.reports.views.trades import (
     trades_chart,
     trades_table,
 )
+from orchestrator.statistics.curves import stretch_means
 from orchestrator.text import counted
 
 Replays = Mapping[str, Replay]  # by window, in the order of time
@@ -57,17 +60,23 @@ def replay_view(
     replays = {"Holdout" if held_out else "Backtest": replay}
     prices = price_layers(bars, 0 if held_out else len(bars))
     blocks: list[Block] = [Text(_CAUTION, "note"), account_block(replays, prices, "bot")]
+    if isinstance(replay, MarketInAccount):
+        blocks.insert(0, Text(replay.account_text, "note"))
     if replay.is_basket:
         more = f"{replay.account_text} --csv writes all trades; --symbol shows one market's."
-        places = np.linspace(0, len(replay.window) - 1, _SPARKLINE_POINTS).astype(int)
+        steps = np.linspace(0, len(replay.window) - 1, _SPARKLINE_POINTS).astype(int)
         blocks.insert(0, Text(more, "note"))
         blocks += markets_tables(replay.by_market, most=markets)
-        blocks.append(equity_sparkline([replay.equity[places].tolist()]))
+        blocks.append(equity_sparkline([replay.equity[steps].tolist()]))
+        if places := replay.settings.max_open:
+            held = stretch_means(replay.open_positions, _SPARKLINE_POINTS).tolist()
+            blocks += places_in_brief([held], places, {"": replay.crowded_out})
         listed = Section("Every trade", [trades_by_market(replays)], only="page")
     elif len(replay.positions):
         listed = Section("Every trade", [trades_table(replay, trades, "bot")])
     else:
-        listed = Section("Trades", [Text(f"The bot made no trade. {explain_no_trade(replay)}")])
+        cause = "" if replay.crowded_out else explain_no_trade(replay)
+        listed = Section("Trades", [Text(f"The bot made no trade. {cause}".strip())])
     intro = [
         *data_notes(f"{describe_period(bars)}.", bars.warnings),
         Text(f"Costs: {replay.assumed_costs['text']}."),
@@ -112,6 +121,8 @@ def account_block(replays: Replays, prices: Sequence[Layer], link: str, bots: in
         *growth_charts(curves, "Bot", first.settings.balance, caption, link, points),
     ]
     if first.is_basket:
+        if places := first.settings.max_open:
+            wide += places_charts(replays, places, link)
         wide.append(shares_chart(first.by_market))
     else:
         wide.append(trades_chart(windows, prices, _TRADES_A_PAGE // bots, link))

@@ -13,7 +13,8 @@ from orchestrator.reports.views.ranking import leading_rows
 from orchestrator.reports.views.retest import retest_section
 from orchestrator.reports.views.verdict import verdict_section
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.leaderboard import featured_row
+from orchestrator.runs.leaderboard import combine_of, featured_row
+from orchestrator.runs.manifest import combines_markets
 from orchestrator.runs.results import (
     BotResult,
     RowT,
@@ -59,7 +60,9 @@ def workload_view(run: RunFolder, result: WorkloadResult) -> View:
 def objective_of(run: RunFolder) -> Metric:
     manifest = run.manifest
     settings = manifest["settings"]
-    return objective_metric(settings["objective"], settings.get("weights"), "basket" in manifest)
+    return objective_metric(
+        settings["objective"], settings.get("weights"), combines_markets(manifest)
+    )
 
 
 def run_view(
@@ -114,7 +117,8 @@ def _commands(result: BotResult) -> list[str]:
     commands = [replay, f"validate {run}" + f" {bot}" * ("choice" in result)]
     if "markets" in best:
         symbol = shlex.quote(ranked_markets(best["markets"])[0])
-        commands += [f"{replay} --symbol {symbol}", f"{replay} --max-open 5"]
+        commands.append(f"{replay} --symbol {symbol}")
+        commands += [f"{replay} --max-open 5"] * bool(combine_of(result))
     source = shlex.quote(f"{result['run']}:{best['bot_id']}")
     return [
         *commands,
