@@ -1,19 +1,21 @@
 """Combining the bots of some sources."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from orchestrator.api.arguments import Config, observing, split_choice
+from orchestrator.api.arguments import Config, observing, split_choice, split_config
 from orchestrator.api.sources import Source, SourcedBot, market_for, open_sources, runs_of
 from orchestrator.api.stored_run import StoredRun, write_report
 from orchestrator.bots.definition import Bot
 from orchestrator.config.loader import load_settings
 from orchestrator.databank.choice import choose_rows
 from orchestrator.databank.settings import Choice
+from orchestrator.engine.account_settings import AccountSettings
 from orchestrator.engine.replayer import score_accounts
+from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.errors import InputError
 from orchestrator.files import PathText, user_path, write_text
@@ -63,10 +65,11 @@ def combine(
     if (choice.limit or 0) > MAX_TOP:
         raise InputError(f"--limit may be {MAX_TOP:,} at most in a portfolio")
     with observing(progress) as observer:
-        shared = None
-        if data is not None or config is not None or settings:
+        shared, given = None, {**split_config(config)[1], **settings}
+        terms: BotJobSettings | None = None
+        if data is not None or config is not None or settings.keys() - {"max_open"}:
             if data is None and config is None and len(runs) != 1:
-                flag = min(settings).replace("_", "-")
+                flag = min(settings.keys() - {"max_open"}).replace("_", "-")
                 raise InputError(f"--{flag} applies to one market for all bots; add --data FILE")
             terms, market = market_for(opened, BotJobSettings, data, config, settings, observer)
             shared = terms.split(market)
@@ -74,33 +77,51 @@ def combine(
                 observer.warn(warning)
         elif not runs:
             raise InputError("a bot file names no market; add --data FILE")
-        candidates = _candidates(opened, runs, shared, choice, observer)
+        windows = {run.path: shared or _own_windows(run, settings) for run in runs}
+        candidates = _candidates(opened, windows, shared, choice, observer)
         for run in runs:
             run.note_contrast(observer)
         is_confirmed = any(run.folder.bot_result["verdict"]["edge"] for run in runs)
         portfolio, members = build_portfolio(candidates, checked, is_confirmed)
+        portfolio["settings"] = _for_signal(terms or members[0].windows.settings, given)
+        portfolio["needs_data"] = data is not None or "data" in given
         _remember(members, runs, looks, observer)
-        is_the_runs = len(runs) == 1 and shared is None
+        is_the_runs = len(runs) == 1 and shared is None and not settings
         report = _store(portfolio, members, folder, runs[0] if is_the_runs else None, observer)
     return {"market": runs[0].folder.market if is_the_runs else None, **portfolio, "report": report}
 
 
+def _own_windows(run: StoredRun, settings: Mapping[str, Any]) -> SplitUniverse:
+    """With `max_open`, if that is among the settings."""
+    windows = run.bot_job("portfolio").windows
+    return windows.with_max_open(settings["max_open"]) if settings else windows
+
+
+def _for_signal(terms: BacktestSettings, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the given settings, those that also hold for later bars."""
+    lasting = {*AccountSettings.model_fields, "max_open", "timeframe", "day_starts", "adjust"}
+    written = {"max_open": None} | terms.written()
+    return {key: value for key, value in written.items() if key in lasting & given.keys()}
+
+
 def _candidates(
     sources: Sequence[StoredRun | SourcedBot],
-    runs: Sequence[StoredRun],
+    windows: Mapping[Path, SplitUniverse],
     shared: SplitUniverse | None,
     choice: Choice,
     observer: Observer,
 ) -> list[Candidate]:
     """The named bots, and then the runs' best in turn. A bot file trades the first run's market."""
-    windows = {run.path: shared or run.bot_job("portfolio").windows for run in runs}
-    named = [
-        Candidate(it.bot, it.name, it.bot_id, 1, shared or windows[(it.run or runs[0]).path], True)
-        for it in sources
-        if isinstance(it, SourcedBot)
-    ]
+    first = next(iter(windows), None)
+
+    def named_candidate(it: SourcedBot) -> Candidate:
+        run = it.run.path if it.run and shared is None else first
+        own = shared or windows[cast(Path, run)]
+        return Candidate(it.bot, it.name, it.bot_id, 1, own, run, is_named=True)
+
+    named = [named_candidate(it) for it in sources if isinstance(it, SourcedBot)]
     lists = [
-        _best_of(run, windows[run.path], choice, observer)
+        _best_of(run, windows[run.path], first if shared else run.path, choice, observer)
         for run in sources
         if isinstance(run, StoredRun)
     ]
@@ -113,7 +134,11 @@ def _candidates(
 
 
 def _best_of(
-    run: StoredRun, windows: SplitUniverse, choice: Choice, observer: Observer
+    run: StoredRun,
+    windows: SplitUniverse,
+    terms_from: Path | None,
+    choice: Choice,
+    observer: Observer,
 ) -> list[Candidate]:
     job = run.bot_job("portfolio")
     if choice.is_made:
@@ -124,7 +149,7 @@ def _best_of(
         ids, bots = [row["bot_id"] for row in rows], [Bot.checked(row["bot"]) for row in rows]
     scored = zip(ids, bots, score_accounts(bots, windows.search, windows.settings), strict=True)
     return [
-        Candidate(bot, f"{run.folder.path}:{bot_id}", bot_id, rank, windows)
+        Candidate(bot, f"{run.folder.path}:{bot_id}", bot_id, rank, windows, terms_from)
         for rank, (bot_id, bot, metrics) in enumerate(scored, 1)
         if (metrics["total_return"] or 0.0) > 0
     ]

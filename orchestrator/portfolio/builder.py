@@ -31,6 +31,7 @@ class _Accounts(NamedTuple):
     dates: SharedDates
     growths: Floats  # [member, bar]
     are_exposed: Mask  # likewise
+    activities: Floats
 
 
 def build_portfolio(
@@ -55,7 +56,7 @@ def build_portfolio(
         raise InputError(f"{who} is idle on the dates searched, so it can be given no weight")
     held_out = holdout and _accounts(holdout, members)
     returns = np.array([returns_of(growth) for growth in searched.growths])
-    covariance, scales = np.atleast_2d(np.cov(returns)), risk_scales(returns)
+    covariance, scales = np.atleast_2d(np.cov(returns)), risk_scales(searched.activities)
     deviations, confidence = np.sqrt(np.diag(covariance)), settings.confidence.value
 
     def mix(weights: Floats) -> Mix:
@@ -86,6 +87,8 @@ def build_portfolio(
         confidence=confidence,
         max_correlation=settings.max_correlation,
         candidates=len(candidates),
+        settings={},
+        needs_data=False,
         members=[_member(each, holdout) for each in members],
         correlations=np.clip(covariance / np.outer(deviations, deviations), -1, 1).tolist(),
         mixes=mixes,
@@ -95,8 +98,8 @@ def build_portfolio(
 
 
 def _accounts(dates: SharedDates, members: Sequence[Candidate]) -> _Accounts:
-    each = list(dates.accounts(members))
-    return _Accounts(dates, np.array([it[0] for it in each]), np.array([it[1] for it in each]))
+    records = list(dates.accounts(members))
+    return _Accounts(dates, *(np.array([it[at] for it in records]) for at in range(3)))
 
 
 def _outcome(accounts: _Accounts, weights: Floats, balance: float, confidence: float) -> Outcome:
@@ -124,6 +127,7 @@ def _member(candidate: Candidate, holdout: SharedDates | None) -> Member:
         bot_id=candidate.bot_id,
         source=candidate.source,
         market=split.whole.bars.symbol,
+        run=None if candidate.run is None else str(candidate.run),
         rank=candidate.rank,
         bot=candidate.bot.written(),
         search_sharpe=sharpe(split.search),

@@ -1,21 +1,25 @@
 """Bots of any runs and markets, brought to the dates and the timeframe that they share."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import YEAR, Bars, Floats
-from orchestrator.engine.performance import market_growth
+from orchestrator.engine.performance import held_total, market_growth
+from orchestrator.engine.replay import MarketResult, Replay
 from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.timeline import step_starts
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
+from orchestrator.kernels.trading.structures import AT_OPEN
 
 _FEWEST_BARS = 20
 
@@ -27,7 +31,16 @@ class Candidate:
     bot_id: int | None
     rank: int  # among those of its source, from 1
     windows: SplitUniverse
+    run: Path | None  # that its costs and timeframe come from
     is_named: bool = False  # and so a member, whatever it is like
+
+
+class Record(NamedTuple):
+    """Of a candidate's account, on the shared dates."""
+
+    growth: Floats
+    is_exposed: Mask
+    activity: float  # the mean square of the share of its full stake that it has in the markets
 
 
 class SharedDates:
@@ -91,25 +104,39 @@ class SharedDates:
         return (len(self._closes) - 1) / years if years else 0.0
 
     def growths(self, candidates: Sequence[Candidate]) -> Iterator[Floats]:
-        return (growth for growth, _ in self.accounts(candidates))
+        return (each.growth for each in self.accounts(candidates))
 
-    def accounts(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Floats, Mask]]:
-        """Each one's growth, and whether it has a position open, at the shared closes.
-
-        A few at a time, since a hundred curves of a long history would not fit in memory.
-        """
+    def accounts(self, candidates: Sequence[Candidate]) -> Iterator[Record]:
+        """A few at a time, since a hundred curves of a long history would not fit in memory."""
         for split, group in groupby(candidates, lambda each: each.windows):
             window, settings = self.windows[split], split.settings
             latest = _closes(window.bars).searchsorted(self._closes, "right") - 1
             for replay in replay_each([each.bot for each in group], window, settings):
                 growth = self._held(window, replay.equity / settings.balance)
-                yield growth, replay.is_exposed[latest]
+                staked = _staked(replay)[latest[0] : latest[-1] + 1]
+                yield Record(growth, replay.is_exposed[latest], float(np.mean(staked**2)))
 
     def _held(self, window: UniverseWindow, growth: Floats) -> Floats:
         """At the shared closes, and as 1 when the first shared bar opens."""
         moments = np.concatenate([self._closes[:1] - self._step, self._closes])
         held = np.concatenate([[1.0], growth])[_closes(window.bars).searchsorted(moments, "right")]
         return held[1:] / held[0] if held[0] > 0 else np.ones(len(self._closes))
+
+
+def _staked(replay: Replay) -> Floats:
+    """In each step, the positions that it holds over those that it can: one a market, or as many
+    as one account has places and money for."""
+    window, bot, places = replay.window, replay.bot, replay.settings.max_open
+
+    def held(market: MarketResult) -> Floats:
+        first, last = market.positions["entry_bar"], market.positions["exit_bar"]
+        stops = last + (market.positions["phase"] != AT_OPEN)
+        return held_total(np.ones(len(first)), first, stops, len(market.window))
+
+    if places is None:
+        return window.total(held(each).clip(0, 1) for each in replay.results) / replay.accounts
+    places = min(places, len(replay.results) * bot.max_positions, math.ceil(1 / bot.size.value))
+    return (window.total(map(held, replay.results)) / places).clip(0, 1)
 
 
 def _step(bars: Bars) -> Any:

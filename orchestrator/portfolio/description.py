@@ -62,7 +62,7 @@ def describe_seldom(count: int) -> str:
     who = "One member is" if count == 1 else f"{count} members are"
     return (
         f"{who} in the market under half as often as the busiest. Standing still is not safety, "
-        "so the weights count each bot's risk as if it traded at least that often."
+        f"so the weights count {'their' if count > 1 else 'its'} risk as at the busiest's pace."
     )
 
 

@@ -31,6 +31,7 @@ class Member(TypedDict):
     bot_id: int | None  # None for a bot file
     source: str  # This and `market` are blank in format 1.
     market: str
+    run: str | None  # the folder of the run whose costs and timeframe it traded with
     rank: int  # on the leaderboard, from 1
     bot: dict[str, Any]
     search_sharpe: float | None
@@ -45,6 +46,8 @@ class Portfolio(TypedDict):
     confidence: float  # of the value at risk and the expected shortfall
     max_correlation: float
     candidates: int
+    settings: dict[str, Any]  # those that were given in place of the runs' own, for `signal`
+    needs_data: bool  # Its bots traded other bars than their runs'.
     members: list[Member]
     correlations: list[list[float]]  # of the members' returns a bar, in the search window
     mixes: dict[str, Mix]  # "equal", "risk_parity" and "minimum_variance"

@@ -12,14 +12,14 @@ _MOST_STEPS = 200
 _LEAST_ACTIVITY = 0.5  # of the busiest bot's
 
 
-def risk_scales(returns: Floats) -> Floats:
-    """What each bot's deviation is multiplied by, from returns as [bot, bar].
+def risk_scales(activities: Floats) -> Floats:
+    """What each bot's deviation is multiplied by.
 
-    A bot that hardly trades looks safe for standing still, and would get most of the money. So it
-    counts as if it ran its risk on half as many bars as the busiest bot does.
+    A bot that hardly trades, or only on a few of its markets, looks safe for standing still, and
+    would get most of the money. So it counts as if it were as active as the busiest.
     """
-    active = np.count_nonzero(returns, axis=1)
-    scales: Floats = np.sqrt(np.maximum(1.0, _LEAST_ACTIVITY * active.max() / active))
+    shares = activities / activities.max()
+    scales: Floats = np.where(shares < _LEAST_ACTIVITY, shares**-0.5, 1.0)
     return scales
 
 

@@ -133,8 +133,12 @@ def upgrade_validation(stored: Document) -> Any:
 
 
 def upgrade_portfolio(stored: Document) -> Any:
-    members = [{"source": "", "market": "", **member} for member in stored["members"]]
-    return {"release": None, **stored, "members": members}
+    def member(own: Document) -> Document:
+        run = None if own["bot_id"] is None else own.get("source", "").rpartition(":")[0]
+        return {"source": "", "market": "", "run": run or None, **own}
+
+    members = list(map(member, stored["members"]))
+    return {"release": None, "settings": {}, "needs_data": False, **stored, "members": members}
 
 
 def upgrade_bars(bars: Bars, manifest: Manifest) -> Bars:

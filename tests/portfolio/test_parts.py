@@ -64,5 +64,4 @@ def test_near_copies_and_idle_bots_are_passed_over():
 
 
 def test_only_a_bot_that_trades_under_half_as_often_as_the_busiest_counts_as_riskier():
-    returns = 0.01 * (np.arange(1000) < np.array([[800], [400], [100], [4]]))
-    assert risk_scales(returns) == pytest.approx([1, 1, 2, 10])
+    assert risk_scales(np.array([0.8, 0.4, 0.2, 0.008])) == pytest.approx([1, 1, 2, 10])
