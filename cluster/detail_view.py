@@ -16,7 +16,7 @@ _REST = 4  # times as long as a drawing took, since it takes a core from the wor
 class Trace(NamedTuple):
     title: str
     times: NDArray[Any]  # datetime64
-    returns: NDArray[Any]
+    values: NDArray[Any]  # returns, or counts
 
 
 class TableColumn(NamedTuple):
@@ -40,6 +40,7 @@ class DetailView(NamedTuple):
     part_noun: str
     shares_title: str
     parts: list[Component]  # the largest share first
+    counts: tuple[Trace, Trace] | None = None  # over the curve's time, each from its time on
 
 
 Draw = Callable[[int], DetailView]

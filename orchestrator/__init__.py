@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from orchestrator.api.bars import describe_bars, fetch_bars, read_bars
     from orchestrator.api.cloud import Cloud
     from orchestrator.api.examples import write_examples
-    from orchestrator.api.exports import export, signal
+    from orchestrator.api.exports import export
     from orchestrator.api.features import feature_table, list_features, write_features
     from orchestrator.api.jobs import estimate, grid, run_workload, search
     from orchestrator.api.looks import clear_looks, list_looks
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from orchestrator.api.replays import replay
     from orchestrator.api.retests import retest
     from orchestrator.api.run import Run, list_runs, open_run
+    from orchestrator.api.signals import signal
     from orchestrator.engine.replay import BasketReplay, Replay
     from orchestrator.features.custom import register_feature
     from orchestrator.tradelogs.replay import CombinationReplay
@@ -69,7 +70,8 @@ _MODULES = {
     "api.bars": ("describe_bars", "fetch_bars", "read_bars"),
     "api.cloud": ("Cloud",),
     "api.examples": ("write_examples",),
-    "api.exports": ("export", "signal"),
+    "api.exports": ("export",),
+    "api.signals": ("signal",),
     "api.features": ("feature_table", "list_features", "write_features"),
     "api.jobs": ("estimate", "grid", "run_workload", "search"),
     "api.looks": ("clear_looks", "list_looks"),

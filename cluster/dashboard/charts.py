@@ -102,7 +102,21 @@ class Growth(LiveChart):
 
     def show(self, curve: Trace) -> None:
         milliseconds = curve.times.astype("datetime64[ms]").astype(float)
-        self._replace(curve.title, time=milliseconds.tolist(), gain=curve.returns.tolist())
+        self._replace(curve.title, time=milliseconds.tolist(), gain=curve.values.tolist())
+
+
+class Counts(LiveChart):
+    def __init__(self) -> None:
+        super().__init__("time", "count", x_axis_type="datetime", frame_align=False)
+        self.plot.height = 160
+        self.plot.xaxis.ticker.desired_num_ticks = 4
+        self.plot.yaxis.ticker.min_interval = 1
+        self.plot.varea_step("time", 0, "count", step_mode="after", source=self.source, color=BLUE)
+        self._count_upwards("0,0")
+
+    def show(self, counts: Trace) -> None:
+        milliseconds = counts.times.astype("datetime64[ms]").astype(float)
+        self._replace(counts.title, time=milliseconds.tolist(), count=counts.values.tolist())
 
 
 class Shares(LiveChart):

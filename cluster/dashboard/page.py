@@ -94,6 +94,8 @@ class DetailPanel:
         self._detail_view: DetailView | None = None
         self._heading, self._table = _text_block(""), _text_block("")
         self._whole, self._shares, self._own = charts.Growth(), charts.Shares(), charts.Growth()
+        self._counts = charts.Counts(), charts.Counts()
+        self._counts_row = _side_by_side(*(each.plot for each in self._counts))
         self._choice: Any = Select(max_width=350)
         self._choice.on_change("value", lambda attr, old, new: self._show_part())
         self._shares.source.selected.on_change("indices", self._on_tap)
@@ -101,6 +103,7 @@ class DetailPanel:
         self.root: Any = column(
             self._heading,
             _side_by_side(self._whole.plot, self._shares.plot),
+            self._counts_row,
             self._choice,
             _side_by_side(self._own.plot, self._table),
             sizing_mode="stretch_width",
@@ -116,6 +119,9 @@ class DetailPanel:
             self._detail_view, names = detail_view, [part.name for part in detail_view.parts]
             self._whole.show(detail_view.curve)
             self._shares.show(detail_view)
+            self._counts_row.visible = detail_view.counts is not None
+            for chart, counts in zip(self._counts, detail_view.counts or (), strict=False):
+                chart.show(counts)
             chosen = self._choice.value if self._choice.value in names else names[0]
             self._choice.update(title=detail_view.part_noun, options=sorted(names), value=chosen)
             self._show_part()

@@ -1,87 +1,18 @@
-"""From a bot to a trade: what it holds and orders now, and its rules for another platform."""
+"""A bot's rules for another platform."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from orchestrator.api.arguments import Config, observing
-from orchestrator.api.sources import Source, account_of_run, market_for, one_bot
+from orchestrator.api.sources import Source, account_of_run, one_bot
 from orchestrator.config.loader import load_settings
-from orchestrator.config.model import Switch, Text
+from orchestrator.config.model import Text
 from orchestrator.data.timeframes import (
-    DAY,
-    bar_seconds,
-    format_span,
-    irregular_gap,
     parse_timeframe,
 )
 from orchestrator.engine.settings import BacktestSettings
-from orchestrator.errors import InputError, located, unknown_name
+from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import PathText, user_path, write_text
-from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.runs.outputs import check_outputs
-from orchestrator.text import listed
-
-if TYPE_CHECKING:
-    from orchestrator.exports.orders import MarketSignal, Signal
-
-
-class SignalSettings(BotJobSettings):
-    closed: Switch = False
-
-
-def signal(
-    source: Source,
-    data: Any = None,
-    *,
-    config: Config = None,
-    progress: bool = False,
-    **settings: Any,
-) -> "Signal":
-    """What `orchestrator signal --json` prints; its flags are the settings. It places no orders.
-
-    A run's bot takes that run's costs and timeframe.
-    """
-    from orchestrator.exports.orders import describe_market
-    from orchestrator.exports.recency import finished_bars
-
-    sourced = one_bot(source, "signal")
-    if sourced.run is None and data is None and config is None:
-        raise InputError("a bot file names no market; add --data FILE")
-    if sourced.run is not None and data is not None:
-        time = sourced.run.bot_job("signal").universe.bars.time
-        if 0 < (step := bar_seconds(time)) < 28 * DAY and not irregular_gap(time, step):
-            settings = {"timeframe": _timeframe(step)} | settings
-    with observing(progress) as observer:
-        terms, universe = market_for(
-            [sourced], SignalSettings, data, config, settings, observer, is_continued=True
-        )
-        markets, warnings = [], list(universe.bars.warnings)
-        for market in universe.all_markets:
-            finished, doubts = finished_bars(market, terms.closed)
-            with located(universe.is_basket and market.bars.symbol):
-                markets.append(describe_market(sourced.bot, finished, terms))
-            markets[-1]["warnings"] = doubts + markets[-1]["warnings"]
-        for warning in warnings + _summed(markets):
-            observer.warn(warning)
-    return {
-        "source": sourced.name,
-        "bot": sourced.bot.written(),
-        "markets": markets,
-        "warnings": warnings,
-    }
-
-
-def _timeframe(seconds: float) -> str:
-    span = format_span(seconds)
-    return f"{seconds:.0f}s" if " " in span else span
-
-
-def _summed(markets: list["MarketSignal"]) -> list[str]:
-    symbols: dict[str, list[str]] = {}
-    for market in markets:
-        for warning in market["warnings"]:
-            symbols.setdefault(warning, []).append(market["symbol"])
-    return [f"{listed(names, 4)}: {warning}" for warning, names in symbols.items()]
 
 
 class ExportSettings(BacktestSettings):

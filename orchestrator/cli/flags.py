@@ -27,9 +27,21 @@ instruments_flag = section(
     flag("--instruments FILE", "A table of each symbol's own asset class, costs and contract."),
 )
 
-account_flags = section(
-    "Account and costs (rates need their unit, like 0.1%; defaults follow the asset class)",
-    flag("--balance MONEY", "The starting balance. [default: 10000]"),
+_ACCOUNT = "Account and costs (rates need their unit, like 0.1%; defaults follow the asset class)"
+
+max_open_flag = section(
+    _ACCOUNT,
+    flag(
+        "--max-open N",
+        "Trade all markets from one account, with so many positions at most; or none. "
+        "[default: a run's own, or an account a market]",
+    ),
+)
+
+_balance_flag = section(_ACCOUNT, flag("--balance MONEY", "The starting balance. [default: 10000]"))
+
+cost_flags = section(
+    _ACCOUNT,
     flag("--instruments FILE", "A table with a symbol column, and any of these for each market."),
     flag("--fee RATE", "On the traded value, each way."),
     flag("--maker-fee RATE", "For exits at the target. [default: --fee]"),
@@ -49,6 +61,11 @@ account_flags = section(
     flag("--cost-factor X", "Multiply every cost but funding by this, for a stress test."),
     flag("--ruin RATE", "Stop trading below this share of the balance. [default: 10%]"),
 )
+
+
+def account_flags(command: Decorated) -> Decorated:
+    return _balance_flag(cost_flags(command))
+
 
 ranking_flags = section(
     "Ranking",

@@ -29,6 +29,7 @@ _choices = section(
 @flags.market_flags("each run's own")
 @flags.config_flag
 @reading_flags
+@flags.max_open_flag
 @flags.account_flags
 @flags.window_flags
 @flags.looks_flag

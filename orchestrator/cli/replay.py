@@ -28,7 +28,6 @@ _FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals", "looks")
     "What to replay",
     flag("--bot ID", "Any bot of the run. [default: the best]"),
     flag("--window NAME", "search or holdout. [default: search]"),
-    flag("--max-open N", "Trade all markets from one account, with so many positions at most."),
     flag("--config FILE", "For a bot file: settings in TOML, such as a run's job.toml."),
     flag("--holdout RATE", "For a bot file: the last share of the bars. [default: 0%]"),
     flag("--cycles N", "For a bot file: parts, each closing all positions. [default: 1]"),
@@ -41,6 +40,7 @@ _FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals", "looks")
 )
 @flags.market_flags("the run's, or a synthetic demo market")
 @reading_flags
+@flags.max_open_flag
 @flags.account_flags
 @flags.ranking_flags
 @flags.looks_flag

@@ -1,278 +1,260 @@
-"""What a bot holds after a market's last bar, and what it orders for the next."""
+"""What a bot holds after the last bar, and what it orders for the next.
+
+The bot is replayed with one more bar on each market, so that the engine alone decides which
+orders get a place, and how large they are.
+"""
 
 import math
 import re
-from dataclasses import replace
-from typing import Any, Literal, NotRequired, TypedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot, ExitLevel
 from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
-from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Bars
-from orchestrator.data.days import ONE_DAY
-from orchestrator.data.funding import HOURS_COLUMN
-from orchestrator.data.timeframes import bar_seconds
+from orchestrator.data.bars import Bars
 from orchestrator.engine.conclusions import cold_features, conclusions
+from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.market import Market
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.universe import Universe
+from orchestrator.exports.next_bar import next_times, with_next_bar
+from orchestrator.exports.signal_json import SIGNS, MarketSignal, Order, Position
 from orchestrator.features.clock import local_days
-from orchestrator.kernels.trading.structures import END
+from orchestrator.kernels.records import Array
 from orchestrator.units import Amount
 
-_SIGNS = dict(zip(SIDE_NAMES, (1, -1), strict=True))
-_LASTING = (HOURS_COLUMN, SPREAD_COLUMN)  # Of other columns, the next bar has no value yet.
+_ENDED = "its bars end over two weeks before the others', so the bot has left it"
+_RUINED = "the bot was ruined on these bars, and enters no more; --start skips that"
+UNDER_ONE_LOT = "a signal orders nothing, as its size comes to under one lot"
 
 
-class Position(TypedDict):
-    side: str
-    entry_time: str
-    entry_price: float
-    stop: float | None
-    target: float | None
-    quantity: float  # in units of the asset
-    contracts: NotRequired[float]  # the same, where a contract is not one unit
-    margin: float
-    liquidation: float | None
+@dataclass(frozen=True)
+class BotAccount:
+    """As the backtest has it after the last bar: one market's, or the one of a whole basket."""
 
-
-class Order(TypedDict):
-    action: Literal["enter", "exit"]
-    side: str
-    price: float | None  # None: at the open
-    type: str
-    quantity: float | None
-    contracts: NotRequired[float]
-    stop: NotRequired[float | None]  # These two are an entry's, and the last two an exit's.
-    target: NotRequired[float | None]
-    reason: NotRequired[str]
-    entry_time: NotRequired[str]
-
-
-class MarketSignal(TypedDict):
-    symbol: str
-    time: str
-    close: float
-    balance: float
-    positions: list[Position]
-    orders: list[Order]
-    warnings: list[str]
-
-
-class Signal(TypedDict):
-    """What `signal --json` prints."""
-
-    source: str
-    bot: dict[str, Any]
     markets: list[MarketSignal]
-    warnings: list[str]
+    instruments: list[Instrument]
+    fill_costs: list[float]  # over the value that is traded
+    leverage: float
+    equity: float
 
 
-def describe_market(bot: Bot, market: Market, settings: BacktestSettings) -> MarketSignal:
+def describe_accounts(
+    bot: Bot, markets: Sequence[Market], settings: BacktestSettings
+) -> list[BotAccount]:
     """The bot has traded all of the bars, in one piece."""
-    replay = _replayed(bot, market, settings)
-    bars, said = (
-        replay.window.bars,
-        {name: values[-1] for name, values in conclusions(replay).items()},
+    times = next_times([market.bars for market in markets])
+
+    def replayed(opens: Mapping[str, float]) -> dict[str, Replay]:
+        """The next bars stand at these prices, or else at the last close."""
+        longer = (
+            with_next_bar(it, times[name], opens.get(name, it.bars.close[-1]))
+            if (name := it.bars.symbol) in times
+            else it
+            for it in markets
+        )
+        universe = Universe.of(*longer)
+        return replay_bot(bot, universe.traded_from(universe.warm_up, fewest=1), settings).markets
+
+    unmoved = replayed({})
+    states = [_MarketState(own, symbol in times) for symbol, own in unmoved.items()]
+    for side in SIDE_NAMES:
+        opens = {it.symbol: it.fill_price(side) for it in states if side in it.sides}
+        tried = replayed(opens) if bot.entry and opens else unmoved
+        for state in states:
+            if side in state.sides:
+                state.order_entry(side, tried[state.symbol])
+    groups = [states] if settings.max_open else [[state] for state in states]
+    return [_account(group, bot, settings) for group in groups]
+
+
+def _account(states: Sequence["_MarketState"], bot: Bot, settings: BacktestSettings) -> BotAccount:
+    closed = np.concatenate([state.closed["pnl"] for state in states])
+    left_at = np.concatenate([state.bars.time[state.closed["exit_bar"]] for state in states])
+    balances = settings.balance + np.cumsum(np.append(0.0, closed[left_at.argsort(kind="stable")]))
+    is_ruined = bool(np.any(np.maximum(balances, 0) < settings.ruin.value * settings.balance))
+    balance = max(float(balances[-1]), 0.0)
+    return BotAccount(
+        [state.described(balance, is_ruined) for state in states],
+        [state.instrument for state in states],
+        [state.instrument.cost_of_a_fill(state.bars[-1:]) for state in states],
+        bot.leverage,
+        balance + sum(state.open_profit for state in states),
     )
-    held = replay.positions[replay.positions["reason"] == END]
-    held = held[np.argsort(held["entry_bar"])]
-    balance = float(replay.balance[-1] - held["pnl"].sum())
-    positions = [_position(replay, each) for each in held]
-    reasons = [_reason_to_leave(replay, said, each) for each in held]
-    orders: list[Order] = [
-        {
-            "action": "exit",
-            "side": it["side"],
-            "price": None,
-            "type": "market",
-            "quantity": it["quantity"],
-            "reason": reason,
-            "entry_time": it["entry_time"],
-        }
-        for it, reason in zip(positions, reasons, strict=True)
-        if reason
-    ]
-    settled = settings.balance + np.cumsum(
-        replay.positions["pnl"][replay.positions["reason"] != END]
-    )
-    is_ruined = bool(np.any(np.maximum(settled, 0) < settings.ruin.value * settings.balance))
-    instrument = settings.instrument(bars)
-    warnings = list(filter(None, [cold_features(replay)]))
-    if is_ruined:
-        warnings.append("the bot was ruined on these bars, and enters no more; --start skips that")
-    elif _may_enter(replay, market, reasons):
-        sides = [
-            side
-            for side in SIDE_NAMES
-            if said.get("filtered_signal", said["signal"]) in (side, "both")
+
+
+class _MarketState:
+    """After its last real bar. `replay` has the made-up one too, unless the market has ended."""
+
+    def __init__(self, replay: Replay, goes_on: bool) -> None:
+        self._replay, self._bot, self._goes_on = replay, replay.bot, goes_on
+        self._last = last = len(replay.window) - 1 - goes_on
+        self.bars: Bars = replay.window.bars[: last + 1]
+        self.symbol, self._close = self.bars.symbol, float(self.bars.close[-1])
+        self.instrument = replay.settings.instrument(self.bars)
+        self._said = {name: values[last] for name, values in conclusions(replay).items()}
+        self._entered = entered = replay.positions[replay.positions["entry_bar"] <= last]
+        self.closed = entered[entered["exit_bar"] <= last]
+        held = entered[entered["exit_bar"] > last]
+        self._held = held[np.argsort(held["entry_bar"])]
+        self._reasons = list(map(self._reason_to_leave, self._held))
+        signal = self._said.get("filtered_signal", self._said["signal"])
+        self.sides = [it for it in SIDE_NAMES if signal in (it, "both") and self._may_enter(it)]
+        self._entries: list[Order] = []
+        self._is_crowded_out = False
+
+    @property
+    def open_profit(self) -> float:
+        held = self._held
+        return float(np.sum(held["side"] * held["quantity"] * (self._close - held["entry_price"])))
+
+    def fill_price(self, side: str) -> float:
+        """The last close, or the order's level if that lies beyond it."""
+        if (entry := self._bot.entry) is None:
+            return self._close
+        level = self._reading(entry, side, self._last)
+        is_past = (SIGNS[side] * (self._close - level) >= 0) == (entry.order == "stop")
+        return self._close if is_past or level <= 0 else level
+
+    def order_entry(self, side: str, tried: Replay) -> None:
+        """In `tried`, the next bar stands at `fill_price`."""
+        bot, last, positions = self._bot, self._last, tried.positions
+        if last in tried.results[0].crowded_out:
+            self._is_crowded_out = True
+            return
+        filled = positions[(positions["entry_bar"] > last) & (positions["side"] == SIGNS[side])]
+        price = float(filled["entry_price"][0]) if len(filled) else self.fill_price(side)
+        self._entries.append(
+            {
+                "action": "enter",
+                "side": side,
+                "price": self._reading(bot.entry, side, last) if bot.entry else None,
+                "type": bot.entry.order if bot.entry else "market",
+                "quantity": float(filled["quantity"][0]) if len(filled) else None,
+                "stop": _finite(self._away(bot.stop_loss, side, -1, price, last)),
+                "target": _finite(self._away(bot.take_profit, side, 1, price, last)),
+                "margin": float(filled["margin"].sum()),
+            }
+        )
+
+    def described(self, balance: float, is_ruined: bool) -> MarketSignal:
+        positions = list(map(self._position, self._held))
+        exits: list[Order] = [
+            {
+                "action": "exit",
+                "side": it["side"],
+                "price": None,
+                "type": "market",
+                "quantity": it["quantity"],
+                "reason": reason,
+                "entry_time": it["entry_time"],
+            }
+            for it, reason in zip(positions, self._reasons, strict=True)
+            if reason
         ]
-        for order in filter(None, (_entry(replay, market, side) for side in sides)):
-            if order["quantity"] is None and instrument.lot_size:
-                warnings.append("a signal orders nothing, as its size may come to under one lot")
-            else:
-                orders.append(order)
-    entries: list[Position | Order] = [*positions, *orders]
-    for entry in entries:
-        if instrument.multiplier != 1 and (quantity := entry["quantity"]):
-            entry["contracts"] = float(f"{quantity / instrument.multiplier:.12g}")
-    return {
-        "symbol": bars.symbol,
-        "time": bars.time_at(-1).isoformat(),
-        "close": float(bars.close[-1]),
-        "balance": balance,
-        "positions": positions,
-        "orders": orders,
-        "warnings": warnings,
-    }
+        signalled = [] if is_ruined else self._entries
+        entries = [it for it in signalled if it["quantity"] or not self.instrument.lot_size]
+        warnings = (
+            cold_features(self._replay),
+            None if self._goes_on else _ENDED,
+            _RUINED if is_ruined else None,
+            UNDER_ONE_LOT if len(entries) < len(signalled) else None,
+        )
+        return {
+            "symbol": self.symbol,
+            "time": self.bars.time_at(-1).isoformat(),
+            "close": self._close,
+            "balance": balance,
+            "positions": positions,
+            "orders": exits + entries,
+            "net_quantity": 0.0,  # known once the quantities are in lots
+            "crowded_out": self._is_crowded_out,
+            "warnings": list(filter(None, warnings)),
+        }
 
+    def _reading(self, value: Levels | Amount, side: str, bar: int) -> float:
+        """A level, or what a distance is a multiple of, at a bar of the window."""
+        window = self._replay.window.only
+        series, bar = window.series, window.first + bar
+        if isinstance(value, Levels):
+            level = sides_of(value.in_zone(self._bot.timezone)).get(side)
+            return float(level.values(series)[bar]) if level else math.nan
+        if not value.unit.startswith("atr"):
+            return 1.0
+        return float(series.feature("atr_14" if value.unit == "atr" else value.unit)[bar])
 
-def _replayed(bot: Bot, market: Market, settings: BacktestSettings) -> Replay:
-    return replay_bot(bot, Universe.of(market).traded_from(market.warm_up), settings)
+    def _away(self, value: ExitLevel, side: str, way: int, price: float, signal: int) -> float:
+        """The price of a target (`way` 1) or a stop (-1); infinitely far if there is none."""
+        way *= SIGNS[side]
+        if value is None:
+            return way * math.inf
+        reading = self._reading(value, side, signal)
+        if isinstance(value, Levels):
+            return reading
+        return price + way * (value.value * (price if value.unit == "%" else reading))
+
+    def _position(self, position: Any) -> Position:
+        bot, bars, side = self._bot, self.bars, _side_of(position)
+        entry, first, sign = float(position["entry_price"]), int(position["entry_bar"]), SIGNS[side]
+        target, stop, even = (
+            self._away(value, side, way, entry, first - 1)
+            for value, way in ((bot.take_profit, 1), (bot.stop_loss, -1), (bot.break_even, 1))
+        )
+        # Signed, so that higher is better.
+        extremes: Array = sign * (bars.high if sign > 0 else bars.low)[first:]
+        if bot.entry and bot.entry.order == "limit" and entry != bars.open[first]:
+            extremes[0] = sign * bars.close[first]
+        best, tightest = float(extremes.max()), sign * stop
+        if bot.trailing:
+            tightest = max(tightest, best - sign * (entry - stop))
+        if best >= sign * even:
+            tightest = max(tightest, sign * entry)
+        maintenance = self.instrument.maintenance.value
+        liquidation = entry * (1 - sign / bot.leverage) / (1 - sign * maintenance)
+        return {
+            "side": side,
+            "entry_time": bars.time_at(first).isoformat(),
+            "entry_price": entry,
+            "stop": _finite(sign * tightest),
+            "target": _finite(target),
+            "quantity": float(position["quantity"]),
+            "margin": float(position["margin"]),
+            "liquidation": None if self.instrument.margin == "cross" else liquidation or None,
+        }
+
+    def _reason_to_leave(self, position: Any) -> str | None:
+        bot, said, side = self._bot, self._said, _side_of(position)
+        if bot.exit_on_opposite and said["signal"] not in (side, "both", "none"):
+            return "signal"
+        if any(holds for name, holds in said.items() if re.match(rf"exit rule \d+ {side}:", name)):
+            return "rule"
+        is_due = bot.max_bars and len(self.bars) - position["entry_bar"] >= bot.max_bars
+        return "timeout" if is_due else None
+
+    def _may_enter(self, side: str) -> bool:
+        bot, last, reasons = self._bot, self._last, self._reasons
+        for term in filter(None, (bot.entry, bot.take_profit, bot.stop_loss, bot.break_even)):
+            reading = self._reading(term, side, last)
+            if math.isnan(reading) or (isinstance(term, Amount) and reading <= 0):
+                return False
+        if not self._goes_on or reasons.count(None) >= bot.max_positions:
+            return False
+        if bot.cooldown and (any(reasons) or np.any(last - self.closed["exit_bar"] < bot.cooldown)):
+            return False
+        if bot.max_entries_a_day is None:
+            return True
+        window = self._replay.window.only
+        days = local_days(window.series, bot.timezone)[window.first :]
+        return bool(np.sum(days[self._entered["entry_bar"]] == days[-1]) < bot.max_entries_a_day)
 
 
 def _side_of(position: Any) -> str:
     return "long" if position["side"] > 0 else "short"
-
-
-def _reading(replay: Replay, value: Levels | Amount, side: str, bar: int) -> float:
-    """A level, or what a distance is a multiple of, at a bar of the window."""
-    series, bar = replay.window.only.series, replay.window.first + bar
-    if isinstance(value, Levels):
-        level = sides_of(value.in_zone(replay.bot.timezone)).get(side)
-        return float(level.values(series)[bar]) if level else math.nan
-    if not value.unit.startswith("atr"):
-        return 1.0
-    return float(series.feature("atr_14" if value.unit == "atr" else value.unit)[bar])
-
-
-def _away(
-    replay: Replay, value: ExitLevel, side: str, way: int, price: float, signal: int
-) -> float:
-    """The price of a target (`way` 1) or a stop (-1); infinitely far if there is none."""
-    way *= _SIGNS[side]
-    if value is None:
-        return way * math.inf
-    reading = _reading(replay, value, side, signal)
-    if isinstance(value, Levels):
-        return reading
-    return price + way * (value.value * (price if value.unit == "%" else reading))
-
-
-def _position(replay: Replay, position: Any) -> Position:
-    bot, bars, side = replay.bot, replay.window.bars, _side_of(position)
-    entry, first, sign = float(position["entry_price"]), int(position["entry_bar"]), _SIGNS[side]
-    target, stop, even = (
-        _away(replay, value, side, way, entry, first - 1)
-        for value, way in ((bot.take_profit, 1), (bot.stop_loss, -1), (bot.break_even, 1))
-    )
-    # Signed, so that higher is better.
-    extremes = sign * (bars.high if sign > 0 else bars.low)[first:]
-    if bot.entry and bot.entry.order == "limit" and entry != bars.open[first]:
-        extremes[0] = sign * bars.close[first]
-    best, tightest = float(extremes.max()), sign * stop
-    if bot.trailing:
-        tightest = max(tightest, best - sign * (entry - stop))
-    if best >= sign * even:
-        tightest = max(tightest, sign * entry)
-    instrument = replay.settings.instrument(bars)
-    liquidation = entry * (1 - sign / bot.leverage) / (1 - sign * instrument.maintenance.value)
-    return {
-        "side": side,
-        "entry_time": bars.time_at(first).isoformat(),
-        "entry_price": entry,
-        "stop": _finite(sign * tightest),
-        "target": _finite(target),
-        "quantity": float(position["quantity"]),
-        "margin": float(position["margin"]),
-        "liquidation": None if instrument.margin == "cross" else liquidation or None,
-    }
-
-
-def _reason_to_leave(replay: Replay, said: dict[str, Any], position: Any) -> str | None:
-    bot, side = replay.bot, _side_of(position)
-    if bot.exit_on_opposite and said["signal"] not in (side, "both", "none"):
-        return "signal"
-    if any(holds for name, holds in said.items() if re.match(rf"exit rule \d+ {side}:", name)):
-        return "rule"
-    is_due = bot.max_bars and len(replay.window) - position["entry_bar"] >= bot.max_bars
-    return "timeout" if is_due else None
-
-
-def _may_enter(replay: Replay, market: Market, reasons: list[str | None]) -> bool:
-    bot, last, positions = replay.bot, len(replay.window) - 1, replay.positions
-    distances = [
-        it for it in (bot.take_profit, bot.stop_loss, bot.break_even) if isinstance(it, Amount)
-    ]
-    if reasons.count(None) >= bot.max_positions or not all(
-        _reading(replay, it, "long", last) > 0 for it in distances
-    ):
-        return False
-    exits = positions["exit_bar"][positions["reason"] != END]
-    if bot.cooldown and (any(reasons) or np.any(last - exits < bot.cooldown)):
-        return False
-    if bot.max_entries_a_day is None:
-        return True
-    days = local_days(_with_next_bar(market, 1.0).series(), bot.timezone)[replay.window.first :]
-    return bool(np.sum(days[positions["entry_bar"]] == days[-1]) < bot.max_entries_a_day)
-
-
-def _entry(replay: Replay, market: Market, side: str) -> Order | None:
-    """Its size, stop and target are for a fill at the last close, or at a level beyond that."""
-    bot, last, sign = replay.bot, len(replay.window) - 1, _SIGNS[side]
-    levels = [it for it in (bot.entry, bot.take_profit, bot.stop_loss) if isinstance(it, Levels)]
-    if any(math.isnan(_reading(replay, each, side, last)) for each in levels):
-        return None
-    level, fill = None, float(replay.window.bars.close[-1])
-    if bot.entry:
-        level = _reading(replay, bot.entry, side, last)
-        is_past = (sign * (fill - level) >= 0) == (bot.entry.order == "stop")
-        fill = fill if is_past or level <= 0 else level
-    # The engine sizes it, on a bar that opens there.
-    tried = _replayed(bot, _with_next_bar(market, fill), replay.settings).positions
-    filled = tried[(tried["entry_bar"] > last) & (tried["side"] == sign)]
-    price = float(filled["entry_price"][0]) if len(filled) else fill
-    return {
-        "action": "enter",
-        "side": side,
-        "price": level,
-        "type": bot.entry.order if bot.entry else "market",
-        "quantity": float(filled["quantity"][0]) if len(filled) else None,
-        "stop": _finite(_away(replay, bot.stop_loss, side, -1, price, last)),
-        "target": _finite(_away(replay, bot.take_profit, side, 1, price, last)),
-    }
-
-
-def _with_next_bar(market: Market, price: float) -> Market:
-    bars = market.bars
-    prices: dict[str, Any] = {name: np.append(getattr(bars, name), price) for name in PRICE_COLUMNS}
-    longer: Bars = replace(
-        bars,
-        time=np.append(bars.time, _next_time(bars)),
-        volume=None if bars.volume is None else np.append(bars.volume, 0.0),
-        extras={
-            name: np.append(values, values[-1] if name in _LASTING else np.nan)
-            for name, values in bars.extras.items()
-        },
-        **prices,
-    )
-    return replace(market, bars=longer)
-
-
-def _next_time(bars: Bars) -> np.datetime64:
-    """After a session's last bar, the next session is taken to open as that one did."""
-    step = np.timedelta64(round(1e6 * bar_seconds(bars.time)) or 1, "us")
-    following: np.datetime64 = bars.time[-1] + step
-    dates = bars.dates
-    if bars.is_daily or following < bars.day.closing(dates[-1:])[0]:
-        return following
-    tomorrow = dates[-1] + ONE_DAY
-    reopens = np.busday_offset(tomorrow, 0, "forward") if bars.day.weekdays else tomorrow
-    opened = bars.time[dates.searchsorted(dates[-1])]
-    return np.datetime64(max(following, opened + (reopens - dates[-1])))
 
 
 def _finite(price: float) -> float | None:

@@ -17,7 +17,7 @@ from orchestrator.engine.market import Market
 from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.exports import recency
-from orchestrator.exports.orders import describe_market
+from orchestrator.exports.orders import describe_accounts
 from tests.commands import command, document, refusal, submit, write_prices
 from tests.exports.test_engines import CLASSICS, FIELDS, RSI
 from tests.markets import window_of, with_columns, written_market
@@ -32,6 +32,11 @@ BOTS = (
         "trailing limit": FIELDS["limit entry"] | {"trailing": True, "break_even": "0.5atr"},
     }
 )
+
+
+def describe_market(bot, market, settings):
+    (account,) = describe_accounts(bot, [market], settings)
+    return account.markets[0]
 
 
 def touches(bar, price, way):
@@ -135,7 +140,7 @@ def test_a_run_lends_its_costs_and_timeframe_to_a_basket(files):
     own = found["markets"][0]
     assert own["time"] == BARS.time_at(892).isoformat() and "unfinished" in own["warnings"][0]
     replay = orchestrator.replay(found["bot"], BARS[:896], timeframe="1h", slippage="1%")
-    assert own["balance"] == pytest.approx(
+    assert 2 * own["balance"] == pytest.approx(
         10_000 + sum(it["pnl"] for it in replay.trades if it["reason"] != "end")
     )
 

@@ -1,17 +1,14 @@
 """What a bot holds and orders."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 from orchestrator import figures
-from orchestrator.exports.orders import Order, Position, Signal
+from orchestrator.exports.signal_json import MarketSignal, Order, Position, Rebalancing, Signal
 from orchestrator.reports.blocks import Block, Cell, Column, Table, Text, View
-from orchestrator.reports.views.cells import price, time_texts, words
-from orchestrator.units import format_number
+from orchestrator.reports.views.cells import percent, price, time_texts, words
 
-_CAUTION = (
-    "Quantities are those of an account that has followed the bot through all these bars. A new "
-    "entry's figures move with its fill. No order has been placed."
-)
+_CAUTION = "A new entry's figures move with its fill. No order has been placed."
 
 
 def orders_view(found: Signal) -> View:
@@ -21,13 +18,59 @@ def orders_view(found: Signal) -> View:
     held = [(market["symbol"], it) for market in markets for it in market["positions"]]
     orders = [(market["symbol"], it) for market in markets for it in market["orders"]]
     blocks: list[Block] = [
+        *_members_table(found),
         _positions_table(*zip(*held, strict=True)) if held else Text("Holds nothing", "heading"),
         _orders_table(*zip(*orders, strict=True))
         if orders
         else Text("Orders nothing for the next bar", "heading"),
-        Text(_CAUTION, "note"),
     ]
+    if crowded_out := [market["symbol"] for market in markets if market["crowded_out"]]:
+        blocks.append(Text(f"Signals that found no place: {', '.join(crowded_out)}.", "note"))
+    if "trades" in found:
+        blocks += _own_trades(found["trades"], found["other_holdings"])
+    elif "members" in found:
+        blocks += _net_table(markets)
+    needed, equity = (figures.figure(found[key], 0) for key in ("needed", "equity"))
+    blocks.append(Text(f"It needs {needed} of an account of {equity}. {_CAUTION}", "note"))
     return View(f"{found['source']} on {where}, after the bar of {latest} UTC", blocks, [])
+
+
+def _members_table(found: Signal) -> list[Block]:
+    members = found.get("members", [])
+    columns = [
+        words("Bot", (PurePath(it["source"]).name for it in members)),
+        Column("Weight", [percent(it["weight"]) for it in members]),
+    ]
+    return [Table(columns, "Members")] if members else []
+
+
+def _net_table(markets: Sequence[MarketSignal]) -> list[Block]:
+    traded = [market for market in markets if market["positions"] or market["orders"]]
+    columns = [
+        words("Market", (it["symbol"] for it in traded)),
+        Column("Quantity", [_quantity(it["net_quantity"]) for it in traded]),
+    ]
+    return [Table(columns, "Net of all members, after the open")] if traded else []
+
+
+def _own_trades(trades: Sequence[Rebalancing], others: Mapping[str, float]) -> list[Block]:
+    columns = [
+        words("Market", (it["symbol"] for it in trades)),
+        words("Trade", (it["action"] for it in trades)),
+        words("How", map(_how, trades)),
+        *_quantities(trades),
+        Column("From", [_quantity(it["held"]) for it in trades]),
+        Column("To", [_quantity(it["wanted"]) for it in trades]),
+    ]
+    blocks: list[Block] = [
+        Table(columns, "Trades for your account", names=2)
+        if trades
+        else Text("Your account needs no trade", "heading")
+    ]
+    if others:
+        columns = [words("Symbol", others), Column("Quantity", [*map(_quantity, others.values())])]
+        blocks.append(Table(columns, "Left alone, as they are none of these markets"))
+    return blocks
 
 
 def _positions_table(symbols: Sequence[str], held: Sequence[Position]) -> Table:
@@ -49,17 +92,32 @@ def _orders_table(symbols: Sequence[str], orders: Sequence[Order]) -> Table:
     return Table([*columns, *_terms(orders)], "Orders for the next bar", names=2)
 
 
-def _how(order: Order) -> str:
+def _how(order: Order | Rebalancing) -> str:
     if order["price"] is not None:
         return f"{order['type']} at {price(order['price'])}"
-    return "at the open" + (f" ({order['reason']})" if "reason" in order else "")
+    return "at the open" + (f" ({reason})" if (reason := order.get("reason")) else "")
 
 
 def _terms(entries: Sequence[Position | Order]) -> list[Column]:
-    contracts = [format_number(it["contracts"]) if "contracts" in it else "" for it in entries]
+    bots = [PurePath(it.get("source", "")).name for it in entries]
     return [
-        Column("Quantity", [Cell(figures.score(it["quantity"])) for it in entries]),
-        *[Column("Contracts", contracts)] * any(contracts),
+        *_quantities(entries),
         Column("Stop", [price(it.get("stop")) for it in entries]),
         Column("Target", [price(it.get("target")) for it in entries]),
+        *[words("Bot", bots)] * any(bots),
     ]
+
+
+def _quantities(entries: Sequence[Position | Order | Rebalancing]) -> list[Column]:
+    contracts = [_quantity(it["contracts"]) if "contracts" in it else "" for it in entries]
+    return [
+        Column("Quantity", [_quantity(it["quantity"]) for it in entries]),
+        *[Column("Contracts", contracts)] * any(contracts),
+    ]
+
+
+def _quantity(units: float | None) -> Cell:
+    """With enough digits to order it by."""
+    if units is None:
+        return Cell(figures.MISSING)
+    return Cell(f"{units:z,.0f}" if abs(units) >= 1e6 else f"{units:z,.7g}")
