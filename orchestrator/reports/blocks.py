@@ -127,11 +127,11 @@ class Table:
         return len(list(takewhile(lambda column: column.is_words, self.columns)))
 
     @property
-    def column_classes(self) -> list[list[str]]:
+    def column_classes(self) -> list[str]:
         """The column that names a row stays in view when the table scrolls sideways."""
         starts = [bool(title) and it is run[0] for title, run in self.groups for it in run]
         pinned = 1 if self.panels else 0
-        return [["first" * it, "pinned" * (place == pinned)] for place, it in enumerate(starts)]
+        return [("first " * it + "pinned" * (n == pinned)).strip() for n, it in enumerate(starts)]
 
 
 @dataclass(frozen=True)

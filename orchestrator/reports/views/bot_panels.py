@@ -35,10 +35,12 @@ def bot_panels(rows: Sequence[BotRow], result: BotResult, job: BotJob) -> dict[i
     featured = featured_row(result)["bot_id"]
     prices = price_layers(job.traded_bars, job.search_bars)
     for row, replays in zip(charted, _replays(charted, job), strict=True):
-        link = str(row["bot_id"])
-        blocks = [account_block(replays, prices, link, len(charted))]
+        link, is_featured = str(row["bot_id"]), row["bot_id"] == featured
+        # Costs are worked out market by market, which is slow for many bots on many markets.
+        has_costs = is_featured or not job.universe.is_basket
+        blocks = [account_block(replays, prices, link, len(charted), has_costs)]
         if job.universe.is_basket:
-            blocks += _by_market(row, replays, len(charted), row["bot_id"] == featured)
+            blocks += _by_market(row, replays, len(charted), is_featured)
         else:
             blocks += _trade_lists(replays, link, len(charted))
         caution = [Text(_REPLAYED, "caution")] * ("earlier_release" in result)
@@ -72,7 +74,7 @@ def _by_market(row: BotRow, replays: Replays, bots: int, is_featured: bool) -> l
     blocks = markets_tables(row["markets"], row.get("unseen"), _LISTED_MARKETS_A_PAGE // bots)
     if is_featured:
         return [*blocks, trades_by_market(replays, _replay_command(row))]
-    return [*blocks, *_more(row, "For this bot's trades on each market, with")]
+    return [*blocks, *_more(row, "For this bot's costs, and its trades on each market, with")]
 
 
 def _more(row: BotRow, lead: str) -> list[Block]:

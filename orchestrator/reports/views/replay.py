@@ -97,7 +97,9 @@ def data_notes(period: str, warnings: Sequence[str]) -> list[Block]:
     return [Text(period), Only("page", notes)]
 
 
-def account_block(replays: Replays, prices: Sequence[Layer], link: str, bots: int = 1) -> Block:
+def account_block(
+    replays: Replays, prices: Sequence[Layer], link: str, bots: int = 1, has_costs: bool = True
+) -> Block:
     """`prices` lie under a single market's trades. `bots` is how many share the page."""
     first, *later = windows = list(replays.values())
     curves = [WindowCurves.replayed(replay, name == "Holdout") for name, replay in replays.items()]
@@ -112,7 +114,7 @@ def account_block(replays: Replays, prices: Sequence[Layer], link: str, bots: in
         rules(first.bot.written()),
         trade_figures(metrics, [replay.window.cycles for replay in windows]),
     ]
-    if any(len(replay.positions) for replay in windows):
+    if has_costs and any(len(replay.positions) for replay in windows):
         facts.append(costs_table(replays))
     if len(first.positions):
         facts.append(Only("page", [exits_table(first, "Exits" + " in the search" * bool(later))]))
