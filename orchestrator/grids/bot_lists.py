@@ -12,7 +12,7 @@ from orchestrator.grids.axes import Axes, is_listed
 from orchestrator.grids.settings import GridSettings
 from orchestrator.kernels.trading.structures import MAX_RULES
 
-GATE_FIELDS = ("filters", "exit_rules")
+RULE_LIST_FIELDS = ("filters", "exit_rules")
 LEVEL_KEYS = {"entry": ("order", *SIDE_NAMES), "take_profit": SIDE_NAMES, "stop_loss": SIDE_NAMES}
 
 
@@ -40,7 +40,7 @@ def _bot_lists(bot: Mapping[str, Any]) -> dict[str, list[Any]]:
     lists: dict[str, list[Any]] = {}
     for key, written in bot.items():
         candidates = {key: written}
-        if key in ("rules", *GATE_FIELDS):
+        if key in ("rules", *RULE_LIST_FIELDS):
             sets = rule_sets(bot, key)
             if len(sets) > 1:
                 lists[key] = sets
@@ -83,7 +83,7 @@ def rule_sets(bot: Mapping[str, Any], field: str) -> list[list[Any]]:
     """A list of rules, filters or exit rules is one bot's; a list of such lists is a choice."""
     with located(f"bot.{field}"):
         written = bot.get(field)
-        sets = _signal_sets(written) if field == "rules" else _gate_sets(written)
+        sets = _signal_sets(written) if field == "rules" else _rule_list_sets(written)
         tables = [rule for rules in sets for rule in rules if isinstance(rule, dict)]
         if unknown := [key for rule in tables for key in rule if key not in SIDE_NAMES]:
             raise unknown_name("key", unknown[0], SIDE_NAMES)
@@ -101,19 +101,19 @@ def _signal_sets(written: Any) -> list[list[Any]]:
     return sets
 
 
-def _gate_sets(written: Any) -> list[list[Any]]:
+def _rule_list_sets(written: Any) -> list[list[Any]]:
     entries = written if isinstance(written, list) else [] if written is None else [written]
     sets = [entries]
     if any(isinstance(entry, list) or entry == "none" for entry in entries):
         sets = [[] if entry == "none" else entry for entry in entries]
-    for gates in sets:
-        if not isinstance(gates, list):
+    for rules in sets:
+        if not isinstance(rules, list):
             raise InputError(
                 "the entries of this list all belong to one bot; for a choice, write a list for "
                 'each bot, like [[], ["close > sma_200"], ["close > sma_200", "adx_14 > 20"]]'
             )
-        if len(gates) > MAX_FILTERS:
-            raise InputError(f"a bot has at most {MAX_FILTERS}, not {len(gates)}; join some in one")
-        if {} in gates:
+        if len(rules) > MAX_FILTERS:
+            raise InputError(f"a bot has at most {MAX_FILTERS}, not {len(rules)}; join some in one")
+        if {} in rules:
             raise InputError('each needs a "long" condition, a "short" condition, or both')
     return sets

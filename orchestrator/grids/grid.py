@@ -21,7 +21,7 @@ from orchestrator.grids.constraints import Compiler, Constraint, Variable, all_o
 from orchestrator.grids.row_fields import row_field
 from orchestrator.grids.settings import GridSettings
 from orchestrator.grids.slot_tables import Column, value_slots
-from orchestrator.grids.slots import GatesSlot, LevelsSlot, Slot
+from orchestrator.grids.slots import LevelsSlot, RuleListSlot, Slot
 from orchestrator.grids.template import Template
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.grids.constraints import AT_MOST, mark_allowed
@@ -188,7 +188,7 @@ def _values_in_kind(slot: Slot) -> list[Any]:
     if isinstance(slot, LevelsSlot):
         slot.check_tables()
         return slot.plain.values()
-    return [()] if isinstance(slot, GatesSlot) else slot.values()
+    return [()] if isinstance(slot, RuleListSlot) else slot.values()
 
 
 def _program(constraints: Iterable[Constraint]) -> Array:

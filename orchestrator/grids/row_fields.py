@@ -14,7 +14,7 @@ from orchestrator.bots.encoding import encode_field
 from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.sides import SIDE_NAMES, EntryOrder
 from orchestrator.grids.axes import Axes
-from orchestrator.grids.slots import GatesSlot, LevelsSlot, Slot
+from orchestrator.grids.slots import LevelsSlot, RuleListSlot, Slot
 from orchestrator.units import Amount
 
 
@@ -62,8 +62,8 @@ def row_field(
         return axes.ordered(axis for part in (*parts, zone) for axis in part.axes)
 
     claims = []
-    if isinstance(slot, GatesSlot):
-        sides = dict.fromkeys(tuple(gate[side] for gate in slot.gates) for side in SIDE_NAMES)
+    if isinstance(slot, RuleListSlot):
+        sides = dict.fromkeys(tuple(rule[side] for rule in slot.rules) for side in SIDE_NAMES)
         used = [parts for parts in sides if not all(part.is_unused for part in parts)]
         claims += [Claim("conditions", read_by(parts)) for parts in used]
     elif isinstance(slot, LevelsSlot) and "order" in slot.members:

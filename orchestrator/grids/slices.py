@@ -19,8 +19,8 @@ _LEVELS_AN_ORDER = 2
 class Slicing:
     """A slice has one value of each leading axis, some of the next, and all of the others.
 
-    Each side of a rule has a stretch of rows: one for every combination of its own axes in a slice.
-    Each row field has such a stretch of places for its encoded values, and room for their rows.
+    Each side of a rule has a range of rows: one for every combination of its own axes in a slice.
+    Each row field has such a range of places for its encoded values, and room for their rows.
     """
 
     def __init__(self, grid: Grid, most_rows: int, most_levels: int) -> None:
@@ -106,7 +106,7 @@ class Slicing:
         return timezone
 
     def digits(self, names: Sequence[str], place: int, corner: Digits) -> Digits:
-        """Those of a place in the stretch that these axes span."""
+        """Those of a place in the range that these axes span."""
         digits = {}
         for name in reversed(names):
             place, offset = divmod(place, self._widths[name])
@@ -114,13 +114,13 @@ class Slicing:
         return digits
 
 
-def _counts(stretches: Sequence[Sequence[str]], widths: Mapping[str, int]) -> list[int]:
-    return [math.prod(widths[name] for name in names) for names in stretches]
+def _counts(axis_sets: Sequence[Sequence[str]], widths: Mapping[str, int]) -> list[int]:
+    return [math.prod(widths[name] for name in names) for names in axis_sets]
 
 
-def _changed(stretches: Sequence[Sequence[str]], before: Digits, after: Digits) -> list[int]:
+def _changed(axis_sets: Sequence[Sequence[str]], before: Digits, after: Digits) -> list[int]:
     return [
         index
-        for index, names in enumerate(stretches)
+        for index, names in enumerate(axis_sets)
         if any(before[name] != after[name] for name in names)
     ]

@@ -105,19 +105,19 @@ def _spans_words(values: list[Any]) -> bool:
     return any(isinstance(value, str) and re.search(r"[\s<>`]", value) for value in values)
 
 
-class GatesSlot(Slot):
+class RuleListSlot(Slot):
     """Filters or exit rules. One that is "none" on both sides is left out."""
 
     def __init__(
-        self, name: str, parse: Callable[[Any], Any], axes: Axes, gates: list[dict[str, PlainSlot]]
+        self, name: str, parse: Callable[[Any], Any], axes: Axes, rules: list[dict[str, PlainSlot]]
     ) -> None:
-        self.gates = gates
-        self.parts = list(dict.fromkeys(part for gate in gates for part in gate.values()))
+        self.rules = rules
+        self.parts = list(dict.fromkeys(part for rule in rules for part in rule.values()))
         super().__init__(name, parse, axes, *_read_by(self.parts))
 
     def written(self, digits: Digits) -> list[dict[str, Any]]:
-        gates = ({side: part.written(digits) for side, part in each.items()} for each in self.gates)
-        return [gate for gate in gates if any(text != "none" for text in gate.values())]
+        rules = ({side: part.written(digits) for side, part in each.items()} for each in self.rules)
+        return [rule for rule in rules if any(text != "none" for text in rule.values())]
 
 
 class LevelsSlot(Slot):

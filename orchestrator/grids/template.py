@@ -12,9 +12,9 @@ from orchestrator.bots.table import BotTable, Coded, side_by_side
 from orchestrator.config.model import optional
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.grids.axes import Axes, is_listed
-from orchestrator.grids.bot_lists import GATE_FIELDS, LEVEL_KEYS, is_levels, rule_sets
+from orchestrator.grids.bot_lists import LEVEL_KEYS, RULE_LIST_FIELDS, is_levels, rule_sets
 from orchestrator.grids.settings import GridSettings
-from orchestrator.grids.slots import GatesSlot, LevelsSlot, PlainSlot, Slot
+from orchestrator.grids.slots import LevelsSlot, PlainSlot, RuleListSlot, Slot
 from orchestrator.kernels.records import Array
 
 Parse = Callable[[Any], Any]
@@ -52,7 +52,7 @@ class Template:
         """The slots whose values are conditions or levels."""
         found = list(self.sides)
         for slot in self.fields.values():
-            if isinstance(slot, GatesSlot):
+            if isinstance(slot, RuleListSlot):
                 found += slot.parts
             elif isinstance(slot, LevelsSlot):
                 found += [slot.members[side] for side in SIDE_NAMES]
@@ -93,8 +93,10 @@ class Template:
 
     def _field(self, name: str, bot: Mapping[str, Any]) -> Slot:
         parse = FIELDS[name].parse
-        if name in GATE_FIELDS:
-            return GatesSlot(name, parse, self._axes, self._gates(name, rule_sets(bot, name)))
+        if name in RULE_LIST_FIELDS:
+            return RuleListSlot(
+                name, parse, self._axes, self._rule_list(name, rule_sets(bot, name))
+            )
         if name not in bot:
             return self._chosen(name, [write_value(default_of(name))], name, parse)
         written = bot[name]
@@ -110,12 +112,12 @@ class Template:
         name = f"{field}[{rule}]" + f".{side}" * (not is_plain)
         return self._part(name, texts, field, _parse_side)
 
-    def _gates(self, field: str, sets: list[list[Any]]) -> list[dict[str, PlainSlot]]:
-        gates = []
+    def _rule_list(self, field: str, sets: list[list[Any]]) -> list[dict[str, PlainSlot]]:
+        rules = []
         for rule in range(max(map(len, sets))):
             long, short = (self._side(field, sets, rule, side) for side in SIDE_NAMES)
-            gates.append({"long": long, "short": long if short.name == long.name else short})
-        return gates
+            rules.append({"long": long, "short": long if short.name == long.name else short})
+        return rules
 
     def _levels(self, name: str, choices: list[Any]) -> LevelsSlot:
         parse, known = FIELDS[name].parse, LEVEL_KEYS[name]

@@ -16,7 +16,7 @@ _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 def spread_ids(total: int, count: int) -> Array:
-    """One id from each of `count` equal stretches, placed so that no list falls into step."""
+    """One id from each of `count` equal ranges, placed so that no list falls into step."""
     edges = np.arange(count + 1, dtype=np.int64) * total // count
     offsets = np.diff(edges) * (np.arange(count) * _GOLDEN_RATIO % 1)
     return np.unique(edges[:-1] + offsets.astype(np.int64))

@@ -85,13 +85,13 @@ def _random_bot(random):
     def sides():
         return random.choice([["long"], *[["short", "long"], ["long", "short"]] * 2])
 
-    def gates(may_list):
-        def gate():
+    def rule_list(may_list):
+        def listed_rule():
             if random.random() < 0.5:
                 return random.choice([*CONDITIONS, "{trend}"])
             return {side: one([*CONDITIONS, "none"], may_list) for side in sides()}
 
-        return [gate() for _ in range(random.randint(0, 2))]
+        return [listed_rule() for _ in range(random.randint(0, 2))]
 
     def levels(may_list, flipped=False):
         pools = dict(zip(SIDES, [*SIDES.values()][:: -1 if flipped else 1], strict=True))
@@ -101,7 +101,7 @@ def _random_bot(random):
         return {"order": one(["stop", "limit"], may_list)} | levels(may_list, random.random() < 0.5)
 
     forms = {
-        "filters": [lambda: gates(True), lambda: Choice([gates(False), gates(False)])],
+        "filters": [lambda: rule_list(True), lambda: Choice([rule_list(False), rule_list(False)])],
         "entry": [
             lambda: order(True),
             lambda: Choice(random.sample([order(False), "none", order(False)], 2)),
