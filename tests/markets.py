@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
-from orchestrator.data.demo import related_markets
+from orchestrator.data.days import TradingDay
+from orchestrator.data.demo import _bars, _walk, _wander, related_markets
 from orchestrator.engine.market import Market
 from orchestrator.engine.universe import Universe
 from tests.features.markets import map_prices, market, with_flat_stretch
@@ -79,6 +80,26 @@ def uneven_markets(count=1000, seed=0, effect=0.1):
         Bars(symbol, *(getattr(bars, name)[kept] for name in ("time", *PRICE_COLUMNS, "volume")))
         for bars, (symbol, kept) in zip(related, rows.items(), strict=True)
     ]
+
+
+def rotating_markets(seed, markets, count, effect):
+    """Daily stocks that move together, of which some lead for months while the others lag.
+
+    The expected returns of a day add up to 0, so holding all of them earns nothing. `effect` is
+    their deviation, in units of a market's own daily volatility. Without it, all are martingales.
+    """
+    random, usual = np.random.RandomState(seed), 0.012
+    leads = np.array([_wander(random, count, 100) for _ in range(markets)])
+    common, _ = _walk(seed, count, 0.0, 0.0, usual)
+    time = np.busday_offset("2010-01-04", np.arange(count)).astype("datetime64[us]")
+    stock = {"time": time, "day": TradingDay(weekdays=True), "asset_class": "stocks"}
+    rotating = []
+    for place, lead in enumerate(effect * usual * (leads - leads.mean(axis=0))):
+        own, volume = _walk((seed + 1) * 10_007 + place, count, 0.0, 0.0, usual)
+        gains = np.repeat(lead / own.shape[1], own.shape[1]).cumsum().reshape(own.shape)
+        path = own * common / 100 * np.exp(gains)
+        rotating.append(replace(_bars(f"STOCK-{place:03}", path, volume), **stock))
+    return rotating
 
 
 def universe_of(*all_bars, unseen=()):

@@ -51,6 +51,7 @@ EVERY_FIELD = {
     "filters": ["none", ["hour < 18", {"long": "close > sma_50", "short": "close < sma_50"}]],
     "exit_rules": ["none", {"long": "rsi_14 > 60", "short": "rsi_14 < 40"}],
     "entry": ["none", {"order": "stop"} | _CHANNEL, {"order": "limit"} | _PULLBACK],
+    "priority": ["none", "-rsi_2"],
     "break_even": ["none", "0.3%", "1atr"],
     "cooldown": [0, 1, 10],
     "max_entries_a_day": ["none", 1, 3],

@@ -16,9 +16,11 @@ from orchestrator.bots.sides import (
     SIDE_NAMES,
     EntryOrder,
     Levels,
+    Priority,
     Rule,
     parse_entry,
     parse_levels,
+    parse_priority,
     parse_rule_list,
     sides_of,
 )
@@ -83,6 +85,8 @@ def write_value(value: Any) -> Any:
         return list(map(write_value, value))
     if isinstance(value, Rule):
         return str(value.long) if value.long == value.short else value.written()
+    if isinstance(value, Priority) and value.long == value.short:
+        return str(value.long)
     if isinstance(value, Levels):
         return value.written()
     return str(value) if isinstance(value, Amount) else value
@@ -143,7 +147,9 @@ def _encode_break_even(distance: Amount | None, numbering: Numbering) -> Members
     return {"break_even": distance.value, "break_even_unit": unit, "break_even_row": row}
 
 
-def _rule_list(name: str, join: Callable[[list[Condition]], Condition]) -> FieldSpec:
+def _rule_list(
+    name: str, join: Callable[[list[Condition]], Condition], searched: Any = None
+) -> FieldSpec:
     """All the conditions of a side make one row of the signal table."""
 
     def encode(rules: tuple[Rule, ...], numbering: Numbering) -> Members:
@@ -153,7 +159,7 @@ def _rule_list(name: str, join: Callable[[list[Condition]], Condition]) -> Field
             members[f"{side}_{name}"] = numbering.condition(join(listed) if listed else None)
         return members
 
-    return FieldSpec(parse_rule_list, encode)
+    return FieldSpec(parse_rule_list, encode, searched)
 
 
 def _veto(filters: list[Condition]) -> Condition:
@@ -165,6 +171,11 @@ def _encode_entry(entry: EntryOrder | None, numbering: Numbering) -> Members:
         return {"order": 0}
     kind = LIMIT_ORDER if entry.order == "limit" else STOP_ORDER
     return {"order": numbering.order(entry), "order_kind": kind}
+
+
+def _encode_priority(priority: Priority | None, numbering: Numbering) -> Members:
+    sides = sides_of(priority) if priority else {}
+    return {f"{side}_priority": numbering.level(sides.get(side)) for side in SIDE_NAMES}
 
 
 def _encode_timezone(timezone: str, numbering: Numbering) -> Members:
@@ -218,7 +229,7 @@ class Bot(Model):
     )
     max_positions: Annotated[int, FieldSpec(whole(1, MAX_POSITIONS))] = 1
     filters: Annotated[tuple[Rule, ...], _rule_list("veto", _veto), _Written] = ()
-    exit_rules: Annotated[tuple[Rule, ...], _rule_list("exit", any_of), _Written] = ()
+    exit_rules: Annotated[tuple[Rule, ...], _rule_list("exit", any_of, SUITED), _Written] = ()
     entry: Annotated[
         EntryOrder | None, FieldSpec(optional(parse_entry), _encode_entry), _Written
     ] = None
@@ -228,6 +239,9 @@ class Bot(Model):
     cooldown: Annotated[int, FieldSpec(whole(0, 10**9))] = 0
     max_entries_a_day: Annotated[int | None, FieldSpec(optional(whole(1, 10_000)))] = None
     timezone: Annotated[str, FieldSpec(parse_timezone, _encode_timezone)] = UTC
+    priority: Annotated[
+        Priority | None, FieldSpec(optional(parse_priority), _encode_priority, SUITED), _Written
+    ] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -259,8 +273,9 @@ class Bot(Model):
 
     @property
     def levels(self) -> list[Expression]:
-        """Of its entry order, target and stop, likewise."""
-        values = in_zone((self.entry, self.take_profit, self.stop_loss), self.timezone)
+        """Of its entry order, target, stop and priority, likewise."""
+        fields = self.entry, self.take_profit, self.stop_loss, self.priority
+        values = in_zone(fields, self.timezone)
         return [level for value in values for level in levels_of(value)]
 
 

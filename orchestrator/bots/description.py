@@ -6,8 +6,8 @@ from typing import Any
 
 from orchestrator.bots.conditions import Comparison, Condition, Junction, Negation
 from orchestrator.bots.definition import Bot
-from orchestrator.bots.expressions.expression import reads_clock
-from orchestrator.bots.expressions.phrases import side_in_words
+from orchestrator.bots.expressions.expression import Expression, reads_clock
+from orchestrator.bots.expressions.phrases import extreme_in_words, side_in_words
 from orchestrator.bots.sides import Levels, Rule, sides_of
 from orchestrator.units import Amount, format_number
 
@@ -42,6 +42,7 @@ def describe_bot(written: dict[str, Any]) -> list[str]:
         *(line for side in sides for line in _signal(bot, side)),
         *_rule_list(bot.filters, sides, "Only enter{} while", "all of these hold"),
         *_order(bot, sides),
+        *_priority(bot, sides),
         *_pace(bot),
         *_rule_list(bot.exit_rules, sides, "Leave{} when", "any of these holds"),
         *_exits(bot, sides),
@@ -134,6 +135,17 @@ def _order(bot: Bot, sides: list[str]) -> list[str]:
     if bot.entry is None:
         return []
     return _levels(f"Enter on the next bar only, by a {bot.entry.order} order", bot.entry, sides)
+
+
+def _priority(bot: Bot, sides: list[str]) -> list[str]:
+    if bot.priority is None:
+        return []
+    values = {side: getattr(bot.priority, side) or Expression("turnover") for side in sides}
+    words = {side: extreme_in_words(value.side) for side, value in values.items()}
+    opening = "When an account has too few places, take first"
+    if len({*words.values()}) == 1:
+        return [f"{opening} the market with the {words[sides[0]]}."]
+    return [f"{opening}:", *(f"  the {side} with the {each}" for side, each in words.items())]
 
 
 def _bars(count: int) -> str:

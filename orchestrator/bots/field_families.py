@@ -1,4 +1,4 @@
-"""The families of filters, exit rules, entry orders and levels that `[space]` can name.
+"""The families of filters, exit rules, orders, levels and priorities that `[space]` can name.
 
 A family lists its members as a bot file would write them, with neighbours alike.
 """
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.bots.rankings import MOST_WARM_UP, highest_first, lowest_first, rank_exits
 from orchestrator.bots.search_bars import SearchBars
 from orchestrator.bots.thresholds import ranked, thresholds_at
 from orchestrator.errors import InputError
@@ -16,14 +17,13 @@ from orchestrator.units import format_number
 _DAY = 86_400
 _SLOWER_SPANS = {"1h": 3600, "4h": 4 * 3600, "1d": _DAY, "1w": 7 * _DAY}
 _LEAST_SLOWER = 4  # bars to a slower one
-_MOST_WARM_UP = 1 / 4  # of the bars
 _VOLATILITY = "atr_14 / atr_100"
 _CHANNELS = (5, 10, 20, 50)
 
 
 def _trend(bars: SearchBars) -> list[Any]:
     """Trade only with the trend, on the next two slower timeframes that have enough bars."""
-    own, room = bars.series.bars.interval_seconds, _MOST_WARM_UP * bars.seconds_spanned
+    own, room = bars.series.bars.interval_seconds, MOST_WARM_UP * bars.seconds_spanned
     spans = [
         span
         for span, seconds in _SLOWER_SPANS.items()
@@ -123,10 +123,12 @@ FAMILIES: dict[str, dict[str, Callable[[SearchBars], list[Any]]]] = {
         "channel": _channel_break,
         "oscillator": _oscillator_extreme,
         "hours": _at_an_hour,
+        "rank": rank_exits,
     },
     "entry": {"breakout": _breakout, "pullback": _pullback},
     "stop_loss": {"swing": _swing_stop},
     "take_profit": {"swing": _swing_target},
+    "priority": {"highest": highest_first, "lowest": lowest_first},
 }
 _NEEDS = {
     "trend": "bars of a day or shorter, over 20 slower ones or more",

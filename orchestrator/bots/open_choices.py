@@ -26,12 +26,13 @@ class OpenChoice:
     def read(cls, field: str, written: Any) -> Self | None:
         """None for an entry that is one value as it stands."""
         families = FAMILIES.get(field, {})
-        if families and isinstance(written, str) and written.isalpha() and written != "none":
-            if written not in families:
-                raise unknown_name("family", written, [*families, "none"])
-        elif not any("{" in text or "}" in text for text in _texts(written)):
-            return None
-        return cls(json.dumps(written))
+        is_word = isinstance(written, str) and written.isalpha() and written != "none"
+        if is_word and written in families:
+            return cls(json.dumps(written))
+        if is_word and families and field != "priority":  # which may be a name, such as volume
+            raise unknown_name("family", written, [*families, "none"])
+        has_placeholders = any("{" in text or "}" in text for text in _texts(written))
+        return cls(json.dumps(written)) if has_placeholders else None
 
     @property
     def written(self) -> Any:

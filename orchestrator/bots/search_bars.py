@@ -73,6 +73,8 @@ class PooledSeries(Series):
 class SearchBars:
     markets: SearchedMarkets
     timezone: str
+    ranks: tuple[str, ...] | None = None  # as `[space]` lists them
+    max_open: int | None = None
 
     @cached_property
     def series(self) -> Series:

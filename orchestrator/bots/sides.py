@@ -54,6 +54,11 @@ class EntryOrder(Levels):
         return {"order": self.order} | super().written()
 
 
+@dataclass(frozen=True)
+class Priority(Levels):
+    """In one account, the order with the highest gets a place first. None is the bar's turnover."""
+
+
 def sides_of(part: Rule | Levels) -> dict[str, Any]:
     """The conditions or expressions of the sides that have one."""
     return {name: side for name in SIDE_NAMES if (side := getattr(part, name)) is not None}
@@ -89,6 +94,12 @@ def parse_levels(written: dict[str, Any]) -> Levels:
     return Levels(*_parse_sides(written, SIDE_NAMES))
 
 
+def parse_priority(written: Any) -> Priority:
+    if isinstance(written, dict):
+        return Priority(*_parse_sides(written, SIDE_NAMES, "priority"))
+    return Priority(*[parse_expression(written, "priority")] * 2)
+
+
 def parse_entry(written: Any) -> EntryOrder:
     example = '{"order": "limit", "long": "close - atr_14"}'
     if not isinstance(written, dict):
@@ -99,19 +110,21 @@ def parse_entry(written: Any) -> EntryOrder:
     return EntryOrder(long, short, one_of("order", ORDER_KINDS)(written["order"]))
 
 
-def _parse_sides(written: dict[str, Any], keys: tuple[str, ...]) -> list[Expression | None]:
+def _parse_sides(
+    written: dict[str, Any], keys: tuple[str, ...], kind: str = "level"
+) -> list[Expression | None]:
     if unknown := [key for key in written if key not in keys]:
         raise unknown_name("key", str(unknown[0]), keys)
-    levels = [_parse_level(name, written.get(name)) for name in SIDE_NAMES]
+    levels = [_parse_level(name, written.get(name), kind) for name in SIDE_NAMES]
     if all(level is None for level in levels):
-        raise InputError('give a "long" level, a "short" level, or both')
+        raise InputError(f'give a "long" {kind}, a "short" {kind}, or both')
     return levels
 
 
-def _parse_level(side: str, written: Any) -> Expression | None:
+def _parse_level(side: str, written: Any, kind: str) -> Expression | None:
     if written in (None, "none"):
         return None
     try:
-        return parse_expression(written)
+        return parse_expression(written, kind)
     except InputError as error:
         raise InputError(f"{side}: {error}") from None

@@ -27,7 +27,7 @@ from orchestrator.bots.search_bars import SearchBars, SearchedMarkets
 from orchestrator.bots.sides import SIDE_NAMES
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.table import BotTable, Coded
-from orchestrator.bots.vocabulary import RuleFamily, rule_families, template_family
+from orchestrator.bots.vocabulary import RuleFamily, rank_families, rule_families, template_family
 from orchestrator.errors import InputError, NoRulesError, located
 from orchestrator.features.series import Series
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
@@ -48,10 +48,12 @@ class SearchSpace:
         settings: SpaceSettings,
         searched: Series | SearchedMarkets,
         generator: int = NEWEST_GENERATOR,
+        max_open: int | None = None,
     ) -> tuple[Self, list[str]]:
         """Fit the settings to a search window. Also returns notices."""
         markets = [(searched, 0)] if isinstance(searched, Series) else searched
-        bars = SearchBars(markets, settings.timezone[0])
+        settings = settings.filled_in(max_open, len(markets))
+        bars = SearchBars(markets, settings.timezone[0], settings.ranks, max_open)
         families, notices = _rule_families(settings, bars)
         choices = settings.written() | {
             "rules": sorted(count for count in settings.rules if count >= min(settings.min_votes)),
@@ -63,7 +65,7 @@ class SearchSpace:
             ],
         }
         choices |= _close_choices(settings, bars)
-        choices.setdefault("size", list(map(write_choice, _suitable_sizes(settings))))
+        choices.setdefault("size", list(map(write_choice, _suitable_sizes(settings, max_open))))
         for name in FIELDS.keys() - choices.keys():
             choices[name] = list(map(write_choice, _suitable_distances(bars)))
         choices = {name: choices[name] for name in (*LEADING_GENES, *FIELDS)}
@@ -191,6 +193,8 @@ def _rule_families(settings: SpaceSettings, bars: SearchBars) -> tuple[list[Rule
     families, notices = (
         ([], []) if indicators == () else rule_families(bars.series, indicators, settings.crossings)
     )
+    with located("space.ranks"):
+        families += rank_families(bars) if settings.ranks else []
     for place, template in enumerate(settings.templates):
         with located(f"space.templates[{place}]"):
             if lacking := {*settings.sides} - {"both", *template}:
@@ -253,11 +257,13 @@ def typical_range(series: Series) -> float:
     return float(np.median(shares[shares > 0]))
 
 
-def _suitable_sizes(settings: SpaceSettings) -> list[Amount]:
+def _suitable_sizes(settings: SpaceSettings, max_open: int | None) -> list[Amount]:
     """The whole balance, shared among the positions. Sizing rules need room to raise it."""
     if set(settings.sizing) != {"fixed_percent"}:
-        return [Amount("%", percent) for percent in range(5, 55, 5)]
-    return [Amount("%", 10_000 // max(settings.max_positions) / 100)]
+        percents, places = [*range(5, 55, 5)], max_open or 1
+    else:
+        percents, places = [100], max_open or max(settings.max_positions)
+    return [Amount("%", max(1, 100 * percent // places) / 100) for percent in percents]
 
 
 def _suitable_distances(bars: SearchBars) -> list[Amount]:

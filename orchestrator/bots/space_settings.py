@@ -18,6 +18,7 @@ from orchestrator.bots.definition import (
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.open_choices import OpenChoice, placeholders_in
 from orchestrator.bots.placeholders import read_parameters
+from orchestrator.bots.rankings import DEFAULT
 from orchestrator.bots.sides import MAX_FILTERS, SIDE_NAMES
 from orchestrator.config.model import Model, Parsed, Switch, Text, one_of, whole
 from orchestrator.config.stepped_lists import expand_steps, is_stepped
@@ -28,6 +29,7 @@ from orchestrator.units import Amount
 
 SIDES = {"both": 0, "long": 1, "short": -1}
 _RANGE_STEPS = 48
+_PRIORITIES = ("none", "highest", "highest", "lowest", "lowest")
 
 Choices = tuple[Any, ...]
 
@@ -130,6 +132,7 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
     """Beside these, every field of a bot has its choices."""
 
     indicators: tuple[Text, ...] | None = None
+    ranks: tuple[Text, ...] | None = None  # expressions that rules rank a basket's markets by
     crossings: Switch = False
     templates: Annotated[
         tuple[dict[str, str], ...], Parsed(_parse_templates), PlainSerializer(list)
@@ -148,7 +151,7 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
             raise InputError("sizing_rules asks for more sizing rules than sizing lists")
         if len(set(self.timezone)) > 1:
             raise InputError("a search has one timezone; give one name, not a list")
-        if self.indicators == () and not self.templates:
+        if self.indicators == () and not (self.templates or self.ranks):
             raise InputError("indicators is empty; name at least one, or leave it out")
         if max(self.filter_count) > len(set(self.filters)):
             raise InputError("filter_count asks for more filters than filters lists")
@@ -170,6 +173,17 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
             )
         return self
 
+    def filled_in(self, max_open: int | None, markets: int) -> Self:
+        """With the defaults that depend on whether several markets share one account."""
+        written, is_shared = self.written(), max_open is not None and markets > 1
+        indicators = [DEFAULT] if self.chosen_indicators is None else self.chosen_indicators
+        if is_shared and self.ranks is None and DEFAULT in indicators:
+            written |= {"indicators": indicators, "ranks": [DEFAULT]}
+        written.setdefault("exit_rules", ["none", "rank"] if written.get("ranks") else "none")
+        written.setdefault("priority", _PRIORITIES if is_shared else "none")
+        filled: Self = self.checked(written)
+        return filled
+
     @property
     def open_fields(self) -> list[str]:
         """Those with a family or a template among their choices."""
@@ -177,9 +191,9 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
 
     @property
     def chosen_indicators(self) -> tuple[str, ...] | None:
-        """None for the default ones. Templates replace those, unless the list says "default"."""
+        """None for the default ones. Templates and ranks replace those, unless they are listed."""
         if self.indicators is None:
-            return () if self.templates else None
+            return () if self.templates or self.ranks else None
         return self.indicators
 
     @property

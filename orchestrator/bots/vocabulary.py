@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from orchestrator.bots import conditions, sides
 from orchestrator.bots.open_choices import fillings
 from orchestrator.bots.placeholders import Parameters
+from orchestrator.bots.rankings import DEFAULT, rank_rules, rankings_of
 from orchestrator.bots.rule_drafts import DraftCondition, Drafter, Rule
 from orchestrator.bots.search_bars import PooledSeries, SearchBars
 from orchestrator.errors import InputError, NoRulesError
@@ -16,7 +17,6 @@ from orchestrator.features.interpretations import Oscillator, usual_periods
 from orchestrator.features.series import Series
 from orchestrator.units import format_number
 
-DEFAULT = "default"  # in a list of indicators, stands for all of these
 DEFAULT_INDICATORS = (
     *usual_periods("sma_{n}"),
     *usual_periods("ema_{n}"),
@@ -43,6 +43,13 @@ def indicator_names(indicators: Sequence[str] | None) -> list[str]:
     listed = [DEFAULT] if indicators is None else indicators
     names = (DEFAULT_INDICATORS if name == DEFAULT else [name] for name in listed)
     return list(dict.fromkeys(name for group in names for name in group))
+
+
+def rank_families(bars: SearchBars) -> list[RuleFamily]:
+    return [
+        RuleFamily(f"rank({highest})", tuple(rank_rules(highest, lowest, bars)))
+        for highest, lowest in rankings_of(bars)
+    ]
 
 
 def template_family(

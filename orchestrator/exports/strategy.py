@@ -60,6 +60,11 @@ class Strategy:
     def __init__(self, bot: Bot, origin: Origin) -> None:
         if bot.max_positions > 1:
             raise InputError("max_positions above 1 is more than it holds of one market")
+        if bot.priority:
+            raise InputError(
+                "priority chooses among the markets of one account, and an export sees only its "
+                "own; `orchestrator signal` gives this bot's orders"
+            )
         self.bot, self.origin = bot, origin
         self.program = program = Program(origin.seconds, origin.own_columns, origin.day or UTC_DAY)
         self.notes: dict[str, str] = {}  # the user's own text, by step

@@ -13,7 +13,8 @@ from orchestrator.grids.settings import GridSettings
 from orchestrator.kernels.trading.structures import MAX_RULES
 
 RULE_LIST_FIELDS = ("filters", "exit_rules")
-LEVEL_KEYS = {"entry": ("order", *SIDE_NAMES), "take_profit": SIDE_NAMES, "stop_loss": SIDE_NAMES}
+LEVEL_KEYS: dict[str, tuple[str, ...]] = {"entry": ("order", *SIDE_NAMES)}
+LEVEL_KEYS |= dict.fromkeys(("take_profit", "stop_loss", "priority"), SIDE_NAMES)
 
 
 def read_axes(settings: GridSettings) -> Axes:

@@ -13,6 +13,7 @@ from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.bots.expressions.evaluation import is_kept
 from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.placeholders import Digits
+from orchestrator.bots.sides import Priority
 from orchestrator.errors import InputError, located
 from orchestrator.features.series import Series
 from orchestrator.grids.axes import Axes
@@ -116,7 +117,8 @@ class Grid:
         """This market must have all that the conditions and levels read."""
         expressions: dict[Expression, None] = {}
 
-        def check(value: Condition | Expression | None) -> None:
+        def check(value: Condition | Expression | Priority | None) -> None:
+            value = value.long if isinstance(value, Priority) else value
             if value is not None:
                 value.check(series)
                 sides = [value] if isinstance(value, Expression) else value.expressions

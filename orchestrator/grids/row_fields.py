@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from orchestrator.bots.conditions import Condition, Expression
 from orchestrator.bots.encoding import encode_field
 from orchestrator.bots.numbering import Numbering
-from orchestrator.bots.sides import SIDE_NAMES, EntryOrder
+from orchestrator.bots.sides import SIDE_NAMES, EntryOrder, Priority
 from orchestrator.grids.axes import Axes
 from orchestrator.grids.slots import LevelsSlot, RuleListSlot, Slot
 from orchestrator.units import Amount
@@ -71,6 +71,8 @@ def row_field(
     elif isinstance(slot, LevelsSlot):
         levels = [part for part in slot.members.values() if not part.is_unused]
         claims += [Claim("levels", read_by([part])) for part in levels]
+    if any(isinstance(value, Priority) for value in plain_values):
+        claims.append(Claim("levels", read_by([slot])))
     units = {value.unit: value for value in plain_values if isinstance(value, Amount)}
     encode_field(name, list(units.values()), atrs := Numbering())
     if atrs.levels:

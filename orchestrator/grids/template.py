@@ -20,7 +20,6 @@ from orchestrator.kernels.records import Array
 Parse = Callable[[Any], Any]
 
 _parse_side = optional(parse_condition)
-_parse_level = optional(parse_expression)
 
 
 class Template:
@@ -49,14 +48,17 @@ class Template:
 
     @property
     def readers(self) -> list[PlainSlot]:
-        """The slots whose values are conditions or levels."""
+        """The slots whose values are conditions, levels or priorities."""
         found = list(self.sides)
         for slot in self.fields.values():
             if isinstance(slot, RuleListSlot):
                 found += slot.parts
             elif isinstance(slot, LevelsSlot):
                 found += [slot.members[side] for side in SIDE_NAMES]
-        return [slot for slot in found if not slot.is_unused]
+        priority = self.fields["priority"]
+        for_both_sides = priority.plain if isinstance(priority, LevelsSlot) else priority
+        assert isinstance(for_both_sides, PlainSlot)
+        return [slot for slot in (*found, for_both_sides) if not slot.is_unused]
 
     def bot(self, digits: Digits) -> Bot:
         texts = [slot.written(digits) for slot in self.sides[: 2 * self.rule_count.value(digits)]]
@@ -94,9 +96,8 @@ class Template:
     def _field(self, name: str, bot: Mapping[str, Any]) -> Slot:
         parse = FIELDS[name].parse
         if name in RULE_LIST_FIELDS:
-            return RuleListSlot(
-                name, parse, self._axes, self._rule_list(name, rule_sets(bot, name))
-            )
+            rules = self._rule_list(name, rule_sets(bot, name))
+            return RuleListSlot(name, parse, self._axes, rules)
         if name not in bot:
             return self._chosen(name, [write_value(default_of(name))], name, parse)
         written = bot[name]
@@ -121,17 +122,19 @@ class Template:
 
     def _levels(self, name: str, choices: list[Any]) -> LevelsSlot:
         parse, known = FIELDS[name].parse, LEVEL_KEYS[name]
+        kind = "priority" if name == "priority" else "level"
+        parse_side = optional(lambda written: parse_expression(written, kind))
         tables = [choice if isinstance(choice, dict) else {} for choice in choices]
         for table in filter(lambda choice: isinstance(choice, dict), choices):
             if unknown := [key for key in table if key not in known]:
                 raise InputError(f"bot.{name}: {unknown_name('key', unknown[0], known)}")
-            self._require_a_side(table, f"{name}: it", "level")
+            self._require_a_side(table, f"{name}: it", kind)
         members = {
             key: self._part(
                 f"{name}.{key}",
                 [table.get(key, "none") for table in tables],
                 name,
-                str if key == "order" else _parse_level,
+                str if key == "order" else parse_side,
             )
             for key in known
         }

@@ -71,7 +71,7 @@ class SearchJob(BotJob):
         if stored is None:
             markets = [(member.series, member.first) for member in self.window().members]
             self.space, self.notices = SearchSpace.resolve(
-                settings.space, markets, settings.generator
+                settings.space, markets, settings.generator, settings.max_open
             )
         else:
             self.space = SearchSpace.from_json(stored.read(SPACE_FILE))
@@ -85,8 +85,10 @@ class SearchJob(BotJob):
 
         `options` are None for a job that will run on another machine.
         """
-        space, bars = settings.space, settings.split(universe).search_bars
-        indicators = len(indicator_names(space.chosen_indicators)) + len(space.templates)
+        space = settings.space.filled_in(settings.max_open, len(universe.markets))
+        bars = settings.split(universe).search_bars
+        named = *indicator_names(space.chosen_indicators), *space.templates, *(space.ranks or ())
+        indicators = len(named)
         conditions = _CONDITIONS_AN_INDICATOR * indicators * (1 + space.crossings)
         needs = space.known_needs
         costs = max(cost_bytes(settings.instrument(it.bars), it.bars) for it in universe.markets)
@@ -135,7 +137,8 @@ class SearchJob(BotJob):
     @property
     def recipe(self) -> str:
         is_blind = len(self.space.rules) >= _RULES_OF_A_BLIND_SEARCH
-        return "" if is_blind else digest(self.settings.space.written())
+        # As records of looks have it, whose spaces always stated their exit rules.
+        return "" if is_blind else digest({"exit_rules": ["none"]} | self.settings.space.written())
 
     @property
     def top_size(self) -> int:
@@ -178,7 +181,9 @@ class SearchJob(BotJob):
         if self.evolves:
             bots = f"{self.settings.generations:,} generations of {self.settings.bots:,} bots"
         templates = len(self.settings.space.templates)
-        sources = {"indicator": len(self.space.families) - templates, "template": templates}
+        others = self.space.families[: len(self.space.families) - templates]
+        ranks = sum(family.indicator.startswith("rank(") for family in others)
+        sources = {"indicator": len(others) - ranks, "rank": ranks, "template": templates}
         named = " and ".join(counted(count, noun) for noun, count in sources.items() if count)
         rules = f"{len(self.space.rules):,} rules on {named}"
         observer.note(f"Search: {bots} from {rules}, seed {self.settings.seed}.")

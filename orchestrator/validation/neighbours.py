@@ -37,7 +37,7 @@ _FEWEST_VALUES = 16  # With fewer, a series is a flag or a score, and has no sma
 _LEAST_MINUTES = 15  # of a step in a time of day
 _LAST = {"hour": 23, "minute": 59, "weekday": 6, "day": 31, "month": 12}
 _RULE_FIELDS = ("rules", "filters", "exit_rules")
-_LEVEL_FIELDS = ("entry", "take_profit", "stop_loss")
+_LEVEL_FIELDS = ("entry", "take_profit", "stop_loss", "priority")
 
 Changes = Iterator[tuple[str, Bot]]
 Setting = tuple[str, str]  # a kind of thing within expressions, and its value as written

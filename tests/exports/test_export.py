@@ -45,6 +45,7 @@ def test_only_what_the_bot_reads_is_written():
         ({"filters": ["`Profit and Loss` > 0"]}, "freqtrade", "'Profit and Loss' is no built-in"),
         ({"filters": ["beta > 1"]}, "freqtrade", "beta has no formula"),
         ({"filters": ["close@benchmark > 1"]}, "pine", "@benchmark"),
+        ({"priority": "-rsi_2"}, "freqtrade", "priority chooses among the markets"),
         ({"filters": ["rank(roc_10) <= 3"]}, "pine", "rank() compares the markets"),
         ({"exit_rules": ["rank(roc_10)[1] > 3"]}, "freqtrade", "rank() compares the markets"),
         ({"filters": ["obv > 1000"]}, "pine", "depends on where the history starts"),

@@ -1,4 +1,4 @@
-"""A number for each bar, as written: a price level, or one side of a comparison."""
+"""A number for each bar, as written: a price level, a priority, or one side of a comparison."""
 
 import re
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ from orchestrator.units import NUMBER, format_number
 Side = str | float
 
 _LONGEST_QUOTE = 120
+_KINDS = {"level": ("a price", "lowest(low, 10) - atr_14"), "priority": ("a number", "-rsi_2")}
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,19 @@ def _inputs(node: Node, series: Series) -> Iterator[str]:
         yield from _inputs(part, series)
 
 
-def parse_expression(written: object) -> Expression:
+def parse_expression(written: object, kind: str = "level") -> Expression:
     """Mistakes within the text show in `check`, as it may be the name of a column."""
+    meaning, example = _KINDS[kind]
     is_number = isinstance(written, int | float) and not isinstance(written, bool)
     if not ((is_number and re.fullmatch(NUMBER, str(written))) or isinstance(written, str)):
-        raise InputError(f'{written!r} is not a level; write one like "lowest(low, 10) - atr_14"')
+        raise InputError(f'{written!r} is not a {kind}; write one like "{example}"')
     text = checked_length(str(written)).strip()
     try:
         if sign := re.search("[<>=]", mask_backticks(text)):
-            raise PlacedError("a level is a price, and has no comparison", sign.start())
+            raise PlacedError(f"a {kind} is {meaning}, and has no comparison", sign.start())
         return Expression(read_side(text, 0, len(text)))
     except PlacedError as error:
-        raise InputError(f"{quote(text, error.at)} is not a level: {error.with_place}") from None
+        raise InputError(f"{quote(text, error.at)} is not a {kind}: {error.with_place}") from None
 
 
 def checked_length(text: str) -> str:

@@ -20,13 +20,29 @@ _PERIODS = {"1h": "hourly", "1d": "daily", "1w": "weekly", "1mo": "monthly"}
 
 
 def side_in_words(side: Side) -> str:
-    try:
-        tree = parse_side(side) if isinstance(side, str) else None
-    except PlacedError:
-        tree = None
+    tree = _tree(side)
     if tree is None or not any(map(_has_words, tree.walk())):
         return write_side(side)
     return _phrase(tree, str(side))
+
+
+def extreme_in_words(side: Side) -> str:
+    """What comes first in an order by this, such as `lowest rsi_2`."""
+    return _extreme(tree, str(side)) if (tree := _tree(side)) else f"highest {write_side(side)}"
+
+
+def _tree(side: Side) -> Node | None:
+    try:
+        return parse_side(side) if isinstance(side, str) else None
+    except PlacedError:
+        return None
+
+
+def _extreme(node: Node, text: str) -> str:
+    end = "highest"
+    if isinstance(node, Operation) and node.function == "negative":
+        end, node = "lowest", node.operands[0]
+    return f"{end} {_enclosed(node, text).removeprefix('the ')}"
 
 
 def _has_words(node: Node) -> bool:
@@ -51,10 +67,8 @@ def _phrase(node: Node, text: str) -> str:
             if isinstance(operand, Name):
                 return f"the {span} {_phrase(operand, text)}"
             return f"{_enclosed(operand, text)} on {span} bars"
-        case Rank(operand=Operation(function="negative", operands=[operand])):
-            return f"its rank by lowest {_enclosed(operand, text).removeprefix('the ')}"
         case Rank(operand=operand):
-            return f"its rank by highest {_enclosed(operand, text).removeprefix('the ')}"
+            return f"its rank by {_extreme(operand, text)}"
         case Operation():
             return _operation(node, text)
     return node.written(text)
