@@ -125,10 +125,10 @@ def test_the_demo_market_says_that_it_is_synthetic(tmp_path):
     assert "synthetic" in command("replay", tmp_path).out
 
 
-def test_leverage_without_funding_is_noted(tmp_path):
+def test_leverage_without_funding_pays_interest(tmp_path):
     (config := tmp_path / "levered.toml").write_text("bots = 500\n[space]\nleverage = [1, 3]")
     finished = command("submit", config, "--out", tmp_path / "run", "--dashboard", "off")
-    assert "leverage of up to 3x is used without funding" in finished.err
+    assert "margin interest 10% a year" in " ".join(finished.err.split())
 
 
 def test_when_no_bot_qualifies_each_constraint_tells_how_many_it_removed(prices, tmp_path):

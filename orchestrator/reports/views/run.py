@@ -120,8 +120,6 @@ def _commands(result: BotResult) -> list[str]:
         commands.append(f"{replay} --symbol {symbol}")
         commands += [f"{replay} --max-open 5"] * bool(combine_of(result))
     source = shlex.quote(f"{result['run']}:{best['bot_id']}")
-    return [
-        *commands,
-        f"signal {source} --data LATEST_BARS",
-        f"export {source} --to freqtrade --out MyStrategy.py",
-    ]
+    is_crypto = result["costs"]["asset_class"] == "crypto"  # freqtrade trades nothing else.
+    target = "freqtrade --out MyStrategy.py" if is_crypto else "pine --out strategy.pine"
+    return [*commands, f"signal {source} --data LATEST_BARS", f"export {source} --to {target}"]

@@ -179,13 +179,13 @@ def test_hyperliquid_is_asked_for_whole_pages_within_its_weight(server):
 
 
 @pytest.mark.parametrize(("name", "kept"), [("kraken", 720), ("hyperliquid", 5000)])
-def test_a_stale_file_gets_no_hole_and_the_new_bars_are_kept(server, monkeypatch, name, kept):
+def test_a_stale_file_gets_no_gap_and_the_new_bars_are_kept(server, monkeypatch, name, kept):
     now = time.time()
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: now - (kept + 100) * HOUR)
         patch.setattr(getattr(ccxt, name), "milliseconds", lambda self: int(1000 * time.time()))
         before = server.fetch(name, days=5, out="old.parquet").path.read_bytes()
-    with pytest.raises(RunError, match="unchanged rather than given a hole"):
+    with pytest.raises(RunError, match="unchanged rather than given a gap"):
         server.fetch(name, out="old.parquet")
     assert Path("old.parquet").read_bytes() == before
     (apart,) = Path().glob("old-from-*.parquet")

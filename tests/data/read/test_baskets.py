@@ -185,7 +185,7 @@ def test_the_command_shows_and_writes_a_basket(tmp_path, capsys):
     assert run(["data", folder, "--symbols", "all", "--out", out]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == "8 markets, 292 bars of 1d, 2021-01-04 to 2021-02-12"
-    assert lines[5].split()[:4] == ["F", "39", "2021-01-05", "2021-02-12"]
+    assert lines[5].split()[:5] == ["F", "crypto", "39", "2021-01-05", "2021-02-12"]
     assert run(["data", f"{folder}/O.csv", f"{folder}/C.csv", "--json"]) == 0
     assert [it["rows"] for it in json.loads(capsys.readouterr().out)["markets"]] == [40, 33]
     tables = [orchestrator.read_bars(source, symbols="all") for source in (out, folder)]
