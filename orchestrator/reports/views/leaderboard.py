@@ -92,7 +92,7 @@ def _origin_columns(rows: Sequence[BotRow]) -> list[Column]:
         for name in rows[0].get("parameters", ())
     ]
     if "source" in rows[0]:
-        columns.append(words("Source", (row["source"] for row in rows), spare=3))
+        columns.append(Column("Source", [row["source"] for row in rows], "Origin", spare=3))
     return columns
 
 
