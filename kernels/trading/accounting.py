@@ -186,4 +186,9 @@ def close_cycle(ledger: Ledger, equity: float, market: MarketArrays, journal: Jo
     ledger.cycle_equity = equity
     ledger.cycle += 1
     is_last = ledger.cycle == len(market.cycle_ends)
-    ledger.cycle_end = len(market.bars) if is_last else at(market.cycle_ends, ledger.cycle)
+    ledger.cycle_end = ledger.cycle_end + 1 if is_last else at(market.cycle_ends, ledger.cycle)
+
+
+@shared
+def curve_length(market: MarketArrays) -> int:
+    return int(at(market.cycle_ends, len(market.cycle_ends) - 1)) + 1

@@ -6,13 +6,14 @@ import numpy as np
 
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
-from orchestrator.kernels.records import at, or_none
+from orchestrator.kernels.records import Array, at, or_none
 from orchestrator.kernels.trading.costs import half_spread
 from orchestrator.kernels.trading.structures import (
     AT_LEVEL,
     IN_ATR,
     IN_PERCENT,
     IN_POINTS,
+    IN_ROW,
     LIMIT_ORDER,
     Account,
     Bar,
@@ -86,6 +87,42 @@ def _read_order(
         & _is_sound(plan.stop_unit, search.stop_reading, entry, -side)
         & (search.break_even_reading > 0)
     )
+
+
+@shared
+def can_order(plan: ExitPlan, signal: int, short: bool, market: MarketArrays) -> bool:
+    """Whether every ATR and level that an order reads at its signal bar has a value."""
+    return _has_readings(plan, signal, short, market.bars, or_none(market.extended))
+
+
+@shared
+def _has_readings(
+    plan: ExitPlan, signal: int, short: bool, bars: Array, extended: Extended | None
+) -> bool:
+    units = plan.target_unit, plan.stop_unit, plan.break_even_unit
+    reads_atr = (units[0] == IN_ATR) | (units[1] == IN_ATR) | (units[2] == IN_ATR)
+    if reads_atr and at(bars, signal + 1).last_atr == 0:
+        return False
+    if extended is None:
+        return True
+    level, bar = 0.0, np.uint64(signal)
+    if plan.order:
+        level = extended.order_levels[np.uint64(plan.order - 1), np.uint64(short), bar]
+    target = choose(short, plan.short_target, plan.long_target)
+    return (
+        (level == level)
+        and _is_listed(units[0], target, signal, extended)
+        and _is_listed(units[1], choose(short, plan.short_stop, plan.long_stop), signal, extended)
+        and _is_listed(units[2], plan.break_even_row + 0, signal, extended)
+    )
+
+
+@shared
+def _is_listed(unit: int, row: int, signal: int, extended: Extended) -> bool:
+    if unit < IN_ROW:
+        return True
+    reading = extended.levels[np.uint64(row), np.uint64(signal)]
+    return bool(reading > 0 if unit == IN_ROW else reading == reading)
 
 
 @shared

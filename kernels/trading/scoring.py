@@ -9,7 +9,7 @@ import math
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Flag, Float, Hash, Int8, Int32, record_type
-from orchestrator.kernels.trading.accounting import close_cycle
+from orchestrator.kernels.trading.accounting import close_cycle, curve_length
 from orchestrator.kernels.trading.compounding import compounded
 from orchestrator.kernels.trading.curve import add_return, mark_equity
 from orchestrator.kernels.trading.structures import WHOLE, Ledger, Scoring, Sweep, Weights
@@ -79,7 +79,7 @@ METRICS = record_type(Metrics)
 def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     """For a ledger whose last trade is settled."""
     market, account, scoring, _ = sweep
-    bars, weights, depth = len(market.bars), scoring.weights, ledger.depth
+    bars, weights, depth = curve_length(market), scoring.weights, ledger.depth
     add_return(ledger, ledger.exit_return)
     mark_equity(ledger, ledger.balance)
     mean, yearly = ledger.returns / bars, math.sqrt(scoring.bars_a_year)
@@ -109,7 +109,7 @@ def score(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
 @shared
 def _score_trades(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     market, _, _, journal = sweep
-    while ledger.cycle_end < len(market.bars):
+    while ledger.cycle_end < curve_length(market):
         close_cycle(ledger, ledger.balance, market, journal)
     losses = ledger.trades - ledger.wins
     metrics.win_rate = ledger.wins / max(ledger.trades, 1)
@@ -117,7 +117,7 @@ def _score_trades(metrics: Metrics, ledger: Ledger, sweep: Sweep) -> None:
     metrics.avg_loss = ledger.lost / max(losses, 1)
     metrics.profit_factor = _ratio(ledger.won, abs(ledger.lost))
     metrics.worst_cycle_return = ledger.worst_cycle
-    metrics.exposure = ledger.bars_held / len(market.bars)
+    metrics.exposure = ledger.bars_held / curve_length(market)
     metrics.trades_hash = ledger.trades_hash
     metrics.winning_trades = ledger.wins
     metrics.losing_trades = losses

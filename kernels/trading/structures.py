@@ -129,7 +129,7 @@ class MarketArrays(NamedTuple):
     half_spreads: Array  # in the price's units; empty unless the spread is given in those
     # [bar, 2]: usual over current ATR and deviation; empty if no bot sizes by them
     inverse_volatility: Array
-    cycle_ends: Array  # each cycle's last bar, whether or not positions leave there
+    cycle_ends: Array  # each cycle's last step of the curve, whether or not positions leave there
     signals: Array  # [condition, word], one bit a bar
     extended: Extended | tuple[()]  # Kernels read it through `or_none`.
 

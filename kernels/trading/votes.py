@@ -106,6 +106,24 @@ def vote_ahead(
 
 
 @shared
+def vote_orders(
+    table: Array, extended: Extended | None, bot: BotRecord, votes: Votes, offset: int, stride: int
+) -> None:
+    """Likewise, but its rows say where it orders a long and a short, whether or not they fill."""
+    vote_ahead(table, None, bot, votes, offset, stride)
+    out, owner, place = votes.words, Word(votes.owner), offset
+    rows, both_sides = _gate_rows(bot), ALL if bot.order else NONE
+    while place < votes.stop - votes.first:
+        signals = out[owner, LONG, Word(place)], out[owner, EITHER, Word(place)]
+        long, short = signals[0], signals[0] ^ signals[1]
+        if extended is not None:
+            long, short = _let_through(table, rows, Word(votes.first + place), signals)
+        allowed = signals[1] | both_sides
+        out[owner, 0, Word(place)], out[owner, 1, Word(place)] = long & allowed, short & allowed
+        place += stride
+
+
+@shared
 def _fill(
     table: Array,
     rules: tuple[tuple[Word, ...], tuple[Word, ...], int],
@@ -135,6 +153,16 @@ def _gate_rows(bot: BotRecord) -> tuple[Word, ...]:
 
 
 @shared
+def _let_through(
+    table: Array, rows: tuple[Word, ...], word: Word, signals: tuple[Word, Word]
+) -> tuple[Word, Word]:
+    """Where enough long conditions hold, and enough short ones, past filters and exit rules."""
+    long, either = signals
+    short = (long ^ either) & ~(table[rows[2], word] | table[rows[3], word])
+    return long & ~(table[rows[0], word] | table[rows[1], word]), short
+
+
+@shared
 def _gate(
     table: Array,
     extended: Extended,
@@ -144,11 +172,9 @@ def _gate(
     signals: tuple[Word, Word],
 ) -> tuple[Word, Word]:
     """Of the plain signals, those that pass the filters and exit rules, and whose order fills."""
-    long, either = signals
-    short = (long ^ either) & ~(table[rows[2], word] | table[rows[3], word])
-    long &= ~(table[rows[0], word] | table[rows[1], word])
+    long, short = _let_through(table, rows, word, signals)
     if order == 0:
-        return long, (long | short) & either
+        return long, (long | short) & signals[1]
     fills, row = extended.fills, Word(order - 1)
     buys = long & (fills[row, PREVAILS, word] | (fills[row, FILLS, word] & ~short))
     sells = short & (fills[row, PREVAILS + 1, word] | (fills[row, FILLS + 1, word] & ~long))

@@ -1,16 +1,20 @@
 """A window's buffers on one device, and the launches that backtest bots on them."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, cast
 
 import numpy as np
 
+from orchestrator.bots.conditions import Expression
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
+from orchestrator.bots.sides import EntryOrder
 from orchestrator.engine.costs import account_of, depends_on_balance
+from orchestrator.engine.extended import fill_table, level_table, order_table
 from orchestrator.engine.grouping import SAMPLED, Duplicates, Grouping, Groups
-from orchestrator.engine.market_arrays import build_market_arrays
+from orchestrator.engine.market_arrays import build_market_arrays, signal_words
 from orchestrator.engine.schedules import (
     CpuSchedule,
     GpuSchedule,
@@ -21,7 +25,7 @@ from orchestrator.engine.schedules import (
 )
 from orchestrator.engine.settings import MAX_COUNT, BacktestSettings
 from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_CACHE, Speedups
-from orchestrator.engine.window import Window, bars_a_year
+from orchestrator.engine.window import UniverseWindow, Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import (
@@ -35,7 +39,10 @@ from orchestrator.kernels.trading.structures import (
     RETURNS,
     RISK,
     WHOLE,
+    Account,
+    Extended,
     Journal,
+    MarketArrays,
     Scoring,
     Sweep,
 )
@@ -45,7 +52,73 @@ _MOST_CACHE_BYTES = 2**30
 _TRADES_TO_REPAY_AN_ENTRY = 1.0
 
 
-class Backtester:
+class BaseBacktester(ABC):
+    def __init__(
+        self,
+        window: Window | UniverseWindow,
+        settings: BacktestSettings,
+        numbering: Numbering,
+        needs: Needs,
+        device: Device,
+        arrays: MarketArrays,
+        account: Account,
+    ) -> None:
+        if needs.extended and not numbering.is_extended:
+            raise LookupError("the bots' extended fields were not encoded with this numbering")
+        self.needs, self.device = needs, device
+        journal = Journal(
+            device.empty(0, POSITION),
+            device.empty(0, np.int64),
+            device.empty((0, window.cycles), np.float64),
+        )
+        self.sweep = Sweep(device.upload(arrays), account, _scoring(settings, window), journal)
+
+    @property
+    def buffer_bytes(self) -> dict[str, int]:
+        *tables, signals, extended = self.sweep.market
+        bars = sum(array.nbytes for array in (*tables, *extended))
+        return {"bars": bars, "indicator buffer": 0, "signal table": signals.nbytes}
+
+    @abstractmethod
+    def run(self, bots: Any, whole: Whole = "all", **record: Any) -> Any:
+        """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`.
+
+        Records may be `brief`, but for those that `whole` names.
+        """
+
+    @abstractmethod
+    def load_kernels(self) -> None:
+        """Compile them for the CPU, or read them from the cache, by running them on no bots."""
+
+    @abstractmethod
+    def tabulate(self, build: Callable[[Window], Array]) -> Array:
+        """Rows for its market arrays, on the host, from those that `build` gives for a market."""
+
+    def set_conditions(self, rows: Any, table: Array, sources: Any) -> None:
+        """Fill blank rows of the signal table with the `sources` of one from `tabulate`."""
+        self.sweep.market.signals[rows] = self.device.upload(table)[sources]
+
+    def set_level(self, row: int, level: Expression | str) -> None:
+        values = self.tabulate(lambda window: level_table(window, [level])[1])
+        self._extended.levels[row] = self.device.upload(values)
+
+    def set_order(self, row: int, order: EntryOrder) -> None:
+        def fills(window: Window) -> Array:
+            through, words = self.sweep.account.trade_through, signal_words(len(window))
+            return fill_table(window.bars, [order], order_table(window, [order]), through, words)
+
+        prices = self.tabulate(lambda window: order_table(window, [order]))
+        self._extended.order_levels[row - 1] = self.device.upload(prices[0])
+        self._extended.fills[row - 1] = self.device.upload(self.tabulate(fills)[0])
+
+    @property
+    def _extended(self) -> Extended:
+        return cast(Extended, self.sweep.market.extended)
+
+
+class Backtester(BaseBacktester):
+    """For one market."""
+
     def __init__(
         self,
         window: Window,
@@ -57,36 +130,22 @@ class Backtester:
         speedups: Speedups = ALL_SPEEDUPS,
     ) -> None:
         """With `trade_through`, a target or a limit order fills only when the price passes it."""
-        if needs.extended and not numbering.is_extended:
-            raise LookupError("the bots' extended fields were not encoded with this numbering")
-        self.window, self.needs, self.device = window, needs, device
         instrument = settings.instrument(window.series.bars)
         account = account_of(settings, instrument, trade_through)
         arrays = build_market_arrays(
             window, numbering, instrument, needs.volatility, account.trade_through
         )
-        self._all_sized = depends_on_balance(account, arrays)
+        super().__init__(window, settings, numbering, needs, device, arrays, account)
+        self.window, self._all_sized = window, depends_on_balance(account, arrays)
         uses_all = device.name != "cpu" or (speedups.caches and self._all_sized)
         self.speedups = ALL_SPEEDUPS if uses_all else speedups
-        self.sweep = Sweep(
-            device.upload(arrays),
-            account,
-            _scoring(settings, window),
-            Journal(
-                device.empty(0, POSITION),
-                device.empty(0, np.int64),
-                device.empty((0, window.cycles), np.float64),
-            ),
-        )
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
-        *tables, signals, extended = self.sweep.market
-        return {
-            "bars": sum(array.nbytes for array in (*tables, *extended)),
-            "indicator buffer": self.window.series.nbytes,
-            "signal table": signals.nbytes,
-        }
+        return super().buffer_bytes | {"indicator buffer": self.window.series.nbytes}
+
+    def tabulate(self, build: Callable[[Window], Array]) -> Array:
+        return build(self.window)
 
     @property
     def ranking_depth(self) -> int:
@@ -106,11 +165,7 @@ class Backtester:
         caches: Literal["if they repay", "always", "never"] = "if they repay",
         **record: Any,
     ) -> Any:
-        """Metrics for an array of bots, both on the device. `record` takes fields of `Journal`.
-
-        Caches change the time that this takes and nothing else. Records may be `brief`, but for
-        those that `whole` names.
-        """
+        """Caches change the time that this takes and nothing else."""
         device, bars = self.device, len(self.window)
         results = device.empty(len(bots), METRICS)
         schedule = self._schedule(bots, results, whole, record)
@@ -165,7 +220,6 @@ class Backtester:
                 use(rows, caches)
 
     def load_kernels(self) -> None:
-        """Compile them for the CPU, or read them from the cache, by running them on no bots."""
         rows, bots, results = np.empty(0, np.int64), np.empty(0, BOT), np.empty(0, METRICS)
         schedule = self._schedule(bots, results, "all", {})
         schedule.trade(rows)
@@ -189,7 +243,7 @@ def caches_at_once(bars: int, device: str) -> int:
     return min(fitting, 1) if device == "cpu" else fitting
 
 
-def _scoring(settings: BacktestSettings, window: Window) -> Scoring:
+def _scoring(settings: BacktestSettings, window: Window | UniverseWindow) -> Scoring:
     liquidations = settings.max_liquidations
     return Scoring(
         weights=settings.objective_weights,

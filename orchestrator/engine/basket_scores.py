@@ -20,6 +20,11 @@ from orchestrator.kernels.trading.baskets import (
 from orchestrator.kernels.trading.scoring import METRICS
 
 
+def combines_markets(settings: BacktestSettings, universe: Universe | UniverseWindow) -> bool:
+    """Whether a bot's metrics are made from those of several accounts."""
+    return universe.is_basket and not settings.max_open
+
+
 def for_one_market(settings: BacktestSettings, window: UniverseWindow) -> BacktestSettings:
     """In a basket, `min_trades` counts all markets' trades together."""
     return settings.model_copy(update={"min_trades": 0}) if window.is_basket else settings
@@ -28,11 +33,12 @@ def for_one_market(settings: BacktestSettings, window: UniverseWindow) -> Backte
 def gathering_bytes(universe: Universe, settings: BacktestSettings) -> int:
     """For each bot."""
     by_market = len(universe.markets) * (4 + 16 * (settings.combine == "median"))
-    return (MARKET_SUMS.itemsize + METRICS.itemsize + by_market) * universe.is_basket
+    gathered = MARKET_SUMS.itemsize + METRICS.itemsize + by_market
+    return gathered * combines_markets(settings, universe)
 
 
 class BasketScores:
-    """A lone market's metrics need no combining, and pass through untouched."""
+    """A lone account's metrics need no combining, and pass through untouched."""
 
     def __init__(
         self, device: Device, bots: int, window: UniverseWindow, settings: BacktestSettings
@@ -43,7 +49,7 @@ class BasketScores:
         markets, rule = len(window.members), COMBINATIONS.index(settings.combine)
         weights = settings.objective_weights
         self._how = Combining(markets, rule, settings.min_trades, settings.balance, weights)
-        if window.is_basket:
+        if combines_markets(settings, window):
             sums = device.empty(bots, MARKET_SUMS)
             device.words(sums)[:] = 0
             returns = device.xp.zeros((bots, markets), np.float32)

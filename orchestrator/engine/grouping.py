@@ -86,6 +86,10 @@ class Grouping:
             groups["is_sized"] = starts >= sized
             self.groups = groups[(groups["size"] >= fewest) & (starts >= planned)]
 
+    def bots(self) -> Any:
+        """The rows of all that are to be backtested."""
+        return self._order[self._many :]
+
     def many_positions(self) -> Any:
         return self._order[self._many : self._single]
 

@@ -73,14 +73,14 @@ def build_market_arrays(
     close = shared("close", lambda: _checked_close(bars))
     cycle_ends = np.arange(1, window.cycles + 1, dtype=np.int64) * count // window.cycles - 1
     closings = cycle_ends if window.closes_cycles else cycle_ends[-1:]
-    bar_bounds = shared("bar bounds", lambda: _bar_bounds(bars))
+    bounds = shared("bar bounds", lambda: bar_bounds(bars.high, bars.low))
     signals_key = ("signals", window.delay, numbering.signal_rows.key)
     return MarketArrays(
         bars=shared(("bars", len(closings)), lambda: _bar_records(window, closings)),
         close=close,
-        bar_bounds=bar_bounds,
-        block_bounds=shared("block bounds", lambda: _block_bounds(bar_bounds)),
-        block_closes=shared("block closes", lambda: _block_closes(close)),
+        bar_bounds=bounds,
+        block_bounds=shared("block bounds", lambda: block_bounds(bounds)),
+        block_closes=shared("block closes", lambda: block_closes(close)),
         funding=shared(("funding", instrument), lambda: funding_table(window, instrument)),
         half_spreads=shared(("spreads", instrument), lambda: half_spread_table(window, instrument)),
         inverse_volatility=inverse_volatility() if volatility else np.empty((0, 2)),
@@ -143,23 +143,23 @@ def _bar_records(window: Window, closings: Array) -> Array:
     return records
 
 
-def _bar_bounds(bars: Bars) -> Array:
-    bounds = aligned((2, (len(bars) // BLOCK + 2) * BLOCK), np.float32)
+def bar_bounds(high: Floats, low: Floats) -> Array:
+    bounds = aligned((2, (len(high) // BLOCK + 2) * BLOCK), np.float32)
     bounds[:] = np.inf
     with np.errstate(over="ignore"):
-        bounds[0, : len(bars)], bounds[1, : len(bars)] = bars.high, -bars.low
+        bounds[0, : len(high)], bounds[1, : len(high)] = high, -low
     return bounds
 
 
-def _block_bounds(bar_bounds: Array) -> Array:
-    blocks = bar_bounds.shape[1] // BLOCK
+def block_bounds(of_bars: Array) -> Array:
+    blocks = of_bars.shape[1] // BLOCK
     bounds = aligned((2, (blocks // BLOCK + 2) * BLOCK), np.float32)
     bounds[:] = np.inf
-    bounds[:, :blocks] = bar_bounds.reshape(2, blocks, BLOCK).max(axis=2)
+    bounds[:, :blocks] = of_bars.reshape(2, blocks, BLOCK).max(axis=2)
     return bounds
 
 
-def _block_closes(close: Floats) -> Array:
+def block_closes(close: Floats) -> Array:
     starts = np.arange(0, len(close), BLOCK)
     blocks = np.column_stack([each.reduceat(close, starts) for each in (np.maximum, np.minimum)])
     return np.append(blocks, [close.max(), close.min()])

@@ -1,16 +1,19 @@
 """Backtests of a few written-out bots, on the CPU, with the kernels that the search uses."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs, encode_bots
 from orchestrator.bots.numbering import Numbering
+from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
 from orchestrator.engine.metrics import Metrics, metrics_of
 from orchestrator.engine.replay import MarketResult, Replay
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.shared_account import SharedAccountReplay, market_result
+from orchestrator.engine.shared_backtester import SharedBacktester
 from orchestrator.engine.speedups import NO_SPEEDUPS
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import located
@@ -21,7 +24,11 @@ from orchestrator.kernels.records import Array
 _BAR_VISITS_A_GROUP, _SMALLEST_BASKET_GROUP = 2**25, 20
 _REMEMBERED = 10
 
-_Traded = tuple[Metrics, tuple[MarketResult, ...]]
+
+class _Traded(NamedTuple):
+    metrics: Metrics
+    results: tuple[MarketResult, ...]
+    shared_balance: Floats | None = None
 
 
 def score_bots(
@@ -31,21 +38,17 @@ def score_bots(
     trade_through: bool = False,
 ) -> list[Metrics]:
     """Each one's `metrics`, as a search ranks and stores them."""
-    if settings.max_open:
-        return [each.metrics for each in replay_each(bots, window, settings, trade_through)]
-    return [metrics for metrics, _ in _trade(bots, window, settings, trade_through, recorded=0)]
+    return [each.metrics for each in _trade(bots, window, settings, trade_through, recorded=0)]
 
 
 def score_leaders(
     bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings, shown: int
 ) -> list[Metrics]:
     """As `score_bots`, and the same pass keeps the first `shown` bots' trades for replays."""
-    if settings.max_open:
-        return score_bots(bots, window, settings)
     recorded = min(shown, _REMEMBERED)
     traded = _trade(bots, window, settings, False, recorded)
     _remember(window, _keys(bots[:recorded], settings, False), traded)
-    return [metrics for metrics, _ in traded]
+    return [each.metrics for each in traded]
 
 
 def score_accounts(
@@ -55,7 +58,8 @@ def score_accounts(
     trade_through: bool = False,
 ) -> list[Metrics]:
     """Each one's `account`: every metric of its one curve."""
-    if not window.is_basket:  # The kernels measure that curve, so no trade need be recorded.
+    # The kernels measure that curve, so no trade need be recorded.
+    if settings.max_open or not window.is_basket:
         return score_bots(bots, window, settings, trade_through)
     return [each.account for each in replay_each(bots, window, settings, trade_through)]
 
@@ -72,11 +76,6 @@ def replay_each(
 ) -> Iterator[Replay]:
     """A run's leaders are asked for by its leaderboard, its looks and its verdict in turn, and
     each pass over many markets is slow. So the window remembers the first few bots' trades."""
-    if settings.max_open:
-        from orchestrator.engine.shared_account import replay_shared_account
-
-        yield from (replay_shared_account(bot, window, settings, settings.max_open) for bot in bots)
-        return
     fewest = min(_SMALLEST_BASKET_GROUP, len(window.members))
     size = max(fewest, _BAR_VISITS_A_GROUP // sum(map(len, window.members)))
     for first in range(0, len(bots), size):
@@ -89,7 +88,9 @@ def replay_each(
             if not first:
                 _remember(window, keys, [known[key] for key in keys])
         for bot, key in zip(group, keys, strict=True):
-            yield Replay(bot, window, settings, *known[key])
+            metrics, results, balance = known[key]
+            parts = bot, window, settings, metrics, results
+            yield Replay(*parts) if balance is None else SharedAccountReplay(*parts, balance)
 
 
 def _keys(bots: Sequence[Bot], settings: BacktestSettings, trade_through: bool) -> list[str]:
@@ -103,13 +104,18 @@ def _remember(window: UniverseWindow, keys: Sequence[str], traded: Sequence[_Tra
         window.replayed.update(zip(keys[:_REMEMBERED], traded, strict=False))
 
 
+def encoded(bots: Sequence[Bot]) -> tuple[Array, Numbering, Needs]:
+    numbering = Numbering()
+    needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
+    return encode_bots(bots, numbering), numbering, needs
+
+
 def backtesters_for(
     bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings, trade_through: bool
 ) -> Iterator[tuple[Backtester, Array]]:
     """One for each market in turn, with the bots' records."""
-    numbering, own_settings = Numbering(), for_one_market(settings, window)
-    records = encode_bots(bots, numbering)
-    needs = Needs.of({name: [getattr(bot, name) for bot in bots] for name in FIELDS})
+    records, numbering, needs = encoded(bots)
+    own_settings = for_one_market(settings, window)
     for symbol, member in zip(window.symbols, window.members, strict=True):
         with located(window.is_basket and symbol):
             backtester = Backtester(
@@ -128,6 +134,8 @@ def _trade(
     """The first `recorded` bots get their markets' results."""
     if not bots:
         return []
+    if settings.max_open:
+        return _trade_together(bots, window, settings, trade_through, recorded)
     scores = BasketScores(CPU, len(bots), window, settings)
     by_bot: list[list[MarketResult]] = [[] for _ in bots]
     for backtester, records in backtesters_for(bots, window, settings, trade_through):
@@ -138,7 +146,28 @@ def _trade(
         for place, recording in enumerate(backtester.record(records[:recorded], counts)):
             alone = _as_if_alone(results[place], settings)
             by_bot[place].append(MarketResult(backtester.window, alone, *recording))
-    return list(zip(map(metrics_of, scores.combined()), map(tuple, by_bot), strict=True))
+    return list(map(_Traded, map(metrics_of, scores.combined()), map(tuple, by_bot)))
+
+
+def _trade_together(
+    bots: Sequence[Bot],
+    window: UniverseWindow,
+    settings: BacktestSettings,
+    trade_through: bool,
+    recorded: int,
+) -> list[_Traded]:
+    records, numbering, needs = encoded(bots)
+    backtester = SharedBacktester(window, settings, numbering, needs, CPU, trade_through)
+    results = backtester.run(records)
+    traded = [_Traded(metrics_of(result), ()) for result in results]
+    if len(counts := results["total_trades"][:recorded]):
+        for place, (balance, *by_market) in enumerate(
+            backtester.record(records[:recorded], counts)
+        ):
+            own = zip(window.members, *by_market, strict=True)
+            markets = tuple(market_result(*each, settings.balance) for each in own)
+            traded[place] = _Traded(traded[place].metrics, markets, balance)
+    return traded
 
 
 def _as_if_alone(result: Any, settings: BacktestSettings) -> Metrics:

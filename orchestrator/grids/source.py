@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -13,8 +14,7 @@ from orchestrator.bots.conditions import Condition
 from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.signal_rows import SignalRows, feature_order
-from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.extended import fill_table, level_table, order_table
+from orchestrator.engine.backtester import BaseBacktester
 from orchestrator.engine.market_arrays import signal_table
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.row_fields import OffsetNumbering, RowCounts
@@ -22,7 +22,7 @@ from orchestrator.grids.slices import Slicing
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.grids.decoder import GridTables, decode_bots
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.structures import BOT, NEVER, TERM_WORDS, Extended
+from orchestrator.kernels.trading.structures import BOT, NEVER, TERM_WORDS
 
 Key = TypeVar("Key")
 
@@ -63,12 +63,12 @@ class GridMaker:
         self._is_blank = np.arange(self._first_place + places) != NEVER
         self._numberings = list(map(OffsetNumbering, slicing.rows_before))
 
-    def make(self, backtester: Backtester, first: int, count: int, inputs: Any) -> Any:
+    def make(self, backtester: BaseBacktester, first: int, count: int, inputs: Any) -> Any:
         current = self._enter(first)
         ids = self._device.xp.arange(first, min(first + count, current.stop), dtype=np.int64)
         return self._decode(backtester, ids)
 
-    def score(self, backtester: Backtester, ids: Array) -> Array:
+    def score(self, backtester: BaseBacktester, ids: Array) -> Array:
         """The metrics of any ids, on the host."""
         distinct, places = np.unique(ids, return_inverse=True)
         results = []
@@ -91,7 +91,7 @@ class GridMaker:
         self._corner = corner
         return current
 
-    def _decode(self, backtester: Backtester, ids: Any) -> Any:
+    def _decode(self, backtester: BaseBacktester, ids: Any) -> Any:
         device = self._device
         bots, wanted = device.empty(len(ids), BOT), device.xp.zeros(len(self._is_blank), np.uint8)
         arguments = ids, self._recipe, wanted, bots, device.words(bots)
@@ -106,7 +106,7 @@ class GridMaker:
         self._is_blank[missing] = False
         return bots
 
-    def _encode(self, backtester: Backtester, places: list[int]) -> list[tuple[int, Condition]]:
+    def _encode(self, backtester: BaseBacktester, places: list[int]) -> list[tuple[int, Condition]]:
         """Fill in these places, and the levels that they read. Returns the conditions to fill."""
         slicing, upload = self._slicing, self._device.upload
         groups: dict[tuple[int, str], dict[int, Any]] = defaultdict(dict)
@@ -130,28 +130,23 @@ class GridMaker:
         return conditions
 
     def _fill_levels(
-        self, backtester: Backtester, numbering: OffsetNumbering, filled: RowCounts
+        self, backtester: BaseBacktester, numbering: OffsetNumbering, filled: RowCounts
     ) -> None:
-        window, sweep, upload = backtester.window, backtester.sweep, self._device.upload
-        extended = sweep.market.extended
-        assert isinstance(extended, Extended)
         for row, level in _after(numbering.levels, filled.levels, numbering.before.levels):
-            extended.levels[row] = upload(level_table(window, [level])[1])
+            backtester.set_level(row, level)
         for row, order in _after(numbering.orders, filled.orders, numbering.before.orders):
-            prices, words = order_table(window, [order]), sweep.market.signals.shape[1]
-            fills = fill_table(window.bars, [order], prices, sweep.account.trade_through, words)
-            extended.order_levels[row - 1] = upload(prices[0])
-            extended.fills[row - 1] = upload(fills[0])
+            backtester.set_order(row, order)
 
     def _fill_conditions(
-        self, backtester: Backtester, meanings: Iterable[tuple[int, Condition | None]]
+        self, backtester: BaseBacktester, meanings: Iterable[tuple[int, Condition | None]]
     ) -> None:
         signals, upload = backtester.sweep.market.signals, self._device.upload
         rows_of = defaultdict(list)
         for row, condition in meanings:
             rows_of[condition].append(row)
         if unused := rows_of.pop(None, None):
-            signals[upload(np.array(unused))] = 0
+            never = np.zeros((1, signals.shape[1]), np.uint64)
+            backtester.set_conditions(upload(np.array(unused)), never, 0)
         conditions = [condition for condition in rows_of if condition]
         conditions.sort(key=feature_order(conditions))
         step = max(1, _WORDS_AT_ONCE // signals.shape[1])
@@ -159,7 +154,8 @@ class GridMaker:
             part = conditions[first : first + step]
             moves = [(row, i) for i, each in enumerate(part, NEVER + 1) for row in rows_of[each]]
             rows, sources = upload(np.array(moves).T)
-            signals[rows] = upload(signal_table(backtester.window, SignalRows(part)))[sources]
+            table = backtester.tabulate(partial(signal_table, conditions=SignalRows(part)))
+            backtester.set_conditions(rows, table, sources)
 
 
 def _after(rows: Mapping[Key, int], filled: int, offset: int) -> list[tuple[int, Key]]:

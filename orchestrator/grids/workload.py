@@ -29,7 +29,7 @@ class GridWorkload(BotWorkload):
     def prepare(self, device: str) -> "GridEvaluator":
         evaluator = GridEvaluator(self, open_device(device))
         for name in self.features:
-            evaluator.backtester.window.series[name]
+            evaluator.markets.window.members[0].series[name]
         return evaluator
 
 

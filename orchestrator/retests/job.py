@@ -14,7 +14,7 @@ from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
 from orchestrator.config.model import Parsed, one_of, whole
-from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.backtester import BaseBacktester
 from orchestrator.engine.settings import MAX_COUNT
 from orchestrator.engine.universe import Universe
 from orchestrator.errors import located
@@ -49,7 +49,7 @@ class ListSource:
     def prepare(self, device: Device) -> Self:
         return self
 
-    def make(self, backtester: Backtester, first: int, count: int, inputs: Any) -> Any:
+    def make(self, backtester: BaseBacktester, first: int, count: int, inputs: Any) -> Any:
         return backtester.device.upload(self.records[first : first + count])
 
 

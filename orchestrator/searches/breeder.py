@@ -8,7 +8,7 @@ import numpy as np
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.space import SearchSpace
-from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.backtester import BaseBacktester
 from orchestrator.kernels.breeding.evolution import Breeding, breed_genomes
 from orchestrator.kernels.breeding.genomes import draw_genomes, express_genomes
 from orchestrator.kernels.device import Device
@@ -55,7 +55,7 @@ class Breeder:
             device.launch(breed_genomes, *common, table, self._breeding, genomes)
         return genomes
 
-    def make(self, backtester: Backtester, first: int, count: int, inputs: Array | None) -> Any:
+    def make(self, backtester: BaseBacktester, first: int, count: int, inputs: Array | None) -> Any:
         genomes = self.genomes(self._device.xp.arange(first, first + count, dtype=np.int64), inputs)
         bots = self._device.empty(count, BOT)
         words = self._device.words(bots)

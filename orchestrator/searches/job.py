@@ -16,6 +16,7 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.engine.costs import cost_bytes
+from orchestrator.engine.shared_backtester import slots_a_bot
 from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
 from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
@@ -93,11 +94,13 @@ class SearchJob(BotJob):
         needs = space.known_needs
         costs = max(cost_bytes(settings.instrument(it.bars), it.bars) for it in universe.markets)
         lengths = [len(each.bars) * bars // len(universe) for each in universe.markets]
-        _, buffers = held_at_once(buffer_sizes(n, 0, conditions, needs, costs) for n in lengths)
+        by_market = ((n, buffer_sizes(n, 0, conditions, needs, costs)) for n in lengths)
+        _, buffers = held_at_once(by_market, settings)
         total = settings.bots * settings.generations
         is_grouped = settings.generator > 1 and settings.generations == 1
         caches = needs.caches and is_grouped and total > FIRST_CACHED_ID
         size = SearchSize(universe, bars, buffers, indicators, total, caches, shares_tables=True)
+        size = replace(size, slots=slots_a_bot(settings, len(lengths), needs))
         plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * sum(lengths))
         check_machine(lambda device: [size.demand(device)], options, plan)
 

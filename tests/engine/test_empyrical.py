@@ -11,8 +11,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.metrics import metrics_of
-from orchestrator.engine.replayer import replay_each
-from orchestrator.engine.shared_account import replay_shared_account
+from orchestrator.engine.replayer import replay_bot, replay_each
 from orchestrator.jobs.settings import BotJobSettings
 from tests import markets
 from tests.engine.scenarios import NO_COSTS, Scenario, replay_one
@@ -93,9 +92,7 @@ def test_one_account(source, request):
         basket = [read_bars(folder / f"{name}.csv.gz") for name in ("QQQ", "ACWI", "XLE", "XLU")]
     settings = BotJobSettings.checked(COSTS | {"holdout": "0%"})
     window = settings.split(universe_of(*basket)).search
-    replay = replay_shared_account(
-        Bot.checked(BOTH | {"size": "50%"}), window, settings, max_open=2
-    )
+    replay = replay_bot(Bot.checked(BOTH | {"size": "50%"}), window, settings.replace(max_open=2))
     assert replay.crowded_out
     assert_as_empyrical(replay.metrics, 10_000, replay.equity, window.time)
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from orchestrator.bots.definition import Bot
-from orchestrator.engine.replayer import replay_each
-from orchestrator.engine.shared_account import replay_shared_account
+from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.figures import CURVE_FIGURES
 from orchestrator.jobs.settings import BotJobSettings
@@ -20,9 +19,9 @@ BUSY |= {"stop_loss": "2atr", "max_bars": 12}
 
 
 def one_account(markets, bot, max_open, **settings):
-    checked = BotJobSettings.checked({"holdout": "0%"} | settings)
+    checked = BotJobSettings.checked({"holdout": "0%", "max_open": max_open} | settings)
     window = checked.split(universe_of(*markets)).search
-    return replay_shared_account(Bot.checked(bot), window, checked, max_open)
+    return replay_bot(Bot.checked(bot), window, checked)
 
 
 def flat(symbol, go, volume=1.0):
@@ -41,7 +40,7 @@ def test_on_one_market_it_is_the_plain_replay(draw, seed):
     alone = scenario.window
     window = UniverseWindow.of(alone)
     for expected in scenario.replays():
-        found = replay_shared_account(expected.bot, window, scenario.settings, 100)
+        found = replay_bot(expected.bot, window, scenario.settings.replace(max_open=100))
         try:
             assert_same_trades(found.markets[alone.bars.symbol].trades, expected.trades)
             np.testing.assert_allclose(found.equity, expected.equity, 1e-9, 1e-6)
@@ -65,7 +64,7 @@ def test_no_more_than_the_cap_are_ever_open(cap):
 
 def test_without_a_binding_cap_it_takes_the_trades_of_separate_accounts():
     replay = one_account(uneven_markets(), BUSY, 100)
-    apart = next(replay_each([replay.bot], replay.window, replay.settings))
+    apart = replay_bot(replay.bot, replay.window, replay.settings.replace(max_open=None))
     assert entries(replay) == entries(apart) and replay.crowded_out == 0
 
 
@@ -104,7 +103,7 @@ def test_on_one_market_it_trades_on_after_cross_liquidations_as_the_reference_do
             bot.update(max_positions=5, sizing=["fixed_percent"], leverage=10, size="8.2%")
         window, runs = UniverseWindow.of(scenario.window), scenario.simulations()
         for bot, expected in zip(scenario.definitions, runs, strict=True):
-            found = replay_shared_account(bot, window, scenario.settings, 100)
+            found = replay_bot(bot, window, scenario.settings.replace(max_open=100))
             assert_same_trades(found.trades, expected.trades)
             assert_same_costs(found.trades, expected.trades)
             np.testing.assert_allclose(found.equity, expected.equity, 1e-9)

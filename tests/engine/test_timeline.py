@@ -10,8 +10,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.demo import related_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.market import Market
-from orchestrator.engine.replayer import replay_each
-from orchestrator.engine.shared_account import replay_shared_account
+from orchestrator.engine.replayer import replay_bot, replay_each
 from orchestrator.engine.timeline import step_starts, steps_of
 from orchestrator.engine.universe import Universe
 from orchestrator.jobs.settings import BotJobSettings
@@ -86,7 +85,7 @@ def test_different_midnights_give_the_figures_of_plain_dates(name):
     assert len(apart) == len(plain) == {"search": 240, "holdout": 60}[name]
     for replay in (
         lambda window: next(replay_each([BOT], window, settings)),
-        lambda window: replay_shared_account(BOT, window, settings, max_open=4),
+        lambda window: replay_bot(BOT, window, settings.replace(max_open=4)),
     ):
         ours, expected = replay(apart), replay(plain)
         assert ours.buy_and_hold == expected.buy_and_hold

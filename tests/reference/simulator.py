@@ -97,7 +97,11 @@ class Simulation:
         self.events = Counter()  # so that tests can tell that they reach the rare ones
         self.positions, self.trades = [], []
         self.equity, self.exposed_bars = [], 0
-        bars, cycles = len(self.seconds) - first, account.get("cycles", 1)
+        self.run()
+
+    def run(self):
+        first = self.first
+        bars, cycles = len(self.seconds) - first, self.account.get("cycles", 1)
         pieces, parts = (1, min(10, bars)) if cycles == "none" else (cycles, cycles)
         for piece in range(pieces):
             self.run_piece(first + piece * bars // pieces, first + (piece + 1) * bars // pieces)
@@ -114,8 +118,8 @@ class Simulation:
                 self.pay_funding(position, bar)
                 self.pay_swap_and_interest(position, bar)
                 self.exit_at_open(position, bar)
-            if orders and not self.ruined:
-                self.take_nearest(orders, bar)
+            if orders and not self.ruined and (fill := self.nearest_fill(orders, bar)):
+                self.enter(self.sized(*fill, bar, self.free_balance))
             for position in list(self.positions):
                 self.exit_within(position, bar)
             close = self.columns["close"][bar]
@@ -127,6 +131,18 @@ class Simulation:
                 orders = self.orders_at_close(bar)
             self.equity.append(self.equity_at(close))
             self.exposed_bars += bool(self.positions)
+
+    @property
+    def free_balance(self):
+        return self.balance - sum(each.margin + each.entry_fee for each in self.positions)
+
+    @property
+    def profits(self):
+        return [trade["pnl"] for trade in self.trades]
+
+    @property
+    def may_owe(self):
+        return self.broker.is_cross and bool(self.positions)
 
     def equity_at(self, price):
         floating = [each.side * each.quantity * (price - each.entry) for each in self.positions]
@@ -229,7 +245,7 @@ class Simulation:
             self.bot["sizing"],
             rate(self.bot["size"]),
             start=self.start,
-            profits=[trade["pnl"] for trade in self.trades],
+            profits=self.profits,
             stop_loss_share=lost if self.broker.is_cross else min(lost, 1),
             at_signal=lambda name: self.columns[name][signal_bar],
         )
@@ -252,45 +268,52 @@ class Simulation:
             return None
         return opening if self.is_past(side, opening, bar - 1) else wanted
 
-    def take_nearest(self, sides, bar):
+    def nearest_fill(self, sides, bar):
+        """The side that is taken and its price, or None."""
         opening = self.columns["open"][bar]
         fills = [(self.fill(side, bar), side) for side in sides]
         fills = sorted((abs(price - opening), side, price) for price, side in fills if price)
         if len(fills) == 2:
             self.events["tie" if fills[0][0] == fills[1][0] else "both sides"] += 1
         if len(fills) == 1 or (fills and fills[0][0] < fills[1][0]):
-            self.enter(*fills[0][1:], bar)
+            return fills[0][1:]
+        return None
 
-    def enter(self, side, price, bar):
+    def day_of(self, bar):
+        return datetime.fromtimestamp(self.seconds[bar], self.zone).date()
+
+    def is_past_the_days_limit(self, bar):
         limit = self.bot["max_entries_a_day"]
-        day = limit and datetime.fromtimestamp(self.seconds[bar], self.zone).date()
-        if limit and self.entries[day] >= limit:
+        return limit and self.entries[self.day_of(bar)] >= limit
+
+    def sized(self, side, price, bar, free):
+        """The position that a fill at this price would open, or None if the order is dropped."""
+        if self.is_past_the_days_limit(bar):
             self.events["past the day's limit"] += 1
-            return
+            return None
         if self.balance <= 0:
-            return
+            return None
         leverage, broker = self.bot["leverage"], self.broker
         entry = price if self.order == "limit" else price * (1 + side * broker.rate("slippage"))
         target, gain = self.away("take_profit", side, side, entry, bar - 1)
         stop, stop_distance = self.away("stop_loss", side, -side, entry, bar - 1)
         if not (gain > 0 and stop_distance > 0):
             self.events["unsound level"] += 1
-            return
-        free = self.balance - sum(each.margin + each.entry_fee for each in self.positions)
+            return None
         largest = broker.largest_margin(free, leverage, bar, entry)
         margin = min(self.share(side, bar - 1) * self.balance, largest)
         if margin < self.start * 0.0001:
-            return
+            return None
         quantity = broker.in_lots(margin * leverage / entry)
         if not quantity:
             self.events["under one lot"] += 1
-            return
+            return None
         self.events["cut to leave its costs"] += margin == largest
         if broker.settings["lot_size"]:
             margin = quantity * entry / leverage
         costs = broker.fill_costs(quantity, bar, entry)
         liquidation = entry * (1 - side / leverage) / (1 - side * broker.rate("maintenance"))
-        position = Position(
+        return Position(
             side,
             bar,
             entry,
@@ -305,9 +328,12 @@ class Simulation:
             inside=price != self.columns["open"][bar],
             costs=Counter(costs | {"slippage": quantity * abs(entry - price)}),
         )
-        self.events[self.order, "inside" if position.inside else "at the open"] += 1
-        self.entries[day] += 1
-        self.positions.append(position)
+
+    def enter(self, position):
+        if position:
+            self.events[self.order, "inside" if position.inside else "at the open"] += 1
+            self.entries[self.day_of(position.entry_bar)] += 1
+            self.positions.append(position)
 
     def move_stop(self, position, bar):
         best = self.extremes(position, bar)[1]
@@ -370,7 +396,7 @@ class Simulation:
         self.positions.remove(position)
         self.balance, self.last_exit = self.balance + pnl, bar
         self.events["lost more than the balance"] += self.balance < -1e-9 * self.start
-        if not (broker.is_cross and self.positions):
+        if not self.may_owe:
             self.balance = max(self.balance, 0.0)
         self.ruined |= self.balance < broker.rate("ruin") * self.start
         trade = {

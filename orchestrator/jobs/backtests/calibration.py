@@ -11,12 +11,13 @@ from orchestrator.bots.conditions import Condition, Expression
 from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
-from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.backtester import Backtester, BaseBacktester
 from orchestrator.engine.metrics import fetch_rows
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.shared_backtester import SharedBacktester
 from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE, NO_SPEEDUPS, Speedups
 from orchestrator.engine.universe import Universe
-from orchestrator.engine.window import Window
+from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.features.series import Series
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
 from orchestrator.jobs.backtests.workload import BotEvaluator
@@ -84,16 +85,19 @@ def rehearse_replay(bot: Bot, universe: Universe, settings: BacktestSettings) ->
     parts: list[Condition | Expression] = [*bot.conditions, *bot.levels]
     series = rehearse_features(universe, {name for part in parts for name in part.names})
     needs = Needs.of({name: [getattr(bot, name)] for name in FIELDS})
-    if not needs.many_positions:  # or else it would load the kernel for one position too
+    # Otherwise it would load the kernel for one position too.
+    if settings.max_open or not needs.many_positions:
         _stand_in(series, settings, needs, NO_SPEEDUPS).load_kernels()
 
 
 def _stand_in(
     series: Series, settings: BacktestSettings, needs: Needs, speedups: Speedups
-) -> Backtester:
+) -> BaseBacktester:
     numbering = Numbering()
     numbering.require(needs.extended, days=False)
     with np.errstate(all="ignore"):  # The features hold anything.
+        if settings.max_open:
+            return SharedBacktester(UniverseWindow.of(Window(series)), settings, numbering, needs)
         return Backtester(Window(series), settings, numbering, needs, speedups=speedups)
 
 

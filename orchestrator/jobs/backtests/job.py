@@ -17,10 +17,12 @@ from orchestrator.data.bars import Bars
 from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.costs import cost_bytes
+from orchestrator.engine.joined_markets import JoinedMarkets, join_markets
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.schedules import gpu_bytes_a_bot
+from orchestrator.engine.shared_backtester import slots_a_bot
 from orchestrator.engine.speedups import Speedups
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.universe import Universe
@@ -191,20 +193,19 @@ class BotJob(StrategyJob[BotRow]):
 
     @property
     def _held(self) -> tuple[int, dict[str, int]]:
-        return held_at_once(
-            self.market_buffers(
-                len(member), cost_bytes(self.settings.instrument(member.bars), member.bars)
-            )
-            for member in self.window().members
-        )
+        settings, every = self.settings, (member.bars for member in self.window().members)
+        sizes = ((len(bars), cost_bytes(settings.instrument(bars), bars)) for bars in every)
+        return held_at_once(((n, self.market_buffers(n, costs)) for n, costs in sizes), settings)
 
     def buffer_estimate(self) -> dict[str, int]:
         return self._held[1]
 
     @cached_property
-    def market_arrays(self) -> list[MarketArrays]:
+    def market_arrays(self) -> list[MarketArrays] | JoinedMarkets:
         """While the job holds them, other market arrays of the search window share their tables."""
         source, settings = self.source, self.settings
+        if settings.max_open:
+            return join_markets(self.window(), settings, source.conditions, source.needs.volatility)
         return [
             build_market_arrays(
                 member,
@@ -248,6 +249,7 @@ class BotJob(StrategyJob[BotRow]):
             self.speedups.caches,
             False,
             self.gathering,
+            slots_a_bot(self.settings, len(self.universe.markets), self.source.needs),
         )
 
     @property
@@ -280,7 +282,7 @@ class BotJob(StrategyJob[BotRow]):
             top_size=self.top_size,
             block_size=1 << (block.bit_length() - 1),
             bytes_per_id=sum(bytes_a_bot(self.search_bars, "cpu").values()) + self.gathering,
-            more_bytes_on_gpu=gpu_bytes_a_bot(self.search_bars),
+            more_bytes_on_gpu=0 if self.settings.max_open else gpu_bytes_a_bot(self.search_bars),
             ids_to_fill_gpu=GPU_THREADS,
             seconds_per_id=SECONDS_A_BAR_VISIT * self.bar_visits,
             score_name="fitness_score" if self._is_combined else self.settings.objective,

@@ -1,5 +1,6 @@
 """Memory and disk of a search over bots, worked out without building anything."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -9,9 +10,12 @@ import psutil
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.engine.backtester import cache_bytes, caches_at_once
+from orchestrator.engine.joined_markets import TIMELINE_BYTES_A_BAR
 from orchestrator.engine.market import MOST_FEATURE_BYTES, feature_room
 from orchestrator.engine.market_arrays import signal_words
 from orchestrator.engine.schedules import gpu_bytes_a_bot
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.shared_backtester import bots_at_once, workspace_bytes
 from orchestrator.engine.speedups import FEWEST_FOR_A_CACHE
 from orchestrator.engine.universe import Universe, usual_feature_bytes
 from orchestrator.jobs.backtests.workload import cpu_chunk
@@ -24,6 +28,7 @@ _GPU_BATCH = 2**20  # bots; a guess, since real batches follow the card's speed 
 
 # Short-lived arrays, in numbers a bar, as `tests.benchmarks.memory` finds them.
 _BUILDING_COLUMNS = 8
+_JOINING_COLUMNS = 12
 _CONCLUDING_COLUMNS = 14
 _WITH_INTERMEDIATES = 1.2  # arrays kept for each feature that is read
 _SENT_COPIES = 2  # of the market: the client's message, and the scheduler's copy for late workers
@@ -64,12 +69,19 @@ def basket_room() -> int:
     return psutil.virtual_memory().total // (2 * ((os.cpu_count() or 1) + 1))
 
 
-def held_at_once(buffers: Iterable[dict[str, int]]) -> tuple[int, dict[str, int]]:
-    """How many markets keep their buffers, and their sizes with those of one more in its turn."""
-    count, sizes, room = 0, Counter[str](), basket_room()
-    for own in buffers:
+def held_at_once(
+    buffers: Iterable[tuple[int, dict[str, int]]], settings: BacktestSettings
+) -> tuple[int, dict[str, int]]:
+    """How many markets keep their buffers, and their sizes with those of one more in its turn.
+
+    `buffers` has each market's bars and its sizes. One account needs all markets at once.
+    """
+    count, sizes, room = 0, Counter[str](), math.inf if settings.max_open else basket_room()
+    for bars, own in buffers:
         is_full = sizes.total() >= room
         sizes.update(own)
+        if settings.max_open:
+            sizes.update({"bars": TIMELINE_BYTES_A_BAR * bars, "signal table": own["signal table"]})
         if is_full:
             break
         count += 1
@@ -88,15 +100,19 @@ class SearchSize:
     uses_caches: bool
     shares_tables: bool  # False where each worker writes to its own
     gathering: int = 0  # bytes a bot, in a basket
+    slots: int = 0  # of each bot, in one account
 
     def batch(self, device: str) -> dict[str, int]:
         """What a worker needs for the bots that it has in hand."""
         markets = len(self.universe.markets)
         at_once = min(self.bots, _GPU_BATCH if device == "cuda" else cpu_chunk(markets))
-        a_bot = bytes_a_bot(self.search_bars, device)
+        a_bot = bytes_a_bot(self.search_bars, "cpu" if self.slots else device)
         if self.gathering:
             a_bot["results by market"] = self.gathering
         sizes = {name: size * at_once for name, size in a_bot.items()}
+        if self.slots:
+            working = min(at_once, bots_at_once(self.slots, markets, device))
+            return sizes | {"open positions": working * workspace_bytes(self.slots, markets)}
         caches = min(caches_at_once(self.search_bars, device), at_once // FEWEST_FOR_A_CACHE)
         if self.uses_caches and caches:
             sizes["trade caches"] = caches * cache_bytes(self.search_bars)
@@ -114,9 +130,11 @@ class SearchSize:
     @property
     def building(self) -> dict[str, int]:
         """What making the tables takes, beside the tables."""
+        joined = sum(len(each.bars) for each in self.universe.markets) if self.slots else 0
+        numbers = _BUILDING_COLUMNS * self.search_bars + _JOINING_COLUMNS * joined
         return {
             "indicators being read": self.features_held(self.search_bars),
-            "working arrays": 8 * _BUILDING_COLUMNS * self.search_bars,
+            "working arrays": 8 * numbers,
         }
 
     def demand(self, device: str) -> Demand:
@@ -136,7 +154,8 @@ class SearchSize:
         # A GPU takes smaller batches if it must, so they are no reason for a refusal.
         batch = self.batch("cpu")
         if device == "cuda":
-            batch = {"trade caches": self.batch(device).get("trade caches", 0)}
+            fixed = "open positions" if self.slots else "trade caches"
+            batch = {fixed: self.batch(device).get(fixed, 0)}
         return Demand(
             client,
             self.buffers | batch,

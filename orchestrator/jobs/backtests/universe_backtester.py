@@ -1,4 +1,4 @@
-"""Where a worker's bots are made and backtested: on each market in turn."""
+"""Where a worker's bots are made and backtested: on each market in turn, or in one account."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,10 +9,11 @@ import numpy as np
 
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
-from orchestrator.engine.backtester import Backtester
-from orchestrator.engine.basket_scores import BasketScores, for_one_market
+from orchestrator.engine.backtester import Backtester, BaseBacktester
+from orchestrator.engine.basket_scores import BasketScores, combines_markets, for_one_market
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.shared_backtester import SharedBacktester
 from orchestrator.engine.speedups import Speedups
 from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.kernels.device import Device
@@ -20,7 +21,7 @@ from orchestrator.kernels.records import Array
 
 
 class BotMaker(Protocol):
-    def make(self, backtester: Backtester, first: int, count: int, inputs: Any) -> Any:
+    def make(self, backtester: BaseBacktester, first: int, count: int, inputs: Any) -> Any:
         """Bot records on the device for the ids from `first`: at least one, at most `count`.
 
         It may first give the backtester the conditions that these bots need.
@@ -39,7 +40,9 @@ class BotSource(Protocol):
 
 
 class MarketBacktester(NamedTuple):
-    backtester: Backtester
+    """For one market, or for all that share an account."""
+
+    backtester: BaseBacktester
     maker: BotMaker
 
     def make(self, first: int, count: int, inputs: Any) -> Any:
@@ -80,11 +83,20 @@ class UniverseBacktester:
         self.window, self._settings, self._source, self._device = window, settings, source, device
         self._own_settings, self._speedups = for_one_market(settings, window), speedups
         self._held: list[MarketBacktester] = []
-        for member in window.members:
+        self._apart = () if settings.max_open else window.members
+        self._combines = combines_markets(settings, window)
+        if settings.max_open:
+            self._held.append(self._open_together())
+        for member in self._apart:
             self._held.append(self._open(member))
             if (room := room - sum(self._held[-1].backtester.buffer_bytes.values())) <= 0:
                 break
         self.first = self._held[0]
+
+    @property
+    def longest(self) -> MarketBacktester:
+        """Of those that keep their buffers."""
+        return max(self._held, key=lambda each: len(each.backtester.sweep.market.bars))
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
@@ -101,7 +113,7 @@ class UniverseBacktester:
             return market.make(first, count, inputs) if is_other else made
 
         shape = len(made), len(self.window.members)
-        returns = self._device.empty(shape, np.float32) if self.window.is_basket else None
+        returns = self._device.empty(shape, np.float32) if self._combines else None
         return BatchBots(on, len(made), returns)
 
     def run(self, bots: BatchBots, whole: Whole = "all", cycle_returns: Any = None) -> Any:
@@ -110,12 +122,12 @@ class UniverseBacktester:
         if cycle_returns is not None:
             record["cycle_returns"], cycle_returns[:] = device.xp.zeros(cycle_returns.shape), 0
         # Whether a basket gained is not known before its last market.
-        runs_twice = whole == "profitable" and self.window.is_basket
+        runs_twice = whole == "profitable" and self._combines
         for market in self._markets():
             records = bots.records(market)
             scores.add(market.backtester.run(records, "none" if runs_twice else whole, **record))
             if record:
-                cycle_returns += record["cycle_returns"] / len(self.window.members)
+                cycle_returns += record["cycle_returns"] / max(len(self._apart), 1)
         if bots.returns is not None:
             bots.returns[slice(None) if bots.rows is None else bots.rows] = scores.returns
         results = scores.combined()
@@ -140,7 +152,15 @@ class UniverseBacktester:
 
     def _markets(self) -> Iterator[MarketBacktester]:
         yield from self._held
-        yield from map(self._open, self.window.members[len(self._held) :])
+        yield from map(self._open, self._apart[len(self._held) :])
+
+    def _open_together(self) -> MarketBacktester:
+        source, device = self._source, self._device
+        tables = self._settings, source.conditions, source.needs
+        backtester = SharedBacktester(self.window, *tables, device)
+        for member in self.window.members:
+            member.series.forget()
+        return MarketBacktester(backtester, source.prepare(device))
 
     def _open(self, member: Window) -> MarketBacktester:
         source, device = self._source, self._device

@@ -86,7 +86,7 @@ class BotEvaluator:
             size = min(stop - first, most - first % most if self.device.name == "cpu" else count)
             bots, cycles = self.markets.make(first, size, inputs), None
             if with_cycles:
-                cycles = self.device.empty((len(bots), self.backtester.window.cycles), np.float64)
+                cycles = self.device.empty((len(bots), self.markets.window.cycles), np.float64)
             yield Chunk(first, bots, self.markets.run(bots, whole, cycles), cycles)
             first += len(bots)
 

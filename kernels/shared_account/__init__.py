@@ -1,0 +1,1 @@
+"""One account for all markets: their signals and exits, merged in order of time."""

@@ -1,0 +1,84 @@
+"""The account's equity at each step of a tile, and its returns.
+
+A trade counts in the steps of its own bars, whatever the other markets' clocks say meanwhile.
+"""
+
+import numpy as np
+
+from orchestrator.kernels.compiler import shared
+from orchestrator.kernels.primitives import times
+from orchestrator.kernels.records import at, copy_record
+from orchestrator.kernels.shared_account.structures import (
+    BotState,
+    SharedLedger,
+    Slot,
+    Tile,
+    Timeline,
+)
+from orchestrator.kernels.trading.accounting import close_cycle
+from orchestrator.kernels.trading.curve import add_return, mark_equity
+from orchestrator.kernels.trading.structures import Sweep
+from orchestrator.kernels.trading.vectors import choose
+
+
+@shared
+def book_entry(slot: Slot, own: BotState, timeline: Timeline, tile: Tile) -> None:
+    at(own.changes, at(timeline.bars, slot.entry_bar).step - tile.first_step).positions += 1
+
+
+@shared
+def book_exit(
+    slot: Slot, gain: float, ledger: SharedLedger, own: BotState, timeline: Timeline, tile: Tile
+) -> None:
+    """Once it is settled, which added `gain` to the balance."""
+    step = int(at(timeline.bars, slot.exit_bar).step)
+    _add_open_profit(slot, step, own, timeline, tile)
+    at(own.changes, step - tile.first_step).positions -= 1
+    while step < ledger.last_settled:  # Another market has gone on to a later step already.
+        own.profits[np.uint64(step - tile.first_step)] += gain
+        step += 1
+    ledger.last_settled, changes = step, at(own.changes, step - tile.first_step)
+    changes.balance, changes.has_balance = ledger.balance, True
+
+
+@shared
+def _add_open_profit(slot: Slot, stop: int, own: BotState, timeline: Timeline, tile: Tile) -> None:
+    first = max(int(at(timeline.bars, slot.entry_bar).step), tile.first_step)
+    units, entry = times(slot.side, slot.quantity), slot.entry_price
+    close, place = int(at(timeline.step_offsets, slot.market)) + first, first - tile.first_step
+    for step in range(stop - first):
+        profit = times(units, at(timeline.step_closes, close + step) - entry)
+        own.profits[np.uint64(place + step)] += profit
+
+
+@shared
+def close_steps(
+    ledger: SharedLedger, own: BotState, sweep: Sweep, timeline: Timeline, tile: Tile
+) -> None:
+    """Add the tile's steps to the sums, and move those that are not yet over to the front."""
+    for index in range(ledger.slots):
+        if at(own.slots, index).is_filled:
+            _add_open_profit(at(own.slots, index), tile.stop_step, own, timeline, tile)
+    count = tile.stop_step - tile.first_step
+    for place in range(count):
+        changes, before = at(own.changes, place), ledger.equity
+        ledger.step_balance = choose(changes.has_balance != 0, changes.balance, ledger.step_balance)
+        ledger.step_positions += changes.positions
+        ledger.bars_held += int(ledger.step_positions > 0)
+        ledger.equity = ledger.step_balance + at(own.profits, place)
+        add_return(ledger, (ledger.equity - before) / before if before > 0 else 0.0)
+        mark_equity(ledger, ledger.equity)
+        if tile.first_step + place == ledger.cycle_end:
+            close_cycle(ledger, ledger.equity, sweep.market, sweep.journal)
+        _clear(own, place)
+    if count:
+        for place in range(count, tile.begun_steps - tile.first_step):
+            own.profits[np.uint64(place - count)] = at(own.profits, place)
+            copy_record(at(own.changes, place - count), at(own.changes, place))
+            _clear(own, place)
+
+
+@shared
+def _clear(own: BotState, place: int) -> None:
+    changes = at(own.changes, place)
+    own.profits[np.uint64(place)], changes.has_balance, changes.positions = 0.0, False, 0

@@ -1,0 +1,145 @@
+"""What the kernels of one account read and write.
+
+The markets lie end to end in one `MarketArrays`, so a bar's number also tells its market. An
+instant is a place among all the times at which a bar opens or closes, and a moment is
+`instant * PHASES + phase`. A step is one of the equity curve's.
+"""
+
+from typing import Annotated, NamedTuple, get_type_hints
+
+import numpy as np
+
+from orchestrator.kernels.records import Array, Flag, Float, Int8, Int32, record_type
+from orchestrator.kernels.trading.structures import Account, Ledger, Position
+
+# The order of events at an instant: those of the bars that close there, then of those that open.
+EXITS_WITHIN, EXITS_AT_CLOSE, MARGIN_TEST, EXIT_ORDERS, ENTRY_ORDERS = range(5)
+EXITS_AT_OPEN, ENTRIES = 5, 6
+PHASES = 8
+NO_END = 2**31 - 1  # an instant
+BUYS, SELLS = 1, 2  # bits of an order's sides
+
+
+class BarTimes:
+    opens: Int32  # instants
+    closes: Int32
+    step: Int32
+
+
+class Queued:
+    """A bar at whose close an entry can be ordered."""
+
+    bar: Int32
+    market: Int32
+    closes: Int32
+    next_opens: Int32
+
+
+class Instant:
+    first_queued: Int32  # of the bars that close here or later
+    next_close: Int32  # the first instant from here on at which any bar closes
+
+
+class Timeline(NamedTuple):
+    bars: Array  # BarTimes
+    instants: Array  # and one more, after the last
+    # By their close, then by turnover and symbol: the order in which signals get places,
+    # unless the bot has a priority.
+    queue: Array
+    turnover: Array  # beside `queue`
+    signals: Array  # the signal table again, with its bits in the order of `queue`
+    step_closes: Array  # each market's last close at each step, from its first bar to its last
+    step_offsets: Array  # [market]: where its step 0 would be among those
+    accounts: Array  # [market]
+    has_cross_margin: bool
+    max_open: int
+
+
+class Tile(NamedTuple):
+    """What one launch covers. All devices take the same tiles, as sums depend on them."""
+
+    is_first: bool
+    stop: int  # a moment
+    first_word: int  # of `Timeline.signals`
+    stop_word: int
+    first_step: int
+    stop_step: int  # the first in which a bar is then still to close
+    begun_steps: int  # those in which a bar has opened by then
+
+
+class Slot(Position):
+    """An order that has a place, and then the position that it opens, if it fills."""
+
+    due: Annotated[int, np.int64]  # its next event's moment, times 2**32, plus its `serial`
+    reserved: Float  # the margin and entry fee that it holds until its entry bar has closed
+    worst_excess: Float  # never above 0, or its excess over maintenance at any close
+    reserved_until: Int32  # a moment
+    serial: Int32  # counts the bot's orders, and then its entries
+    market: Int32
+    starts: Int32  # the instant of its entry bar's open
+    ends: Int32  # that of its exit bar's, once it is ordered out
+    last_closed: Int32  # a bar of its market that has closed
+    sides: Int8
+    is_filled: Flag
+
+
+class SharedLedger(Ledger):
+    """Its `cursor` is a place in the queue."""
+
+    step_balance: Float  # these two at the last step that is in the sums
+    step_positions: Int32
+    last_settled: Int32  # the latest step in which a trade has left
+    now: Int32  # a moment
+    serial: Int32
+    slots: Int32  # in use
+    places: Int32  # taken: by all of those but the positions that are ordered out
+    positions: Int32  # open
+
+
+class MarketCounts:
+    """What a bot's limits for each market count."""
+
+    places: Int32
+    allowed: Int32  # the first close whose signal the cooldown and the day's limit let through
+    day_end: Int32
+    day_entries: Int32
+
+
+class StepChanges:
+    balance: Float
+    has_balance: Int32
+    positions: Int32  # entries less exits
+
+
+class Workspace(NamedTuple):
+    """Of some bots, each after the other. It starts as zeros."""
+
+    rows: Array  # their places in the batch
+    ledgers: Array
+    slots: Array
+    counts: Array
+    # These three are for one tile. Bots that take their turns and leave nothing in them can share.
+    votes: Array  # [bot, side, word]
+    profits: Array  # open profit at each step
+    changes: Array
+    crowded_out: Array  # for each row of the batch, a flag a bar; empty unless they are recorded
+    slots_a_bot: int
+    steps_a_bot: int
+
+
+class BotState(NamedTuple):
+    """One bot's part of the workspace."""
+
+    slots: Array
+    counts: Array
+    buys: Array
+    sells: Array
+    profits: Array
+    changes: Array
+    crowded_out: Array
+
+
+BAR_TIMES, QUEUED, INSTANT = map(record_type, (BarTimes, Queued, Instant))
+SLOT, SHARED_LEDGER = map(record_type, (Slot, SharedLedger))
+MARKET_COUNTS, STEP_CHANGES = map(record_type, (MarketCounts, StepChanges))
+ACCOUNT = np.dtype(list(get_type_hints(Account).items()), align=True)
