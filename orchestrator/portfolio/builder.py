@@ -13,6 +13,7 @@ from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
 from orchestrator.portfolio.candidates import Candidate, SharedDates
 from orchestrator.portfolio.description import (
+    describe_accounts,
     describe_dates,
     describe_outcome,
     describe_seldom,
@@ -76,6 +77,8 @@ def build_portfolio(
         k: buy_and_hold(it.bars, it.bars_a_year) if it else None for k, it in windows.items()
     }
     notes = list_caveats(asked, settings, len(candidates), is_confirmed, named)
+    baskets = [each.windows for each in members if each.windows.whole.is_basket]
+    notes += describe_accounts([each.settings.max_open for each in baskets])
     if seldom := int(np.sum(scales > 1)):
         notes.append(describe_seldom(seldom))
     portfolio = Portfolio(

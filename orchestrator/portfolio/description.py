@@ -1,5 +1,7 @@
 """A portfolio's outcome in words."""
 
+from collections.abc import Sequence
+
 from orchestrator.data.bars import Bars
 from orchestrator.engine.performance import Performance
 from orchestrator.figures import figure_cells, percent
@@ -55,6 +57,21 @@ def list_caveats(
                 f"The daily value at risk and expected shortfall rest on only {days}, so expect "
                 "worse days than they show."
             )
+    return notes
+
+
+def describe_accounts(places: Sequence[int | None]) -> list[str]:
+    """`places` are the `max_open` of the members that trade a basket."""
+    notes = []
+    if limits := sorted(set(filter(None, places))):
+        who = "Each bot trades" if all(places) else "Some bots trade"
+        most = " or ".join(f"{limit:,}" for limit in limits)
+        notes.append(f"{who} a basket from one account, with at most {most} open at once.")
+    if not all(places):
+        notes.append(
+            "Without --max-open, a bot's share is split equally among its basket's markets, each "
+            "with an account of its own."
+        )
     return notes
 
 

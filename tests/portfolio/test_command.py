@@ -4,10 +4,12 @@ import empyrical
 import numpy as np
 import pytest
 
+from orchestrator import replay
 from orchestrator.api.kinds import load_job
 from orchestrator.api.portfolios import combine
 from orchestrator.api.run import Run
 from orchestrator.cli.main import run as orchestrator
+from orchestrator.data.demo import related_markets
 from orchestrator.engine.timeline import steps_a_year
 from orchestrator.errors import InputError
 from orchestrator.portfolio.settings import PortfolioSettings
@@ -93,3 +95,26 @@ def test_a_bot_that_hardly_trades_does_not_get_most_of_the_money(run, tmp_path):
     for name, most in (("risk_parity", 0.7), ("minimum_variance", 0.8)):
         assert 0.3 < found["mixes"][name]["weights"][1] < most
     assert any(note.startswith("One member is in the market under") for note in found["notes"])
+
+
+def test_a_bot_that_leaves_most_of_a_basket_idle_gets_no_more_for_it(tmp_path):
+    basket = {bars.symbol: bars.to_arrow() for bars in related_markets(0, 8, 600, 0.0)}
+    everywhere = {"rules": [{"long": "close > 0"}]}
+    on_one = {"rules": [{"long": "rank(roc_20) == 1"}], "exit_rules": ["rank(roc_20) > 1"]}
+    found = combine([everywhere, on_one], basket, out=tmp_path / "apart")
+    assert 0.25 < found["mixes"]["risk_parity"]["weights"][1] < 0.5
+    assert found["mixes"]["minimum_variance"]["weights"][1] < 0.5
+
+
+def test_basket_bots_are_combined_by_their_own_accounts(tmp_path):
+    basket = {bars.symbol: bars.to_arrow() for bars in related_markets(0, 4, 400, 0.0)}
+    bots = [
+        {"rules": [{"long": rule}], "max_bars": 5, "size": "50%"}
+        for rule in ("rsi_3 < 30", "rsi_14 > 55")
+    ]
+    found = combine(bots, basket, max_open=2, out=tmp_path / "together")
+    mix, terms = found["mixes"]["risk_parity"], {"max_open": 2, "holdout": "20%", "cycles": "none"}
+    for window in ("search", "holdout"):
+        own = [replay(bot, basket, window=window, **terms).metrics["total_return"] for bot in bots]
+        assert mix[window]["total_return"] == pytest.approx(np.dot(mix["weights"], own))
+    assert any("one account, with at most 2 open" in note for note in found["notes"])

@@ -81,6 +81,13 @@ def price(value: float | None) -> Cell:
     return Cell(figures.MISSING if value is None else figures.price(value))
 
 
+def quantity(units: float | None) -> Cell:
+    """With enough digits to order it by."""
+    if units is None:
+        return Cell(figures.MISSING)
+    return Cell(f"{units:z,.0f}" if abs(units) >= 1e6 else f"{units:z,.7g}")
+
+
 def time_texts(written: Iterable[str]) -> list[str]:
     """Of times as JSON has them: ISO 8601, in UTC."""
     return format_times(np.array([it.removesuffix("+00:00") for it in written], "datetime64[us]"))

@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 from orchestrator import figures
 from orchestrator.exports.signal_json import MarketSignal, Order, Position, Rebalancing, Signal
-from orchestrator.reports.blocks import Block, Cell, Column, Table, Text, View
-from orchestrator.reports.views.cells import percent, price, time_texts, words
+from orchestrator.reports.blocks import Block, Column, Table, Text, View
+from orchestrator.reports.views.cells import percent, price, quantity, time_texts, words
 
 _CAUTION = "A new entry's figures move with its fill. No order has been placed."
 
@@ -48,7 +48,7 @@ def _net_table(markets: Sequence[MarketSignal]) -> list[Block]:
     traded = [market for market in markets if market["positions"] or market["orders"]]
     columns = [
         words("Market", (it["symbol"] for it in traded)),
-        Column("Quantity", [_quantity(it["net_quantity"]) for it in traded]),
+        Column("Quantity", [quantity(it["net_quantity"]) for it in traded]),
     ]
     return [Table(columns, "Net of all members, after the open")] if traded else []
 
@@ -59,8 +59,8 @@ def _own_trades(trades: Sequence[Rebalancing], others: Mapping[str, float]) -> l
         words("Trade", (it["action"] for it in trades)),
         words("How", map(_how, trades)),
         *_quantities(trades),
-        Column("From", [_quantity(it["held"]) for it in trades]),
-        Column("To", [_quantity(it["wanted"]) for it in trades]),
+        Column("From", [quantity(it["held"]) for it in trades]),
+        Column("To", [quantity(it["wanted"]) for it in trades]),
     ]
     blocks: list[Block] = [
         Table(columns, "Trades for your account", names=2)
@@ -68,7 +68,7 @@ def _own_trades(trades: Sequence[Rebalancing], others: Mapping[str, float]) -> l
         else Text("Your account needs no trade", "heading")
     ]
     if others:
-        columns = [words("Symbol", others), Column("Quantity", [*map(_quantity, others.values())])]
+        columns = [words("Symbol", others), Column("Quantity", [*map(quantity, others.values())])]
         blocks.append(Table(columns, "Left alone, as they are none of these markets"))
     return blocks
 
@@ -109,15 +109,8 @@ def _terms(entries: Sequence[Position | Order]) -> list[Column]:
 
 
 def _quantities(entries: Sequence[Position | Order | Rebalancing]) -> list[Column]:
-    contracts = [_quantity(it["contracts"]) if "contracts" in it else "" for it in entries]
+    contracts = [quantity(it["contracts"]) if "contracts" in it else "" for it in entries]
     return [
-        Column("Quantity", [_quantity(it["quantity"]) for it in entries]),
+        Column("Quantity", [quantity(it["quantity"]) for it in entries]),
         *[Column("Contracts", contracts)] * any(contracts),
     ]
-
-
-def _quantity(units: float | None) -> Cell:
-    """With enough digits to order it by."""
-    if units is None:
-        return Cell(figures.MISSING)
-    return Cell(f"{units:z,.0f}" if abs(units) >= 1e6 else f"{units:z,.7g}")

@@ -14,7 +14,7 @@ from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.reports.blocks import Column, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Colour, Layer, Tip
 from orchestrator.reports.curves import milliseconds, thinned, thinning_note
-from orchestrator.reports.views.cells import number, percent, price, profit, words
+from orchestrator.reports.views.cells import number, percent, price, profit, quantity, words
 from orchestrator.reports.views.equity import holdout_shade
 
 _PRICE_POINTS = 12_000
@@ -156,7 +156,7 @@ def trades_table(replay: Replay, most: int | None, link: str = "") -> Table:
         words("Left (UTC)", times[len(trades) :]),
         Column("Entry", list(map(price, trades["entry_price"]))),
         Column("Exit", list(map(price, trades["exit_price"]))),
-        Column("Quantity", list(map(price, trades["quantity"])), spare=2),
+        Column("Quantity", list(map(quantity, trades["quantity"])), spare=2),
         Column("Profit", list(map(profit, trades["pnl"]))),
         words("Reason", (REASONS[reason] for reason in trades["reason"]), spare=1),
     ]
