@@ -14,6 +14,7 @@ from orchestrator.reports.terminal.streams import print_json
 @flags.search_flags
 @flags.market_flags()
 @reading_flags
+@flags.max_open_flag
 @flags.account_flags
 @flags.window_flags
 @flags.ranking_flags

@@ -22,6 +22,7 @@ from orchestrator.cli.run_printer import result_printer
 )
 @flags.market_flags()
 @reading_flags
+@flags.max_open_flag
 @flags.account_flags
 @flags.window_flags
 @flags.ranking_flags

@@ -20,6 +20,7 @@ from orchestrator.cli.run_printer import result_printer
 @flags.market_flags("the first run's")
 @flags.config_flag
 @reading_flags
+@flags.max_open_flag
 @flags.account_flags
 @flags.window_flags
 @flags.ranking_flags

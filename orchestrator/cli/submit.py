@@ -19,6 +19,7 @@ from orchestrator.cli.run_printer import result_printer
 @flags.search_flags
 @flags.market_flags()
 @reading_flags
+@flags.max_open_flag
 @flags.account_flags
 @flags.window_flags
 @flags.ranking_flags

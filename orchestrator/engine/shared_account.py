@@ -58,10 +58,7 @@ class SharedAccountReplay(Replay):
 
     @property
     def account_text(self) -> str:
-        return (
-            f"All markets share one account, with at most {self.max_open:,} open at once. "
-            f"That left out {self.crowded_out:,} signals."
-        )
+        return f"All markets share one account, with at most {self.max_open:,} open at once."
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"max_open": self.max_open, "crowded_out": self.crowded_out}

@@ -45,7 +45,8 @@ def _table(markets: ByMarket, title: str, most: int) -> Table:
         caption += f" These are the best and worst {most // 2:,}; --json has them all."
     has_holdout = any(each.get("holdout") for each in markets.values())
     # In a shared account, a market has trades but no curve of its own.
-    keys = BOT_FIGURES[-1:] if any("share" in each for each in markets.values()) else BOT_FIGURES
+    is_shared = any("share" in each for each in markets.values())
+    keys = BOT_FIGURES[-1:] if is_shared else BOT_FIGURES
     group = "Search" * has_holdout
     columns = [
         words("Market", symbols),
@@ -53,7 +54,10 @@ def _table(markets: ByMarket, title: str, most: int) -> Table:
         *metric_columns([markets[symbol]["metrics"] for symbol in symbols], keys, group),
     ]
     if has_holdout:
-        columns += metric_columns([markets[it].get("holdout") for it in symbols], keys, "Holdout")
+        later = [markets[symbol].get("holdout") for symbol in symbols]
+        gains = [gain(it["total_return"] if it else None, 2) for it in later]
+        columns += [Column("Share", gains, "Holdout")] * is_shared
+        columns += metric_columns(later, keys, "Holdout")
     return Table(columns, title, caption, sortable=True)
 
 
