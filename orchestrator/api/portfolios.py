@@ -27,11 +27,11 @@ from orchestrator.portfolio.builder import build_portfolio
 from orchestrator.portfolio.candidates import Candidate
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.portfolio.settings import PortfolioSettings
+from orchestrator.runs.earlier_files import set_aside_document
 from orchestrator.runs.folder import check_vacant
 from orchestrator.runs.looks import remember
 from orchestrator.runs.manifest import MarketEntry
 from orchestrator.runs.outputs import REPORT
-from orchestrator.runs.renewal import set_aside_document
 
 
 class Combined(Portfolio):

@@ -16,7 +16,7 @@ from orchestrator.databank.settings import MAX_CHOSEN, Choice
 from orchestrator.errors import InputError
 from orchestrator.figures import BOT_FIGURES, figure_in
 from orchestrator.jobs.observer import Observer
-from orchestrator.retests.entrants import Entrants
+from orchestrator.retests.chosen_bots import Entrants
 from orchestrator.retests.job import RetestJob, RetestSettings
 
 

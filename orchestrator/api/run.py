@@ -17,7 +17,7 @@ from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
 from orchestrator.jobs.settings import MAX_TOP, MachineSettings
 from orchestrator.jobs.strategy_job import read_shortlist
-from orchestrator.runs import earlier_figures, inventory, renewal
+from orchestrator.runs import earlier_figures, earlier_files, inventory
 from orchestrator.runs.folder import RUNS, RunFolder
 from orchestrator.runs.inventory import ListedRun as ListedRun
 from orchestrator.runs.leaderboard import LEADERBOARD
@@ -277,12 +277,12 @@ def resume_run(
 
 def needs_computing(run: RunFolder, observer: Observer) -> bool:
     """It mends what it can of an earlier release's finished run, whose result is final."""
-    if renewal.is_final(run):
-        if warning := renewal.mend_final(run):
+    if earlier_files.is_final(run):
+        if warning := earlier_files.mend_final(run):
             observer.warn(warning)
         return False
     if run.earlier_release:
-        observer.note(renewal.describe_renewal(run))
+        observer.note(earlier_files.describe_renewal(run))
     return not inventory.is_whole(run)
 
 

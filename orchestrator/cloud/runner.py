@@ -31,9 +31,9 @@ from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.runner import new_run
 from orchestrator.jobs.settings import MachineSettings
+from orchestrator.runs.earlier_files import ASIDE
 from orchestrator.runs.folder import RunFolder, check_vacant
 from orchestrator.runs.inventory import is_whole
-from orchestrator.runs.renewal import ASIDE
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,12 @@ from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, RowStorage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.kernels.records import Array
+from orchestrator.runs.earlier_files import renew
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall, remember
 from orchestrator.runs.manifest import Description, Resolved
 from orchestrator.runs.migrations import is_outdated
-from orchestrator.runs.renewal import renew
 from orchestrator.runs.results import (
     SUMMARY,
     BotRow,

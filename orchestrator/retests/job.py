@@ -25,7 +25,7 @@ from orchestrator.jobs.settings import KEEP_CHOICES, RankingSettings
 from orchestrator.jobs.strategy_job import Ranking
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
-from orchestrator.retests.entrants import Entrants
+from orchestrator.retests.chosen_bots import Entrants
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.results import BotRow, RowDetails
 from orchestrator.runs.stored_universe import load_universe

@@ -9,8 +9,8 @@ from orchestrator.jobs.backtests.memory import market_bytes
 from orchestrator.jobs.footprint import Demand, Demands
 from orchestrator.validation.overfitting import obstacle
 from orchestrator.validation.permutation import plan_permutations
+from orchestrator.validation.proxy_search import bots_a_search
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.stand_in import bots_a_search
 
 _SETTING_UP_BOTS = 2000  # whose backtests take about as long as a search's vocabulary and tables
 

@@ -11,9 +11,9 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.job import RunStage
 from orchestrator.validation.overfitting import OverfittingWorkload, choose_splits, obstacle
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
+from orchestrator.validation.proxy_search import StandIn
 from orchestrator.validation.repeats import Found, RepeatedSearch
 from orchestrator.validation.settings import PARTS, ValidationSettings
-from orchestrator.validation.stand_in import StandIn
 from orchestrator.validation.validation_json import Parts
 from orchestrator.validation.walk_forward import Cut, conclude_folds, plan_folds
 from orchestrator.version import VERSION

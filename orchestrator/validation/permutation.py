@@ -6,9 +6,9 @@ import numpy as np
 
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict_text import LEVEL, describe_p
+from orchestrator.validation.proxy_search import Repeat, StandIn
 from orchestrator.validation.repeats import Found
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.stand_in import Repeat, StandIn
 from orchestrator.validation.validation_json import Permutation
 
 

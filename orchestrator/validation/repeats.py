@@ -19,7 +19,7 @@ from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.job import RunStage
-from orchestrator.validation.stand_in import Repeat, StandIn, sample_spans
+from orchestrator.validation.proxy_search import Repeat, StandIn, sample_spans
 
 _BLOCKS_A_LAUNCH = 256  # short enough for a display GPU's watchdog
 _WORK_A_SETUP = 4  # A search is shared out only in pieces that repay setting it up again.

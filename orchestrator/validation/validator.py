@@ -18,11 +18,11 @@ from orchestrator.jobs.footprint import Demands, check_machine
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.jobs.runner import cluster_for, run_search
 from orchestrator.jobs.strategy_job import read_shortlist
+from orchestrator.runs.earlier_files import set_aside_document
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import remember
 from orchestrator.runs.migrations import upgrade_validation
-from orchestrator.runs.renewal import set_aside_document
 from orchestrator.statistics.verdict import FINALISTS
 from orchestrator.validation.finalists import check_finalists
 from orchestrator.validation.memory import rough_plan, validation_demands, whole_plan

@@ -22,9 +22,9 @@ from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict import Holdout, weigh
 from orchestrator.statistics.verdict_text import FEWEST_TRADES, LEVEL, describe_p
+from orchestrator.validation.proxy_search import Repeat, StandIn
 from orchestrator.validation.repeats import Found
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.stand_in import Repeat, StandIn
 from orchestrator.validation.validation_json import Figures, Fold, Stretch, WalkForward, figures_of
 
 _FEWEST_TO_SEARCH = 50  # bars

@@ -12,7 +12,7 @@ from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.workload import Chunk
 from orchestrator.kernels.device import CPU
 from orchestrator.validation.overfitting import MOST_SPLITS, OverfittingWorkload, choose_splits
-from orchestrator.validation.stand_in import Repeat, StandIn
+from orchestrator.validation.proxy_search import Repeat, StandIn
 from tests.cuda_tools import needs_cuda_tools, run_simulated
 from tests.validation.runs import NOISE, grid, search
 from tests.validation.test_repeats import repeat

@@ -14,9 +14,9 @@ from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
+from orchestrator.validation.proxy_search import Repeat, StandIn, sample_spans
 from orchestrator.validation.repeats import RepeatedSearch
 from orchestrator.validation.settings import ValidationSettings
-from orchestrator.validation.stand_in import Repeat, StandIn, sample_spans
 from orchestrator.validation.walk_forward import conclude_folds, plan_folds
 from tests.markets import market, universe_of, window_of, with_columns, with_prices
 from tests.searches.in_process import search_here
