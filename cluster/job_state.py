@@ -90,9 +90,9 @@ class JobState:
         self.stage_ids.add(span)
         self.done += span.size
         self._meter.add(span.size, self.now)
-        if account := self.workers.get(worker):
-            account.meter.add(span.size, self.now)
-            account.resident_bytes = resident_bytes
+        if own := self.workers.get(worker):
+            own.meter.add(span.size, self.now)
+            own.resident_bytes = resident_bytes
 
     def overall(self) -> Partial:
         return merge([self._earlier_stages, self.stage_partial], self.plan.top_size)

@@ -47,13 +47,13 @@ class SearchPage:
         self._workers = _text_block("")
         self._best, self._histogram = charts.BestScore(), charts.Histogram()
         self._charts = _side_by_side(self._best.plot, self._histogram.plot)
-        self._detail_view = DetailPanel()
+        self._details = DetailPanel()
         self.root = column(
             self._choice,
             self._summary,
             self._charts,
             self._leaderboard,
-            self._detail_view.root,
+            self._details.root,
             self._workers,
             sizing_mode="stretch_width",
             styles={"padding": "8px min(20px, 2vw)", "box-sizing": "border-box"},
@@ -73,7 +73,7 @@ class SearchPage:
         self._best.show(job_state)
         self._histogram.plot.visible = bool(job_state.plan.histogram_edges)
         self._histogram.show(job_state.plan, overall.totals.get("histogram", []))
-        self._detail_view.show(job_state.detail_view, overall.top)
+        self._details.show(job_state.detail_view, overall.top)
 
     def _chosen(self, job_states: dict[str, JobState]) -> JobState:
         """The job that the viewer picked, and otherwise the newest."""

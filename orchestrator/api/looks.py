@@ -7,7 +7,7 @@ from orchestrator.errors import InputError
 from orchestrator.files import PathText
 from orchestrator.jobs.settings import LookSettings
 from orchestrator.runs.look_record import ListedLook, ListedLooks, LookRecord, Span
-from orchestrator.statistics.looks import Sketch
+from orchestrator.statistics.looks import BinnedReturns
 
 
 def list_looks(looks: PathText | None = None) -> ListedLooks:
@@ -39,8 +39,8 @@ def _record(looks: PathText | None) -> LookRecord:
     return record
 
 
-def _span(sketch: Sketch | None) -> Span | None:
+def _span(window: BinnedReturns | None) -> Span | None:
     def written(microseconds: int) -> str:
         return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=microseconds)).isoformat()
 
-    return {"start": written(sketch.start), "end": written(sketch.stop)} if sketch else None
+    return {"start": written(window.start), "end": written(window.stop)} if window else None

@@ -66,13 +66,13 @@ def combine(
         raise InputError(f"--limit may be {MAX_TOP:,} at most in a portfolio")
     with observing(progress) as observer:
         shared, given = None, {**split_config(config)[1], **settings}
-        terms: BotJobSettings | None = None
+        common: BotJobSettings | None = None
         if data is not None or config is not None or settings.keys() - {"max_open"}:
             if data is None and config is None and len(runs) != 1:
                 flag = min(settings.keys() - {"max_open"}).replace("_", "-")
                 raise InputError(f"--{flag} applies to one market for all bots; add --data FILE")
-            terms, market = market_for(opened, BotJobSettings, data, config, settings, observer)
-            shared = terms.split(market)
+            common, market = market_for(opened, BotJobSettings, data, config, settings, observer)
+            shared = common.split(market)
             for warning in market.bars.warnings:
                 observer.warn(warning)
         elif not runs:
@@ -83,7 +83,7 @@ def combine(
             run.note_contrast(observer)
         is_confirmed = any(run.folder.bot_result["verdict"]["edge"] for run in runs)
         portfolio, members = build_portfolio(candidates, checked, is_confirmed)
-        portfolio["settings"] = _for_signal(terms or members[0].windows.settings, given)
+        portfolio["settings"] = _for_signal(common or members[0].windows.settings, given)
         portfolio["needs_data"] = data is not None or "data" in given
         _remember(members, runs, looks, observer)
         is_the_runs = len(runs) == 1 and shared is None and not settings
@@ -97,10 +97,10 @@ def _own_windows(run: StoredRun, settings: Mapping[str, Any]) -> SplitUniverse:
     return windows.with_max_open(settings["max_open"]) if settings else windows
 
 
-def _for_signal(terms: BacktestSettings, given: Mapping[str, Any]) -> dict[str, Any]:
+def _for_signal(settings: BacktestSettings, given: Mapping[str, Any]) -> dict[str, Any]:
     """Of the given settings, those that also hold for later bars."""
     lasting = {*AccountSettings.model_fields, "max_open", "timeframe", "day_starts", "adjust"}
-    written = {"max_open": None} | terms.written()
+    written = {"max_open": None} | settings.written()
     return {key: value for key, value in written.items() if key in lasting & given.keys()}
 
 
@@ -136,7 +136,7 @@ def _candidates(
 def _best_of(
     run: StoredRun,
     windows: SplitUniverse,
-    terms_from: Path | None,
+    settings_from: Path | None,
     choice: Choice,
     observer: Observer,
 ) -> list[Candidate]:
@@ -149,7 +149,7 @@ def _best_of(
         ids, bots = [row["bot_id"] for row in rows], [Bot.checked(row["bot"]) for row in rows]
     scored = zip(ids, bots, score_accounts(bots, windows.search, windows.settings), strict=True)
     return [
-        Candidate(bot, f"{run.folder.path}:{bot_id}", bot_id, rank, windows, terms_from)
+        Candidate(bot, f"{run.folder.path}:{bot_id}", bot_id, rank, windows, settings_from)
         for rank, (bot_id, bot, metrics) in enumerate(scored, 1)
         if (metrics["total_return"] or 0.0) > 0
     ]
@@ -169,8 +169,8 @@ def _remember(
     name = " ".join(["portfolio", *(run.path.name for run in runs[:1])])
     for split in dict.fromkeys(each.windows for each in members):
         bots = [each.bot for each in members if each.windows is split]
-        holdout_access = access_by_bots(name, bots, (split.search, split.holdout), split.settings)
-        remember(record, [holdout_access], observer.warn)
+        access = access_by_bots(name, bots, (split.search, split.holdout), split.settings)
+        remember(record, [access], observer.warn)
 
 
 def _store(

@@ -65,8 +65,8 @@ def replay(
             observer.warn(cold)
         if record := checked.record:
             name = f"replay {file.name if file else 'of a bot'}"
-            holdout_access = access_by_bots(name, [definition], (None, replayed.window), checked)
-            remember(record, [holdout_access], observer.warn)
+            access = access_by_bots(name, [definition], (None, replayed.window), checked)
+            remember(record, [access], observer.warn)
         for flag, output in outputs.items():
             BOT_REPLAY_FILES[flag](output, replayed, file.name if file else "A bot")
             observer.note(f"Wrote {output}.")

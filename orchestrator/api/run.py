@@ -282,7 +282,7 @@ def needs_computing(run: RunFolder, observer: Observer) -> bool:
             observer.warn(warning)
         return False
     if run.earlier_release:
-        observer.note(earlier_files.describe_renewal(run))
+        observer.note(earlier_files.describe_restart(run))
     return not inventory.is_whole(run)
 
 

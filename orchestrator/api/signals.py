@@ -126,12 +126,12 @@ def _follow(
     if is_new and member.symbols:
         settings["symbols"] = member.symbols
     with located(is_member and sourced.name):
-        terms, universe = market_for(
+        checked, universe = market_for(
             [sourced], SignalSettings, data, config, settings, observer, is_continued=True
         )
-        finished = [finished_bars(market, terms.closed) for market in universe.all_markets]
-        accounts = describe_accounts(sourced.bot, [market for market, _ in finished], terms)
-    worth = terms.balance if "balance" in flags else None
+        finished = [finished_bars(market, checked.closed) for market in universe.all_markets]
+        accounts = describe_accounts(sourced.bot, [market for market, _ in finished], checked)
+    worth = checked.balance if "balance" in flags else None
     allocations = [allocate(each, member.weight / len(accounts), worth) for each in accounts]
     doubts = {market.bars.symbol: own for market, own in finished}
     for market in (market for each in allocations for market in each.markets):
@@ -141,7 +141,7 @@ def _follow(
                 position["source"] = sourced.name
             for order in market["orders"]:
                 order["source"] = sourced.name
-    instruments = {market.bars.symbol: terms.instrument(market.bars) for market, _ in finished}
+    instruments = {market.bars.symbol: checked.instrument(market.bars) for market, _ in finished}
     return _Followed(allocations, instruments, universe.bars.warnings)
 
 

@@ -76,7 +76,7 @@ ranking_flags = section(
     ),
     flag("--combine HOW", "A basket's objectives: mean, median or worst. [default: mean]"),
     flag("--min-trades N", "Rank only bots with this many trades. [default: 30]"),
-    flag("--max-drawdown RATE", "Rank only bots that never fall further."),
+    flag("--max-drawdown RATE", "Rank only bots with no deeper drawdown."),
     flag("--max-liquidations N", "Rank only bots liquidated at most this often."),
     flag("--min-profitable-cycles N", "Rank only bots that gain in this many cycles. [default: 0]"),
     flag("--bars-per-year N", "For the annual ratios and CAGR. [default: from the timestamps]"),

@@ -46,7 +46,7 @@ class Connection:
         self._call([*_RSYNC, "./", f"{self.host}:{WORKDIR}/"], folder)
         self._call([*_SSH, self.host, f"touch {WORKDIR}/{UPLOADED}"])
 
-    def read_news(self) -> JobStatus:
+    def read_status(self) -> JobStatus:
         """In this order, a job that ends meanwhile is not taken for dead, and its log is whole."""
         script = (
             f"cd {WORKDIR} && touch {LOG} && "

@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 300.0  # of failed attempts in a row, before the machine coun
 _DASHBOARD = re.compile(rf"Dashboard: http://{re.escape(LOOPBACK)}:([0-9]+)(/\S*)")
 
 
-class Follower:
+class JobMonitor:
     def __init__(
         self, connection: Connection, run: RunFolder, dashboard: Address | None, observer: Observer
     ) -> None:
@@ -62,7 +62,7 @@ class Follower:
         raise RunError("--max-hours and --idle-minutes have passed, and the job has not ended")
 
     def _poll(self) -> int | None:
-        status, has_died, lines = self._connection.read_news()
+        status, has_died, lines = self._connection.read_status()
         for line in lines:
             self._relay(line)
         if status is not None:

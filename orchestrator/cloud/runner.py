@@ -16,7 +16,7 @@ from pathlib import Path
 
 from orchestrator.cloud.connection import Connection
 from orchestrator.cloud.credentials import identity_config, needs_own_key, stray_credentials
-from orchestrator.cloud.job_monitor import Follower
+from orchestrator.cloud.job_monitor import JobMonitor
 from orchestrator.cloud.offers import Offer, choose_offer
 from orchestrator.cloud.rental import Rental
 from orchestrator.cloud.shutdown import shutting_down, warn_of_leftovers
@@ -136,7 +136,7 @@ class CloudRunner:
             with shutting_down(sky, self.observer):
                 launch()
                 connection = Connection(sky.name, time.time() + self.rental.limit_seconds)
-                status = Follower(connection, run, self._dashboard, self.observer).follow(upload)
+                status = JobMonitor(connection, run, self._dashboard, self.observer).follow(upload)
                 if status and not is_whole(run):
                     raise RunError(self._explain(status))
         except BaseException:

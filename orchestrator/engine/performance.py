@@ -21,7 +21,7 @@ class Performance(TypedDict):
     sharpe_ratio: float
     total_return: float
     max_drawdown: float
-    sortino_ratio: float | None  # None without a fall
+    sortino_ratio: float | None  # None without a negative return
     cagr: float | None  # None where it overflows
     calmar_ratio: float | None  # None for either reason
     exposure: float
@@ -159,8 +159,8 @@ def over_equity(money: Floats, equity: Floats, start: float) -> Floats:
 
 def drawdowns(growth: Floats) -> Floats:
     """Along the last axis. The start counts as a peak."""
-    falls: Floats = 1 - growth / np.maximum(np.maximum.accumulate(growth, axis=-1), 1)
-    return falls
+    depths: Floats = 1 - growth / np.maximum(np.maximum.accumulate(growth, axis=-1), 1)
+    return depths
 
 
 def sharpe_ratio(returns: Floats, periods_a_year: float = 1.0) -> float:
@@ -171,7 +171,7 @@ def sharpe_ratio(returns: Floats, periods_a_year: float = 1.0) -> float:
 
 
 def sortino_ratio(returns: Floats, periods_a_year: float) -> float | None:
-    """Periods without a fall count 0 in the downside deviation."""
+    """Periods without a loss count 0 in the downside deviation."""
     downside = math.sqrt(np.mean(np.minimum(returns, 0.0) ** 2))
     return float(returns.mean()) / downside * math.sqrt(periods_a_year) if downside else None
 

@@ -97,12 +97,14 @@ def _signed(table: SourceTable, column: str, row: int, amount: float) -> float:
     return abs(amount) * (sign or 0)
 
 
-def _in_units(table: SourceTable, column: str, row: int, amount: float, terms: Instrument) -> float:
+def _in_units(
+    table: SourceTable, column: str, row: int, amount: float, instrument: Instrument
+) -> float:
     if role_key(column) in _CONTRACTS:
-        return amount * terms.multiplier
+        return amount * instrument.multiplier
     # Brokers list futures in contracts, under the same heading.
-    if terms.multiplier != 1 and (lot := lot_of(terms)) and tidy(amount / lot) % 1:
-        size = format_number(terms.multiplier)
+    if instrument.multiplier != 1 and (lot := lot_of(instrument)) and tidy(amount / lot) % 1:
+        size = format_number(instrument.multiplier)
         problem = f"is no whole lot in units, of which a contract has {size}"
         raise table.cell_error(column, row, f"{problem}; for contracts, name the column contracts")
     return amount
@@ -117,13 +119,13 @@ def trades_towards(
     trades = []
     for market in markets:
         symbol, wanted = market["symbol"], market["net_quantity"]
-        held, terms = holdings.get(symbol, 0.0), instruments[symbol]
+        held, instrument = holdings.get(symbol, 0.0), instruments[symbol]
         if not math.isclose(held, wanted, rel_tol=_SAME_QUANTITY):
-            trades.append(_trade(symbol, terms, held, wanted, "market", None))
+            trades.append(_trade(symbol, instrument, held, wanted, "market", None))
         for it in market["orders"]:
             if it["price"] is not None and it["quantity"]:
                 filled = tidy(wanted + SIGNS[it["side"]] * it["quantity"])
-                trades.append(_trade(symbol, terms, wanted, filled, it["type"], it["price"]))
+                trades.append(_trade(symbol, instrument, wanted, filled, it["type"], it["price"]))
     return sorted(trades, key=lambda it: (it["type"] != "market", _adds_exposure(it)))
 
 
@@ -132,7 +134,7 @@ def _adds_exposure(trade: Rebalancing) -> bool:
 
 
 def _trade(
-    symbol: str, terms: Instrument, held: float, wanted: float, kind: str, price: float | None
+    symbol: str, instrument: Instrument, held: float, wanted: float, kind: str, price: float | None
 ) -> Rebalancing:
     trade: Rebalancing = {
         "symbol": symbol,
@@ -143,6 +145,6 @@ def _trade(
         "held": held,
         "wanted": wanted,
     }
-    if terms.multiplier != 1:
-        trade["contracts"] = tidy(trade["quantity"] / terms.multiplier)
+    if instrument.multiplier != 1:
+        trade["contracts"] = tidy(trade["quantity"] / instrument.multiplier)
     return trade

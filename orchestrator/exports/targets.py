@@ -12,7 +12,7 @@ from orchestrator.exports.strategy import Origin, Strategy
 from orchestrator.figures import BOT_FIGURES, figure_cells, metric
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.runs.earlier_figures import CAUTION
-from orchestrator.runs.leaderboard import account_of, describe_mishaps
+from orchestrator.runs.leaderboard import account_of, describe_liquidations
 from orchestrator.runs.results import BotResult
 
 
@@ -44,7 +44,7 @@ def origin_in(job: BotJob, result: BotResult, bot_id: int, name: str) -> Origin:
                 cells = zip(BOT_FIGURES, figure_cells(metrics), strict=True)
                 figures = ", ".join(f"{metric(key).name} {text}" for key, text in cells)
                 findings.append(f"In the {window}: {figures}.")
-        findings += [f"It {mishaps}" for mishaps in filter(None, [describe_mishaps(row)])]
+        findings += [f"It {text}" for text in filter(None, [describe_liquidations(row)])]
     is_confirmed = any(it["confirmed"] and it["bot_id"] == bot_id for it in verdict["finalists"])
     findings.append(f"The run's verdict. {verdict['text']}")
     findings += [f"These findings are {CAUTION}."] * ("earlier_release" in result)

@@ -39,8 +39,8 @@ class GridInputs(NamedTuple):
     others: int  # arrays, of windows, sessions and other bars
 
 
-class _Census(NamedTuple):
-    allowed: int | None
+class _Allowed(NamedTuple):
+    number: int | None
     example: Digits  # meets all the constraints that were counted
 
 
@@ -125,7 +125,7 @@ class Grid:
                 expressions.update(dict.fromkeys(sides))
 
         for slot in self.template.readers:
-            slot.check_words(check, self._census.example, self._is_ruled_out)
+            slot.check_words(check, self._allowed.example, self._is_ruled_out)
         for atr, field in self._atrs.items():
             with located(f"bot.{field}"):
                 series.registry.find(atr)
@@ -152,10 +152,10 @@ class Grid:
     @property
     def allowed(self) -> int | None:
         """How many combinations are bots, or None if counting them would take long."""
-        return self._census.allowed
+        return self._allowed.number
 
     @cached_property
-    def _census(self) -> _Census:
+    def _allowed(self) -> _Allowed:
         count, is_known, example = self.axes.total, True, 0
         for names, constraints in _tied_together(self._constraints):
             if (size := self.axes.count(names)) > _MOST_COUNTED:
@@ -165,7 +165,7 @@ class Grid:
             allowed = self._allows(ids, _program(constraints))
             count = count // size * int(allowed.sum())
             example += int(ids[allowed.argmax()])
-        return _Census(count if is_known or not count else None, self.axes.digits(example))
+        return _Allowed(count if is_known or not count else None, self.axes.digits(example))
 
     def bot(self, combination: int) -> Bot:
         if self._constraints and not self._allows(np.array([combination]), self.program)[0]:

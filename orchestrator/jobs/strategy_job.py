@@ -23,7 +23,7 @@ from orchestrator.jobs.histogram import histogram_edges
 from orchestrator.jobs.job import Job, RowStorage
 from orchestrator.jobs.observer import SILENT, Observer
 from orchestrator.kernels.records import Array
-from orchestrator.runs.earlier_files import renew
+from orchestrator.runs.earlier_files import restart
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.looks import RunLooks, given_verdict, looks_at, recall, remember
@@ -204,7 +204,7 @@ class StrategyJob(Job, Generic[RowT]):
             # Whoever saw that release's result has still seen the holdout.
             remember(self.settings.record, RunLooks.of(run).accesses, observer.warn)
             own = self.settings.replace(looks=manifest["settings"].get("looks"))
-            renew(run, own.written(), self.config_text(), self.decisions())
+            restart(run, own.written(), self.config_text(), self.decisions())
         self.resolved = run.manifest["resolved"]
 
     def conclude(

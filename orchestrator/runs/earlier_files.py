@@ -59,7 +59,7 @@ def mend_final(run: RunFolder) -> str | None:
     )
 
 
-def describe_renewal(run: RunFolder) -> str:
+def describe_restart(run: RunFolder) -> str:
     return (
         f"{run.path} was begun by an earlier release, {release_of(run.manifest)}, whose "
         "figures do not compare with today's, so it is computed afresh. What that release stored "
@@ -67,7 +67,7 @@ def describe_renewal(run: RunFolder) -> str:
     )
 
 
-def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: Resolved) -> None:
+def restart(run: RunFolder, settings: dict[str, Any], config: str, resolved: Resolved) -> None:
     """Make it a run of today's format with nothing computed. Hold its lock first.
 
     Each step can be repeated and `run.json` changes last, so a process that is killed in here
@@ -91,15 +91,15 @@ def renew(run: RunFolder, settings: dict[str, Any], config: str, resolved: Resol
         if run.has(LOOKS):
             RunLooks(earlier=RunLooks.of(run).earlier).save(run)
         write_text(run.path / "job.toml", config)
-        renewed = new_manifest(old["kind"], old["total"], settings, {"markets": old["markets"]})
+        manifest = new_manifest(old["kind"], old["total"], settings, {"markets": old["markets"]})
         if "basket" in old:
-            renewed["basket"] = old["basket"]
-        renewed["resolved"] = {**resolved, "keeps_parents": keeps_parents}
-        renewed["begun_by"] = {
+            manifest["basket"] = old["basket"]
+        manifest["resolved"] = {**resolved, "keeps_parents": keeps_parents}
+        manifest["begun_by"] = {
             "version": release_of(old),
             "format_version": old["format_version"],
         }
-        run.write(MANIFEST, renewed)
+        run.write(MANIFEST, manifest)
     except OSError as error:
         raise RunError(f"cannot compute {run.path} afresh: {describe_os_error(error)}") from error
 

@@ -78,15 +78,15 @@ def featured_row(result: StrategyResult[RowT]) -> RowT:
     return result["top"][0] if "choice" in result else best_row(result["top"])
 
 
-def describe_mishaps(row: BotRow) -> str:
+def describe_liquidations(row: BotRow) -> str:
     """What a row's Sharpe ratio does not show, to follow the bot's name. Blank if nothing."""
-    mishaps: list[str] = []
+    events: list[str] = []
     for window, metrics in (("search", row["metrics"]), ("holdout", row["holdout"])):
         if metrics is None:
             continue
         if count := metrics["liquidations"]:
             times = {1: "once", 2: "twice"}.get(count, f"{count:,} times")
-            is_said = bool(mishaps) and mishaps[-1].startswith("liquidated")
-            mishaps.append(f"{'liquidated ' * (not is_said)}{times} in the {window}")
-        mishaps += [f"ruined in the {window}"] * metrics["ruined"]
-    return f"was {' and '.join(mishaps)}." if mishaps else ""
+            is_said = bool(events) and events[-1].startswith("liquidated")
+            events.append(f"{'liquidated ' * (not is_said)}{times} in the {window}")
+        events += [f"ruined in the {window}"] * metrics["ruined"]
+    return f"was {' and '.join(events)}." if events else ""

@@ -72,10 +72,10 @@ class LookRecord:
         usual = user_data_path("backtest-orchestrator") / "looks.sqlite"
         return cls(user_path(written) if written else usual)
 
-    def add(self, holdout_access: HoldoutAccess) -> None:
+    def add(self, access: HoldoutAccess) -> None:
         """The same look again keeps its place, and its figures unless it shows more bots."""
-        look, digests = holdout_access.look, " ".join(each.digest for each in holdout_access.prices)
-        fingerprints = [(each.digest, each.model_dump_json()) for each in holdout_access.prices]
+        look, digests = access.look, " ".join(each.digest for each in access.prices)
+        fingerprints = [(each.digest, each.model_dump_json()) for each in access.prices]
         shown = look.shown.bots if look.shown else 0
         with self._writing() as database:
             database.executemany("INSERT OR IGNORE INTO prices VALUES (?, ?)", fingerprints)

@@ -25,12 +25,12 @@ def resample_growth(growth: Floats, seed: int) -> tuple[Floats, Floats]:
 def join_blocks(blocks: list[Floats], draws: np.typing.NDArray[np.int64]) -> tuple[Floats, Floats]:
     """Four figures of each block of log returns give the drawdown of any chain of them exactly."""
     paths = [np.concatenate([[0.0], np.cumsum(block)]) for block in blocks]
-    ends, highs, lows, falls = np.array(
+    ends, highs, lows, drawdowns = np.array(
         [(p[-1], p.max(), p.min(), (np.maximum.accumulate(p) - p).max()) for p in paths]
     ).T
     level, peak, deepest = np.zeros((3, len(draws)))
     for drawn in draws.T:
-        deepest = np.maximum(deepest, np.maximum(falls[drawn], peak - level - lows[drawn]))
+        deepest = np.maximum(deepest, np.maximum(drawdowns[drawn], peak - level - lows[drawn]))
         peak = np.maximum(peak, level + highs[drawn])
         level = level + ends[drawn]
     return np.expm1(np.minimum(level, 700)), -np.expm1(-deepest)

@@ -20,7 +20,7 @@ from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.kernels.trading.structures import AT_OPEN, STOP
-from orchestrator.statistics.looks import NO_PAST, Past, Sketch
+from orchestrator.statistics.looks import NO_PAST, BinnedReturns, Past
 from orchestrator.statistics.ticks import costly_ticks, usual_stop_slippage
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, TrackRecord, judge
 from orchestrator.statistics.verdict_json import Verdict
@@ -150,9 +150,13 @@ def _paid_at_stops(bot: Bot, replay: Replay, slippage: float) -> Floats:
     return np.asarray(money * slippage, float)
 
 
-def sketch_bots(bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings) -> Sketch:
+def binned_returns(
+    bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings
+) -> BinnedReturns:
     replays = replay_each(bots, window, settings)
-    return Sketch.of(window.bars.time, (each.returns - market_parts(each)[1] for each in replays))
+    return BinnedReturns.of(
+        window.bars.time, (each.returns - market_parts(each)[1] for each in replays)
+    )
 
 
 def market_parts(replay: Replay) -> tuple[Floats, Floats]:

@@ -36,11 +36,11 @@ def stretch_means(values: Floats, stretches: int) -> Floats:
 
 
 def thinned_curve(bars: Bars, growth: Floats, balance: float) -> Curve:
-    falls = drawdowns(growth)
-    kept = np.union1d(thin(growth, _EQUITY_POINTS), thin(falls, _DRAWDOWN_POINTS))
+    drawdown = drawdowns(growth)
+    kept = np.union1d(thin(growth, _EQUITY_POINTS), thin(drawdown, _DRAWDOWN_POINTS))
     return Curve(
         time=bars.time[kept].astype("datetime64[ms]").astype(np.int64).tolist(),
         equity=(balance * growth[kept]).tolist(),
-        drawdown=falls[kept].tolist(),
+        drawdown=drawdown[kept].tolist(),
         buy_and_hold=(balance * market_growth(bars)[kept]).tolist(),
     )

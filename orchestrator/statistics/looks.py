@@ -1,4 +1,4 @@
-"""What is remembered of a look at a holdout: a sketch of the returns of each bot shown."""
+"""What is remembered of a look at a holdout: the returns of each bot shown, in bins of time."""
 
 import hashlib
 import json
@@ -23,10 +23,10 @@ class StoredModel(BaseModel):
     )
 
 
-class Sketch(StoredModel):
+class BinnedReturns(StoredModel):
     """Some bots' returns over a window, summed in stretches of time and rounded to a byte.
 
-    Stretches count from 1970 and their width is a power of two, so that those of any two sketches
+    Stretches count from 1970 and their width is a power of two, so that those of any two looks
     nest, whatever the timeframes. Times are microseconds.
     """
 
@@ -62,7 +62,7 @@ class Sketch(StoredModel):
     def bots(self) -> int:
         return len(self.cells) // self.stretches
 
-    def overlaps(self, other: "Sketch") -> bool:
+    def overlaps(self, other: "BinnedReturns") -> bool:
         return max(self.start, other.start) < min(self.stop, other.stop)
 
     def on(self, edges: Integers) -> Floats:
@@ -87,8 +87,8 @@ class Look(StoredModel):
     trials: int  # of the search behind its bots
     finalists: int  # that a verdict tested
     rules: list[str]  # a digest for each bot that did well in the search window
-    searched: Sketch | None  # of the first few of those
-    shown: Sketch | None  # of each bot whose holdout figures were shown
+    searched: BinnedReturns | None  # of the first few of those
+    shown: BinnedReturns | None  # of each bot whose holdout figures were shown
 
 
 class EarlierLook(StoredModel):
@@ -116,8 +116,8 @@ def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def spans_of(*sketches: Sketch | None) -> list[tuple[int, int] | None]:
-    return [(each.start, each.stop) if each else None for each in sketches]
+def spans_of(*windows: BinnedReturns | None) -> list[tuple[int, int] | None]:
+    return [(each.start, each.stop) if each else None for each in windows]
 
 
 def with_sources(past: Past, keys: Sequence[str]) -> Past:

@@ -8,7 +8,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import Floats
-from orchestrator.statistics.looks import EarlierLook, Look, Past, Sketch, microseconds
+from orchestrator.statistics.looks import BinnedReturns, EarlierLook, Look, Past, microseconds
 from orchestrator.statistics.sharpe import NORMAL
 
 _NEAR_COPY = 0.5  # A bot that correlates so with a leader has half of that one's luck.
@@ -61,23 +61,23 @@ def count_tries(past: Past, finalist: int, score: float, fresh: Times) -> Tries:
     """`fresh` are the times of the periods that the finalist is tested on."""
     assert past.own is not None and past.own.shown is not None
     own, looks = past.own.shown, counted_looks(past)
-    sketches = [each.look.shown for each in looks if each.look.shown]
-    width = min(max(each.width for each in [own, *sketches]), _MOST_WIDENING * own.width)
+    windows = [each.look.shown for each in looks if each.look.shown]
+    width = min(max(each.width for each in [own, *windows]), _MOST_WIDENING * own.width)
     edges = _edges(own.start, own.stop, width)
     moments = microseconds(fresh)
     periods = np.diff(moments.searchsorted(edges))
     finalists = _units(own.on(edges)[: past.own.finalists] * (periods > 0))
     candidates, verdicts = [finalists], _VerdictsInARow()
-    for each, sketch in zip(looks, sketches, strict=True):
-        inside = moments[(moments >= sketch.start) & (moments < sketch.stop)]
+    for each, window in zip(looks, windows, strict=True):
+        inside = moments[(moments >= window.start) & (moments < window.stop)]
         if not len(inside):
             continue
         seen = each.share * np.diff(inside.searchsorted(edges)) / np.maximum(periods, 1)
-        share, bots = each.share * len(inside) / len(moments), _units(sketch.on(edges) * (seen > 0))
+        share, bots = each.share * len(inside) / len(moments), _units(window.on(edges) * (seen > 0))
         # Choosing by what a look showed helps only there. Elsewhere the finalist's own luck stands.
         candidates.append(_units(bots * share**0.5 + finalists[finalist] * np.sqrt(1 - seen)))
-        within = (min(own.stop, sketch.stop) - max(own.start, sketch.start)) / (
-            sketch.stop - sketch.start
+        within = (min(own.stop, window.stop) - max(own.start, window.start)) / (
+            window.stop - window.start
         )
         verdicts.add(bots * within**0.5, each.look.finalists, share)
     verdicts.add(finalists, len(finalists), 1.0)
@@ -133,7 +133,7 @@ def _is_copy(own: Look, finalist: int, earlier: Look) -> bool:
     return leaders is not None and any(_resembles(each, finalist, leaders) for each in windows)
 
 
-def _resembles(own: Sketch, finalist: int, leaders: Sketch) -> bool:
+def _resembles(own: BinnedReturns, finalist: int, leaders: BinnedReturns) -> bool:
     if not own.overlaps(leaders):
         return False
     width = max(own.width, leaders.width)

@@ -1,4 +1,4 @@
-"""The verdict's terms, and its sentences."""
+"""The verdict's thresholds, and its sentences."""
 
 import math
 from collections.abc import Sequence

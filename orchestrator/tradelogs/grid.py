@@ -91,7 +91,7 @@ class TradeGrid:
             for kind, values in lists.items()
             if kind != KNOWN_AT_ENTRY
         )
-        ladders, band = Ladders(settings.stages), _band_screen(settings, filters)
+        ladders, band = Ladders(settings.stages), _band_filter(settings, filters)
         grid = cls(filters, ladders, settings.stages_first, len(log), band)
         if grid.total > MAX_IDS:
             raise InputError(
@@ -171,7 +171,7 @@ class TradeGrid:
         return {"filters": filters, "stages": stages}
 
 
-def _band_screen(settings: TradeGridSettings, filters: Sequence[TradeFilter]) -> int | None:
+def _band_filter(settings: TradeGridSettings, filters: Sequence[TradeFilter]) -> int | None:
     if settings.top_per is None:
         return None
     columns = [trade_filter.column for trade_filter in filters]

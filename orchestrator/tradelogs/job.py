@@ -48,9 +48,9 @@ from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.storage import checksum, load_log, save_log, stored_config
 from orchestrator.tradelogs.tiling import Tiling
 from orchestrator.tradelogs.verdict import (
+    binned_returns,
     fingerprints_of,
     judge_combinations,
-    sketch_combinations,
     span_of,
     years_of,
 )
@@ -262,7 +262,7 @@ class TradeGridJob(StrategyJob[CombinationRow]):
         self, name: str, ids: Sequence[int], trials: int, finalists: int = 0
     ) -> HoldoutAccess:
         searched, shown = (
-            sketch_combinations(self.window(window), self.log[self.trades_of(window)], ids[:most])
+            binned_returns(self.window(window), self.log[self.trades_of(window)], ids[:most])
             if window == "search" or self.has_holdout
             else None
             for window, most in zip(WINDOWS, (SHORTLIST, len(ids)), strict=True)

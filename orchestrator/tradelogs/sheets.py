@@ -64,7 +64,7 @@ class OpenSlab:
         self._ids, self._first_ladder = ids, first_ladder
         self._cells, self._ladders = len(sheets.lattice.cell_ids), len(sheets.valid)
         slots, bins = 1 if device.name == "cpu" else len(ids), len(edges) - 1
-        self._survey = SheetSummaries(
+        self._summaries = SheetSummaries(
             device.empty(len(ids), np.float64),
             *(device.empty(len(ids), np.int64) for _ in range(3)),
             histograms=self.xp.zeros((slots, bins), np.int64),
@@ -72,15 +72,15 @@ class OpenSlab:
             bins_a_unit=bins / (edges[-1] - edges[0]),
         )  # type: ignore[misc]
         scratch = self._scratch(slots, wanted_channels(sheets.scoring))
-        device.launch(summarise_sheets, len(ids), sheets, scratch, self._survey)
+        device.launch(summarise_sheets, len(ids), sheets, scratch, self._summaries)
 
     def totals(self) -> dict[str, list[int]]:
         valid_sheets = int(self.sheets.valid.sum()) * len(self.sheets.tiles.trades)
         return {
             "evaluated": [valid_sheets * self._cells],
-            "profitable": [int(self._survey.profitable.sum())],
-            "too_few": [int(self._survey.too_few.sum())],
-            "histogram": self._survey.histograms.sum(axis=0).tolist(),
+            "profitable": [int(self._summaries.profitable.sum())],
+            "too_few": [int(self._summaries.too_few.sum())],
+            "histogram": self._summaries.histograms.sum(axis=0).tolist(),
         }
 
     def contenders(self, top: Array, band: int, size: int) -> Array:
@@ -88,7 +88,7 @@ class OpenSlab:
 
         Sheets are listed best first, until none has a cell that could displace the last row.
         """
-        scores, ids = self._survey.best_scores, self._ids + self._survey.best_ids
+        scores, ids = self._summaries.best_scores, self._ids + self._summaries.best_ids
         waiting = self.xp.flatnonzero(_beats(scores, ids, top, size))
         waiting = waiting[self.xp.argsort(ids[waiting])]
         waiting = waiting[self.xp.argsort(0.0 - scores[waiting], kind="stable")]
@@ -105,7 +105,7 @@ class OpenSlab:
     def kept_rows(self, only_profitable: bool) -> list[FetchRows]:
         xp = self.xp
         valid = xp.tile(self.sheets.valid, len(self.sheets.tiles.trades))
-        chosen = xp.flatnonzero(self._survey.profitable > 0 if only_profitable else valid)
+        chosen = xp.flatnonzero(self._summaries.profitable > 0 if only_profitable else valid)
         parts: list[FetchRows] = []
         # Once even for no sheets, so that the table has its columns.
         for start in range(0, max(len(chosen), 1), self._most_listed):

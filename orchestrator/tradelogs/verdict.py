@@ -14,7 +14,7 @@ from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import YEAR, Floats
 from orchestrator.engine.performance import held_total, sharpe_ratio
 from orchestrator.kernels.tradelogs.exits import Booking, Exits
-from orchestrator.statistics.looks import NO_PAST, Past, Sketch
+from orchestrator.statistics.looks import NO_PAST, BinnedReturns, Past
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.ticks import costly_ticks
 from orchestrator.statistics.verdict import Holdout, Search, TrackRecord, judge
@@ -166,14 +166,14 @@ def _holdout(log: TradeLog, tested: list[Taken], usual: list[float], booking: Bo
     return Holdout.of(records, timeline.time, timeline.periods_a_year, largest)
 
 
-def sketch_combinations(backtest: Backtest, log: TradeLog, ids: Sequence[int]) -> Sketch:
+def binned_returns(backtest: Backtest, log: TradeLog, ids: Sequence[int]) -> BinnedReturns:
     timeline = Timeline(log)
     market = timeline.market_returns
     rows = (
         timeline.returns(taken, backtest.booking.scale) - timeline.exposures(taken).mean() * market
         for taken in map(backtest.taken, ids)
     )
-    return Sketch.of(timeline.time, rows)
+    return BinnedReturns.of(timeline.time, rows)
 
 
 def fingerprints_of(prices: Prices) -> list[PriceFingerprint]:

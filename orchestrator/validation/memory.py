@@ -29,7 +29,7 @@ def validation_demands(
             run, client={**run.client, "market": market_bytes(job.universe) + other_bytes}
         )
         # Timing a smaller search builds its tables beside the run's.
-        stand_in = sum(size.buffers.values()) + sum(size.building.values())
+        proxy = sum(size.buffers.values()) + sum(size.building.values())
         steps = [Demand(run.client, {}, client_alone=run.client_alone)]
         steps += [run] * has_overfitting
         for count, share in _repeats(job, settings):
@@ -42,7 +42,7 @@ def validation_demands(
                     _scaled(dict(whole.buffers), share),
                     worker,
                     staged=round(whole.staged * share),
-                    client_alone={"a search to time": stand_in},
+                    client_alone={"a search to time": proxy},
                     most_busy=None if job.evolves or settings.bots else count,
                 )
             )

@@ -126,8 +126,8 @@ def _shifted(comparison: Comparison, direction: int, series: Series) -> float | 
     if isinstance(level, str) or comparison.operator in ("==", "!="):
         return None
     (expression,) = comparison.expressions
-    is_floor = comparison.operator in (">", ">=", "crosses_above")
-    upwards = direction if is_floor == isinstance(comparison.left, str) else -direction
+    is_lower_bound = comparison.operator in (">", ">=", "crosses_above")
+    upwards = direction if is_lower_bound == isinstance(comparison.left, str) else -direction
     if expression.side in _LAST and is_clock(str(expression.side), series):
         step = _minutes_a_step(series) if expression.side == "minute" else 1
         moved: float = level + upwards * step

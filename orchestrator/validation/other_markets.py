@@ -106,10 +106,8 @@ def _around_the_search(market: Market, job: BotJob) -> dict[str, UniverseWindow]
 def access_by_others(
     name: str, rows: Sequence[BotRow], markets: Iterable[Market], job: BotJob
 ) -> list[HoldoutAccess]:
-    bots, holdout_accesses = [Bot.checked(row["bot"]) for row in rows], []
+    bots, accesses = [Bot.checked(row["bot"]) for row in rows], []
     for market in markets:
         with suppress(InputError):  # It lacks a column, which has been said.
-            holdout_accesses.append(
-                access_by_bots(name, bots, (None, _whole(market)), job.settings)
-            )
-    return holdout_accesses
+            accesses.append(access_by_bots(name, bots, (None, _whole(market)), job.settings))
+    return accesses

@@ -11,7 +11,7 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.job import RunStage
 from orchestrator.validation.overfitting import OverfittingWorkload, choose_splits, obstacle
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
-from orchestrator.validation.proxy_search import StandIn
+from orchestrator.validation.proxy_search import ProxySearch
 from orchestrator.validation.repeats import Found, RepeatedSearch
 from orchestrator.validation.settings import PARTS, ValidationSettings
 from orchestrator.validation.validation_json import Parts
@@ -46,7 +46,7 @@ def plan_parts(
     missing = {part.replace("-", "_"): f"Left out by --skip {part}." for part in settings.skip}
     if job.repeat_obstacle:
         return [], dict.fromkeys(KEYS, job.repeat_obstacle)
-    stand_in = cache(lambda: StandIn.of(job, settings.bots))
+    proxy = cache(lambda: ProxySearch.of(job, settings.bots))
     parts = []
     if "walk_forward" not in missing:
         try:
@@ -56,9 +56,9 @@ def plan_parts(
                 raise
             missing["walk_forward"] = f"The search window is too short: {refusal}."
         else:
-            parts.append(_walk_forward(stand_in(), cuts, settings))
+            parts.append(_walk_forward(proxy(), cuts, settings))
     if "permutation" not in missing:
-        parts.append(_permutation(stand_in(), settings))
+        parts.append(_permutation(proxy(), settings))
     if reason := obstacle(job, evaluated):
         missing["overfitting"] = reason
     elif "overfitting" not in missing:
@@ -67,33 +67,33 @@ def plan_parts(
 
 
 def _walk_forward(
-    stand_in: StandIn, cuts: Sequence[Cut], settings: ValidationSettings
+    proxy: ProxySearch, cuts: Sequence[Cut], settings: ValidationSettings
 ) -> ValidationPart:
     def conclude(found: Sequence[Found]) -> Parts:
-        return {"walk_forward": conclude_folds(stand_in, cuts, found, settings)}
+        return {"walk_forward": conclude_folds(proxy, cuts, found, settings)}
 
-    return _repeated(RepeatedSearch("walk-forward", stand_in, [c.search for c in cuts]), conclude)
+    return _repeated(RepeatedSearch("walk-forward", proxy, [c.search for c in cuts]), conclude)
 
 
-def _permutation(stand_in: StandIn, settings: ValidationSettings) -> ValidationPart:
+def _permutation(proxy: ProxySearch, settings: ValidationSettings) -> ValidationPart:
     def conclude(found: Sequence[Found]) -> Parts:
-        return {"permutation": conclude_permutations(stand_in, found, settings.seed)}
+        return {"permutation": conclude_permutations(proxy, found, settings.seed)}
 
-    repeats = plan_permutations(stand_in.job.search_bars, settings, stand_in.job.universe.warm_up)
-    return _repeated(RepeatedSearch("permutation", stand_in, repeats, wants_bots=False), conclude)
+    repeats = plan_permutations(proxy.job.search_bars, settings, proxy.job.universe.warm_up)
+    return _repeated(RepeatedSearch("permutation", proxy, repeats, wants_bots=False), conclude)
 
 
 def _repeated(
     search: RepeatedSearch, conclude: Callable[[Sequence[Found]], Parts]
 ) -> ValidationPart:
-    name, stand_in, count = search.name, search.stand_in, len(search.repeats)
-    searches = f"{count:,} search{'es' * (count > 1)} of {stand_in.searched:,} {stand_in.job.unit}"
+    name, proxy, count = search.name, search.proxy, len(search.repeats)
+    searches = f"{count:,} search{'es' * (count > 1)} of {proxy.searched:,} {proxy.job.unit}"
     return ValidationPart(
         key=name.replace("-", "_"),
         description=f"{name}: {searches}",
         workload=search,
         carry_out=lambda run_stage: conclude(search.search(run_stage)),
-        inputs=(stand_in.searched, search.repeats),
+        inputs=(proxy.searched, search.repeats),
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict_text import LEVEL, describe_p
-from orchestrator.validation.proxy_search import Repeat, StandIn
+from orchestrator.validation.proxy_search import ProxySearch, Repeat
 from orchestrator.validation.repeats import Found
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import Permutation
@@ -19,11 +19,11 @@ def plan_permutations(bars: int, settings: ValidationSettings, start: int = 0) -
     return [Repeat(start, start + bars, seed) for seed in (None, *seeds)]
 
 
-def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) -> Permutation:
+def conclude_permutations(proxy: ProxySearch, found: Sequence[Found], seed: int) -> Permutation:
     # The real bars could be searched, so a shuffle that cannot be is no loss to chance.
     actual, shuffled = found[0]["score"], [it["score"] for it in found[1:] if it["has_rules"]]
-    objective = stand_in.job.settings.objective
-    score = stand_in.job.score_metric
+    objective = proxy.job.settings.objective
+    score = proxy.job.score_metric
     chance = None
     text = "No bot qualified on the real bars, so there is nothing to compare."
     if actual is not None:
@@ -39,10 +39,10 @@ def conclude_permutations(stand_in: StandIn, found: Sequence[Found], seed: int) 
     if left_out := len(found) - 1 - len(shuffled):
         text += f" That leaves out {left_out:,} on which an indicator or template gives no rule."
     return Permutation(
-        text=f"{text} {stand_in.describe()}".strip(),
+        text=f"{text} {proxy.describe()}".strip(),
         objective=objective,
-        searched=stand_in.searched,
-        full_size=stand_in.full_size,
+        searched=proxy.searched,
+        full_size=proxy.full_size,
         seed=seed,
         actual=actual,
         shuffled=shuffled,

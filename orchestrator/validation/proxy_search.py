@@ -37,7 +37,7 @@ def bots_a_search(job: BotJob, asked: int | None) -> int:
 
 
 @dataclass(frozen=True)
-class StandIn:
+class ProxySearch:
     """The run's search, or one like it with fewer bots. It has no holdout to leak."""
 
     job: BotJob

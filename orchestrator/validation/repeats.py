@@ -19,7 +19,7 @@ from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.job import RunStage
-from orchestrator.validation.proxy_search import Repeat, StandIn, sample_spans
+from orchestrator.validation.proxy_search import ProxySearch, Repeat, sample_spans
 
 _BLOCKS_A_LAUNCH = 256  # short enough for a display GPU's watchdog
 _WORK_A_SETUP = 4  # A search is shared out only in pieces that repay setting it up again.
@@ -36,16 +36,16 @@ class RepeatedSearch:
     """A top row has the id of its own search, and that search's place as its `group`."""
 
     name: str
-    stand_in: StandIn
+    proxy: ProxySearch
     repeats: Sequence[Repeat]
     wants_bots: bool = True  # Writing one out takes the client its search's vocabulary.
 
     @property
     def plan(self) -> Plan:
-        stand_in, job, size = self.stand_in, self.stand_in.job, self.stand_in.searched
+        proxy, job, size = self.proxy, self.proxy.job, self.proxy.searched
         bars = sum(repeat.stop - repeat.first for repeat in self.repeats) / len(self.repeats)
-        sweeping = size * stand_in.seconds_a_bot * bars / job.search_bars
-        pieces = sweeping / max(TARGET_SECONDS, _WORK_A_SETUP * stand_in.setup_seconds)
+        sweeping = size * proxy.seconds_a_bot * bars / job.search_bars
+        pieces = sweeping / max(TARGET_SECONDS, _WORK_A_SETUP * proxy.setup_seconds)
         # A generation waits for the one before, so all workers take part in each.
         block = job.rough_plan.block_size if job.evolves else math.ceil(size / max(1, int(pieces)))
         return Plan(
@@ -54,7 +54,7 @@ class RepeatedSearch:
             total=size * len(self.repeats),
             top_size=job.top_size if job.evolves else 1,
             block_size=block,
-            seconds_per_id=(stand_in.setup_seconds + sweeping) / size,
+            seconds_per_id=(proxy.setup_seconds + sweeping) / size,
             score_name=job.settings.objective,
             score_shown_as=job.score_metric,
             title=job.title,
@@ -66,22 +66,22 @@ class RepeatedSearch:
 
     def search(self, run_stage: RunStage) -> list[Found]:
         places = range(len(self.repeats))
-        if self.stand_in.job.evolves:
+        if self.proxy.job.evolves:
             return [self._evolve(place, run_stage) for place in places]
         top = run_stage(Stage(0, self.plan.total, self.name)).top
         found = []
         for place, repeat in enumerate(self.repeats):
             best = Partial(top[top["group"] == place] if len(top) else top)
             is_needed = self.wants_bots or not len(best.top)
-            found.append(_best_of(best, self.stand_in.job_for(repeat) if is_needed else None))
+            found.append(_best_of(best, self.proxy.job_for(repeat) if is_needed else None))
         return found
 
     def _evolve(self, place: int, run_stage: RunStage) -> Found:
         def run_generation(stage: Stage) -> Partial:
-            first = place * self.stand_in.searched + stage.first
+            first = place * self.proxy.searched + stage.first
             return run_stage(replace(stage, first=first, label=self.name))
 
-        job = self.stand_in.job_for(self.repeats[place])
+        job = self.proxy.job_for(self.repeats[place])
         return _best_of(NOTHING if job is None else job.search(run_generation), job)
 
 
@@ -95,21 +95,21 @@ def _best_of(found: Partial, job: BotJob | None) -> Found:
 
 class RepeatEvaluator:
     def __init__(self, workload: RepeatedSearch, device: str) -> None:
-        self._workload, self._stand_in, self._device = workload, workload.stand_in, device
-        self._spans = sample_spans(self._stand_in.job.total, self._stand_in.searched)
+        self._workload, self._proxy, self._device = workload, workload.proxy, device
+        self._spans = sample_spans(self._proxy.job.total, self._proxy.searched)
         self._top_size = workload.plan.top_size
         self._place: int | None = None
         self._runner: BatchRunner | None = None
 
     @property
     def buffer_bytes(self) -> Mapping[str, int]:
-        return self._stand_in.job.buffer_estimate()
+        return self._proxy.job.buffer_estimate()
 
     def check(self) -> None:
-        self._stand_in.job.bare_workload.prepare(self._device).check()
+        self._proxy.job.bare_workload.prepare(self._device).check()
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
-        size, partials = self._stand_in.searched, []
+        size, partials = self._proxy.searched, []
         for place in range(first // size, (first + count - 1) // size + 1):
             if runner := self._runner_for(place):
                 launch = _BLOCKS_A_LAUNCH * runner.plan.block_size
@@ -121,9 +121,9 @@ class RepeatEvaluator:
     def _runner_for(self, place: int) -> BatchRunner | None:
         if place != self._place:
             self._place = self._runner = None  # Makes room for the next.
-            if job := self._stand_in.job_for(self._workload.repeats[place]):
+            if job := self._proxy.job_for(self._workload.repeats[place]):
                 # Each span of a sample is a few bots, which would leave a GPU idle.
-                device = self._device if self._stand_in.searched == job.total else "cpu"
+                device = self._device if self._proxy.searched == job.total else "cpu"
                 plan, evaluator = job.bare_workload.plan, job.evaluator(device)
                 most_ids = ids_that_fit(plan, device, evaluator.device.free_bytes())
                 self._runner = BatchRunner(evaluator, plan, most_ids)

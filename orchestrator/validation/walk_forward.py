@@ -22,7 +22,7 @@ from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.significance import p_value
 from orchestrator.statistics.verdict import Holdout, weigh
 from orchestrator.statistics.verdict_text import FEWEST_TRADES, LEVEL, describe_p
-from orchestrator.validation.proxy_search import Repeat, StandIn
+from orchestrator.validation.proxy_search import ProxySearch, Repeat
 from orchestrator.validation.repeats import Found
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.validation_json import Figures, Fold, Stretch, WalkForward, figures_of
@@ -71,9 +71,9 @@ def plan_folds(bars: int, cycles: int, settings: ValidationSettings, start: int 
 
 
 def conclude_folds(
-    stand_in: StandIn, cuts: Sequence[Cut], found: Sequence[Found], settings: ValidationSettings
+    proxy: ProxySearch, cuts: Sequence[Cut], found: Sequence[Found], settings: ValidationSettings
 ) -> WalkForward:
-    job = stand_in.job
+    job = proxy.job
     traded = [_trade(job, cut, each) for cut, each in zip(cuts, found, strict=True)]
     window = job.universe.traded_from(cuts[0].test.start)
     pace = bars_a_year(window, job.settings)
@@ -92,11 +92,11 @@ def conclude_folds(
         evidence = weigh(held, settings.seed)
         chance = p_value(evidence.scores[0], evidence.by_chance[:, 0])
     return WalkForward(
-        text=f"{_describe(folds, joined, chance)} {stand_in.describe()}".strip(),
+        text=f"{_describe(folds, joined, chance)} {proxy.describe()}".strip(),
         anchored=settings.anchored,
         gap=cuts[0].test.start - cuts[0].search.stop,
-        searched=stand_in.searched,
-        full_size=stand_in.full_size,
+        searched=proxy.searched,
+        full_size=proxy.full_size,
         seed=settings.seed,
         folds=folds,
         joined=joined,

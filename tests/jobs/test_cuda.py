@@ -85,8 +85,8 @@ def test_a_search_halves_the_batches_that_find_no_memory(tmp_path):
 def test_an_evolution_outlives_a_worker_and_says_why_that_died(tmp_path):
     line = search(tmp_path, 300, bots=8192, space=EVERY_FIELD, **EVOLUTION)
     (once := tmp_path / "crash").touch()
-    mishap = {"WARPS_MEMORY_BYTES": str(4 * 2**20), "WARPS_CRASH_ONCE": str(once)}
-    notes, _ = run_and_compare(line, tmp_path, warps.environment() | mishap, "--batch-size", 8192)
+    faults = {"WARPS_MEMORY_BYTES": str(4 * 2**20), "WARPS_CRASH_ONCE": str(once)}
+    notes, _ = run_and_compare(line, tmp_path, warps.environment() | faults, "--batch-size", 8192)
     assert re.search(r"Worker [01] was lost; its batches will be run again", notes)
     death = r"Worker [01] ended on signal 6 .* in _crash_if_asked .*: the emulated card fell off"
     assert re.search(death, " ".join(notes.split())) and "memory is short" not in notes

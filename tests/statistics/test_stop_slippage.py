@@ -15,7 +15,7 @@ STEP = 1e-4
 
 
 @pytest.mark.parametrize("steps", [8, 50])
-def test_the_leap_is_near_what_the_steps_within_bars_show(steps):
+def test_stop_slippage_is_near_what_the_steps_within_bars_show(steps):
     moves = np.random.default_rng(0).normal(0, STEP, (20_000, steps))
     paths = 1 + np.column_stack([np.zeros(len(moves)), moves.cumsum(axis=1)])
     times = np.datetime64("2024-01-01", "us") + np.arange(len(moves)) * np.timedelta64(1, "m")
@@ -52,7 +52,7 @@ TIGHT_STOP = {
 
 
 @pytest.mark.parametrize("bot", [BREAKOUT, TIGHT_STOP], ids=["entries", "exits"])
-def test_a_gain_made_of_leaps_is_warned_of_and_goes_with_the_slippage_named(tmp_path, bot):
+def test_a_gain_made_of_stop_slippage_is_warned_of_and_goes_with_the_slippage_named(tmp_path, bot):
     noise = synthetic_market(5, 8000)
     verdict = verdict_on(tmp_path, noise, bot, "0%")
     assert verdict["edge"]

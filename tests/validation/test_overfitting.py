@@ -12,7 +12,7 @@ from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.workload import Chunk
 from orchestrator.kernels.device import CPU
 from orchestrator.validation.overfitting import MOST_SPLITS, OverfittingWorkload, choose_splits
-from orchestrator.validation.proxy_search import Repeat, StandIn
+from orchestrator.validation.proxy_search import ProxySearch, Repeat
 from tests.cuda_tools import needs_cuda_tools, run_simulated
 from tests.validation.runs import NOISE, grid, search
 from tests.validation.test_repeats import repeat
@@ -87,8 +87,8 @@ def test_many_cycles_get_a_seeded_sample_of_splits():
 def compare_cuda_with_the_cpu():
     job = search(NOISE[:250], bots=8, cycles=4, min_trades=1)
     assert measure(job.bare_workload, 4, device="cuda") == measure(job.bare_workload, 4)
-    stand_in, shuffles = StandIn.of(job, None), [Repeat(0, 200, (0, 0))]
-    assert repeat(stand_in, shuffles, device="cuda") == repeat(stand_in, shuffles)
+    proxy, shuffles = ProxySearch.of(job, None), [Repeat(0, 200, (0, 0))]
+    assert repeat(proxy, shuffles, device="cuda") == repeat(proxy, shuffles)
 
 
 @pytest.mark.slow

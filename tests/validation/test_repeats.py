@@ -14,7 +14,7 @@ from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.validation.permutation import conclude_permutations, plan_permutations
-from orchestrator.validation.proxy_search import Repeat, StandIn, sample_spans
+from orchestrator.validation.proxy_search import ProxySearch, Repeat, sample_spans
 from orchestrator.validation.repeats import RepeatedSearch
 from orchestrator.validation.settings import ValidationSettings
 from orchestrator.validation.walk_forward import conclude_folds, plan_folds
@@ -27,8 +27,8 @@ def settings(**written):
     return ValidationSettings.checked(written)
 
 
-def repeat(stand_in, repeats, batch=None, device="cpu"):
-    search = RepeatedSearch("repeats", stand_in, repeats)
+def repeat(proxy, repeats, batch=None, device="cpu"):
+    search = RepeatedSearch("repeats", proxy, repeats)
     evaluator = cloudpickle.loads(cloudpickle.dumps(search)).prepare(device)
 
     def run_stage(stage):
@@ -41,15 +41,15 @@ def repeat(stand_in, repeats, batch=None, device="cpu"):
 
 
 def permute(job, **written):
-    stand_in = StandIn.of(job, written.pop("bots", None))
+    proxy = ProxySearch.of(job, written.pop("bots", None))
     repeats = plan_permutations(job.search_bars, settings(**written))
-    return conclude_permutations(stand_in, repeat(stand_in, repeats), 0)
+    return conclude_permutations(proxy, repeat(proxy, repeats), 0)
 
 
 def walk(job, **written):
-    stand_in, chosen = StandIn.of(job, None), settings(**written)
+    proxy, chosen = ProxySearch.of(job, None), settings(**written)
     cuts = plan_folds(job.search_bars, 10, chosen)
-    return conclude_folds(stand_in, cuts, repeat(stand_in, [cut.search for cut in cuts]), chosen)
+    return conclude_folds(proxy, cuts, repeat(proxy, [cut.search for cut in cuts]), chosen)
 
 
 def test_shuffled_bars_are_the_same_bars_in_another_order():
@@ -81,14 +81,14 @@ def test_a_sample_has_as_many_distinct_ids_as_asked(total, count):
 @pytest.mark.parametrize("make", [search, grid, lambda: search(bots=100, generations=3)])
 def test_a_whole_repeat_on_the_real_bars_finds_the_runs_best(make):
     job = make()
-    best, stand_in = search_here(job).top[0], StandIn.of(job, None)
-    (found,) = repeat(stand_in, [Repeat(0, job.search_bars)])
+    best, proxy = search_here(job).top[0], ProxySearch.of(job, None)
+    (found,) = repeat(proxy, [Repeat(0, job.search_bars)])
     assert found == {
         "score": best["score"],
         "bot": job.bots([best["id"]])[0].written(),
         "has_rules": True,
     }
-    assert len(stand_in.job.universe.bars) == job.search_bars
+    assert len(proxy.job.universe.bars) == job.search_bars
     assert "windows" not in vars(cloudpickle.loads(cloudpickle.dumps(job)))
 
 
@@ -96,18 +96,18 @@ def test_a_whole_repeat_on_the_real_bars_finds_the_runs_best(make):
     ("make", "bots"), [(search, None), (grid, 30), (lambda: search(bots=50, generations=2), None)]
 )
 def test_batches_that_cut_searches_anywhere_change_nothing(make, bots):
-    stand_in = StandIn.of(make(), bots)
+    proxy = ProxySearch.of(make(), bots)
     repeats = [Repeat(0, 1600, (0, 1)), Repeat(400, 1200), Repeat(0, 5), Repeat(0, 1600)]
-    alone = [repeat(stand_in, [each])[0] for each in repeats]
+    alone = [repeat(proxy, [each])[0] for each in repeats]
     assert len({each["score"] for each in alone}) == 4
-    assert repeat(stand_in, repeats, batch=stand_in.searched * 2 // 5 + 1) == alone
+    assert repeat(proxy, repeats, batch=proxy.searched * 2 // 5 + 1) == alone
 
 
 def test_a_large_search_is_shared_out_and_a_small_one_is_not():
-    stand_in = replace(StandIn.of(search(), None), setup_seconds=0.2, seconds_a_bot=1e-5)
+    proxy = replace(ProxySearch.of(search(), None), setup_seconds=0.2, seconds_a_bot=1e-5)
 
     def pieces(bots):
-        plan = RepeatedSearch("", replace(stand_in, searched=bots), [Repeat(0, 1600)]).plan
+        plan = RepeatedSearch("", replace(proxy, searched=bots), [Repeat(0, 1600)]).plan
         return plan.total / plan.block_size
 
     assert (pieces(50_000), round(pieces(8_010_000))) == (1, 100)
@@ -116,8 +116,8 @@ def test_a_large_search_is_shared_out_and_a_small_one_is_not():
 def test_a_rolling_fold_is_searched_with_warm_features():
     """An average of 200 bars has no value on these 150 alone."""
     job = search(space={"indicators": ["sma_200"]}, min_trades=1)
-    stand_in = StandIn.of(job, None)
-    (found,) = repeat(stand_in, [Repeat(600, 750)])
+    proxy = ProxySearch.of(job, None)
+    (found,) = repeat(proxy, [Repeat(600, 750)])
     window = UniverseWindow.of(Window.searched(Series(TRENDING[:750]), job.settings, first=600))
     metrics = score_bots([Bot.checked(found["bot"])], window, job.settings)[0]
     assert found["score"] == metrics["fitness_score"] > 0
@@ -126,7 +126,7 @@ def test_a_rolling_fold_is_searched_with_warm_features():
 def test_a_folds_thresholds_come_from_its_own_bars():
     level = np.where(np.arange(2000) < 600, 1000, 0) + np.random.default_rng(0).normal(size=2000)
     job = search(with_columns(TRENDING, level=level), space={"indicators": ["level"]})
-    fold = StandIn.of(job, None).job_for(Repeat(600, 1200))
+    fold = ProxySearch.of(job, None).job_for(Repeat(600, 1200))
     assert max(abs(float(long.split()[-1])) for long, _ in fold.space.rules) < 4
 
 
@@ -190,16 +190,16 @@ def test_folds_without_a_qualified_bot_stay_flat():
 
 
 def test_a_repeat_that_is_refused_is_an_error_and_not_a_search_without_a_winner():
-    stand_in = StandIn.of(search(cycles=100), None)
+    proxy = ProxySearch.of(search(cycles=100), None)
     with pytest.raises(InputError, match=r"cannot be repeated on bars 0 to 59: .* 100 cycles"):
-        repeat(stand_in, [Repeat(0, 60)])
+        repeat(proxy, [Repeat(0, 60)])
 
 
 def test_shuffles_that_give_no_rule_do_not_count_as_beaten():
     job = search(space={"indicators": ["sma_200"]}, min_trades=1)
-    stand_in, bars = StandIn.of(job, None), job.search_bars
-    found = repeat(stand_in, [Repeat(0, bars), Repeat(0, bars, (0, 1)), Repeat(0, 150, (0, 2))])
+    proxy, bars = ProxySearch.of(job, None), job.search_bars
+    found = repeat(proxy, [Repeat(0, bars), Repeat(0, bars, (0, 1)), Repeat(0, 150, (0, 2))])
     assert [each["has_rules"] for each in found] == [True, True, False]
-    test = conclude_permutations(stand_in, found, 0)
+    test = conclude_permutations(proxy, found, 0)
     assert test["shuffled"] == [found[1]["score"]] and test["p_value"] >= 1 / 2
     assert "leaves out 1 on which" in test["text"]

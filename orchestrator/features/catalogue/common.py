@@ -47,7 +47,7 @@ def close_against(frame: Frame, name: str) -> Values:
 
 
 def with_atr_companion(feature: Feature, *partners: str) -> tuple[Feature, Feature]:
-    """A signed feature in price units, and its twin in ATRs, which a threshold can judge."""
+    """A signed feature in price units, and the same in ATRs, which a threshold can judge."""
     stem, slot, _ = feature.name.partition("_{n}")
 
     def compute(frame: Frame, period: int | None = None) -> Values:

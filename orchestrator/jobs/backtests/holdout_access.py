@@ -8,7 +8,7 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.runs.look_record import HoldoutAccess
-from orchestrator.statistics.bot_verdict import sketch_bots
+from orchestrator.statistics.bot_verdict import binned_returns
 from orchestrator.statistics.looks import Look, digest, spans_of
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.verdict import FINALISTS
@@ -38,8 +38,8 @@ def access_by_bots(
     widest = shown_on or chosen_on
     assert widest is not None
     leaders = min(_MOST_LEADERS, max(FINALISTS, _MOST_LEADER_REPLAYS // len(widest.members)))
-    searched = sketch_bots(bots[:leaders], chosen_on, settings) if chosen_on else None
-    shown = sketch_bots(bots, shown_on, settings) if shown_on else None
+    searched = binned_returns(bots[:leaders], chosen_on, settings) if chosen_on else None
+    shown = binned_returns(bots, shown_on, settings) if shown_on else None
     tested = bots[:FINALISTS] if is_judged else bots
     look = Look(
         key=digest([[bot.written() for bot in tested], is_judged, spans_of(searched, shown)]),

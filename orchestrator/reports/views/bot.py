@@ -74,8 +74,8 @@ def curve_table(
 
 def trade_figures(windows: Mapping[str, Metrics], cycles: Sequence[int] = ()) -> Table:
     """`cycles` are how many each window has, if that is known."""
-    mishaps = [key for key in ("liquidations", "ruined") if any(it[key] for it in windows.values())]
-    names, *columns = metric_rows(windows, [*_TRADE_FIGURES, *mishaps])
+    events = [key for key in ("liquidations", "ruined") if any(it[key] for it in windows.values())]
+    names, *columns = metric_rows(windows, [*_TRADE_FIGURES, *events])
     row = _TRADE_FIGURES.index("profitable_cycles")
     for place, count in enumerate(cycles):
         cells = list(columns[place].cells)

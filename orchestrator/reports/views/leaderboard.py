@@ -9,7 +9,12 @@ from orchestrator.reports.blocks import Block, Column, Section, Text
 from orchestrator.reports.views.bot import stored_blocks
 from orchestrator.reports.views.cells import HOLDING, metric_columns, value_cell, words
 from orchestrator.reports.views.ranking import p_columns, ranked_section, sort_key
-from orchestrator.runs.leaderboard import account_of, combine_of, describe_mishaps, featured_row
+from orchestrator.runs.leaderboard import (
+    account_of,
+    combine_of,
+    describe_liquidations,
+    featured_row,
+)
 from orchestrator.runs.results import BotResult, BotRow
 from orchestrator.text import counted
 
@@ -31,7 +36,7 @@ def leaderboard_section(
     featured = featured_row(result)
     shown = details or {featured["bot_id"]: stored_blocks(featured, result)}
     panels = {
-        row["bot_id"]: [*_mishaps(row, "This bot"), *shown[row["bot_id"]]]
+        row["bot_id"]: [*_liquidation_notes(row, "This bot"), *shown[row["bot_id"]]]
         for row in rows
         if row["bot_id"] in shown
     }
@@ -41,7 +46,7 @@ def leaderboard_section(
         *_origin_columns(rows),
     ]
     others = [row for row in rows[:_WARNED_OF] if row["bot_id"] != featured["bot_id"]]
-    cautions = [text for row in others for text in _mishaps(row, f"Bot {row['bot_id']}")]
+    cautions = [text for row in others for text in _liquidation_notes(row, f"Bot {row['bot_id']}")]
     caption = _ONE_CURVE * _is_combined(result, rows)
     if places := result["basket"].get("max_open") if "basket" in result else None:
         caption = f"All markets share one account, with at most {counted(places, 'position')} open."
@@ -96,6 +101,6 @@ def _origin_columns(rows: Sequence[BotRow]) -> list[Column]:
     return columns
 
 
-def _mishaps(row: BotRow, name: str) -> list[Block]:
-    mishaps = describe_mishaps(row)
-    return [Text(f"{name} {mishaps}", "caution")] * bool(mishaps)
+def _liquidation_notes(row: BotRow, name: str) -> list[Block]:
+    events = describe_liquidations(row)
+    return [Text(f"{name} {events}", "caution")] * bool(events)

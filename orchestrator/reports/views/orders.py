@@ -80,7 +80,7 @@ def _positions_table(symbols: Sequence[str], held: Sequence[Position]) -> Table:
         words("Since (UTC)", time_texts(it["entry_time"] for it in held)),
         Column("Entry", [price(it["entry_price"]) for it in held]),
     ]
-    return Table([*columns, *_terms(held)], "Holds", names=2)
+    return Table([*columns, *_size_and_levels(held)], "Holds", names=2)
 
 
 def _orders_table(symbols: Sequence[str], orders: Sequence[Order]) -> Table:
@@ -89,7 +89,7 @@ def _orders_table(symbols: Sequence[str], orders: Sequence[Order]) -> Table:
         words("Order", (f"{it['action']} {it['side']}" for it in orders)),
         words("How", map(_how, orders)),
     ]
-    return Table([*columns, *_terms(orders)], "Orders for the next bar", names=2)
+    return Table([*columns, *_size_and_levels(orders)], "Orders for the next bar", names=2)
 
 
 def _how(order: Order | Rebalancing) -> str:
@@ -98,7 +98,7 @@ def _how(order: Order | Rebalancing) -> str:
     return "at the open" + (f" ({reason})" if (reason := order.get("reason")) else "")
 
 
-def _terms(entries: Sequence[Position | Order]) -> list[Column]:
+def _size_and_levels(entries: Sequence[Position | Order]) -> list[Column]:
     bots = [PurePath(it.get("source", "")).name for it in entries]
     return [
         *_quantities(entries),

@@ -27,11 +27,11 @@ def stress_blocks(finalists: Sequence[FinalistChecks]) -> list[Block]:
     ]
     bots, windows, found = zip(*tested, strict=True)
     names = [words("Bot", bots), words("Window", windows)]
-    return [_harder_terms(names, found), _resamples(names, found), *_other_markets(finalists)]
+    return [_under_stress(names, found), _resamples(names, found), *_other_markets(finalists)]
 
 
-def _harder_terms(names: list[Column], found: Sequence[Stresses]) -> Table:
-    terms = {
+def _under_stress(names: list[Column], found: Sequence[Stresses]) -> Table:
+    tests = {
         "As found": [it["as_found"] for it in found],
         "Doubled costs": [it["doubled_costs"] for it in found],
         "A bar late": [it["late_entry"] for it in found],
@@ -41,7 +41,7 @@ def _harder_terms(names: list[Column], found: Sequence[Stresses]) -> Table:
     columns = [
         *(
             Column(heading, [_sharpe(it["sharpe_ratio"]) for it in figures], "Sharpe ratio")
-            for heading, figures in terms.items()
+            for heading, figures in tests.items()
         ),
         Column("Median", [_sharpe(it["median_sharpe"]) for it in near], "Neighbours"),
         Column("Worst", [_sharpe(it["worst_sharpe"]) for it in near], "Neighbours"),
