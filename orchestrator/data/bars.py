@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from orchestrator.data.arrays import arrow_column, stored_values
 from orchestrator.data.days import UTC_DAY, TradingDay
 from orchestrator.data.sessions import day_of_stored_bars
 from orchestrator.data.timeframes import DAY, bar_seconds
+from orchestrator.data.zones import utc_datetime
 
 Floats = NDArray[np.float64]
 PRICE_COLUMNS = ("open", "high", "low", "close")
@@ -115,8 +116,7 @@ class Bars:
         return f"{first} to {last}"
 
     def time_at(self, bar: int) -> datetime:
-        moment: datetime = self.time[bar].item()
-        return moment.replace(tzinfo=UTC)
+        return utc_datetime(self.time[bar])
 
     def checksum(self) -> str:
         digest = hashlib.sha256(self.time.astype("<i8").tobytes())

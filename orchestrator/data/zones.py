@@ -89,6 +89,11 @@ def to_utc(local: Times, zone: tzinfo) -> tuple[Times, Mask]:
     return times, skipped & (local != local.astype("datetime64[D]"))
 
 
+def utc_datetime(time: np.datetime64) -> datetime:
+    moment: datetime = time.astype("datetime64[us]").item()
+    return moment.replace(tzinfo=UTC)
+
+
 def to_local(time: Times, zone: tzinfo) -> Times:
     """What the zone's clocks showed."""
     if (fixed := zone.utcoffset(None)) is not None:

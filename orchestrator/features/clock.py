@@ -1,20 +1,18 @@
 """The wall clock and the calendar of a time zone, at a market's bars."""
 
-from bisect import bisect
-from datetime import UTC, datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Times
+from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import Floats
 from orchestrator.data.timeframes import DAY
+from orchestrator.data.zones import to_local
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.features.series import Series
 
 _SECOND = 10**6  # microseconds
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _THURSDAY = 3  # the weekday of the epoch
 
 
@@ -84,27 +82,6 @@ def _local_times(series: Series, timezone: str) -> Integers:
     time = series.bars.time
     if timezone == "UTC" or not len(time):
         return time.view(np.int64)
-    changes, offsets = series.keep(("offsets", timezone), lambda: _offsets(time, timezone))
-    instants = time.view(np.int64)
-    local: Integers = instants + offsets[np.searchsorted(changes, instants, "right") - 1]
-    return local
-
-
-def _offsets(time: Times, timezone: str) -> Integers:
-    """Two rows of microseconds: the instants at which the zone's offset changes, and to what."""
-    zone = ZoneInfo(timezone)
-
-    def offset(second: int) -> int:
-        span = (_EPOCH + timedelta(seconds=second)).astimezone(zone).utcoffset()
-        return int(span.total_seconds()) if span else 0
-
-    changes: list[tuple[int, int]] = []
-    days = time.view(np.int64) // (DAY * _SECOND)
-    for start in (days[np.append(True, days[1:] != days[:-1])] * DAY).tolist():
-        first, last = offset(start), offset(start + DAY - 1)
-        if not changes or changes[-1][1] != first:
-            changes.append((start, first))
-        if last != first:  # No zone has changed twice in a day.
-            seconds = range(start, start + DAY)
-            changes.append((seconds[bisect(seconds, False, key=lambda s: offset(s) == last)], last))
-    return np.array(changes, np.int64).T * _SECOND
+    return series.keep(
+        ("local times", timezone), lambda: to_local(time, ZoneInfo(timezone)).view(np.int64)
+    )

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from typing import Any, Self
 
 import numpy as np
 
 from orchestrator.data.arrays import Mask, Times
 from orchestrator.data.bars import Floats
+from orchestrator.data.zones import to_local
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.tradelogs.lattice import is_within
 from orchestrator.text import counted, listed, shown
@@ -97,8 +98,6 @@ def _label_codes(column: Array, given: list[Any]) -> tuple[Floats, Floats]:
 
 
 def _seconds_of_day(times: Times, zone: tzinfo) -> Floats:
-    def seconds(moment: Any) -> float:
-        local = moment.replace(tzinfo=UTC).astimezone(zone)
-        return float(3600 * local.hour + 60 * local.minute + local.second)
-
-    return np.array([math.nan if moment is None else seconds(moment) for moment in times.tolist()])
+    local = to_local(times, zone).astype("datetime64[s]")
+    seconds: Floats = (local - local.astype("datetime64[D]")) / np.timedelta64(1, "s")
+    return seconds

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +12,7 @@ import tomli_w
 
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.data.asset_classes import AS_GIVEN
+from orchestrator.data.zones import utc_datetime
 from orchestrator.engine.account_settings import defaults_of
 from orchestrator.engine.assumed_costs import Costs
 from orchestrator.engine.window import WINDOWS
@@ -42,7 +42,7 @@ from orchestrator.tradelogs.description import describe_costs, describe_log
 from orchestrator.tradelogs.heat_maps import write_heat_maps
 from orchestrator.tradelogs.log import TradeLog, read_log
 from orchestrator.tradelogs.metrics import STORED_ROW_BYTES, MetricColumns
-from orchestrator.tradelogs.replay import CombinationReplay, replay_on, written_time
+from orchestrator.tradelogs.replay import CombinationReplay, replay_on
 from orchestrator.tradelogs.results import baseline, describe_population, leaderboard, scored_rows
 from orchestrator.tradelogs.settings import TradeGridSettings
 from orchestrator.tradelogs.storage import checksum, load_log, save_log, stored_config
@@ -125,7 +125,7 @@ class TradeGridJob(StrategyJob[CombinationRow]):
     def split(self) -> Split:
         held_out, span = self.log[self.searched :], None
         if self.has_holdout:
-            first, last = (datetime.fromisoformat(written_time(end)) for end in span_of(held_out))
+            first, last = map(utc_datetime, span_of(held_out))
             span = first, last
         return Split(self.searched, len(held_out), years_of(held_out), span)
 
@@ -205,7 +205,7 @@ class TradeGridJob(StrategyJob[CombinationRow]):
         )
 
     def describe_data(self) -> Description:
-        first, last = map(written_time, span_of(self.log))
+        first, last = (utc_datetime(end).isoformat() for end in span_of(self.log))
         market: MarketEntry = {
             "symbol": self.log.prices.name,
             "checksum": checksum(self.log),

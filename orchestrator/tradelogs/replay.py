@@ -1,13 +1,13 @@
 """One combination, trade by trade."""
 
 from dataclasses import dataclass
-from datetime import UTC
 from itertools import accumulate
 from typing import Any, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.data.zones import utc_datetime
 from orchestrator.engine.metrics import TIME, trade_table
 from orchestrator.kernels.tradelogs.exits import REASONS
 from orchestrator.runs.results import Combination, CombinationMetrics
@@ -68,8 +68,8 @@ def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> Co
         taken.row.tolist(),
         [log.prices.ticker_at(row) for row in taken.first],
         ["long" if side > 0 else "short" for side in taken.side],
-        list(map(written_time, taken.time)),
-        list(map(written_time, log.prices.time[exits.rows])),
+        [utc_datetime(time).isoformat() for time in taken.time],
+        [utc_datetime(time).isoformat() for time in log.prices.time[exits.rows]],
         taken.entry.tolist(),
         [float(f"{price:.11g}") for price in exit_prices],  # without the fixed point's rounding
         returns.tolist(),
@@ -82,7 +82,3 @@ def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> Co
     ]
     parameters, metrics = backtest.grid.parameters(bot_id), backtest.score(np.array([bot_id]))
     return CombinationReplay(bot_id, window, parameters, metrics.row(0), rows, len(log) - len(rows))
-
-
-def written_time(time: np.datetime64) -> str:
-    return str(time.item().replace(tzinfo=UTC).isoformat())  # type: ignore[union-attr, call-arg]
