@@ -80,3 +80,8 @@ def arrow_column(values: NDArray[Any]) -> pa.Array:
     buffers = np.packbits(~is_nan, bitorder="little"), np.ascontiguousarray(values)
     kind = pa.from_numpy_dtype(values.dtype)
     return pa.Array.from_buffers(kind, len(values), list(map(pa.py_buffer, buffers)))
+
+
+def release_tables() -> None:
+    """Arrow keeps the memory of tables that are gone, where NumPy cannot use it."""
+    pa.default_memory_pool().release_unused()

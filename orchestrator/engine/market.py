@@ -5,7 +5,6 @@ from typing import Self
 from uuid import UUID, uuid4
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from orchestrator.data.bars import Bars
@@ -43,11 +42,6 @@ class Market:
 
     def series(self, section: CrossSection | None = None) -> Series:
         return Series(self.bars, self.benchmark, self.features, self.room, self.identity, section)
-
-
-def release_tables() -> None:
-    """Arrow keeps the memory of tables that are gone, where NumPy cannot use it."""
-    pa.default_memory_pool().release_unused()
 
 
 def reordered(bars: Bars, order: NDArray[np.int64]) -> Bars:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.data.arrays import Times
+from orchestrator.data.arrays import Times, release_tables
 from orchestrator.data.bars import MAX_BARS, Bars
 from orchestrator.data.demo import demo_market
 from orchestrator.data.read.baskets import read_markets
@@ -17,7 +17,6 @@ from orchestrator.engine.market import (
     USUAL_FEATURE_BYTES,
     Market,
     feature_room,
-    release_tables,
     reordered,
 )
 from orchestrator.engine.settings import BacktestSettings

@@ -35,6 +35,7 @@ from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.results import BotRow, FitnessMaps, RowDetails
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import digest
+from orchestrator.text import counted
 
 GRID_FILE = "grid.json"
 MOST_SIGNAL_BYTES = 2**27
@@ -147,7 +148,7 @@ class GridJob(BotJob):
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
-        text = f"Grid: {self.total:,} combination{'s' * (self.total > 1)}"
+        text = f"Grid: {counted(self.total, 'combination')}"
         if self.total > 1:
             text += f" ({self.grid.axes.describe()})"
         if self.grid.allowed is None:

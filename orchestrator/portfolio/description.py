@@ -7,6 +7,7 @@ from orchestrator.engine.performance import Performance
 from orchestrator.figures import figure_cells, percent
 from orchestrator.portfolio.portfolio_json import Mix
 from orchestrator.portfolio.settings import PortfolioSettings
+from orchestrator.text import counted
 
 _FEW_IN_THE_TAIL = 10
 
@@ -49,7 +50,7 @@ def list_caveats(
     risk = (mix["holdout"] or mix["search"])["day_risk"]
     tail = round(risk["periods"] * (1 - settings.confidence.value), 9)
     if 0 < tail < _FEW_IN_THE_TAIL:
-        days = f"{risk['periods']:,} day{'s' * (risk['periods'] > 1)}"
+        days = counted(risk["periods"], "day")
         if risk["value_at_risk"] is None:
             notes.append(f"A daily value at risk at {settings.confidence} needs more than {days}.")
         else:

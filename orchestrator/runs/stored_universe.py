@@ -6,10 +6,11 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from orchestrator.data.arrays import release_tables
 from orchestrator.data.bars import Bars
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.data.writer import write_bars
-from orchestrator.engine.market import Market, release_tables
+from orchestrator.engine.market import Market
 from orchestrator.engine.universe import Universe
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.manifest import MarketEntry

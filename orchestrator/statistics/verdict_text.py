@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.statistics.sharpe import smallest_confirmable_sharpe
 from orchestrator.statistics.verdict_json import Finalist, Findings, Verdict
+from orchestrator.text import counted
 
 FINALISTS = 5
 LEVEL = 0.05
@@ -170,9 +171,9 @@ def _looks(findings: Findings, noun: str) -> str:
         return ""
     tries = round(best["tries"], 1 - int(math.log10(best["tries"])))
     return (
-        f"{looks:,} earlier look{'s' * (looks > 1)} at these prices "
-        f"({_named(findings['looked_at_by'])}) showed the holdout figures of {seen:,} "
-        f"{noun}{'s' * (seen > 1)}. With this run, that counts as about {round(tries):,} "
+        f"{counted(looks, 'earlier look')} at these prices "
+        f"({_named(findings['looked_at_by'])}) showed the holdout figures of "
+        f"{counted(seen, noun)}. With this run, that counts as about {round(tries):,} "
         f"{'tries' if round(tries) > 1 else 'try'}: "
         f"{describe_p(best['p_value_overall'] or 1.0)} overall."
     )
@@ -196,7 +197,7 @@ def _uncounted(names: Sequence[str]) -> str:
     if not (count := len(names)):
         return ""
     return (
-        f"{count:,} earlier run{'s' * (count > 1)} in this folder already looked at this holdout "
+        f"{counted(count, 'earlier run')} in this folder already looked at this holdout "
         f"({_named(names)}); each look is another chance to pass by luck, which the p-value "
         "does not count."
     )

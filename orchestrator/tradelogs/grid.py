@@ -12,7 +12,7 @@ from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import require_name
 from orchestrator.data.zones import parse_zone
-from orchestrator.errors import InputError
+from orchestrator.errors import InputError, located
 from orchestrator.jobs.settings import MAX_IDS
 from orchestrator.kernels.tradelogs.exits import StageLevels
 from orchestrator.runs.results import Combination, Levels
@@ -175,10 +175,8 @@ def _band_filter(settings: TradeGridSettings, filters: Sequence[TradeFilter]) ->
     if settings.top_per is None:
         return None
     columns = [trade_filter.column for trade_filter in filters]
-    try:
+    with located("top_per"):
         band = columns.index(require_name(settings.top_per, list(settings.filters), "filter"))
-    except InputError as error:
-        raise InputError(f"top_per: {error}") from None
     if filters[band].kind in THRESHOLDS:
         raise InputError(
             f"top_per: the filter on {shown(columns[band])} must have bands, equals or "

@@ -37,6 +37,7 @@ from orchestrator.statistics.looks import NO_PAST, Look, Past, digest, spans_of
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.verdict_json import Verdict
 from orchestrator.statistics.verdict_text import FINALISTS
+from orchestrator.text import counted
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.description import describe_costs, describe_log
 from orchestrator.tradelogs.heat_maps import write_heat_maps
@@ -198,7 +199,7 @@ class TradeGridJob(StrategyJob[CombinationRow]):
         grid = self.grid
         invalid = grid.ladders.count - grid.ladders.valid_count
         observer.note(
-            f"Grid: {grid.valid_count:,} combination{'s' * (grid.valid_count != 1)}, "
+            f"Grid: {counted(grid.valid_count, 'combination')}, "
             f"{grid.filter_count:,} of filters by "
             f"{grid.ladders.valid_count:,} of exits"
             + (f"; {invalid:,} ladders are out of order, and skipped." if invalid else ".")

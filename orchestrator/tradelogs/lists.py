@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrator.config.model import number, switch
 from orchestrator.config.stepped_lists import expand_steps, is_stepped
-from orchestrator.errors import InputError, unknown_name
+from orchestrator.errors import InputError, located, unknown_name
 from orchestrator.units import parse_rate
 
 OFF = "off"
@@ -41,10 +41,8 @@ def _parse_filter(column: str, keys: object) -> Lists:
     for key, values in keys.items():
         if key not in (*_KINDS, KNOWN_AT_ENTRY):
             raise InputError(f"{place}: {unknown_name('key', key, (*_KINDS, KNOWN_AT_ENTRY))}")
-        try:
+        with located(f"{place}.{key}"):
             parsed[key] = switch(values) if key == KNOWN_AT_ENTRY else _filter_list(key, values)
-        except InputError as error:
-            raise InputError(f"{place}.{key}: {error}") from None
     if len(kinds) > 1 and set(kinds) != set(THRESHOLDS):
         raise InputError(f"{place} has {' and '.join(kinds)}; only min and max go together")
     return parsed
@@ -73,12 +71,10 @@ def _parse_stage(place: int, stage: Mapping[str, Any]) -> Lists:
     for key, written in stage.items():
         if key not in ("target", "stop"):
             raise InputError(f"stage {place}: {unknown_name('key', key, ('target', 'stop'))}")
-        try:
+        with located(f"the {key} of stage {place}"):
             parsed[key] = _distinct(_listed(written), _level)
             if place == 1:
                 _check_first_levels(key, parsed[key])
-        except InputError as error:
-            raise InputError(f"the {key} of stage {place}: {error}") from None
     for key in ("target", "stop"):
         if key not in parsed:
             raise InputError(f'stage {place} has no {key}; to go without, write {key} = "{OFF}"')

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Times, distinct
+from orchestrator.data.arrays import Integers, Times, distinct, release_tables
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import require_name
 from orchestrator.data.read.numbers import read_numbers
@@ -22,7 +22,7 @@ from orchestrator.tradelogs.price_links import (
     link_by_time,
     warn_of_far_entries,
 )
-from orchestrator.tradelogs.prices import Prices, label_key, read_prices, release_tables
+from orchestrator.tradelogs.prices import Prices, label_key, read_prices
 from orchestrator.tradelogs.round_trips import read_round_trips
 from orchestrator.tradelogs.settings import TradeGridSettings
 

@@ -34,15 +34,11 @@ class LogTable:
         self.headers = Headers(table, settings.trade_columns or {})
 
     def refuse(self, name: str, wrong: Mask, problem: str) -> None:
-        if wrong.any():
-            others = f" ({counted(int(wrong.sum()), 'trade')} in all)" if wrong.sum() > 1 else ""
-            raise self.table.cell_error(name, int(wrong.argmax()), problem + others)
+        others = f" ({counted(int(wrong.sum()), 'trade')} in all)" if wrong.sum() > 1 else ""
+        self.table.refuse(name, wrong, problem + others)
 
     def warn(self, which: Mask, text: str, cure: str = "") -> None:
-        if count := int(which.sum()):
-            first = f"(first at {self.table.where(int(which.argmax()))})"
-            warning = f"{text.format(counted(count, 'trade'))} {first}; {cure}"
-            self.table.warnings.append(warning.removesuffix("; "))
+        self.table.warn_of_rows(which, text, "trade", cure)
 
     def keep(self, kept: Mask, reason: str, noun: str = "trade") -> None:
         if not kept.any():

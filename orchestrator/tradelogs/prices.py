@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
-from orchestrator.data.arrays import Integers, Mask, Times, distinct
+from orchestrator.data.arrays import Integers, Mask, Times, distinct, last_known
 from orchestrator.data.asset_classes import Inference, infer_asset_class
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.data.read.market_files import (
@@ -31,7 +30,7 @@ from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
 from orchestrator.data.settings import ReadOptions
 from orchestrator.errors import InputError
-from orchestrator.text import counted, listed
+from orchestrator.text import listed
 
 BAR_ORDER = ("open", "low", "high", "close")  # as the kernels read a bar
 
@@ -91,11 +90,6 @@ class Prices:
 def label_key(text: str) -> str:
     """Alike for spellings of one ticker or label. Signs count: a grade A+ is not an A."""
     return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
-
-
-def release_tables() -> None:
-    """Arrow holds on to the memory of tables that are gone, and a market's is large."""
-    pa.default_memory_pool().release_unused()
 
 
 def read_prices(source: Any, options: ReadOptions) -> Prices:
@@ -171,14 +165,14 @@ def _read_values(table: SourceTable, roles: Roles, time: Times) -> Floats:
     columns = []
     for name in (str(roles[role]) for role in found):
         columns.append(read_numbers(table, name))
-        if (wrong := columns[-1] <= 0).any():
-            problem = "must be a positive price; correct it or empty the cell"
-            raise table.cell_error(name, int(wrong.argmax()), problem)
+        table.refuse(
+            name, columns[-1] <= 0, "must be a positive price; correct it or empty the cell"
+        )
     values = np.stack(columns, axis=1)
     if len(columns) > 1:
         low, high = values.min(axis=1), values.max(axis=1)
         widened = (low < values[:, 1]) | (high > values[:, 2])
-        _warn(table, widened, "widened the high or low of {} to hold the open and close")
+        table.warn_of_rows(widened, "widened the high or low of {} to hold the open and close")
         values[:, 1], values[:, 2] = low, high
     return values
 
@@ -189,14 +183,7 @@ def _blank_gaps(table: SourceTable, time: Times, values: Floats) -> None:
     gaps = np.isnan(values).any(axis=1) | timeless
     if gaps.all():
         raise InputError(f"{table.label} has no row with a time and a price")
-    _warn(table, gaps, "trades pass over {} without a price or a time")
+    table.warn_of_rows(gaps, "trades pass over {} without a price or a time")
     values[gaps] = np.nan
     if timeless.any():
-        known = np.where(timeless, timeless.argmin(), np.arange(len(time)))
-        time[:] = time[np.maximum.accumulate(known)]
-
-
-def _warn(table: SourceTable, which: Mask, text: str) -> None:
-    if count := int(which.sum()):
-        first = table.where(int(which.argmax()))
-        table.warnings.append(f"{text.format(counted(count, 'row'))} (first at {first})")
+        time[:] = time[last_known(timeless)]

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from orchestrator.data.arrays import arrow_column, text_column
+from orchestrator.data.arrays import arrow_column, release_tables, text_column
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MachineSettings
 from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.text import name_key
 from orchestrator.tradelogs.log import TradeLog, read_log
-from orchestrator.tradelogs.prices import BAR_ORDER, Prices, release_tables
+from orchestrator.tradelogs.prices import BAR_ORDER, Prices
 from orchestrator.tradelogs.settings import TradeGridSettings
 
 TRADES_FILE, PRICES_FILE = "trades.parquet", "prices.parquet"

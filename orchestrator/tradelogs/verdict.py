@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers
+from orchestrator.data.arrays import Integers, last_known
 from orchestrator.data.bars import YEAR, Floats
 from orchestrator.engine.performance import held_total, sharpe_ratio
 from orchestrator.kernels.tradelogs.exits import Booking, Exits
@@ -50,11 +50,12 @@ class Timeline:
         time, tickers = prices.time[rows], prices.ticker_of_row[rows]
         is_rising = bool(np.all(time[1:] > time[:-1]))
         self._period = None if is_rising else np.unique(time, return_inverse=True)[1]
-        self._closes = _carried_forward(prices.values[rows, -1])
+        self._closes = prices.values[rows, -1]
+        if (empty := np.isnan(self._closes)).any():
+            self._closes = self._closes[last_known(empty)]
         follows = (tickers[1:] == tickers[:-1]) & (time[1:] >= time[:-1])
         self._moves = np.zeros(len(time))
         np.subtract(self._closes[1:], self._closes[:-1], out=self._moves[1:], where=follows)
-        self._moves[np.isnan(self._moves)] = 0
         self.time = time if is_rising else np.unique(time)
         years = years_of(log)
         self.periods_a_year = (len(self.time) - 1) / years if years else 0.0
@@ -215,9 +216,3 @@ def _after(log: TradeLog, tested: Taken, chosen: Taken) -> Taken:
     time = log.prices.time
     unseen = time[log.first[tested.trades]] > time[chosen.exits.rows].max()
     return Taken(tested.trades[unseen], Exits(*(field[unseen] for field in tested.exits)))
-
-
-def _carried_forward(closes: Floats) -> Floats:
-    if not np.isnan(closes).any():
-        return closes
-    return closes[np.maximum.accumulate(np.where(np.isnan(closes), 0, np.arange(len(closes))))]

@@ -14,6 +14,7 @@ from orchestrator.bots.expressions.tree import (
     TimeOfDay,
     format_time_of_day,
 )
+from orchestrator.text import counted
 
 _STRENGTHS = {"+": 1, "-": 1, "*": 2, "/": 2, "negative": 3}
 _PERIODS = {"1h": "hourly", "1d": "daily", "1w": "weekly", "1mo": "monthly"}
@@ -83,7 +84,7 @@ def _lookback(node: Lookback, text: str) -> str:
         return f"the {bars:,}-bar {extreme} of {operand}"
     if bars == 1 and isinstance(node.operand, Name | Lookback) and not _trails(node.operand):
         return f"the previous {operand.removeprefix('the ')}"
-    return f"{operand} {bars:,} bar{'s' * (bars > 1)} ago" if bars else operand
+    return f"{operand} {counted(bars, 'bar')} ago" if bars else operand
 
 
 def _operation(node: Operation, text: str) -> str:

@@ -1,7 +1,6 @@
 """Splits and payouts, as an adjusted close or columns of their own show them."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Mask, last_known
 from orchestrator.data.bars import SPREAD_COLUMN, Bars, Floats, idle_rows
+from orchestrator.data.read.anomalies import Locate
 from orchestrator.data.read.column_names import role_key
 from orchestrator.data.timeframes import DAY, bar_seconds
 from orchestrator.errors import InputError
@@ -25,7 +25,7 @@ _PENNIES = 0.5  # Under this price, a few ticks can halve it.
 _VOLUME_BARS = 20  # on each side of a split
 
 
-def adjust(bars: Bars, locate: Callable[[np.datetime64], str]) -> Bars:
+def adjust(bars: Bars, locate: Locate) -> Bars:
     """Scale earlier bars so that holding earns the payouts, and loses nothing by a split.
 
     The adjusted close then equals the close, so a second reading changes nothing.
@@ -97,9 +97,7 @@ def _scaled(bars: Bars, close: Floats, shares: Floats | float) -> Bars:
     return replace(bars, open=open_, high=high, low=low, close=close, volume=volume, extras=extras)
 
 
-def _by_adjusted_close(
-    bars: Bars, name: str, splits: str | None, locate: Callable[[np.datetime64], str]
-) -> Bars:
+def _by_adjusted_close(bars: Bars, name: str, splits: str | None, locate: Locate) -> Bars:
     adjusted, warnings = bars.extras[name], list(bars.warnings)
     if (wrong := adjusted <= 0).any():
         bar = int(wrong.argmax())
@@ -176,9 +174,7 @@ def _stated_ratios(bars: Bars, name: str | None, is_raw: bool) -> Floats:
     return np.where(is_shown & (falls * stated < 0), 1 / ratios, ratios)
 
 
-def _kept_at_dividends(
-    bars: Bars, name: str, ratios: Floats, locate: Callable[[np.datetime64], str]
-) -> Floats:
+def _kept_at_dividends(bars: Bars, name: str, ratios: Floats, locate: Locate) -> Floats:
     """The share of the last close that is left once each bar's dividend has gone."""
     paid = np.nan_to_num(bars.extras[name])
     if np.mean(paid != 0) > 0.5 and bar_seconds(bars.time) <= DAY:
@@ -194,7 +190,7 @@ def _kept_at_dividends(
     return kept
 
 
-def _refuse_splits(bars: Bars, locate: Callable[[np.datetime64], str]) -> None:
+def _refuse_splits(bars: Bars, locate: Locate) -> None:
     before, after = bars.close[:-1], bars.open[1:]
     higher = np.maximum(before, after)
     sizes = higher / np.minimum(before, after)

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.data.arrays import Integers
+from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.read.column_names import require_name, unique_names
 from orchestrator.data.writer import unguarded
-from orchestrator.errors import InputError
-from orchestrator.text import shown
+from orchestrator.errors import InputError, located
+from orchestrator.text import counted, shown
 
 
 class NoDataError(InputError):
@@ -75,10 +75,8 @@ class SourceTable:
 
     def require(self, wanted: str) -> str:
         """The name of this column, however it is spelt."""
-        try:
+        with located(self.label):
             return require_name(wanted, self.names)
-        except InputError as error:
-            raise InputError(f"{self.label}: {error}") from None
 
     def where(self, row: int) -> str:
         """Such as "prices.csv, row 12", for the table's row counted from 0."""
@@ -91,6 +89,18 @@ class SourceTable:
     def cell_error(self, name: str, row: int, problem: str) -> InputError:
         cell = self[name].slice(row, 1).cast(pa.string())[0].as_py() or ""
         return InputError(f"{self.where(row)}: {shown(cell)} in column {shown(name)} {problem}")
+
+    def refuse(self, name: str, wrong: Mask, problem: str) -> None:
+        if wrong.any():
+            raise self.cell_error(name, int(wrong.argmax()), problem)
+
+    def warn_of_rows(self, which: Mask, text: str, noun: str = "row", cure: str = "") -> None:
+        """`text` has `{}` for their count."""
+        if count := int(which.sum()):
+            first = f"(first at {self.where(int(which.argmax()))})"
+            self.warnings.append(
+                f"{text.format(counted(count, noun))} {first}" + (cure and f"; {cure}")
+            )
 
     def type_error(self, name: str, wanted: str) -> InputError:
         kind = self[name].type

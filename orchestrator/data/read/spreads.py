@@ -36,8 +36,8 @@ def read_spread(
     is_metatrader = _is_metatrader(table, name)
     in_points = is_whole and (is_metatrader or is_wide)
     point = 10.0 ** -_decimals(table, str(roles["close"]), prices) if in_points else 1.0
-    if SPREAD_COLUMN in roles and np.any(spread < 0):
-        raise table.cell_error(name, int(np.argmax(spread < 0)), "is negative, so it is no spread")
+    if SPREAD_COLUMN in roles:
+        table.refuse(name, spread < 0, "is negative, so it is no spread")
     is_height = bool(np.allclose(values, heights, atol=0)) and values.any()
     is_other = values.min() < 0 or is_height or np.median(values * point / close) > _WIDEST
     if is_other and SPREAD_COLUMN not in roles:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from orchestrator.data.arrays import (
     Integers,
-    Mask,
     Times,
     distinct,
     is_text,
@@ -63,7 +62,7 @@ def read_times(
     if clock is not None:
         written = _add_clock(table, clock, written, timezone is not None)
     local = written.local
-    _refuse(table, name, (local < _EARLIEST) | (local > _LATEST), _NOT_A_TIME)
+    table.refuse(name, (local < _EARLIEST) | (local > _LATEST), _NOT_A_TIME)
     if as_written:
         return local
     if timezone is None and None in written.zones:
@@ -74,13 +73,8 @@ def read_times(
         skipped = np.zeros(len(local), bool)
         times[rows], skipped[rows] = to_utc(local[rows], zone or default_zone)
         problem = f"never came in {zone or default_zone}, as the clocks went forward"
-        _refuse(table, clock or name, skipped, f"{problem}; check --timezone")
+        table.refuse(clock or name, skipped, f"{problem}; check --timezone")
     return times
-
-
-def _refuse(table: SourceTable, name: str, wrong: Mask, problem: str) -> None:
-    if wrong.any():
-        raise table.cell_error(name, int(wrong.argmax()), problem)
 
 
 def _stated_zone(table: SourceTable, name: str) -> tzinfo:
@@ -143,7 +137,7 @@ def _from_numbers(table: SourceTable, name: str, unit: str | None) -> _Written:
         problem = "is not a time; name the time with --columns, or its unit with --date-format s"
         raise table.cell_error(name, int(filled.argmax()), problem)
     local[filled] = found[0]
-    _refuse(table, name, filled & np.isnat(local), _NOT_A_TIME)
+    table.refuse(name, filled & np.isnat(local), _NOT_A_TIME)
     return _Written(local, (UTC if found[1] else None,))
 
 
@@ -168,7 +162,7 @@ def _from_text(
         days = _read_dates(table, name, parts[0], date_format)
         written = _with_clock(table, name, days, parts[1], parts[2], has_zone)
     problem = f"does not fit --date-format {date_format}" if date_format else _NOT_A_TIME
-    _refuse(table, name, filled & np.isnat(written.local), problem)
+    table.refuse(name, filled & np.isnat(written.local), problem)
     return written
 
 
@@ -246,7 +240,7 @@ def _with_clock(
     for number, text in enumerate(texts):
         if text and zones[number] is None and not (has_zone and re.fullmatch("[A-Z]{2,5}", text)):
             problem = f"ends in {shown(text)}, which is no certain zone; give --timezone"
-            _refuse(table, name, places == number, f"{problem} or --date-format")
+            table.refuse(name, places == number, f"{problem} or --date-format")
     return _with_zones(local, zones, places)
 
 
@@ -268,7 +262,7 @@ def _add_clock(table: SourceTable, name: str, days: _Written, has_zone: bool) ->
     written = _with_clock(table, name, midnights, parts[0], parts[1], has_zone)
     filled = present(column) & ~matches(column, MISSING)
     wrong = ~present(parts[0]) | (np.isnat(written.local) & ~np.isnat(midnights))
-    _refuse(table, name, filled & wrong, "is not a time of day; correct it")
+    table.refuse(name, filled & wrong, "is not a time of day; correct it")
     written.local[~filled] = np.datetime64("NaT", "D")
     return written
 
@@ -283,6 +277,6 @@ def _clock_digits(table: SourceTable, name: str) -> NDArray[np.timedelta64]:
     full = digits * (10_000 if in_hours else 100 if width <= 4 else 1)
     hour, minute, second = full // 10_000, full // 100 % 100, full % 100
     wrong = (digits != values) | (full < 0) | (full > 240_000) | (minute > 59) | (second > 59)
-    _refuse(table, name, filled & wrong, "is not a time of day; correct it")
+    table.refuse(name, filled & wrong, "is not a time of day; correct it")
     spans = ((hour * 60 + minute) * 60 + second).astype("timedelta64[s]")
     return np.where(filled, spans, np.timedelta64("NaT", "D"))

@@ -10,7 +10,7 @@ from orchestrator.data.bars import Floats
 from orchestrator.engine.performance import drawdowns, market_growth
 from orchestrator.engine.replay import Replay
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
-from orchestrator.reports.curves import Times, milliseconds, thinned, thinning_note
+from orchestrator.reports.curves import Times, continued, milliseconds, thinned, thinning_note
 from orchestrator.statistics.verdict_json import Curve
 
 STORED_THINNED = "A long curve is thinned, keeping its highs and lows."
@@ -54,8 +54,10 @@ def growth_charts(
 ) -> list[Chart]:
     times = np.concatenate([window.times for window in windows])
     shades = [holdout_shade(window.times) for window in windows if window.held_out]
-    own = thinned(times, balance * _joined([window.growth for window in windows]), points)
-    market = thinned(times, balance * _joined([window.market for window in windows]), points)
+    own, market = (
+        thinned(times, balance * np.concatenate(continued(curves)), points)
+        for curves in ([it.growth for it in windows], [it.market for it in windows])
+    )
     unit: Unit = "money" if balance >= 100 else "number"
     lines = [
         Layer("line", "grey", market, "Buy and hold, without costs", is_benchmark=True),
@@ -82,9 +84,3 @@ def drawdown_chart(
         *(replace(shade, label="") for shade in shades),
     ]
     return Chart("Drawdown", caption, TIME, Axis(unit="percent"), layers, 130, link)
-
-
-def _joined(curves: Sequence[Floats]) -> Floats:
-    """Each goes on from where the one before it ended."""
-    starts = np.cumprod([1.0, *(curve[-1] for curve in curves[:-1])])
-    return np.concatenate([start * curve for start, curve in zip(starts, curves, strict=True)])

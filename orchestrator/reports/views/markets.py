@@ -8,6 +8,7 @@ import numpy as np
 from orchestrator.figures import BOT_FIGURES
 from orchestrator.reports.blocks import Block, Column, Sparkline, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
+from orchestrator.reports.curves import continued
 from orchestrator.reports.views.cells import gain, metric_columns, words
 from orchestrator.runs.results import Unseen
 from orchestrator.statistics.market_shares import (
@@ -62,9 +63,7 @@ def _table(markets: ByMarket, title: str, most: int) -> Table:
 
 
 def equity_sparkline(growth: Sequence[Sequence[float]]) -> Sparkline:
-    """Each window goes on from where the one before it ended."""
-    starts = np.cumprod([1.0, *(curve[-1] for curve in growth[:-1])])
-    curves = [[start * it for it in curve] for start, curve in zip(starts, growth, strict=True)]
+    curves = [curve.tolist() for curve in continued([np.array(it) for it in growth])]
     return Sparkline("Equity", curves, "holdout" * (len(curves) > 1))
 
 
