@@ -1,13 +1,14 @@
 """Fitness around the best combination: a lone peak is luck more often than a plateau is."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from orchestrator.bots.placeholders import describe_value
-from orchestrator.grids.grid import Grid
+from orchestrator.grids.axes import Axes
 from orchestrator.kernels.records import Array
 from orchestrator.runs.results import FitnessMap
 
@@ -18,10 +19,17 @@ _BAR_VISITS = 2**24  # cells times bars, for all maps together
 
 
 def heat_maps(
-    grid: Grid, best: int, bars: int, fitness_of: Callable[[Array], Array]
+    axes: Axes,
+    best: int,
+    parameters: Mapping[str, Any],
+    bars: int,
+    fitness_of: Callable[[Array], Array],
 ) -> list[FitnessMap]:
-    """Slices through `best`, for each pair of the axes along which fitness changes most."""
-    axes, digits = grid.axes, grid.axes.digits(best)
+    """Slices through `best`, for each pair of the axes along which fitness changes most.
+
+    `parameters` are those of `best`.
+    """
+    digits = axes.digits(best)
     side = math.isqrt(_BAR_VISITS // bars // min(_MAPPED_AXES, max(1, len(axes.varying) - 1)))
     side = min(_MOST_VALUES, max(_FEWEST_VALUES, side))
 
@@ -39,7 +47,7 @@ def heat_maps(
             "x_values": labels[x],
             "y_values": labels[y] if y else [],
             "z": [[cell if math.isfinite(cell) else None for cell in row] for row in rows],
-            "fixed": {n: value for n, value in grid.parameters(best).items() if n not in places},
+            "fixed": {n: value for n, value in parameters.items() if n not in places},
         }
 
     if len(axes.varying) <= 2:

@@ -173,8 +173,9 @@ class GridJob(BotJob):
         maps = []
         if len(found.top):
             score, best = GridEvaluator(self.bare_workload, CPU).score, int(found.top["id"][0])
+            axes, own = self.grid.axes, self.grid.parameters(best)
             maps = heat_maps(
-                self.grid, best, self.search_bars, lambda ids: score(ids)["fitness_score"]
+                axes, best, own, self.search_bars, lambda ids: score(ids)["fitness_score"]
             )
         run.write(HEAT_MAPS, FitnessMaps(score=self.settings.objective, maps=maps))
         return super().ranking(found, run)

@@ -11,18 +11,6 @@ from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.results import FitnessMaps
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.description import describe_value, flat_parameters
-from orchestrator.tradelogs.grid import TradeGrid
-
-
-class _AsTemplate:
-    def __init__(self, grid: TradeGrid) -> None:
-        self._grid, filters, stages = grid, grid.filter_axes, grid.stage_axes
-        in_order = stages + filters if grid.stages_first else filters + stages
-        self.axes = Axes({axis.name: list(map(_shown, axis.values)) for axis in in_order})
-
-    def parameters(self, combination: int) -> dict[str, Any]:
-        flat = flat_parameters(self._grid.parameters(combination))
-        return {name: _shown(value) for name, value in flat.items()}
 
 
 def write_heat_maps(run: RunFolder, search: Backtest, top: Array, objective: str) -> None:
@@ -31,8 +19,13 @@ def write_heat_maps(run: RunFolder, search: Backtest, top: Array, objective: str
         fitness[valid] = search.score(ids.ravel()[valid])["fitness_score"]
         return fitness.reshape(ids.shape)
 
-    grid: Any = _AsTemplate(search.grid)
-    maps = heat_maps(grid, int(top["id"][0]), search.grid.trades, fitness_of) if len(top) else []
+    grid, maps = search.grid, []
+    if len(top):
+        best, filters, stages = int(top["id"][0]), grid.filter_axes, grid.stage_axes
+        in_order = stages + filters if grid.stages_first else filters + stages
+        axes = Axes({axis.name: list(map(_shown, axis.values)) for axis in in_order})
+        own = {name: _shown(it) for name, it in flat_parameters(grid.parameters(best)).items()}
+        maps = heat_maps(axes, best, own, grid.trades, fitness_of)
     run.write(HEAT_MAPS, FitnessMaps(score=objective, maps=maps))
 
 

@@ -105,7 +105,7 @@ def test_a_long_list_alone_gives_one_thinned_row_that_has_the_best():
     job = job_for(
         {"parameters": {"n": range(2, 202)}, "bot": {"rules": [{"long": "close > sma_{n}"}]}}
     )
-    (only,) = heat_maps(job.grid, 77, 400, lambda ids: ids / 2)
+    (only,) = heat_maps(job.grid.axes, 77, job.grid.parameters(77), 400, lambda ids: ids / 2)
     assert (only["y"], len(only["x_values"]), only["x_values"][-1]) == (None, 40, "201")
     assert only["z"][0][only["x_values"].index("79")] == 38.5
 
