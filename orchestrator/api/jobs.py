@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.api.arguments import Config, observing, split_config, split_source
-from orchestrator.api.kinds import grid_job
 from orchestrator.api.run import OnFinish, Run, resume_run, start_run
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.universe import read_universe
+from orchestrator.errors import InputError
 from orchestrator.jobs.job import Job
 from orchestrator.searches.settings import SearchSettings
 
@@ -111,7 +111,23 @@ def build_search(
 
 
 def build_grid(config: Config, data: Any, trades: Any, settings: dict[str, Any]) -> Job:
+    """Of the kind that the config describes."""
     path, values = split_config(config)
     named_data, table = split_source("data", data)
     named_trades, log = split_source("trades", trades)
-    return grid_job(path, settings | named_data | named_trades, values, table, log)
+    flags = settings | named_data | named_trades
+    keys = {*values, *flags}
+    if log is not None or keys & {"stages", "filters", "trades"}:
+        if "bot" in keys:
+            raise InputError(
+                f"{path or 'the grid'} has a [bot] table, which a trade log has no use for; "
+                "keep either [bot], or --trades with [filters] and [[stages]]"
+            )
+        from orchestrator.tradelogs.job import TradeGridJob
+
+        return TradeGridJob.from_config(path, flags, values, table, log)
+    if "trades_timezone" in keys:
+        raise InputError("--trades-timezone needs a trade log; add --trades FILE")
+    from orchestrator.grids.job import GridJob
+
+    return GridJob.from_config(path, flags, values, table)

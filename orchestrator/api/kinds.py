@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from orchestrator.config.loader import read_config
 from orchestrator.errors import InputError
 from orchestrator.files import PathText
 from orchestrator.jobs.job import Job
 from orchestrator.reports.blocks import View
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.migrations import upgrade_result
-
-_TRADE_LOG_KEYS = {"stages", "filters", "trades"}
 
 
 @dataclass(frozen=True)
@@ -103,33 +99,3 @@ def load_job(run: RunFolder, looks: PathText | None = None) -> Job:
     if looks is not None:
         job.settings = job.settings.replace(looks=looks)
     return job
-
-
-def grid_job(
-    config: Path | None,
-    overrides: Mapping[str, Any],
-    values: Mapping[str, Any] | None = None,
-    data: Any = None,
-    trades: Any = None,
-) -> Job:
-    """Of the kind that the config describes.
-
-    `values` stand in for the config's content; `data` and `trades`, for the files.
-    """
-    if values is None:
-        values = read_config(config) if config else {}
-    keys = {*values, *overrides}
-    if trades is not None or keys & _TRADE_LOG_KEYS:
-        if "bot" in keys:
-            raise InputError(
-                f"{config or 'the grid'} has a [bot] table, which a trade log has no use for; "
-                "keep either [bot], or --trades with [filters] and [[stages]]"
-            )
-        from orchestrator.tradelogs.job import TradeGridJob
-
-        return TradeGridJob.from_config(config, overrides, values, data, trades)
-    if "trades_timezone" in keys:
-        raise InputError("--trades-timezone needs a trade log; add --trades FILE")
-    from orchestrator.grids.job import GridJob
-
-    return GridJob.from_config(config, overrides, values, data)

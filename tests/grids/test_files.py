@@ -5,7 +5,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from orchestrator.api.kinds import grid_job
+from orchestrator.api.jobs import build_grid
 from orchestrator.errors import InputError
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.settings import GridSettings, grid_toml
@@ -67,7 +67,7 @@ def test_a_list_of_sizing_rules_is_a_choice_and_a_list_within_it_a_blend():
 def test_python_values():
     parameters = {"period": np.arange(5, 8), "level": range(20, 40, 10)}
     bot = {"rules": ({"long": "rsi_{period} < {level}"},), "stop_loss": [None, "1%"]}
-    job = grid_job(None, {}, {"parameters": parameters, "bot": bot}, data=market(300))
+    job = build_grid({"parameters": parameters, "bot": bot}, market(300), None, {})
     assert job.total == 12
     assert job.grid.parameters(10) == {"period": 7, "level": 30, "stop_loss": "none"}
 
@@ -169,8 +169,8 @@ def test_a_bad_last_value_is_found_without_walking_the_product():
 def test_errors_name_the_file(tmp_path):
     (config := tmp_path / "grid.toml").write_text(placed("a = [5]", "smaa_{a} > 1"))
     with pytest.raises(InputError, match=r"grid.toml: bot.rules\[0\].long: .* unknown feature"):
-        grid_job(config, {})
+        build_grid(config, None, None, {})
     with pytest.raises(InputError, match="keep either"):
-        grid_job(config, {"trades": "trades.csv"})
+        build_grid(config, None, None, {"trades": "trades.csv"})
     with pytest.raises(InputError, match="add --trades"):
-        grid_job(config, {"trades_timezone": "UTC"})
+        build_grid(config, None, None, {"trades_timezone": "UTC"})

@@ -8,7 +8,8 @@ from pathlib import Path
 import pyarrow.dataset
 import pytest
 
-from orchestrator.api.kinds import grid_job, load_job
+from orchestrator.api.jobs import build_grid
+from orchestrator.api.kinds import load_job
 from orchestrator.bots.definition import Bot
 from orchestrator.cli.main import run
 from orchestrator.cluster.options import ClusterOptions
@@ -131,7 +132,7 @@ def test_resume(finished, tmp_path, capsys, monkeypatch):
         return make(self, backtester, first, count, inputs)
 
     monkeypatch.setattr(GridMaker, "make", failing)
-    job = grid_job(finished.path.parent / "grid.toml", {"out": tmp_path / "run"})
+    job = build_grid(finished.path.parent / "grid.toml", None, None, {"out": tmp_path / "run"})
     with pytest.raises(RuntimeError, match="the machine is lost"):
         Runner(ClusterOptions(workers=1, batch_size=1024, dashboard="off")).start(job)
     moved = (tmp_path / "run").rename(tmp_path / "moved")
