@@ -44,7 +44,7 @@ def command(sources: tuple[str, ...], json: bool, **written: Any) -> None:
     from orchestrator.reports.terminal.draw import print_view
     from orchestrator.reports.views.portfolio import portfolio_view
 
-    portfolio: Any = orchestrator.combine(sources, progress=True, **given(written))
+    portfolio = orchestrator.combine(sources, progress=True, **given(written))
     if json:
         print_json({"run": str(Path(sources[0])), **portfolio})
     else:

@@ -49,7 +49,7 @@ def command(run: Path, json: bool, **written: Any) -> None:
     from orchestrator.reports.views.validation import validation_view
 
     opened = orchestrator.open_run(run)
-    validation: Any = opened.validate(progress=True, **given(written))
+    validation = opened.validate(progress=True, **given(written))
     if json:
         print_json({"run": str(run), "market": opened.result["market"], **validation})
     else:

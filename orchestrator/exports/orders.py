@@ -238,9 +238,9 @@ class _MarketState:
 
     def _may_enter(self, side: str) -> bool:
         bot, last, reasons = self._bot, self._last, self._reasons
-        for field in filter(None, (bot.entry, bot.take_profit, bot.stop_loss, bot.break_even)):
-            reading = self._reading(field, side, last)
-            if math.isnan(reading) or (isinstance(field, Amount) and reading <= 0):
+        for level in filter(None, (bot.entry, bot.take_profit, bot.stop_loss, bot.break_even)):
+            reading = self._reading(level, side, last)
+            if math.isnan(reading) or (isinstance(level, Amount) and reading <= 0):
                 return False
         if not self._goes_on or reasons.count(None) >= bot.max_positions:
             return False
