@@ -8,6 +8,7 @@ NAMES = (
     "sweep",
     "costs",
     "presets",
+    "relative_strength",
     "last_release",
     "generators",
     "warps",

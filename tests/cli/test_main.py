@@ -17,6 +17,7 @@ from orchestrator.validation.settings import ValidationSettings
 from orchestrator.version import VERSION
 from tests.commands import command, document, refusal, write_prices
 from tests.cuda_tools import ROOT
+from tests.markets import rotating_markets
 
 NAMES = [name for section in COMMANDS.values() for name in section]
 
@@ -103,6 +104,10 @@ def test_init_copies_every_example_and_replaces_nothing(tmp_path):
 )
 def test_the_example_searches_find_bots(config, tmp_path):
     prices = write_prices(tmp_path / "prices.csv")
+    if "max_open" in config.read_text():
+        (prices := tmp_path / "basket").mkdir()
+        for bars in rotating_markets(0, 6, 500, 0.2):
+            write_prices(prices / f"{bars.symbol}.csv", bars)
     flags = ("--bots", 1000, "--generations", 2, "--dashboard", "off", "--out", tmp_path / "run")
     result = document("submit", config, "--data", prices, *flags)
     assert (result["evaluated"], len(result["top"])) == (2000, 10)
