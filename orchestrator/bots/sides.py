@@ -12,6 +12,7 @@ from orchestrator.errors import InputError, unknown_name
 MAX_FILTERS = 4  # filters of a bot, and exit rules likewise
 ORDER_KINDS = ("stop", "limit")
 SIDE_NAMES = ("long", "short")
+IDLE_PRIORITY = "priority does nothing without --max-open, as each market has its own account"
 
 OptionalCondition = Annotated[Condition | None, Parsed(optional(parse_condition)), AsText]
 

@@ -24,7 +24,7 @@ from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.open_choices import OpenChoice, blend_filters, even_out
 from orchestrator.bots.placeholders import read_parameters
 from orchestrator.bots.search_bars import SearchBars, SearchedMarkets
-from orchestrator.bots.sides import SIDE_NAMES
+from orchestrator.bots.sides import IDLE_PRIORITY, SIDE_NAMES
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.table import BotTable, Coded
 from orchestrator.bots.vocabulary import RuleFamily, rank_families, rule_families, template_family
@@ -55,6 +55,8 @@ class SearchSpace:
         settings = settings.filled_in(max_open, len(markets))
         bars = SearchBars(markets, settings.timezone[0], settings.ranks, max_open)
         families, notices = _rule_families(settings, bars)
+        if max_open is None and any(settings.priority):
+            notices.append(IDLE_PRIORITY)
         choices = settings.written() | {
             "rules": sorted(count for count in settings.rules if count >= min(settings.min_votes)),
             "min_votes": sorted(settings.min_votes),

@@ -49,6 +49,11 @@ def origin_in(job: BotJob, result: BotResult, bot_id: int, name: str) -> Origin:
     findings.append(f"The run's verdict. {verdict['text']}")
     findings += [f"These findings are {CAUTION}."] * ("earlier_release" in result)
     findings += ["THE VERDICT DOES NOT CONFIRM THIS BOT."] * (not is_confirmed)
+    if job.universe.is_basket and (places := job.settings.max_open):
+        findings.append(
+            f"Its markets shared one account with at most {places:,} open, the most traded first. "
+            "Set that limit on the platform, which may choose other markets for the places."
+        )
     findings += ["The market was synthetic."] * job.universe.bars.synthetic
     columns = {column for member in job.universe.markets for column in member.bars.extras}
     instrument = job.settings.instrument(job.universe.markets[0].bars)

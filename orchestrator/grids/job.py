@@ -9,6 +9,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.sides import IDLE_PRIORITY
 from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
 from orchestrator.config.loader import load_settings
@@ -63,6 +64,8 @@ class GridJob(BotJob):
             features |= dict.fromkeys(names)
             self._other_arrays = max(self._other_arrays, others)
         self._features = list(features)
+        if settings.max_open is None and settings.bot.get("priority", "none") != "none":
+            self.notices.append(IDLE_PRIORITY)
 
     @classmethod
     def from_config(

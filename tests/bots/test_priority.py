@@ -6,6 +6,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.encoding import encode_bots
 from orchestrator.bots.numbering import Numbering
+from orchestrator.bots.sides import IDLE_PRIORITY
 from orchestrator.bots.table import BotTable
 from orchestrator.errors import InputError
 from orchestrator.searches.job import SearchJob
@@ -130,3 +131,8 @@ def test_a_space_with_a_mistake_is_refused(space, message):
 def test_the_settings_that_a_run_stores_draw_the_same_bots():
     job = job_of()
     assert job.on(job.universe).space == job.space
+
+
+def test_a_priority_on_separate_accounts_gets_a_notice():
+    assert job_of(max_open=None, ranks=["roc_5"], priority="lowest").notices == [IDLE_PRIORITY]
+    assert job_of(max_open=None, ranks=["roc_5"]).notices == []
