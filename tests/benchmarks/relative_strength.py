@@ -14,7 +14,7 @@ from tests.benchmarks.standard import keep_to_one_core
 from tests.markets import rotating_markets, universe_of
 from tests.searches.in_process import search_here
 
-PLANTED, NOISE, MARKETS, BARS, BOTS = sized((20, 60, 16, 2000, 1000), (1, 1, 6, 400, 100))
+PLANTED, NOISE, MARKETS, BARS, BOTS = sized((20, 60, 16, 3000, 1000), (1, 1, 6, 400, 100))
 EFFECT = 0.15
 
 
