@@ -97,6 +97,12 @@ class Plan:
     def metric(self, key: str) -> Metric:
         return unknown_metric(key) if self.has_own_figures else metric(key)
 
+    @classmethod
+    def from_message(cls, values: Mapping[str, Any]) -> "Plan":
+        """As `asdict` gave it."""
+        shown = values["score_shown_as"]
+        return cls(**{**values, "score_shown_as": shown and Metric(**shown)})
+
     @property
     def score_metric(self) -> Metric:
         return self.score_shown_as or self.metric(self.score_name)

@@ -90,7 +90,7 @@ class Reducer(SchedulerPlugin):
             job.has_update.set()
 
     def on_open(self, job: str, opening: Opening) -> None:
-        plan, plugin = Plan(**opening["plan"]), opening["plugin"]
+        plan, plugin = Plan.from_message(opening["plan"]), opening["plugin"]
         job_state = JobState(plan, opening["device"], opening["stored"], opening["folder"])
         self.jobs[job] = OpenJob(opening["client"], job_state, opening["workload"])
         dask_internals.give_later_workers(self.scheduler, job, plugin)

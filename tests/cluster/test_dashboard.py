@@ -160,3 +160,22 @@ def test_a_baskets_best_bot_opens_down_to_one_markets_trades(start, page, tmp_pa
             [trade["pnl"] for trade in trades], abs=0.51, rel=0.01
         )
     assert errors == [] and page.locator("i").count() == 0
+
+
+def test_one_accounts_open_positions_and_refused_signals_are_drawn(start, page, tmp_path):
+    (tmp_path / "prices").mkdir()
+    for bars in uneven_markets(300):
+        write_prices(tmp_path / "prices" / f"{bars.symbol}.csv", bars)
+    line = "submit --data prices --max-open 2 --bots 200 --min-trades 30 --device cpu --out r"
+    flags = ["--dashboard", "127.0.0.1:0", "--keep-dashboard", "--workers", "1"]
+    process = start([sys.executable, "-m", "orchestrator", *line.split(), *flags])
+    link = process.says(r"http\S+")
+    process.says("Next")
+    page.goto(link)
+    page.get_by_text("All markets share one account").wait_for()
+    counts = page.evaluate(
+        """() => [...Bokeh.documents[0].all_models].filter(it => it.data?.count && it.data.time)
+            .map(it => it.data.count.reduce((a, b) => a + b))"""
+    )
+    refused = document("replay", tmp_path / "r")["crowded_out"]
+    assert len(counts) == 2 and refused in counts and max(counts) > 0
