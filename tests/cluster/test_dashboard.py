@@ -9,6 +9,7 @@ import pytest
 
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage
+from orchestrator.figures import metric
 from tests.cluster.stand_in import StandIn, expected_ids
 from tests.commands import document, write_prices
 from tests.markets import uneven_markets
@@ -75,7 +76,9 @@ class Returns(StandIn):
 
     @property
     def plan(self):
-        return replace(super().plan, score_name="total_return", is_validation=self.is_validation)
+        return replace(
+            super().plan, score_shown_as=metric("total_return"), is_validation=self.is_validation
+        )
 
 
 def test_jobs_are_told_apart_and_returns_are_percentages(cluster, page):

@@ -19,7 +19,7 @@ from tests.format.stored import FOLDER
 from tests.reports.pages import charts_of, text_of
 
 KINDS = ["search", "evolution", "grid", "basket", "retest", "trade_grid"]
-TERMINALS_OWN = re.compile(r"It took \d+s on|Equity  |[─│ ]*$")
+TERMINALS_OWN = re.compile(r"It took \d+s on|.*[▁█]|  Open positions are drawn|[─│ ]*$")
 
 
 @pytest.fixture
