@@ -94,12 +94,6 @@ class Plan:
     has_own_figures: bool = False  # whose names are a user's, and so imply no unit
     is_validation: bool = False  # It has many searches, whose best rows together say nothing.
 
-    @classmethod
-    def from_message(cls, fields: Mapping[str, Any]) -> "Plan":
-        """The scheduler gets a plan as plain data."""
-        shown = fields["score_shown_as"]
-        return cls(**{**fields, "score_shown_as": shown and Metric(**shown)})
-
     def metric(self, key: str) -> Metric:
         return unknown_metric(key) if self.has_own_figures else metric(key)
 
