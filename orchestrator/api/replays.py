@@ -19,7 +19,7 @@ from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import unknown_name
 from orchestrator.files import PathText, user_path
 from orchestrator.jobs.backtests.assumptions import warn_of_account
-from orchestrator.jobs.backtests.calibration import rehearse_replay
+from orchestrator.jobs.backtests.calibration import precompile_replay
 from orchestrator.jobs.backtests.holdout_access import access_by_bots
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.settings import BotJobSettings
@@ -84,7 +84,7 @@ def replay_one(bot: Bot, windows: SplitUniverse, name: str, symbol: str | None =
         window = apart if apart and symbol in apart.symbols else window
         if not settings.max_open:  # Its trades do not depend on the other markets'.
             window = UniverseWindow.of(window.members[window.symbols.index(symbol)])
-    with expecting(lambda: rehearse_replay(bot, windows.whole, settings), workers=2):
+    with expecting(lambda: precompile_replay(bot, windows.whole, settings), workers=2):
         replayed = replay_bot(bot, window, settings)
     if symbol is None or not replayed.is_basket:
         return replayed

@@ -16,7 +16,7 @@ from orchestrator.databank.settings import MAX_CHOSEN, Choice
 from orchestrator.errors import InputError
 from orchestrator.figures import BOT_FIGURES, figure_in
 from orchestrator.jobs.observer import Observer
-from orchestrator.retests.chosen_bots import Entrants
+from orchestrator.retests.chosen_bots import ChosenBots
 from orchestrator.retests.job import RetestJob, RetestSettings
 
 
@@ -45,20 +45,20 @@ def build_retest(
     choice, settings = split_choice(settings)
     opened = open_sources(sources, "retest", choice)
     checked, market = market_for(opened, RetestSettings, data, config, settings, observer)
-    parts = [_entrants(source, choice, checked.looks, observer) for source in opened]
+    parts = [_chosen_bots(source, choice, checked.looks, observer) for source in opened]
     if not (count := sum(len(part.bots) for part in parts if part)):
         raise InputError("no bot is chosen, so there is nothing to retest; loosen --where")
     if count > MAX_CHOSEN:
         raise InputError(f"a retest takes at most {MAX_CHOSEN:,} bots; give a lower --limit")
-    return RetestJob(checked, market, Entrants.joined(list(filter(None, parts))))
+    return RetestJob(checked, market, ChosenBots.joined(list(filter(None, parts))))
 
 
-def _entrants(
+def _chosen_bots(
     source: StoredRun | SourcedBot, choice: Choice, looks: str | None, observer: Observer
-) -> Entrants | None:
+) -> ChosenBots | None:
     if (run := source if isinstance(source, StoredRun) else source.run) is None:
         assert isinstance(source, SourcedBot)
-        return Entrants.of(BotTable.of([source.bot]), [source.name])
+        return ChosenBots.of(BotTable.of([source.bot]), [source.name])
     job = run.bot_job("retest")
     if isinstance(source, StoredRun) and choice.is_made:
         ids = choose_rows(run.folder, job, choice, None, observer).ids
@@ -79,4 +79,4 @@ def _entrants(
     names = [f"{run.folder.path}:{bot_id}" for bot_id in ids.tolist()]
     # A bot that is named by its id has just been scored again.
     is_earlier = isinstance(source, StoredRun) and run.folder.earlier_release is not None
-    return Entrants.of(job.bot_table(ids), names, figures, run.trials, keys, is_earlier)
+    return ChosenBots.of(job.bot_table(ids), names, figures, run.trials, keys, is_earlier)

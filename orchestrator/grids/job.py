@@ -131,7 +131,7 @@ class GridJob(BotJob):
 
     @cached_property
     def calibration(self) -> Calibration:
-        with expecting(lambda: self.rehearse(self._features), self.settings.workers):
+        with expecting(lambda: self.precompile(self._features), self.settings.workers):
             evaluator = GridEvaluator(self.bare_workload, CPU)
         count = min(self.total, 1024, max(16, _CALIBRATION_BAR_VISITS // self.bar_visits))
         return calibrate(evaluator, count, self.settings.workers)

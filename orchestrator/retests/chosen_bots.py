@@ -24,7 +24,7 @@ OLD_FIGURES = pa.schema(
 
 
 @dataclass(frozen=True)
-class Entrants:
+class ChosenBots:
     bots: BotTable
     origins: pa.Table  # `source`, OLD_FIGURES (null for a bot file) and IS_EARLIER
     trials: int  # of the searches behind them

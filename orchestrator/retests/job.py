@@ -25,12 +25,13 @@ from orchestrator.jobs.settings import KEEP_CHOICES, RankingSettings
 from orchestrator.jobs.strategy_job import Ranking
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
-from orchestrator.retests.chosen_bots import Entrants
+from orchestrator.retests.chosen_bots import ChosenBots
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.results import BotRow, RowDetails
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import Past, digest, with_sources
 from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.text import counted
 
 
 class RetestSettings(RankingSettings):
@@ -61,9 +62,9 @@ class RetestJob(BotJob):
         "nothing. Validate the run that they came from."
     )
 
-    def __init__(self, settings: RetestSettings, universe: Universe, entrants: Entrants) -> None:
+    def __init__(self, settings: RetestSettings, universe: Universe, chosen: ChosenBots) -> None:
         super().__init__(settings, universe)
-        self.entrants = entrants
+        self.chosen = chosen
         numbering, members = self.source.conditions, self.window().members
         # Markets with the same columns read the same names.
         for member in {tuple(each.bars.columns): each for each in members}.values():
@@ -74,22 +75,22 @@ class RetestJob(BotJob):
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:
         settings = RetestSettings.checked(run.manifest["settings"])
-        return cls(settings, load_universe(run), Entrants.load(run))
+        return cls(settings, load_universe(run), ChosenBots.load(run))
 
     def save_inputs(self, run: RunFolder) -> None:
         super().save_inputs(run)
-        self.entrants.save(run)
+        self.chosen.save(run)
 
     def on(self, universe: Universe, **changes: Any) -> Self:
-        return type(self)(self.settings.replace(**changes), universe, self.entrants)
+        return type(self)(self.settings.replace(**changes), universe, self.chosen)
 
     @property
     def total(self) -> int:
-        return len(self.entrants.bots)
+        return len(self.chosen.bots)
 
     @cached_property
     def source(self) -> ListSource:
-        table, numbering = self.entrants.bots, Numbering()
+        table, numbering = self.chosen.bots, Numbering()
         needs = Needs.of({name: column.values for name, column in table.fields.items()})
         return ListSource(encode_table(table, numbering), numbering, needs)
 
@@ -107,27 +108,27 @@ class RetestJob(BotJob):
 
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
-        observer.note(f"Retest: {self.total:,} bot{'s' * (self.total > 1)}.")
+        observer.note(f"Retest: {counted(self.total, 'bot')}.")
 
     def bots(self, ids: Sequence[int]) -> list[Bot]:
-        return list(map(self.entrants.bots.bot, ids))
+        return list(map(self.chosen.bots.bot, ids))
 
     def bot_table(self, ids: Array) -> BotTable:
-        return self.entrants.bots.take(ids)
+        return self.chosen.bots.take(ids)
 
     def details(self, bot_id: int) -> RowDetails:
-        return self.entrants.origin(bot_id)
+        return self.chosen.origin(bot_id)
 
     def detail_columns(self, ids: Array) -> dict[str, pa.ChunkedArray]:
-        origins = self.entrants.origins.take(ids)
+        origins = self.chosen.origins.take(ids)
         return dict(zip(origins.column_names, origins.columns, strict=True))
 
     @property
     def earlier_looks(self) -> tuple[str, ...]:
-        return self.entrants.looks
+        return self.chosen.looks
 
     def trials(self, ranking: Ranking[BotRow]) -> int:
-        return max(super().trials(ranking), self.entrants.trials)
+        return max(super().trials(ranking), self.chosen.trials)
 
     def judge(self, found: Partial, ranking: Ranking[BotRow], past: Past) -> Verdict:
-        return super().judge(found, ranking, with_sources(past, self.entrants.looks))
+        return super().judge(found, ranking, with_sources(past, self.chosen.looks))

@@ -21,7 +21,7 @@ from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
 from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.figures import Metric
-from orchestrator.jobs.backtests.calibration import rehearse_backtests, rehearse_features
+from orchestrator.jobs.backtests.calibration import precompile_backtests, precompile_features
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
 from orchestrator.jobs.backtests.memory import (
     SearchSize,
@@ -104,13 +104,13 @@ class SearchJob(BotJob):
         plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * sum(lengths))
         check_machine(lambda device: [size.demand(device)], options, plan)
 
-        def rehearse() -> None:
-            series = rehearse_features(universe, indicator_names(space.chosen_indicators))
+        def precompile() -> None:
+            series = precompile_features(universe, indicator_names(space.chosen_indicators))
             if needs.extended or not space.open_fields:  # or else the market decides which kernels
                 speedups = Speedups.for_job(needs, total, sum(lengths), is_grouped)
-                rehearse_backtests(series, settings, needs, speedups)
+                precompile_backtests(series, settings, needs, speedups)
 
-        with expecting(rehearse, settings.workers):
+        with expecting(precompile, settings.workers):
             return cls(settings, universe)
 
     @classmethod

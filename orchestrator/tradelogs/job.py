@@ -153,10 +153,10 @@ class TradeGridJob(StrategyJob[CombinationRow]):
         """Combinations from all over the grid, which show what to expect of the rest."""
         count = min(_CALIBRATION_COMBINATIONS, 8 + _CALIBRATION_EXITS // self.searched)
         ids = (np.random.PCG64(0).random_raw(64 * count) % self.grid.total).astype(np.int64)
-        with expecting(self._rehearse, self.settings.workers):
+        with expecting(self._precompile, self.settings.workers):
             return self.window().score(ids[self.grid.is_valid(ids)][:count])
 
-    def _rehearse(self) -> None:
+    def _precompile(self) -> None:
         plan = Plan(self.kind, "combinations", self.total, 1, histogram_edges=(0.0, 1.0))
         self.window().score_returns(np.empty(0))
         TradeGridWorkload(plan, self.window()).prepare("cpu").load_kernels()

@@ -26,7 +26,7 @@ from orchestrator.kernels.device import CPU
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import METRICS
 
-_REHEARSED_BARS = 64
+_PRECOMPILING_BARS = 64
 _STRETCHES = 4
 _LONGEST_STRETCH = 4096  # bots
 _JOB_OVER_STRETCH = 256
@@ -64,33 +64,33 @@ def _summarise_nothing() -> None:
     fetch_rows(CPU, results, np.arange(0), 0)
 
 
-def rehearse_features(universe: Universe, names: Iterable[str]) -> Series:
+def precompile_features(universe: Universe, names: Iterable[str]) -> Series:
     """Compute the built-in ones among them on a few bars, which nothing else will read."""
-    series = Series(universe.markets[0].bars[:_REHEARSED_BARS], features=())
+    series = Series(universe.markets[0].bars[:_PRECOMPILING_BARS], features=())
     for name in names:
         if name in series.registry and not series.missing(name):
             series.feature(name)
     return series
 
 
-def rehearse_backtests(
+def precompile_backtests(
     series: Series, settings: BacktestSettings, needs: Needs, speedups: Speedups
 ) -> None:
     """As the calibration will load them, but before the job has its tables."""
-    _stand_in(series, settings, needs, speedups).load_kernels()
+    _empty_backtester(series, settings, needs, speedups).load_kernels()
     _summarise_nothing()
 
 
-def rehearse_replay(bot: Bot, universe: Universe, settings: BacktestSettings) -> None:
+def precompile_replay(bot: Bot, universe: Universe, settings: BacktestSettings) -> None:
     parts: list[Condition | Expression] = [*bot.conditions, *bot.levels]
-    series = rehearse_features(universe, {name for part in parts for name in part.names})
+    series = precompile_features(universe, {name for part in parts for name in part.names})
     needs = Needs.of({name: [getattr(bot, name)] for name in FIELDS})
     # Otherwise it would load the kernel for one position too.
     if settings.max_open or not needs.many_positions:
-        _stand_in(series, settings, needs, NO_SPEEDUPS).load_kernels()
+        _empty_backtester(series, settings, needs, NO_SPEEDUPS).load_kernels()
 
 
-def _stand_in(
+def _empty_backtester(
     series: Series, settings: BacktestSettings, needs: Needs, speedups: Speedups
 ) -> BaseBacktester:
     numbering = Numbering()

@@ -35,8 +35,8 @@ from orchestrator.jobs.backtests.assumptions import (
 from orchestrator.jobs.backtests.calibration import (
     Calibration,
     calibrate,
-    rehearse_backtests,
-    rehearse_features,
+    precompile_backtests,
+    precompile_features,
 )
 from orchestrator.jobs.backtests.detail_view import basket_detail_view
 from orchestrator.jobs.backtests.holdout_access import (
@@ -310,15 +310,15 @@ class BotJob(StrategyJob[BotRow]):
     def calibration(self) -> Calibration:
         count = min(self.total, _CALIBRATION_BOTS, 16 * self.bare_workload.plan.block_size)
         count = min(count, max(128, 8 * count // len(self.universe.markets)))
-        with expecting(self.rehearse, self.settings.workers):
+        with expecting(self.precompile, self.settings.workers):
             evaluator = self.evaluator("cpu")
         return calibrate(evaluator, count, self.settings.workers, self.ids_share_exits)
 
-    def rehearse(self, features: Iterable[str] = ()) -> None:
+    def precompile(self, features: Iterable[str] = ()) -> None:
         """Call the kernels that the job will, on next to nothing."""
         read = (name for condition in self.source.conditions for name in condition.names)
-        series = rehearse_features(self.universe, {*read, *features})
-        rehearse_backtests(series, self.settings, self.source.needs, self.speedups)
+        series = precompile_features(self.universe, {*read, *features})
+        precompile_backtests(series, self.settings, self.source.needs, self.speedups)
 
     @property
     def ids_share_exits(self) -> bool:
