@@ -5,7 +5,7 @@ import click
 
 import orchestrator
 from orchestrator.cli import flags
-from orchestrator.cli.options import given, json_flag, reading_flags, subcommand
+from orchestrator.cli.options import given, json_flag, subcommand
 from orchestrator.reports.terminal.streams import print_json
 
 
@@ -13,11 +13,7 @@ from orchestrator.reports.terminal.streams import print_json
 @click.argument("config", required=False, type=click.Path(path_type=Path))
 @flags.search_flags
 @flags.market_flags()
-@reading_flags
-@flags.max_open_flag
-@flags.account_flags
-@flags.window_flags
-@flags.ranking_flags
+@flags.backtest_flags
 @flags.machine_flags
 @flags.storing_flags
 @flags.looks_flag

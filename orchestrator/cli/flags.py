@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from orchestrator.cli.options import Decorated, flag, section
+from orchestrator.cli.options import Decorated, flag, json_flag, reading_flags, section, together
 
 
 def market_flags(default: str = "a synthetic demo market") -> Callable[[Decorated], Decorated]:
@@ -63,9 +63,7 @@ cost_flags = section(
 )
 
 
-def account_flags(command: Decorated) -> Decorated:
-    return _balance_flag(cost_flags(command))
-
+account_flags = together(_balance_flag, cost_flags)
 
 ranking_flags = section(
     "Ranking",
@@ -118,7 +116,7 @@ machine_flags = section(
     flag("--dashboard HOST:PORT", "Or off. [default: 127.0.0.1:8787, or a free port]"),
 )
 
-lingering_flag = section(
+keep_dashboard_flag = section(
     "Machines", flag("--keep-dashboard", "Keep the dashboard up after the run, until Ctrl-C.")
 )
 
@@ -138,3 +136,11 @@ choice_flags = section(
 config_flag = section(
     "Market", flag("--config FILE", "Settings in TOML, such as a run's job.toml.")
 )
+
+
+verdict_seed_flag = section(
+    "Ranking", flag("--seed N", "For the verdict's random draws. [default: 0]")
+)
+
+backtest_flags = together(reading_flags, max_open_flag, account_flags, window_flags, ranking_flags)
+run_flags = together(machine_flags, keep_dashboard_flag, storing_flags, looks_flag, json_flag)

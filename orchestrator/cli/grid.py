@@ -5,7 +5,7 @@ import click
 
 import orchestrator
 from orchestrator.cli import flags
-from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
+from orchestrator.cli.options import flag, given, section, subcommand
 from orchestrator.cli.run_printer import result_printer
 
 
@@ -21,17 +21,9 @@ from orchestrator.cli.run_printer import result_printer
     flag("--trades-timezone ZONE", "The zone of the log's times, if written without one."),
 )
 @flags.market_flags()
-@reading_flags
-@flags.max_open_flag
-@flags.account_flags
-@flags.window_flags
-@flags.ranking_flags
-@section("Ranking", flag("--seed N", "For the verdict's random draws. [default: 0]"))
-@flags.machine_flags
-@flags.lingering_flag
-@flags.storing_flags
-@flags.looks_flag
-@json_flag
+@flags.backtest_flags
+@flags.verdict_seed_flag
+@flags.run_flags
 def command(config: Path, json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Try every combination of a bot template, or of filters and exits for a trade log.
 

@@ -62,6 +62,17 @@ def section(title: str, *flags: Flag) -> Callable[[Decorated], Decorated]:
     return decorate
 
 
+def together(*groups: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]:
+    """One decorator for these groups of flags, in this order."""
+
+    def decorate(function: Decorated) -> Decorated:
+        for group in reversed(groups):
+            function = group(function)
+        return function
+
+    return decorate
+
+
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """Only the flags that the user wrote, so that the others don't override a config file."""
     return {name: value for name, value in flags.items() if value is not None}

@@ -12,7 +12,7 @@ from orchestrator.cli.run_printer import result_printer
 @subcommand("resume", "resume runs/first", "resume runs/first --device cpu --workers 4")
 @click.argument("run", type=click.Path(path_type=Path))
 @flags.machine_flags
-@flags.lingering_flag
+@flags.keep_dashboard_flag
 @flags.looks_flag
 @json_flag
 def command(run: Path, json: bool, keep_dashboard: bool, **written: Any) -> None:

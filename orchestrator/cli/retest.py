@@ -4,7 +4,7 @@ import click
 
 import orchestrator
 from orchestrator.cli import flags
-from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
+from orchestrator.cli.options import given, subcommand
 from orchestrator.cli.run_printer import result_printer
 
 
@@ -19,17 +19,9 @@ from orchestrator.cli.run_printer import result_printer
 @flags.choice_flags
 @flags.market_flags("the first run's")
 @flags.config_flag
-@reading_flags
-@flags.max_open_flag
-@flags.account_flags
-@flags.window_flags
-@flags.ranking_flags
-@section("Ranking", flag("--seed N", "For the verdict's random draws. [default: 0]"))
-@flags.machine_flags
-@flags.lingering_flag
-@flags.storing_flags
-@flags.looks_flag
-@json_flag
+@flags.backtest_flags
+@flags.verdict_seed_flag
+@flags.run_flags
 def command(json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Backtest chosen bots on other bars or costs, as a new run.
 

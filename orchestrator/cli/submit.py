@@ -5,7 +5,7 @@ import click
 
 import orchestrator
 from orchestrator.cli import flags
-from orchestrator.cli.options import given, json_flag, reading_flags, subcommand
+from orchestrator.cli.options import given, subcommand
 from orchestrator.cli.run_printer import result_printer
 
 
@@ -18,16 +18,8 @@ from orchestrator.cli.run_printer import result_printer
 @click.argument("config", required=False, type=click.Path(path_type=Path))
 @flags.search_flags
 @flags.market_flags()
-@reading_flags
-@flags.max_open_flag
-@flags.account_flags
-@flags.window_flags
-@flags.ranking_flags
-@flags.machine_flags
-@flags.lingering_flag
-@flags.storing_flags
-@flags.looks_flag
-@json_flag
+@flags.backtest_flags
+@flags.run_flags
 def command(config: Path | None, json: bool, keep_dashboard: bool, **written: Any) -> None:
     """Backtest random bots, or evolve them, and score the best on bars that they never saw.
 
