@@ -94,6 +94,11 @@ def utc_datetime(time: np.datetime64) -> datetime:
     return moment.replace(tzinfo=UTC)
 
 
+def iso_times(times: Times) -> list[str]:
+    """As JSON and CSV files have them."""
+    return [f"{time.isoformat()}+00:00" for time in times.tolist()]
+
+
 def to_local(time: Times, zone: tzinfo) -> Times:
     """What the zone's clocks showed."""
     if (fixed := zone.utcoffset(None)) is not None:

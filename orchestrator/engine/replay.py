@@ -11,6 +11,7 @@ import pyarrow as pa
 from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Integers, Mask
 from orchestrator.data.bars import Bars, Floats
+from orchestrator.data.zones import iso_times
 from orchestrator.engine import performance
 from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.costs import COSTS, trade_costs
@@ -242,9 +243,8 @@ class Replay:
             "buy_and_hold": self.buy_and_hold,
         }
         if self.is_basket:
-            times = [f"{time.isoformat()}+00:00" for time in self.window.time.tolist()]
             document |= {"account": {"metrics": self.account}, "markets": self.by_market}
-            document |= {"times": times}
+            document |= {"times": iso_times(self.window.time)}
         return document | {"equity": self.equity.tolist(), "trades": self.trades}
 
 

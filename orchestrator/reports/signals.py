@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.bots.sides import Levels, sides_of
+from orchestrator.data.zones import iso_times
 from orchestrator.engine.conclusions import conclusions, inputs_of
 from orchestrator.engine.replay import Replay
 from orchestrator.kernels.records import Array
@@ -69,5 +70,4 @@ def _rows(columns: list[Array]) -> Iterator[tuple[Any, ...]]:
 
 
 def _values(column: Array) -> list[Any]:
-    values: list[Any] = column.tolist()
-    return [f"{time.isoformat()}+00:00" for time in values] if column.dtype.kind == "M" else values
+    return iso_times(column) if column.dtype.kind == "M" else list(column.tolist())

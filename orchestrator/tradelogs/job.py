@@ -12,7 +12,7 @@ import tomli_w
 
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan
 from orchestrator.data.asset_classes import AS_GIVEN
-from orchestrator.data.zones import utc_datetime
+from orchestrator.data.zones import iso_times, utc_datetime
 from orchestrator.engine.account_settings import defaults_of
 from orchestrator.engine.assumed_costs import Costs
 from orchestrator.engine.window import WINDOWS
@@ -206,7 +206,7 @@ class TradeGridJob(StrategyJob[CombinationRow]):
         )
 
     def describe_data(self) -> Description:
-        first, last = (utc_datetime(end).isoformat() for end in span_of(self.log))
+        first, last = iso_times(np.array(span_of(self.log)))
         market: MarketEntry = {
             "symbol": self.log.prices.name,
             "checksum": checksum(self.log),

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, cast
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.data.zones import utc_datetime
+from orchestrator.data.zones import iso_times
 from orchestrator.engine.metrics import TIME, trade_table
 from orchestrator.kernels.tradelogs.exits import REASONS
 from orchestrator.runs.results import Combination, CombinationMetrics
@@ -68,8 +68,8 @@ def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> Co
         taken.row.tolist(),
         [log.prices.ticker_at(row) for row in taken.first],
         ["long" if side > 0 else "short" for side in taken.side],
-        [utc_datetime(time).isoformat() for time in taken.time],
-        [utc_datetime(time).isoformat() for time in log.prices.time[exits.rows]],
+        iso_times(taken.time),
+        iso_times(log.prices.time[exits.rows]),
         taken.entry.tolist(),
         [float(f"{price:.11g}") for price in exit_prices],  # without the fixed point's rounding
         returns.tolist(),
