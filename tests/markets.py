@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
 from orchestrator.data.days import TradingDay
-from orchestrator.data.demo import _bars, _walk, _wander, related_markets
+from orchestrator.data.demo import _VOLATILITY, _bars, _walk, _wander
 from orchestrator.engine.market import Market
 from orchestrator.engine.universe import Universe
 from tests.features.markets import map_prices, market, with_flat_stretch
@@ -109,3 +109,18 @@ def universe_of(*all_bars, unseen=()):
 def window_of(bars, first=0):
     """Traded in one piece."""
     return universe_of(bars).traded_from(first)
+
+
+def related_markets(seed, markets, count=10_000, effect=0.0, drift=0.0, likeness=0.4):
+    """Markets that each have `effect`, and whose moves correlate by about `likeness`.
+
+    They share their `drift`, and their prices differ in scale.
+    """
+    common, _ = _walk(seed, count, 0.0, drift, _VOLATILITY * likeness**0.5)
+    related, usual = [], _VOLATILITY * (1 - likeness) ** 0.5
+    for place in range(markets):
+        own, volume = _walk((seed + 1) * 10_007 + place, count, effect, 0.0, usual)
+        scale = 10.0 ** (place % 7 - 5)
+        # Step by step: a part that moved once a bar would jump over stops, for a false gain.
+        related.append(_bars(f"SYNTHETIC-{place:03}", own * common * scale, volume, 1e4 * scale))
+    return related

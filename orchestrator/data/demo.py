@@ -74,28 +74,6 @@ def _bars(symbol: str, path: Floats, volume: Floats, first: float = 100.0) -> Ba
     )
 
 
-def related_markets(
-    seed: int,
-    markets: int,
-    count: int = 10_000,
-    effect: float = 0.0,
-    drift: float = 0.0,
-    likeness: float = 0.4,
-) -> list[Bars]:
-    """Markets that each have `effect`, and whose moves correlate by about `likeness`.
-
-    They share their `drift`, and their prices differ in scale.
-    """
-    common, _ = _walk(seed, count, 0.0, drift, _VOLATILITY * likeness**0.5)
-    related, usual = [], _VOLATILITY * (1 - likeness) ** 0.5
-    for place in range(markets):
-        own, volume = _walk((seed + 1) * 10_007 + place, count, effect, 0.0, usual)
-        scale = 10.0 ** (place % 7 - 5)
-        # Step by step: a part that moved once a bar would jump over stops, for a false gain.
-        related.append(_bars(f"SYNTHETIC-{place:03}", own * common * scale, volume, 1e4 * scale))
-    return related
-
-
 def _wander(random: np.random.RandomState, count: int, memory: int) -> Floats:
     """Noise of deviation 1 that forgets its past over about `memory` bars."""
     weights = np.exp(-np.arange(8 * memory) / memory)

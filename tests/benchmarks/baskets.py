@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from orchestrator.data.demo import related_markets
 from orchestrator.engine.universe import Universe, read_universe
 from orchestrator.errors import InputError
 from orchestrator.jobs.backtests.workload import cpu_chunk
@@ -22,7 +21,7 @@ from orchestrator.statistics.verdict import FINALISTS
 from tests.benchmarks.size import sized
 from tests.benchmarks.standard import STANDARD_BOTS, stretches
 from tests.benchmarks.verdict import DRIFT, FREE
-from tests.markets import universe_of
+from tests.markets import related_markets, universe_of
 from tests.searches.in_process import search_here
 
 # With the flags that each needs, and costs that suit it.

@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.data.demo import related_markets
 from orchestrator.data.writer import write_bars
 from tests.benchmarks.command import measure
 from tests.benchmarks.size import sized
+from tests.markets import related_markets
 
 TURNS = sized(3, 1)
 

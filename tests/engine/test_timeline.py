@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from orchestrator.bots.definition import Bot
-from orchestrator.data.demo import related_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.engine.market import Market
 from orchestrator.engine.replayer import replay_bot, replay_each
@@ -15,6 +14,7 @@ from orchestrator.engine.timeline import step_starts, steps_of
 from orchestrator.engine.universe import Universe
 from orchestrator.jobs.settings import BotJobSettings
 from orchestrator.portfolio.candidates import SharedDates
+from tests.markets import related_markets
 
 DATES = pd.bdate_range("2023-01-02", periods=300)
 ZONES = ("Pacific/Auckland", "Asia/Tokyo", "Europe/London", "America/New_York")

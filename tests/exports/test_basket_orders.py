@@ -11,14 +11,13 @@ import pytest
 
 import orchestrator
 from orchestrator.bots.definition import Bot
-from orchestrator.data.demo import related_markets
 from orchestrator.engine.market import Market
 from orchestrator.engine.replayer import replay_bot
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.exports.orders import describe_accounts
 from tests.commands import command, document, refusal, write_prices
-from tests.markets import START, uneven_markets, universe_of, written_market
+from tests.markets import START, related_markets, uneven_markets, universe_of, written_market
 
 DIP = {"rules": [{"long": "rsi_3 < 40"}], "max_bars": 4, "stop_loss": "2atr", "size": "30%"}
 BOTH = {"rules": [{"long": "rsi_3 < 40", "short": "rsi_3 > 60"}]}

@@ -9,11 +9,10 @@ from orchestrator.api.kinds import load_job
 from orchestrator.api.portfolios import combine
 from orchestrator.api.run import Run
 from orchestrator.cli.main import run as orchestrator
-from orchestrator.data.demo import related_markets
 from orchestrator.engine.timeline import steps_a_year
 from orchestrator.errors import InputError
 from orchestrator.portfolio.settings import PortfolioSettings
-from tests.markets import map_prices
+from tests.markets import map_prices, related_markets
 from tests.validation.runs import NOISE, TRENDING, finish, grid, search
 
 
