@@ -17,11 +17,7 @@ from orchestrator.cluster.certificates import check_certificates, security_setti
 from orchestrator.cluster.dask_internals import own_ip_towards, stop_serving_pages
 from orchestrator.cluster.launch.child_main import WorkerConfig
 from orchestrator.cluster.launch.child_processes import SupervisedWorker
-from orchestrator.cluster.launch.dask_settings import (
-    LEAN,
-    quiet_logs,
-    quiet_start,
-)
+from orchestrator.cluster.launch.dask_settings import LEAN, quiet_logs, quiet_start
 from orchestrator.cluster.launch.local_cluster import GPU_ORDER
 from orchestrator.cluster.launch.provision import page_link
 from orchestrator.cluster.launch.remote_cluster import check_scheduler_version, connect

@@ -6,9 +6,7 @@ from typing import Any
 from orchestrator.api.sources import Source, account_of_run, one_bot
 from orchestrator.config.loader import load_settings
 from orchestrator.config.model import Text
-from orchestrator.data.timeframes import (
-    parse_timeframe,
-)
+from orchestrator.data.timeframes import parse_timeframe
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import PathText, user_path, write_text

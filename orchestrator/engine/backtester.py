@@ -28,11 +28,7 @@ from orchestrator.engine.speedups import ALL_SPEEDUPS, FEWEST_FOR_A_CACHE, Speed
 from orchestrator.engine.window import UniverseWindow, Window, bars_a_year
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
-from orchestrator.kernels.trading.scoring import (
-    METRICS,
-    METRICS_OF_RETURNS,
-    METRICS_OF_RISK,
-)
+from orchestrator.kernels.trading.scoring import METRICS, METRICS_OF_RETURNS, METRICS_OF_RISK
 from orchestrator.kernels.trading.structures import (
     BOT,
     POSITION,

@@ -13,12 +13,7 @@ from orchestrator.data.demo import demo_market
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.data.settings import BasketSettings, ReadOptions
-from orchestrator.engine.market import (
-    USUAL_FEATURE_BYTES,
-    Market,
-    feature_room,
-    reordered,
-)
+from orchestrator.engine.market import USUAL_FEATURE_BYTES, Market, feature_room, reordered
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.timeline import equal_parts, step_starts, steps_of
 from orchestrator.engine.window import UniverseWindow, Window

@@ -11,12 +11,7 @@ import pyarrow.parquet as pq
 
 from orchestrator.data.arrays import arrow_column, text_column
 from orchestrator.files import replacing
-from orchestrator.runs.results import (
-    Account,
-    BotRow,
-    RowT,
-    StrategyResult,
-)
+from orchestrator.runs.results import Account, BotRow, RowT, StrategyResult
 
 LEADERBOARD = "leaderboard.parquet"
 

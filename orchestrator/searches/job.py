@@ -23,11 +23,7 @@ from orchestrator.errors import InputError
 from orchestrator.figures import Metric
 from orchestrator.jobs.backtests.calibration import precompile_backtests, precompile_features
 from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
-from orchestrator.jobs.backtests.memory import (
-    SearchSize,
-    buffer_sizes,
-    held_at_once,
-)
+from orchestrator.jobs.backtests.memory import SearchSize, buffer_sizes, held_at_once
 from orchestrator.jobs.backtests.population import median_fitness
 from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.compiling import expecting

@@ -6,11 +6,7 @@ from pydantic import Field, model_validator
 
 from orchestrator.bots.generators import NEWEST_GENERATOR
 from orchestrator.bots.space_settings import SpaceSettings
-from orchestrator.config.model import (
-    Model,
-    Parsed,
-    whole,
-)
+from orchestrator.config.model import Model, Parsed, whole
 from orchestrator.errors import InputError
 from orchestrator.jobs.settings import MAX_IDS, RankingSettings, Share
 from orchestrator.units import Amount

@@ -9,12 +9,7 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.bars import Floats
 from orchestrator.engine.metrics import Metrics
-from orchestrator.engine.performance import (
-    market_growth,
-    returns_of,
-    sharpe_ratio,
-    units_held,
-)
+from orchestrator.engine.performance import market_growth, returns_of, sharpe_ratio, units_held
 from orchestrator.engine.replay import Replay, WeightedMarket
 from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.settings import BacktestSettings

@@ -7,11 +7,7 @@ from typing import Self
 
 from orchestrator.bots.expressions.evaluation import evaluate, is_clock, resolve_side
 from orchestrator.bots.expressions.parser import MAX_LENGTH, PlacedError, read_number
-from orchestrator.bots.expressions.syntax import (
-    BACKTICKED,
-    needs_backticks,
-    parse_side,
-)
+from orchestrator.bots.expressions.syntax import BACKTICKED, needs_backticks, parse_side
 from orchestrator.bots.expressions.tree import (
     CLOCK,
     Constant,

@@ -28,10 +28,7 @@ from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.universe import Universe
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.figures import Metric, objective_metric
-from orchestrator.jobs.backtests.assumptions import (
-    describe_market,
-    warn_of_account,
-)
+from orchestrator.jobs.backtests.assumptions import describe_market, warn_of_account
 from orchestrator.jobs.backtests.calibration import (
     Calibration,
     calibrate,
@@ -81,9 +78,7 @@ from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description
 from orchestrator.runs.results import BotRow, ResultDetails, RowDetails
-from orchestrator.runs.stored_universe import (
-    save_universe,
-)
+from orchestrator.runs.stored_universe import save_universe
 from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.looks import NO_PAST, Past
 from orchestrator.statistics.price_fingerprints import PriceFingerprint

@@ -7,10 +7,7 @@ from contextlib import contextmanager
 
 from rich.progress import Progress, TextColumn
 
-from orchestrator.reports.terminal.streams import (
-    console,
-    print_note,
-)
+from orchestrator.reports.terminal.streams import console, print_note
 
 _SECONDS_BETWEEN_LINES = 5
 

@@ -18,10 +18,7 @@ from orchestrator.reports.views.cells import (
 from orchestrator.reports.views.markets import equity_sparkline, markets_tables
 from orchestrator.reports.views.places import places_in_brief
 from orchestrator.runs.leaderboard import account_of
-from orchestrator.runs.results import (
-    BotResult,
-    BotRow,
-)
+from orchestrator.runs.results import BotResult, BotRow
 
 _TRADE_FIGURES = (
     "final_balance", "total_trades", "win_rate", "profit_factor", "avg_win", "avg_loss",

@@ -14,10 +14,7 @@ from orchestrator.reports.views.markets import markets_tables
 from orchestrator.reports.views.replay import Replays, account_block, trades_by_market
 from orchestrator.reports.views.trades import price_layers, trades_table
 from orchestrator.runs.leaderboard import featured_row
-from orchestrator.runs.results import (
-    BotResult,
-    BotRow,
-)
+from orchestrator.runs.results import BotResult, BotRow
 from orchestrator.text import counted
 
 CHARTED = 20

@@ -14,11 +14,7 @@ from orchestrator.reports.views.ranking import (
     sort_key,
 )
 from orchestrator.runs.leaderboard import featured_row
-from orchestrator.runs.results import (
-    Combination,
-    CombinationRow,
-    TradeGridResult,
-)
+from orchestrator.runs.results import Combination, CombinationRow, TradeGridResult
 from orchestrator.tradelogs.description import describe_combination, describe_value, flat_parameters
 
 _EXITS = ("targets", "stops", "neither")

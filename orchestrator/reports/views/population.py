@@ -12,13 +12,7 @@ from orchestrator.reports.charts import Axis, Chart, Layer, Tip, Unit
 from orchestrator.reports.curves import thinning_note
 from orchestrator.reports.views.cells import Metrics, percent, words
 from orchestrator.runs.leaderboard import combine_of
-from orchestrator.runs.results import (
-    BotRow,
-    Row,
-    RowT,
-    StrategyResult,
-    Summary,
-)
+from orchestrator.runs.results import BotRow, Row, RowT, StrategyResult, Summary
 from orchestrator.statistics.curves import thin
 from orchestrator.text import counted
 

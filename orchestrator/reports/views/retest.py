@@ -9,9 +9,7 @@ from orchestrator.reports.charts import Axis, Chart, Tip
 from orchestrator.reports.views.cells import metric_columns, words
 from orchestrator.reports.views.population import against_itself
 from orchestrator.runs.earlier_figures import CAUTION
-from orchestrator.runs.results import (
-    BotRow,
-)
+from orchestrator.runs.results import BotRow
 from orchestrator.text import counted
 
 Rows = Sequence[BotRow]

@@ -5,14 +5,7 @@ from dataclasses import replace
 
 from orchestrator.figures import BOT_FIGURES
 from orchestrator.reports.blocks import Block, Cell, Column, Table, Text
-from orchestrator.reports.views.cells import (
-    HOLDING,
-    gain,
-    metric_columns,
-    number,
-    percent,
-    words,
-)
+from orchestrator.reports.views.cells import HOLDING, gain, metric_columns, number, percent, words
 from orchestrator.validation.validation_json import FinalistChecks, Range, Stresses, stretches_of
 
 
