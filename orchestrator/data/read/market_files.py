@@ -28,9 +28,12 @@ from orchestrator.text import listed, name_key
 File = Path | SourceTable  # the members of an archive have been read already
 Key = TypeVar("Key")
 
+# MetaTrader's. Other such names are tickers, as D05 is in Singapore.
+_CHART_PERIOD = r"M(?:[1-6]|1[025]|[23]0)|H(?:[1-468]|12)|[DW]1"
+_LETTER_AND_NUMBER = re.compile(r"[MHDW]\d+")
 _DATE_OR_TIMEFRAME = re.compile(
     r"(?<!\d)(?:19|20)\d\d(?:[-_.]?\d\d){0,2}(?!\d)"
-    r"|(?<![^\W_])(?:\d+(?:[smhdwMHDW]|min|mo)|[MHDW]\d+|d|Q[1-4]|fundingRate)(?![^\W_])"
+    rf"|(?<![^\W_])(?:\d+(?:[smhdwMHDW]|min|mo)|{_CHART_PERIOD}|d|Q[1-4]|fundingRate)(?![^\W_])"
     # MetaTrader's EURUSDH4 and EURUSD240, and Kraken's XBTUSD_60.
     r"|(?<=[A-Z]{6})(?:(?i:m(?:1|5|15|30)|h[14]|[dw]1)|_?(?:1|5|15|30|60|240|720|1440))$"
 )
@@ -112,7 +115,13 @@ def group_files(files: Sequence[File]) -> list[MarketFiles]:
     spot = {_market_name(path, shared) for path in paths if "spot" in path.parts}
     futures = {_market_name(path, shared) for path in paths if "futures" in path.parts}
 
+    numbered = {name for path in paths if _LETTER_AND_NUMBER.fullmatch(name := _bare(path).name)}
+    # Beside M0 or M7, M1 is a market too.
+    are_markets = not all(re.fullmatch(_CHART_PERIOD, name) for name in numbered)
+
     def name_of(path: PurePath) -> str:
+        if are_markets and _bare(path).name in numbered:
+            return _bare(path).name
         name = _market_name(path, shared)
         is_future = "futures" in path.parts and "spot" not in path.parts
         return f"{name}_futures" if is_future and name in spot & futures else name

@@ -11,10 +11,12 @@ import pytest
 
 import orchestrator
 from orchestrator.cli.main import run
+from orchestrator.data.demo import related_markets
 from orchestrator.data.read import reader
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
 from orchestrator.data.settings import ReadOptions
+from orchestrator.data.writer import write_bars
 from orchestrator.errors import InputError
 from tests.data.samples import HOUR, as_csv, assert_same, market
 
@@ -207,3 +209,10 @@ def test_real_baskets_read_as_they_come(real_data, basket, symbol):
     found = read_markets(real_data / "baskets" / basket)
     assert sorted(map(len, found.bars)) == rows
     assert symbol in symbols_of(found) and len(found.warnings) <= 5  # one of each kind
+
+
+@pytest.mark.parametrize("names", [("M0", "M1", "M15", "M2"), ("D05.SI", "H78.SI", "W05.SI")])
+def test_tickers_that_look_like_metatraders_timeframes_are_markets(names, tmp_path):
+    for name, bars in zip(names, related_markets(0, len(names), 50), strict=True):
+        write_bars(bars, tmp_path / f"{name}.csv")
+    assert orchestrator.read_bars(tmp_path)["symbol"].unique().to_pylist() == list(names)
