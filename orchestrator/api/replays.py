@@ -8,6 +8,7 @@ from orchestrator.api.arguments import Config, named_files, observing, split_con
 from orchestrator.api.kinds import BOT_REPLAY_FILES
 from orchestrator.api.sources import about_making_bots
 from orchestrator.bots.definition import Bot, read_bot
+from orchestrator.bots.sides import IDLE_PRIORITY
 from orchestrator.config.loader import load_settings
 from orchestrator.engine.conclusions import cold_features
 from orchestrator.engine.market_part import replays_by_market
@@ -60,6 +61,8 @@ def replay(
         replayed = replay_one(definition, windows, window)
         for notice in dict.fromkeys([*windows.notices, *replayed.window.notices]):
             observer.note(f"Note: {notice}.")
+        if definition.priority and checked.max_open is None:
+            observer.note(f"Note: {IDLE_PRIORITY}.")
         warn_of_account(observer, checked, universe)
         if not replayed.is_basket and (cold := cold_features(replayed)):
             observer.warn(cold)

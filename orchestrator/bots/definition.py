@@ -278,6 +278,15 @@ class Bot(Model):
         values = in_zone(fields, self.timezone)
         return [level for value in values for level in levels_of(value)]
 
+    @property
+    def expressions(self) -> list[Expression]:
+        """The sides of its conditions, and its levels."""
+        return [*(side for each in self.conditions for side in each.expressions), *self.levels]
+
+    @property
+    def compares_markets(self) -> bool:
+        return self.priority is not None or any(each.reads_ranks for each in self.expressions)
+
 
 FIELDS = {
     name: spec

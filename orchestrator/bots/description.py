@@ -72,6 +72,8 @@ def _comparison(comparison: Comparison) -> str:
     if left == "hour" and sign in _HOURS and right in range(24):
         hour = int(right)
         return f"the bar opens {_HOURS[sign].format(f'{hour:02}:00', f'{hour + 1:02}:00')}"
+    if left in ("day", "month") and (sign, right) == ("!=", f"{left}[1]"):
+        return f"the bar is the {left}'s first"
     if left == "weekday" and sign in _TESTS and not isinstance(right, str):
         days = [name for number, name in enumerate(_DAYS) if _TESTS[sign](number, right)]
         if len(days) == len(_DAYS) - 1:
@@ -198,13 +200,13 @@ def _size(bot: Bot) -> str:
     stake = f"Put up {bot.size} of the balance {leverage}"
     if bot.sizing != ("fixed_percent",):
         stake = f"Size by {' and '.join(bot.sizing)} from a base of {bot.size}, {leverage}"
+    where = " in each market" * bot.compares_markets
     if bot.max_positions > 1:
-        return f"{stake}, with up to {bot.max_positions} positions at once."
-    return f"{stake}, one position at a time."
+        return f"{stake}, with up to {bot.max_positions} positions at once{where}."
+    return f"{stake}, one position at a time{where}."
 
 
 def _zone(bot: Bot) -> list[str]:
-    sides = [*bot.levels, *(side for each in bot.conditions for side in each.expressions)]
-    if bot.max_entries_a_day or any(reads_clock(each.side) for each in sides):
+    if bot.max_entries_a_day or any(reads_clock(each.side) for each in bot.expressions):
         return [f"Times and days are those of {bot.timezone}."]
     return []

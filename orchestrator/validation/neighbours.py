@@ -152,10 +152,9 @@ def _minutes_a_step(series: Series) -> float:
 
 def _settings(bot: Bot, series: Series) -> Changes:
     """Each period, window, lag, time and number, in all the places where the bot has it."""
-    sides = [*(side for each in bot.conditions for side in each.expressions), *bot.levels]
     places: dict[Setting, dict[Side, set[tuple[int, int]]]] = {}
     steps: dict[Setting, list[str]] = {}
-    for expression in sides:
+    for expression in bot.expressions:
         for node, setting, others in _steps_within(expression.tree(series), series):
             places.setdefault(setting, {}).setdefault(expression.side, set()).add(
                 (node.start, node.end)

@@ -143,6 +143,13 @@ def test_markets_kept_from_the_search_are_ranked_apart():
         np.testing.assert_equal(ranks("rank(roc_5)", window), ranks_of_all("rank(roc_5)", *own))
 
 
+def test_a_shuffle_and_a_fold_are_ranked_on_their_own_bars():
+    universe = universe_of(*uneven_markets(300))
+    for other in (universe.shuffled([1]), universe.until(200)):
+        expected = ranks_of_all("rank(roc_5)", *(market.bars for market in other.markets))
+        np.testing.assert_equal(ranks("rank(roc_5)", other.traded_from(100)), expected)
+
+
 def test_one_market_of_a_basket_is_replayed_with_the_baskets_ranks():
     bot = Bot.checked({"rules": [{"long": "rank(roc_5) <= 1"}], "exit_rules": "rank(roc_5) > 2"})
     window, settings = universe_of(*uneven_markets(300)).traded_from(0), BacktestSettings()

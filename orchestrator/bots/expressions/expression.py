@@ -14,6 +14,7 @@ from orchestrator.bots.expressions.tree import (
     Elsewhere,
     Name,
     Node,
+    Rank,
     SessionExtreme,
 )
 from orchestrator.data.bars import Floats
@@ -40,6 +41,10 @@ class Expression:
     def names(self) -> tuple[str, ...]:
         """The columns and features read, taking no formula for the name of a column."""
         return side_names(self.side)
+
+    @property
+    def reads_ranks(self) -> bool:
+        return any(isinstance(node, Rank) for node in _nodes(str(self.side)))
 
     def inputs(self, series: Series) -> list[str]:
         """The columns and features that it reads on this market's own bars."""

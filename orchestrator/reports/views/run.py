@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from orchestrator.bots.definition import Bot
 from orchestrator.figures import Metric, count_workers, format_duration, objective_metric
 from orchestrator.reports.blocks import Block, Cell, Column, Only, Section, Table, Text, View
 from orchestrator.reports.views.cells import words
@@ -122,4 +123,5 @@ def _commands(result: BotResult) -> list[str]:
     source = shlex.quote(f"{result['run']}:{best['bot_id']}")
     is_crypto = result["costs"]["asset_class"] == "crypto"  # freqtrade trades nothing else.
     target = "freqtrade --out MyStrategy.py" if is_crypto else "pine --out strategy.pine"
-    return [*commands, f"signal {source} --data LATEST_BARS", f"export {source} --to {target}"]
+    exports = [f"export {source} --to {target}"] * (not Bot.checked(best["bot"]).compares_markets)
+    return [*commands, f"signal {source} --data LATEST_BARS", *exports]
