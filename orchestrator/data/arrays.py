@@ -26,6 +26,13 @@ def last_known(empty: Mask) -> Integers:
     return np.maximum.accumulate(np.where(empty, empty.argmin(), np.arange(len(empty))))
 
 
+def distinct_times(time: Times, chosen: Mask) -> Integers:
+    """Of the chosen rows, the first that has each time, in the order of time."""
+    rows = np.flatnonzero(chosen & ~np.isnat(time))
+    ticks = (time if len(rows) == len(time) else time[rows]).view(np.int64)
+    return rows if np.all(ticks[1:] > ticks[:-1]) else rows[np.unique(ticks, return_index=True)[1]]
+
+
 def stored_values(column: pa.ChunkedArray) -> NDArray[Any]:
     """A copy of a column of numbers or booleans, or of the counts behind times. Nulls are 0."""
     if pa.types.is_temporal(column.type):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Mask, Times
+from orchestrator.data.arrays import Integers, Mask, Times, distinct_times
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
 from orchestrator.data.funding import FUNDING_COLUMN
 from orchestrator.data.timeframes import DAY, HOUR, bar_seconds
@@ -75,12 +75,13 @@ def _evidence(
     if named in ("crypto", "fx"):
         yield Inference(named, f"named like {_SYMBOL_KINDS[named]}")
     rows = _traded_rows(time, columns)[-_MOST_BARS:]
-    time, columns = time[rows], {name: values[rows] for name, values in columns.items()}
+    time = time[rows]
     step = bar_seconds(time)
     has_calendar = len(time) >= _FEWEST_FOR_A_CALENDAR and step <= DAY
     closed = _closed_weekends(time) if has_calendar else np.empty(0, bool)
     if len(closed) and closed.mean() < 0.5:
         yield Inference("crypto", "open at weekends")
+    columns = {name: values[rows] for name, values in columns.items()}
     if named:
         yield Inference(named, f"named like {_SYMBOL_KINDS[named]}")
     if any(np.any(columns[name] > 0) for name in _named(_OPEN_INTEREST, columns)):
@@ -109,11 +110,10 @@ def _evidence(
 
 def _traded_rows(time: Times, columns: Mapping[str, Floats]) -> Integers:
     """In order, and without the flat bars with which some vendors fill nights and weekends."""
-    is_traded = ~np.isnat(time) & ~np.isnan(columns["close"])
+    is_traded = ~np.isnan(columns["close"])
     if (volume := columns.get("volume")) is not None and np.any(volume > 0):
         is_traded &= (volume > 0) | (columns["high"] != columns["low"])
-    rows = np.flatnonzero(is_traded)
-    return rows[np.unique(time[rows], return_index=True)[1]]
+    return distinct_times(time, is_traded)
 
 
 def _named(pattern: re.Pattern[str], headers: Iterable[str]) -> list[str]:

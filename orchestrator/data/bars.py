@@ -28,7 +28,7 @@ YEAR = np.timedelta64(365, "D")
 def idle_rows(columns: Mapping[str, Floats]) -> NDArray[np.bool_]:
     """Flat and without volume, among others that have some: nothing traded in them."""
     volume = columns.get("volume")
-    if volume is None or not np.any(volume > 0):
+    if volume is None or not 0 < np.count_nonzero(volume > 0) < len(volume):
         return np.zeros(len(columns["close"]), bool)
     is_flat = [columns[name] == columns["close"] for name in ("open", "high", "low")]
     idle: NDArray[np.bool_] = np.all(is_flat, axis=0) & ~(volume > 0)

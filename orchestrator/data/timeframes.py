@@ -70,9 +70,11 @@ def parse_timeframe(written: str) -> Timeframe:
 
 def bar_seconds(time: Times) -> float:
     """How long a bar is: the commonest step, but a day for daily bars of a thinly traded market."""
-    steps = np.diff(time) / np.timedelta64(1, "s")
-    if not len(steps):
+    if len(time) < 2:
         return 0.0
+    if usual := _prevailing(time):
+        return usual
+    steps = np.diff(time) / np.timedelta64(1, "s")
     if steps.min() >= DAY - HOUR:
         steps = np.rint(steps / DAY) * DAY  # a local midnight moves with daylight saving
     lengths, counts = np.unique(steps, return_counts=True)
@@ -85,6 +87,17 @@ def bar_seconds(time: Times) -> float:
         if np.is_busday(days).all() and next_weekday.mean() >= 0.05:
             return DAY
     return commonest
+
+
+def _prevailing(time: Times) -> float:
+    """A round length under a day that most steps have, or 0. It spares a long file the sorting."""
+    middle = len(time) // 2
+    step = time[middle] - time[middle - 1]
+    seconds = float(step / np.timedelta64(1, "s"))
+    if seconds not in _ROUND_LENGTHS:
+        return 0.0
+    matching = np.count_nonzero(np.diff(time.view(np.int64)) == step.astype(np.int64))
+    return seconds if 2 * matching >= len(time) else 0.0
 
 
 def _jittered(time: Times, step: float) -> int:
@@ -107,8 +120,10 @@ def on_the_clock(time: Times, step: float) -> Times:
 
 def irregular_gap(time: Times, step: float) -> float:
     """The median gap between times that keep no bar length, such as range bars'; otherwise 0."""
+    if len(time) <= _FEWEST_GAPS or _prevailing(time) == step:
+        return 0.0
     gaps = np.diff(time) / np.timedelta64(1, "s")
-    if len(gaps) < _FEWEST_GAPS or np.mean(np.abs(gaps / step - 1) < 0.1) >= 0.3:
+    if np.mean(np.abs(gaps / step - 1) < 0.1) >= 0.3:
         return 0.0
     is_thin = step >= 60 and np.mean(gaps % step == 0) > 0.9  # bars without trades are left out
     return 0.0 if is_thin or step >= DAY else float(np.median(gaps))

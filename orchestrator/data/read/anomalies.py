@@ -41,8 +41,8 @@ def find_anomalies(bars: Bars, locate: Locate | None = None) -> list[str]:
 
 def _gaps(bars: Bars, step: float) -> list[str]:
     time = bars.time
-    spans = np.diff(time) / np.timedelta64(1, "s")
-    before = np.flatnonzero(spans > 1.5 * step)
+    spans = np.diff(time.view(np.int64))
+    before = np.flatnonzero(spans > 1.5e6 * step)
     if len(before) and step == DAY:
         before = _beyond_closing_days(bars.dates, before)
     elif len(before) and step < DAY:
@@ -96,12 +96,17 @@ def _beyond_closing_hours(time: Times, before: Integers, closes_at_weekends: boo
     return np.extract(~(recurs | closed), before)
 
 
+def jumps_beyond(bars: Bars, factor: float) -> Integers:
+    """The bars that open further than that from the last close, up or down."""
+    before, after = bars.close[:-1], bars.open[1:]
+    return 1 + np.flatnonzero((after / factor > before) | (before / factor > after))
+
+
 def _jumps(bars: Bars) -> list[str]:
-    moves = np.log(bars.open[1:]) - np.log(bars.close[:-1])
-    jumps = np.flatnonzero(np.abs(moves) > np.log(_SPLIT_JUMP))
+    jumps = jumps_beyond(bars, _SPLIT_JUMP)
     if not len(jumps):
         return []
-    bar = int(jumps[np.abs(moves[jumps]).argmax()]) + 1
+    bar = int(jumps[np.abs(np.log(bars.open[jumps]) - np.log(bars.close[jumps - 1])).argmax()])
     prices = f"from {bars.close[bar - 1]:.7g} to {bars.open[bar]:.7g}"
     return [
         f"{counted(len(jumps), 'jump')} between bars like an unadjusted split, which a backtest "
@@ -122,6 +127,8 @@ def beyond_neighbours(bars: Bars) -> list[Floats]:
 
 def _spikes(bars: Bars, locate: Locate | None) -> list[str]:
     """Those that are too small to be cut back, as real crashes have made them too."""
+    if not np.any(bars.high / _SPLIT_JUMP > bars.low):
+        return []
     ratios = beyond_neighbours(bars)
     spikes = np.flatnonzero(np.maximum(*ratios) > _SPLIT_JUMP)
     if len(spikes):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.data.arrays import Times
+from orchestrator.data.arrays import Times, distinct_times
 from orchestrator.data.asset_classes import AS_GIVEN, ASSET_CLASSES, Inference, infer_asset_class
 from orchestrator.data.bars import DAY_LABEL, MAX_BARS, PRICE_COLUMNS, Bars
 from orchestrator.data.days import UTC_DAY, LocalTime, TradingDay, parse_day_start
@@ -148,8 +148,8 @@ def _trading_day(
 ) -> tuple[TradingDay, Times | None]:
     """From all of a file's rows, so that no period changes it. Also their times by its own days."""
     zone, opens = parse_zone(options.timezone), _day_start(options)
-    traded = np.flatnonzero(~np.isnat(rows.time) & ~rows.is_idle)
-    time, firsts = np.unique(rows.time[traded], return_index=True)
+    traded = distinct_times(rows.time, ~rows.is_idle)
+    time = rows.time[traded]
     step = bar_seconds(time)
     stated = table.metadata.get(DAY_LABEL)
     if stated and (opens is None or step >= DAY):
@@ -157,7 +157,7 @@ def _trading_day(
     elif not len(time) or (table.is_stored and not stated and (opens is None or options.timeframe)):
         day = day_of_stored_bars(time)
     elif step >= DAY:
-        local = time if rows.written is None else rows.written[traded[firsts]]
+        local = time if rows.written is None else rows.written[traded]
         local = to_local(time, zone) if np.array_equal(local, time) else local
         day = day_of_daily_bars(time, local, step)
     elif asset_class == "crypto":

@@ -32,6 +32,8 @@ def without_idle_bars(bars: Bars, funding_interval: str | None, locate: Locate) 
 
 def without_bad_ticks(bars: Bars, locate: Locate) -> Bars:
     """A lone high or low ten times off goes back to the bar's open or close, which did trade."""
+    if not np.any(bars.high >= _TEN_TIMES * bars.low):
+        return bars
     top, bottom = np.maximum(bars.open, bars.close), np.minimum(bars.open, bars.close)
     highs, lows = bars.high >= _TEN_TIMES * top, bottom >= _TEN_TIMES * bars.low
     if (highs | lows).any():
@@ -52,9 +54,8 @@ def without_bad_ticks(bars: Bars, locate: Locate) -> Bars:
 def without_live_quote(bars: Bars) -> Bars:
     """Yahoo, for one, ends a download with the latest quote, which the bar before it holds too."""
     time, step = bars.time, bar_seconds(bars.time)
-    spans = np.diff(time) / np.timedelta64(1, "s")
     slack = 0.2 * step if step > DAY else HOUR if step == DAY else 0.1 * step
-    short = spans < step - slack
+    short = np.diff(time.view(np.int64)) < 1e6 * (step - slack)
     if len(short) < 3 or not short[-1] or short[:-1].mean() > 0.01:
         return bars
     warning = (
