@@ -43,4 +43,7 @@ def _span(window: BinnedReturns | None) -> Span | None:
     def written(microseconds: int) -> str:
         return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=microseconds)).isoformat()
 
-    return {"start": written(window.start), "end": written(window.stop)} if window else None
+    if window is None:
+        return None
+    period = window.period or f"{written(window.start)[:10]} to {written(window.stop - 1)[:10]}"
+    return {"start": written(window.start), "end": written(window.stop), "period": period}

@@ -30,10 +30,10 @@ _SYMBOLS = {
     ),
     "fx": re.compile(rf"(?<![A-Z]){_CURRENCY}[\W_]?{_CURRENCY}|=X$"),
     # Yahoo's ES=F, TradingView's ES1!, TradeStation's @ES, Databento's ES.c.0, NinjaTrader's
-    # ES 06-24, and the exchange's own ESM4.
+    # ES 06-24, the exchange's own ESM4, Stooq's ES.F, and ES_continuous.
     "futures": re.compile(
         r"=F$|\d!|^@|\.[CNV]\.\d$|^\w{1,4} (?:0[1-9]|1[0-2])-\d\d(?!\d)"
-        rf"|^{_CONTRACT}[FGHJKMNQUVXZ](?:\d|\d\d|20\d\d)(?![A-Z0-9])"
+        rf"|^{_CONTRACT}(?:[FGHJKMNQUVXZ](?:\d|\d\d|20\d\d)|[._]F|[\W_]CONT(?:INUOUS)?)(?![A-Z0-9])"
     ),
 }
 _SYMBOL_KINDS = {"crypto": "a coin", "fx": "a currency pair", "futures": "a contract"}
@@ -86,11 +86,16 @@ def _evidence(
         yield Inference(named, f"named like {_SYMBOL_KINDS[named]}")
     if any(np.any(columns[name] > 0) for name in _named(_OPEN_INTEREST, columns)):
         yield Inference("futures", "has open interest")
-    if _named(_OF_SHARES, headers):
+    # Yahoo gives every market these columns, so they say less where nothing happens in them.
+    if any(_shows_payouts(columns[name], columns["close"]) for name in _named(_OF_SHARES, columns)):
         yield Inference("stocks", "has an adjusted close or payouts")
     prices = _distinct_prices(columns)
     if _are_on_grid(prices, 0.25) and not _are_on_grid(prices, 0.5):
         yield Inference("futures", "moves in quarter points")
+    if _named(_OF_SHARES, headers):
+        if len(closed) and not np.any(columns.get("volume", 1)) and not _has_holidays(time):
+            yield Inference("fx", "open on every weekday, without volume")
+        yield Inference("stocks", "has an adjusted close or payouts")
     is_intraday = has_calendar and step < DAY
     if is_intraday and _closes_overnight(time, step):
         yield Inference("stocks", "closed overnight")
@@ -102,10 +107,16 @@ def _evidence(
         yield Inference("fx", "open round the clock on weekdays")
     if len(closed) and not _has_holidays(time) and _is_quoted_in_pips(prices, columns["close"]):
         yield Inference("fx", "open on every weekday, and quoted in pips")
+    if len(closed) and step == DAY and _opens_on_sundays(time):
+        yield Inference("futures", "open from Sunday to Friday")
     if len(closed):
         yield Inference("stocks", "closed at weekends")
     if "volume" in columns and _counts_shares(symbol, columns):
         yield Inference("stocks", "has its volume in shares")
+    if len(time) >= _FEWEST_FOR_A_CALENDAR and step > DAY:
+        if "volume" in columns and np.any(volume := columns["volume"]) and not np.any(volume % 1):
+            yield Inference("stocks", "has its volume in whole numbers")
+        yield Inference("crypto", "bars too long to tell")
 
 
 def _traded_rows(time: Times, columns: Mapping[str, Floats]) -> Integers:
@@ -144,6 +155,16 @@ def _closes_overnight(time: Times, step: float) -> bool:
         return False
     opens = time[_pauses(time, step, _SHORTEST_NIGHT)]
     return len(opens) > 1 or (opens[0] - time[0]) % np.timedelta64(1, "D") == np.timedelta64(0)
+
+
+def _shows_payouts(values: Floats, close: Floats) -> bool:
+    return bool(np.any((values > 0) & (values != 1) & (values != close)))
+
+
+def _opens_on_sundays(time: Times) -> bool:
+    """As well as on Fridays. An eastern midnight counts as the date that it begins."""
+    dates = (time + np.timedelta64(12, "h")).astype("datetime64[D]")
+    return all(np.is_busday(dates, day).mean() > 0.1 for day in ("Sun", "Fri"))
 
 
 def _has_holidays(time: Times) -> bool:

@@ -11,7 +11,7 @@ from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import SPREAD_COLUMN, Bars, Floats
 from orchestrator.data.days import ONE_DAY, UTC_DAY, LocalTime, TradingDay
 from orchestrator.data.funding import FUNDING_COLUMN, with_same_payments
-from orchestrator.data.sessions import usual_reopening
+from orchestrator.data.sessions import nearest_weekdays, usual_reopening
 from orchestrator.data.timeframes import (
     DAY,
     Timeframe,
@@ -22,7 +22,7 @@ from orchestrator.data.timeframes import (
     on_the_clock,
 )
 from orchestrator.errors import InputError
-from orchestrator.text import name_key
+from orchestrator.text import counted, name_key
 
 _AMOUNT = re.compile(
     "volume|^vol$|tickvol|turnover|trades$|tradecount|^count$|^n$|transactions|dividend"
@@ -118,6 +118,24 @@ def merge_bars(bars: Bars, opening: Times, funding_interval: str | None = None) 
     if FUNDING_COLUMN in bars.extras:
         return with_same_payments(longer, bars, funding_interval)
     return longer
+
+
+def without_weekend_stubs(bars: Bars) -> Bars:
+    """Each joins the daily bar of its session, where the market's days are weekdays."""
+    if not bars.day.weekdays or bar_seconds(bars.time) != DAY:
+        return bars
+    dates = bars.dates
+    sessions = nearest_weekdays(dates)
+    if not (count := int(np.sum(sessions != dates))):
+        return bars
+    own = np.minimum(dates.searchsorted(sessions), len(bars) - 1)
+    merged = merge_bars(bars, bars.time[own] + (sessions - dates[own]))
+    warning = (
+        f"joined {counted(count, 'bar')} of a weekend's few hours to the session that each is part "
+        f"of (first on {dates[sessions != dates][0]})"
+    )
+    ends_partway = bool(sessions[-1] > dates[-1])
+    return replace(merged, ends_partway=ends_partway, warnings=(*bars.warnings, warning))
 
 
 def misfit(step: float, timeframe: Timeframe) -> str | None:

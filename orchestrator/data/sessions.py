@@ -35,6 +35,18 @@ def day_of_daily_bars(time: Times, local: Times, step: float) -> TradingDay:
     return TradingDay(opens, weekdays=step == DAY and _closes_at_weekends(dates, 0))
 
 
+def has_weekend_stubs(dates: Times) -> bool:
+    """Whether Sunday's evening, or Saturday's first hours, are daily bars of their own."""
+    monday, friday, weekend = (np.is_busday(dates, it).mean() for it in ("Mon", "Fri", "Sat Sun"))
+    return bool(min(monday, friday) > 0.1 and 0 < weekend < 0.22)
+
+
+def nearest_weekdays(dates: Times) -> Times:
+    """Saturday ends Friday's session, and Sunday opens Monday's."""
+    weekdays: Times = dates + ONE_DAY * np.is_busday(dates, "Sun")
+    return np.asarray(weekdays - ONE_DAY * np.is_busday(dates, "Sat"))
+
+
 def day_of_stored_bars(time: Times) -> TradingDay:
     """For a run from before bars had a day of their own: UTC's, but a daily bar keeps its date."""
     step = bar_seconds(time)

@@ -30,6 +30,7 @@ class ReadOptions:
     day_starts: str | None = None
     funding_interval: str | None = None  # a job's setting, which resampling has to keep to
     charges_funding: bool = False  # so a doubt about its interval is an error
+    needed_from: str | None = None  # like `start`, but earlier bars are kept to warm indicators up
     verbatim: bool = False  # Nothing is moved, adjusted or repaired, as for a run's own bars.
     asset_class: str | None = None
     asset_classes: Mapping[str, str] = field(default_factory=dict)  # by symbol, over `asset_class`

@@ -10,6 +10,7 @@ import numpy as np
 
 from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import YEAR, Bars, Floats
+from orchestrator.data.days import TradingDay
 from orchestrator.data.timeframes import DAY, bar_seconds
 
 
@@ -44,13 +45,14 @@ def equal_parts(name: str, starts: Times, markets: Sequence[Bars]) -> Bars:
     close = 100 * np.asarray(close) / len(markets)
     opens = np.append(100.0, close[:-1])
     high, low = np.maximum(opens, close), np.minimum(opens, close)
-    # The day that opens first gives each step its date.
-    day = min(
-        {bars.day: None for bars in markets},
-        key=lambda day: day.opening(starts[:1].astype("datetime64[D]"))[0],
-    )
     synthetic = any(bars.synthetic for bars in markets)
-    return Bars(name, starts, opens, high, low, close, synthetic=synthetic, day=day)
+    return Bars(name, starts, opens, high, low, close, synthetic=synthetic, day=first_day(markets))
+
+
+def first_day(markets: Sequence[Bars]) -> TradingDay:
+    """The one that opens first, which gives each of their steps its date."""
+    date = np.array([min(bars.time[0] for bars in markets)], "datetime64[D]")
+    return min({bars.day: None for bars in markets}, key=lambda day: day.opening(date)[0])
 
 
 def steps_a_year(starts: Times) -> float:

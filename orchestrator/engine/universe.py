@@ -190,7 +190,7 @@ def read_universe(settings: BasketSettings, data: Any = None) -> Universe:
     if settings.warm_up:
         if settings.start is None:
             raise InputError("--warm-up lets indicators see the bars before --start; give that too")
-        whole = replace(settings.read_options, start=None)
+        whole = replace(settings.read_options, start=None, needed_from=settings.start)
         all_bars, warnings = read_markets(source, whole, settings.symbols)
         all_bars = [bars for bars in all_bars if bars.symbol in starts]
     if sum(map(len, all_bars)) > MAX_BARS:
@@ -203,6 +203,7 @@ def read_universe(settings: BasketSettings, data: Any = None) -> Universe:
         timezone=settings.timezone,
         day_starts=settings.day_starts,
         adjust=settings.read_options.adjust,
+        needed_from=settings.start,
     )
     benchmark = None if settings.benchmark is None else read_bars(settings.benchmark, options)
     release_tables()

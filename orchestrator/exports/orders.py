@@ -168,6 +168,7 @@ class _MarketState:
         return {
             "symbol": self.symbol,
             "time": self.bars.time_at(-1).isoformat(),
+            "date": self._date(self._last),
             "close": self._close,
             "balance": balance,
             "positions": positions,
@@ -219,6 +220,7 @@ class _MarketState:
         return {
             "side": side,
             "entry_time": bars.time_at(first).isoformat(),
+            "entry_date": self._date(first),
             "entry_price": entry,
             "stop": _finite(sign * tightest),
             "target": _finite(target),
@@ -226,6 +228,10 @@ class _MarketState:
             "margin": float(position["margin"]),
             "liquidation": None if self.instrument.margin == "cross" else liquidation or None,
         }
+
+    def _date(self, bar: int) -> str | None:
+        bars = self._replay.window.bars
+        return str(bars.dates[bar]) if bars.is_daily else None
 
     def _reason_to_leave(self, position: Any) -> str | None:
         bot, said, side = self._bot, self._said, _side_of(position)

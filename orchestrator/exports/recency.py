@@ -19,14 +19,15 @@ def now() -> np.datetime64:
 def finished_bars(market: Market, is_closed: bool) -> tuple[Market, list[str]]:
     """With warnings. `is_closed` vouches for the last bar, as after a day's session."""
     timed, warnings = TimedBars.of(market.bars), []
-    time, ends = market.bars.time, timed.closings(market.bars.time)
+    time, ends = market.bars.time, timed.known_at
     count = min(int(ends.searchsorted(now(), "right")), len(time) - market.bars.ends_partway)
     if count < len(time) and not is_closed:
         if count <= market.warm_up:
             raise InputError(f"{market.bars.symbol} has no finished bar; check --timezone")
+        when = format_time(market.bars.shown_time(count))
         warnings.append(
-            f"the bar of {format_time(time[count])} is unfinished, and is left out; if its session "
-            "is over, add --closed"
+            f"the bar of {when} is unfinished, and is left out; if its session is over, "
+            "add --closed"
         )
         market, time, ends = market[:count], time[:count], ends[:count]
     pauses = (time[1:] - ends[:-1])[-_RECENT_BARS:] / np.timedelta64(1, "s")

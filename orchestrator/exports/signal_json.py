@@ -8,6 +8,7 @@ SIGNS = {"long": 1, "short": -1}
 class Position(TypedDict):
     side: str
     entry_time: str
+    entry_date: str | None
     entry_price: float
     stop: float | None
     target: float | None
@@ -36,6 +37,7 @@ class Order(TypedDict):
 class MarketSignal(TypedDict):
     symbol: str
     time: str
+    date: str | None  # a daily or longer bar's own
     close: float
     balance: float  # of the accounts that trade it
     positions: list[Position]

@@ -9,7 +9,7 @@ from orchestrator.data.arrays import Integers, Times
 from orchestrator.data.bars import Bars, Floats
 from orchestrator.data.days import ONE_DAY, TradingDay
 from orchestrator.data.resampling import merge_bars, misfit
-from orchestrator.data.timeframes import DAY, Timeframe, bar_seconds
+from orchestrator.data.timeframes import DAY, WEEK, Timeframe, bar_seconds
 
 
 class TimedBars(NamedTuple):
@@ -34,7 +34,7 @@ class TimedBars(NamedTuple):
 
     @property
     def known_at(self) -> Times:
-        if self.of_sessions:
+        if self.of_sessions or (self.bars.day.weekdays and self.seconds >= WEEK):
             return self.bars.day.end_of(self.bars.time, Timeframe(round(self.seconds), self.months))
         return self.closings(self.bars.time)
 

@@ -16,7 +16,7 @@ from orchestrator.engine.performance import held_total, market_growth
 from orchestrator.engine.replay import MarketResult, Replay
 from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.split import SplitUniverse
-from orchestrator.engine.timeline import step_starts
+from orchestrator.engine.timeline import first_day, step_starts
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
 from orchestrator.kernels.trading.structures import AT_OPEN
@@ -56,7 +56,8 @@ class SharedDates:
         )
         opens = np.concatenate([[1.0], growth[:-1]])
         ends = np.maximum(opens, growth), np.minimum(opens, growth)
-        self.bars = Bars("", closes - step, opens, *ends, growth)
+        day = first_day([it.bars for it in windows.values() if _step(it.bars) == step])
+        self.bars = Bars("", closes - step, opens, *ends, growth, day=day)
 
     @classmethod
     def of(cls, splits: Sequence[SplitUniverse]) -> tuple["SharedDates", "SharedDates | None"]:

@@ -36,6 +36,7 @@ class HoldoutAccess(StoredModel):
 class Span(TypedDict):
     start: str
     end: str
+    period: str
 
 
 class ListedLook(TypedDict):

@@ -149,9 +149,8 @@ def binned_returns(
     bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings
 ) -> BinnedReturns:
     replays = replay_each(bots, window, settings)
-    return BinnedReturns.of(
-        window.bars.time, (each.returns - market_parts(each)[1] for each in replays)
-    )
+    returns = (each.returns - market_parts(each)[1] for each in replays)
+    return BinnedReturns.of(window.bars.time, returns, window.bars.period)
 
 
 def market_parts(replay: Replay) -> tuple[Floats, Floats]:

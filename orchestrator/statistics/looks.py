@@ -34,9 +34,10 @@ class BinnedReturns(StoredModel):
     stop: int
     width: int
     cells: bytes  # [bot, stretch]
+    period: str | None = None  # by the bars' own dates
 
     @classmethod
-    def of(cls, time: Times, returns: Iterable[Floats]) -> Self:
+    def of(cls, time: Times, returns: Iterable[Floats], period: str | None = None) -> Self:
         moments = microseconds(time)
         step = int(np.median(np.diff(moments))) if len(moments) > 1 else 1
         start, stop = int(moments[0]), int(moments[-1]) + step
@@ -46,7 +47,7 @@ class BinnedReturns(StoredModel):
         for each in returns:
             sums = np.bincount(places, each, count)
             rows.append(np.round(127 * sums / (np.abs(sums).max() or 1)).astype(np.int8).tobytes())
-        return cls(start=start, stop=stop, width=width, cells=b"".join(rows))
+        return cls(start=start, stop=stop, width=width, cells=b"".join(rows), period=period)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

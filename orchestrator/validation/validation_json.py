@@ -3,7 +3,7 @@
 Each part has a `text`: its finding in a sentence or two.
 """
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from orchestrator.engine.metrics import Metrics
 from orchestrator.engine.performance import Performance
@@ -28,6 +28,7 @@ class Figures(TypedDict):
 class Stretch(TypedDict):
     first: str
     last: str
+    period: NotRequired[str]  # by the bars' own dates, since 1.2
     first_bar: int
     bars: int
 

@@ -151,7 +151,8 @@ def _joined_market_parts(
 
 def _stretch(bars: Bars, rows: range) -> Stretch:
     first, last = bars.time_at(rows[0]).isoformat(), bars.time_at(rows[-1]).isoformat()
-    return Stretch(first=first, last=last, first_bar=rows.start, bars=len(rows))
+    period = bars[rows.start : rows.stop].period
+    return Stretch(first=first, last=last, period=period, first_bar=rows.start, bars=len(rows))
 
 
 def _describe(folds: Sequence[Fold], joined: Figures, chance: float | None) -> str:

@@ -62,8 +62,8 @@ def test_a_calendar_tells_in_any_zone(time, expected, zone):
 
 @pytest.mark.parametrize(
     "time",
-    [WEEKDAYS[2:8], ALWAYS[:100], WEEKDAYS[::5], np.delete(ALWAYS[:48], range(15, 28))],
-    ids=["six days", "no weekend", "weeks", "an outage"],
+    [WEEKDAYS[2:8], ALWAYS[:100], np.delete(ALWAYS[:48], range(15, 28))],
+    ids=["six days", "no weekend", "an outage"],
 )
 def test_bars_that_cannot_tell_count_as_crypto(time):
     bars = read_bars(table(time))
@@ -159,3 +159,37 @@ def test_every_real_file(real_data):
         if any(map(file.match, patterns.split()))
     }
     assert {file: class_of(file) for file in files} == expected
+
+
+def test_weekly_bars_tell_by_their_volume():
+    weeks = WEEKDAYS[::5]
+    assert class_of(table(weeks, volume=np.arange(1001.0, 1031))) == "stocks"
+    bars = read_bars(table(weeks))
+    assert (bars.asset_class, bars.asset_class_reason) == (
+        "crypto",
+        "bars too long to tell",
+    )
+
+
+@pytest.mark.parametrize(
+    ("columns", "paid", "expected"),
+    [
+        ({"price": 4000, "tick": 0.25}, 0, "futures"),
+        ({"price": 4000, "tick": 0.25}, 0.01, "stocks"),
+        ({"price": 1.1, "tick": 1e-6, "volume": 0.0}, 0, "fx"),
+        ({}, 0, "stocks"),
+    ],
+)
+def test_yahoo_gives_every_market_an_adjusted_close(columns, paid, expected):
+    prices = table(WEEKDAYS, **columns)
+    assert class_of(prices | {"Adj Close": prices["close"] * (1 - paid)}) == expected
+
+
+@pytest.mark.parametrize("symbol", ["CL_F", "gc.f", "NG_continuous"])
+def test_other_names_of_futures(symbol):
+    assert class_of(table(WEEKDAYS), symbol=symbol) == "futures"
+
+
+def test_daily_bars_from_sunday_to_friday_are_no_stock():
+    assert class_of(table(hours_where(lambda hour: hour != 120, 30, 24))) == "futures"
+    assert class_of(table(WEEKDAYS - 24 * HOUR)) == "stocks"  # as in Riyadh

@@ -10,6 +10,7 @@ from orchestrator.data.arrays import Mask, last_known
 from orchestrator.data.bars import SPREAD_COLUMN, Bars, Floats, idle_rows
 from orchestrator.data.read.anomalies import Locate
 from orchestrator.data.read.column_names import role_key
+from orchestrator.data.read.period import Period
 from orchestrator.data.timeframes import DAY, bar_seconds
 from orchestrator.errors import InputError
 from orchestrator.figures import percent
@@ -25,7 +26,7 @@ _PENNIES = 0.5  # Under this price, a few ticks can halve it.
 _VOLUME_BARS = 20  # on each side of a split
 
 
-def adjust(bars: Bars, locate: Locate) -> Bars:
+def adjust(bars: Bars, locate: Locate, needed: Period) -> Bars:
     """Scale earlier bars so that holding earns the payouts, and loses nothing by a split.
 
     The adjusted close then equals the close, so a second reading changes nothing.
@@ -46,9 +47,9 @@ def adjust(bars: Bars, locate: Locate) -> Bars:
             adjusted = _scaled(adjusted, adjusted.close * _later(kept), 1.0)
             used.append(dividends)
     if name is None and splits is None and bars.asset_class == "stocks":
-        _refuse_splits(adjusted, locate)
+        adjusted = _without_unexplained_splits(adjusted, locate, needed)
     if not used:
-        return bars
+        return adjusted
     warning = f"adjusted for splits and payouts by {listed(used)}; --no-adjust keeps the prices"
     extras = {**adjusted.extras, name or "adj_close": adjusted.close.copy()}
     return replace(adjusted, extras=extras, warnings=(*adjusted.warnings, warning))
@@ -190,7 +191,8 @@ def _kept_at_dividends(bars: Bars, name: str, ratios: Floats, locate: Locate) ->
     return kept
 
 
-def _refuse_splits(bars: Bars, locate: Locate) -> None:
+def _without_unexplained_splits(bars: Bars, locate: Locate, needed: Period) -> Bars:
+    """One among the `needed` bars is an error. Before them, the bars begin at the last."""
     before, after = bars.close[:-1], bars.open[1:]
     higher = np.maximum(before, after)
     sizes = higher / np.minimum(before, after)
@@ -198,8 +200,13 @@ def _refuse_splits(bars: Bars, locate: Locate) -> None:
     jumps = np.flatnonzero((np.abs(sizes / whole - 1) < _NEAR_A_RATIO) & (higher >= _PENNIES))
     jumps = jumps[bars.day.dates(bars.time[jumps]) != bars.day.dates(bars.time[jumps + 1])]
     if not len(jumps):
-        return
-    bar = int(jumps[0])
+        return bars
+    is_needed = needed.holds(bars.time, bars.shown_times(np.arange(len(bars))))[jumps]
+    if not is_needed.any():
+        first = int(jumps[-1]) + 1
+        warning = f"left out the bars before {locate(bars.time[first])}, which looks like a split"
+        return replace(bars[first:], warnings=(*bars.warnings, warning))
+    bar = int(jumps[is_needed.argmax()])
     ratio = f"{whole[bar]:.0f}-for-1" if before[bar] > after[bar] else f"1-for-{whole[bar]:.0f}"
     since = bars.day.dates(bars.time[jumps[-1:] + 1])[0]
     raise InputError(

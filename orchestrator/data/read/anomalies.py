@@ -41,10 +41,10 @@ def find_anomalies(bars: Bars, locate: Locate | None = None) -> list[str]:
 
 def _gaps(bars: Bars, step: float) -> list[str]:
     time = bars.time
-    spans = np.diff(time.view(np.int64))
+    spans = np.diff(time).view(np.int64)
     before = np.flatnonzero(spans > 1.5e6 * step)
     if len(before) and step == DAY:
-        before = _beyond_closing_days(bars.dates, before)
+        before = _beyond_closing_days(bars.dates, before, bars.day.weekdays)
     elif len(before) and step < DAY:
         before = _beyond_closing_hours(on_the_clock(time, step), before, bars.day.weekdays)
     if not len(before):
@@ -57,8 +57,9 @@ def _gaps(bars: Bars, step: float) -> list[str]:
     ]
 
 
-def _beyond_closing_days(days: Times, before: Integers) -> Integers:
-    if np.is_busday(days).mean() < 0.99:  # an exchange may hold a rare session on a Saturday
+def _beyond_closing_days(days: Times, before: Integers, closes_at_weekends: bool) -> Integers:
+    # An exchange may hold a rare session on a Saturday.
+    if not closes_at_weekends and np.is_busday(days).mean() < 0.99:
         return before
     missed = np.busday_count(days[before] + np.timedelta64(1, "D"), days[before + 1])
     return np.extract((missed > 0) & ~_are_holidays(days, missed), before)

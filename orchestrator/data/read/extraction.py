@@ -18,7 +18,7 @@ from orchestrator.data.read.roles import Roles, free_columns, given_roles
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.sources import stack_alike
 from orchestrator.data.read.spreads import read_spread
-from orchestrator.data.read.stamps import are_closing_times, opening_times
+from orchestrator.data.read.stamps import are_closing_times, opening_times, tradestation_volumes
 from orchestrator.data.read.symbols import find_symbol_column, rows_by_symbol
 from orchestrator.data.read.time_columns import find_time, looks_like_times
 from orchestrator.data.read.times import read_times
@@ -130,11 +130,11 @@ def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
         when = (str(roles["time"]), roles["clock"], options.date_format, options.timezone)
         time = read_times(table, *when)
         is_verbatim = options.verbatim or table.is_stored
-        at_close = not is_verbatim and are_closing_times(table, roles, time, options.stamps)
         needs_own_clock = by_own_clock or _may_be_local_days(time)
         written = read_times(table, *when, as_written=True) if needs_own_clock else None
-        if at_close:
-            closing, time = time, opening_times(table, time, time if written is None else written)
+        local = time if written is None else written
+        if not is_verbatim and are_closing_times(table, roles, local, options.stamps):
+            closing, time = time, opening_times(table, time, local)
             written = None if written is None else written + (time - closing)
         played.append(complete_roles(table, roles, time))
         columns = _read_columns(table, played[-1], is_verbatim)
@@ -178,6 +178,8 @@ def _read_columns(table: SourceTable, roles: Roles, is_verbatim: bool) -> dict[s
     columns = {role: read_numbers(table, name) for role, name in named.items() if name}
     if np.all(columns.get("volume", 0) == -1):  # Interactive Brokers' word for none
         del columns["volume"]
+    if "volume" not in columns and (parts := tradestation_volumes(table, roles)):
+        columns["volume"] = read_numbers(table, parts[0]) + read_numbers(table, parts[1])
     if not is_verbatim and (spread := read_spread(table, roles, columns)):
         roles[SPREAD_COLUMN], columns[SPREAD_COLUMN] = spread
     reserved = _RESERVED if is_verbatim else (*_RESERVED, SPREAD_COLUMN)

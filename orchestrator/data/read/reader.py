@@ -37,9 +37,20 @@ from orchestrator.data.read.repairs import clean
 from orchestrator.data.read.source_table import SourceTable, check_size
 from orchestrator.data.read.sources import read_tables
 from orchestrator.data.read.spreads import with_every_spread
-from orchestrator.data.read.untraded import without_bad_ticks, without_idle_bars, without_live_quote
-from orchestrator.data.resampling import resample
-from orchestrator.data.sessions import day_of_daily_bars, day_of_sessions, day_of_stored_bars
+from orchestrator.data.read.untraded import (
+    without_bad_ticks,
+    without_idle_bars,
+    without_live_quote,
+    without_stray_bars,
+)
+from orchestrator.data.resampling import resample, without_weekend_stubs
+from orchestrator.data.sessions import (
+    day_of_daily_bars,
+    day_of_sessions,
+    day_of_stored_bars,
+    has_weekend_stubs,
+    nearest_weekdays,
+)
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import DAY, bar_seconds, irregular_gap, parse_timeframe
 from orchestrator.data.zones import parse_zone, to_local
@@ -111,16 +122,17 @@ def read_parts(
         return Reading(_resampled(bars, options), found.rows.files, found.roles)
     bars = _repaired(bars, options, funding, rows.where_at)
     traded = without_idle_bars(bars, options.funding_interval, rows.where_at)
-    return Reading(
-        _resampled(traded, options), found.rows.files, found.roles, len(bars) - len(traded)
-    )
+    sessions = _resampled(without_weekend_stubs(traded), options)
+    return Reading(sessions, found.rows.files, found.roles, len(bars) - len(traded))
 
 
 def _repaired(bars: Bars, options: ReadOptions, funding: Sequence[File], locate: Locate) -> Bars:
     """Idle bars are still there, as they may hold a payout, and leave no gap to warn of."""
-    bars = without_bad_ticks(with_every_spread(without_live_quote(bars)), locate)
+    bars = without_stray_bars(with_every_spread(without_live_quote(bars)), locate)
+    bars = without_bad_ticks(bars, locate)
     if options.adjust:
-        bars = adjust(bars, locate)
+        needed = parse_period(replace(options, start=options.needed_from, end=None))
+        bars = adjust(bars, locate, needed)
     doubts = [*([] if options.adjust else unadjusted(bars)), *find_anomalies(bars, locate)]
     if funding:
         bars = with_funding_files(bars, funding)
@@ -160,6 +172,10 @@ def _trading_day(
         local = time if rows.written is None else rows.written[traded]
         local = to_local(time, zone) if np.array_equal(local, time) else local
         day = day_of_daily_bars(time, local, step)
+        if step > DAY:
+            day = replace(day, weekdays=asset_class != "crypto")
+        elif asset_class in ("fx", "futures") and has_weekend_stubs(day.dates(time)):
+            day = replace(day, weekdays=True)
     elif asset_class == "crypto":
         day = TradingDay(opens or UTC_DAY.opens)
     else:
@@ -167,7 +183,8 @@ def _trading_day(
     if step < DAY or not any(parse_period(options).by_own_clock):
         return day, rows.written
     dates = rows.time.copy()
-    dates[~np.isnat(dates)] = day.dates(dates[~np.isnat(dates)])
+    own = replace(day, weekdays=False).dates(dates[~np.isnat(dates)])
+    dates[~np.isnat(dates)] = nearest_weekdays(own) if day.weekdays and step == DAY else own
     return day, dates
 
 

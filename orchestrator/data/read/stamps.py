@@ -24,14 +24,21 @@ from orchestrator.text import name_key
 _CLOSING_NAMES = ("closetime", "timeclose", "endtime", "timeperiodend")
 _TRADESTATION = ({"up", "down"}, {"vol", "oi"})  # beside its columns Date and Time
 _WITH_CLOCK = re.compile(r":|\d{9}|\d{8}\D\d|\d[- ]?[AP]M$")
+_TELLING_ROWS = 200
 _SECOND, _TICK = np.timedelta64(1, "s"), np.timedelta64(1, "us")
 
 
-def are_closing_times(table: SourceTable, roles: Roles, time: Times, stamps: str | None) -> bool:
-    """As `--stamps` says, or else as the file's layout shows, with a warning. A date is neither."""
-    if stamps == "open" or (not roles["clock"] and _are_dates(table[str(roles["time"])])):
+def are_closing_times(table: SourceTable, roles: Roles, local: Times, stamps: str | None) -> bool:
+    """As `--stamps` says, or else as the file shows, with a warning. A day's date is neither.
+
+    `local` are the times on the file's own clock.
+    """
+    if stamps == "open":
         return False
-    if stamps is None and (reason := _why_closing(table, roles, time)):
+    are_dates = not roles["clock"] and _are_dates(table[str(roles["time"])])
+    if are_dates and evident_seconds(local) < WEEK:
+        return False
+    if stamps is None and (reason := _why_closing(table, roles, local)):
         table.warn(f"moved each time to its bar's opening, as {reason}; if not, give --stamps open")
         return True
     return stamps == "close"
@@ -53,7 +60,31 @@ def _why_closing(table: SourceTable, roles: Roles, time: Times) -> str | None:
         return "baostock writes closing times"
     if _is_ninjatrader(table, name):
         return "NinjaTrader writes closing times"
-    return "they all end a minute" if len(time) > 2 and _end_minutes(time) else None
+    if len(time) > 2 and _end_minutes(time):
+        return "they all end a minute"
+    return _why_last_sessions(time)
+
+
+def _why_last_sessions(local: Times) -> str | None:
+    """Stooq and Alpha Vantage, among others, date a week or a month by its last session."""
+    top = local[:_TELLING_ROWS]
+    dates = top.astype("datetime64[D]")
+    step = evident_seconds(top) if np.all(dates == top) else 0
+    # Weeks that open on Fridays would never slip back to the eve of a holiday.
+    thursdays, fridays = (np.is_busday(dates, day).mean() for day in ("Thu", "Fri"))
+    if step == WEEK and thursdays and fridays > 0.8:
+        return "the weeks are dated by their last days"
+    next_months = (dates.astype("datetime64[M]") + 1).astype("datetime64[D]")
+    if step >= 28 * DAY and np.mean(next_months - dates <= 4 * ONE_DAY) > 0.8:
+        return "the months are dated by their last days"
+    return None
+
+
+def tradestation_volumes(table: SourceTable, roles: Roles) -> list[str]:
+    """Its bars within a day have the volume in two columns: on upticks, and on downticks."""
+    names = {name_key(name): name for name in table.names}
+    is_its = roles["clock"] and {"date", "time", "up", "down"} <= names.keys()
+    return [names["up"], names["down"]] if is_its else []
 
 
 def _is_ninjatrader(table: SourceTable, time: str) -> bool:
@@ -102,9 +133,10 @@ def _within_the_day(closing: Times, step: float) -> Times:
 
 def _first_midnights(closing: Times, step: float) -> Times:
     last_day = (closing - _TICK).astype("datetime64[D]").astype("datetime64[us]")
-    if step >= 28 * DAY:
-        months = round(step / (30.4 * DAY))
-        return Timeframe(30 * DAY * months, months).start_of(last_day)
-    if step == WEEK:
-        return Timeframe(WEEK).start_of(last_day)
-    return np.asarray(last_day - (round(step / DAY) - 1) * ONE_DAY)
+    if step != WEEK and step < 28 * DAY:
+        return np.asarray(last_day - (round(step / DAY) - 1) * ONE_DAY)
+    months = round(step / (30.4 * DAY))
+    timeframe = Timeframe(30 * DAY * months or WEEK, months)
+    # Among last sessions' dates, a Monday is a week just begun, and not the end of the one before.
+    are_ends = np.mean(timeframe.start_of(closing) == closing) > 0.5
+    return timeframe.start_of(last_day if are_ends else closing)

@@ -40,11 +40,8 @@ def looks_table(looks: list[ListedLook]) -> Table:
     columns = [
         words("Look", (look["name"] for look in looks)),
         words("Market", (look["markets"] for look in looks)),
-        words("Searched from", (it["start"][:10] if it else MISSING for it in searched)),
-        words(
-            "Holdout",
-            (f"{it['start'][:10]} to {it['end'][:10]}" if it else MISSING for it in holdouts),
-        ),
+        words("Searched from", (it["period"][:10] if it else MISSING for it in searched)),
+        words("Holdout", (it["period"] if it else MISSING for it in holdouts)),
         Column("Shown", [f"{look['bots_shown']:,}" for look in looks]),
     ]
     return Table(columns)

@@ -13,7 +13,8 @@ _CAUTION = "A new entry's figures move with its fill. No order has been placed."
 
 def orders_view(found: Signal) -> View:
     markets = found["markets"]
-    latest = max(time_texts(market["time"] for market in markets))
+    are_daily = all(market["date"] for market in markets)
+    latest = max(time_texts(it["date"] or it["time"] for it in markets)) + " UTC" * (not are_daily)
     where = markets[0]["symbol"] if len(markets) == 1 else f"{len(markets):,} markets"
     held = [(market["symbol"], it) for market in markets for it in market["positions"]]
     orders = [(market["symbol"], it) for market in markets for it in market["orders"]]
@@ -32,7 +33,7 @@ def orders_view(found: Signal) -> View:
         blocks += _net_table(markets)
     needed, equity = (figures.figure(found[key], 0) for key in ("needed", "equity"))
     blocks.append(Text(f"It needs {needed} of an account of {equity}. {_CAUTION}", "note"))
-    return View(f"{found['source']} on {where}, after the bar of {latest} UTC", blocks, [])
+    return View(f"{found['source']} on {where}, after the bar of {latest}", blocks, [])
 
 
 def _members_table(found: Signal) -> list[Block]:
@@ -77,7 +78,10 @@ def _positions_table(symbols: Sequence[str], held: Sequence[Position]) -> Table:
     columns = [
         words("Market", symbols),
         words("Side", (it["side"] for it in held)),
-        words("Since (UTC)", time_texts(it["entry_time"] for it in held)),
+        words(
+            "Since" if all(it["entry_date"] for it in held) else "Since (UTC)",
+            time_texts(it["entry_date"] or it["entry_time"] for it in held),
+        ),
         Column("Entry", [price(it["entry_price"]) for it in held]),
     ]
     return Table([*columns, *_size_and_levels(held)], "Holds", names=2)

@@ -149,11 +149,12 @@ def trades_table(replay: Replay, most: int | None, link: str = "") -> Table:
     """`link` is that of the charts which a chosen row zooms."""
     bars, count, trades = replay.window.bars, len(replay.positions), replay.positions[:most]
     times = format_times(bars.shown_times(np.append(trades["entry_bar"], trades["exit_bar"])))
+    zone = "" if bars.is_daily else " (UTC)"
     columns = [
         words("#", range(1, len(trades) + 1)),
         words("Side", np.where(trades["side"] > 0, "long", "short")),
-        words("Entered (UTC)", times[: len(trades)]),
-        words("Left (UTC)", times[len(trades) :]),
+        words(f"Entered{zone}", times[: len(trades)]),
+        words(f"Left{zone}", times[len(trades) :]),
         Column("Entry", list(map(price, trades["entry_price"]))),
         Column("Exit", list(map(price, trades["exit_price"]))),
         Column("Quantity", list(map(quantity, trades["quantity"])), spare=2),

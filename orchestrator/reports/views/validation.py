@@ -63,7 +63,8 @@ def _walk_forward(walk: WalkForward, balance: float) -> list[Block]:
 
 def _folds_table(walk: WalkForward) -> Table:
     folds = walk["folds"]
-    dates = (f"{fold['test']['first'][:10]} to {fold['test']['last'][:10]}" for fold in folds)
+    tests = [fold["test"] for fold in folds]
+    dates = (it.get("period", f"{it['first'][:10]} to {it['last'][:10]}") for it in tests)
     searched = [*(fold["in_sample"] for fold in folds), dict[str, float]()]
     tested = [*(fold["out_of_sample"] for fold in folds), walk["joined"]]
     columns = [
