@@ -65,9 +65,8 @@ def describe_accounts(places: Sequence[int | None]) -> list[str]:
     """`places` are the `max_open` of the members that trade a basket."""
     notes = []
     if limits := sorted(set(filter(None, places))):
-        who = "Each bot trades" if all(places) else "Some bots trade"
         most = " or ".join(f"{limit:,}" for limit in limits)
-        notes.append(f"{who} a basket from one account, with at most {most} open at once.")
+        notes.append(f"A bot trades its basket from one account, with at most {most} open at once.")
     if not all(places):
         notes.append(
             "Without --max-open, a bot's share is split equally among its basket's markets, each "

@@ -132,3 +132,10 @@ def test_the_markets_part_of_the_verdict_is_over_the_one_equity():
     replayed = orchestrator.replay(bot, data, **terms)
     assert replayed.equity[:7].tolist() == [1e4, 1e4, 5e4, 5e4, 5e4, 2.5e4, 1.25e4]
     assert market_parts(replayed)[0] == pytest.approx(replayed.returns)
+
+
+def test_a_replay_says_when_its_priority_does_nothing(folder, tmp_path):
+    bot = tmp_path / "bot.json"
+    bot.write_text('{"rules": [{"long": "rsi_3 < 30"}], "max_bars": 2, "priority": "-rsi_3"}')
+    assert "priority does nothing" in shown("replay", bot, "--data", folder)
+    assert "priority does nothing" not in shown("replay", bot, "--data", folder, "--max-open", 1)

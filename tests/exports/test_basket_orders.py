@@ -252,3 +252,22 @@ def test_a_portfolio_is_its_members_by_weight_and_netted(folder):
     assert found["needed"] <= found["equity"] == pytest.approx(1000)
     assert "Net of all members" in command("signal", "mixed/portfolio.json", *data).out
     assert "add --data" in refusal("signal", "mixed")
+
+
+def test_a_portfolios_members_keep_their_own_markets_and_costs(folder):
+    Path("coins").mkdir()
+    markets = related_markets(3, 3, 300, 0.0)
+    for name, bars, lot in zip(("first", "second"), markets, (1, 10), strict=False):
+        terms = {"lot_size": lot, "out": name, "device": "cpu", "dashboard": "off", "workers": 1}
+        orchestrator.retest(HOLD, write_prices(f"coins/{bars.symbol}.csv", bars), **terms)
+    write_prices("coins/OTHER.csv", markets[2])
+    orchestrator.combine(["first:0", "second:0"], out="mixed")
+    found = orchestrator.signal("mixed", "coins", balance=100_000, closed=True)
+    assert [it["source"] for market in found["markets"] for it in market["positions"]] == [
+        f"{Path(name).absolute()}:0" for name in ("first", "second")
+    ]
+    first, second = held(found).values()
+    assert first % 1 == second % 10 == 0 and 97_000 < found["needed"] <= 100_000
+    assert orchestrator.signal("mixed", balance=100_000, closed=True) == found
+    Path("second").rename("moved")
+    assert "which is not there" in refusal("signal", "mixed")
