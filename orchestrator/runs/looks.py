@@ -91,6 +91,8 @@ def recall(
     if faults:
         warn(faults[-1])
     earlier = {each.look.key: each for each in [*RunLooks.of(run).earlier, *recorded]}
+    for access in accesses[1:]:  # Markets kept from the search may be very like those in it.
+        earlier.pop(access.look.key, None)
     neighbours = _saw_holdout(run, *holdout) if holdout else []
     uncounted = [
         other.path.name

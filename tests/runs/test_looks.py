@@ -20,6 +20,7 @@ from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import RunLooks
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from tests.commands import command, document, submit, write_prices
+from tests.markets import map_prices
 
 FREE = {"fee": "0%", "slippage": "0%", "workers": 1, "dashboard": "off", "device": "cpu"}
 WALK = synthetic_market(11, 6000)
@@ -203,3 +204,11 @@ def test_related_markets_are_told_apart(real_data):
     ]
     assert len(prints) > 1
     assert all(one.matches(other) == (one is other) for one in prints for other in prints)
+
+
+def test_a_market_kept_from_the_search_is_no_earlier_look_however_like_the_others_it_is():
+    wobble = np.exp(np.random.default_rng(0).normal(0, 2e-5, len(WALK)))
+    write_prices("twin.csv", map_prices(WALK, lambda prices: prices * wobble))
+    write_prices("other.csv", synthetic_market(12, 6000))
+    markets = ["walk.csv", "twin.csv", "other.csv"]
+    assert search(markets, bots=200, holdout_symbols="twin").result["verdict"]["looks"] == 0
