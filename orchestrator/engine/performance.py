@@ -5,6 +5,7 @@ Metrics are defined as the kernels' are. `growth` is equity over its start, afte
 """
 
 import math
+from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -144,6 +145,12 @@ def market_growth(bars: Bars) -> Floats:
     """Of money put into the market at the first open, without leverage or costs."""
     growth: Floats = bars.close / bars.open[0]
     return growth
+
+
+def continued(curves: Sequence[Floats]) -> list[Floats]:
+    """Each goes on from where the one before it ended."""
+    starts = np.cumprod([1.0, *(curve[-1] for curve in curves[:-1])])
+    return [start * curve for start, curve in zip(starts, curves, strict=True)]
 
 
 def returns_of(equity: Floats, start: float = 1.0) -> Floats:

@@ -1,7 +1,5 @@
 """Arithmetic on curves: thinning them for a page, and the daily Sharpe ratio."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from orchestrator.data.arrays import Times
@@ -40,9 +38,3 @@ def daily_sharpe(times: Times, growth: Floats) -> float | None:
         return None
     days_a_year = 365 * (len(last_bars) - 1) / float(days[-1] - days[0])
     return sharpe_ratio(returns_of(growth[last_bars]), days_a_year)
-
-
-def continued(curves: Sequence[Floats]) -> list[Floats]:
-    """Each goes on from where the one before it ended."""
-    starts = np.cumprod([1.0, *(curve[-1] for curve in curves[:-1])])
-    return [start * curve for start, curve in zip(starts, curves, strict=True)]

@@ -10,7 +10,13 @@ import numpy as np
 from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask
 from orchestrator.data.bars import Bars, Floats
-from orchestrator.engine.performance import buy_and_hold, market_growth, performance, returns_of
+from orchestrator.engine.performance import (
+    buy_and_hold,
+    continued,
+    market_growth,
+    performance,
+    returns_of,
+)
 from orchestrator.engine.replay import Replay
 from orchestrator.engine.replayer import replay_each, score_accounts
 from orchestrator.engine.window import UniverseWindow, bars_a_year
@@ -77,8 +83,7 @@ def conclude_folds(
     traded = [_trade(job, cut, each) for cut, each in zip(cuts, found, strict=True)]
     window = job.universe.traded_from(cuts[0].test.start)
     pace = bars_a_year(window, job.settings)
-    starts = np.cumprod([1.0, *(each.growth[-1] for each in traded[:-1])])
-    growth = np.concatenate([start * t.growth for start, t in zip(starts, traded, strict=True)])
+    growth = np.concatenate(continued([each.growth for each in traded]))
     returns = np.concatenate([each.returns for each in traded])
     is_exposed = np.concatenate([each.is_exposed for each in traded])
     folds = [each.fold for each in traded]

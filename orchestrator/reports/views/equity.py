@@ -8,10 +8,10 @@ import numpy as np
 
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
-from orchestrator.engine.performance import drawdowns, market_growth
+from orchestrator.engine.performance import continued, drawdowns, market_growth
 from orchestrator.engine.replay import Replay
 from orchestrator.reports.charts import TIME, WHEN, Axis, Chart, Layer, Tip, Unit
-from orchestrator.reports.curves import continued, milliseconds, thinned, thinning_note
+from orchestrator.reports.curves import milliseconds, thinned, thinning_note
 from orchestrator.statistics.verdict_json import Curve
 
 STORED_THINNED = "A long curve is thinned, keeping its highs and lows."

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from orchestrator.engine.performance import continued
 from orchestrator.figures import BOT_FIGURES
 from orchestrator.reports.blocks import Block, Column, Sparkline, Table
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
-from orchestrator.reports.curves import continued
 from orchestrator.reports.views.cells import gain, metric_columns, words
 from orchestrator.runs.results import Unseen
 from orchestrator.statistics.market_shares import (
