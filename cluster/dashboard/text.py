@@ -50,38 +50,36 @@ td, .figures, .workers { font-variant-numeric: tabular-nums; }
 NO_JOB = "<h1>No job yet<small>idle: this page follows the next one that starts</small></h1>"
 
 
-def label(job_state: JobState) -> str:
+def label(job: JobState) -> str:
     """For the menu, where two searches of one file must differ."""
-    name = PurePath(job_state.folder).name or job_state.plan.title
-    return f"{name}: {job_state.plan.name}, {job_state.state}"
+    name = PurePath(job.folder).name or job.plan.title
+    return f"{name}: {job.plan.name}, {job.state}"
 
 
-def summary(job_state: JobState) -> str:
-    progress, plan, state = job_state.progress(), job_state.plan, job_state.state
+def summary(job: JobState) -> str:
+    progress, plan, state = job.progress(), job.plan, job.state
     share, left = progress.done / max(1, progress.total), progress.seconds_left
     figures = [
         _figure(f"{progress.done:,}", f"of {progress.total:,} {plan.unit} ({int(100 * share)}%)")
     ]
-    figures.append(_figure(format_duration(job_state.seconds), "elapsed"))
-    if job_state.ended_at is None and job_state.workers:
-        workers = count_workers(len(job_state.workers), job_state.device)
+    figures.append(_figure(format_duration(job.seconds), "elapsed"))
+    if job.ended_at is None and job.workers:
+        workers = count_workers(len(job.workers), job.device)
         figures.append(_figure(format_rate(progress.rate, plan.unit), f"on {workers}", "live"))
         figures.append(_figure(MISSING if left is None else format_duration(left), "left", "live"))
-    elif job_state.ended_at is not None:
-        ended = datetime.now(UTC) - timedelta(seconds=time.monotonic() - job_state.ended_at)
+    elif job.ended_at is not None:
+        ended = datetime.now(UTC) - timedelta(seconds=time.monotonic() - job.ended_at)
         figures.append(_figure(f"{ended:%H:%M} UTC", f"{state}, {ended:%Y-%m-%d}"))
     if not plan.is_validation:
         score = progress.score_metric
         figures.append(_figure(score.text(progress.best_score), f"best {score.name}"))
-    stage = f"{plan.name} of a validation" if plan.is_validation else job_state.stage_label
-    said = ", ".join(
-        filter(None, [state, stage if plan.is_validation or not job_state.ended_at else ""])
-    )
+    stage = f"{plan.name} of a validation" if plan.is_validation else job.stage_label
+    said = ", ".join(filter(None, [state, stage if plan.is_validation or not job.ended_at else ""]))
     return (
         f'<div class="{state}"><h1>{escape(plan.title or plan.name)} '
         f"<small>{escape(said)}</small></h1>"
         f'<div class="bar"><div style="width: {share:.2%}"></div></div>'
-        f'<div class="figures">{"".join(figures)}</div>{_pointers(job_state)}</div>'
+        f'<div class="figures">{"".join(figures)}</div>{_pointers(job)}</div>'
     )
 
 
@@ -89,30 +87,28 @@ def _figure(value: str, caption: str, style: str = "") -> str:
     return f'<span class="{style}"><b>{escape(value)}</b> {escape(caption)}</span>'
 
 
-def _pointers(job_state: JobState) -> str:
-    if not (folder := job_state.folder):
+def _pointers(job: JobState) -> str:
+    if not (folder := job.folder):
         return ""
     lines = {"Run folder": folder}
-    if job_state.state == "finished" and not job_state.plan.has_own_figures:
+    if job.state == "finished" and not job.plan.has_own_figures:
         lines["Report, once the command has ended"] = str(PurePath(folder, "report.html"))
-    elif job_state.state == "stopped" and not (
-        job_state.plan.has_own_figures or job_state.plan.is_validation
-    ):
+    elif job.state == "stopped" and not (job.plan.has_own_figures or job.plan.is_validation):
         lines["Carry on with"] = f"orchestrator resume {shlex.quote(folder)}"
     return "".join(f"<p>{name}: <code>{escape(text)}</code></p>" for name, text in lines.items())
 
 
-def workers(job_state: JobState) -> str:
+def workers(job: JobState) -> str:
     """A job that has ended has no speeds."""
-    listed = sorted(job_state.workers.values(), key=lambda worker: (len(worker.name), worker.name))
-    rates = [worker.meter.rate(job_state.now) for worker in listed]
+    listed = sorted(job.workers.values(), key=lambda worker: (len(worker.name), worker.name))
+    rates = [worker.meter.rate(job.now) for worker in listed]
     cards = []
     for worker, rate in zip(listed[:MOST_WORKERS], rates, strict=False):
         bar = f'<div class="bar"><div style="width: {rate / (max(rates) or 1):.0%}"></div></div>'
-        speed = f'<div class="live">{bar}{escape(format_rate(rate, job_state.plan.unit))}</div>'
+        speed = f'<div class="live">{bar}{escape(format_rate(rate, job.plan.unit))}</div>'
         held = f"{format_bytes(worker.resident_bytes)}, buffers {format_bytes(worker.buffer_bytes)}"
         name = f"<b>Worker {escape(worker.name)}</b> {escape(worker.device)}"
-        cards.append(f"<div>{name}{speed if job_state.ended_at is None else '<br>'}{held}</div>")
+        cards.append(f"<div>{name}{speed if job.ended_at is None else '<br>'}{held}</div>")
     more = f"<p>And {len(listed) - MOST_WORKERS:,} more.</p>" * (len(listed) > MOST_WORKERS)
     return f'<div><h2>Workers</h2><div class="workers">{"".join(cards)}</div>{more}</div>' * bool(
         cards
@@ -145,10 +141,10 @@ def leaderboard(plan: Plan, top: NDArray[Any]) -> str:
     )
 
 
-def detail_view_heading(detail_view: DetailView, top: NDArray[Any]) -> str:
-    is_best = len(top) and top["id"][0] == detail_view.id
+def detail_view_heading(view: DetailView, top: NDArray[Any]) -> str:
+    is_best = len(top) and top["id"][0] == view.id
     which = "The best" if is_best else "An earlier best"
-    return f"<h2>{which} in detail, in the search window</h2><p>{escape(detail_view.remark)}</p>"
+    return f"<h2>{which} in detail, in the search window</h2><p>{escape(view.remark)}</p>"
 
 
 def part_table(part: Component) -> str:

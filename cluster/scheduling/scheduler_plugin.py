@@ -41,7 +41,7 @@ SILENT_SECONDS = 30.0  # without a heartbeat, after which a worker counts as los
 @dataclass
 class OpenJob:
     client: str
-    job_state: JobState
+    state: JobState
     workload: Any  # pickled; only workers open it
     prepared: dict[str, Preparation] = field(default_factory=dict)
     reports: list[Report] = field(default_factory=list)
@@ -63,7 +63,7 @@ class Reducer(SchedulerPlugin):
 
     def job_states(self) -> dict[str, JobState]:
         """The latest jobs that have ended, and then those that run, each oldest first."""
-        return self.ended | {name: job.job_state for name, job in self.jobs.items()}
+        return self.ended | {name: job.state for name, job in self.jobs.items()}
 
     def release(self, user: str) -> None:
         self.users.pop(user, None)
@@ -86,13 +86,13 @@ class Reducer(SchedulerPlugin):
         """Dask's hook."""
         for job in self.jobs.values():
             job.prepared.pop(worker, None)
-            job.job_state.workers.pop(worker, None)
+            job.state.workers.pop(worker, None)
             job.has_update.set()
 
     def on_open(self, job: str, opening: Opening) -> None:
         plan, plugin = Plan.from_message(opening["plan"]), opening["plugin"]
-        job_state = JobState(plan, opening["device"], opening["stored"], opening["folder"])
-        self.jobs[job] = OpenJob(opening["client"], job_state, opening["workload"])
+        state = JobState(plan, opening["device"], opening["stored"], opening["folder"])
+        self.jobs[job] = OpenJob(opening["client"], state, opening["workload"])
         dask_internals.give_later_workers(self.scheduler, job, plugin)
         for worker in self.scheduler.workers:
             self._in_background(self._install(job, worker, plugin))
@@ -101,64 +101,62 @@ class Reducer(SchedulerPlugin):
         return self.jobs[job].workload if job in self.jobs else None
 
     def on_prepared(self, job: str, worker: str, preparation: Preparation) -> None:
-        if (state := self.jobs.get(job)) is None or worker not in self.scheduler.workers:
+        if (opened := self.jobs.get(job)) is None or worker not in self.scheduler.workers:
             return
-        state.prepared[worker] = preparation
+        opened.prepared[worker] = preparation
         if readiness := preparation.get("readiness"):
             held = readiness["threads"] * sum(readiness["buffer_bytes"].values())
             meter = RateMeter(time.monotonic())
-            state.job_state.workers[worker] = WorkerProgress(
+            opened.state.workers[worker] = WorkerProgress(
                 self._name(worker), meter, readiness["device"], buffer_bytes=held
             )
-        state.has_update.set()
+        opened.has_update.set()
 
     def on_begin(self, job: str, beginning: Beginning) -> None:
         stage, stored = IdRange(*beginning["stage"]), IdSet(beginning["stored"])
         partial = from_bytes(beginning["partial"])
-        self.jobs[job].job_state.begin_stage(stage, beginning["label"], stored, partial)
+        self.jobs[job].state.begin_stage(stage, beginning["label"], stored, partial)
         self.jobs[job].has_update.set()
 
     def on_report(self, job: str, report: Report) -> None:
         span = IdRange(report["first"], report["stop"])
-        if (state := self.jobs.get(job)) is None or state.job_state.is_repeat(span):
+        if (opened := self.jobs.get(job)) is None or opened.state.is_repeat(span):
             return
         if outcome := report.get("outcome"):
             try:
                 partial = from_bytes(outcome["partial"])
-                state.job_state.add(span, partial, report["worker"], outcome["resident_bytes"])
+                opened.state.add(span, partial, report["worker"], outcome["resident_bytes"])
             except Exception as error:
                 del report["outcome"]
                 report["failure"] = describe_failure(error, "its results cannot be merged: ")
-        state.reports.append(report)
-        state.has_update.set()
+        opened.reports.append(report)
+        opened.has_update.set()
 
     async def on_collect(self, job: str, patience: float) -> Update:
         """Answer as soon as there is an update, or after `patience` seconds."""
-        state = self.jobs[job]
+        opened = self.jobs[job]
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                await state.has_update.wait()
-        state.has_update.clear()
-        reports, state.reports = state.reports, []
-        job_state = state.job_state
+                await opened.has_update.wait()
+        opened.has_update.clear()
+        reports, opened.reports = opened.reports, []
+        state = opened.state
         return {
             "reports": reports,
-            "workers": self._answering_workers(state),
-            "best_score": job_state.best_score,
-            "id_to_draw": job_state.id_to_draw,
-            "stage_partial": to_bytes(job_state.stage_partial)
-            if job_state.is_stage_complete
-            else None,
+            "workers": self._answering_workers(opened),
+            "best_score": state.best_score,
+            "id_to_draw": state.id_to_draw,
+            "stage_partial": to_bytes(state.stage_partial) if state.is_stage_complete else None,
         }
 
     def on_detail_view(self, job: str, pickled: bytes) -> None:
-        self.jobs[job].job_state.detail_view = pickle.loads(pickled)
+        self.jobs[job].state.detail_view = pickle.loads(pickled)
 
     def on_close(self, job: str) -> None:
-        if (state := self.jobs.pop(job, None)) is None:
+        if (opened := self.jobs.pop(job, None)) is None:
             return
-        state.job_state.ended_at = time.monotonic()
-        self.ended = dict([*self.ended.items(), (job, state.job_state)][-MOST_ENDED:])
+        opened.state.ended_at = time.monotonic()
+        self.ended = dict([*self.ended.items(), (job, opened.state)][-MOST_ENDED:])
         dask_internals.give_later_workers(self.scheduler, job, None)
         for worker in self.scheduler.workers:
             self._in_background(dask_internals.give_worker(self.scheduler, worker, job, None))
