@@ -107,16 +107,16 @@ class Growth(LiveChart):
 
 class Counts(LiveChart):
     def __init__(self) -> None:
-        super().__init__("time", "count", x_axis_type="datetime", frame_align=False)
+        super().__init__("time", "number", x_axis_type="datetime", frame_align=False)
         self.plot.height = 160
         self.plot.xaxis.ticker.desired_num_ticks = 4
         self.plot.yaxis.ticker.min_interval = 1
-        self.plot.varea_step("time", 0, "count", step_mode="after", source=self.source, color=BLUE)
+        self.plot.varea_step("time", 0, "number", step_mode="after", source=self.source, color=BLUE)
         self._count_upwards("0,0")
 
     def show(self, counts: Trace) -> None:
         milliseconds = counts.times.astype("datetime64[ms]").astype(float)
-        self._replace(counts.title, time=milliseconds.tolist(), count=counts.values.tolist())
+        self._replace(counts.title, time=milliseconds.tolist(), number=counts.values.tolist())
 
 
 class Shares(LiveChart):

@@ -177,8 +177,8 @@ def test_one_accounts_open_positions_and_refused_signals_are_drawn(start, page, 
     page.goto(link)
     page.get_by_text("All markets share one account").wait_for()
     counts = page.evaluate(
-        """() => [...Bokeh.documents[0].all_models].filter(it => it.data?.count && it.data.time)
-            .map(it => it.data.count.reduce((a, b) => a + b))"""
+        """() => [...Bokeh.documents[0].all_models].filter(it => it.data?.number)
+            .map(it => it.data.number.reduce((a, b) => a + b))"""
     )
     refused = document("replay", tmp_path / "r")["crowded_out"]
     assert len(counts) == 2 and refused in counts and max(counts) > 0
