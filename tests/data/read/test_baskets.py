@@ -11,7 +11,6 @@ import pytest
 
 import orchestrator
 from orchestrator.cli.main import run
-from orchestrator.data.demo import related_markets
 from orchestrator.data.read import reader
 from orchestrator.data.read.baskets import read_markets
 from orchestrator.data.read.reader import read_bars
@@ -19,6 +18,7 @@ from orchestrator.data.settings import ReadOptions
 from orchestrator.data.writer import write_bars
 from orchestrator.errors import InputError
 from tests.data.samples import HOUR, as_csv, assert_same, market
+from tests.markets import related_markets
 
 # Tickers that are also a month, a price's name, or a price's letter.
 NAMES = ("C", "F", "H", "L", "LOW", "MAR", "NFLX", "O")
