@@ -20,7 +20,6 @@ from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import RunLooks
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from tests.commands import command, document, submit, write_prices
-from tests.markets import map_prices
 
 FREE = {"fee": "0%", "slippage": "0%", "workers": 1, "dashboard": "off", "device": "cpu"}
 WALK = synthetic_market(11, 6000)
@@ -207,8 +206,6 @@ def test_related_markets_are_told_apart(real_data):
 
 
 def test_a_market_kept_from_the_search_is_no_earlier_look_however_like_the_others_it_is():
-    wobble = np.exp(np.random.default_rng(0).normal(0, 2e-5, len(WALK)))
-    write_prices("twin.csv", map_prices(WALK, lambda prices: prices * wobble))
-    write_prices("other.csv", synthetic_market(12, 6000))
-    markets = ["walk.csv", "twin.csv", "other.csv"]
-    assert search(markets, bots=200, holdout_symbols="twin").result["verdict"]["looks"] == 0
+    write_prices("twin.csv", replace(WALK, high=1.001 * WALK.high))
+    result = search(["walk.csv", "twin.csv"], bots=200, holdout_symbols="twin").result
+    assert list(result["top"][0]["markets"]) == ["walk"] and result["verdict"]["looks"] == 0
