@@ -1,5 +1,7 @@
 """Cross margin over all of the account's positions, each at its market's last close."""
 
+import math
+
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array, at
@@ -12,38 +14,35 @@ from orchestrator.kernels.shared_account.structures import (
 )
 from orchestrator.kernels.trading.accounting import open_profit
 from orchestrator.kernels.trading.cross_margin import MARGIN_ROUNDING
-from orchestrator.kernels.trading.structures import Account, MarketArrays
+from orchestrator.kernels.trading.structures import Account, MarketArrays, Position
+from orchestrator.kernels.trading.vectors import rarely
 
 _SAFE_EXCESS = 1e-6  # of the balance: far over any rounding
 
 
 @shared
-def _excess(slot: Slot, close: float, account: Account) -> float:
+def excess_at(slot: Slot, close: float, account: Account) -> float:
     """Its open profit less its maintenance margin."""
     return open_profit(slot, close) - times(times(account.maintenance, slot.quantity), close)
 
 
 @shared
-def worst_excess(slot: Slot, market: MarketArrays, account: Account) -> float:
-    """It only tells when the test can be skipped, so it may read ahead."""
-    column, worst = int(slot.side > 0), 0.0
-    for block in range(int(slot.entry_bar) >> 4, (int(slot.exit_bar) >> 4) + 1):
-        worst = min(worst, _excess(slot, at(market.block_closes, 2 * block + column), account))
-    return worst
+def worst_close(position: Position, market: MarketArrays) -> float:
+    """None in its life is worse. It only tells when no test is needed, so it may read ahead."""
+    column, worst = int(position.side > 0), math.inf
+    for block in range(int(position.entry_bar) >> 4, (int(position.exit_bar) >> 4) + 1):
+        worst = min(worst, times(position.side, at(market.block_closes, 2 * block + column)))
+    return abs(worst)
 
 
 @shared
-def next_margin_test(ledger: SharedLedger, slots: Array, timeline: Timeline, until: int) -> int:
+def next_margin_test(ledger: SharedLedger, timeline: Timeline, until: int) -> int:
     """The moment of the next close, if the account could fail there. `until` at the latest."""
-    if not timeline.has_cross_margin:
-        return until
-    excess = ledger.balance
-    for index in range(ledger.slots):
-        excess += at(slots, index).worst_excess
-    if (excess > times(_SAFE_EXCESS, ledger.balance)) | (ledger.positions == 0):
-        return until
-    instant = at(timeline.instants, (int(ledger.now) + PHASES - MARGIN_TEST) >> 3).next_close
-    return min(until, int(instant) * PHASES + MARGIN_TEST)
+    is_at_risk = ledger.balance + ledger.worst_excess <= times(_SAFE_EXCESS, ledger.balance)
+    if rarely(is_at_risk) and timeline.has_cross_margin and ledger.positions:
+        instant = at(timeline.instants, (int(ledger.now) + PHASES - MARGIN_TEST) >> 3).next_close
+        return min(until, int(instant) * PHASES + MARGIN_TEST)
+    return until
 
 
 @shared
@@ -59,7 +58,7 @@ def falls_short(
                 slot.last_closed += 1
             if slot.last_closed >= slot.entry_bar:
                 close = at(market.close, slot.last_closed)
-                excess += _excess(slot, close, at(timeline.accounts, slot.market))
+                excess += excess_at(slot, close, at(timeline.accounts, slot.market))
     return excess <= times(MARGIN_ROUNDING, ledger.balance)
 
 

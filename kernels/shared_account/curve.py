@@ -18,12 +18,13 @@ from orchestrator.kernels.shared_account.structures import (
 from orchestrator.kernels.trading.accounting import close_cycle
 from orchestrator.kernels.trading.curve import add_return, mark_equity
 from orchestrator.kernels.trading.structures import Sweep
-from orchestrator.kernels.trading.vectors import choose
+from orchestrator.kernels.trading.vectors import choose, rarely
 
 
 @shared
 def book_entry(slot: Slot, own: BotState, timeline: Timeline, tile: Tile) -> None:
-    at(own.changes, at(timeline.bars, slot.entry_bar).step - tile.first_step).positions += 1
+    slot.entry_step = at(timeline.instants, slot.starts).step
+    at(own.changes, slot.entry_step - tile.first_step).positions += 1
 
 
 @shared
@@ -31,10 +32,10 @@ def book_exit(
     slot: Slot, gain: float, ledger: SharedLedger, own: BotState, timeline: Timeline, tile: Tile
 ) -> None:
     """Once it is settled, which added `gain` to the balance."""
-    step = int(at(timeline.bars, slot.exit_bar).step)
+    step = int(slot.exit_step)
     _add_open_profit(slot, step, own, timeline, tile)
     at(own.changes, step - tile.first_step).positions -= 1
-    while step < ledger.last_settled:  # Another market has gone on to a later step already.
+    while rarely(step < ledger.last_settled):  # Another market is in a later step already.
         own.profits[np.uint64(step - tile.first_step)] += gain
         step += 1
     ledger.last_settled, changes = step, at(own.changes, step - tile.first_step)
@@ -43,7 +44,7 @@ def book_exit(
 
 @shared
 def _add_open_profit(slot: Slot, stop: int, own: BotState, timeline: Timeline, tile: Tile) -> None:
-    first = max(int(at(timeline.bars, slot.entry_bar).step), tile.first_step)
+    first = max(int(slot.entry_step), tile.first_step)
     units, entry = times(slot.side, slot.quantity), slot.entry_price
     close, place = int(at(timeline.step_offsets, slot.market)) + first, first - tile.first_step
     for step in range(stop - first):

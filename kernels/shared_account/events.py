@@ -1,50 +1,50 @@
 """One bot's orders, entries and exits on all markets, in order of time."""
 
 from orchestrator.kernels.compiler import shared
-from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
+from orchestrator.kernels.records import Array, at, local_record, or_none
 from orchestrator.kernels.shared_account.cross_margin import (
+    excess_at,
     falls_short,
     liquidation_bar,
     next_margin_test,
-    worst_excess,
 )
 from orchestrator.kernels.shared_account.curve import book_entry, book_exit
-from orchestrator.kernels.shared_account.places import give_places, set_due
+from orchestrator.kernels.shared_account.places import clear_slot, give_place, set_due
+from orchestrator.kernels.shared_account.planned_trades import exit_moment, plan_trade, take_exit
 from orchestrator.kernels.shared_account.structures import (
+    BUYS,
     ENTRIES,
     EXIT_ORDERS,
-    EXITS_AT_CLOSE,
     EXITS_AT_OPEN,
-    EXITS_WITHIN,
+    FILLS_KNOWN,
     MARGIN_TEST,
     NO_END,
+    NOT_DUE,
     PHASES,
+    PLANNED_TRADE,
     SELLS,
-    SLOT,
     BotState,
+    PlannedTrade,
     SharedLedger,
     Slot,
     Tile,
     Timeline,
 )
-from orchestrator.kernels.trading.accounting import enter, place_order, record_trade, settle
+from orchestrator.kernels.trading.accounting import enter, record_trade, settle, size_order
+from orchestrator.kernels.trading.costs import half_spread
 from orchestrator.kernels.trading.cross_margin import liquidate
 from orchestrator.kernels.trading.entries import count_entry, has_cooldown
-from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.structures import (
-    AT_CLOSE,
-    AT_OPEN,
     EXIT_SEARCH,
     Account,
     BotRecord,
-    ExitSearch,
     MarketArrays,
     Sweep,
 )
-from orchestrator.kernels.trading.vectors import choose
+from orchestrator.kernels.trading.vectors import choose, rarely
 from orchestrator.kernels.trading.votes import next_signal
 
-_new_slot, _new_search = local_record(SLOT), local_record(EXIT_SEARCH)
+_new_search, _new_trade = local_record(EXIT_SEARCH), local_record(PLANNED_TRADE)
 
 
 @shared
@@ -55,109 +55,124 @@ def trade_tile(
     sweep: Sweep,
     timeline: Timeline,
     tile: Tile,
+    cache: Array | None,
 ) -> None:
     """It is one loop with one way round it, so that a warp's threads meet again in every turn."""
     market = sweep.market
     while ledger.now < tile.stop:
-        index, due = 0, tile.stop << 32
-        for other in range(ledger.slots):
-            index = choose(at(own.slots, other).due < due, other, index)
-            due = min(due, int(at(own.slots, other).due))
-        moment = next_margin_test(ledger, own.slots, timeline, due >> 32)
-        ordered = give_places(ledger, bot, own, market, timeline, tile, moment)
-        if ordered >= 0:
-            index, moment = ordered, int(at(own.slots, ordered).due) >> 32
-        # A liquidation is settled after the test that called for it.
-        ledger.now, phase = max(ledger.now + 0, moment), moment & (PHASES - 1)
-        if phase == ENTRIES:
-            _work_order(at(own.slots, index), ledger, bot, own, market, timeline, tile)
-        elif phase == EXIT_ORDERS:
-            _order_out(at(own.slots, index), ledger, bot, own, market, timeline)
-        elif phase == MARGIN_TEST:
-            _test_margin(ledger, bot, own.slots, market, timeline)
-        elif moment < tile.stop:
-            _release(at(own.slots, index), ledger, bot, own, sweep, timeline, tile)
+        moment = next_margin_test(ledger, timeline, min(int(ledger.due) >> 32, tile.stop))
+        index = give_place(ledger, bot, own, market, timeline, tile, moment)
+        is_order, is_ahead = index >= 0, False
+        if is_order:
+            # An entry that nothing can come before needn't wait for the other orders of its close.
+            order = at(own.slots, index)
+            is_ahead = (order.due >> 32 < moment) & (order.sides != BUYS | SELLS)
+            is_ahead &= at(timeline.queue, order.queued).opens_first != 0
+            moment = int(order.due) >> 32
+        else:
+            index = int(ledger.soonest)
+        slot = at(own.slots, index)
+        if is_ahead | (not is_order):
+            # A liquidation is settled after the test that called for it.
+            ledger.now, phase = max(ledger.now + 0, moment), moment & (PHASES - 1)
+            if phase == ENTRIES:
+                _work_order(slot, ledger, bot, own, market, timeline, tile, cache)
+            elif phase == EXIT_ORDERS:
+                _order_out(slot, ledger, bot, own, market, timeline)
+            elif rarely(phase == MARGIN_TEST):
+                _test_margin(ledger, bot, own.slots, market, timeline)
+            elif rarely(phase == FILLS_KNOWN) and slot.is_filled and moment < tile.stop:
+                slot.reserved = slot.margin + slot.entry_fee
+                set_due(slot, exit_moment(slot, timeline))
+            elif moment < tile.stop:
+                _release(slot, index, ledger, bot, own, sweep, timeline, tile)
+        if is_order:
+            _count_in(ledger, slot, index)
+        else:
+            ledger.due, ledger.reserved, ledger.worst_excess = NOT_DUE, 0.0, 0.0
+            for other in range(ledger.slots):
+                _count_in(ledger, at(own.slots, other), other)
+
+
+@shared
+def _count_in(ledger: SharedLedger, slot: Slot, index: int) -> None:
+    ledger.soonest = choose(slot.due < ledger.due, index, ledger.soonest)
+    ledger.due = min(ledger.due, slot.due)
+    ledger.reserved += slot.reserved
+    ledger.worst_excess += slot.worst_excess
 
 
 @shared
 def _work_order(
-    stored: Slot,
+    slot: Slot,
     ledger: SharedLedger,
     bot: BotRecord,
     own: BotState,
     market: MarketArrays,
     timeline: Timeline,
     tile: Tile,
+    cache: Array | None,
 ) -> None:
-    """At the open of its bar. What it then holds doesn't depend on whether it is going to fill."""
-    slot, search, extended = _new_slot(), _new_search(), or_none(market.extended)
-    slot.market, slot.entry_bar, slot.sides = stored.market, stored.entry_bar, stored.sides
-    slot.starts, slot.ends, slot.serial = stored.starts, NO_END, ledger.serial
-    ledger.serial += 1
+    """At the open of its bar. What it then holds doesn't depend on whether it is going to fill.
+
+    An order on both sides reserves enough for either. It is sized in two turns, the last of which
+    is for the side that fills.
+    """
     account, bar = at(timeline.accounts, slot.market), slot.entry_bar + 0
-    fills, short = True, int(slot.sides == SELLS)
+    sides, extended = int(slot.sides), or_none(market.extended)
+    fills, short = True, int(sides == SELLS)
     if extended is not None and bot.order:
-        signal, short = next_signal(market, bot, None, bar - 1, bar, 0)
-        fills = signal < bar
-    free = 0.0 if ledger.ruined else _free_balance(ledger, own.slots)
-    slot.is_filled = _size(slot, search, short, bot, ledger, market, account, free) & fills
-    closes = int(at(timeline.bars, bar).closes)
-    slot.reserved_until, slot.last_closed = closes * PHASES, bar - 1
-    set_due(slot, closes, EXITS_WITHIN)
+        signal, filling = next_signal(market, bot, None, bar - 1, bar, 0)
+        short = 1 - filling if sides == BUYS | SELLS else short
+        fills = (signal < bar) & (short == filling)
+    slot.side, trade = 1.0 - 2 * short, _new_trade()
+    key = int(ledger.plan) << 32 | 2 * int(bar) + short
+    if cache is not None:
+        trade = at(cache, (2 * int(slot.queued) + short) & (len(cache) - 1))
+    if cache is None or rarely(trade.key != key):
+        trade.key = key
+        plan_trade(trade, slot, short, bot, market, timeline)
+    is_placed = _size(slot, trade, ledger, bot, market, account)
+    needed = slot.margin + slot.entry_fee if is_placed else 0.0
+    if rarely(sides == BUYS | SELLS):
+        slot.sides, slot.other_side = sides ^ 1 << short, needed
+        return
+    slot.reserved = max(needed, slot.other_side)
+    slot.serial, slot.is_filled = ledger.serial, fills & is_placed
+    ledger.serial += 1
+    moment = int(trade.exit_moment)
     if slot.is_filled:
-        trace_trade(slot, search, bot, market, account, None)
-        _plan_exit(slot, timeline)
+        take_exit(slot, trade, market)
         if timeline.has_cross_margin:
-            slot.worst_excess = worst_excess(slot, market, account)
-        counts = at(own.counts, slot.market)
+            slot.worst_excess = min(excess_at(slot, trade.worst_close, account), 0.0)
+        counts, slot.last_closed = at(own.counts, slot.market), bar - 1
         counts.allowed = max(counts.allowed + 0, count_entry(counts, bot, bar, extended))
         ledger.positions += 1
         book_entry(slot, own, timeline, tile)
-    copy_record(stored, slot)
+    if rarely((slot.is_filled == 0) | (needed < slot.other_side)):
+        moment = int(at(timeline.bars, bar).closes) * PHASES + FILLS_KNOWN
+    set_due(slot, moment)
 
 
 @shared
 def _size(
     slot: Slot,
-    search: ExitSearch,
-    last_short: int,
-    bot: BotRecord,
+    trade: PlannedTrade,
     ledger: SharedLedger,
+    bot: BotRecord,
     market: MarketArrays,
     account: Account,
-    free: float,
 ) -> bool:
-    """An order on both sides reserves enough for either. False if the last side's is dropped."""
-    sides, is_placed = int(slot.sides), False
-    while sides:
-        short = last_short ^ int(sides != 1 << last_short)
-        sides ^= 1 << short
-        slot.side = 1.0 - 2 * short
-        is_placed = place_order(slot, search, bot, ledger, market, account, free)
-        if is_placed:
-            enter(slot, bot, account)
-            slot.reserved = max(slot.reserved, slot.margin + slot.entry_fee)
-        is_placed &= short == last_short
+    """False if the order is dropped."""
+    search, free = _new_search(), ledger.balance - ledger.reserved
+    if (trade.is_admitted == 0) | (ledger.ruined != 0) | (free <= 0):
+        return False
+    slot.entry_price, search.stop_reading = trade.entry_price, trade.stop_reading
+    slot.entry_spread = half_spread(market, slot.entry_bar + 0)
+    is_placed = size_order(slot, search, bot, ledger, market, account, free)
+    if is_placed:
+        enter(slot, bot, account)
     return is_placed
-
-
-@shared
-def _free_balance(ledger: SharedLedger, slots: Array) -> float:
-    free = ledger.balance
-    for index in range(ledger.slots):
-        slot = at(slots, index)
-        is_order = ledger.now < slot.reserved_until
-        free -= choose(is_order, slot.reserved, slot.margin + slot.entry_fee)
-    return free
-
-
-@shared
-def _plan_exit(slot: Slot, timeline: Timeline) -> None:
-    bar, is_ordered = at(timeline.bars, slot.frees_at), slot.frees_at < slot.exit_bar
-    is_gap = (slot.phase == AT_OPEN) & (not is_ordered)
-    phase = choose(slot.phase == AT_CLOSE, EXITS_AT_CLOSE, EXITS_WITHIN)
-    phase = choose(is_ordered, EXIT_ORDERS, choose(is_gap, EXITS_AT_OPEN, phase))
-    set_due(slot, choose(is_gap, bar.opens, bar.closes), phase)
 
 
 @shared
@@ -170,8 +185,9 @@ def _order_out(
     timeline: Timeline,
 ) -> None:
     _give_up_place(slot, ledger, bot, own, market)
+    ledger.leaving += 1
     slot.ends = at(timeline.bars, slot.exit_bar).opens
-    set_due(slot, slot.ends, EXITS_AT_OPEN)
+    set_due(slot, slot.ends * PHASES + EXITS_AT_OPEN)
 
 
 @shared
@@ -192,17 +208,18 @@ def _test_margin(
     if falls_short(ledger, slots, market, timeline):
         for index in range(ledger.slots):
             slot = at(slots, index)
-            account = at(timeline.accounts, slot.market)
-            if slot.is_filled and account.is_cross:
+            if slot.is_filled and at(timeline.accounts, slot.market).is_cross:
                 bar = liquidation_bar(slot, ledger, timeline)
                 if bar < slot.exit_bar:
-                    liquidate(slot, bar, bot, market, account)
-                    _plan_exit(slot, timeline)
+                    liquidate(slot, bar, bot, market, at(timeline.accounts, slot.market))
+                    slot.exit_step = at(timeline.bars, bar).step
+                    set_due(slot, exit_moment(slot, timeline))
 
 
 @shared
 def _release(
     slot: Slot,
+    index: int,
     ledger: SharedLedger,
     bot: BotRecord,
     own: BotState,
@@ -213,11 +230,13 @@ def _release(
     """Settle a position, or let an order lapse."""
     if slot.ends == NO_END:
         _give_up_place(slot, ledger, bot, own, sweep.market)
+    else:
+        ledger.leaving -= 1
     if slot.is_filled:
         account, before = at(timeline.accounts, slot.market), ledger.balance
         ledger.positions -= 1
         settle(slot, ledger, account, timeline.has_cross_margin & (ledger.positions > 0))
         record_trade(slot, 1.0, ledger, account, sweep.journal)
         book_exit(slot, ledger.balance - before, ledger, own, timeline, tile)
-    ledger.slots -= 1
-    copy_record(slot, at(own.slots, ledger.slots))
+    clear_slot(slot)
+    slot.next_free, ledger.free = ledger.free, index

@@ -1,7 +1,5 @@
 """Which signals get the account's places."""
 
-import math
-
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import trailing_zeros
 from orchestrator.kernels.records import Array, at, or_none
@@ -10,6 +8,8 @@ from orchestrator.kernels.shared_account.structures import (
     ENTRIES,
     ENTRY_ORDERS,
     NO_END,
+    NO_PRIORITY,
+    NOT_DUE,
     PHASES,
     SELLS,
     BotState,
@@ -21,17 +21,12 @@ from orchestrator.kernels.shared_account.structures import (
 )
 from orchestrator.kernels.trading.entries import can_order
 from orchestrator.kernels.trading.structures import BotRecord, Extended, MarketArrays
-from orchestrator.kernels.trading.vectors import choose
-from orchestrator.kernels.trading.votes import ALL, Word
+from orchestrator.kernels.trading.vectors import choose, rarely
+from orchestrator.kernels.trading.votes import ALL, Word, funnel
 
 
 @shared
-def set_due(slot: Slot, instant: int, phase: int) -> None:
-    slot.due = (int(instant) * PHASES + phase) << 32 | int(slot.serial)
-
-
-@shared
-def give_places(
+def give_place(
     ledger: SharedLedger,
     bot: BotRecord,
     own: BotState,
@@ -40,37 +35,29 @@ def give_places(
     tile: Tile,
     until: int,
 ) -> int:
-    """To the signals before a moment, or before a new order's entry if that comes first.
+    """To the next signal before a moment that gets one. Returns its slot, or -1.
 
-    Returns that order's slot, or -1. While no place is free no signal is read, except to record it.
+    While no place is free no signal is read, except to record it.
     """
-    stop, soonest, is_recorded = _queued_before(timeline, until), -1, len(own.crowded_out) > 0
-    extended = or_none(market.extended)
-    while (
-        (ledger.cursor < stop)
-        & ((ledger.places < timeline.max_open) | is_recorded)
-        & (ledger.ruined == 0)
-    ):
-        first = ledger.cursor = _next_signal(own, tile, ledger.cursor + 0, stop)
-        if first < stop:
-            chosen = first
-            if ledger.places < timeline.max_open:
-                chosen = _foremost(first, bot, own, market, timeline, tile, extended)
-            queued = at(timeline.queue, chosen)
-            sides = _ordered_sides(_voted_sides(own, tile, chosen), queued, bot, own, market)
-            if chosen == first:
-                ledger.cursor = first + 1
-            else:
-                _strike_out(own, tile, chosen)
-            if sides and _has_room(ledger, own.slots, timeline.max_open, queued.next_opens + 0):
-                if queued.next_opens * PHASES + ENTRIES < until:
-                    until, soonest = queued.next_opens * PHASES + ENTRIES, ledger.slots + 0
-                    stop = _queued_before(timeline, until)
-                _take_place(ledger, own, queued, sides)
-            elif (sides != 0) & is_recorded:
-                own.crowded_out[queued.bar] = True
-    ledger.cursor = max(ledger.cursor + 0, stop)
-    return soonest
+    stop, index, is_recorded = _queued_before(timeline, until), -1, len(own.crowded_out) > 0
+    if (ledger.ruined != 0) | ((ledger.places == timeline.max_open) & (not is_recorded)):
+        ledger.cursor = max(ledger.cursor + 0, stop)
+    while (index < 0) & (ledger.cursor < stop):
+        place = ledger.cursor = _next_signal(own, tile, ledger.cursor + 0, stop)
+        if (place < stop) & (ledger.places < timeline.max_open):
+            place = _foremost(ledger, bot, own, timeline, tile, or_none(market.extended))
+        if 0 <= place < stop:
+            queued, voted = at(timeline.queue, place), _voted_sides(own, tile, place)
+            sides = _ordered_sides(voted, queued, ledger, bot, own, market)
+            # Without one of its two sides, it may have another priority.
+            is_settled = (sides == 0) | (sides == voted)
+            _strike_out(own, tile, place, choose(is_settled, voted, voted ^ sides))
+            if sides == voted:
+                if _has_room(ledger, own.slots, timeline.max_open, queued.next_opens + 0):
+                    index = _take_place(ledger, own, queued, place, sides)
+                elif is_recorded:
+                    own.crowded_out[queued.bar] = True
+    return index
 
 
 @shared
@@ -100,76 +87,74 @@ def _voted_sides(own: BotState, tile: Tile, place: int) -> int:
 
 
 @shared
-def _strike_out(own: BotState, tile: Tile, place: int) -> None:
-    word, others = Word((place >> 6) - tile.first_word), ~(Word(1) << Word(place & 63))
-    own.buys[word] &= others
-    own.sells[word] &= others
+def _strike_out(own: BotState, tile: Tile, place: int, sides: int) -> None:
+    word, bit = Word((place >> 6) - tile.first_word), Word(place & 63)
+    own.buys[word] ^= Word(sides & BUYS) << bit
+    own.sells[word] ^= Word(sides >> 1) << bit
 
 
 @shared
 def _ordered_sides(
-    voted: int, queued: Queued, bot: BotRecord, own: BotState, market: MarketArrays
+    voted: int,
+    queued: Queued,
+    ledger: SharedLedger,
+    bot: BotRecord,
+    own: BotState,
+    market: MarketArrays,
 ) -> int:
     """Those on which the market's limits, and all that is known at the close, allow an order."""
     counts, bar = at(own.counts, queued.market), queued.bar + 0
-    if (counts.places >= bot.max_positions) | (bar < counts.allowed):
-        return 0
-    if voted == BUYS | SELLS:
-        buys, sells = can_order(bot, bar, False, market), can_order(bot, bar, True, market)
-        return BUYS * int(buys) + SELLS * int(sells)
-    return voted * int(can_order(bot, bar, voted == SELLS, market))
+    sides = choose((counts.places >= bot.max_positions) | (bar < counts.allowed), 0, voted)
+    if rarely((ledger.reads_levels != 0) | (queued.has_atr == 0)):
+        for short in range(2):
+            if sides >> short & 1 and not can_order(bot, bar, short != 0, market):
+                sides ^= 1 << short
+    return int(sides)
 
 
 @shared
 def _foremost(
-    first: int,
+    ledger: SharedLedger,
     bot: BotRecord,
     own: BotState,
-    market: MarketArrays,
     timeline: Timeline,
     tile: Tile,
     extended: Extended | None,
 ) -> int:
-    """Of the signals left at the close of this one, the first with the highest priority."""
+    """Of the signals left at the cursor's close, the first with the highest priority.
+
+    If all are on markets that have no room, this moves the cursor past them and returns -1.
+    """
+    first = ledger.cursor + 0
     if extended is None or not bot.long_priority | bot.short_priority:
         return first
     stop = int(at(timeline.instants, at(timeline.queue, first).closes + 1).first_queued)
-    place, best, highest = first, first, math.nan
-    while place < stop:
-        sides = _voted_sides(own, tile, place)
-        if _outranks(_priority(sides, place, bot, timeline, extended), highest):
-            sides = _ordered_sides(sides, at(timeline.queue, place), bot, own, market)
-            priority = _priority(sides, place, bot, timeline, extended)
-            if (sides != 0) & _outranks(priority, highest):
-                best, highest = place, priority
-        place = _next_signal(own, tile, place + 1, stop)
+    table = timeline.priorities
+    longs, shorts = table[Word(bot.long_priority)], table[Word(bot.short_priority)]
+    best, highest, most = -1, NO_PRIORITY, bot.max_positions + 0
+    while first < stop:
+        buys, sells = _window(own.buys, tile, first), _window(own.sells, tile, first)
+        signals = (buys | sells) & (ALL >> Word(max(first + 64 - stop, 0)))
+        while signals:
+            bit = trailing_zeros(signals)
+            place, signals = first + bit, signals & (signals - Word(1))
+            priority = max(
+                choose(buys >> Word(bit) & Word(1) != 0, at(longs, place), NO_PRIORITY),
+                choose(sells >> Word(bit) & Word(1) != 0, at(shorts, place), NO_PRIORITY),
+            )
+            has_room = at(own.counts, at(timeline.queue, place).market).places < most
+            priority = choose(has_room, priority, NO_PRIORITY)
+            best, highest = choose(priority > highest, place, best), max(highest, priority)
+        first += 64
+    ledger.cursor = choose(best < 0, stop, ledger.cursor)
     return best
 
 
 @shared
-def _outranks(priority: float, other: float) -> bool:
-    """A NaN comes last."""
-    return (priority == priority) & (not priority <= other)
-
-
-@shared
-def _priority(
-    sides: int, place: int, bot: BotRecord, timeline: Timeline, extended: Extended
-) -> float:
-    """An order on both sides has the higher of theirs."""
-    row = choose(sides == SELLS, bot.short_priority, bot.long_priority)
-    priority = _reading(row, place, timeline, extended)
-    if sides == BUYS | SELLS:
-        other = _reading(bot.short_priority, place, timeline, extended)
-        priority = choose(_outranks(other, priority), other, priority)
-    return priority
-
-
-@shared
-def _reading(row: int, place: int, timeline: Timeline, extended: Extended) -> float:
-    if row == 0:
-        return float(at(timeline.turnover, place))
-    return float(extended.levels[Word(row), Word(at(timeline.queue, place).bar)])
+def _window(words: Array, tile: Tile, first: int) -> Word:
+    """The 64 bits from a place in the queue on."""
+    word = (first >> 6) - tile.first_word
+    return funnel(at(words, word), at(words, word + 1), Word(first & 63))
 
 
 @shared
@@ -178,7 +163,7 @@ def _has_room(ledger: SharedLedger, slots: Array, max_open: int, opens: int) -> 
 
     One that is ordered out has no place, but may stay open for longer while its market is closed.
     """
-    if (ledger.slots < max_open) | (ledger.places == max_open):
+    if (ledger.places + ledger.leaving < max_open) | (ledger.places == max_open):
         return ledger.places < max_open
     most = _open_at(ledger, slots, opens)
     for index in range(ledger.slots):
@@ -196,14 +181,29 @@ def _open_at(ledger: SharedLedger, slots: Array, instant: int) -> int:
 
 
 @shared
-def _take_place(ledger: SharedLedger, own: BotState, queued: Queued, sides: int) -> None:
-    slot = at(own.slots, ledger.slots)
+def _take_place(ledger: SharedLedger, own: BotState, queued: Queued, place: int, sides: int) -> int:
+    index = int(ledger.free)
+    slot = at(own.slots, index)
+    if rarely(index == ledger.slots):
+        slot.next_free = ledger.slots = index + 1
+        clear_slot(slot)
     slot.market, slot.entry_bar, slot.sides = queued.market, queued.bar + 1, sides
-    slot.starts, slot.ends, slot.serial = queued.next_opens, NO_END, ledger.serial
-    slot.is_filled, slot.worst_excess = False, 0.0
-    slot.reserved, slot.reserved_until = 0.0, NO_END
-    set_due(slot, queued.next_opens, ENTRIES)
+    slot.queued, slot.starts, slot.ends = place, queued.next_opens, NO_END
+    slot.serial, ledger.free = ledger.serial, slot.next_free
+    set_due(slot, queued.next_opens * PHASES + ENTRIES)
     at(own.counts, queued.market).places += 1
     ledger.serial += 1
-    ledger.slots += 1
     ledger.places += 1
+    return index
+
+
+@shared
+def set_due(slot: Slot, moment: int) -> None:
+    slot.due = int(moment) << 32 | int(slot.serial)
+
+
+@shared
+def clear_slot(slot: Slot) -> None:
+    """So that a loop over all slots needn't ask which are in use."""
+    slot.due, slot.reserved, slot.other_side, slot.worst_excess = NOT_DUE, 0.0, 0.0, 0.0
+    slot.starts, slot.ends, slot.is_filled = 0, 0, False

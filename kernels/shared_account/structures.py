@@ -9,14 +9,16 @@ from typing import Annotated, NamedTuple, get_type_hints
 
 import numpy as np
 
-from orchestrator.kernels.records import Array, Flag, Float, Int8, Int32, record_type
+from orchestrator.kernels.records import Array, Flag, Float, Int8, Int16, Int32, record_type
 from orchestrator.kernels.trading.structures import Account, Ledger, Position
 
 # The order of events at an instant: those of the bars that close there, then of those that open.
-EXITS_WITHIN, EXITS_AT_CLOSE, MARGIN_TEST, EXIT_ORDERS, ENTRY_ORDERS = range(5)
-EXITS_AT_OPEN, ENTRIES = 5, 6
+FILLS_KNOWN, EXITS_WITHIN, EXITS_AT_CLOSE, MARGIN_TEST, EXIT_ORDERS, ENTRY_ORDERS = range(6)
+EXITS_AT_OPEN, ENTRIES = 6, 7
 PHASES = 8
-NO_END = 2**31 - 1  # an instant
+NO_END = 2**31 - 1  # an instant or a moment
+NO_PRIORITY = -(2**63) + 1  # under every one
+NOT_DUE = NO_END << 32
 BUYS, SELLS = 1, 2  # bits of an order's sides
 
 
@@ -30,14 +32,17 @@ class Queued:
     """A bar at whose close an entry can be ordered."""
 
     bar: Int32
-    market: Int32
     closes: Int32
     next_opens: Int32
+    market: Int16
+    opens_first: Flag  # No bar opens before its next, and none closes until then.
+    has_atr: Flag
 
 
 class Instant:
     first_queued: Int32  # of the bars that close here or later
     next_close: Int32  # the first instant from here on at which any bar closes
+    step: Int32  # of the bars that open here
 
 
 class Timeline(NamedTuple):
@@ -46,8 +51,8 @@ class Timeline(NamedTuple):
     # By their close, then by turnover and symbol: the order in which signals get places,
     # unless the bot has a priority.
     queue: Array
-    turnover: Array  # beside `queue`
-    signals: Array  # the signal table again, with its bits in the order of `queue`
+    signals: Array  # these two are the signal table and the levels again, in the order of `queue`
+    priorities: Array  # as integers of the same order, with the turnover in row 0
     step_closes: Array  # each market's last close at each step, from its first bar to its last
     step_offsets: Array  # [market]: where its step 0 would be among those
     accounts: Array  # [market]
@@ -67,18 +72,40 @@ class Tile(NamedTuple):
     begun_steps: int  # those in which a bar has opened by then
 
 
+class PlannedTrade:
+    """What an exit plan makes of a signal, at any size. A CPU keeps these for the plan's bots."""
+
+    key: Annotated[int, np.int64]  # the plan's number, times 2**32, plus `signal_of`
+    entry_price: Float
+    exit_price: Float
+    funding_due: Float
+    stop_reading: Float
+    worst_close: Float  # as `cross_margin` has it
+    exit_bar: Int32
+    exit_step: Int32
+    exit_moment: Int32  # or that at which it is ordered out
+    phase: Int8
+    reason: Int8
+    contested: Flag
+    is_admitted: Flag
+
+
 class Slot(Position):
     """An order that has a place, and then the position that it opens, if it fills."""
 
     due: Annotated[int, np.int64]  # its next event's moment, times 2**32, plus its `serial`
-    reserved: Float  # the margin and entry fee that it holds until its entry bar has closed
+    reserved: Float  # margin and entry fee
+    other_side: Float  # likewise, for the side that an order on both will not take
     worst_excess: Float  # never above 0, or its excess over maintenance at any close
-    reserved_until: Int32  # a moment
     serial: Int32  # counts the bot's orders, and then its entries
+    queued: Int32  # its signal's place in the queue
     market: Int32
     starts: Int32  # the instant of its entry bar's open
     ends: Int32  # that of its exit bar's, once it is ordered out
+    entry_step: Int32
+    exit_step: Int32
     last_closed: Int32  # a bar of its market that has closed
+    next_free: Int32
     sides: Int8
     is_filled: Flag
 
@@ -86,14 +113,22 @@ class Slot(Position):
 class SharedLedger(Ledger):
     """Its `cursor` is a place in the queue."""
 
+    due: Annotated[int, np.int64]  # these four of all slots: the least, two sums, and the least's
+    reserved: Float
+    worst_excess: Float
+    soonest: Int32
     step_balance: Float  # these two at the last step that is in the sums
     step_positions: Int32
     last_settled: Int32  # the latest step in which a trade has left
     now: Int32  # a moment
     serial: Int32
-    slots: Int32  # in use
-    places: Int32  # taken: by all of those but the positions that are ordered out
+    slots: Int32  # that have ever been used
+    free: Int32  # the first of a list of free ones, which ends with `slots`
+    places: Int32  # taken
+    leaving: Int32  # positions that are ordered out, and so have none
     positions: Int32  # open
+    plan: Int32  # the same number for bots whose signals lead to the same trades
+    reads_levels: Flag
 
 
 class MarketCounts:
@@ -115,6 +150,8 @@ class Workspace(NamedTuple):
     """Of some bots, each after the other. It starts as zeros."""
 
     rows: Array  # their places in the batch
+    plans: Array
+    trade_cache: Array  # PlannedTrade; empty on a GPU, whose threads would race for it
     ledgers: Array
     slots: Array
     counts: Array
@@ -140,6 +177,6 @@ class BotState(NamedTuple):
 
 
 BAR_TIMES, QUEUED, INSTANT = map(record_type, (BarTimes, Queued, Instant))
-SLOT, SHARED_LEDGER = map(record_type, (Slot, SharedLedger))
+PLANNED_TRADE, SLOT, SHARED_LEDGER = map(record_type, (PlannedTrade, Slot, SharedLedger))
 MARKET_COUNTS, STEP_CHANGES = map(record_type, (MarketCounts, StepChanges))
 ACCOUNT = np.dtype(list(get_type_hints(Account).items()), align=True)

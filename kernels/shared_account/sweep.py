@@ -7,6 +7,7 @@ from orchestrator.kernels.records import Array, at, copy_record, local_record, o
 from orchestrator.kernels.shared_account.curve import close_steps
 from orchestrator.kernels.shared_account.events import trade_tile
 from orchestrator.kernels.shared_account.structures import (
+    NOT_DUE,
     SHARED_LEDGER,
     BotState,
     Tile,
@@ -14,6 +15,7 @@ from orchestrator.kernels.shared_account.structures import (
     Workspace,
 )
 from orchestrator.kernels.trading.accounting import open_ledger
+from orchestrator.kernels.trading.entries import reads_levels
 from orchestrator.kernels.trading.structures import WHOLE, Extended, Sweep
 from orchestrator.kernels.trading.sweep import VOTERS
 from orchestrator.kernels.trading.votes import Votes, Word, vote_orders
@@ -42,7 +44,7 @@ def trade_in_turn(
     for place in range(len(space.rows)):
         bot = at(bots, at(space.rows, place))
         vote_orders(timeline.signals, or_none(extended), bot, votes, 0, 1)
-        _trade(place, bots, space, sweep, timeline, tile)
+        _trade(place, bots, space, sweep, timeline, tile, space.trade_cache)
 
 
 @Kernel
@@ -71,17 +73,24 @@ def trade_voted(
     tile: Tile,
 ) -> None:
     """A thread for each of these places of the workspace."""
-    _trade(int(at(places, index)), bots, space, sweep, timeline, tile)
+    _trade(int(at(places, index)), bots, space, sweep, timeline, tile, None)
 
 
 @shared
 def _trade(
-    place: int, bots: Array, space: Workspace, sweep: Sweep, timeline: Timeline, tile: Tile
+    place: int,
+    bots: Array,
+    space: Workspace,
+    sweep: Sweep,
+    timeline: Timeline,
+    tile: Tile,
+    cache: Array | None,
 ) -> None:
     row, ledger = int(at(space.rows, place)), _new_ledger()
     if tile.is_first:
         open_ledger(ledger, sweep.market, sweep.account, row, WHOLE)
-        ledger.step_balance = ledger.balance
+        ledger.step_balance, ledger.due = ledger.balance, NOT_DUE
+        ledger.plan, ledger.reads_levels = at(space.plans, place), reads_levels(at(bots, row))
     else:
         copy_record(ledger, at(space.ledgers, place))
     voter = min(place, len(space.votes) - 1)
@@ -94,7 +103,7 @@ def _trade(
         space.changes[_part(space.changes, place, space.steps_a_bot)],
         space.crowded_out[_part(space.crowded_out, row, len(sweep.market.bars))],
     )
-    trade_tile(ledger, at(bots, row), own, sweep, timeline, tile)
+    trade_tile(ledger, at(bots, row), own, sweep, timeline, tile, cache)
     close_steps(ledger, own, sweep, timeline, tile)
     copy_record(at(space.ledgers, place), ledger)
 

@@ -51,6 +51,20 @@ def place_order(
     """Size a position that has its side and entry bar, in money. False if the order is dropped."""
     if free <= 0 or not admit_order(position, search, bot, market, account):
         return False
+    return size_order(position, search, bot, ledger, market, account, free)
+
+
+@shared
+def size_order(
+    position: Position,
+    search: ExitSearch,
+    bot: BotRecord,
+    ledger: Ledger,
+    market: MarketArrays,
+    account: Account,
+    free: float,
+) -> bool:
+    """Likewise, once it is admitted."""
     share = margin_share(position, search, bot, ledger, market, account)
     return _set_margin(position, times(share, ledger.balance), free, 1.0, bot, account)
 

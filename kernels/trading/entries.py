@@ -96,6 +96,14 @@ def can_order(plan: ExitPlan, signal: int, short: bool, market: MarketArrays) ->
 
 
 @shared
+def reads_levels(plan: ExitPlan) -> bool:
+    """If not, `can_order` holds wherever `atr_14` has a value."""
+    return (max(plan.target_unit, plan.stop_unit, plan.break_even_unit) >= IN_ROW) | (
+        plan.order > 0
+    )
+
+
+@shared
 def _has_readings(
     plan: ExitPlan, signal: int, short: bool, bars: Array, extended: Extended | None
 ) -> bool:

@@ -287,7 +287,7 @@ def signal_nearby(votes: Votes, first: int) -> tuple[int, int, bool]:
     """
     words, owner, place = votes.words, Word(votes.owner), Word((first >> 6) - votes.first)
     low, high = words[owner, EITHER, place], words[owner, EITHER, place + Word(1)]
-    either = _funnel(low, high, Word(first & 63))
+    either = funnel(low, high, Word(first & 63))
     signal = first + trailing_zeros(either | _LAST_BIT)
     return signal, is_short(votes, signal), either != NONE
 
@@ -319,5 +319,5 @@ def is_short(votes: Votes, signal: int) -> int:
 
 
 @shared
-def _funnel(low: Word, high: Word, shift: Word) -> Word:
+def funnel(low: Word, high: Word, shift: Word) -> Word:
     return (low >> shift) | (high << Word(1) << (Word(63) - shift))

@@ -9,6 +9,7 @@ import numpy as np
 
 from orchestrator.bots.numbering import Numbering
 from orchestrator.data.arrays import Integers
+from orchestrator.data.bars import Floats
 from orchestrator.engine.costs import account_of
 from orchestrator.engine.market_arrays import (
     aligned,
@@ -29,6 +30,7 @@ from orchestrator.kernels.shared_account.structures import (
     BAR_TIMES,
     EXITS_AT_OPEN,
     INSTANT,
+    NO_PRIORITY,
     PHASES,
     QUEUED,
     Tile,
@@ -40,7 +42,7 @@ from orchestrator.kernels.trading.structures import Account, Extended, MarketArr
 # A tile's bars and signals stay in a CPU's cache from one bot to the next.
 TILE_BARS, TILE_STEPS = 2**13, 512
 # Of `Timeline`, beside its signal table, where markets have their bars at the same times.
-TIMELINE_BYTES_A_BAR = BAR_TIMES.itemsize + QUEUED.itemsize + 16
+TIMELINE_BYTES_A_BAR = BAR_TIMES.itemsize + QUEUED.itemsize + 8
 
 _BY_BAR = ("bars", "funding", "half_spreads", "inverse_volatility")  # along their first axis
 
@@ -115,6 +117,12 @@ def in_queue_order(signals: Array, bars: Array) -> Array:
     table = aligned((len(signals), signal_words(len(bars))), np.uint64)
     queue_signals(signals, np.ascontiguousarray(bars), table)
     return table
+
+
+def as_priorities(values: Floats) -> Integers:
+    """Integers in the order of these numbers, with a NaN under all the others."""
+    bits = (values + 0.0).view(np.int64)  # Adding 0 makes the two zeros one.
+    return np.where(np.isnan(values), NO_PRIORITY + 1, np.where(bits < 0, bits ^ (2**63 - 1), bits))
 
 
 def _market_arrays(
@@ -192,6 +200,16 @@ def _timeline(
     queue["bar"], queue["market"] = numbers[order], markets[order]
     queue["closes"] = bars["closes"][queue["bar"]]
     queue["next_opens"] = bars["opens"][queue["bar"] + 1]
+    queue["has_atr"] = market.bars["last_atr"][queue["bar"] + 1] != 0
+    opening, closing = (
+        np.bincount(each, minlength=len(times)) > 0 for each in instants.reshape(2, -1)
+    )
+    now, later = queue["closes"], queue["next_opens"]
+    queue["opens_first"] = (later == now) | ((later == now + 1) & ~opening[now] & ~closing[later])
+    levels = market.extended.levels if market.extended else ()
+    priorities = np.empty((len(levels), len(queue)), np.int64)
+    for row, values in enumerate(levels):
+        priorities[row] = as_priorities(values[queue["bar"]] if row else turnover[order])
 
     first_steps, last_steps = (bars["step"][layout.starts + at] for at in (0, layout.lengths - 1))
     spans = last_steps + 1 - first_steps.astype(np.int64)
@@ -201,10 +219,10 @@ def _timeline(
     ]
     timeline = Timeline(
         bars=bars,
-        instants=_instants(len(times), queue, bars["closes"][numbers]),
+        instants=_instants(queue, closing, steps_of(window.time, times)),
         queue=queue,
-        turnover=turnover[order],
         signals=in_queue_order(market.signals, queue["bar"]),
+        priorities=priorities,
         step_closes=np.concatenate(step_closes),
         step_offsets=np.cumsum(spans) - spans - first_steps,
         accounts=np.array(list(map(tuple, accounts)), ACCOUNT),
@@ -225,11 +243,11 @@ def _turnover(member: Window) -> Array:
     return np.zeros(len(bars)) if bars.volume is None else np.nan_to_num(bars.volume * bars.close)
 
 
-def _instants(count: int, queue: Array, closes: Array) -> Array:
-    instants, numbers = np.empty(count + 1, INSTANT), np.arange(count + 1)
+def _instants(queue: Array, has_closes: Array, steps: Integers) -> Array:
+    instants, numbers = np.zeros(len(steps) + 1, INSTANT), np.arange(len(steps) + 1)
     instants["first_queued"] = queue["closes"].searchsorted(numbers)
-    closing = np.append(np.unique(closes), count)
-    instants["next_close"] = closing[closing.searchsorted(numbers)]
+    closing = np.append(np.flatnonzero(has_closes), len(steps))
+    instants["next_close"], instants["step"][:-1] = closing[closing.searchsorted(numbers)], steps
     return instants
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orchestrator.bots.conditions import Expression
 from orchestrator.bots.encoding import Needs
 from orchestrator.bots.numbering import Numbering
 from orchestrator.data.arrays import Integers
@@ -15,9 +16,11 @@ from orchestrator.engine.joined_markets import (
     TILE_BARS,
     TILE_STEPS,
     Layout,
+    as_priorities,
     in_queue_order,
     join_markets,
 )
+from orchestrator.engine.market_arrays import aligned
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, Window
@@ -25,6 +28,7 @@ from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.shared_account.structures import (
     MARKET_COUNTS,
+    PLANNED_TRADE,
     SHARED_LEDGER,
     SLOT,
     STEP_CHANGES,
@@ -33,10 +37,18 @@ from orchestrator.kernels.shared_account.structures import (
 from orchestrator.kernels.shared_account.sweep import trade_in_turn, trade_voted, vote_on_queue
 from orchestrator.kernels.trading.direct import score_ledgers
 from orchestrator.kernels.trading.scoring import METRICS
-from orchestrator.kernels.trading.structures import BOT, MAX_POSITIONS, POSITION, Account, Sweep
+from orchestrator.kernels.trading.structures import (
+    BOT,
+    MAX_POSITIONS,
+    PLAN_WORDS,
+    POSITION,
+    Account,
+    Sweep,
+)
 from orchestrator.kernels.trading.sweep import VOTERS
 
-_MOST_WORKSPACE_BYTES = {"cpu": 2**24, "cuda": 2**30}
+_MOST_WORKSPACE_BYTES = {"cpu": 2**27, "cuda": 2**30}
+_CACHED_TRADES = 2 * TILE_BARS  # a power of two
 
 
 class Recording(NamedTuple):
@@ -84,10 +96,12 @@ class SharedBacktester(BaseBacktester):
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
         duplicates = Duplicates(bots) if device.name == "cpu" and not record else None
         rows = Grouping(device, bots, results, None, duplicates=duplicates).bots()
+        rows, plans = _by_plan(bots, rows) if device.name == "cpu" else (rows, rows)
         flags = device.empty(0, np.bool_) if crowded_out is None else crowded_out
         at_once = bots_at_once(self._slots, len(self.layout.starts), device.name)
         for first in range(0, len(rows), at_once):
-            self._trade(bots, results, sweep, self._workspace(rows[first : first + at_once], flags))
+            some = slice(first, first + at_once)
+            self._trade(bots, results, sweep, self._workspace(rows[some], plans[some], flags))
         if duplicates:
             duplicates.copy_results(results)
         return results
@@ -120,27 +134,38 @@ class SharedBacktester(BaseBacktester):
     def load_kernels(self) -> None:
         bots, results = np.empty(0, BOT), np.empty(0, METRICS)
         self.run(bots)
-        self._trade(bots, results, self.sweep, self._workspace(np.arange(0), np.empty(0, np.bool_)))
+        space = self._workspace(np.arange(0), np.arange(0), np.empty(0, np.bool_))
+        self._trade(bots, results, self.sweep, space)
 
     def set_conditions(self, rows: Any, table: Array, sources: Any) -> None:
         super().set_conditions(rows, table, sources)
         queued = in_queue_order(table, self._queue["bar"])
         self._timeline.signals[rows] = self.device.upload(queued)[sources]
 
+    def set_level(self, row: int, level: Expression | str) -> None:
+        super().set_level(row, level)
+        values = self.device.download(self._extended.levels[row])[self._queue["bar"]]
+        self._timeline.priorities[row] = self.device.upload(as_priorities(values))
+
     def tabulate(self, build: Callable[[Window], Array]) -> Array:
         return self.layout.table(build)
 
-    def _workspace(self, rows: Any, crowded_out: Any) -> Workspace:
+    def _workspace(self, rows: Any, plans: Any, crowded_out: Any) -> Workspace:
         device, tiles, count = self.device, self._tiles, len(rows)
         words = max(tile.stop_word - tile.first_word for tile in tiles)
         steps = max(tile.begun_steps - tile.first_step for tile in tiles)
-        voters = 1 if device.name == "cpu" else count
+        is_cpu = device.name == "cpu"
+        voters = 1 if is_cpu else count
         owners = voters if all(tile.stop_step == tile.begun_steps for tile in tiles) else count
         counts = device.empty(count * len(self.layout.starts), MARKET_COUNTS)
         changes = device.empty(owners * steps, STEP_CHANGES)
         device.words(counts)[:] = device.words(changes)[:] = 0
         return Workspace(
             rows=rows,
+            plans=plans,
+            trade_cache=aligned(_CACHED_TRADES, PLANNED_TRADE)
+            if is_cpu
+            else device.empty(0, PLANNED_TRADE),
             ledgers=device.empty(count, SHARED_LEDGER),
             slots=device.empty(count * self._slots, SLOT),
             counts=counts,
@@ -165,6 +190,15 @@ class SharedBacktester(BaseBacktester):
             device.launch(vote_on_queue, count * VOTERS, bots, space, *tables, tile)
             device.launch(trade_voted, count, places, bots, space, sweep, timeline, tile)
         device.launch(score_ledgers, count, space.ledgers, results, sweep)
+
+
+def _by_plan(bots: Array, rows: Integers) -> tuple[Integers, Integers]:
+    """Rows that are sorted by plan, with like priorities together, and a number for each plan."""
+    words = CPU.words(bots)[rows, :PLAN_WORDS]
+    begins = bots["exit_on_opposite"][rows] != 0  # Such a bot's exits depend on its rules.
+    begins[1:] |= (words[1:] != words[:-1]).any(axis=1)
+    plans = np.cumsum(begins) + 1
+    return rows[np.lexsort((bots["long_priority"][rows], plans))], plans
 
 
 def slots_a_bot(settings: BacktestSettings, markets: int, needs: Needs) -> int:

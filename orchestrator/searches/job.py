@@ -91,7 +91,7 @@ class SearchJob(BotJob):
         costs = max(cost_bytes(settings.instrument(it.bars), it.bars) for it in universe.markets)
         lengths = [len(each.bars) * bars // len(universe) for each in universe.markets]
         by_market = ((n, buffer_sizes(n, 0, conditions, needs, costs)) for n in lengths)
-        _, buffers = held_at_once(by_market, settings)
+        _, buffers = held_at_once(by_market, settings, needs)
         total = settings.bots * settings.generations
         is_grouped = settings.generator > 1 and settings.generations == 1
         caches = needs.caches and is_grouped and total > FIRST_CACHED_ID

@@ -4,7 +4,6 @@ Run `python -m tests.benchmarks.one_account [time] [memory] [vectorbt] [warps]`.
 """
 
 import sys
-import time
 import tracemalloc
 from functools import cache
 from statistics import fmean
@@ -49,7 +48,9 @@ def print_time():
         print(f"{markets} markets of {BARS:,} bars, in CPU time a bot")
         print(f"  separate accounts: {apart * 1e6:,.1f} us")
         for name, space in SPACES.items():
-            seconds = seconds_a_bot(workload_on(markets, max_open=PLACES, space=space), firsts, count)
+            seconds = seconds_a_bot(
+                workload_on(markets, max_open=PLACES, space=space), firsts, count
+            )
             ratio = f"{seconds / apart:.2f} times as long"
             print(f"  {PLACES} places, {name}: {seconds * 1e6:,.1f} us, {ratio}", flush=True)
 
@@ -57,7 +58,9 @@ def print_time():
 def print_memory():
     evaluator = workload_on(FEW_MARKETS, max_open=PLACES).prepare("cpu")
     evaluator.evaluate(0, 1, None)
-    print(f"Buffers of {FEW_MARKETS} markets: {sum(evaluator.buffer_bytes.values()) / 2**20:.0f} MiB")
+    print(
+        f"Buffers of {FEW_MARKETS} markets: {sum(evaluator.buffer_bytes.values()) / 2**20:.0f} MiB"
+    )
     chunk = sized(cpu_chunk(FEW_MARKETS), BOTS)
     for count in (chunk // 16, chunk, 3 * chunk):
         tracemalloc.start()
@@ -85,10 +88,14 @@ def count_warps():
     evaluator = workload.prepare("cuda")
     with warps.counting() as launches:
         found = evaluator.evaluate(first, WARP_BOTS, None).partial
-    assert to_bytes(found) == to_bytes(workload.prepare("cpu").evaluate(first, WARP_BOTS, None).partial)
+    assert to_bytes(found) == to_bytes(
+        workload.prepare("cpu").evaluate(first, WARP_BOTS, None).partial
+    )
     instructions, threads = cost(launches, WARP_BOTS)
     trades = found.totals["trades"][0] / WARP_BOTS
-    print(f"{WARP_BOTS:,} bots of {trades:.0f} trades on {FEW_MARKETS} markets, emulated on the CPU")
+    print(
+        f"{WARP_BOTS:,} bots of {trades:.0f} trades on {FEW_MARKETS} markets, emulated on the CPU"
+    )
     print(f"  warp instructions a bot: {instructions:,.0f}, with {threads:.0%} of threads active")
     print_kernels(launches, WARP_BOTS)
 

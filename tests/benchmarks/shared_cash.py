@@ -20,7 +20,9 @@ from orchestrator.engine.shared_backtester import SharedBacktester
 from tests.benchmarks.size import sized
 
 BALANCE, FEE, SLIPPAGE = 10_000.0, 0.0006, 0.0001
-PERIODS, ENTRIES, EXITS = sized(((3, 7, 14, 21), range(20, 45, 5), range(50, 75, 5)), ([7], [35], [60]))
+PERIODS, ENTRIES, EXITS = sized(
+    ((3, 7, 14, 21), range(20, 45, 5), range(50, 75, 5)), ([7], [35], [60])
+)
 
 
 @njit

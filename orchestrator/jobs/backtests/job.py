@@ -190,7 +190,8 @@ class BotJob(StrategyJob[BotRow]):
     def _held(self) -> tuple[int, dict[str, int]]:
         settings, every = self.settings, (member.bars for member in self.window().members)
         sizes = ((len(bars), cost_bytes(settings.instrument(bars), bars)) for bars in every)
-        return held_at_once(((n, self.market_buffers(n, costs)) for n, costs in sizes), settings)
+        by_market = ((bars, self.market_buffers(bars, costs)) for bars, costs in sizes)
+        return held_at_once(by_market, settings, self.source.needs)
 
     def buffer_estimate(self) -> dict[str, int]:
         return self._held[1]

@@ -70,7 +70,7 @@ def basket_room() -> int:
 
 
 def held_at_once(
-    buffers: Iterable[tuple[int, dict[str, int]]], settings: BacktestSettings
+    buffers: Iterable[tuple[int, dict[str, int]]], settings: BacktestSettings, needs: Needs
 ) -> tuple[int, dict[str, int]]:
     """How many markets keep their buffers, and their sizes with those of one more in its turn.
 
@@ -81,7 +81,8 @@ def held_at_once(
         is_full = sizes.total() >= room
         sizes.update(own)
         if settings.max_open:
-            sizes.update({"bars": TIMELINE_BYTES_A_BAR * bars, "signal table": own["signal table"]})
+            timeline = (TIMELINE_BYTES_A_BAR + 8 * (1 + needs.levels) * needs.extended) * bars
+            sizes.update({"bars": timeline, "signal table": own["signal table"]})
         if is_full:
             break
         count += 1
