@@ -43,17 +43,17 @@ class Build(Protocol):
         """Load it, or else compile it and store it."""
 
 
-class Rehearsal(NamedTuple):
+class Precompilation(NamedTuple):
     calls: Callable[[], object]
     processes: Callable[[], int]  # the most that may compile at once, with this one
 
 
 class Compilation:
     def __init__(self, report: Report = _say_nothing) -> None:
-        self.rehearsals: list[Rehearsal] = []
+        self.precompilations: list[Precompilation] = []
         self._report = report
         self._shown: tuple[int, int | None] | None = None
-        self._noted: list[Build] | None = None  # a list during a rehearsal
+        self._noted: list[Build] | None = None  # a list during a precompilation
         self._builds: dict[Path, Build] = {}  # empty unless some are missing
         self._children: list[CompileProcess] = []
 
@@ -66,8 +66,8 @@ class Compilation:
             self._builds.setdefault(build.path, build)
         if not self._builds:
             return build.run()
-        while self.rehearsals:
-            self._share_out(self.rehearsals.pop())
+        while self.precompilations:
+            self._share_out(self.precompilations.pop())
         self._wait_for(build)
         function = build.run()
         self._show()
@@ -80,11 +80,11 @@ class Compilation:
         while self._children:
             self._children.pop().end()
 
-    def _share_out(self, rehearsal: Rehearsal) -> None:
+    def _share_out(self, precompilation: Precompilation) -> None:
         noted: list[Build] = []
         self._noted = noted
         try:
-            rehearsal.calls()
+            precompilation.calls()
         finally:
             self._noted = None
         self._builds |= {each.path: each for each in noted if not each.is_done}
@@ -93,7 +93,7 @@ class Compilation:
             return
         # More would end no sooner than the longest kernel does.
         useful = math.ceil(sum(each.size for each in missing) / missing[0].size)
-        for _ in range(len(self._children) + 1, min(useful, rehearsal.processes())):
+        for _ in range(len(self._children) + 1, min(useful, precompilation.processes())):
             self._children.append(CompileProcess())
         for child in self._children:
             child.order(missing)
@@ -146,7 +146,7 @@ _current: ContextVar[Compilation | None] = ContextVar("compilation", default=Non
 
 @contextmanager
 def compiling(report: Report = _say_nothing) -> Iterator[None]:
-    """Within this, `rehearsing` takes effect. No child process outlives it."""
+    """Within this, `precompiling` takes effect. No child process outlives it."""
     compilation = Compilation(report)
     token = _current.set(compilation)
     try:
@@ -157,18 +157,21 @@ def compiling(report: Report = _say_nothing) -> Iterator[None]:
 
 
 @contextmanager
-def rehearsing(calls: Callable[[], object], processes: Callable[[], int]) -> Iterator[None]:
+def precompiling(calls: Callable[[], object], processes: Callable[[], int]) -> Iterator[None]:
     """If a kernel is missing within this, `calls` is run to learn which others to compile.
 
     Kernels that are not loaded yet then do nothing, so no index may come from a kernel's output.
     """
-    waiting, rehearsal = (_current.get() or Compilation()).rehearsals, Rehearsal(calls, processes)
-    waiting.append(rehearsal)
+    waiting, precompilation = (
+        (_current.get() or Compilation()).precompilations,
+        Precompilation(calls, processes),
+    )
+    waiting.append(precompilation)
     try:
         yield
     finally:
-        if rehearsal in waiting:
-            waiting.remove(rehearsal)
+        if precompilation in waiting:
+            waiting.remove(precompilation)
 
 
 def obtain(build: Build) -> Any:

@@ -9,7 +9,7 @@ from orchestrator.kernels.shared_account.cross_margin import (
     next_margin_test,
 )
 from orchestrator.kernels.shared_account.curve import book_entry, book_exit
-from orchestrator.kernels.shared_account.places import clear_slot, give_place, set_due
+from orchestrator.kernels.shared_account.places import clear_slot, give_place, reach, set_due
 from orchestrator.kernels.shared_account.planned_trades import exit_moment, plan_trade, take_exit
 from orchestrator.kernels.shared_account.structures import (
     BUYS,
@@ -57,41 +57,63 @@ def trade_tile(
     tile: Tile,
     cache: Array | None,
 ) -> None:
-    """It is one loop with one way round it, so that a warp's threads meet again in every turn."""
+    """It is one loop with one way round it, so that a warp's threads meet again in every turn.
+
+    A turn has at most an order, an entry and one other event, which is usually an exit.
+    """
     market = sweep.market
     while ledger.now < tile.stop:
         moment = next_margin_test(ledger, timeline, min(int(ledger.due) >> 32, tile.stop))
-        index = give_place(ledger, bot, own, market, timeline, tile, moment)
-        is_order, is_ahead = index >= 0, False
-        if is_order:
-            # An entry that nothing can come before needn't wait for the other orders of its close.
-            order = at(own.slots, index)
-            is_ahead = (order.due >> 32 < moment) & (order.sides != BUYS | SELLS)
-            is_ahead &= at(timeline.queue, order.queued).opens_first != 0
-            moment = int(order.due) >> 32
-        else:
-            index = int(ledger.soonest)
-        slot = at(own.slots, index)
-        if is_ahead | (not is_order):
-            # A liquidation is settled after the test that called for it.
-            ledger.now, phase = max(ledger.now + 0, moment), moment & (PHASES - 1)
-            if phase == ENTRIES:
-                _work_order(slot, ledger, bot, own, market, timeline, tile, cache)
-            elif phase == EXIT_ORDERS:
-                _order_out(slot, ledger, bot, own, market, timeline)
-            elif rarely(phase == MARGIN_TEST):
-                _test_margin(ledger, bot, own.slots, market, timeline)
-            elif rarely(phase == FILLS_KNOWN) and slot.is_filled and moment < tile.stop:
-                slot.reserved = slot.margin + slot.entry_fee
-                set_due(slot, exit_moment(slot, timeline))
-            elif moment < tile.stop:
-                _release(slot, index, ledger, bot, own, sweep, timeline, tile)
-        if is_order:
+        ordered = give_place(ledger, bot, own, market, timeline, tile, moment)
+        index = choose(ordered < 0, ledger.soonest, ordered)
+        slot, enters = at(own.slots, index), moment & (PHASES - 1) == ENTRIES
+        if ordered >= 0:
+            enters = _may_enter_at_once(slot, timeline, moment)
+        if enters:
+            ledger.now = slot.due >> 32
+            _work_order(slot, ledger, bot, own, market, timeline, tile, cache)
+        if ordered >= 0:
             _count_in(ledger, slot, index)
-        else:
+            moment = next_margin_test(ledger, timeline, min(int(ledger.due) >> 32, tile.stop))
+        goes_on = moment & (PHASES - 1) != ENTRIES and reach(ledger, own, timeline, moment)
+        if goes_on:
+            _take_event(moment, ledger, bot, own, sweep, timeline, tile)
+        if goes_on | (ordered < 0):
             ledger.due, ledger.reserved, ledger.worst_excess = NOT_DUE, 0.0, 0.0
             for other in range(ledger.slots):
                 _count_in(ledger, at(own.slots, other), other)
+
+
+@shared
+def _may_enter_at_once(order: Slot, timeline: Timeline, next_event: int) -> bool:
+    """An entry that nothing can come before needn't wait for the other orders of its close."""
+    opens_first = at(timeline.queue, order.queued).opens_first != 0
+    return bool(opens_first & (order.due >> 32 < next_event) & (order.sides != BUYS | SELLS))
+
+
+@shared
+def _take_event(
+    moment: int,
+    ledger: SharedLedger,
+    bot: BotRecord,
+    own: BotState,
+    sweep: Sweep,
+    timeline: Timeline,
+    tile: Tile,
+) -> None:
+    slot, phase = at(own.slots, ledger.soonest), moment & (PHASES - 1)
+    ledger.now = max(ledger.now + 0, moment)  # A liquidation settles after the test that it failed.
+    if moment == tile.stop:
+        return
+    if phase == EXIT_ORDERS:
+        _order_out(slot, ledger, bot, own, sweep.market, timeline)
+    elif rarely(phase == MARGIN_TEST):
+        _test_margin(ledger, bot, own.slots, sweep.market, timeline)
+    elif rarely(phase == FILLS_KNOWN) and slot.is_filled:
+        slot.reserved = slot.margin + slot.entry_fee
+        set_due(slot, exit_moment(slot, timeline))
+    else:
+        _release(slot, ledger, bot, own, sweep, timeline, tile)
 
 
 @shared
@@ -219,7 +241,6 @@ def _test_margin(
 @shared
 def _release(
     slot: Slot,
-    index: int,
     ledger: SharedLedger,
     bot: BotRecord,
     own: BotState,
@@ -239,4 +260,4 @@ def _release(
         record_trade(slot, 1.0, ledger, account, sweep.journal)
         book_exit(slot, ledger.balance - before, ledger, own, timeline, tile)
     clear_slot(slot)
-    slot.next_free, ledger.free = ledger.free, index
+    slot.next_free, ledger.free = ledger.free, ledger.soonest

@@ -35,13 +35,9 @@ def give_place(
     tile: Tile,
     until: int,
 ) -> int:
-    """To the next signal before a moment that gets one. Returns its slot, or -1.
-
-    While no place is free no signal is read, except to record it.
-    """
-    stop, index, is_recorded = _queued_before(timeline, until), -1, len(own.crowded_out) > 0
-    if (ledger.ruined != 0) | ((ledger.places == timeline.max_open) & (not is_recorded)):
-        ledger.cursor = max(ledger.cursor + 0, stop)
+    """To the next signal before a moment that gets one. Returns its slot, or -1."""
+    stop, index = _queued_before(timeline, until), -1
+    reach(ledger, own, timeline, until)
     while (index < 0) & (ledger.cursor < stop):
         place = ledger.cursor = _next_signal(own, tile, ledger.cursor + 0, stop)
         if (place < stop) & (ledger.places < timeline.max_open):
@@ -55,9 +51,18 @@ def give_place(
             if sides == voted:
                 if _has_room(ledger, own.slots, timeline.max_open, queued.next_opens + 0):
                     index = _take_place(ledger, own, queued, place, sides)
-                elif is_recorded:
+                elif len(own.crowded_out):
                     own.crowded_out[queued.bar] = True
     return index
+
+
+@shared
+def reach(ledger: SharedLedger, own: BotState, timeline: Timeline, moment: int) -> bool:
+    """Whether no signal is left before it. Without a free place none is read, but to record it."""
+    stop = _queued_before(timeline, moment)
+    is_full = (ledger.places == timeline.max_open) & (len(own.crowded_out) == 0)
+    ledger.cursor = max(ledger.cursor + 0, choose(is_full | (ledger.ruined != 0), stop, 0))
+    return ledger.cursor >= stop
 
 
 @shared

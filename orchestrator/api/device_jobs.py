@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator.cluster.workload import Workload
 from orchestrator.data.demo import synthetic_market
-from orchestrator.engine.backtester import Backtester
+from orchestrator.engine.backtester import BaseBacktester
 from orchestrator.engine.market import Market
 from orchestrator.engine.universe import Universe
 from orchestrator.grids.job import GridJob
@@ -72,7 +72,7 @@ class _Children(Breeder):
         super().__init__(source, device)
         self._parents = Breeder(source, CPU).genomes(np.arange(_PARENTS, dtype=np.int64), None)
 
-    def make(self, backtester: Backtester, first: int, count: int, inputs: Array | None) -> Any:
+    def make(self, backtester: BaseBacktester, first: int, count: int, inputs: Array | None) -> Any:
         return super().make(backtester, first, count, self._parents)
 
 

@@ -96,7 +96,7 @@ def join_markets(
         tuple((it.series.identity, it.first, it.delay) for it in window.members),
         (window.time.tobytes(), window.cycles, window.members[0].closes_cycles),
         (numbering.signal_rows.key, numbering.is_extended, numbering.counts_days),
-        tuple(map(tuple, (numbering.levels, numbering.orders, numbering.zones))),
+        (tuple(numbering.levels), tuple(numbering.orders), tuple(numbering.zones)),
         (repr(settings), volatility, trade_through),
     )
     if not numbering.has_blanks and (joined := _in_use.get(key)):

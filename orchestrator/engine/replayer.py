@@ -161,12 +161,10 @@ def _trade_together(
     results = backtester.run(records)
     traded = [_Traded(metrics_of(result), ()) for result in results]
     if len(counts := results["total_trades"][:recorded]):
-        for place, (balance, *by_market) in enumerate(
-            backtester.record(records[:recorded], counts)
-        ):
-            own = zip(window.members, *by_market, strict=True)
+        for place, recording in enumerate(backtester.record(records[:recorded], counts)):
+            own = zip(window.members, recording.positions, recording.crowded_out, strict=True)
             markets = tuple(market_result(*each, settings.balance) for each in own)
-            traded[place] = _Traded(traded[place].metrics, markets, balance)
+            traded[place] = _Traded(traded[place].metrics, markets, recording.balance)
     return traded
 
 

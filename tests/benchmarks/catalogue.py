@@ -24,6 +24,7 @@ NAMES = (
     "verdict",
     "baskets",
     "many_markets",
+    "one_account",
     "looks",
     "databank",
     "exports",

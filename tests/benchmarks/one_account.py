@@ -5,23 +5,23 @@ Run `python -m tests.benchmarks.one_account [time] [memory] [vectorbt] [warps]`.
 
 import sys
 import tracemalloc
+from dataclasses import replace
 from functools import cache
 from statistics import fmean
 
 from orchestrator.cluster.top_k import to_bytes
-from orchestrator.data.demo import related_markets
 from orchestrator.jobs.backtests.workload import cpu_chunk
 from tests import warps
 from tests.benchmarks.baskets import batch_seconds, job_on
 from tests.benchmarks.size import sized
 from tests.benchmarks.standard import STANDARD_BOTS, keep_to_one_core, stretches
 from tests.benchmarks.warps import cost, print_kernels
-from tests.markets import universe_of
+from tests.markets import related_markets, universe_of
 
 PLACES, BARS = 5, sized(2500, 200)
 FEW_MARKETS, MANY_MARKETS = sized((40, 500), (6, 12))
-BOTS, MANY_MARKETS_BOTS, WARP_BOTS = sized((2**14, 2**12, 2**12), (128, 128, 64))
-SPACES = {"default bots": {}, "with a priority": {"priority": ["-rsi_14", "roc_20"]}}
+BOTS, WARP_BOTS = sized((2**14, 2**12), (128, 64))
+SMALL_SEARCH = sized(100_000, 1000)
 
 
 @cache
@@ -29,30 +29,36 @@ def basket(markets):
     return universe_of(*related_markets(0, markets, BARS))
 
 
-def workload_on(markets, **settings):
-    """Of a large search, so that separate accounts have their trade caches."""
-    return job_on(basket(markets), bots=STANDARD_BOTS, holdout="0%", **settings).bare_workload
+def workload_on(markets, bots=STANDARD_BOTS, **settings):
+    return job_on(basket(markets), bots=bots, holdout="0%", **settings).bare_workload
 
 
-def seconds_a_bot(workload, firsts, count):
-    evaluator = workload.prepare("cpu")
-    evaluator.evaluate(firsts[0], 256, None)  # so that compiling is not timed
+def seconds_a_bot(workload, count, turns, keeps):
+    """In stretches that are spread over the search, for each choice of `keep`."""
+    firsts, evaluator = stretches(turns, count, workload.plan.total), workload.prepare("cpu")
     evaluator.backtester.load_kernels()
-    return fmean(batch_seconds(evaluator, first, count) for first in firsts) / count
+    for keep in keeps:
+        evaluator = replace(workload, keep=keep).prepare("cpu")
+        evaluator.evaluate(firsts[0], 64, None).fetched()  # so that no compiling is timed
+        yield fmean(batch_seconds(evaluator, first, count) for first in firsts) / count
 
 
 def print_time():
-    for markets, count, turns in ((FEW_MARKETS, BOTS, 4), (MANY_MARKETS, MANY_MARKETS_BOTS, 1)):
-        firsts = stretches(turns, count)
-        apart = seconds_a_bot(workload_on(markets), firsts, count)
-        print(f"{markets} markets of {BARS:,} bars, in CPU time a bot")
-        print(f"  separate accounts: {apart * 1e6:,.1f} us")
-        for name, space in SPACES.items():
-            seconds = seconds_a_bot(
-                workload_on(markets, max_open=PLACES, space=space), firsts, count
-            )
-            ratio = f"{seconds / apart:.2f} times as long"
-            print(f"  {PLACES} places, {name}: {seconds * 1e6:,.1f} us, {ratio}", flush=True)
+    """Separate accounts gain most from a large search's trade caches, and from keeping no rows."""
+    print(f"CPU time a default bot on markets of {BARS:,} bars, with {PLACES} places, in us")
+    print(f"{'markets':>7} {'search':>11} {'keep':>10} {'separate':>9} {'one':>7} {'ratio':>6}")
+    for markets, bots, count, turns in (
+        (FEW_MARKETS, SMALL_SEARCH, BOTS // 4, 6),
+        (FEW_MARKETS, STANDARD_BOTS, BOTS, 4),
+        (MANY_MARKETS, STANDARD_BOTS, BOTS, 1),
+    ):
+        keeps = ("none", "profitable", "all") if markets == FEW_MARKETS else ("profitable",)
+        apart = list(seconds_a_bot(workload_on(markets, bots), count, turns, keeps))
+        shared = workload_on(markets, bots, max_open=PLACES)
+        (one,) = seconds_a_bot(shared, count, turns, ["profitable"])  # Its records are all whole.
+        for keep, seconds in zip(keeps, apart, strict=True):
+            figures = f"{seconds * 1e6:>9,.0f} {one * 1e6:>7,.0f} {one / seconds:>6.2f}"
+            print(f"{markets:>7} {bots:>11,} {keep:>10} {figures}", flush=True)
 
 
 def print_memory():
@@ -62,7 +68,7 @@ def print_memory():
         f"Buffers of {FEW_MARKETS} markets: {sum(evaluator.buffer_bytes.values()) / 2**20:.0f} MiB"
     )
     chunk = sized(cpu_chunk(FEW_MARKETS), BOTS)
-    for count in (chunk // 16, chunk, 3 * chunk):
+    for count in (chunk // 16, chunk, 2 * chunk):
         tracemalloc.start()
         evaluator.evaluate(2**20, count, None)
         peak = tracemalloc.get_traced_memory()[1]

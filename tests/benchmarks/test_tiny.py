@@ -39,6 +39,7 @@ needs_engines = pytest.mark.skipif(
 NEEDS = {
     "command": needs_peers,
     "peers": needs_peers,
+    "one_account": (needs_peers, warps.needs_emulator),
     "exports": needs_engines,
     **dict.fromkeys(("cuda_cache", "host", "warps"), warps.needs_emulator),
 }

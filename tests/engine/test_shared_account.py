@@ -12,7 +12,7 @@ from orchestrator.figures import CURVE_FIGURES
 from orchestrator.jobs.settings import BotJobSettings
 from tests.engine.agreement import assert_same_costs, assert_same_trades
 from tests.engine.scenarios import GO, NO_COSTS, draw_brokered, draw_extended, draw_scenario
-from tests.markets import uneven_markets, universe_of, written_market
+from tests.markets import related_markets, uneven_markets, universe_of, with_columns, written_market
 
 BUSY = {"rules": [{"long": "rsi_14 < 45", "short": "rsi_14 > 55"}], "take_profit": "2atr"}
 BUSY |= {"stop_loss": "2atr", "max_bars": 12}
@@ -156,3 +156,73 @@ def test_each_market_pays_its_own_costs_and_an_isolated_one_stays():
     assert exits(replay) == [("A", 10, "liquidation"), ("B", 29, "end")]
     assert replay.trades[0]["quantity"] == 16 * 30
     assert [trade["cost_commission"] for trade in replay.trades] == [2 * 2 * 16, 0]
+
+
+def dipping(symbol, low, volume=1.0):
+    """It signals at its first close, and its second bar falls to `low`."""
+    bars = written_market([100.0, (100, 100, low, 100), *[100.0] * 28], go=[1] + [0] * 29)
+    return replace(bars, symbol=symbol, volume=np.full(30, volume))
+
+
+LIMIT = {"rules": GO, "entry": {"order": "limit", "long": "close - 5"}, "max_bars": 1}
+
+
+def test_an_order_that_lapses_has_held_its_place():
+    replay = one_account([dipping("BIG", 99, volume=5), dipping("SMALL", 90)], LIMIT, 1)
+    assert (replay.trades, replay.crowded_out) == ([], 1)
+
+
+@pytest.mark.parametrize("low", [99, 90])
+def test_an_order_holds_its_margin_whether_or_not_it_fills(low):
+    markets = [dipping("BIG", low, volume=5), dipping("SMALL", 90)]
+    replay = one_account(markets, LIMIT | {"size": "70%"}, 2, **NO_COSTS)
+    assert replay.markets["SMALL"].trades[0]["margin"] == pytest.approx(3000)
+
+
+@pytest.mark.parametrize("minutes", [0, 10])
+def test_a_target_within_a_bar_that_is_still_open_frees_no_place(minutes):
+    coin = written_market([100.0] * 5 + [(100, 130, 100, 100)] + [100.0] * 24, go=[1] + [0] * 29)
+    stock = flat("STOCK", [0, 0, 0, 0, 1])
+    markets = [coin, replace(stock, time=stock.time + np.timedelta64(minutes, "m"))]
+    replay = one_account(
+        markets, {"rules": GO, "take_profit": "20%", "size": "100%"}, 1, **NO_COSTS
+    )
+    assert (len(replay.trades), replay.crowded_out) == (1, 1)
+    assert replay.metrics["total_return"] == pytest.approx(0.2)
+
+
+def test_a_position_that_waits_for_its_market_to_open_keeps_others_out_until_then():
+    shut = flat("A", [1]).take(~np.isin(np.arange(30), [3, 4]))
+    replay = one_account([shut, flat("B", [0, 0, 1, 1, 1])], {"rules": GO, "max_bars": 2}, 1)
+    assert entries(replay) == [(1, "A"), (5, "B")]
+    assert replay.results[1].crowded_out.tolist() == [2, 3]
+
+
+def test_the_highest_priority_goes_first_and_a_nan_last():
+    values = {"A": np.nan, "B": -np.inf, "C": -2.0, "D": -0.0, "E": 0.0, "F": 3.0}
+    markets = [with_columns(flat(it, [1]), key=[value] * 30) for it, value in values.items()]
+    markets[0] = replace(markets[0], volume=np.full(30, 9.0))
+    for cap in range(1, 7):
+        replay = one_account(markets, {"rules": GO, "priority": "key"}, cap)
+        assert {symbol for _, symbol in entries(replay)} == {*"FDECBA"[:cap]}
+
+
+def test_priorities_are_compared_among_more_markets_than_a_word_has_bits():
+    keys = np.random.default_rng(0).permutation(150)
+    markets = [
+        with_columns(flat(f"M{it:03}", [0, 1]), key=[key] * 30) for it, key in enumerate(keys)
+    ]
+    replay = one_account(markets, {"rules": GO, "priority": "key"}, 8)
+    assert {symbol for _, symbol in entries(replay)} == {f"M{it:03}" for it in keys.argsort()[-8:]}
+    assert replay.crowded_out == 142
+
+
+def test_limit_orders_on_noise_fill_as_seldom_with_one_place_and_earn_nothing():
+    """Were the place given to an order that is going to fill, nearly every bar would have one."""
+    bot = {"rules": [{"long": "close > 0"}], "max_bars": 1}
+    bot["entry"] = {"order": "limit", "long": "close - 0.5 * atr_14"}
+    markets = related_markets(5, 10, 3000, likeness=0.0)
+    one, every = (one_account(markets, bot, cap, **NO_COSTS) for cap in (1, 10))
+    assert 10 * len(one.positions) == pytest.approx(len(every.positions), rel=0.15)
+    returns = [trade["pnl"] / trade["margin"] for trade in one.trades]
+    assert np.mean(returns) / np.std(returns) * np.sqrt(len(returns)) < 2

@@ -1,5 +1,8 @@
 """One account against the plain simulator, on random baskets and bots."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -41,3 +44,49 @@ def test_it_agrees_with_the_reference(seed, monkeypatch):
         monkeypatch.setattr(joined_markets, "TILE_BARS", 16)
         monkeypatch.setattr(joined_markets, "TILE_STEPS", 8)
     check(draw_basket(seed))
+
+
+@pytest.mark.slow
+def test_it_agrees_on_many_more_which_reach_the_rare_events():
+    events = Counter()
+    for seed in range(40, 340):
+        for simulation in check(draw_basket(seed)):
+            events += simulation.events
+    rare = ("lapsed with margin held", "waits for a closed market", "liquidated at its next close")
+    assert all(events[name] >= 3 for name in rare), events
+
+
+def known_by(replay, time, length):
+    """What the bars that have closed by then show: the entries, and the signals without a place."""
+    known = []
+    for window, _, positions, _, crowded_out in replay.results:
+        closed = np.searchsorted(window.time + length, time, "right")
+        entries = positions[["entry_bar", "side", "entry_price", "quantity"]].tolist()
+        known += [
+            sorted(it for it in entries if it[0] < closed),
+            [*crowded_out[crowded_out < closed]],
+        ]
+    return known
+
+
+def cut_at(bars, time, length):
+    """Of a bar that is still open only the open is known. A calendar tells when the next opens."""
+    closed = np.searchsorted(bars.time + length, time, "right")
+    bars = bars[: closed + 1]
+    is_known = np.arange(len(bars)) < closed
+    prices = {
+        it: np.where(is_known, getattr(bars, it), bars.open) for it in ("high", "low", "close")
+    }
+    return replace(bars, **prices)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_nothing_reads_the_future(seed):
+    whole = draw_basket(seed, length=200)
+    whole.account["cycles"] = "none"
+    length, replays = np.timedelta64(whole.minutes, "m"), whole.replays()
+    stamps = np.unique(np.concatenate([bars.time for bars in whole.all_bars]))
+    for time in np.random.default_rng(seed).choice(stamps[len(stamps) * 2 // 3 :], 3):
+        cut = replace(whole, all_bars=[cut_at(bars, time, length) for bars in whole.all_bars])
+        for found, expected in zip(cut.replays(), replays, strict=True):
+            assert known_by(found, time, length) == known_by(expected, time, length)

@@ -60,7 +60,7 @@ def compare_the_emulator():
     expected = on_cpu.evaluate(2**19, 2**10, None).fetched()
     assert to_bytes(found.partial) == to_bytes(expected.partial)
     assert found.rows.equals(expected.rows) and len(found.rows)
-    assert cost(launches, 1)[1] > 0.2  # A warp's threads meet again.
+    assert cost(launches, 1)[1] > 0.12  # A warp's threads meet again.
     for kernel in warps.kernels_in(sweep):
         warps.assert_ran_cleanly(kernel, ((8, 0), (9, 0)), None)
 

@@ -19,12 +19,12 @@ INDICATORS = """
 import json, sys, threading, time
 import numpy as np, psutil
 from orchestrator.features.operations import Operations
-from orchestrator.kernels.compilation import compiling, rehearsing
+from orchestrator.kernels.compilation import compiling, precompiling
 from orchestrator.kernels.compiler import cache_folder
 from orchestrator.kernels.device import CPU
 from orchestrator.kernels.indicators import windows
 
-steps, children, rehearsals = [], set(), []
+steps, children, precompilations = [], set(), []
 ops, values = Operations(CPU), np.array([[1.0, 3.0, 5.0]])
 
 def calls():
@@ -34,14 +34,15 @@ def report(done, total):
     steps.append([done, total])
     children.update(child.pid for child in psutil.Process().children())
 
-with compiling(report), rehearsing(lambda: rehearsals.append(calls()), lambda: int(sys.argv[1])):
+ahead = precompiling(lambda: precompilations.append(calls()), lambda: int(sys.argv[1]))
+with compiling(report), ahead:
     ops.mean(values, 2)
     exec(sys.argv[2])
     answers = calls()
     left = len(psutil.Process().children()) + threading.active_count() - 1
 own = [k.body.__name__ for k in (windows.mean, windows.deviation) if k.cpu.stats.cache_misses]
 print(json.dumps(dict(answers=answers, steps=steps, children=len(children), left=left, own=own,
-                      rehearsals=len(rehearsals))))
+                      precompilations=len(precompilations))))
 """
 AWAIT_THE_CHILD = "while not list(cache_folder().rglob('deviation*.nbc')): time.sleep(0.05)"
 SHOW_CHILDREN = "print(*children, flush=True); time.sleep(120)"
@@ -57,17 +58,17 @@ def stored():
     return sorted(path.name for path in cache_folder().rglob("*.nbc"))
 
 def obtain(self, build, obtain=Compilation.obtain):
-    (called if self._noted is None else rehearsed).add(build.path.name)
+    (called if self._noted is None else precompiled).add(build.path.name)
     return obtain(self, build)
 
 def open_cluster(*arguments, open_cluster=runner.open_cluster):
     before_workers.extend(stored())
     return open_cluster(*arguments)
 
-called, rehearsed, before_workers = set(), set(), []
+called, precompiled, before_workers = set(), set(), []
 Compilation.obtain, runner.open_cluster = obtain, open_cluster
 assert run(sys.argv[1:]) == 0
-print(json.dumps([sorted(called), sorted(rehearsed), before_workers, stored()]))
+print(json.dumps([sorted(called), sorted(precompiled), before_workers, stored()]))
 """
 
 
@@ -96,13 +97,13 @@ def outcome(process, warning=""):
 
 
 @pytest.mark.slow
-def test_a_child_compiles_what_comes_later_and_a_second_run_rehearses_nothing(start):
+def test_a_child_compiles_what_comes_later_and_a_second_run_precompiles_nothing(start):
     cold = outcome(start(INDICATORS, 2, AWAIT_THE_CHILD))
     assert (cold["answers"], cold["children"], cold["left"]) == ([4, 1, 2], 1, 0)
     assert "deviation" not in cold["own"]
     assert cold["steps"] == sorted(cold["steps"])
     assert (cold["steps"][0], cold["steps"][-1]) == ([0, 3], [3, 3])
-    nothing = {"steps": [], "children": 0, "left": 0, "own": [], "rehearsals": 0}
+    nothing = {"steps": [], "children": 0, "left": 0, "own": [], "precompilations": 0}
     assert outcome(start(INDICATORS, 2, "")) == {"answers": [4, 1, 2]} | nothing
 
 
@@ -156,19 +157,19 @@ def test_a_job_foresees_its_kernels_and_compiles_those_alone_before_workers_star
     start, tmp_path, job
 ):
     line = [*job(tmp_path), "--dashboard", "off", "--device", "cpu"]
-    _, rehearsed, before_workers, stored = outcome(start(JOB, *line), "Compiling kernels")
-    called, rehearsed_again, _, _ = outcome(start(JOB, *line))
-    assert not rehearsed_again
+    _, precompiled, before_workers, stored = outcome(start(JOB, *line), "Compiling kernels")
+    called, precompiled_again, _, _ = outcome(start(JOB, *line))
+    assert not precompiled_again
     assert len(stored) > 5 and called == before_workers == stored
-    assert {*rehearsed} <= {*called} and len(rehearsed) >= len(called) - 2
+    assert {*precompiled} <= {*called} and len(precompiled) >= len(called) - 2
 
 
 @pytest.mark.slow
 def test_a_replay_compiles_no_vector_kernel_and_foresees_all(start, tmp_path):
     bot = {"rules": [{"long": "rsi_14 < 30"}], "exit_rules": ["close > sma_5"]}
     (tmp_path / "bot.json").write_text(json.dumps(bot))
-    called, rehearsed, _, stored = outcome(start(JOB, "replay", "bot.json"))
-    assert rehearsed == stored and {*called} <= {*stored}
+    called, precompiled, _, stored = outcome(start(JOB, "replay", "bot.json"))
+    assert precompiled == stored and {*called} <= {*stored}
     names = {name.split("-")[0].removesuffix("_loop") for name in stored}
     indicators = {"mean", "relative_strength", "smooth", "true_range"}
     assert names == indicators | {"trade_one_by_one", "score_ledgers"}
@@ -194,8 +195,8 @@ def test_while_it_waits_it_takes_on_the_longest_and_no_lock_holds_it_for_ever(
     sizes = {"short": 1, "claimed": 5, "long": 9}
     builds = {name: fake_build(tmp_path / name, size, log) for name, size in sizes.items()}
     calls = lambda: list(map(compilation.obtain, builds.values()))  # noqa: E731
-    rehearsing = compilation.rehearsing(calls, lambda: 1)
-    with store.claim(tmp_path / "claimed"), compilation.compiling(), rehearsing:
+    precompiling = compilation.precompiling(calls, lambda: 1)
+    with store.claim(tmp_path / "claimed"), compilation.compiling(), precompiling:
         compilation.obtain(builds["claimed"])
     assert log == ["long", "short", "claimed"]
 
