@@ -9,7 +9,7 @@ from orchestrator.kernels.shared_account.cross_margin import (
     next_margin_test,
 )
 from orchestrator.kernels.shared_account.curve import book_entry, book_exit
-from orchestrator.kernels.shared_account.places import clear_slot, give_place, reach, set_due
+from orchestrator.kernels.shared_account.places import clear_slot, give_place, set_due, skip_to
 from orchestrator.kernels.shared_account.planned_trades import exit_moment, plan_trade, take_exit
 from orchestrator.kernels.shared_account.structures import (
     BUYS,
@@ -66,29 +66,22 @@ def trade_tile(
         moment = next_margin_test(ledger, timeline, min(int(ledger.due) >> 32, tile.stop))
         ordered = give_place(ledger, bot, own, market, timeline, tile, moment)
         index = choose(ordered < 0, ledger.soonest, ordered)
-        slot, enters = at(own.slots, index), moment & (PHASES - 1) == ENTRIES
-        if ordered >= 0:
-            enters = _may_enter_at_once(slot, timeline, moment)
-        if enters:
+        # Without a branch, or the compiler would keep apart the threads that `give_place` parted.
+        slot, is_entry = at(own.slots, index), moment & (PHASES - 1) == ENTRIES
+        goes_first = (slot.enters_at_once != 0) & (slot.due >> 32 < moment)
+        if choose(ordered < 0, int(is_entry), int(goes_first)):
             ledger.now = slot.due >> 32
             _work_order(slot, ledger, bot, own, market, timeline, tile, cache)
         if ordered >= 0:
             _count_in(ledger, slot, index)
             moment = next_margin_test(ledger, timeline, min(int(ledger.due) >> 32, tile.stop))
-        goes_on = moment & (PHASES - 1) != ENTRIES and reach(ledger, own, timeline, moment)
+        goes_on = (moment & (PHASES - 1) != ENTRIES) & skip_to(ledger, own, timeline, moment)
         if goes_on:
             _take_event(moment, ledger, bot, own, sweep, timeline, tile)
         if goes_on | (ordered < 0):
             ledger.due, ledger.reserved, ledger.worst_excess = NOT_DUE, 0.0, 0.0
             for other in range(ledger.slots):
                 _count_in(ledger, at(own.slots, other), other)
-
-
-@shared
-def _may_enter_at_once(order: Slot, timeline: Timeline, next_event: int) -> bool:
-    """An entry that nothing can come before needn't wait for the other orders of its close."""
-    opens_first = at(timeline.queue, order.queued).opens_first != 0
-    return bool(opens_first & (order.due >> 32 < next_event) & (order.sides != BUYS | SELLS))
 
 
 @shared

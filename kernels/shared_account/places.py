@@ -37,7 +37,7 @@ def give_place(
 ) -> int:
     """To the next signal before a moment that gets one. Returns its slot, or -1."""
     stop, index = _queued_before(timeline, until), -1
-    reach(ledger, own, timeline, until)
+    skip_to(ledger, own, timeline, until)
     while (index < 0) & (ledger.cursor < stop):
         place = ledger.cursor = _next_signal(own, tile, ledger.cursor + 0, stop)
         if (place < stop) & (ledger.places < timeline.max_open):
@@ -57,7 +57,7 @@ def give_place(
 
 
 @shared
-def reach(ledger: SharedLedger, own: BotState, timeline: Timeline, moment: int) -> bool:
+def skip_to(ledger: SharedLedger, own: BotState, timeline: Timeline, moment: int) -> bool:
     """Whether no signal is left before it. Without a free place none is read, but to record it."""
     stop = _queued_before(timeline, moment)
     is_full = (ledger.places == timeline.max_open) & (len(own.crowded_out) == 0)
@@ -194,6 +194,7 @@ def _take_place(ledger: SharedLedger, own: BotState, queued: Queued, place: int,
         clear_slot(slot)
     slot.market, slot.entry_bar, slot.sides = queued.market, queued.bar + 1, sides
     slot.queued, slot.starts, slot.ends = place, queued.next_opens, NO_END
+    slot.enters_at_once = (queued.opens_first != 0) & (sides != BUYS | SELLS)
     slot.serial, ledger.free = ledger.serial, slot.next_free
     set_due(slot, queued.next_opens * PHASES + ENTRIES)
     at(own.counts, queued.market).places += 1

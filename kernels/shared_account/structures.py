@@ -75,7 +75,7 @@ class Tile(NamedTuple):
 class PlannedTrade:
     """What an exit plan makes of a signal, at any size. A CPU keeps these for the plan's bots."""
 
-    key: Annotated[int, np.int64]  # the plan's number, times 2**32, plus `signal_of`
+    key: Annotated[int, np.int64]  # the plan's number, times 2**32, plus its bar's and side's
     entry_price: Float
     exit_price: Float
     funding_due: Float
@@ -107,16 +107,18 @@ class Slot(Position):
     last_closed: Int32  # a bar of its market that has closed
     next_free: Int32
     sides: Int8
+    # Unless another slot is due first, it needn't wait for the other orders of its close.
+    enters_at_once: Flag
     is_filled: Flag
 
 
 class SharedLedger(Ledger):
     """Its `cursor` is a place in the queue."""
 
-    due: Annotated[int, np.int64]  # these four of all slots: the least, two sums, and the least's
-    reserved: Float
+    due: Annotated[int, np.int64]  # the least of all slots,
+    soonest: Int32  # and its slot
+    reserved: Float  # these two are sums over all slots
     worst_excess: Float
-    soonest: Int32
     step_balance: Float  # these two at the last step that is in the sums
     step_positions: Int32
     last_settled: Int32  # the latest step in which a trade has left
@@ -147,7 +149,7 @@ class StepChanges:
 
 
 class Workspace(NamedTuple):
-    """Of some bots, each after the other. It starts as zeros."""
+    """Of some bots, each after the other. All but ledgers, slots and votes start as zeros."""
 
     rows: Array  # their places in the batch
     plans: Array

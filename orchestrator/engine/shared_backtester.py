@@ -32,6 +32,7 @@ from orchestrator.kernels.shared_account.structures import (
     SHARED_LEDGER,
     SLOT,
     STEP_CHANGES,
+    Tile,
     Workspace,
 )
 from orchestrator.kernels.shared_account.sweep import trade_in_turn, trade_voted, vote_on_queue
@@ -179,17 +180,23 @@ class SharedBacktester(BaseBacktester):
 
     def _trade(self, bots: Any, results: Any, sweep: Sweep, space: Workspace) -> None:
         device, timeline, count = self.device, self._timeline, len(space.rows)
-        places = device.xp.arange(count, dtype=np.int64)
         for tile in self._tiles:
             if device.name == "cpu":
                 trade_in_turn(bots, space, sweep, timeline, tile)
-                continue
-            if not tile.is_first:  # A warp waits for its busiest thread.
-                places = device.xp.argsort(-space.ledgers["serial"])
-            tables = timeline.signals, sweep.market.extended
-            device.launch(vote_on_queue, count * VOTERS, bots, space, *tables, tile)
-            device.launch(trade_voted, count, places, bots, space, sweep, timeline, tile)
+            else:
+                tables = timeline.signals, sweep.market.extended
+                device.launch(vote_on_queue, count * VOTERS, bots, space, *tables, tile)
+                places = self._like_by_like(bots, space, tile)
+                device.launch(trade_voted, count, places, bots, space, sweep, timeline, tile)
         device.launch(score_ledgers, count, space.ledgers, results, sweep)
+
+    def _like_by_like(self, bots: Any, space: Workspace, tile: Tile) -> Any:
+        """A warp waits for its busiest thread, and for those that compare priorities."""
+        keys = (bots["long_priority"] | bots["short_priority"])[space.rows] != 0
+        keys = keys.astype(np.int64) << 32
+        if not tile.is_first:
+            keys += space.ledgers["serial"]
+        return self.device.xp.argsort(-keys, kind="stable")
 
 
 def _by_plan(bots: Array, rows: Integers) -> tuple[Integers, Integers]:
