@@ -47,7 +47,9 @@ def flag(usage: str, help_line: str, **settings: Any) -> Flag:
     """`"--seed N"` takes a value, as text; `"--json"` is a switch. Left out, either is None."""
     name, _, metavar = usage.partition(" ")
     shape: dict[str, Any] = {"metavar": metavar} if metavar else {"is_flag": True}
-    return Flag([name], help=help_line, **{"default": None, **shape, **settings})
+    # Click takes a default of None for a value, and would then not miss a required flag.
+    unset = {} if settings.get("required") else {"default": None}
+    return Flag([name], help=help_line, **{**unset, **shape, **settings})
 
 
 def section(title: str, *flags: Flag) -> Callable[[Decorated], Decorated]:

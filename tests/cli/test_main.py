@@ -111,3 +111,8 @@ def test_the_example_searches_find_bots(config, tmp_path):
     flags = ("--bots", 1000, "--generations", 2, "--dashboard", "off", "--out", tmp_path / "run")
     result = document("submit", config, "--data", prices, *flags)
     assert (result["evaluated"], len(result["top"])) == (2000, 10)
+
+
+def test_a_required_flag_is_asked_for():
+    assert "--gpus" in refusal("cloud", "--", "submit")
+    assert "--to" in refusal("export", "bot.json")
