@@ -34,7 +34,7 @@ class BinnedReturns(StoredModel):
     stop: int
     width: int
     cells: bytes  # [bot, stretch]
-    period: str | None = None  # by the bars' own dates
+    period: str | None = Field(None, exclude_if=lambda it: it is None)  # by the bars' own dates
 
     @classmethod
     def of(cls, time: Times, returns: Iterable[Floats], period: str | None = None) -> Self:
