@@ -214,9 +214,10 @@ def slots_a_bot(settings: BacktestSettings, markets: int, needs: Needs) -> int:
     return 2 * min(settings.max_open or 0, most)
 
 
-def workspace_bytes(slots: int, markets: int) -> int:
-    """For each bot, about."""
+def workspace_bytes(slots: int, markets: int, shares_tiles: bool = False) -> int:
+    """For each bot, about. A CPU's bots share a tile's arrays if all markets have one clock."""
     tile = (TILE_BARS + markets) // 4 + TILE_STEPS * (8 + STEP_CHANGES.itemsize)
+    tile *= not shares_tiles
     return SHARED_LEDGER.itemsize + slots * SLOT.itemsize + markets * MARKET_COUNTS.itemsize + tile
 
 

@@ -20,17 +20,17 @@ from tests.markets import related_markets, universe_of
 
 PLACES, BARS = 5, sized(2500, 200)
 FEW_MARKETS, MANY_MARKETS = sized((40, 500), (6, 12))
-BOTS, WARP_BOTS = sized((2**14, 2**12), (128, 64))
+BOTS, WARP_BOTS = sized((2**14, 2**10), (128, 64))
 SMALL_SEARCH = sized(100_000, 1000)
 
 
 @cache
-def basket(markets):
-    return universe_of(*related_markets(0, markets, BARS))
+def basket(markets, bars=BARS):
+    return universe_of(*related_markets(0, markets, bars))
 
 
-def workload_on(markets, bots=STANDARD_BOTS, **settings):
-    return job_on(basket(markets), bots=bots, holdout="0%", **settings).bare_workload
+def workload_on(markets, bots=STANDARD_BOTS, bars=BARS, **settings):
+    return job_on(basket(markets, bars), bots=bots, holdout="0%", **settings).bare_workload
 
 
 def seconds_a_bot(workload, count, turns, keeps):
@@ -48,8 +48,8 @@ def print_time():
     print(f"CPU time a default bot on markets of {BARS:,} bars, with {PLACES} places, in us")
     print(f"{'markets':>7} {'search':>11} {'keep':>10} {'separate':>9} {'one':>7} {'ratio':>6}")
     for markets, bots, count, turns in (
-        (FEW_MARKETS, SMALL_SEARCH, BOTS // 4, 6),
-        (FEW_MARKETS, STANDARD_BOTS, BOTS, 4),
+        (FEW_MARKETS, SMALL_SEARCH, BOTS // 8, 6),
+        (FEW_MARKETS, STANDARD_BOTS, BOTS, 3),
         (MANY_MARKETS, STANDARD_BOTS, BOTS, 1),
     ):
         keeps = ("none", "profitable", "all") if markets == FEW_MARKETS else ("profitable",)
@@ -62,13 +62,12 @@ def print_time():
 
 
 def print_memory():
-    evaluator = workload_on(FEW_MARKETS, max_open=PLACES).prepare("cpu")
+    evaluator = workload_on(FEW_MARKETS, bars=150, max_open=PLACES).prepare("cpu")
     evaluator.evaluate(0, 1, None)
-    print(
-        f"Buffers of {FEW_MARKETS} markets: {sum(evaluator.buffer_bytes.values()) / 2**20:.0f} MiB"
-    )
+    buffers = sum(evaluator.buffer_bytes.values())
+    print(f"Buffers of {FEW_MARKETS} short markets: {buffers / 2**20:.0f} MiB")
     chunk = sized(cpu_chunk(FEW_MARKETS), BOTS)
-    for count in (chunk // 16, chunk, 2 * chunk):
+    for count in (chunk, 2 * chunk, 6 * chunk):
         tracemalloc.start()
         evaluator.evaluate(2**20, count, None)
         peak = tracemalloc.get_traced_memory()[1]

@@ -113,7 +113,9 @@ class SearchSize:
         sizes = {name: size * at_once for name, size in a_bot.items()}
         if self.slots:
             working = min(at_once, bots_at_once(self.slots, markets, device))
-            return sizes | {"open positions": working * workspace_bytes(self.slots, markets)}
+            shares = device == "cpu" and len(self.universe.stamps) == len(self.universe)
+            a_working_bot = workspace_bytes(self.slots, markets, shares)
+            return sizes | {"open positions": working * a_working_bot}
         caches = min(caches_at_once(self.search_bars, device), at_once // FEWEST_FOR_A_CACHE)
         if self.uses_caches and caches:
             sizes["trade caches"] = caches * cache_bytes(self.search_bars)
