@@ -7,7 +7,10 @@ from orchestrator.engine.metrics import metrics_of
 from orchestrator.engine.replayer import replay_each, score_bots
 from orchestrator.grids.job import GridJob
 from orchestrator.grids.settings import GridSettings
+from orchestrator.jobs.backtests.device_check import check_bots
+from orchestrator.jobs.backtests.workload import BotEvaluator
 from tests.benchmarks.baskets import job_on
+from tests.engine.test_targets import GpuOnCpu
 from tests.markets import related_markets, uneven_markets, universe_of, window_of
 
 
@@ -45,3 +48,10 @@ def test_a_window_of_one_bar_has_no_trade():
     job = job_on(universe_of(bars), bots=5, max_open=1)
     for replay in replay_each(job.bots(range(5)), window_of(bars, 299), job.settings):
         assert replay.equity.tolist() == [10_000] and not replay.trades
+
+
+@pytest.mark.parametrize("max_open", [2, "none"])
+def test_a_sound_device_passes_its_check_on_a_basket_with_ranks(max_open):
+    space = {"filters": ["rank(roc_20) <= 3"]}
+    job = job_on(universe_of(*uneven_markets(300)), bots=64, max_open=max_open, space=space)
+    check_bots(BotEvaluator(job.bare_workload, GpuOnCpu()), job.evaluator("cpu"))
