@@ -146,7 +146,9 @@ def later_sharpe_ratios(basket, settings):
     for market in (each for each in basket.markets if each.bars.symbol in both):
         share = 100 * ((market.bars.time >= start).sum() + 0.5) / len(market.bars)
         try:
-            own = job_on(market, bots=REAL_BOTS, holdout=f"{share}%", space=exits, **settings)
+            own = job_on(
+                Universe.of(market), bots=REAL_BOTS, holdout=f"{share}%", space=exits, **settings
+            )
         except InputError:  # Listed just before the holdout.
             continue
         if chosen := best_rows(own, 10):
@@ -163,7 +165,7 @@ def print_together_and_alone():
     for name, settings in sized(REAL, {"fx_4h": REAL["fx_4h"]}).items():
         whole = real_basket(name)
         for share in sized((0.64, 0.8, 1.0), (0.2,)):  # So each trial's holdout is another stretch.
-            basket = whole[: int(share * len(whole.time))]
+            basket = whole.until(int(share * len(whole)))
             together, alone, markets = later_sharpe_ratios(basket, settings)
             print(
                 f"{name} to {basket.bars.time_at(-1):%Y-%m}, {markets} markets: "

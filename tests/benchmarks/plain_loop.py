@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from orchestrator.engine.window import bars_a_year
 from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.trading.scoring import METRICS
 
@@ -42,7 +43,7 @@ def prepare(workload):
     prices = (bars.open, bars.high, bars.low, bars.close, window.series["atr_14"])
     instrument = settings.instrument(bars)
     rates = (instrument.fee, instrument.slippage, instrument.maintenance, settings.ruin)
-    counts = (window.bars_a_year, window.cycles, settings.min_trades)
+    counts = (bars_a_year(window, settings), window.cycles, settings.min_trades)
     rules = Rules(settings.balance, *(rate.value for rate in rates), *counts)
     return Market(*map(np.array, prices), workload.holds), rules
 

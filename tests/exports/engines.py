@@ -44,7 +44,8 @@ def both_trades(target, bots, bars, folder, same_start=False):
     for bot, file in zip(bots, files, strict=True):
         orchestrator.export(bot, target, file, timeframe=format_span(bars.interval_seconds))
     for bot, theirs in zip(bots, run_files(target, bars, files), strict=True):
-        replay = orchestrator.replay(bot, bars, slippage=SLIPPAGE, looks="off")
+        # Neither engine charges interest, as the exports' headers say.
+        replay = orchestrator.replay(bot, bars, slippage=SLIPPAGE, interest="0%", looks="off")
         origin = Origin(
             "", replay.settings, replay.settings.instrument(bars), bars.interval_seconds
         )

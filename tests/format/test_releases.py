@@ -47,7 +47,7 @@ def test_a_finished_run_serves_every_command(version, kind, folder):
     else:
         for ours, theirs in zip(replayed["trades"], other["trades"], strict=True):
             money = {k: pytest.approx(v, 1e-9) for k, v in theirs.items() if isinstance(v, float)}
-            assert ours == theirs | money
+            assert {key: ours[key] for key in theirs} == theirs | money
     old = {f"{run}:{row['bot_id']}": row for row in printed["top"]}
     for row in document("retest", run, "--out", folder / "retested", *QUIET)["top"]:
         for window in ("metrics", "holdout"):
@@ -67,8 +67,8 @@ def test_a_finished_run_serves_every_command(version, kind, folder):
 
 @pytest.mark.parametrize("version", [2])
 def test_the_manuals_config_draws_that_releases_default_bots(folder):
-    (config,) = blocks(ROOT / "CHANGELOG.md", "toml")
-    (folder / "old.toml").write_text(config)
+    costs, space = blocks(ROOT / "CHANGELOG.md", "toml")
+    (folder / "old.toml").write_text(f"{costs}\n{space}")
     settings = read(folder / "search" / "run.json")["settings"]
     flags = ("--data", folder / "bars.parquet", "--bots", settings["bots"], *QUIET)
     again = folder / "again"

@@ -172,7 +172,7 @@ def test_a_replay_compiles_no_vector_kernel_and_foresees_all(start, tmp_path):
     assert precompiled == stored and {*called} <= {*stored}
     names = {name.split("-")[0].removesuffix("_loop") for name in stored}
     indicators = {"mean", "relative_strength", "smooth", "true_range"}
-    assert names == indicators | {"trade_one_by_one", "score_ledgers"}
+    assert names == indicators | {"key_plans", "trade_one_by_one", "score_ledgers"}
 
 
 def fake_build(path, size, log):
