@@ -209,34 +209,22 @@ class Comparison(Condition):
         return left, right
 
     @cached_property
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
         """A name against a name or a number, as most of a search's conditions are."""
         return _is_name(self.left) and (_is_name(self.right) or not isinstance(self.right, str))
 
     def _holds(self, series: Series) -> Mask:
         left: Floats | float
         right: Floats | float
-        if self._is_plain:
+        if self.is_plain:
             left = series[str(self.left)]
             right = series[self.right] if isinstance(self.right, str) else self.right
         else:
             left, right = (evaluate(tree, series, self.zone) for tree in self.trees(series))
-        return self._compared(left, right)
+        return self.compare(left, right)
 
-    @property
-    def is_threshold(self) -> bool:
-        """A name against a number."""
-        return self._is_plain and not isinstance(self.right, str)
-
-    def holds_at(self, thresholds: Floats, series: Series) -> Mask:
-        """[threshold, bar], with each of these in place of its own."""
-        try:
-            return self._compared(series[str(self.left)], thresholds[:, None])
-        except InputError:
-            self.check(series)
-            raise
-
-    def _compared(self, left: Floats | float, right: Floats | float) -> Mask:
+    def compare(self, left: Floats | float, right: Floats | float) -> Mask:
+        """By its operator, with bars along the last axis."""
         now, before = _CROSSINGS.get(self.operator, (self.operator, None))
         result = _TESTS[now](left, right)
         if before:

@@ -3,30 +3,41 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from orchestrator.bots.conditions import Comparison, Condition
 from orchestrator.data.arrays import Mask
-from orchestrator.data.bars import Floats
+from orchestrator.errors import InputError
 from orchestrator.features.series import Series
 from orchestrator.kernels.trading.structures import NEVER
 
-_FLAGS_A_BLOCK = 2**18
+_SHORT_MARKET = 4096  # bars; on longer ones, copying the features would cost more than it saves
+_CONDITIONS_A_BLOCK = 256
 
 
-class _Family(NamedTuple):
-    """Conditions that differ only in their threshold, or else one condition."""
+class _Block:
+    """Plain comparisons with one operator, all against numbers or all against names."""
 
-    first: Condition
-    rows: list[int]
-    thresholds: Floats
+    def __init__(self, members: dict[int, Comparison]) -> None:
+        self.rows, self._members = list(members), list(members.values())
+        lefts, rights = ([getattr(it, side) for it in self._members] for side in ("left", "right"))
+        self._names = list(dict.fromkeys(it for it in (*lefts, *rights) if isinstance(it, str)))
+        self._lefts = np.array(list(map(self._names.index, lefts)))
+        self._is_by_name = isinstance(rights[0], str)
+        self._rights = np.array(
+            list(map(self._names.index, rights)) if self._is_by_name else rights
+        )
 
-    def holds(self, series: Series, part: slice) -> Mask:
-        if isinstance(self.first, Comparison) and self.first.is_threshold:
-            return self.first.holds_at(self.thresholds[part], series)
-        return self.first.holds(series)[None]
+    def holds(self, series: Series) -> Mask:
+        try:
+            values = np.array([series[name] for name in self._names])
+        except InputError:
+            for each in self._members:
+                each.check(series)
+            raise
+        rights = values[self._rights] if self._is_by_name else self._rights[:, None]
+        return self._members[0].compare(values[self._lefts], rights)
 
 
 class SignalRows:
@@ -42,30 +53,29 @@ class SignalRows:
 
     def in_blocks(self, series: Series) -> Iterator[tuple[list[int], Mask]]:
         """Some rows, and where each one's condition holds."""
-        most = max(_FLAGS_A_BLOCK // len(series), 1)
-        rows: list[int] = []
-        flags: list[Mask] = []
-        for family in self._families:
-            for first in range(0, len(family.rows), most):
-                rows += family.rows[first : first + most]
-                flags.append(family.holds(series, slice(first, first + most)))
-                if len(rows) >= most:
-                    yield rows, np.concatenate(flags)
-                    rows, flags = [], []
-        if rows:
-            yield rows, np.concatenate(flags)
+        blocks, others = self._blocks if len(series) <= _SHORT_MARKET else ([], self._in_order)
+        for block in blocks:
+            yield block.rows, block.holds(series)
+        for row, condition in others:
+            yield [row], condition.holds(series)[None]
 
     @cached_property
-    def _families(self) -> list[_Family]:
+    def _in_order(self) -> list[tuple[int, Condition]]:
         order = feature_order(self.conditions)
-        alike: dict[Hashable, list[tuple[int, Condition, object]]] = {}
-        for row, each in sorted(enumerate(self.conditions, NEVER + 1), key=lambda p: order(p[1])):
-            if isinstance(each, Comparison) and each.is_threshold:
-                alike.setdefault((each.left, each.operator), []).append((row, each, each.right))
+        return sorted(enumerate(self.conditions, NEVER + 1), key=lambda pair: order(pair[1]))
+
+    @cached_property
+    def _blocks(self) -> tuple[list[_Block], list[tuple[int, Condition]]]:
+        """And the conditions that fit none."""
+        alike: dict[Hashable, dict[int, Comparison]] = {}
+        others = []
+        for place, (row, each) in enumerate(self._in_order):
+            if isinstance(each, Comparison) and each.is_plain:
+                kind = place // _CONDITIONS_A_BLOCK, each.operator, isinstance(each.right, str)
+                alike.setdefault(kind, {})[row] = each
             else:
-                alike[row] = [(row, each, np.nan)]
-        columns = (zip(*members, strict=True) for members in alike.values())
-        return [_Family(of[0], [*rows], np.array(levels, float)) for rows, of, levels in columns]
+                others.append((row, each))
+        return list(map(_Block, alike.values())), others
 
 
 def feature_order(conditions: Collection[Condition]) -> Callable[[Condition], tuple[int, str]]:

@@ -75,7 +75,8 @@ def of_bots(results: Array) -> Array:
 
 
 def metrics_of(record: Any) -> Metrics:
-    values = {name: record[name].item() for name in METRIC_NAMES}
+    fields = dict(zip(record.dtype.names, record.item(), strict=True))
+    values = {name: fields[name] for name in METRIC_NAMES}
     return cast(Metrics, json_figures(values | {"ruined": bool(values["ruined"])}))
 
 

@@ -1,12 +1,12 @@
 """Backtests of a few written-out bots, on the CPU, with the kernels that the search uses."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from orchestrator.bots.definition import FIELDS, Bot
 from orchestrator.bots.encoding import Needs, encode_bots
 from orchestrator.bots.numbering import Numbering
-from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester
 from orchestrator.engine.basket_scores import BasketScores, for_one_market
 from orchestrator.engine.metrics import Metrics, metrics_of
@@ -23,12 +23,6 @@ from orchestrator.kernels.records import Array
 # Replays keep their trades, so a long list of bots is replayed in groups.
 _BAR_VISITS_A_GROUP, _SMALLEST_BASKET_GROUP = 2**25, 20
 _REMEMBERED = 10
-
-
-class _Traded(NamedTuple):
-    metrics: Metrics
-    results: tuple[MarketResult, ...]
-    shared_balance: Floats | None = None
 
 
 def score_bots(
@@ -65,7 +59,7 @@ def score_accounts(
 
 
 def replay_bot(bot: Bot, window: UniverseWindow, settings: BacktestSettings) -> Replay:
-    return next(replay_each([bot], window, settings))
+    return replace(next(replay_each([bot], window, settings)))
 
 
 def replay_each(
@@ -87,10 +81,9 @@ def replay_each(
             known.update(zip(new, traded, strict=True))
             if not first:
                 _remember(window, keys, [known[key] for key in keys])
-        for bot, key in zip(group, keys, strict=True):
-            metrics, results, balance = known[key]
-            parts = bot, window, settings, metrics, results
-            yield Replay(*parts) if balance is None else SharedAccountReplay(*parts, balance)
+        for key in keys:
+            # A basket's curve is small beside its bars, and slow to make. A copy keeps no curves.
+            yield known[key] if window.is_basket and key in window.replayed else replace(known[key])
 
 
 def _keys(bots: Sequence[Bot], settings: BacktestSettings, trade_through: bool) -> list[str]:
@@ -98,7 +91,7 @@ def _keys(bots: Sequence[Bot], settings: BacktestSettings, trade_through: bool) 
     return [f"{bot.written()}{terms}" for bot in bots]
 
 
-def _remember(window: UniverseWindow, keys: Sequence[str], traded: Sequence[_Traded]) -> None:
+def _remember(window: UniverseWindow, keys: Sequence[str], traded: Sequence[Replay]) -> None:
     if keys:
         window.replayed.clear()
         window.replayed.update(zip(keys[:_REMEMBERED], traded, strict=False))
@@ -130,7 +123,7 @@ def _trade(
     settings: BacktestSettings,
     trade_through: bool,
     recorded: int,
-) -> list[_Traded]:
+) -> list[Replay]:
     """The first `recorded` bots get their markets' results."""
     if not bots:
         return []
@@ -146,7 +139,10 @@ def _trade(
         for place, recording in enumerate(backtester.record(records[:recorded], counts)):
             alone = _as_if_alone(results[place], settings)
             by_bot[place].append(MarketResult(backtester.window, alone, *recording))
-    return list(map(_Traded, map(metrics_of, scores.combined()), map(tuple, by_bot)))
+    return [
+        Replay(bot, window, settings, metrics_of(result), tuple(markets))
+        for bot, result, markets in zip(bots, scores.combined(), by_bot, strict=True)
+    ]
 
 
 def _trade_together(
@@ -155,16 +151,18 @@ def _trade_together(
     settings: BacktestSettings,
     trade_through: bool,
     recorded: int,
-) -> list[_Traded]:
+) -> list[Replay]:
     records, numbering, needs = encoded(bots)
     backtester = SharedBacktester(window, settings, numbering, needs, CPU, trade_through)
     results = backtester.run(records)
-    traded = [_Traded(metrics_of(result), ()) for result in results]
+    pairs = zip(bots, map(metrics_of, results), strict=True)
+    traded = [Replay(bot, window, settings, metrics, ()) for bot, metrics in pairs]
     if len(counts := results["total_trades"][:recorded]):
         for place, recording in enumerate(backtester.record(records[:recorded], counts)):
             own = zip(window.members, recording.positions, recording.crowded_out, strict=True)
             markets = tuple(market_result(*each, settings.balance) for each in own)
-            traded[place] = _Traded(traded[place].metrics, markets, recording.balance)
+            parts = bots[place], window, settings, traded[place].metrics, markets
+            traded[place] = SharedAccountReplay(*parts, recording.balance)
     return traded
 
 

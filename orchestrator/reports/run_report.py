@@ -28,7 +28,7 @@ from orchestrator.runs.earlier_figures import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.leaderboard import combine_of
 from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
-from orchestrator.runs.results import FitnessMaps
+from orchestrator.runs.results import BotResult, FitnessMaps, Row, StrategyResult
 from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import VALIDATION, Validation
 
@@ -48,11 +48,11 @@ def search_page(run: RunFolder, job: SearchJob) -> View:
         charts.append(population.indicators_chart(shortlist, job.space, job.evolves))
         if job.evolves:
             charts.append(population.generations_chart(result, objective_of(run)))
-    return _bots_page(run, job, [], charts)
+    return _bots_page(run, result, job, [], charts)
 
 
 def grid_page(run: RunFolder, job: BotJob) -> View:
-    return _bots_page(run, job, _heat_maps(run), [])
+    return _bots_page(run, run.bot_result, job, _heat_maps(run), [])
 
 
 def retest_page(run: RunFolder, job: "RetestJob") -> View:
@@ -70,7 +70,7 @@ def retest_page(run: RunFolder, job: "RetestJob") -> View:
     section = retest_section(rows, more)
     if run.earlier_release:
         section = _with_caution(section, f"The figures marked “here” are {_TODAYS}.")
-    return _bots_page(run, job, [section], [])
+    return _bots_page(run, run.bot_result, job, [section], [])
 
 
 def trade_log_page(run: RunFolder, job: "TradeGridJob") -> View:
@@ -86,14 +86,16 @@ def trade_log_page(run: RunFolder, job: "TradeGridJob") -> View:
     sections = [
         combinations_section(result, charts),
         *_heat_maps(run),
-        _population(run, "mean_return", noun),
+        _population(run, result, "mean_return", noun),
     ]
-    return _page(run, noun, describe_log(job.log), len(job.log) - job.searched, sections)
+    return _page(run, result, noun, describe_log(job.log), len(job.log) - job.searched, sections)
 
 
-def _bots_page(run: RunFolder, job: BotJob, more: list[Section], charts: list[Block]) -> View:
-    result, bars = run.bot_result, job.traded_bars
-    sections = [*more, _population(run, "sharpe_ratio", "bot", charts)]
+def _bots_page(
+    run: RunFolder, result: BotResult, job: BotJob, more: list[Section], charts: list[Block]
+) -> View:
+    bars = job.traded_bars
+    sections = [*more, _population(run, result, "sharpe_ratio", "bot", charts)]
     if rows := leading_rows(result, _LISTED):
         panels = bot_panels(rows, result, job)
         sections.insert(0, leaderboard_section(result, objective_of(run), rows, panels))
@@ -103,11 +105,17 @@ def _bots_page(run: RunFolder, job: BotJob, more: list[Section], charts: list[Bl
     if run.has(PORTFOLIO):
         portfolio: Portfolio = run.read(PORTFOLIO, upgrade_portfolio)
         sections.append(_dated(portfolio_section(portfolio, job.settings.balance), portfolio, run))
-    return _page(run, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
+    return _page(run, result, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
 
 
-def _page(run: RunFolder, noun: str, period: str, held_out: int, sections: list[Section]) -> View:
-    result = run.strategy_result
+def _page(
+    run: RunFolder,
+    result: StrategyResult[Row],
+    noun: str,
+    period: str,
+    held_out: int,
+    sections: list[Section],
+) -> View:
     # A page is passed around, so it names no path.
     if found := mark(run.manifest, Path("RUN")):
         text = re.sub("`(.*?)`", r"“\1”", found["text"])
@@ -137,9 +145,11 @@ def _heat_maps(run: RunFolder) -> list[Section]:
     return [heat_map_section(document, objective_of(run))] if document["maps"] else []
 
 
-def _population(run: RunFolder, key: str, noun: str, more: Sequence[Block] = ()) -> Section:
+def _population(
+    run: RunFolder, result: StrategyResult[Row], key: str, noun: str, more: Sequence[Block] = ()
+) -> Section:
     """`key` sets the search against the holdout, so it must not grow with a window's length."""
-    result, summary, charts = run.strategy_result, run.summary, list[Block]()
+    summary, charts = run.summary, list[Block]()
     if rows := summary["shortlist"]:
         charts.append(population.fitness_chart(result, summary, objective_of(run), noun))
         if rows[0]["holdout"] is not None:
