@@ -22,9 +22,10 @@ from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.figures import Metric
 from orchestrator.jobs.backtests.calibration import precompile_backtests, precompile_features
-from orchestrator.jobs.backtests.job import SECONDS_A_BAR_VISIT, BotJob
+from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import SearchSize, buffer_sizes, held_at_once
 from orchestrator.jobs.backtests.population import median_fitness
+from orchestrator.jobs.backtests.sweep import SECONDS_A_BAR_VISIT
 from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.footprint import check_machine
