@@ -28,7 +28,7 @@ from orchestrator.runs.earlier_figures import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.leaderboard import combine_of
 from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
-from orchestrator.runs.results import BotResult, FitnessMaps, Row, StrategyResult
+from orchestrator.runs.results import BotResult, FitnessMaps, RowT, StrategyResult
 from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import VALIDATION, Validation
 
@@ -110,7 +110,7 @@ def _bots_page(
 
 def _page(
     run: RunFolder,
-    result: StrategyResult[Row],
+    result: StrategyResult[RowT],
     noun: str,
     period: str,
     held_out: int,
@@ -146,7 +146,7 @@ def _heat_maps(run: RunFolder) -> list[Section]:
 
 
 def _population(
-    run: RunFolder, result: StrategyResult[Row], key: str, noun: str, more: Sequence[Block] = ()
+    run: RunFolder, result: StrategyResult[RowT], key: str, noun: str, more: Sequence[Block] = ()
 ) -> Section:
     """`key` sets the search against the holdout, so it must not grow with a window's length."""
     summary, charts = run.summary, list[Block]()
