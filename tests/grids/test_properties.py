@@ -39,14 +39,14 @@ def expected_metrics(job, bots):
 @pytest.fixture
 def built(monkeypatch):
     """Every condition that is computed into a signal table."""
-    conditions, signal_table = [], source.signal_table
+    computed, signal_table = [], source.signal_table
 
-    def recording(window, part):
-        conditions.extend(part.conditions)
-        return signal_table(window, part)
+    def recording(window, conditions):
+        computed.extend(conditions.conditions)
+        return signal_table(window, conditions)
 
     monkeypatch.setattr(source, "signal_table", recording)
-    return conditions
+    return computed
 
 
 @pytest.mark.parametrize("seed", range(60))
