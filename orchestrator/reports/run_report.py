@@ -121,7 +121,8 @@ def _page(
         text = re.sub("`(.*?)`", r"“\1”", found["text"])
         result["earlier_release"] = found | {"text": f"{text} RUN is the run's folder."}
     split = f"the last {held_out:,} held out" if held_out else "none held out"
-    data = data_notes(f"{period}; {split}.", result["market"].get("warnings", ()))
+    warnings, source = result["market"].get("warnings", ()), run.manifest["settings"].get("data")
+    data = data_notes(f"{period}; {split}.", warnings, source)
     return run_view(result, noun, sections, data)
 
 

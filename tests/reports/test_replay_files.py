@@ -125,3 +125,13 @@ def test_filters_exit_rules_and_levels_are_shown(replay, tmp_path):
         [7],
     )
     assert "Exit rule 1 100%" in text_of(html)
+
+
+def test_a_pages_warnings_name_the_file_but_not_its_folders(replay, tmp_path):
+    table = pd.read_csv("prices.csv")
+    table.loc[3, "high"] = 8
+    (folder := tmp_path / "private client").mkdir()
+    table.to_csv(folder / "odd.csv", index=False)
+    command("replay", "bot.json", "--data", folder / "odd.csv", "--html", "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "odd.csv, row 5" in page and "private client" not in page

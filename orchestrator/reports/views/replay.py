@@ -1,5 +1,6 @@
 """A bot's replay: its rules, its figures, its charts and its trades."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +10,7 @@ from orchestrator.data.bars import Bars
 from orchestrator.engine.conclusions import explain_no_trade
 from orchestrator.engine.market_part import MarketInAccount
 from orchestrator.engine.replay import Replay
+from orchestrator.files import user_path
 from orchestrator.jobs.backtests.assumptions import describe_market
 from orchestrator.reports.blocks import Block, Folded, Only, Section, SideBySide, Text, View
 from orchestrator.reports.charts import Axis, Chart, Layer, Tip
@@ -78,7 +80,9 @@ def replay_view(
         cause = "" if replay.crowded_out else explain_no_trade(replay)
         listed = Section("Trades", [Text(f"The bot made no trade. {cause}".strip())])
     intro = [
-        *data_notes(f"{describe_period(bars)}.", bars.warnings),
+        *data_notes(
+            f"{describe_period(bars)}.", bars.warnings, getattr(replay.settings, "data", None)
+        ),
         Text(f"Costs: {replay.assumed_costs['text']}."),
         *synthetic_notice(bars.synthetic),
     ]
@@ -91,8 +95,19 @@ def describe_period(bars: Bars) -> str:
     return describe_market(bars).removeprefix(bars.symbol).partition(", ")[2]
 
 
-def data_notes(period: str, warnings: Sequence[str]) -> list[Block]:
-    """A terminal has had the warnings already, as the file was read."""
+def data_notes(period: str, warnings: Sequence[str], data: object) -> list[Block]:
+    """A terminal has had the warnings already, as the file was read. A page is passed around, so
+    it leaves out the folders that lead to the files of `data`, the setting."""
+    sources = (
+        data.values()
+        if isinstance(data, dict)
+        else data
+        if isinstance(data, list | tuple)
+        else [data]
+    )
+    folders = {user_path(each).parent for each in sources if isinstance(each, str)}
+    for folder in sorted((f"{it}{os.sep}" for it in folders if it.name), key=len, reverse=True):
+        warnings = [text.replace(folder, "") for text in warnings]
     notes = [Text(f"Data warning: {text.rstrip('.')}.") for text in warnings]
     return [Text(period), Only("page", notes)]
 
