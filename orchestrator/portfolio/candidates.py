@@ -11,12 +11,12 @@ import numpy as np
 
 from orchestrator.bots.definition import Bot
 from orchestrator.data.arrays import Mask, Times
-from orchestrator.data.bars import YEAR, Bars, Floats
+from orchestrator.data.bars import Bars, Floats
 from orchestrator.engine.performance import held_total, market_growth
 from orchestrator.engine.replay import MarketResult, Replay
 from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.split import SplitUniverse
-from orchestrator.engine.timeline import first_day, step_starts
+from orchestrator.engine.timeline import first_day, step_starts, steps_a_year
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.errors import InputError
 from orchestrator.kernels.trading.structures import AT_OPEN
@@ -101,8 +101,7 @@ class SharedDates:
         stated = {split.settings.bars_per_year for split in self.windows}
         if len(stated) == 1 and (pace := stated.pop()):
             return pace
-        years = float((self._closes[-1] - self._closes[0]) / YEAR)
-        return (len(self._closes) - 1) / years if years else 0.0
+        return steps_a_year(self._closes)
 
     def growths(self, candidates: Sequence[Candidate]) -> Iterator[Floats]:
         return (each.growth for each in self.accounts(candidates))

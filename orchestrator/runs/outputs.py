@@ -18,7 +18,7 @@ def check_outputs(
 
     Files that end as in `exports` are never a run's own, but for its report.
     """
-    read = [Path(path) for path in _paths(inputs) if Path(path).exists()]
+    read = [Path(path) for path in paths_of(inputs) if Path(path).exists()]
     taken: dict[Path, str] = {}
     for name, path in outputs.items():
         if fault := _fault(path, read, exports):
@@ -33,7 +33,7 @@ def run_inputs(run: RunFolder) -> list[str | None]:
     return [settings.get(name) for name in ("data", "benchmark", "trades")]
 
 
-def _paths(sources: Iterable[Any]) -> Iterator[Path | str]:
+def paths_of(sources: Iterable[Any]) -> Iterator[Path | str]:
     """A basket's are a list, or a table by symbol."""
     for source in sources:
         if isinstance(source, list | dict):

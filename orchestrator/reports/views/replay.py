@@ -32,6 +32,7 @@ from orchestrator.reports.views.trades import (
     trades_chart,
     trades_table,
 )
+from orchestrator.runs.outputs import paths_of
 from orchestrator.statistics.curves import stretch_means
 from orchestrator.text import counted
 
@@ -98,14 +99,7 @@ def describe_period(bars: Bars) -> str:
 def data_notes(period: str, warnings: Sequence[str], data: object) -> list[Block]:
     """A terminal has had the warnings already, as the file was read. A page is passed around, so
     it leaves out the folders that lead to the files of `data`, the setting."""
-    sources = (
-        data.values()
-        if isinstance(data, dict)
-        else data
-        if isinstance(data, list | tuple)
-        else [data]
-    )
-    folders = {user_path(each).parent for each in sources if isinstance(each, str)}
+    folders = {user_path(path).parent for path in paths_of([data])}
     for folder in sorted((f"{it}{os.sep}" for it in folders if it.name), key=len, reverse=True):
         warnings = [text.replace(folder, "") for text in warnings]
     notes = [Text(f"Data warning: {text.rstrip('.')}.") for text in warnings]
