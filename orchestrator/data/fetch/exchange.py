@@ -92,10 +92,18 @@ class Exchange:
         )
         if market["contract"] and (days := self.limits.contract_days_a_page):
             sizes.append(max(1, days * DAY // timeframe.seconds))
+        if market["spot"]:
+            sizes.append(self.limits.spot_page)
         return int(min(filter(None, sizes)))
 
     def candles(self, symbol: str, timeframe: str, since: int, limit: int) -> list[Row]:
-        rows = self._ask(lambda: self._client.fetch_ohlcv(symbol, timeframe, since, limit))
+        ending = {}
+        if self.limits.needs_an_end:
+            end = since + 1000 * limit * self._client.parse_timeframe(timeframe)
+            ending["until"] = min(end - 1, self._client.milliseconds())
+        rows = self._ask(
+            lambda: self._client.fetch_ohlcv(symbol, timeframe, since, limit, dict(ending))
+        )
         if weights := self.limits.weights:
             self._wait_for(weights, len(rows) / weights.bars_a_unit)
         return [row[:6] for row in rows]

@@ -18,6 +18,8 @@ class ExchangeLimits(NamedTuple):
     funding_page: int = 100
     funding_page_key: str | None = None  # It ignores times, and numbers its pages from the newest.
     contract_days_a_page: int | None = None
+    spot_page: int | None = None  # where it is less than ccxt says
+    needs_an_end: bool = False  # Without one, a page of bars may be the newest.
     weights: RequestWeights | None = None
     counts_contracts: bool = False  # as a perpetual's volume
 
@@ -30,5 +32,12 @@ LIMITS = {
     "kucoin": _KUCOIN,
     "kucoinfutures": _KUCOIN,
     "bitget": ExchangeLimits(funding_page_key="pageNo", contract_days_a_page=90),
+    "mexc": ExchangeLimits(
+        funding_page=1000,
+        funding_page_key="page_num",
+        spot_page=500,
+        needs_an_end=True,
+        counts_contracts=True,
+    ),
     "hyperliquid": ExchangeLimits(funding_page=500, weights=RequestWeights(20, 60, 20, 60 / 1200)),
 }

@@ -95,6 +95,25 @@ class Server(ThreadingHTTPServer):
             raise RefusalError(429, None)
         return rows
 
+    def mexc(self, path, query):
+        if path.endswith("funding_rate/history"):
+            size, due = int(query["page_size"]), self.times(0, math.inf, 8 * HOUR)[::-1]
+            page = due[(int(query.get("page_num", 1)) - 1) * size :][: min(size, 1000)]
+            rows = [
+                {"symbol": "BTCUSDT", "settleTime": 1000 * it, "fundingRate": funding_rate(it)}
+                for it in page
+            ]
+            return {"success": True, "code": 0, "data": {"resultList": rows}}
+        if path.endswith("klines"):
+            first, last = (int(query[end]) / 1000 for end in ("startTime", "endTime"))
+            return [[1000 * it, *candle(it)] for it in self.times(first, last, DAY)[:500]]
+        # Its manual doesn't say which 2,000 of a wider window it sends.
+        opened = self.times(int(query["start"]), float(query.get("end", "inf")), HOUR)[-2000:]
+        columns = ("time", "open", "high", "low", "close", "vol")
+        rows = [[it, *candle(it)] for it in opened]
+        data = {name: [row[place] for row in rows] for place, name in enumerate(columns)}
+        return {"success": True, "code": 0, "data": data}
+
     def kraken(self, path, query):
         opened = self.times(max(int(query["since"]), time.time() - 720 * HOUR), math.inf, HOUR)
         rows = [[it, *candle(it)[:4], 0, candle(it)[4], 1] for it in opened]
@@ -125,10 +144,10 @@ class Handler(BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def fetch(name, timeframe="1h", **settings):
+    def fetch(name, timeframe="1h", is_spot=False, **settings):
         client = getattr(ccxt, name)
         spot = {"type": "spot", "spot": True, "swap": False, "contract": False, "linear": None}
-        market = MARKET | (spot if name == "kraken" else {})
+        market = MARKET | (spot if is_spot or name == "kraken" else {})
         monkeypatch.setattr(client, "fetch_markets", lambda self, params=None: [dict(market)])
         monkeypatch.setattr(client, "throttle", lambda self, cost=None: None)
         server.answer, url = getattr(server, name), f"http://127.0.0.1:{server.server_address[1]}"
@@ -169,6 +188,18 @@ def test_bitgets_funding_is_paged_by_number(server):
 def test_a_young_market_on_bitget_has_all_its_days(server, age):
     server.listed = int(time.time()) // DAY * DAY - age * DAY
     assert len(server.fetch("bitget", "1d").bars) == age
+
+
+def test_a_perpetual_on_mexc_has_all_its_bars_and_funding_and_counts_coins(server):
+    bars = server.fetch("mexc", days=400).bars
+    assert len(bars) == pytest.approx(400 * 24, abs=2)
+    assert_paid_every(8, bars, 400)
+    assert bars.volume[0] == 0.5 * candle(seconds_of(bars.time)[0])[4]
+
+
+def test_a_young_market_on_mexc_has_all_its_days(server):
+    server.listed = int(time.time()) // DAY * DAY - 300 * DAY
+    assert len(server.fetch("mexc", "1d", is_spot=True, days=900).bars) == 300
 
 
 def test_hyperliquid_is_asked_for_whole_pages_within_its_weight(server):
