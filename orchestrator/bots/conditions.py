@@ -41,11 +41,13 @@ from orchestrator.features.clock import local_days, parse_timezone
 from orchestrator.features.series import Series
 
 __all__ = [
+    "AfterWarmUp",
     "Comparison",
     "Condition",
     "Expression",
     "Junction",
     "Negation",
+    "after_warm_up",
     "all_of",
     "any_of",
     "local_days",
@@ -81,7 +83,7 @@ _HELP = 'write a comparison like "rsi_14 < 30", with <, <=, >, >=, ==, != or a c
 
 class Condition(ABC):
     """Immutable and hashable. `str` gives a text that parses back to an equal one, but for its
-    zone."""
+    zone and warm-up."""
 
     @property
     @abstractmethod
@@ -208,6 +210,10 @@ class Comparison(Condition):
                 raise _SideError(problem, 0, side)
         return left, right
 
+    @property
+    def is_crossing(self) -> bool:
+        return self.operator in _CROSSINGS
+
     @cached_property
     def is_plain(self) -> bool:
         """A name against a name or a number, as most of a search's conditions are."""
@@ -308,6 +314,36 @@ class Negation(Condition):
 
     def _holds(self, series: Series) -> Mask:
         return ~self.part._holds(series)
+
+
+@dataclass(frozen=True)
+class AfterWarmUp(Condition):
+    """A rule's condition as its bot reads it: false on a market's first bars."""
+
+    part: Condition
+    bars: int
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        return self.part.comparisons
+
+    def written(self, write: Callable[[Comparison], str]) -> str:
+        return self.part.written(write)
+
+    def rebuilt(self, change: Callable[[Comparison], Comparison]) -> Condition:
+        return AfterWarmUp(self.part.rebuilt(change), self.bars)
+
+    def check(self, series: Series) -> None:
+        self.part.check(series)
+
+    def _holds(self, series: Series) -> Mask:
+        holds = self.part._holds(series)
+        holds[: self.bars] = False
+        return holds
+
+
+def after_warm_up(condition: Condition, bars: int) -> Condition:
+    return AfterWarmUp(condition, bars) if bars else condition
 
 
 def all_of(conditions: Iterable[Condition]) -> Condition:

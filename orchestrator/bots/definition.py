@@ -10,7 +10,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, model_serializer, model_validator
 
-from orchestrator.bots.conditions import Condition, Expression, all_of, any_of, negated
+from orchestrator.bots.conditions import (
+    Condition,
+    Expression,
+    after_warm_up,
+    all_of,
+    any_of,
+    negated,
+)
 from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.bots.sides import (
     SIDE_NAMES,
@@ -99,6 +106,11 @@ def in_zone(value: Any, timezone: str) -> Any:
     return value.in_zone(timezone) if isinstance(value, Rule | Levels) else value
 
 
+def as_vote(condition: Condition | None, timezone: str, warm_up_bars: int) -> Condition | None:
+    """A side of a rule as the signal table has it, for a bot with these two fields."""
+    return condition and after_warm_up(condition.in_zone(timezone), warm_up_bars)
+
+
 def conditions_of(value: Any) -> list[Condition]:
     """Those in any field's value. One that serves both sides of a rule is listed twice."""
     rules = [each for each in value if isinstance(each, Rule)] if isinstance(value, tuple) else []
@@ -182,6 +194,11 @@ def _encode_timezone(timezone: str, numbering: Numbering) -> Members:
     return {"zone": numbering.zone(timezone)}
 
 
+def _encode_warm_up(bars: int, numbering: Numbering) -> Members:
+    """Kernels know nothing of it: it is in the rows of the bot's rules."""
+    return {}
+
+
 def _parse_sizing(written: Any) -> tuple[str, ...]:
     names = [written] if isinstance(written, str) else written
     if not isinstance(names, list | tuple | set | frozenset):
@@ -203,7 +220,7 @@ def _encode_size(size: Amount, numbering: Numbering) -> Members:
 _Written = PlainSerializer(write_value, when_used="unless-none")
 _Short = PlainSerializer(lambda x: int(x) if x == int(x) else x)
 # Written only where they are set, so that other bots' files are those of earlier releases.
-_OPTIONAL_FIELDS = ("filters", "exit_rules", "cooldown", "timezone")
+_OPTIONAL_FIELDS = ("filters", "exit_rules", "cooldown", "timezone", "warm_up_bars")
 
 
 class Bot(Model):
@@ -242,6 +259,7 @@ class Bot(Model):
     priority: Annotated[
         Priority | None, FieldSpec(optional(parse_priority), _encode_priority, SUITED), _Written
     ] = None
+    warm_up_bars: Annotated[int, FieldSpec(whole(0, 10**6), _encode_warm_up, SUITED)] = 0
 
     @model_validator(mode="before")
     @classmethod

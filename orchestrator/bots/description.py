@@ -44,6 +44,7 @@ def describe_bot(written: dict[str, Any]) -> list[str]:
         *_order(bot, sides),
         *_priority(bot, sides),
         *_pace(bot),
+        *_warm_up(bot),
         *_rule_list(bot.exit_rules, sides, "Leave{} when", "any of these holds"),
         *_exits(bot, sides),
         _size(bot),
@@ -163,6 +164,12 @@ def _pace(bot: Bot) -> list[str]:
             f"enter at most {({1: 'once', 2: 'twice'}).get(count, f'{count:,} times')} a day"
         )
     return [f"{', and '.join(limits).capitalize()}."] if limits else []
+
+
+def _warm_up(bot: Bot) -> list[str]:
+    if not bot.warm_up_bars:
+        return []
+    return [f"Let indicators warm up: no signal in a market's first {_bars(bot.warm_up_bars)}."]
 
 
 def _distance(distance: Amount) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.bots.definition import FIELDS, Bot, default_of, in_zone
+from orchestrator.bots.definition import FIELDS, Bot, as_vote, default_of, in_zone
 from orchestrator.bots.numbering import UTC, Numbering
 from orchestrator.bots.table import BotTable
 from orchestrator.kernels.device import CPU
@@ -90,9 +90,10 @@ def encode_field(
 def encode_bots(bots: Sequence[Bot], numbering: Numbering) -> Array:
     records = np.zeros(len(bots), BOT)
     for record, bot in zip(records, bots, strict=True):
-        for slot, rule in enumerate(in_zone(bot.rules, bot.timezone)):
-            record["long_rows"][slot] = numbering.condition(rule.long)
-            record["short_rows"][slot] = numbering.condition(rule.short)
+        for slot, rule in enumerate(bot.rules):
+            for member, side in (("long_rows", rule.long), ("short_rows", rule.short)):
+                vote = as_vote(side, bot.timezone, bot.warm_up_bars)
+                record[member][slot] = numbering.condition(vote)
     for timezone in dict.fromkeys(bot.timezone for bot in bots):
         places = [place for place, bot in enumerate(bots) if bot.timezone == timezone]
         for name in FIELDS:
@@ -104,12 +105,14 @@ def encode_bots(bots: Sequence[Bot], numbering: Numbering) -> Array:
 
 def encode_table(table: BotTable, numbering: Numbering) -> Array:
     """As `encode_bots`, with work for each different value and not for each bot."""
-    records, zones = np.zeros(len(table), BOT), table.fields["timezone"]
-    for code, timezone in enumerate(zones.values):
-        places = np.flatnonzero(zones.codes == code)
-        part = table.take(places)
-        in_its_zone = (each and each.in_zone(timezone) for each in part.sides.values)
-        rows = np.array(list(map(numbering.condition, in_its_zone)))[part.sides.codes]
+    records = np.zeros(len(table), BOT)
+    zones, warm_ups = table.fields["timezone"], table.fields["warm_up_bars"]
+    pairs = zones.codes.astype(np.int64) * len(warm_ups.values) + warm_ups.codes
+    for pair in np.unique(pairs):
+        part = table.take(places := np.flatnonzero(pairs == pair))
+        (timezone,), (warm_up,) = part.fields["timezone"].values, part.fields["warm_up_bars"].values
+        votes = (as_vote(each, timezone, warm_up) for each in part.sides.values)
+        rows = np.array(list(map(numbering.condition, votes)))[part.sides.codes]
         records["long_rows"][places], records["short_rows"][places] = rows[:, ::2], rows[:, 1::2]
         for name, column in part.fields.items():
             terms = encode_field(name, column.values, numbering, timezone)

@@ -17,6 +17,7 @@ from orchestrator.errors import InputError
 from orchestrator.kernels.breeding.genomes import LEADING_GENES
 
 NEWEST_GENERATOR = 3
+WARMS_UP_SINCE = 3  # From this generator on, a search sets its bots' `warm_up_bars`.
 _FIRST_GENES = (
     *LEADING_GENES,
     *("take_profit", "stop_loss", "trailing", "max_bars", "exit_on_opposite"),

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from orchestrator.bots.conditions import Comparison, Condition
+from orchestrator.bots.conditions import AfterWarmUp, Comparison, Condition
 from orchestrator.data.arrays import Mask
 from orchestrator.errors import InputError
 from orchestrator.features.series import Series
@@ -17,9 +17,10 @@ _CONDITIONS_A_BLOCK = 256
 
 
 class _Block:
-    """Plain comparisons with one operator, all against numbers or all against names."""
+    """Plain comparisons with one operator and warm-up, all against numbers or all against names."""
 
-    def __init__(self, members: dict[int, Comparison]) -> None:
+    def __init__(self, members: dict[int, Comparison], warm_up: int) -> None:
+        self._warm_up = warm_up
         self.rows, self._members = list(members), list(members.values())
         lefts, rights = ([getattr(it, side) for it in self._members] for side in ("left", "right"))
         self._names = list(dict.fromkeys(it for it in (*lefts, *rights) if isinstance(it, str)))
@@ -37,7 +38,9 @@ class _Block:
                 each.check(series)
             raise
         rights = values[self._rights] if self._is_by_name else self._rights[:, None]
-        return self._members[0].compare(values[self._lefts], rights)
+        holds = self._members[0].compare(values[self._lefts], rights)
+        holds[:, : self._warm_up] = False
+        return holds
 
 
 class SignalRows:
@@ -67,15 +70,16 @@ class SignalRows:
     @cached_property
     def _blocks(self) -> tuple[list[_Block], list[tuple[int, Condition]]]:
         """And the conditions that fit none."""
-        alike: dict[Hashable, dict[int, Comparison]] = {}
+        alike: dict[tuple[Hashable, int], dict[int, Comparison]] = {}
         others = []
         for place, (row, each) in enumerate(self._in_order):
-            if isinstance(each, Comparison) and each.is_plain:
-                kind = place // _CONDITIONS_A_BLOCK, each.operator, isinstance(each.right, str)
-                alike.setdefault(kind, {})[row] = each
+            part, warm_up = (each.part, each.bars) if isinstance(each, AfterWarmUp) else (each, 0)
+            if isinstance(part, Comparison) and part.is_plain:
+                kind = place // _CONDITIONS_A_BLOCK, part.operator, isinstance(part.right, str)
+                alike.setdefault((kind, warm_up), {})[row] = part
             else:
                 others.append((row, each))
-        return list(map(_Block, alike.values())), others
+        return [_Block(members, warm_up) for (_, warm_up), members in alike.items()], others
 
 
 def feature_order(conditions: Collection[Condition]) -> Callable[[Condition], tuple[int, str]]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.bots.conditions import Condition, Expression, parse_condition
+from orchestrator.bots.conditions import Condition, Expression, after_warm_up, parse_condition
 from orchestrator.bots.definition import (
     FIELDS,
     Bot,
@@ -19,7 +19,7 @@ from orchestrator.bots.definition import (
 )
 from orchestrator.bots.encoding import Needs, encode_field
 from orchestrator.bots.field_families import FAMILIES
-from orchestrator.bots.generators import NEWEST_GENERATOR, Generator
+from orchestrator.bots.generators import NEWEST_GENERATOR, WARMS_UP_SINCE, Generator
 from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.open_choices import OpenChoice, blend_filters, even_out
 from orchestrator.bots.placeholders import read_parameters
@@ -27,7 +27,14 @@ from orchestrator.bots.search_bars import SearchBars, SearchedMarkets
 from orchestrator.bots.sides import IDLE_PRIORITY, SIDE_NAMES
 from orchestrator.bots.space_settings import SIDES, SpaceSettings, spread, write_choice
 from orchestrator.bots.table import BotTable, Coded
-from orchestrator.bots.vocabulary import RuleFamily, rank_families, rule_families, template_family
+from orchestrator.bots.vocabulary import (
+    DEFAULT_INDICATORS,
+    RuleFamily,
+    rank_families,
+    rule_families,
+    template_family,
+)
+from orchestrator.bots.warm_up import WarmUps, without_slow_rules
 from orchestrator.errors import InputError, NoRulesError, located
 from orchestrator.features.series import Series
 from orchestrator.kernels.breeding.genomes import LEADING_GENES, RULES, Space, genome_type
@@ -67,6 +74,14 @@ class SearchSpace:
             ],
         }
         choices |= _close_choices(settings, bars)
+        if "warm_up_bars" not in choices and generator >= WARMS_UP_SINCE:
+            warm_ups = WarmUps(bars)
+            optional = set(DEFAULT_INDICATORS).difference(settings.indicators or ())
+            families, left_out = without_slow_rules(families, warm_ups, optional)
+            gates = (_parse_choices(name, choices[name]) for name in ("filters", "exit_rules"))
+            choices["warm_up_bars"] = [warm_ups.of_space(families, *gates)]
+            notices += left_out
+        choices.setdefault("warm_up_bars", [0])
         choices.setdefault("size", list(map(write_choice, _suitable_sizes(settings, max_open))))
         for name in FIELDS.keys() - choices.keys():
             choices[name] = list(map(write_choice, _suitable_distances(bars)))
@@ -107,10 +122,15 @@ class SearchSpace:
     def timezone(self) -> str:
         return str(self._values["timezone"][0])
 
+    @property
+    def warm_up_bars(self) -> int:
+        return int(self._values["warm_up_bars"][0])
+
     @cached_property
     def _parsed(self) -> dict[str | None, Condition]:
         texts = dict.fromkeys(text for rule in self.rules for text in rule if text)
-        return {text: parse_condition(text).in_zone(self.timezone) for text in texts}
+        zone, bars = self.timezone, self.warm_up_bars
+        return {text: after_warm_up(parse_condition(text).in_zone(zone), bars) for text in texts}
 
     @cached_property
     def _values(self) -> dict[str, list[Any]]:

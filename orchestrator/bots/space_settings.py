@@ -151,6 +151,8 @@ class SpaceSettings(_FieldChoices):  # type: ignore[misc,valid-type]
             raise InputError("sizing_rules asks for more sizing rules than sizing lists")
         if len(set(self.timezone)) > 1:
             raise InputError("a search has one timezone; give one name, not a list")
+        if len(set(self.warm_up_bars or ())) > 1:
+            raise InputError("a search has one warm_up_bars; give one number, or leave it out")
         if self.indicators == () and not (self.templates or self.ranks):
             raise InputError("indicators is empty; name at least one, or leave it out")
         if max(self.filter_count) > len(set(self.filters)):

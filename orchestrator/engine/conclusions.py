@@ -13,6 +13,11 @@ from orchestrator.text import listed
 
 def explain_no_trade(replay: Replay) -> str:
     """The first step at which a bot without trades comes to nothing."""
+    if (warm_up := replay.bot.warm_up_bars) >= len(replay.window.only.series):
+        return (
+            f"It gives no signal in a market's first {warm_up:,} bars (warm_up_bars), and there "
+            "are no more; give more bars, or --warm-up for those before --start."
+        )
     columns = conclusions(replay)
     signals = np.count_nonzero(columns["signal"] != "none")
     passed = np.count_nonzero(columns.get("filtered_signal", columns["signal"]) != "none")
@@ -79,6 +84,7 @@ def conclusions(replay: Replay) -> dict[str, Array]:
 
     columns["long_votes"], columns["short_votes"] = votes = counted("rule", bot.rules, True)
     signals = np.array(votes) >= bot.min_votes
+    signals[:, : max(0, bot.warm_up_bars - window.first)] = False
     if bot.entry is None:
         signals &= ~signals[::-1]
     columns["signal"] = _sides_named(signals)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from orchestrator.bots.conditions import Comparison
 from orchestrator.bots.definition import Bot, ExitLevel
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
@@ -90,6 +91,9 @@ class Strategy:
             )
         rules = {side: self._filters_and_exits(side) for side in self.sides}
         self.share = self._share()
+        # Prices are positive, so this holds once that many bars have passed.
+        warm_up = [Comparison(f"close[{bot.warm_up_bars}]", ">", 0.0)] * bool(bot.warm_up_bars)
+        self._is_warm = list(map(program.condition, warm_up))
         lacks_sessions = origin.day is None and origin.instrument.asset_class != "crypto"
         if lacks_sessions and program.calendar.readers:
             raise InputError(
@@ -178,7 +182,7 @@ class Strategy:
     ) -> bool:
         """Define `enter_SIDE`. Returns whether there is an `exit_SIDE` too."""
         (other,) = set(SIDE_NAMES) - {side}
-        entering, leaving = [_parse(f"{side}_signal"), *filters], list(exits)
+        entering, leaving = [_parse(f"{side}_signal"), *self._is_warm, *filters], list(exits)
         if other in signalling and self.bot.entry is None:
             entering.append(_parse(f"not {other}_signal"))
         if other in signalling and self.bot.exit_on_opposite:

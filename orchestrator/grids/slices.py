@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import accumulate
 
 from orchestrator.bots.conditions import Condition
+from orchestrator.bots.definition import as_vote
 from orchestrator.bots.placeholders import Digits
 from orchestrator.grids.grid import Grid
 from orchestrator.grids.row_fields import RowCounts
@@ -26,9 +27,11 @@ class Slicing:
     def __init__(self, grid: Grid, most_rows: int, most_levels: int) -> None:
         self._axes = axes = grid.axes
         sides, self._zone = grid.template.sides, grid.template.fields["timezone"]
+        self._warm_up = grid.template.fields["warm_up_bars"]
         used = [index for index, side in enumerate(sides) if not side.is_unused]
         self._sides = [sides[index] for index in used]
-        self._side_axes = [axes.ordered(side.axes + self._zone.axes) for side in self._sides]
+        common = self._zone.axes + self._warm_up.axes
+        self._side_axes = [axes.ordered(side.axes + common) for side in self._sides]
         self.fields = grid.row_fields
         self._most_rows, self._most_levels = most_rows, most_levels
         self._widths = dict(axes.sizes)
@@ -99,7 +102,7 @@ class Slicing:
         index = bisect_right(self._bases, row) - 1
         digits = self.digits(self._side_axes[index], row - self._bases[index], corner)
         condition: Condition | None = self._sides[index].value(digits)
-        return condition and condition.in_zone(self.timezone(digits))
+        return as_vote(condition, self.timezone(digits), self._warm_up.value(digits))
 
     def timezone(self, digits: Digits) -> str:
         timezone: str = self._zone.value(digits)

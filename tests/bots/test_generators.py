@@ -197,6 +197,8 @@ def test_every_field_is_in_the_table_and_has_bits_of_its_own():
     assert {*FIELDS, "rules"} == Bot.model_fields.keys()
     space, taken = space_of(EVERY_FIELD), np.uint64(0)
     for name, term in FIELDS.items():
+        if name == "warm_up_bars":  # It is in the rows of the rules.
+            continue
         bits = np.bitwise_or.reduce(encode_field(name, list(map(term.parse, space.choices[name]))))
         assert bits.any() and not (bits & taken).any()
         assert is_in_exit_plan(name) == bits[:PLAN_WORDS].any() != bits[PLAN_WORDS:].any()

@@ -87,7 +87,7 @@ def test_a_bot_in_plain_words():
     bot = draw(space_of({}), count=1)[0][0].replace(
         rules=rules, min_votes=1, take_profit="2%", stop_loss="1.5atr", trailing=True, max_bars=5
     )
-    assert describe_bot(bot.replace(leverage=3, size="10%").written()) == [
+    assert describe_bot(bot.replace(leverage=3, size="10%", warm_up_bars=0).written()) == [
         "Buy when any of these holds:",
         "  `a < b` is above 1",
         "  rsi_14 is at or below 30",

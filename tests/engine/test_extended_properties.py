@@ -67,6 +67,14 @@ def test_bots_go_on_from_tile_to_tile(extra):
     assert sum(len(run.trades) for run in check(scenario)) > 300
 
 
+@pytest.mark.parametrize("length", [300, 4200])  # A short market's rows are made in blocks.
+def test_a_warm_up_counts_from_the_first_bar_of_the_history(length):
+    scenario = draw_extended(length, "calm", length, bots=12, earlier=40)
+    for number, bot in enumerate(scenario.bots):
+        bot["warm_up_bars"] = (0, 1, 40, 41, 64, 200)[number % 6]
+    assert sum(len(run.trades) for run in check(scenario)) > 50
+
+
 def test_fixed_risk_with_every_kind_of_stop_and_order():
     for seed in range(12):
         scenario = draw_extended(seed, "plain", 200)

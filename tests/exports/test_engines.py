@@ -43,7 +43,7 @@ FIELDS = {
         "stop_loss": SWING,
         "take_profit": {"long": "highest(high, 50)", "short": "lowest(low, 50)"},
     },
-    "cooldown": RSI | {"cooldown": 9, "max_bars": 6},
+    "cooldown": RSI | {"cooldown": 9, "max_bars": 6, "warm_up_bars": 150},
     "gates": RSI
     | {
         "filters": ["weekday < 5", {"long": "close > sma_5@4h"}],

@@ -43,6 +43,7 @@ FIELDS = {
     "size": ["5%", "50%", "{slow}%"],
     "sizing": ["kelly", "atr_volatility", ["martingale", "fixed_risk"]],
     "max_positions": [1, 3, "{fast}"],
+    "warm_up_bars": [0, 70, "{slow}"],
 }
 CONSTRAINTS = {
     "fast < slow": (("fast", "slow"), lambda fast, slow: fast < slow),

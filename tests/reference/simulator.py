@@ -29,6 +29,7 @@ BOT_DEFAULTS = {
     "cooldown": 0,
     "max_entries_a_day": None,
     "timezone": "UTC",
+    "warm_up_bars": 0,
 }
 COSTS = ("fee", "spread", "commission", "slippage", "funding", "swap", "interest")
 
@@ -353,7 +354,8 @@ class Simulation:
     def orders_at_close(self, bar):
         """Moves stops and orders positions out. Returns the sides on which an entry is ordered."""
         bot, seen = self.bot, bar - self.delay
-        voted = voted_sides(bot, self.columns, seen) if seen >= self.first else []
+        may_signal = seen >= max(self.first, bot["warm_up_bars"])
+        voted = voted_sides(bot, self.columns, seen) if may_signal else []
         signal = sum(voted)
         for position in self.positions:
             self.move_stop(position, bar)

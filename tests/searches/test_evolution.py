@@ -77,7 +77,8 @@ def test_every_field_mutates_and_children_stay_valid():
     parent, children, space = children_of(1, immigrants="0%", mutation="0%")
     changed = children["genes"] != parent["genes"]
     mutated = zip(space.generator.genes, changed.any(axis=0), strict=True)
-    assert {gene for gene, ever in mutated if ever} == {*FIELDS, "rules", "sides"} - {"timezone"}
+    fixed = {"timezone", "warm_up_bars"}
+    assert {gene for gene, ever in mutated if ever} == {*FIELDS, "rules", "sides"} - fixed
     assert changed.sum(axis=1).max() <= 2  # One change, and fewer rules may lower min_votes.
     assert any(set(space.rules_of(child)) - set(space.rules_of(parent[0])) for child in children)
     assert {space.bot(child).max_positions for child in children} <= {*EVERY_FIELD["max_positions"]}
