@@ -22,6 +22,7 @@ class Paths(NamedTuple):
     last: Array
     entry: Array
     side: Array
+    inside: Array  # Whether a trade was filled inside its first bar.
     final: Array  # Where a trade left inside its last bar, the price that follows the open; or NaN.
 
 
@@ -66,7 +67,7 @@ def _leave(
     width, last = paths.prices.shape[1], paths.last[trade]
     row, stage = paths.first[trade], 0
     target, stop, final = targets[0], stops[0], paths.final[trade]
-    is_cut = not math.isnan(final)
+    is_cut, filled_inside = not math.isnan(final), row if paths.inside[trade] else -1
     while row <= last:
         if (
             row % LONG_BLOCK == 0
@@ -86,7 +87,10 @@ def _leave(
             is_extreme = step == 1 or step == 2
             column = 3 - step if is_extreme and paths.side[trade] < 0 else step
             is_final = is_cut and row == last and step > 0
-            gain = _gain(paths, trade, final if is_final else paths.prices[row, column])
+            price = final if is_final else paths.prices[row, column]
+            # The open and the better extreme may have come before such a fill.
+            is_early = row == filled_inside and step % 2 == 0
+            gain = math.nan if is_early else _gain(paths, trade, price)
             if gain <= stop:
                 return stop if at_level or is_extreme else gain, STOP, stage, row
             # A valid ladder's next stop lies below this target, so this price cannot reach it.

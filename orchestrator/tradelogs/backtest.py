@@ -52,7 +52,8 @@ class Backtest:
         prices = log.prices.values
         blocks = _extremes(prices, SHORT_BLOCK)
         longer = _extremes(blocks, LONG_BLOCK // SHORT_BLOCK)
-        paths = Paths(prices, blocks, longer, log.first, log.last, log.entry, log.side, log.final)
+        trades = log.first, log.last, log.entry, log.side, log.inside, log.final
+        paths = Paths(prices, blocks, longer, *trades)
         scale, square_scale = _scales(log, settings.fees)
         limits = tuple(float(settings.limits.get(name, -math.inf)) for name in FIGURES)
         objective, is_limited = FIGURES.index(settings.objective), bool(settings.limits)
@@ -65,7 +66,7 @@ class Backtest:
     def over(self, trades: slice) -> Self:
         cut = {
             name: getattr(self.paths, name)[trades]
-            for name in ("first", "last", "entry", "side", "final")
+            for name in ("first", "last", "entry", "side", "inside", "final")
         }
         return replace(self, grid=self.grid.over(trades), paths=self.paths._replace(**cut))
 

@@ -51,7 +51,5 @@ def demo_log(trades: int, prices_a_trade: int) -> TradeLog:
     last = first + prices_a_trade - 1
     rounded = {name: column.round(2).astype(np.float32) for name, column in columns.items()}
     rows = np.arange(trades) + 1
-    final = np.full(trades, np.nan)
-    return TradeLog(
-        prices, rows, time[first], side, first, last, values[first], values[last], final, rounded
-    )
+    fills = values[first], np.zeros(trades, bool), values[last], np.full(trades, np.nan)
+    return TradeLog(prices, rows, time[first], side, first, last, *fills, rounded)

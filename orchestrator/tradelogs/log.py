@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Times, distinct, release_tables
+from orchestrator.data.arrays import Integers, Mask, Times, distinct, release_tables
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import require_name
 from orchestrator.data.read.numbers import read_numbers
@@ -16,6 +16,7 @@ from orchestrator.tradelogs.columns import read_filter_column, refuse_outcome
 from orchestrator.tradelogs.lists import KNOWN_AT_ENTRY
 from orchestrator.tradelogs.log_table import LogTable, for_the_log
 from orchestrator.tradelogs.price_links import (
+    filled_inside,
     final_prices,
     has_indices,
     link_by_index,
@@ -36,6 +37,7 @@ class TradeLog:
     first: Integers
     last: Integers
     entry: Floats
+    inside: Mask  # whether it was filled after the open of its first bar
     exit: Floats  # as logged, or NaN
     final: Floats  # its last price, where it ended inside a bar; or NaN
     columns: dict[str, Array]  # what the filters read: floats, text or times
@@ -87,9 +89,13 @@ def read_log(settings: TradeGridSettings, data: Any = None, trades: Any = None) 
             "the log has no Entry Price, so trades enter at their first price"
         )
     entered = np.where(np.isnat(entered), prices.time[runs.first], entered)
-    found = TradeLog(
-        prices, _rows(log), entered, log.sides(), *runs, entry, _exit_prices(log), final, columns={}
-    )
+    side, left = log.sides(), _exit_prices(log)
+    inside = filled_inside(prices, runs, entered, entry, side)
+    if not is_indexed:
+        # Without an exit price, the open stands for it, but not in the bar of such a fill.
+        only_open = (runs.first == runs.last) & (final == prices.values[runs.first, 0])
+        final = np.where(inside & only_open & (final != left), entry, final)
+    found = TradeLog(prices, _rows(log), entered, side, *runs, entry, inside, left, final, {})
     columns = {name: _filter_column(log, found, name) for name in settings.filters}
     warnings = (*map(for_the_log, log.table.warnings), *prices.warnings)
     found = replace(found, columns=columns, warnings=tuple(dict.fromkeys(warnings)))

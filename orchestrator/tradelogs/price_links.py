@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Times, distinct
+from orchestrator.data.arrays import Integers, Mask, Times, distinct
 from orchestrator.data.bars import Floats
 from orchestrator.data.read.column_names import find_name
 from orchestrator.data.timeframes import DAY, bar_seconds, format_time
@@ -16,6 +16,7 @@ from orchestrator.tradelogs.prices import Prices
 _ZONE_CURE = "if the log's times are in another zone, give --trades-timezone"
 _LEAST_GAP = 0.001  # between an entry and the market: less than this may be spread and slippage
 _FAR_STEPS = 5
+_SAME_PRICE = 1e-6  # as a share of it; prices may have been through float32
 
 
 class Runs(NamedTuple):
@@ -88,6 +89,22 @@ def link_by_time(log: LogTable, prices: Prices, entered: Times) -> Runs:
     return runs
 
 
+def is_same_price(one: Floats, other: Floats) -> Mask:
+    return np.isclose(one, other, rtol=_SAME_PRICE, atol=0)
+
+
+def filled_inside(prices: Prices, runs: Runs, entered: Times, entry: Floats, side: Floats) -> Mask:
+    """The trades that were filled after the open of their first bar.
+
+    Backtesters stamp a fill with its bar's time, so only its price can tell. One that is a little
+    worse than the open has slipped, and the better extreme cannot have come before it.
+    """
+    worse_by = side * (entry / prices.values[runs.first, 0] - 1)
+    at_open = (worse_by >= -_SAME_PRICE) & (worse_by <= _LEAST_GAP)
+    inside: Mask = prices.has_bars & (entered >= prices.time[runs.first]) & ~at_open
+    return inside
+
+
 def final_prices(log: LogTable, prices: Prices, runs: Runs, entered: Times) -> Floats:
     """For a trade that ended inside its last bar, the last price that is known to precede that."""
     if not prices.has_bars:
@@ -96,7 +113,7 @@ def final_prices(log: LogTable, prices: Prices, runs: Runs, entered: Times) -> F
     elapsed = (_ends(log, entered) - prices.time[runs.last]) / np.timedelta64(1, "s")
     is_logged = log.holds() is None
     left = log.prices("exit_price") if is_logged else np.full(len(entered), np.nan)
-    at_open, at_close = (np.isclose(left, bars[:, at], rtol=1e-6, atol=0) for at in (0, -1))
+    at_open, at_close = (is_same_price(left, bars[:, at]) for at in (0, -1))
     # Backtesters stamp an exit at the close with its bar's opening time, and a date names a day.
     is_whole = (elapsed == 0) & (
         (at_close & ~at_open) | (is_logged & np.isnan(left) & (step >= DAY))

@@ -64,11 +64,15 @@ def passes(value, kind, wanted):
 
 def prices_of(trade):
     """Each price, and whether it is a bar's extreme."""
-    for row in trade["prices"]:
+    for place, row in enumerate(trade["prices"]):
         if isinstance(row, tuple):
             opened, high, low, close = row
             worse, better = (low, high) if trade["side"] > 0 else (high, low)
-            yield from ((opened, False), (worse, True), (better, True), (close, False))
+            slipped = trade["side"] * (trade["entry"] / opened - 1)
+            if place == 0 and not 0 <= slipped <= 0.001:
+                yield from ((worse, True), (close, False))
+            else:
+                yield from ((opened, False), (worse, True), (better, True), (close, False))
         elif row is not None:
             yield row, False
 

@@ -74,7 +74,7 @@ def random_trade(rng, rows, first):
         "first": first,
         "last": last,
         "prices": _Rows(rows, first, last),
-        "entry": opening + rng.choice((0, 0, 0.1)),
+        "entry": opening + rng.choice((0, 0, 0.1, -0.2)),
         "side": rng.choice((1, -1)),
         "columns": {
             "Ratio": np.float32(sometimes(rng.choice(TENTHS), math.nan)),

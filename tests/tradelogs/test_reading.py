@@ -235,3 +235,30 @@ def test_ids_follow_the_order_of_the_file(make):
         "filters": {"Adx": {"bands": [20, "inf"]}},
         "stages": [{"target": "0.3%", "stop": "-1%"}],
     }
+
+
+BARS = """Datetime,Open,High,Low,Close
+2024-03-01 14:00,100,101.2,98.8,99.1
+2024-03-01 15:00,99.1,99.3,99,99.2
+"""
+
+
+@pytest.mark.parametrize(
+    ("trade", "expected"),
+    [
+        ("long,14:00,99,15:00,99.2", 99.2 / 99 - 1),  # Neither the open nor the high is its target.
+        ("short,14:00,101,15:00,99.2", 1 - 99.1 / 101),  # The close is, and not the open.
+        ("long,14:00,101,15:00,99.2", -0.015),  # The worse extreme counts.
+        ("long,14:00,100,15:00,99.2", 0.005),
+        ("long,14:00,100.02,15:00,99.2", 0.005),  # at the open, with slippage
+        ("long,14:00,99,14:00,99.05", 99.05 / 99 - 1),
+        ("long,14:00,99,14:00,", 0),
+        ("long,14:30,98.5,15:00,99.2", 99.1 / 98.5 - 1),  # The next bar's open is later.
+    ],
+)
+def test_a_trade_gets_no_price_from_before_its_fill(make, trade, expected):
+    side, entered, entry, left, price = trade.split(",")
+    log = "Side,Entry Time,Entry Price,Exit Time,Exit Price\n"
+    log += f"{side},2024-03-01 {entered},{entry},2024-03-01 {left},{price}\n"
+    job = make(log, BARS, stages=[{"target": "0.5%", "stop": "-1.5%"}])
+    assert returns(job) == pytest.approx([expected])
