@@ -2,13 +2,17 @@
 
 import operator
 import re
-from typing import Any
+from collections import Counter
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
 
 from orchestrator.bots.conditions import Comparison, Condition, Junction, Negation
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.expressions.expression import Expression, reads_clock
 from orchestrator.bots.expressions.phrases import extreme_in_words, side_in_words
+from orchestrator.bots.idle_rules import LeftOut
 from orchestrator.bots.sides import Levels, Rule, sides_of
+from orchestrator.bots.vetoes import can_cancel, excludes
 from orchestrator.units import Amount, format_number
 
 _OPERATORS = {
@@ -30,26 +34,51 @@ _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.
 _TESTS |= {"==": operator.eq, "!=": operator.ne}
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _VERBS = {"long": "Buy", "short": "Sell short"}
+_OTHER = {"long": "short", "short": "long"}
 _ALWAYS = Comparison("close", ">", 0.0)
+_SHARED = "votes for both sides, so can veto"
+_IDLE = "changed no trade"
+_ABOUT_IDLE = (
+    "Without any one rule that is so marked, the trades of the search window are the same."
+)
 
 
-def describe_bot(written: dict[str, Any]) -> list[str]:
-    """Lines of text, for a bot as `Bot.written` gives it. Conditions are indented."""
+class _Listed(NamedTuple):
+    """One side of a rule, filter or exit rule."""
+
+    condition: Condition
+    remarks: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        remarks = f" [{'; '.join(self.remarks)}]" * bool(self.remarks)
+        return describe_condition(self.condition) + remarks
+
+
+_BySide = dict[str, list[_Listed]]
+
+
+def describe_bot(written: dict[str, Any], idle: Sequence[LeftOut] = ()) -> list[str]:
+    """Lines of text, for a bot as `Bot.written` gives it. Conditions are indented.
+
+    `idle` are those of its rules that changed no trade in a search window.
+    """
     bot = Bot.checked(written)
     if not (sides := [side for side in _VERBS if not _obstacle(bot, side)]):
         return [f"It never enters: {_obstacle(bot, 'long')}, and {_obstacle(bot, 'short')}."]
-    return [
-        *(line for side in sides for line in _signal(bot, side)),
-        *_rule_list(bot.filters, sides, "Only enter{} while", "all of these hold"),
+    rules, filters, exits = (_by_side(bot, it, idle) for it in ("rules", "filters", "exit_rules"))
+    lines = [
+        *_signals(bot, rules, sides),
+        *_rule_list(filters, sides, "Only enter{side} while", "all of these hold"),
         *_order(bot, sides),
         *_priority(bot, sides),
         *_pace(bot),
         *_warm_up(bot),
-        *_rule_list(bot.exit_rules, sides, "Leave{} when", "any of these holds"),
+        *_rule_list(exits, sides, "Leave{side}, and don't enter{one}, when", "any of these holds"),
         *_exits(bot, sides),
         _size(bot),
         *_zone(bot),
     ]
+    return lines + [_ABOUT_IDLE] * any(_IDLE in line for line in lines)
 
 
 def describe_condition(condition: Condition) -> str:
@@ -88,42 +117,106 @@ def _of_side(rules: tuple[Rule, ...], side: str) -> list[Condition]:
     return [sides_of(rule)[side] for rule in rules if side in sides_of(rule)]
 
 
-def _obstacle(bot: Bot, side: str) -> str | None:
-    """Why this side can order nothing, on any bars."""
-    if not (count := len(_of_side(bot.rules, side))):
+def _by_side(bot: Bot, field: str, idle: Sequence[LeftOut]) -> _BySide:
+    remarks = {
+        each["index"]: (_IDLE + ", if its vote goes too" * (each["min_votes"] < bot.min_votes),)
+        for each in idle
+        if each["field"] == field
+    }
+    rules = list(enumerate(map(sides_of, getattr(bot, field))))
+    return {
+        side: [_Listed(rule[side], remarks.get(index, ())) for index, rule in rules if side in rule]
+        for side in _VERBS
+    }
+
+
+def _why_no_signal(bot: Bot, side: str) -> str | None:
+    own, opposing = (_of_side(bot.rules, each) for each in (side, _OTHER[side]))
+    if not own:
         return f"no rule has a {side} condition"
-    if count < bot.min_votes:
-        return f"min_votes is {bot.min_votes} but the {side} conditions number {count}"
-    for name in ("entry", "take_profit", "stop_loss"):
-        if isinstance(levels := getattr(bot, name), Levels) and side not in sides_of(levels):
-            return f"{name} has no {side} level"
+    if len(own) < bot.min_votes:
+        return f"min_votes is {bot.min_votes} but the {side} conditions number {len(own)}"
+    is_matched = {*own} <= {*opposing} if bot.min_votes == 1 else Counter(own) <= Counter(opposing)
+    if bot.entry is None and (is_matched or opposing.count(_ALWAYS) >= bot.min_votes):
+        return f"each {side} signal is cancelled by a {_OTHER[side]} one"
     return None
 
 
-def _listed(opening: str, count: str, conditions: list[Condition]) -> list[str]:
+def _obstacle(bot: Bot, side: str) -> str | None:
+    """Why this side can order nothing, on any bars."""
+    lacking = (
+        f"{name} has no {side} level"
+        for name in ("entry", "take_profit", "stop_loss")
+        if isinstance(levels := getattr(bot, name), Levels) and side not in sides_of(levels)
+    )
+    return _why_no_signal(bot, side) or next(lacking, None)
+
+
+def _listed(opening: str, count: str, conditions: list[_Listed]) -> list[str]:
     if len(conditions) == 1:
-        return [f"{opening} {describe_condition(conditions[0])}."]
-    return [f"{opening} {count}:", *(f"  {describe_condition(each)}" for each in conditions)]
+        return [f"{opening} {conditions[0]}."]
+    return [f"{opening} {count}:", *(f"  {each}" for each in conditions)]
 
 
-def _signal(bot: Bot, side: str) -> list[str]:
-    conditions, votes = _of_side(bot.rules, side), bot.min_votes
-    if conditions == [_ALWAYS]:
-        return [f"{_VERBS[side]} after any bar."]
-    counts = {1: "any of these holds", len(conditions): "all of these hold"}
-    count = counts.get(votes, f"at least {votes} of these hold")
-    return _listed(f"{_VERBS[side]} when", count, conditions)
+def _votes(opening: str, votes: int, conditions: list[_Listed]) -> list[str]:
+    counts = {len(conditions): "all of these hold", 1: "any of these holds"}
+    return _listed(opening, counts.get(votes, f"at least {votes} of these hold"), conditions)
 
 
-def _rule_list(rules: tuple[Rule, ...], sides: list[str], opening: str, count: str) -> list[str]:
-    groups = {f" a {side}": _of_side(rules, side) for side in sides}
+def _signals(bot: Bot, rules: _BySide, sides: list[str]) -> list[str]:
+    """There is no signal where both sides have their votes, so each side's can veto the other.
+
+    Stop and limit orders are the exception: both are placed.
+    """
+    votes, verbs = bot.min_votes, {side: _VERBS[side] for side in sides}
+    for side in _VERBS.keys() - sides:
+        if bot.exit_on_opposite and not _why_no_signal(bot, side):
+            verbs[side] = f"Only to leave a {_OTHER[side]}, signal a {side}"
+    longs, shorts = (_of_side(bot.rules, side) for side in _VERBS)
+    if bot.entry is not None or not can_cancel(longs, shorts, votes):
+        return [line for side in verbs for line in _signal(verbs[side], votes, rules[side])]
+    shared = {*longs} & {*shorts}
+    if votes == 1:
+        return [line for side in verbs for line in _one_vote(verbs[side], rules, side, shared)]
+    both = {
+        side: [
+            _Listed(condition, (*[_SHARED] * (condition in shared), *remarks))
+            for condition, remarks in rules[side]
+        ]
+        for side in _VERBS
+    }
+    lines = [line for side in verbs for line in _signal(verbs[side], votes, both[side])]
+    if len(verbs) == 1:
+        return lines + _votes("But not when", votes, both[_OTHER[sides[0]]])
+    return [*lines, f"Do neither when both sides have {votes} votes: each vetoes the other."]
+
+
+def _one_vote(verb: str, rules: _BySide, side: str, shared: Container[Condition]) -> list[str]:
+    """A condition of both sides can only veto."""
+    own = [each for each in rules[side] if each.condition not in shared]
+    vetoes = {
+        each.condition: each
+        for each in rules[_OTHER[side]]
+        if not all(excludes(it.condition, each.condition) for it in own)
+    }
+    return _signal(verb, 1, own) + _votes("But not when", 1, [*vetoes.values()]) * bool(vetoes)
+
+
+def _signal(verb: str, votes: int, conditions: list[_Listed]) -> list[str]:
+    if conditions == [_Listed(_ALWAYS)]:
+        return [f"{verb} after any bar."]
+    return _votes(f"{verb} when", votes, conditions)
+
+
+def _rule_list(rules: _BySide, sides: list[str], opening: str, count: str) -> list[str]:
+    groups = {f" a {side}": rules[side] for side in sides}
     if len(set(map(tuple, groups.values()))) == 1:
-        groups = {"": _of_side(rules, sides[0])}
+        groups = {"": rules[sides[0]]}
     return [
         line
-        for which, conditions in groups.items()
+        for side, conditions in groups.items()
         if conditions
-        for line in _listed(opening.format(which), count, conditions)
+        for line in _listed(opening.format(side=side, one=side and " one"), count, conditions)
     ]
 
 

@@ -85,7 +85,7 @@ def without_changed(row: Mapping[str, Any], manifest: Manifest) -> dict[str, Any
     """Of a row that is computed now, what that release would have given too. The rest is null."""
 
     def shared(part: Mapping[str, Any], changed: tuple[str, ...]) -> dict[str, Any]:
-        kept = {key: value for key, value in part.items() if key != "account"}
+        kept = {key: value for key, value in part.items() if key not in ("account", "idle_rules")}
         for window in ("metrics", "holdout"):
             if figures := part.get(window):
                 stored = {k: v for k, v in figures.items() if k not in ADDED_METRICS}

@@ -5,6 +5,7 @@ Shares and returns are fractions, and what is undefined is None.
 
 from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
+from orchestrator.bots.idle_rules import LeftOut
 from orchestrator.engine.assumed_costs import Costs
 from orchestrator.engine.metrics import MarketMetrics, Metrics
 from orchestrator.engine.performance import Performance
@@ -55,6 +56,8 @@ class RowDetails(TypedDict, total=False):
 class BotRow(Account, RowDetails):
     bot_id: int
     bot: dict[str, Any]  # as in a bot file
+    # Without any one of these it makes the same trades in the search. In the first 100 rows shown.
+    idle_rules: NotRequired[list[LeftOut]]
     # On a basket, in the rows that are shown:
     account: NotRequired[Account]  # of its one curve; not in format 2
     markets: NotRequired[dict[str, MarketMetrics]]

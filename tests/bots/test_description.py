@@ -46,7 +46,7 @@ def test_the_london_breakout():
         "  for a long at the day's 00:00-08:00 high",
         "  for a short at the day's 00:00-08:00 low",
         "Enter at most once a day.",
-        "Leave when the bar opens at 16:00 or later.",
+        "Leave, and don't enter, when the bar opens at 16:00 or later.",
         "Set a stop:",
         "  for a long at the day's 00:00-08:00 low",
         "  for a short at the day's 00:00-08:00 high",
@@ -57,7 +57,7 @@ def test_the_london_breakout():
 
 def test_gates_of_one_side_and_distances():
     written = {
-        "rules": [{"long": "close > 0", "short": "a > 1"}],
+        "rules": [{"long": "a < 1", "short": "a > 1"}],
         "filters": ["b > 1", {"short": "c > 1"}],
         "exit_rules": [{"long": "d > 1"}],
         "take_profit": "15points",
@@ -67,14 +67,14 @@ def test_gates_of_one_side_and_distances():
         "timezone": "Asia/Tokyo",
     }
     assert describe_bot(Bot.checked(written).written())[:-1] == [
-        "Buy after any bar.",
+        "Buy when a is below 1.",
         "Sell short when a is above 1.",
         "Only enter a long while b is above 1.",
         "Only enter a short while all of these hold:",
         "  b is above 1",
         "  c is above 1",
         "Wait 3 bars after an exit.",
-        "Leave a long when d is above 1.",
+        "Leave a long, and don't enter one, when d is above 1.",
         "Also leave at a target of 15 points or at a stop of 2 ATR(20).",
         "Move the stop to the entry price after a gain of 1%.",
     ]
@@ -89,3 +89,50 @@ def test_a_side_without_its_level_is_never_entered():
     assert describe_bot(written | {"rules": [{"long": "a > 1"}]}) == [
         "It never enters: stop_loss has no long level, and no rule has a short condition."
     ]
+
+
+def words(votes, *rules, **fields):
+    written = {"rules": [{"long": a, "short": b} for a, b in rules], "min_votes": votes}
+    return describe_bot(written | {"max_bars": 5} | fields)[:-2]
+
+
+def test_a_condition_of_both_sides_is_a_veto():
+    assert words(1, ("rsi_14 < 30", "rsi_14 > 70"), ("volume_ratio_20 < 1.5",) * 2) == [
+        "Buy when rsi_14 is below 30.",
+        "But not when volume_ratio_20 is below 1.5.",
+        "Sell short when rsi_14 is above 70.",
+        "But not when volume_ratio_20 is below 1.5.",
+    ]
+    assert words(1, ("close > 0", "a > 1")) == ["Buy after any bar.", "But not when a is above 1."]
+    assert (
+        words(2, ("a < 1", "a > 1"), ("b < 1", "b > 1"), ("c < 1",) * 2)[3::4]
+        == [
+            "  c is below 1 [votes for both sides, so can veto]",
+        ]
+        * 2
+    )
+
+
+def test_a_bot_whose_sides_always_cancel_never_enters():
+    (line,) = describe_bot({"rules": [{"long": "a > 1", "short": "a > 1"}]})
+    assert line.startswith("It never enters: each long signal is cancelled")
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        [("close > bb_upper", "close < bb_lower")],
+        [("close > highest(high, 20)[1]", "close < lowest(low, 20)[1]")],
+        [("a crosses_above b and c > 1", "b > a and c > 1")],
+        [("a < 30", "a > 70"), ("b > c", "b < c"), ("d > 0", "d <= 0")],
+    ],
+)
+def test_sides_that_cannot_meet_are_no_vetoes(rules):
+    assert not any(word in str(words(len(rules) // 2 + 1, *rules)) for word in ("not", "neither"))
+
+
+def test_a_side_that_only_closes_the_other_is_told():
+    fields = {"stop_loss": {"long": "low"}, "exit_on_opposite": True}
+    assert "Only to leave a long, signal a short when a is below 1." in words(
+        1, ("a > 1", "a < 1"), **fields
+    )

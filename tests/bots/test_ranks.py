@@ -188,7 +188,7 @@ def test_refusals_name_the_cause():
 
 def test_ranks_in_words():
     rules = [{"long": "rank(roc_126) <= 3", "short": "rank(-rsi_2@1w)[1] == 1"}]
-    assert describe_bot({"rules": rules})[:2] == [
+    assert describe_bot({"rules": rules})[:3:2] == [
         "Buy when its rank by highest roc_126 is at or below 3.",
         "Sell short when (its rank by lowest weekly rsi_2) 1 bar ago is 1.",
     ]

@@ -91,7 +91,11 @@ def test_a_bot_in_plain_words():
         "Buy when any of these holds:",
         "  `a < b` is above 1",
         "  rsi_14 is at or below 30",
+        "But not when x crosses below y.",
         "Sell short when x crosses below y.",
+        "But not when any of these holds:",
+        "  `a < b` is above 1",
+        "  rsi_14 is at or below 30",
         "Leave at a target of 2%, at a trailing stop of 1.5 ATR or after 5 bars.",
         "Put up 10% of the balance at 3x leverage, one position at a time.",
     ]

@@ -1,11 +1,13 @@
 """Leaderboard rows. Each bot is written out, and backtested again from that text on this CPU."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.idle_rules import LeftOut, without_each
 from orchestrator.engine.market import Market
 from orchestrator.engine.metrics import MarketMetrics, Metrics
 from orchestrator.engine.performance import Performance, buy_and_hold
@@ -19,6 +21,7 @@ from orchestrator.statistics.curves import stretch_means
 
 _CURVE_POINTS = 80
 _MOST_MARKET_ROWS = 100_000  # rows that are shown, times the markets
+_MOST_EXAMINED = 100  # rows whose idle rules are looked for
 
 
 def check_row_count(flag: str, count: int, markets: int) -> None:
@@ -37,7 +40,11 @@ def scored_rows(
     """`survivals` are the bots' generations as parents. In a basket, the first `shown` rows also
     have the figures of its one curve and of each market."""
     settings, universe = windows.settings, windows.whole
-    searched = score_leaders(bots, windows.search, settings, shown)
+    shorter = [list(without_each(bot)) for bot in bots[: min(shown, _MOST_EXAMINED)]]
+    # In one pass with the leaders, as each pass over many markets is slow.
+    every = [*bots, *(bot for own in shorter for _, bot in own)]
+    scored = iter(score_leaders(every, windows.search, settings, min(shown, len(bots))))
+    searched = list(islice(scored, len(bots)))
     held_out = (
         [None] * len(bots) if holdout is None else score_leaders(bots, holdout, settings, shown)
     )
@@ -46,6 +53,8 @@ def scored_rows(
         {"bot_id": bot_id, "bot": bot.written(), "metrics": it["metrics"], "holdout": it["holdout"]}
         for bot_id, bot, it in zip(ids, bots, figures, strict=True)
     ]
+    for row, tried in zip(rows, shorter, strict=False):
+        row["idle_rules"] = _idle(row["metrics"], [(part, next(scored)) for part, _ in tried])
     if universe.is_basket:
         details = (_details(bots[:shown], each, settings) for each in (windows.search, holdout))
         for row, survived, own, later in zip(rows, survivals, *details, strict=False):
@@ -58,12 +67,22 @@ def scored_rows(
     return rows
 
 
+def _idle(whole: Metrics, tried: Sequence[tuple[LeftOut, Metrics]]) -> list[LeftOut]:
+    """The hash has no prices, and an exit can move within its bar."""
+    found: dict[tuple[str, int], LeftOut] = {}
+    for part, metrics in tried if whole["total_trades"] else ():
+        if all(metrics.get(key) == whole.get(key) for key in ("trades_hash", "total_pnl")):
+            found.setdefault((part["field"], part["index"]), part)
+    return list(found.values())
+
+
 def without_details(row: BotRow) -> BotRow:
     """As the shortlist has it."""
     brief = row.copy()
     brief.pop("account", None)
     brief.pop("markets", None)
     brief.pop("unseen", None)
+    brief.pop("idle_rules", None)
     return brief
 
 

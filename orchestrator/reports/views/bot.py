@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.bots.description import describe_bot
+from orchestrator.bots.idle_rules import LeftOut
 from orchestrator.figures import CURVE_FIGURES
 from orchestrator.reports.blocks import Block, Column, Lines, Only, SideBySide, Table
 from orchestrator.reports.views.cells import (
@@ -39,7 +40,8 @@ def stored_blocks(row: BotRow, result: BotResult) -> list[Block]:
     if "markets" in row and "account" not in row:
         curve = replace(curve, caption=_MEANS + curve.caption)
     figures = Only("page", [trade_figures(windows)])
-    blocks: list[Block] = [Only("page", [curve]), SideBySide([[rules(row["bot"])], [figures]])]
+    in_words = rules(row["bot"], row.get("idle_rules", ()))
+    blocks: list[Block] = [Only("page", [curve]), SideBySide([[in_words], [figures]])]
     if "markets" in row:
         blocks += markets_tables(row["markets"], row.get("unseen"))
         if "choice" not in result and row["bot_id"] == result["top"][0]["bot_id"]:
@@ -51,8 +53,8 @@ def stored_blocks(row: BotRow, result: BotResult) -> list[Block]:
     return blocks
 
 
-def rules(bot: dict[str, Any]) -> Lines:
-    return Lines("Rules", describe_bot(bot))
+def rules(bot: dict[str, Any], idle: Sequence[LeftOut] = ()) -> Lines:
+    return Lines("Rules", describe_bot(bot, idle))
 
 
 def curve_table(

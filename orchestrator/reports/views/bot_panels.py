@@ -35,7 +35,8 @@ def bot_panels(rows: Sequence[BotRow], result: BotResult, job: BotJob) -> dict[i
         link, is_featured = str(row["bot_id"]), row["bot_id"] == featured
         # Costs are worked out market by market, which is slow for many bots on many markets.
         has_costs = is_featured or not job.universe.is_basket
-        blocks = [account_block(replays, prices, link, len(charted), has_costs)]
+        idle = row.get("idle_rules", ())
+        blocks = [account_block(replays, prices, link, len(charted), has_costs, idle)]
         if job.universe.is_basket:
             blocks += _by_market(row, replays, len(charted), is_featured)
         else:

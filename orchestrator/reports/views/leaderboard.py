@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, Metric
-from orchestrator.reports.blocks import Block, Column, Section, Text
+from orchestrator.reports.blocks import Block, Column, Only, Section, Text
 from orchestrator.reports.views.bot import stored_blocks
 from orchestrator.reports.views.cells import HOLDING, metric_columns, value_cell, words
 from orchestrator.reports.views.ranking import p_columns, ranked_section, sort_key
@@ -47,6 +47,7 @@ def leaderboard_section(
     ]
     others = [row for row in rows[:_WARNED_OF] if row["bot_id"] != featured["bot_id"]]
     cautions = [text for row in others for text in _liquidation_notes(row, f"Bot {row['bot_id']}")]
+    cautions += _idle_note(rows[:_WARNED_OF])
     caption = _ONE_CURVE * _is_combined(result, rows)
     if places := result["basket"].get("max_open") if "basket" in result else None:
         caption = f"All markets share one account, with at most {counted(places, 'position')} open."
@@ -99,6 +100,12 @@ def _origin_columns(rows: Sequence[BotRow]) -> list[Column]:
     if "source" in rows[0]:
         columns.append(Column("Source", [row["source"] for row in rows], "Origin", spare=3))
     return columns
+
+
+def _idle_note(rows: Sequence[BotRow]) -> list[Block]:
+    counts = [f"{len(it)} of bot {row['bot_id']}" for row in rows if (it := row.get("idle_rules"))]
+    text = f"Rules that changed no trade in the search: {', '.join(counts)}. The report marks them."
+    return [Only("terminal", [Text(text, "note")])] * bool(counts)
 
 
 def _liquidation_notes(row: BotRow, name: str) -> list[Block]:

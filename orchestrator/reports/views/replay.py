@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from orchestrator.bots.idle_rules import LeftOut
 from orchestrator.data.bars import Bars
 from orchestrator.engine.conclusions import explain_no_trade
 from orchestrator.engine.market_part import MarketInAccount
@@ -107,7 +108,12 @@ def data_notes(period: str, warnings: Sequence[str], data: object) -> list[Block
 
 
 def account_block(
-    replays: Replays, prices: Sequence[Layer], link: str, bots: int = 1, has_costs: bool = True
+    replays: Replays,
+    prices: Sequence[Layer],
+    link: str,
+    bots: int = 1,
+    has_costs: bool = True,
+    idle: Sequence[LeftOut] = (),
 ) -> Block:
     """`prices` lie under a single market's trades. `bots` is how many share the page."""
     first, *later = windows = list(replays.values())
@@ -120,7 +126,7 @@ def account_block(
     ]
     caption, points = _equity_caption(first, bool(later)), min(_MOST_POINTS, _POINTS_A_PAGE // bots)
     facts: list[Block] = [
-        rules(first.bot.written()),
+        rules(first.bot.written(), idle),
         trade_figures(metrics, [replay.window.cycles for replay in windows]),
     ]
     if has_costs and any(len(replay.positions) for replay in windows):
