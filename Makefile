@@ -4,15 +4,15 @@ WHEELS ?= wheels
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-# `make run` uses the GPUs where a driver reports some: the extra follows its CUDA version.
-CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/cuda\1/p')
+# `make run` uses the GPUs if an extra can compile for them. `make run CUDA=` leaves them alone.
+CUDA ?= $(shell $(PYTHON) -I cluster/cuda_extra.py)
 RUNTIME := $(or $(CUDA),cpu)
 TOOLS := test-$(or $(CUDA),nogpu)
 
 .PHONY: run test test-thorough test-bounds engines lint benchmark gpu-wheels gpu-check
 
 run: $(VENV)/.has-$(RUNTIME)
-	$(BIN)/orchestrator submit --bots 10000000 $(ARGS)
+	$(BIN)/orchestrator submit --bots 10000000 $(if $(CUDA),--device cuda) $(ARGS)
 
 test: $(VENV)/.has-$(TOOLS)
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not slow' $(ARGS)

@@ -1,12 +1,16 @@
 """Finding GPUs through NVML, which unlike CUDA leaves no context in the process that asks."""
 
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from typing import Any, TypedDict
 
 import pynvml
+
+from orchestrator.cluster.cuda_extra import cuda_releases
 
 _PACKAGES = {"cupy": "CuPy", "numba_cuda": "numba-cuda", "dask_cuda": "dask-cuda"}
 _INSTALL = "pip install '.[cuda{}]' in the project's folder"
@@ -78,8 +82,9 @@ def survey_gpus() -> GpuSurvey:
     except pynvml.NVMLError as error:
         missing = error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
         problem = "no NVIDIA driver was found" if missing else f"the NVIDIA driver failed: {error}"
-        remedy = f"Install the driver, then {_INSTALL.format(13)} (cuda12 before driver 580)"
-        return GpuSurvey(problem=problem, remedy=remedy)
+        return GpuSurvey(
+            problem=problem, remedy="Install the driver, then see `orchestrator devices`"
+        )
     try:
         return _survey_driver(names)
     finally:
@@ -98,11 +103,27 @@ def _survey_driver(names: list[str] | None) -> GpuSurvey:
     if not gpus:
         problem = "CUDA_VISIBLE_DEVICES hides every GPU"
         return GpuSurvey(problem=problem, remedy=f"Unset it, or set it to {','.join(present)}")
+    return _survey_packages(tuple(gpus), pynvml.nvmlSystemGetDriverVersion())
+
+
+def _survey_packages(gpus: tuple[Gpu, ...], driver: str) -> GpuSurvey:
+    if sys.platform == "win32":
+        remedy = "Install and run orchestrator in WSL2, which sees the same GPUs"
+        return GpuSurvey(gpus, "dask-cuda runs only on Linux", remedy)
+    capabilities = [gpu.compute_capability for gpu in gpus if gpu.compute_capability]
+    if not (releases := cuda_releases(driver, capabilities)):
+        if cuda_releases(driver, []):
+            remedy = "Hide it with CUDA_VISIBLE_DEVICES if there are newer ones"
+            return GpuSurvey(gpus, "a GPU is older than compute capability 5.0", remedy)
+        return GpuSurvey(gpus, f"driver {driver} is too old", "Install driver 525 or later")
+    install = _INSTALL.format(releases[0])
     if missing := [title for module, title in _PACKAGES.items() if not find_spec(module)]:
-        release = 13 if pynvml.nvmlSystemGetCudaDriverVersion() >= 13000 else 12
         problem = f"the GPU packages are not installed ({', '.join(missing)})"
-        return GpuSurvey(tuple(gpus), problem, f"Run {_INSTALL.format(release)}")
-    return GpuSurvey(tuple(gpus))
+        return GpuSurvey(gpus, problem, f"Run {install}")
+    if 13 not in releases and any(distributions(name="cupy-cuda13x")):
+        problem = "the packages for CUDA 13 need driver 580 and compute capability 7.5"
+        return GpuSurvey(gpus, problem, f"In a new environment, run {install}")
+    return GpuSurvey(gpus)
 
 
 def _describe(name: str) -> Gpu:
