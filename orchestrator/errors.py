@@ -17,6 +17,10 @@ class RunError(RuntimeError):
     """Good input that could not be carried through, for a reason the message names."""
 
 
+class NoFitWorkersError(RunError):
+    """No worker could start, build its buffers or pass its check."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, with the nearest valid spelling."""
     names = {candidate.lower(): candidate for candidate in known}

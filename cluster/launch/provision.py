@@ -4,6 +4,8 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from urllib.parse import urlsplit
 
 from orchestrator.cluster.addresses import LOOPBACK, Address
@@ -11,24 +13,49 @@ from orchestrator.cluster.gpu_speeds import Timing, recall, remember
 from orchestrator.cluster.launch.dask_settings import quiet_logs
 from orchestrator.cluster.launch.fork import is_claimed
 from orchestrator.cluster.launch.local_cluster import start_local
-from orchestrator.cluster.launch.worker_layout import choose_layout
+from orchestrator.cluster.launch.worker_layout import WorkerLayout, choose_layout
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
 from orchestrator.cluster.worker_exits import WorkerExit
 from orchestrator.cluster.workload import Plan
+from orchestrator.errors import RunError
 
 
 @contextmanager
 def open_cluster(
-    options: ClusterOptions, plan: Plan, notify: Callable[[str], None] | None = None
+    options: ClusterOptions,
+    plan: Plan,
+    notify: Callable[[str], None] = lambda message: None,
+    on_open: Callable[[Cluster], None] = lambda cluster: None,
 ) -> Iterator[Cluster]:
-    """`plan` only sizes the cluster, which then serves any number of sessions."""
+    """`plan` only sizes the cluster, which then serves any number of sessions.
+
+    `on_open` is called again if GPUs that `auto` chose have to give way to the cores.
+    """
     options.check()
-    notify = notify or (lambda message: None)
+
+    def open_with(options: ClusterOptions) -> Cluster:
+        layout = choose_layout(options, plan) if options.is_local else None
+        try:
+            with _collector_paused():
+                opening = partial(_start, layout=layout) if layout else _join
+                cluster = opening(stack, options, plan, notify)
+        except RunError as error:
+            if options.device == "auto" and layout and layout.device == "cuda":
+                return open_cores(error)
+            raise
+        if options.device == "auto" and cluster.device == "cuda":
+            cluster.open_cores = open_cores
+        on_open(cluster)
+        return cluster
+
+    def open_cores(error: Exception) -> Cluster:
+        stack.close()
+        notify(f"The GPUs cannot be used, so the cores take over: {error}")
+        return open_with(replace(options, device="cpu"))
+
     with ExitStack() as stack:
-        with _collector_paused():
-            cluster = (_start if options.is_local else _join)(stack, options, plan, notify)
-        yield cluster
+        yield open_with(options)
 
 
 @contextmanager
@@ -46,9 +73,12 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _start(
-    stack: ExitStack, options: ClusterOptions, plan: Plan, notify: Callable[[str], None]
+    stack: ExitStack,
+    options: ClusterOptions,
+    plan: Plan,
+    notify: Callable[[str], None],
+    layout: WorkerLayout,
 ) -> Cluster:
-    layout = choose_layout(options, plan)
     notify(layout.describe())
     started, exits = time.monotonic(), list[WorkerExit]()
     timing = Timing.begin(plan.name, layout.cards, map(recall, layout.cards))

@@ -1,5 +1,6 @@
 """A cluster that is ready for sessions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from orchestrator.cluster.scheduling.scheduler_link import Link
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cluster:
     link: "Link"
     device: str  # "cpu" or "cuda"
@@ -22,7 +23,14 @@ class Cluster:
     batch_size: int | None
     timing: Timing  # which sessions add to, and from which `auto` learns
     exits: list[WorkerExit]  # grows as this machine's workers die; other machines tell their own
+    # Where `auto` chose GPUs: closes them, says why, and gives a cluster of cores.
+    open_cores: "Callable[[Exception], Cluster] | None" = None
 
     @property
     def client(self) -> "Client":
         return self.link.client
+
+    def leave_to_cores(self, error: Exception) -> None:
+        """Become that cluster, for all who hold this one."""
+        assert self.open_cores
+        vars(self).update(vars(self.open_cores(error)))

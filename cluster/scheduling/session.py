@@ -24,7 +24,7 @@ from orchestrator.cluster.store.row_bytes import Partition, read_rows
 from orchestrator.cluster.store.writer import Writer
 from orchestrator.cluster.top_k import from_bytes, to_bytes
 from orchestrator.cluster.workload import Batch, Partial, Stage, Workload
-from orchestrator.errors import RunError
+from orchestrator.errors import NoFitWorkersError, RunError
 
 __all__ = ["Progress", "Session", "Usage"]
 
@@ -57,11 +57,10 @@ class Session:
     ) -> None:
         """`folder` is where the dashboard says that the results are."""
         self._folder = folder
-        self._cluster, self._link = cluster, cluster.link
+        self._cluster = cluster
         self._workload, self._plan = workload, workload.plan
         self._store, self._on_progress = store, on_progress
         self._notify = notify or (lambda message: None)
-        self._pool = WorkerPool(self._plan, self._notify, cluster.exits)
         self._writer = None if store is None else Writer(store)
         self._detail_views: DetailViews | None = None
         if detail_view and cluster.dashboard_link:
@@ -78,15 +77,19 @@ class Session:
         self._stored = 0 if self._store is None else self._store.open(self._notify)
         self._inbox = None if self._writer is None else self._writer.open_inbox()
         try:
-            device = self._cluster.device
-            self._job = self._link.open_job(
-                self._workload, device, self._stored, self._inbox, self._folder
-            )
+            self._open_job()
         except BaseException:
             if self._writer is not None:
                 self._writer.close()
             raise
         return self
+
+    def _open_job(self) -> None:
+        cluster = self._cluster
+        self._link, self._pool = cluster.link, WorkerPool(self._plan, self._notify, cluster.exits)
+        self._job = self._link.open_job(
+            self._workload, cluster.device, self._stored, self._inbox, self._folder
+        )
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
@@ -117,6 +120,14 @@ class Session:
     def run(self, stage: Stage) -> Partial:
         """Evaluate the ids that aren't stored yet, and return the Partial of the whole stage."""
         with catching_lost_interrupts() as raise_if_lost:
+            try:
+                return self._run(stage, raise_if_lost)
+            except NoFitWorkersError as error:
+                if self._pool.most_at_once or not self._cluster.open_cores:
+                    raise
+                self._link.close_job(self._job)
+                self._cluster.leave_to_cores(error)
+            self._open_job()
             return self._run(stage, raise_if_lost)
 
     def _run(self, stage: Stage, raise_if_lost: Callable[[], None]) -> Partial:

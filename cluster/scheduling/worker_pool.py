@@ -10,7 +10,7 @@ from orchestrator.cluster.scheduling.batch_sizes import BatchSizer, batch_second
 from orchestrator.cluster.scheduling.messages import Failure, Readiness, WorkerStatus, error_from
 from orchestrator.cluster.worker_exits import LESS_MEMORY, WorkerExit
 from orchestrator.cluster.workload import Plan
-from orchestrator.errors import RunError
+from orchestrator.errors import NoFitWorkersError, RunError
 
 NO_WORKERS_SECONDS = 60.0
 FAILURES_IN_A_ROW = 3  # on different batches, after which the worker is at fault
@@ -94,13 +94,14 @@ class WorkerPool:
         """Raise rather than wait for ever."""
         most_losses = LOSSES_WHILE_PREPARING * max(1, self._most_seen)
         if not self.members and self._lost_while_preparing >= most_losses:
-            raise RunError(
+            raise NoFitWorkersError(
                 f"the workers keep dying while they build their buffers; {self.explain_losses()}"
             )
         if self.members or self.preparing:
             self._alone_since = None
         elif workers:
-            raise error_from(self._unfit[next(iter(workers))], "no worker can run this job: ")
+            error = error_from(self._unfit[next(iter(workers))], "no worker can run this job: ")
+            raise NoFitWorkersError(str(error)) from error
         elif self._alone_since is None:
             self._alone_since = time.monotonic()
         elif time.monotonic() - self._alone_since > NO_WORKERS_SECONDS:

@@ -23,7 +23,6 @@ _SECONDS_A_VALUE = 1e-8
 # Core-seconds of work below which starting workers takes longer than it saves.
 _ALONE_BELOW_SECONDS = 10.0
 # A recursion takes one GPU thread for each market, so a few long histories are faster on the CPU.
-_FEWEST_GPU_MARKETS = 32
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,8 @@ def place(
         return
     from orchestrator.cluster.launch.provision import open_cluster
 
-    if options.is_local and options.device == "auto" and len(markets) < _FEWEST_GPU_MARKETS:
+    # Writing the table takes longer than computing it, and no check guards a GPU's features.
+    if options.device == "auto":
         options = replace(options, device="cpu")
     with open_cluster(options, plan, notify) as cluster:
         spread = partial(_compute_on, cluster)

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -35,10 +35,17 @@ Outcome = TypeVar("Outcome")
 def cluster_for(
     demands: Demands, options: ClusterOptions, plan: Plan, observer: Observer
 ) -> Iterator[Cluster]:
-    with open_cluster(options, plan, observer.note) as cluster:
+    devices = set[str]()
+
+    def on_open(cluster: Cluster) -> None:
+        if devices:  # The cores are taking over from GPUs.
+            check_machine(demands, replace(options, device=cluster.device), plan, is_built=True)
+        devices.add(cluster.device)
         check_cluster(demands, options, cluster)
         if cluster.dashboard_link:
             observer.note(f"Dashboard: {cluster.dashboard_link}")
+
+    with open_cluster(options, plan, observer.note, on_open) as cluster:
         yield cluster
 
 

@@ -87,6 +87,38 @@ def test_a_batch_that_kills_every_worker_is_an_error(monkeypatch):
 
 
 @pytest.mark.skipif(not find_spec("dask_cuda"), reason="needs dask-cuda")
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("", "no worker can run this job: its GPU failed the self-check: AssertionError: number 5"),
+        ("sys.executable = '/bin/false'", "the workers could not start: a process ended"),
+    ],
+    ids=["check", "start"],
+)
+def test_under_auto_a_failing_gpu_leaves_the_job_to_the_cores(start, tmp_path, fault, cause):
+    body = f"""
+import sys
+workload, notes, python = StandIn(seconds_per_id=1, bad_gpu="0"), [], sys.executable
+{fault}
+
+def note(text):
+    notes.append(text)
+    if "take over" in text:
+        sys.executable = python
+
+with open_cluster(ClusterOptions(workers=1, dashboard="off"), workload.plan, note) as cluster:
+    run(cluster, workload, "run")
+    run(cluster, workload)
+print(json.dumps([notes, cluster.device]))
+"""
+    script = start_script(start, tmp_path, body, TWO_GPUS).finish()
+    (first, why, last), device = json.loads(script.out)
+    assert first.startswith("Running on 1 GPU worker") and last == "Running on 1 CPU worker."
+    assert why.startswith(f"The GPUs cannot be used, so the cores take over: {cause}")
+    assert (device, script.family()) == ("cpu", [])
+
+
+@pytest.mark.skipif(not find_spec("dask_cuda"), reason="needs dask-cuda")
 def test_a_gpu_that_fails_its_check_takes_no_work(start, tmp_path):
     body = """
 from orchestrator.cluster.scheduling.session import Session
