@@ -1,15 +1,16 @@
-"""The pool that a GPU's buffers come from: RMM's where it is installed, and otherwise CuPy's."""
+"""The pool that a GPU's buffers come from: RMM's if its extra is installed, or else CuPy's."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from types import ModuleType
 
 _FIRST_RMM_BYTES = 2**28
+_OLDEST_RMM = (26, 10)  # as in the extras. Images come with older ones, which nobody asked for.
 
 
 def open_pool(cupy: ModuleType) -> Callable[[], int]:
     """Gives a function for the bytes that the pool has taken from the card and is not using."""
-    if not find_spec("rmm"):
+    if not _has_rmm():
         return lambda: int(cupy.get_default_memory_pool().free_bytes())
 
     import rmm
@@ -28,3 +29,8 @@ def open_pool(cupy: ModuleType) -> Callable[[], int]:
             return lambda: 0
         resource = resource.get_upstream()
     return lambda: int(resource.pool_size() - counter.allocation_counts.current_bytes)
+
+
+def _has_rmm() -> bool:
+    installed = (each for name in ("rmm-cu12", "rmm-cu13") for each in distributions(name=name))
+    return any(tuple(map(int, each.version.split(".")[:2])) >= _OLDEST_RMM for each in installed)

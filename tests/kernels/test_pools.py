@@ -39,7 +39,7 @@ def cupy():
     return module
 
 
-def install_rmm(monkeypatch, resource):
+def install_rmm(monkeypatch, resource, version="26.10.0"):
     stack = [resource]
 
     def enable_statistics():
@@ -61,12 +61,16 @@ def install_rmm(monkeypatch, resource):
     )
     for name in ("rmm", "rmm.allocators.cupy", "rmm.statistics"):
         monkeypatch.setitem(sys.modules, name, rmm)
-    monkeypatch.setattr(pools, "find_spec", sys.modules.get)
+    installed = {"rmm-cu13": [SimpleNamespace(version=version)]}
+    monkeypatch.setattr(pools, "distributions", lambda name: installed.get(name, []))
     return stack
 
 
-def test_without_rmm_the_pool_is_cupys(cupy, monkeypatch):
-    monkeypatch.setitem(sys.modules, "rmm", None)
+@pytest.mark.parametrize("version", [None, "25.6.0", "26.8.1"])
+def test_without_rmm_or_with_an_older_one_the_pool_is_cupys(cupy, monkeypatch, version):
+    monkeypatch.setattr(pools, "distributions", lambda name: [])
+    if version:
+        install_rmm(monkeypatch, Plain(), version)
     assert pools.open_pool(cupy)() == 7
     cupy.cuda.set_allocator.assert_not_called()
 
