@@ -59,11 +59,11 @@ class CudaDevice(Device):
     def words(self, records: Any) -> Any:
         return records.raw.view(np.uint64)
 
-    def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, steps: int = 1) -> None:
         if count:
             blocks = -(-count // self.threads_a_block)
             launcher = kernel.cuda.dispatcher[blocks, self.threads_a_block]
-            launcher(count, _map_arrays(_as_simulated_argument, arguments))
+            launcher(0, count, _map_arrays(_as_simulated_argument, arguments))
 
     def to_host(self, array: Any) -> NDArray[Any]:
         return np.array(array, order="C")

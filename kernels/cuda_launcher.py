@@ -16,9 +16,9 @@ SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]  # Numba s
 
 class Launcher:
     def __init__(self, body: Callable[..., None]) -> None:
-        def thread(count: int, arguments: tuple[Any, ...]) -> None:
-            index = cuda.grid(1)
-            if index < count:
+        def thread(first: int, stop: int, arguments: tuple[Any, ...]) -> None:
+            index = first + cuda.grid(1)
+            if index < stop:
                 body(index, *arguments)
 
         self.body, self.thread = body, thread

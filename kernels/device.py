@@ -41,7 +41,8 @@ class Device:
         """The same memory as [record, 64-bit word]."""
         return records.view(np.uint64).reshape(len(records), records.itemsize // 8)
 
-    def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, steps: int = 1) -> None:
+        """`steps` is the most work for one index, in bars, where that grows with the data."""
         kernel.cpu(count, arguments)
 
     def free_bytes(self) -> int:

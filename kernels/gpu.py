@@ -12,6 +12,7 @@ from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.cuda_arguments import borrow
 from orchestrator.kernels.cuda_device import CudaDevice
 from orchestrator.kernels.pools import open_pool
+from orchestrator.kernels.watchdog import slices_for
 
 
 class GpuDevice(CudaDevice):
@@ -21,14 +22,23 @@ class GpuDevice(CudaDevice):
     threads_a_block = 128
 
     def __init__(self) -> None:
-        cuda.current_context()
+        card = cuda.current_context().device
+        self.has_watchdog, self._multiprocessors = (
+            card.KERNEL_EXEC_TIMEOUT,
+            card.MULTIPROCESSOR_COUNT,
+        )
         self._copies = cupy.cuda.Stream(non_blocking=True)
         self._idle_bytes = open_pool(cupy)
 
-    def launch(self, kernel: Kernel, count: int, *arguments: Any) -> None:
-        if count:
-            blocks = -(-count // self.threads_a_block)
-            kernel.cuda.launch(blocks, self.threads_a_block, *borrow((count, arguments)))
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, steps: int = 1) -> None:
+        if not count:
+            return
+        threads, block = count, self.threads_a_block
+        if self.has_watchdog:
+            threads, block = slices_for(max(steps, 1), self._multiprocessors, block)
+        for first in range(0, count, threads):
+            stop = min(first + threads, count)
+            kernel.cuda.launch(-((first - stop) // block), block, *borrow((first, stop, arguments)))
 
     def to_host(self, array: Any) -> NDArray[Any]:
         # A copy is sure to overlap a kernel only if it goes to pinned memory.

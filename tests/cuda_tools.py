@@ -26,7 +26,7 @@ def compile_ptx(kernel, arguments, capability=(9, 0)):
 
     card = SimpleNamespace(compute_capability=capability)
     with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card):
-        signature = (typeof(1), typeof(tuple(arguments)))
+        signature = (typeof(1), typeof(1), typeof(tuple(arguments)))
         return cuda.compile_ptx(launcher, signature, cc=capability)[0]
 
 

@@ -1,5 +1,7 @@
 """A bot that holds several positions: a queue of planned exits, settled in order of time."""
 
+from typing import NamedTuple
+
 from orchestrator.kernels.compiler import compile_for_cpu, shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import (
@@ -20,6 +22,7 @@ from orchestrator.kernels.trading.accounting import (
 )
 from orchestrator.kernels.trading.cross_margin import first_shortfall, liquidate
 from orchestrator.kernels.trading.curve import Span, hold
+from orchestrator.kernels.trading.direct import ALL_TURNS
 from orchestrator.kernels.trading.entries import count_entry, has_cooldown
 from orchestrator.kernels.trading.one_position import trace_trade
 from orchestrator.kernels.trading.scoring import score
@@ -33,7 +36,6 @@ from orchestrator.kernels.trading.structures import (
     WHOLE,
     Account,
     BotRecord,
-    Journal,
     Ledger,
     MarketArrays,
     Position,
@@ -42,7 +44,15 @@ from orchestrator.kernels.trading.structures import (
 from orchestrator.kernels.trading.votes import Votes, next_signal, vote_ahead
 
 _new_search, _new_ledger = local_record(EXIT_SEARCH), local_record(LEDGER)
-_new_queue = local_records(POSITION, MAX_POSITIONS + 1)  # one spare, for reordering
+_new_queue = local_records(POSITION, MAX_POSITIONS + 1)
+
+
+class Progress(NamedTuple):
+    """What a bot needs to carry on, beside its ledger and its queue."""
+
+    held: int  # positions in the queue
+    unmarked: int  # the first bar whose close is not yet in the curve
+    allowed: int  # the first close whose signal the cooldown and the day's limit let through
 
 
 @compile_for_cpu
@@ -50,13 +60,15 @@ def trade_many_one_by_one(
     rows: Array, bots: Array, results: Array, sweep: Sweep, depth: int, voted: Array
 ) -> None:
     """`voted` has room for one bot's votes on all the bars."""
-    market, account, _, journal = sweep
-    votes = Votes(voted, 0, 0, market.signals.shape[1])
+    market, account, _, _ = sweep
+    votes, queue = Votes(voted, 0, 0, market.signals.shape[1]), _new_queue()
     for place in range(len(rows)):
         row, ledger = at(rows, place), _new_ledger()
         open_ledger(ledger, market, account, row, depth)
         vote_ahead(market.signals, or_none(market.extended), at(bots, row), votes, 0, 1)
-        trade_many_positions(at(bots, row), ledger, market, account, journal, votes)
+        trade_many_positions(
+            at(bots, row), ledger, queue, Progress(0, 0, 0), sweep, votes, ALL_TURNS
+        )
         score(at(results, row), ledger, sweep)
 
 
@@ -64,17 +76,20 @@ def trade_many_one_by_one(
 def trade_many_positions(
     bot: BotRecord,
     ledger: Ledger,
-    market: MarketArrays,
-    account: Account,
-    journal: Journal,
+    queue: Array,
+    progress: Progress,
+    sweep: Sweep,
     votes: Votes,
-) -> None:
-    queue = _new_queue()  # the last to leave comes first, so that settling takes from the end
-    held = 0
-    unmarked = 0  # the first bar whose close is not yet in the curve
-    allowed = 0  # the first close whose signal the cooldown and the day's limit let through
-    extended = or_none(market.extended)
-    while ledger.cursor < len(market.bars):
+    turns: int,
+) -> Progress:
+    """For so many entries at most. The queue needs one spare place, for reordering.
+
+    Its first position is the last to leave, so that settling takes from the end.
+    """
+    market, account, _, journal = sweep
+    (held, unmarked, allowed), extended = progress, or_none(market.extended)
+    while (turns > 0) & (ledger.cursor < len(market.bars)):
+        turns -= 1
         last = int(at(market.bars, ledger.cursor).closing_bar)
         first = max(ledger.cursor + 0, allowed)
         if ledger.ruined:
@@ -125,6 +140,7 @@ def trade_many_positions(
                 _sort_in(queue, held)
                 held += 1
                 allowed = max(allowed, count_entry(ledger, bot, entry_bar, extended))
+    return Progress(held, unmarked, allowed)
 
 
 @shared
@@ -163,10 +179,10 @@ def _sort_in(queue: Array, last: int) -> None:
     while place > 0 and _exit_order(queue, place - 1) < order:
         place -= 1
     if place < last:
-        copy_record(at(queue, MAX_POSITIONS), at(queue, last))
+        copy_record(at(queue, len(queue) - 1), at(queue, last))
         for index in range(last, place, -1):
             copy_record(at(queue, index), at(queue, index - 1))
-        copy_record(at(queue, place), at(queue, MAX_POSITIONS))
+        copy_record(at(queue, place), at(queue, len(queue) - 1))
 
 
 @shared

@@ -7,7 +7,7 @@ from orchestrator.kernels.records import Array, at, copy_record, local_record, o
 from orchestrator.kernels.trading.accounting import can_enter, open_ledger
 from orchestrator.kernels.trading.direct import take_turns
 from orchestrator.kernels.trading.entries import next_cursor
-from orchestrator.kernels.trading.many_positions import trade_many_positions
+from orchestrator.kernels.trading.many_positions import Progress, trade_many_positions
 from orchestrator.kernels.trading.scoring import score
 from orchestrator.kernels.trading.structures import LEDGER, RETURNS, RISK, WHOLE, Extended, Sweep
 from orchestrator.kernels.trading.summaries import Trade, add_counts, add_trade, may_share_bars
@@ -28,7 +28,7 @@ class BatchArrays(NamedTuple):
 
     bots: Array
     results: Array
-    slots: Array  # of each bot's trade cache
+    slots: Array  # of each bot's trade cache, or its queue
     votes: Array  # for one tile of the bars
     ledgers: Array  # kept from tile to tile, and from round to round
 
@@ -39,6 +39,14 @@ class Round(NamedTuple):
     is_first: bool
     turns: int
     trades_left: Array  # beside `rows`: an estimate for the rest of the tile, or 0 for none
+
+
+class Queues(NamedTuple):
+    """What bots with several positions keep from round to round."""
+
+    positions: Array  # `length` for each slot
+    length: int
+    progress: Array  # [slot, field of `Progress`], zero at first
 
 
 @shared
@@ -165,11 +173,7 @@ def _take_round(
         copy_record(ledger, at(batch.ledgers, row))
     start, until = ledger.cursor + 0, min(len(market.bars) - 1, votes.stop << 6)
     turns = take_turns(ledger, bot, votes, until, sweep, caches, at(batch.slots, row), round.turns)
-    round.trades_left[index] = 0
-    if ledger.cursor < until:
-        round.trades_left[index] = 1 + turns * (until - ledger.cursor) // max(
-            ledger.cursor - start, 1
-        )
+    round.trades_left[index] = _trades_left(turns, start, ledger.cursor, until)
     if ledger.cursor < until or votes.stop < market.signals.shape[1]:
         copy_record(at(batch.ledgers, row), ledger)
     else:
@@ -178,12 +182,29 @@ def _take_round(
 
 @Kernel
 def sweep_many_positions(
-    index: int, rows: Array, bots: Array, results: Array, sweep: Sweep, voted: Array
+    index: int, rows: Array, batch: BatchArrays, sweep: Sweep, round: Round, queues: Queues
 ) -> None:
-    """`voted` has the votes of each row's first bars."""
-    market, account, _, journal = sweep
+    """The batch has the votes of the first tile, and the later bars are voted on as they come."""
+    market, account, _, _ = sweep
     row, ledger = at(rows, index), _new_ledger()
-    open_ledger(ledger, market, account, row, WHOLE)
-    votes = Votes(voted, row, 0, voted.shape[2] - 1)
-    trade_many_positions(at(bots, row), ledger, market, account, journal, votes)
-    score(at(results, row), ledger, sweep)
+    if round.is_first:
+        open_ledger(ledger, market, account, row, WHOLE)
+    else:
+        copy_record(ledger, at(batch.ledgers, row))
+    slot, start = at(batch.slots, row), ledger.cursor + 0
+    queue = queues.positions[slot * queues.length : (slot + 1) * queues.length]
+    saved = queues.progress[slot]
+    votes, progress = _tile(batch, row, market.signals, 0), Progress(saved[0], saved[1], saved[2])
+    saved[0], saved[1], saved[2] = trade_many_positions(
+        at(batch.bots, row), ledger, queue, progress, sweep, votes, round.turns
+    )
+    round.trades_left[index] = _trades_left(round.turns, start, ledger.cursor, len(market.bars))
+    if ledger.cursor < len(market.bars):
+        copy_record(at(batch.ledgers, row), ledger)
+    else:
+        score(at(batch.results, row), ledger, sweep)
+
+
+@shared
+def _trades_left(turns: int, start: int, cursor: int, until: int) -> int:
+    return 1 + turns * (until - cursor) // max(cursor - start, 1) if cursor < until else 0

@@ -10,17 +10,19 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from orchestrator.engine.market_arrays import aligned, signal_words
+from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.trading.chains import SCRATCH, fold_chains
 from orchestrator.kernels.trading.direct import ALL_TURNS, score_ledgers, trade_one_by_one
 from orchestrator.kernels.trading.lanes import LANES, Scratch, sweep_lanes
-from orchestrator.kernels.trading.many_positions import trade_many_one_by_one
-from orchestrator.kernels.trading.structures import LEDGER, RETURNS, WHOLE, Sweep
+from orchestrator.kernels.trading.many_positions import Progress, trade_many_one_by_one
+from orchestrator.kernels.trading.structures import LEDGER, POSITION, RETURNS, WHOLE, Sweep
 from orchestrator.kernels.trading.summaries import BAR_SUMS, GAIN, SUMMARY_PARTS, Summaries
 from orchestrator.kernels.trading.sweep import (
     FOLDS,
     VOTERS,
     BatchArrays,
+    Queues,
     Round,
     sweep_many_positions,
     trade_by_cache,
@@ -28,11 +30,13 @@ from orchestrator.kernels.trading.sweep import (
     vote_bots,
 )
 from orchestrator.kernels.trading.trade_cache import LINK, TradeCaches, cache_entries, fill_caches
+from orchestrator.kernels.watchdog import STEPS_A_TRADE
 
 _CPU_GROUP = 1024  # bots that share each tile
 _CPU_TILE_WORDS = 64
 _GPU_TILE_WORDS = 1024
-_FIRST_TURNS = 16
+_FIRST_TURNS, _MOST_TURNS = 16, 2**14
+_MOST_QUEUE_BYTES = 2**30
 _SORTED_FROM = 2**12  # bots; fewer leave a GPU's warps idle anyway
 
 Whole = Literal["all", "profitable", "none"]  # the bots that must have every metric
@@ -57,6 +61,7 @@ class Schedule(ABC):
     ) -> None:
         """Bots are folded to `depth`, and then again in full if they are among the `whole`."""
         self._bots, self._results, self._sweep, self._device = bots, results, sweep, device
+        self._bars = len(sweep.market.bars)
         self._depth, self._folds_twice = depth, depth < WHOLE and whole == "profitable"
 
     def fill(self, caches: TradeCaches, representatives: Any, rows: Any, slots: Any) -> None:
@@ -64,7 +69,8 @@ class Schedule(ABC):
         arrays, account, _, _ = self._sweep
         with_troughs = self.fills_troughs and (self._depth > RETURNS or self._folds_twice)
         arguments = representatives, self._bots, arrays, account, caches, with_troughs
-        self._device.launch(fill_caches, len(representatives) * caches.entries, *arguments)
+        entries = len(representatives) * caches.entries
+        self._device.launch(fill_caches, entries, *arguments, steps=self._bars)
 
     @abstractmethod
     def fold(self, rows: Any, caches: TradeCaches) -> None:
@@ -89,7 +95,7 @@ class CpuSchedule(Schedule):
             fold_chains(some, *self._batch, caches, depth, self._folds_twice, *scratch)
 
     def trade(self, rows: Any, caches: TradeCaches | None = None) -> None:
-        caches = caches or empty_caches(CPU, len(self._sweep.market.bars), 0)
+        caches = caches or empty_caches(CPU, self._bars, 0)
         votes = np.empty((LANES, 2, _CPU_TILE_WORDS + 1), np.uint64)
         scratch = Scratch(np.empty(_CPU_GROUP, LEDGER), votes)
         for some, depth in self._passes(np.sort(rows)):
@@ -129,7 +135,8 @@ class GpuSchedule(Schedule):
         self, bots: Any, results: Any, sweep: Sweep, device: Device, depth: int, whole: Whole
     ) -> None:
         super().__init__(bots, results, sweep, device, depth, whole)
-        bars, count = len(sweep.market.bars), len(bots)
+        bars, count = self._bars, len(bots)
+        self._tile_bars = min(bars, 64 * _GPU_TILE_WORDS)
         self._tiles = range(0, signal_words(bars), _GPU_TILE_WORDS)
         self._arrays = BatchArrays(
             bots,
@@ -152,46 +159,59 @@ class GpuSchedule(Schedule):
             self._fold_tiles(rows, caches, WHOLE, has_votes=len(self._tiles) == 1)
 
     def trade(self, rows: Any, caches: TradeCaches | None = None) -> None:
+        kernel, after = (trade_directly, ()) if caches is None else (trade_by_cache, (caches,))
         for first in self._tiles:
             self._vote(rows, first)
-            self._trade_tile(rows, first, caches)
+            self._in_rounds(kernel, rows, first == 0, self._tile_bars, (first, self._sweep), after)
 
     def trade_many_positions(self, rows: Any) -> None:
-        """Their state is too large for rounds, so a round with one position each sorts them."""
+        device, length = self._device, int(self._bots["max_positions"][rows].max()) + 1
+        at_once = max(1, _MOST_QUEUE_BYTES // (length * POSITION.itemsize))
         self._vote(rows, 0)
-        if len(rows) >= _SORTED_FROM:
-            trades_left = self._take_round(rows, 0, None, True, _FIRST_TURNS)
-            rows = rows[self._device.xp.argsort(-trades_left)]
-        arguments = rows, self._bots, self._results, self._sweep, self._arrays.votes
-        self._device.launch(sweep_many_positions, len(rows), *arguments)
+        for first in range(0, len(rows), at_once):
+            some = rows[first : first + at_once]
+            self._arrays.slots[some] = device.xp.arange(len(some), dtype=np.int64)
+            progress = device.xp.zeros((len(some), len(Progress._fields)), np.int64)
+            queues = Queues(device.empty(len(some) * length, POSITION), length, progress)
+            self._in_rounds(sweep_many_positions, some, True, ALL_TURNS, (self._sweep,), (queues,))
 
     def _vote(self, rows: Any, first: int) -> None:
         tables = self._sweep.market.signals, self._sweep.market.extended
-        self._device.launch(vote_bots, len(rows) * VOTERS, rows, self._arrays, first, *tables)
+        arguments, words = (rows, self._arrays, first, *tables), self._tile_bars // 64
+        self._device.launch(vote_bots, len(rows) * VOTERS, *arguments, steps=words // VOTERS)
 
     def _fold_tiles(self, rows: Any, caches: TradeCaches, depth: int, has_votes: bool) -> None:
+        # A drawdown may need the bars of a trade that outlasts the tile.
+        steps = self._tile_bars if depth == RETURNS else self._bars
         for first in self._tiles:
             if not has_votes:
                 self._vote(rows, first)
             arguments = rows, self._arrays, first, self._sweep, caches
-            self._device.launch(FOLDS[depth], len(rows), *arguments)
+            self._device.launch(FOLDS[depth], len(rows), *arguments, steps=steps)
 
-    def _trade_tile(self, rows: Any, first: int, caches: TradeCaches | None) -> None:
-        xp, is_first, turns = self._device.xp, first == 0, _FIRST_TURNS
-        while len(rows) >= _SORTED_FROM:
-            trades_left = self._take_round(rows, first, caches, is_first, turns)
-            going_on = xp.flatnonzero(trades_left)
-            rows = rows[going_on[xp.argsort(-trades_left[going_on])]]
+    def _in_rounds(
+        self,
+        kernel: Kernel,
+        rows: Any,
+        is_first: bool,
+        most_turns: int,
+        before: tuple[Any, ...],
+        after: tuple[Any, ...],
+    ) -> None:
+        """No bot needs over `most_turns`. The kernel's `Round` is between `before` and `after`."""
+        device, xp, turns = self._device, self._device.xp, _FIRST_TURNS
+        while len(rows):
+            turns = min(turns if len(rows) >= _SORTED_FROM else _MOST_TURNS, _MOST_TURNS)
+            turn = Round(is_first, turns, device.empty(len(rows), np.int64))
+            arguments = rows, self._arrays, *before, turn, *after
+            # A round's last trade may stay open until the last bar of all.
+            steps = self._bars + STEPS_A_TRADE * min(turns, most_turns)
+            device.launch(kernel, len(rows), *arguments, steps=steps)
+            if turns >= most_turns:  # The host needn't wait to ask.
+                return
+            going_on = xp.flatnonzero(turn.trades_left)
+            rows = rows[going_on[xp.argsort(-turn.trades_left[going_on])]]
             is_first, turns = False, turns + turns // 2
-        self._take_round(rows, first, caches, is_first, ALL_TURNS)
-
-    def _take_round(
-        self, rows: Any, first: int, caches: TradeCaches | None, is_first: bool, turns: int
-    ) -> Any:
-        kernel, slots = (trade_directly, ()) if caches is None else (trade_by_cache, (caches,))
-        turn = Round(is_first, turns, self._device.empty(len(rows), np.int64))
-        self._device.launch(kernel, len(rows), rows, self._arrays, first, self._sweep, turn, *slots)
-        return turn.trades_left
 
 
 def _voted_words(bars: int) -> int:

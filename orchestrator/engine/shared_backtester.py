@@ -47,6 +47,7 @@ from orchestrator.kernels.trading.structures import (
     Sweep,
 )
 from orchestrator.kernels.trading.sweep import VOTERS
+from orchestrator.kernels.watchdog import STEPS_A_TRADE
 
 _MOST_WORKSPACE_BYTES = {"cpu": 2**27, "cuda": 2**30}
 _CACHED_TRADES = 2 * TILE_BARS  # a power of two
@@ -76,6 +77,8 @@ class SharedBacktester(BaseBacktester):
         self._timeline, self._queue = device.upload(joined.timeline), joined.timeline.queue
         self._shared = joined if device.name == "cpu" else None  # Others find it while it is held.
         self._slots = slots_a_bot(settings, len(window.members), needs)
+        # Each of a tile's bars may have a trade, and the last ones may stay open to the end.
+        self._steps_a_tile = STEPS_A_TRADE * TILE_BARS + len(window) * self._slots // 2
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
@@ -187,7 +190,8 @@ class SharedBacktester(BaseBacktester):
                 tables = timeline.signals, sweep.market.extended
                 device.launch(vote_on_queue, count * VOTERS, bots, space, *tables, tile)
                 places = self._like_by_like(bots, space, tile)
-                device.launch(trade_voted, count, places, bots, space, sweep, timeline, tile)
+                arguments = places, bots, space, sweep, timeline, tile
+                device.launch(trade_voted, count, *arguments, steps=self._steps_a_tile)
         device.launch(score_ledgers, count, space.ledgers, results, sweep)
 
     def _like_by_like(self, bots: Any, space: Workspace, tile: Tile) -> Any:

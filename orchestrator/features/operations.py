@@ -103,14 +103,24 @@ class Operations:
         rows, bars = values.shape
         out = self.device.empty((4, rows, bars), np.float64)
         out[:, :, : period - 1] = np.nan
-        self.device.launch(windows.moments, rows * (bars // period), values, period, out)
+        self.device.launch(
+            windows.moments, rows * (bars // period), values, period, out, steps=period
+        )
         return out[1:]
 
     def mean_distance(self, values: Array, means: Array, period: int) -> Array:
         rows, bars = values.shape
         out = self.blank(values, period - 1)
         tiles = max((bars - period) // windows.TILE + 1, 0)
-        self.device.launch(windows.mean_distance, rows * tiles, values, period, out, means)
+        self.device.launch(
+            windows.mean_distance,
+            rows * tiles,
+            values,
+            period,
+            out,
+            means,
+            steps=period * windows.TILE,
+        )
         return out
 
     def ema(self, values: Array, period: int, start: int = 0) -> Array:
@@ -144,7 +154,8 @@ class Operations:
     def parabolic_sar(self, high: Array, low: Array, step: float, limit: float) -> Array:
         out = self.blank(high, 1)
         if high.shape[1] > 1:
-            self.device.launch(recursions.parabolic_sar, len(high), high, low, step, limit, out)
+            arguments = high, low, step, limit, out
+            self.device.launch(recursions.parabolic_sar, len(high), *arguments, steps=high.shape[1])
         return out
 
     def supertrend(self, middle: Array, width: Array, close: Array) -> Array:
@@ -153,10 +164,12 @@ class Operations:
     def _roll(self, kernel: Kernel, values: Array, period: int, *more: Any) -> Array:
         rows, bars = values.shape
         out = self.blank(values, period - 1)
-        self.device.launch(kernel, rows * (bars // period), values, period, out, *more)
+        self.device.launch(
+            kernel, rows * (bars // period), values, period, out, *more, steps=period
+        )
         return out
 
     def _recur(self, kernel: Kernel, values: Array, *more: Any) -> Array:
         out = self.blank(values)
-        self.device.launch(kernel, len(values), values, *more, out)
+        self.device.launch(kernel, len(values), values, *more, out, steps=values.shape[1])
         return out

@@ -76,7 +76,8 @@ class Backtest:
         exits = Exits(*(device.empty(shape, kind) for kind in EXIT_TYPES))
         levels = device.upload(self.grid.ladders.levels(ladders))
         arguments = (paths or self.paths, levels, self.booking, exits)
-        device.launch(simulate_exits, math.prod(shape), *arguments)
+        longest = int((self.paths.last - self.paths.first).max(initial=0))
+        device.launch(simulate_exits, math.prod(shape), *arguments, steps=longest // SHORT_BLOCK)
         return exits
 
     def taken(self, combination: int) -> Taken:

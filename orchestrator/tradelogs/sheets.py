@@ -63,6 +63,7 @@ class OpenSlab:
         self.device, self.xp, self.sheets = device, device.xp, sheets
         self._ids, self._first_ladder = ids, first_ladder
         self._cells, self._ladders = len(sheets.lattice.cell_ids), len(sheets.valid)
+        self._steps = self._cells + len(sheets.lattice.cell_of_trade)
         slots, bins = 1 if device.name == "cpu" else len(ids), len(edges) - 1
         self._summaries = SheetSummaries(
             device.empty(len(ids), np.float64),
@@ -72,7 +73,9 @@ class OpenSlab:
             bins_a_unit=bins / (edges[-1] - edges[0]),
         )  # type: ignore[misc]
         scratch = self._scratch(slots, wanted_channels(sheets.scoring))
-        device.launch(summarise_sheets, len(ids), sheets, scratch, self._summaries)
+        device.launch(
+            summarise_sheets, len(ids), sheets, scratch, self._summaries, steps=self._steps
+        )
 
     def totals(self) -> dict[str, list[int]]:
         valid_sheets = int(self.sheets.valid.sum()) * len(self.sheets.tiles.trades)
@@ -139,7 +142,9 @@ class OpenSlab:
     def _list(self, chosen: Any, channels: Collection[int]) -> Listing:
         scratch = self._scratch(len(chosen), channels)
         scores = self.device.empty((len(chosen), self._cells), np.float64)
-        self.device.launch(list_sheets, len(chosen), chosen, self.sheets, scratch, scores)
+        self.device.launch(
+            list_sheets, len(chosen), chosen, self.sheets, scratch, scores, steps=self._steps
+        )
         return Listing(chosen, scratch.sums, scores)
 
     def _describe(self, listing: Listing, slots: Any, cells: Any) -> Cells:

@@ -110,7 +110,9 @@ class TradeGridEvaluator:
             trades=device.empty((count, self.tiling.cells), np.int64),
             marks=device.empty((count, self.tiling.cells), np.uint64),
         )
-        device.launch(open_tiles, count, self._lattice, tiles)
+        device.launch(
+            open_tiles, count, self._lattice, tiles, steps=grid.trades + self.tiling.cells
+        )
         ladders = np.arange(slab.ladders.start, slab.ladders.stop)
         exits, valid = self._exits(slab.ladders), device.upload(grid.ladders.levels(ladders).valid)
         scoring = self.backtest.scoring

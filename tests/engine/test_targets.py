@@ -136,6 +136,8 @@ def shrink_the_schedule(monkeypatch):
     """So that a small batch takes several tiles, rounds and shelves."""
     monkeypatch.setattr(schedules, "_GPU_TILE_WORDS", 56)
     monkeypatch.setattr(schedules, "_SORTED_FROM", 40)
+    monkeypatch.setattr(schedules, "_MOST_TURNS", 200)
+    monkeypatch.setattr(schedules, "_MOST_QUEUE_BYTES", 2**20)
     monkeypatch.setattr("orchestrator.engine.backtester._MOST_CACHE_BYTES", 2**23)
 
 
@@ -155,8 +157,7 @@ def compare_the_emulator():
         compare_with_the_cpu(gpu, 600, 9000)
     check_whole_batches()
     for kernel in warps.kernels_in(trade_cache, bot_counts, columns, sweep, genomes, evolution):
-        most_local_bytes = None if kernel is sweep.sweep_many_positions else 0
-        warps.assert_ran_cleanly(kernel, ((8, 0), (9, 0)), most_local_bytes)
+        warps.assert_ran_cleanly(kernel, ((8, 0), (9, 0)), most_local_bytes=0)
 
 
 def check_whole_batches():

@@ -1,5 +1,6 @@
 """A launch remembers its arguments' views and types, and must never remember wrongly."""
 
+import os
 import weakref
 from collections import namedtuple
 from itertools import combinations
@@ -7,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from orchestrator.errors import RunError
 from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import open_device
 from tests import warps
@@ -51,6 +53,20 @@ def launch_on_views_of_one_memory(device):
     assert memory() is None
 
 
+def launch_in_slices_where_a_watchdog_runs():
+    os.environ["WARPS_WATCHDOG"] = "1"
+    device, host = open_device("cuda"), np.arange(20_000.0).view(ROW)
+    rows = device.upload(host)
+    # The emulated card has 132 multiprocessors.
+    for steps, launches in ((1, 1), (1_500_000, 2), (3_000_000, 3)):
+        out = device.xp.zeros(len(host))
+        with warps.counting() as counted:
+            device.launch(copy_highs, len(host), rows, out, steps=steps)
+        assert len(counted) == launches and (device.download(out) == host["high"]).all()
+    with pytest.raises(RunError, match="drives a display"):
+        device.launch(copy_highs, len(host), rows, out, steps=4_000_000)
+
+
 def launch_in_many_ways():
     compare_kinds_with_types(device := open_device("cuda"))
     launch_on_views_of_one_memory(device)
@@ -60,3 +76,9 @@ def launch_in_many_ways():
 @warps.needs_emulator
 def test_kinds_tell_types_apart_and_views_keep_no_memory():
     warps.run_emulated(launch_in_many_ways)
+
+
+@pytest.mark.slow
+@warps.needs_emulator
+def test_a_display_gets_launches_that_end_in_time():
+    warps.run_emulated(launch_in_slices_where_a_watchdog_runs)

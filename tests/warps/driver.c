@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { SUCCESS = 0, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801 };
-enum { MULTIPROCESSOR_COUNT = 16, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+enum { MULTIPROCESSOR_COUNT = 16, KERNEL_EXEC_TIMEOUT = 17, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
 enum { MOST_THREADS_A_BLOCK = 0 };
 
 typedef void *Handle;
@@ -34,6 +34,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
     case CAPABILITY_MAJOR: *value = capability / 10; break;
     case CAPABILITY_MINOR: *value = capability % 10; break;
     case MULTIPROCESSOR_COUNT: *value = 132; break;
+    case KERNEL_EXEC_TIMEOUT: *value = getenv("WARPS_WATCHDOG") != NULL; break;
     default: *value = 0;
     }
     return SUCCESS;
