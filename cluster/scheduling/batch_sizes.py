@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from orchestrator.cluster.workload import Plan
 
-# A display GPU's watchdog ends a launch after two seconds, which leaves a margin of four.
 TARGET_SECONDS = 0.5
 LONGEST_SECONDS = 1.0  # when there are so many workers that the scheduler needs the rest
 TASK_SECONDS = 0.004  # of the scheduler's and client's time

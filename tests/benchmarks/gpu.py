@@ -8,21 +8,24 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 
+from orchestrator.cluster.dask_internals import cpu_count
 from orchestrator.cluster.gpus import survey_gpus
 from orchestrator.engine.backtester import Backtester
 from orchestrator.kernels.compiler import Kernel
 from orchestrator.kernels.device import open_device
 from orchestrator.kernels.trading.scoring import METRICS
-from tests.benchmarks import plain_loop
+from tests.benchmarks import gpu_jobs, plain_loop
 from tests.benchmarks.gpu_check import FINDING
 from tests.benchmarks.standard import (
     STANDARD_BOTS,
@@ -93,14 +96,19 @@ def compare_and_time(workload, device, count, block_sizes):
 
 
 def search_seconds(bots, keep, workers):
-    """Of the whole command, from its start to its exit."""
+    return timed_search(bots, keep, workers, "cuda")[0]
+
+
+def timed_search(bots, keep, workers, device):
+    """The seconds of the whole command, from its start to its exit, and its leaders."""
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(standard_bars().to_arrow(), Path(folder, "bars.parquet"))
-        line = f"submit --data {folder}/bars.parquet --out {folder}/run --holdout 0% --device cuda"
-        line += f" --dashboard off --json --bots {bots} --keep {keep} --workers {workers}"
+        line = f"submit --data {folder}/bars.parquet --out {folder}/run --holdout 0% --json"
+        line += f" --device {device} --workers {workers} --bots {bots} --keep {keep}"
+        line += " --dashboard off"
         seconds, result = timed(answer_of, line)
-    assert (result["device"], result["evaluated"]) == ("cuda", bots)
-    return round(seconds, 2)
+    assert (result["device"], result["evaluated"]) == (device, bots)
+    return round(seconds, 2), result["top"]
 
 
 def answer_of(line):
@@ -121,9 +129,22 @@ def describe_machine(bots):
     assert toolchain()["nvvm"], "libNVVM was not found: set CUDA_HOME to the toolkit's folder"
 
 
-def time_start_up(bots):
-    for name in ("first", "second"):
-        note(f"seconds of the {name} search of {bots} bots", search_seconds(bots, "none", 1))
+def time_headline(bots):
+    """The README's search, on one GPU and on all cores. Each one's first run has to compile."""
+    bots, leaders = STANDARD_BOTS * bots // BOTS, []
+    for (device, workers), turn in product((("cuda", 1), ("cpu", cpu_count())), ("first", "next")):
+        seconds, top = timed_search(bots, "auto", workers, device)
+        note(f"seconds for {bots} bots on {workers} {device}, {turn} run", seconds)
+        leaders.append(top)
+    assert all(top == leaders[0] for top in leaders)
+
+
+def time_kinds_of_search(bots):
+    # Other processes compile side by side, into the cache on disk.
+    with ProcessPoolExecutor(min(4, cpu_count()), get_context("spawn")) as pool:
+        list(pool.map(gpu_jobs.compile_kernels, gpu_jobs.SEARCHES.values()))
+    for name, search in gpu_jobs.SEARCHES.items():
+        note(name, gpu_jobs.profile(search))
 
 
 def time_kernels(bots):
@@ -170,12 +191,15 @@ def run_tests(bots):
 
 STEPS = {
     "machine": describe_machine,
-    "start-up": time_start_up,
+    "headline": time_headline,
+    "keep-none": partial(time_searches, "none"),
+    "searches": time_kinds_of_search,
+    "tests": run_tests,
     "kernels": time_kernels,
-    **{f"keep-{keep}": partial(time_searches, keep) for keep in MOST_GROWTHS},
+    "keep-profitable": partial(time_searches, "profitable"),
+    "keep-all": partial(time_searches, "all"),
     "devices": check_devices,
     "all-gpus": time_all_gpus,
-    "tests": run_tests,
 }
 
 

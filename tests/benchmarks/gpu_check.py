@@ -24,14 +24,15 @@ from tests.benchmarks.offline import ROOT, install_command, layer_over_this_pyth
 FINDING = "finding: "  # starts a line of a step's output that holds a JSON object
 SHARES = {
     "machine": 2,
-    "start-up": 8,
-    "kernels": 5,
-    "keep-none": 4,
-    "keep-profitable": 4,
-    "keep-all": 4,
-    "devices": 4,
-    "all-gpus": 4,
+    "headline": 10,
+    "keep-none": 5,
+    "searches": 12,
     "tests": 12,
+    "kernels": 3,
+    "keep-profitable": 3,
+    "keep-all": 3,
+    "devices": 4,
+    "all-gpus": 2,
 }
 _KEPT_LINES = 200
 _SECONDS_TO_STOP = 3
