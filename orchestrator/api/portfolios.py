@@ -100,6 +100,7 @@ def _own_windows(run: StoredRun, settings: Mapping[str, Any]) -> SplitUniverse:
 def _for_signal(settings: BacktestSettings, given: Mapping[str, Any]) -> dict[str, Any]:
     """Of the given settings, those that also hold for later bars."""
     lasting = {*AccountSettings.model_fields, "max_open", "timeframe", "day_starts", "adjust"}
+    lasting.add("known_at_close")
     written = {"max_open": None} | settings.written()
     return {key: value for key, value in written.items() if key in lasting & given.keys()}
 

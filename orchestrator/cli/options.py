@@ -96,4 +96,5 @@ reading_flags = section(
     flag("--symbol NAME", "The market to take from a file that holds several."),
     flag("--adjust/--no-adjust", "Allow for splits and payouts. [default: adjust]"),
     flag("--stamps open|close", "The end of its bar that a time gives. [default: by the layout]"),
+    flag("--known-at-close NAMES", "Vouch for columns that seem to hold later prices."),
 )

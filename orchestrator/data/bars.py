@@ -16,6 +16,8 @@ from orchestrator.data.days import UTC_DAY, TradingDay
 from orchestrator.data.sessions import day_of_stored_bars
 from orchestrator.data.timeframes import DAY, bar_seconds
 from orchestrator.data.zones import utc_datetime
+from orchestrator.errors import InputError
+from orchestrator.text import shown
 
 Floats = NDArray[np.float64]
 PRICE_COLUMNS = ("open", "high", "low", "close")
@@ -53,6 +55,9 @@ class Bars:
     asset_class: str = "crypto"
     asset_class_reason: str = "by default"
     day: TradingDay = UTC_DAY
+    look_ahead: Mapping[str, str] = field(
+        default_factory=dict
+    )  # extras that hold the future, and how
 
     def __len__(self) -> int:
         return len(self.time)
@@ -77,6 +82,15 @@ class Bars:
         """Every numeric column by name."""
         volume = {} if self.volume is None else {"volume": self.volume}
         return {name: getattr(self, name) for name in PRICE_COLUMNS} | volume | dict(self.extras)
+
+    def extra(self, name: str) -> Floats:
+        """For a rule or a feature to read."""
+        if finding := self.look_ahead.get(name):
+            raise InputError(
+                f"{finding}, so a bot that reads it sees the future; leave it out, or if it was "
+                f"known at each bar's close, say so with --known-at-close {shown(name)}"
+            )
+        return self.extras[name]
 
     @property
     def interval_seconds(self) -> float:

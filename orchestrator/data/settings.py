@@ -1,6 +1,6 @@
 """What a user can say about which bars to read, and how."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from orchestrator.data.asset_classes import ASSET_CLASSES
 
 AssetClass = Annotated[str, Parsed(one_of("asset class", ASSET_CLASSES))]
 Stamps = Annotated[str, Parsed(one_of("end of a bar", ("open", "close")))]
+_AsIs = PlainSerializer(lambda value: value)
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,18 @@ class ReadOptions:
     adjust: bool = True
     stamps: str | None = None  # "open" or "close": the end of its bar that a time gives
     day_starts: str | None = None
+    known_at_close: Sequence[str] = ()  # columns that may seem to hold the future, and don't
     funding_interval: str | None = None  # a job's setting, which resampling has to keep to
     charges_funding: bool = False  # so a doubt about its interval is an error
     needed_from: str | None = None  # like `start`, but earlier bars are kept to warm indicators up
     verbatim: bool = False  # Nothing is moved, adjusted or repaired, as for a run's own bars.
     asset_class: str | None = None
     asset_classes: Mapping[str, str] = field(default_factory=dict)  # by symbol, over `asset_class`
+
+
+def _parse_names(written: Any) -> list[str]:
+    names = written if isinstance(written, list | tuple) else text(written).split(",")
+    return [name.strip() for name in map(text, names) if name.strip()]
 
 
 class MarketSettings(Model):
@@ -49,6 +56,7 @@ class MarketSettings(Model):
     adjust: Switch | None = None
     stamps: Stamps | None = None
     day_starts: Text | None = None
+    known_at_close: Annotated[Any, Parsed(optional(_parse_names)), _AsIs] = None
     asset_class: AssetClass | None = None
 
     @property
@@ -66,16 +74,8 @@ def _parse_data(written: Any) -> str | list[str] | dict[str, str] | None:
     return list(map(text, written)) if isinstance(written, list | tuple) else text(written)
 
 
-def _parse_symbols(written: Any) -> list[str]:
-    names = written if isinstance(written, list | tuple) else text(written).split(",")
-    return [name.strip() for name in map(text, names) if name.strip()]
-
-
 def _parse_chosen(written: Any) -> str | list[str]:
     return list(map(text, written)) if isinstance(written, list | tuple) else text(written)
-
-
-_AsIs = PlainSerializer(lambda value: value)
 
 
 class BasketSettings(MarketSettings):
@@ -85,6 +85,6 @@ class BasketSettings(MarketSettings):
         None  # a source, a list, or a table by symbol
     )
     symbols: Annotated[Any, Parsed(optional(_parse_chosen)), _AsIs] = None
-    holdout_symbols: Annotated[Any, Parsed(optional(_parse_symbols)), _AsIs] = None
+    holdout_symbols: Annotated[Any, Parsed(optional(_parse_names)), _AsIs] = None
     benchmark: Text | None = None
     warm_up: Switch | None = None

@@ -82,7 +82,7 @@ class FeatureInputs:
         """A copy, so that the function may write to it."""
         registry = self.frame.registry
         if name in self.bars.extras and name not in registry:
-            return self.bars.extras[name].copy()
+            return self.bars.extra(name).copy()
         if name in BAR_COLUMNS:
             need: Any = name
         else:

@@ -115,7 +115,13 @@ def upgrade_result(stored: Document) -> Any:
 
 
 def upgrade_verdict(stored: Document) -> Any:
-    """Format 1 judged each run alone."""
+    """Format 1 judged each run alone, and up to format 2 the only stress was a tick."""
+    unstressed = {"p_value_stressed": None, "failed_stress": None}
+    stored = {
+        "spread": None,
+        **stored,
+        "finalists": [unstressed | it for it in stored["finalists"]],
+    }
     if "looks" in stored:
         return stored
     alone: Document = {"tries": None, "needed_sharpe": None, "searched_on": [], "fresh_share": 1.0}

@@ -1,7 +1,6 @@
 """The verdict on bots: their returns and positions in each window."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -14,12 +13,10 @@ from orchestrator.engine.replay import Replay, WeightedMarket
 from orchestrator.engine.replayer import replay_each
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, bars_a_year
-from orchestrator.kernels.trading.structures import AT_OPEN, STOP
 from orchestrator.statistics.looks import NO_PAST, BinnedReturns, Past
-from orchestrator.statistics.ticks import costly_ticks, usual_stop_slippage
+from orchestrator.statistics.stresses import friction_in, stress_costs
 from orchestrator.statistics.verdict import FINALISTS, Holdout, Search, TrackRecord, judge
 from orchestrator.statistics.verdict_json import Verdict
-from orchestrator.statistics.verdict_text import describe_stop_slippage
 
 _BASKET_NOTES = [
     "A list of markets that trade today leaves out those that failed, and so flatters the past.",
@@ -58,91 +55,26 @@ def judge_bots(
         best_returns=returns[0] if bots else np.empty(0),
         periods_a_year=pace,
     )
-    replays = [] if held_out is None else list(replay_each(bots, held_out, settings))
-    holdout = None if held_out is None else _holdout_of(replays, held_out, settings)
+    holdout = None if held_out is None else _holdout_of(bots, held_out, settings)
     verdict = judge(search, holdout, seed, past)
-    confirmed = [
-        (bots[place], replays[place])
-        for place, row in enumerate(verdict["finalists"])
-        if row["confirmed"]
-    ]
-    if held_out is not None and (slippage := _costly_stop_slippage(confirmed, held_out, settings)):
-        verdict["text"] += f" {describe_stop_slippage(slippage)}"
     if is_basket:
         verdict["notes"] += _BASKET_NOTES
     return verdict
 
 
-def _holdout_of(
-    replays: Sequence[Replay], window: UniverseWindow, settings: BacktestSettings
-) -> Holdout:
-    ticks = [
-        costly_ticks(
-            np.column_stack([bars.open, bars.high, bars.low, bars.close]),
-            settings.instrument(bars).cost_of_a_fill(bars),
-        )
-        for bars in (member.bars for member in window.members)
-    ]
-    largest = max(float(each.mean()) for each in ticks)
+def _holdout_of(bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings) -> Holdout:
+    frictions = [friction_in(member, settings) for member in window.members]
     records = [
         TrackRecord(
             replay.returns,
             *market_parts(replay),
             np.concatenate([it.window.time[it.positions["entry_bar"]] for it in replay.results]),
             replay.metrics["total_return"] or 0.0,
-            _on_the_curve(replay, _tick_costs, ticks) if largest else None,
+            stress_costs(replay, frictions),
         )
-        for replay in replays
+        for replay in replay_each(bots, window, settings)
     ]
-    return Holdout.of(records, window.bars.time, bars_a_year(window, settings), largest)
-
-
-def _tick_costs(replay: Replay, ticks: Floats) -> Floats:
-    """What one tick a trade costs in each bar."""
-    units = np.bincount(replay.positions["entry_bar"], replay.positions["quantity"], len(ticks))
-    costs: Floats = units * ticks * replay.window.bars.close
-    return costs
-
-
-def _costly_stop_slippage(
-    bots: Sequence[tuple[Bot, Replay]], window: UniverseWindow, settings: BacktestSettings
-) -> float:
-    """The largest stop slippage, if paying it would halve the gain of any of the bots."""
-    slippages = [usual_stop_slippage(member.bars) for member in window.members] if bots else []
-    charged = (settings.instrument(member.bars).slippage.value for member in window.members)
-    unpaid = [max(usual - own, 0.0) for usual, own in zip(slippages, charged, strict=False)]
-    if not any(unpaid):
-        return 0.0
-    for bot, replay in bots:
-        paid = _on_the_curve(replay, partial(_paid_at_stops, bot), unpaid)
-        if paid.sum() > replay.returns.sum() / 2:
-            return max(slippages)
-    return 0.0
-
-
-def _on_the_curve(
-    replay: Replay, part: Callable[[Replay, Any], Floats], givens: Sequence[Any]
-) -> Floats:
-    """Money by market and bar, as a part of the curve's returns. `givens` are by market."""
-    markets = zip(replay.weighted_markets(), givens, strict=True)
-    return replay.window.total(
-        it.weight * it.over_equity(part(it.replay, given)) for it, given in markets
-    )
-
-
-def _paid_at_stops(bot: Bot, replay: Replay, slippage: float) -> Floats:
-    """What slippage costs on each bar's fills at a stop's own level."""
-    positions, count = replay.positions, len(replay.window)
-    worth = positions["quantity"] * positions["entry_price"]
-    is_stopped = (positions["reason"] == STOP) & (positions["phase"] != AT_OPEN)
-    money = np.bincount(positions["exit_bar"], worth * is_stopped, count)
-    if bot.entry is not None and bot.entry.order == "stop":
-        at_open = replay.window.bars.open[positions["entry_bar"]]
-        charged = replay.settings.instrument(replay.window.bars).slippage.value
-        at_open = at_open * (1 + positions["side"] * charged)
-        is_at_level = ~np.isclose(positions["entry_price"], at_open, rtol=1e-9, atol=0)
-        money = money + np.bincount(positions["entry_bar"], worth * is_at_level, count)
-    return np.asarray(money * slippage, float)
+    return Holdout.of(records, window.bars.time, bars_a_year(window, settings), frictions)
 
 
 def binned_returns(

@@ -1,11 +1,11 @@
 """The steps that prices move in, which a backtest can mistake for an edge.
 
-Rounding alone looks like a market that snaps back, and a jump past a stop like a good fill.
+Rounding alone looks like a market that snaps back.
 """
 
 import numpy as np
 
-from orchestrator.data.bars import Bars, Floats
+from orchestrator.data.bars import Floats
 
 _PART = 1000  # prices; an exchange may add a digit at any time
 _MOST_PARTS = 16
@@ -34,13 +34,3 @@ def _tick(prices: Floats) -> float:
     steps = gaps / tick
     is_whole = np.abs(steps - np.maximum(np.round(steps), 1)) < 0.02
     return tick if is_whole.mean() >= _ON_THE_STEP else 0.0
-
-
-def usual_stop_slippage(bars: Bars) -> float:
-    """How far past a level the first price beyond it lies, as a share of it; 0 if bars show none.
-
-    On average, an unbroken random path has a range of twice its move from open to close. One that
-    goes in steps falls short of that by a jump at each end. Trends within bars add to the figure.
-    """
-    short = (np.abs(bars.close - bars.open) - (bars.high - bars.low) / 2) / bars.open
-    return max(float(short.mean()), 0.0)

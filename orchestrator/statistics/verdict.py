@@ -1,8 +1,8 @@
 """Deciding whether a search found an edge. docs/verdict.md explains each step."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,8 +24,17 @@ from orchestrator.statistics.significance import (
     gain_scores,
     p_value,
 )
+from orchestrator.statistics.stresses import Friction, StressCosts
 from orchestrator.statistics.tries import count_tries, counted_looks, fresh_periods, origins
-from orchestrator.statistics.verdict_json import Finalist, Findings, Reason, Status, Verdict
+from orchestrator.statistics.verdict_json import (
+    STRESSES,
+    Finalist,
+    Findings,
+    Reason,
+    Status,
+    Stress,
+    Verdict,
+)
 from orchestrator.statistics.verdict_text import (
     FEWEST_TRADES,
     FINALISTS,
@@ -58,7 +67,7 @@ class TrackRecord(NamedTuple):
     passive: Floats
     entries: Times
     total_return: float
-    tick_costs: Floats | None
+    stress_costs: StressCosts
 
 
 @dataclass(frozen=True)
@@ -74,20 +83,20 @@ class Holdout:
     # Without these two, earlier looks cannot be counted.
     time: Times | None = None  # of each period
     entries: Sequence[Times] = ()  # of each finalist's trades
-    # Where a tick of the prices is larger than the costs: its share of them, and one a trade.
-    tick: float | None = None
-    tick_costs: Floats | None = None  # [period, finalist]
+    stress_costs: StressCosts = field(default_factory=dict)  # each [period, finalist]
+    frictions: Sequence[Friction] = ()  # by market
 
     @classmethod
     def of(
-        cls, records: Sequence[TrackRecord], time: Times, periods_a_year: float, tick: float
+        cls,
+        records: Sequence[TrackRecord],
+        time: Times,
+        periods_a_year: float,
+        frictions: Sequence[Friction],
     ) -> Self:
-        """`tick` is 0 where none is larger than the costs."""
-
         def columns(curves: list[Floats]) -> Floats:
             return np.reshape(curves, (len(curves), len(time))).T
 
-        tick_costs = [each.tick_costs for each in records if each.tick_costs is not None]
         return cls(
             returns=columns([each.returns for each in records]),
             trades=[len(each.entries) for each in records],
@@ -97,8 +106,11 @@ class Holdout:
             total_returns=[each.total_return for each in records],
             time=time,
             entries=[each.entries for each in records],
-            tick=tick if tick_costs else None,
-            tick_costs=columns(tick_costs) if tick_costs else None,
+            stress_costs={
+                stress: columns([each.stress_costs[stress] for each in records])
+                for stress in STRESSES
+            },
+            frictions=frictions,
         )
 
     @property
@@ -111,6 +123,14 @@ class Holdout:
             None if part is None else part * kept for part in (self.risks, self.passive)
         )
         return replace(self, returns=self.returns * kept, risks=risks, passive=passive)
+
+    def stressed(self) -> Iterator[tuple[Stress, "Holdout"]]:
+        """Under each stress that applies, and those before it: two faults can each make a gain."""
+        returns = self.returns
+        for stress, costs in self.stress_costs.items():
+            if costs.any():
+                returns = returns - costs
+                yield stress, replace(self, returns=returns, total_returns=None, stress_costs={})
 
     def sharpe_ratios(self, returns: Floats) -> Floats:
         return np.array([sharpe_ratio(column, self.periods_a_year) for column in returns.T])
@@ -139,6 +159,7 @@ def judge(
         deflated = deflated_sharpe(moments_of(search.best_returns), trials, periods**-0.5)
         deviation = math.sqrt(search.periods_a_year / periods)
         luck = deviation * expected_maximum(trials)
+    frictions = holdout.frictions if holdout else ()
     findings = Findings(
         edge=reason == "confirmed",
         status=_STATUSES.get(reason, "inconclusive"),
@@ -148,7 +169,8 @@ def judge(
         looks=len(looks),
         looked_at_by=[look.name for look in looks],
         bots_seen=sum(look.shown.bots for look in looks if look.shown),
-        tick=holdout.tick if holdout else None,
+        tick=max((float(each.ticks.mean()) for each in frictions), default=0) or None,
+        spread=max((each.spread for each in frictions), default=0) or None,
         level=LEVEL,
         finalists=finalists,
         trials=trials,
@@ -179,6 +201,8 @@ def _untested(bot_id: int, search_sharpe: float) -> Finalist:
         needed_sharpe=None,
         searched_on=[],
         fresh_share=1.0,
+        p_value_stressed=None,
+        failed_stress=None,
         confirmed=False,
     )
 
@@ -207,16 +231,16 @@ def _examine(finalists: list[Finalist], holdout: Holdout, seed: int, past: Past)
     alone = [row for row in gained if (row["p_value"] or 1.0) <= LEVEL]
     if past.earlier:
         _allow_for(past, finalists, holdout, seed)
-    overall = [row for row in gained if (row["p_value_overall"] or 1.0) <= LEVEL]
-    for row in _beyond_ticks(overall, finalists, holdout, seed, past):
-        row["confirmed"] = True
+    for row in gained:
+        row["confirmed"] = (row["p_value_overall"] or 1.0) <= LEVEL
+    last_stress = _stress(finalists, holdout, seed, past)
 
     searched = np.array([row["search_sharpe"] for row in finalists])
     tested = np.array(holdout.trades) >= FEWEST_TRADES
     if any(row["confirmed"] for row in finalists):
         return "confirmed"
-    if overall:
-        return "tick"
+    if last_stress:
+        return last_stress
     if alone:
         return "searched_on" if all(row["searched_on"] for row in alone) else "seen_before"
     if searched.max() <= 0:
@@ -250,19 +274,20 @@ def _allow_for(past: Past, finalists: list[Finalist], holdout: Holdout, seed: in
         row["p_value_overall"] = max(row["p_value"], chance)
 
 
-def _beyond_ticks(
-    passing: list[Finalist], finalists: list[Finalist], holdout: Holdout, seed: int, past: Past
-) -> list[Finalist]:
-    """Those that still pass when each trade pays a tick."""
-    if holdout.tick_costs is None or not passing:
-        return passing
-    charged = [_untested(row["bot_id"], row["search_sharpe"]) for row in finalists]
-    returns = holdout.returns - holdout.tick_costs
-    _examine(
-        charged, replace(holdout, returns=returns, total_returns=None, tick_costs=None), seed, past
-    )
-    pairs = zip(finalists, charged, strict=True)
-    return [row for row, again in pairs if again["confirmed"] and row in passing]
+def _stress(finalists: list[Finalist], holdout: Holdout, seed: int, past: Past) -> Stress | None:
+    """Only those stay confirmed that pass again under each stress. Returns the last one tried."""
+    last = None
+    for stress, stressed in holdout.stressed():
+        if not any(row["confirmed"] for row in finalists):
+            break
+        last, retested = stress, [_untested(it["bot_id"], it["search_sharpe"]) for it in finalists]
+        _examine(retested, stressed, seed, past)
+        for row, again in zip(finalists, retested, strict=True):
+            if row["confirmed"]:
+                chances = row["p_value_stressed"] or 0.0, again["p_value_overall"] or 1.0
+                row["p_value_stressed"], row["confirmed"] = max(chances), again["confirmed"]
+                row["failed_stress"] = None if again["confirmed"] else stress
+    return last
 
 
 class Evidence(NamedTuple):

@@ -1,8 +1,10 @@
 """`verdict` in a result. Sharpe ratios are annual; shares are fractions."""
 
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, get_args
 
 Status = Literal["edge", "no_edge", "inconclusive"]
+Stress = Literal["tick", "spread", "fills"]
+STRESSES: tuple[Stress, ...] = get_args(Stress)  # Each is added to those before it.
 Reason = Literal[
     "confirmed",
     "contradicted",
@@ -14,7 +16,7 @@ Reason = Literal[
     "within_luck",
     "seen_before",
     "searched_on",
-    "tick",
+    Stress,
 ]
 
 
@@ -40,6 +42,8 @@ class Finalist(TypedDict):
     needed_sharpe: float | None  # about what it would have had to show, without the drift
     searched_on: list[str]  # the earlier runs that chose it, or its like, on bars of this holdout
     fresh_share: float  # of the holdout: what those runs left
+    p_value_stressed: float | None  # the highest under the stresses, if it passed without them
+    failed_stress: Stress | None
     confirmed: bool
 
 
@@ -53,6 +57,7 @@ class Findings(TypedDict):
     looked_at_by: list[str]  # their names, oldest first
     bots_seen: int  # whose holdout figures they showed
     tick: float | None  # over the price, where it is larger than the costs
+    spread: float | None  # that the prices reveal, likewise
     level: float
     finalists: list[Finalist]
     trials: int

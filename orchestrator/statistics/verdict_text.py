@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from orchestrator.statistics.sharpe import smallest_confirmable_sharpe
-from orchestrator.statistics.verdict_json import Finalist, Findings, Verdict
+from orchestrator.statistics.verdict_json import Finalist, Findings, Stress, Verdict
 from orchestrator.text import counted
 
 FINALISTS = 5
@@ -18,10 +18,26 @@ _CLEAN_TEST = "A clean test needs bars that nobody has looked at: newer ones, or
 
 class Words(NamedTuple):
     noun: str  # for a finalist
-    cost_flag: str  # that would pay for a tick
+    tick_flag: str  # that would pay for a tick
+    spread_flag: str
+    spread_share: float  # of the spread, that this flag takes
+    fills_cure: str
 
 
-OF_BOTS = Words("bot", "--slippage")
+OF_BOTS = Words(
+    "bot",
+    "--slippage",
+    "--spread",
+    1.0,
+    "Search again on shorter bars, with a higher --slippage, or with bots that enter at the open "
+    "and leave by max_bars or exit_rules.",
+)
+OF_COMBINATIONS = Words("combination", "--fee", "--fee", 0.5, "Search again on finer prices.")
+UNDER_STRESS: dict[Stress, str] = {
+    "tick": "once each trade pays a tick",
+    "spread": "once each trade pays the spread that the prices reveal",
+    "fills": "once stops, targets and limit orders fill at the close of their bar",
+}
 
 
 class Circumstances(NamedTuple):
@@ -55,9 +71,10 @@ def featured_finalist(findings: Findings) -> Finalist:
     """The finalist that the text is about."""
     is_denied = findings["reason"] in ("seen_before", "searched_on")
 
-    def weakness(row: Finalist) -> tuple[bool, float, float]:
+    def weakness(row: Finalist) -> tuple[bool, bool, float, float]:
         overall = None if is_denied else row["p_value_overall"]
-        return not row["confirmed"], overall or 2.0, row["p_value"] or 2.0
+        is_the_reason = row["failed_stress"] == findings["reason"]
+        return not row["confirmed"], not is_the_reason, overall or 2.0, row["p_value"] or 2.0
 
     return min(findings["finalists"], key=weakness)
 
@@ -125,12 +142,11 @@ def _tested(findings: Findings, known: Circumstances) -> str:
             f"Edge: {name} did better on the holdout than luck explains, with {shows}.{also} "
             "That is evidence about the holdout's period, and no promise for the next."
         )
-    if reason == "tick":
-        tick = _rate_above(findings["tick"] or 0.0)
+    if stress := best["failed_stress"]:
+        doubt, cure = _doubt_and_cure(stress, findings, known.words)
         return (
-            f"Inconclusive: these prices move in ticks of about {tick}, which is more than the "
-            f"costs assumed, and could explain the gain. {name.capitalize()} has {shows}, but not "
-            f"once each trade pays a tick. Search again with {known.words.cost_flag} {tick}."
+            f"Inconclusive: {doubt}. {name.capitalize()} has {shows}, but does not pass "
+            f"{UNDER_STRESS[stress]} ({describe_p(best['p_value_stressed'] or 1.0)}). {cure}"
         )
     if reason in ("seen_before", "searched_on"):
         return (
@@ -150,6 +166,21 @@ def _tested(findings: Findings, known: Circumstances) -> str:
         f"It would have needed about {_ratio(best['needed_sharpe'] or 0.0)}; a holdout four times "
         "as long would halve that."
     )
+
+
+def _doubt_and_cure(stress: Stress, findings: Findings, words: Words) -> tuple[str, str]:
+    beyond = "which is more than the costs assumed, and could explain the gain"
+    if stress == "tick":
+        tick = _rate_above(findings["tick"] or 0.0)
+        doubt = f"these prices move in ticks of about {tick}, {beyond}"
+        return doubt, f"Search again with {words.tick_flag} {tick}."
+    if stress == "spread":
+        spread = findings["spread"] or 0.0
+        doubt = f"these prices bounce as if across a spread of {_rate_above(spread)}, {beyond}"
+        rate = _rate_above(words.spread_share * spread)
+        return doubt, f"Search again with {words.spread_flag} {rate}."
+    doubt = "the gain rests on fills at exactly an order's level, and real prices jump past levels"
+    return doubt, words.fills_cure
 
 
 def _searched_on(findings: Findings, noun: str) -> str:
@@ -207,15 +238,6 @@ def _named(names: Sequence[str]) -> str:
     names = list(dict.fromkeys(names))
     unnamed = len(names) - _NAMED_RUNS
     return _listed(names[-_NAMED_RUNS:] + [f"{unnamed:,} more"] * (unnamed > 0))
-
-
-def describe_stop_slippage(slippage: float) -> str:
-    rate = _rate_above(slippage)
-    return (
-        f"Beware: these prices seem to slip about {rate} past a stop, which is more than the "
-        "slippage assumed, and could explain half of the gain or more. Search again with "
-        f"--slippage {rate} before you trust it."
-    )
 
 
 def _rate_above(share: float) -> str:

@@ -89,7 +89,9 @@ class TradeGridJob(StrategyJob[CombinationRow]):
     ) -> Self:
         """`values` stand in for the config's content; `data` and `trades`, for the files."""
         settings = TradeGridSettings.read(config, overrides, values)
-        return cls(settings, read_log(settings, data, trades))
+        log = read_log(settings, data, trades)
+        log.prices.refuse_drawn_bars()  # here, so that a stored run still opens
+        return cls(settings, log)
 
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:

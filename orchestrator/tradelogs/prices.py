@@ -11,6 +11,7 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Mask, Times, distinct, last_known
 from orchestrator.data.asset_classes import Inference, infer_asset_class
 from orchestrator.data.bars import PRICE_COLUMNS, Floats
+from orchestrator.data.read.drawn_bars import refuse_drawn_bars
 from orchestrator.data.read.market_files import (
     group_files,
     list_files,
@@ -74,6 +75,17 @@ class Prices:
     def ticker_at(self, row: int) -> str:
         return self.tickers[self.ticker_of_row[row]] or self.name
 
+    def rows_by_ticker(self) -> dict[int, Integers]:
+        """Those that have a price."""
+        rows = np.flatnonzero(self.priced)
+        by_ticker = (rows[places] for places in places_by_ticker(self.ticker_of_row[rows]))
+        return {int(self.ticker_of_row[own[0]]): own for own in by_ticker}
+
+    def refuse_drawn_bars(self) -> None:
+        for rows in self.rows_by_ticker().values() if self.has_bars else ():
+            columns = dict(zip(BAR_ORDER, self.values[rows].T, strict=True))
+            refuse_drawn_bars(self.label, self.time[rows], columns)
+
     def in_order(self) -> Self:
         """By ticker, then by time."""
         backwards, change = np.diff(self.time) < np.timedelta64(0, "D"), np.diff(self.ticker_of_row)
@@ -85,6 +97,11 @@ class Prices:
         rows = rows[np.lexsort((self.time[rows], self.ticker_of_row[rows]))]
         tickers, time, values = self.ticker_of_row[rows], self.time[rows], self.values[rows]
         return replace(self, ticker_of_row=tickers, time=time, values=values)
+
+
+def places_by_ticker(tickers: Integers) -> list[Integers]:
+    order = np.argsort(tickers, kind="stable")
+    return np.split(order, 1 + np.flatnonzero(np.diff(tickers[order])))
 
 
 def label_key(text: str) -> str:

@@ -102,7 +102,7 @@ class TradeGridSettings(JobSettings):
     ) -> Self:
         if values is None:
             values = read_config(config) if config else {}
-        keys = cls.model_fields.keys() - {"timeframe"}
+        keys = cls.model_fields.keys() - {"timeframe", "known_at_close"}
         for key in overrides:
             if key not in keys:
                 flag = "--" + key.replace("_", "-")

@@ -13,17 +13,20 @@ import numpy as np
 from orchestrator.data.arrays import Integers, last_known
 from orchestrator.data.bars import YEAR, Floats
 from orchestrator.engine.performance import held_total, sharpe_ratio
-from orchestrator.kernels.tradelogs.exits import Booking, Exits
+from orchestrator.kernels.tradelogs.exits import END, Booking, Exits
 from orchestrator.statistics.looks import NO_PAST, BinnedReturns, Past
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
+from orchestrator.statistics.spreads import revealed_spread
+from orchestrator.statistics.stresses import Friction, StressCosts
 from orchestrator.statistics.ticks import costly_ticks
 from orchestrator.statistics.verdict import Holdout, Search, TrackRecord, judge
 from orchestrator.statistics.verdict_json import Verdict
-from orchestrator.statistics.verdict_text import Words
+from orchestrator.statistics.verdict_text import OF_COMBINATIONS
 from orchestrator.text import counted
 from orchestrator.tradelogs.backtest import Backtest, Taken
 from orchestrator.tradelogs.log import TradeLog
-from orchestrator.tradelogs.prices import Prices
+from orchestrator.tradelogs.price_links import is_same_price
+from orchestrator.tradelogs.prices import Prices, places_by_ticker
 
 
 def span_of(log: TradeLog) -> tuple[np.datetime64, np.datetime64]:
@@ -81,16 +84,41 @@ class Timeline:
         held = self._held(*self._places(taken), self._log.side[taken.trades])
         return self._by_period(held) / self._by_period(np.ones(len(held)))
 
-    def costly_ticks(self, costs: float) -> tuple[float, Floats]:
-        """The largest tick that is above the costs, and each row's on such tickers."""
-        prices, shares, largest = self._log.prices, np.zeros(len(self._rows)), 0.0
-        for places in _places_by_ticker(prices.ticker_of_row[self._rows]):
-            shares[places] = costly_ticks(prices.values[self._rows[places]], costs)
-            largest = max(largest, float(shares[places].mean()))
-        return largest, shares
+    def longest_trade(self, taken: Taken) -> int:
+        """In periods."""
+        first, left = (
+            self.time.searchsorted(self._log.prices.time[self._rows[places]])
+            for places in self._places(taken)
+        )
+        return int((left - first).max(initial=0))
 
-    def tick_costs(self, taken: Taken, ticks: Floats) -> Floats:
-        return self._by_period(np.bincount(self._places(taken)[0], minlength=len(ticks)) * ticks)
+    def frictions(self, fee: float) -> list[tuple[Integers, Friction]]:
+        """Each ticker's, with the places of its rows."""
+        prices, found = self._log.prices, []
+        histories = prices.rows_by_ticker()
+        for places in places_by_ticker(prices.ticker_of_row[self._rows]):
+            rows = self._rows[places]
+            history = histories.get(prices.ticker_of_row[rows[0]], rows[:0])
+            values, tested = prices.values[history], slice(*history.searchsorted(rows[[0, -1]]))
+            spread = revealed_spread(values.max(axis=1), values.min(axis=1), values[:, -1], tested)
+            found.append((places, Friction.of(costly_ticks(prices.values[rows], fee), spread, fee)))
+        return found
+
+    def stress_costs(
+        self, taken: Taken, frictions: Sequence[tuple[Integers, Friction]], booking: Booking
+    ) -> StressCosts:
+        (first, left), count = self._places(taken), len(self._rows)
+        ticks, spreads = np.zeros((2, count))
+        for places, friction in frictions:
+            ticks[places], spreads[places] = friction.ticks, friction.unpaid_spread
+        entered, exited = (np.bincount(places, minlength=count) for places in (first, left))
+        at_entry, at_exit = _gained_at_levels(self._log, taken, booking)
+        fills = np.bincount(first, at_entry, count) + np.bincount(left, at_exit, count)
+        return {
+            "tick": self._by_period(entered * ticks),
+            "spread": self._by_period((entered + exited) * spreads / 2),
+            "fills": self._by_period(np.asarray(fills, float)),
+        }
 
     def _places(self, taken: Taken) -> tuple[Integers, Integers]:
         first = np.searchsorted(self._rows, self._log.first[taken.trades].astype(np.int32))
@@ -103,6 +131,26 @@ class Timeline:
         if self._period is None:
             return values
         return np.asarray(np.bincount(self._period, values), np.float64)
+
+
+def _gained_at_levels(log: TradeLog, taken: Taken, booking: Booking) -> tuple[Floats, Floats]:
+    """By how much each trade's entry, and its exit, beat the market's next open or close.
+
+    A log does not say which fills were of stop or limit orders, so any but the open's may be one.
+    """
+    trades, exits, prices = log[taken.trades], taken.exits, log.prices
+    opens, closes = prices.values[:, 0], prices.values[:, -1]
+
+    def gain(price: Floats) -> Floats:
+        return trades.side * (price / trades.entry - 1)
+
+    first = trades.first
+    has_open = (trades.time < prices.time[first]) | is_same_price(trades.entry, opens[first])
+    at_open = (exits.reasons == END) & is_same_price(trades.final, opens[exits.rows])
+    is_at_level = prices.has_bars & ~(at_open & (has_open | (exits.rows > first)))
+    booked = exits.returns / booking.scale + booking.fees
+    at_entry = gain(np.where(has_open, opens[first], closes[first]))
+    return at_entry, (booked - gain(closes[exits.rows])) * is_at_level
 
 
 def judge_combinations(
@@ -138,7 +186,7 @@ def judge_combinations(
                 "of the search was still open."
             )
     del timeline  # It is as large as the market.
-    verdict = judge(search, holdout, seed, past, Words("combination", "--fee"))
+    verdict = judge(search, holdout, seed, past, OF_COMBINATIONS)
     verdict["notes"] += notes
     return verdict
 
@@ -156,15 +204,15 @@ def _search(
 
 def _holdout(log: TradeLog, tested: list[Taken], usual: list[float], booking: Booking) -> Holdout:
     timeline, records = Timeline(log), []
-    market, (largest, ticks) = timeline.market_returns, timeline.costly_ticks(booking.fees / 2)
+    market, frictions = timeline.market_returns, timeline.frictions(booking.fees / 2)
     for taken, swing in zip(tested, usual, strict=True):
         returns = timeline.returns(taken, booking.scale)
         held = _widened(timeline.exposures(taken), swing * len(taken.trades))
         entries = log.prices.time[log.first[taken.trades]]
-        tick_costs = timeline.tick_costs(taken, ticks) if largest else None
-        risks, passive = held * market, held.mean() * market
-        records.append(TrackRecord(returns, risks, passive, entries, returns.sum(), tick_costs))
-    return Holdout.of(records, timeline.time, timeline.periods_a_year, largest)
+        costs = timeline.stress_costs(taken, frictions, booking)
+        risks, passive = held * market, _passive(held, market, timeline.longest_trade(taken))
+        records.append(TrackRecord(returns, risks, passive, entries, returns.sum(), costs))
+    return Holdout.of(records, timeline.time, timeline.periods_a_year, [it for _, it in frictions])
 
 
 def binned_returns(backtest: Backtest, log: TradeLog, ids: Sequence[int]) -> BinnedReturns:
@@ -180,18 +228,24 @@ def binned_returns(backtest: Backtest, log: TradeLog, ids: Sequence[int]) -> Bin
 def fingerprints_of(prices: Prices) -> list[PriceFingerprint]:
     if prices.synthetic:
         return []
-    rows, fingerprints = np.flatnonzero(prices.priced), []
-    for places in _places_by_ticker(prices.ticker_of_row[rows]):
-        time, firsts = np.unique(prices.time[rows[places]], return_index=True)
-        fingerprints.append(
-            PriceFingerprint.of(time, prices.values[rows[places[firsts]], -1], len(prices.tickers))
-        )
+    fingerprints = []
+    for rows in prices.rows_by_ticker().values():
+        time, firsts = np.unique(prices.time[rows], return_index=True)
+        closes = prices.values[rows[firsts], -1]
+        fingerprints.append(PriceFingerprint.of(time, closes, len(prices.tickers)))
     return fingerprints
 
 
-def _places_by_ticker(tickers: Integers) -> list[Integers]:
-    order = np.argsort(tickers, kind="stable")
-    return np.split(order, 1 + np.flatnonzero(np.diff(tickers[order])))
+def _passive(held: Floats, market: Floats, reach: int) -> Floats:
+    """What the average position made, without each move's own effect on that average.
+
+    A rise sends long trades out at their targets. So the more the market rose by luck, the smaller
+    the average position would be, and too little of its drift would be taken out.
+    """
+    sums = np.cumsum(held - held.mean())
+    following = sums[np.minimum(np.arange(len(held)) + reach, len(held) - 1)] - sums
+    passive: Floats = held.mean() * market - following / len(held) * (market - market.mean())
+    return passive
 
 
 def _swing(exposures: Floats) -> float:

@@ -1,7 +1,8 @@
 """Walk-forward: search one stretch, trade its best bot on the next, and join the results."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import replace
+from itertools import chain, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -26,8 +27,10 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.statistics.bot_verdict import net_exposure
 from orchestrator.statistics.curves import thinned_curve
 from orchestrator.statistics.significance import p_value
+from orchestrator.statistics.stresses import StressCosts, friction_in, stress_costs
 from orchestrator.statistics.verdict import Holdout, weigh
-from orchestrator.statistics.verdict_text import FEWEST_TRADES, LEVEL, describe_p
+from orchestrator.statistics.verdict_json import STRESSES, Stress
+from orchestrator.statistics.verdict_text import FEWEST_TRADES, LEVEL, UNDER_STRESS, describe_p
 from orchestrator.validation.proxy_search import ProxySearch, Repeat
 from orchestrator.validation.repeats import Found
 from orchestrator.validation.settings import ValidationSettings
@@ -47,6 +50,7 @@ class _Traded(NamedTuple):
     growth: Floats
     returns: Floats
     is_exposed: Mask
+    stress_costs: StressCosts
     replay: Replay | None
 
 
@@ -89,15 +93,16 @@ def conclude_folds(
     folds = [each.fold for each in traded]
     trades = sum(fold["out_of_sample"]["total_trades"] for fold in folds if fold["out_of_sample"])
     joined = Figures(**performance(growth, is_exposed, pace), total_trades=trades)
-    chance = None
+    chances: list[tuple[Stress | None, float]] = []
     if trades >= FEWEST_TRADES:
         accounts = 1 if job.settings.max_open else len(window.members)
         risks, passive = _joined_market_parts(window, [each.replay for each in traded], accounts)
+        costs = {it: np.concatenate([each.stress_costs[it] for each in traded]) for it in STRESSES}
         held = Holdout(returns[:, None], [trades], pace, risks[:, None], passive[:, None])
-        evidence = weigh(held, settings.seed)
-        chance = p_value(evidence.scores[0], evidence.by_chance[:, 0])
+        held = replace(held, stress_costs={it: own[:, None] for it, own in costs.items()})
+        chances = _chances(held, settings.seed)
     return WalkForward(
-        text=f"{_describe(folds, joined, chance)} {proxy.describe()}".strip(),
+        text=f"{_describe(folds, joined, chances)} {proxy.describe()}".strip(),
         anchored=settings.anchored,
         gap=cuts[0].test.start - cuts[0].search.stop,
         searched=proxy.searched,
@@ -106,9 +111,20 @@ def conclude_folds(
         folds=folds,
         joined=joined,
         buy_and_hold=buy_and_hold(window.bars, pace),
-        p_value=chance,
+        p_value=max((chance for _, chance in chances), default=None),
         curve=thinned_curve(window.bars, growth, job.settings.balance),
     )
+
+
+def _chances(held: Holdout, seed: int) -> list[tuple[Stress | None, float]]:
+    """The p-value as booked, and then under each stress for as long as it passes."""
+    chances = []
+    for stress, each in chain([(None, held)], held.stressed()):
+        evidence = weigh(each, seed)
+        chances.append((stress, p_value(evidence.scores[0], evidence.by_chance[:, 0])))
+        if chances[-1][1] > LEVEL:
+            break
+    return chances
 
 
 def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
@@ -123,7 +139,9 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
     )
     if found["bot"] is None:
         nothing = np.zeros(len(cut.test))
-        return _Traded(fold, nothing + 1, nothing, nothing > 0, None)
+        return _Traded(
+            fold, nothing + 1, nothing, nothing > 0, dict.fromkeys(STRESSES, nothing), None
+        )
     bots = [Bot.checked(found["bot"])]
     seen = cut.search.of(job.universe).searched(settings)
     unseen = job.universe.until(cut.test.stop).traded_from(cut.test.start)
@@ -131,7 +149,8 @@ def _trade(job: BotJob, cut: Cut, found: Found) -> _Traded:
     fold["in_sample"] = figures_of(score_accounts(bots, seen, settings)[0])
     fold["out_of_sample"] = figures_of(replay.account)
     growth = replay.equity / settings.balance
-    return _Traded(fold, growth, replay.returns, replay.is_exposed, replay)
+    costs = stress_costs(replay, [friction_in(member, settings) for member in unseen.members])
+    return _Traded(fold, growth, replay.returns, replay.is_exposed, costs, replay)
 
 
 def _joined_market_parts(
@@ -160,7 +179,9 @@ def _stretch(bars: Bars, rows: range) -> Stretch:
     return Stretch(first=first, last=last, period=period, first_bar=rows.start, bars=len(rows))
 
 
-def _describe(folds: Sequence[Fold], joined: Figures, chance: float | None) -> str:
+def _describe(
+    folds: Sequence[Fold], joined: Figures, chances: Sequence[tuple[Stress | None, float]]
+) -> str:
     searched = [fold["in_sample"]["sharpe_ratio"] or 0.0 for fold in folds if fold["in_sample"]]
     if not searched:
         return "No bot qualified in any fold."
@@ -173,11 +194,14 @@ def _describe(folds: Sequence[Fold], joined: Figures, chance: float | None) -> s
         f"The Sharpe ratio was {joined['sharpe_ratio']:.2f}, "
         f"against {fmean(searched):.2f} in the searches."
     )
-    if chance is None:
+    if not chances:
         return f"{text} The trades are too few to test."
+    stress, chance = max(chances, key=lambda pair: pair[1])
     finding = (
         "is more than luck explains"
         if chance <= LEVEL and total > 0
         else "is within what luck gives"
     )
+    if stress and chance > LEVEL:
+        finding += f" {UNDER_STRESS[stress]}"
     return f"{text} Without the market's drift, that {finding} ({describe_p(chance)})."

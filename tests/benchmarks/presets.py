@@ -21,7 +21,7 @@ HOURS = range(13, 16)
 MARKETS, BARS, BOTS = sized((20, 20_000, 20_000), (1, 5000, 500))
 EFFECT = 0.8
 # A bar's volatility. A major currency's is about 9% a year, which the preset's costs are meant for.
-CURRENCY, COIN = 0.0005, 0.0028
+CURRENCY = 0.0005
 
 
 def settings_of(name):
@@ -44,24 +44,21 @@ def print_speeds():
 def print_findings():
     fx = settings_of("intraday-fx") | {"slippage": "0.003%", "swap_long": "0%", "swap_short": "0%"}
     costs = {key: value for key, value in fx.items() if key != "space"}
-    for name, settings, effect, usual in (
-        ("preset", fx, EFFECT, CURRENCY),
-        ("default space", costs, EFFECT, CURRENCY),
-        ("preset, on noise", fx, 0, CURRENCY),
-        ("preset, on noise too wild for its slippage", fx, 0, COIN),
+    for name, settings, effect in (
+        ("preset", fx, EFFECT),
+        ("default space", costs, EFFECT),
+        ("preset, on noise", fx, 0),
     ):
-        edges, warned, shares = 0, 0, []
+        edges, shares = 0, []
         for seed in range(100, 100 + MARKETS):
-            bars = synthetic_market(seed, BARS, effect=effect, usual=usual, hours=HOURS)
+            bars = synthetic_market(seed, BARS, effect=effect, usual=CURRENCY, hours=HOURS)
             job = search_job(bars, bots=BOTS, holdout="20%", **settings)
             rows = job.confirm(search_here(job).top[:FINALISTS])
-            verdict = job.verdict(rows, job.total)
-            edges, warned = edges + verdict["edge"], warned + ("--slippage" in verdict["text"])
+            edges += job.verdict(rows, job.total)["edge"]
             entered = job.replay(rows[0]["bot_id"]).positions["entry_bar"]
             shares.append(np.isin(entered % 96 // 4, range(HOURS.start - 1, HOURS.stop)).mean())
         print(
-            f"{name}: an edge in {edges} of {MARKETS} markets, {warned} with a warning of "
-            "slippage; the best bot makes "
+            f"{name}: an edge in {edges} of {MARKETS} markets; the best bot makes "
             f"{np.median(shares):.0%} of its entries in those hours or the one before (median)",
             flush=True,
         )

@@ -11,7 +11,7 @@ from orchestrator.statistics.bot_verdict import net_exposure
 from orchestrator.statistics.looks import Past
 from orchestrator.statistics.sharpe import expected_maximum
 from orchestrator.statistics.verdict import Holdout, Search, judge
-from orchestrator.statistics.verdict_text import Words, describe_p
+from orchestrator.statistics.verdict_text import OF_COMBINATIONS, describe_p
 from tests.markets import window_of, written_market
 
 PERIODS, A_YEAR = 1000, 1000.0
@@ -78,9 +78,7 @@ def test_the_text_names_the_finalist_that_passed():
     columns = np.column_stack([NOISE, NOISE[::-1] + 0.002])
     search = replace(SEARCH, ids=[7, 8], sharpe_ratios=[4.0, 3.0])
     past = Past(neighbours=["old"], uncounted=["old"])
-    verdict = judge(
-        search, Holdout(columns, [50, 50], A_YEAR), 0, past, Words("combination", "--fee")
-    )
+    verdict = judge(search, Holdout(columns, [50, 50], A_YEAR), 0, past, OF_COMBINATIONS)
     assert [row["confirmed"] for row in verdict["finalists"]] == [False, True]
     assert verdict["text"].startswith("Edge: combination 8 ")
     assert "1 earlier run" in verdict["text"]

@@ -14,6 +14,7 @@ from orchestrator.data.days import UTC_DAY, LocalTime, TradingDay, parse_day_sta
 from orchestrator.data.funding import FUNDING_COLUMN, unfunded, with_evident_interval
 from orchestrator.data.read.adjustment import adjust, unadjusted
 from orchestrator.data.read.anomalies import Locate, find_anomalies
+from orchestrator.data.read.drawn_bars import refuse_drawn_bars
 from orchestrator.data.read.extraction import (
     Extraction,
     Part,
@@ -23,6 +24,7 @@ from orchestrator.data.read.extraction import (
     markets_in,
 )
 from orchestrator.data.read.funding_files import with_funding_files
+from orchestrator.data.read.look_ahead import with_look_ahead_marked
 from orchestrator.data.read.market_files import (
     File,
     choose_market,
@@ -115,8 +117,13 @@ def read_parts(
     day, written = _trading_day(rows, table, asset_class, options)
     # Cutting comes first, so that a fault outside the period is no obstacle.
     rows = rows[parse_period(options).holds(rows.time, written)]
+    if not options.verbatim:
+        headers = [found.roles[role] for role in PRICE_COLUMNS if role in found.roles]
+        refuse_drawn_bars(table.label, rows.time, rows.columns, headers)
     bars = replace(clean(rows, symbol), asset_class=asset_class, asset_class_reason=reason, day=day)
     bars = replace(bars, warnings=(*dict.fromkeys(found.warnings), *bars.warnings))
+    if not options.verbatim:
+        bars = with_look_ahead_marked(bars, options.known_at_close)
     if options.verbatim or table.is_stored:
         bars = replace(bars, warnings=(*bars.warnings, *find_anomalies(bars, rows.where_at)))
         return Reading(_resampled(bars, options), found.rows.files, found.roles)

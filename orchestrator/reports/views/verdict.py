@@ -4,7 +4,7 @@ from orchestrator.figures import figure, percent
 from orchestrator.reports.blocks import Block, Figure, FigureRow, Finding, Section, Text, Tone
 from orchestrator.runs.results import RowT, StrategyResult
 from orchestrator.statistics.verdict_json import Verdict
-from orchestrator.statistics.verdict_text import describe_p, featured_finalist
+from orchestrator.statistics.verdict_text import UNDER_STRESS, describe_p, featured_finalist
 from orchestrator.text import counted
 
 _HEADLINES: dict[str, tuple[str, Tone]] = {
@@ -54,4 +54,7 @@ def _holdout_figures(verdict: Verdict, result: StrategyResult[RowT], noun: str) 
         title = "With earlier looks" if chance != best["p_value"] else "Strongest finalist"
         note = f"{noun} {best['bot_id']}; an edge needs p\xa0≤\xa0{verdict['level']:g}"
         figures.append(Figure(title, describe_p(chance), note))
+    if stress := best["failed_stress"]:
+        stressed = describe_p(best["p_value_stressed"] or 1.0)
+        figures.append(Figure("Under stress", stressed, UNDER_STRESS[stress]))
     return figures

@@ -9,6 +9,8 @@ from orchestrator.data.read.reader import read_bars, read_source, summarise
 from orchestrator.data.settings import ReadOptions
 from orchestrator.data.timeframes import parse_timeframe
 from orchestrator.errors import InputError
+from orchestrator.statistics.spreads import revealed_spread
+from tests.statistics.false_edges import real_markets
 
 
 def in_utc(text):
@@ -65,3 +67,10 @@ def test_a_folder_of_markets_needs_a_symbol(real_data, folder):
     with pytest.raises(InputError, match="--symbol"):
         read_bars(real_data / "series" / folder)
     assert "SOL" in read_bars(real_data / "series" / folder, ReadOptions(symbol="SOL/USDT")).symbol
+
+
+@pytest.mark.slow
+def test_no_real_market_is_refused_or_taken_to_bounce(real_data):
+    markets = real_markets(real_data)
+    assert len(markets) > 100 and not any(bars.look_ahead for bars in markets)
+    assert not any(revealed_spread(it.high, it.low, it.close, slice(None)) for it in markets)
