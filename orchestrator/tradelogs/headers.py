@@ -11,15 +11,17 @@ _NAMES = {
     "start_index": "marketdatastartindex startindex firstindex",
     "end_index": "marketdataendindex endindex lastindex",
     "ticker": "ticker symbol pair instrument contract item market asset",
-    "side": "side tradetype direction longshort buysell marketpos isshort type action position",
-    "quantity": "quantity qty size shares contracts units amount volume lots positionsize",
+    "side": "side tradetype openingdirection direction longshort buysell marketpos isshort type"
+    " action position closingdirection",
+    "quantity": "quantity qty size shares contracts units amount volume vol lots positionsize",
     "entry_time": "entrytime entrydatetime entrytimestamp entrydate opentime opendatetime"
-    " opentimestamp opendate opened openedat entered enteredat timein datein",
-    "entry_price": "entryprice avgentryprice averageentryprice openprice openrate pricein entry",
+    " opentimestamp opendate openingtime opened openedat entered enteredat timein datein",
+    "entry_price": "entryprice avgentryprice averageentryprice openprice openingprice openrate"
+    " pricein entry",
     "exit_time": "exittime exitdatetime exittimestamp exitdate closetime closedatetime"
-    " closetimestamp closedate closed closedat exited exitedat timeout dateout time2",
-    "exit_price": "exitprice avgexitprice averageexitprice closeprice closerate priceout exit"
-    " price2",
+    " closetimestamp closedate closingtime closed closedat exited exitedat timeout dateout time2",
+    "exit_price": "exitprice avgexitprice averageexitprice closeprice closingprice closerate"
+    " priceout exit price2",
     "max_hold": " ".join(
         name + unit
         for name in ("maxhold", "longesthold", "maxholdtime")

@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.data.arrays import Integers, Mask, Times, distinct, release_tables
+from orchestrator.data.arrays import Integers, Mask, Times, release_tables
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import require_name
 from orchestrator.data.read.numbers import read_numbers
 from orchestrator.data.read.period import parse_period
 from orchestrator.errors import InputError
@@ -23,7 +22,7 @@ from orchestrator.tradelogs.price_links import (
     link_by_time,
     warn_of_far_entries,
 )
-from orchestrator.tradelogs.prices import Prices, label_key, read_prices
+from orchestrator.tradelogs.prices import Prices, read_prices
 from orchestrator.tradelogs.round_trips import read_round_trips
 from orchestrator.tradelogs.settings import TradeGridSettings
 
@@ -104,14 +103,8 @@ def read_log(settings: TradeGridSettings, data: Any = None, trades: Any = None) 
 
 
 def _choose_trades(log: LogTable, prices: Prices) -> None:
-    """Apply --symbol, --start and --end before anything can be wrong with the other trades."""
+    """Apply --start and --end before anything can be wrong with the other trades."""
     settings = log.settings
-    if settings.symbol is not None and (name := log.headers.first("ticker")):
-        texts, places = distinct(log.table[name])
-        spellings = {label_key(text): text for text in texts}
-        wanted = label_key(require_name(settings.symbol, list(spellings.values()), "symbol"))
-        is_wanted = np.array([label_key(text) == wanted for text in texts])
-        log.keep(is_wanted[places], "of other tickers than --symbol")
     if settings.start is not None or settings.end is not None:
         entered = log.role_times("entry_time")
         if start := log.headers.first("start_index"):

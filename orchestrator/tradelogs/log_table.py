@@ -14,6 +14,7 @@ from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.time_columns import find_time
 from orchestrator.data.read.times import read_times
+from orchestrator.data.zones import stated_zone
 from orchestrator.errors import InputError
 from orchestrator.kernels.records import Array
 from orchestrator.text import counted, name_key, shown
@@ -54,6 +55,13 @@ class LogTable:
         texts, places = distinct(self.table[name])
         return np.array(list(map(name_key, texts)))[places]
 
+    def named(self, *keys: str) -> str | None:
+        """The first column that has one of these keys, the surest first."""
+        return next((it for key in keys for it in self.table.names if role_key(it) == key), None)
+
+    def tickers(self) -> Array:
+        return self.words(self.headers.first("ticker"))
+
     def prices(self, role: str) -> Floats:
         """NaN where the log has none."""
         if (name := self.headers.first(role)) is None:
@@ -87,14 +95,17 @@ class LogTable:
     def times(self, name: str, clock: str | None = None) -> Times:
         """The market's --date-format serves where the times don't explain themselves."""
         settings, table = self.settings, self.table
+        # A header that names its zone is surer than the market's --timezone.
+        is_stated = any(map(stated_zone, re.findall(r"[(\[](.*)[)\]]", clock or name)))
+        zone = settings.trades_timezone if is_stated else settings.log_timezone
         try:
             try:
                 form = settings.trades_date_format
-                return read_times(table, name, clock, form, settings.log_timezone)
+                return read_times(table, name, clock, form, zone)
             except InputError:
                 if settings.trades_date_format or not settings.date_format:
                     raise
-                return read_times(table, name, clock, settings.date_format, settings.log_timezone)
+                return read_times(table, name, clock, settings.date_format, zone)
         except InputError as error:
             raise InputError(for_the_log(str(error))) from None
 
@@ -132,11 +143,13 @@ class LogTable:
                 return name
         return None
 
-    def sides(self) -> Floats:
+    def sides(self, of_fills: bool = False) -> Floats:
+        """A fill's negative quantity is a sale, and needs no warning."""
         name, quantity = self.side_column(), self.headers.first("quantity")
         if name is None and quantity and looks_numeric(self.table[quantity]):
             short = read_numbers(self.table, quantity) < 0
-            self.warn(short, f"took {{}} with a negative {shown(quantity)} for short")
+            if not of_fills:
+                self.warn(short, f"took {{}} with a negative {shown(quantity)} for short")
             return np.where(short, -1.0, 1.0)
         if name is None:
             self.table.warn("it has no side, so every trade is taken as long")
@@ -147,7 +160,12 @@ class LogTable:
             texts, places = distinct(self.table[name])
             sides = np.array([side_of(text) for text in texts])[places]
         self.refuse(name, np.abs(sides) != 1, "is not a side; write long, buy, short or sell")
-        return sides
+        return -sides if role_key(name) == "closingdirection" else sides
+
+
+def matching(words: Array, pattern: str) -> Mask:
+    kinds, places = np.unique(words, return_inverse=True)
+    return np.array([bool(re.fullmatch(pattern, kind)) for kind in kinds])[places]
 
 
 def side_of(text: str) -> float:

@@ -30,6 +30,11 @@ def has_indices(log: LogTable) -> bool:
         lacking = "MarketDataEndIndex" if start else "MarketDataStartIndex"
         raise InputError(f"{log.table.label} has {start or end} but no {lacking}; add it")
     if start is None and log.headers.first("entry_time") is None:
+        if log.named("openingdirection"):
+            raise InputError(
+                f"{log.table.label} has no Opening Time; show that column in cTrader's History, "
+                "and export it again"
+            )
         raise InputError(
             f"{log.table.label} has neither MarketDataStartIndex nor Entry Time among "
             f"{listed(log.table.names, 12)}; name its columns in the grid file, like "

@@ -10,6 +10,8 @@ import orchestrator
 from orchestrator.data.settings import BasketSettings
 from orchestrator.engine.universe import read_universe
 from orchestrator.jobs.backtests.assumptions import describe_market
+from orchestrator.tradelogs.log import read_log
+from orchestrator.tradelogs.settings import TradeGridSettings
 from tests.commands import command, document, refusal
 
 CASES = Path(__file__).with_name("cases")
@@ -193,6 +195,24 @@ def test_trade_lists_as_exported(tmp_path, trades, prices, baseline):
         assert metrics["total_trades"] == 2
         assert metrics["sum_return"] == pytest.approx(baseline, abs=1e-6)
     assert document("replay", found["run"])["metrics"] == found["top"][0]["metrics"]
+
+
+@pytest.mark.parametrize(
+    ("trades", "side"),
+    [
+        ("fee_in_coin", 1),
+        ("earlier_position", 1),
+        ("flex", 1),
+        ("binance_spot", 1),
+        ("ctrader", -1),
+    ],
+)
+def test_six_trades_as_brokers_list_them(trades, side):
+    settings = TradeGridSettings.read(Path("g.toml"), {"trades": f"{trades}.csv"}, None)
+    log = read_log(settings, "ETHUSDT.csv")
+    assert log.side.tolist() == [side] * 6
+    assert log.own_returns.sum() == pytest.approx(side * 0.037038, abs=1e-6)
+    assert str(log.time[0]).startswith("2024-03-11T03:00")
 
 
 def submit_grid(folder, config, trades, prices):

@@ -39,6 +39,24 @@ def at(hour):
     return f"2024.01.01 {hour:02}:00:00"
 
 
+FLEX_HEADER = (
+    "Symbol,DateTime,Quantity,TradePrice,ClosePrice,Open/CloseIndicator,Buy/Sell,IBOrderID,"
+    "OpenDateTime,LevelOfDetail"
+)
+FLEX_ROWS = """ABC,,0,107,124,,,,,SYMBOL_SUMMARY
+ABC,20240101;005959,10,101,124,O,BUY,1,,ORDER
+ABC,20240101;005959,4,101,124,O,BUY,1,,EXECUTION
+ABC,20240101;010000,6,101,124,O,BUY,1,,EXECUTION
+ABC,20240101;030000,-10,103,124,C,SELL,2,,EXECUTION
+ABC,20240101;030000,10,103,124,,SELL (Ca.),2,,EXECUTION
+ABC,20240101;050000,-10,105,124,C,SELL,3,,EXECUTION
+ABC,20240101;050000,10,101,,C,SELL,,20240101;010000,CLOSED_LOT
+ABC,20240101;100000,-5,110,124,O,SELL,4,,EXECUTION
+ABC,20240101;120000,9,112,124,C;O,BUY,5,,EXECUTION"""
+CTRADER = """ID,Symbol,Opening Direction,Closing Direction,Opening Time (UTC+2),\
+Closing Time (UTC+2),Entry price,Closing price,Closing Quantity
+DID2,ABC,Sell,Buy,01 Jan 2024 12:00:00.000,01 Jan 2024 14:00:00.000,110,112,0.5 Lots
+DID1,ABC,Buy,Sell,01 Jan 2024 03:00:00.000,01 Jan 2024 07:00:00.000,101,105,1 Lots"""
 LISTS = {
     "TradingView, with an open trade": f"""Trade #,Type,Signal,Date/Time,Price USDT,Contracts
 3,Exit Long,Open,,,1
@@ -71,12 +89,150 @@ LISTS = {
 {at(5)},-3,105
 {at(10)},-0.3,110
 {at(12)},0.3,112""",
+    "an activity statement of Interactive Brokers": """Statement,Header,Field Name,Field Value
+Statement,Data,Period,"January 1, 2024"
+Open Positions,Header,DataDiscriminator,Asset Category,Symbol,Quantity,Cost Price,Close Price
+Open Positions,Data,Summary,Stocks,ABC,5,90,124
+Trades,Header,DataDiscriminator,Asset Category,Symbol,Date/Time,Quantity,T. Price,C. Price,Code
+Trades,Data,Order,Stocks,ABC,"2023-12-31, 19:00:00",-7,100,124,C
+Trades,Data,Order,Stocks,ABC,"2023-12-31, 20:00:00","1,000",101,124,O;P
+Trades,Data,Trade,Stocks,ABC,"2023-12-31, 20:00:00",400,101,124,O;P
+Trades,Data,Trade,Stocks,ABC,"2023-12-31, 20:00:02",600,101,124,O;P
+Trades,Data,Order,Stocks,ABC,"2024-01-01, 00:00:00","-1,000",105,124,C
+Trades,Data,ClosedLot,Stocks,ABC,2023-12-31,"1,000",101,,ST
+Trades,SubTotal,,Stocks,ABC,,-7,,,
+Trades,Header,DataDiscriminator,Asset Category,Symbol,Date/Time,Quantity,T. Price,,MTM in USD,Code
+Trades,Data,Order,CFDs,ABC,"2024-01-01, 05:00:00",-3,110,,0,O
+Trades,Data,Order,CFDs,ABC,"2024-01-01, 07:00:00",3,112,,0,C
+Dividends,Header,Currency,Date,Description,Amount
+Dividends,Data,USD,2024-01-01,ABC,3""",
+    "a Flex query, with a cancelled fill": f"""{FLEX_HEADER}
+{FLEX_ROWS}""",
+    "a Flex query with trailers": f"""BOF,U1,Mine,2,20240101,20240101
+BOA,U1
+BOS,TRNT,"Trades; trade date basis"
+{FLEX_HEADER}
+{FLEX_ROWS}
+EOS,TRNT,9,0
+BOS,CTRN,Cash Transactions
+Symbol,DateTime,Amount
+ABC,20240101;120000,3
+EOS,CTRN,1,3
+EOA,U1
+EOF""",
+    "a Flex query with section codes": f"HEADER,TRNT,{FLEX_HEADER}\n"
+    + "".join(f"DATA,TRNT,{row}\n" for row in FLEX_ROWS.splitlines())
+    + "HEADER,CTRN,Symbol,DateTime,Amount\nDATA,CTRN,ABC,20240101;120000,3",
+    "cTrader's history": CTRADER,
+    "cTrader's history above its open positions": f"""Deals
+{CTRADER}
+,,,,,,,,2.00
+
+Positions
+ID,Created (UTC+2),Symbol,Direction,Time,Entry price
+PID9,01 Jan 2024 20:00:00.000,ABC,Buy,01 Jan 2024 20:00:00.000,118""",
+    "both sides held at once": f"""Time,Side,Position Side,Qty,Price
+{at(0)},BUY,SHORT,1,100
+{at(1)},BUY,LONG,1,101
+{at(5)},SELL,LONG,1,105
+{at(10)},SELL,SHORT,1,110
+{at(11)},BUY,LONG,1,111
+{at(12)},BUY,SHORT,1,112""",
+    "a first fill with a realized profit": f"""Time,Side,Quantity,Price,Realized Profit
+{at(0)},SELL,1,100,3
+{at(1)},BUY,1,101,0
+{at(5)},SELL,1,105,4
+{at(10)},SELL,1,110,0
+{at(12)},BUY,1,112,-2""",
+    "a first sale that is no short sale": f"""Time,Action,Quantity,Price
+{at(0)},Sell,1,100
+{at(1)},Buy,1,101
+{at(5)},Sell,1,105
+{at(10)},Sell Short,1,110
+{at(12)},Buy,1,112""",
+    "two accounts": f"""Account,Time,Side,Qty,Price
+A,{at(1)},buy,1 Lot,101
+B,{at(2)},buy,2 Lots,102
+C,{at(10)},sell,2 Lots,110
+A,{at(5)},sell,1 Lot,105
+C,{at(12)},buy,2 Lots,112""",
+    "orders that filled in parts": f"""Time,Side,Qty,Price
+{at(1)},buy,1,100
+{at(1)},buy,2,101.5
+{at(5)},sell,2,105
+{at(5)},sell,1,105
+{at(10)},sell,3,110
+{at(12)},buy,1,112
+{at(12)},buy,2,112""",
 }
 
 
 @pytest.mark.parametrize("layout", LISTS)
 def test_layouts(layout):
     assert trades_of(LISTS[layout]) == BOTH
+
+
+def test_a_zone_in_the_header_is_surer_than_the_markets():
+    Path("bars.csv").write_text(BARS.replace(":00,", ":00Z,"))
+    assert trades_of(CTRADER, timezone="Asia/Tokyo") == BOTH
+
+
+def test_other_tickers_are_no_obstacle():
+    expired = "\nABC 240101C00200000,20240101;160000,-1,0,0,C,SELL,6,,EXECUTION"
+    assert trades_of(f"{FLEX_HEADER}\n{FLEX_ROWS}{expired}", symbol="ABC") == BOTH
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CTRADER.replace("Opening Time", "Modified"), "show that column in cTrader"),
+        ("Statement,Header,Field Name\nStatement,Data,Period", "without a section Trades"),
+        (f"HEADER,TRNT,{FLEX_HEADER}\nDATA,TRNT,ABC,2024", "row 2 has 2 cells"),
+        (LISTS["two accounts"].replace("2 Lots,112", "200 Units,112"), "row 6.*another unit"),
+    ],
+)
+def test_what_is_wrong_with_a_list_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        job_of(text)
+
+
+@pytest.mark.parametrize(
+    ("pair", "bought", "fee", "sold"),
+    [
+        ("ETHUSDT", "0.3337ETH", "0.0003337ETH", "0.3333ETH"),  # rounded down to a lot
+        ("BTCUSDT", "0.00019BTC", "0.00000019BTC", "0.00018BTC"),  # which here leaves 5%
+        ("ETHUSDT", "1", "0.001 ETH", "1"),  # an earlier holding made up the fee
+        ("1INCHUSDT", "20.01INCH", "0.021INCH", "19.981INCH"),
+        ("API3USDT", "2API3", "0.001BNB", "2API3"),
+        ("ETHUSDT", "101USDT", "0.1USDT", "1ETH"),
+    ],
+)
+def test_coins_leave_no_dust_that_trades(pair, bought, fee, sold):
+    rows = [f"{at(0)},{pair},SELL,100,{sold},0.1USDT"]
+    for hour in range(1, 23, 2):
+        rows += [f"{at(hour)},{pair},BUY,101,{bought},{fee}"]
+        rows += [f"{at(hour + 1)},{pair},SELL,105,{sold},0.1USDT"]
+    job = job_of("Date(UTC),Pair,Side,Price,Executed,Fee\n" + "\n".join(rows))
+    trades = job.replay(0).trades
+    assert [(it["side"], it["entry_time"][11:13], it["exit_time"][11:13]) for it in trades] == [
+        ("long", f"{hour:02}", f"{hour + 1:02}") for hour in range(1, 23, 2)
+    ]
+    assert any("1 exit whose entry is not in the list" in warning for warning in job.warnings)
+
+
+@pytest.mark.parametrize(
+    ("quantities", "pairs"),
+    [
+        ([1, -0.999, 1, -0.999], [(0, 1), (2, 3)]),  # a fee that the list doesn't show
+        ([1000, -995, -5, 10, -10], [(0, 1), (3, 4)]),
+        ([1000, 5, -1005, -10, 10], [(0, 2), (1, 2), (3, 4)]),
+        ([1000, -900, -100], [(0, 1), (0, 2)]),
+    ],
+)
+def test_small_remainders_open_nothing(quantities, pairs):
+    rows = (f"{at(hour)},{quantity},{100 + hour}" for hour, quantity in enumerate(quantities))
+    trades = trades_of("Time,Quantity,Price\n" + "\n".join(rows))
+    assert [trade[1:] for trade in trades] == [(100 + entry, 100 + left) for entry, left in pairs]
 
 
 HEADER = ["Time", "Position", "Symbol", "Type", "Volume", "Price", "S / L", "Time", "Price"]

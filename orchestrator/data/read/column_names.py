@@ -9,10 +9,11 @@ from orchestrator.text import listed, name_key
 
 # For each role, the keys of its names, the surest first.
 _NAMES = {
-    "time": "opentime timeopen opentimestamp starttime timeperiodstart timestamp datetime unix"
-    " unixtimestamp unixtime epoch tsevent ts t time gmttime localtime utctime date tradedate"
+    "time": "opentime timeopen openingtime opentimestamp starttime timeperiodstart timestamp"
+    " datetime unix unixtimestamp unixtime epoch tsevent ts t time gmttime localtime utctime"
+    " transacttime date tradedate"
     " tradingday start begin day dt data datum fecha zeit zeitstempel tarih дата 日期 时间 日付"
-    " closetime timeclose endtime timeperiodend",
+    " closetime timeclose closingtime endtime timeperiodend",
     "clock": "time hour clock timeofday uhrzeit zeit czas godzina heure hora ora время 时间 時刻",
     "open": "open openprice priceopen opening openingprice o otwarcie eroffnung eroffnungskurs"
     " eroffn erster ouverture ouv apertura abertura открытие откр 开盘 开盘价 始値 시가",

@@ -15,7 +15,7 @@ import pyarrow as pa
 from xopen import xopen
 
 from orchestrator.data.bars import MAX_BARS
-from orchestrator.data.read import frames, symbol_rows
+from orchestrator.data.read import frames, statements, symbol_rows
 from orchestrator.data.read.source_table import NoDataError, SourceTable, check_size, stack
 from orchestrator.errors import InputError, unknown_name
 from orchestrator.files import user_path
@@ -297,6 +297,8 @@ def _read_text(content: bytes, file: str, is_by_symbol: bool) -> list[SourceTabl
         raise InputError(f"{file} is XML, not a table; save it as CSV or as an .xlsx workbook")
     if is_by_symbol:
         return [symbol_rows.from_text(content.decode(), file)]
+    if statements.is_statement(content):
+        return statements.read_csv_statement(content, file)
     from orchestrator.data.read.delimited import read_delimited
 
     return [read_delimited(content, file)]

@@ -21,7 +21,7 @@ from orchestrator.data.timeframes import (
 )
 from orchestrator.text import name_key
 
-_CLOSING_NAMES = ("closetime", "timeclose", "endtime", "timeperiodend")
+_CLOSING_NAMES = ("closetime", "timeclose", "closingtime", "endtime", "timeperiodend")
 _TRADESTATION = ({"up", "down"}, {"vol", "oi"})  # beside its columns Date and Time
 _WITH_CLOCK = re.compile(r":|\d{9}|\d{8}\D\d|\d[- ]?[AP]M$")
 _TELLING_ROWS = 200

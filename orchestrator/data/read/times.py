@@ -28,7 +28,7 @@ from orchestrator.text import name_key, shown
 
 _NOT_A_TIME = "is not a time; correct it, or say how times are written with --date-format"
 _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")
-_PARTS = rf"^(?P<date>.*?)(?:[\sT_,-]+(?P<clock>{dates.CLOCK})\s*(?P<zone>.*))?$"
+_PARTS = rf"^(?P<date>.*?)(?:[\sT_,;-]+(?P<clock>{dates.CLOCK})\s*(?P<zone>.*))?$"
 _COMPACT_CLOCK = r"^(\d{8}|\d{4}[-./]\d\d[-./]\d\d)[ T_;-]+(\d\d)(\d\d)"
 _ISO_OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _USUAL_CLOCK_FORMAT = r"[ T]+%[HI]:%M(?::%S(?:\.%f)?)?(?: ?%p)?$"

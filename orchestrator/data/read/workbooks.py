@@ -39,7 +39,7 @@ def read_workbook(
         raise InputError(
             f"{file} cannot be opened as a workbook ({error}); save it again, without a password"
         ) from None
-    return [from_sheets(sheets, file)] if is_by_symbol else _tables(sheets, file)
+    return [from_sheets(sheets, file)] if is_by_symbol else tables_among(sheets, file)
 
 
 def _text(cell: Any) -> str:
@@ -60,10 +60,10 @@ def read_statement(text: str, file: str) -> list[SourceTable]:
     ]
     if not any(is_date(cell) for row in rows for cell in row):
         raise InputError(f"{file} is a web page without a table; download it as CSV")
-    return _tables({"": rows}, file)
+    return tables_among({"": rows}, file)
 
 
-def _tables(sheets: dict[str, Grid], file: str) -> list[SourceTable]:
+def tables_among(sheets: dict[str, Grid], file: str) -> list[SourceTable]:
     """Each is named like a member of an archive, unless it is the only one."""
     grids = [
         (title or name or "table", grid)
@@ -100,7 +100,8 @@ def _sections(rows: Grid) -> Iterator[tuple[str, Grid]]:
         title = next(filter(None, rows[header - 1]), "").rstrip(":") if header else ""
         width = len(rows[header])
         # Totals and summaries have no time. Blank rows keep the others' numbers.
-        dated = [row if any(map(is_date, row[:3])) else [] for row in rows[header + 1 : end]]
+        reach = max(3, rows[header].index(named_for("time", rows[header])[0]) + 1)
+        dated = [row if any(map(is_date, row[:reach])) else [] for row in rows[header + 1 : end]]
         if any(dated):
             yield title, [[]] * header + [rows[header], *(row[:width] for row in dated)]
 
