@@ -1,6 +1,5 @@
 """The page's words and figures as HTML. Whatever a workload supplies is escaped."""
 
-import shlex
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -14,6 +13,7 @@ from orchestrator.cluster.detail_view import Component, DetailView
 from orchestrator.cluster.job_state import JobState
 from orchestrator.cluster.workload import Plan
 from orchestrator.figures import MISSING, count_workers, format_bytes, format_duration, format_rate
+from orchestrator.shell import quote_argument
 
 MOST_ROWS = 10
 MOST_COLUMNS = 8
@@ -94,7 +94,7 @@ def _pointers(job: JobState) -> str:
     if job.state == "finished" and not job.plan.has_own_figures:
         lines["Report, once the command has ended"] = str(PurePath(folder, "report.html"))
     elif job.state == "stopped" and not (job.plan.has_own_figures or job.plan.is_validation):
-        lines["Carry on with"] = f"orchestrator resume {shlex.quote(folder)}"
+        lines["Carry on with"] = f"orchestrator resume {quote_argument(folder)}"
     return "".join(f"<p>{name}: <code>{escape(text)}</code></p>" for name, text in lines.items())
 
 

@@ -7,7 +7,6 @@ only renames them. Any other worker sends the bytes, so none needs a shared disk
 import errno
 import mmap
 import os
-import shutil
 import sys
 import tempfile
 import uuid
@@ -18,6 +17,8 @@ from typing import Any, Self
 
 import psutil
 import pyarrow as pa
+
+from orchestrator.files import move, remove
 
 _PIECE_BYTES = 4 * 2**20
 
@@ -59,7 +60,7 @@ class Inbox:
         """With what was never taken. Workers that are still busy then have nowhere to write."""
         # Under its own name, a late file could arrive while it is being emptied, and keep it there.
         with suppress(OSError):
-            shutil.rmtree(self.path.rename(self.path.with_stem(f"{self.path.stem}-closed")))
+            remove(move(self.path, self.path.with_stem(f"{self.path.stem}-closed")))
 
 
 def _identify(path: Path) -> tuple[int, int, str]:

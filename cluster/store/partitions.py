@@ -4,9 +4,9 @@ A partition is written before its checkpoint, and counts only once that exists. 
 at worst an orphan, which is dropped before its ids are computed again.
 """
 
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from orchestrator.cluster.store.inbox import Inbox, write_through
 from orchestrator.cluster.store.row_bytes import Partition, encode_partition
 from orchestrator.cluster.top_k import NOTHING, merge
 from orchestrator.cluster.workload import Batch, Partial
-from orchestrator.files import replacing
+from orchestrator.files import move, remove, replacing
 
 
 @dataclass
@@ -72,11 +72,12 @@ class PartitionStore:
         for folder in (self._results, self._checkpoints):
             folder.mkdir(parents=True, exist_ok=True)
             for scratch in folder.glob(".*.tmp"):
-                shutil.rmtree(scratch, ignore_errors=True) if scratch.is_dir() else scratch.unlink()
+                with suppress(OSError):  # A worker of a killed job may still be writing there.
+                    remove(scratch)
         inventory = self._take_inventory()
         for path in inventory.damaged + inventory.orphans:
-            self._checkpoint_path(path.stem).unlink(missing_ok=True)
-            self._partition_path(path.stem).unlink(missing_ok=True)
+            remove(self._checkpoint_path(path.stem))
+            remove(self._partition_path(path.stem))
         for paths, fault in (
             (inventory.damaged, "damaged or missing"),
             (inventory.orphans, "without a checkpoint"),
@@ -131,14 +132,14 @@ class PartitionStore:
         name = f"part-{next(iter(ids)).first:013}"
         checkpoint = Checkpoint(stage.first, list(ids), partition.crc)
         if isinstance(partition.content, Path):
-            partition.content.replace(self._partition_path(name))
+            move(partition.content, self._partition_path(name))
         else:
             with replacing(self._partition_path(name)) as scratch:
                 write_through(scratch, partition.content)
         try:
             write_checkpoint(self._checkpoint_path(name), checkpoint, partial)
         except OSError:
-            self._partition_path(name).unlink()
+            remove(self._partition_path(name))
             raise
         self._has_partition = True
 

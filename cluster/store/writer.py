@@ -13,7 +13,7 @@ from orchestrator.cluster.store.inbox import Inbox
 from orchestrator.cluster.store.partitions import PartitionStore, StoredStage
 from orchestrator.cluster.store.row_bytes import Partition
 from orchestrator.cluster.workload import Batch, Partial
-from orchestrator.errors import RunError
+from orchestrator.errors import RunError, describe_os_error
 
 PARTITION_SECONDS = 2.0
 PARTITION_BYTES = 32 * 2**20
@@ -93,5 +93,5 @@ class Writer:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 problem = f"the disk that holds {self._store.folder} is full; free some space"
             else:
-                problem = f"cannot write to {self._store.folder}: {error.strerror or error}"
+                problem = f"cannot write to {self._store.folder}: {describe_os_error(error)}"
             raise RunError(f"{problem}. What was stored before is safe") from error

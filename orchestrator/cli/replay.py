@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from orchestrator.cli import flags
 from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
 from orchestrator.errors import InputError
 from orchestrator.reports.terminal.streams import print_json
+from orchestrator.shell import quote_argument
 from orchestrator.units import parse_count
 
 _FOR_A_RUN = ("window", "symbol", "max_open", "html", "csv", "signals", "looks")
@@ -69,7 +69,7 @@ def _own_settings(run: Path, bot: str | None, flag: str) -> str:
     refusal = f"a run replays with its own settings, so --{flag.replace('_', '-')} does not apply"
     if not (run / "best.json").exists():
         return refusal
-    source = shlex.quote(
+    source = quote_argument(
         f"{run}:{orchestrator.open_run(run).folder.best_id() if bot is None else bot}"
     )
     return f"{refusal}; `orchestrator retest {source}` takes other bars and costs"

@@ -3,7 +3,6 @@
 Its bots and trades are today's, but the figures that it ranked by can only be read.
 """
 
-import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from orchestrator.errors import InputError
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.migrations import is_outdated
 from orchestrator.runs.results import EarlierRelease
+from orchestrator.shell import quote_argument
 
 ADDED_METRICS = ("sortino_ratio", "cagr", "calmar_ratio", "exposure")
 # Beside figures of both kinds.
@@ -49,12 +49,12 @@ def mark(manifest: Manifest, run: Path) -> EarlierRelease | None:
 
 def way_out(manifest: Manifest, run: Path) -> str:
     if manifest["state"] != "finished":
-        return f"`orchestrator resume {shlex.quote(str(run))}` computes it afresh"
-    retest = f"`orchestrator retest {shlex.quote(str(run))}"
+        return f"`orchestrator resume {quote_argument(str(run))}` computes it afresh"
+    retest = f"`orchestrator retest {quote_argument(str(run))}"
     if manifest["kind"] == "retest":
         return f"{retest} --limit all` gives today's figures"
     command = "grid" if manifest["kind"] == "grid" else "submit"
-    again = f"`orchestrator {command} {shlex.quote(str(run / 'job.toml'))}`"
+    again = f"`orchestrator {command} {quote_argument(str(run / 'job.toml'))}`"
     return f"{retest}` gives today's figures for its leaderboard, and {again} for a whole new run"
 
 

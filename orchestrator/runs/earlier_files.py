@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InputError, RunError, describe_os_error
-from orchestrator.files import replacing, write_text
+from orchestrator.files import move, replacing, write_text
 from orchestrator.runs.earlier_figures import release_of
 from orchestrator.runs.folder import RunFolder, new_manifest
 from orchestrator.runs.inventory import damaged_files
@@ -87,7 +87,7 @@ def restart(run: RunFolder, settings: dict[str, Any], config: str, resolved: Res
                 with replacing(aside) as scratch:
                     shutil.copyfile(path, scratch)
         for path, aside in _places(run, [n for n in _COMPUTED if n not in staying]):
-            path.replace(aside)
+            move(path, aside)
         if run.has(LOOKS):
             RunLooks(earlier=RunLooks.of(run).earlier).save(run)
         write_text(run.path / "job.toml", config)
@@ -122,4 +122,4 @@ def set_aside_document(run: RunFolder, name: str) -> Path | None:
     except (InputError, AttributeError):
         return None
     path = run.path / name
-    return path.replace(path.with_suffix(".earlier.json"))
+    return move(path, path.with_suffix(".earlier.json"))

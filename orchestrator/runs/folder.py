@@ -3,8 +3,6 @@
 import hashlib
 import json
 import re
-import shlex
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -17,7 +15,7 @@ from typing import Any, Self, Unpack, cast
 from filelock import FileLock, Timeout
 
 from orchestrator.errors import InputError, RunError
-from orchestrator.files import write_text
+from orchestrator.files import once_free, remove, write_text
 from orchestrator.runs import earlier_figures
 from orchestrator.runs.leaderboard import featured_row
 from orchestrator.runs.manifest import (
@@ -41,6 +39,7 @@ from orchestrator.runs.results import (
     Summary,
     TradeGridResult,
 )
+from orchestrator.shell import quote_argument
 from orchestrator.version import VERSION
 
 RUNS = Path("runs")
@@ -148,14 +147,15 @@ class RunFolder:
     @property
     def resume_command(self) -> str:
         path = str(self.path)
-        return f"orchestrator resume {shlex.quote(f'./{path}' if path.startswith('-') else path)}"
+        return "orchestrator resume " + quote_argument("./" * path.startswith("-") + path)
 
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
     def read(self, name: str, upgrade: Callable[[Any], Any] = lambda stored: stored) -> Any:
+        path = self.path / name
         try:
-            return upgrade(json.loads((self.path / name).read_bytes()))
+            return upgrade(json.loads(once_free(path, path.read_bytes)))
         except (OSError, ValueError, TypeError) as error:
             raise self.damaged(name, error) from None
         except KeyError as error:
@@ -201,7 +201,7 @@ class RunFolder:
             self.write(MANIFEST, manifest)
         except BaseException:
             for entry in _entries(self.path):
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+                remove(entry)
             raise
 
     def _is_locked(self) -> bool:

@@ -12,7 +12,7 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from orchestrator.errors import InputError
-from orchestrator.files import user_path
+from orchestrator.files import move, user_path
 from orchestrator.statistics.looks import EarlierLook, Look, StoredModel, digest
 from orchestrator.statistics.price_fingerprints import PriceFingerprint, compared
 
@@ -129,7 +129,7 @@ class LookRecord:
             is_busy = isinstance(refusal.__cause__, sqlite3.OperationalError | OSError)
             if is_busy or aside.exists():
                 raise
-            return self.path.rename(aside)
+            return move(self.path, aside)
         return None
 
     def _rows(self, database: sqlite3.Connection, columns: str) -> list[tuple[str, ...]]:

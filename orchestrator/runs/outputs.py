@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InputError
+from orchestrator.files import is_held
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.manifest import MANIFEST
 
@@ -23,6 +24,8 @@ def check_outputs(
     for name, path in outputs.items():
         if fault := _fault(path, read, exports):
             raise InputError(f"--{name} {path} {fault}; choose another name")
+        if is_held(path):
+            raise InputError(f"--{name} {path} is open in another program; close it there")
         if (other := taken.setdefault(path.resolve(), name)) != name:
             raise InputError(f"--{other} and --{name} both name {path}; give each its own file")
 

@@ -1,6 +1,5 @@
 """`validate`: every check of a run, stored part by part as each ends."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from orchestrator.cluster.workload import Plan
 from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.figures import format_duration
+from orchestrator.files import remove
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import market_bytes
 from orchestrator.jobs.footprint import Demands, check_machine
@@ -130,9 +130,9 @@ def _carry_out(
             )
             keep(found)
     for folder in [folder for part in parts for folder in work.glob(f"{part.key}-*")]:
-        shutil.rmtree(folder)
+        remove(folder)
     if not any(work.iterdir()):
-        work.rmdir()
+        remove(work)
 
 
 class _WithoutScores:

@@ -51,12 +51,7 @@ class ProgressDisplay:
             self._draw(lambda width: _COMPILING + (f": {done} of {total}" if total else ""))
 
     def note(self, text: str) -> None:
-        # Paths and links stay whole, so that they can be copied.
-        lines = [
-            part
-            for line in plain(text).splitlines()
-            for part in textwrap.wrap(line, WIDTH, break_long_words=False, break_on_hyphens=False)
-        ]
+        lines = [part for line in plain(text).splitlines() for part in _wrapped(line)]
         if self._live is None:
             print_note("\n".join(lines))
         else:
@@ -104,6 +99,13 @@ class ProgressDisplay:
         if self._live is not None:
             self._live.stop()
             self._live = None
+
+
+def _wrapped(line: str) -> list[str]:
+    """Commands, paths and links stay whole, so that they can be copied."""
+    if line.startswith("orchestrator "):
+        return [line]
+    return textwrap.wrap(line, WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def describe(progress: Progress, width: int) -> str:

@@ -1,7 +1,6 @@
 """A bot's replay: its rules, its figures, its charts and its trades."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -34,6 +33,7 @@ from orchestrator.reports.views.trades import (
     trades_table,
 )
 from orchestrator.runs.outputs import paths_of
+from orchestrator.shell import quote_argument
 from orchestrator.statistics.curves import stretch_means
 from orchestrator.text import counted
 
@@ -175,7 +175,7 @@ def trades_by_market(replays: Replays, command: str = "") -> Folded:
                     trades_table(replay, most),
                 ]
         if command:
-            again = f"{command} --symbol {shlex.quote(symbol)} --html bot.html"
+            again = f"{command} --symbol {quote_argument(symbol)} --html bot.html"
             blocks.append(Text(again, "command"))
         count = sum(len(replay.positions) for replay in own.values())
         folds.append(Folded(f"{symbol}: {counted(count, 'trade')}", blocks))

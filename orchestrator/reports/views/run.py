@@ -1,6 +1,5 @@
 """A finished run. A page adds what takes the run's data to work out: see `run_report.py`."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from orchestrator.runs.results import (
     TradeGridResult,
     WorkloadResult,
 )
+from orchestrator.shell import quote_argument
 from orchestrator.statistics.market_shares import ranked_markets
 from orchestrator.text import counted
 
@@ -107,20 +107,20 @@ def next_section(folder: str | Path, commands: Sequence[str] = ()) -> Section:
 
 
 def _replay_command(result: StrategyResult[RowT]) -> str:
-    return f"replay {shlex.quote(result['run'])} --bot {featured_row(result)['bot_id']}"
+    return f"replay {quote_argument(result['run'])} --bot {featured_row(result)['bot_id']}"
 
 
 def _commands(result: BotResult) -> list[str]:
     if not result["top"]:
         return []
     best, replay = featured_row(result), _replay_command(result)
-    run, bot = shlex.quote(result["run"]), f"--bot {best['bot_id']}"
+    run, bot = quote_argument(result["run"]), f"--bot {best['bot_id']}"
     commands = [replay, f"validate {run}" + f" {bot}" * ("choice" in result)]
     if "markets" in best:
-        symbol = shlex.quote(ranked_markets(best["markets"])[0])
+        symbol = quote_argument(ranked_markets(best["markets"])[0])
         commands.append(f"{replay} --symbol {symbol}")
         commands += [f"{replay} --max-open 5"] * bool(combine_of(result))
-    source = shlex.quote(f"{result['run']}:{best['bot_id']}")
+    source = quote_argument(f"{result['run']}:{best['bot_id']}")
     is_crypto = result["costs"]["asset_class"] == "crypto"  # freqtrade trades nothing else.
     target = "freqtrade --out MyStrategy.py" if is_crypto else "pine --out strategy.pine"
     exports = [f"export {source} --to {target}"] * (not Bot.checked(best["bot"]).compares_markets)
