@@ -26,6 +26,7 @@ from orchestrator.errors import RunError
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 STARTS_IN_A_ROW = 2  # that may fail before a worker is given up
 ANSWER_SECONDS = 180.0  # enough for many processes to import from a slow disk at once
+_UTF8_LOG = {"PYTHONIOENCODING": "utf-8"}  # as `read_tail` reads it
 
 
 class Child:
@@ -44,8 +45,10 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**ONE_THREAD, **os.environ, **environment, "PYTHONPATH": paths},
-            start_new_session=True,  # Ctrl-C is for the client to handle.
+            env={**ONE_THREAD, **os.environ, **environment, "PYTHONPATH": paths, **_UTF8_LOG},
+            # Ctrl-C is for the client to handle. The second says so on Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
     @property
@@ -137,7 +140,8 @@ class SupervisedWorker:
         ).start()
 
     def wait_until_joined(self) -> None:
-        self._settled.wait()
+        while not self._settled.wait(0.2):  # On Windows, Ctrl-C doesn't end a wait.
+            pass
         if self.error:
             raise self.error
 

@@ -8,6 +8,7 @@ import orchestrator
 from orchestrator.cli.options import flag, given, section, subcommand
 from orchestrator.cli.run_printer import print_run
 from orchestrator.errors import InputError
+from orchestrator.reports.terminal.streams import print_code
 
 _METHODS = {
     "submit": "search",
@@ -55,7 +56,7 @@ def command(job: tuple[str, ...], dry_run: bool, yes: bool, **written: Any) -> N
     flags = _parse_job(job)
     as_json = flags.pop("json", False)
     outcome = getattr(cloud, _METHODS[job[0]])(**flags)
-    print(outcome, end="") if dry_run else print_run(outcome, as_json)
+    print_code(outcome) if dry_run else print_run(outcome, as_json)
 
 
 command.allow_interspersed_args = False

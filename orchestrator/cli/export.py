@@ -5,7 +5,7 @@ import click
 import orchestrator
 from orchestrator.cli.flags import account_flags
 from orchestrator.cli.options import flag, given, json_flag, section, subcommand
-from orchestrator.reports.terminal.streams import print_json, print_note
+from orchestrator.reports.terminal.streams import print_code, print_json, print_note
 
 
 @subcommand(
@@ -34,6 +34,6 @@ def command(json: bool, **written: Any) -> None:
     if json:
         print_json({"to": written["to"], "file": out, "code": text})
     elif out is None:
-        print(text, end="")
+        print_code(text)
     else:
         print_note(f"Wrote {out}. Read the comment at its top before you trade it.")

@@ -1,5 +1,6 @@
 """The `orchestrator` command: its table of commands, and errors turned into exit codes."""
 
+import errno
 import gc
 import os
 import sys
@@ -9,7 +10,7 @@ import click
 
 from orchestrator.cluster.interrupts import remember_interrupts
 from orchestrator.cluster.launch.fork import claim_process
-from orchestrator.errors import InputError, RunError, unknown_name
+from orchestrator.errors import InputError, RunError, describe_os_error, unknown_name
 from orchestrator.reports.terminal.streams import print_error
 from orchestrator.version import VERSION
 
@@ -102,11 +103,11 @@ def run(arguments: list[str]) -> int:
         return error.exit_code
     except (KeyboardInterrupt, click.Abort):
         return 130
-    except BrokenPipeError:
-        # The reader, `head` say, has gone; Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except Exception as error:
+        if _has_lost_its_reader(error):
+            # Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         if "--debug" in arguments:
             import traceback
 
@@ -115,7 +116,16 @@ def run(arguments: list[str]) -> int:
         return 2 if isinstance(error, InputError) else 1
 
 
+def _has_lost_its_reader(error: Exception) -> bool:
+    """Such as `head`. Windows calls that an invalid argument, and names no file."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None and error.winerror is None and not sys.stdout.isatty()
+    return isinstance(error, BrokenPipeError)
+
+
 def _describe(error: Exception) -> str:
-    if isinstance(error, InputError | RunError | OSError):
+    if isinstance(error, OSError):
+        return describe_os_error(error)
+    if isinstance(error, InputError | RunError):
         return str(error)
     return f"{type(error).__name__}: {error} (run again with --debug for the traceback)"

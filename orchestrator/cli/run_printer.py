@@ -1,6 +1,6 @@
 """Printing a run's result, for the commands that end in one."""
 
-import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -30,7 +30,8 @@ def result_printer(as_json: bool, keep_dashboard: bool, flags: Mapping[str, Any]
         if keep_dashboard and link:
             print_note(f"The dashboard stays at {link} until you press Ctrl-C.")
             with suppress(KeyboardInterrupt):
-                threading.Event().wait()
+                while True:
+                    time.sleep(60)  # On Windows, Ctrl-C ends a sleep, but no wait for an event.
         elif keep_dashboard:
             print_note("This run had no dashboard to keep.")
 

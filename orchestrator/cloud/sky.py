@@ -35,6 +35,8 @@ class SkyError(RunError):
 
 
 def check_programs() -> None:
+    if sys.platform == "win32":
+        raise InputError("cloud needs SkyPilot and rsync, which run on Windows only inside WSL2")
     for program, cure in _CURES.items():
         if shutil.which(program) is None:
             raise InputError(f"cloud needs the `{program}` command, which is not on PATH; {cure}")

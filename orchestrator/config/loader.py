@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,13 +16,16 @@ Settings = TypeVar("Settings", bound=Model)
 
 _PATH_KEYS = ("data", "benchmark", "trades", "tls")
 _LARGEST_FILE = 2**24
+_BACKSLASHES = r"a path with backslashes needs single quotes, like data = 'C:\prices\btc.csv'"
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = _read_text(path)
     try:
-        return tomllib.loads(_read_text(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = 'text and rates need quotes, like fee = "0.1%"'
+        is_escape = re.match(r"Unescaped|Invalid hex|Escaped", str(error))
+        hint = _BACKSLASHES if is_escape else 'text and rates need quotes, like fee = "0.1%"'
         raise InputError(f"{path} is not valid TOML: {error}; {hint}") from None
 
 
@@ -74,7 +78,12 @@ def _found_from(folder: Path, written: Any) -> Any:
         return [_found_from(folder, each) for each in written]
     if isinstance(written, dict):
         return {name: _found_from(folder, each) for name, each in written.items()}
-    return str(folder / user_path(written)) if isinstance(written, str) else written
+    if not isinstance(written, str):
+        return written
+    path = folder / user_path(written)
+    if re.search(r"[\b\t\n\f\r]", written) and not path.exists():  # as TOML reads "data\btc.csv"
+        raise InputError(f"no such file: {written!r} has a control character; {_BACKSLASHES}")
+    return str(path)
 
 
 def load_settings(

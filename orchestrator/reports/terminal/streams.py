@@ -1,5 +1,6 @@
 """Printing. Users' text stays text: no markup is read, and control characters are spelt out."""
 
+import io
 import json
 import math
 import re
@@ -25,6 +26,13 @@ def printable(text: object) -> str:
 
 def print_line(text: object) -> None:
     print(printable(text), flush=True)
+
+
+def print_code(text: str) -> None:
+    """A file's content, which is read as UTF-8 whatever the system's encoding is."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    print(text, end="", flush=True)
 
 
 def console(stderr: bool = False) -> "Console":
