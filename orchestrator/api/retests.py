@@ -1,6 +1,7 @@
 """Backtesting the bots of some sources again, as a new run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from orchestrator.api.stored_run import StoredRun
 from orchestrator.bots.table import BotTable
 from orchestrator.databank.choice import StoredRows, choose_rows
 from orchestrator.databank.settings import MAX_CHOSEN, Choice
+from orchestrator.engine.universe import Universe
 from orchestrator.errors import InputError
 from orchestrator.figures import BOT_FIGURES, figure_in
 from orchestrator.jobs.observer import Observer
 from orchestrator.retests.chosen_bots import ChosenBots
 from orchestrator.retests.job import RetestJob, RetestSettings
+from orchestrator.retests.seen_bars import SeenBars
 
 
 def retest(
@@ -45,7 +48,7 @@ def build_retest(
     choice, settings = split_choice(settings)
     opened = open_sources(sources, "retest", choice)
     checked, market = market_for(opened, RetestSettings, data, config, settings, observer)
-    parts = [_chosen_bots(source, choice, checked.looks, observer) for source in opened]
+    parts = [_chosen_bots(source, choice, market, checked.looks, observer) for source in opened]
     if not (count := sum(len(part.bots) for part in parts if part)):
         raise InputError("no bot is chosen, so there is nothing to retest; loosen --where")
     if count > MAX_CHOSEN:
@@ -54,7 +57,11 @@ def build_retest(
 
 
 def _chosen_bots(
-    source: StoredRun | SourcedBot, choice: Choice, looks: str | None, observer: Observer
+    source: StoredRun | SourcedBot,
+    choice: Choice,
+    market: Universe,
+    looks: str | None,
+    observer: Observer,
 ) -> ChosenBots | None:
     if (run := source if isinstance(source, StoredRun) else source.run) is None:
         assert isinstance(source, SourcedBot)
@@ -75,8 +82,15 @@ def _chosen_bots(
         )
     if not len(ids):
         return None
-    keys = [each.look.key for each in run.remember(looks, observer)] + [*job.earlier_looks]
+    keys = [each.look.key for each in run.remember(looks, observer)]
+    seen = [SeenBars.of(run.path.name, next(iter(keys), ""), job.windows, market)]
+    is_traced = True
+    if isinstance(job, RetestJob):
+        # The prices of its own sources are not at hand, to show that they are unrelated.
+        seen += [each.model_copy(update={"is_related": True}) for each in job.chosen.seen]
+        keys, is_traced = [*keys, *job.chosen.looks], job.chosen.is_traced
     names = [f"{run.folder.path}:{bot_id}" for bot_id in ids.tolist()]
     # A bot that is named by its id has just been scored again.
     is_earlier = isinstance(source, StoredRun) and run.folder.earlier_release is not None
-    return ChosenBots.of(job.bot_table(ids), names, figures, run.trials, keys, is_earlier)
+    chosen = ChosenBots.of(job.bot_table(ids), names, figures, run.trials, keys, is_earlier)
+    return replace(chosen, seen=tuple(seen), is_traced=is_traced)

@@ -242,8 +242,7 @@ class StrategyJob(Job, Generic[RowT]):
 
     def pack(self, run: RunFolder, observer: Observer) -> None:
         if not given_verdict(run):
-            earlier = looks_at(self.settings.record, self.price_fingerprints, observer.warn)
-            RunLooks(earlier=earlier).save(run)
+            looks_at(self.settings.record, self.price_fingerprints, observer.warn).save(run)
 
     def check_id(self, bot_id: int) -> None:
         if not 0 <= bot_id < self.total:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.bots.table import BotTable
 from orchestrator.figures import BOT_FIGURES
+from orchestrator.retests.seen_bars import SeenBars
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.migrations import upgrade_retested_bots
+from orchestrator.runs.migrations import upgrade_retest_sources, upgrade_retested_bots
 from orchestrator.runs.results import RowDetails, SourceMetrics
 
 BOTS_FILE, SOURCES_FILE = "bots.parquet", "sources.json"
@@ -29,6 +30,8 @@ class ChosenBots:
     origins: pa.Table  # `source`, OLD_FIGURES (null for a bot file) and IS_EARLIER
     trials: int  # of the searches behind them
     looks: tuple[str, ...] = ()  # the keys of those searches' looks
+    seen: tuple[SeenBars, ...] = ()  # by the runs behind them
+    is_traced: bool = False  # whether that is all of them: a bot file may come from anywhere
 
     @classmethod
     def of(
@@ -58,6 +61,8 @@ class ChosenBots:
             pa.concat_tables([part.origins for part in parts]),
             sum(searches.values()),
             tuple(dict.fromkeys(key for part in parts for key in part.looks)),
+            tuple(dict.fromkeys(each for part in parts for each in part.seen)),
+            all(part.is_traced for part in parts),
         )
 
     @classmethod
@@ -68,15 +73,24 @@ class ChosenBots:
             origins = table.select(["source", *OLD_FIGURES.names, IS_EARLIER])
         except (OSError, KeyError, pa.ArrowException) as error:
             raise run.damaged(BOTS_FILE, error) from None
-        sources = run.read(SOURCES_FILE)
-        return cls(BotTable.from_arrow(table), origins, sources["trials"], tuple(sources["looks"]))
+
+        def with_sources(stored: Any) -> "ChosenBots":
+            sources = upgrade_retest_sources(stored)
+            seen = tuple(map(SeenBars.model_validate, sources["seen"]))
+            history = sources["trials"], tuple(sources["looks"]), seen, sources["is_traced"]
+            return cls(bots, origins, *history)
+
+        bots = BotTable.from_arrow(table)
+        chosen: Self = run.read(SOURCES_FILE, with_sources)
+        return chosen
 
     def save(self, run: RunFolder) -> None:
         table = self.bots.to_arrow()
         for name in self.origins.column_names:
             table = table.append_column(name, self.origins[name])
         pq.write_table(table, run.path / BOTS_FILE, compression="zstd", write_page_checksum=True)
-        run.write(SOURCES_FILE, {"trials": self.trials, "looks": self.looks})
+        sources = {"trials": self.trials, "looks": self.looks, "is_traced": self.is_traced}
+        run.write(SOURCES_FILE, sources | {"seen": [each.model_dump() for each in self.seen]})
 
     def origin(self, bot_id: int) -> RowDetails:
         """What a row says of its source."""

@@ -14,6 +14,7 @@ from orchestrator.bots.numbering import Numbering
 from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
 from orchestrator.config.model import Parsed, one_of, whole
+from orchestrator.data.timeframes import format_time
 from orchestrator.engine.backtester import BaseBacktester
 from orchestrator.engine.settings import MAX_COUNT
 from orchestrator.engine.universe import Universe
@@ -22,11 +23,14 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import KEEP_CHOICES, RankingSettings
-from orchestrator.jobs.strategy_job import Ranking
+from orchestrator.jobs.strategy_job import Ranking, Split
 from orchestrator.kernels.device import Device
 from orchestrator.kernels.records import Array
 from orchestrator.retests.chosen_bots import ChosenBots
+from orchestrator.retests.forward_test import MOST_TESTED, ForwardTest
+from orchestrator.retests.seen_bars import unseen_window, with_searched_dates
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.results import BotRow, RowDetails
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import Past, digest, with_sources
@@ -109,6 +113,9 @@ class RetestJob(BotJob):
     def introduce(self, observer: Observer) -> None:
         super().introduce(observer)
         observer.note(f"Retest: {counted(self.total, 'bot')}.")
+        if test := self._unseen:
+            bars, first = len(test.window), format_time(test.window.time[0])
+            observer.note(f"Forward test: the {bars:,} bars from {first} are new to these bots.")
 
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         return list(map(self.chosen.bots.bot, ids))
@@ -123,12 +130,50 @@ class RetestJob(BotJob):
         origins = self.chosen.origins.take(ids)
         return dict(zip(origins.column_names, origins.columns, strict=True))
 
+    @cached_property
+    def _unseen(self) -> ForwardTest | None:
+        window = self.chosen.is_traced and unseen_window(self.windows.whole, self.chosen.seen)
+        return ForwardTest(self.chosen, window, self.settings) if window else None
+
+    def _forward_test(self, ranking: Ranking[BotRow]) -> ForwardTest | None:
+        """A few new bars, with no trades to judge, don't take the holdout's place."""
+        if not (ranking.shown and (test := self._unseen)):
+            return None
+        return test if test.has_enough_trades or not self.has_holdout else None
+
     @property
-    def earlier_looks(self) -> tuple[str, ...]:
-        return self.chosen.looks
+    def split(self) -> Split:
+        if (test := self._unseen) is None:
+            return super().split
+        span = test.window.bars.time_at(0), test.window.bars.time_at(-1)
+        return super().split._replace(holdout_years=test.years, holdout_span=span)
+
+    def ranking(self, found: Partial, run: RunFolder) -> Ranking[BotRow]:
+        if test := self._forward_test(ranking := super().ranking(found, run)):
+            ranking.details["forward_test"] = test.figures()
+        return ranking
+
+    def holdout_accesses(self, ranking: Ranking[BotRow], name: str) -> list[HoldoutAccess]:
+        own, *others = super().holdout_accesses(ranking, name)
+        if (test := self._forward_test(ranking)) is None:
+            return [own, *others]
+        # The leaderboard may show other bots, or other bars.
+        holdout, time = self.windows.holdout, test.window.time
+        is_within = holdout is None or (time[0] <= holdout.time[0] and time[-1] == holdout.time[-1])
+        if self.total > MOST_TESTED or not is_within:
+            unjudged = own.look.model_copy(update={"finalists": 0})
+            others.append(own.model_copy(update={"look": unjudged}))
+        return [test.access(name, self.trials(ranking), self.recipe), *others]
 
     def trials(self, ranking: Ranking[BotRow]) -> int:
         return max(super().trials(ranking), self.chosen.trials)
 
     def judge(self, found: Partial, ranking: Ranking[BotRow], past: Past) -> Verdict:
-        return super().judge(found, ranking, with_sources(past, self.chosen.looks))
+        past = with_searched_dates(with_sources(past, self.chosen.looks), self.chosen.seen)
+        if test := self._forward_test(ranking):
+            return test.verdict(self.trials(ranking), self.settings.seed, past)
+        verdict = super().judge(found, ranking, past)
+        if self._unseen and ranking.shown:
+            bars = len(self._unseen.window)
+            verdict["notes"] += [f"The {bars:,} new bars have too few trades for a forward test."]
+        return verdict

@@ -32,6 +32,7 @@ class RunLooks(StoredModel):
 
     # Brought along to another machine, until there is a verdict.
     earlier: Sequence[EarlierLook] = ()
+    record_error: str | None = None  # why there are none, if the record could not be read
     # The run's own, for the record of whoever uses it.
     accesses: Sequence[HoldoutAccess] = Field(
         default=(), validation_alias="sightings", serialization_alias="sightings"
@@ -65,14 +66,12 @@ def remember(record: LookRecord | None, accesses: Sequence[HoldoutAccess], warn:
         warn(f"this look is not remembered: {error}")
 
 
-def looks_at(
-    record: LookRecord | None, prices: Sequence[PriceFingerprint], warn: Warn
-) -> list[EarlierLook]:
+def looks_at(record: LookRecord | None, prices: Sequence[PriceFingerprint], warn: Warn) -> RunLooks:
     try:
-        return record.looks_at(prices) if record and prices else []
+        return RunLooks(earlier=record.looks_at(prices) if record and prices else [])
     except RecordError as error:
         warn(f"earlier looks are not counted: {error}")
-        return []
+        return RunLooks(record_error=str(error))
 
 
 def recall(
@@ -90,7 +89,8 @@ def recall(
     recorded = looks_at(record, own.prices, faults.append)
     if faults:
         warn(faults[-1])
-    earlier = {each.look.key: each for each in [*RunLooks.of(run).earlier, *recorded]}
+    brought = RunLooks.of(run)
+    earlier = {each.look.key: each for each in [*brought.earlier, *recorded.earlier]}
     for access in accesses[1:]:  # Markets kept from the search may be very like those in it.
         earlier.pop(access.look.key, None)
     neighbours = _saw_holdout(run, *holdout) if holdout else []
@@ -100,7 +100,8 @@ def recall(
         if not any(each.look.key in earlier for each in RunLooks.of(other).accesses)
     ]
     names = [other.path.name for other in neighbours]
-    return Past(own.look, list(earlier.values()), names, uncounted)
+    error = recorded.record_error or brought.record_error
+    return Past(own.look, list(earlier.values()), names, uncounted, error)
 
 
 def _saw_holdout(run: RunFolder, first: datetime, last: datetime) -> list[RunFolder]:

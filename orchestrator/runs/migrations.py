@@ -158,6 +158,11 @@ def upgrade_retested_bots(table: pa.Table, manifest: Manifest) -> pa.Table:
     return table.append_column("source_is_earlier", table["source_total_trades"].is_valid())
 
 
+def upgrade_retest_sources(stored: Document) -> Any:
+    """Format 2 did not say which bars a retest's sources saw."""
+    return {"seen": [], "is_traced": False, **stored}
+
+
 def _format_of_inputs(manifest: Manifest) -> int:
     """They stay as they were, also once a run has been computed afresh."""
     return (manifest.get("begun_by") or manifest)["format_version"]

@@ -153,6 +153,22 @@ class Baseline(TypedDict):
     holdout: TradeMetrics | None
 
 
+class ForwardRow(TypedDict):
+    bot_id: int
+    source: str
+    metrics: Metrics  # on a basket, of its one curve
+
+
+class ForwardFigures(TypedDict):
+    """On the bars that no run behind a retest's bots saw. The verdict is on these."""
+
+    first: str
+    last: str
+    bars: int
+    rows: list[ForwardRow]  # in the order of the verdict's finalists
+    buy_and_hold: Performance
+
+
 class EarlierRelease(Release):
     text: str
 
@@ -189,6 +205,7 @@ class ResultDetails(TypedDict, total=False):
     basket: BasketSummary
     generations: list[Generation]  # of a search
     baseline: Baseline  # of a trade log
+    forward_test: ForwardFigures  # of a retest
 
 
 class StrategyFindings(ResultDetails, Generic[RowT]):

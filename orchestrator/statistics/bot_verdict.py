@@ -55,14 +55,14 @@ def judge_bots(
         best_returns=returns[0] if bots else np.empty(0),
         periods_a_year=pace,
     )
-    holdout = None if held_out is None else _holdout_of(bots, held_out, settings)
+    holdout = None if held_out is None else holdout_of(bots, held_out, settings)
     verdict = judge(search, holdout, seed, past)
     if is_basket:
         verdict["notes"] += _BASKET_NOTES
     return verdict
 
 
-def _holdout_of(bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings) -> Holdout:
+def holdout_of(bots: Sequence[Bot], window: UniverseWindow, settings: BacktestSettings) -> Holdout:
     frictions = [friction_in(member, settings) for member in window.members]
     records = [
         TrackRecord(

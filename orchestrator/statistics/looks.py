@@ -104,6 +104,7 @@ class Past(NamedTuple):
     earlier: Sequence[EarlierLook] = ()  # oldest first; this run's own look may be among them
     neighbours: Sequence[str] = ()  # the runs in the same folder that saw the holdout
     uncounted: Sequence[str] = ()  # those of them that no record speaks for
+    record_error: str | None = None  # if the record could not be read
 
 
 NO_PAST = Past()

@@ -182,6 +182,8 @@ def judge(
         ),
         earlier_runs=list(past.neighbours),
     )
+    if past.record_error:
+        findings["record_error"] = past.record_error
     drift_is_out = holdout is not None and holdout.risks is not None
     source = max(sources, key=lambda look: look.trials).name if trials > search.trials else None
     return put_into_words(findings, Circumstances(words, drift_is_out, past.uncounted, source))

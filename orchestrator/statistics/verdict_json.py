@@ -1,6 +1,6 @@
 """`verdict` in a result. Sharpe ratios are annual; shares are fractions."""
 
-from typing import Literal, TypedDict, get_args
+from typing import Literal, NotRequired, TypedDict, get_args
 
 Status = Literal["edge", "no_edge", "inconclusive"]
 Stress = Literal["tick", "spread", "fills"]
@@ -66,6 +66,7 @@ class Findings(TypedDict):
     trial_deviation: float | None  # of Sharpe ratios without skill; both figures above use it
     smallest_confirmable_sharpe: float | None
     earlier_runs: list[str]  # in the same folder, that saw this holdout
+    record_error: NotRequired[str]  # why the record of looks could not be read
 
 
 class Verdict(Findings):

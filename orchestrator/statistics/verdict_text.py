@@ -14,6 +14,10 @@ LEVEL = 0.05
 FEWEST_TRADES = 5  # Four wins in a row are a one-in-sixteen fluke, which is above the level.
 _NAMED_RUNS = 3
 _CLEAN_TEST = "A clean test needs bars that nobody has looked at: newer ones, or another market's."
+_UNREAD_RECORD = (
+    "The record of looks could not be read, so earlier looks at these prices are not counted, and "
+    "luck may explain more than is said here."
+)
 
 
 class Words(NamedTuple):
@@ -22,6 +26,8 @@ class Words(NamedTuple):
     spread_flag: str
     spread_share: float  # of the spread, that this flag takes
     fills_cure: str
+    test: str = "holdout"  # for the bars that the verdict is on
+    more_trades: str = "Use a longer history, a larger --holdout or a higher --min-trades."
 
 
 OF_BOTS = Words(
@@ -32,6 +38,7 @@ OF_BOTS = Words(
     "Search again on shorter bars, with a higher --slippage, or with bots that enter at the open "
     "and leave by max_bars or exit_rules.",
 )
+OF_A_FORWARD_TEST = OF_BOTS._replace(test="forward test", more_trades="Wait for more bars.")
 OF_COMBINATIONS = Words("combination", "--fee", "--fee", 0.5, "Search again on finer prices.")
 UNDER_STRESS: dict[Stress, str] = {
     "tick": "once each trade pays a tick",
@@ -85,12 +92,13 @@ def put_into_words(findings: Findings, known: Circumstances) -> Verdict:
         sentences += [_searched_on(findings, known.words.noun), _looks(findings, known.words.noun)]
         sentences += [_CLEAN_TEST] * (any(sentences[1:]) and not findings["edge"])
         sentences += [_uncounted(known.uncounted)]
+    sentences += [_UNREAD_RECORD] * ("record_error" in findings)
     notes = [_luck(findings, known)] if findings["luck_sharpe"] is not None else []
     return {**findings, "text": " ".join(filter(None, sentences)), "notes": notes}
 
 
 def _conclusion(findings: Findings, known: Circumstances) -> str:
-    noun = known.words.noun
+    noun, test = known.words.noun, known.words.test
     reason, finalists = findings["reason"], findings["finalists"]
     if reason == "nothing_qualified":
         return (
@@ -105,18 +113,18 @@ def _conclusion(findings: Findings, known: Circumstances) -> str:
     if reason == "lost_in_search":
         return (
             "Inconclusive: no finalist had a Sharpe ratio above 0 even in the search, so the "
-            f"holdout has nothing to confirm. Check the costs, or try other {noun}s."
+            f"{test} has nothing to confirm. Check the costs, or try other {noun}s."
         )
     if reason == "few_trades":
         return (
-            f"Inconclusive: no finalist made {FEWEST_TRADES} trades in the holdout, the fewest "
-            "that can be tested. Use a longer history, a larger --holdout or a higher --min-trades."
+            f"Inconclusive: no finalist made {FEWEST_TRADES} trades in the {test}, the fewest "
+            f"that can be tested. {known.words.more_trades}"
         )
     if reason == "contradicted":
         searched = fmean(row["search_sharpe"] for row in finalists)
         held_out = fmean(row["holdout_sharpe"] or 0.0 for row in finalists)
         return (
-            "No edge: the holdout contradicts the search. The finalists' average Sharpe ratio fell "
+            f"No edge: the {test} contradicts the search. The finalists' average Sharpe ratio fell "
             f"from {_ratio(searched)} to {_ratio(held_out)}, further than bad luck explains."
         )
     return _tested(findings, known)
@@ -124,7 +132,7 @@ def _conclusion(findings: Findings, known: Circumstances) -> str:
 
 def _tested(findings: Findings, known: Circumstances) -> str:
     finalists, reason, noun = findings["finalists"], findings["reason"], known.words.noun
-    best, count = featured_finalist(findings), len(finalists)
+    best, count, test = featured_finalist(findings), len(finalists), known.words.test
     name, allowing = f"{noun} {best['bot_id']}", f", allowing for {count} finalists" * (count > 1)
     sharpe, hedged = (
         _ratio(ratio or 0.0)
@@ -139,8 +147,8 @@ def _tested(findings: Findings, known: Circumstances) -> str:
         others = [str(row["bot_id"]) for row in finalists if row["confirmed"] and row is not best]
         also = f" So did {noun}{'s' * (len(others) > 1)} {_listed(others)}." if others else ""
         return (
-            f"Edge: {name} did better on the holdout than luck explains, with {shows}.{also} "
-            "That is evidence about the holdout's period, and no promise for the next."
+            f"Edge: {name} did better on the {test} than luck explains, with {shows}.{also} "
+            f"That is evidence about the {test}'s period, and no promise for the next."
         )
     if stress := best["failed_stress"]:
         doubt, cure = _doubt_and_cure(stress, findings, known.words)
@@ -150,34 +158,34 @@ def _tested(findings: Findings, known: Circumstances) -> str:
         )
     if reason in ("seen_before", "searched_on"):
         return (
-            f"Inconclusive: in the holdout, {name} has {shows}. That would pass if nobody had "
+            f"Inconclusive: in the {test}, {name} has {shows}. That would pass if nobody had "
             "seen these bars before."
         )
     if reason == "drift":
         return (
-            "Inconclusive: the holdout's gains cannot be told from riding the market's drift. "
-            f"The strongest finalist, {name}, has {shows}. A holdout in which the market both "
+            f"Inconclusive: the {test}'s gains cannot be told from riding the market's drift. "
+            f"The strongest finalist, {name}, has {shows}. A {test} in which the market both "
             "rises and falls would help."
         )
     if (best["p_value"] or 1.0) <= LEVEL:
         return f"Inconclusive: {name} has {shows}, but its losses compounded, and it ended down."
     return (
-        f"Inconclusive: the holdout confirms no finalist. The strongest, {name}, has {shows}. "
-        f"It would have needed about {_ratio(best['needed_sharpe'] or 0.0)}; a holdout four times "
-        "as long would halve that."
+        f"Inconclusive: the {test} confirms no finalist. The strongest, {name}, has {shows}. "
+        f"It would have needed about {_ratio(best['needed_sharpe'] or 0.0)}. More markets, or "
+        "later bars, would tell more."
     )
 
 
 def _doubt_and_cure(stress: Stress, findings: Findings, words: Words) -> tuple[str, str]:
     beyond = "which is more than the costs assumed, and could explain the gain"
     if stress == "tick":
-        tick = _rate_above(findings["tick"] or 0.0)
+        tick = rate_above(findings["tick"] or 0.0)
         doubt = f"these prices move in ticks of about {tick}, {beyond}"
         return doubt, f"Search again with {words.tick_flag} {tick}."
     if stress == "spread":
         spread = findings["spread"] or 0.0
-        doubt = f"these prices bounce as if across a spread of {_rate_above(spread)}, {beyond}"
-        rate = _rate_above(words.spread_share * spread)
+        doubt = f"these prices bounce as if across a spread of {rate_above(spread)}, {beyond}"
+        rate = rate_above(words.spread_share * spread)
         return doubt, f"Search again with {words.spread_flag} {rate}."
     doubt = "the gain rests on fills at exactly an order's level, and real prices jump past levels"
     return doubt, words.fills_cure
@@ -240,7 +248,7 @@ def _named(names: Sequence[str]) -> str:
     return _listed(names[-_NAMED_RUNS:] + [f"{unnamed:,} more"] * (unnamed > 0))
 
 
-def _rate_above(share: float) -> str:
+def rate_above(share: float) -> str:
     """As a flag takes it, rounded up to two digits."""
     digits = max(0, 1 - math.floor(math.log10(100 * share)))
     return f"{math.ceil(100 * share * 10**digits) / 10**digits:.{digits}f}%"

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,10 +113,12 @@ def test_a_record_that_cannot_be_used_costs_no_run(own_record, fault):
                 "UPDATE looks SET look = '{}'" if fault == "an entry" else "CREATE TABLE mine (x)"
             )
     before = own_record.is_file() and own_record.read_bytes()
-    said = command(
-        "submit", "--bots", 500, "--data", "walk.csv", "--workers", 1, "--dashboard", "off"
-    )
+    flags = ("--data", "walk.csv", "--workers", 1, "--dashboard", "off", "--out", "run")
+    said = command("submit", "--bots", 500, *flags)
     assert said.code == 0 and said.err.count("the record of looks") == 1
+    assert str(own_record) in document("top", "run")["verdict"]["record_error"]
+    page = Path("run", "report.html").read_text("utf-8")
+    assert "record of looks could not be read" in page and str(own_record) not in page
     if fault != "a folder":
         assert document("looks", "--clear")["looks"] == []
     if fault in ("garbage", "another program's"):
@@ -131,6 +134,17 @@ def test_runs_at_once_lose_no_look():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda each: LookRecord.chosen(None).add(each), others))
     assert len(LookRecord.chosen(None).looks_at(own.prices)) == 24
+
+
+def test_another_machine_is_told_of_a_damaged_record(tmp_path):
+    run = search(looks="off")
+    for name in ("result.json", "looks.json"):
+        (run.path / name).unlink()
+    (damaged := tmp_path / "damaged.sqlite").write_bytes(b"my notes " * 500)
+    load_job(run.folder, damaged).pack(run.folder, SILENT)
+    assert (
+        "not a database" in run.resume(workers=1, dashboard="off").result["verdict"]["record_error"]
+    )
 
 
 def test_a_run_for_another_machine_brings_the_earlier_looks_along(tmp_path):

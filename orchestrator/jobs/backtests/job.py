@@ -62,11 +62,6 @@ class BotJob(BotSweep):
     def recipe(self) -> str:
         """As `Look.recipe`."""
 
-    @property
-    def earlier_looks(self) -> tuple[str, ...]:
-        """The keys of the looks of the searches that its bots were taken from."""
-        return ()
-
     @abstractmethod
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         """The bots that these ids stand for."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from orchestrator.figures import metric
+from orchestrator.figures import MISSING, metric
 from orchestrator.reports.blocks import Block, Cell, Column, Panel, Section, Table
 from orchestrator.reports.views.cells import words
 from orchestrator.runs.leaderboard import combine_of, featured_row
@@ -44,11 +44,12 @@ def ranked_section(
     ranks, panels = ranks_of(result), []
     featured = featured_row(result)["bot_id"] if rows else None
     for id_ in (row["bot_id"] for row in rows if row["bot_id"] in details):
-        about = f"rank {ranks[id_]}" + (f", {_role(id_, result)}" if id_ == featured else "")
+        rank = f"rank {ranks[id_]}" if id_ in ranks else "further down"
+        about = rank + (f", {_role(id_, result)}" if id_ == featured else "")
         title = f"{noun.capitalize()} {id_}"
         panels.append(Panel(f"bot-{id_}", title, about, details[id_], id_ == featured))
     table = Table(
-        [words("#", (ranks[row["bot_id"]] for row in rows)), *columns],
+        [words("#", (ranks.get(row["bot_id"], MISSING) for row in rows)), *columns],
         caption=f"{_order(result, rows)} {caption}".strip(),
         hint=_hint(result, noun) * bool(rows),
         names=2,
@@ -60,21 +61,20 @@ def ranked_section(
 
 def p_columns(result: StrategyResult[RowT], rows: Sequence[Row]) -> list[Column]:
     """One, if any finalist could be tested."""
-    tested = {
-        row["bot_id"]: Cell(
-            describe_p(row["p_value_overall"] or row["p_value"]).lstrip("p ="),
-            "gain" if row["confirmed"] else "",
-        )
-        for row in _finalists(result)
-        if row["p_value"] is not None
-    }
+    tested = {it["bot_id"]: p_cell(it) for it in _finalists(result) if it["p_value"] is not None}
     cells: list[str | Cell] = [tested.get(row["bot_id"], "") for row in rows]
     return [Column("p", cells, "Holdout", is_low_better=True, spare=1)] * bool(tested)
 
 
+def p_cell(finalist: Finalist) -> Cell:
+    chance = finalist["p_value_overall"] or finalist["p_value"]
+    text = MISSING if chance is None else describe_p(chance).lstrip("p =")
+    return Cell(text, "gain" if finalist["confirmed"] else "")
+
+
 def _finalists(result: StrategyResult[RowT]) -> list[Finalist]:
-    """The verdict is not on rows that were chosen afterwards."""
-    return [] if "choice" in result else result["verdict"]["finalists"]
+    """The verdict is not on rows that were chosen afterwards. A forward test has its own table."""
+    return [] if "choice" in result or "forward_test" in result else result["verdict"]["finalists"]
 
 
 def _role(featured: int, result: StrategyResult[RowT]) -> str:

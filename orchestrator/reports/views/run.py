@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.bots.definition import Bot
 from orchestrator.figures import Metric, count_workers, format_duration, objective_metric
 from orchestrator.reports.blocks import Block, Cell, Column, Only, Section, Table, Text, View
 from orchestrator.reports.views.cells import words
 from orchestrator.reports.views.leaderboard import leaderboard_section
+from orchestrator.reports.views.next_steps import Step, next_steps, replay_step
 from orchestrator.reports.views.population import population_section
 from orchestrator.reports.views.ranking import leading_rows
-from orchestrator.reports.views.retest import retest_section
+from orchestrator.reports.views.retest import forward_section, retest_section
 from orchestrator.reports.views.verdict import verdict_section
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.leaderboard import combine_of, featured_row
 from orchestrator.runs.manifest import combines_markets
 from orchestrator.runs.results import (
     BotResult,
@@ -22,8 +21,6 @@ from orchestrator.runs.results import (
     TradeGridResult,
     WorkloadResult,
 )
-from orchestrator.shell import quote_argument
-from orchestrator.statistics.market_shares import ranked_markets
 from orchestrator.text import counted
 
 _NOT_STORED = " A dash marks a Sharpe ratio that it did not store."
@@ -36,15 +33,15 @@ def bots_view(run: RunFolder, result: BotResult) -> View:
         if "source" in rows[0]:
             sections.append(retest_section(rows))
     sections.append(population_section(result, "bot"))
-    return run_view(result, "bot", sections, commands=_commands(result))
+    return run_view(result, "bot", sections, steps=next_steps(result, run.manifest["settings"]))
 
 
 def combinations_view(run: RunFolder, result: TradeGridResult) -> View:
     from orchestrator.reports.views.combinations import combinations_section
 
     sections = [combinations_section(result), population_section(result, "combination")]
-    commands = [_replay_command(result)] if result["top"] else []
-    return run_view(result, "combination", sections, commands=commands)
+    steps = [replay_step(result)] if result["top"] else []
+    return run_view(result, "combination", sections, steps=steps)
 
 
 def workload_view(run: RunFolder, result: WorkloadResult) -> View:
@@ -71,9 +68,9 @@ def run_view(
     noun: str,
     sections: Sequence[Section],
     data: Sequence[Block] = (),
-    commands: Sequence[str] = (),
+    steps: Sequence[Step] = (),
 ) -> View:
-    """`data` describes the prices. `commands` are what to run next."""
+    """`data` describes the prices. `steps` are what to run next."""
     workers = count_workers(result["workers"], result["device"])
     intro: list[Block] = [
         Only("terminal", [Text(f"It took {format_duration(result['seconds'])} on {workers}.")]),
@@ -87,7 +84,11 @@ def run_view(
         intro.append(Text(mark["text"] + _NOT_STORED * bool(choice), "caution"))
     if choice and not result["top"]:
         return View(title_of(result, noun), intro, [])
-    ending = [verdict_section(result, noun), next_section(result["run"], commands)]
+    ending = [verdict_section(result, noun), next_section(result["run"], steps)]
+    if "forward_test" in result and not choice:
+        ending.insert(
+            0, forward_section(result["forward_test"], result["verdict"], result["evaluated"])
+        )
     return View(title_of(result, noun), intro, [*sections, *ending])
 
 
@@ -100,28 +101,9 @@ def synthetic_notice(is_synthetic: bool) -> list[Block]:
     return [Text(text, "caution")] * is_synthetic
 
 
-def next_section(folder: str | Path, commands: Sequence[str] = ()) -> Section:
+def next_section(folder: str | Path, steps: Sequence[Step] = ()) -> Section:
     """A page is passed around, so it names no path."""
-    lines = [f"Open {Path(folder, 'report.html')}", *(f"orchestrator {it}" for it in commands)]
-    return Section("Next", [Text(line, "command") for line in lines], only="terminal")
-
-
-def _replay_command(result: StrategyResult[RowT]) -> str:
-    return f"replay {quote_argument(result['run'])} --bot {featured_row(result)['bot_id']}"
-
-
-def _commands(result: BotResult) -> list[str]:
-    if not result["top"]:
-        return []
-    best, replay = featured_row(result), _replay_command(result)
-    run, bot = quote_argument(result["run"]), f"--bot {best['bot_id']}"
-    commands = [replay, f"validate {run}" + f" {bot}" * ("choice" in result)]
-    if "markets" in best:
-        symbol = quote_argument(ranked_markets(best["markets"])[0])
-        commands.append(f"{replay} --symbol {symbol}")
-        commands += [f"{replay} --max-open 5"] * bool(combine_of(result))
-    source = quote_argument(f"{result['run']}:{best['bot_id']}")
-    is_crypto = result["costs"]["asset_class"] == "crypto"  # freqtrade trades nothing else.
-    target = "freqtrade --out MyStrategy.py" if is_crypto else "pine --out strategy.pine"
-    exports = [f"export {source} --to {target}"] * (not Bot.checked(best["bot"]).compares_markets)
-    return [*commands, f"signal {source} --data LATEST_BARS", *exports]
+    blocks: list[Block] = [Text(f"Open {Path(folder, 'report.html')}", "command")]
+    for command, purpose in steps:
+        blocks += [Text(purpose)] * bool(purpose) + [Text(f"orchestrator {command}", "command")]
+    return Section("Next", blocks, only="terminal")

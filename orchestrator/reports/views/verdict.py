@@ -24,7 +24,8 @@ def verdict_section(result: StrategyResult[RowT], noun: str) -> Section:
     verdict = result["verdict"]
     headline, tone = _HEADLINES[verdict["status"]]
     blocks: list[Block] = [Finding(headline, verdict["text"].removeprefix(f"{headline}: "), tone)]
-    if figures := _search_figures(verdict, noun) + _holdout_figures(verdict, result, noun):
+    searched = [] if "forward_test" in result else _search_figures(verdict, noun)
+    if figures := searched + _holdout_figures(verdict, result, noun):
         blocks.append(FigureRow(figures))
     blocks += [Text(note, "note") for note in verdict["notes"]]
     return Section("Verdict", blocks, is_conclusion=True)
@@ -46,9 +47,13 @@ def _holdout_figures(verdict: Verdict, result: StrategyResult[RowT], noun: str) 
     if not verdict["finalists"] or (best := featured_finalist(verdict))["holdout_sharpe"] is None:
         return []
     name = f"{noun} {best['bot_id']}, on {counted(best['holdout_trades'] or 0, 'trade')}"
-    figures = [Figure("Sharpe in the holdout", figure(best["holdout_sharpe"]), name)]
-    if "buy_and_hold" in result and (market := result["buy_and_hold"]["holdout"]):
-        note = f"Sharpe in the holdout; return {percent(market['total_return'], signed=True)}"
+    ratio = "Sharpe in the holdout"
+    market = result["buy_and_hold"]["holdout"] if "buy_and_hold" in result else None
+    if "forward_test" in result:
+        ratio, market = "Sharpe in the forward test", result["forward_test"]["buy_and_hold"]
+    figures = [Figure(ratio, figure(best["holdout_sharpe"]), name)]
+    if market:
+        note = f"{ratio}; return {percent(market['total_return'], signed=True)}"
         figures.append(Figure("Buy and hold", figure(market["sharpe_ratio"]), note))
     if chance := best["p_value_overall"] or best["p_value"]:
         title = "With earlier looks" if chance != best["p_value"] else "Strongest finalist"

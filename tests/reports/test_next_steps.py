@@ -1,0 +1,49 @@
+"""Without an edge, the next steps could help, and run as they are printed."""
+
+import shlex
+
+import pytest
+
+from orchestrator.data.demo import synthetic_market
+from tests.commands import command, document, write_prices
+
+HERE = ("--workers", 1, "--dashboard", "off", "--device", "cpu")
+
+
+@pytest.fixture
+def search(tmp_path, monkeypatch):
+    def run(*flags, effect=0.0):
+        write_prices("my prices.csv", synthetic_market(4, 4400, effect=effect))
+        line = ("--data", "my prices.csv", "--bots", 300, "--out", "my run", *HERE, *flags)
+        printed = command("submit", *line).out.partition("\nNext\n")[2].splitlines()
+        steps = [shlex.split(it)[1:] for it in printed if it.strip().startswith("orchestrator ")]
+        return document("top", "my run")["verdict"]["reason"], {it[0]: it for it in steps}
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason", "change"),
+    [
+        (("--holdout", "0%"), "no_holdout", "--holdout"),
+        (("--min-trades", 1000), "nothing_qualified", "--min-trades"),
+        (("--fee", "2%", "--ruin", "0%"), "lost_in_search", "--timeframe"),
+        (("--holdout", "3%", "--min-trades", 2), "few_trades", "--min-trades"),
+    ],
+)
+def test_a_search_is_offered_again_with_its_obstacle_changed(search, flags, reason, change):
+    found, steps = search(*flags)
+    assert found == reason and not {"export", "signal"} & steps.keys()
+    assert change in steps["submit"] and command(*steps["submit"], *HERE).code == 0
+
+
+def test_bars_after_the_end_are_offered_as_a_forward_test(search):
+    reason, steps = search("--start", "2024-01-02", "--end", "2024-02-01")
+    assert reason in ("within_luck", "contradicted") and not {"export", "signal"} & steps.keys()
+    assert document(*steps["retest"], *HERE)["forward_test"]["first"] > "2024-02-01"
+
+
+def test_an_edge_leads_on_to_trading(search):
+    reason, steps = search("--fee", "0.01%", effect=0.4)
+    assert reason == "confirmed" and command(*steps["export"]).code == 0 and "signal" in steps
