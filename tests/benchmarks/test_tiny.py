@@ -24,6 +24,7 @@ NOT_MODES = {
     "--default",
     "--markets",
     "--no-validate",
+    "--record",
     "--seeds",
     "--turns",
     "--workers",
