@@ -17,7 +17,6 @@ from orchestrator.data.sessions import day_of_stored_bars
 from orchestrator.data.timeframes import DAY, bar_seconds
 from orchestrator.data.zones import utc_datetime
 from orchestrator.errors import InputError
-from orchestrator.text import shown
 
 Floats = NDArray[np.float64]
 PRICE_COLUMNS = ("open", "high", "low", "close")
@@ -83,14 +82,13 @@ class Bars:
         volume = {} if self.volume is None else {"volume": self.volume}
         return {name: getattr(self, name) for name in PRICE_COLUMNS} | volume | dict(self.extras)
 
-    def extra(self, name: str) -> Floats:
-        """For a rule or a feature to read."""
+    def refuse_look_ahead(self, name: str) -> None:
+        """Before a rule or a feature reads this column."""
         if finding := self.look_ahead.get(name):
             raise InputError(
                 f"{finding}, so a bot that reads it sees the future; leave it out, or if it was "
-                f"known at each bar's close, say so with --known-at-close {shown(name)}"
+                "known at each bar's close, name it in --known-at-close"
             )
-        return self.extras[name]
 
     @property
     def interval_seconds(self) -> float:

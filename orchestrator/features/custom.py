@@ -82,7 +82,8 @@ class FeatureInputs:
         """A copy, so that the function may write to it."""
         registry = self.frame.registry
         if name in self.bars.extras and name not in registry:
-            return self.bars.extra(name).copy()
+            self.bars.refuse_look_ahead(name)
+            return self.bars.extras[name].copy()
         if name in BAR_COLUMNS:
             need: Any = name
         else:

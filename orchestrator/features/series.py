@@ -57,7 +57,7 @@ class Series:
         """A price column, the volume, an extra column of the file, or else a feature."""
         self.check(name)
         if name in self.bars.extras:
-            return np.require(self.bars.extra(name), np.float64, ["C", "W", "A"])
+            return np.require(self.bars.extras[name], np.float64, ["C", "W", "A"])
         return self._row(name)
 
     def feature(self, name: str) -> Floats:
@@ -79,6 +79,7 @@ class Series:
         if name in self._checked:
             return
         self._require(name, self._need(name, others))
+        self.bars.refuse_look_ahead(name)
         self._checked.add(name)
         if name in self.bars.extras and name in self.registry:
             notice = f"{name} is the file's column, not the feature of that name"

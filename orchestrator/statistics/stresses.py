@@ -63,7 +63,8 @@ def stress_costs(replay: Replay, frictions: Sequence[Friction]) -> StressCosts:
             "fills": _gained_at_levels(market.replay),
         }
         for stress, own in money.items():
-            costs[stress][window.steps(member)] += market.weight * market.over_equity(own)
+            if own.any():
+                costs[stress][window.steps(member)] += market.weight * market.over_equity(own)
     return costs
 
 

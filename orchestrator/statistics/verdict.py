@@ -109,6 +109,7 @@ class Holdout:
             stress_costs={
                 stress: columns([each.stress_costs[stress] for each in records])
                 for stress in STRESSES
+                if any(each.stress_costs[stress].any() for each in records)
             },
             frictions=frictions,
         )

@@ -187,7 +187,7 @@ def _doubt_and_cure(stress: Stress, findings: Findings, words: Words) -> tuple[s
         doubt = f"these prices bounce as if across a spread of {rate_above(spread)}, {beyond}"
         rate = rate_above(words.spread_share * spread)
         return doubt, f"Search again with {words.spread_flag} {rate}."
-    doubt = "the gain rests on fills at exactly an order's level, and real prices jump past levels"
+    doubt = "the gain may come from fills at exactly an order's level, which real prices jump past"
     return doubt, words.fills_cure
 
 

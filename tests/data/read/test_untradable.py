@@ -126,7 +126,7 @@ def test_a_column_that_holds_the_future_is_refused_where_it_is_read(values, ahea
     bars = read_bars(with_columns(BARS, hint=values).to_arrow())
     assert "no rule may read it" in bars.warnings[0]
     with pytest.raises(InputError, match=f"'hint' all but equals a return or price {ahead} later"):
-        bars[100:].extra("hint")
+        bars[100:].refuse_look_ahead("hint")
 
 
 def test_what_was_known_at_the_close_is_let_through():
@@ -140,13 +140,13 @@ def test_what_was_known_at_the_close_is_let_through():
     assert not read_bars(with_columns(BARS, **columns).to_arrow()).look_ahead
 
 
-@pytest.mark.parametrize("reads", ["hint", "mean(hint, 2)", "hint@1h"])
+@pytest.mark.parametrize("reads", ["hint", "mean(hint, 2)", "hint@1h", "hint[2]"])
 def test_a_rule_may_read_it_only_if_the_user_vouches(reads):
     table, bot = (
         with_next_return(BARS).to_arrow(),
         {"rules": [{"long": f"{reads} > 0"}], "max_bars": 1},
     )
-    with pytest.raises(InputError, match="--known-at-close 'hint'"):
+    with pytest.raises(InputError, match="'hint' all but equals.*--known-at-close"):
         orchestrator.replay(bot, table, looks="off")
     assert orchestrator.replay(bot, table, looks="off", known_at_close="hint").trades
 
