@@ -142,10 +142,11 @@ def _drop_other_rows(
     keyless = ~matches(table.arrow.column(layout.key_column), r"\p{Nd}")
     if keyless.all() or not keyless.any():
         return table, {}
-    rows = np.flatnonzero(keyless)
+    keep = ~keyless
+    keep[keyless] = np.any([matches(it, ".") for it in table.arrow.filter(keyless).columns], axis=0)
+    rows = np.flatnonzero(keyless & keep)
     last_data = np.flatnonzero(~keyless)[-1]
     columns = [column.to_pylist() for column in table.take(rows).arrow.columns]
-    keep = np.ones(len(table), bool)
     remarks: dict[int, str] = {}
     for row, written in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
         cells = [cell.strip("\ufeff \t") for cell in written]

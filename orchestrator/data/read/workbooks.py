@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -20,6 +22,10 @@ from orchestrator.data.read.time_columns import looks_like_times
 from orchestrator.errors import InputError
 
 _FEWEST_NAMES = 4
+_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)\d+"[^>/]*>')
+_LAST_FILLED_ROW = re.compile(rb'(?s).*<c r="[A-Z]+(\d+)"[^>/]*>')
+_MOST_EMPTY_CELLS = 1 << 24  # of 32 bytes each
 
 
 def read_workbook(
@@ -27,19 +33,42 @@ def read_workbook(
 ) -> list[SourceTable]:
     """The tables that have times, or else symbols, from every visible sheet."""
     sheets = {}
+    _check_extent(content, file)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for about in book.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
                 sheet = book.get_sheet_by_name(about.name)
                 check_size(sheet.height, max_rows, file)
-                rows = sheet.to_python(skip_empty_area=False)
-                sheets[about.name] = [list(map(_text, row)) for row in rows]
+                sheets[about.name] = list(map(_texts, sheet.iter_rows() if sheet.height else ()))
     except CalamineError as error:
         raise InputError(
             f"{file} cannot be opened as a workbook ({error}); save it again, without a password"
         ) from None
     return [from_sheets(sheets, file)] if is_by_symbol else tables_among(sheets, file)
+
+
+def _check_extent(content: bytes, file: str) -> None:
+    """calamine takes memory for every cell up to the farthest, and ends the process without."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for name in filter(_SHEET.fullmatch, archive.namelist()):
+            if not (columns := _FILLED_CELL.findall(sheet := archive.read(name))):
+                continue
+            letters = max(set(columns), key=lambda it: (len(it), it))
+            width = sum((letter - ord("@")) * 26**at for at, letter in enumerate(letters[::-1]))
+            last = _LAST_FILLED_ROW.match(sheet)
+            height = int(last[1]) if last else 0
+            if width * height > _MOST_EMPTY_CELLS + 10 * len(columns):
+                raise InputError(
+                    f"{file} has cells as far as column {letters.decode()} and row {height:,}, "
+                    "with hardly any between; delete the stray ones"
+                )
+
+
+def _texts(row: list[Any]) -> list[str]:
+    return [] if row.count("") == len(row) else list(map(_text, row))
 
 
 def _text(cell: Any) -> str:
@@ -92,7 +121,7 @@ def tables_among(sheets: dict[str, Grid], file: str) -> list[SourceTable]:
 
 def _sections(rows: Grid) -> Iterator[tuple[str, Grid]]:
     """A statement has several tables below one another, each with a title and a header."""
-    headers = [number for number, row in enumerate(rows) if _is_header(row)]
+    headers = [number for number, row in enumerate(rows) if row and _is_header(row)]
     if len({tuple(rows[number]) for number in headers}) < 2:
         yield "", rows
         return
@@ -115,9 +144,10 @@ def _is_header(row: list[str]) -> bool:
 
 def _table(grid: Grid, file: str) -> SourceTable:
     """As text, so that titles, totals and spellings are read as in any other file."""
-    width = max(map(len, grid))
-    used = [at for at in range(width) if any(at < len(row) and row[at] for row in grid)]
+    filled = list(filter(None, grid))
+    width = max(map(len, filled))
+    used = [at for at in range(width) if any(at < len(row) and row[at] for row in filled)]
     text = io.StringIO()
-    rows = ([row[at] if at < len(row) else "" for at in used] for row in grid)
+    rows = (row and [row[at] if at < len(row) else "" for at in used] for row in grid)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
     return read_delimited(text.getvalue().encode(errors="replace"), file)

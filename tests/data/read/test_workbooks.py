@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+import xlsxwriter
 
 from orchestrator.data.read import reader
 from orchestrator.data.read.baskets import read_markets
@@ -59,6 +60,23 @@ def test_sheets_may_be_parts_of_a_market_or_markets(tmp_path):
         read_bars(book)
     assert_same(read_bars(book, ReadOptions(symbol="qqq")), other)
     assert [bars.symbol for bars in read_markets(book, symbols="all").bars] == ["QQQ", "SPY"]
+
+
+def test_a_stray_cell_far_away(tmp_path):
+    def with_note(cell):
+        with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate([HEADER, *([str(it.time), *it[1:]] for it in DAYS)]):
+                sheet.write_row(number, 0, row)
+            sheet.write(cell, "note")
+            sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+        return path
+
+    found = read_bars(with_note("H100000"))
+    assert_same(found, DAYS)
+    assert "row 100000" in found.warnings[0]
+    with pytest.raises(InputError, match="column XFD and row 5,002"):
+        read_bars(with_note("XFD5002"))
 
 
 def test_faults_are_named(tmp_path, monkeypatch):
