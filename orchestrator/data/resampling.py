@@ -38,14 +38,16 @@ def resample(
     day_start: LocalTime | None = None,
     zone: tzinfo = UTC,
     funding_interval: str | None = None,
+    step: float | None = None,
 ) -> Bars:
     """Bars of a day or more follow the trading day, and shorter ones `day_start`, or else UTC.
 
-    `zone` only serves to word advice.
+    `zone` only serves to word advice. `step` is the bars' length in seconds, if it is known.
     """
-    step = bar_seconds(bars.time)
-    if irregular_gap(bars.time, step):
-        step = 0.0  # like single prices, which fit any timeframe
+    if step is None:
+        step = bar_seconds(bars.time)
+        if irregular_gap(bars.time, step):
+            step = 0.0  # like single prices, which fit any timeframe
     if step == timeframe.seconds or _are_whole_months(bars.time, step, timeframe):
         return bars
     if problem := misfit(step, timeframe):

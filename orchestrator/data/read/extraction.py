@@ -9,6 +9,7 @@ import numpy as np
 from orchestrator.data.arrays import Integers, Mask, Times
 from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Floats, idle_rows
 from orchestrator.data.funding import FUNDING_COLUMN
+from orchestrator.data.read import ticks
 from orchestrator.data.read.column_names import named_for, require_name, role_key
 from orchestrator.data.read.market_files import match_symbol, other_lengths, several_symbols
 from orchestrator.data.read.numbers import looks_numeric, read_numbers, read_ratios
@@ -23,7 +24,7 @@ from orchestrator.data.read.symbols import find_symbol_column, rows_by_symbol
 from orchestrator.data.read.time_columns import find_time, looks_like_times
 from orchestrator.data.read.times import read_times
 from orchestrator.data.settings import ReadOptions
-from orchestrator.data.timeframes import DAY, bar_seconds, evident_seconds
+from orchestrator.data.timeframes import DAY, Timeframe, bar_seconds, evident_seconds
 from orchestrator.errors import InputError
 from orchestrator.text import name_key, shown
 
@@ -62,8 +63,10 @@ class Rows:
         return idle_rows(self.columns)
 
     def where_at(self, moment: np.datetime64) -> str:
-        """Of the rows with this time, the last, which is the one that is kept."""
-        return self.where(int(np.flatnonzero(self.time == moment)[-1]))
+        """Of the rows with this time, the last, which is the one that is kept; or else the next."""
+        return self.where(
+            int(np.flatnonzero(self.time == self.time[self.time >= moment].min())[-1])
+        )
 
     def where(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]]}, row {self.row_in_file[row]}"
@@ -84,6 +87,7 @@ class Extraction:
     rows: Rows
     roles: dict[str, str]  # the column that played each role in the first table
     warnings: list[str]
+    tick_seconds: int = 0  # If the rows are ticks, their times are rounded down to this.
 
 
 def markets_in(tables: list[SourceTable], options: ReadOptions) -> dict[str, list[Part]]:
@@ -91,6 +95,7 @@ def markets_in(tables: list[SourceTable], options: ReadOptions) -> dict[str, lis
     markets: dict[str, list[Part]] = {}
     for whole in stack_alike(tables):
         whole, shared = given_roles(whole, options.columns)
+        shared = shared or ticks.binance_trade_roles(whole)
         shared["time"], shared["clock"] = find_time(whole, shared, options.date_format)
         shared["symbol"] = find_symbol_column(whole, shared)
         column_sets = side_by_side(whole, shared)
@@ -121,7 +126,7 @@ def choose_symbol(markets: dict[str, list[Part]], symbol: str | None, label: str
 
 
 def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
-    found, played, warnings = [], [], []
+    found, played, warnings, are_ticks = [], [], [], []
     by_own_clock = any(parse_period(options).by_own_clock)
     for part in parts:
         table, roles = part.table, part.roles
@@ -133,18 +138,50 @@ def extract_rows(parts: list[Part], options: ReadOptions) -> Extraction:
         needs_own_clock = by_own_clock or _may_be_local_days(time)
         written = read_times(table, *when, as_written=True) if needs_own_clock else None
         local = time if written is None else written
-        if not is_verbatim and are_closing_times(table, roles, local, options.stamps):
+        of_ticks = ticks.tick_roles(table, roles, time)
+        if not (of_ticks or is_verbatim) and are_closing_times(table, roles, local, options.stamps):
             closing, time = time, opening_times(table, time, local)
             written = None if written is None else written + (time - closing)
-        played.append(complete_roles(table, roles, time))
-        columns = _read_columns(table, played[-1], is_verbatim)
-        rows = Rows(time, columns, table.files, table.file_of_row, table.row_in_file, written)
+        played.append(of_ticks or complete_roles(table, roles, time))
+        rows = Rows(time, {}, table.files, table.file_of_row, table.row_in_file, written)
+        if of_ticks:
+            order = ticks.oldest_first(time, table.file_of_row)
+            order, columns = ticks.read_ticks(table, of_ticks, order)
+            rows = rows[order]
+        else:
+            columns = _read_columns(table, played[-1], is_verbatim)
+        rows = replace(rows, columns=columns)
         if part.is_padded:
             rows = rows[~np.all([np.isnan(columns[name]) for name in PRICE_COLUMNS], axis=0)]
         found.append(rows)
+        are_ticks.append(bool(of_ticks))
         warnings += table.warnings
     roles_played = {role: name for role, name in played[0].items() if name}
-    return Extraction(_of_one_length(_join(found), options), roles_played, warnings)
+    if not any(are_ticks):
+        return Extraction(_of_one_length(_join(found), options), roles_played, warnings)
+    label = parts[are_ticks.index(True)].table.label
+    if not all(are_ticks):
+        raise InputError(
+            f"{label} holds trades or quotes, and others bars; give one kind at a time"
+        )
+    seconds = ticks.tick_seconds(label, options.timeframe)
+    return Extraction(_ticks_in_turn(_join(found), seconds), roles_played, warnings, seconds)
+
+
+def _ticks_in_turn(rows: Rows, seconds: int) -> Rows:
+    """Oldest first, each with the time of its bar. Ticks can't be told from their repeats."""
+    rows = rows[np.argsort(rows.time, kind="stable")]
+    files = rows.file_of_row[~np.isnat(rows.time)]
+    starts = np.flatnonzero(np.diff(files, prepend=-1))
+    if len(starts) > len(firsts := np.unique(files[starts], return_index=True)[1]):
+        again = int(starts[np.setdiff1d(np.arange(len(starts)), firsts)[0]])
+        raise InputError(
+            f"{rows.files[files[again]]} and {rows.files[files[again - 1]]} overlap in time, so "
+            "their trades might count twice; give each period once"
+        )
+    time = Timeframe(seconds).start_of(rows.time)
+    written = None if rows.written is None else rows.written + (time - rows.time)
+    return replace(rows, time=time, written=written)
 
 
 def _may_be_local_days(time: Times) -> bool:

@@ -34,6 +34,7 @@ _LETTER_AND_NUMBER = re.compile(r"[MHDW]\d+")
 _DATE_OR_TIMEFRAME = re.compile(
     r"(?<!\d)(?:19|20)\d\d(?:[-_.]?\d\d){0,2}(?!\d)"
     rf"|(?<![^\W_])(?:\d+(?:[smhdwMHDW]|min|mo)|{_CHART_PERIOD}|d|Q[1-4]|fundingRate)(?![^\W_])"
+    r"|(?<=-)(?:aggT|t)rades(?![^\W_])"
     # MetaTrader's EURUSDH4 and EURUSD240, and Kraken's XBTUSD_60.
     r"|(?<=[A-Z]{6})(?:(?i:m(?:1|5|15|30)|h[14]|[dw]1)|_?(?:1|5|15|30|60|240|720|1440))$"
 )

@@ -117,11 +117,17 @@ def read_parts(
     day, written = _trading_day(rows, table, asset_class, options)
     # Cutting comes first, so that a fault outside the period is no obstacle.
     rows = rows[parse_period(options).holds(rows.time, written)]
-    if not options.verbatim:
+    if not (options.verbatim or found.tick_seconds):
         headers = [found.roles[role] for role in PRICE_COLUMNS if role in found.roles]
         refuse_drawn_bars(table.label, rows.time, rows.columns, headers)
-    bars = replace(clean(rows, symbol), asset_class=asset_class, asset_class_reason=reason, day=day)
-    bars = replace(bars, warnings=(*dict.fromkeys(found.warnings), *bars.warnings))
+    bars = clean(rows, symbol, are_ticks=bool(found.tick_seconds))
+    warnings = (*dict.fromkeys(found.warnings), *bars.warnings)
+    bars = replace(bars, asset_class=asset_class, asset_class_reason=reason, day=day)
+    bars = replace(bars, warnings=warnings)
+    if found.tick_seconds:
+        # At once, as a minute without a trade is no gap to warn of.
+        bars = _resampled(with_every_spread(bars), options, found.tick_seconds)
+        options = replace(options, timeframe=None)
     if not options.verbatim:
         bars = with_look_ahead_marked(bars, options.known_at_close)
     if options.verbatim or table.is_stored:
@@ -200,11 +206,11 @@ def _day_start(options: ReadOptions) -> LocalTime | None:
     return None if written is None else parse_day_start(written, parse_zone(options.timezone))
 
 
-def _resampled(bars: Bars, options: ReadOptions) -> Bars:
+def _resampled(bars: Bars, options: ReadOptions, step: int | None = None) -> Bars:
     if options.timeframe is None:
         return bars
     zone, timeframe = parse_zone(options.timezone), parse_timeframe(options.timeframe)
-    return resample(bars, timeframe, _day_start(options), zone, options.funding_interval)
+    return resample(bars, timeframe, _day_start(options), zone, options.funding_interval, step)
 
 
 def check_options(options: ReadOptions) -> None:

@@ -5,20 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from orchestrator.data.arrays import Mask
-from orchestrator.data.bars import PRICE_COLUMNS, Bars
+from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Bars
 from orchestrator.data.read.extraction import Rows
 from orchestrator.data.read.source_table import NoDataError
+from orchestrator.data.read.ticks import oldest_first
 from orchestrator.data.timeframes import bar_seconds, format_time
 from orchestrator.errors import InputError
 from orchestrator.text import counted
 from orchestrator.units import format_number
 
 
-def clean(rows: Rows, symbol: str) -> Bars:
+def clean(rows: Rows, symbol: str, are_ticks: bool = False) -> Bars:
+    """Ticks are in their order already."""
     warnings: list[str] = []
     rows = _drop_empty(rows, warnings)
     _check_prices(rows)
-    rows = _in_order(_merged_trades(rows), warnings)
+    rows = _merged(rows) if are_ticks else _in_order(_with_trades_merged(rows), warnings)
     columns = dict(rows.columns)
     open_, high, low, close = (columns.pop(name) for name in PRICE_COLUMNS)
     highest = np.maximum(np.maximum(open_, close), high)
@@ -73,25 +75,35 @@ def _check_prices(rows: Rows) -> None:
         )
 
 
-def _merged_trades(rows: Rows) -> Rows:
+def _with_trades_merged(rows: Rows) -> Rows:
     """Single trades that share a second make one bar, so that each of them counts."""
     close = rows.columns["close"]
     are_single = all(np.array_equal(rows.columns[name], close) for name in PRICE_COLUMNS)
     if not are_single or len(rows.files) > len(np.unique(rows.time.astype("datetime64[D]"))):
         return rows
-    order = np.arange(len(rows))[:: -1 if rows.time[0] > rows.time[-1] else 1]
-    order = order[np.argsort(rows.time[order], kind="stable")]
-    time, firsts = np.unique(rows.time[order], return_index=True)
+    time = np.unique(rows.time)
     if len(time) == len(rows) or not 0 < bar_seconds(time) < 60:
         return rows
-    merged = rows[order[np.append(firsts[1:], len(rows)) - 1]]
-    prices, columns = close[order], dict(merged.columns)
+    return _merged(rows[oldest_first(rows.time, rows.file_of_row)])
+
+
+def _merged(rows: Rows) -> Rows:
+    """One bar of the single prices that have one time. They are in order."""
+    firsts = np.flatnonzero(np.append(True, rows.time[1:] != rows.time[:-1]))
+    merged = rows[np.append(firsts[1:], len(rows)) - 1]
+    prices, columns = rows.columns["close"], dict(merged.columns)
     columns["open"] = prices[firsts]
     columns["high"], columns["low"] = (
         it.reduceat(prices, firsts) for it in (np.maximum, np.minimum)
     )
     if "volume" in columns:
-        columns["volume"] = np.add.reduceat(np.nan_to_num(rows.columns["volume"][order]), firsts)
+        columns["volume"] = np.add.reduceat(np.nan_to_num(rows.columns["volume"]), firsts)
+    if SPREAD_COLUMN in columns:
+        spreads = rows.columns[SPREAD_COLUMN]
+        sums, counts = (
+            np.add.reduceat(it, firsts) for it in (np.nan_to_num(spreads), spreads >= 0)
+        )
+        columns[SPREAD_COLUMN] = sums / np.where(counts, counts, np.nan)
     return replace(merged, columns=columns)
 
 

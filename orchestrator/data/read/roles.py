@@ -76,7 +76,8 @@ def _in_turn(table: SourceTable, entries: list[str]) -> tuple[SourceTable, Roles
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"--columns names {repeated[0]} twice")
     roles: Roles = {name: name for name in names if name in ROLES}
-    for role in PRICE_COLUMNS:
+    are_ticks = {"price", "close", "bid"} & set(names) and not {"open", "high", "low"} & set(names)
+    for role in () if are_ticks else PRICE_COLUMNS:
         if role not in names:
             others = [name for name in names if name not in ROLES]
             typo = f" (is {listed(others)} misspelt?)" if others else ""

@@ -30,6 +30,7 @@ _NOT_A_TIME = "is not a time; correct it, or say how times are written with --da
 _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")
 _PARTS = rf"^(?P<date>.*?)(?:[\sT_,;-]+(?P<clock>{dates.CLOCK})\s*(?P<zone>.*))?$"
 _COMPACT_CLOCK = r"^(\d{8}|\d{4}[-./]\d\d[-./]\d\d)[ T_;-]+(\d\d)(\d\d)"
+_COMPACT_ENDINGS = {r"(\d\d) ?(\d{3,9})$": r"\2:\3:\4.\5", r"(\d\d)": r"\2:\3:\4", "": r"\2:\3"}
 _ISO_OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _USUAL_CLOCK_FORMAT = r"[ T]+%[HI]:%M(?::%S(?:\.%f)?)?(?: ?%p)?$"
 
@@ -156,8 +157,8 @@ def _from_text(
         written = _from_format(text, date_format)
     else:
         if matches(text.slice(0, 1000), _COMPACT_CLOCK).any():
-            text = compute.replace_substring_regex(text, _COMPACT_CLOCK + r"(\d\d)", r"\1 \2:\3:\4")
-            text = compute.replace_substring_regex(text, _COMPACT_CLOCK, r"\1 \2:\3")
+            for more, clock in _COMPACT_ENDINGS.items():
+                text = compute.replace_substring_regex(text, _COMPACT_CLOCK + more, rf"\1 {clock}")
         parts = compute.extract_regex(text, _PARTS).flatten()
         days = _read_dates(table, name, parts[0], date_format)
         written = _with_clock(table, name, days, parts[1], parts[2], has_zone)

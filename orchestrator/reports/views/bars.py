@@ -25,7 +25,7 @@ def _facts(reading: Reading) -> Facts:
     more = f" and {len(reading.files) - 1:,} more" if len(reading.files) > 1 else ""
     length = f" {describe_length(bars.time)}" if len(bars) > 1 else ""
     time = " + ".join(roles[role] for role in ("time", "clock") if role in roles)
-    taken = [f"{role}={roles[role]}" for role in bars.columns if role in roles]
+    taken = [f"{role}={roles[role]}" for role in (*bars.columns, "bid", "ask") if role in roles]
     facts = {
         "File": reading.files[0] + more,
         "Symbol": bars.symbol,
