@@ -3,12 +3,14 @@
 import io
 import json
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from types import SimpleNamespace
 
-from pyarrow import csv, dataset
+from pyarrow import dataset
 
 from orchestrator.cli.main import run
 from orchestrator.data.demo import synthetic_market
+from orchestrator.data.writer import write_table
 
 
 def command(*arguments):
@@ -35,7 +37,7 @@ def refusal(*arguments):
 
 
 def write_prices(path, bars=None):
-    csv.write_csv((bars or synthetic_market(3, 3000, effect=0.1)).to_arrow(), path)
+    write_table((bars or synthetic_market(3, 3000, effect=0.1)).to_arrow(), Path(path))
     return path
 
 

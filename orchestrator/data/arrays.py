@@ -16,6 +16,20 @@ def is_text(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
+def has_zone(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_timestamp(column.type) and column.type.tz)
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Times in UTC. Arrow would ask a database of zones even for that, which Windows may lack."""
+    if not has_zone(column):
+        return column if is_text(column) else column.cast(pa.string())
+    from pyarrow import compute
+
+    clock = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
+    return compute.binary_join_element_wise(clock, "Z", "")
+
+
 def present(column: pa.ChunkedArray) -> Mask:
     """Which cells are not null."""
     return np.array(column.is_valid(), bool)
@@ -54,8 +68,7 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[str], Integers]:
     """A column's different texts, in order of appearance, and each row's place among them."""
     if not len(column):
         return [], np.empty(0, np.int64)
-    text = column if is_text(column) else column.cast(pa.string())
-    encoded = text.dictionary_encode(null_encoding="encode").combine_chunks()
+    encoded = as_text(column).dictionary_encode(null_encoding="encode").combine_chunks()
     texts = [(cell or "").strip() for cell in encoded.dictionary.to_pylist()]
     return texts, np.array(encoded.indices, np.int64)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from orchestrator.data.arrays import distinct, is_text, text_column
+from orchestrator.data.arrays import as_text, distinct, has_zone, is_text, text_column
 from orchestrator.data.bars import DAY_LABEL, Bars
 from orchestrator.errors import InputError
 from orchestrator.files import replacing
@@ -63,15 +63,17 @@ def write_table(table: pa.Table, path: Path) -> None:
             with pa.ipc.new_file(str(scratch), table.schema) as writer:
                 writer.write_table(table)
         else:
-            csv.write_csv(_without_formulas(table), str(scratch))
+            csv.write_csv(_for_csv(table), str(scratch))
         if path.exists():
             scratch.chmod(path.stat().st_mode | 0o600)
 
 
-def _without_formulas(table: pa.Table) -> pa.Table:
+def _for_csv(table: pa.Table) -> pa.Table:
     columns = list(table.columns)
     for at, column in enumerate(columns):
-        if is_text(column):
+        if has_zone(column):
+            columns[at] = as_text(column)
+        elif is_text(column):
             texts, places = distinct(column)
             columns[at] = text_column(list(map(guarded, texts))).take(places)
     return pa.Table.from_arrays(columns, list(map(guarded, table.column_names)))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.data.arrays import Integers, Mask
+from orchestrator.data.arrays import Integers, Mask, as_text
 from orchestrator.data.read.column_names import require_name, unique_names
 from orchestrator.data.writer import unguarded
 from orchestrator.errors import InputError, located
@@ -87,7 +87,7 @@ class SourceTable:
             self.warnings.append(warning)
 
     def cell_error(self, name: str, row: int, problem: str) -> InputError:
-        cell = self[name].slice(row, 1).cast(pa.string())[0].as_py() or ""
+        cell = as_text(self[name].slice(row, 1))[0].as_py() or ""
         return InputError(f"{self.where(row)}: {shown(cell)} in column {shown(name)} {problem}")
 
     def refuse(self, name: str, wrong: Mask, problem: str) -> None:
