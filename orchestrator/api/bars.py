@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
+from orchestrator.api import keywords
 from orchestrator.config.loader import load_settings
 from orchestrator.data.arrays import text_column
 from orchestrator.data.read.baskets import is_subset, maps_symbols, read_basket
@@ -28,25 +29,29 @@ class _ReadingSettings(MarketSettings, InstrumentTable):
     """Of the table, only the asset classes matter here."""
 
 
-def read_bars(data: Any, *, symbols: Symbols = None, **options: Any) -> pa.Table:
+def read_bars(data: Any, *, symbols: Symbols = None, **options: Unpack[keywords.Bars]) -> pa.Table:
     """The clean bars that a job would run on. Warnings are in the schema's metadata.
 
     A basket's markets stand one below another, with a `symbol` column.
     """
-    readings, warnings = read_and_write(data, None, options, symbols)
+    readings, warnings = read_and_write(data, None, {**options}, symbols)
     table = _as_table(readings, is_basket(data, symbols, readings))
     metadata = (table.schema.metadata or {}) | {b"warnings": "\n".join(warnings)}
     return table.replace_schema_metadata(metadata)
 
 
 def describe_bars(
-    data: Any, *, out: PathText | None = None, symbols: Symbols = None, **options: Any
+    data: Any,
+    *,
+    out: PathText | None = None,
+    symbols: Symbols = None,
+    **options: Unpack[keywords.Bars],
 ) -> dict[str, Any]:
     """How the data is read, as `orchestrator data --json` says. `out` gets the clean bars.
 
     A basket gives `markets`, with that for each, and its `warnings` summed up.
     """
-    readings, warnings = read_and_write(data, out, options, symbols)
+    readings, warnings = read_and_write(data, out, {**options}, symbols)
     if not is_basket(data, symbols, readings):
         return summarise(readings[0])
     return {"markets": [summarise(reading) for reading in readings], "warnings": warnings}
@@ -58,7 +63,7 @@ def fetch_bars(
     timeframe: str = "15m",
     *,
     progress: bool = False,
-    **settings: Any,
+    **settings: Unpack[keywords.Fetch],
 ) -> dict[str, Any]:
     """What `orchestrator fetch --json` does and prints; its flags are the settings.
 

@@ -1,8 +1,9 @@
 """Jobs on a machine that is rented for them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import Config, machines, observing
 from orchestrator.api.jobs import build_grid, build_search
 from orchestrator.api.kinds import load_job
@@ -32,31 +33,43 @@ class Cloud:
         approve: Callable[[str], bool],
         dry_run: bool = False,
         progress: bool = False,
-        **settings: Any,
+        **settings: Unpack[keywords.Rental],
     ) -> None:
         self._rental = load_settings(Rental, None, {"gpus": gpus, **settings})
         self._approve, self._dry_run, self._progress = approve, dry_run, progress
 
-    def search(self, data: Any = None, *, config: Config = None, **settings: Any) -> Run | str:
+    def search(
+        self, data: Any = None, *, config: Config = None, **settings: Unpack[keywords.Search]
+    ) -> Run | str:
         with observing(self._progress) as observer:
-            job, _ = build_search(data, config, settings, is_rented=True)
+            job, _ = build_search(data, config, {**settings}, is_rented=True)
             return self._carry_out(job, None, job.settings, observer)
 
     def grid(
-        self, config: Config, data: Any = None, *, trades: Any = None, **settings: Any
+        self,
+        config: Config,
+        data: Any = None,
+        *,
+        trades: Any = None,
+        **settings: Unpack[keywords.Grid],
     ) -> Run | str:
         with observing(self._progress) as observer:
-            job = build_grid(config, data, trades, settings)
+            job = build_grid(config, data, trades, {**settings})
             return self._carry_out(job, None, job.settings, observer)
 
     def retest(
-        self, sources: Any, data: Any = None, *, config: Config = None, **settings: Any
+        self,
+        sources: Any,
+        data: Any = None,
+        *,
+        config: Config = None,
+        **settings: Unpack[keywords.Retest],
     ) -> Run | str:
         with observing(self._progress) as observer:
-            job = build_retest(sources, data, config, settings, observer)
+            job = build_retest(sources, data, config, {**settings}, observer)
             return self._carry_out(job, None, job.settings, observer)
 
-    def resume(self, run: Run | PathText, **settings: Any) -> Run | str:
+    def resume(self, run: Run | PathText, **settings: Unpack[keywords.Resume]) -> Run | str:
         run = run if isinstance(run, Run) else open_run(run)
         looks = settings.pop("looks", None)
         machine = machines(settings)

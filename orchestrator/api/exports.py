@@ -1,8 +1,9 @@
 """A bot's rules for another platform."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
+from orchestrator.api import keywords
 from orchestrator.api.sources import Source, account_of_run, one_bot
 from orchestrator.config.loader import load_settings
 from orchestrator.config.model import Text
@@ -23,7 +24,7 @@ def export(
     out: PathText | None = None,
     *,
     name: str | None = None,
-    **settings: Any,
+    **settings: Unpack[keywords.Export],
 ) -> str:
     """The bot as a strategy for "freqtrade" or "pine". `out` gets it too, and names it.
 

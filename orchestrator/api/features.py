@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import observing
 from orchestrator.api.bars import is_read_from
 from orchestrator.cluster.progress import Progress
@@ -34,7 +35,7 @@ def feature_table(
     benchmark: Any = None,
     client: Any = None,
     progress: bool = False,
-    **options: Any,
+    **options: Unpack[keywords.Features],
 ) -> pa.Table:
     """`symbol`, `timestamp` and a column for each feature, or for each of `only`.
 
@@ -56,7 +57,7 @@ def write_features(
     benchmark: Any = None,
     client: Any = None,
     progress: bool = False,
-    **options: Any,
+    **options: Unpack[keywords.Features],
 ) -> dict[str, Any]:
     """`feature_table` as a Parquet file, in flat memory. Gives what `features --json` prints."""
     settings = load_settings(_FeatureSettings, None, {"dashboard": "off", **options})

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import Config, observing, split_config, split_source
 from orchestrator.api.run import OnFinish, Run, resume_run, start_run
 from orchestrator.config.loader import load_settings
@@ -24,25 +25,29 @@ def search(
     client: Any = None,
     progress: bool = False,
     on_finish: OnFinish | None = None,
-    **settings: Any,
+    **settings: Unpack[keywords.Search],
 ) -> Run:
     """Backtest `bots` random bots, or `generations` of them, as `orchestrator submit` does.
 
     `data` is a path, or a pandas, Polars or Arrow table; without it, the synthetic demo market.
     """
     with observing(progress) as observer:
-        job, _ = build_search(data, config, settings, client)
+        job, _ = build_search(data, config, {**settings}, client)
         return start_run(job, job.settings.cluster_options(client), observer, on_finish)
 
 
 def estimate(
-    data: Any = None, *, config: Config = None, progress: bool = False, **settings: Any
+    data: Any = None,
+    *,
+    config: Config = None,
+    progress: bool = False,
+    **settings: Unpack[keywords.Search],
 ) -> "Estimate":
     """The memory, disk and time that `search` would need, as `orchestrator estimate --json`."""
     from orchestrator.jobs.backtests.estimate import estimate_job
 
     with observing(progress) as observer:
-        job, reading_seconds = build_search(data, config, settings)
+        job, reading_seconds = build_search(data, config, {**settings})
         job.introduce(observer)
         return estimate_job(job, job.settings.cluster_options(), reading_seconds)
 
@@ -55,11 +60,11 @@ def grid(
     client: Any = None,
     progress: bool = False,
     on_finish: OnFinish | None = None,
-    **settings: Any,
+    **settings: Unpack[keywords.Grid],
 ) -> Run:
     """Try every combination of a bot template or, with `trades`, of a trade log."""
     with observing(progress) as observer:
-        job = build_grid(config, data, trades, settings)
+        job = build_grid(config, data, trades, {**settings})
         return start_run(job, job.settings.cluster_options(client), observer, on_finish)
 
 
@@ -73,7 +78,7 @@ def run_workload(
     client: Any = None,
     progress: bool = False,
     on_finish: OnFinish | None = None,
-    **settings: Any,
+    **settings: Unpack[keywords.Workload],
 ) -> Run:
     """Call `function(index, row, *inputs)` for each index below `count`, and rank by `score`.
 

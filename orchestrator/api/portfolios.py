@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import Config, observing, split_choice, split_config
 from orchestrator.api.sources import Source, SourcedBot, market_for, open_sources, runs_of
 from orchestrator.api.stored_run import StoredRun, write_report
@@ -47,15 +48,15 @@ def combine(
     out: PathText | None = None,
     looks: PathText | None = None,
     progress: bool = False,
-    **settings: Any,
+    **settings: Unpack[keywords.Portfolio],
 ) -> Combined:
     """What `orchestrator portfolio` does; its flags are the settings.
 
     Each bot trades its own run's market, unless `data` names one for all. The portfolio is stored
     in the folder `out`, or else in the run if there is just one. `report` is then the page's path.
     """
-    choice, settings = split_choice(settings)
-    own = {key: settings.pop(key) for key in PortfolioSettings.model_fields & settings.keys()}
+    choice, others = split_choice(settings)
+    own = {key: others.pop(key) for key in PortfolioSettings.model_fields & others.keys()}
     usual = {} if choice.distinct is None else {"max_correlation": choice.distinct}
     checked = load_settings(PortfolioSettings, None, own, usual)
     opened = open_sources(sources, "portfolio", choice)
@@ -65,19 +66,19 @@ def combine(
     if (choice.limit or 0) > MAX_TOP:
         raise InputError(f"--limit may be {MAX_TOP:,} at most in a portfolio")
     with observing(progress) as observer:
-        shared, given = None, {**split_config(config)[1], **settings}
+        shared, given = None, {**split_config(config)[1], **others}
         common: BotJobSettings | None = None
-        if data is not None or config is not None or settings.keys() - {"max_open"}:
+        if data is not None or config is not None or others.keys() - {"max_open"}:
             if data is None and config is None and len(runs) != 1:
-                flag = min(settings.keys() - {"max_open"}).replace("_", "-")
+                flag = min(others.keys() - {"max_open"}).replace("_", "-")
                 raise InputError(f"--{flag} applies to one market for all bots; add --data FILE")
-            common, market = market_for(opened, BotJobSettings, data, config, settings, observer)
+            common, market = market_for(opened, BotJobSettings, data, config, others, observer)
             shared = common.split(market)
             for warning in market.bars.warnings:
                 observer.warn(warning)
         elif not runs:
             raise InputError("a bot file names no market; add --data FILE")
-        windows = {run.path: shared or _own_windows(run, settings) for run in runs}
+        windows = {run.path: shared or _own_windows(run, others) for run in runs}
         candidates = _candidates(opened, windows, shared, choice, observer)
         for run in runs:
             run.note_contrast(observer)
@@ -86,7 +87,7 @@ def combine(
         portfolio["settings"] = _for_signal(common or members[0].windows.settings, given)
         portfolio["needs_data"] = data is not None or "data" in given
         _remember(members, runs, looks, observer)
-        is_the_runs = len(runs) == 1 and shared is None and not settings
+        is_the_runs = len(runs) == 1 and shared is None and not others
         report = _store(portfolio, members, folder, runs[0] if is_the_runs else None, observer)
     return {"market": runs[0].folder.market if is_the_runs else None, **portfolio, "report": report}
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import Config, named_files, observing, split_config, split_source
 from orchestrator.api.kinds import BOT_REPLAY_FILES
 from orchestrator.api.sources import about_making_bots
@@ -40,7 +41,7 @@ def replay(
     csv: PathText | None = None,
     signals: PathText | None = None,
     progress: bool = False,
-    **settings: Any,
+    **settings: Unpack[keywords.Backtest],
 ) -> Replay:
     """One bot, given as a bot file or its content, over all the bars unless `holdout` is set."""
     file = user_path(bot) if isinstance(bot, str | PathLike) else None

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import Config, observing, split_choice
 from orchestrator.api.run import OnFinish, Run, start_run
 from orchestrator.api.sources import Source, SourcedBot, market_for, open_sources
@@ -31,14 +32,14 @@ def retest(
     client: Any = None,
     progress: bool = False,
     on_finish: OnFinish | None = None,
-    **settings: Any,
+    **settings: Unpack[keywords.Retest],
 ) -> Run:
     """What `orchestrator retest` does; its flags are the settings.
 
     Those that are not given, `data` too, are as in the first run among the sources.
     """
     with observing(progress) as observer:
-        job = build_retest(sources, data, config, settings, observer)
+        job = build_retest(sources, data, config, {**settings}, observer)
         return start_run(job, job.settings.cluster_options(client), observer, on_finish)
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import machines, named_files, observing
 from orchestrator.api.kinds import kind_of, load_job
 from orchestrator.api.stored_run import StoredRun, write_report
@@ -84,7 +85,11 @@ class Run(StoredRun):
         return table.replace_schema_metadata({"earlier_release": mark["text"]})
 
     def top(
-        self, *, looks: PathText | None = None, progress: bool = False, **choice: Any
+        self,
+        *,
+        looks: PathText | None = None,
+        progress: bool = False,
+        **choice: Unpack[keywords.Choosing],
     ) -> dict[str, Any]:
         """`result`, with the rows that `where`, `sort`, `distinct` and `limit` choose as `top`.
 
@@ -109,7 +114,11 @@ class Run(StoredRun):
         return result | {"top": rows, "choice": checked.model_dump() | counts}
 
     def rows(
-        self, *, out: PathText | None = None, progress: bool = False, **choice: Any
+        self,
+        *,
+        out: PathText | None = None,
+        progress: bool = False,
+        **choice: Unpack[keywords.Choosing],
     ) -> "pa.Table":
         """All rows that are chosen as in `top`, with each bot's rules and no holdout figures.
 
@@ -187,7 +196,7 @@ class Run(StoredRun):
         progress: bool = False,
         on_finish: OnFinish | None = None,
         looks: PathText | None = None,
-        **settings: Any,
+        **settings: Unpack[keywords.Machines],
     ) -> Self:
         """Compute whatever is missing or damaged. A run that is whole is left as it is.
 
@@ -202,15 +211,16 @@ class Run(StoredRun):
         return self
 
     def validate(
-        self, *, client: Any = None, progress: bool = False, **settings: Any
+        self, *, client: Any = None, progress: bool = False, **settings: Unpack[keywords.Validate]
     ) -> "Validation":
         """What `orchestrator validate` does; its flags are the settings."""
         from orchestrator.validation.settings import ValidationSettings
         from orchestrator.validation.validator import validate_run
 
-        where = {key: settings.pop(key) for key in MachineSettings.model_fields & settings.keys()}
+        others = {**settings}
+        where = {key: others.pop(key) for key in MachineSettings.model_fields & others.keys()}
         options = machines(where).cluster_options(client)
-        checked = load_settings(ValidationSettings, None, settings)
+        checked = load_settings(ValidationSettings, None, others)
         with observing(progress) as observer:
             job = self.bot_job("validate")
             tested = checked.bot or [
@@ -225,7 +235,9 @@ class Run(StoredRun):
             write_report(self.folder, job)
         return validation
 
-    def portfolio(self, *, progress: bool = False, **settings: Any) -> "Portfolio":
+    def portfolio(
+        self, *, progress: bool = False, **settings: Unpack[keywords.RunPortfolio]
+    ) -> "Portfolio":
         """What `orchestrator portfolio RUN` does; its flags are the settings."""
         from orchestrator.api.portfolios import combine
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
+from orchestrator.api import keywords
 from orchestrator.api.arguments import Config, named_files, observing, split_config, split_source
 from orchestrator.api.portfolio_sources import WeightedBot, open_portfolio
 from orchestrator.api.sources import Source, market_for, one_bot
@@ -42,7 +43,7 @@ def signal(
     csv: PathText | None = None,
     config: Config = None,
     progress: bool = False,
-    **settings: Any,
+    **settings: Unpack[keywords.Signal],
 ) -> "Signal":
     """What `orchestrator signal --json` prints; its flags are the settings. It places no orders.
 

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import orchestrator
-from orchestrator.cli.options import flag, given, section, subcommand
+from orchestrator.api import keywords
+from orchestrator.cli.options import flag, flags_of, given, section, subcommand
 from orchestrator.cli.run_printer import print_run
 from orchestrator.errors import InputError
 from orchestrator.reports.terminal.streams import print_code
@@ -28,16 +29,11 @@ _METHODS = {
 @section(
     "The machine",
     flag("--gpus NAME:COUNT", "Such as H100:8.", required=True),
-    flag("--infra CLOUD[/REGION]", "Such as aws/us-east-1. [default: the cheapest]"),
-    flag("--spot", "A cheaper machine, which the cloud may take back."),
-    flag("--disk GB", "[default: SkyPilot's]"),
-    flag("--share-credentials", "Rent even if SkyPilot would copy other services' keys to it."),
+    *flags_of(keywords.RentedMachine),
 )
 @section(
     "Spending",
-    flag("--max-hours HOURS", "Stop the job after this long. [default: 4]"),
-    flag("--idle-minutes N", "The machine ends itself this long after the job. [default: 10]"),
-    flag("--max-price DOLLARS", "The most to pay an hour. [default: the cheapest offer's price]"),
+    *flags_of(keywords.Spending),
     flag("--dry-run", "Check the job and print the SkyPilot task. Rent nothing."),
     flag("--yes", "Don't ask before renting."),
 )

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import orchestrator
-from orchestrator.cli.options import flag, json_flag, section, subcommand
+from orchestrator.api import keywords
+from orchestrator.cli.options import flag, flags_of, json_flag, section, subcommand
 from orchestrator.reports.terminal.streams import print_json, print_warning
 
 
@@ -20,10 +21,7 @@ from orchestrator.reports.terminal.streams import print_json, print_warning
     "What to fetch",
     flag("--exchange NAME", "Any exchange that ccxt knows, such as kucoin.", required=True),
     flag("--timeframe SPAN", "The length of a bar. [default: 15m]", default="15m"),
-    flag("--days N", "How far back. [default: 365, or to where the file starts]", type=float),
-    flag("--start TIME", "The first date or time, in place of --days."),
-    flag("--end TIME", "The last date or time. [default: now]"),
-    flag("--api-url URL", "Ask this mirror or gateway in place of the exchange's own address."),
+    *flags_of(keywords.Download),
 )
 @section(
     "Output",

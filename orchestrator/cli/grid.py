@@ -4,8 +4,9 @@ from typing import Any
 import click
 
 import orchestrator
+from orchestrator.api import keywords
 from orchestrator.cli import flags
-from orchestrator.cli.options import flag, given, section, subcommand
+from orchestrator.cli.options import flag, flags_of, given, section, subcommand
 from orchestrator.cli.run_printer import result_printer
 
 
@@ -18,7 +19,7 @@ from orchestrator.cli.run_printer import result_printer
 @section(
     "Trade log",
     flag("--trades FILE", "Your own entries, for which to tune filters and exits."),
-    flag("--trades-timezone ZONE", "The zone of the log's times, if written without one."),
+    *flags_of(keywords.TradeLog),
 )
 @flags.market_flags()
 @flags.backtest_flags

@@ -1,10 +1,11 @@
 """Building blocks for commands: flags in titled groups that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import click
 
+from orchestrator.api import keywords
 from orchestrator.cli.lean_arrow import load_lean_arrow
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
@@ -52,6 +53,15 @@ def flag(usage: str, help_line: str, **settings: Any) -> Flag:
     return Flag([name], help=help_line, **{**unset, **shape, **settings})
 
 
+def flags_of(table: type) -> Iterator[Flag]:
+    """From a table of `keywords`."""
+    for key, annotation in table.__annotations__.items():
+        for written in getattr(annotation, "__metadata__", ()):
+            name = key.replace("_", "-")
+            usage = f"--{name}" + f"/--no-{name}" * written.negatable + f" {written.metavar}"
+            yield flag(usage, written.help, multiple=written.multiple, type=written.type)
+
+
 def section(title: str, *flags: Flag) -> Callable[[Decorated], Decorated]:
     """A decorator that gives a command these flags under one title."""
     for member in flags:
@@ -82,19 +92,4 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 
 json_flag = section("Output", flag("--json", "Print one JSON document."))
 
-reading_flags = section(
-    "Reading the bars",
-    flag("--start TIME", "Drop the bars before this date or time."),
-    flag("--end TIME", "Drop the bars after this date or time."),
-    flag("--timeframe SPAN", "Resample to longer bars, such as 1h or 1d."),
-    flag("--day-starts HH:MM", "When the day starts, in --timezone. [default: with its session]"),
-    flag("--columns NAMES", "Say which column is which, such as time,open,high,low,close."),
-    flag("--date-format FORMAT", "How times are written, such as %d/%m/%Y."),
-    flag("--timezone ZONE", "The zone of times written without one. [default: UTC]"),
-    flag("--encoding NAME", "The encoding of a text file that reads garbled, such as cp1251."),
-    flag("--asset-class NAME", "crypto, stocks, fx or futures. [default: as the file shows]"),
-    flag("--symbol NAME", "The market to take from a file that holds several."),
-    flag("--adjust/--no-adjust", "Allow for splits and payouts. [default: adjust]"),
-    flag("--stamps open|close", "The end of its bar that a time gives. [default: by the layout]"),
-    flag("--known-at-close NAMES", "Vouch for columns that seem to hold later prices."),
-)
+reading_flags = section("Reading the bars", *flags_of(keywords.Reading))

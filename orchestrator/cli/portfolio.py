@@ -4,17 +4,18 @@ from typing import Any
 import click
 
 import orchestrator
+from orchestrator.api import keywords
 from orchestrator.cli import flags
-from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
-from orchestrator.reports.terminal.streams import print_json
-
-_choices = section(
-    "Portfolio",
-    flag("--size N", "The most bots to combine. [default: 5]"),
-    flag("--max-correlation X", "Between any two bots' returns in the search. [default: 0.5]"),
-    flag("--weights NAME", "equal, risk_parity or minimum_variance. [default: risk_parity]"),
-    flag("--confidence RATE", "Of the value at risk and expected shortfall. [default: 95%]"),
+from orchestrator.cli.options import (
+    flag,
+    flags_of,
+    given,
+    json_flag,
+    reading_flags,
+    section,
+    subcommand,
 )
+from orchestrator.reports.terminal.streams import print_json
 
 
 @subcommand(
@@ -24,7 +25,7 @@ _choices = section(
     "portfolio runs/first:17 bot.json --data eth.csv",
 )
 @click.argument("sources", nargs=-1, required=True)
-@_choices
+@section("Portfolio", *flags_of(keywords.Combining))
 @flags.choice_flags
 @flags.market_flags("each run's own")
 @flags.config_flag

@@ -4,26 +4,17 @@ from typing import Any
 import click
 
 import orchestrator
+from orchestrator.api import keywords
 from orchestrator.cli import flags
-from orchestrator.cli.options import flag, given, json_flag, reading_flags, section, subcommand
+from orchestrator.cli.options import (
+    flags_of,
+    given,
+    json_flag,
+    reading_flags,
+    section,
+    subcommand,
+)
 from orchestrator.reports.terminal.streams import print_json
-
-_checks = section(
-    "Checks",
-    flag("--bot ID", "Test this bot in place of the finalists; repeat it.", multiple=True),
-    flag("--also FILE", "Another market to try the finalists on; repeat it.", multiple=True),
-    flag("--skip PARTS", "Any of walk-forward, permutation and overfitting.", multiple=True),
-    flag("--bots N", "In each repeated search, or all. [default: the run's, up to 100k]"),
-    flag("--permutations N", "Shuffles to search. [default: 99; fewer past 100,000 bars]"),
-    flag("--seed N", "For the shuffles and resamples. [default: 0]"),
-)
-_walk_forward = section(
-    "Walk-forward",
-    flag("--folds N", "[default: 5]"),
-    flag("--train RATE", "The share of the search window that a fold searches. [default: 50%]"),
-    flag("--gap BARS", "Between a fold's search and its test. [default: 1% of the window]"),
-    flag("--anchored", "Start every fold's search at the first bar, instead of rolling."),
-)
 
 
 @subcommand(
@@ -33,8 +24,8 @@ _walk_forward = section(
     "validate runs/first --folds 8 --anchored --skip permutation,overfitting",
 )
 @click.argument("run", type=click.Path(path_type=Path))
-@_checks
-@_walk_forward
+@section("Checks", *flags_of(keywords.Checks))
+@section("Walk-forward", *flags_of(keywords.WalkForward))
 @reading_flags
 @flags.machine_flags
 @flags.looks_flag

@@ -146,7 +146,7 @@ def test_a_rule_may_read_it_only_if_the_user_vouches(reads):
         with_next_return(BARS).to_arrow(),
         {"rules": [{"long": f"{reads} > 0"}], "max_bars": 1},
     )
-    with pytest.raises(InputError, match="'hint' all but equals.*--known-at-close"):
+    with pytest.raises(InputError, match=r"'hint' all but equals.*--known-at-close"):
         orchestrator.replay(bot, table, looks="off")
     assert orchestrator.replay(bot, table, looks="off", known_at_close="hint").trades
 
