@@ -30,9 +30,9 @@ class RunLooks(StoredModel):
 
     model_config = ConfigDict(populate_by_name=True)
 
-    # Brought along to another machine, until there is a verdict.
+    # Brought along to another machine, until there is a verdict; or why they could not be read.
     earlier: Sequence[EarlierLook] = ()
-    record_error: str | None = None  # why there are none, if the record could not be read
+    record_error: str | None = Field(default=None, exclude_if=lambda it: it is None)
     # The run's own, for the record of whoever uses it.
     accesses: Sequence[HoldoutAccess] = Field(
         default=(), validation_alias="sightings", serialization_alias="sightings"

@@ -13,7 +13,7 @@ FINALISTS = 5
 LEVEL = 0.05
 FEWEST_TRADES = 5  # Four wins in a row are a one-in-sixteen fluke, which is above the level.
 _NAMED_RUNS = 3
-_CLEAN_TEST = "A clean test needs bars that nobody has looked at: newer ones, or another market's."
+_CLEAN_TEST = "A clean test needs bars that nobody has seen: newer ones, or an unrelated market's."
 _UNREAD_RECORD = (
     "The record of looks could not be read, so earlier looks at these prices are not counted, and "
     "luck may explain more than is said here."

@@ -10,14 +10,19 @@ from tests.commands import command, document, write_prices
 HERE = ("--workers", 1, "--dashboard", "off", "--device", "cpu")
 
 
+def steps_in(printed):
+    lines = printed.partition("\nNext\n")[2].splitlines()
+    steps = [shlex.split(it)[1:] for it in lines if it.strip().startswith("orchestrator ")]
+    return {step[0]: step for step in steps}
+
+
 @pytest.fixture
 def search(tmp_path, monkeypatch):
     def run(*flags, effect=0.0):
-        write_prices("my prices.csv", synthetic_market(4, 4400, effect=effect))
+        write_prices("my prices.csv", synthetic_market(4, 5000, effect=effect)[:4400])
         line = ("--data", "my prices.csv", "--bots", 300, "--out", "my run", *HERE, *flags)
-        printed = command("submit", *line).out.partition("\nNext\n")[2].splitlines()
-        steps = [shlex.split(it)[1:] for it in printed if it.strip().startswith("orchestrator ")]
-        return document("top", "my run")["verdict"]["reason"], {it[0]: it for it in steps}
+        steps = steps_in(command("submit", *line).out)
+        return document("top", "my run")["verdict"]["reason"], steps
 
     monkeypatch.chdir(tmp_path)
     return run
@@ -41,7 +46,13 @@ def test_a_search_is_offered_again_with_its_obstacle_changed(search, flags, reas
 def test_bars_after_the_end_are_offered_as_a_forward_test(search):
     reason, steps = search("--start", "2024-01-02", "--end", "2024-02-01")
     assert reason in ("within_luck", "contradicted") and not {"export", "signal"} & steps.keys()
-    assert document(*steps["retest"], *HERE)["forward_test"]["first"] > "2024-02-01"
+    first = document(*steps["retest"], "--fee", "0.2%", "--out", "forward", *HERE)
+    assert first["forward_test"]["first"] > "2024-02-01"
+
+    write_prices("my prices.csv", synthetic_market(4, 5000))
+    later = document(*steps_in(command("top", "forward").out)["retest"], *HERE)
+    assert later["forward_test"]["bars"] == first["forward_test"]["bars"] + 600
+    assert later["costs"] == first["costs"]
 
 
 def test_an_edge_leads_on_to_trading(search):

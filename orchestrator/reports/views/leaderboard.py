@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.bots.placeholders import describe_value
 from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, Metric
-from orchestrator.reports.blocks import Block, Column, Only, Section, Text
+from orchestrator.reports.blocks import Block, Column, Section, Text
 from orchestrator.reports.views.bot import stored_blocks
 from orchestrator.reports.views.cells import HOLDING, metric_columns, value_cell, words
 from orchestrator.reports.views.ranking import p_columns, ranked_section, sort_key
@@ -104,8 +104,8 @@ def _origin_columns(rows: Sequence[BotRow]) -> list[Column]:
 
 def _idle_note(rows: Sequence[BotRow]) -> list[Block]:
     counts = [f"{len(it)} of bot {row['bot_id']}" for row in rows if (it := row.get("idle_rules"))]
-    text = f"Rules that changed no trade in the search: {', '.join(counts)}. The report marks them."
-    return [Only("terminal", [Text(text, "note")])] * bool(counts)
+    text = f"Rules that changed no trade in the search: {', '.join(counts)}."
+    return [Text(text, "note")] * bool(counts)
 
 
 def _liquidation_notes(row: BotRow, name: str) -> list[Block]:

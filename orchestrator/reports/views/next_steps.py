@@ -18,6 +18,7 @@ Settings = dict[str, Any]
 _HOW_TO_READ = ("symbol", "symbols", "columns", "date_format", "encoding", "stamps", "start")
 _SLOWER_BARS = {"15m": 900, "1h": 3600, "4h": 4 * 3600, "1d": 24 * 3600}
 _FEWEST_SLOWER_BARS = 1000
+_MOST_NAMED_SOURCES = 10
 _AMPLE_TRADES = 4 * FEWEST_TRADES
 
 
@@ -123,5 +124,15 @@ def _later_bars(result: BotResult, settings: Settings) -> Iterator[Step]:
             ]
     words += ["--warm-up"] * bool(settings.get("warm_up"))
     when = "On the bars after --end" if settings.get("end") else "Once the data has later bars"
-    command = " ".join(map(quote_argument, ["retest", result["run"], *words]))
+    command = " ".join(map(quote_argument, ["retest", *_sources(result), *words]))
     yield Step(command, f"{when}, for a forward test of these bots:")
+
+
+def _sources(result: BotResult) -> list[str]:
+    """A forward test grows if it is made again from its sources. From itself, it starts afresh."""
+    rows = result["forward_test"]["rows"] if "forward_test" in result else []
+    names = [row["source"] for row in rows]
+    are_there = all(user_path(name.rpartition(":")[0]).is_dir() for name in names)
+    if names and are_there and len(names) <= _MOST_NAMED_SOURCES:
+        return [*names, "--config", str(user_path(result["run"]) / "job.toml")]
+    return [result["run"]]

@@ -45,8 +45,8 @@ def forward_section(test: ForwardFigures, verdict: Verdict, retested: int) -> Se
     tested = counted(len(pairs), "bot")
     about = (
         f"No run behind these bots saw the {test['bars']:,} bars from {first} to {last}, or a "
-        "market that moves with them on those dates. So the verdict is on all of them, whatever "
-        "is held out above."
+        "market that moves with them on those dates. So the verdict is on all those bars, "
+        "whatever is held out above."
     )
     caption = f"p is the chance of so good a result by luck, allowing for the {tested} tested."
     if retested > len(pairs):
