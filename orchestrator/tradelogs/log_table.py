@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Mask, Times, distinct, stored_values
 from orchestrator.data.bars import Floats
-from orchestrator.data.read.column_names import role_key
+from orchestrator.data.read.column_names import remarks_in, role_key
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
 from orchestrator.data.read.time_columns import find_time
@@ -96,7 +96,7 @@ class LogTable:
         """The market's --date-format serves where the times don't explain themselves."""
         settings, table = self.settings, self.table
         # A header that names its zone is surer than the market's --timezone.
-        is_stated = any(map(stated_zone, re.findall(r"[(\[](.*)[)\]]", clock or name)))
+        is_stated = any(map(stated_zone, remarks_in(clock or name)))
         zone = settings.trades_timezone if is_stated else settings.log_timezone
         try:
             try:

@@ -87,6 +87,8 @@ def _table_of_trades(tables: list[SourceTable]) -> SourceTable:
 
 def _drop_what_never_traded(log: LogTable) -> None:
     side = log.side_column()
+    is_total = matching(log.words(log.table.names[0]), "(?:sub|grand)?totals?")
+    log.keep(~is_total | (log.words(log.headers.first("entry_time")) != ""), "of totals", "row")
     log.keep(~matching(log.words(side), _TRANSFER), "of deposits and other transfers", "row")
     status = log.words(log.named("status", "state", "orderstatus"))
     has_exits = bool(log.headers.first("exit_time"))
@@ -136,7 +138,8 @@ def _pair_by_number(log: LogTable, number: str) -> Pairs:
 def _joined(log: LogTable, pairs: Pairs, prices: Floats) -> LogTable:
     """Each entry's row, with its exit's time and price."""
     if not pairs:
-        raise InputError(f"{log.table.label} is a list of fills in which no trade is closed")
+        cure = "" if log.side_column() else "; add a Side column"
+        raise InputError(f"{log.table.label} is a list of fills in which no trade is closed{cure}")
     entries, exits = np.array(sorted(pairs)).T
     added = {"Exit Time": pa.array(log.role_times("entry_time")[exits], pa.timestamp("us", "UTC"))}
     table = log.table.take(entries)

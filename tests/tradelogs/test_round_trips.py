@@ -123,7 +123,11 @@ EOF""",
     "a Flex query with section codes": f"HEADER,TRNT,{FLEX_HEADER}\n"
     + "".join(f"DATA,TRNT,{row}\n" for row in FLEX_ROWS.splitlines())
     + "HEADER,CTRN,Symbol,DateTime,Amount\nDATA,CTRN,ABC,20240101;120000,3",
+    "a Flex query with a total": f"{FLEX_HEADER}\n{FLEX_ROWS}\nTotal,,4,971,,,,,,",
     "cTrader's history": CTRADER,
+    "cTrader's history in other spaces and brackets": CTRADER.replace(" ", "\xa0")
+    .replace("(", "\uff08")
+    .replace(")", "\uff09"),
     "cTrader's history above its open positions": f"""Deals
 {CTRADER}
 ,,,,,,,,2.00

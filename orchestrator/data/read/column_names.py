@@ -32,13 +32,19 @@ _NAMES = {
 }
 ROLE_NAMES = {role: names.split() for role, names in _NAMES.items()}
 _REMEMBERED = 4096  # A basket's files repeat their headers.
+_REMARK = r"[(\[\N{FULLWIDTH LEFT PARENTHESIS}](.*)[)\]\N{FULLWIDTH RIGHT PARENTHESIS}]"
 _KNOWN = {key for keys in ROLE_NAMES.values() for key in keys}
 
 
 @lru_cache(_REMEMBERED)
 def role_key(name: str) -> str:
     """The key of a name without its remark: "Open (USD)" is an open."""
-    return name_key(re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", name))
+    return name_key(re.sub(rf"(?<=\w)\s*{_REMARK}\s*$", "", name))
+
+
+def remarks_in(name: str) -> list[str]:
+    """What it has in brackets, such as a zone."""
+    return re.findall(_REMARK, name)
 
 
 def is_known(name: str) -> bool:

@@ -79,12 +79,12 @@ def _labelled(rows: Grid) -> Iterator[tuple[str, str, list[str]]]:
         first, second = [*row, "", ""][:2]
         if _FRAMING.fullmatch(first) or not any(row):
             if first:
-                section, header = second.lower() if first == "BOS" else "", None
+                section, header = name_key(second) if first == "BOS" else "", None
             yield "", "", []
         elif first in ("HEADER", "DATA"):
-            yield second.lower(), first.lower(), row[2:]
+            yield name_key(second), name_key(first), row[2:]
         elif section:
             header = header or row
             yield section, "header" if row == header else "data", row
         else:
-            yield first.lower(), second.lower(), row[2:]
+            yield name_key(first), name_key(second), row[2:]

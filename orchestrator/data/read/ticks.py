@@ -5,6 +5,7 @@ from itertools import takewhile
 from math import gcd
 
 import numpy as np
+import pyarrow as pa
 
 from orchestrator.data.arrays import Integers, Times, last_known, sample
 from orchestrator.data.bars import PRICE_COLUMNS, SPREAD_COLUMN, Floats
@@ -28,16 +29,20 @@ _NEAR = 0.05  # of the price, for a bid and an ask, and for one trade and the ne
 
 def binance_trade_roles(table: SourceTable) -> Roles:
     """Its archives may lack a header, and the trades' numbers would pass for times."""
-    if table.has_header or not 6 <= len(table.names) <= 8:
+    if table.has_header or len(table.names) < 6:
         return {}
-    firsts = ["".join(sample(table[name], 1)) for name in table.names]
-    layout = re.fullmatch(
-        r"\d+(?: [\d.]+){3,4} \d{13,16}((?i: true| false){1,2})", " ".join(firsts)
-    )
-    if layout is None:
+    flags = (at for at, name in enumerate(table.names[5:7], 5) if _are_flags(table[name]))
+    if (after := next(flags, None)) is None:
         return {}
-    time = table.names[-1 - len(layout[1].split())]
-    return {"time": time, "close": table.names[1], "volume": table.names[2]}
+    # Among bars, this column is a close or a volume.
+    if not all(re.match(r"1\d{12}", cell) for cell in sample(table[table.names[after - 1]], 5)):
+        return {}
+    return {"time": table.names[after - 1], "close": table.names[1], "volume": table.names[2]}
+
+
+def _are_flags(column: pa.ChunkedArray) -> bool:
+    cells = sample(column, 5)
+    return bool(cells) and all(cell.lower() in ("true", "false") for cell in cells)
 
 
 def tick_roles(table: SourceTable, roles: Roles, time: Times) -> Roles | None:

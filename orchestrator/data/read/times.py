@@ -20,6 +20,7 @@ from orchestrator.data.arrays import (
 )
 from orchestrator.data.read import dates
 from orchestrator.data.read.cells import MISSING, is_missing
+from orchestrator.data.read.column_names import remarks_in
 from orchestrator.data.read.epochs import EPOCH_UNITS, SPREADSHEET, is_rounded_off, numbers_as_times
 from orchestrator.data.read.numbers import looks_numeric, read_numbers
 from orchestrator.data.read.source_table import SourceTable
@@ -31,6 +32,7 @@ _EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2262", "us")
 _PARTS = rf"^(?P<date>.*?)(?:[\sT_,;-]+(?P<clock>{dates.CLOCK})\s*(?P<zone>.*))?$"
 _COMPACT_CLOCK = r"^(\d{8}|\d{4}[-./]\d\d[-./]\d\d)[ T_;-]+(\d\d)(\d\d)"
 _COMPACT_ENDINGS = {r"(\d\d) ?(\d{3,9})$": r"\2:\3:\4.\5", r"(\d\d)": r"\2:\3:\4", "": r"\2:\3"}
+_OTHER_SPACES = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 _ISO_OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _USUAL_CLOCK_FORMAT = r"[ T]+%[HI]:%M(?::%S(?:\.%f)?)?(?: ?%p)?$"
 
@@ -80,7 +82,7 @@ def read_times(
 
 def _stated_zone(table: SourceTable, name: str) -> tzinfo:
     """The zone in the times' header, or in a column of its own; else UTC."""
-    stated = re.findall(r"[(\[](.*)[)\]]", name)
+    stated = remarks_in(name)
     for other in table.names:
         if name_key(other) in ("zone", "timezone", "tz") and is_text(table[other]):
             stated += sample(table[other], 5)
@@ -156,6 +158,7 @@ def _from_text(
     if date_format and re.search("%[HI]", re.sub(_USUAL_CLOCK_FORMAT, "", date_format)):
         written = _from_format(text, date_format)
     else:
+        text = compute.replace_substring_regex(text, _OTHER_SPACES, " ")
         if matches(text.slice(0, 1000), _COMPACT_CLOCK).any():
             for more, clock in _COMPACT_ENDINGS.items():
                 text = compute.replace_substring_regex(text, _COMPACT_CLOCK + more, rf"\1 {clock}")
