@@ -28,7 +28,7 @@ test-bounds: $(VENV)/.has-$(TOOLS)
 # The platforms that exports are tested on. Their pins differ from ours, so each has its own place.
 engines: .venv-freqtrade/.ready .venv-pine/.ready
 
-ENGINE_freqtrade := freqtrade==2026.9 scipy
+ENGINE_freqtrade := freqtrade==2026.9 scipy time-machine==3.6.0
 ENGINE_pine := opencode-pine2pyne==0.2.4 pynesys-pynecore==6.11.0
 .venv-%/.ready: | $(VENV)/.has-lint-$(TOOLS)
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-$*

@@ -43,6 +43,9 @@ def _parse_names(written: Any) -> list[str]:
     return [name.strip() for name in map(text, names) if name.strip()]
 
 
+NameList = Annotated[Any, Parsed(optional(_parse_names)), _AsIs]
+
+
 class MarketSettings(Model):
     data: Text | None = None
     start: Text | None = None
@@ -56,7 +59,7 @@ class MarketSettings(Model):
     adjust: Switch | None = None
     stamps: Stamps | None = None
     day_starts: Text | None = None
-    known_at_close: Annotated[Any, Parsed(optional(_parse_names)), _AsIs] = None
+    known_at_close: NameList = None
     asset_class: AssetClass | None = None
 
     @property
@@ -85,6 +88,6 @@ class BasketSettings(MarketSettings):
         None  # a source, a list, or a table by symbol
     )
     symbols: Annotated[Any, Parsed(optional(_parse_chosen)), _AsIs] = None
-    holdout_symbols: Annotated[Any, Parsed(optional(_parse_names)), _AsIs] = None
+    holdout_symbols: NameList = None
     benchmark: Text | None = None
     warm_up: Switch | None = None

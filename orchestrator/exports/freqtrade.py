@@ -1,5 +1,6 @@
 """A bot as a freqtrade strategy."""
 
+import ast
 import keyword
 import re
 from collections.abc import Iterable
@@ -7,13 +8,17 @@ from collections.abc import Iterable
 from orchestrator.data.timeframes import DAY, format_span
 from orchestrator.errors import InputError
 from orchestrator.exports.dialects import Dialect
-from orchestrator.exports.program import LOCAL_CLOCK, Program
+from orchestrator.exports.freqtrade_config import (
+    CONFIG_SUFFIX,
+    MOST_CANDLES,
+    USUAL_MOST_CANDLES,
+    pairs_of,
+)
+from orchestrator.exports.program import LOCAL_CLOCK, NEARLY_SETTLED, Program
 from orchestrator.exports.sizing import FACTORS
 from orchestrator.exports.strategy import Distance, Strategy, printable, render
 
 _TIMEFRAMES = "1s 1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w".split()  # noqa: SIM905
-_TAKEN = ("IStrategy", "Trade", "DataFrame", "Series", "ZoneInfo", "np", "pd", "SIZE", "LEVERAGE")
-_MANY_CANDLES = 2400  # Five calls of 500, which freqtrade allows on most exchanges.
 _IS_INTRADAY = '(df["date"].diff().median() < pd.Timedelta(days=1))'
 _HELPERS = {
     "ratio": """
@@ -126,16 +131,19 @@ def write_freqtrade(strategy: Strategy, name: str) -> str:
         raise InputError(
             f"the class is named after the file, and {name!r} is no Python name; try MyStrategy.py"
         )
-    if name in (*_TAKEN, *_HELPERS, "indicators", "on_slower", "levels"):
-        raise InputError(
-            f"the class is named after the file, and the strategy needs {name!r} for something else"
-        )
     if seconds and format_span(seconds) not in _TIMEFRAMES:
         raise InputError(f"exchanges have no candles of {format_span(seconds)}")
-    return render(
+    if (startup := _startup_candles(strategy)) > USUAL_MOST_CANDLES:
+        raise InputError(
+            f"its indicators need {startup:,} candles, and freqtrade loads at most "
+            f"{USUAL_MOST_CANDLES:,} from most exchanges; `orchestrator signal` gives its orders"
+        )
+    code = render(
         "freqtrade.py.jinja",
         name=name,
-        head=strategy.head("#", _differences(strategy)),
+        head=strategy.head("#", _differences(strategy), _setup(strategy, name)),
+        startup=startup,
+        grace=_grace(seconds),
         strategy=strategy,
         bot=bot,
         helpers=PANDAS.helpers_for(program.primitives),
@@ -158,6 +166,25 @@ def write_freqtrade(strategy: Strategy, name: str) -> str:
         },
         share=_NUMBERS.write(strategy.share),
     )
+    # Every use of the name but the class's own is of something that the class would hide.
+    if any(isinstance(it, ast.Name) and it.id == name for it in ast.walk(ast.parse(code))):
+        raise InputError(
+            f"the class is named after the file, and the strategy needs {name!r} for something else"
+        )
+    return code
+
+
+def _startup_candles(strategy: Strategy) -> int:
+    """Its averages make do with fewer where an exchange would otherwise be ruled out."""
+    program = strategy.program
+    least, wanted = program.bars_to_settle(NEARLY_SETTLED) + 1, program.bars_to_settle() + 1
+    limits = (*MOST_CANDLES[pairs_of(strategy).mode].values(), USUAL_MOST_CANDLES)
+    return max(30, min([wanted, *(most for most in limits if most >= least)]))
+
+
+def _grace(seconds: float | None) -> int:
+    """Time for a late candle and a slow loop, in which the price has not gone far."""
+    return round(min(max((seconds or 0) / 30, 30), 300))
 
 
 def indicator_lines(program: Program, steps: Iterable[str], timezone: str = "UTC") -> list[str]:
@@ -185,18 +212,42 @@ def _level(kind: str, distance: Distance, sign: str) -> str:
     return f"price {sign} sign * {distance.amount!r}{unit}"
 
 
+def _setup(strategy: Strategy, name: str) -> list[str]:
+    pairs, startup = pairs_of(strategy), _startup_candles(strategy)
+    found = [
+        f"It needs {name}{CONFIG_SUFFIX}, which `export --out` writes beside it. Put this file in "
+        "user_data/strategies, and give that one after your own config:",
+        f"  freqtrade trade --dry-run -c user_data/config.json -c {name}{CONFIG_SUFFIX}",
+    ]
+    if not pairs.names:
+        found.append(
+            "ITS PAIRS ARE NOT KNOWN. Export it with --pairs, or list them in your config's "
+            "pair_whitelist, and set max_open_trades to their number."
+        )
+    if any(pair.startswith("BNB/") for pair in pairs.names):
+        found.append("freqtrade's config for Binance has BNB, which pays fees, in pair_blacklist.")
+    if not strategy.origin.seconds:
+        found.append("Its timeframe is not known. Export it with --timeframe.")
+    if pairs.mode == "futures":
+        found.append("It trades perpetual futures, so it needs an exchange that has them.")
+    if short := [place for place, most in MOST_CANDLES[pairs.mode].items() if most < startup]:
+        found.append(
+            f"It needs {startup:,} candles, so FREQTRADE MAY NOT START IT on: {', '.join(short)}."
+        )
+    return found
+
+
 def _differences(strategy: Strategy) -> list[str]:
-    bot, settle = strategy.bot, strategy.program.bars_to_settle
-    instrument = strategy.origin.instrument
+    bot, instrument = strategy.bot, strategy.origin.instrument
     found = [
         "Fees, funding, lots and liquidation are the exchange's. For the search's fee, give its "
         f"backtester --fee {instrument.fill_rate:g}."
         + strategy.costs_left_out(["spread"] * bool(instrument.spread_rate)),
         "Indicators start with the candles that it loads, so early trades may differ.",
-        "The size is a share of the whole wallet, which all pairs have in common.",
+        "The balance is the wallet times tradable_balance_ratio, which is 0.99 unless you set it.",
+        "It starts without a position, and skips an entry that it comes late to. After a "
+        "missed exit, it leaves as soon as it sees the candle.",
     ]
-    if "short" in strategy.sides or bot.leverage > 1:
-        found.append('Shorts and leverage need trading_mode "futures" and margin_mode "isolated".')
     if strategy.is_cross:
         found.append("The search had cross margin. Here a position leaves once its margin is lost.")
     if strategy.stop:
@@ -206,26 +257,18 @@ def _differences(strategy: Strategy) -> list[str]:
         )
     if strategy.trails or strategy.break_even:
         found.append(
-            "Once the stop has moved, a candle that reaches stop and target books the target."
+            "Once the stop has moved, its backtester books the target if a candle reaches both."
         )
     if bot.max_bars:
-        found.append("After a timeout it cannot enter the same side again until the next candle.")
+        found.append("After a timeout, its backtester cannot enter the same side in that candle.")
     if bot.entry and bot.entry.order == "stop":
         found.append(
-            "It has no stop entries. Live, the bot checks the price every few seconds and then "
-            'orders; set entry_pricing.price_side to "other".'
-        )
-    if bot.entry and bot.entry.order == "limit":
-        found.append(
-            "Raise custom_price_max_distance_ratio, which holds orders within 2% of the price."
+            "It has no stop entries. Live, the bot checks the price every few seconds, and sends a "
+            "market order once the level is reached."
         )
     if bot.entry and len(strategy.sides) > 1:
         found.append(
-            "It holds one order a pair. Where both sides signal at once, ONLY THE ORDER NEARER TO "
-            "THE CLOSE IS PLACED, and a trade that the other would have made is missed."
-        )
-    if settle > _MANY_CANDLES:
-        found.append(
-            f"It needs {settle:,} candles to start, more than freqtrade takes from some exchanges."
+            "It holds one order a pair. Live, the price chooses the side. The backtester reads the "
+            "candle of the fill for that, which lookahead-analysis will report."
         )
     return found

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from orchestrator.data.timeframes import DAY, format_span
-from orchestrator.engine.instrument import Instrument
 from orchestrator.exports.dialects import Dialect
 from orchestrator.exports.program import LOCAL_CLOCK, Program
 from orchestrator.exports.strategy import Distance, Strategy, printable, render
+from orchestrator.text import counted
 
 # Pine compares numbers to nine decimals, so these test a sign where a small number may come.
 _HELPERS = {
@@ -117,6 +117,7 @@ PINE = Dialect(
     | {"size": "SIZE", "leverage": "LEVERAGE", "start": "strategy.initial_capital"},
     choice="{test} ? {then} : {otherwise}",
 )
+_CHART_BARS = 5000  # on the smallest of TradingView's plans
 _SLOWER_PRICES = {name: f"slower_{name}" for name in ("open", "high", "low", "close", "volume")}
 _CLOCK = {
     "unix_time": "time / 1000",
@@ -146,11 +147,11 @@ def write_pine(strategy: Strategy, name: str) -> str:
     return render(
         "pine.jinja",
         title=json.dumps(printable(name), ensure_ascii=False),
-        head=strategy.head("//", _differences(strategy)),
+        head=strategy.head("//", _differences(strategy), _setup(program)),
         strategy=strategy,
         bot=strategy.bot,
         settings=strategy.origin.settings,
-        commission=_commission(instrument),
+        commission=_commission(strategy),
         lot=(instrument.lot_size or 0) * instrument.multiplier,
         helpers=PINE.helpers_for(program.primitives),
         slower=_slower(program),
@@ -172,16 +173,25 @@ class _Commission(NamedTuple):
     covers: list[str]  # of `Instrument.charged`
 
 
-def _commission(instrument: Instrument) -> _Commission:
-    """Costs in proportion to the value, or else those in money for each contract."""
-    if rate := instrument.fill_rate:
-        return _Commission("percent", 100 * rate, ["spread"] * bool(instrument.spread_rate))
+def _commission(strategy: Strategy) -> _Commission:
+    """Pine has one kind at a time, and its slippage is in ticks, which only the chart knows."""
+    instrument, markets = strategy.origin.instrument, strategy.origin.markets
+    entry = strategy.bot.entry
+    if entry and entry.order == "limit":  # Of its two fills, only the exit slips.
+        slippage = replace(instrument.slippage, number=instrument.slippage.number / 2)
+        instrument = replace(instrument, slippage=slippage)
+    rate = instrument.fill_rate + instrument.slippage.value
+    if markets and (rate or instrument.spread_column):
+        rate = instrument.cost_of_a_fill(markets[0][-_CHART_BARS:])
+        return _Commission("percent", 100 * rate, ["slippage", "spread", "commission"])
+    if rate:
+        covers = ["slippage", *["spread"] * bool(instrument.spread_rate)]
+        return _Commission("percent", 100 * rate, covers)
     half_spread = instrument.spread.value / 2 if instrument.spread else 0.0
     a_unit = instrument.commission / instrument.multiplier + half_spread
     # Only a future's chart counts in contracts.
     units = instrument.multiplier if instrument.asset_class == "futures" else 1
-    covers = ["commission", *["spread"] * bool(half_spread)]
-    return _Commission("cash_per_contract", a_unit * units, covers)
+    return _Commission("cash_per_contract", a_unit * units, ["commission", "spread"])
 
 
 def clock_lines(program: Program) -> list[str]:
@@ -205,6 +215,7 @@ def _slower(program: Program) -> list[dict[str, Any]]:
     return [
         {
             "span": str(span).replace(" ", ""),
+            "needed": slower.bars_to_settle() + 1,
             "lines": [f"{name} = {within.write(step)}" for name, step in slower.steps.items()],
             "results": {
                 name: within.names.get(inner, inner)
@@ -229,19 +240,36 @@ def _distance(kind: str, distance: Distance) -> dict[str, str]:
     return {"now": text(""), "at_signal": text("[1]"), "kind": distance.kind}
 
 
+def _setup(program: Program) -> list[str]:
+    needs = [counted(program.bars_to_settle(with_slower=False) + 1, "bar")]
+    needs += [f"{it.bars_to_settle() + 1:,} of {span}" for span, it in program.slower.items()]
+    found = [f"It stops with a message on a chart that holds less than {' and '.join(needs)}."]
+    if (bars := program.bars_to_settle()) > _CHART_BARS:
+        found.append(
+            f"Round the clock that is {bars:,} bars, and SOME PLANS HOLD ONLY {_CHART_BARS:,}."
+        )
+    return found
+
+
 def _differences(strategy: Strategy) -> list[str]:
     kinds = {each.kind for each in (strategy.target, strategy.stop) if each}
+    commission, instrument = _commission(strategy), strategy.origin.instrument
+    held = ["fee", *(name for name in instrument.charged if name in commission.covers)]
+    costs = f"Its commission, on every fill, stands for the search's {', '.join(held)}."
+    in_points = "spread" in held and not instrument.spread_rate
+    if commission.kind == "percent" and ("commission" in held or in_points):
+        costs += " Costs in money are taken as a share of the run's latest prices."
     found = [
-        "It has no funding or liquidation, and one kind of commission at a time."
-        + strategy.costs_left_out(_commission(strategy.origin.instrument).covers)
-        + " Set slippage in the strategy's properties.",
+        costs + strategy.costs_left_out(commission.covers),
+        "It has no funding or liquidation. Orders are rounded down to the chart's least contract.",
         "Indicators start with the chart's first bar, so early trades may differ.",
         "Pine compares numbers to nine decimals, which is too coarse for the cheapest coins.",
     ]
     if (strategy.target and strategy.stop) or strategy.bot.entry:
         found.append(
             "Within a bar, Pine visits the extreme nearer to the open first. The search assumes "
-            "whichever order is worse for the bot."
+            "whichever order is worse for the bot. A position that outlives its stop in this way "
+            "leaves at the next open."
         )
     if "share" in kinds:
         found.append(

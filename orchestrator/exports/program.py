@@ -1,9 +1,10 @@
 """The series that a bot reads, as named steps in the order in which they can be computed."""
 
 import ast
+import math
 import operator
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial, reduce
 from typing import cast
 
@@ -24,13 +25,21 @@ from orchestrator.features.frame import BAR_COLUMNS
 # What each target takes from its bars' times. `local` is the bot's zone, or a daily bar's own date.
 LOCAL_CLOCK = ("local_month", "local_day", "local_weekday", "local_hour", "local_minute")
 _CLOCK = ("unix_time", "bars_a_year", *LOCAL_CLOCK)
-_WINDOWS = ("lag", "change", "mean", "highest", "lowest", "deviation", "slope", "mean_distance")
-# The bars in which a primitive forgets how it started: for each of its period, and besides.
-_SETTLING = dict.fromkeys((*_WINDOWS, "since_highest"), (1, 0)) | {
-    "ema": (5, 0),
-    "wilder": (8, 0),
-    **dict.fromkeys(("parabolic_stop", "trailing_band", "held"), (0, 100)),
-}
+_WINDOWS = (
+    "lag",
+    "change",
+    "mean",
+    "highest",
+    "lowest",
+    "deviation",
+    "slope",
+    "mean_distance",
+    "since_highest",
+)
+# The periods in which an average forgets all but 1/20,000 of how it started, or all but 1/1,000.
+SETTLED = {"ema": 5.0, "wilder": 8.0}
+NEARLY_SETTLED = {"ema": 3.5, "wilder": 7.0}
+_PATHS, _BARS_OF_A_PATH = ("parabolic_stop", "trailing_band", "held"), 100
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _TESTS: dict[str, type[ast.cmpop]] = {
     "<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE, "==": ast.Eq, "!=": ast.NotEq,
@@ -51,11 +60,24 @@ class Program:
         self.slower: dict[Timeframe, Program] = {}
         self.from_slower: dict[str, tuple[Timeframe, str]] = {}  # by its name here
         self._read: set[str] = set()
-        self._settled: dict[str, int] = {}
 
-    @property
-    def bars_to_settle(self) -> int:
-        return max(self._settled.values(), default=0)
+    def settling(
+        self, periods: Mapping[str, float] = SETTLED, with_slower: bool = True
+    ) -> dict[str, int]:
+        """The bars in which each step forgets where they began, if the market never closes."""
+        known: dict[str, int] = {}
+        for name, (timeframe, inner) in self.from_slower.items() if with_slower else ():
+            assert self.seconds
+            longer = self.slower[timeframe].settling(periods).get(inner, 0) + 2
+            known[name] = round(longer * timeframe.seconds / self.seconds)
+        for name, step in self.steps.items():
+            known[name] = self._settling(step, known, periods)
+        return known
+
+    def bars_to_settle(
+        self, periods: Mapping[str, float] = SETTLED, with_slower: bool = True
+    ) -> int:
+        return max(self.settling(periods, with_slower).values(), default=0)
 
     @property
     def primitives(self) -> set[str]:
@@ -72,7 +94,7 @@ class Program:
 
     def define(self, name: str, value: ast.expr) -> ast.Name:
         self.require(value)
-        self.steps[name], self._settled[name] = value, self._settling(value)
+        self.steps[name] = value
         return ast.Name(name)
 
     def require(self, value: ast.expr) -> None:
@@ -140,7 +162,11 @@ class Program:
             words.get(it, it) for it in re.findall(r"\w+|[-+*/]", text.replace("divide", "ratio"))
         )
         name = "_".join(parts)
-        if len(name) > _LONGEST_NAME or not name[0].isalpha() or name in self._settled:
+        if (
+            len(name) > _LONGEST_NAME
+            or not name[0].isalpha()
+            or name in {*self.steps, *self.from_slower}
+        ):
             name = f"value_{len(self.steps) + 1}"
         return self.define(name, value)
 
@@ -207,22 +233,21 @@ class Program:
         name = f"{inner}_{timeframe}".replace(" ", "")
         self.from_slower[name] = timeframe, inner
         self.calendar.add_longer_bars(timeframe)
-        self._settled[name] = round(
-            (slower._settled.get(inner, 0) + 2) * timeframe.seconds / self.seconds
-        )
         return variable(name)
 
-    def _settling(self, node: ast.AST) -> int:
+    def _settling(
+        self, node: ast.AST, known: Mapping[str, int], periods: Mapping[str, float]
+    ) -> int:
         if isinstance(node, ast.Name):
             is_daily = node.id in ("trading_day", "local_day")
-            return round(DAY / (self.seconds or 300)) if is_daily else self._settled.get(node.id, 0)
-        inner = max(map(self._settling, ast.iter_child_nodes(node)), default=0)
+            return round(DAY / (self.seconds or 300)) if is_daily else known.get(node.id, 0)
+        parts = ast.iter_child_nodes(node)
+        inner = max((self._settling(part, known, periods) for part in parts), default=0)
         match node:
-            case ast.Call(ast.Name(function), arguments) if function in _SETTLING:
-                each, besides = _SETTLING[function]
-                return (
-                    inner + besides + each * int(getattr(arguments[-1], "value", 0) if each else 0)
-                )
+            case ast.Call(ast.Name(function)) if function in _PATHS:
+                return inner + _BARS_OF_A_PATH
+            case ast.Call(ast.Name(function), [*_, ast.Constant(int(bars))]):
+                return inner + math.ceil(bars * periods.get(function, function in _WINDOWS))
         return inner
 
 

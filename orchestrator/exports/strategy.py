@@ -14,6 +14,7 @@ from orchestrator.bots.conditions import Comparison
 from orchestrator.bots.definition import Bot, ExitLevel
 from orchestrator.bots.description import describe_bot
 from orchestrator.bots.sides import SIDE_NAMES, Levels, sides_of
+from orchestrator.data.bars import Bars
 from orchestrator.data.days import UTC_DAY, TradingDay
 from orchestrator.engine.instrument import Instrument
 from orchestrator.engine.settings import BacktestSettings
@@ -44,9 +45,10 @@ class Origin:
     settings: BacktestSettings
     instrument: Instrument
     seconds: float | None = None  # of a bar
-    own_columns: Collection[str] = ()
+    markets: Sequence[Bars] = ()  # that it was searched on
     findings: Sequence[str] = ()  # sentences on its search and verdict
     day: TradingDay | None = None  # of its market, if it has one
+    pairs: Sequence[str] = ()  # to trade in place of those markets
 
 
 class Distance(NamedTuple):
@@ -67,7 +69,8 @@ class Strategy:
                 "own; `orchestrator signal` gives this bot's orders"
             )
         self.bot, self.origin = bot, origin
-        self.program = program = Program(origin.seconds, origin.own_columns, origin.day or UTC_DAY)
+        own_columns = {column for bars in origin.markets for column in bars.extras}
+        self.program = program = Program(origin.seconds, own_columns, origin.day or UTC_DAY)
         self.notes: dict[str, str] = {}  # the user's own text, by step
         voting = {side: self._listed("rule", bot.rules, side) for side in SIDE_NAMES}
         signalling = [side for side in SIDE_NAMES if len(voting[side]) >= bot.min_votes]
@@ -196,7 +199,7 @@ class Strategy:
             self.program.define(f"exit_{side}", _joined(ast.Or(), leaving))
         return bool(leaving)
 
-    def head(self, mark: str, differences: Iterable[str]) -> str:
+    def head(self, mark: str, differences: Iterable[str], setup: Iterable[str]) -> str:
         """The comment at the top of the file."""
         lines = [
             f"Source: {self.origin.name}",
@@ -205,7 +208,7 @@ class Strategy:
             *describe_bot(self.bot.written()),
         ]
         lines += [str(self.program.calendar)] * bool(self.program.calendar.readers)
-        lines += ["", "Where this platform differs from the search:"]
+        lines += ["", *setup, "", "Where this platform differs from the search:"]
         lines += [f"- {difference}" for difference in differences]
         return "\n".join(comment(mark, line) for line in lines)
 

@@ -7,6 +7,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.data.timeframes import bar_seconds
 from orchestrator.errors import located
 from orchestrator.exports.freqtrade import write_freqtrade
+from orchestrator.exports.freqtrade_config import write_config
 from orchestrator.exports.pine import write_pine
 from orchestrator.exports.strategy import Origin, Strategy
 from orchestrator.figures import BOT_FIGURES, figure_cells, metric
@@ -20,17 +21,24 @@ class Target(NamedTuple):
     title: str
     suffix: str
     write: Callable[[Strategy, str], str]
+    write_config: Callable[[Strategy, str], str] | None = None
+
+
+class Export(NamedTuple):
+    code: str
+    config: str | None
 
 
 TARGETS = {
-    "freqtrade": Target("freqtrade", ".py", write_freqtrade),
+    "freqtrade": Target("freqtrade", ".py", write_freqtrade, write_config),
     "pine": Target("TradingView", ".pine", write_pine),
 }
 
 
-def write_strategy(bot: Bot, origin: Origin, target: str, name: str) -> str:
+def write_strategy(bot: Bot, origin: Origin, target: str, name: str) -> Export:
     with located(f"cannot export to {target}"):
-        return TARGETS[target].write(Strategy(bot, origin), name)
+        strategy, (*_, write, configure) = Strategy(bot, origin), TARGETS[target]
+        return Export(write(strategy, name), configure(strategy, name) if configure else None)
 
 
 def origin_in(job: BotJob, result: BotResult, bot_id: int, name: str) -> Origin:
@@ -52,12 +60,11 @@ def origin_in(job: BotJob, result: BotResult, bot_id: int, name: str) -> Origin:
     if job.universe.is_basket and (places := job.settings.max_open):
         findings.append(
             f"Its markets shared one account with at most {places:,} open, the most traded first. "
-            "Set that limit on the platform, which may choose other markets for the places."
+            "A platform may choose other markets for the places, and Pine has no such limit."
         )
     findings += ["The market was synthetic."] * job.universe.bars.synthetic
-    columns = {column for member in job.universe.markets for column in member.bars.extras}
-    instrument = job.settings.instrument(job.universe.markets[0].bars)
-    bars = job.universe.bars
+    markets, bars = [market.bars for market in job.universe.markets], job.universe.bars
+    instrument = job.settings.instrument(markets[0])
     return Origin(
-        name, job.settings, instrument, bar_seconds(bars.time), columns, findings, bars.day
+        name, job.settings, instrument, bar_seconds(bars.time), markets, findings, bars.day
     )

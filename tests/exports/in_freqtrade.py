@@ -1,109 +1,129 @@
-"""Run by freqtrade's own Python: BARS.csv TIMEFRAME STRATEGY.py... Each gets its trades as JSON.
+"""Run by freqtrade's own Python, in a user's folder: PLAN.json. It writes results.json.
 
-The exchange is a stand-in without a client, so nothing is asked of any network.
+Each command line of the plan goes through freqtrade's own `main`, in a process of its own. Only
+the exchange and the clock are stand-ins.
 """
 
 import json
 import logging
+import multiprocessing
+import os
+import shlex
+import shutil
 import sys
-import tempfile
 from pathlib import Path
-from unittest.mock import MagicMock
 
-import pandas as pd
-from freqtrade.configuration import Configuration
-from freqtrade.enums import MarginMode, RunMode, TradingMode
-from freqtrade.exchange import Exchange
-from freqtrade.optimize.backtesting import Backtesting
+import freqtrade.main
+import freqtrade.optimize.backtesting
+import memory_exchange
+import time_machine
+from freqtrade.data.btanalysis import load_backtest_data
+from freqtrade.persistence import Trade
+from freqtrade.worker import Worker
+from prompt_toolkit.application import create_app_session
+from prompt_toolkit.input import create_pipe_input
+from prompt_toolkit.output import DummyOutput
 
-PAIR, STEP = "COIN/USDT:USDT", 1e-8
-MARKET = dict.fromkeys(("active", "swap", "linear", "contract"), True) | {
-    "symbol": PAIR, "base": "COIN", "quote": "USDT", "settle": "USDT", "type": "swap",
-    "spot": False, "inverse": False, "contractSize": 1, "taker": 0.0006,
-    "precision": {"price": STEP, "amount": STEP},
-    "limits": dict.fromkeys(("amount", "cost", "price", "leverage"), {"min": None, "max": None}),  # noqa: RUF024
-}  # fmt: skip
-TIER = {
-    "minNotional": 0,
-    "maxNotional": 1e15,
-    "maintenanceMarginRate": 0.004,
-    "maxLeverage": 125,
-    "maintAmt": 0,
-}
+# Enter takes each default of `new-config`. Ctrl-U clears the currency to show profits in, as its
+# rate would come from the web.
+ANSWERS = "\r" * 5 + "\x15\r" + "\r" * 4
+FOUND = Path("found.json")
 
 
-class StandIn(Exchange):
-    _supported_trading_mode_margin_pairs = ((TradingMode.FUTURES, MarginMode.ISOLATED),)
+def fail_on_complaints():
+    """freqtrade logs what a callback raises, and exits with 0 after a bad config."""
+    make_record = logging.getLogRecordFactory()
 
-    def _init_ccxt(self, *arguments, **options):
-        empty = {"has": {}, "options": {}, "features": {}, "close": None, "session": None}
-        client = MagicMock(id="none", precisionMode=4, timeframes={timeframe: timeframe}, **empty)
-        client.name = "None"
-        return client
+    def checked(*arguments, **options):
+        record = make_record(*arguments, **options)
+        if record.levelno >= logging.ERROR or "Strategy caused" in str(record.msg):
+            print(logging.Formatter().format(record), file=sys.stderr, flush=True)
+            os._exit(1)
+        return record
 
-    def reload_markets(self, *arguments, **options):
-        self._markets, self._leverage_tiers = {PAIR: MARKET}, {PAIR: [TIER]}
-
-
-class Complaints(logging.Handler):
-    """freqtrade logs what a callback raises, and carries on."""
-
-    def emit(self, record):
-        if record.exc_info or "Strategy caused" in record.getMessage():
-            raise SystemExit(self.format(record))
+    logging.setLogRecordFactory(checked)
 
 
-def store(home):
-    (futures := home / "data" / "futures").mkdir(parents=True)
-    unfunded = bars.assign(open=0.0, high=0.0, low=0.0, close=0.0)
-    for kind, frame in {
-        f"{timeframe}-futures": bars,
-        "1h-mark": bars,
-        "1h-funding_rate": unfunded,
-    }.items():
-        frame.to_feather(futures / f"COIN_USDT_USDT-{kind}.feather")
-    pricing = {"price_side": "other", "use_order_book": True, "order_book_top": 1}
-    settings = {
-        "exchange": {"name": "binance", "pair_whitelist": [PAIR]},
-        "pairlists": [{"method": "StaticPairList"}],
-        "trading_mode": "futures", "margin_mode": "isolated", "timeframe": timeframe,
-        "stake_currency": "USDT", "stake_amount": "unlimited", "tradable_balance_ratio": 1,
-        "max_open_trades": 1, "dry_run": True, "dry_run_wallet": 10_000, "fee": 0.0006,
-        "entry_pricing": pricing, "exit_pricing": pricing,
-    }  # fmt: skip
-    (home / "config.json").write_text(json.dumps(settings))
-
-
-def backtest(home, file):
-    places = {
-        "config": [str(home / "config.json")],
-        "user_data_dir": str(home),
-        "datadir": str(home / "data"),
+def described(trade, entered, left):
+    return {
+        "coin": trade.pair.split("/")[0],
+        "side": "short" if trade.is_short else "long",
+        "entered": entered.timestamp(),
+        "left": left and left.timestamp(),
+        "entry_price": trade.open_rate,
+        "exit_price": trade.close_rate,
+        "quantity": trade.amount,
+        "reason": trade.exit_reason,
     }
-    chosen = {"strategy": file.stem, "strategy_path": str(file.parent), "export": "none"}
-    config = Configuration(places | chosen, RunMode.BACKTEST).get_config()
-    logging.getLogger("freqtrade.strategy").addHandler(Complaints())
-    exchange = StandIn(config, validate=False)
-    exchange.reload_markets()
-    engine = Backtesting(config, exchange=exchange)
-    engine.get_pair_precision = lambda *arguments: (STEP, 4)
-    engine.backtest_one_strategy(engine.strategylist[0], *engine.load_bt_data())
-    place = {date: bar for bar, date in enumerate(bars["date"])}
-    return [
-        {
-            "side": "short" if trade.is_short else "long",
-            "entry_bar": place[trade.open_date],
-            "exit_bar": place[trade.close_date],
-            "entry_price": trade.open_rate,
-            "exit_price": trade.close_rate,
-            "quantity": trade.amount,
+
+
+def follow(ticks, clock, columns):
+    """In place of the bot's sleep, the clock and the prices move to the next tick."""
+    coming = iter(ticks)
+
+    def move(worker=None, seconds=None):
+        if tick := next(coming, None):
+            clock.move_to(tick[0])
+            memory_exchange.prices.update(tick[1])
+            return
+        bot, filled = worker.freqtrade, filter(lambda it: it.amount, Trade.get_trades_proxy())
+        tables = {
+            pair.split("/")[0]: bot.dataprovider.get_analyzed_dataframe(
+                pair, bot.strategy.timeframe
+            )[0]
+            for pair in bot.active_pair_whitelist
         }
-        for trade in engine.all_bt_content[file.stem]["results"].itertuples()
-    ]
+        found = {
+            "trades": [described(it, it.date_entry_fill_utc, it.close_date_utc) for it in filled],
+            "columns": {coin: table[columns].to_dict("list") for coin, table in tables.items()},
+        }
+        FOUND.write_text(json.dumps(found))
+        raise KeyboardInterrupt
+
+    move()
+    Worker._sleep = move
 
 
-bars, timeframe = pd.read_csv(sys.argv[1], parse_dates=["date"]), sys.argv[2]
-with tempfile.TemporaryDirectory() as folder:
-    store(Path(folder))
-    for name in map(Path, sys.argv[3:]):
-        name.with_suffix(".json").write_text(json.dumps({"trades": backtest(Path(folder), name)}))
+def run(line, now, ticks=None, columns=()):
+    program, *arguments = shlex.split(line)
+    if program == "cp":
+        shutil.copy(*arguments)
+        return
+    fail_on_complaints()
+    clock = time_machine.travel(now, tick=False).start()
+    if ticks:
+        follow(ticks, clock, list(columns))
+    with create_pipe_input() as keys, create_app_session(keys, DummyOutput()):
+        keys.send_text(ANSWERS)
+        try:
+            freqtrade.main.main(arguments)
+        except SystemExit as ending:
+            if ending.code not in (None, 0, 130):
+                raise
+    if arguments[0] == "backtesting":
+        trades = load_backtest_data(Path("user_data/backtest_results")).itertuples()
+        found = [
+            described(it, it.open_date, it.close_date)
+            for it in trades
+            if it.exit_reason != "force_exit"
+        ]
+        FOUND.write_text(json.dumps({"trades": found}))
+
+
+def main():
+    plan, results = json.loads(Path(sys.argv[1]).read_text()), []
+    memory_exchange.install()
+    memory_exchange.candles.update(plan["candles"])
+    for step in plan["steps"]:
+        process = multiprocessing.get_context("fork").Process(target=run, kwargs=step)
+        process.start()
+        process.join()
+        if process.exitcode:
+            sys.exit(f"failed: {step['line']}")
+        if FOUND.exists():
+            results.append(json.loads(FOUND.read_text()))
+            FOUND.unlink()
+    Path("results.json").write_text(json.dumps(results))
+
+
+main()

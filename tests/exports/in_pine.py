@@ -18,7 +18,8 @@ def round_the_clock(minutes):
     return SymInfo(
         **dict.fromkeys(("prefix", "description", "ticker"), "COIN"),
         currency="USD", type="crypto", period=minutes, timezone="UTC",
-        mintick=1e-7, pricescale=10**7, mincontract=1e-8,
+        mintick=1e-7, pricescale=10**7,
+        mincontract=float(os.environ.get("LEAST_CONTRACT", 1e-8)),
         pointvalue=float(os.environ.get("POINT_VALUE", 1)),
         opening_hours=[SymInfoInterval(day, start, end) for day in week],
         session_starts=[SymInfoSession(day, start) for day in week],

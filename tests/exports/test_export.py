@@ -2,16 +2,20 @@ import ast
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import orchestrator
+from orchestrator.bots.definition import Bot
 from orchestrator.data.demo import synthetic_market
-from orchestrator.exports.targets import TARGETS
+from orchestrator.engine.settings import BacktestSettings
+from orchestrator.exports.strategy import Origin
+from orchestrator.exports.targets import TARGETS, write_strategy
 from tests.benchmarks.presets import PRESETS, settings_of
 from tests.benchmarks.standard import search_job
 from tests.commands import command, refusal, submit, write_prices
-from tests.exports.test_engines import CLASSICS, RSI
+from tests.exports.test_engines import LONG, RSI
 
 
 @pytest.mark.parametrize("space", ["default", *PRESETS])
@@ -25,8 +29,64 @@ def test_every_bot_of_the_shipped_spaces_exports(space):
         assert "strategy.order(" in orchestrator.export(bot, "pine", timeframe="15m")
 
 
-def test_one_order_for_two_is_said_outright():
-    assert "ONLY THE ORDER NEARER" in orchestrator.export(CLASSICS["turtle"], "freqtrade")
+def configured(symbols, bot=LONG, pairs=(), **settings):
+    checked, bars = BacktestSettings(**settings), synthetic_market(0, 50)
+    markets = [replace(bars, symbol=symbol) for symbol in symbols]
+    origin = Origin("", checked, checked.instrument(bars), 900, markets, pairs=pairs)
+    code, config = write_strategy(Bot.checked(bot), origin, "freqtrade", "Bot")
+    return " ".join(code.replace("#", "").split()), json.loads(config)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "pair"),
+    {
+        **dict.fromkeys(("BTC/USDT", "BTC_USDT", "btcusdt", "BINANCE_BTCUSDT"), "BTC/USDT"),
+        **dict.fromkeys(("BTC/USDT:USDT", "BTC_USDT_USDT", "BYBIT:BTCUSDT.P"), "BTC/USDT:USDT"),
+        **{"BTC-USD": "BTC/USD", "ETH_BTC": "ETH/BTC", "1000PEPE_FDUSD": "1000PEPE/FDUSD"},
+        **{"DOTUSD": "DOT/USD", "BNBUSD": "BNB/USD", "USDC_USDT": "USDC/USDT"},
+    }.items(),
+)
+def test_a_symbol_becomes_its_pair(symbol, pair):
+    _, config = configured([symbol])
+    assert config["exchange"] == {"pair_whitelist": [pair]}
+    assert config["trading_mode"] == ("futures" if ":" in pair else "spot")
+    assert config["stake_currency"] == re.split("[/:]", pair)[1]
+
+
+@pytest.mark.parametrize("symbols", [[], ["prices"], ["BTC_USDT", "ETH_EUR"], ["BTC/USD:BTC"]])
+def test_pairs_are_not_guessed(symbols):
+    text, config = configured(symbols)
+    assert "ITS PAIRS ARE NOT KNOWN" in text and "exchange" not in config
+    assert config["pairlists"] == [{"method": "StaticPairList"}]
+
+
+def test_a_basket_that_shorts_gets_a_place_for_each_perpetual_or_its_own_limit():
+    _, config = configured(["BTC_USDT", "ETH_USDT"], RSI)
+    assert config["exchange"]["pair_whitelist"] == ["BTC/USDT:USDT", "ETH/USDT:USDT"]
+    assert (config["max_open_trades"], config["margin_mode"]) == (2, "isolated")
+    assert configured(["BTC_USDT", "ETH_USDT"], max_open=1)[1]["max_open_trades"] == 1
+    with pytest.raises(orchestrator.InputError, match="--pairs must be of one currency"):
+        configured([], pairs=["BTC"])
+
+
+@pytest.mark.parametrize(
+    ("average", "refusing"),
+    [("ema_200", None), ("atr_200", "kraken."), ("sma_20@1d", "kraken, bitget, okx.")],
+)
+def test_the_exchanges_that_give_too_few_candles_are_named(average, refusing):
+    text, _ = configured(["BTC_USDT"], LONG | {"filters": [f"close > {average}"]})
+    assert f"MAY NOT START IT on: {refusing}" in text if refusing else "NOT START" not in text
+
+
+def test_a_bot_that_no_usual_exchange_can_start_is_refused():
+    with pytest.raises(orchestrator.InputError, match="need 19,393 candles"):
+        configured(["BTC_USDT"], LONG | {"filters": ["close > sma_200@1d"]})
+
+
+def test_the_config_never_replaces_the_bot_file(tmp_path):
+    (file := tmp_path / "Bot.config.json").write_text(json.dumps(RSI))
+    said = refusal("export", file, "--to", "freqtrade", "--out", tmp_path / "Bot.py")
+    assert "would overwrite an input" in said and json.loads(file.read_text()) == RSI
 
 
 def test_only_what_the_bot_reads_is_written():
@@ -77,7 +137,8 @@ def test_a_runs_verdict_heads_the_file_and_its_text_stays_text(tmp_path):
         assert result["verdict"]["text"] in head and "15m" in said.out
         assert all(line.startswith(mark) for line in said.out.splitlines() if "SystemExit" in line)
     assert 'strategy("a\\"b\\\\n"' in orchestrator.export(RSI, "pine", name='a"b\n')
-    assert "Save for freqtrade" in (hostile / "report.html").read_text()
+    page = (hostile / "report.html").read_text()
+    assert "Save for freqtrade" in page and re.search(r'download="Bot\d+\.config\.json"', page)
 
 
 @pytest.mark.parametrize(
@@ -101,10 +162,10 @@ def test_a_strategy_names_the_costs_that_it_leaves_out():
 
     costs = {"spread": "0.04%", "commission": 0.005}
     assert "--fee 0.0003." in text("freqtrade", **costs)
-    assert "percent, commission_value = 0.03)" in text("pine", **costs)
-    for target in TARGETS:
-        assert "leaves out the search's slippage, commission, swaps." in text(target, **costs)
-        assert "slippage, swaps, margin interest." in text(target, RSI | {"leverage": 2})
+    assert "percent, commission_value = 0.08)" in text("pine", **costs)
+    for target, slippage in (("freqtrade", "slippage, "), ("pine", "")):
+        assert f"leaves out the search's {slippage}commission, swaps." in text(target, **costs)
+        assert f"search's {slippage}swaps, margin interest." in text(target, RSI | {"leverage": 2})
         assert "leaves out" not in text(target, slippage="0%", swap_short="0%")
 
 

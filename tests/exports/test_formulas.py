@@ -13,6 +13,7 @@ from orchestrator.engine.market import Market
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.errors import InputError
 from orchestrator.exports import freqtrade, pine
+from orchestrator.exports.freqtrade_config import write_config
 from orchestrator.exports.program import Program
 from orchestrator.exports.sizing import SIZING
 from orchestrator.exports.strategy import Origin, Strategy
@@ -20,7 +21,8 @@ from orchestrator.features.registry import Registry
 from orchestrator.features.series import Series
 from orchestrator.kernels.trading.sizing import SIZING_RULES
 from tests.bots.calendars import KINDS, market_of
-from tests.exports.engines import python_of, run_files
+from tests.exports.dry_run import dry_run
+from tests.exports.engines import python_of, run_pine, seconds_of
 from tests.features.markets import bars_of_kind, each_kind
 
 ZONE = "America/New_York"
@@ -36,10 +38,20 @@ SIDES = [
 ]
 
 
-def agrees(side, found, program, bars):
+def differing(found, program, bars, sides=SIDES):
+    """`found` has the program's steps by name."""
+    names = {side: program.side(side).id for side in sides}
+    settling = program.settling()
+    return [
+        side
+        for side, name in names.items()
+        if not agrees(side, found[name], settling.get(name, 0) + 1, bars)
+    ]
+
+
+def agrees(side, found, first, bars):
     """Once settled, to within what the averages remember of their start."""
     expected = parse_expression(side).in_zone(ZONE).values(Market(bars).series())
-    first = program._settled.get(program.side(side).id, 0) + 1
     found, expected = np.array(found, float)[first:], expected[first:]
     if side in FEATURES and Registry(()).find(side).feature.is_cumulative:
         found, expected = found - found[0], expected - expected[0]
@@ -57,7 +69,7 @@ def plotted(code, names, bars, folder):
     plots = [f'plot({name}, "{name}")' for name in names]
     lines = ["//@version=6", 'indicator("All")', code, *plots]
     (file := folder / "all.pine").write_text("\n".join(lines) + "\n")
-    return run_files("pine", bars, [file])[0]["plots"]
+    return run_pine(bars, [file])[0]["plots"]
 
 
 def in_pandas(program, bars):
@@ -80,11 +92,11 @@ def test_every_sizing_rule_has_a_formula():
 
 @each_kind
 def test_in_pandas(kind):
-    bars, differing = bars_of_kind(kind), []
+    bars, wrong = bars_of_kind(kind), []
     for side in SIDES:
-        name = (program := Program(900)).side(side).id
-        differing += [side] * (not agrees(side, in_pandas(program, bars)[name], program, bars))
-    assert differing == []
+        (program := Program(900)).side(side)
+        wrong += differing(in_pandas(program, bars), program, bars, [side])
+    assert wrong == []
 
 
 @pytest.mark.parametrize("seconds", [86_400, None])
@@ -97,13 +109,31 @@ def test_vwap_follows_the_timeframe(seconds):
 
 @pytest.mark.slow
 @each_kind
+def test_in_a_running_freqtrade(tmp_path, kind):
+    """One bot reads them all, as the exchange's candles give them."""
+    bars, settings = bars_of_kind(kind), BacktestSettings()
+    origin = Origin("", settings, settings.instrument(bars), 900, pairs=["BTC/USDT"])
+    strategy = Strategy(Bot.checked({"rules": [{"long": "close < 0"}], "timezone": ZONE}), origin)
+    program, decisions = strategy.program, strategy.decisions
+    names = {side: program.side(side).id for side in SIDES}
+    program.side("close[1700]")  # So that it loads all the bars.
+    strategy.indicators = [name for name in program.steps if name not in decisions]
+    (file := tmp_path / "Bot.py").write_text(freqtrade.write_freqtrade(strategy, "Bot"))
+    (tmp_path / "Bot.config.json").write_text(write_config(strategy, "Bot"))
+    after = [(int(seconds_of(bars)[-1]) + 960, {"BTC": bars.close[-1]})]
+    found = dry_run(file, {"BTC": bars}, after, columns=sorted({*names.values()}))["columns"]["BTC"]
+    assert differing(found, program, bars) == []
+
+
+@pytest.mark.slow
+@each_kind
 def test_in_pine(tmp_path, kind):
     bars, program = bars_of_kind(kind), Program(900)
     names = {side: program.side(side).id for side in SIDES}
     lines = [f'ZONE = "{ZONE}"', *pine.PINE.helpers_for(program.primitives)]
     lines += [*pine.clock_lines(program), *pine.indicator_lines(program, program.steps)]
     plots = plotted("\n".join(lines), dict.fromkeys(names.values()), bars, tmp_path)
-    assert [side for side in SIDES if not agrees(side, plots[names[side]], program, bars)] == []
+    assert differing(plots, program, bars) == []
 
 
 def on_calendar(kind):

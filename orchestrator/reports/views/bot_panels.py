@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.bots.definition import Bot
 from orchestrator.engine.replayer import replay_each
 from orchestrator.errors import InputError
+from orchestrator.exports.freqtrade_config import CONFIG_SUFFIX
 from orchestrator.exports.targets import TARGETS, origin_in, write_strategy
 from orchestrator.figures import sentence_case
 from orchestrator.jobs.backtests.job import BotJob
@@ -89,10 +90,12 @@ def _exports(row: BotRow, result: BotResult, job: BotJob) -> list[Block]:
     origin = origin_in(job, result, bot_id, f"bot {bot_id}, saved from its run's report")
     for name, target in TARGETS.items():
         try:
-            code = write_strategy(Bot.checked(row["bot"]), origin, name, f"Bot{bot_id}")
+            code, config = write_strategy(Bot.checked(row["bot"]), origin, name, f"Bot{bot_id}")
             files.append(
                 Attachment(f"Save for {target.title}", f"Bot{bot_id}{target.suffix}", code)
             )
+            if config:
+                files.append(Attachment("Save its config", f"Bot{bot_id}{CONFIG_SUFFIX}", config))
         except InputError as error:
             refusals.append(Text(f"{sentence_case(str(error))}.", "note"))
     return [*[Downloads(files)] * bool(files), *refusals]
