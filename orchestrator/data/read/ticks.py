@@ -123,7 +123,7 @@ def read_ticks(
         for role in ("close", "volume", "bid", "ask")
     )
     columns = {} if volume is None else {"volume": volume}
-    if bid is not None and ask is not None:
+    if bid is not None and ask is not None and roles.get(SPREAD_COLUMN, True):
         columns[SPREAD_COLUMN] = np.maximum(_standing(ask) - _standing(bid), 0.0)
     if close is None:
         assert bid is not None

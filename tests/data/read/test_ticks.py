@@ -129,6 +129,10 @@ def test_columns_may_be_named(tmp_path, columns):
     assert_resampled(bars, TICKS["price"], TICKS["size"], "5min")
 
 
+def test_the_spread_may_be_left_out():
+    assert not read_bars(TICKS, ReadOptions(timeframe="5m", columns="spread=_")).extras
+
+
 def test_faults_are_named(tmp_path):
     with pytest.raises(InputError, match="make bars of them with --timeframe"):
         read_bars(TICKS)
