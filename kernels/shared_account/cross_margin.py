@@ -8,6 +8,7 @@ from orchestrator.kernels.records import Array, at
 from orchestrator.kernels.shared_account.structures import (
     MARGIN_TEST,
     PHASES,
+    PlannedTrade,
     SharedLedger,
     Slot,
     Timeline,
@@ -17,13 +18,19 @@ from orchestrator.kernels.trading.cross_margin import MARGIN_ROUNDING
 from orchestrator.kernels.trading.structures import Account, MarketArrays, Position
 from orchestrator.kernels.trading.vectors import rarely
 
-_SAFE_EXCESS = 1e-6  # of the balance: far over any rounding
+_SAFE_EXCESS = 1e-6  # far over any rounding
 
 
 @shared
-def excess_at(slot: Slot, close: float, account: Account) -> float:
+def _excess_at(position: Position, close: float, account: Account) -> float:
     """Its open profit less its maintenance margin."""
-    return open_profit(slot, close) - times(times(account.maintenance, slot.quantity), close)
+    maintenance = times(times(account.maintenance, position.quantity), close)
+    return open_profit(position, close) - maintenance
+
+
+@shared
+def worst_excess(position: Position, trade: PlannedTrade, account: Account) -> float:
+    return min(_excess_at(position, trade.worst_close, account), 0.0)
 
 
 @shared
@@ -36,10 +43,19 @@ def worst_close(position: Position, market: MarketArrays) -> float:
 
 
 @shared
+def is_at_risk(ledger: SharedLedger, scale: float) -> bool:
+    """Whether it could fail at a close. `scale` is that of its sums' rounding errors."""
+    return ledger.balance + ledger.worst_excess <= times(_SAFE_EXCESS, scale)
+
+
+@shared
 def next_margin_test(ledger: SharedLedger, timeline: Timeline, until: int) -> int:
     """The moment of the next close, if the account could fail there. `until` at the latest."""
-    is_at_risk = ledger.balance + ledger.worst_excess <= times(_SAFE_EXCESS, ledger.balance)
-    if rarely(is_at_risk) and timeline.has_cross_margin and ledger.positions:
+    if (
+        rarely(is_at_risk(ledger, ledger.balance))
+        and timeline.has_cross_margin
+        and ledger.positions
+    ):
         instant = at(timeline.instants, (int(ledger.now) + PHASES - MARGIN_TEST) >> 3).next_close
         return min(until, int(instant) * PHASES + MARGIN_TEST)
     return until
@@ -58,7 +74,8 @@ def falls_short(
                 slot.last_closed += 1
             if slot.last_closed >= slot.entry_bar:
                 close = at(market.close, slot.last_closed)
-                excess += excess_at(slot, close, at(timeline.accounts, slot.market))
+                account = at(timeline.accounts, slot.market)
+                excess += times(slot.stake, _excess_at(slot, close, account))
     return excess <= times(MARGIN_ROUNDING, ledger.balance)
 
 

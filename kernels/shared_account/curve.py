@@ -9,6 +9,7 @@ from orchestrator.kernels.compiler import shared
 from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import at, copy_record
 from orchestrator.kernels.shared_account.structures import (
+    NO_END,
     BotState,
     SharedLedger,
     Slot,
@@ -45,7 +46,7 @@ def book_exit(
 @shared
 def _add_open_profit(slot: Slot, stop: int, own: BotState, timeline: Timeline, tile: Tile) -> None:
     first = max(int(slot.entry_step), tile.first_step)
-    units, entry = times(slot.side, slot.quantity), slot.entry_price
+    units, entry = times(slot.stake, times(slot.side, slot.quantity)), slot.entry_price
     close, place = int(at(timeline.step_offsets, slot.market)) + first, first - tile.first_step
     for step in range(stop - first):
         profit = times(units, at(timeline.step_closes, close + step) - entry)
@@ -57,18 +58,18 @@ def close_steps(
     ledger: SharedLedger, own: BotState, sweep: Sweep, timeline: Timeline, tile: Tile
 ) -> None:
     """Add the tile's steps to the sums, and move those that are not yet over to the front."""
-    for index in range(ledger.slots):
-        if at(own.slots, index).is_filled:
-            _add_open_profit(at(own.slots, index), tile.stop_step, own, timeline, tile)
+    serial = -1
+    for _ in range(ledger.positions):  # oldest first, so that no sum depends on their slots
+        slot = at(own.slots, _entered_after(serial, ledger, own))
+        _add_open_profit(slot, tile.stop_step, own, timeline, tile)
+        serial = slot.serial + 0
     count = tile.stop_step - tile.first_step
     for place in range(count):
-        changes, before = at(own.changes, place), ledger.equity
+        changes = at(own.changes, place)
         ledger.step_balance = choose(changes.has_balance != 0, changes.balance, ledger.step_balance)
         ledger.step_positions += changes.positions
         ledger.bars_held += int(ledger.step_positions > 0)
-        ledger.equity = ledger.step_balance + at(own.profits, place)
-        add_return(ledger, (ledger.equity - before) / before if before > 0 else 0.0)
-        mark_equity(ledger, ledger.equity)
+        add_step(ledger, ledger.step_balance + at(own.profits, place))
         if tile.first_step + place == ledger.cycle_end:
             close_cycle(ledger, ledger.equity, sweep.market, sweep.journal)
         _clear(own, place)
@@ -77,6 +78,23 @@ def close_steps(
             own.profits[np.uint64(place - count)] = at(own.profits, place)
             copy_record(at(own.changes, place - count), at(own.changes, place))
             _clear(own, place)
+
+
+@shared
+def add_step(ledger: SharedLedger, equity: float) -> None:
+    before, ledger.equity = ledger.equity, equity
+    add_return(ledger, choose(before > 0, (equity - before) / before, 0.0))
+    mark_equity(ledger, equity)
+
+
+@shared
+def _entered_after(serial: int, ledger: SharedLedger, own: BotState) -> int:
+    found, least = 0, NO_END
+    for index in range(ledger.slots):
+        slot = at(own.slots, index)
+        is_sooner = (slot.is_filled != 0) & (serial < slot.serial) & (slot.serial < least)
+        found, least = choose(is_sooner, index, found), choose(is_sooner, slot.serial, least)
+    return found
 
 
 @shared

@@ -1,16 +1,23 @@
 """One bot's orders, entries and exits on all markets, in order of time."""
 
 from orchestrator.kernels.compiler import shared
+from orchestrator.kernels.primitives import times
 from orchestrator.kernels.records import Array, at, local_record, or_none
 from orchestrator.kernels.shared_account.cross_margin import (
-    excess_at,
     falls_short,
     liquidation_bar,
     next_margin_test,
+    worst_excess,
 )
 from orchestrator.kernels.shared_account.curve import book_entry, book_exit
+from orchestrator.kernels.shared_account.money import enter_unit, reserve, size_trade
 from orchestrator.kernels.shared_account.places import clear_slot, give_place, set_due, skip_to
-from orchestrator.kernels.shared_account.planned_trades import exit_moment, plan_trade, take_exit
+from orchestrator.kernels.shared_account.planned_trades import (
+    exit_moment,
+    plan_trade,
+    take_exit,
+    trade_key,
+)
 from orchestrator.kernels.shared_account.structures import (
     BUYS,
     ENTRIES,
@@ -24,19 +31,20 @@ from orchestrator.kernels.shared_account.structures import (
     PLANNED_TRADE,
     SELLS,
     BotState,
-    PlannedTrade,
     SharedLedger,
     Slot,
     Tile,
     Timeline,
 )
-from orchestrator.kernels.trading.accounting import enter, record_trade, settle, size_order
-from orchestrator.kernels.trading.costs import half_spread
+from orchestrator.kernels.trading.accounting import (
+    book_trade,
+    record_trade,
+    signal_of,
+    work_out_pnl,
+)
 from orchestrator.kernels.trading.cross_margin import liquidate
 from orchestrator.kernels.trading.entries import count_entry, has_cooldown
 from orchestrator.kernels.trading.structures import (
-    EXIT_SEARCH,
-    Account,
     BotRecord,
     MarketArrays,
     Sweep,
@@ -44,7 +52,7 @@ from orchestrator.kernels.trading.structures import (
 from orchestrator.kernels.trading.vectors import choose, rarely
 from orchestrator.kernels.trading.votes import next_signal
 
-_new_search, _new_trade = local_record(EXIT_SEARCH), local_record(PLANNED_TRADE)
+_new_trade = local_record(PLANNED_TRADE)
 
 
 @shared
@@ -79,7 +87,7 @@ def trade_tile(
         if goes_on:
             _take_event(moment, ledger, bot, own, sweep, timeline, tile)
         if goes_on | (ordered < 0):
-            ledger.due, ledger.reserved, ledger.worst_excess = NOT_DUE, 0.0, 0.0
+            ledger.due, ledger.worst_excess = NOT_DUE, 0.0
             for other in range(ledger.slots):
                 _count_in(ledger, at(own.slots, other), other)
 
@@ -103,7 +111,9 @@ def _take_event(
     elif rarely(phase == MARGIN_TEST):
         _test_margin(ledger, bot, own.slots, sweep.market, timeline)
     elif rarely(phase == FILLS_KNOWN) and slot.is_filled:
-        slot.reserved = slot.margin + slot.entry_fee
+        reserve(ledger, -slot.reserved)
+        slot.reserved = times(slot.stake, slot.margin + slot.entry_fee)
+        reserve(ledger, slot.reserved)
         set_due(slot, exit_moment(slot, timeline))
     else:
         _release(slot, ledger, bot, own, sweep, timeline, tile)
@@ -113,7 +123,6 @@ def _take_event(
 def _count_in(ledger: SharedLedger, slot: Slot, index: int) -> None:
     ledger.soonest = choose(slot.due < ledger.due, index, ledger.soonest)
     ledger.due = min(ledger.due, slot.due)
-    ledger.reserved += slot.reserved
     ledger.worst_excess += slot.worst_excess
 
 
@@ -141,25 +150,29 @@ def _work_order(
         short = 1 - filling if sides == BUYS | SELLS else short
         fills = (signal < bar) & (short == filling)
     slot.side, trade = 1.0 - 2 * short, _new_trade()
-    key = int(ledger.plan) << 32 | 2 * int(bar) + short
+    key = trade_key(ledger, bar, short)
     if cache is not None:
         trade = at(cache, (2 * int(slot.queued) + short) & (len(cache) - 1))
     if cache is None or rarely(trade.key != key):
         trade.key = key
-        plan_trade(trade, slot, short, bot, market, timeline)
-    is_placed = _size(slot, trade, ledger, bot, market, account)
-    needed = slot.margin + slot.entry_fee if is_placed else 0.0
+        plan_trade(trade, slot, bot, account, market, timeline)
+    is_placed, needed = size_trade(slot, trade, ledger, bot, market, account), 0.0
+    if is_placed:
+        slot.stake = slot.margin
+        needed = times(slot.stake, enter_unit(slot, bot, account))
     if rarely(sides == BUYS | SELLS):
         slot.sides, slot.other_side = sides ^ 1 << short, needed
         return
     slot.reserved = max(needed, slot.other_side)
+    reserve(ledger, slot.reserved)
     slot.serial, slot.is_filled = ledger.serial, fills & is_placed
     ledger.serial += 1
     moment = int(trade.exit_moment)
     if slot.is_filled:
         take_exit(slot, trade, market)
+        slot.exit_step = trade.exit_step
         if timeline.has_cross_margin:
-            slot.worst_excess = min(excess_at(slot, trade.worst_close, account), 0.0)
+            slot.worst_excess = times(slot.stake, worst_excess(slot, trade, account))
         counts, slot.last_closed = at(own.counts, slot.market), bar - 1
         counts.allowed = max(counts.allowed + 0, count_entry(counts, bot, bar, extended))
         ledger.positions += 1
@@ -167,27 +180,6 @@ def _work_order(
     if rarely((slot.is_filled == 0) | (needed < slot.other_side)):
         moment = int(at(timeline.bars, bar).closes) * PHASES + FILLS_KNOWN
     set_due(slot, moment)
-
-
-@shared
-def _size(
-    slot: Slot,
-    trade: PlannedTrade,
-    ledger: SharedLedger,
-    bot: BotRecord,
-    market: MarketArrays,
-    account: Account,
-) -> bool:
-    """False if the order is dropped."""
-    search, free = _new_search(), ledger.balance - ledger.reserved
-    if (trade.is_admitted == 0) | (ledger.ruined != 0) | (free <= 0):
-        return False
-    slot.entry_price, search.stop_reading = trade.entry_price, trade.stop_reading
-    slot.entry_spread = half_spread(market, slot.entry_bar + 0)
-    is_placed = size_order(slot, search, bot, ledger, market, account, free)
-    if is_placed:
-        enter(slot, bot, account)
-    return is_placed
 
 
 @shared
@@ -246,11 +238,15 @@ def _release(
         _give_up_place(slot, ledger, bot, own, sweep.market)
     else:
         ledger.leaving -= 1
+    reserve(ledger, -slot.reserved)
     if slot.is_filled:
         account, before = at(timeline.accounts, slot.market), ledger.balance
         ledger.positions -= 1
-        settle(slot, ledger, account, timeline.has_cross_margin & (ledger.positions > 0))
-        record_trade(slot, 1.0, ledger, account, sweep.journal)
+        work_out_pnl(slot, account)
+        pnl, signal = times(slot.stake, slot.pnl), signal_of(slot)
+        may_owe = timeline.has_cross_margin & (ledger.positions > 0)
+        book_trade(ledger, pnl, signal, slot.exit_bar + 0, slot.reason + 0, account, may_owe)
+        record_trade(slot, slot.stake, ledger, account, sweep.journal)
         book_exit(slot, ledger.balance - before, ledger, own, timeline, tile)
     clear_slot(slot)
     slot.next_free, ledger.free = ledger.free, ledger.soonest

@@ -110,7 +110,7 @@ def _ordered_sides(
     """Those on which the market's limits, and all that is known at the close, allow an order."""
     counts, bar = at(own.counts, queued.market), queued.bar + 0
     sides = choose((counts.places >= bot.max_positions) | (bar < counts.allowed), 0, voted)
-    if rarely((ledger.reads_levels != 0) | (queued.has_atr == 0)):
+    if rarely((ledger.checks_orders != 0) | (queued.has_atr == 0)):
         for short in range(2):
             if sides >> short & 1 and not can_order(bot, bar, short != 0, market):
                 sides ^= 1 << short

@@ -10,7 +10,7 @@ from orchestrator.kernels.shared_account.structures import (
     EXITS_WITHIN,
     PHASES,
     PlannedTrade,
-    Slot,
+    SharedLedger,
     Timeline,
 )
 from orchestrator.kernels.trading.costs import half_spread
@@ -21,6 +21,7 @@ from orchestrator.kernels.trading.structures import (
     AT_OPEN,
     EXIT_SEARCH,
     POSITION,
+    Account,
     BotRecord,
     MarketArrays,
     Position,
@@ -32,20 +33,26 @@ _new_position, _new_search = local_record(POSITION), local_record(EXIT_SEARCH)
 
 
 @shared
+def trade_key(ledger: SharedLedger, bar: int, short: int) -> int:
+    return int(ledger.plan) << 32 | 2 * int(bar) + short
+
+
+@shared
 def plan_trade(
     trade: PlannedTrade,
-    slot: Slot,
-    short: int,
+    order: Position,
     bot: BotRecord,
+    account: Account,
     market: MarketArrays,
     timeline: Timeline,
 ) -> None:
-    position, search, account = _new_position(), _new_search(), at(timeline.accounts, slot.market)
-    position.side, position.entry_bar = slot.side, slot.entry_bar
+    """For an order that has its side and entry bar."""
+    position, search, short = _new_position(), _new_search(), int(order.side < 0)
+    position.side, position.entry_bar = order.side, order.entry_bar
     trade.is_admitted = admit_order(position, search, bot, market, account)
     trade.entry_price, trade.stop_reading = position.entry_price, search.stop_reading
     extended = or_none(market.extended)
-    if trade.is_admitted and may_order(market.signals, extended, bot, slot.entry_bar - 1, short):
+    if trade.is_admitted and may_order(market.signals, extended, bot, order.entry_bar - 1, short):
         trace_trade(position, search, bot, market, account, None)
         trade.exit_price, trade.funding_due = position.exit_price, position.funding_due
         trade.phase, trade.reason = position.phase, position.reason
@@ -67,9 +74,9 @@ def exit_moment(position: Position, timeline: Timeline) -> int:
 
 
 @shared
-def take_exit(slot: Slot, trade: PlannedTrade, market: MarketArrays) -> None:
-    slot.exit_price, slot.funding_due = trade.exit_price, trade.funding_due
-    slot.phase, slot.reason, slot.contested = trade.phase, trade.reason, trade.contested
-    slot.exit_bar, slot.exit_step = trade.exit_bar, trade.exit_step
-    slot.frees_at = trade.exit_bar - int(trade.exit_moment & (PHASES - 1) == EXIT_ORDERS)
-    slot.exit_spread = half_spread(market, trade.exit_bar + 0)
+def take_exit(position: Position, trade: PlannedTrade, market: MarketArrays) -> None:
+    position.exit_price, position.funding_due = trade.exit_price, trade.funding_due
+    position.phase, position.reason, position.contested = trade.phase, trade.reason, trade.contested
+    position.exit_bar = trade.exit_bar
+    position.frees_at = trade.exit_bar - int(trade.exit_moment & (PHASES - 1) == EXIT_ORDERS)
+    position.exit_spread = half_spread(market, trade.exit_bar + 0)

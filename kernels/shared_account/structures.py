@@ -53,8 +53,12 @@ class Timeline(NamedTuple):
     queue: Array
     signals: Array  # these two are the signal table and the levels again, in the order of `queue`
     priorities: Array  # as integers of the same order, with the turnover in row 0
-    step_closes: Array  # each market's last close at each step, from its first bar to its last
+    # Each market's last close at each step, from its first bar to its last. Both ends are padded.
+    step_closes: Array
     step_offsets: Array  # [market]: where its step 0 would be among those
+    # [step]: the first place in the queue of the bars that close there. Empty, unless all bars of
+    # a step open together and close together, and no market skips one.
+    step_queues: Array
     accounts: Array  # [market]
     has_cross_margin: bool
     max_open: int
@@ -94,7 +98,8 @@ class Slot(Position):
     """An order that has a place, and then the position that it opens, if it fills."""
 
     due: Annotated[int, np.int64]  # its next event's moment, times 2**32, plus its `serial`
-    reserved: Float  # margin and entry fee
+    stake: Float  # the money that its margin of 1 stands for
+    reserved: Float  # margin and entry fee, in money
     other_side: Float  # likewise, for the side that an order on both will not take
     worst_excess: Float  # never above 0, or its excess over maintenance at any close
     serial: Int32  # counts the bot's orders, and then its entries
@@ -119,6 +124,7 @@ class SharedLedger(Ledger):
     soonest: Int32  # and its slot
     reserved: Float  # these two are sums over all slots
     worst_excess: Float
+    reserved_error: Float  # what rounding has left out of `reserved`
     step_balance: Float  # these two at the last step that is in the sums
     step_positions: Int32
     last_settled: Int32  # the latest step in which a trade has left
@@ -130,7 +136,8 @@ class SharedLedger(Ledger):
     leaving: Int32  # positions that are ordered out, and so have none
     positions: Int32  # open
     plan: Int32  # the same number for bots whose signals lead to the same trades
-    reads_levels: Flag
+    checks_orders: Flag  # for more than a free place and an ATR
+    needs_margin_tests: Flag  # which bots in lockstep don't get
 
 
 class MarketCounts:

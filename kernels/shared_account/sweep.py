@@ -6,17 +6,15 @@ from orchestrator.kernels.compiler import Kernel, compile_for_cpu, shared
 from orchestrator.kernels.records import Array, at, copy_record, local_record, or_none
 from orchestrator.kernels.shared_account.curve import close_steps
 from orchestrator.kernels.shared_account.events import trade_tile
+from orchestrator.kernels.shared_account.money import open_account
 from orchestrator.kernels.shared_account.structures import (
-    NOT_DUE,
     SHARED_LEDGER,
     BotState,
     Tile,
     Timeline,
     Workspace,
 )
-from orchestrator.kernels.trading.accounting import open_ledger
-from orchestrator.kernels.trading.entries import reads_levels
-from orchestrator.kernels.trading.structures import WHOLE, Extended, Sweep
+from orchestrator.kernels.trading.structures import Extended, Sweep
 from orchestrator.kernels.trading.sweep import VOTERS
 from orchestrator.kernels.trading.votes import Votes, Word, vote_orders
 
@@ -88,9 +86,7 @@ def _trade(
 ) -> None:
     row, ledger = int(at(space.rows, place)), _new_ledger()
     if tile.is_first:
-        open_ledger(ledger, sweep.market, sweep.account, row, WHOLE)
-        ledger.step_balance, ledger.due = ledger.balance, NOT_DUE
-        ledger.plan, ledger.reads_levels = at(space.plans, place), reads_levels(at(bots, row))
+        open_account(ledger, at(bots, row), row, at(space.plans, place), sweep)
     else:
         copy_record(ledger, at(space.ledgers, place))
     voter = min(place, len(space.votes) - 1)

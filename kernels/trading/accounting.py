@@ -133,16 +133,29 @@ def work_out_pnl(position: Position, account: Account) -> None:
 
 @shared
 def settle(position: Position, ledger: Ledger, account: Account, may_owe: bool) -> None:
-    """With `may_owe`, the balance can go below 0, against the profit of other open positions."""
     work_out_pnl(position, account)
-    balance = ledger.balance + position.pnl
-    position.balance = ledger.balance = balance if may_owe else max(balance, 0.0)
+    signal, exit_bar, reason = signal_of(position), position.exit_bar + 0, position.reason + 0
+    book_trade(ledger, position.pnl, signal, exit_bar, reason, account, may_owe)
+    position.balance = ledger.balance
+
+
+@shared
+def book_trade(
+    ledger: Ledger,
+    pnl: float,
+    signal: int,
+    exit_bar: int,
+    reason: int,
+    account: Account,
+    may_owe: bool,
+) -> None:
+    """With `may_owe`, the balance can go below 0, against the profit of other open positions."""
+    balance = ledger.balance + pnl
+    ledger.balance = balance if may_owe else max(balance, 0.0)
     ledger.ruined |= ledger.balance < account.ruin_balance
     ledger.trades += 1
-    add_pnl(ledger, position.pnl)
-    count_trade(
-        ledger, position.pnl, signal_of(position), position.exit_bar + 0, position.reason + 0
-    )
+    add_pnl(ledger, pnl)
+    count_trade(ledger, pnl, signal, exit_bar, reason)
     remember_balance(ledger)
 
 

@@ -25,6 +25,7 @@ from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.errors import located
 from orchestrator.features.views import TimedBars
 from orchestrator.kernels.records import Array
+from orchestrator.kernels.shared_account.lockstep.open_profits import STEPS_AT_ONCE
 from orchestrator.kernels.shared_account.structures import (
     ACCOUNT,
     BAR_TIMES,
@@ -223,13 +224,24 @@ def _timeline(
         queue=queue,
         signals=in_queue_order(market.signals, queue["bar"]),
         priorities=priorities,
-        step_closes=np.concatenate(step_closes),
-        step_offsets=np.cumsum(spans) - spans - first_steps,
+        step_closes=np.pad(np.concatenate(step_closes), STEPS_AT_ONCE),
+        step_offsets=np.cumsum(spans) - spans - first_steps + STEPS_AT_ONCE,
+        step_queues=_step_queues(bars[numbers], queue, spans.sum()),
         accounts=np.array(list(map(tuple, accounts)), ACCOUNT),
         has_cross_margin=any(account.is_cross for account in accounts),
         max_open=max_open,
     )
     return timeline, times
+
+
+def _step_queues(bars: Array, queue: Array, spanned: int) -> Integers:
+    """`spanned` counts each market's steps from its first bar to its last."""
+    steps = np.zeros(bars["step"].max() + 1, BAR_TIMES)
+    steps[bars["step"]] = bars
+    if len(bars) < spanned or (steps[bars["step"]] != bars).any():
+        return np.empty(0, np.int64)
+    firsts: Integers = queue["closes"].searchsorted(steps["closes"])
+    return firsts
 
 
 def _closing_times(timed: TimedBars, opens: Array) -> Array:
@@ -264,10 +276,13 @@ def _tiles(layout: Layout, timeline: Timeline, times: Array) -> list[Tile]:
     over = np.minimum(np.maximum.accumulate(last_closes).searchsorted(instants, "right"), begun)
     stops = np.minimum(instants * PHASES + EXITS_AT_OPEN, len(times) * PHASES)
     places = timeline.instants["first_queued"][np.minimum(instants + 1, len(times))]
+    firsts = np.append(0, places[:-1])
+    if len(timeline.step_queues):  # In lockstep, a step reads the signals of the close before it.
+        firsts[1:] = timeline.step_queues[begun[:-1] - 1]
     columns = (
         np.arange(len(stops)) == 0,
         stops,
-        np.append(0, places[:-1]) // 64,
+        firsts // 64,
         -(-places // 64),
         np.append(0, over[:-1]),
         over,

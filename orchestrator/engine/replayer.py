@@ -153,7 +153,9 @@ def _trade_together(
     recorded: int,
 ) -> list[Replay]:
     records, numbering, needs = encoded(bots)
-    backtester = SharedBacktester(window, settings, numbering, needs, CPU, trade_through)
+    backtester = SharedBacktester(
+        window, settings, numbering, needs, CPU, trade_through, NO_SPEEDUPS
+    )
     results = backtester.run(records)
     pairs = zip(bots, map(metrics_of, results), strict=True)
     traded = [Replay(bot, window, settings, metrics, ()) for bot, metrics in pairs]

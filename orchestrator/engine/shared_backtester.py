@@ -20,9 +20,11 @@ from orchestrator.engine.joined_markets import (
     in_queue_order,
     join_markets,
 )
+from orchestrator.engine.lockstep import Lockstep, suits_bots, suits_markets
 from orchestrator.engine.market_arrays import aligned
 from orchestrator.engine.schedules import Whole
 from orchestrator.engine.settings import BacktestSettings
+from orchestrator.engine.speedups import ALL_SPEEDUPS, Speedups
 from orchestrator.engine.window import UniverseWindow, Window
 from orchestrator.kernels.device import CPU, Device
 from orchestrator.kernels.records import Array
@@ -68,6 +70,7 @@ class SharedBacktester(BaseBacktester):
         needs: Needs,
         device: Device = CPU,
         trade_through: bool = False,
+        speedups: Speedups = ALL_SPEEDUPS,
     ) -> None:
         joined = join_markets(window, settings, numbering, needs.volatility, trade_through)
         # What the kernels read of this one is the same for all markets.
@@ -79,11 +82,15 @@ class SharedBacktester(BaseBacktester):
         self._slots = slots_a_bot(settings, len(window.members), needs)
         # Each of a tile's bars may have a trade, and the last ones may stay open to the end.
         self._steps_a_tile = STEPS_A_TRADE * TILE_BARS + len(window) * self._slots // 2
+        self._lockstep = None
+        if device.name == "cpu" and any(speedups) and suits_markets(self._timeline):
+            self._lockstep = Lockstep(self._timeline, self._tiles, _CACHED_TRADES)
 
     @property
     def buffer_bytes(self) -> dict[str, int]:
         timeline, members = self._timeline, self.layout.window.members
         tables = sum(each.nbytes for each in timeline if hasattr(each, "nbytes"))
+        tables += self._lockstep.ranks.nbytes if self._lockstep else 0
         sizes = super().buffer_bytes
         return {
             "bars": sizes["bars"] + tables - timeline.signals.nbytes,
@@ -105,7 +112,11 @@ class SharedBacktester(BaseBacktester):
         at_once = bots_at_once(self._slots, len(self.layout.starts), device.name)
         for first in range(0, len(rows), at_once):
             some = slice(first, first + at_once)
-            self._trade(bots, results, sweep, self._workspace(rows[some], plans[some], flags))
+            left = rows[some], plans[some]
+            if self._lockstep and crowded_out is None and "trades" not in record:
+                left = _trade_in_lockstep(self._lockstep, bots, results, sweep, *left)
+            if len(left[0]):
+                self._trade(bots, results, sweep, self._workspace(*left, flags))
         if duplicates:
             duplicates.copy_results(results)
         return results
@@ -140,6 +151,10 @@ class SharedBacktester(BaseBacktester):
         self.run(bots)
         space = self._workspace(np.arange(0), np.arange(0), np.empty(0, np.bool_))
         self._trade(bots, results, self.sweep, space)
+        if self._lockstep:
+            _trade_in_lockstep(
+                self._lockstep, bots, results, self.sweep, np.arange(0), np.arange(0)
+            )
 
     def set_conditions(self, rows: Any, table: Array, sources: Any) -> None:
         super().set_conditions(rows, table, sources)
@@ -150,6 +165,8 @@ class SharedBacktester(BaseBacktester):
         super().set_level(row, level)
         values = self.device.download(self._extended.levels[row])[self._queue["bar"]]
         self._timeline.priorities[row] = self.device.upload(as_priorities(values))
+        if self._lockstep:
+            self._lockstep.rank(row)
 
     def tabulate(self, build: Callable[[Window], Array]) -> Array:
         return self.layout.table(build)
@@ -201,6 +218,17 @@ class SharedBacktester(BaseBacktester):
         if not tile.is_first:
             keys += space.ledgers["serial"]
         return self.device.xp.argsort(-keys, kind="stable")
+
+
+def _trade_in_lockstep(
+    lockstep: Lockstep, bots: Array, results: Array, sweep: Sweep, rows: Integers, plans: Integers
+) -> tuple[Integers, Integers]:
+    """Returns the rows and plans of the bots that this leaves to the loop over events."""
+    is_left = ~suits_bots(bots)[rows]
+    ledgers = lockstep.trade(bots, rows[~is_left], plans[~is_left], sweep)
+    CPU.launch(score_ledgers, len(ledgers), ledgers, results, sweep)
+    is_left[~is_left] = ledgers["needs_margin_tests"]
+    return rows[is_left], plans[is_left]
 
 
 def _by_plan(bots: Array, rows: Integers) -> tuple[Integers, Integers]:

@@ -78,19 +78,21 @@ def test_a_grid_with_files_of_awkward_names_equals_a_local_run(cloud, capfd):
     assert len(cloud.actions) == 3
 
 
-def test_a_basket_and_its_retest_equal_local_runs(cloud, capfd):
+def test_a_basket_its_retest_and_one_account_equal_local_runs(cloud, capfd):
     markets = []
     for seed in range(2):
         markets += ["--data", str(write_prices(f"{seed}.csv", synthetic_market(seed, 600)))]
     jobs = {
         "basket": ["submit", "--bots", "300", "--min-trades", "3", *markets],
         "retest": ["retest", "basket", "--fee", "0.2%"],
+        "account": ["submit", "--bots", "300", "--min-trades", "3", *markets, "--max-open", "1"],
     }
     for name, job in jobs.items():
         assert run([*CLOUD, *job, *QUIET, "--json", "--out", name]) == 0
         rented = json.loads(capfd.readouterr().out)
         assert run([*job, *QUIET, "--json", "--out", f"local {name}"]) == 0
         assert rented["top"] == json.loads(capfd.readouterr().out)["top"] != []
+    assert RunFolder(Path("account")).manifest["settings"]["max_open"] == 1
     assert cloud.machines == []
 
 

@@ -9,6 +9,7 @@ from orchestrator.bots.definition import Bot
 from orchestrator.engine.replayer import encoded, replay_each
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.shared_backtester import SharedBacktester
+from orchestrator.engine.speedups import ALL_SPEEDUPS
 from orchestrator.kernels.device import CPU
 from tests import markets
 from tests.engine import scenarios
@@ -48,12 +49,12 @@ class BasketScenario:
     def replays(self):
         return list(replay_each(self.definitions, self.window, self.settings, self.trade_through))
 
-    def results(self, device=CPU):
+    def results(self, device=CPU, speedups=ALL_SPEEDUPS, **record):
         records, *needs = encoded(self.definitions)
         backtester = SharedBacktester(
-            self.window, self.settings, *needs, device, self.trade_through
+            self.window, self.settings, *needs, device, self.trade_through, speedups
         )
-        return device.download(backtester.run(device.upload(records)))
+        return device.download(backtester.run(device.upload(records), **record))
 
     def simulations(self):
         own, taking_part = self.account.get("instruments", {}), {}
@@ -87,14 +88,18 @@ def draw_basket(seed, length=None, bots=6):
     return BasketScenario(all_bars, minutes, drawn.bots, account, *stresses)
 
 
-def draw_market(random, symbol, kind, length, minutes, shift):
+def draw_bars(random, symbol, kind, length, minutes, shift=0):
     volatility = 0.04 if kind == "wild" else 0.005
     bars = markets.market(length, int(random.integers(2**31)), minutes, volatility=volatility)
     bars = markets.on_ticks(bars, 0.5) if kind == "ticks" else bars
     columns = scenarios.draw_columns(random, length) | scenarios.draw_levels(random, bars)
     volume = pick(random, np.zeros(length), random.integers(0, 3, length) / 2, bars.volume)
     time = markets.START + (np.arange(length) * minutes + shift) * np.timedelta64(1, "m")
-    bars = replace(markets.with_columns(bars, **columns), symbol=symbol, volume=volume, time=time)
+    return replace(markets.with_columns(bars, **columns), symbol=symbol, volume=volume, time=time)
+
+
+def draw_market(random, symbol, kind, length, minutes, shift):
+    bars = draw_bars(random, symbol, kind, length, minutes, shift)
     kept = random.random(length) >= pick(random, 0, 0.03, 0.2)
     kept[: pick(random, 0, 0, length // 3)] = False
     kept[pick(random, length, length, length * 3 // 4) :] = False

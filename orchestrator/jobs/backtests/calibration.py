@@ -97,7 +97,8 @@ def _empty_backtester(
     numbering.require(needs.extended, days=False)
     with np.errstate(all="ignore"):  # The features hold anything.
         if settings.max_open:
-            return SharedBacktester(UniverseWindow.of(Window(series)), settings, numbering, needs)
+            window = UniverseWindow.of(Window(series))
+            return SharedBacktester(window, settings, numbering, needs, speedups=speedups)
         return Backtester(Window(series), settings, numbering, needs, speedups=speedups)
 
 

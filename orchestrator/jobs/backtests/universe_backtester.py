@@ -157,7 +157,7 @@ class UniverseBacktester:
     def _open_together(self) -> MarketBacktester:
         source, device = self._source, self._device
         tables = self._settings, source.conditions, source.needs
-        backtester = SharedBacktester(self.window, *tables, device)
+        backtester = SharedBacktester(self.window, *tables, device, speedups=self._speedups)
         for member in self.window.members:
             member.series.forget()
         return MarketBacktester(backtester, source.prepare(device))
