@@ -30,6 +30,7 @@ class CompileProcess:
             stderr=subprocess.DEVNULL,  # The parent meets any error itself, when it takes over.
             env=os.environ | environment,
             start_new_session=True,  # Ctrl-C is for the parent to handle.
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # and on Windows
         )
         self._pipe = cast(IO[bytes], self._process.stdin)
 
