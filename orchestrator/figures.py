@@ -5,9 +5,9 @@ serve figures that have no name, such as a median.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, Literal
 
 MISSING = "-"
@@ -69,6 +69,12 @@ class Metric:
         if self.unit == "score":
             return score(value)
         return figure(value, 2 if digits is None else digits)
+
+    def bin_names(self, edges: Sequence[float]) -> list[str]:
+        """Of a histogram whose end bins also hold all that lies beyond them."""
+        texts = [self.text(edge) for edge in edges]
+        between = (f"{low} to {high}" for low, high in pairwise(texts[1:-1]))
+        return [f"under {texts[1]}", *between, f"{texts[-2]} or more"]
 
 
 METRICS = {

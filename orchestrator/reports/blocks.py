@@ -112,7 +112,8 @@ class Table:
     names: int = 1  # how many of the first columns name a row
     panels: Sequence["Panel"] = ()  # for each row, what choosing it shows
     sortable: bool = False
-    zooms: tuple[str, int] | None = None  # the link of the charts that a row zooms, and a margin
+    # The link of the charts that a row zooms, and the first row's `trade` on them.
+    zooms: tuple[str, int] | None = None
 
     @property
     def rows(self) -> list[tuple[str | Cell, ...]]:

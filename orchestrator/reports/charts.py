@@ -13,7 +13,7 @@ Mark = Literal[
     "points",  # x, y
     "columns",  # x, y, width
     "bars",  # x, y: columns that lie on their side
-    "trades",  # x, y at the entry; exit_x, exit_y, side, profit
+    "trades",  # x, y at the entry; exit_x, exit_y, side, profit; trade, which counts them
     "levels",  # y, from x to exit_x
     "vertical",  # a line across the chart at each x
     "horizontal",  # likewise at each y

@@ -15,7 +15,7 @@ from orchestrator.reports.chart_json import Packer
 from orchestrator.version import VERSION
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("formats.js", "ticks.js", "marks.js", "zoom.js", "charts.js", "tables.js", "page.js")
+_SCRIPTS = ("formats", "ticks", "marks", "zoom", "charts", "tips", "tables", "page")
 
 
 def write_page(path: Path, view: View) -> None:
@@ -38,7 +38,7 @@ def render_page(view: View) -> str:
             packer=Packer(),
             version=VERSION,
             style=_trusted(_ASSETS / "page.css"),
-            scripts=[*map(_trusted, _bokeh_files()), *(_trusted(_ASSETS / s) for s in _SCRIPTS)],
+            scripts=map(_trusted, [*_bokeh_files(), *(_ASSETS / f"{it}.js" for it in _SCRIPTS)]),
         )
     )
 

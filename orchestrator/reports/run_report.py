@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.jobs.strategy_job import StrategyJob
 from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.reports.blocks import Block, Section, Text, View
 from orchestrator.reports.views import population
@@ -19,7 +20,7 @@ from orchestrator.reports.views.bot_panels import CHARTED, bot_panels
 from orchestrator.reports.views.heat_maps import heat_map_section
 from orchestrator.reports.views.leaderboard import leaderboard_section
 from orchestrator.reports.views.portfolio import portfolio_section
-from orchestrator.reports.views.ranking import leading_rows
+from orchestrator.reports.views.ranking import leading_rows, named_ids, ranks_of
 from orchestrator.reports.views.replay import data_notes, describe_period
 from orchestrator.reports.views.retest import old_against_new, retest_section
 from orchestrator.reports.views.run import objective_of, run_view
@@ -79,12 +80,15 @@ def trade_log_page(run: RunFolder, job: "TradeGridJob") -> View:
     from orchestrator.tradelogs.description import describe_log
 
     result, noun, baseline = run.trade_grid_result, "combination", baseline_line(job)
+    by_merit = _with_named(rows_by_merit(result)[:_LISTED], result, job)
+    named = named_ids(result) if by_merit else ()
     charts = {
-        row["bot_id"]: combination_charts(row["bot_id"], baseline, job) if place < CHARTED else []
-        for place, row in enumerate(rows_by_merit(result)[:_LISTED])
+        id_: combination_charts(id_, baseline, job) if place < CHARTED or id_ in named else []
+        for place, id_ in enumerate(row["bot_id"] for row in by_merit)
     }
+    by_band = {row["bot_id"]: row for row in (*result["top"], *by_merit) if row["bot_id"] in charts}
     sections = [
-        combinations_section(result, charts),
+        combinations_section(result, list(by_band.values()), charts),
         *_heat_maps(run),
         _population(run, result, "mean_return", noun),
     ]
@@ -96,7 +100,7 @@ def _bots_page(
 ) -> View:
     bars = job.traded_bars
     sections = [*more, _population(run, result, "sharpe_ratio", "bot", charts)]
-    if rows := leading_rows(result, _LISTED):
+    if rows := _with_named(result["top"][:_LISTED], result, job):
         panels = bot_panels(rows, result, job)
         sections.insert(0, leaderboard_section(result, objective_of(run), rows, panels))
     if run.has(VALIDATION):
@@ -106,6 +110,22 @@ def _bots_page(
         portfolio: Portfolio = run.read(PORTFOLIO, upgrade_portfolio)
         sections.append(_dated(portfolio_section(portfolio, job.settings.balance), portfolio, run))
     return _page(run, result, "bot", describe_period(bars), len(bars) - job.search_bars, sections)
+
+
+def _with_named(
+    rows: Sequence[RowT], result: StrategyResult[RowT], job: StrategyJob[RowT]
+) -> list[RowT]:
+    """With those that the verdict names, however few the leaderboard keeps."""
+    if not rows:
+        return []
+    wanted = {*named_ids(result)} - {row["bot_id"] for row in rows}
+    further = [row for row in leading_rows(result) if row["bot_id"] in wanted]
+    # An earlier release's rows have its figures, and these would have today's.
+    if "earlier_release" not in result:
+        unstored = wanted - {row["bot_id"] for row in further}
+        further += job.shown_rows(sorted(unstored)) if unstored else []
+    ranks = ranks_of(result)
+    return [*rows, *sorted(further, key=lambda row: ranks.get(row["bot_id"], 0))]
 
 
 def _page(

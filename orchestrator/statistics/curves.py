@@ -11,15 +11,21 @@ _EQUITY_POINTS = 2000
 _DRAWDOWN_POINTS = 500
 
 
-def thin(values: Floats, most: int) -> NDArray[np.intp]:
-    """At most `most` places: both ends, and the highest and lowest of each stretch between."""
+def thin(values: Floats, most: int, lows: Floats | None = None) -> NDArray[np.intp]:
+    """At most `most` places: both ends, and the highest and lowest of each stretch between.
+
+    With `lows`, the lowest is sought among those.
+    """
     count = len(values)
     if count <= most:
         return np.arange(count)
     size = -(-count // max(1, (most - 2) // 2))
-    stretches = np.pad(values, (0, -count % size), mode="edge").reshape(-1, size)
-    starts = np.arange(len(stretches)) * size
-    extremes = [starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]
+    upper, lower = (
+        np.pad(each, (0, -count % size), mode="edge").reshape(-1, size)
+        for each in (values, values if lows is None else lows)
+    )
+    starts = np.arange(len(upper)) * size
+    extremes = [starts + lower.argmin(axis=1), starts + upper.argmax(axis=1)]
     return np.unique(np.concatenate([[0, count - 1], *extremes]))
 
 

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.reports.pages import HOSTILE_COLUMN, HOSTILE_INDICATOR, HOSTILE_SYMBOL, command
+from orchestrator.runs.leaderboard import featured_row
+from tests.reports.pages import HOSTILE_COLUMN, HOSTILE_SYMBOL, command
 
 playwright = pytest.importorskip("playwright.sync_api")
 pytestmark = [
@@ -65,7 +66,9 @@ def test_choosing_zooming_and_pointing(browser, evolved):
     top = evolved.result["top"]
     with opened(browser, evolved.path / "report.html") as page:
         assert page.title() == page.inner_text("h1") == f"1,800 bots on {HOSTILE_SYMBOL}"
-        assert shown_panel(page).get_attribute("id") == f"bot-{top[0]['bot_id']}"
+        assert (
+            shown_panel(page).get_attribute("id") == f"bot-{featured_row(evolved.result)['bot_id']}"
+        )
 
         page.locator("[data-panel]").nth(60).click()
         assert f"--bot {top[60]['bot_id']} --html" in shown_panel(page).inner_text()
@@ -87,15 +90,6 @@ def test_choosing_zooming_and_pointing(browser, evolved):
         assert high - low < whole[3] - whole[2]
         page.mouse.dblclick(x, y)
         assert trades.evaluate(RANGES) == whole
-
-        bars = page.get_by_role("img", name="Indicators of the best bots")
-        x, y = centre(bars)
-        tips = set()
-        for offset in (-100, -40, 20, 80):
-            page.mouse.move(x - 80, y + offset)
-            page.wait_for_timeout(100)
-            tips.update(page.locator(".bk-Tooltip td").all_inner_texts())
-        assert HOSTILE_INDICATOR in tips
 
 
 def test_a_columns_name_is_text_in_a_heat_map(browser, trade_log):
@@ -177,5 +171,5 @@ def test_a_replays_page(browser, evolved, tmp_path):
     path = tmp_path / "bot.html"
     assert command("replay", evolved.path, "--window", "holdout", "--html", path) == 0
     with opened(browser, path) as page:
-        final = evolved.result["top"][0]["holdout"]["final_balance"]
+        final = featured_row(evolved.result)["holdout"]["final_balance"]
         assert page.locator(".plot").first.evaluate(LAST_VALUE) == pytest.approx(final)

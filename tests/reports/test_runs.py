@@ -17,6 +17,10 @@ from orchestrator.data.demo import synthetic_market
 from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, figure_cells
 from orchestrator.reports import run_report
 from orchestrator.reports.blocks import Block
+from orchestrator.reports.curves import milliseconds
+from orchestrator.statistics.verdict_text import featured_finalist
+from tests.commands import write_prices
+from tests.markets import uneven_markets
 from tests.reports.pages import (
     HOSTILE_COLUMN,
     HOSTILE_INDICATOR,
@@ -35,6 +39,11 @@ pytestmark = pytest.mark.slow
 
 def sections_of(html):
     return re.findall(r'<section id="(.*?)">', html)
+
+
+def panel_of(html, bot_id):
+    panel = html.partition(f'id="bot-{bot_id}"')[2].partition("</article>")[0]
+    return text_of(f"<body>{panel}<script")
 
 
 def row_text(metrics, keys=BOT_FIGURES):
@@ -80,8 +89,7 @@ def test_a_bots_charts_agree_with_its_figures(evolved):
 @pytest.mark.parametrize("rank", [0, 99], ids=["with charts", "without"])
 def test_a_bots_figures_stand_beside_buy_and_hold(evolved, rank):
     row, held = evolved.result["top"][rank], evolved.result["buy_and_hold"]
-    panel = page_of(evolved).partition(f'id="bot-{row["bot_id"]}"')[2].partition('id="bot-')[0]
-    text = text_of(f"<body>{panel}<script")
+    text = panel_of(page_of(evolved), row["bot_id"])
     for window, figures in (("Search", row["metrics"]), ("Holdout", row["holdout"])):
         assert f"{window} {row_text(figures, CURVE_FIGURES)}" in text
         assert f"Buy & hold {row_text(held[window.lower()], CURVE_FIGURES)}" in text
@@ -145,16 +153,35 @@ def test_a_grid_without_a_holdout_maps_its_parameters(grid):
 def test_a_trade_log_shows_each_combination_beside_the_log(trade_log):
     html, result = page_of(trade_log), trade_log.result
     charts = charts_of(html, "Sum of returns")
-    assert len(charts) == len(result["top"]) == 6
+    assert len(charts) - 1 == len(result["top"]) == 6  # The verdict names one more.
 
     def total(row):
         return pytest.approx(row["metrics"]["sum_return"] + row["holdout"]["sum_return"], abs=1e-6)
 
-    for chart, row in zip(charts, result["top"], strict=True):
+    for chart, row in zip(charts[:-1], result["top"], strict=True):
         assert chart["line", "accent"]["y"][-1] == total(row)
         assert chart["line", "grey"]["y"][-1] == total(result["baseline"])
     best = max(result["top"], key=lambda row: row["metrics"]["fitness_score"])
     assert f'class="panel chosen" id="bot-{best["bot_id"]}"' in html
+
+
+def test_a_trade_logs_page_has_the_combination_that_only_its_verdict_names(trade_log):
+    html, named = page_of(trade_log), featured_finalist(trade_log.result["verdict"])["bot_id"]
+    assert named not in [row["bot_id"] for row in trade_log.result["top"]]
+    assert f"combination {named}" in text_of(html)
+    assert "Sum of returns" in panel_of(html, named)
+
+
+def test_a_basket_lists_the_trades_of_the_bot_that_its_verdict_names(tmp_path):
+    (tmp_path / "prices").mkdir()
+    for bars in uneven_markets():
+        write_prices(tmp_path / "prices" / f"{bars.symbol}.csv", bars)
+    flags = ("--data", tmp_path / "prices", "--bots", 300, "--min-trades", 10, "--top", 1)
+    run = make_run(tmp_path, "submit", "", *flags)
+    html, named = page_of(run), featured_finalist(run.result["verdict"])["bot_id"]
+    assert named != run.result["top"][0]["bot_id"] and f"bot {named}" in text_of(html)
+    for bot_id in (named, run.result["top"][0]["bot_id"]):
+        assert "Each market's trades" in panel_of(html, bot_id)
 
 
 def test_a_report_that_fails_costs_the_search_nothing(tmp_path, monkeypatch, capsys):
@@ -220,7 +247,14 @@ def test_a_million_bars_leave_room_under_five_megabytes(tmp_path):
     assert "trades are drawn: an even sample" in text_of(html)
     deepest = max(best[window]["max_drawdown"] for window in ("metrics", "holdout"))
     assert charts_of(html, "Drawdown")[0]["line", "loss"]["y"].min() == pytest.approx(-deepest)
-    assert charts_of(html, "Trades")[0]["area", "grey"]["y"].max() == pytest.approx(bars.high.max())
+    chart = charts_of(html, "Trades")[0]
+    band, drawn = chart["area", "grey"], chart["trades", "sign"]["trade"]
+    assert (band["y"].max(), band["base"].min()) == pytest.approx((bars.high.max(), bars.low.min()))
+    places = np.searchsorted(milliseconds(bars.time), band["x"])
+    assert np.allclose([band["y"], band["base"]], [bars.high[places], bars.low[places]])
+    lists = re.findall(rf'data-link="{best["bot_id"]}" data-first="(\d+)"(.*?)</table>', html, re.S)
+    listed = {int(first) + n for first, table in lists for n in range(table.count("<tr><td"))}
+    assert len(listed) == 120 and listed < set(drawn)
 
 
 def test_the_template_draws_every_kind_of_block_but_the_terminals_own():

@@ -2,7 +2,7 @@
 "use strict";
 
 const packed = JSON.parse(document.getElementById("chart-data").textContent);
-const views = new Map(); // by plot
+const [views, sourcesOf] = [new Map(), new Map()]; // by plot
 
 function unpack(column) {
   if (Array.isArray(column)) return column;
@@ -58,6 +58,16 @@ function rangeOf(axis, sources, names) {
   return new Bokeh.Range1d(padded(extent(sources, names), axis));
 }
 
+// On a narrow screen, long names would leave no room for the bars. A tooltip has them whole.
+function shortened(axis, width) {
+  const most = Math.floor(width / 16);
+  return { ...axis, names: axis.names.map((name) => (name.length > most ? `${name.slice(0, most - 1)}\u2026` : name)) };
+}
+
+function labelWidth(labels) {
+  return 7 * Math.max(1, ...labels.map((label) => label.length)) + 14;
+}
+
 function styleAxis(model, grid, axis, tickCount) {
   model.setv({
     axis_line_color: null, major_tick_line_color: null, minor_tick_line_color: null, major_tick_out: 2,
@@ -75,25 +85,6 @@ function styleAxis(model, grid, axis, tickCount) {
   model.formatter.doFormat = (ticks) => ticks.map((tick) => tickText(axis, tick));
 }
 
-function tooltip(layer, source, row) {
-  const table = document.createElement("table");
-  table.style.cssText = `font: 12px/1.3 ${FONT}; color: ${theme("ink")}`;
-  for (const tip of layer.tips) {
-    const line = table.insertRow();
-    const [label, value] = [line.insertCell(), line.insertCell()];
-    label.textContent = tip.label;
-    label.style.cssText = `padding-right: 8px; color: ${theme("muted")}`;
-    value.textContent = tipText(tip, source.data[tip.column][row]);
-  }
-  return table;
-}
-
-function addTips(figure, layer, source, renderer) {
-  const mode = layer.mark == "line" ? "vline" : "mouse";
-  const tooltips = (_, { index }) => tooltip(layer, source, index);
-  figure.add_tools(new Bokeh.HoverTool({ renderers: [renderer], mode, tooltips, limit: 1 }));
-}
-
 // A benchmark that has run far ahead would flatten the line beside it, so it starts level with that.
 function rebase(chart, sources, period) {
   const place = chart.layers.findIndex((layer) => layer.is_benchmark);
@@ -104,13 +95,22 @@ function rebase(chart, sources, period) {
   sources[place].data = { x: benchmark.x, y: benchmark.y.map((value) => value * factor) };
 }
 
+// The columns of one trade, or of none.
+function rowOf(data, trade) {
+  const row = data.trade.indexOf(trade);
+  return Object.fromEntries(["x", "y", "exit_x", "exit_y"].map((name) => [name, row < 0 ? [] : [data[name][row]]]));
+}
+
 // Both axes follow the period that is shown.
 function followPeriod(figure, chart, sources, plot) {
-  const lines = sources.filter((_, place) => ["line", "area", "levels"].includes(chart.layers[place].mark));
+  const lines = sources.filter((_, place) => ["line", "area", "levels", "trades"].includes(chart.layers[place].mark));
   const period = periodOf(chart.link || plot, ...extent(lines, ["x"]));
+  const trades = sources.find(({ data }) => data.trade);
+  const outline = trades && outlineTrade(figure, rowOf(trades.data, period.trade));
   const follow = () => {
     rebase(chart, sources, period);
-    const seen = extent(lines, ["y", "base"], seenIn(period.shown));
+    if (outline) outline.data = rowOf(trades.data, period.trade);
+    const seen = extent(lines, ["y", "base", "exit_y"], seenIn(period.shown));
     figure.x_range.setv({ start: period.shown[0], end: period.shown[1] });
     if (seen[0] <= seen[1]) figure.y_range.setv(padded(seen, chart.y));
     if (chart.y.log) figure.yaxes[0].ticker = figure.ygrids[0].ticker = logTicker(figure.y_range);
@@ -136,23 +136,24 @@ async function drawChart(plot) {
   const overTime = chart.x.unit == "time";
   const figure = Bokeh.Plotting.figure({
     sizing_mode: "stretch_width", height: chart.height, tools: [], toolbar_location: null, outline_line_color: null,
-    min_border_left: overTime ? 60 : 5, min_border_right: 12, context_menu: null,
+    min_border_left: overTime ? 60 : 5, min_border_right: 18, context_menu: null,
     background_fill_color: null, border_fill_color: null,
     y_axis_type: chart.y.log ? "log" : "linear",
     x_range: rangeOf(chart.x, shapes, ["x"]),
     y_range: rangeOf(chart.y, shapes, ["y", "base"]),
   });
-  const labelWidth = chart.x.names.length ? 7 * Math.max(...chart.x.names.map((name) => name.length)) + 14 : 70;
-  const across = Math.max(2, Math.floor((plot.clientWidth - (chart.y.names.length ? 180 : 50)) / labelWidth));
-  styleAxis(figure.xaxes[0], figure.xgrids[0], chart.x, across);
-  styleAxis(figure.yaxes[0], figure.ygrids[0], chart.y, chart.y.names.length || Math.floor(chart.height / 40));
+  const down = shortened(chart.y, plot.clientWidth);
+  const room = plot.clientWidth - (down.names.length ? labelWidth(down.names) : 60);
+  styleAxis(figure.xaxes[0], figure.xgrids[0], chart.x, Math.max(2, Math.floor(room / labelWidth(chart.x.names))));
+  styleAxis(figure.yaxes[0], figure.ygrids[0], down, down.names.length || Math.floor(chart.height / 40));
+  if (!overTime && !chart.x.names.length) {
+    figure.xaxes[0].ticker = figure.xgrids[0].ticker = new Bokeh.FixedTicker({ ticks: roundTicks(chart.x, figure.x_range, room) });
+  }
   figure.xgrids[0].visible = chart.layers[0].mark == "bars";
-  chart.layers.forEach((layer, place) => {
-    const renderer = MARKS[layer.mark](figure, layer, sources[place]);
-    if (layer.tips.length) addTips(figure, layer, sources[place], renderer);
-  });
+  chart.layers.forEach((layer, place) => MARKS[layer.mark](figure, layer, sources[place]));
   if (overTime) followPeriod(figure, chart, sources, plot);
   views.get(plot)?.model.document.clear();
   views.set(plot, await Bokeh.Plotting.show(figure, plot));
+  sourcesOf.set(plot, sources);
   plot.dataset.drawn = "";
 }

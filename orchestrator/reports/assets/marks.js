@@ -1,4 +1,4 @@
-// One function for each mark of charts.py. Each returns the renderer that tooltips attach to.
+// One function for each mark of charts.py.
 "use strict";
 
 const FONT = getComputedStyle(document.body).fontFamily;
@@ -32,6 +32,17 @@ function across(dimension, column) {
   };
 }
 
+// Rings the entry and the exit of the chosen trade. Returns the source that holds it.
+function outlineTrade(figure, data) {
+  const source = new Bokeh.ColumnDataSource({ data });
+  const look = { source, line_color: theme("accent"), line_width: 2.5 };
+  figure.segment({ x0: x, y0: y, x1: field("exit_x"), y1: field("exit_y"), ...look });
+  for (const end of [{ x, y }, { x: field("exit_x"), y: field("exit_y") }]) {
+    figure.scatter({ ...end, ...look, size: 18, fill_color: null });
+  }
+  return source;
+}
+
 const MARKS = {
   line: (figure, layer, source) => figure.line({ x, y, source, ...stroke(layer), line_join: "round" }),
 
@@ -57,7 +68,7 @@ const MARKS = {
     const size = color.length > 300 ? 6 : 10;
     const marker = Array.from(source.data.side, (side) => (side ? "triangle" : "inverted_triangle"));
     figure.segment({ x0: x, y0: y, x1: field("exit_x"), y1: field("exit_y"), source, color, line_width: 1.5 });
-    return figure.scatter({ x, y, source, marker, size, fill_color: color, line_color: theme("paper"), line_width: 0.5 });
+    figure.scatter({ x, y, source, marker, size, fill_color: color, line_color: theme("paper"), line_width: 0.5 });
   },
 
   levels: (figure, layer, source) =>

@@ -1,4 +1,4 @@
-// Ticks for time and for logarithms. Bokeh's own can leave an axis with one label, or none.
+// Ticks for time, numbers and logarithms. Bokeh's own can leave an axis with one label, or none.
 "use strict";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
@@ -31,6 +31,20 @@ function timeLabel(time, step) {
   if (step >= MONTH) return `${month}\n${year}`;
   if (step >= DAY) return `${+day} ${month}\n${year}`;
   return `${clock.slice(0, step < MINUTE ? 8 : 5)}\n${+day} ${month} ${year.slice(2)}`;
+}
+
+// The finest round numbers whose labels fit in so many pixels, but never fewer than two.
+function roundTicks(axis, { start, end }, room) {
+  const largest = 10 ** Math.ceil(Math.log10(end - start));
+  let ticks = [];
+  for (const step of [1, 2, 5, 10, 20, 50, 100].map((parts) => largest / parts)) {
+    const [first, last] = [Math.ceil(start / step), Math.floor(end / step)];
+    const finer = Array.from({ length: last - first + 1 }, (_, place) => (first + place) * step);
+    const fits = (room * step) / (end - start) >= Math.max(45, labelWidth(finer.map((tick) => tickText(axis, tick))));
+    if ((ticks.length >= 2 && !fits) || (axis.unit == "count" && step < 1)) break;
+    ticks = finer;
+  }
+  return ticks;
 }
 
 function logTicker({ start, end }) {

@@ -8,6 +8,7 @@ const periods = new Map();
 class Period {
   constructor(first, last) {
     this.whole = this.shown = [first, Math.max(last, first + 1)];
+    this.trade = null; // the one that is outlined
     this.followers = new Map(); // by plot, so that one that is drawn again replaces its own
   }
 

@@ -1,6 +1,6 @@
 """What a run's page shows of each bot of its leaderboard. The first few are replayed for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator.bots.definition import Bot
 from orchestrator.engine.replayer import replay_each
@@ -12,9 +12,9 @@ from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.reports.blocks import Attachment, Block, Downloads, Folded, Text
 from orchestrator.reports.views.bot import stored_blocks
 from orchestrator.reports.views.markets import markets_tables
+from orchestrator.reports.views.ranking import named_ids
 from orchestrator.reports.views.replay import Replays, account_block, trades_by_market
 from orchestrator.reports.views.trades import price_layers, trades_table
-from orchestrator.runs.leaderboard import featured_row
 from orchestrator.runs.results import BotResult, BotRow
 from orchestrator.text import counted
 
@@ -29,23 +29,24 @@ _REPLAYED = (
 
 def bot_panels(rows: Sequence[BotRow], result: BotResult, job: BotJob) -> dict[int, list[Block]]:
     """By id."""
-    charted, panels = rows[:CHARTED], {}
-    featured = featured_row(result)["bot_id"]
-    prices = price_layers(job.traded_bars, job.search_bars)
+    named, panels = named_ids(result)[:CHARTED], {}
+    rows = sorted(rows, key=lambda row: row["bot_id"] not in named)
+    charted, prices = rows[:CHARTED], price_layers(job.traded_bars, job.search_bars)
+    listed = _LISTED_TRADES_A_PAGE // (len(charted) * (1 + job.has_holdout))
     for row, replays in zip(charted, _replays(charted, job), strict=True):
-        link, is_featured = str(row["bot_id"]), row["bot_id"] == featured
+        link, is_named = str(row["bot_id"]), row["bot_id"] in named
         # Costs are worked out market by market, which is slow for many bots on many markets.
-        has_costs = is_featured or not job.universe.is_basket
+        has_costs = is_named or not job.universe.is_basket
         idle = row.get("idle_rules", ())
-        blocks = [account_block(replays, prices, link, len(charted), has_costs, idle)]
+        blocks = [account_block(replays, prices, link, listed, len(charted), has_costs, idle)]
         if job.universe.is_basket:
-            blocks += _by_market(row, replays, len(charted), is_featured)
+            blocks += _by_market(row, replays, len(charted), named)
         else:
-            blocks += _trade_lists(replays, link, len(charted))
+            blocks += _trade_lists(replays, link, listed)
         caution = [Text(_REPLAYED, "caution")] * ("earlier_release" in result)
         panels[row["bot_id"]] = [*caution, *blocks, *_exports(row, result, job)]
     for row in rows[CHARTED:]:
-        more = _more(row, f"Only the first {CHARTED} have charts here. With")
+        more = _more(row, f"Only {CHARTED} bots have charts here. With")
         panels[row["bot_id"]] = [*stored_blocks(row, result), *more]
     return panels
 
@@ -57,23 +58,23 @@ def _replays(rows: Sequence[BotRow], job: BotJob) -> Iterator[Replays]:
     return (dict(zip(names, own, strict=True)) for own in zip(*windows, strict=True))
 
 
-def _trade_lists(replays: Replays, link: str, bots: int) -> list[Block]:
-    most = _LISTED_TRADES_A_PAGE // (bots * len(replays))
-    return [
-        Folded(
-            f"{counted(len(replay.positions), 'trade')} in the {name.lower()}",
-            [trades_table(replay, most, link)],
-        )
-        for name, replay in replays.items()
-        if len(replay.positions)
-    ]
+def _trade_lists(replays: Replays, link: str, most: int) -> list[Block]:
+    lists, earlier = list[Block](), 0
+    for name, replay in replays.items():
+        if count := len(replay.positions):
+            title = f"{counted(count, 'trade')} in the {name.lower()}"
+            lists.append(Folded(title, [trades_table(replay, most, link, earlier)]))
+        earlier += count
+    return lists
 
 
-def _by_market(row: BotRow, replays: Replays, bots: int, is_featured: bool) -> list[Block]:
-    blocks = markets_tables(row["markets"], row.get("unseen"), _LISTED_MARKETS_A_PAGE // bots)
-    if is_featured:
-        return [*blocks, trades_by_market(replays, _replay_command(row))]
-    return [*blocks, *_more(row, "For this bot's costs, and its trades on each market, with")]
+def _by_market(row: BotRow, replays: Replays, bots: int, named: Collection[int]) -> list[Block]:
+    most = _LISTED_MARKETS_A_PAGE // bots
+    searched, *unseen = markets_tables(row["markets"], row.get("unseen"), most)
+    if row["bot_id"] in named:
+        return [searched, trades_by_market(replays, _replay_command(row), len(named)), *unseen]
+    more = _more(row, "For this bot's costs, and its trades on each market, with")
+    return [searched, *unseen, *more]
 
 
 def _more(row: BotRow, lead: str) -> list[Block]:

@@ -7,7 +7,6 @@ from orchestrator.figures import LOG_FIGURES
 from orchestrator.reports.blocks import Block, Column, Lines, Only, Section, SideBySide, Table
 from orchestrator.reports.views.cells import Metrics, metric_columns, metric_rows, words
 from orchestrator.reports.views.ranking import (
-    leading_rows,
     p_columns,
     ranked_section,
     ranks_of,
@@ -23,24 +22,20 @@ _BASELINES = {"logged": "its own exit price", "last_price": "its last price"}
 
 
 def rows_by_merit(result: TradeGridResult) -> list[CombinationRow]:
-    """The featured row, and then every band's leaders before any runner-up."""
-    ranks, featured = ranks_of(result), result["top"] and featured_row(result)["bot_id"]
-
-    def merit(row: CombinationRow) -> tuple[bool, int, float]:
-        return (
-            row["bot_id"] != featured,
-            ranks[row["bot_id"]],
-            -(row["metrics"]["fitness_score"] or 0),
-        )
-
-    return sorted(leading_rows(result), key=merit)
+    """Every band's leaders come before any runner-up."""
+    ranks = ranks_of(result)
+    return sorted(
+        result["top"],
+        key=lambda row: (ranks[row["bot_id"]], -(row["metrics"]["fitness_score"] or 0)),
+    )
 
 
 def combinations_section(
-    result: TradeGridResult, charts: Mapping[int, Sequence[Block]] | None = None
+    result: TradeGridResult,
+    rows: Sequence[CombinationRow],
+    charts: Mapping[int, Sequence[Block]] | None = None,
 ) -> Section:
-    """`charts` are by id, for each row to list. Without them, only the featured row has a panel."""
-    rows = [row for row in leading_rows(result) if charts is None or row["bot_id"] in charts]
+    """`charts` are by id, for each row. Without them, only the featured row has a panel."""
     shown = charts or ({featured_row(result)["bot_id"]: ()} if rows else {})
     details = {
         it["bot_id"]: _details(it, shown[it["bot_id"]]) for it in rows if it["bot_id"] in shown
@@ -48,7 +43,7 @@ def combinations_section(
     bands = list(rows[0].get("band", ())) if rows else []
     columns = [
         words("Id", (row["bot_id"] for row in rows), "The log"),
-        *(words(name, (describe_value(row["band"][name]) for row in rows)) for name in bands),
+        *(words(name, (_band_of(row, name) for row in rows)) for name in bands),
         *_figure_columns(result, rows),
         *_parameter_columns(rows, bands),
     ]
@@ -57,6 +52,11 @@ def combinations_section(
         f"{_BASELINES[result['baseline']['exits']]}, at the same fee."
     )
     return ranked_section(result, "combination", rows, columns, caption, details)
+
+
+def _band_of(row: CombinationRow, column: str) -> str:
+    """A row that only the verdict names has no `band`, but its filter says the same."""
+    return describe_value(next(iter(row["parameters"]["filters"][column].values())))
 
 
 def combination_rules(parameters: Combination) -> Lines:

@@ -74,9 +74,10 @@ def fitness_chart(
     low, high = edges[first : last + 1], edges[first + 1 : last + 2]
     x, plural = score_axis(objective, "in the search"), f"{noun.capitalize()}s"
     columns = {"x": (low + high) / 2, "y": counts[first : last + 1], "width": high - low}
-    tips = [Tip("From", "low", x.unit), Tip("To", "high", x.unit), Tip(plural, "y", "count")]
+    names = objective.bin_names(histogram["edges"])[first : last + 1]
+    tips = [Tip(objective.title, "name", "text"), Tip(plural, "y", "count")]
     best = summary["shortlist"][0]["metrics"]["fitness_score"] or 0.0
-    layers = [Layer("columns", "grey", columns | {"low": low, "high": high}, tips=tips)]
+    layers = [Layer("columns", "grey", columns | {"name": names}, tips=tips)]
     caption = f"The {counted(int(counts.sum()), noun)} that qualified."
     if objective.is_unbounded(best):
         caption += f" The best has {objective.text(best)}, and so no place on the chart."

@@ -9,12 +9,21 @@ from orchestrator.reports.views.cells import words
 from orchestrator.runs.leaderboard import combine_of, featured_row
 from orchestrator.runs.results import Row, RowT, StrategyResult
 from orchestrator.statistics.verdict_json import Finalist
-from orchestrator.statistics.verdict_text import describe_p
+from orchestrator.statistics.verdict_text import describe_p, featured_finalist
 
 
 def leading_rows(result: StrategyResult[RowT], most: int | None = None) -> list[RowT]:
     """With those that the verdict confirms further down."""
     return [*result["top"][:most], *(() if "choice" in result else result.get("confirmed", ()))]
+
+
+def named_ids(result: StrategyResult[RowT]) -> list[int]:
+    """The row that a page opens on, and then all that the verdict names."""
+    verdict = result["verdict"]
+    named = [row for row in verdict["finalists"] if row["confirmed"]]
+    if verdict["finalists"]:
+        named = [featured_finalist(verdict), verdict["finalists"][0], *named]
+    return list(dict.fromkeys([featured_row(result)["bot_id"], *(it["bot_id"] for it in named)]))
 
 
 def ranks_of(result: StrategyResult[RowT]) -> dict[int, int]:
@@ -43,9 +52,11 @@ def ranked_section(
     """`details` fill the rows' panels, by id. A page needs all, a terminal the featured."""
     ranks, panels = ranks_of(result), []
     featured = featured_row(result)["bot_id"] if rows else None
+    sources = {row["bot_id"]: row.get("source") for row in rows}
     for id_ in (row["bot_id"] for row in rows if row["bot_id"] in details):
         rank = f"rank {ranks[id_]}" if id_ in ranks else "further down"
         about = rank + (f", {_role(id_, result)}" if id_ == featured else "")
+        about += f", from {sources[id_]}" if sources[id_] else ""
         title = f"{noun.capitalize()} {id_}"
         panels.append(Panel(f"bot-{id_}", title, about, details[id_], id_ == featured))
     table = Table(

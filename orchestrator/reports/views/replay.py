@@ -63,7 +63,8 @@ def replay_view(
     held_out = replay.window.first > 0 and not getattr(replay.settings, "warm_up", False)
     replays = {"Holdout" if held_out else "Backtest": replay}
     prices = price_layers(bars, 0 if held_out else len(bars))
-    blocks: list[Block] = [Text(_CAUTION, "note"), account_block(replays, prices, "bot")]
+    account = account_block(replays, prices, "bot", trades or len(replay.positions))
+    blocks: list[Block] = [Text(_CAUTION, "note"), account]
     if isinstance(replay, MarketInAccount):
         blocks.insert(0, Text(replay.account_text, "note"))
     if replay.is_basket:
@@ -111,11 +112,13 @@ def account_block(
     replays: Replays,
     prices: Sequence[Layer],
     link: str,
+    listed: int,
     bots: int = 1,
     has_costs: bool = True,
     idle: Sequence[LeftOut] = (),
 ) -> Block:
-    """`prices` lie under a single market's trades. `bots` is how many share the page."""
+    """`prices` lie under a single market's trades, of which a list has each window's first
+    `listed`. `bots` is how many share the page."""
     first, *later = windows = list(replays.values())
     curves = [WindowCurves.replayed(replay, name == "Holdout") for name, replay in replays.items()]
     metrics = {name: replay.account for name, replay in replays.items()}
@@ -142,7 +145,7 @@ def account_block(
             wide += places_charts(replays, places, link)
         wide.append(shares_chart(first.by_market))
     else:
-        wide.append(trades_chart(windows, prices, _TRADES_A_PAGE // bots, link))
+        wide.append(trades_chart(windows, prices, _TRADES_A_PAGE // bots, listed, link))
     if first.window.cycles > 1:
         wide.append(_cycles_chart(first, later[0] if later else None))
     return SideBySide([facts, wide], aside=True)
@@ -161,10 +164,10 @@ def _equity_caption(replay: Replay, has_holdout: bool) -> str:
     return caption
 
 
-def trades_by_market(replays: Replays, command: str = "") -> Folded:
-    """`command` replays the bot, if it is a run's."""
+def trades_by_market(replays: Replays, command: str = "", bots: int = 1) -> Folded:
+    """`command` replays the bot, if it is a run's. `bots` is how many on the page have these."""
     symbols = sorted({symbol for replay in replays.values() for symbol in replay.markets})
-    most, folds = max(1, _TRADES_BY_MARKET_A_PAGE // (len(symbols) * len(replays))), []
+    most, folds = max(1, _TRADES_BY_MARKET_A_PAGE // (len(symbols) * len(replays) * bots)), []
     for symbol in symbols:
         own = {name: it.markets[symbol] for name, it in replays.items() if symbol in it.markets}
         blocks: list[Block] = []

@@ -39,7 +39,8 @@ def bots_view(run: RunFolder, result: BotResult) -> View:
 def combinations_view(run: RunFolder, result: TradeGridResult) -> View:
     from orchestrator.reports.views.combinations import combinations_section
 
-    sections = [combinations_section(result), population_section(result, "combination")]
+    leaderboard = combinations_section(result, leading_rows(result))
+    sections = [leaderboard, population_section(result, "combination")]
     steps = [replay_step(result)] if result["top"] else []
     return run_view(result, "combination", sections, steps=steps)
 

@@ -13,9 +13,10 @@ from orchestrator.engine.replay import Replay
 from orchestrator.kernels.trading.structures import REASONS
 from orchestrator.reports.blocks import Column, Table
 from orchestrator.reports.charts import TIME, Axis, Chart, Colour, Layer, Tip
-from orchestrator.reports.curves import milliseconds, thinned, thinning_note
+from orchestrator.reports.curves import milliseconds, thinning_note
 from orchestrator.reports.views.cells import number, percent, price, profit, quantity, words
 from orchestrator.reports.views.equity import holdout_shade
+from orchestrator.statistics.curves import thin
 
 _PRICE_POINTS = 12_000
 _TRADE_TIPS = (
@@ -43,34 +44,38 @@ _LEVELS: tuple[tuple[str, str, Colour], ...] = (
 
 def price_layers(bars: Bars, holdout_from: int) -> list[Layer]:
     """The band from low to high, the close, and the shade of the holdout if there is one."""
-    starts = np.arange(0, len(bars), -(-len(bars) // _PRICE_POINTS))
-    band = {
-        "x": milliseconds(bars.time[starts]),
-        "y": np.maximum.reduceat(bars.high, starts),
-        "base": np.minimum.reduceat(bars.low, starts),
-    }
-    close = thinned(bars.time, bars.close, _PRICE_POINTS)
+    kept = thin(bars.high, _PRICE_POINTS, bars.low)
+    times = milliseconds(bars.time[kept])
     layers = [
-        Layer("area", "grey", band),
-        Layer("line", "grey", close, "Close, within low and high"),
+        Layer("area", "grey", {"x": times, "y": bars.high[kept], "base": bars.low[kept]}),
+        Layer("line", "grey", {"x": times, "y": bars.close[kept]}, "Close, within low and high"),
     ]
     return layers + ([holdout_shade(bars.time[holdout_from:])] if holdout_from < len(bars) else [])
 
 
-def trades_chart(replays: Sequence[Replay], prices: Sequence[Layer], most: int, link: str) -> Chart:
+def trades_chart(
+    replays: Sequence[Replay], prices: Sequence[Layer], most: int, listed: int, link: str
+) -> Chart:
+    """The first `listed` trades of each replay are in a list, and so are never left out."""
     pieces = [_trade_columns(replay) for replay in replays]
     trades = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    count = len(trades["x"])
+    trades["trade"] = np.arange(count)
     caption = (
-        "Each mark is an entry, and its line runs to the exit. Point at a mark for the trade. "
-        "Drag across any of these three charts, or pinch, to zoom in."
+        "Each mark is an entry, and its line runs to the exit. Point at a mark, or tap it, for the "
+        "trade. Drag across any of these three charts, or pinch, to zoom in."
     )
-    if (count := len(trades["x"])) > most:
-        spread = np.linspace(0, count - 1, most - 2).astype(int)
-        kept = np.unique([*spread, trades["profit"].argmin(), trades["profit"].argmax()])
+    if count > most:
+        is_listed = np.concatenate([np.arange(len(piece["x"])) < listed for piece in pieces])
+        others = np.flatnonzero(~is_listed)
+        room = min(len(others), max(0, most - 2 - int(is_listed.sum())))
+        spread = others[np.linspace(0, len(others) - 1, room).astype(int)]
+        extremes = [trades["profit"].argmin(), trades["profit"].argmax()]
+        kept = np.unique([*np.flatnonzero(is_listed), *spread, *extremes])
         trades = {name: values[kept] for name, values in trades.items()}
         caption += (
             f" {len(kept):,} of the {count:,} trades are drawn: an even sample, "
-            "with the best and the worst."
+            "with the best, the worst and all that are listed."
         )
     if note := thinning_note(sum(len(replay.window) for replay in replays), _PRICE_POINTS):
         caption += note.replace("Thinned", "Prices are thinned")
@@ -145,8 +150,8 @@ def _of_accounts(replay: Replay) -> str:
     return " These are sums over the markets' accounts." * (replay.accounts > 1)
 
 
-def trades_table(replay: Replay, most: int | None, link: str = "") -> Table:
-    """`link` is that of the charts which a chosen row zooms."""
+def trades_table(replay: Replay, most: int | None, link: str = "", earlier: int = 0) -> Table:
+    """`link` is that of the charts which a chosen row zooms. They start with `earlier` trades."""
     bars, count, trades = replay.window.bars, len(replay.positions), replay.positions[:most]
     times = format_times(bars.shown_times(np.append(trades["entry_bar"], trades["exit_bar"])))
     zone = "" if bars.is_daily else " (UTC)"
@@ -165,7 +170,7 @@ def trades_table(replay: Replay, most: int | None, link: str = "") -> Table:
     return Table(
         columns,
         caption=caption * (count > len(trades)),
-        hint="Choose a row to see it on the chart." * bool(link),
+        hint="Choose a row, or use the arrows and Enter, to see it on the chart." * bool(link),
         sortable=True,
-        zooms=(link, round(10_000 * bars.interval_seconds)) if link else None,
+        zooms=(link, earlier) if link else None,
     )
