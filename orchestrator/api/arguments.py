@@ -42,14 +42,18 @@ def machines(settings: Mapping[str, Any]) -> MachineSettings:
 
 
 @contextmanager
-def observing(progress: bool) -> Iterator[Observer]:
-    if not progress:
+def observing(progress: bool | None) -> Iterator[Observer]:
+    """None shows progress in a notebook alone."""
+    from orchestrator.reports.notebook.progress import CellProgress, in_notebook
+
+    if not (in_notebook() if progress is None else progress):
         with compiling():
             yield SILENT
         return
     from orchestrator.reports.terminal.progress import ProgressDisplay
 
-    with ProgressDisplay() as display, compiling(display.compiled):
+    display = CellProgress() if in_notebook() else ProgressDisplay()
+    with display, compiling(display.compiled):
         yield display
 
 

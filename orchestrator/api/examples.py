@@ -15,7 +15,7 @@ def write_examples(folder: PathText = "examples") -> list[Path]:
     configs = [
         file
         for file in files("orchestrator.configs").iterdir()
-        if file.name.endswith((".toml", ".json"))
+        if file.name.endswith((".toml", ".json", ".ipynb"))
     ]
     contents = {folder / file.name: file.read_bytes() for file in configs}
     with TemporaryDirectory() as scratch:

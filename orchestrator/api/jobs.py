@@ -23,7 +23,7 @@ def search(
     *,
     config: Config = None,
     client: Any = None,
-    progress: bool = False,
+    progress: bool | None = None,
     on_finish: OnFinish | None = None,
     **settings: Unpack[keywords.Search],
 ) -> Run:
@@ -58,7 +58,7 @@ def grid(
     *,
     trades: Any = None,
     client: Any = None,
-    progress: bool = False,
+    progress: bool | None = None,
     on_finish: OnFinish | None = None,
     **settings: Unpack[keywords.Grid],
 ) -> Run:
@@ -76,7 +76,7 @@ def run_workload(
     score: str,
     inputs: Sequence[Any] = (),
     client: Any = None,
-    progress: bool = False,
+    progress: bool | None = None,
     on_finish: OnFinish | None = None,
     **settings: Unpack[keywords.Workload],
 ) -> Run:

@@ -30,7 +30,7 @@ def retest(
     *,
     config: Config = None,
     client: Any = None,
-    progress: bool = False,
+    progress: bool | None = None,
     on_finish: OnFinish | None = None,
     **settings: Unpack[keywords.Retest],
 ) -> Run:

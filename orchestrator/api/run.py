@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 from orchestrator.api import keywords
 from orchestrator.api.arguments import machines, named_files, observing
 from orchestrator.api.kinds import kind_of, load_job
-from orchestrator.api.stored_run import StoredRun, write_report
+from orchestrator.api.stored_run import StoredRun, report_view, write_report
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.config.loader import load_settings
 from orchestrator.databank.settings import Choice
@@ -18,6 +18,7 @@ from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.runner import Runner
 from orchestrator.jobs.settings import MAX_TOP, MachineSettings
 from orchestrator.jobs.strategy_job import read_shortlist
+from orchestrator.reports.blocks import Panel
 from orchestrator.runs import earlier_figures, earlier_files, inventory
 from orchestrator.runs.folder import RUNS, RunFolder
 from orchestrator.runs.inventory import ListedRun as ListedRun
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
     from orchestrator.jobs.backtests.job import BotJob
     from orchestrator.portfolio.portfolio_json import Portfolio
+    from orchestrator.reports.notebook.cells import Plot
     from orchestrator.validation.validation_json import Validation
 
 # Given the run, and the dashboard's link, which works until this returns.
@@ -42,6 +44,25 @@ class Run(StoredRun):
 
     def __repr__(self) -> str:
         return f"<Run {self.path} ({self.state})>"
+
+    def _repr_html_(self) -> str | None:
+        from orchestrator.reports.notebook.cells import tables_html
+
+        if self.state != "finished":
+            return None
+        return tables_html(self.kind.view_of(self.folder, self.folder.result))
+
+    def plot(self) -> "Plot":
+        """The charts of the bot that the verdict names, or else of the best, in both windows."""
+        from orchestrator.reports.notebook.cells import Plot
+
+        view = report_view(self.folder, self._loaded)
+        blocks = (block for section in view.sections for block in section.blocks)
+        if not (panel := next((it for it in blocks if isinstance(it, Panel) and it.chosen), None)):
+            raise InputError(
+                f"nothing in {self.folder.path} qualified, so there is nothing to plot"
+            )
+        return Plot.of(f"{panel.title} of {view.title}", panel.blocks)
 
     @property
     def state(self) -> str:
@@ -193,7 +214,7 @@ class Run(StoredRun):
         self,
         *,
         client: Any = None,
-        progress: bool = False,
+        progress: bool | None = None,
         on_finish: OnFinish | None = None,
         looks: PathText | None = None,
         **settings: Unpack[keywords.Machines],
@@ -211,7 +232,11 @@ class Run(StoredRun):
         return self
 
     def validate(
-        self, *, client: Any = None, progress: bool = False, **settings: Unpack[keywords.Validate]
+        self,
+        *,
+        client: Any = None,
+        progress: bool | None = None,
+        **settings: Unpack[keywords.Validate],
     ) -> "Validation":
         """What `orchestrator validate` does; its flags are the settings."""
         from orchestrator.validation.settings import ValidationSettings

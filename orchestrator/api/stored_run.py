@@ -11,6 +11,7 @@ from orchestrator.jobs.job import Job
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.settings import LookSettings
 from orchestrator.jobs.strategy_job import Ranking, StrategyJob
+from orchestrator.reports.blocks import View
 from orchestrator.runs import earlier_figures
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess, LookRecord
@@ -105,7 +106,12 @@ def write_report(run: RunFolder, job: Job | None) -> None:
     """Pass the run's `job` if it is at hand: its features need not be computed again."""
     from orchestrator.reports.page import write_page
 
+    write_page(run.path / REPORT, report_view(run, job))
+
+
+def report_view(run: RunFolder, job: Job | None) -> View:
     run.require_finished()
     if (page := kind_of(run).page) is None:
         raise InputError(f"{run.path} ran a function of your own, and reports are of trading runs")
-    write_page(run.path / REPORT, page(run, job or load_job(run)))
+    view: View = page(run, job or load_job(run))
+    return view

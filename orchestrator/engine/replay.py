@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,19 @@ from orchestrator.data.zones import iso_times
 from orchestrator.engine import performance
 from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.costs import COSTS, trade_costs
+from orchestrator.engine.excursions import bot_excursions
 from orchestrator.engine.metrics import TIME, MarketMetrics, Metrics, trade_table
 from orchestrator.engine.performance import Performance, over_equity, returns_of
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow, Window, bars_a_year
+from orchestrator.figures import metric
 from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import POSITION, REASONS
 
+if TYPE_CHECKING:
+    from orchestrator.reports.notebook.cells import Plot
+
+_IN_BRIEF = ("total_trades", "total_return", "sharpe_ratio", "max_drawdown")
 TRADE = pa.schema(
     {"side": pa.string()}
     | dict.fromkeys(["entry_bar", "exit_bar"], pa.int64())
@@ -30,6 +36,7 @@ TRADE = pa.schema(
     | {"reason": pa.string()}
     | dict.fromkeys(["margin", "fees", "funding"], pa.float64())
     | dict.fromkeys([f"cost_{kind}" for kind in COSTS], pa.float64())
+    | dict.fromkeys(["mae", "mfe"], pa.float64())
 )
 BASKET_TRADE = TRADE.insert(0, pa.field("symbol", pa.string()))
 
@@ -56,6 +63,8 @@ class Trade(TypedDict):
     cost_funding: float
     cost_swap: float
     cost_interest: float
+    mae: float  # the furthest that the price went against it, as a share of the entry price
+    mfe: float  # and for it
 
 
 class MarketResult(NamedTuple):
@@ -78,7 +87,7 @@ class WeightedMarket(NamedTuple):
         return np.divide(money, self.equity, out=shares, where=self.equity > 0)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Replay:
     """Each market has an account of its own. Curves are their mean, on the window's timeline."""
 
@@ -87,6 +96,22 @@ class Replay:
     settings: BacktestSettings
     metrics: Metrics  # combined from the markets' own, as a search ranks and stores them
     results: tuple[MarketResult, ...]  # of the markets that take part
+
+    def __repr__(self) -> str:
+        stats = cast(dict[str, Any], self.account)
+        figures = (f"{metric(it).name} {metric(it).text(stats[it])}" for it in _IN_BRIEF)
+        return f"<Replay on {self.window.name}: {', '.join(figures)}>"
+
+    def _repr_html_(self) -> str:
+        from orchestrator.reports.notebook.replays import replay_html
+
+        return replay_html(self)
+
+    def plot(self) -> "Plot":
+        """Equity, drawdown, and the trades on the prices or each market's share."""
+        from orchestrator.reports.notebook.replays import replay_plot
+
+        return replay_plot(self)
 
     @property
     def is_basket(self) -> bool:
@@ -225,13 +250,46 @@ class Replay:
         trades = list[Trade]()
         for symbol, each in zip(self.window.symbols, self.results, strict=True):
             costs = np.column_stack(list(self._costs_of(each).values())).tolist()
-            for position, paid in zip(each.positions, costs, strict=True):
-                trade = _trade(position, each.window.bars, dict(zip(COSTS, paid, strict=True)))
+            bars, order = each.window.bars, self.bot.entry.order if self.bot.entry else None
+            slippage = self.settings.instrument(bars).slippage.value
+            reached = np.transpose(bot_excursions(each.positions, bars, order, slippage)).tolist()
+            for position, paid, (mae, mfe) in zip(each.positions, costs, reached, strict=True):
+                trade = _trade(position, bars, dict(zip(COSTS, paid, strict=True)), mae, mfe)
                 trades.append({"symbol": symbol, **trade} if self.is_basket else trade)
         return sorted(trades, key=lambda trade: trade["exit_time"])
 
     def trade_table(self) -> pa.Table:
         return trade_table(self.trades, BASKET_TRADE if self.is_basket else TRADE)
+
+    def stats(self) -> dict[str, Any]:
+        """Every metric of `equity`, then those of buying and holding, and the costs in money."""
+        bars = self.window.bars
+        return {
+            "start": bars.time_at(0),
+            "end": bars.time_at(len(bars) - 1),
+            **self.account,
+            **{f"buy_and_hold_{name}": value for name, value in self.buy_and_hold.items()},
+            **{f"cost_{kind}": paid for kind, paid in self.costs_paid.items()},
+        }
+
+    def equity_table(self, daily: bool = False) -> pa.Table:
+        """A row for each bar's close, or with `daily` for each trading day's last."""
+        bars, start = self.window.bars, self.settings.balance
+        rows, times = np.arange(len(bars)), pa.array(bars.time).cast(TIME, safe=False)
+        if daily:
+            rows = np.append(np.flatnonzero(bars.dates[1:] != bars.dates[:-1]), len(bars) - 1)
+            times = pa.array(bars.dates[rows].astype("datetime64[us]"))
+        return pa.table(
+            {
+                "time": times,
+                "equity": self.equity[rows],
+                "return": returns_of(self.equity[rows], start),
+                "drawdown": performance.drawdowns(self.equity / start)[rows],
+                "balance": self.balance[rows],
+                "open_positions": self.open_positions[rows].astype(np.int64),
+                "buy_and_hold": start * performance.market_growth(bars)[rows],
+            }
+        )
 
     def to_json(self) -> dict[str, Any]:
         document: dict[str, Any] = {
@@ -251,7 +309,7 @@ class Replay:
 BasketReplay = Replay  # the public name for one whose `is_basket` holds
 
 
-def _trade(position: Any, bars: Bars, costs: dict[str, float]) -> Trade:
+def _trade(position: Any, bars: Bars, costs: dict[str, float], mae: float, mfe: float) -> Trade:
     return {
         "side": "long" if position["side"] > 0 else "short",
         "entry_bar": int(position["entry_bar"]),
@@ -273,4 +331,6 @@ def _trade(position: Any, bars: Bars, costs: dict[str, float]) -> Trade:
         "cost_funding": costs["funding"],
         "cost_swap": costs["swap"],
         "cost_interest": costs["interest"],
+        "mae": mae,
+        "mfe": mfe,
     }

@@ -15,7 +15,7 @@ from orchestrator.engine.window import Window
 from orchestrator.kernels.records import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SharedAccountReplay(Replay):
     """Each of `markets` has that market's trades, and the metrics that they give by themselves."""
 

@@ -100,6 +100,10 @@ class Job(ABC):
     def resume_hint(self, run: RunFolder) -> str:
         return run.resume_command
 
+    def resume_call(self, run: RunFolder) -> str:
+        """The same for Python."""
+        return f"orchestrator.open_run({str(run.path)!r}).resume()"
+
 
 @dataclass(frozen=True)
 class RowStorage:

@@ -4,6 +4,8 @@ from typing import Protocol
 
 from orchestrator.cluster.progress import Progress
 
+DASHBOARD = "Dashboard: "  # starts the note with its link
+
 
 class Observer(Protocol):
     def note(self, text: str) -> None: ...

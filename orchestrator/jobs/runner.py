@@ -18,7 +18,7 @@ from orchestrator.cluster.workload import Plan, Workload
 from orchestrator.errors import InputError, RunError, describe_os_error
 from orchestrator.jobs.footprint import Demands, check_cluster, check_machine
 from orchestrator.jobs.job import Job, RunStage
-from orchestrator.jobs.observer import SILENT, Observer
+from orchestrator.jobs.observer import DASHBOARD, SILENT, Observer
 from orchestrator.runs.folder import RunFolder, check_vacant, make_folder, new_manifest
 from orchestrator.runs.inventory import stored_files
 from orchestrator.runs.leaderboard import write_leaderboard
@@ -43,7 +43,7 @@ def cluster_for(
         devices.add(cluster.device)
         check_cluster(demands, options, cluster)
         if cluster.dashboard_link:
-            observer.note(f"Dashboard: {cluster.dashboard_link}")
+            observer.note(DASHBOARD + cluster.dashboard_link)
 
     with open_cluster(options, plan, observer.note, on_open) as cluster:
         yield cluster
@@ -155,6 +155,7 @@ class Runner:
             run.update(state=state, error=str(error) or None, seconds=round(seconds, 3))
         self.observer.note("Stopped. The work so far is kept; carry on with:")
         self.observer.note(job.resume_hint(run))
+        error.add_note(f"The work so far is kept; carry on with {job.resume_call(run)}")
 
 
 def _disk_bytes(folder: Path) -> int:

@@ -4,7 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from orchestrator.errors import InputError, RunError
@@ -29,18 +29,18 @@ def write_page(path: Path, view: View) -> None:
 
 
 def render_page(view: View) -> str:
-    return (
-        _environment()
-        .get_template("page.html.jinja")
-        .render(
-            view=view,
-            sections=view.sections_in("page"),
-            packer=Packer(),
-            version=VERSION,
-            style=_trusted(_ASSETS / "page.css"),
-            scripts=map(_trusted, [*_bokeh_files(), *(_ASSETS / f"{it}.js" for it in _SCRIPTS)]),
-        )
+    return template("page.html.jinja").render(
+        view=view,
+        sections=view.sections_in("page"),
+        packer=Packer(),
+        version=VERSION,
+        style=_trusted(_ASSETS / "page.css"),
+        scripts=map(_trusted, [*_bokeh_files(), *(_ASSETS / f"{it}.js" for it in _SCRIPTS)]),
     )
+
+
+def template(name: str) -> Template:
+    return _environment().get_template(name)
 
 
 @cache

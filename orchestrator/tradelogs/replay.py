@@ -7,10 +7,14 @@ from typing import Any, TypedDict, cast
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.data.arrays import Integers
+from orchestrator.data.bars import Floats
 from orchestrator.data.zones import iso_times
+from orchestrator.engine.excursions import excursions
 from orchestrator.engine.metrics import TIME, trade_table
 from orchestrator.kernels.tradelogs.exits import REASONS
 from orchestrator.runs.results import Combination, CombinationMetrics
+from orchestrator.text import counted
 from orchestrator.tradelogs.backtest import Backtest
 from orchestrator.tradelogs.log import TradeLog
 
@@ -19,6 +23,7 @@ TRADE = pa.schema(
     | dict.fromkeys(["entry_time", "exit_time"], TIME)
     | dict.fromkeys(["entry_price", "exit_price", "return"], pa.float64())
     | {"reason": pa.string(), "stage": pa.int64()}
+    | dict.fromkeys(["mae", "mfe"], pa.float64())
 )
 
 LoggedTrade = TypedDict(
@@ -34,11 +39,13 @@ LoggedTrade = TypedDict(
         "return": float,
         "reason": str,
         "stage": int,
+        "mae": float,
+        "mfe": float,
     },
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CombinationReplay:
     bot_id: int
     window: str
@@ -46,6 +53,15 @@ class CombinationReplay:
     metrics: CombinationMetrics
     trades: list[LoggedTrade]  # in order of entry
     skipped: int  # trades of the window that the filters turned away
+
+    def __repr__(self) -> str:
+        return f"<CombinationReplay {self.bot_id}: {counted(len(self.trades), 'trade')}>"
+
+    def _repr_html_(self) -> str:
+        from orchestrator.reports.notebook.cells import tables_html
+        from orchestrator.reports.views.combination_replay import combination_view
+
+        return tables_html(combination_view(self))
 
     @property
     def cumulative_returns(self) -> list[float]:
@@ -75,6 +91,7 @@ def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> Co
         returns.tolist(),
         [REASONS[reason] for reason in exits.reasons],
         (exits.stages + 1).tolist(),
+        *(each.tolist() for each in _excursions(taken, exits.rows, exit_prices)),
     )
     rows = [
         cast(LoggedTrade, dict(zip(TRADE.names, row, strict=True)))
@@ -82,3 +99,11 @@ def replay_on(backtest: Backtest, log: TradeLog, bot_id: int, window: str) -> Co
     ]
     parameters, metrics = backtest.grid.parameters(bot_id), backtest.score(np.array([bot_id]))
     return CombinationReplay(bot_id, window, parameters, metrics.row(0), rows, len(log) - len(rows))
+
+
+def _excursions(log: TradeLog, last: Integers, exit_prices: Floats) -> tuple[Floats, Floats]:
+    prices = log.prices.values
+    bounds = (prices[:, 1], prices[:, 2]) if log.prices.has_bars else (prices[:, 0], prices[:, 0])
+    first_close = np.where(last > log.first, prices[log.first, -1], log.entry)
+    seen = [exit_prices, first_close]
+    return excursions(log.side, log.entry, seen, bounds, log.first + log.inside, last)

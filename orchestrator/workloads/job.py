@@ -125,6 +125,8 @@ class OwnJob(Job):
     def resume_hint(self, run: RunFolder) -> str:
         return f"the same call of run_workload, with out={str(run.path)!r}"
 
+    resume_call = resume_hint
+
     def conclude(
         self, found: Partial, run: RunFolder, observer: Observer = SILENT
     ) -> WorkloadFindings:

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from orchestrator.api import keywords
 from orchestrator.api.exports import ExportSettings
@@ -56,9 +56,9 @@ def test_keywords_are_the_models_fields(table):
 
 def accepts(model, key, value):
     try:
-        model.model_validate({key: value})
-    except ValidationError as errors:  # Other fields may be missing.
-        return key in model.model_fields and all(it["loc"] != (key,) for it in errors.errors())
+        TypeAdapter(model.model_fields[key].rebuild_annotation()).validate_python(value)
+    except (KeyError, ValidationError):
+        return False
     return True
 
 
@@ -73,8 +73,9 @@ def test_each_choice_is_one_that_a_model_knows(table):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not find_spec("mypy"), reason="needs mypy")
-def test_mypy_finds_a_misspelt_key_and_a_wrong_value():
-    command = [sys.executable, "-m", "mypy", "-c", PROGRAM]
+def test_mypy_finds_a_misspelt_key_and_a_wrong_value(tmp_path):
+    (program := tmp_path / "program.py").write_text(PROGRAM)
+    command = [sys.executable, "-m", "mypy", program]
     said = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     errors = [line.split(":")[1] for line in said.splitlines() if ": error:" in line]
     assert errors == ["4", "5", "6"] and 'did you mean "fee"' in said, said

@@ -48,7 +48,7 @@ class ProgressDisplay:
         elif done == total:
             self._remove_bar()
         else:
-            self._draw(lambda width: _COMPILING + (f": {done} of {total}" if total else ""))
+            self._draw(lambda width: describe_compiling(done, total))
 
     def note(self, text: str) -> None:
         lines = [part for line in plain(text).splitlines() for part in _wrapped(line)]
@@ -106,6 +106,10 @@ def _wrapped(line: str) -> list[str]:
     if line.startswith("orchestrator "):
         return [line]
     return textwrap.wrap(line, WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def describe_compiling(done: int, total: int | None) -> str:
+    return _COMPILING + (f": {done} of {total}" if total else "")
 
 
 def describe(progress: Progress, width: int) -> str:
