@@ -50,7 +50,7 @@ def make_certificates(folder: Path, days: int) -> None:
         )
     except ImportError as error:
         raise InputError(
-            "making certificates needs cryptography; in the project, run pip install '.[tls]'"
+            'making certificates needs cryptography; in the project, run pip install ".[tls]"'
         ) from error
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; name a new one")

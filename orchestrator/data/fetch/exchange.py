@@ -30,7 +30,7 @@ class Exchange:
             import tenacity  # noqa: F401 (it comes with the same extra)
         except ImportError:
             raise InputError(
-                "fetching needs ccxt; in the project's folder, run pip install '.[fetch]'"
+                'fetching needs ccxt; in the project\'s folder, run pip install ".[fetch]"'
             ) from None
         self.name = name.lower()
         if self.name not in ccxt.exchanges:
