@@ -1,5 +1,6 @@
 import hashlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Their stand-ins for machines and cards are shell scripts and Linux's libraries.
+collect_ignore = ["benchmarks", "cloud", "warps"] if sys.platform == "win32" else []
 
 
 @pytest.fixture(scope="session")
