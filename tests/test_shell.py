@@ -35,10 +35,10 @@ def quoted(monkeypatch):
 
 
 def test_windows_gets_double_quotes_unless_its_shells_would_differ(quoted):
-    assert quoted(WORDS, "powershell.exe") == quoted(WORDS, None) == list(WORDS.values())
-    assert quoted(["$SPX", "a%OS%b", "\\\\a\\b c\\"], "cmd.exe") == [
+    assert quoted(WORDS, "powershell") == quoted(WORDS, None) == list(WORDS.values())
+    assert quoted(["$SPX", "a%OS%b", "\\\\a\\b c\\"], "cmd") == [
         '"$SPX"',
-        '"a"^%"OS"^%"b"',
+        '"a"%"OS"%"b"',
         '"\\\\a\\b c\\\\"',
     ]
 
@@ -47,7 +47,7 @@ def test_windows_gets_double_quotes_unless_its_shells_would_differ(quoted):
 @pytest.mark.skipif(not shutil.which("pwsh"), reason="PowerShell is not installed")
 def test_powershell_reads_them_back(quoted, tmp_path):
     echo = "import json, sys; print(json.dumps(sys.argv[1:]))"
-    line = " ".join(["&", *quoted([sys.executable, "-c", echo, *WORDS], "pwsh.exe")])
+    line = " ".join(["&", *quoted([sys.executable, "-c", echo, *WORDS], "pwsh")])
     (script := tmp_path / "line.ps1").write_text(line, "utf-8")
     read = subprocess.check_output(["pwsh", "-NoProfile", "-File", script])
     assert json.loads(read) == list(WORDS)

@@ -161,7 +161,9 @@ class LookRecord:
             if create:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             file = self.path.absolute() if create or self.path.exists() else ":memory:"
-            with closing(sqlite3.connect(file, _PATIENCE, isolation_level=None)) as database:
+            with closing(
+                sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)
+            ) as database:
                 yield database
         except (sqlite3.Error, OSError, ValidationError) as error:
             cause = "an entry is damaged" if isinstance(error, ValidationError) else error
