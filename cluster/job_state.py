@@ -11,6 +11,7 @@ from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan
 
 MOST_HISTORY = 512
+SHOWN_ROWS = 10
 _WATCHED_SECONDS = 5.0  # after a page has last shown the job
 
 
@@ -37,6 +38,7 @@ class JobState:
         self.history: list[tuple[float, float]] = []  # seconds, and each new best score
         self.ended_at: float | None = None
         self.detail_view: DetailView | None = None
+        self.expected_sharpes: dict[int, float] = {}  # by id
         self.shown_at = -math.inf
         self._earlier_stages = NOTHING
         self._started_at = time.monotonic()
@@ -64,12 +66,14 @@ class JobState:
         return self.history[-1][1] if self.history else None
 
     @property
-    def id_to_draw(self) -> int | None:
-        """Most jobs are never watched, and pay for no detail view before their last."""
+    def leaders_to_draw(self) -> Partial | None:
+        """Most jobs are never watched, and pay for no drawing before their last."""
         is_watched = time.monotonic() - self.shown_at < _WATCHED_SECONDS
         if not is_watched and self.done < self.plan.total:
             return None
-        return next(iter(self.overall().top["id"][:1].tolist()), None)
+        overall, wanted = self.overall(), self.plan.forecast_totals
+        totals = {name: overall.totals[name] for name in wanted if name in overall.totals}
+        return Partial(overall.top[:SHOWN_ROWS], totals) if len(overall.top) else None
 
     @property
     def is_stage_complete(self) -> bool:

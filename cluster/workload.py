@@ -90,6 +90,7 @@ class Plan:
     title: str = ""  # a line for the dashboard
     histogram_edges: tuple[float, ...] = ()  # of totals["histogram"]; the end bins hold outliers
     columns: tuple[str, ...] = ()  # fields of `top` for the dashboard; by default the first few
+    forecast_totals: tuple[str, ...] = ()  # from which the client forecasts the leaders' ratios
     more_bytes_on_gpu: int = 0  # for each id
     has_own_figures: bool = False  # whose names are a user's, and so imply no unit
     is_validation: bool = False  # It has many searches, whose best rows together say nothing.

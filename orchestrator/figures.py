@@ -81,6 +81,7 @@ METRICS = {
     "fitness_score": Metric("fitness", may_be_unbounded=True),
     "weighted": Metric("weighted score", short="Score"),
     "sharpe_ratio": Metric("Sharpe ratio", "number", "Sharpe"),
+    "expected_sharpe": Metric("expected Sharpe ratio", "number", "Expected"),
     "sortino_ratio": Metric("Sortino ratio", "number", "Sortino", may_be_unbounded=True),
     "calmar_ratio": Metric("Calmar ratio", "number", "Calmar", may_be_unbounded=True),
     "total_return": Metric("return", "return"),
@@ -114,6 +115,10 @@ METRICS = {
     "neither": Metric("left at the last price", "count", "Neither"),
     "t_statistic": Metric("t-statistic", "number", "t", may_be_unbounded=True),
 }
+EXPECTED_SHARPE = (
+    "Expected is a forecast of the Sharpe ratio on later bars, after costs, from the search "
+    "window alone."
+)
 # What tables of bots show, and what tables of a trade log's combinations show.
 BOT_FIGURES = ("sharpe_ratio", "total_return", "max_drawdown", "total_trades")
 LOG_FIGURES = ("sum_return", "mean_return", "total_trades")

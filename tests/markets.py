@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.data.bars import PRICE_COLUMNS, Bars
 from orchestrator.data.days import TradingDay
-from orchestrator.data.demo import _VOLATILITY, _bars, _walk, _wander
+from orchestrator.data.demo import _VOLATILITY, _bars, _walk, _wander, synthetic_market
 from orchestrator.engine.market import Market
 from orchestrator.engine.universe import Universe
 from tests.features.markets import map_prices, market, with_flat_stretch
@@ -100,6 +100,29 @@ def rotating_markets(seed, markets, count, effect):
         path = own * common / 100 * np.exp(gains)
         rotating.append(replace(_bars(f"STOCK-{place:03}", path, volume), **stock))
     return rotating
+
+
+def led_by_a_column(seed, count, effect):
+    """Noise, but for a column `sentiment` that tells the next bar's expected return.
+
+    `effect` is that return's deviation, in units of a bar's usual volatility.
+    """
+    sentiment = _wander(np.random.RandomState(seed + 10**6), count, 20)
+    bars = _with_gains(synthetic_market(seed, count), effect * np.append(0, sentiment[:-1]))
+    return with_columns(bars, sentiment=sentiment)
+
+
+def rising_in_hours(seed, count, effect, hours):
+    """Noise that gains `effect` times a bar's usual volatility in each bar of these UTC hours."""
+    is_inside = np.isin(np.arange(count) % 96 // 4, hours)
+    return _with_gains(synthetic_market(seed, count), effect * is_inside)
+
+
+def _with_gains(bars, gains):
+    closes = np.exp(np.cumsum(gains * _VOLATILITY))
+    opens = np.append(1, closes[:-1])
+    scales = {"open": opens, "close": closes} | dict.fromkeys(("high", "low"), (opens + closes) / 2)
+    return with_prices(bars, **{name: getattr(bars, name) * it for name, it in scales.items()})
 
 
 def universe_of(*all_bars, unseen=()):

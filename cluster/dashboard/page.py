@@ -68,7 +68,9 @@ class SearchPage:
         job_state = self._chosen(job_states)
         overall, job_state.shown_at = job_state.overall(), time.monotonic()
         self._summary.text, self._workers.text = text.summary(job_state), text.workers(job_state)
-        self._leaderboard.text = text.leaderboard(job_state.plan, overall.top)
+        self._leaderboard.text = text.leaderboard(
+            job_state.plan, overall.top, job_state.expected_sharpes
+        )
         self._charts.visible = not job_state.plan.is_validation
         self._best.show(job_state)
         self._histogram.plot.visible = bool(job_state.plan.histogram_edges)

@@ -1,7 +1,8 @@
 """The page's words and figures as HTML. Whatever a workload supplies is escaped."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from html import escape
 from pathlib import PurePath
@@ -10,12 +11,19 @@ from typing import Any
 from numpy.typing import NDArray
 
 from orchestrator.cluster.detail_view import Component, DetailView
-from orchestrator.cluster.job_state import JobState
+from orchestrator.cluster.job_state import SHOWN_ROWS, JobState
 from orchestrator.cluster.workload import Plan
-from orchestrator.figures import MISSING, count_workers, format_bytes, format_duration, format_rate
+from orchestrator.figures import (
+    EXPECTED_SHARPE,
+    MISSING,
+    count_workers,
+    format_bytes,
+    format_duration,
+    format_rate,
+    metric,
+)
 from orchestrator.shell import quote_argument
 
-MOST_ROWS = 10
 MOST_COLUMNS = 8
 MOST_WORKERS = 128
 
@@ -115,18 +123,22 @@ def workers(job: JobState) -> str:
     )
 
 
-def leaderboard(plan: Plan, top: NDArray[Any]) -> str:
+def leaderboard(plan: Plan, top: NDArray[Any], expected_sharpes: Mapping[int, float]) -> str:
     if plan.is_validation:
         return ""
     if not len(top):
         return "<p>Nothing has qualified so far.</p>"
-    fields = dict(_fields(top[:MOST_ROWS]))
+    fields: dict[str, Any] = dict(_fields(top[:SHOWN_ROWS]))
     others = [
         name for name in fields if name not in ("id", "score", "key", "group", plan.score_name)
     ]
     chosen = [name for name in plan.columns if name in others] or others[:MOST_COLUMNS]
-    metrics = {"score": plan.score_metric} | {name: plan.metric(name) for name in chosen}
-    head = ["#", "Id", *(metric.heading for metric in metrics.values())]
+    metrics = {"score": plan.score_metric}
+    if plan.forecast_totals:
+        metrics["expected_sharpe"] = metric("expected_sharpe")
+        fields["expected_sharpe"] = [expected_sharpes.get(it, math.nan) for it in fields["id"]]
+    metrics |= {name: plan.metric(name) for name in chosen}
+    head = ["#", "Id", *(it.heading for it in metrics.values())]
     rows = [
         [
             str(place + 1),
@@ -138,6 +150,7 @@ def leaderboard(plan: Plan, top: NDArray[Any]) -> str:
     table = f"<table>{_row('th', head)}{''.join(_row('td', row) for row in rows)}</table>"
     return (
         f'<h2>The best so far, before any holdout</h2><div style="overflow-x: auto">{table}</div>'
+        + f"<p>{EXPECTED_SHARPE}</p>" * bool(plan.forecast_totals)
     )
 
 

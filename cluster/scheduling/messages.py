@@ -91,13 +91,11 @@ class Update(TypedDict):
     reports: list[Report]  # since the last call, without repeats
     workers: dict[str, WorkerStatus]  # those that answer, by address
     best_score: float | None
-    id_to_draw: int | None  # the best, if the dashboard should get its detail view
+    leaders_to_draw: bytes | None  # if the dashboard should get what the client knows of them
     stage_partial: bytes | None  # once the stage is complete
 
 
-Handler = Literal[
-    "open", "workload", "prepared", "begin", "report", "collect", "detail_view", "close"
-]
+Handler = Literal["open", "workload", "prepared", "begin", "report", "collect", "drawing", "close"]
 
 
 def handler_name(handler: Handler) -> str:

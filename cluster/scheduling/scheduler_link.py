@@ -12,7 +12,7 @@ import cloudpickle  # type: ignore[import-untyped]
 from distributed import Client, Future
 
 from orchestrator.cluster import dask_internals
-from orchestrator.cluster.detail_view import DetailView
+from orchestrator.cluster.detail_view import Drawing
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.messages import (
     Beginning,
@@ -80,8 +80,8 @@ class Link:
         update: Update = self._call("collect", job=job, patience=patience)
         return update
 
-    def send_detail_view(self, job: str, view: DetailView) -> None:
-        self._call("detail_view", job=job, pickled=self.pack(view))
+    def send_drawing(self, job: str, drawing: Drawing) -> None:
+        self._call("drawing", job=job, pickled=self.pack(drawing))
 
     def close_job(self, job: str) -> None:
         with suppress(RunError):

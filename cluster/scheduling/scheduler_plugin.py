@@ -140,17 +140,19 @@ class Reducer(SchedulerPlugin):
                 await opened.has_update.wait()
         opened.has_update.clear()
         reports, opened.reports = opened.reports, []
-        state = opened.state
+        state, leaders = opened.state, opened.state.leaders_to_draw
         return {
             "reports": reports,
             "workers": self._answering_workers(opened),
             "best_score": state.best_score,
-            "id_to_draw": state.id_to_draw,
+            "leaders_to_draw": leaders and to_bytes(leaders),
             "stage_partial": to_bytes(state.stage_partial) if state.is_stage_complete else None,
         }
 
-    def on_detail_view(self, job: str, pickled: bytes) -> None:
-        self.jobs[job].state.detail_view = pickle.loads(pickled)
+    def on_drawing(self, job: str, pickled: bytes) -> None:
+        state, (detail_view, expected_sharpes) = self.jobs[job].state, pickle.loads(pickled)
+        state.detail_view = detail_view or state.detail_view
+        state.expected_sharpes = expected_sharpes
 
     def on_close(self, job: str) -> None:
         if (opened := self.jobs.pop(job, None)) is None:

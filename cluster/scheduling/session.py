@@ -11,7 +11,7 @@ from typing import Self
 import psutil
 from distributed import Future
 
-from orchestrator.cluster.detail_view import DetailView, DetailViews, Draw
+from orchestrator.cluster.detail_view import Draw, Drawing, Drawings, Foresee
 from orchestrator.cluster.interrupts import catching_lost_interrupts
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange
@@ -54,6 +54,7 @@ class Session:
         notify: Callable[[str], None] | None = None,
         folder: str = "",
         detail_view: Draw | None = None,
+        foresee: Foresee | None = None,
     ) -> None:
         """`folder` is where the dashboard says that the results are."""
         self._folder = folder
@@ -62,9 +63,9 @@ class Session:
         self._store, self._on_progress = store, on_progress
         self._notify = notify or (lambda message: None)
         self._writer = None if store is None else Writer(store)
-        self._detail_views: DetailViews | None = None
-        if detail_view and cluster.dashboard_link:
-            self._detail_views = DetailViews(detail_view, self._send_detail_view, self._notify)
+        self._drawings: Drawings | None = None
+        if (detail_view or foresee) and cluster.dashboard_link:
+            self._drawings = Drawings(detail_view, foresee, self._send_drawing, self._notify)
         self._attempt_ids = itertools.count()
         self._meter: RateMeter | None = None
         self._shown_at = 0.0
@@ -93,8 +94,8 @@ class Session:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            if self._detail_views is not None:
-                self._detail_views.close()
+            if self._drawings is not None:
+                self._drawings.close()
             if self._writer is not None:
                 # What has arrived is kept whatever went wrong, and the first error is the one told.
                 with suppress(*([RunError] if error else [])):
@@ -146,9 +147,9 @@ class Session:
             self._take(update, dispatcher)
             is_last = update["stage_partial"] is not None and stage.first + stage.count >= total
             self._show(stage, update, is_last)
-            if self._detail_views is not None:
-                (self._detail_views.finish if is_last else self._detail_views.tend)(
-                    update["id_to_draw"]
+            if self._drawings is not None:
+                (self._drawings.finish if is_last else self._drawings.tend)(
+                    update["leaders_to_draw"]
                 )
             if update["stage_partial"] is not None:
                 return from_bytes(update["stage_partial"])
@@ -205,8 +206,8 @@ class Session:
         self._largest_batch = max(self._largest_batch, min(span.size, outcome["most_ids"]))
         self._resident[report["worker"]] = outcome["resident_bytes"]
 
-    def _send_detail_view(self, detail_view: DetailView) -> None:
-        self._link.send_detail_view(self._job, detail_view)
+    def _send_drawing(self, drawing: Drawing) -> None:
+        self._link.send_drawing(self._job, drawing)
 
     def _show(self, stage: Stage, update: Update, is_last: bool) -> None:
         now, done, plan = time.monotonic(), self._stored + self._evaluated, self._plan

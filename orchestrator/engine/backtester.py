@@ -165,7 +165,7 @@ class Backtester(BaseBacktester):
         device, bars = self.device, len(self.window)
         results = device.empty(len(bots), METRICS)
         schedule = self._schedule(bots, results, whole, record)
-        is_tuned = self.speedups.caches and caches != "never"
+        is_tuned = self.speedups.caches and caches != "never" and "trades" not in record
         room = caches_at_once(bars, device.name) if is_tuned else 0
         fewest = 1 if caches == "always" else FEWEST_FOR_A_CACHE
         duplicates = Duplicates(bots) if device.name == "cpu" and is_tuned and not record else None
@@ -190,7 +190,7 @@ class Backtester(BaseBacktester):
         return results
 
     def record(self, bots: Array, trade_counts: Array) -> Iterator[tuple[Array, Array]]:
-        """Each bot's positions and cycle returns, under NO_SPEEDUPS. `run` gives the counts."""
+        """Each bot's positions and cycle returns. `run` gives the counts."""
         starts = np.append(0, np.cumsum(trade_counts, dtype=np.int64))
         trades, cycles = np.zeros(starts[-1], POSITION), np.zeros((len(bots), self.window.cycles))
         self.run(bots, trades=trades, trade_starts=starts, cycle_returns=cycles)
@@ -200,7 +200,8 @@ class Backtester(BaseBacktester):
     def _schedule(self, bots: Any, results: Any, whole: Whole, record: dict[str, Any]) -> Schedule:
         sweep = self.sweep._replace(journal=self.sweep.journal._replace(**record))
         depth = WHOLE if whole == "all" or record else self.ranking_depth
-        on_a_cpu = CpuSchedule if self.speedups.lanes else PlainSchedule
+        has_lanes = self.speedups.lanes and "trades" not in record  # They record no trades.
+        on_a_cpu = CpuSchedule if has_lanes else PlainSchedule
         kind = on_a_cpu if self.device.name == "cpu" else GpuSchedule
         return kind(bots, results, sweep, self.device, depth, whole)
 

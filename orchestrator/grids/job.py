@@ -9,6 +9,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.parts import Part, grouped_choices
 from orchestrator.bots.sides import IDLE_PRIORITY
 from orchestrator.bots.table import BotTable
 from orchestrator.cluster.workload import Partial
@@ -23,10 +24,11 @@ from orchestrator.grids.heat_maps import HEAT_MAPS, heat_maps
 from orchestrator.grids.settings import GridSettings, grid_toml
 from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
-from orchestrator.grids.workload import GridEvaluator, GridWorkload
+from orchestrator.grids.workload import GridEvaluator, GridWorkload, spread_ids
 from orchestrator.jobs.backtests.calibration import Calibration, calibrate
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
+from orchestrator.jobs.backtests.sample import MOST_SAMPLED, Sample, sample_size
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import Forecast, Ranking, parameter_column
@@ -140,6 +142,20 @@ class GridJob(BotJob):
     def forecast(self) -> Forecast:
         forecast, allowed = super().forecast, (self.grid.allowed or self.total) / self.total
         return forecast._replace(profitable_share=forecast.profitable_share * allowed)
+
+    @cached_property
+    def sample(self) -> Sample:
+        axes, allowed = self.grid.axes, self.grid.allowed or self.total
+        size = sample_size(allowed, self.bar_visits) * self.total // allowed
+        ids = spread_ids(self.total, min(size, 8 * MOST_SAMPLED))
+        owned = (
+            (Part("parameter", f"{axis} {name}", is_directional=True), rows)
+            for axis in axes.varying
+            for name, _, rows in grouped_choices(
+                axes.values[axis], ids // axes.strides[axis] % axes.sizes[axis]
+            )
+        )
+        return Sample.of(ids, owned)
 
     @property
     def feature_count(self) -> int:

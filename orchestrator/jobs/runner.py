@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from orchestrator.cluster.detail_view import Draw
+from orchestrator.cluster.detail_view import Draw, Foresee
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
@@ -57,6 +57,7 @@ def run_search(
     observer: Observer,
     run: Path | None = None,
     detail_view: Draw | None = None,
+    foresee: Foresee | None = None,
 ) -> tuple[Outcome, "Usage"]:
     """Run the stages on all workers. Work is stored in `folder`, and is never done twice.
 
@@ -66,7 +67,7 @@ def run_search(
 
     store, shown = PartitionStore(folder), str((run or folder).absolute())
     with Session(
-        cluster, workload, store, observer.update, observer.warn, shown, detail_view
+        cluster, workload, store, observer.update, observer.warn, shown, detail_view, foresee
     ) as session:
         outcome = stages(session.run)
     return outcome, session.usage
@@ -118,7 +119,14 @@ class Runner:
             run.update(state="running", error=None)
             stages = partial(job.search, observer=self.observer, run=run)
             found, used = run_search(
-                job.workload, stages, cluster, run.path, self.observer, detail_view=job.detail_view
+                job.workload,
+                stages,
+                cluster,
+                run.path,
+                self.observer,
+                None,
+                job.detail_view,
+                job.foresee,
             )
             findings = job.conclude(found, run, self.observer)
             heading: ResultHeading = {

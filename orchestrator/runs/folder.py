@@ -30,11 +30,13 @@ from orchestrator.runs.manifest import (
 from orchestrator.runs.migrations import FORMAT_VERSION, upgrade_manifest, upgrade_result
 from orchestrator.runs.results import (
     RESULT,
+    SAMPLE,
     SUMMARY,
     BotResult,
     BotRow,
     EarlierRelease,
     Row,
+    SampleFindings,
     StrategyResult,
     Summary,
     TradeGridResult,
@@ -120,6 +122,10 @@ class RunFolder:
     @property
     def bot_summary(self) -> Summary[BotRow]:
         return cast(Summary[BotRow], self.summary)
+
+    @property
+    def sample_findings(self) -> SampleFindings:
+        return cast(SampleFindings, self.read(SAMPLE))
 
     @property
     def earlier_release(self) -> EarlierRelease | None:

@@ -1,4 +1,4 @@
-"""`result.json`, `summary.json` and `heat_maps.json`.
+"""`result.json`, `summary.json`, `sample.json` and `heat_maps.json`.
 
 Shares and returns are fractions, and what is undefined is None.
 """
@@ -14,6 +14,7 @@ from orchestrator.statistics.verdict_json import Verdict
 
 RESULT = "result.json"
 SUMMARY = "summary.json"
+SAMPLE = "sample.json"
 
 
 class Windows(TypedDict):
@@ -56,6 +57,7 @@ class RowDetails(TypedDict, total=False):
 class BotRow(Account, RowDetails):
     bot_id: int
     bot: dict[str, Any]  # as in a bot file
+    expected_sharpe: NotRequired[float]  # of its one curve, in a search's or grid's shown rows
     # Without any one of these it makes the same trades in the search. In the first 100 rows shown.
     idle_rules: NotRequired[list[LeftOut]]
     # On a basket, in the rows that are shown:
@@ -248,6 +250,30 @@ class Histogram(TypedDict):
 class Summary(TypedDict, Generic[RowT]):
     histogram: Histogram  # of the fitness
     shortlist: list[RowT]
+
+
+class PartEffect(TypedDict):
+    """Differences in Sharpe ratio between the bots with a part and those without it."""
+
+    kind: str
+    name: str
+    reading: str | None  # of an indicator: the half of its rules that this is about
+    bots: int  # of the sample
+    effect: float  # before costs, and without the markets' drift
+    from_costs: float
+    from_drift: float
+    p_value: float  # allowing for the number of parts
+    beyond_luck: bool
+
+
+class Explanation(TypedDict):
+    sampled: int  # bots that traded
+    parts: list[PartEffect]  # the highest effect first
+
+
+class SampleFindings(TypedDict):
+    period_weights: list[float]
+    explanation: Explanation
 
 
 class FitnessMap(TypedDict):

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from orchestrator.bots.definition import Bot
+from orchestrator.bots.parts import parts_of_genomes
 from orchestrator.bots.space import SearchSpace
 from orchestrator.bots.table import BotTable
 from orchestrator.bots.vocabulary import indicator_names
@@ -25,6 +26,7 @@ from orchestrator.jobs.backtests.calibration import precompile_backtests, precom
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import SearchSize, buffer_sizes, held_at_once
 from orchestrator.jobs.backtests.population import median_fitness
+from orchestrator.jobs.backtests.sample import Sample, sample_size
 from orchestrator.jobs.backtests.sweep import SECONDS_A_BAR_VISIT
 from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.compiling import expecting
@@ -160,6 +162,17 @@ class SearchJob(BotJob):
             # Compiled here, or else every worker would do it at the second generation.
             self.source.prepare(CPU).genomes(np.empty(0, np.int64), np.zeros(1, self.space.genome))
         return replace(super().bare_workload, with_median=self.evolves)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The first ids are as random as any, share the fewest exits, and were never bred."""
+        ids = np.arange(min(sample_size(self.total, self.bar_visits), self.settings.bots))
+        return Sample.of(ids, parts_of_genomes(self.space, self._genomes(ids)))
+
+    @property
+    def luck_trials(self) -> int:
+        # On noise, evolution fits about as closely as the square of its bots would at random.
+        return self.total**2 if self.evolves else self.total
 
     @property
     def feature_count(self) -> int:

@@ -22,6 +22,7 @@ NAMES = (
     "scheduler",
     "host",
     "verdict",
+    "population",
     "baskets",
     "many_markets",
     "one_account",
@@ -36,6 +37,7 @@ MODES = (
     ("trade_grid", "--verdict"),
     ("verdict", "--cost"),
     ("verdict", "--real"),
+    ("population", "--real"),
 )
 
 

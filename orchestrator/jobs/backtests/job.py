@@ -2,21 +2,25 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import tomli_w
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.table import BotTable
-from orchestrator.cluster.detail_view import DetailView, Draw
+from orchestrator.cluster.detail_view import DetailView, Draw, Foresee
 from orchestrator.cluster.workload import Partial
 from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.replay import Replay
-from orchestrator.engine.replayer import replay_bot
+from orchestrator.engine.replayer import replay_bot, replay_each
 from orchestrator.engine.universe import Universe
-from orchestrator.engine.window import UniverseWindow
+from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.jobs.backtests.assumptions import warn_of_account
 from orchestrator.jobs.backtests.detail_view import basket_detail_view
+from orchestrator.jobs.backtests.expected_sharpe import Forecaster
+from orchestrator.jobs.backtests.explanation import explain_parts
 from orchestrator.jobs.backtests.holdout_access import (
     access_by_bots,
     accesses_by_leaders,
@@ -30,7 +34,8 @@ from orchestrator.jobs.backtests.leaderboard import (
     scored_rows,
     without_details,
 )
-from orchestrator.jobs.backtests.population import describe_population
+from orchestrator.jobs.backtests.population import Totals, describe_population
+from orchestrator.jobs.backtests.sample import products_in
 from orchestrator.jobs.backtests.sweep import BotSweep
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import (
@@ -43,11 +48,19 @@ from orchestrator.kernels.records import Array
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description
-from orchestrator.runs.results import BotRow, ResultDetails, RowDetails
+from orchestrator.runs.results import (
+    SAMPLE,
+    BotRow,
+    Explanation,
+    ResultDetails,
+    RowDetails,
+    SampleFindings,
+)
 from orchestrator.runs.stored_universe import save_universe
 from orchestrator.statistics.bot_verdict import judge_bots
 from orchestrator.statistics.looks import NO_PAST, Past
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
+from orchestrator.statistics.shrinkage import period_weights
 from orchestrator.statistics.verdict_json import Verdict
 
 
@@ -56,6 +69,13 @@ class BotJob(BotSweep):
     evolves = False
     # Why repeating the search on parts or shuffles of its bars would prove nothing, if so.
     repeat_obstacle: str | None = None
+    _loaded_from: RunFolder | None = None
+
+    @classmethod
+    def load(cls, run: RunFolder) -> Self:
+        job = super().load(run)
+        job._loaded_from = RunFolder(run.path.absolute())
+        return job
 
     @property
     @abstractmethod
@@ -111,6 +131,11 @@ class BotJob(BotSweep):
         return tomli_w.dumps(self.config())
 
     def ranking(self, found: Partial, run: RunFolder) -> Ranking[BotRow]:
+        if self.sample:
+            self.forecaster = self.forecaster_from(found.totals)
+            weights, explanation = self.forecaster.period_weights, self.explain(found.totals)
+            findings = SampleFindings(period_weights=weights.tolist(), explanation=explanation)
+            run.write(SAMPLE, findings, indent=None)
         rows = self.confirm(found.top[: max(self.settings.top, SHORTLIST)])
         if rows:
             run.write("best.json", rows[0]["bot"])
@@ -120,6 +145,29 @@ class BotJob(BotSweep):
         shortlist = list(map(without_details, rows[:SHORTLIST]))
         population = describe_population(found.totals)
         return Ranking(population, rows[: self.settings.top], shortlist, details)
+
+    @property
+    def luck_trials(self) -> int:
+        """How many independent tries would give its leaders as much luck, at most."""
+        return self.total
+
+    def forecaster_from(self, totals: Totals) -> Forecaster:
+        return Forecaster(period_weights(products_in(totals, self.window())), self.luck_trials)
+
+    @cached_property
+    def forecaster(self) -> Forecaster | None:
+        """That of its run's result. An earlier release's has none."""
+        run = self._loaded_from
+        if run is None or SAMPLE not in run.manifest.get("files", ()):
+            return None
+        return Forecaster(np.array(run.sample_findings["period_weights"]), self.luck_trials)
+
+    def explain(self, totals: Totals) -> Explanation:
+        assert self.sample
+        window = self.window()
+        years = len(window) / bars_a_year(window, self.settings)
+        parts = [part for part, _ in self.sample.parts]
+        return explain_parts(parts, self.sample.sums_in(totals, window), years)
 
     @property
     def price_fingerprints(self) -> list[PriceFingerprint]:
@@ -152,7 +200,8 @@ class BotJob(BotSweep):
     def rows(self, ids: Sequence[int], holdout: UniverseWindow | None, shown: int) -> list[BotRow]:
         """As on the leaderboard. On a basket, the first `shown` have all their figures."""
         survivals = list(map(self.generations_survived, ids))
-        rows = scored_rows(ids, self.bots(ids), survivals, self.windows, holdout, shown)
+        bots, windows = self.bots(ids), self.windows
+        rows = scored_rows(ids, bots, survivals, windows, holdout, shown, self.forecaster)
         return [{**row, **self.details(row["bot_id"])} for row in rows]
 
     def details(self, bot_id: int) -> RowDetails:
@@ -177,6 +226,15 @@ class BotJob(BotSweep):
     @property
     def detail_view(self) -> Draw | None:
         return self._basket_detail_view if self.universe.is_basket else None
+
+    @property
+    def foresee(self) -> Foresee | None:
+        return self._foresee if self.sample else None
+
+    def _foresee(self, leaders: Partial) -> dict[int, float]:
+        ids, forecaster = leaders.top["id"].tolist(), self.forecaster_from(leaders.totals)
+        replays = replay_each(self.bots(ids), self.window(), self.settings)
+        return dict(zip(ids, map(forecaster.expected_sharpe, replays), strict=True))
 
     def _basket_detail_view(self, bot_id: int) -> DetailView:
         # The search window alone: a look at the holdout would go unrecorded.

@@ -16,6 +16,7 @@ from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.split import SplitUniverse
 from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.errors import InputError
+from orchestrator.jobs.backtests.expected_sharpe import Forecaster
 from orchestrator.runs.results import Account, BasketSummary, BotRow, BuyAndHold, Unseen
 from orchestrator.statistics.curves import stretch_means
 
@@ -36,9 +37,10 @@ def scored_rows(
     windows: SplitUniverse,
     holdout: UniverseWindow | None,
     shown: int,
+    forecaster: Forecaster | None,
 ) -> list[BotRow]:
-    """`survivals` are the bots' generations as parents. In a basket, the first `shown` rows also
-    have the figures of its one curve and of each market."""
+    """`survivals` are the bots' generations as parents. The first `shown` rows also have their
+    forecast and, in a basket, the figures of its one curve and of each market."""
     settings, universe = windows.settings, windows.whole
     shorter = [list(without_each(bot)) for bot in bots[: min(shown, _MOST_EXAMINED)]]
     # In one pass with the leaders, as each pass over many markets is slow.
@@ -55,9 +57,14 @@ def scored_rows(
     ]
     for row, tried in zip(rows, shorter, strict=False):
         row["idle_rules"] = _idle(row["metrics"], [(part, next(scored)) for part, _ in tried])
+    is_replayed = universe.is_basket or forecaster is not None
+    details = _details(bots[: shown * is_replayed], windows.search, settings, forecaster)
+    for row, own in zip(rows, details, strict=False):
+        if own.expected_sharpe is not None:
+            row["expected_sharpe"] = own.expected_sharpe
     if universe.is_basket:
-        details = (_details(bots[:shown], each, settings) for each in (windows.search, holdout))
-        for row, survived, own, later in zip(rows, survivals, *details, strict=False):
+        afterwards = _details(bots[:shown], holdout, settings)
+        for row, survived, own, later in zip(rows, survivals, details, afterwards, strict=False):
             assert own.account is not None
             row["account"] = _with_survival(own.account, later.account, survived)
             row["markets"] = _by_market(universe.markets, own, later)
@@ -79,6 +86,7 @@ def _idle(whole: Metrics, tried: Sequence[tuple[LeftOut, Metrics]]) -> list[Left
 def without_details(row: BotRow) -> BotRow:
     """As the shortlist has it."""
     brief = row.copy()
+    brief.pop("expected_sharpe", None)
     brief.pop("account", None)
     brief.pop("markets", None)
     brief.pop("unseen", None)
@@ -99,15 +107,24 @@ class _Details(NamedTuple):
     metrics: Metrics | None
     account: Metrics | None
     markets: dict[str, MarketMetrics]
+    expected_sharpe: float | None = None
 
 
 def _details(
-    bots: Sequence[Bot], window: UniverseWindow | None, settings: BacktestSettings
+    bots: Sequence[Bot],
+    window: UniverseWindow | None,
+    settings: BacktestSettings,
+    forecaster: Forecaster | None = None,
 ) -> list[_Details]:
     if window is None:
         return [_Details(None, None, {})] * len(bots)
     return [
-        _Details(replay.metrics, replay.account, replay.by_market)
+        _Details(
+            replay.metrics,
+            replay.account,
+            replay.by_market,
+            forecaster.expected_sharpe(replay) if forecaster else None,
+        )
         for replay in replay_each(bots, window, settings)
     ]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.cluster.top_k import merge
 from orchestrator.cluster.workload import GPU_THREADS, Partial, Plan, Stage
 from orchestrator.data.bars import Bars
 from orchestrator.engine.basket_scores import gathering_bytes
@@ -38,6 +39,8 @@ from orchestrator.jobs.backtests.memory import (
     bytes_a_bot,
     held_at_once,
 )
+from orchestrator.jobs.backtests.population import Totals
+from orchestrator.jobs.backtests.sample import PRODUCTS, Sample
 from orchestrator.jobs.backtests.universe_backtester import BotSource
 from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.jobs.compiling import expecting
@@ -254,13 +257,29 @@ class BotSweep(StrategyJob[BotRow]):
         return Forecast(results["fitness_score"], 0.6, self.total, share)
 
     @cached_property
+    def sample(self) -> Sample | None:
+        """Ids that stand for all. Bots that were chosen beforehand stand for no others."""
+        return None
+
+    def sample_here(self) -> Totals:
+        """What workers send of the sample, from this process."""
+        assert self.sample
+        ids, workload = self.sample.ids, replace(self.bare_workload, sample=self.sample)
+        evaluator = workload.prepare("cpu")
+        stretches = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
+        batches = (evaluator.evaluate(int(each[0]), len(each), None) for each in stretches)
+        return merge((batch.partial for batch in batches), 1).totals
+
+    @cached_property
     def workload(self) -> BotWorkload:
         plan = replace(
             self.bare_workload.plan,
             seconds_per_id=self.calibration.seconds_a_bot,
             histogram_edges=self.histogram_edges,
+            forecast_totals=(PRODUCTS,) if self.sample else (),
         )
-        return replace(self.bare_workload, plan=plan, keep=self.row_storage.keep)
+        keep = self.row_storage.keep
+        return replace(self.bare_workload, plan=plan, keep=keep, sample=self.sample)
 
     def search(
         self, run_stage: RunStage, observer: Observer = SILENT, run: RunFolder | None = None

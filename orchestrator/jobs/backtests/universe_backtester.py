@@ -116,8 +116,17 @@ class UniverseBacktester:
         returns = self._device.empty(shape, np.float32) if self._combines else None
         return BatchBots(on, len(made), returns)
 
-    def run(self, bots: BatchBots, whole: Whole = "all", cycle_returns: Any = None) -> Any:
-        """Metrics on the device. `cycle_returns` gets the mean over the markets, if it is given."""
+    def run(
+        self,
+        bots: BatchBots,
+        whole: Whole = "all",
+        cycle_returns: Any = None,
+        after_each: Callable[[BaseBacktester, Any, Any], None] | None = None,
+    ) -> Any:
+        """Metrics on the device. `cycle_returns` gets the mean over the markets, if it is given.
+
+        `after_each` gets each market's backtester, with the bots' records and metrics there.
+        """
         device, scores, record = self._device, self._scores(len(bots)), {}
         if cycle_returns is not None:
             record["cycle_returns"], cycle_returns[:] = device.xp.zeros(cycle_returns.shape), 0
@@ -125,7 +134,10 @@ class UniverseBacktester:
         runs_twice = whole == "profitable" and self._combines
         for market in self._markets():
             records = bots.records(market)
-            scores.add(market.backtester.run(records, "none" if runs_twice else whole, **record))
+            own = market.backtester.run(records, "none" if runs_twice else whole, **record)
+            scores.add(own)
+            if after_each:
+                after_each(market.backtester, records, own)
             if record:
                 cycle_returns += record["cycle_returns"] / max(len(self._apart), 1)
         if bots.returns is not None:

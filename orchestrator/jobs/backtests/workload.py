@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from orchestrator.engine.speedups import ALL_SPEEDUPS, Speedups
 from orchestrator.engine.universe import Universe
 from orchestrator.jobs.backtests.device_check import check_bots
 from orchestrator.jobs.backtests.population import count_population, histogram_bins
+from orchestrator.jobs.backtests.sample import Sample, Sampler
 from orchestrator.jobs.backtests.universe_backtester import BatchBots, BotSource, UniverseBacktester
 from orchestrator.kernels.device import Device, open_device
 from orchestrator.kernels.records import Array
@@ -43,6 +45,7 @@ class BotWorkload:
     with_median: bool = False
     room: int = 2**62  # for the buffers of a basket's markets, on a CPU
     speedups: Speedups = ALL_SPEEDUPS
+    sample: Sample | None = None
 
     def prepare(self, device: str) -> "BotEvaluator":
         return BotEvaluator(self, open_device(device))
@@ -63,6 +66,7 @@ class BotEvaluator:
         room = workload.room if device.name == "cpu" else device.free_bytes() // 2
         self.markets = UniverseBacktester(window, settings, source, device, room, workload.speedups)
         self.backtester, self.maker = self.markets.first
+        self._sampler = workload.sample and Sampler(workload.sample, window, settings)
         self.bins = histogram_bins(workload.plan.histogram_edges)
         # Evolution ranks so many bots that it would go through most of them a second time.
         self.whole = cast(Whole, "all" if workload.with_median else workload.keep)
@@ -78,6 +82,7 @@ class BotEvaluator:
         inputs: Any = None,
         with_cycles: bool = False,
         whole: Whole = "all",
+        sampler: Sampler | None = None,
     ) -> Iterator[Chunk]:
         stop = first + count
         while first < stop:
@@ -87,16 +92,22 @@ class BotEvaluator:
             bots, cycles = self.markets.make(first, size, inputs), None
             if with_cycles:
                 cycles = self.device.empty((len(bots), self.markets.window.cycles), np.float64)
-            yield Chunk(first, bots, self.markets.run(bots, whole, cycles), cycles)
+            after_each = partial(sampler.add, first) if sampler else None
+            yield Chunk(first, bots, self.markets.run(bots, whole, cycles, after_each), cycles)
             first += len(bots)
 
     def evaluate(self, first: int, count: int, inputs: Any) -> Batch:
         found, kept, top_size = NOTHING, [], self.workload.plan.top_size
-        for start, bots, results, _ in self.backtest(first, count, inputs, whole=self.whole):
+        if sampler := self._sampler:
+            sampler.begin(first, count)
+        chunks = self.backtest(first, count, inputs, whole=self.whole, sampler=sampler)
+        for start, bots, results, _ in chunks:
             to_beat = found.top["score"][-1] if len(found.top) == top_size else -np.inf
             found = merge([found, self.summarise(start, bots, results, to_beat)], top_size)
             if self.workload.keep != "none":
                 kept.append(self._kept_rows(start, results))
+        if sampler:
+            found = Partial(found.top, {**found.totals, **sampler.totals()})
         return Batch(found, fetch_rows=joined(kept))
 
     def check(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.bots.placeholders import describe_value
-from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, Metric
+from orchestrator.figures import BOT_FIGURES, CURVE_FIGURES, EXPECTED_SHARPE, Metric, metric
 from orchestrator.reports.blocks import Block, Column, Section, Text
 from orchestrator.reports.views.bot import stored_blocks
 from orchestrator.reports.views.cells import HOLDING, metric_columns, value_cell, words
@@ -51,6 +51,8 @@ def leaderboard_section(
     caption = _ONE_CURVE * _is_combined(result, rows)
     if places := result["basket"].get("max_open") if "basket" in result else None:
         caption = f"All markets share one account, with at most {counted(places, 'position')} open."
+    if "expected_sharpe" in rows[0]:
+        caption += f" {EXPECTED_SHARPE}"
     return ranked_section(result, "bot", rows, columns, caption, panels, cautions)
 
 
@@ -62,13 +64,23 @@ def _figure_columns(result: BotResult, objective: Metric, rows: Sequence[BotRow]
     accounts, held = [account_of(row) for row in rows], result["buy_and_hold"]
     searched = [account["metrics"] for account in accounts]
     columns = _ranking_columns(result, objective, rows)
-    columns += metric_columns(searched, BOT_FIGURES, "Search", held["search"])
+    sharpe, gain, drawdown, trades = metric_columns(searched, BOT_FIGURES, "Search", held["search"])
+    expected = _expected_columns(rows)
+    if expected and sort_key(result) != "max_drawdown":  # A narrow terminal keeps p instead.
+        drawdown = replace(drawdown, spare=2)
+    columns += [sharpe, *expected, gain, drawdown, trades]
     if sort_key(result) != "win_rate":
-        columns += metric_columns(searched, ["win_rate"], "Search", spare=2)
+        columns += metric_columns(searched, ["win_rate"], "Search", spare=3)
     if rows[0]["holdout"] is not None:
         held_out = [account["holdout"] for account in accounts]
         columns += metric_columns(held_out, BOT_FIGURES, "Holdout", held["holdout"])
     return columns + p_columns(result, rows)
+
+
+def _expected_columns(rows: Sequence[BotRow]) -> list[Column]:
+    expected = metric("expected_sharpe")
+    cells = [value_cell(expected, row.get("expected_sharpe")) for row in rows]
+    return [Column(expected.heading, cells, "Search")] * ("expected_sharpe" in rows[0])
 
 
 def _ranking_columns(result: BotResult, objective: Metric, rows: Sequence[BotRow]) -> list[Column]:
@@ -98,7 +110,7 @@ def _origin_columns(rows: Sequence[BotRow]) -> list[Column]:
         for name in rows[0].get("parameters", ())
     ]
     if "source" in rows[0]:
-        columns.append(Column("Source", [row["source"] for row in rows], "Origin", spare=3))
+        columns.append(Column("Source", [row["source"] for row in rows], "Origin", spare=4))
     return columns
 
 

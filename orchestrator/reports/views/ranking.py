@@ -61,7 +61,7 @@ def ranked_section(
         panels.append(Panel(f"bot-{id_}", title, about, details[id_], id_ == featured))
     table = Table(
         [words("#", (ranks.get(row["bot_id"], MISSING) for row in rows)), *columns],
-        caption=f"{_order(result, rows)} {caption}".strip(),
+        caption=f"{_order(result, rows)} {caption.strip()}".strip(),
         hint=_hint(result, noun) * bool(rows),
         names=2,
         panels=panels,

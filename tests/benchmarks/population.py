@@ -1,0 +1,266 @@
+"""How near `expected_sharpe` comes to what followed, how often `explain` is right, and their cost.
+
+python -m tests.benchmarks.population [forecast] [noise] [found] [cost] [--cases NAME,...]
+python -m tests.benchmarks.population --real FOLDER
+"""
+
+import argparse
+import sys
+import time
+import tomllib
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.bots.conditions import parse_condition
+from orchestrator.data.demo import synthetic_market
+from orchestrator.data.read.reader import read_bars
+from orchestrator.engine.replayer import replay_each, score_accounts
+from orchestrator.features.series import Series
+from orchestrator.grids.job import GridJob
+from orchestrator.grids.settings import GridSettings
+from orchestrator.searches.job import SearchJob
+from orchestrator.searches.settings import SearchSettings
+from tests.benchmarks.baskets import REAL, real_basket
+from tests.benchmarks.size import sized
+from tests.benchmarks.standard import standard_bars
+from tests.benchmarks.verdict import DRIFT, ONE_SIDED
+from tests.markets import (
+    led_by_a_column,
+    related_markets,
+    rising_in_hours,
+    universe_of,
+    written_market,
+)
+from tests.searches.in_process import run_here
+
+BOTS, REAL_BOTS, BASKET_BOTS = sized((40_000, 60_000, 10_000), (300, 300, 100))
+FORECAST_MARKETS, NOISY_MARKETS, PLANTED_MARKETS = sized((10, 200, 50), (1, 1, 1))
+MOST_FALSE, LEAST_FOUND = 16, 45  # of 200: 5% and twice the sampling error; of 50
+HOURS = range(8, 11)
+COLUMN = {"space": {"indicators": ["default", "sentiment"]}}
+LONG_IN_HOURS = {"space": {"sides": "long", "filters": ["none", "hours"], "max_bars": [4, 8, 16]}}
+EVOLVED = {"bots": BOTS // 10, "generations": 10}
+
+
+def preset(name):
+    text = files("orchestrator.configs").joinpath(f"{name}.toml").read_text()
+    return {key: it for key, it in tomllib.loads(text).items() if key not in ("bots", "holdout")}
+
+
+class Case(NamedTuple):
+    markets: Callable  # of a seed and a number of bars
+    settings: dict = MappingProxyType({})
+    bars: int = 8000  # to search
+    is_planted: Callable | None = None  # of a part
+
+
+def one(**planted):
+    return lambda seed, bars: [synthetic_market(seed, bars, **planted)]
+
+
+def drifting(seed, bars):
+    return [synthetic_market(seed, bars, drift=DRIFT * (-1) ** seed)]
+
+
+def several(effect=0.0, drift=0.0):
+    return lambda seed, bars: related_markets(seed, 6, bars, effect, drift)
+
+
+def column(seed, bars):
+    return [led_by_a_column(seed, bars, 0.16)]
+
+
+def follows_the_trend(part):
+    return (part["kind"], part["reading"]) == ("indicator", "long above")
+
+
+def covers_the_hours(part):
+    """A signal at the close of the hour before is in time for them."""
+    if part["kind"] != "hours":
+        return False
+    hours = range(HOURS.start - 1, HOURS.stop)
+    if part["name"].startswith("any"):
+        return any(part["name"].endswith(f" {hour}:00") for hour in hours)
+    return parse_condition(part["name"]).holds(Series(written_market([1] * 24)))[hours].any()
+
+
+FORECASTS = {
+    "weak trend": Case(one(effect=0.16)),
+    "trend": Case(one(effect=0.25)),
+    "one column": Case(column, COLUMN),
+    "three hours": Case(one(effect=0.5, hours=HOURS), preset("intraday-fx"), 16_000),
+    "evolution": Case(one(effect=0.16), EVOLVED),
+    "grid": Case(one(effect=0.2), preset("crossover-grid")),
+    "basket": Case(several(0.16), {"bots": BASKET_BOTS}, 3000),
+    "one account": Case(several(0.2), {"bots": BASKET_BOTS, "max_open": 3}, 3000),
+    "noise": Case(one()),
+    "noise, evolution": Case(one(), EVOLVED),
+}
+NOISE = {
+    "default": Case(one()),
+    "drift, either side": Case(drifting, ONE_SIDED),
+    "drift, daily-stocks": Case(drifting, preset("daily-stocks"), 2500),
+    "intraday-fx": Case(one(), preset("intraday-fx")),
+    "basket with drift": Case(several(drift=DRIFT), bars=1500),
+    "one account": Case(several(), {"max_open": 3}, 1500),
+    "grid": Case(one(), preset("rsi-grid")),
+}
+PLANTED = {
+    "trend": Case(one(effect=0.25), is_planted=follows_the_trend),
+    "one column": Case(column, COLUMN, is_planted=lambda part: part["name"] == "sentiment"),
+    "trend in three hours": Case(
+        one(effect=0.8, hours=HOURS), preset("intraday-fx"), 16_000, covers_the_hours
+    ),
+    "rise in three hours": Case(
+        lambda seed, bars: [rising_in_hours(seed, bars, 0.25, HOURS)],
+        LONG_IN_HOURS,
+        is_planted=covers_the_hours,
+    ),
+    "basket": Case(several(0.25), bars=3000, is_planted=follows_the_trend),
+}
+
+
+def job_on(universe, **settings):
+    if "bot" in settings:
+        return GridJob(GridSettings.checked(settings), universe)
+    return SearchJob(SearchSettings.checked({"bots": BOTS} | settings), universe)
+
+
+def with_its_sample(job):
+    job.market_arrays  # noqa: B018  The evaluator then shares the job's tables.
+    return replace(job.bare_workload, sample=job.sample)
+
+
+def ratios_of_the_best(job):
+    """The best ten's mean Sharpe ratio in the search, as forecast, and in the holdout."""
+    found = job.search(run_here(with_its_sample(job)))
+    bots, forecaster = job.bots(found.top["id"][:10].tolist()), job.forecaster_from(found.totals)
+    searched = replay_each(bots, job.window(), job.settings)
+    later = score_accounts(bots, job.windows.holdout, job.settings)
+    return [
+        (replay.account["sharpe_ratio"], forecaster.expected_sharpe(replay), it["sharpe_ratio"])
+        for replay, it in zip(searched, later, strict=True)
+    ]
+
+
+def summed_up(name, trials):
+    ratios = np.array([np.mean(each, axis=0) for each in trials if each])
+    searched, expected, later = ratios.mean(axis=0)
+    errors = np.sqrt(np.mean((ratios[:, :2] - ratios[:, 2:]) ** 2, axis=0))
+    print(
+        f"{name}, {len(ratios)} trials: search {searched:.2f}, expected {expected:.2f}, later "
+        f"{later:.2f}; a trial's error is {errors[1]:.2f}, and the search's own {errors[0]:.2f}",
+        flush=True,
+    )
+    return expected, later
+
+
+def forecast(name, case):
+    """Three times as many bars follow as were searched."""
+    trials = []
+    for seed in range(100, 100 + FORECAST_MARKETS):
+        universe = universe_of(*case.markets(seed, 4 * case.bars))
+        job = job_on(universe, **case.settings, seed=seed, holdout="75%")
+        trials.append(ratios_of_the_best(job))
+    expected, later = summed_up(name, trials)
+    return name.startswith("noise") or abs(expected - later) <= 0.3 * later
+
+
+def forecast_real_markets(folder):
+    paths = sorted(path for path in (folder / "series").rglob("*") if path.is_file())
+    series = [universe_of(read_bars(path)) for path in sized(paths, paths[:1])]
+    groups = {"Series": series, "Baskets": list(map(real_basket, sized(REAL, ["fx_4h"])))}
+    trials = {name: [] for name in groups}
+    for name, universes in groups.items():
+        for universe in universes:
+            for share in sized((0.64, 0.8, 1.0), [0.2]):
+                cut = universe.until(int(share * len(universe)))
+                bots = BASKET_BOTS if universe.is_basket else REAL_BOTS
+                trials[name].append(ratios_of_the_best(job_on(cut, bots=bots)))
+        summed_up(name, trials[name])
+    expected, later = summed_up("All", [each for own in trials.values() for each in own])
+    return abs(expected - later) <= 0.3
+
+
+def marked_parts(case, markets):
+    """In each market, for a search of a million bots. Only its sample need be backtested."""
+    for seed in range(1000, 1000 + markets):
+        universe = universe_of(*case.markets(seed, case.bars))
+        bots = {} if "bot" in case.settings else {"bots": sized(10**6, 300)}
+        job = job_on(universe, **case.settings, **bots, seed=seed, holdout="0%")
+        yield [part for part in job.explain(job.sample_here())["parts"] if part["beyond_luck"]]
+
+
+def noise(name, case):
+    marked = sum(map(bool, marked_parts(case, NOISY_MARKETS)))
+    print(f"Noise, {name}: some part is marked in {marked} of {NOISY_MARKETS}", flush=True)
+    return marked <= MOST_FALSE
+
+
+def found(name, case):
+    count = sum(
+        any(part["effect"] > 0 and case.is_planted(part) for part in parts)
+        for parts in marked_parts(case, PLANTED_MARKETS)
+    )
+    print(f"Planted, {name}: found in {count} of {PLANTED_MARKETS}", flush=True)
+    return count >= LEAST_FOUND
+
+
+COSTS = {
+    "a million bots": lambda: job_on(universe_of(standard_bars()), bots=sized(10**6, 300)),
+    "ten million": lambda: job_on(universe_of(standard_bars()), bots=sized(10**7, 300)),
+    "40 markets": lambda: job_on(universe_of(*related_markets(0, sized(40, 3), 3000))),
+}
+
+
+def cost(name, make_job):
+    """CPU time. The sample's share is what is left of its ids' time without it."""
+    job = make_job()
+    job.market_arrays  # noqa: B018
+    plain = job.bare_workload.prepare("cpu")
+    plain.evaluate(0, 64, None)
+    started = time.process_time()
+    sampled, size = with_its_sample(job).prepare("cpu"), len(job.sample.ids)
+    batch = sampled.evaluate(0, size, None).partial
+    job.explain(batch.totals)
+    job.foresee(replace(batch, top=batch.top[:10]))
+    added = time.process_time() - started
+    started = time.process_time()
+    plain.evaluate(0, size, None)
+    added -= time.process_time() - started
+    plain.evaluate(size, job.total - size, None) if job.total > size else None
+    search = time.process_time() - started
+    print(f"{name}: {size:,} sampled, {added:.2f} s beside {search:.1f} s ({added / search:.1%})")
+    return True
+
+
+MEASURES = {forecast: FORECASTS, noise: NOISE, found: PLANTED, cost: COSTS}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measures", nargs="*")
+    parser.add_argument("--cases", type=lambda names: names.split(";"))
+    parser.add_argument("--real", type=Path)
+    given = parser.parse_args()
+    if given.real:
+        within_limits = [forecast_real_markets(given.real)]
+    else:
+        within_limits = [
+            measure(name, case)
+            for measure, cases in MEASURES.items()
+            if measure.__name__ in (given.measures or [measure.__name__])
+            for name, case in cases.items()
+            if name in (given.cases or cases)
+        ]
+    sys.exit(sized(not all(within_limits), False))
+
+
+if __name__ == "__main__":
+    main()
