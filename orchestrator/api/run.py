@@ -24,7 +24,7 @@ from orchestrator.runs.folder import RUNS, RunFolder
 from orchestrator.runs.inventory import ListedRun as ListedRun
 from orchestrator.runs.leaderboard import LEADERBOARD
 from orchestrator.runs.outputs import REPORT, check_outputs, run_inputs
-from orchestrator.runs.results import RESULT, EarlierRelease
+from orchestrator.runs.results import RESULT, EarlierRelease, RunExplanation
 from orchestrator.statistics.verdict_text import FINALISTS
 
 if TYPE_CHECKING:
@@ -259,6 +259,19 @@ class Run(StoredRun):
             validation = validate_run(self.folder, job, checked, options, observer, record)
             write_report(self.folder, job)
         return validation
+
+    def explain(
+        self,
+        *,
+        bots: keywords.Count | None = None,
+        out: PathText | None = None,
+        progress: bool = False,
+    ) -> RunExplanation:
+        """Which parts helped in a sample of so many `bots`. `out` gets the next search's config."""
+        from orchestrator.api.explanations import explain_run
+
+        with observing(progress) as observer:
+            return explain_run(self, bots, named_files(out=out).get("out"), observer)
 
     def portfolio(
         self, *, progress: bool = False, **settings: Unpack[keywords.RunPortfolio]

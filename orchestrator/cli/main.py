@@ -29,6 +29,7 @@ COMMANDS = {
         "runs": "List runs and their state.",
         "top": "Print a run's leaderboard and verdict, or choose among its rows.",
         "replay": "Show one bot trade by trade.",
+        "explain": "Say which rules, exits, filters and hours helped.",
         "validate": "Test a run's finalists harder.",
         "retest": "Backtest chosen bots on other bars or costs.",
         "portfolio": "Combine bots that are unlike each other.",

@@ -28,7 +28,7 @@ from orchestrator.grids.workload import GridEvaluator, GridWorkload, spread_ids
 from orchestrator.jobs.backtests.calibration import Calibration, calibrate
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
-from orchestrator.jobs.backtests.sample import MOST_SAMPLED, Sample, sample_size
+from orchestrator.jobs.backtests.sample import MOST_SAMPLED, Sample
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import Forecast, Ranking, parameter_column
@@ -45,6 +45,7 @@ MOST_SIGNAL_BYTES = 2**27
 MOST_SIGNAL_ROWS = 2**18
 MOST_LEVEL_BYTES = 2**28
 MOST_LEVEL_ROWS = 2**14
+_MOST_IDS_A_BOT = 16  # of a sample
 _CALIBRATION_BAR_VISITS = 2**23  # Each bot of a spread sample may need features of its own.
 
 
@@ -143,11 +144,11 @@ class GridJob(BotJob):
         forecast, allowed = super().forecast, (self.grid.allowed or self.total) / self.total
         return forecast._replace(profitable_share=forecast.profitable_share * allowed)
 
-    @cached_property
-    def sample(self) -> Sample:
+    def draw_sample(self, size: int) -> Sample:
         axes, allowed = self.grid.axes, self.grid.allowed or self.total
-        size = sample_size(allowed, self.bar_visits) * self.total // allowed
-        ids = spread_ids(self.total, min(size, 8 * MOST_SAMPLED))
+        # Ids that break a constraint are no bots, and cost little.
+        count = size * min(-(-self.total // allowed), _MOST_IDS_A_BOT)
+        ids = spread_ids(self.total, min(count, self.total, MOST_SAMPLED))
         owned = (
             (Part("parameter", f"{axis} {name}", is_directional=True), rows)
             for axis in axes.varying

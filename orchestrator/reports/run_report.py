@@ -17,6 +17,7 @@ from orchestrator.portfolio.portfolio_json import PORTFOLIO, Portfolio
 from orchestrator.reports.blocks import Block, Section, Text, View
 from orchestrator.reports.views import population
 from orchestrator.reports.views.bot_panels import CHARTED, bot_panels
+from orchestrator.reports.views.explanation import explanation_section
 from orchestrator.reports.views.heat_maps import heat_map_section
 from orchestrator.reports.views.leaderboard import leaderboard_section
 from orchestrator.reports.views.portfolio import portfolio_section
@@ -29,7 +30,7 @@ from orchestrator.runs.earlier_figures import CAUTION, mark
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.leaderboard import combine_of
 from orchestrator.runs.migrations import is_outdated_document, upgrade_portfolio, upgrade_validation
-from orchestrator.runs.results import BotResult, FitnessMaps, RowT, StrategyResult
+from orchestrator.runs.results import SAMPLE, BotResult, FitnessMaps, RowT, StrategyResult
 from orchestrator.searches.job import SearchJob
 from orchestrator.validation.validation_json import VALIDATION, Validation
 
@@ -49,11 +50,11 @@ def search_page(run: RunFolder, job: SearchJob) -> View:
         charts.append(population.indicators_chart(shortlist, job.space, job.evolves))
         if job.evolves:
             charts.append(population.generations_chart(result, objective_of(run)))
-    return _bots_page(run, result, job, [], charts)
+    return _bots_page(run, result, job, [_explanation(run)], charts)
 
 
 def grid_page(run: RunFolder, job: BotJob) -> View:
-    return _bots_page(run, run.bot_result, job, _heat_maps(run), [])
+    return _bots_page(run, run.bot_result, job, [*_heat_maps(run), _explanation(run)], [])
 
 
 def retest_page(run: RunFolder, job: "RetestJob") -> View:
@@ -157,6 +158,10 @@ def _dated(section: Section, document: Mapping[str, object], run: RunFolder) -> 
 
 def _with_caution(section: Section, text: str) -> Section:
     return replace(section, blocks=[Text(text, "caution"), *section.blocks])
+
+
+def _explanation(run: RunFolder) -> Section:
+    return explanation_section(run.sample_findings["explanation"] if run.has(SAMPLE) else None)
 
 
 def _heat_maps(run: RunFolder) -> list[Section]:

@@ -271,6 +271,15 @@ class Explanation(TypedDict):
     parts: list[PartEffect]  # the highest effect first
 
 
+class RunExplanation(Explanation):
+    """What `explain` gives."""
+
+    run: str
+    market: MarketEntry
+    config: NotRequired[str]  # With --out: that file, and the keys of its space that are narrowed.
+    narrowed: NotRequired[list[str]]
+
+
 class SampleFindings(TypedDict):
     period_weights: list[float]
     explanation: Explanation

@@ -26,7 +26,7 @@ from orchestrator.jobs.backtests.calibration import precompile_backtests, precom
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import SearchSize, buffer_sizes, held_at_once
 from orchestrator.jobs.backtests.population import median_fitness
-from orchestrator.jobs.backtests.sample import Sample, sample_size
+from orchestrator.jobs.backtests.sample import Sample
 from orchestrator.jobs.backtests.sweep import SECONDS_A_BAR_VISIT
 from orchestrator.jobs.backtests.workload import BotWorkload
 from orchestrator.jobs.compiling import expecting
@@ -163,10 +163,9 @@ class SearchJob(BotJob):
             self.source.prepare(CPU).genomes(np.empty(0, np.int64), np.zeros(1, self.space.genome))
         return replace(super().bare_workload, with_median=self.evolves)
 
-    @cached_property
-    def sample(self) -> Sample:
+    def draw_sample(self, size: int) -> Sample:
         """The first ids are as random as any, share the fewest exits, and were never bred."""
-        ids = np.arange(min(sample_size(self.total, self.bar_visits), self.settings.bots))
+        ids = np.arange(min(size, self.settings.bots))
         return Sample.of(ids, parts_of_genomes(self.space, self._genomes(ids)))
 
     @property

@@ -17,7 +17,8 @@ _GRID = 2.0**-30  # On it, sums are exact, and so the same on every machine.
 def luck_p_values(differences: Floats, drifts: Floats) -> Floats:
     """For each column of [period, part], how often luck gives any column so large a sum.
 
-    The sum must stand out both with and without what the markets' drift added to it.
+    The sum must stand out both with and without `drifts`, what the markets' drift added to it.
+    The drift is known only in hindsight, so taking it out flatters trades against the trend.
     """
     without = differences - drifts / len(differences)
     gains, losses = (

@@ -1,6 +1,6 @@
 """How near `expected_sharpe` comes to what followed, how often `explain` is right, and their cost.
 
-python -m tests.benchmarks.population [forecast] [noise] [found] [cost] [--cases NAME,...]
+python -m tests.benchmarks.population [forecast] [noise] [found] [cost] [--cases "NAME;..."]
 python -m tests.benchmarks.population --real FOLDER
 """
 
@@ -40,8 +40,8 @@ from tests.markets import (
 from tests.searches.in_process import run_here
 
 BOTS, REAL_BOTS, BASKET_BOTS = sized((40_000, 60_000, 10_000), (300, 300, 100))
-FORECAST_MARKETS, NOISY_MARKETS, PLANTED_MARKETS = sized((10, 200, 50), (1, 1, 1))
-MOST_FALSE, LEAST_FOUND = 16, 45  # of 200: 5% and twice the sampling error; of 50
+FORECAST_MARKETS, PLANTED_MARKETS = sized((10, 20), (1, 1))
+FEW = {"bots": BASKET_BOTS}
 HOURS = range(8, 11)
 COLUMN = {"space": {"indicators": ["default", "sentiment"]}}
 LONG_IN_HOURS = {"space": {"sides": "long", "filters": ["none", "hours"], "max_bars": [4, 8, 16]}}
@@ -58,6 +58,7 @@ class Case(NamedTuple):
     settings: dict = MappingProxyType({})
     bars: int = 8000  # to search
     is_planted: Callable | None = None  # of a part
+    trials: int = 0  # on noise
 
 
 def one(**planted):
@@ -97,32 +98,32 @@ FORECASTS = {
     "three hours": Case(one(effect=0.5, hours=HOURS), preset("intraday-fx"), 16_000),
     "evolution": Case(one(effect=0.16), EVOLVED),
     "grid": Case(one(effect=0.2), preset("crossover-grid")),
-    "basket": Case(several(0.16), {"bots": BASKET_BOTS}, 3000),
-    "one account": Case(several(0.2), {"bots": BASKET_BOTS, "max_open": 3}, 3000),
+    "basket": Case(several(0.16), FEW, 3000),
+    "one account": Case(several(0.2), FEW | {"max_open": 3}, 3000),
     "noise": Case(one()),
     "noise, evolution": Case(one(), EVOLVED),
 }
 NOISE = {
-    "default": Case(one()),
-    "drift, either side": Case(drifting, ONE_SIDED),
-    "drift, daily-stocks": Case(drifting, preset("daily-stocks"), 2500),
-    "intraday-fx": Case(one(), preset("intraday-fx")),
-    "basket with drift": Case(several(drift=DRIFT), bars=1500),
-    "one account": Case(several(), {"max_open": 3}, 1500),
-    "grid": Case(one(), preset("rsi-grid")),
+    "default": Case(one(), FEW, 5000, trials=200),
+    "drift, either side": Case(drifting, FEW | ONE_SIDED, 5000, trials=200),
+    "drift, daily-stocks": Case(drifting, FEW | preset("daily-stocks"), 1500, trials=100),
+    "intraday-fx": Case(one(), FEW | preset("intraday-fx"), 2000, trials=100),
+    "basket with drift": Case(several(drift=DRIFT), {"bots": BOTS // 10}, 1000, trials=60),
+    "one account": Case(several(), {"bots": BOTS // 10, "max_open": 3}, 1000, trials=60),
+    "grid": Case(one(), preset("rsi-grid"), trials=200),
 }
 PLANTED = {
     "trend": Case(one(effect=0.25), is_planted=follows_the_trend),
     "one column": Case(column, COLUMN, is_planted=lambda part: part["name"] == "sentiment"),
     "trend in three hours": Case(
-        one(effect=0.8, hours=HOURS), preset("intraday-fx"), 16_000, covers_the_hours
+        one(effect=0.8, hours=HOURS), FEW | preset("intraday-fx"), 16_000, covers_the_hours
     ),
     "rise in three hours": Case(
         lambda seed, bars: [rising_in_hours(seed, bars, 0.25, HOURS)],
         LONG_IN_HOURS,
         is_planted=covers_the_hours,
     ),
-    "basket": Case(several(0.25), bars=3000, is_planted=follows_the_trend),
+    "basket": Case(several(0.25), FEW, 3000, is_planted=follows_the_trend),
 }
 
 
@@ -188,28 +189,30 @@ def forecast_real_markets(folder):
     return abs(expected - later) <= 0.3
 
 
-def marked_parts(case, markets):
-    """In each market, for a search of a million bots. Only its sample need be backtested."""
-    for seed in range(1000, 1000 + markets):
-        universe = universe_of(*case.markets(seed, case.bars))
-        bots = {} if "bot" in case.settings else {"bots": sized(10**6, 300)}
-        job = job_on(universe, **case.settings, **bots, seed=seed, holdout="0%")
-        yield [part for part in job.explain(job.sample_here())["parts"] if part["beyond_luck"]]
+def marked_parts(case, seed):
+    """In the report, and by `explain`. Only their samples need be backtested."""
+    universe = universe_of(*case.markets(seed, case.bars))
+    job = job_on(universe, **case.settings, seed=seed, holdout="0%")
+    for sample in (job.sample, job.draw_sample(job.explained_size)):
+        parts = job.explain(sample, job.sample_here(sample))["parts"]
+        yield [part for part in parts if part["beyond_luck"]]
 
 
 def noise(name, case):
-    marked = sum(map(bool, marked_parts(case, NOISY_MARKETS)))
-    print(f"Noise, {name}: some part is marked in {marked} of {NOISY_MARKETS}", flush=True)
-    return marked <= MOST_FALSE
+    markets = sized(case.trials, 1)
+    marked = sum(any(marked_parts(case, 1000 + seed)) for seed in range(markets))
+    print(f"Noise, {name}: the report or explain marks a part in {marked} of {markets}", flush=True)
+    return marked <= 0.05 * markets
 
 
 def found(name, case):
-    count = sum(
-        any(part["effect"] > 0 and case.is_planted(part) for part in parts)
-        for parts in marked_parts(case, PLANTED_MARKETS)
-    )
-    print(f"Planted, {name}: found in {count} of {PLANTED_MARKETS}", flush=True)
-    return count >= LEAST_FOUND
+    def has_it(parts):
+        return any(part["effect"] > 0 and case.is_planted(part) for part in parts)
+
+    seeds = range(1000, 1000 + PLANTED_MARKETS)
+    report, explain = np.sum([[*map(has_it, marked_parts(case, it))] for it in seeds], axis=0)
+    print(f"Planted, {name}: of {len(seeds)}, explain {explain}, the report {report}", flush=True)
+    return explain >= 0.9 * len(seeds)
 
 
 COSTS = {
@@ -228,7 +231,7 @@ def cost(name, make_job):
     started = time.process_time()
     sampled, size = with_its_sample(job).prepare("cpu"), len(job.sample.ids)
     batch = sampled.evaluate(0, size, None).partial
-    job.explain(batch.totals)
+    job.explain(job.sample, batch.totals)
     job.foresee(replace(batch, top=batch.top[:10]))
     added = time.process_time() - started
     started = time.process_time()

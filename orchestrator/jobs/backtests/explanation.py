@@ -25,7 +25,10 @@ def explain_parts(parts: Sequence[Part], sums: Floats, years: float) -> Explanat
     others, share = everyone - own, everyone[:, [RISK_TAKEN]] / everyone[:, [RISK]]
     differences = (own / own[:, [RISK]] - others / others[:, [RISK]]) / share / math.sqrt(years)
     by_period, drifts = differences[:, :DRIFT], differences[:, DRIFT]
-    p_values, effects = luck_p_values(by_period.T, drifts), by_period.sum(axis=1) - drifts
+    effects = by_period.sum(axis=1) - drifts
+    # The clock does not follow prices, so hours are judged without the drift alone.
+    taken_out = drifts * [part.kind == "hours" for part in compared]
+    p_values = luck_p_values(by_period.T - taken_out / by_period.shape[1], drifts - taken_out)
     listed: dict[tuple[str, str], PartEffect] = {}
     # An indicator is listed once, in the reading that did better.
     for place in np.argsort(-effects, kind="stable"):

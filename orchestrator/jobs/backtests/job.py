@@ -35,7 +35,7 @@ from orchestrator.jobs.backtests.leaderboard import (
     without_details,
 )
 from orchestrator.jobs.backtests.population import Totals, describe_population
-from orchestrator.jobs.backtests.sample import products_in
+from orchestrator.jobs.backtests.sample import Sample, products_in
 from orchestrator.jobs.backtests.sweep import BotSweep
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import (
@@ -133,7 +133,10 @@ class BotJob(BotSweep):
     def ranking(self, found: Partial, run: RunFolder) -> Ranking[BotRow]:
         if self.sample:
             self.forecaster = self.forecaster_from(found.totals)
-            weights, explanation = self.forecaster.period_weights, self.explain(found.totals)
+            weights, explanation = (
+                self.forecaster.period_weights,
+                self.explain(self.sample, found.totals),
+            )
             findings = SampleFindings(period_weights=weights.tolist(), explanation=explanation)
             run.write(SAMPLE, findings, indent=None)
         rows = self.confirm(found.top[: max(self.settings.top, SHORTLIST)])
@@ -162,12 +165,10 @@ class BotJob(BotSweep):
             return None
         return Forecaster(np.array(run.sample_findings["period_weights"]), self.luck_trials)
 
-    def explain(self, totals: Totals) -> Explanation:
-        assert self.sample
+    def explain(self, sample: Sample, totals: Totals) -> Explanation:
         window = self.window()
         years = len(window) / bars_a_year(window, self.settings)
-        parts = [part for part, _ in self.sample.parts]
-        return explain_parts(parts, self.sample.sums_in(totals, window), years)
+        return explain_parts(sample.listed, sample.sums_in(totals, window), years)
 
     @property
     def price_fingerprints(self) -> list[PriceFingerprint]:

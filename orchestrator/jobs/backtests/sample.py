@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from orchestrator.bots.parts import Owned
+from orchestrator.bots.parts import Owned, Part
 from orchestrator.data.arrays import Integers
 from orchestrator.data.bars import Floats
 from orchestrator.engine.backtester import Backtester, BaseBacktester
@@ -27,10 +27,10 @@ PRODUCTS, _PART_SUMS = "sample_products", "sample_parts"
 # The columns of a part's sums that follow its periods.
 DRIFT, COST, RISK, RISK_TAKEN, BOTS = range(-5, 0)
 
-MOST_SAMPLED = 2**13
+MOST_SAMPLED = 1_000_000
 _FEWEST_BOTS = 5
 _SCALED_LENGTH = 2**16
-_LARGEST_FIGURE = 2.0**46  # so that a whole sample's sum has 64 bits
+_LARGEST_FIGURE = 2.0**42  # so that a whole sample's sum has 64 bits
 _TRADES_AT_ONCE = {"cpu": 2**14, "cuda": 2**19}
 _CELLS_AT_ONCE = 2**20
 
@@ -40,8 +40,7 @@ def sample_size(total: int, bar_visits: int) -> int:
     beside_start_up = 2**24 // bar_visits
     among_uncached = min(total // 128, 1024, 2**28 // bar_visits)
     among_cached = min(total // 1024, 2**26 // bar_visits)
-    size = max(beside_start_up, among_uncached, among_cached, 32)
-    return min(size, total, MOST_SAMPLED)
+    return min(max(beside_start_up, among_uncached, among_cached, 32), total, 2**13)
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,10 @@ class Sample:
         """Without the parts that hardly any bots have, or nearly all."""
         counts = range(_FEWEST_BOTS, len(ids) - _FEWEST_BOTS + 1)
         return cls(ids, [(part, owners) for part, owners in parts if len(owners) in counts])
+
+    @property
+    def listed(self) -> list[Part]:
+        return [part for part, _ in self.parts]
 
     def sums_in(self, totals: Totals, window: UniverseWindow) -> Floats:
         """[part, period + 5]. A part that is not directional has only the periods in which a bot

@@ -40,7 +40,7 @@ from orchestrator.jobs.backtests.memory import (
     held_at_once,
 )
 from orchestrator.jobs.backtests.population import Totals
-from orchestrator.jobs.backtests.sample import PRODUCTS, Sample
+from orchestrator.jobs.backtests.sample import PRODUCTS, Sample, sample_size
 from orchestrator.jobs.backtests.universe_backtester import BotSource
 from orchestrator.jobs.backtests.workload import BotEvaluator, BotWorkload
 from orchestrator.jobs.compiling import expecting
@@ -59,6 +59,7 @@ from orchestrator.runs.results import BotRow
 
 SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a calibration has been timed
 _CALIBRATION_BOTS = 1024
+_EXPLAINED_TIMES = 16
 _LARGEST_BLOCK = 2**14
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
@@ -256,18 +257,24 @@ class BotSweep(StrategyJob[BotRow]):
         share = float(np.mean(results["total_pnl"] > 0)) if len(results) else 1.0
         return Forecast(results["fitness_score"], 0.6, self.total, share)
 
-    @cached_property
-    def sample(self) -> Sample | None:
-        """Ids that stand for all. Bots that were chosen beforehand stand for no others."""
+    def draw_sample(self, size: int) -> Sample | None:
+        """Bots that stand for all. Those that were chosen beforehand stand for no others."""
         return None
 
-    def sample_here(self) -> Totals:
-        """What workers send of the sample, from this process."""
-        assert self.sample
-        ids, workload = self.sample.ids, replace(self.bare_workload, sample=self.sample)
-        evaluator = workload.prepare("cpu")
-        stretches = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
-        batches = (evaluator.evaluate(int(each[0]), len(each), None) for each in stretches)
+    @cached_property
+    def sample(self) -> Sample | None:
+        return self.draw_sample(sample_size(self.total, self.bar_visits))
+
+    @property
+    def explained_size(self) -> int:
+        """Of the sample of `explain`, which no search waits for."""
+        return _EXPLAINED_TIMES * sample_size(self.total, self.bar_visits)
+
+    def sample_here(self, sample: Sample) -> Totals:
+        """What workers would send of it, from this process."""
+        evaluator, ids = replace(self.bare_workload, sample=sample).prepare("cpu"), sample.ids
+        starts = np.flatnonzero((np.diff(ids) > 1) | (ids[1:] % _LARGEST_BLOCK == 0)) + 1
+        batches = (evaluator.evaluate(int(it[0]), len(it), None) for it in np.split(ids, starts))
         return merge((batch.partial for batch in batches), 1).totals
 
     @cached_property

@@ -66,8 +66,8 @@ def _figure_columns(result: BotResult, objective: Metric, rows: Sequence[BotRow]
     columns = _ranking_columns(result, objective, rows)
     sharpe, gain, drawdown, trades = metric_columns(searched, BOT_FIGURES, "Search", held["search"])
     expected = _expected_columns(rows)
-    if expected and sort_key(result) != "max_drawdown":  # A narrow terminal keeps p instead.
-        drawdown = replace(drawdown, spare=2)
+    if expected and sort_key(result) != "total_trades":  # A narrow terminal keeps p instead.
+        trades = replace(trades, spare=2)
     columns += [sharpe, *expected, gain, drawdown, trades]
     if sort_key(result) != "win_rate":
         columns += metric_columns(searched, ["win_rate"], "Search", spare=3)

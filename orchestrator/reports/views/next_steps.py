@@ -48,6 +48,8 @@ def _inspections(result: BotResult) -> Iterator[Step]:
         )
         if combine_of(result):
             yield Step(f"{replay.command} --max-open 5")
+    if result["kind"] != "retest":
+        yield Step(f"explain {quote_argument(result['run'])}")
     bot = f" --bot {best['bot_id']}" * ("choice" in result)
     is_open = not (result["verdict"]["edge"] or bot or result["kind"] == "retest")
     purpose = "To test the search itself, on more of the history than the holdout:" * is_open
