@@ -40,7 +40,11 @@ def next_config(
 
 
 def _narrowed(space: dict[str, Any], parts: Sequence[Part]) -> dict[str, list[Any]]:
-    families = dict.fromkeys(part.key for part in parts if not part.choices)
+    indicators, of_rules = (
+        dict.fromkeys(part.key for part in parts if part.kind == kind)
+        for kind in ("indicator", "rule")
+    )
+    families = indicators or of_rules
     narrowed = defaultdict(list, _sources_of_rules(space, families) if families else {})
     for part in parts:
         for choice in part.choices:

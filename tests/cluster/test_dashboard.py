@@ -180,5 +180,8 @@ def test_one_accounts_open_positions_and_refused_signals_are_drawn(start, page, 
         """() => [...Bokeh.documents[0].all_models].filter(it => it.data?.number)
             .map(it => it.data.number.reduce((a, b) => a + b))"""
     )
+    expected = [f"{row['expected_sharpe']:z.2f}" for row in document("top", tmp_path / "r")["top"]]
+    leaders = page.locator("table", has_text="Expected")
+    assert leaders.locator("td:nth-child(4)").all_inner_texts() == expected
     refused = document("replay", tmp_path / "r")["crowded_out"]
     assert len(counts) == 2 and refused in counts and max(counts) > 0

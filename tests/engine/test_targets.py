@@ -172,6 +172,8 @@ def check_whole_batches():
         assert to_bytes(found.partial) == to_bytes(expected.partial)
         assert found.rows.equals(expected.rows) and len(found.rows)
         assert cost(launches, 1)[1] > least_active
+    sampled = (each.evaluate(0, 64, None).partial for each in (on_gpu, on_cpu))
+    assert len({*map(to_bytes, sampled)}) == 1
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Runs stored in each format. They are promises to users: never regenerate a released one."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.looks import RunLooks
 from orchestrator.runs.migrations import FORMAT_VERSION
 from orchestrator.statistics.verdict_json import Finalist, Verdict
-from tests.commands import command, document
+from tests.commands import command, document, refusal
 from tests.format.stored import (
     FOLDER,
     OUTDATED,
@@ -105,3 +106,17 @@ def test_its_record_of_looks_is_counted(record, tmp_path):
     flags = ("--seed", 5, "--looks", shutil.copy(record, tmp_path), "--out", tmp_path / "again")
     verdict = document("submit", record.parent / "search" / "job.toml", *flags, *QUIET)["verdict"]
     assert "search" in verdict["looked_at_by"]
+
+
+@pytest.mark.parametrize("name", TRADING)
+def test_it_is_explained_if_its_bots_were_drawn_blindly(name, run, tmp_path):
+    out = tmp_path / "next.toml"
+    if name.endswith(("retest", "trade_grid")):
+        assert re.search("chosen for their results|needs bots", refusal("explain", run))
+    elif name.endswith("grid"):
+        assert document("explain", run)["sampled"] > 0
+        assert "narrows a search" in refusal("explain", run, "--out", out)
+    else:
+        assert document("explain", run, "--out", out)["sampled"] > 0
+        assert document("submit", out, "--out", tmp_path / "next", *QUIET)["evaluated"] > 0
+    assert contents(run) == contents(FOLDER / name)

@@ -13,6 +13,7 @@ from orchestrator.runs.results import (
     BotRow,
     CombinationRow,
     FitnessMaps,
+    SampleFindings,
     StrategyResult,
     Summary,
     WorkloadResult,
@@ -56,6 +57,7 @@ def test_a_runs_files_have_their_types(name):
     documents = [(run.manifest, Manifest), (upgrade_result(run.result), kind)]
     for file, kind, upgrade in (
         ("summary.json", Summary, dict),
+        ("sample.json", SampleFindings, dict),
         ("heat_maps.json", FitnessMaps, dict),
         (VALIDATION, Validation, upgrade_validation),
         (PORTFOLIO, Portfolio, upgrade_portfolio),
