@@ -145,7 +145,7 @@ class Reducer(SchedulerPlugin):
             "reports": reports,
             "workers": self._answering_workers(opened),
             "best_score": state.best_score,
-            "leaders_to_draw": leaders and to_bytes(leaders),
+            "leaders_to_draw": None if leaders is None else to_bytes(leaders),
             "stage_partial": to_bytes(state.stage_partial) if state.is_stage_complete else None,
         }
 

@@ -34,10 +34,12 @@ def explain_run(run: StoredRun, bots: Any, out: Path | None, observer: Observer)
             f"{folder.path} is {run.kind.noun}, whose bots were chosen for their results, so "
             "their parts would all seem to help; explain the run that they came from"
         )
+    run.note_contrast(observer)
     observer.note(f"Backtesting {counted(len(sample.ids), 'bot')} on the search window.")
     explanation = job.explain(sample, job.sample_here(sample))
     market = folder.strategy_result["market"]
-    document: RunExplanation = {"run": str(folder.path), "market": market, **explanation}
+    sampled, parts = explanation["sampled"], explanation["parts"]
+    document = RunExplanation(run=str(folder.path), market=market, sampled=sampled, parts=parts)
     if out is not None and isinstance(job, SearchJob):
         text, narrowed = next_config(job, folder.path, sample.listed, explanation)
         write_text(out, text)

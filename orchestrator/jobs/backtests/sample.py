@@ -154,4 +154,4 @@ def _unpacked(totals: Totals, name: str, shape: tuple[int, ...]) -> Floats:
     (packed,), offsets = totals.get(name, [0]), np.full(shape, 2**63, "<u8")
     raised = packed + int.from_bytes(offsets.tobytes(), "little")
     cells = np.frombuffer(raised.to_bytes(offsets.nbytes, "little"), "<u8").reshape(shape)
-    return (cells ^ offsets).view("<i8").astype(float)
+    return np.array((cells ^ offsets).view("<i8"), float)

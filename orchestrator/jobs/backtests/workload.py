@@ -66,7 +66,7 @@ class BotEvaluator:
         room = workload.room if device.name == "cpu" else device.free_bytes() // 2
         self.markets = UniverseBacktester(window, settings, source, device, room, workload.speedups)
         self.backtester, self.maker = self.markets.first
-        self._sampler = workload.sample and Sampler(workload.sample, window, settings)
+        self._sampler = Sampler(workload.sample, window, settings) if workload.sample else None
         self.bins = histogram_bins(workload.plan.histogram_edges)
         # Evolution ranks so many bots that it would go through most of them a second time.
         self.whole = cast(Whole, "all" if workload.with_median else workload.keep)
