@@ -18,6 +18,7 @@ from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.structures import AT_OPEN, LIMIT_ORDER, TARGET
 
 PERIODS = 64
+PATH_BYTES_A_BAR = 24
 _UNITS_A_BAR = 1024  # in a bar's usual move
 
 
@@ -66,18 +67,20 @@ class PricePath:
         """`starts` are the numbers that trades give to each member's first bar."""
         periods, points = period_starts(window), 2 * (starts[-1] + len(members[-1]))
         self.periods, self._unit, self._slippages = len(periods), unit, np.array(slippages)
+        # Each point's cell, and the sum of the returns up to it from that cell's start.
         self._cells, self._into_cell = np.zeros(points, np.int32), np.zeros(points)
         self._moves, self._drifts = np.zeros((len(members), len(periods))), np.zeros(len(members))
         for market, (member, start) in enumerate(zip(members, starts, strict=True)):
-            prices = np.column_stack([member.bars.open, member.bars.close]).ravel()
-            changes = np.rint(np.diff(prices) / prices[:-1] / unit)
-            levels = np.concatenate([[0.0, 0.0], np.cumsum(changes)])  # before each point, and last
+            own, bars = slice(2 * start, 2 * (start + len(member))), member.bars
+            levels = self._into_cell[own]
+            levels[1::2] = np.rint((bars.close / bars.open - 1) / unit)
+            levels[2::2] = np.rint((bars.open[1:] / bars.close[:-1] - 1) / unit)
+            self._drifts[market] = np.cumsum(levels, out=levels)[-1] / len(levels)
             firsts = 2 * steps_of(window.time, member.time).searchsorted([*periods, len(window)])
-            own, lengths = slice(2 * start, 2 * start + len(prices)), np.diff(firsts)
-            self._cells[own] = np.repeat(market * len(periods) + np.arange(len(periods)), lengths)
-            self._into_cell[own] = levels[1:] - np.repeat(levels[firsts[:-1]], lengths)
-            self._moves[market] = np.diff(levels[firsts])
-            self._drifts[market] = levels[-1] / len(prices)
+            before, lengths = np.where(firsts > 0, levels[firsts - 1], 0.0), np.diff(firsts)
+            cells = market * len(periods) + np.arange(len(periods), dtype=np.int32)
+            self._cells[own], self._moves[market] = np.repeat(cells, lengths), np.diff(before)
+            levels -= np.repeat(before[:-1], lengths)
 
     @property
     def cells(self) -> int:

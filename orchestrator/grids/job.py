@@ -28,7 +28,7 @@ from orchestrator.grids.workload import GridEvaluator, GridWorkload, spread_ids
 from orchestrator.jobs.backtests.calibration import Calibration, calibrate
 from orchestrator.jobs.backtests.job import BotJob
 from orchestrator.jobs.backtests.memory import buffer_sizes
-from orchestrator.jobs.backtests.sample import MOST_SAMPLED, Sample
+from orchestrator.jobs.backtests.sample import MOST_SAMPLED, Sample, sample_size
 from orchestrator.jobs.compiling import expecting
 from orchestrator.jobs.observer import Observer
 from orchestrator.jobs.strategy_job import Forecast, Ranking, parameter_column
@@ -157,6 +157,11 @@ class GridJob(BotJob):
             )
         )
         return Sample.of(ids, owned)
+
+    @property
+    def explained_size(self) -> int:
+        """A grid has few parts, and each of its sampled bots may need features of its own."""
+        return sample_size(self.total, self.bar_visits)
 
     @property
     def feature_count(self) -> int:

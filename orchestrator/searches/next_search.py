@@ -40,11 +40,12 @@ def next_config(
 
 
 def _narrowed(space: dict[str, Any], parts: Sequence[Part]) -> dict[str, list[Any]]:
-    indicators, of_rules = (
-        dict.fromkeys(part.key for part in parts if part.kind == kind)
-        for kind in ("indicator", "rule")
+    indicators, rules = (
+        [part for part in parts if part.kind == kind] for kind in ("indicator", "rule")
     )
-    families = indicators or of_rules
+    # Without a rule that says which way to trade, both sides would veto each other.
+    usable = (it for it in (indicators, rules) if any(part.is_directional for part in it))
+    families = dict.fromkeys(part.key for part in next(usable, []))
     narrowed = defaultdict(list, _sources_of_rules(space, families) if families else {})
     for part in parts:
         for choice in part.choices:

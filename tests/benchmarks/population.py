@@ -39,7 +39,7 @@ from tests.markets import (
 )
 from tests.searches.in_process import run_here
 
-BOTS, REAL_BOTS, BASKET_BOTS = sized((40_000, 60_000, 10_000), (300, 300, 100))
+BOTS, REAL_BOTS, BASKET_BOTS = sized((40_000, 20_000, 10_000), (300, 300, 100))
 FORECAST_MARKETS, PLANTED_MARKETS = sized((10, 20), (1, 1))
 FEW = {"bots": BASKET_BOTS}
 HOURS = range(8, 11)
@@ -182,7 +182,7 @@ def forecast_real_markets(folder):
         for universe in universes:
             for share in sized((0.64, 0.8, 1.0), [0.2]):
                 cut = universe.until(int(share * len(universe)))
-                bots = BASKET_BOTS if universe.is_basket else REAL_BOTS
+                bots = REAL_BOTS // (4 if universe.is_basket else 1)
                 trials[name].append(ratios_of_the_best(job_on(cut, bots=bots)))
         summed_up(name, trials[name])
     expected, later = summed_up("All", [each for own in trials.values() for each in own])

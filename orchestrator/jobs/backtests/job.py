@@ -133,11 +133,10 @@ class BotJob(BotSweep):
     def ranking(self, found: Partial, run: RunFolder) -> Ranking[BotRow]:
         if self.sample:
             self.forecaster = self.forecaster_from(found.totals)
-            weights, explanation = (
-                self.forecaster.period_weights,
-                self.explain(self.sample, found.totals),
-            )
-            findings = SampleFindings(period_weights=weights.tolist(), explanation=explanation)
+            findings: SampleFindings = {
+                "period_weights": self.forecaster.period_weights.tolist(),
+                "explanation": self.explain(self.sample, found.totals),
+            }
             run.write(SAMPLE, findings, indent=None)
         rows = self.confirm(found.top[: max(self.settings.top, SHORTLIST)])
         if rows:

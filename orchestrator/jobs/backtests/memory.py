@@ -13,6 +13,7 @@ from orchestrator.engine.backtester import cache_bytes, caches_at_once
 from orchestrator.engine.joined_markets import TIMELINE_BYTES_A_BAR
 from orchestrator.engine.market import MOST_FEATURE_BYTES, feature_room
 from orchestrator.engine.market_arrays import signal_words
+from orchestrator.engine.period_returns import PATH_BYTES_A_BAR
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.shared_backtester import bots_at_once, workspace_bytes
@@ -154,6 +155,8 @@ class SearchSize:
         if not self.shares_tables:
             concluding += sum(self.buffers.values())
         worker = {"market": _RECEIVED_COPIES * self.searched_bytes} | self.building
+        path = PATH_BYTES_A_BAR * self.search_bars
+        worker["returns for the sample"] = path * (len(self.universe.markets) + 1)
         # A GPU takes smaller batches if it must, so they are no reason for a refusal.
         batch = self.batch("cpu")
         if device == "cuda":

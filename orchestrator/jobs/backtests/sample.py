@@ -36,9 +36,9 @@ _CELLS_AT_ONCE = 2**20
 
 
 def sample_size(total: int, bar_visits: int) -> int:
-    """A sampled bot takes as long as 3 others, or as 30 that share a trade cache."""
+    """A sampled bot takes as long as 4 others, or as 30 that share a trade cache."""
     beside_start_up = 2**24 // bar_visits
-    among_uncached = min(total // 128, 1024, 2**28 // bar_visits)
+    among_uncached = min(total // 256, 1024, 2**28 // bar_visits)
     among_cached = min(total // 1024, 2**26 // bar_visits)
     return min(max(beside_start_up, among_uncached, among_cached, 32), total, 2**13)
 

@@ -60,6 +60,7 @@ from orchestrator.runs.results import BotRow
 SECONDS_A_BAR_VISIT = 1e-9  # for one bot, until a calibration has been timed
 _CALIBRATION_BOTS = 1024
 _EXPLAINED_TIMES = 16
+_WIDEST_GAP = 64  # of ids that it is quicker to backtest than to pass over
 _LARGEST_BLOCK = 2**14
 _BAR_VISITS_A_BLOCK = 2**25  # bots times bars, so that a block stays short on long histories
 
@@ -273,8 +274,9 @@ class BotSweep(StrategyJob[BotRow]):
     def sample_here(self, sample: Sample) -> Totals:
         """What workers would send of it, from this process."""
         evaluator, ids = replace(self.bare_workload, sample=sample).prepare("cpu"), sample.ids
-        starts = np.flatnonzero((np.diff(ids) > 1) | (ids[1:] % _LARGEST_BLOCK == 0)) + 1
-        batches = (evaluator.evaluate(int(it[0]), len(it), None) for it in np.split(ids, starts))
+        is_apart = (np.diff(ids) > _WIDEST_GAP) | (np.diff(ids // _LARGEST_BLOCK) > 0)
+        ends = (each[[0, -1]].tolist() for each in np.split(ids, np.flatnonzero(is_apart) + 1))
+        batches = (evaluator.evaluate(first, last + 1 - first, None) for first, last in ends)
         return merge((batch.partial for batch in batches), 1).totals
 
     @cached_property
