@@ -57,7 +57,7 @@ class Timeline(NamedTuple):
     step_closes: Array
     step_offsets: Array  # [market]: where its step 0 would be among those
     # [step]: the first place in the queue of the bars that close there. Empty, unless all bars of
-    # a step open together and close together, and no market skips one.
+    # a step open together and close together.
     step_queues: Array
     accounts: Array  # [market]
     has_cross_margin: bool
@@ -134,6 +134,7 @@ class SharedLedger(Ledger):
     free: Int32  # the first of a list of free ones, which ends with `slots`
     places: Int32  # taken
     leaving: Int32  # positions that are ordered out, and so have none
+    waiting: Int32  # in lockstep, orders that have a place but no bar yet
     positions: Int32  # open
     plan: Int32  # the same number for bots whose signals lead to the same trades
     checks_orders: Flag  # for more than a free place and an ATR

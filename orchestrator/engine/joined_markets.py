@@ -226,7 +226,7 @@ def _timeline(
         priorities=priorities,
         step_closes=np.pad(np.concatenate(step_closes), STEPS_AT_ONCE),
         step_offsets=np.cumsum(spans) - spans - first_steps + STEPS_AT_ONCE,
-        step_queues=_step_queues(bars[numbers], queue, spans.sum()),
+        step_queues=_step_queues(bars[numbers], queue),
         accounts=np.array(list(map(tuple, accounts)), ACCOUNT),
         has_cross_margin=any(account.is_cross for account in accounts),
         max_open=max_open,
@@ -234,11 +234,10 @@ def _timeline(
     return timeline, times
 
 
-def _step_queues(bars: Array, queue: Array, spanned: int) -> Integers:
-    """`spanned` counts each market's steps from its first bar to its last."""
+def _step_queues(bars: Array, queue: Array) -> Integers:
     steps = np.zeros(bars["step"].max() + 1, BAR_TIMES)
     steps[bars["step"]] = bars
-    if len(bars) < spanned or (steps[bars["step"]] != bars).any():
+    if (steps[bars["step"]] != bars).any():
         return np.empty(0, np.int64)
     firsts: Integers = queue["closes"].searchsorted(steps["closes"])
     return firsts

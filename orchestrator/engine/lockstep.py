@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from orchestrator.bots.encoding import Needs
 from orchestrator.data.arrays import Integers
 from orchestrator.engine.market_arrays import aligned
 from orchestrator.kernels.records import Array
@@ -26,6 +27,7 @@ from orchestrator.kernels.shared_account.structures import (
 )
 from orchestrator.kernels.trading.structures import PHASES, Sweep
 
+_FEWEST_BOTS = LANES // 4  # An empty lane takes time at each step too.
 _LINE = 8  # floats in a cache line
 
 
@@ -35,17 +37,33 @@ def suits_markets(timeline: Timeline) -> bool:
     return len(timeline.step_queues) > 0 and len(accounts) <= MOST_MARKETS and is_proportional
 
 
-def suits_bots(bots: Array) -> Array:
-    suits: Array = (bots["order"] == 0) & (bots["max_positions"] == 1)
-    return suits
+def suits_bots(bots: Array, rows: Integers) -> Array:
+    suits: Array = (bots["order"][rows] == 0) & (bots["max_positions"][rows] == 1)
+    return suits if suits.sum() >= _FEWEST_BOTS else np.zeros_like(suits)
+
+
+def rank_bytes(markets: int, steps: int, needs: Needs) -> int:
+    """For a worker, at most."""
+    rows: int = (1 + needs.levels) * needs.extended
+    return 8 * RANK_BITS * steps * rows if markets <= MOST_MARKETS else 0
+
+
+def _gaps(timeline: Timeline) -> Array:
+    """Whether an order can wait through each step. None does after a closing bar."""
+    steps, bars, count = timeline.bars["step"], timeline.queue["bar"], len(timeline.step_queues)
+    ordered, due = (
+        np.bincount(each, minlength=count) for each in (steps[bars] + 1, steps[bars + 1])
+    )
+    return np.cumsum(ordered - due) > 0
 
 
 class Lockstep:
     def __init__(self, timeline: Timeline, tiles: list[Tile], cached_trades: int) -> None:
         self._timeline, self._tiles, self._cached_trades = timeline, tiles, cached_trades
+        self._has_gap = _gaps(timeline)
         shape = len(timeline.priorities), len(timeline.step_queues) - 1, RANK_BITS
-        self.ranks = np.empty(shape, np.uint64)
-        for row in range(len(self.ranks)):
+        self._ranks = np.empty(shape, np.uint64)
+        for row in range(len(self._ranks)):
             self.rank(row)
 
     def rank(self, row: int) -> None:
@@ -57,7 +75,7 @@ class Lockstep:
         ranks = np.argsort(np.argsort(-priorities, kind="stable"))
         for digit in range(RANK_BITS):
             is_zero = ranks >> (RANK_BITS - 1 - digit) & 1 == 0
-            self.ranks[row, :, digit] = is_zero @ (np.uint64(1) << bits)
+            self._ranks[row, :, digit] = is_zero @ (np.uint64(1) << bits)
 
     def trade(self, bots: Array, rows: Integers, plans: Integers, sweep: Sweep) -> Array:
         """Their ledgers. Those that `needs_margin_tests` are unfinished."""
@@ -72,6 +90,7 @@ class Lockstep:
             holdings=aligned(count * numbers, HOLDING),
             markets=np.empty(count * numbers, np.uint8),
             carried=np.empty(count * numbers, np.uint16),
+            waiting=np.empty(count * numbers, np.int32),
             places=places,
             numbers=numbers,
         )
@@ -87,7 +106,8 @@ class Lockstep:
         row, lists = ((steps + STEPS_AT_ONCE) // _LINE + 1 | 1) * _LINE, steps * PHASES + 1
         return Scratch(
             trade_cache=aligned(self._cached_trades, UNIT_TRADE),
-            ranks=self.ranks,
+            ranks=self._ranks,
+            has_gap=self._has_gap,
             votes=np.zeros((LANES, 2, words + 2), np.uint64),
             profits=aligned((LANES, row), np.float64),
             balances=aligned((steps, LANES), np.float64),

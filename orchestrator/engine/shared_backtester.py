@@ -90,7 +90,6 @@ class SharedBacktester(BaseBacktester):
     def buffer_bytes(self) -> dict[str, int]:
         timeline, members = self._timeline, self.layout.window.members
         tables = sum(each.nbytes for each in timeline if hasattr(each, "nbytes"))
-        tables += self._lockstep.ranks.nbytes if self._lockstep else 0
         sizes = super().buffer_bytes
         return {
             "bars": sizes["bars"] + tables - timeline.signals.nbytes,
@@ -224,7 +223,7 @@ def _trade_in_lockstep(
     lockstep: Lockstep, bots: Array, results: Array, sweep: Sweep, rows: Integers, plans: Integers
 ) -> tuple[Integers, Integers]:
     """Returns the rows and plans of the bots that this leaves to the loop over events."""
-    is_left = ~suits_bots(bots)[rows]
+    is_left = ~suits_bots(bots, rows)
     ledgers = lockstep.trade(bots, rows[~is_left], plans[~is_left], sweep)
     CPU.launch(score_ledgers, len(ledgers), ledgers, results, sweep)
     is_left[~is_left] = ledgers["needs_margin_tests"]

@@ -17,6 +17,7 @@ from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.top_k import NOTHING, best_score, merge
 from orchestrator.cluster.workload import Partial, Plan, Stage
 from orchestrator.engine.costs import cost_bytes
+from orchestrator.engine.lockstep import rank_bytes
 from orchestrator.engine.shared_backtester import slots_a_bot
 from orchestrator.engine.speedups import FIRST_CACHED_ID, Speedups
 from orchestrator.engine.universe import Universe
@@ -99,7 +100,8 @@ class SearchJob(BotJob):
         is_grouped = settings.generator > 1 and settings.generations == 1
         caches = needs.caches and is_grouped and total > FIRST_CACHED_ID
         size = SearchSize(universe, bars, buffers, indicators, total, caches, shares_tables=True)
-        size = replace(size, slots=slots_a_bot(settings, len(lengths), needs))
+        slots = slots_a_bot(settings, len(lengths), needs)
+        size = replace(size, slots=slots, ranks=rank_bytes(len(lengths), bars, needs))
         plan = Plan(cls.kind, cls.unit, total, 1, seconds_per_id=SECONDS_A_BAR_VISIT * sum(lengths))
         check_machine(lambda device: [size.demand(device)], options, plan)
 

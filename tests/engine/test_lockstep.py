@@ -15,7 +15,7 @@ from tests.engine.agreement import assert_same_bits
 from tests.engine.basket_scenarios import draw_bars, draw_basket
 from tests.engine.scenarios import pick
 from tests.engine.test_shared_properties import check
-from tests.markets import related_markets, uneven_markets, universe_of
+from tests.markets import related_markets, universe_of
 
 
 @pytest.fixture
@@ -32,15 +32,18 @@ def ledgers(monkeypatch):
 
 
 def on_one_clock(seed, bots):
-    """Markets are listed late and end early, but have their holidays together."""
+    """Markets are listed late, end early and have holidays, but their bars come together."""
     scenario, random = draw_basket(seed, length := 150, bots), np.random.default_rng([seed, 4])
     kind, is_open = pick(random, "plain", "wild", "ticks"), random.random(length) > 0.1
     symbols = [bars.symbol for bars in scenario.all_bars]
     symbols += [f"M{number}" for number in range(pick(random, 0, 0, 0, 6, 64 - len(symbols)))]
-    scenario.all_bars = []
+    scenario.all_bars, skipped = [], pick(random, 0, 0.03, 0.3, 0.6)
     for symbol in symbols:
-        bars = draw_bars(random, symbol, kind, length, scenario.minutes).take(is_open)
-        scenario.all_bars.append(bars[pick(random, 0, 0, 50) : pick(random, length, length, 100)])
+        kept = is_open & (random.random(length) >= skipped * bool(scenario.all_bars))
+        kept[: pick(random, 0, 0, 50)] = kept[pick(random, length, length, 110) :] = False
+        scenario.all_bars.append(
+            draw_bars(random, symbol, kind, length, scenario.minutes).take(kept)
+        )
     for terms in (scenario.account, *scenario.account.get("instruments", {}).values()):
         terms.pop("min_commission", None)
     scenario.account["margin"] = pick(random, "isolated", "cross")
@@ -72,21 +75,26 @@ def assert_covers(ledgers, least):
 
 
 def test_random_baskets_and_bots(ledgers):
-    for seed in range(12):
-        compare(seed, 70 if seed < 2 else 20)
+    for seed in range(14):
+        compare(seed, 70 if seed < 2 else 24)
     assert_covers(ledgers, 100)
 
 
 @pytest.mark.slow
 def test_many_more(ledgers):
-    for seed in range(12, 72):
+    for seed in range(14, 74):
         compare(seed, 40)
     assert_covers(ledgers, 1000)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_reference_agrees_on_such_baskets(seed):
-    check(on_one_clock(seed, 6))
+def test_the_reference_agrees_on_such_baskets_which_have_markets_to_wait_for():
+    simulations = [each for seed in range(6) for each in check(on_one_clock(seed, 6))[2:]]
+    assert sum(each.events["waits for a closed market"] for each in simulations) > 5
+
+
+def markets_on_two_clocks():
+    one, other = related_markets(0, 2, 300)
+    return one, replace(other, time=other.time + np.timedelta64(1, "m"))
 
 
 def with_and_without_speedups(job):
@@ -104,22 +112,24 @@ def test_the_default_bots_of_a_large_search_all_go_in_lockstep(asset_class, ledg
 
 def test_a_grid_ranks_by_the_priorities_that_it_fills_in(ledgers):
     bot = {"rules": [{"long": "rsi_14 < 60"}], "max_bars": 5, "priority": "-rsi_{n}"}
-    settings = GridSettings.checked({"bot": bot, "parameters": {"n": [3, 9, 14]}, "max_open": 2})
+    settings = GridSettings.checked(
+        {"bot": bot, "parameters": {"n": [*range(3, 23)]}, "max_open": 2}
+    )
     job = GridJob(settings, universe_of(*related_markets(0, 6, 500)))
     assert job.source.conditions.blank_levels
-    found, expected = (each.score(np.arange(3)) for each in with_and_without_speedups(job))
+    found, expected = (each.score(np.arange(20)) for each in with_and_without_speedups(job))
     assert_same_bits(found, expected)
-    assert len(ledgers) == len(set(found["trades_hash"])) == 3
+    assert len(ledgers) == 20 and len(set(found["trades_hash"])) > 15
 
 
 @pytest.mark.parametrize(
     ("markets", "settings"),
     [
-        (lambda: uneven_markets(300), {}),
+        (markets_on_two_clocks, {}),
         (lambda: related_markets(0, 65, 300), {}),
         (lambda: related_markets(0, 3, 300), {"min_commission": 1}),
     ],
 )
 def test_other_baskets_take_the_loop_over_events(markets, settings, ledgers):
-    job = job_on(universe_of(*markets()), bots=8, max_open=2, **settings)
-    assert with_and_without_speedups(job)[0].sample(8)["total_trades"].any() and not ledgers
+    job = job_on(universe_of(*markets()), bots=40, max_open=2, **settings)
+    assert with_and_without_speedups(job)[0].sample(40)["total_trades"].any() and not ledgers

@@ -7,6 +7,12 @@ from orchestrator.kernels.primitives import prefetch, times, trailing_zeros
 from orchestrator.kernels.records import Array, at, local_array, local_record, or_none
 from orchestrator.kernels.shared_account.cross_margin import worst_excess
 from orchestrator.kernels.shared_account.lockstep.exits import list_exit
+from orchestrator.kernels.shared_account.lockstep.gaps import (
+    entry_step,
+    free_places_of_leavers,
+    has_room,
+    let_wait,
+)
 from orchestrator.kernels.shared_account.lockstep.structures import (
     LANES,
     PLACES_AT_ONCE,
@@ -46,7 +52,15 @@ def give_places(
     timeline: Timeline,
     tile: Tile,
 ) -> None:
-    """In rounds, of one signal for each bot that has one left and a place for it."""
+    """In rounds, of one signal for each bot that has one left and a place for it.
+
+    An `entry` is twice a signal's place in the queue, and one more for a short.
+    """
+    if rarely(at(scratch.has_gap, max(step - 1, 0))):
+        _enter_waiting(step, bots, group, scratch, market, timeline, tile)
+    has_gap = at(scratch.has_gap, step)
+    if rarely(has_gap):
+        free_places_of_leavers(step, group, timeline)
     seekers, entries, signals = _new_list(), _new_list(), group.signals
     count, cache = _list_seekers(seekers, group), scratch.trade_cache
     while count:
@@ -65,9 +79,9 @@ def give_places(
         listed, count = count, 0
         for index in range(listed):
             seeker = seekers[Word(count)] = int(at(seekers, index))
-            _order(
-                seeker, int(at(entries, index)), step, bots, group, scratch, market, timeline, tile
-            )
+            entry = int(at(entries, index))
+            if _take_place(seeker, entry, step, has_gap, group, market, timeline):
+                _enter(seeker, entry, step, bots, group, scratch, market, timeline, tile)
             has_place = at(group.ledgers, seeker).places < group.places
             count += int(has_place & (at(signals, seeker) != NONE))
 
@@ -126,7 +140,60 @@ def _best_ranked(signals: Word, ranks: Array, row: Word, step: int) -> int:
 
 
 @shared
-def _order(
+def _take_place(
+    lane: int,
+    entry: int,
+    step: int,
+    has_gap: bool,
+    group: Group,
+    market: MarketArrays,
+    timeline: Timeline,
+) -> bool:
+    """Whether the signal gets one, and its order is due at this step."""
+    ledger, queued = at(group.ledgers, lane), at(timeline.queue, entry >> 1)
+    if rarely((ledger.checks_orders != 0) | (queued.has_atr == 0)):
+        bar, counts = (
+            queued.bar + 0,
+            at(group.counts, lane * len(timeline.accounts) + queued.market),
+        )
+        if bar < counts.allowed or not can_order(
+            at(group.terms, lane), bar, entry & 1 != 0, market
+        ):
+            return False
+    opens = step
+    if rarely(has_gap):
+        opens = entry_step(entry, timeline)
+        if not has_room(lane, opens, step, group, timeline):
+            return False
+        if opens > step:
+            let_wait(lane, entry, group)
+    ledger.places += 1  # even if the order is then dropped
+    return opens == step
+
+
+@shared
+def _enter_waiting(
+    step: int,
+    bots: Array,
+    group: Group,
+    scratch: Scratch,
+    market: MarketArrays,
+    timeline: Timeline,
+    tile: Tile,
+) -> None:
+    for lane in range(group.bots):
+        ledger, first = at(group.ledgers, lane), lane * group.numbers
+        count, ledger.waiting = ledger.waiting + 0, 0
+        for number in range(first, first + count):
+            entry = int(at(group.waiting, number))
+            if entry_step(entry, timeline) > step:
+                let_wait(lane, entry, group)
+            else:
+                _enter(lane, entry, step, bots, group, scratch, market, timeline, tile)
+
+
+@shared
+def _enter(
     lane: int,
     entry: int,
     step: int,
@@ -137,15 +204,9 @@ def _order(
     timeline: Timeline,
     tile: Tile,
 ) -> None:
-    """`entry` is twice the signal's place in the queue, and one more for a short."""
     ledger, bot, cache = at(group.ledgers, lane), at(group.terms, lane), scratch.trade_cache
     queued, short = at(timeline.queue, entry >> 1), entry & 1
-    symbol, bar, is_checked = queued.market + 0, queued.bar + 1, ledger.checks_orders != 0
-    if rarely(is_checked | (queued.has_atr == 0)):
-        counts = at(group.counts, lane * len(timeline.accounts) + symbol)
-        if bar <= counts.allowed or not can_order(bot, bar - 1, short != 0, market):
-            return
-    ledger.places += 1  # for this step, even if the order is dropped
+    symbol, bar = queued.market + 0, queued.bar + 1
     account, key = at(timeline.accounts, symbol), trade_key(ledger, bar, short)
     trade, position = at(cache, entry & (len(cache) - 1)), _new_position()
     if rarely(trade.key != key):
@@ -155,7 +216,7 @@ def _order(
     if not size_trade(position, trade, ledger, bot, market, account):
         return
     number, stake, exit_bar = int(ledger.free), position.margin, trade.exit_bar + 0
-    holding, exit_step = at(group.holdings, number), step + exit_bar - bar
+    holding, exit_step = at(group.holdings, number), int(trade.exit_step)
     holding.reserved = times(stake, trade.reserved)
     reserve(ledger, holding.reserved)
     holding.entry_price, holding.units = trade.entry_price, times(stake, trade.units)
@@ -169,7 +230,7 @@ def _order(
     group.markets[Word(number)], ledger.free = symbol, holding.next_free
     ledger.positions += 1
     list_exit(number, exit_step, int(trade.phase), scratch, tile)
-    if rarely(is_checked):
+    if rarely(ledger.checks_orders != 0):
         counts = at(group.counts, lane * len(timeline.accounts) + symbol)
         bars = bar, exit_bar - trade.is_ordered_out, exit_bar
         counts.allowed = next_cursor(counts, bot, bars, or_none(market.extended))
@@ -196,5 +257,6 @@ def _plan_unit_trade(
     unit.entry_price, unit.stop_reading = trade.entry_price, trade.stop_reading
     unit.units, unit.pnl = times(position.side, position.quantity), position.pnl
     unit.worst_excess = worst_excess(position, trade, account)
-    unit.exit_bar, unit.phase, unit.reason = trade.exit_bar, trade.phase, trade.reason
+    unit.exit_bar, unit.exit_step = trade.exit_bar, trade.exit_step
+    unit.phase, unit.reason = trade.phase, trade.reason
     unit.is_ordered_out, unit.is_admitted = position.frees_at < trade.exit_bar, trade.is_admitted

@@ -21,8 +21,9 @@ class UnitTrade:
     units: Float  # negative for a short
     reserved: Float
     pnl: Float
-    worst_excess: Float
+    worst_excess: Annotated[float, np.float32]  # It only tells when a test is needed.
     exit_bar: Int32
+    exit_step: Int32
     phase: Int8
     reason: Int8
     is_ordered_out: Flag
@@ -56,9 +57,10 @@ class Kept(NamedTuple):
     plans: Array
     ledgers: Array
     counts: Array  # [bot, market], flat; starts as zeros
-    holdings: Array  # [bot, place], flat
+    holdings: Array  # [bot, place], flat; likewise
     markets: Array  # beside `holdings`: NO_MARKET at a free place
-    carried: Array  # likewise: a group's holdings that outlast a tile, oldest first
+    carried: Array  # as long: a group's holdings that outlast a tile, oldest first
+    waiting: Array  # as long: a bot's orders on markets that skip a step, oldest first
     places: int  # of each bot
     numbers: int  # that each has for them
 
@@ -70,6 +72,7 @@ class Scratch(NamedTuple):
     # [row of `Timeline.priorities`, step, RANK_BITS], with a bit for each bar of the step's queue:
     # set where that digit of its rank is 0, from the highest digit down
     ranks: Array
+    has_gap: Array  # [step]: a market skips it, and so its orders wait
     votes: Array  # [lane, side, word]
     profits: Array  # [lane, step]; starts as zeros
     balances: Array  # [step, lane]
@@ -84,9 +87,10 @@ class Group(NamedTuple):
     numbers: int
     terms: Array  # these two for each lane
     ledgers: Array
-    counts: Array  # these three are its parts of `Kept`
+    counts: Array  # these four are its parts of `Kept`
     holdings: Array
     markets: Array
+    waiting: Array
     buys: Array  # these two have a word for each lane, with a bit for each bar of the step's queue
     signals: Array  # on either side, that may still get a place
     bits: Array  # of each market in those words

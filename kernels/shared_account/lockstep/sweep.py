@@ -51,6 +51,7 @@ def trade_in_lockstep(
             kept.counts[start * len(timeline.accounts) :],
             kept.holdings[first:],
             kept.markets[first:],
+            kept.waiting[first:],
             _new_words(),
             _new_words(),
             _new_bits(),
@@ -103,7 +104,9 @@ def _take_bots(
 def _take_steps(
     group: Group, bots: Array, scratch: Scratch, sweep: Sweep, timeline: Timeline, tile: Tile
 ) -> None:
-    window, words, group.bits[NO_MARKET] = _new_window(), 0, NONE
+    window, words = _new_window(), 0
+    for market in range(NO_MARKET + 1):
+        group.bits[market] = NONE
     for step in range(tile.first_step, tile.stop_step):
         words = _read_signals(step, window, words, group, scratch, timeline, tile)
         for phase in range(PHASES):
@@ -115,7 +118,7 @@ def _take_steps(
             ledger = at(group.ledgers, lane)
             scratch.balances[Word(step - tile.first_step), lane] = ledger.balance
             ledger.bars_held += int(ledger.positions > 0)
-            ledger.places = ledger.positions
+            ledger.places = ledger.positions + ledger.waiting
         for lane in range(LANES if timeline.has_cross_margin else 0):
             ledger = at(group.ledgers, lane)
             # A running sum keeps the rounding errors of the largest balance.
@@ -148,6 +151,8 @@ def _read_signals(
         buys = funnel(window[low, 0, lane], window[high, 0, lane], shift)
         sells = funnel(window[low, 1, lane], window[high, 1, lane], shift)
         group.buys[lane], group.signals[lane] = buys, (buys | sells) & queued
+    for market in range(len(timeline.accounts) if at(scratch.has_gap, max(step - 1, 0)) else 0):
+        group.bits[Word(market)] = NONE
     for bit in range(count):
         group.bits[Word(at(timeline.queue, first + bit).market)] = Word(1) << Word(bit)
     return words

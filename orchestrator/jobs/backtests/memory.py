@@ -103,6 +103,7 @@ class SearchSize:
     shares_tables: bool  # False where each worker writes to its own
     gathering: int = 0  # bytes a bot, in a basket
     slots: int = 0  # of each bot, in one account
+    ranks: int = 0  # bytes, for one account on a CPU
 
     def batch(self, device: str) -> dict[str, int]:
         """What a worker needs for the bots that it has in hand."""
@@ -116,7 +117,8 @@ class SearchSize:
             working = min(at_once, bots_at_once(self.slots, markets, device))
             shares = device == "cpu" and len(self.universe.stamps) == len(self.universe)
             a_working_bot = workspace_bytes(self.slots, markets, shares)
-            return sizes | {"open positions": working * a_working_bot}
+            ranks = self.ranks if device == "cpu" else 0
+            return sizes | {"open positions": working * a_working_bot + ranks}
         caches = min(caches_at_once(self.search_bars, device), at_once // FEWEST_FOR_A_CACHE)
         if self.uses_caches and caches:
             sizes["trade caches"] = caches * cache_bytes(self.search_bars)

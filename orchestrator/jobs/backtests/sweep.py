@@ -14,6 +14,7 @@ from orchestrator.data.bars import Bars
 from orchestrator.engine.basket_scores import gathering_bytes
 from orchestrator.engine.costs import cost_bytes
 from orchestrator.engine.joined_markets import JoinedMarkets, join_markets
+from orchestrator.engine.lockstep import rank_bytes
 from orchestrator.engine.market_arrays import build_market_arrays
 from orchestrator.engine.schedules import gpu_bytes_a_bot
 from orchestrator.engine.shared_backtester import slots_a_bot
@@ -177,6 +178,7 @@ class BotSweep(StrategyJob[BotRow]):
             False,
             self.gathering,
             slots_a_bot(self.settings, len(self.universe.markets), self.source.needs),
+            rank_bytes(len(self.universe.markets), self.search_bars, self.source.needs),
         )
 
     @property
