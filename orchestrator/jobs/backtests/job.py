@@ -18,7 +18,6 @@ from orchestrator.engine.replayer import replay_bot, replay_each
 from orchestrator.engine.universe import Universe
 from orchestrator.engine.window import UniverseWindow, bars_a_year
 from orchestrator.jobs.backtests.assumptions import warn_of_account
-from orchestrator.jobs.backtests.detail_view import basket_detail_view
 from orchestrator.jobs.backtests.expected_sharpe import Forecaster
 from orchestrator.jobs.backtests.explanation import explain_parts
 from orchestrator.jobs.backtests.holdout_access import (
@@ -45,6 +44,7 @@ from orchestrator.jobs.strategy_job import (
     check_rows,
 )
 from orchestrator.kernels.records import Array
+from orchestrator.reports.views.dashboard import basket_detail_view
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description
