@@ -22,18 +22,12 @@ class Trace(NamedTuple):
     values: NDArray[Any]  # returns, or counts
 
 
-class TableColumn(NamedTuple):
-    heading: str
-    values: NDArray[Any]
-    text: Callable[[Any], str] = str  # The scheduler imports it, so its module must be light.
-
-
 class Component(NamedTuple):
     name: str
     share: float  # of the whole's return
     curve: Trace
     caption: str  # of the table
-    table: list[TableColumn]
+    table: dict[str, list[str]]  # each column's cells, by its heading
 
 
 class DetailView(NamedTuple):

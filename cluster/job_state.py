@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from orchestrator.cluster.detail_view import DetailView
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
@@ -13,6 +14,21 @@ from orchestrator.cluster.workload import Partial, Plan
 MOST_HISTORY = 512
 SHOWN_ROWS = 10
 _WATCHED_SECONDS = 5.0  # after a page has last shown the job
+_SILENT_SECONDS = 15.0  # without a call from the client, which hands out all batches
+
+Outcome = Literal["finished", "stopped"]
+
+
+class RunContext(NamedTuple):
+    """The command that a job is part of. One that has a folder says itself how it ended."""
+
+    folder: str = ""  # on the client's machine
+    earlier_seconds: float = 0.0  # before a resume, or in earlier parts
+    part: int = 0
+    part_sizes: tuple[float, ...] = (1.0,)  # the expected work of each of the command's jobs
+
+
+NO_RUN = RunContext()
 
 
 @dataclass
@@ -25,8 +41,8 @@ class WorkerProgress:
 
 
 class JobState:
-    def __init__(self, plan: Plan, device: str, stored_count: int, folder: str = "") -> None:
-        self.folder = folder  # on the client's machine
+    def __init__(self, plan: Plan, device: str, stored_count: int, run: RunContext) -> None:
+        self.run = run
         self.plan = plan
         self.device = device
         self.done = self._stored_count = stored_count
@@ -36,13 +52,16 @@ class JobState:
         self.stage_partial = NOTHING
         self.workers: dict[str, WorkerProgress] = {}
         self.history: list[tuple[float, float]] = []  # seconds, and each new best score
-        self.ended_at: float | None = None
+        self.ended_at: float | None = None  # of its batches
+        self.outcome: Outcome | None = None
+        self.concluded_at: float | None = None
+        self.report = ""  # its path, once it is written
         self.detail_view: DetailView | None = None
         self.expected_sharpes: dict[int, float] = {}  # by id
         self.shown_at = -math.inf
         self._earlier_stages = NOTHING
-        self._started_at = time.monotonic()
-        self._meter = RateMeter(self._started_at)
+        self.started_at = self.heard_at = time.monotonic()
+        self._meter = RateMeter(self.started_at)
 
     @property
     def now(self) -> float:
@@ -51,15 +70,34 @@ class JobState:
 
     @property
     def seconds(self) -> float:
-        return self.now - self._started_at
+        return self.run.earlier_seconds + (self.concluded_at or time.monotonic()) - self.started_at
 
     @property
     def state(self) -> str:
+        if self.outcome:
+            return self.outcome
         if self.ended_at is not None:
-            return "finished" if self.done >= self.plan.total else "stopped"
+            return "validating" if self.plan.is_validation else "concluding"
+        if self.now - self.heard_at > _SILENT_SECONDS:
+            return "waiting for the command"
         if not self.workers:
             return "preparing" if self.done == self._stored_count else "waiting for workers"
         return "validating" if self.plan.is_validation else "running"
+
+    @property
+    def is_working(self) -> bool:
+        return self.ended_at is None and self.state in ("running", "validating")
+
+    @property
+    def is_watched(self) -> bool:
+        return time.monotonic() - self.shown_at < _WATCHED_SECONDS
+
+    @property
+    def share_done(self) -> float:
+        """Of all the command's parts."""
+        sizes, part = self.run.part_sizes, self.run.part
+        own = self.done / max(1, self.plan.total)
+        return sum([*sizes[:part], own * sizes[part]]) / sum(sizes)
 
     @property
     def best_score(self) -> float | None:
@@ -68,8 +106,7 @@ class JobState:
     @property
     def leaders_to_draw(self) -> Partial | None:
         """Most jobs are never watched, and pay for no drawing before their last."""
-        is_watched = time.monotonic() - self.shown_at < _WATCHED_SECONDS
-        if not is_watched and self.done < self.plan.total:
+        if not self.is_watched and self.done < self.plan.total:
             return None
         overall, wanted = self.overall(), self.plan.forecast_totals
         totals = {name: overall.totals[name] for name in wanted if name in overall.totals}
@@ -78,6 +115,19 @@ class JobState:
     @property
     def is_stage_complete(self) -> bool:
         return self.stage_ids.size == self.stage.size
+
+    def close(self) -> None:
+        """No more batches will come."""
+        self.ended_at = time.monotonic()
+        if self.done < self.plan.total:
+            self.conclude("stopped")
+        elif not self.run.folder:
+            self.conclude("finished")
+
+    def conclude(self, outcome: Outcome, report: str = "") -> None:
+        """The first outcome stands."""
+        if self.outcome is None:
+            self.outcome, self.concluded_at, self.report = outcome, time.monotonic(), report
 
     def begin_stage(self, stage: IdRange, label: str, stored: IdSet, partial: Partial) -> None:
         self._earlier_stages = self.overall()

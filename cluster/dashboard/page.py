@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from bokeh.events import ConnectionLost
+from bokeh.events import ConnectionLost, DocumentReady
 from bokeh.layouts import column, row
 from bokeh.models.callbacks import CustomJS
 from bokeh.models.widgets.inputs import Select
@@ -16,17 +16,23 @@ from orchestrator.cluster.job_state import JobState
 
 REFRESH_MILLISECONDS = 1000
 _LATEST = ""
-# Nothing more comes from the server, so the page itself must stop saying that the job runs.
-_WHEN_LOST = """
-const hasEnded = /^<div class="(finished|stopped)"/.test(summary.text)
-const when = new Date().toISOString().slice(11, 16)
-const said = `disconnected at ${when} UTC: the command has ended, or cannot be reached`
-const mark = (text) => text.replace(/^<div[^>]*>/, '<div class="lost">')
-if (summary.text.includes("<small>disconnected") || summary.text.includes("; disconnected")) return
-if (hasEnded) summary.text = summary.text.replace("</small>", "; disconnected</small>")
-else summary.text = mark(summary.text).replace(/<small>.*?<\\/small>/, `<small>${said}</small>`)
-workers.text = mark(workers.text)
+SILENT_MILLISECONDS = 8 * REFRESH_MILLISECONDS
+# A link that hangs never closes, so the page itself notices that no news comes. It then hides all
+# that would no longer be true, and the menus, which only the server can answer.
+_ON_NEWS = """
+notice.visible = false
+document.body.style.removeProperty("--unless-lost")
+const time = new Date().toISOString().slice(11, 19)
+window.whenLost = () => {
+    document.body.style.setProperty("--unless-lost", "none")
+    notice.text = `<p class="notice">No news since ${time} UTC: the command has ended, or cannot be
+        reached. This is what it said last.</p>`
+    notice.visible = true
+}
+clearTimeout(window.silence)
+window.silence = setTimeout(window.whenLost, patience)
 """
+_MENU_STYLE = ".bk-input-group { display: var(--unless-lost, inline-flex); }"
 
 
 def fill_document(document: Any, job_states: Callable[[], dict[str, JobState]]) -> None:
@@ -35,20 +41,24 @@ def fill_document(document: Any, job_states: Callable[[], dict[str, JobState]]) 
     document.title = "Dask: Search"
     document.config.reconnect_session = document.config.notify_connection_status = False
     document.add_root(page.root)
-    document.js_on_event(ConnectionLost, page.when_lost)
+    document.js_on_event(DocumentReady, page.on_news)
+    document.js_on_event(ConnectionLost, CustomJS(code="window.whenLost?.()"))
     document.add_periodic_callback(page.refresh, REFRESH_MILLISECONDS)
 
 
 class SearchPage:
     def __init__(self, job_states: Callable[[], dict[str, JobState]]) -> None:
         self._job_states = job_states
-        self._choice: Any = Select(title="Job", value=_LATEST, visible=False, max_width=350)
+        self._choice: Any = _menu(title="Job", value=_LATEST, visible=False)
         self._summary, self._leaderboard = _text_block(text.NO_JOB), _text_block("")
         self._workers = _text_block("")
         self._best, self._histogram = charts.BestScore(), charts.Histogram()
         self._charts = _side_by_side(self._best.plot, self._histogram.plot)
         self._details = DetailPanel()
-        self.root = column(
+        notice = _text_block("")
+        notice.update(visible=False, syncable=False)
+        self.root: Any = column(
+            notice,
             self._choice,
             self._summary,
             self._charts,
@@ -58,10 +68,12 @@ class SearchPage:
             sizing_mode="stretch_width",
             styles={"padding": "8px min(20px, 2vw)", "box-sizing": "border-box"},
         )
-        blocks: dict[str, Any] = {"summary": self._summary, "workers": self._workers}
-        self.when_lost = CustomJS(args=blocks, code=_WHEN_LOST)
+        named: dict[str, Any] = {"notice": notice, "patience": SILENT_MILLISECONDS}
+        self.on_news = CustomJS(args=named, code=_ON_NEWS)
+        self.root.js_on_change("tags", self.on_news)
 
     def refresh(self) -> None:
+        self.root.tags = [time.monotonic()]  # News, even if nothing else has changed.
         if not (job_states := self._job_states()):
             self._charts.visible = False
             return
@@ -74,7 +86,8 @@ class SearchPage:
         self._charts.visible = not job_state.plan.is_validation
         self._best.show(job_state)
         self._histogram.plot.visible = bool(job_state.plan.histogram_edges)
-        self._histogram.show(job_state.plan, overall.totals.get("histogram", []))
+        if job_state.plan.histogram_edges:
+            self._histogram.show(job_state.plan, overall.totals.get("histogram", []))
         self._details.show(job_state.detail_view, overall.top)
 
     def _chosen(self, job_states: dict[str, JobState]) -> JobState:
@@ -98,7 +111,7 @@ class DetailPanel:
         self._whole, self._shares, self._own = charts.Growth(), charts.Shares(), charts.Growth()
         self._counts = charts.Counts(), charts.Counts()
         self._counts_row = _side_by_side(*(each.plot for each in self._counts))
-        self._choice: Any = Select(max_width=350)
+        self._choice: Any = _menu()
         self._choice.on_change("value", lambda attr, old, new: self._show_part())
         self._shares.source.selected.on_change("indices", self._on_tap)
         self._table.min_width = 300
@@ -138,6 +151,10 @@ class DetailPanel:
             if part.name == self._choice.value:
                 self._own.show(part.curve)
                 self._table.text = text.part_table(part)
+
+
+def _menu(**settings: Any) -> Any:
+    return Select(max_width=320, stylesheets=[_MENU_STYLE], **settings)
 
 
 def _side_by_side(*blocks: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from html import escape
 from pathlib import PurePath
@@ -26,6 +26,7 @@ from orchestrator.shell import quote_argument
 
 MOST_COLUMNS = 8
 MOST_WORKERS = 128
+_EM_A_CHARACTER = 0.64  # a digit of the widest usual font
 
 STYLE = """
 .bk-clearfix { display: block !important; width: 100%; }
@@ -35,10 +36,11 @@ h1 small { font-size: 14px; font-weight: normal; color: #666; margin-left: 10px;
 .bar div { height: 100%; background: #2f6fb3; }
 .figures { display: flex; flex-wrap: wrap; gap: 8px 36px; margin: 12px 0 4px; color: #666; }
 .figures b { display: block; font-size: 20px; color: #222; }
-.stopped .bar div, .lost .bar div { background: #b5443a; }
-.stopped h1 small, .lost h1 small { color: #b5443a; font-weight: bold; }
+.stopped .bar div { background: #b5443a; }
+.stopped h1 small { color: #b5443a; font-weight: bold; }
 .finished .bar div { background: #1b7a62; }
-.lost .live { display: none; }
+.live { display: var(--unless-lost, revert); }
+.notice { padding: 8px 12px; border-left: 4px solid #b5443a; background: #fbecea; color: #222; }
 p { margin: 8px 0 0; color: #666; }
 h1, p { overflow-wrap: anywhere; }
 h2 { font-size: 13px; margin: 14px 0 6px; }
@@ -48,47 +50,63 @@ code { color: #222; user-select: all; }
 .workers > div { color: #666; font-size: 12px; overflow-wrap: anywhere; }
 .workers b { color: #222; }
 .workers .bar { height: 5px; margin: 2px 0; }
-table { width: 100%; border-collapse: collapse; }
-th, td { padding: 3px 4px; text-align: right; border-bottom: 1px solid #e4e7eb; }
-.scrolls { max-height: 220px; overflow: auto; white-space: nowrap; }
-.scrolls th { position: sticky; top: 0; background: white; }
+table, thead, tbody { display: block; }
+tr { display: flex; flex-wrap: wrap; padding: 2px 0; border-bottom: 1px solid #d5d9de; }
+th, td { flex: 1 0 auto; box-sizing: content-box; padding: 1px 3px; text-align: right; }
+th { overflow-wrap: anywhere; }
+td { white-space: nowrap; }
+.scrolls { max-height: 280px; overflow-y: auto; }
+.scrolls thead { position: sticky; top: 0; background: #fafafa; }
 td, .figures, .workers { font-variant-numeric: tabular-nums; }
 """
 
-NO_JOB = "<h1>No job yet<small>idle: this page follows the next one that starts</small></h1>"
+NO_JOB = "<h1>No job yet<small class=live>idle: this page follows the next one</small></h1>"
 
 
 def label(job: JobState) -> str:
     """For the menu, where two searches of one file must differ."""
-    name = PurePath(job.folder).name or job.plan.title
-    return f"{name}: {job.plan.name}, {job.state}"
+    kind = "validation" if job.plan.is_validation else job.plan.name
+    return f"{PurePath(job.run.folder).name or job.plan.title}: {kind}, {job.state}"
 
 
 def summary(job: JobState) -> str:
-    progress, plan, state = job.progress(), job.plan, job.state
-    share, left = progress.done / max(1, progress.total), progress.seconds_left
-    figures = [
-        _figure(f"{progress.done:,}", f"of {progress.total:,} {plan.unit} ({int(100 * share)}%)")
-    ]
-    figures.append(_figure(format_duration(job.seconds), "elapsed"))
-    if job.ended_at is None and job.workers:
-        workers = count_workers(len(job.workers), job.device)
-        figures.append(_figure(format_rate(progress.rate, plan.unit), f"on {workers}", "live"))
-        figures.append(_figure(MISSING if left is None else format_duration(left), "left", "live"))
-    elif job.ended_at is not None:
-        ended = datetime.now(UTC) - timedelta(seconds=time.monotonic() - job.ended_at)
-        figures.append(_figure(f"{ended:%H:%M} UTC", f"{state}, {ended:%Y-%m-%d}"))
+    """What holds only while news keeps coming has the class `live`."""
+    names = PurePath(job.run.folder).name, job.plan.title or job.plan.name
+    title, said = ": ".join(filter(None, names)), ", ".join(filter(None, [job.state, _stage(job)]))
+    return (
+        f'<div class="{job.outcome or ""}"><h1>{escape(title)} '
+        f'<small class="{"" if job.outcome else "live"}">{escape(said)}</small></h1>'
+        f'<div class="bar"><div style="width: {job.share_done:.2%}"></div></div>'
+        f'<div class="figures">{"".join(_figures(job))}</div>{_pointers(job)}</div>'
+    )
+
+
+def _stage(job: JobState) -> str:
+    if not job.plan.is_validation:
+        return job.stage_label if job.ended_at is None else ""
+    if job.outcome == "finished":
+        return "all parts of the validation"
+    return f"part {job.run.part + 1} of {len(job.run.part_sizes)}: {job.plan.name}"
+
+
+def _figures(job: JobState) -> Iterator[str]:
+    progress, plan = job.progress(), job.plan
+    here = " in this part" * (len(job.run.part_sizes) > 1)
+    if here:
+        yield _figure(f"{int(100 * job.share_done)}%", "of the expected work")
+    percent = 100 * progress.done // max(1, progress.total)
+    yield _figure(f"{progress.done:,}", f"of {progress.total:,} {plan.unit} ({percent}%){here}")
+    yield _figure(format_duration(job.seconds), "elapsed")
+    if job.is_working:
+        workers, left = count_workers(len(job.workers), job.device), progress.seconds_left
+        yield _figure(format_rate(progress.rate, plan.unit), f"on {workers}", "live")
+        yield _figure(MISSING if left is None else format_duration(left), f"left{here}", "live")
+    if job.concluded_at is not None:
+        ended = datetime.now(UTC) - timedelta(seconds=time.monotonic() - job.concluded_at)
+        yield _figure(f"{ended:%H:%M} UTC", f"{job.outcome}, {ended:%Y-%m-%d}")
     if not plan.is_validation:
         score = progress.score_metric
-        figures.append(_figure(score.text(progress.best_score), f"best {score.name}"))
-    stage = f"{plan.name} of a validation" if plan.is_validation else job.stage_label
-    said = ", ".join(filter(None, [state, stage if plan.is_validation or not job.ended_at else ""]))
-    return (
-        f'<div class="{state}"><h1>{escape(plan.title or plan.name)} '
-        f"<small>{escape(said)}</small></h1>"
-        f'<div class="bar"><div style="width: {share:.2%}"></div></div>'
-        f'<div class="figures">{"".join(figures)}</div>{_pointers(job)}</div>'
-    )
+        yield _figure(score.text(progress.best_score), f"best {score.name}")
 
 
 def _figure(value: str, caption: str, style: str = "") -> str:
@@ -96,18 +114,18 @@ def _figure(value: str, caption: str, style: str = "") -> str:
 
 
 def _pointers(job: JobState) -> str:
-    if not (folder := job.folder):
+    if not (folder := job.run.folder):
         return ""
     lines = {"Run folder": folder}
-    if job.state == "finished" and not job.plan.has_own_figures:
-        lines["Report, once the command has ended"] = str(PurePath(folder, "report.html"))
+    if job.report:
+        lines["Report"] = job.report
     elif job.state == "stopped" and not (job.plan.has_own_figures or job.plan.is_validation):
         lines["Carry on with"] = f"orchestrator resume {quote_argument(folder)}"
     return "".join(f"<p>{name}: <code>{escape(text)}</code></p>" for name, text in lines.items())
 
 
 def workers(job: JobState) -> str:
-    """A job that has ended has no speeds."""
+    """Only a job that is at work has speeds."""
     listed = sorted(job.workers.values(), key=lambda worker: (len(worker.name), worker.name))
     rates = [worker.meter.rate(job.now) for worker in listed]
     cards = []
@@ -116,7 +134,7 @@ def workers(job: JobState) -> str:
         speed = f'<div class="live">{bar}{escape(format_rate(rate, job.plan.unit))}</div>'
         held = f"{format_bytes(worker.resident_bytes)}, buffers {format_bytes(worker.buffer_bytes)}"
         name = f"<b>Worker {escape(worker.name)}</b> {escape(worker.device)}"
-        cards.append(f"<div>{name}{speed if job.ended_at is None else '<br>'}{held}</div>")
+        cards.append(f"<div>{name}{speed if job.is_working else '<br>'}{held}</div>")
     more = f"<p>And {len(listed) - MOST_WORKERS:,} more.</p>" * (len(listed) > MOST_WORKERS)
     return f'<div><h2>Workers</h2><div class="workers">{"".join(cards)}</div>{more}</div>' * bool(
         cards
@@ -147,9 +165,8 @@ def leaderboard(plan: Plan, top: NDArray[Any], expected_sharpes: Mapping[int, fl
         ]
         for place, id_ in enumerate(fields["id"])
     ]
-    table = f"<table>{_row('th', head)}{''.join(_row('td', row) for row in rows)}</table>"
     return (
-        f'<h2>The best so far, before any holdout</h2><div style="overflow-x: auto">{table}</div>'
+        f"<h2>The best so far, before any holdout</h2>{_table(head, rows)}"
         + f"<p>{EXPECTED_SHARPE}</p>" * bool(plan.forecast_totals)
     )
 
@@ -161,11 +178,9 @@ def detail_view_heading(view: DetailView, top: NDArray[Any]) -> str:
 
 
 def part_table(part: Component) -> str:
-    cells = [map(column.text, column.values) for column in part.table]
-    rows = "".join(_row("td", list(row)) for row in zip(*cells, strict=True))
-    head = _row("th", [column.heading for column in part.table])
-    table = f'<div class="scrolls"><table>{head}{rows}</table></div>' * bool(rows)
-    return f"<p>{escape(part.caption)}</p>{table}"
+    rows = list(zip(*part.table.values(), strict=True))
+    table = f'<div class="scrolls" tabindex="0">{_table(list(part.table), rows)}</div>'
+    return f"<p>{escape(part.caption)}</p>{table * bool(rows)}"
 
 
 def _fields(records: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -178,5 +193,20 @@ def _fields(records: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
             yield name, values
 
 
-def _row(tag: str, cells: list[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A row that is too wide goes on in further lines, so no figure is cut. Each column has one
+    width, which makes all rows break alike."""
+    widths = [
+        max(max(map(len, cells), default=0), *(1.1 * len(word) for word in heading.split(" ")))
+        for heading, *cells in zip(head, *rows, strict=True)
+    ]
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        sized = (
+            f'<{tag} style="width:{_EM_A_CHARACTER * width:.1f}em">{escape(cell)}</{tag}>'
+            for cell, width in zip(cells, widths, strict=True)
+        )
+        return f"<tr>{''.join(sized)}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f"<table><thead>{line('th', head)}</thead><tbody>{body}</tbody></table>"

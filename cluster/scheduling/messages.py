@@ -73,7 +73,7 @@ class Opening(TypedDict):
     plan: dict[str, Any]  # the fields of a `Plan`
     device: str
     stored: int  # ids
-    folder: str
+    run: list[Any]  # the fields of a `RunContext`
     workload: Any  # pickled; only workers open it
     plugin: bytes  # pickled, for each worker
 
@@ -95,7 +95,9 @@ class Update(TypedDict):
     stage_partial: bytes | None  # once the stage is complete
 
 
-Handler = Literal["open", "workload", "prepared", "begin", "report", "collect", "drawing", "close"]
+Handler = Literal[
+    "open", "workload", "prepared", "begin", "report", "collect", "drawing", "close", "conclude"
+]
 
 
 def handler_name(handler: Handler) -> str:

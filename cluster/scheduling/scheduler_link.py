@@ -13,6 +13,7 @@ from distributed import Client, Future
 
 from orchestrator.cluster import dask_internals
 from orchestrator.cluster.detail_view import Drawing
+from orchestrator.cluster.job_state import NO_RUN, Outcome, RunContext
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.messages import (
     Beginning,
@@ -40,6 +41,7 @@ class Link:
         self.address = str(client.scheduler.address)
         self._user = uuid.uuid4().hex
         self._is_lost = False
+        self._unconcluded: str | None = None  # the latest job
 
     def attach(self, page: str) -> tuple[str, int] | None:
         served = self.on_scheduler(attach, user=self._user, client=self.client.id, page=page)
@@ -55,7 +57,7 @@ class Link:
         device: str,
         stored: int,
         inbox: Inbox | None = None,
-        folder: str = "",
+        run: RunContext = NO_RUN,
     ) -> str:
         """Start preparing the workload on every worker. Returns the job's name."""
         job = f"{workload.plan.name}-{uuid.uuid4().hex}"
@@ -66,11 +68,12 @@ class Link:
             "plan": {name: _plain(value) for name, value in plan.items()},
             "device": device,
             "stored": stored,
-            "folder": folder.encode(errors="replace").decode(),
+            "run": [_sendable(run.folder), *run[1:]],
             "workload": dask_internals.unopened(self.pack(workload)),
             "plugin": pickle.dumps(JobPlugin(job, device, inbox)),
         }
         self._call("open", job=job, opening=opening)
+        self._unconcluded = job
         return job
 
     def begin_stage(self, job: str, beginning: Beginning) -> None:
@@ -86,6 +89,14 @@ class Link:
     def close_job(self, job: str) -> None:
         with suppress(RunError):
             self._call("close", job=job, seconds=PARTING_SECONDS)
+
+    def conclude(self, outcome: Outcome, report: str = "") -> None:
+        """Tell the dashboard how the command of the latest job ended, unless it has been told."""
+        job, self._unconcluded = self._unconcluded, None
+        if job is not None:
+            with suppress(RunError):
+                told = {"outcome": outcome, "report": _sendable(report)}
+                self._call("conclude", PARTING_SECONDS, job=job, **told)
 
     def submit(
         self, job: str, attempt_id: int, span: IdRange, launch: int, inputs: bytes, worker: str
@@ -160,6 +171,11 @@ class Link:
     def _lost(self) -> RunError:
         self._is_lost = True
         return RunError(f"lost the connection to the scheduler at {self.address}")
+
+
+def _sendable(path: str) -> str:
+    """A file's name need not be valid Unicode."""
+    return path.encode(errors="replace").decode()
 
 
 def _plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ from distributed import Scheduler, SchedulerPlugin
 
 from orchestrator.cluster import dask_internals
 from orchestrator.cluster.dashboard.routes import PageRoute
-from orchestrator.cluster.job_state import JobState, WorkerProgress
+from orchestrator.cluster.job_state import JobState, Outcome, RunContext, WorkerProgress
 from orchestrator.cluster.progress import RateMeter
 from orchestrator.cluster.ranges import IdRange, IdSet
 from orchestrator.cluster.scheduling.messages import (
@@ -35,6 +35,7 @@ from orchestrator.cluster.workload import Plan
 
 NAME = "search-reducer"
 MOST_ENDED = 10  # jobs that the dashboard remembers
+PAGE_SECONDS = 1.5  # the longest that a command's end waits for an open page to show it
 SILENT_SECONDS = 30.0  # without a heartbeat, after which a worker counts as lost
 
 
@@ -53,7 +54,7 @@ class Reducer(SchedulerPlugin):
         self.scheduler = scheduler
         self.users: dict[str, str] = {}  # each one's Dask client
         self.jobs: dict[str, OpenJob] = {}
-        self.ended: dict[str, JobState] = {}
+        self.ended: dict[str, tuple[str, JobState]] = {}  # each with its client
         self.page = PageRoute(scheduler, self.job_states)
         self._tasks: set[asyncio.Task[None]] = set()
         for handler in get_args(Handler):
@@ -62,8 +63,15 @@ class Reducer(SchedulerPlugin):
         scheduler.add_plugin(self, name=NAME)
 
     def job_states(self) -> dict[str, JobState]:
-        """The latest jobs that have ended, and then those that run, each oldest first."""
-        return self.ended | {name: job.state for name, job in self.jobs.items()}
+        """Oldest first. A job takes the place of an earlier one that did the same to its run."""
+        states = {name: state for name, (_, state) in self.ended.items()}
+        states |= {name: job.state for name, job in self.jobs.items()}
+        latest: dict[str, JobState] = {}
+        for name, state in sorted(states.items(), key=lambda item: item[1].started_at):
+            key = f"{state.run.folder or name} {state.plan.is_validation}"
+            latest.pop(key, None)
+            latest[key] = state
+        return latest
 
     def release(self, user: str) -> None:
         self.users.pop(user, None)
@@ -79,6 +87,8 @@ class Reducer(SchedulerPlugin):
         """Dask's hook, which covers a client that was killed."""
         for name in [name for name, job in self.jobs.items() if job.client == client]:
             self.on_close(name)
+        for state in [state for owner, state in self.ended.values() if owner == client]:
+            state.conclude("stopped")
         for user in [user for user, owner in self.users.items() if owner == client]:
             self.release(user)
 
@@ -91,7 +101,7 @@ class Reducer(SchedulerPlugin):
 
     def on_open(self, job: str, opening: Opening) -> None:
         plan, plugin = Plan.from_message(opening["plan"]), opening["plugin"]
-        state = JobState(plan, opening["device"], opening["stored"], opening["folder"])
+        state = JobState(plan, opening["device"], opening["stored"], RunContext(*opening["run"]))
         self.jobs[job] = OpenJob(opening["client"], state, opening["workload"])
         dask_internals.give_later_workers(self.scheduler, job, plugin)
         for worker in self.scheduler.workers:
@@ -141,6 +151,7 @@ class Reducer(SchedulerPlugin):
         opened.has_update.clear()
         reports, opened.reports = opened.reports, []
         state, leaders = opened.state, opened.state.leaders_to_draw
+        state.heard_at = time.monotonic()
         return {
             "reports": reports,
             "workers": self._answering_workers(opened),
@@ -157,11 +168,24 @@ class Reducer(SchedulerPlugin):
     def on_close(self, job: str) -> None:
         if (opened := self.jobs.pop(job, None)) is None:
             return
-        opened.state.ended_at = time.monotonic()
-        self.ended = dict([*self.ended.items(), (job, opened.state)][-MOST_ENDED:])
+        opened.state.close()
+        self.ended = dict([*self.ended.items(), (job, (opened.client, opened.state))][-MOST_ENDED:])
         dask_internals.give_later_workers(self.scheduler, job, None)
         for worker in self.scheduler.workers:
             self._in_background(dask_internals.give_worker(self.scheduler, worker, job, None))
+
+    async def on_conclude(self, job: str, outcome: Outcome, report: str) -> None:
+        """The dashboard may close with the command, so a page that is open first shows its end."""
+        if job not in self.ended:
+            return
+        _, state = self.ended[job]
+        state.conclude(outcome, report)
+        told_at = time.monotonic()
+        while state.is_watched and time.monotonic() < told_at + PAGE_SECONDS:
+            is_shown = state.shown_at > told_at
+            await asyncio.sleep(0.1)  # which also lets the page's update go out
+            if is_shown:
+                break
 
     def _answering_workers(self, job: OpenJob) -> dict[str, WorkerStatus]:
         workers: dict[str, WorkerStatus] = {}

@@ -13,6 +13,7 @@ from distributed import Future
 
 from orchestrator.cluster.detail_view import Draw, Drawing, Drawings, Foresee
 from orchestrator.cluster.interrupts import catching_lost_interrupts
+from orchestrator.cluster.job_state import NO_RUN, RunContext
 from orchestrator.cluster.progress import Progress, RateMeter, seconds_left
 from orchestrator.cluster.ranges import IdRange
 from orchestrator.cluster.scheduling.cluster import Cluster
@@ -52,12 +53,11 @@ class Session:
         store: PartitionStore | None = None,
         on_progress: Callable[[Progress], None] | None = None,
         notify: Callable[[str], None] | None = None,
-        folder: str = "",
+        run: RunContext = NO_RUN,
         detail_view: Draw | None = None,
         foresee: Foresee | None = None,
     ) -> None:
-        """`folder` is where the dashboard says that the results are."""
-        self._folder = folder
+        self._context = run
         self._cluster = cluster
         self._workload, self._plan = workload, workload.plan
         self._store, self._on_progress = store, on_progress
@@ -89,7 +89,7 @@ class Session:
         cluster = self._cluster
         self._link, self._pool = cluster.link, WorkerPool(self._plan, self._notify, cluster.exits)
         self._job = self._link.open_job(
-            self._workload, cluster.device, self._stored, self._inbox, self._folder
+            self._workload, cluster.device, self._stored, self._inbox, self._context
         )
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -31,6 +31,7 @@ class Kind:
     page: Lazy | None = None  # the same, with what its job adds
     replay_view: Lazy | None = None
     replay_files: Mapping[str, Lazy] = field(default_factory=dict)  # by flag
+    detail_view: Lazy | None = None  # of a job: what draws one id for the dashboard, or None
     has_bots: bool = False  # that `validate` and `portfolio` can run again
 
     def view_of(self, run: RunFolder, document: dict[str, Any]) -> View:
@@ -48,6 +49,7 @@ _OF_BOTS: dict[str, Any] = {
     "view": Lazy("reports.views.run:bots_view"),
     "replay_view": Lazy("reports.views.replay:replay_view"),
     "replay_files": BOT_REPLAY_FILES,
+    "detail_view": Lazy("reports.views.dashboard:detail_view_of"),
     "has_bots": True,
 }
 # By the `kind` in `run.json`.

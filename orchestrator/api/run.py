@@ -1,12 +1,13 @@
 """A run, as Python programs see it."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from orchestrator.api import keywords
 from orchestrator.api.arguments import machines, named_files, observing
-from orchestrator.api.kinds import kind_of, load_job
+from orchestrator.api.kinds import KINDS, kind_of, load_job
 from orchestrator.api.stored_run import StoredRun, report_view, write_report
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.config.loader import load_settings
@@ -303,7 +304,7 @@ def list_runs(folder: PathText | None = None) -> list[ListedRun]:
 def start_run(
     job: Job, options: ClusterOptions, observer: Observer, on_finish: OnFinish | None
 ) -> Run:
-    return Run(Runner(options, observer, _finisher(observer, on_finish)).start(job))
+    return Run(_runner(job, options, observer, on_finish).start(job))
 
 
 def resume_run(
@@ -314,13 +315,13 @@ def resume_run(
     on_finish: OnFinish | None,
 ) -> Run:
     """`job` is for a kind that cannot be loaded from its folder."""
-    finish = _finisher(observer, on_finish)
     run.check_unedited()
     if needs_computing(run, observer):
-        Runner(options, observer, finish).resume(run, job or load_job(run))
-    elif not run.has(REPORT):
-        finish(run, job, None)
-    elif on_finish:
+        job = job or load_job(run)
+        return Run(_runner(job, options, observer, on_finish).resume(run, job))
+    if not run.has(REPORT):
+        _try_report(observer, run, job)
+    if on_finish:
         on_finish(Run(run), None)
     return Run(run)
 
@@ -336,21 +337,27 @@ def needs_computing(run: RunFolder, observer: Observer) -> bool:
     return not inventory.is_whole(run)
 
 
-def _finisher(
-    observer: Observer, on_finish: OnFinish | None
-) -> Callable[[RunFolder, Job | None, str | None], None]:
-    def finish(run: RunFolder, job: Job | None, link: str | None) -> None:
-        # The search is finished and stored, so nothing that goes wrong here may fail it.
-        try:
-            if kind_of(run).page:
-                write_report(run, job)
-        except Exception as error:
-            cause = error if isinstance(error, InputError | RunError) else repr(error)
-            observer.warn(
-                f"the search is finished, but its report was not written: {cause}; "
-                "`orchestrator report RUN` tries again"
-            )
+def _runner(
+    job: Job, options: ClusterOptions, observer: Observer, on_finish: OnFinish | None
+) -> Runner:
+    def when_finished(run: RunFolder, link: str | None) -> None:
         if on_finish:
             on_finish(Run(run), link)
 
-    return finish
+    view_of, report = KINDS[job.kind].detail_view, partial(_try_report, observer)
+    return Runner(options, observer, view_of(job) if view_of else None, report, when_finished)
+
+
+def _try_report(observer: Observer, run: RunFolder, job: Job | None) -> Path | None:
+    """The search is finished and stored, so nothing that goes wrong here may fail it."""
+    try:
+        if kind_of(run).page:
+            write_report(run, job)
+            return run.path / REPORT
+    except Exception as error:
+        cause = error if isinstance(error, InputError | RunError) else repr(error)
+        observer.warn(
+            f"the search is finished, but its report was not written: {cause}; "
+            "`orchestrator report RUN` tries again"
+        )
+    return None

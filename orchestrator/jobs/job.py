@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
-from orchestrator.cluster.detail_view import Draw, Foresee
+from orchestrator.cluster.detail_view import Foresee
 from orchestrator.cluster.workload import Batch, Partial, Plan, Stage, Workload
 from orchestrator.data.arrays import present, stored_values
 from orchestrator.errors import InputError, RunError
@@ -85,13 +85,8 @@ class Job(ABC):
         raise InputError(f"a run of kind {self.kind!r} has nothing to replay")
 
     @property
-    def detail_view(self) -> Draw | None:
-        """What shows one id in detail on the dashboard, if anything does. Any thread calls it."""
-        return None
-
-    @property
     def foresee(self) -> Foresee | None:
-        """Likewise, what gives the dashboard the leaders' expected Sharpe ratios."""
+        """What gives the dashboard the leaders' expected Sharpe ratios. Any thread calls it."""
         return None
 
     def reopen(self, run: RunFolder, observer: Observer) -> None:

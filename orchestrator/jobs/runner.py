@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from orchestrator.cluster.detail_view import Draw, Foresee
+from orchestrator.cluster.job_state import RunContext
 from orchestrator.cluster.launch.provision import open_cluster
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.scheduling.cluster import Cluster
@@ -46,7 +47,11 @@ def cluster_for(
             observer.note(DASHBOARD + cluster.dashboard_link)
 
     with open_cluster(options, plan, observer.note, on_open) as cluster:
-        yield cluster
+        try:
+            yield cluster
+            cluster.link.conclude("finished")
+        finally:
+            cluster.link.conclude("stopped")
 
 
 def run_search(
@@ -55,19 +60,16 @@ def run_search(
     cluster: Cluster,
     folder: Path,
     observer: Observer,
-    run: Path | None = None,
+    run: RunContext,
     detail_view: Draw | None = None,
     foresee: Foresee | None = None,
 ) -> tuple[Outcome, "Usage"]:
-    """Run the stages on all workers. Work is stored in `folder`, and is never done twice.
-
-    `run` is the run's folder, if that is another.
-    """
+    """Run the stages on all workers. Work is stored in `folder`, and is never done twice."""
     from orchestrator.cluster.scheduling.session import Session
 
-    store, shown = PartitionStore(folder), str((run or folder).absolute())
+    store = PartitionStore(folder)
     with Session(
-        cluster, workload, store, observer.update, observer.warn, shown, detail_view, foresee
+        cluster, workload, store, observer.update, observer.warn, run, detail_view, foresee
     ) as session:
         outcome = stages(session.run)
     return outcome, session.usage
@@ -77,8 +79,11 @@ def run_search(
 class Runner:
     options: ClusterOptions
     observer: Observer = SILENT
+    # What shows one id in detail on the dashboard. Any thread calls it.
+    detail_view: Draw | None = None
+    write_report: Callable[[RunFolder, Job], Path | None] = lambda run, job: None
     # Called before the cluster closes, which lets the dashboard stay up. Its link comes last.
-    when_finished: Callable[[RunFolder, Job, str | None], None] = lambda run, job, link: None
+    when_finished: Callable[[RunFolder, str | None], None] = lambda run, link: None
 
     def start(self, job: Job) -> RunFolder:
         started, out = time.monotonic(), job.settings.out
@@ -87,7 +92,7 @@ class Runner:
         with self._cluster_for(job) as cluster:
             with new_run(job) as run:
                 self._finish(job, run, cluster, started)
-            self.when_finished(run, job, cluster.dashboard_link)
+            self._present(job, run, cluster)
         return run
 
     def resume(self, run: RunFolder, job: Job) -> RunFolder:
@@ -98,8 +103,13 @@ class Runner:
                 cluster = stack.enter_context(self._cluster_for(job))
                 job.reopen(run, self.observer)
                 self._finish(job, run, cluster, started)
-            self.when_finished(run, job, cluster.dashboard_link)
+            self._present(job, run, cluster)
         return run
+
+    def _present(self, job: Job, run: RunFolder, cluster: Cluster) -> None:
+        report = self.write_report(run, job)
+        cluster.link.conclude("finished", str(report.absolute()) if report else "")
+        self.when_finished(run, cluster.dashboard_link)
 
     @contextmanager
     def _cluster_for(self, job: Job) -> Iterator[Cluster]:
@@ -124,8 +134,8 @@ class Runner:
                 cluster,
                 run.path,
                 self.observer,
-                None,
-                job.detail_view,
+                RunContext(str(run.path.absolute()), earlier),
+                self.detail_view,
                 job.foresee,
             )
             findings = job.conclude(found, run, self.observer)

@@ -1,10 +1,12 @@
 """`validate`: every check of a run, stored part by part as each ends."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.cluster.job_state import RunContext
 from orchestrator.cluster.options import ClusterOptions
 from orchestrator.cluster.progress import Progress
 from orchestrator.cluster.workload import Plan
@@ -123,11 +125,11 @@ def _carry_out(
     if not parts:
         return
     with cluster_for(demands, options, _plan(parts), observer) as cluster:
-        for part in parts:
+        started, sizes = time.monotonic(), tuple(float(part.core_seconds) for part in parts)
+        for place, part in enumerate(parts):
             folder, quiet = work / part.store_name, _WithoutScores(observer)
-            found, _ = run_search(
-                part.workload, part.carry_out, cluster, folder, quiet, work.parent
-            )
+            run = RunContext(str(work.parent.absolute()), time.monotonic() - started, place, sizes)
+            found, _ = run_search(part.workload, part.carry_out, cluster, folder, quiet, run)
             keep(found)
     for folder in [folder for part in parts for folder in work.glob(f"{part.key}-*")]:
         remove(folder)

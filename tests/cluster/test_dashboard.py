@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
+from orchestrator.cluster.job_state import RunContext
 from orchestrator.cluster.scheduling.session import Session
 from orchestrator.cluster.workload import Stage
 from orchestrator.figures import metric
@@ -84,8 +85,8 @@ class Returns(StandIn):
 def test_jobs_are_told_apart_and_returns_are_percentages(cluster, page):
     page.goto(cluster.dashboard_link)
     with (
-        Session(cluster, Returns(), folder="/runs/first") as first,
-        Session(cluster, Returns(), folder="/runs/second") as second,
+        Session(cluster, Returns(), run=RunContext("/runs/first")) as first,
+        Session(cluster, Returns(), run=RunContext("/runs/second")) as second,
     ):
         first.run(Stage(0, 5000))
         second.run(Stage(0, 7000))
@@ -120,7 +121,8 @@ def test_sixteen_workers_fit_a_phone_and_a_lost_server_is_said(start, page, tmp_
     tops = {chart.bounding_box()["y"] for chart in page.locator(".bk-Figure:visible").all()}
     assert len(tops) == 2
     process.kill()
-    page.locator("h1", has_text="disconnected").wait_for()
+    page.get_by_text("No news since").wait_for()
+    assert "running" not in page.inner_text("h1")
     assert not any(word in page.inner_text(".figures") for word in ("left", "bots/s"))
 
 

@@ -10,7 +10,7 @@ import tomli_w
 
 from orchestrator.bots.definition import Bot
 from orchestrator.bots.table import BotTable
-from orchestrator.cluster.detail_view import DetailView, Draw, Foresee
+from orchestrator.cluster.detail_view import Foresee
 from orchestrator.cluster.workload import Partial
 from orchestrator.engine.assumed_costs import Costs, describe_costs
 from orchestrator.engine.replay import Replay
@@ -44,7 +44,6 @@ from orchestrator.jobs.strategy_job import (
     check_rows,
 )
 from orchestrator.kernels.records import Array
-from orchestrator.reports.views.dashboard import basket_detail_view
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import HoldoutAccess
 from orchestrator.runs.manifest import Description
@@ -224,10 +223,6 @@ class BotJob(BotSweep):
         return replay_bot(self.bots([bot_id])[0], self.window(window), self.settings)
 
     @property
-    def detail_view(self) -> Draw | None:
-        return self._basket_detail_view if self.universe.is_basket else None
-
-    @property
     def foresee(self) -> Foresee | None:
         return self._foresee if self.sample else None
 
@@ -235,7 +230,3 @@ class BotJob(BotSweep):
         ids, forecaster = leaders.top["id"].tolist(), self.forecaster_from(leaders.totals)
         replays = replay_each(self.bots(ids), self.window(), self.settings)
         return dict(zip(ids, map(forecaster.expected_sharpe, replays), strict=True))
-
-    def _basket_detail_view(self, bot_id: int) -> DetailView:
-        # The search window alone: a look at the holdout would go unrecorded.
-        return basket_detail_view(bot_id, self.replay(bot_id))

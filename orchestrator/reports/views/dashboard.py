@@ -2,25 +2,32 @@
 
 import numpy as np
 
-from orchestrator.cluster.detail_view import Component, DetailView, TableColumn, Trace
+from orchestrator.cluster.detail_view import Component, DetailView, Draw, Trace
 from orchestrator.data.arrays import Times
 from orchestrator.data.bars import Floats
-from orchestrator.data.timeframes import format_times
 from orchestrator.engine.market_part import replays_by_market
 from orchestrator.engine.metrics import Metrics
 from orchestrator.engine.replay import Replay
-from orchestrator.figures import BOT_FIGURES, figure, figure_in, metric, price, sentence_case
-from orchestrator.kernels.trading.structures import REASONS
+from orchestrator.figures import BOT_FIGURES, figure_in, metric, sentence_case
+from orchestrator.jobs.backtests.job import BotJob
+from orchestrator.reports.views.trades import trades_table
 from orchestrator.statistics.curves import stretch_means, stretch_starts, thin
 from orchestrator.statistics.market_shares import ranked_markets, shares_of
 
 # The scheduler holds all markets' curves and trades, so many markets get fewer each.
 _MOST_POINTS, _POINTS_IN_ALL = 1000, 100_000
-_MOST_TRADES, _TRADES_IN_ALL = 500, 40_000
+_MOST_TRADES, _TRADES_IN_ALL = 500, 12_000
 _MOST_STRETCHES = 200
 
 
-def basket_detail_view(bot_id: int, replay: Replay) -> DetailView:
+def detail_view_of(job: BotJob) -> Draw | None:
+    """Of the search window alone: a look at the holdout would go unrecorded."""
+    if not job.universe.is_basket:
+        return None
+    return lambda bot_id: _basket_view(bot_id, job.replay(bot_id))
+
+
+def _basket_view(bot_id: int, replay: Replay) -> DetailView:
     shares, count = shares_of(replay.by_market), len(replay.results)
     points = min(_MOST_POINTS, _POINTS_IN_ALL // count)
     trades = min(_MOST_TRADES, _TRADES_IN_ALL // count)
@@ -72,29 +79,12 @@ def _curve(title: str, times: Times, returns: Floats, points: int) -> Trace:
 
 
 def _part(symbol: str, share: float, replay: Replay, points: int, most: int) -> Component:
-    bars, count, trades = replay.window.bars, len(replay.positions), replay.positions[-most:]
-    times = format_times(bars.shown_times(np.append(trades["entry_bar"], trades["exit_bar"])))
-    entered, left = np.split(np.array(times, object), 2)
-    table = [
-        TableColumn("#", np.arange(count - len(trades), count) + 1),
-        TableColumn("Side", np.where(trades["side"] > 0, "long", "short")),
-        TableColumn("Entered", entered),
-        TableColumn("Left", left),
-        TableColumn("Entry", trades["entry_price"], price),
-        TableColumn("Exit", trades["exit_price"], price),
-        TableColumn("Quantity", trades["quantity"], price),
-        TableColumn("Profit", trades["pnl"], figure),
-        TableColumn("Reason", np.array(REASONS, object)[trades["reason"]]),
-    ]
-    caption = _in_words(replay.metrics)
-    caption += f". These are the last {len(trades):,}" * (len(trades) < count)
+    title = f"From {symbol}" if replay.settings.max_open else f"On {symbol} alone"
     returns = replay.equity / replay.settings.balance - 1
-    curve = _curve(
-        f"From {symbol}" if replay.settings.max_open else f"On {symbol} alone",
-        bars.time,
-        returns,
-        points,
-    )
-    return Component(
-        symbol, share, curve, f"{caption}. Times are UTC." if count else "No trades.", table
-    )
+    curve = _curve(title, replay.window.bars.time, returns, points)
+    if not len(replay.positions):
+        return Component(symbol, share, curve, f"No trades on {symbol}.", {})
+    table = trades_table(replay, most)
+    caption = f"{symbol}: {_in_words(replay.metrics)}. {table.caption}"
+    columns = {column.heading: list(map(str, column.cells)) for column in table.columns}
+    return Component(symbol, share, curve, caption, columns)
