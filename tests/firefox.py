@@ -18,7 +18,13 @@ from websockets.sync.client import connect
 PROGRAM = shutil.which("firefox-esr") or shutil.which("firefox")
 PATIENCE = 120  # seconds
 # Firefox would call its makers' servers. With no names to look up, only addresses are reached.
-OFFLINE = 'user_pref("network.dns.disabled", true); user_pref("network.proxy.type", 0);'
+OFFLINE = """
+user_pref("network.dns.disabled", true);
+user_pref("network.proxy.type", 0);
+user_pref("app.normandy.enabled", false);
+user_pref("app.shield.optoutstudies.enabled", false);
+user_pref("nimbus.rollouts.enabled", false);
+"""
 KEYS = {"Tab": "\ue004", "Enter": "\ue007", "ArrowDown": "\ue015"}
 
 

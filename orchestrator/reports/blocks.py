@@ -15,6 +15,8 @@ from orchestrator.reports.charts import Chart
 Tone = Literal["", "gain", "loss", "caution"]
 Medium = Literal["page", "terminal"]
 
+_LONG_TEXT = 24  # characters
+
 
 @dataclass(frozen=True)
 class Text:
@@ -129,10 +131,15 @@ class Table:
 
     @property
     def column_classes(self) -> list[str]:
-        """The column that names a row stays in view when the table scrolls sideways."""
+        """The column that names a row stays in view when the table scrolls sideways. Long texts
+        wrap, or they could leave a phone no room for any figure."""
         starts = [bool(title) and it is run[0] for title, run in self.groups for it in run]
         pinned = 1 if self.panels else 0
-        return [("first " * it + "pinned" * (n == pinned)).strip() for n, it in enumerate(starts)]
+        are_long = [any(len(str(cell)) > _LONG_TEXT for cell in it.cells) for it in self.columns]
+        return [
+            ("first " * is_first + "wraps " * is_long + "pinned" * (n == pinned)).strip()
+            for n, (is_first, is_long) in enumerate(zip(starts, are_long, strict=True))
+        ]
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,14 @@ def test_no_figure_is_cut_however_far_a_table_is_scrolled(page):
         assert page.evaluate(CUT_CELLS, distance) == []
 
 
+def test_the_names_that_stay_in_view_leave_room_for_figures(page):
+    shares = page.evaluate(
+        """() => [...document.querySelectorAll(".wide th.pinned")]
+            .map(name => name.offsetWidth / name.closest(".scroll").clientWidth)"""
+    )
+    assert len(shares) > 3 and max(shares) < 0.7
+
+
 def test_every_chart_has_a_scale(page):
     counts = page.evaluate(
         """() => [...views.values()].map(view =>
