@@ -6,6 +6,7 @@ A `Tab` has the few methods of Playwright's `Page` that the tests of both browse
 import base64
 import itertools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -17,13 +18,15 @@ from websockets.sync.client import connect
 
 PROGRAM = shutil.which("firefox-esr") or shutil.which("firefox")
 PATIENCE = 120  # seconds
-# Firefox would call its makers' servers. With no names to look up, only addresses are reached.
+# Left alone, Firefox asks outside servers for settings, add-ons and video codecs.
 OFFLINE = """
 user_pref("network.dns.disabled", true);
 user_pref("network.proxy.type", 0);
-user_pref("app.normandy.enabled", false);
-user_pref("app.shield.optoutstudies.enabled", false);
-user_pref("nimbus.rollouts.enabled", false);
+user_pref("extensions.systemAddon.update.enabled", false);
+user_pref("media.gmp-manager.updateEnabled", false);
+user_pref("media.gmp-manager.url", "data:,");
+user_pref("media.gmp-manager.chromium-update-url", "data:,");
+user_pref("services.settings.server", "data:,#remote-settings-dummy/v1");
 """
 KEYS = {"Tab": "\ue004", "Enter": "\ue007", "ArrowDown": "\ue015"}
 
@@ -34,7 +37,11 @@ def firefox(profile):
     flags = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
     log = profile / "output.txt"
     (profile / "user.js").write_text(OFFLINE)
-    with log.open("w") as to, subprocess.Popen([PROGRAM, *flags], stdout=to, stderr=to) as process:
+    environment = os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}  # or it keeps its own server
+    with (
+        log.open("w") as to,
+        subprocess.Popen([PROGRAM, *flags], stdout=to, stderr=to, env=environment) as process,
+    ):
         try:
             address = until(lambda: re.search(r"listening on (ws://\S+)\n", log.read_text()))[1]
             with connect(f"{address}/session", max_size=None, proxy=None) as socket:
