@@ -125,7 +125,7 @@ class Grid:
                 expressions.update(dict.fromkeys(sides))
 
         for slot in self.template.readers:
-            slot.check_words(check, self._allowed.example, self._is_ruled_out)
+            slot.check_words(check, self.example, self.is_ruled_out)
         for atr, field in self._atrs.items():
             with located(f"bot.{field}"):
                 series.registry.find(atr)
@@ -138,7 +138,7 @@ class Grid:
         }
         return GridInputs([name for name in names if name not in series.bars.columns], len(kept))
 
-    def _is_ruled_out(self, names: Sequence[str], digits: Digits) -> bool:
+    def is_ruled_out(self, names: Sequence[str], digits: Digits) -> bool:
         """Whether these axes' digits break a constraint, whatever the others are."""
         settled = {name for name, size in self.axes.sizes.items() if size == 1 or name in names}
         constraints = [each for each in self._constraints if each.axes <= settled]
@@ -153,6 +153,10 @@ class Grid:
     def allowed(self) -> int | None:
         """How many combinations are bots, or None if counting them would take long."""
         return self._allowed.number
+
+    @property
+    def example(self) -> Digits:
+        return self._allowed.example
 
     @cached_property
     def _allowed(self) -> _Allowed:

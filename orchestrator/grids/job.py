@@ -24,6 +24,7 @@ from orchestrator.grids.heat_maps import HEAT_MAPS, heat_maps
 from orchestrator.grids.settings import GridSettings, grid_toml
 from orchestrator.grids.slices import Slicing
 from orchestrator.grids.source import GridSource
+from orchestrator.grids.warm_up import needed_warm_up
 from orchestrator.grids.workload import GridEvaluator, GridWorkload, spread_ids
 from orchestrator.jobs.backtests.calibration import Calibration, calibrate
 from orchestrator.jobs.backtests.job import BotJob
@@ -85,7 +86,15 @@ class GridJob(BotJob):
         universe = read_universe(settings, data)
         settings.check_instruments(universe)
         with located(config):
-            return cls(settings, universe, grid)
+            return cls(settings, universe, grid)._warmed_up()
+
+    def _warmed_up(self) -> Self:
+        """With any `warm_up_bars` that it needs in its template, and so in the stored run."""
+        if "warm_up_bars" in self.settings.bot:
+            return self
+        bars = needed_warm_up(self.grid, [member.series for member in self.window().members])
+        template = self.settings.bot | {"warm_up_bars": bars}
+        return self.on(self.universe, bot=template) if bars else self
 
     @classmethod
     def load_inputs(cls, run: RunFolder) -> Self:
@@ -114,6 +123,8 @@ class GridJob(BotJob):
     @property
     def recipe(self) -> str:
         written = self.settings.written()
+        # A warm-up of 0 gives the bots of a template without one.
+        written["bot"] = {k: v for k, v in written["bot"].items() if (k, v) != ("warm_up_bars", 0)}
         return digest([written.get(key) for key in ("bot", "parameters", "constraints")])
 
     @cached_property
@@ -181,6 +192,7 @@ class GridJob(BotJob):
         elif self.grid.is_constrained:
             text += f"; the constraints leave {self.grid.allowed:,}"
         observer.note(f"{text}.")
+        self.note_warm_up(observer, min(self.grid.template.fields["warm_up_bars"].values()))
 
     def bots(self, ids: Sequence[int]) -> list[Bot]:
         return [self.grid.bot(int(combination)) for combination in ids]

@@ -41,8 +41,11 @@ def _settings_of_format_1(settings: Document) -> Document:
 def _settings_of_format_2(settings: Document) -> Document:
     """Every market was traded as a crypto perpetual, with free borrowing and no spread.
 
-    It wrote its defaults out, so a cost that equals one counts as never set.
+    It wrote its defaults out, so a cost that equals one counts as never set. No grid waited
+    for its indicators.
     """
+    if isinstance(template := settings.get("bot"), dict):
+        settings = settings | {"bot": template | {"warm_up_bars": template.get("warm_up_bars", 0)}}
     if "stages" in settings:  # A trade log traded for nothing.
         return {"fee": "0%", **settings}
     if "balance" not in settings or "class_defaults" in settings:

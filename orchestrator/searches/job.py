@@ -201,9 +201,7 @@ class SearchJob(BotJob):
         named = " and ".join(counted(count, noun) for noun, count in sources.items() if count)
         rules = f"{len(self.space.rules):,} rules on {named}"
         observer.note(f"Search: {bots} from {rules}, seed {self.settings.seed}.")
-        if (warm_up := self.space.warm_up_bars) > self.universe.warm_up:
-            bars = counted(warm_up, "bar")
-            observer.note(f"Warm-up: no bot signals in a market's first {bars}.")
+        self.note_warm_up(observer, self.space.warm_up_bars)
 
     def search(
         self, run_stage: RunStage, observer: Observer = SILENT, run: RunFolder | None = None

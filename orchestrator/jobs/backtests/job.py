@@ -61,6 +61,7 @@ from orchestrator.statistics.looks import NO_PAST, Past
 from orchestrator.statistics.price_fingerprints import PriceFingerprint
 from orchestrator.statistics.shrinkage import period_weights
 from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.text import counted
 
 
 class BotJob(BotSweep):
@@ -116,6 +117,10 @@ class BotJob(BotSweep):
         warn_of_account(observer, self.settings, self.universe)
         for notice in dict.fromkeys([*self.windows.notices, *self.notices, *self.window().notices]):
             observer.note(f"Note: {notice}.")
+
+    def note_warm_up(self, observer: Observer, bars: int) -> None:
+        if bars > self.universe.warm_up:
+            observer.note(f"Warm-up: no bot signals in a market's first {counted(bars, 'bar')}.")
 
     def describe_data(self) -> Description:
         return describe_universe(self.windows)
