@@ -13,8 +13,13 @@ from pathlib import Path
 
 from scipy.stats import binom
 
+from orchestrator.bots.definition import Bot
+from orchestrator.bots.table import BotTable
 from orchestrator.data.demo import synthetic_market
 from orchestrator.grids.job import GridJob
+from orchestrator.retests.chosen_bots import ChosenBots
+from orchestrator.retests.job import RetestJob, RetestSettings
+from orchestrator.retests.seen_bars import SeenBars
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.look_record import LookRecord
 from orchestrator.runs.looks import recall
@@ -37,9 +42,9 @@ class User:
         self.bars, self.run = replace(bars, synthetic=False), RunFolder(folder)
         self.record, self.edges = LookRecord(folder / "looks.sqlite"), []
 
-    def search(self, **settings):
+    def search(self, stop=None, **settings):
         chosen = SearchSettings.checked({"bots": BOTS} | FREE | settings)
-        return self.finish(SearchJob(chosen, universe_of(self.bars)))
+        return self.finish(SearchJob(chosen, universe_of(self.bars[:stop])))
 
     def finish(self, job):
         found = search_here(job)
@@ -50,6 +55,7 @@ class User:
         )
         alone = verdict["p_value"]
         self.edges.append((verdict["edge"], verdict["edge"] or (alone or 1) <= LEVEL))
+        self.job, self.look = job, holdout_accesses[0].look
         return ranking.shown
 
 
@@ -79,11 +85,24 @@ def search_a_fifth_time(user):
     return user.edges[-1:]
 
 
+def retest_on_later_bars(user):
+    rows, whole = user.search(stop=len(user.bars) // 2), universe_of(user.bars)
+    bots = BotTable.of([Bot.checked(row["bot"]) for row in rows])
+    chosen = ChosenBots.of(bots, ["run 0"] * len(rows), trials=BOTS, looks=[user.look.key])
+    seen = SeenBars.of("run 0", user.look.key, user.job.windows, whole)
+    # Without a holdout, only a forward test can give an edge.
+    settings = RetestSettings.checked(FREE | {"holdout": "0%"})
+    user.finish(RetestJob(settings, whole, replace(chosen, seen=(seen,), is_traced=True)))
+    assert user.look.finalists == len(rows)
+    return user.edges[-1:]
+
+
 HABITS = {
     "picking": (pick_by_the_holdout, 0.0, 100),
     "seeds": (try_twenty_seeds, 0.0, 50),
     "moving": (move_the_holdout, 0.0, 50),
     "planted": (search_a_fifth_time, CLEAR_EFFECT, 30),
+    "forward": (retest_on_later_bars, 0.0, 100),
 }
 
 
