@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from orchestrator.errors import InputError
 from orchestrator.files import move, user_path
+from orchestrator.shell import quote_argument
 from orchestrator.statistics.looks import EarlierLook, Look, StoredModel, digest
 from orchestrator.statistics.price_fingerprints import PriceFingerprint, compared
 
@@ -167,10 +168,12 @@ class LookRecord:
                 yield database
         except (sqlite3.Error, OSError, ValidationError) as error:
             cause = "an entry is damaged" if isinstance(error, ValidationError) else error
+            # Without its name, the command might clear the user's usual record.
+            clear = f"orchestrator looks --clear --looks {quote_argument(str(self.path))}"
             raise RecordError(
                 f"the record of looks, {self.path}, cannot be used "
                 f"({getattr(cause, 'strerror', None) or cause}); "
-                "`orchestrator looks --clear` starts a new one, and --looks FILE names another"
+                f"`{clear}` starts a new one, and --looks FILE names another"
             ) from error
 
 

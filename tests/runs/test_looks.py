@@ -1,6 +1,7 @@
 """A verdict that remembers, as users meet it."""
 
 import os
+import shlex
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -134,6 +135,14 @@ def test_runs_at_once_lose_no_look():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda each: LookRecord.chosen(None).add(each), others))
     assert len(LookRecord.chosen(None).looks_at(own.prices)) == 24
+
+
+def test_the_cure_for_a_damaged_record_spares_the_usual_one(tmp_path):
+    search()
+    (damaged := tmp_path / "other looks.sqlite").write_bytes(b"my notes " * 500)
+    error = search(out="other", looks=damaged).result["verdict"]["record_error"]
+    assert command(*shlex.split(error.split("`")[1])[1:]).code == 0
+    assert document("looks")["looks"] and not document("looks", "--looks", damaged)["looks"]
 
 
 def test_another_machine_is_told_of_a_damaged_record(tmp_path):
