@@ -43,6 +43,16 @@ def test_a_search_is_offered_again_with_its_obstacle_changed(search, flags, reas
     assert change in steps["submit"] and command(*steps["submit"], *HERE).code == 0
 
 
+def test_no_number_of_trades_is_offered_that_no_bot_makes(tmp_path):
+    rare = '[bot]\nrules = [{ long = "day == 3 and hour == 5" }]\nmax_bars = [30, 40]\n'
+    (tmp_path / "rare.toml").write_text(rare)
+    prices = write_prices(tmp_path / "prices.csv", synthetic_market(4, 5000))
+    line = ("--data", prices, "--min-trades", 1, "--out", tmp_path / "run", *HERE)
+    printed = command("grid", tmp_path / "rare.toml", *line).out
+    assert document("top", tmp_path / "run")["verdict"]["reason"] == "few_trades"
+    assert "grid" not in steps_in(printed)
+
+
 def test_bars_after_the_end_are_offered_as_a_forward_test(search):
     reason, steps = search("--start", "2024-01-02", "--end", "2024-02-01")
     assert reason in ("within_luck", "contradicted") and not {"export", "signal"} & steps.keys()

@@ -93,10 +93,17 @@ def _mended_search(result: BotResult, settings: Settings) -> Iterator[Step]:
     elif reason == "few_trades":
         held_out = market["bars"] - market.get("warm_up", 0) - market["search_bars"]
         wanted = max(2 * least, math.ceil(_AMPLE_TRADES * market["search_bars"] / held_out))
-        if wanted < market["search_bars"] / 4:
+        if wanted < market["search_bars"] / 4 and _may_qualify(result, wanted):
             yield Step(f"{again} --min-trades {wanted}", "To rank only bots that trade enough:")
     elif reason == "lost_in_search" and (span := _slower_bars(result)):
         yield Step(f"{again} --timeframe {span}", "To search longer bars, where costs weigh less:")
+
+
+def _may_qualify(result: BotResult, trades: int) -> bool:
+    """The same bots are tried again, so where all that qualified are listed, one must have them."""
+    rows = result["top"]
+    has_others = result["population"]["qualified"] > len(rows)
+    return has_others or any(row["metrics"]["total_trades"] >= trades for row in rows)
 
 
 def _slower_bars(result: BotResult) -> str | None:
