@@ -175,13 +175,17 @@ class StrategyJob(Job, Generic[RowT]):
         """What becomes `resolved`."""
         return {"keep": self.row_storage.keep, "histogram_edges": list(self.histogram_edges)}
 
+    @property
+    def reach(self) -> str:
+        return describe_reach(self.split.holdout_years)
+
     def introduce(self, observer: Observer) -> None:
         for warning in self.warnings:
             observer.warn(warning)
-        searched, held_out, years, _ = self.split
+        searched, held_out, *_ = self.split
         shares = f"{searched:,} to search and {held_out:,} held out"
         observer.note(f"{self.data_noun}: {self.title}; {shares if held_out else 'none held out'}.")
-        observer.note(describe_reach(years))
+        observer.note(self.reach)
         observer.note(f"Costs: {self.costs['text']}.")
 
     def describe(self) -> Description:

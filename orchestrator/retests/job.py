@@ -35,6 +35,7 @@ from orchestrator.runs.results import BotRow, RowDetails
 from orchestrator.runs.stored_universe import load_universe
 from orchestrator.statistics.looks import Past, digest, with_sources
 from orchestrator.statistics.verdict_json import Verdict
+from orchestrator.statistics.verdict_text import OF_A_FORWARD_TEST, describe_reach
 from orchestrator.text import counted
 
 
@@ -146,7 +147,13 @@ class RetestJob(BotJob):
         if (test := self._unseen) is None:
             return super().split
         span = test.window.bars.time_at(0), test.window.bars.time_at(-1)
-        return super().split._replace(holdout_years=test.years, holdout_span=span)
+        return super().split._replace(holdout_span=span)
+
+    @property
+    def reach(self) -> str:
+        if (test := self._unseen) is None:
+            return super().reach
+        return describe_reach(test.years, OF_A_FORWARD_TEST.test, len(test.ids))
 
     def ranking(self, found: Partial, run: RunFolder) -> Ranking[BotRow]:
         if test := self._forward_test(ranking := super().ranking(found, run)):

@@ -54,16 +54,15 @@ class Circumstances(NamedTuple):
     source: str | None  # the earlier search that the trials are of
 
 
-def describe_reach(years: float) -> str:
+def describe_reach(years: float, test: str = "holdout", finalists: int = FINALISTS) -> str:
     """What a holdout of this length can confirm, to say before the search starts."""
     if not years:
         return "Nothing is held out, so the verdict cannot confirm an edge."
     least = smallest_confirmable_sharpe(years, LEVEL)
-    most = smallest_confirmable_sharpe(years, LEVEL, FINALISTS)
-    return (
-        f"The holdout can confirm only a Sharpe ratio of {_ratio(least)} or more "
-        f"({_ratio(most)} if the {FINALISTS} finalists are unlike each other)."
-    )
+    most = smallest_confirmable_sharpe(years, LEVEL, finalists)
+    unlike = f" ({_ratio(most)} if the {finalists} finalists are unlike each other)"
+    unlike *= finalists > 1
+    return f"The {test} can confirm only a Sharpe ratio of {_ratio(least)} or more{unlike}."
 
 
 def describe_p(p_value: float) -> str:

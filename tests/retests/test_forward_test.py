@@ -87,6 +87,12 @@ def test_it_is_a_look_and_its_bars_are_new_only_once(retest):
     assert retest("first", NOISE, out="later")["forward_test"]["bars"] == 2000
 
 
+def test_the_introduction_says_what_the_new_bars_can_confirm(home, tmp_path):
+    prices = write_prices(tmp_path / "prices.csv", NOISE[:4000])
+    said = command("retest", home / "noise", "--data", prices, "--out", tmp_path / "run", *HERE).err
+    assert "The forward test can confirm" in said and "10 finalists" in " ".join(said.split())
+
+
 def test_a_bot_file_has_no_known_history(retest):
     assert "forward_test" not in retest("planted/best.json", PLANTED)
 

@@ -16,7 +16,7 @@ from orchestrator.runs.leaderboard import (
     featured_row,
 )
 from orchestrator.runs.results import BotResult, BotRow
-from orchestrator.text import counted
+from orchestrator.text import counted, listed
 
 _WARNED_OF = 10
 _MARKETS = "Markets"
@@ -115,9 +115,12 @@ def _origin_columns(rows: Sequence[BotRow]) -> list[Column]:
 
 
 def _idle_note(rows: Sequence[BotRow]) -> list[Block]:
-    counts = [f"{len(it)} of bot {row['bot_id']}" for row in rows if (it := row.get("idle_rules"))]
-    text = f"Rules that changed no trade in the search: {', '.join(counts)}."
-    return [Text(text, "note")] * bool(counts)
+    if not (ids := [str(row["bot_id"]) for row in rows if row.get("idle_rules")]):
+        return []
+    bots = f"Bots {listed(ids)} have" if ids[1:] else f"Bot {ids[0]} has"
+    return [
+        Text(f"{bots} rules that changed no trade in the search; the report marks them.", "note")
+    ]
 
 
 def _liquidation_notes(row: BotRow, name: str) -> list[Block]:

@@ -48,7 +48,10 @@ def forward_section(test: ForwardFigures, verdict: Verdict, retested: int) -> Se
         "market that moves with them on those dates. So the verdict is on all those bars, "
         "whatever is held out above."
     )
-    caption = f"p is the chance of so good a result by luck, allowing for the {tested} tested."
+    caption = (
+        "p is the chance of so good a result by luck, without the market's drift, allowing for "
+        f"the {tested} tested."
+    )
     if retested > len(pairs):
         caption += f" They are the first of the {retested:,}, in their sources' order."
     caption += f" These are the strongest {len(rows)}; --json has all." * (len(rows) < len(pairs))
@@ -57,9 +60,9 @@ def forward_section(test: ForwardFigures, verdict: Verdict, retested: int) -> Se
         words("Source", (row["source"] for row in rows), spare=1),
         Column("Sharpe", [number(it["search_sharpe"]) for it in finalists], "In its source"),
         *metric_columns(
-            [row["metrics"] for row in rows], group="Here", footer=test["buy_and_hold"]
+            [row["metrics"] for row in rows], group="New bars", footer=test["buy_and_hold"]
         ),
-        Column("p", list(map(p_cell, finalists)), "Here", is_low_better=True),
+        Column("p", list(map(p_cell, finalists)), "New bars", is_low_better=True),
     ]
     return Section("Forward test", [Text(about), Table(columns, caption=caption)])
 

@@ -45,4 +45,4 @@ def test_they_are_stored_and_shown(tmp_path, monkeypatch, account):
     assert "close is below 0 [changed no trade]" in page
     assert "high is at or above low [changed no trade, if its vote goes too]" in page
     printed = " ".join(command("top", "run", "--where", "bot_id == 2").out.split())
-    assert "2 of bot 2" in printed and "close is below 0 [changed no trade]" in printed
+    assert "Bot 2 has rules that" in printed and "close is below 0 [changed no trade]" in printed
