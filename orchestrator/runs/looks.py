@@ -123,9 +123,14 @@ def _saw_holdout(run: RunFolder, first: datetime, last: datetime) -> list[RunFol
                 other["state"] == "finished"
                 and other["created"] <= own["created"]
                 and any(overlaps)
+                and not _showed_nothing(RunFolder(path))
             ):
                 found.append((other["created"], path))
     return [RunFolder(path) for _, path in sorted(found)]
+
+
+def _showed_nothing(run: RunFolder) -> bool:
+    return (RunLooks.of(run).verdict or {}).get("reason") == "nothing_qualified"
 
 
 def _neighbours(folder: Path) -> list[Path]:

@@ -145,6 +145,11 @@ def test_the_cure_for_a_damaged_record_spares_the_usual_one(tmp_path):
     assert document("looks")["looks"] and not document("looks", "--looks", damaged)["looks"]
 
 
+def test_a_run_in_which_nothing_qualified_is_no_look():
+    assert not search(out="empty", min_trades=10**6).result["top"]
+    assert "empty" not in search(out="second").result["verdict"]["text"]
+
+
 def test_another_machine_is_told_of_a_damaged_record(tmp_path):
     run = search(looks="off")
     for name in ("result.json", "looks.json"):
