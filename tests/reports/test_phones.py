@@ -164,7 +164,7 @@ def test_a_reload_keeps_the_chosen_bot_and_the_theme(page, evolved):
         document.documentElement.style.colorScheme]"""
     click(page, "[data-panel]", 4)
     click(page, "#theme")
-    click(page, "nav a", 2)
+    click(page, "nav a[href='#population']")
     page.wait_for_function("() => location.hash == '#population' && history.state")
     page.reload()
     assert page.evaluate(shown) == [f"bot-{evolved.result['top'][4]['bot_id']}", "dark"]

@@ -53,9 +53,11 @@ def row_text(metrics, keys=BOT_FIGURES):
 def test_the_verdict_comes_first_and_reads_without_scripts(evolved):
     html, result = page_of(evolved), evolved.result
     text, best = text_of(html), result["top"][0]
-    assert sections_of(html) == ["verdict", "leaderboard", "population", "validation", "portfolio"]
+    later = ["what-helped", "population", "validation", "portfolio"]
+    assert sections_of(html) == ["verdict", "leaderboard", *later]
     assert result["verdict"]["text"].partition(": ")[2][1:] in text
-    searched = row_text(best["metrics"], (*BOT_FIGURES, "win_rate"))
+    sharpe, others = row_text(best["metrics"], (*BOT_FIGURES, "win_rate")).split(" ", 1)
+    searched = f"{sharpe} {number(best['expected_sharpe'])} {others}"
     assert f"1 {best['bot_id']} {searched} {row_text(best['holdout'])}" in text
     assert f"These are 100 of the {len(result['top']):,} in leaderboard.parquet" in text
     assert "synthetic" not in text
@@ -129,7 +131,13 @@ def test_validation_and_portfolio_appear_once_they_exist(evolved):
 
 def test_a_grid_without_a_holdout_maps_its_parameters(grid):
     html, best = page_of(grid), grid.result["top"][0]
-    assert sections_of(html) == ["verdict", "leaderboard", "parameters", "population"]
+    assert sections_of(html) == [
+        "verdict",
+        "leaderboard",
+        "parameters",
+        "what-helped",
+        "population",
+    ]
     assert "This market is synthetic" in text_of(html)
     assert "Holdout" not in text_of(html)
     heat_map = html[html.index('<figure class="heat">') :].partition("</figure>")[0]
@@ -194,7 +202,7 @@ def test_a_report_that_fails_costs_the_search_nothing(tmp_path, monkeypatch, cap
     assert not run.has("report.html")
 
     assert command("resume", run.path) == 0
-    assert sections_of(page_of(run)) == ["verdict", "population"]
+    assert sections_of(page_of(run)) == ["verdict", "what-helped", "population"]
     assert "Too few trades (--min-trades) 20 100.0%" in text_of(page_of(run))
 
 
