@@ -2,6 +2,7 @@
 
 import ast
 import keyword
+import math
 import re
 from collections.abc import Iterable
 
@@ -184,7 +185,7 @@ def _startup_candles(strategy: Strategy) -> int:
 
 def _grace(seconds: float | None) -> int:
     """Time for a late candle and a slow loop, in which the price has not gone far."""
-    return round(min(max((seconds or 0) / 30, 30), 300))
+    return math.ceil(min(max(seconds / 30, 60), seconds / 2, 300)) if seconds else 60
 
 
 def indicator_lines(program: Program, steps: Iterable[str], timezone: str = "UTC") -> list[str]:

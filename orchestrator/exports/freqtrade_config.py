@@ -38,7 +38,8 @@ def pairs_of(strategy: Strategy) -> Pairs:
     if origin.pairs:
         found = list(map(_WRITTEN_PAIR.fullmatch, origin.pairs))
     else:
-        found = [_SYMBOL.fullmatch(bars.symbol.upper()) for bars in origin.markets]
+        coins = origin.markets if origin.instrument.asset_class == "crypto" else ()
+        found = [_SYMBOL.fullmatch(bars.symbol.upper()) for bars in coins]
     pairs = list(filter(None, found))
     is_futures = (
         "short" in strategy.sides

@@ -60,6 +60,10 @@ def test_pairs_are_not_guessed(symbols):
     assert config["pairlists"] == [{"method": "StaticPairList"}]
 
 
+def test_a_fund_is_no_pair():
+    assert "exchange" not in configured(["GBTC"], asset_class="stocks")[1]
+
+
 def test_a_basket_that_shorts_gets_a_place_for_each_perpetual_or_its_own_limit():
     _, config = configured(["BTC_USDT", "ETH_USDT"], RSI)
     assert config["exchange"]["pair_whitelist"] == ["BTC/USDT:USDT", "ETH/USDT:USDT"]
