@@ -380,6 +380,7 @@ class Signal(Reading, Basket, Account, total=False):
 
 class Export(Balance, Costs, total=False):
     timeframe: str
+    pairs: str | Sequence[str]
     asset_class: AssetClass
 
 
