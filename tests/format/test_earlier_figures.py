@@ -8,6 +8,7 @@ import pytest
 
 import orchestrator
 from orchestrator.reports.views.bot_panels import CHARTED
+from orchestrator.shell import quote_argument
 from tests.commands import command, document, refusal
 from tests.format.stored import (
     ADDED,
@@ -111,7 +112,8 @@ def test_rows_are_written_as_stored_and_marked(run, tmp_path):
 def test_a_metric_that_it_did_not_store_is_refused_with_the_way_out(run, metric):
     for words in (("top", run, "--sort", metric), ("retest", run, "--where", f"{metric} > 0")):
         said = refusal(*words)
-        assert f"stored no {metric}" in said and f"orchestrator submit {run / 'job.toml'}" in said
+        again = f"orchestrator submit {quote_argument(str(run / 'job.toml'))}"
+        assert f"stored no {metric}" in said and again in said
     with pytest.raises(orchestrator.InputError, match=f"stored no {metric}"):
         orchestrator.open_run(run).results([metric])
 

@@ -17,6 +17,7 @@ from orchestrator.jobs.observer import SILENT
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.inventory import is_whole
 from orchestrator.runs.migrations import upgrade_bars
+from orchestrator.shell import quote_argument
 from tests.commands import command, document, refusal
 from tests.format.stored import (
     FOLDER,
@@ -52,7 +53,10 @@ def test_an_unfinished_run_becomes_what_its_config_gives_today(name, run, tmp_pa
     interrupt(run)
     before = contents(run)
     (listed,) = document("runs", tmp_path)["runs"]
-    assert f"resume {run}` computes it afresh" in listed["earlier_release"]["text"]
+    assert (
+        f"resume {quote_argument(str(run))}` computes it afresh"
+        in listed["earlier_release"]["text"]
+    )
     resumed = command("resume", run, *QUIET)
     assert resumed.code == 0 and "computed afresh" in resumed.err, resumed.err
     assert_todays(run)

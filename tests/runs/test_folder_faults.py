@@ -9,6 +9,7 @@ import pytest
 import orchestrator
 from orchestrator.runs import folder
 from orchestrator.searches.job import SearchJob
+from orchestrator.shell import quote_argument
 from tests.commands import command, document, refusal, submit
 
 HERE = ("--workers", 1, "--dashboard", "off")
@@ -72,7 +73,8 @@ def test_a_folder_that_is_renamed_while_it_runs_is_resumed_there(tmp_path, monke
 
 
 def test_other_bars_are_sent_to_a_retest_of_the_same_bot(run):
-    assert f"retest {run}:7`" in refusal("replay", run, "--bot", 7, "--data", "other.csv")
+    source = quote_argument(f"{run}:7")
+    assert f"retest {source}`" in refusal("replay", run, "--bot", 7, "--data", "other.csv")
 
 
 def test_the_confirmed_bot_is_the_one_shown_and_liquidations_are_told(run):
