@@ -107,6 +107,7 @@ NOISE = {
     "default": Case(one(), FEW, 5000, trials=200),
     "drift, either side": Case(drifting, FEW | ONE_SIDED, 5000, trials=200),
     "drift, daily-stocks": Case(drifting, FEW | preset("daily-stocks"), 1500, trials=100),
+    "drift, long in some hours": Case(drifting, FEW | LONG_IN_HOURS, 2000, trials=100),
     "intraday-fx": Case(one(), FEW | preset("intraday-fx"), 2000, trials=100),
     "basket with drift": Case(several(drift=DRIFT), {"bots": BOTS // 10}, 1000, trials=60),
     "one account": Case(several(), {"bots": BOTS // 10, "max_open": 3}, 1000, trials=60),
@@ -120,7 +121,7 @@ PLANTED = {
     ),
     "rise in three hours": Case(
         lambda seed, bars: [rising_in_hours(seed, bars, 0.25, HOURS)],
-        LONG_IN_HOURS,
+        FEW | LONG_IN_HOURS,
         is_planted=covers_the_hours,
     ),
     "basket": Case(several(0.25), FEW, 3000, is_planted=follows_the_trend),

@@ -88,7 +88,7 @@ def test_on_noise_costs_and_drift_are_shown_for_what_they_are(tmp_path):
     assert not any(part["beyond_luck"] for part in parts.values()) and not explained["narrowed"]
     assert parts["long"]["from_drift"] > 3 and parts["max_bars 2"]["from_costs"] < -3
     assert tomllib.loads(out.read_text())["seed"] == 1
-    assert "none did more than luck" in " ".join(command("explain", run.path).out.split())
+    assert "none stands beyond luck" in " ".join(command("explain", run.path).out.split())
 
 
 def test_one_accounts_next_search_keeps_the_ranks_that_helped(tmp_path):

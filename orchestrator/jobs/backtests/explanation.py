@@ -7,12 +7,17 @@ import numpy as np
 
 from orchestrator.bots.parts import Part
 from orchestrator.data.bars import Floats
+from orchestrator.engine.performance import returns_of
+from orchestrator.engine.period_returns import period_starts
+from orchestrator.engine.window import UniverseWindow
 from orchestrator.jobs.backtests.sample import BOTS, COST, DRIFT, RISK, RISK_TAKEN
 from orchestrator.runs.results import Explanation, PartEffect
 from orchestrator.statistics.effects import LEVEL, luck_p_values
 
 
-def explain_parts(parts: Sequence[Part], sums: Floats, years: float) -> Explanation:
+def explain_parts(
+    parts: Sequence[Part], sums: Floats, window: UniverseWindow, years: float
+) -> Explanation:
     """`sums` are those of `Sample.sums_in`. Ratios are means over bots, weighted by their risk."""
     own, everyone = sums[:-2], sums[-2:][[int(part.is_directional) for part in parts]]
     is_compared = (own[:, RISK] > 0) & (own[:, RISK] < everyone[:, RISK])
@@ -26,9 +31,10 @@ def explain_parts(parts: Sequence[Part], sums: Floats, years: float) -> Explanat
     differences = (own / own[:, [RISK]] - others / others[:, [RISK]]) / share / math.sqrt(years)
     by_period, drifts = differences[:, :DRIFT], differences[:, DRIFT]
     effects = by_period.sum(axis=1) - drifts
-    # The clock does not follow prices, so hours are judged without the drift alone.
-    taken_out = drifts * [part.kind == "hours" for part in compared]
-    p_values = luck_p_values(by_period.T - taken_out / by_period.shape[1], drifts - taken_out)
+    # The clock does not follow prices, so hours need to stand out only without the market.
+    are_hours = np.array([part.kind == "hours" for part in compared])
+    tested = np.where(are_hours[:, None], _hedged(by_period, drifts, window), by_period)
+    p_values = luck_p_values(tested.T, np.where(are_hours, 0.0, drifts))
     listed: dict[tuple[str, str], PartEffect] = {}
     # An indicator is listed once, in the reading that did better.
     for place in np.argsort(-effects, kind="stable"):
@@ -46,3 +52,13 @@ def explain_parts(parts: Sequence[Part], sums: Floats, years: float) -> Explanat
         }
         listed.setdefault((part.kind, part.name), effect)
     return explanation | {"parts": list(listed.values())}
+
+
+def _hedged(by_period: Floats, drifts: Floats, window: UniverseWindow) -> Floats:
+    """Without the drift, and without the swings that holding the market would have had too."""
+    close = window.bars.close
+    market = np.add.reduceat(returns_of(close, close[0]), period_starts(window))
+    market -= market.mean()
+    betas = (by_period * market).sum(axis=1) / ((market * market).sum() or 1.0)
+    hedged: Floats = by_period - np.outer(betas, market) - drifts[:, None] / len(market)
+    return hedged

@@ -171,7 +171,7 @@ class BotJob(BotSweep):
     def explain(self, sample: Sample, totals: Totals) -> Explanation:
         window = self.window()
         years = len(window) / bars_a_year(window, self.settings)
-        return explain_parts(sample.listed, sample.sums_in(totals, window), years)
+        return explain_parts(sample.listed, sample.sums_in(totals, window), window, years)
 
     @property
     def price_fingerprints(self) -> list[PriceFingerprint]:

@@ -20,6 +20,7 @@ from orchestrator.engine.period_returns import PricePath, Trades, period_starts,
 from orchestrator.engine.settings import BacktestSettings
 from orchestrator.engine.window import UniverseWindow
 from orchestrator.jobs.backtests.population import Totals
+from orchestrator.kernels.records import Array
 from orchestrator.kernels.trading.scoring import NO_BOT
 from orchestrator.kernels.trading.structures import POSITION
 
@@ -96,11 +97,18 @@ class Sampler:
         bots, known = bots.take(rows), device.download(results.take(rows))
         counts = np.where(known["outcome"] == NO_BOT, 0, known["total_trades"])
         kinds = device.download(bots["order_kind"])
-        for some in _stretches(counts, _TRADES_AT_ONCE[device.name], _CELLS_AT_ONCE // path.cells):
-            starts = np.append(0, np.cumsum(counts[some], dtype=np.int64))
-            positions = device.empty(int(starts[-1]), POSITION)
-            backtester.run(bots[some], trades=positions, trade_starts=device.upload(starts))
-            trades = Trades(device.download(positions), counts[some], kinds[some])
+        waiting = [*_stretches(counts, _TRADES_AT_ONCE[device.name], _CELLS_AT_ONCE // path.cells)]
+        while waiting:
+            some = waiting.pop()
+            try:
+                positions = _record(backtester, bots[some], counts[some])
+            except MemoryError:
+                # A smaller batch may hold as many sampled trades, so they are halved here.
+                if (middle := (some.start + some.stop) // 2) == some.start:
+                    raise
+                waiting += [slice(some.start, middle), slice(middle, some.stop)]
+                continue
+            trades = Trades(positions, counts[some], kinds[some])
             self._returns[start:stop][some] += path.returns(trades)
 
     def totals(self) -> dict[str, list[int]]:
@@ -133,6 +141,14 @@ class Sampler:
             path = PricePath(self._window, members, starts, slippages, self._unit)
             self._paths[backtester] = path
         return self._paths[backtester]
+
+
+def _record(backtester: BaseBacktester, bots: Any, counts: Integers) -> Array:
+    """All their trades, on the host."""
+    device, starts = backtester.device, np.append(0, np.cumsum(counts, dtype=np.int64))
+    positions = device.empty(int(starts[-1]), POSITION)
+    backtester.run(bots, trades=positions, trade_starts=device.upload(starts))
+    return device.download(positions)
 
 
 def _stretches(counts: Integers, trades: int, bots: int) -> Iterator[slice]:

@@ -65,11 +65,10 @@ def _summary(explanation: Explanation) -> list[Block]:
     if not parts:
         return [Text(f"The sample has {bots} that traded: too few, or too alike, to compare.")]
     marked = [part["effect"] > 0 for part in parts if part["beyond_luck"]]
-    found = f"{sum(marked):,} helped and {marked.count(False):,} hurt" if marked else "none did"
-    found += " by more than luck" if marked else " more than luck"
+    found = f"{sum(marked):,} helped and {marked.count(False):,} hurt" if marked else "none stands"
     text = (
-        f"In a sample of {bots}, good and bad, {found} would give any of the "
-        f"{counted(len(parts), 'part')} in the search window."
+        f"Of {counted(len(parts), 'part')}, {found} beyond luck, allowing for their number. That "
+        f"is in the search window, for a sample of {bots}, good and bad."
     )
     return [Text(text + " The differences below may well be chance." * (not marked))]
 
