@@ -70,9 +70,7 @@ class Basket(TypedDict, total=False):
         Flag("NAMES", "A basket from a folder or a long file: all, or such as BTC,ETH."),
     ]
     warm_up: Annotated[bool, Flag("", "Let indicators see the bars before --start.")]
-    benchmark: Annotated[
-        PathText | None, Flag("FILE", "The bars that the feature beta is measured against.")
-    ]
+    benchmark: Annotated[PathText | None, Flag("FILE", "The bars that beta and @benchmark read.")]
 
 
 class MaxOpen(TypedDict, total=False):

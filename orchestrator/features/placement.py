@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _SECONDS_A_VALUE = 1e-8
 # Core-seconds of work below which starting workers takes longer than it saves.
 _ALONE_BELOW_SECONDS = 10.0
-# A recursion takes one GPU thread for each market, so a few long histories are faster on the CPU.
 
 
 @dataclass(frozen=True)

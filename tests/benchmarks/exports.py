@@ -20,7 +20,7 @@ from tests.cuda_tools import ROOT
 from tests.exports.engines import both_trades, causes, python_of
 from tests.searches.in_process import search_here
 
-BARS, AMONG, BOTS = sized((10_000, 20_000, 20), (2000, 500, 2))
+BARS, AMONG, BOTS, WITH_ORDERS = sized((10_000, 20_000, 100, 20), (2000, 500, 2, 2))
 PARTS = sized(["default", "entry-orders"], ["default"])
 CLASSICS = {
     name: json.loads((ROOT / "configs" / f"{name}.json").read_text())
@@ -41,7 +41,7 @@ def searched_bots(bars, space, count, among=AMONG, **changes):
 
 
 def with_entry_orders(bars):
-    searched = searched_bots(bars, "crypto-swing", BOTS - 2, entry=["breakout", "pullback"])
+    searched = searched_bots(bars, "crypto-swing", WITH_ORDERS - 2, entry=["breakout", "pullback"])
     return [CLASSICS["turtle"], CLASSICS["london-breakout"], *searched]
 
 
