@@ -47,5 +47,6 @@ class Packer:
             short = exact.astype("<f4")
         tolerance = 0 if name in _PLACES else 1e-6
         suffices = np.allclose(short, exact, rtol=tolerance, atol=0, equal_nan=True)
-        array = short if suffices else exact
+        is_bytes = np.isin(exact, np.arange(256)).all()  # as trades' sides and reasons are
+        array = exact.astype("u1") if is_bytes else short if suffices else exact
         return self._arrays.setdefault((array.itemsize, array.tobytes()), len(self._arrays))

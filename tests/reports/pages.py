@@ -58,7 +58,9 @@ def charts_of(html, title):
         if isinstance(column, list):
             return column
         size, text = packed["arrays"][column]
-        return np.frombuffer(base64.b64decode(text), f"<f{size}")
+        return np.frombuffer(base64.b64decode(text), "u1" if size == 1 else f"<f{size}").astype(
+            float
+        )
 
     return [
         {

@@ -8,7 +8,7 @@ function unpack(column) {
   if (Array.isArray(column)) return column;
   const [size, text] = packed.arrays[column];
   const { buffer } = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-  return size == 4 ? Float64Array.from(new Float32Array(buffer)) : new Float64Array(buffer);
+  return Float64Array.from(new { 1: Uint8Array, 4: Float32Array, 8: Float64Array }[size](buffer));
 }
 
 function sourceOf(layer) {
