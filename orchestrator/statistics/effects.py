@@ -9,7 +9,7 @@ import numpy as np
 from orchestrator.data.bars import Floats
 from orchestrator.statistics.significance import corrected_p_values, gain_scores
 
-LEVEL = 0.025  # Random signs are an approximation, and noise must stay under 5%.
+LEVEL = 0.01  # Random signs understate the luck of rules, and noise must stay under 5%.
 _RESAMPLES = 999
 _GRID = 2.0**-30  # On it, sums are exact, and so the same on every machine.
 
