@@ -125,7 +125,7 @@ class Case(NamedTuple):
     def is_within_limits(self, edges, markets):
         if self.power is not None:
             return markets < self.markets or edges >= self.power * markets
-        return edges <= binom.ppf(0.99, markets, LEVEL)
+        return edges <= binom.ppf(0.975, markets, LEVEL)
 
 
 def synthetic(settings, **market):
