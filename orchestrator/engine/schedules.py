@@ -36,7 +36,7 @@ _CPU_GROUP = 1024  # bots that share each tile
 _CPU_TILE_WORDS = 64
 _GPU_TILE_WORDS = 1024
 _FIRST_TURNS, _MOST_TURNS = 16, 2**14
-_MOST_QUEUE_BYTES = 2**30
+_QUEUED_A_BOT = 4  # positions; bots that hold more take their turns in smaller groups
 _SORTED_FROM = 2**12  # bots; fewer leave a GPU's warps idle anyway
 
 Whole = Literal["all", "profitable", "none"]  # the bots that must have every metric
@@ -166,7 +166,7 @@ class GpuSchedule(Schedule):
 
     def trade_many_positions(self, rows: Any) -> None:
         device, length = self._device, int(self._bots["max_positions"][rows].max()) + 1
-        at_once = max(1, _MOST_QUEUE_BYTES // (length * POSITION.itemsize))
+        at_once = max(1, _QUEUED_A_BOT * len(self._bots) // length)
         self._vote(rows, 0)
         for first in range(0, len(rows), at_once):
             some = rows[first : first + at_once]
@@ -219,4 +219,4 @@ def _voted_words(bars: int) -> int:
 
 
 def gpu_bytes_a_bot(bars: int) -> int:
-    return 16 * _voted_words(bars) + LEDGER.itemsize + 32
+    return 16 * _voted_words(bars) + LEDGER.itemsize + _QUEUED_A_BOT * POSITION.itemsize + 56

@@ -136,8 +136,8 @@ class _MarketState:
                 "price": self._reading(bot.entry, side, last) if bot.entry else None,
                 "type": bot.entry.order if bot.entry else "market",
                 "quantity": float(filled["quantity"][0]) if len(filled) else None,
-                "stop": _finite(self._away(bot.stop_loss, side, -1, price, last)),
-                "target": _finite(self._away(bot.take_profit, side, 1, price, last)),
+                "stop": _reachable(self._away(bot.stop_loss, side, -1, price, last)),
+                "target": _reachable(self._away(bot.take_profit, side, 1, price, last)),
                 "margin": float(filled["margin"].sum()),
             }
         )
@@ -222,8 +222,8 @@ class _MarketState:
             "entry_time": bars.time_at(first).isoformat(),
             "entry_date": self._date(first),
             "entry_price": entry,
-            "stop": _finite(sign * tightest),
-            "target": _finite(target),
+            "stop": _reachable(sign * tightest),
+            "target": _reachable(target),
             "quantity": float(position["quantity"]),
             "margin": float(position["margin"]),
             "liquidation": None if self.instrument.margin == "cross" else liquidation or None,
@@ -263,5 +263,6 @@ def _side_of(position: Any) -> str:
     return "long" if position["side"] > 0 else "short"
 
 
-def _finite(price: float) -> float | None:
-    return price if math.isfinite(price) else None
+def _reachable(price: float) -> float | None:
+    """A wide distance can lead below 0, where no order can be placed."""
+    return price if 0 < price < math.inf else None

@@ -137,7 +137,6 @@ def shrink_the_schedule(monkeypatch):
     monkeypatch.setattr(schedules, "_GPU_TILE_WORDS", 56)
     monkeypatch.setattr(schedules, "_SORTED_FROM", 40)
     monkeypatch.setattr(schedules, "_MOST_TURNS", 200)
-    monkeypatch.setattr(schedules, "_MOST_QUEUE_BYTES", 2**20)
     monkeypatch.setattr("orchestrator.engine.backtester._MOST_CACHE_BYTES", 2**23)
 
 

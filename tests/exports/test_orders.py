@@ -176,3 +176,10 @@ def test_the_daily_limit_is_lifted_by_a_sessions_last_bar():
 
     assert actions("2024-01-11 19:00") == []
     assert actions("2024-01-11 20:00") == actions("2024-01-12 20:00") == ["enter"]
+
+
+@pytest.mark.parametrize(("side", "level"), [("short", "target"), ("long", "stop")])
+def test_a_level_below_zero_is_no_order(side, level):
+    bot = {"rules": [{side: "close > 0"}], "take_profit": "999points", "stop_loss": "999points"}
+    (position,) = orchestrator.signal(bot, BARS.to_arrow())["markets"][0]["positions"]
+    assert position[level] is None and max(position["stop"] or 0, position["target"] or 0) > 999
