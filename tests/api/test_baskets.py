@@ -179,12 +179,19 @@ def test_the_account_stands_beside_buy_and_hold_and_the_fitness_has_its_own_colu
     row = found["top"][0]
     fitness, account = f"{row['metrics']['fitness_score']:.2f}", row["account"]
     cells = [fitness, *figure_cells(account["metrics"]), *figure_cells(account["holdout"])]
+    cells.insert(2, f"{row['expected_sharpe']:.2f}")
     printed = command("top", found["run"]).out.replace("│", " ")
     lines = [line.split() for line in printed.splitlines()]
-    assert ["1", str(row["bot_id"]), *cells] in [line[: 2 + len(cells)] for line in lines]
+    shown = [
+        "1",
+        str(row["bot_id"]),
+        *cells[:5],
+        *cells[6:],
+    ]  # without room for the search's trades
+    assert shown in [line[: len(shown)] for line in lines]
     assert any(line[:4] == ["#", "Bot", "Fitness", "Sharpe"] for line in lines)
     page = (orchestrator.open_run(found["run"]).path / "report.html").read_text("utf-8")
-    cells[5:5] = figure_cells(account["metrics"], ["win_rate"])  # A terminal has no room for it.
+    cells[6:6] = figure_cells(account["metrics"], ["win_rate"])  # A terminal has no room for it.
     assert " ".join(cells) in " ".join(
         re.sub("<.*?>", " ", page).replace("\N{MINUS SIGN}", "-").split()
     )

@@ -144,7 +144,7 @@ class Librarian(Device):
 
     caches = 0
 
-    def launch(self, kernel, count, *arguments):
+    def launch(self, kernel, count, *arguments, steps=1):
         if kernel is fill_caches:
             self.caches += len(arguments[0])
         super().launch(kernel, count, *arguments)
@@ -192,7 +192,7 @@ def test_duplicates_share_one_backtest():
 
 
 class Colliding(Device):
-    def launch(self, kernel, count, *arguments):
+    def launch(self, kernel, count, *arguments, steps=1):
         super().launch(kernel, count, *arguments)
         if kernel is key_plans:
             arguments[2][:] = 12345

@@ -1,7 +1,8 @@
 """The preset for one account, on baskets where some markets lead and the others lag."""
 
+from orchestrator.reports.views.next_steps import next_steps
 from tests.benchmarks.relative_strength import EFFECT, searched
-from tests.commands import command, write_prices
+from tests.commands import command, document, write_prices
 from tests.cuda_tools import ROOT
 from tests.markets import rotating_markets
 
@@ -27,7 +28,10 @@ def test_a_rotation_from_its_grid_to_its_replay(tmp_path):
     flags = ("--data", basket, "--dashboard", "off", "--out", tmp_path / "run")
     printed = command("grid", ROOT / "configs" / "momentum-rotation-grid.toml", *flags).out
     assert "the bar is the month's first" in printed and "at a time in each market" in printed
-    assert "orchestrator signal" in printed and "orchestrator export" not in printed
+    result = document("top", tmp_path / "run")
+    result["verdict"]["edge"] = True  # Only an edge leads on to trading.
+    offered = {step.command.split()[0] for step in next_steps(result, {})}
+    assert "signal" in offered and "export" not in offered
 
     replay = ("replay", ROOT / "configs" / "momentum-rotation.json", "--data", basket)
     assert "priority does nothing" in command(*replay).err
