@@ -32,7 +32,7 @@ def time_launches():
 
         return call
 
-    def timed_launch(device, kernel, count, *arguments):
+    def timed_launch(device, kernel, count, *arguments, steps=1):
         if count:
             seconds.append(0.0)
             timed(launch, 1)(device, kernel, count, *arguments)

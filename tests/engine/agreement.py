@@ -21,7 +21,10 @@ def assert_same_metrics(found, simulation):
     for name, value in expected.items():
         # Sums lose digits in proportion to the largest amount that passed through them.
         scale = max(simulation.start, *simulation.equity) if name in MONEY else 1.0
-        if isinstance(value, float) and found[name] is not None:
+        if name == "profit_factor" and (value or 0) > 1 / TOLERANCE:
+            # A target that equals the fee leaves losses that are rounding errors alone.
+            assert found[name] > 1 / TOLERANCE, f"{name}: {found[name]} against {value}"
+        elif isinstance(value, float) and found[name] is not None:
             close = math.isclose(found[name], value, rel_tol=TOLERANCE, abs_tol=TOLERANCE * scale)
             assert close, f"{name}: {found[name]} against {value}"
         else:
