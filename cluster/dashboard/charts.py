@@ -1,5 +1,6 @@
 """The page's charts. Each draws itself once, and then only replaces its data."""
 
+from itertools import pairwise
 from typing import Any
 
 from bokeh.events import MouseMove, Tap
@@ -80,14 +81,19 @@ class LiveChart:
 class BestScore(LiveChart):
     def __init__(self) -> None:
         super().__init__("seconds", "score", x_axis_label="seconds")
-        self.plot.step("seconds", "score", source=self.source, mode="after", width=2, color=BLUE)
+        # Not Bokeh's own steps, which can freeze the browser before the ranges are set.
+        self.plot.line("seconds", "score", source=self.source, width=2, color=BLUE)
         self.plot.x_range.start = 0
         self.plot.xaxis.formatter = BasicTickFormatter(use_scientific=False)
 
     def show(self, job_state: JobState) -> None:
         metric = job_state.plan.score_metric
-        points = [it for it in job_state.history if metric.bounded(it[1]) is not None]
-        points += [(job_state.seconds, score) for _, score in points[-1:]]
+        rises = [it for it in job_state.history if metric.bounded(it[1]) is not None]
+        points = [
+            (seconds, score)
+            for (start, score), (end, _) in pairwise([*rises, (job_state.seconds, 0.0)])
+            for seconds in (start, end)
+        ]
         self._measure_in(self.plot.yaxis, metric)
         self._replace(
             f"Best {metric.name} over time",
