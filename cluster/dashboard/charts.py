@@ -1,6 +1,5 @@
 """The page's charts. Each draws itself once, and then only replaces its data."""
 
-from itertools import pairwise
 from typing import Any
 
 from bokeh.events import MouseMove, Tap
@@ -81,19 +80,14 @@ class LiveChart:
 class BestScore(LiveChart):
     def __init__(self) -> None:
         super().__init__("seconds", "score", x_axis_label="seconds")
-        # Not Bokeh's own steps, which can freeze the browser before the ranges are set.
-        self.plot.line("seconds", "score", source=self.source, width=2, color=BLUE)
+        self.plot.step("seconds", "score", source=self.source, mode="after", width=2, color=BLUE)
         self.plot.x_range.start = 0
         self.plot.xaxis.formatter = BasicTickFormatter(use_scientific=False)
 
     def show(self, job_state: JobState) -> None:
         metric = job_state.plan.score_metric
-        rises = [it for it in job_state.history if metric.bounded(it[1]) is not None]
-        points = [
-            (seconds, score)
-            for (start, score), (end, _) in pairwise([*rises, (job_state.seconds, 0.0)])
-            for seconds in (start, end)
-        ]
+        points = [it for it in job_state.history if metric.bounded(it[1]) is not None]
+        points += [(job_state.seconds, score) for _, score in points[-1:]]
         self._measure_in(self.plot.yaxis, metric)
         self._replace(
             f"Best {metric.name} over time",
@@ -145,7 +139,10 @@ class Counts(LiveChart):
         self.plot.height = 160
         self.plot.xaxis.ticker.desired_num_ticks = 4
         self.plot.yaxis.ticker.min_interval = 1
-        self.plot.varea_step("time", 0, "number", step_mode="after", source=self.source, color=BLUE)
+        # Without data, Bokeh's loop over these steps never ends, and the browser freezes.
+        self._area = self.plot.varea_step(
+            "time", 0, "number", step_mode="after", source=self.source, color=BLUE, visible=False
+        )
         self._count_upwards("0,0")
 
     def show(self, counts: Trace) -> None:
@@ -156,6 +153,7 @@ class Counts(LiveChart):
             number=counts.values.tolist(),
             tip=_tips(counts, Metric("count")),
         )
+        self._area.visible = True
 
 
 class Shares(LiveChart):
