@@ -10,11 +10,12 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 from websockets.sync.client import connect
+
+from tests.cluster.processes import wait_for
 
 PROGRAM = shutil.which("firefox-esr") or shutil.which("firefox")
 PATIENCE = 120  # seconds
@@ -43,19 +44,13 @@ def firefox(profile):
         subprocess.Popen([PROGRAM, *flags], stdout=to, stderr=to, env=environment) as process,
     ):
         try:
-            address = until(lambda: re.search(r"listening on (ws://\S+)\n", log.read_text()))[1]
+            address = wait_for(
+                lambda: re.search(r"listening on (ws://\S+)\n", log.read_text()), PATIENCE
+            )[1]
             with connect(f"{address}/session", max_size=None, proxy=None) as socket:
                 yield Session(socket)
         finally:
             process.terminate()
-
-
-def until(find):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := find()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.1)
-    return found
 
 
 class Session:
@@ -102,7 +97,7 @@ class Tab:
         return json.loads(answer["result"]["value"])
 
     def wait_for_function(self, function, arg=None):
-        until(lambda: self.evaluate(function, arg))
+        wait_for(lambda: self.evaluate(function, arg), PATIENCE)
 
     def screenshot(self, path):
         path.write_bytes(base64.b64decode(self._send("browsingContext.captureScreenshot")["data"]))
